@@ -1,0 +1,187 @@
+//! The replicate engine.
+
+mod distribution;
+mod instructions;
+pub(crate) mod plain;
+mod schedule;
+mod summary;
+mod watch;
+
+use std::ops::Range;
+
+pub use distribution::Distribution;
+pub use instructions::InstructionSet;
+use ndarray::{Array1, AsArray};
+pub use summary::{Crossings, Divergence, Summary};
+pub use watch::Limit;
+
+use crate::{Cancel, CoreError, Operator, Requirement::Positive, Stepsize, kernel::BlockSpec};
+
+/// What the engine measures at each step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Quantity {
+    /// `‖x − x*‖`.
+    #[default]
+    Error,
+    /// `‖ξ‖`.
+    AveragedNoise,
+    /// `‖z − x*‖`.
+    AuxiliaryError,
+}
+
+/// Hears from a run while it goes. It is called from the run's threads.
+pub trait Monitor: Sync {
+    /// This many more steps have been taken, counted over all replicates.
+    fn advanced(&self, _steps: u64) {}
+
+    /// More replicates have finished. `summary` holds all that have, and can be resumed from.
+    fn finished(&self, _summary: &Summary) {}
+}
+
+impl Monitor for () {}
+
+/// Many independent runs of one iteration, on vector lanes and threads.
+///
+/// Replicate `r` depends only on the seed and on `r`. Memory does not grow with the replicates, and
+/// grows only with the logarithm of the steps.
+#[derive(Clone)]
+#[must_use]
+pub struct Replicates<'a> {
+    stepsize: Stepsize,
+    checkpoints: Vec<u64>,
+    range: Range<u64>,
+    start: Option<Array1<f64>>,
+    seed: u64,
+    quantity: Quantity,
+    limits: Vec<&'a dyn Limit>,
+    threads: Option<usize>,
+    instructions: InstructionSet,
+    cancel: Cancel,
+    monitor: &'a dyn Monitor,
+    resumed: Option<Summary>,
+}
+
+impl<'a> Replicates<'a> {
+    /// `replicates` runs of `steps` steps each, from 0 and with seed 0.
+    pub fn new(stepsize: Stepsize, steps: u64, replicates: u64) -> Self {
+        Self {
+            stepsize,
+            checkpoints: Self::checkpoints_to(steps),
+            range: 0..replicates,
+            start: None,
+            seed: 0,
+            quantity: Quantity::Error,
+            limits: Vec::new(),
+            threads: None,
+            instructions: InstructionSet::default(),
+            cancel: Cancel::default(),
+            monitor: &(),
+            resumed: None,
+        }
+    }
+
+    /// The default checkpoints: 1, 2, 5, 10, 20, … and the last step.
+    pub fn checkpoints_to(steps: u64) -> Vec<u64> {
+        let round = (0..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
+        round.take_while(|&step| step < steps).chain([steps]).collect()
+    }
+
+    /// Records errors at these steps, and at the last, in place of the default checkpoints.
+    pub fn checkpoints(mut self, steps: impl IntoIterator<Item = u64>) -> Self {
+        let last = self.steps();
+        self.checkpoints =
+            steps.into_iter().filter(|step| (1..last).contains(step)).chain([last]).collect();
+        self.checkpoints.sort_unstable();
+        self.checkpoints.dedup();
+        self
+    }
+
+    /// Starts every replicate here.
+    pub fn start<'b>(self, start: impl AsArray<'b, f64>) -> Self {
+        Self { start: Some(start.into().to_owned()), ..self }
+    }
+
+    /// Sets the seed.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Runs the replicates with these numbers instead: one share of a larger run.
+    pub fn only(self, range: Range<u64>) -> Self {
+        Self { range, ..self }
+    }
+
+    /// Measures `ξ` or `z` in place of the error. That needs `f` at every step, so it is slower.
+    pub fn measure(self, quantity: Quantity) -> Self {
+        Self { quantity, ..self }
+    }
+
+    /// Checks every step of every replicate against one more limit.
+    pub fn limit(mut self, limit: &'a dyn Limit) -> Self {
+        self.limits.push(limit);
+        self
+    }
+
+    /// Uses this many threads, in place of rayon's current pool.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Uses this instruction set, in place of the best.
+    pub fn instructions(self, instructions: InstructionSet) -> Self {
+        Self { instructions, ..self }
+    }
+
+    /// Stops soon after the flag is set. The summary then holds only the replicates that finished.
+    pub fn cancel_on(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// Reports progress.
+    pub fn monitor(self, monitor: &'a dyn Monitor) -> Self {
+        Self { monitor, ..self }
+    }
+
+    /// Goes on from a partial summary of this same run, skipping the replicates that it holds.
+    pub fn resume(self, summary: Summary) -> Self {
+        Self { resumed: Some(summary), ..self }
+    }
+
+    fn steps(&self) -> u64 {
+        self.checkpoints.last().copied().unwrap_or(0)
+    }
+
+    /// Runs the replicates, measuring errors in the operator's norm.
+    ///
+    /// A replicate that diverges does not end the others: see [`Summary::divergence`].
+    pub fn run<O: Operator + ?Sized>(&self, operator: &O) -> Result<Summary, CoreError> {
+        Positive.check("the number of steps", self.steps() as f64)?;
+        let start =
+            self.start.as_ref().map_or_else(|| vec![0.0; operator.dim()], |start| start.to_vec());
+        CoreError::check_point("the start", (&start).into(), operator.dim())?;
+        CoreError::check_point("the fixed point", operator.fixed_point(), operator.dim())?;
+        let (norm, target) =
+            (operator.assumptions((&start).into())?.norm, operator.fixed_point().to_vec());
+        let level = self.instructions.level();
+        let spec = BlockSpec {
+            start: &start,
+            target: &target,
+            norm: &norm,
+            seed: self.seed,
+            first_replicate: 0,
+            count: 0,
+            level,
+            share: false,
+        };
+        let run = || {
+            schedule::run(self, spec, operator.layout(level), &|spec| match self.quantity {
+                Quantity::Error => operator.block(spec),
+                quantity => Box::new(plain::SplitBlock::new(operator, spec, quantity)),
+            })
+        };
+        let Some(threads) = self.threads else { return run() };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.map_err(|error| CoreError::Threads { threads, reason: error.to_string() })?
+            .install(run)
+    }
+}

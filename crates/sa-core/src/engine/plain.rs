@@ -1,0 +1,93 @@
+//! Blocks for operators without a vector kernel: one replicate after another.
+
+use fearless_simd::dispatch;
+
+use super::Quantity;
+use crate::{
+    Generator, Operator, Sampler,
+    iteration::{AveragedNoise, relax},
+    kernel::{Block, BlockSpec},
+    stream,
+};
+
+pub(crate) struct PlainBlock<'a, S: ?Sized> {
+    sampler: &'a S,
+    spec: BlockSpec<'a>,
+    runs: Vec<(Vec<f64>, Generator)>,
+    sample: Vec<f64>,
+}
+
+impl<'a, S: Sampler + ?Sized> PlainBlock<'a, S> {
+    pub(crate) fn new(sampler: &'a S, spec: BlockSpec<'a>) -> Self {
+        let run = |replicate| (spec.start.to_vec(), stream(spec.seed, replicate, 0));
+        let runs = (spec.first_replicate..).take(spec.count).map(run).collect();
+        Self { sampler, spec, runs, sample: spec.start.to_vec() }
+    }
+
+    /// `step(lane, x, stepsize, sample)` updates `x` and returns what is measured.
+    #[inline(always)]
+    fn advance_with(
+        &mut self,
+        stepsizes: &[f64],
+        errors: &mut [f64],
+        mut step: impl FnMut(usize, &mut [f64], f64, &[f64]) -> f64,
+    ) {
+        let width = self.runs.len();
+        for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(width)) {
+            for (lane, ((x, rng), error)) in self.runs.iter_mut().zip(errors).enumerate() {
+                self.sampler.sample((&*x).into(), rng, (&mut self.sample).into());
+                *error = step(lane, x, stepsize, &self.sample);
+            }
+        }
+    }
+}
+
+impl<S: Sampler + ?Sized> Block for PlainBlock<'_, S> {
+    fn width(&self) -> usize {
+        self.runs.len()
+    }
+
+    fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
+        let BlockSpec { norm, target, level, .. } = self.spec;
+        dispatch!(level, _ => self.advance_with(stepsizes, errors, #[inline(always)] |_, x, stepsize, sample| {
+            relax(x, stepsize, sample);
+            norm.distance(&*x, target)
+        }));
+    }
+}
+
+/// Measures `‖ξ‖` or `‖z − x*‖`.
+pub(crate) struct SplitBlock<'a, O: ?Sized> {
+    plain: PlainBlock<'a, O>,
+    averaged: Vec<AveragedNoise>,
+    auxiliary: Vec<f64>,
+    quantity: Quantity,
+}
+
+impl<'a, O: Operator + ?Sized> SplitBlock<'a, O> {
+    pub(crate) fn new(operator: &'a O, spec: BlockSpec<'a>, quantity: Quantity) -> Self {
+        let averaged = (0..spec.count).map(|_| AveragedNoise::new(operator.dim())).collect();
+        Self { plain: PlainBlock::new(operator, spec), averaged, auxiliary: Vec::new(), quantity }
+    }
+}
+
+impl<O: Operator + ?Sized> Block for SplitBlock<'_, O> {
+    fn width(&self) -> usize {
+        self.plain.width()
+    }
+
+    fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
+        let (operator, BlockSpec { norm, target, .. }) = (self.plain.sampler, self.plain.spec);
+        self.plain.advance_with(stepsizes, errors, |lane, x, stepsize, sample| {
+            let averaged = &mut self.averaged[lane];
+            averaged.update(operator, x, stepsize, sample);
+            relax(x, stepsize, sample);
+            if self.quantity == Quantity::AveragedNoise {
+                return norm.of(&averaged.xi);
+            }
+            self.auxiliary.clear();
+            self.auxiliary.extend(x.iter().zip(&averaged.xi).map(|(x, xi)| x - xi));
+            norm.distance(&self.auxiliary, target)
+        });
+    }
+}

@@ -1,0 +1,82 @@
+/// Why an iteration could not be set up, or could not go on.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
+pub enum CoreError {
+    #[error("{name} must be {needed}, not {value}")]
+    Parameter { name: &'static str, value: f64, needed: Requirement },
+    #[error("{name} has {given} entries, but the dimension is {dim}")]
+    Length { name: &'static str, given: usize, dim: usize },
+    #[error("the stepsize at step {step} is {value}, but it must be positive and finite")]
+    Stepsize { step: u64, value: f64 },
+    #[error("the run diverged: the iterate is no longer finite at step {step}")]
+    Diverged { step: u64 },
+    #[error(
+        "the map does not contract by {claimed}: one move of its iteration was {ratio} times the last"
+    )]
+    NotContracting { claimed: f64, ratio: f64 },
+    #[error(
+        "no fixed point was reached in {steps} steps: give it with `Contraction::with_fixed_point`"
+    )]
+    NoFixedPoint { steps: u64 },
+    #[error("replicate {replicate} is in both summaries")]
+    Overlap { replicate: u64 },
+    #[error("the summaries come from runs with different checkpoints or limits")]
+    Mismatch,
+    #[error("could not start {threads} threads: {reason}")]
+    Threads { threads: usize, reason: String },
+}
+
+/// What a number must be. NaN meets none of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Requirement {
+    #[error("finite")]
+    Finite,
+    #[error("positive and finite")]
+    Positive,
+    #[error("finite and at least 0")]
+    NonNegative,
+    #[error("at least 0 and below 1")]
+    BelowOne,
+    #[error("strictly between 0 and 1")]
+    Probability,
+    #[error("above 0 and at most 1")]
+    UpToOne,
+    #[error("from 0 to 1")]
+    UnitInterval,
+}
+
+impl Requirement {
+    /// Returns `value` if it meets the requirement, and otherwise an error that calls it `name`.
+    pub fn check(self, name: &'static str, value: f64) -> Result<f64, CoreError> {
+        let met = match self {
+            Self::Finite => true,
+            Self::Positive => value > 0.0,
+            Self::NonNegative => value >= 0.0,
+            Self::BelowOne => (0.0..1.0).contains(&value),
+            Self::Probability => value > 0.0 && value < 1.0,
+            Self::UpToOne => value > 0.0 && value <= 1.0,
+            Self::UnitInterval => (0.0..=1.0).contains(&value),
+        };
+        if met && value.is_finite() {
+            Ok(value)
+        } else {
+            Err(CoreError::Parameter { name, value, needed: self })
+        }
+    }
+}
+
+impl CoreError {
+    /// Checks that a point has `dim` entries, all finite.
+    pub fn check_point(
+        name: &'static str,
+        x: ndarray::ArrayView1<f64>,
+        dim: usize,
+    ) -> Result<(), Self> {
+        if x.len() != dim {
+            return Err(Self::Length { name, given: x.len(), dim });
+        }
+        x.iter().try_for_each(|&x| Requirement::Finite.check(name, x).map(drop))
+    }
+}

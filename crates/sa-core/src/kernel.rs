@@ -1,0 +1,212 @@
+//! What an operator needs to run on vector lanes. Only this workspace's operators use it.
+//!
+//! An update is written once, over a [`Lane`] type and a number `N` of them side by side. Every
+//! function on the way must be `#[inline(always)]`, so that it is compiled for the instruction set.
+
+use std::ops::{Add, BitOr, BitXor, Mul, Shl, Shr, Sub};
+
+pub use fearless_simd;
+use fearless_simd::{Level, dispatch, prelude::*};
+use sa_norms::Norm;
+
+use crate::random::stream_state;
+
+/// The replicates that one [`Block`] is to hold.
+#[derive(Clone, Copy)]
+pub struct BlockSpec<'a> {
+    pub start: &'a [f64],
+    /// Errors are distances from here.
+    pub target: &'a [f64],
+    pub norm: &'a Norm,
+    pub seed: u64,
+    pub first_replicate: u64,
+    pub count: usize,
+    pub level: Level,
+    /// Whether there are idle threads to share the block with.
+    pub share: bool,
+}
+
+/// How an operator likes its replicates grouped.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// The most replicates in a block.
+    pub width: usize,
+    /// Whether threads can share one block.
+    pub divisible: bool,
+}
+
+/// Replicates that advance together.
+pub trait Block {
+    /// The lanes in use, which may be more than the replicates asked for.
+    fn width(&self) -> usize;
+    /// Takes a step for each stepsize. The error of `lane` after step `i` goes to
+    /// `errors[i * width + lane]`, and is not finite at the step where the iterate first is not.
+    fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]);
+}
+
+/// The bit operations of xoshiro.
+pub trait Word:
+    Copy
+    + Send
+    + Sync
+    + BitXor<Output = Self>
+    + BitOr<Output = Self>
+    + Shl<u32, Output = Self>
+    + Shr<u32, Output = Self>
+{
+}
+impl<T> Word for T where
+    T: Copy
+        + Send
+        + Sync
+        + BitXor<Output = T>
+        + BitOr<Output = T>
+        + Shl<u32, Output = T>
+        + Shr<u32, Output = T>
+{
+}
+
+/// xoshiro256++, with one stream in each lane of `U`.
+#[derive(Clone, Copy)]
+pub struct Xoshiro<U>(pub(crate) [U; 4]);
+
+impl<U: Word> Xoshiro<U> {
+    /// The streams of `chunk` for the replicates from `first` on.
+    #[inline(always)]
+    pub fn new<L: Lane<Word = U>>(lane: L, seed: u64, first: u64, chunk: u64) -> Self {
+        let mut words = [[0; 8]; 4];
+        for i in 0..L::WIDTH {
+            let state = stream_state(seed, first + i as u64, chunk);
+            words.iter_mut().zip(state).for_each(|(word, value)| word[i] = value);
+        }
+        Self(words.map(|word| lane.load_words(&word[..L::WIDTH])))
+    }
+
+    #[inline(always)]
+    pub fn next<L: Lane<Word = U>>(&mut self) -> U {
+        self.next_with(L::wrapping_add)
+    }
+
+    #[inline(always)]
+    pub(crate) fn next_with(&mut self, add: impl Fn(U, U) -> U) -> U {
+        let [a, b, c, d] = self.0;
+        let (sum, c, d) = (add(a, d), c ^ a, d ^ b);
+        self.0 = [a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19)];
+        add((sum << 23) | (sum >> 41), a)
+    }
+}
+
+/// One register of replicates: a vector, or a single number.
+pub trait Lane: Copy + Send + Sync + 'static {
+    const WIDTH: usize;
+    type Simd: Simd;
+    type Float: Copy
+        + Send
+        + Sync
+        + Add<Output = Self::Float>
+        + Sub<Output = Self::Float>
+        + Mul<Output = Self::Float>;
+    type Word: Word;
+
+    fn simd(self) -> Self::Simd;
+    fn splat(self, x: f64) -> Self::Float;
+    fn splat_word(self, x: u64) -> Self::Word;
+    fn load_words(self, words: &[u64]) -> Self::Word;
+    fn floats(x: &Self::Float) -> &[f64];
+    fn floats_mut(x: &mut Self::Float) -> &mut [f64];
+    fn words(x: &Self::Word) -> &[u64];
+    fn wrapping_add(a: Self::Word, b: Self::Word) -> Self::Word;
+    fn abs(x: Self::Float) -> Self::Float;
+    /// Either operand, if one is NaN.
+    fn max(a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `below` where `word < cut` as signed integers, and `otherwise` elsewhere.
+    fn select_below(
+        word: Self::Word,
+        cut: Self::Word,
+        below: Self::Float,
+        otherwise: Self::Float,
+    ) -> Self::Float;
+}
+
+/// The instruction set's own vector.
+#[derive(Clone, Copy)]
+pub struct Vector<S>(pub S);
+
+/// One replicate, in ordinary registers.
+#[derive(Clone, Copy)]
+pub struct Scalar<S>(pub S);
+
+/// Defines inlined methods from their expressions.
+macro_rules! inlined {
+    ($(fn $name:ident($($arguments:tt)*) -> $result:ty = $body:expr;)*) => {
+        $(#[inline(always)] fn $name($($arguments)*) -> $result { $body })*
+    };
+}
+
+impl<S: Simd> Lane for Vector<S> {
+    const WIDTH: usize = S::f64s::LEN;
+    type Simd = S;
+    type Float = S::f64s;
+    type Word = S::u64s;
+
+    inlined! {
+        fn simd(self) -> S = self.0;
+        fn splat(self, x: f64) -> S::f64s = S::f64s::splat(self.0, x);
+        fn splat_word(self, x: u64) -> S::u64s = S::u64s::splat(self.0, x);
+        fn load_words(self, words: &[u64]) -> S::u64s = S::u64s::from_slice(self.0, words);
+        fn floats(x: &S::f64s) -> &[f64] = x.as_slice();
+        fn floats_mut(x: &mut S::f64s) -> &mut [f64] = x.as_mut_slice();
+        fn words(x: &S::u64s) -> &[u64] = x.as_slice();
+        fn wrapping_add(a: S::u64s, b: S::u64s) -> S::u64s = a + b;
+        fn abs(x: S::f64s) -> S::f64s = x.abs();
+        fn max(a: S::f64s, b: S::f64s) -> S::f64s = a.max(b);
+        fn select_below(word: S::u64s, cut: S::u64s, below: S::f64s, otherwise: S::f64s) -> S::f64s =
+            word.cast_signed().simd_lt(cut.cast_signed()).select(below, otherwise);
+    }
+}
+
+impl<S: Simd> Lane for Scalar<S> {
+    const WIDTH: usize = 1;
+    type Simd = S;
+    type Float = f64;
+    type Word = u64;
+
+    inlined! {
+        fn simd(self) -> S = self.0;
+        fn splat(self, x: f64) -> f64 = x;
+        fn splat_word(self, x: u64) -> u64 = x;
+        fn load_words(self, words: &[u64]) -> u64 = words[0];
+        fn floats(x: &f64) -> &[f64] = std::slice::from_ref(x);
+        fn floats_mut(x: &mut f64) -> &mut [f64] = std::slice::from_mut(x);
+        fn words(x: &u64) -> &[u64] = std::slice::from_ref(x);
+        fn wrapping_add(a: u64, b: u64) -> u64 = a.wrapping_add(b);
+        fn abs(x: f64) -> f64 = x.abs();
+        fn max(a: f64, b: f64) -> f64 = if a > b { a } else { b };
+        fn select_below(word: u64, cut: u64, below: f64, otherwise: f64) -> f64 =
+            if (word as i64) < cut as i64 { below } else { otherwise };
+    }
+}
+
+/// Makes a block for any lane type.
+pub trait BlockMaker<'a> {
+    fn make<L: Lane, const N: usize>(self, lane: L) -> Box<dyn Block + 'a>;
+}
+
+/// The doubles in one vector register.
+pub fn vector_width(level: Level) -> usize {
+    fn of<S: Simd>(_: S) -> usize {
+        S::f64s::LEN
+    }
+    dispatch!(level, simd => of(simd))
+}
+
+/// The narrowest block that holds the replicates, of which there are at most four vectors.
+pub fn narrowest<'a>(spec: &BlockSpec, maker: impl BlockMaker<'a>) -> Box<dyn Block + 'a> {
+    let vectors = spec.count.div_ceil(vector_width(spec.level));
+    dispatch!(spec.level, simd => match vectors {
+        _ if spec.count == 1 => maker.make::<_, 1>(Scalar(simd)),
+        1 => maker.make::<_, 1>(Vector(simd)),
+        2 => maker.make::<_, 2>(Vector(simd)),
+        _ => maker.make::<_, 4>(Vector(simd)),
+    })
+}

@@ -1,0 +1,123 @@
+use std::{fmt, sync::Arc};
+
+use crate::{CoreError, Requirement::*};
+
+/// A deterministic sequence of stepsizes `s₀, s₁, …`. It is cheap to clone.
+#[derive(Clone)]
+pub struct Stepsize(Rule);
+
+#[derive(Clone)]
+enum Rule {
+    BuiltIn(Family),
+    Custom(Arc<dyn Fn(u64) -> f64 + Send + Sync>),
+}
+
+/// The built-in stepsizes, `β/(k + h)^power`. All are convex in `k`, and none increases.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Family {
+    /// `β`.
+    pub beta: f64,
+    /// `h`.
+    pub h: f64,
+    /// 1 for the paper's stepsize, and 0 for a constant one.
+    pub power: f64,
+}
+
+impl Family {
+    /// The stepsize at a time that need not be whole.
+    #[inline]
+    pub fn at(self, time: f64) -> f64 {
+        match self.power {
+            1.0 => self.beta / (time + self.h),
+            0.0 => self.beta,
+            // The same on every platform, which `powf` is not.
+            power => self.beta / libm::pow(time + self.h, power),
+        }
+    }
+}
+
+impl Stepsize {
+    /// The paper's `β/(k + h)`.
+    pub fn harmonic(beta: f64, h: f64) -> Result<Self, CoreError> {
+        Self::polynomial(beta, h, 1.0)
+    }
+
+    /// `β/(k + h)^power`, for a power from 0 to 1.
+    pub fn polynomial(beta: f64, h: f64, power: f64) -> Result<Self, CoreError> {
+        let family = Family {
+            beta: Positive.check("β", beta)?,
+            h: Positive.check("h", h)?,
+            power: UnitInterval.check("the stepsize's power", power)?,
+        };
+        Positive.check("the first stepsize", family.at(0.0))?;
+        Ok(Self(Rule::BuiltIn(family)))
+    }
+
+    /// The same stepsize at every step.
+    pub fn constant(size: f64) -> Result<Self, CoreError> {
+        Self::polynomial(Positive.check("the stepsize", size)?, 1.0, 0.0)
+    }
+
+    /// Your own sequence. It must depend on the step alone.
+    pub fn custom(at: impl Fn(u64) -> f64 + Send + Sync + 'static) -> Self {
+        Self(Rule::Custom(Arc::new(at)))
+    }
+
+    /// The stepsize that takes `x_k` to `x_{k+1}`.
+    #[inline]
+    pub fn at(&self, step: u64) -> f64 {
+        match &self.0 {
+            Rule::BuiltIn(family) => family.at(step as f64),
+            Rule::Custom(at) => at(step),
+        }
+    }
+
+    /// The parameters, unless the sequence is your own.
+    pub fn family(&self) -> Option<Family> {
+        match self.0 {
+            Rule::BuiltIn(family) => Some(family),
+            Rule::Custom(_) => None,
+        }
+    }
+
+    /// Writes the stepsizes from step `first` on, checking those of a custom sequence.
+    #[inline(always)]
+    pub(crate) fn fill(&self, first: u64, out: &mut [f64]) -> Result<(), CoreError> {
+        match &self.0 {
+            Rule::BuiltIn(family) => {
+                let first = first as f64;
+                out.iter_mut()
+                    .zip(0i32..)
+                    .for_each(|(out, i)| *out = family.at(first + f64::from(i)));
+            }
+            Rule::Custom(at) => {
+                for (out, step) in out.iter_mut().zip(first..) {
+                    *out = at(step);
+                    Positive
+                        .check("", *out)
+                        .map_err(|_| CoreError::Stepsize { step, value: *out })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Stepsize {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Twelve digits hide the rounding in 2/(1 − 0.9).
+        let short = |x: f64| format!("{x:.11e}").parse().unwrap_or(x);
+        match self.family().map(|s| (short(s.beta), short(s.h), s.power)) {
+            None => f.write_str("custom"),
+            Some((beta, _, 0.0)) => write!(f, "{beta}"),
+            Some((beta, h, 1.0)) => write!(f, "{beta}/(k + {h})"),
+            Some((beta, h, power)) => write!(f, "{beta}/(k + {h})^{power}"),
+        }
+    }
+}
+
+impl fmt::Debug for Stepsize {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stepsize({self})")
+    }
+}
