@@ -1,1 +1,19 @@
 #![doc = include_str!("../README.md")]
+
+mod bound;
+mod catalogue;
+mod certificate;
+mod envelope;
+mod error;
+pub mod paper;
+mod plan;
+
+pub use bound::{Bound, FailureProbability, Guarantee, InMean};
+pub use catalogue::BoundName;
+pub use certificate::{Certificate, Certifier};
+pub use envelope::Envelope;
+pub use error::TheoryError;
+pub use plan::{PaperPlan, Plan, Planner};
+pub use sa_core::{
+    self, Assumptions, Declared, Noise, Norm, Simulator, Stepsize, Streams, ndarray, rand,
+};

@@ -1,0 +1,85 @@
+//! What a bound is, and what it guarantees.
+
+use std::ops::RangeInclusive;
+
+use sa_core::Requirement::Probability;
+
+use crate::TheoryError;
+
+/// `δ`: the true probability with which an all-time bound or a certificate may fail.
+///
+/// The paper's `δ` is a different number, and has its own type: [`PaperDelta`](crate::paper::PaperDelta).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FailureProbability(pub(crate) f64);
+
+impl FailureProbability {
+    /// Needs `0 < delta < 1`.
+    pub fn new(delta: f64) -> Result<Self, TheoryError> {
+        Ok(Self(Probability.check("the failure probability δ", delta)?))
+    }
+
+    /// The probability.
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
+impl Default for FailureProbability {
+    /// 0.05.
+    fn default() -> Self {
+        Self(0.05)
+    }
+}
+
+/// Marks a bound on the root-mean-square error. A single run may well exceed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InMean;
+
+/// The sense in which a bound holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guarantee {
+    /// `√(E‖x_k − x*‖²)` is within the bound at each `k`.
+    MeanSquare,
+    /// `‖x_k − x*‖` is within the bound at all `k` at once, except with this probability.
+    AllTime(FailureProbability),
+}
+
+impl From<InMean> for Guarantee {
+    fn from(_: InMean) -> Self {
+        Self::MeanSquare
+    }
+}
+
+impl From<FailureProbability> for Guarantee {
+    fn from(delta: FailureProbability) -> Self {
+        Self::AllTime(delta)
+    }
+}
+
+/// A bound on the error as a function of the step, together with its guarantee.
+pub trait Bound: Send + Sync {
+    /// The bound on the error, not squared, after `step` steps. Infinite where nothing is claimed.
+    fn error(&self, step: u64) -> f64;
+
+    /// The least value of [`error`](Self::error) on these steps.
+    fn least_error(&self, steps: RangeInclusive<u64>) -> f64;
+
+    /// The sense in which it holds.
+    fn guarantee(&self) -> Guarantee;
+}
+
+/// Lets the engine check a type's all-time form at every step.
+macro_rules! limit_for {
+    ($bound:ident) => {
+        impl sa_core::Limit for $bound<$crate::FailureProbability> {
+            fn at(&self, step: u64) -> f64 {
+                self.error(step)
+            }
+
+            fn least(&self, steps: std::ops::RangeInclusive<u64>) -> f64 {
+                self.least_error(steps)
+            }
+        }
+    };
+}
+pub(crate) use limit_for;

@@ -1,0 +1,91 @@
+//! Every bound, by name.
+
+use std::fmt;
+
+use sa_core::{Assumptions, Stepsize};
+
+use crate::{
+    Bound, Envelope, FailureProbability, TheoryError,
+    paper::{Theorem1, Theorem2_5, TheoremC16, TheoremC18},
+};
+
+/// The bounds on the error. Each displays as its name on the command line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BoundName {
+    /// [`Theorem1`].
+    Theorem1,
+    /// [`Theorem2_5`].
+    Theorem2_5,
+    /// [`TheoremC16`].
+    TheoremC16,
+    /// [`TheoremC18`].
+    TheoremC18,
+    /// [`Theorem1::restarted`].
+    Theorem1Restarted,
+    /// [`Theorem2_5::restarted`].
+    Theorem2_5Restarted,
+    /// [`Envelope::mean_square`].
+    MeanSquareEnvelope,
+    /// [`Envelope::all_time`].
+    AllTimeEnvelope,
+}
+
+impl BoundName {
+    /// The paper's four theorems, their two restarts if asked for, and the two envelopes.
+    pub fn all(restarts: bool) -> impl Iterator<Item = Self> {
+        let theorems = [Self::Theorem1, Self::Theorem2_5, Self::TheoremC16, Self::TheoremC18];
+        let restarted = [Self::Theorem1Restarted, Self::Theorem2_5Restarted]
+            .into_iter()
+            .filter(move |_| restarts);
+        theorems
+            .into_iter()
+            .chain(restarted)
+            .chain([Self::MeanSquareEnvelope, Self::AllTimeEnvelope])
+    }
+
+    /// Whether the bound is the paper's.
+    pub fn is_from_paper(self) -> bool {
+        !matches!(self, Self::MeanSquareEnvelope | Self::AllTimeEnvelope)
+    }
+
+    /// Makes the bound, for steps up to `last_step`.
+    pub fn build(
+        self,
+        assumptions: &Assumptions,
+        stepsize: &Stepsize,
+        delta: FailureProbability,
+        last_step: u64,
+    ) -> Result<Box<dyn Bound>, TheoryError> {
+        Ok(match self {
+            Self::Theorem1 => Box::new(Theorem1::new(assumptions, stepsize)?.bound),
+            Self::Theorem2_5 => Box::new(Theorem2_5::new(assumptions, stepsize, delta)?.bound),
+            Self::TheoremC16 => Box::new(TheoremC16::new(assumptions, stepsize)?.bound),
+            Self::TheoremC18 => Box::new(TheoremC18::new(assumptions, stepsize, delta)?.bound),
+            Self::Theorem1Restarted => Box::new(Theorem1::restarted(assumptions, stepsize)?),
+            Self::Theorem2_5Restarted => {
+                Box::new(Theorem2_5::restarted(assumptions, stepsize, delta)?)
+            }
+            Self::MeanSquareEnvelope => {
+                Box::new(Envelope::mean_square(assumptions, stepsize, last_step)?)
+            }
+            Self::AllTimeEnvelope => {
+                Box::new(Envelope::all_time(assumptions, stepsize, delta, last_step)?)
+            }
+        })
+    }
+}
+
+impl fmt::Display for BoundName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Theorem1 => "theorem-1",
+            Self::Theorem2_5 => "theorem-2.5",
+            Self::TheoremC16 => "theorem-c16",
+            Self::TheoremC18 => "theorem-c18",
+            Self::Theorem1Restarted => "theorem-1-restarted",
+            Self::Theorem2_5Restarted => "theorem-2.5-restarted",
+            Self::MeanSquareEnvelope => "mean-square-envelope",
+            Self::AllTimeEnvelope => "all-time-envelope",
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! One window of samples, and what it proves. The manual's page on the certificate has the proof.
+
+use sa_core::{Norm, Structure, Tally, norms::largest};
+
+/// The share of a window's `δ` that goes to the rate it was aimed with.
+const AIMED_SHARE: f64 = 0.6;
+
+/// Sums over the samples since the window opened, measured from its first point.
+pub(super) struct Window {
+    /// `ln(2d/δ_w)`.
+    level: f64,
+    /// The rates are this times a power of two, all fixed before the first sample.
+    aimed_rate: f64,
+    pub count: u64,
+    origin: Vec<f64>,
+    origin_summary: Vec<f64>,
+    samples: Vec<f64>,
+    summaries: Vec<f64>,
+    squares: Vec<f64>,
+    /// `m`: the largest declared bound on a sample.
+    bound: f64,
+    /// For rounding: the longest chain of additions, and the furthest that a point has moved.
+    additions: (u64, u64),
+    wander: f64,
+    /// `ȳ`, the mean of the samples.
+    pub mean: Vec<f64>,
+    /// `φ(ȳ) − mean φ(xᵢ)`.
+    pub mismatch: Vec<f64>,
+}
+
+impl Window {
+    pub fn open(structure: &impl Structure, origin: &[f64], delta: f64, aimed_rate: f64) -> Self {
+        let mut origin_summary = Vec::new();
+        structure.summarise(origin, &mut origin_summary);
+        Self {
+            level: (2.0 * origin.len() as f64).ln() - delta.ln(),
+            aimed_rate: if aimed_rate.is_normal() { aimed_rate } else { 1.0 },
+            count: 0,
+            origin: origin.to_vec(),
+            samples: vec![0.0; origin.len()],
+            summaries: vec![0.0; origin_summary.len()],
+            squares: vec![0.0; origin.len()],
+            bound: 0.0,
+            additions: (0, 0),
+            wander: 0.0,
+            mean: origin.to_vec(),
+            mismatch: vec![0.0; origin_summary.len()],
+            origin_summary,
+        }
+    }
+
+    /// Adds a round of samples, each of which was within `bound` of its point.
+    pub fn add(&mut self, structure: &impl Structure, tally: &Tally, bound: f64) {
+        self.count += tally.count;
+        let (count, share) = (tally.count as f64, (self.count as f64).recip());
+        self.bound = self.bound.max(bound);
+        self.additions = (self.additions.0.max(tally.count), self.additions.1 + 1);
+        let moves = tally.point.iter().zip(&self.origin).map(|(x, origin)| x - origin);
+        self.wander = self.wander.max(largest(moves.clone()));
+        self.samples
+            .iter_mut()
+            .zip(moves)
+            .zip(&tally.sum)
+            .for_each(|((sum, moved), new)| *sum += count * moved + new);
+        self.squares.iter_mut().zip(&tally.squares).for_each(|(sum, new)| *sum += new);
+        self.mean
+            .iter_mut()
+            .zip(&self.origin)
+            .zip(&self.samples)
+            .for_each(|((mean, x), sum)| *mean = x + sum * share);
+
+        structure.summarise(&tally.point, &mut self.mismatch);
+        let summaries = self.summaries.iter_mut().zip(&self.origin_summary);
+        summaries
+            .zip(&self.mismatch)
+            .for_each(|((sum, origin), new)| *sum += count * (new - origin));
+        structure.summarise(&self.mean, &mut self.mismatch);
+        let summaries = self.summaries.iter().zip(&self.origin_summary);
+        self.mismatch
+            .iter_mut()
+            .zip(summaries)
+            .for_each(|(gap, (sum, origin))| *gap = *gap - origin - sum * share);
+    }
+
+    /// `mean φ(xᵢ)`.
+    pub fn mean_summary(&self) -> Vec<f64> {
+        let share = (self.count.max(1) as f64).recip();
+        self.origin_summary
+            .iter()
+            .zip(&self.summaries)
+            .map(|(origin, sum)| origin + sum * share)
+            .collect()
+    }
+
+    /// The mean of `Y²` in each coordinate.
+    pub fn mean_squares(&self) -> Vec<f64> {
+        self.squares.iter().map(|sum| sum / self.count.max(1) as f64).collect()
+    }
+
+    /// A bound on `‖M̄‖`, the norm of the mean noise.
+    pub fn noise(&self, norm: &Norm) -> f64 {
+        if norm.is_max() {
+            return self.coordinate(largest(self.squares.iter().copied()));
+        }
+        norm.of_box(
+            &self.squares.iter().map(|&squares| self.coordinate(squares)).collect::<Vec<_>>(),
+        )
+    }
+
+    /// `b` for a coordinate whose `Y²` sum to `squares`: the best of a few rates on the grid.
+    fn coordinate(&self, squares: f64) -> f64 {
+        // Squares that underflowed are counted at the most that they could be.
+        let (n, m, squares) =
+            (self.count as f64, self.bound, squares + self.count as f64 * f64::MIN_POSITIVE);
+        if m == 0.0 {
+            return 0.0;
+        }
+        let at = |power: f64| {
+            let share = if power == 0.0 {
+                AIMED_SHARE
+            } else {
+                (1.0 - AIMED_SHARE) / (2.0 * power.abs() * (power.abs() + 1.0))
+            };
+            let t = self.aimed_rate * power.exp2();
+            // ψ(u)/u², where ψ(u) = −ln(1 − u) − u. For small u, a bound that does not cancel.
+            let curvature = match t * m {
+                u if u < 1e-3 => 0.5 / (1.0 - u),
+                u if u < 1.0 => (-(-u).ln_1p() - u) / (u * u),
+                _ => return f64::INFINITY,
+            };
+            ((self.level - share.ln()) / t + t * curvature * squares) / n
+        };
+        let ideal = (m + (squares / (2.0 * self.level)).sqrt()).recip();
+        let below = (ideal / self.aimed_rate).log2().floor();
+        // `min` passes over the NaN of a rate that underflowed, which leaves infinity: no certificate.
+        [0.0, below, below + 1.0].into_iter().map(at).fold(f64::INFINITY, f64::min)
+    }
+
+    /// What rounding, and any declared bias of the sampler, can add to a residual.
+    pub fn allowance(&self, structure: &impl Structure) -> f64 {
+        let norm = structure.norm();
+        let (size, stretch) =
+            (largest(self.origin.iter().copied()) + self.wander, norm.coordinate_stretch());
+        let additions = (self.additions.0 + self.additions.1 + 16) as f64;
+        let rounding = f64::EPSILON
+            * (additions * (self.bound + 2.0 * stretch * self.wander) + 16.0 * stretch * size);
+        norm.against_max().upper() * (rounding + structure.relative_bias() * self.bound)
+    }
+}

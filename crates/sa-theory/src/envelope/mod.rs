@@ -1,0 +1,99 @@
+//! The envelopes: the paper's argument, run as a recursion. The manual's page on them has the proofs.
+
+mod averaged;
+mod recursion;
+mod walk;
+
+use std::ops::RangeInclusive;
+
+use sa_core::{Assumptions, Stepsize};
+pub(crate) use walk::{TOLERANCE, Walk};
+
+use crate::{Bound, FailureProbability, Guarantee, InMean, TheoryError, bound::limit_for};
+
+/// A bound on the error that is far sharper than the paper's, and holds for any stepsizes up to 1.
+///
+/// It follows a bound `a` on `‖z − x*‖` and a bound `b` on `‖ξ‖`, with `a ← (1 − λ's)a + λsb`, and
+/// takes the noise at the radius `a + b`. The built-in stepsizes are walked in blocks, so that `10¹⁸`
+/// steps take milliseconds. Its value at a step does not depend on how far it was built.
+#[derive(Clone, Debug)]
+pub struct Envelope<G> {
+    /// The last step of each stretch, and the bound throughout it.
+    stairs: Vec<(u64, f64)>,
+    guarantee: G,
+}
+
+impl Envelope<InMean> {
+    /// A bound on `√(E‖x_k − x*‖²)` for `k ≤ last_step`.
+    pub fn mean_square(
+        assumptions: &Assumptions,
+        stepsize: &Stepsize,
+        last_step: u64,
+    ) -> Result<Self, TheoryError> {
+        Self::with_tolerance(assumptions, stepsize, InMean, last_step, TOLERANCE)
+    }
+}
+
+impl Envelope<FailureProbability> {
+    /// A bound on `‖x_k − x*‖` that holds for all `k` at once with probability `1 − delta`, worked out
+    /// for `k ≤ last_step`. The noise must be surely bounded.
+    pub fn all_time(
+        assumptions: &Assumptions,
+        stepsize: &Stepsize,
+        delta: FailureProbability,
+        last_step: u64,
+    ) -> Result<Self, TheoryError> {
+        Self::with_tolerance(assumptions, stepsize, delta, last_step, TOLERANCE)
+    }
+}
+
+impl<G: Copy + Into<Guarantee>> Envelope<G> {
+    /// The recursion itself, without blocks. It takes time and memory in proportion to `last_step`.
+    pub fn step_by_step(
+        assumptions: &Assumptions,
+        stepsize: &Stepsize,
+        guarantee: G,
+        last_step: u64,
+    ) -> Result<Self, TheoryError> {
+        Self::with_tolerance(assumptions, stepsize, guarantee, last_step, 0.0)
+    }
+
+    fn with_tolerance(
+        assumptions: &Assumptions,
+        stepsize: &Stepsize,
+        guarantee: G,
+        last_step: u64,
+        tolerance: f64,
+    ) -> Result<Self, TheoryError> {
+        let mut walk = Walk::new(assumptions, stepsize, guarantee.into(), tolerance)?;
+        walk.check_length(last_step)?;
+        let mut stairs = vec![(0, walk.radius())];
+        while walk.step() < last_step {
+            let radius = walk.advance()?;
+            stairs.push((walk.step(), radius));
+        }
+        Ok(Self { stairs, guarantee })
+    }
+
+    fn stair(&self, step: u64) -> usize {
+        self.stairs.partition_point(|&(end, _)| end < step)
+    }
+}
+
+impl<G: Copy + Into<Guarantee> + Send + Sync> Bound for Envelope<G> {
+    fn error(&self, step: u64) -> f64 {
+        self.stairs.get(self.stair(step)).map_or(f64::INFINITY, |stair| stair.1)
+    }
+
+    fn least_error(&self, steps: RangeInclusive<u64>) -> f64 {
+        let stairs =
+            self.stairs.iter().take(self.stair(*steps.end()) + 1).skip(self.stair(*steps.start()));
+        stairs.fold(f64::INFINITY, |least, stair| least.min(stair.1))
+    }
+
+    fn guarantee(&self) -> Guarantee {
+        self.guarantee.into()
+    }
+}
+
+limit_for!(Envelope);

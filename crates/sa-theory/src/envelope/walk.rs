@@ -1,0 +1,155 @@
+//! Walking the recursion forward, in blocks as long as accuracy allows.
+
+use sa_core::{Assumptions, CoreError, Family, Stepsize};
+
+use super::{
+    averaged::Averaged,
+    recursion::{Recursion, State},
+};
+use crate::{Guarantee, TheoryError};
+
+/// The relative change that one block may span. Any value is sound; a larger one is looser.
+pub(crate) const TOLERANCE: f64 = 1e-3;
+
+/// The tolerance doubles after each this many blocks, which bounds the time for any input.
+const BLOCKS_PER_TOLERANCE: u64 = 40_000;
+
+/// The most steps that are followed one by one.
+const MOST_SINGLE_STEPS: u64 = 100_000_000;
+
+pub(crate) struct Walk<'a> {
+    stepsize: &'a Stepsize,
+    recursion: Recursion,
+    state: State,
+    step: u64,
+    tolerance: f64,
+    /// The length to try next.
+    length: f64,
+    blocks: u64,
+    rising: bool,
+}
+
+impl<'a> Walk<'a> {
+    /// A tolerance of 0 walks step by step.
+    pub fn new(
+        assumptions: &Assumptions,
+        stepsize: &'a Stepsize,
+        guarantee: Guarantee,
+        tolerance: f64,
+    ) -> Result<Self, TheoryError> {
+        assumptions.check()?;
+        let (recursion, state) =
+            Recursion::new(assumptions, Averaged::new(assumptions, stepsize, guarantee)?);
+        Ok(Self {
+            stepsize,
+            recursion,
+            state,
+            step: 0,
+            tolerance,
+            length: 1.0,
+            blocks: 0,
+            rising: false,
+        })
+    }
+
+    /// The furthest step that can be reached.
+    pub fn reach(&self) -> u64 {
+        if self.stepsize.family().is_some() && self.tolerance > 0.0 {
+            u64::MAX
+        } else {
+            MOST_SINGLE_STEPS
+        }
+    }
+
+    pub fn check_length(&self, steps: u64) -> Result<(), TheoryError> {
+        if steps <= self.reach() {
+            Ok(())
+        } else {
+            Err(TheoryError::TooManySteps { steps, most: self.reach() })
+        }
+    }
+
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
+    /// The bound at the current step.
+    pub fn radius(&self) -> f64 {
+        self.recursion.radius(&self.state) * self.recursion.averaged.unit
+    }
+
+    /// Moves on by at least one step, and returns a bound that holds at every step passed.
+    pub fn advance(&mut self) -> Result<f64, TheoryError> {
+        self.blocks += 1;
+        if self.blocks.is_multiple_of(BLOCKS_PER_TOLERANCE) && self.stepsize.family().is_some() {
+            self.tolerance = (2.0 * self.tolerance).min(0.25);
+        }
+        let radius = match self.stepsize.family() {
+            Some(family) => self.block(family).map_or_else(|| self.single_step(), Ok)?,
+            // Stretches that grow with the step keep the memory logarithmic.
+            None => (0..=(self.step as f64 * self.tolerance) as u64)
+                .try_fold(0f64, |most, _| self.single_step().map(|r| most.max(r)))?,
+        };
+        // `min` and `max` would hide a NaN, so the state is tested as well as the radius.
+        let (radius, sums) = (radius * self.recursion.averaged.unit, &self.state.sums);
+        if (radius + self.state.a + self.state.b + sums.variance + sums.squares).is_finite() {
+            Ok(radius)
+        } else {
+            Err(TheoryError::Overflow { step: self.step })
+        }
+    }
+
+    fn single_step(&mut self) -> Result<f64, TheoryError> {
+        let (step, value) = (self.step, self.stepsize.at(self.step));
+        if value.is_nan() || value <= 0.0 {
+            return Err(CoreError::Stepsize { step, value }.into());
+        }
+        // 1/(1 + (1 − γ)k) may start a rounding error above 1.
+        if value >= 1.0 && !(step == 0 && value <= 1.0 + 4.0 * f64::EPSILON) {
+            return Err(TheoryError::LargeStepsize { step, value });
+        }
+        let next = self.recursion.step(&self.state, value.min(1.0), step == 0);
+        self.length = if step > 0 && self.change(&next) < 0.4 * self.tolerance { 2.0 } else { 1.0 };
+        (self.state, self.step) = (next, step + 1);
+        Ok(self.recursion.radius(&next))
+    }
+
+    /// Takes the longest block that is accurate enough, if that is more than one step.
+    fn block(&mut self, family: Family) -> Option<f64> {
+        let steady = 2.0 * self.tolerance * (self.step as f64 + family.h) / family.power;
+        loop {
+            let steps = (self.length.min(steady) as u64).min(u64::MAX - self.step);
+            if steps < 2 {
+                return None;
+            }
+            let (span, radius) =
+                (self.recursion.span(family, self.step, steps), self.recursion.radius(&self.state));
+            // The noise is taken at a guess of the radius, which the block must then confirm.
+            let attempt = |guess: f64| {
+                let (end, most) = self.recursion.block(&self.state, &span, guess);
+                (end, self.recursion.radius(&most), guess)
+            };
+            let (mut end, mut most, mut guess) =
+                attempt(if self.rising { radius * (1.0 + self.tolerance) } else { radius });
+            let rising = most > radius;
+            if most > guess && !self.rising {
+                (end, most, guess) = attempt(radius * (1.0 + self.tolerance));
+            }
+            self.rising = rising && most > radius * (1.0 + 0.5 * self.tolerance);
+            let change = self.change(&end);
+            self.length = steps as f64 * (0.8 * self.tolerance / change).clamp(0.1, 2.0);
+            if change <= self.tolerance && most <= guess {
+                (self.state, self.step) = (end, self.step + steps);
+                return Some(most);
+            }
+            self.length = self.length.min(0.7 * steps as f64);
+        }
+    }
+
+    /// How far `next` is from the current state, relative to what matters of each part.
+    fn change(&self, next: &State) -> f64 {
+        let State { a, b, .. } = self.state;
+        let (floor, gap) = (self.recursion.floor, self.recursion.gap);
+        ((next.a - a).abs() / (a + b + floor)).max((next.b - b).abs() / (b + gap * (a + floor)))
+    }
+}

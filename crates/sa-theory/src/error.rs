@@ -1,0 +1,36 @@
+use sa_core::CoreError;
+
+/// Why there is no bound, plan or certificate.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
+pub enum TheoryError {
+    #[error(transparent)]
+    Input(#[from] CoreError),
+    #[error("needs {needed}, which this noise does not promise")]
+    Noise { needed: &'static str },
+    #[error("needs a stepsize of the form β/(k + h)")]
+    NotHarmonic,
+    #[error("needs {name} ≥ {formula} = {}, but {name} = {}", short(*needed), short(*given))]
+    Condition { name: &'static str, formula: &'static str, given: f64, needed: f64 },
+    #[error(
+        "needs a first stepsize of at most 1 and later ones below 1, but at step {step} it is {value}"
+    )]
+    LargeStepsize { step: u64, value: f64 },
+    #[error("overflows at step {step}: the stepsize is too large for this noise, so raise h")]
+    Overflow { step: u64 },
+    #[error("its constants overflow")]
+    ConstantOverflow,
+    #[error("a custom stepsize is followed step by step, for at most {most} steps, not {steps}")]
+    TooManySteps { steps: u64, most: u64 },
+    #[error("an error of {wanted:e} is out of reach: the best that can be guaranteed is {}", short(*best))]
+    OutOfReach { wanted: f64, best: f64 },
+    #[error("a sample lies {size} from its point, but the declared range allows {bound}")]
+    SampleOutOfRange { size: f64, bound: f64 },
+}
+
+/// Seven significant digits, with an exponent only where it helps.
+fn short(x: f64) -> String {
+    let rounded: f64 = format!("{x:.6e}").parse().unwrap_or(x);
+    if x == 0.0 || (1e-4..1e7).contains(&x) { rounded.to_string() } else { format!("{rounded:e}") }
+}

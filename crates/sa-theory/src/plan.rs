@@ -1,0 +1,222 @@
+//! Choosing a stepsize and a number of steps.
+
+use sa_core::{Assumptions, Requirement::Positive, Stepsize};
+
+use crate::{
+    BoundName, Guarantee, TheoryError,
+    envelope::{TOLERANCE, Walk},
+    paper::{Rate, Theorem1, Theorem2_5, TheoremC16, TheoremC18},
+};
+
+/// The blocks used to compare stepsizes. The winner is then worked out at the usual tolerance.
+const SEARCH_TOLERANCE: f64 = 0.03;
+
+/// No plan is longer than this.
+const MOST_STEPS: u64 = 10_000_000_000_000_000_000;
+
+/// After `steps` steps of `stepsize`, the envelope guarantees an error of at most `error`.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The stepsize to use.
+    pub stepsize: Stepsize,
+    /// The steps to take.
+    pub steps: u64,
+    /// The envelope at that step.
+    pub error: f64,
+    /// The sense in which it holds.
+    pub guarantee: Guarantee,
+}
+
+/// What the paper alone asks for the same error.
+#[derive(Clone, Debug)]
+pub struct PaperPlan {
+    /// The theorem that asks the fewest steps.
+    pub theorem: BoundName,
+    /// Its stepsize.
+    pub stepsize: Stepsize,
+    /// The steps, which may be too many for a `u64`.
+    pub steps: f64,
+}
+
+/// Finds how many steps an error takes, or the error that a budget buys, from the envelopes.
+#[derive(Clone, Debug)]
+pub struct Planner<'a> {
+    assumptions: &'a Assumptions,
+    guarantee: Guarantee,
+    fixed: Option<Stepsize>,
+}
+
+/// Where a walk ended.
+struct Reached {
+    steps: u64,
+    error: f64,
+    /// The step at which the envelope crossed the goal, interpolated so that a search sees no stairs.
+    crossing: Option<f64>,
+    /// The least error on the way.
+    least: f64,
+}
+
+impl<'a> Planner<'a> {
+    /// A planner that searches the stepsizes `β/(k + h)`.
+    pub fn new(assumptions: &'a Assumptions, guarantee: Guarantee) -> Self {
+        Self { assumptions, guarantee, fixed: None }
+    }
+
+    /// Plans for this stepsize only.
+    #[must_use]
+    pub fn with_stepsize(self, stepsize: Stepsize) -> Self {
+        Self { fixed: Some(stepsize), ..self }
+    }
+
+    /// The fewest steps that guarantee an error of at most `epsilon`.
+    pub fn for_error(&self, epsilon: f64) -> Result<Plan, TheoryError> {
+        Positive.check("the error ε", epsilon)?;
+        let stepsize = self.choose(|stepsize, best| {
+            // Walking far past the best so far shows nothing. A miss ranks behind every hit.
+            let limit = if best < 0.0 {
+                (30.0 * MOST_STEPS as f64 * best.exp()) as u64
+            } else {
+                MOST_STEPS
+            };
+            let reached = self.walk(stepsize, SEARCH_TOLERANCE, epsilon, limit.min(MOST_STEPS))?;
+            Ok(reached.crossing.map_or((reached.error / epsilon).ln(), |step| {
+                ((step + 1.0) / MOST_STEPS as f64).ln()
+            }))
+        })?;
+        match self.walk(&stepsize, TOLERANCE, epsilon, MOST_STEPS)? {
+            Reached { crossing: None, least, .. } => {
+                Err(TheoryError::OutOfReach { wanted: epsilon, best: least })
+            }
+            Reached { steps, error, .. } => {
+                Ok(Plan { stepsize, steps, error, guarantee: self.guarantee })
+            }
+        }
+    }
+
+    /// The least error that can be guaranteed after `steps` steps.
+    pub fn for_budget(&self, steps: u64) -> Result<Plan, TheoryError> {
+        Positive.check("the number of steps", steps as f64)?;
+        let stepsize = self.choose(|stepsize, _| {
+            Ok(self.walk(stepsize, SEARCH_TOLERANCE, 0.0, steps)?.error.ln())
+        })?;
+        Walk::new(self.assumptions, &stepsize, self.guarantee, TOLERANCE)?.check_length(steps)?;
+        let error = self.walk(&stepsize, TOLERANCE, 0.0, steps)?.error;
+        Ok(Plan { stepsize, steps, error, guarantee: self.guarantee })
+    }
+
+    /// The best of the paper's theorems for the same guarantee, if any applies. Each is taken at the
+    /// fixed stepsize, or else at the least that it allows.
+    pub fn by_paper(&self, epsilon: f64) -> Option<PaperPlan> {
+        fn plan<G>(
+            (planner, epsilon): (&Planner, f64),
+            theorem: BoundName,
+            least: Result<Stepsize, TheoryError>,
+            bound: impl Fn(&Stepsize) -> Result<Rate<G>, TheoryError>,
+        ) -> Option<PaperPlan> {
+            let stepsize = planner.fixed.clone().or(least.ok())?;
+            Some(PaperPlan {
+                theorem,
+                steps: bound(&stepsize).ok()?.steps_for(epsilon).ok()?,
+                stepsize,
+            })
+        }
+        let (a, goal) = (self.assumptions, (self, epsilon));
+        let plans = match self.guarantee {
+            Guarantee::MeanSquare => [
+                plan(goal, BoundName::Theorem1, Theorem1::least_stepsize(a), |s| {
+                    Ok(Theorem1::new(a, s)?.bound)
+                }),
+                plan(goal, BoundName::TheoremC16, TheoremC16::least_stepsize(a), |s| {
+                    Ok(TheoremC16::new(a, s)?.bound)
+                }),
+            ],
+            Guarantee::AllTime(d) => [
+                plan(goal, BoundName::Theorem2_5, Theorem2_5::least_stepsize(a, d), |s| {
+                    Ok(Theorem2_5::new(a, s, d)?.bound)
+                }),
+                plan(goal, BoundName::TheoremC18, TheoremC18::least_stepsize(a), |s| {
+                    Ok(TheoremC18::new(a, s, d)?.bound)
+                }),
+            ],
+        };
+        plans.into_iter().flatten().min_by(|a, b| a.steps.total_cmp(&b.steps))
+    }
+
+    /// Walks until the envelope is within `goal`, or to `limit`.
+    fn walk(
+        &self,
+        stepsize: &Stepsize,
+        tolerance: f64,
+        goal: f64,
+        limit: u64,
+    ) -> Result<Reached, TheoryError> {
+        let mut walk = Walk::new(self.assumptions, stepsize, self.guarantee, tolerance)?;
+        let (limit, start) = (limit.min(walk.reach()), walk.radius());
+        let mut reached = Reached {
+            steps: 0,
+            error: start,
+            crossing: (start <= goal).then_some(0.0),
+            least: start,
+        };
+        while reached.crossing.is_none() && walk.step() < limit {
+            let (from, before) = (walk.step(), walk.radius());
+            (reached.steps, reached.error) = (from + 1, walk.advance()?);
+            reached.least = reached.least.min(reached.error);
+            if tolerance == SEARCH_TOLERANCE {
+                let (span, after) = ((walk.step() - from) as f64, walk.radius());
+                reached.crossing = (after <= goal)
+                    .then(|| from as f64 + span * (before - goal) / (before - after));
+                reached.error = before + (after - before) * ((limit - from) as f64 / span).min(1.0);
+            } else if reached.error <= goal {
+                reached.crossing = Some(reached.steps as f64);
+            }
+        }
+        Ok(reached)
+    }
+
+    /// The fixed stepsize, or the one of least `cost(stepsize, least cost so far)`.
+    fn choose(
+        &self,
+        cost: impl Fn(&Stepsize, f64) -> Result<f64, TheoryError>,
+    ) -> Result<Stepsize, TheoryError> {
+        if let Some(fixed) = &self.fixed {
+            return Ok(fixed.clone());
+        }
+        // A point is (ln βλ', ln h/β). Three digits are enough, and easy to type.
+        let stepsize = |[rate, delay]: [f64; 2]| {
+            let round = |x: f64| format!("{x:.2e}").parse().unwrap_or(x);
+            let beta = round(rate.clamp(-1.0, 7.0).exp() / self.assumptions.gap());
+            Stepsize::harmonic(beta, round(beta * delay.max(0.0).exp()))
+        };
+        let mut best = ([0.7, 0.7], f64::INFINITY);
+        let consider = |best: &mut ([f64; 2], f64), point: [f64; 2]| {
+            match stepsize(point)
+                .map_err(TheoryError::from)
+                .and_then(|stepsize| cost(&stepsize, best.1))
+            {
+                Ok(cost) if cost < best.1 - 1e-4 => *best = (point, cost),
+                Ok(_) | Err(TheoryError::Overflow { .. }) => return Ok(false),
+                Err(error) => return Err(error),
+            }
+            Ok(true)
+        };
+        for delay in (0..=20).map(|i| 2.0 * f64::from(i)) {
+            consider(&mut best, [0.7, delay])?;
+        }
+        for stride in [1.0, 0.5, 0.25, 0.12, 0.06] {
+            for _ in 0..40 {
+                let mut moved = false;
+                for [x, y] in
+                    [[0.0, 1.5], [0.0, -1.5], [0.5, 0.0], [-0.5, 0.0], [0.5, 1.0], [-0.5, -1.0]]
+                {
+                    let point = [best.0[0] + stride * x, (best.0[1] + stride * y).max(0.0)];
+                    moved |= consider(&mut best, point)?;
+                }
+                if !moved {
+                    break;
+                }
+            }
+        }
+        Ok(stepsize(best.0)?)
+    }
+}
