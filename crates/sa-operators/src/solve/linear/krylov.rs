@@ -1,0 +1,166 @@
+//! Solving with the factors: at once if they are exact, and otherwise by BiCGSTAB.
+//!
+//! The vector arithmetic is written out, because library kernels choose their order of summation
+//! by instruction set.
+
+use super::{Chain, Side, factor::Factors};
+use crate::solve::blocks::max_norm;
+
+/// The steps between two checks of the true residual.
+const CYCLE: usize = 40;
+
+/// The most memory that factors may take, as a multiple of the first allowance.
+const MOST_EFFORT: usize = 64;
+
+/// Solves the systems of a chain, with better factors whenever those it has prove too rough.
+pub(in crate::solve) struct Solver {
+    factors: Option<Factors>,
+    effort: usize,
+    direct: bool,
+}
+
+impl Default for Solver {
+    fn default() -> Self {
+        Self { factors: None, effort: 1, direct: false }
+    }
+}
+
+impl Solver {
+    /// Drops the factors, for the chain has changed.
+    pub(super) fn forget_chain(&mut self) {
+        self.factors = None;
+    }
+
+    /// Whether the last factors were exact, as the next are then likely to be.
+    pub(super) fn is_direct(&self) -> bool {
+        self.direct
+    }
+
+    /// Improves `x` until the residual is within `accuracy`, or is only rounding, and returns
+    /// `None`; or returns the residual at which it stalled.
+    pub fn solve(
+        &mut self,
+        chain: &Chain,
+        side: Side,
+        b: &[f64],
+        x: &mut [f64],
+        accuracy: f64,
+    ) -> Option<f64> {
+        let mut work = vec![0.0; chain.states];
+        loop {
+            let factors = self.factors.get_or_insert_with(|| Factors::new(chain, self.effort));
+            self.direct = factors.exact;
+            if factors.exact {
+                factors.solve(side, b, x, &mut work);
+                return None;
+            }
+            let rounding = 4.0 * f64::EPSILON * (4.0 + chain.most_terms(side) as f64).sqrt();
+            let goal = |x: &[f64]| accuracy.max(rounding * max_norm(x));
+            let mut system = System { chain, factors, side, work: &mut work };
+            let last_resort = self.effort >= MOST_EFFORT;
+            let mut residual = system.residual(b, x);
+            loop {
+                let before = max_norm(&residual);
+                if before <= goal(x) {
+                    return None;
+                }
+                let mut trial = x.to_vec();
+                system.cycle(residual, &mut trial, goal);
+                residual = system.residual(b, &trial);
+                let after = max_norm(&residual);
+                if after < before || after <= goal(&trial) {
+                    x.copy_from_slice(&trial);
+                }
+                let enough = before * if last_resort { 0.9 } else { 0.01 };
+                if after <= goal(&trial) || after <= enough {
+                    continue;
+                }
+                if last_resort {
+                    return Some(before.min(after));
+                }
+                break;
+            }
+            self.effort *= 4;
+            self.factors = None;
+        }
+    }
+}
+
+struct System<'a> {
+    chain: &'a Chain,
+    factors: &'a Factors,
+    side: Side,
+    work: &'a mut [f64],
+}
+
+impl System<'_> {
+    fn residual(&self, b: &[f64], x: &[f64]) -> Vec<f64> {
+        let mut residual = vec![0.0; b.len()];
+        self.chain.multiply(self.side, x, &mut residual);
+        residual.iter_mut().zip(b).for_each(|(entry, b)| *entry = b - *entry);
+        residual
+    }
+
+    /// Sets `step` to the factors' solution for `direction`, and `image` to its product.
+    fn apply(&mut self, direction: &[f64], step: &mut [f64], image: &mut [f64]) {
+        self.factors.solve(self.side, direction, step, self.work);
+        self.chain.multiply(self.side, step, image);
+    }
+
+    /// One cycle of BiCGSTAB from `x`, whose residual is given. It ends early on a breakdown.
+    fn cycle(&mut self, mut residual: Vec<f64>, x: &mut [f64], goal: impl Fn(&[f64]) -> f64) {
+        // At unit scale, products of entries neither overflow nor vanish.
+        let scale = max_norm(&residual);
+        residual.iter_mut().for_each(|entry| *entry /= scale);
+        // The usual shadow, the first residual, breaks down when that is confined to a few states.
+        let shadow: Vec<_> = (0..x.len()).map(|i| 0.5 + scatter(i)).collect();
+        let mut direction = residual.clone();
+        let [mut step, mut image, mut second_image] = [(); 3].map(|()| vec![0.0; x.len()]);
+        let mut rho = dot(&shadow, &residual);
+        let mut advance = |length: f64, step: &[f64], image: &[f64], residual: &mut [f64]| {
+            if !length.is_finite() {
+                return false;
+            }
+            add(x, length * scale, step);
+            add(residual, -length, image);
+            max_norm(residual) * scale > goal(x) / 2.0
+        };
+        for _ in 0..CYCLE {
+            self.apply(&direction, &mut step, &mut image);
+            let alpha = rho / dot(&shadow, &image);
+            if !advance(alpha, &step, &image, &mut residual) {
+                return;
+            }
+            self.apply(&residual, &mut step, &mut second_image);
+            let omega = dot(&second_image, &residual) / dot(&second_image, &second_image);
+            if !advance(omega, &step, &second_image, &mut residual) {
+                return;
+            }
+            let old_rho = std::mem::replace(&mut rho, dot(&shadow, &residual));
+            let beta = (rho / old_rho) * (alpha / omega);
+            for ((direction, residual), image) in direction.iter_mut().zip(&residual).zip(&image) {
+                *direction = residual + beta * (*direction - omega * image);
+            }
+        }
+    }
+}
+
+/// A number in `[0, 1)` with no simple pattern in `index`.
+fn scatter(index: usize) -> f64 {
+    let index = index as u32;
+    f64::from(index.wrapping_mul(index ^ 0x5bd1_e995).wrapping_mul(0x9e37_79b9)) / 4_294_967_296.0
+}
+
+fn add(target: &mut [f64], factor: f64, vector: &[f64]) {
+    target.iter_mut().zip(vector).for_each(|(target, entry)| *target += factor * entry);
+}
+
+/// A dot product in four interleaved sums, which is quick and has one order everywhere.
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (a, b) in a.iter().zip(b) {
+        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+    }
+    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
+}
