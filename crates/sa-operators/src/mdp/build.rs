@@ -1,9 +1,20 @@
 //! Checking a list of transitions and packing it into an [`Mdp`].
 
-use super::{Mdp, Names, Objective};
+use rayon::slice::ParallelSliceMut;
+
+use super::{Mdp, MdpError, Names, Objective};
+
+/// The most states, the most actions and the most transitions that a model may have.
+pub const MAX_SIZE: usize = 100_000_000;
+
+/// The largest size of a reward or cost. It keeps squared values and variances finite.
+pub const MAX_REWARD: f64 = 1e100;
 
 /// How far a pair's probabilities may sum from 1. They are then divided by their sum.
-pub(super) const SUM_TOLERANCE: f64 = 1e-5;
+pub(crate) const SUM_TOLERANCE: f64 = 1e-5;
+
+/// What [`Rows::next`] holds when the episode ends.
+pub(crate) const END: u32 = u32::MAX;
 
 /// One row of a transition table.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,77 +31,187 @@ pub struct Transition {
     pub reward: f64,
 }
 
-/// Why a list of transitions is not an MDP.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum MdpError {
-    /// A pair's probabilities do not sum to 1.
-    #[error("the probabilities of state {state}, action {action} sum to {sum}, not 1")]
-    BadSum { state: String, action: String, sum: f64 },
-    /// A policy is not a distribution over some state's actions.
-    #[error(
-        "the policy's probabilities in state {state} must be at least 0 and sum to 1; they sum to {sum}"
-    )]
-    BadPolicy { state: String, sum: f64 },
-    /// A policy has the wrong length.
-    #[error("the policy has {given} probabilities, but the model has {pairs} pairs")]
-    PolicyLength { given: usize, pairs: usize },
-}
-
 impl Mdp {
     /// Builds a model from transitions in any order. States are numbered from 0.
+    ///
+    /// A pair's outcomes keep their order, and those of probability 0 are dropped. Its
+    /// probabilities must sum to 1 within 10⁻⁵, and are divided by their sum.
+    ///
+    /// ```
+    /// use sa_operators::{Mdp, Transition};
+    ///
+    /// let row = Transition { state: 0, action: 0, next: Some(1), probability: 1.0, reward: 5.0 };
+    /// let mdp = Mdp::from_transitions([row])?;
+    /// assert!(mdp.pairs(1).is_empty(), "a state without rows is the end");
+    /// # Ok::<(), sa_operators::MdpError>(())
+    /// ```
     pub fn from_transitions(rows: impl IntoIterator<Item = Transition>) -> Result<Self, MdpError> {
-        let mut rows: Vec<_> = rows.into_iter().filter(|row| row.probability > 0.0).collect();
-        rows.sort_by_key(|row| (row.state, row.action));
-        let states =
-            rows.iter().map(|row| row.state.max(row.next.unwrap_or(0)) + 1).max().unwrap_or(0);
-        let mut mdp = Self {
-            first_pair: vec![0; states + 1],
-            first_outcome: vec![0],
-            action: vec![],
-            next: vec![],
-            probability: vec![],
-            reward: vec![],
-            state_names: Names::default(),
-            action_names: Names::default(),
-            objective: Objective::Rewards,
-        };
-        for pair in rows.chunk_by(|a, b| (a.state, a.action) == (b.state, b.action)) {
-            let sum: f64 = pair.iter().map(|row| row.probability).sum();
-            let Transition { state, action, .. } = pair[0];
-            if (sum - 1.0).abs() > SUM_TOLERANCE {
-                return Err(MdpError::BadSum {
-                    state: state.to_string(),
-                    action: action.to_string(),
-                    sum,
-                });
-            }
-            mdp.first_pair[state + 1] += 1;
-            mdp.action.push(action as u32);
-            for row in pair {
-                mdp.next.push(row.next.unwrap_or(states) as u32);
-                mdp.probability.push(row.probability / sum);
-                mdp.reward.push(row.reward);
-            }
-            mdp.first_outcome.push(mdp.next.len() as u32);
+        let transitions = rows.into_iter();
+        check_size("transitions", transitions.size_hint().0)?;
+        let mut rows = Rows::default();
+        for transition in transitions {
+            rows.push(transition)?;
         }
-        for state in 0..states {
-            mdp.first_pair[state + 1] += mdp.first_pair[state];
-        }
-        mdp.redirect_to_end();
-        Ok(mdp)
+        rows.build().map_err(|fault| fault.error)
     }
 
     /// Points every outcome that enters a state without actions at [`Mdp::end`].
     pub(super) fn redirect_to_end(&mut self) {
         let end = self.end() as u32;
+        let acts: Vec<bool> = self.first_pair.windows(2).map(|w| w[0] < w[1]).collect();
         for next in &mut self.next {
-            if *next != end
-                && self.first_pair[*next as usize] == self.first_pair[*next as usize + 1]
-            {
+            if acts.get(*next as usize) != Some(&true) {
                 *next = end;
             }
         }
     }
+}
+
+/// Refuses a count above [`MAX_SIZE`].
+#[inline]
+pub(crate) fn check_size(what: &'static str, count: usize) -> Result<(), MdpError> {
+    if count > MAX_SIZE { Err(MdpError::TooLarge { what, count }) } else { Ok(()) }
+}
+
+/// An error, with the position among the [`Rows`] of the one that shows it.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    #[cfg_attr(not(feature = "read"), allow(dead_code))]
+    pub row: Option<usize>,
+    pub error: MdpError,
+}
+
+/// Unchecked transitions, by column. If they are in order, the model takes the columns over.
+#[derive(Default)]
+pub(crate) struct Rows {
+    pub state: Vec<u32>,
+    pub action: Vec<u32>,
+    pub next: Vec<u32>,
+    pub probability: Vec<f64>,
+    pub reward: Vec<f64>,
+    /// More than every index in `state` and `next`, apart from [`END`].
+    pub state_count: usize,
+    pub state_names: Names,
+    pub action_names: Names,
+}
+
+impl Rows {
+    /// Adds a row, unless it would take the model past the limits.
+    #[inline]
+    pub fn push(&mut self, row: Transition) -> Result<(), MdpError> {
+        let states = row.state.max(row.next.unwrap_or(0)).saturating_add(1);
+        check_size("states", states)?;
+        check_size("actions", row.action.saturating_add(1))?;
+        check_size("transitions", self.state.len() + 1)?;
+        self.state_count = self.state_count.max(states);
+        self.state.push(row.state as u32);
+        self.action.push(row.action as u32);
+        self.next.push(row.next.map_or(END, |next| next as u32));
+        self.probability.push(row.probability);
+        self.reward.push(row.reward);
+        Ok(())
+    }
+
+    /// Checks the rows and packs them into a model of rewards.
+    pub fn build(mut self) -> Result<Mdp, Fault> {
+        self.check_numbers()?;
+        let origin = self.arrange();
+        let count = self.state.len();
+        if count == 0 {
+            return Err(Fault { row: None, error: MdpError::Empty });
+        }
+        let mut first_pair = vec![0; self.state_count + 1];
+        let (mut first_outcome, mut action) = (vec![0], vec![]);
+        let mut start = 0;
+        while start < count {
+            let stop = (start + 1..count).find(|&row| self.key(row) != self.key(start));
+            let stop = stop.unwrap_or(count);
+            let sum: f64 = self.probability[start..stop].iter().sum();
+            if (sum - 1.0).abs() > SUM_TOLERANCE {
+                let (state, action) = self.names(start);
+                let row = origin.map_or(start, |origin| origin[start] as usize);
+                return Err(Fault {
+                    row: Some(row),
+                    error: MdpError::BadSum { state, action, sum },
+                });
+            }
+            if sum != 1.0 {
+                self.probability[start..stop].iter_mut().for_each(|p| *p /= sum);
+            }
+            first_pair[self.state[start] as usize + 1] += 1;
+            action.push(self.action[start]);
+            first_outcome.push(stop as u32);
+            start = stop;
+        }
+        for state in 0..self.state_count {
+            first_pair[state + 1] += first_pair[state];
+        }
+        let Self { next, probability, reward, state_names, action_names, .. } = self;
+        let mut mdp = Mdp {
+            first_pair,
+            first_outcome,
+            action,
+            next,
+            probability,
+            reward,
+            state_names,
+            action_names,
+            objective: Objective::Rewards,
+        };
+        mdp.redirect_to_end();
+        Ok(mdp)
+    }
+
+    fn check_numbers(&self) -> Result<(), Fault> {
+        for (row, (&probability, &reward)) in self.probability.iter().zip(&self.reward).enumerate()
+        {
+            let error = if !(0.0..f64::INFINITY).contains(&probability) {
+                let (state, action) = self.names(row);
+                MdpError::BadProbability { state, action, probability }
+            } else if !(-MAX_REWARD..=MAX_REWARD).contains(&reward) {
+                let (state, action) = self.names(row);
+                MdpError::BadReward { state, action, reward }
+            } else {
+                continue;
+            };
+            return Err(Fault { row: Some(row), error });
+        }
+        Ok(())
+    }
+
+    /// Drops the rows of probability 0 and sorts the rest by pair, stably.
+    /// If that moved any, returns where each row came from.
+    fn arrange(&mut self) -> Option<Vec<u32>> {
+        let rows = 0..self.state.len();
+        let sorted = rows.clone().is_sorted_by_key(|row| self.key(row));
+        if sorted && !self.probability.contains(&0.0) {
+            return None;
+        }
+        let kept = rows.filter(|&row| self.probability[row] > 0.0);
+        let mut keyed: Vec<(u64, u32)> = kept.map(|row| (self.key(row), row as u32)).collect();
+        if !sorted {
+            keyed.par_sort_unstable();
+        }
+        self.state = keyed.iter().map(|&(key, _)| (key >> 32) as u32).collect();
+        self.action = keyed.iter().map(|&(key, _)| key as u32).collect();
+        let origin: Vec<u32> = keyed.into_iter().map(|(_, row)| row).collect();
+        self.next = gather(&self.next, &origin);
+        self.probability = gather(&self.probability, &origin);
+        self.reward = gather(&self.reward, &origin);
+        Some(origin)
+    }
+
+    #[inline]
+    fn key(&self, row: usize) -> u64 {
+        u64::from(self.state[row]) << 32 | u64::from(self.action[row])
+    }
+
+    fn names(&self, row: usize) -> (String, String) {
+        let state = self.state_names.get(self.state[row] as usize);
+        (state.into(), self.action_names.get(self.action[row] as usize).into())
+    }
+}
+
+fn gather<T: Copy>(column: &[T], origin: &[u32]) -> Vec<T> {
+    origin.iter().map(|&row| column[row as usize]).collect()
 }

@@ -1,11 +1,17 @@
 //! Finite Markov decision processes, stored sparsely.
 
-mod build;
+pub(crate) mod arrays;
+pub(crate) mod build;
 mod derive;
+pub(crate) mod error;
+mod model;
 
 use std::{borrow::Cow, ops::Range};
 
-pub use build::{MdpError, Transition};
+pub use arrays::{Layout, UnknownLayout};
+pub use build::{MAX_REWARD, MAX_SIZE, Transition};
+pub use error::MdpError;
+pub use model::Model;
 
 /// Whether the numbers on the transitions are to be maximised or minimised.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
