@@ -6,7 +6,7 @@
 use std::ops::{Add, BitOr, BitXor, Mul, Shl, Shr, Sub};
 
 pub use fearless_simd;
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 use sa_norms::Norm;
 
 use crate::random::stream_state;
@@ -68,17 +68,13 @@ impl<T> Word for T where
 
 /// xoshiro256++, with one stream in each lane of `U`.
 #[derive(Clone, Copy)]
-pub struct Xoshiro<U>(pub(crate) [U; 4]);
+pub struct Xoshiro<U>([U; 4]);
 
 impl<U: Word> Xoshiro<U> {
     /// The streams of `chunk` for the replicates from `first` on.
     #[inline(always)]
     pub fn new<L: Lane<Word = U>>(lane: L, seed: u64, first: u64, chunk: u64) -> Self {
-        let mut words = [[0; 8]; 4];
-        for i in 0..L::WIDTH {
-            let state = stream_state(seed, first + i as u64, chunk);
-            words.iter_mut().zip(state).for_each(|(word, value)| word[i] = value);
-        }
+        let words = seed_lanes(|i| (seed, first.wrapping_add(i), chunk));
         Self(words.map(|word| lane.load_words(&word[..L::WIDTH])))
     }
 
@@ -88,11 +84,39 @@ impl<U: Word> Xoshiro<U> {
     }
 
     #[inline(always)]
-    pub(crate) fn next_with(&mut self, add: impl Fn(U, U) -> U) -> U {
+    fn next_with(&mut self, add: impl Fn(U, U) -> U) -> U {
         let [a, b, c, d] = self.0;
         let (sum, c, d) = (add(a, d), c ^ a, d ^ b);
         self.0 = [a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19)];
         add((sum << 23) | (sum >> 41), a)
+    }
+}
+
+/// The states of eight streams, word by word. `stream(lane)` is a seed, a replicate and a chunk.
+pub fn seed_lanes(stream: impl Fn(u64) -> (u64, u64, u64)) -> [[u64; 8]; 4] {
+    let states: [_; 8] = std::array::from_fn(|lane| {
+        let (seed, replicate, chunk) = stream(lane as u64);
+        stream_state(seed, replicate, chunk)
+    });
+    std::array::from_fn(|word| states.map(|state| state[word]))
+}
+
+/// Eight streams on any instruction set.
+impl<S: Simd> Xoshiro<u64x8<S>> {
+    #[inline(always)]
+    pub fn load(simd: S, [a, b, c, d]: [[u64; 8]; 4]) -> Self {
+        Self([a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)])
+    }
+
+    #[inline(always)]
+    pub fn store(self) -> [[u64; 8]; 4] {
+        let [a, b, c, d] = self.0;
+        [a.to_array(), b.to_array(), c.to_array(), d.to_array()]
+    }
+
+    #[inline(always)]
+    pub fn next_vector(&mut self) -> u64x8<S> {
+        self.next_with(u64x8::add)
     }
 }
 

@@ -1,10 +1,10 @@
 //! Seeded random streams, the same on every platform.
 
-use fearless_simd::{prelude::*, u64x8};
+use fearless_simd::{i32x16, prelude::*};
 use rand::{RngCore, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
-use crate::kernel::Xoshiro;
+use crate::kernel::{Xoshiro, seed_lanes};
 
 /// The generator that operators draw from: xoshiro256++.
 pub type Generator = Xoshiro256PlusPlus;
@@ -34,11 +34,7 @@ pub struct Streams {
 impl Streams {
     /// The streams of a seed.
     pub fn new(seed: u64) -> Self {
-        let states: [_; 8] = std::array::from_fn(|lane| stream_state(seed, 0, 1 + lane as u64));
-        Self {
-            generator: stream(seed, 0, 0),
-            lanes: std::array::from_fn(|word| states.map(|s| s[word])),
-        }
+        Self { generator: stream(seed, 0, 0), lanes: seed_lanes(|lane| (seed, 0, 1 + lane)) }
     }
 
     /// The plain generator.
@@ -50,13 +46,10 @@ impl Streams {
     #[doc(hidden)]
     #[inline(always)]
     pub fn fill<S: Simd>(&mut self, simd: S, out: &mut [[i32; 16]]) {
-        let [a, b, c, d] = self.lanes;
-        let load = |words| u64x8::load_array(simd, words);
-        let mut state = Xoshiro([load(a), load(b), load(c), load(d)]);
+        let mut state = Xoshiro::load(simd, self.lanes);
         for out in out {
-            *out = state.next_with(|a, b| a + b).bitcast::<fearless_simd::i32x16<S>>().to_array();
+            *out = state.next_vector().bitcast::<i32x16<S>>().to_array();
         }
-        let [a, b, c, d] = state.0;
-        self.lanes = [a.to_array(), b.to_array(), c.to_array(), d.to_array()];
+        self.lanes = state.store();
     }
 }

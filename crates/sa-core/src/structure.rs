@@ -54,6 +54,7 @@ pub struct Declared {
     norm: Norm,
     factor: f64,
     affine: bool,
+    relative_bias: f64,
     sample_bound: Box<SampleBound>,
 }
 
@@ -80,13 +81,25 @@ impl Declared {
         sample_bound: impl Fn(ArrayView1<f64>) -> f64 + Send + Sync + 'static,
     ) -> Result<Self, CoreError> {
         let factor = BelowOne.check("the contraction factor λ", factor)?;
-        Ok(Self { norm, factor, affine: false, sample_bound: Box::new(sample_bound) })
+        Ok(Self {
+            norm,
+            factor,
+            affine: false,
+            relative_bias: 0.0,
+            sample_bound: Box::new(sample_bound),
+        })
     }
 
     /// Declares that `f` is affine, which saves most of the samples.
     #[must_use]
     pub fn affine(self) -> Self {
         Self { affine: true, ..self }
+    }
+
+    /// Declares that the samples may be biased, by up to this share of the bound on a sample.
+    #[must_use]
+    pub fn biased_by(self, relative_bias: f64) -> Self {
+        Self { relative_bias: relative_bias.abs(), ..self }
     }
 }
 
@@ -109,6 +122,10 @@ impl Structure for Declared {
 
     fn is_affine_in_summary(&self) -> bool {
         self.affine
+    }
+
+    fn relative_bias(&self) -> f64 {
+        self.relative_bias
     }
 }
 
@@ -167,6 +184,11 @@ impl Tally {
         self.squares.iter_mut().zip(&self.scratch).for_each(|(squares, y)| *squares += y * y);
         self.largest = largest([self.largest, largest(self.scratch.iter().copied())]);
         self.count += 1;
+    }
+
+    #[doc(hidden)]
+    pub fn is_in_max_norm(&self) -> bool {
+        self.norm.is_max()
     }
 
     #[doc(hidden)]

@@ -28,6 +28,8 @@ pub struct Certificate {
     pub radius: f64,
     /// A bound on `‖f(estimate) − estimate‖`.
     pub residual: f64,
+    /// The part of the radius that is owed to noise, and falls with more samples.
+    pub noise: f64,
     /// The failure probability `δ`.
     pub delta: FailureProbability,
 }
@@ -128,7 +130,13 @@ impl<S: Structure> Certifier<S> {
         };
         let (schedule, window, round) = Schedule::start(&structure, &tally.point, &aim, audit);
         let estimate = Array1::from(tally.point.clone());
-        let best = Certificate { estimate, radius: f64::INFINITY, residual: f64::INFINITY, delta };
+        let best = Certificate {
+            estimate,
+            radius: f64::INFINITY,
+            residual: f64::INFINITY,
+            noise: f64::INFINITY,
+            delta,
+        };
         Ok(Self {
             structure,
             epsilon,
@@ -198,11 +206,12 @@ impl<S: Structure> Certifier<S> {
                 }
                 false => (&window.mean, structure.gap(&window.mismatch)),
             };
-            let allowance = window.allowance(structure);
-            let residual = (window.noise(structure.norm()) + gap + allowance) * (1.0 + 1e-9);
+            let (noise, allowance) = (window.noise(structure.norm()), window.allowance(structure));
+            let residual = (noise + gap + allowance) * (1.0 + 1e-9);
             self.resolution = allowance * structure.horizon();
             if residual < self.best.residual {
                 self.best.estimate.assign(&ArrayView1::from(estimate));
+                self.best.noise = noise * structure.horizon();
                 (self.best.residual, self.best.radius) = (residual, residual * structure.horizon());
             }
         }

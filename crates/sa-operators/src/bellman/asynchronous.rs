@@ -1,0 +1,209 @@
+use ndarray::{ArrayView1, ArrayViewMut1};
+use rand::RngCore;
+use sa_core::{
+    Assumptions, CoreError, Generator, Growth, Noise, Operator, Profile, Sampler, Streams, Tally,
+    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    norms::largest,
+};
+
+use super::{
+    BellmanStructure, ModelSampler,
+    exact::Exact,
+    noise::{Constants, PairNoise, growth, worst},
+    one_pair,
+};
+use crate::{
+    Mdp, OperatorError,
+    draw::{Alias, Visits, normalised},
+};
+
+/// A pair with one of its outcomes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Move {
+    pub pair: u32,
+    pub state: u32,
+    pub next: u32,
+    pub reward: f64,
+}
+
+/// Draws one pair, and one of its outcomes, at a time, without solving the model.
+#[derive(Clone, Debug)]
+pub struct PairSampler {
+    pub(super) moves: Alias<Move>,
+    pub(super) structure: BellmanStructure,
+    rates: Vec<f64>,
+}
+
+impl PairSampler {
+    /// `sampling` gives each pair of `model.mdp()` its probability `μ`. `None` is uniform.
+    pub fn new(model: &ModelSampler, sampling: Option<&[f64]>) -> Result<Self, OperatorError> {
+        let (mdp, dim) = (&model.mdp, model.dim());
+        let rates = sampling.map_or_else(
+            || Ok(vec![1.0 / dim as f64; dim]),
+            |sampling| normalised(sampling, dim),
+        )?;
+        if let Some(pair) = rates.iter().position(|&rate| !rate.is_normal()) {
+            let (state, action) =
+                (mdp.state_name(mdp.state_of(pair)).into(), mdp.action_name(pair).into());
+            return Err(OperatorError::NeverDrawn { state, action, probability: rates[pair] });
+        }
+        let mut moves = Vec::with_capacity(mdp.outcome_count());
+        for state in 0..mdp.state_count() {
+            for pair in mdp.pairs(state) {
+                let step =
+                    |next, reward| Move { pair: pair as u32, state: state as u32, next, reward };
+                moves.extend(
+                    mdp.outcomes(pair)
+                        .map(|o| (rates[pair] * o.probability, step(o.next as u32, o.reward))),
+                );
+            }
+        }
+        let (moves, least_rate) = (Alias::new(&moves), rates.iter().copied().fold(1.0, f64::min));
+        let structure = BellmanStructure {
+            least_rate,
+            relative_bias: 2.0 * moves.rounding(),
+            ..model.structure.clone()
+        };
+        Ok(Self { moves, structure, rates })
+    }
+
+    /// The facts that a user would declare of this model and sampling, for a certificate.
+    pub fn structure(&self) -> &BellmanStructure {
+        &self.structure
+    }
+
+    /// Adds up to `count` single draws to a tally in the max norm.
+    ///
+    /// Each draw is divided by its pair's probability, which makes it a sample of the whole Bellman
+    /// operator: the one that [`structure`](Self::structure) describes.
+    pub fn sample_counted(
+        &self,
+        count: u64,
+        streams: &mut Streams,
+        tally: &mut Tally,
+        visits: &mut Visits,
+    ) {
+        let values = self.structure.values(tally.point());
+        visits.draw(self.rates.len(), count, || {
+            let step = self.moves.draw(streams.generator().next_u64());
+            let pair = step.pair as usize;
+            let y = (step.reward + self.structure.discount * values[step.next as usize]
+                - tally.point[pair])
+                / self.rates[pair];
+            tally.sum[pair] += y;
+            tally.squares[pair] += y * y;
+            tally.largest = largest([tally.largest, y]);
+            tally.count += 1;
+            pair
+        });
+    }
+}
+
+/// Q-learning with one pair at each step, drawn independently from a distribution `μ`.
+///
+/// Its mean map is `Q + diag(μ)(TQ − Q)`, which contracts by `1 − μ_min(1 − γ)`. The choice of the pair
+/// is part of the noise. Discount 1 and tabular TD(0) are as for [`QLearning`](crate::QLearning).
+#[derive(Clone, Debug)]
+pub struct AsyncQLearning {
+    exact: Exact,
+    sampler: PairSampler,
+    constants: Constants,
+}
+
+impl AsyncQLearning {
+    /// `sampling` gives each pair its probability, and `None` is uniform. At discount 1 the pairs are
+    /// those of [`Mdp::episodic`].
+    pub fn new(mdp: Mdp, discount: f64, sampling: Option<&[f64]>) -> Result<Self, OperatorError> {
+        let model = ModelSampler::new(mdp, discount)?;
+        let sampler = PairSampler::new(&model, sampling)?;
+        let exact = Exact::new(model)?;
+        let (pairs, mu) = (exact.pair_noise(), &sampler.rates);
+        let top = |of: fn(f64, &PairNoise) -> f64| worst(&pairs, |pair, noise| of(mu[pair], noise));
+        let mean_slope = top(|mu, n| mu * (1.0 + n.mean_weight));
+        let size_slope = top(|mu, n| 1.0 - mu + n.top_weight + mu * n.mean_weight).max(mean_slope);
+        let profile = Profile {
+            deviation: growth(
+                top(|mu, n| mu.sqrt() * n.deviation),
+                top(|mu, n| mu.sqrt() * (1.0 + n.rms_weight)),
+                exact.error,
+            ),
+            size: growth(top(|_, n| n.size), size_slope, exact.error),
+            noisy_coordinates: pairs.len(),
+        };
+        let variance: f64 =
+            pairs.iter().zip(mu).map(|(n, mu)| mu * n.deviation.powi(2).max(1e-300)).sum();
+        let noise = Noise {
+            profile: Some(profile),
+            root_mean_square: Some(growth(
+                variance.sqrt(),
+                top(|_, n| 1.0 + n.rms_weight) + mean_slope,
+                exact.error,
+            )),
+            ..Noise::multiplicative(top(|mu, n| (1.0 + mu) * n.top_reward).hypot(size_slope))
+        };
+        let factor = top(|mu, n| 1.0 - mu * (1.0 - n.mean_weight)) + 2.0 * f64::EPSILON;
+        if factor >= 1.0 {
+            return Err(OperatorError::NotContracting { factor });
+        }
+        let caps = [top(|mu, n| mu.sqrt() * n.scale), top(|mu, n| (1.0 + mu) * n.scale)]
+            .map(|slope| Growth::linear(0.0, slope));
+        Ok(Self {
+            exact,
+            sampler,
+            constants: Constants { contraction_factor: factor, noise, caps },
+        })
+    }
+
+    /// The model, whose pairs are the coordinates.
+    pub fn mdp(&self) -> &Mdp {
+        &self.exact.sampler.mdp
+    }
+}
+
+impl Sampler for AsyncQLearning {
+    fn dim(&self) -> usize {
+        self.exact.sampler.dim()
+    }
+
+    fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
+        let (step, structure) = (self.sampler.moves.draw(rng.next_u64()), &self.sampler.structure);
+        let (mdp, next) = (self.mdp(), step.next as usize);
+        let value = if next == mdp.end() {
+            0.0
+        } else {
+            structure.best(mdp.pairs(next).map(|pair| q[pair]))
+        };
+        out.assign(&q);
+        out[step.pair as usize] = step.reward + structure.discount * value;
+    }
+
+    fn layout(&self, level: Level) -> Layout {
+        one_pair::layout(level)
+    }
+
+    fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
+        one_pair::block(&self.sampler, spec)
+    }
+}
+
+impl Operator for AsyncQLearning {
+    fn apply(&self, q: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
+        self.exact.apply(q, out.view_mut());
+        out.iter_mut()
+            .zip(q)
+            .zip(&self.sampler.rates)
+            .for_each(|((out, q), rate)| *out = q + rate * (*out - q));
+    }
+
+    fn fixed_point(&self) -> ArrayView1<'_, f64> {
+        self.exact.fixed_point.view()
+    }
+
+    fn fixed_point_error(&self) -> f64 {
+        self.exact.error
+    }
+
+    fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
+        self.exact.assumptions(self, &self.constants, start)
+    }
+}

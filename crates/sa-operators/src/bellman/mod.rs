@@ -1,0 +1,15 @@
+//! The Bellman operator, and the Q-learning algorithms that sample it.
+
+mod asynchronous;
+mod exact;
+mod noise;
+mod one_pair;
+mod sampler;
+mod structure;
+mod sweep;
+mod synchronous;
+
+pub use asynchronous::{AsyncQLearning, PairSampler};
+pub use sampler::ModelSampler;
+pub use structure::{BellmanStructure, Decision};
+pub use synchronous::QLearning;

@@ -1,0 +1,181 @@
+//! A model as a source of samples, without solving it.
+
+use ndarray::{ArrayView1, ArrayViewMut1};
+use rand::RngCore;
+use sa_core::{
+    Generator,
+    Requirement::UnitInterval,
+    Sampler, Streams, Tally,
+    kernel::{
+        Block, BlockSpec, Layout,
+        fearless_simd::{Level, dispatch, i32x16, prelude::*},
+    },
+    norms::largest,
+};
+
+use super::{BellmanStructure, sweep};
+use crate::{
+    Mdp, OperatorError,
+    draw::{Draws, Entry, Outcomes},
+    solve::{SolveError, termination_weights},
+};
+
+/// Draws one outcome for every pair of a model: the samples of synchronous Q-learning.
+///
+/// A draw has 32 bits, so the probabilities of a pair with `n` outcomes move by at most `3n/2³²` in
+/// total variation. Certificates allow for that.
+#[derive(Clone, Debug)]
+pub struct ModelSampler {
+    pub(super) mdp: Mdp,
+    pub(super) outcomes: Outcomes,
+    pub(super) structure: BellmanStructure,
+}
+
+impl ModelSampler {
+    /// At discount 1 the model is taken as [`Mdp::episodic`], and every policy must end.
+    pub fn new(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
+        let episodic = UnitInterval.check("the discount", discount)? == 1.0;
+        let mdp = if episodic { mdp.episodic() } else { mdp };
+        let actions: Vec<_> = (0..mdp.state_count()).map(|state| mdp.pairs(state).len()).collect();
+        let low = mdp.reward.iter().copied().reduce(f64::min).ok_or(OperatorError::NoPairs)?;
+        let rewards = low..=mdp.reward.iter().copied().fold(low, f64::max);
+        let structure = if episodic {
+            let times = times_to_end(&mdp)?;
+            let longest = largest(times.iter().copied());
+            BellmanStructure {
+                times: Some(times.into()),
+                ..BellmanStructure::shortest_path(&actions, longest, rewards)?
+            }
+        } else {
+            BellmanStructure::discounted(&actions, discount, rewards)?
+        };
+        let outcomes = Outcomes::new(&mdp);
+        let structure = BellmanStructure {
+            relative_bias: 2.0 * outcomes.rounding(),
+            ..structure.with_objective(mdp.objective())
+        };
+        Ok(Self { mdp, outcomes, structure })
+    }
+
+    /// The model, whose pairs are the coordinates.
+    pub fn mdp(&self) -> &Mdp {
+        &self.mdp
+    }
+
+    /// The facts that a user would declare of this model, for a certificate.
+    pub fn structure(&self) -> &BellmanStructure {
+        &self.structure
+    }
+
+    /// Counts how many of a pair's draws pick each outcome, 16 draws at a time.
+    #[inline(always)]
+    fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, tally: &mut Tally) {
+        const VECTORS: usize = 32;
+        let (values, sign) = (self.structure.discounted_values(tally.point()), self.structure.sign);
+        let (mut buffer, mut top) = ([[0; 16]; VECTORS], 0f64);
+        let sums = tally.point.iter().zip(tally.sum.iter_mut().zip(&mut tally.squares));
+        for (ends, (&q, (sum, squares))) in self.outcomes.first.windows(2).zip(sums) {
+            let entries = &self.outcomes.entries[ends[0] as usize..ends[1] as usize];
+            let mut add = |entry: Entry, times: f64| {
+                let y = sign * (entry.reward + values[entry.next()]) - q;
+                (*sum, *squares) = (*sum + times * y, *squares + times * y * y);
+                top = if times > 0.0 && y.abs() > top { y.abs() } else { top };
+            };
+            if let &[entry] = entries {
+                add(entry, count as f64);
+                continue;
+            }
+            let mut left = count;
+            while left > 0 {
+                let size = left.min(16 * VECTORS as u64) as usize;
+                let draws = &mut buffer[..size.div_ceil(16)];
+                streams.fill(simd, draws);
+                left -= size as u64;
+                if self.outcomes.is_alias(entries) {
+                    draws.as_flattened()[..size]
+                        .iter()
+                        .for_each(|&draw| add(Outcomes::from_alias(entries, draw as u32), 1.0));
+                    continue;
+                }
+                // The least draw reaches no cut, so it stands for no draw.
+                draws.as_flattened_mut()[size..].iter_mut().for_each(|draw| *draw = i32::MIN);
+                let mut reached = size as u32;
+                for pair in entries.windows(2) {
+                    let mut further = 0;
+                    for &draws in &*draws {
+                        further += i32x16::load_array(simd, draws)
+                            .simd_ge(pair[1].cut())
+                            .to_bitmask()
+                            .count_ones();
+                    }
+                    add(pair[0], f64::from(reached - further));
+                    reached = further;
+                }
+                add(entries[entries.len() - 1], f64::from(reached));
+            }
+        }
+        (tally.count, tally.largest) = (tally.count + count, largest([tally.largest, top]));
+    }
+}
+
+/// Weights with `w ≥ 1 + PW` in spite of rounding, within a hair of the longest expected times.
+fn times_to_end(mdp: &Mdp) -> Result<Vec<f64>, OperatorError> {
+    let mut times = termination_weights(mdp).map_err(|error| match error {
+        SolveError::CanAvoidEnd { .. } => OperatorError::NoTermination(error),
+        error => error.into(),
+    })?;
+    let by_state = state_weights(mdp, &times);
+    let margin = |pair: usize| {
+        let (outcomes, time) = (mdp.outcomes(pair), times[pair]);
+        let rounding = f64::EPSILON * (outcomes.len() + 2) as f64 * time;
+        time - outcomes.map(|o| o.probability * by_state[o.next]).sum::<f64>() - rounding
+    };
+    let least = (0..mdp.pair_count()).map(margin).fold(1.0, f64::min);
+    if least < 0.5 {
+        return Err(OperatorError::NotContracting { factor: 1.0 - largest(times).recip() });
+    }
+    times.iter_mut().for_each(|time| *time /= least);
+    Ok(times)
+}
+
+/// `W(s) = max_a w(s, a)`, with 0 for the end.
+pub(super) fn state_weights(mdp: &Mdp, by_pair: &[f64]) -> Vec<f64> {
+    (0..mdp.state_count())
+        .map(|state| largest(by_pair[mdp.pairs(state)].iter().copied()))
+        .chain([0.0])
+        .collect()
+}
+
+impl Sampler for ModelSampler {
+    fn dim(&self) -> usize {
+        self.mdp.pair_count()
+    }
+
+    fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
+        let (values, mut draws) = (self.structure.discounted_values(q), Draws::new(0));
+        dispatch!(Level::new(), simd => for (out, ends) in out.iter_mut().zip(self.outcomes.first.windows(2)) {
+            let entry = match &self.outcomes.entries[ends[0] as usize..ends[1] as usize] {
+                &[only] => only,
+                entries => self.outcomes.pick(simd, ends[0] as usize, entries, draws.next(|| rng.next_u64(), |word| word << 32)),
+            };
+            *out = self.structure.sign * (entry.reward + values[entry.next()]);
+        });
+    }
+
+    fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
+        if tally.is_in_max_norm() {
+            dispatch!(Level::new(), simd => self.count(simd, count, streams, tally));
+        } else {
+            (0..count)
+                .for_each(|_| tally.add_with(|q, out| self.sample(q, streams.generator(), out)));
+        }
+    }
+
+    fn layout(&self, level: Level) -> Layout {
+        sweep::layout(self, level)
+    }
+
+    fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
+        sweep::block(self, spec)
+    }
+}

@@ -1,0 +1,228 @@
+//! What a user declares of an MDP that can only be simulated, and what a residual then proves.
+
+use std::{
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
+
+use ndarray::{Array1, ArrayView1};
+use sa_core::{CoreError, Norm, Requirement::*, Structure, norms::largest};
+
+use crate::{Objective, OperatorError};
+
+/// The facts about an MDP that a certificate needs: its actions, its discount and its range of rewards.
+///
+/// Q-values are one vector, state by state. Errors are in the plain max norm.
+#[derive(Clone, Debug)]
+pub struct BellmanStructure {
+    pub(super) first_pair: Arc<[u32]>,
+    pub(super) discount: f64,
+    pub(super) rewards: (f64, f64),
+    pub(super) sign: f64,
+    pub(super) norm: Norm,
+    /// By pair: `w` with `w ≥ 1 + PW`, for a shortest-path problem.
+    pub(super) times: Option<Arc<[f64]>>,
+    pub(super) horizon: f64,
+    /// The least probability with which a sample informs a pair.
+    pub(super) least_rate: f64,
+    pub(super) relative_bias: f64,
+}
+
+/// What Q-values with a certified residual say about acting.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    /// By state: the best Q-value, or 0 at the end.
+    pub values: Vec<f64>,
+    /// By state: the greedy pair, or `None` at the end.
+    pub policy: Vec<Option<usize>>,
+    /// By state: whether the greedy action is proved to be optimal.
+    pub proved_optimal: Vec<bool>,
+    /// The most that following the greedy policy can lose, from any state.
+    pub policy_loss: f64,
+}
+
+impl BellmanStructure {
+    /// A discounted MDP with `actions[s]` actions in state `s`. A state with none is the end.
+    ///
+    /// `rewards` must hold every reward that can occur, not only those seen so far.
+    pub fn discounted(
+        actions: &[usize],
+        discount: f64,
+        rewards: RangeInclusive<f64>,
+    ) -> Result<Self, OperatorError> {
+        let horizon = (1.0 - BelowOne.check("the discount", discount)?).recip();
+        let (low, high) = rewards.into_inner();
+        NonNegative.check("the width of the range of rewards", high - low)?;
+        let pairs = actions.iter().fold(0usize, |sum, &count| sum.saturating_add(count));
+        NonNegative.check("2³² less the number of pairs", f64::from(u32::MAX) - pairs as f64)?;
+        let ends = actions.iter().scan(0, |sum, &count| {
+            *sum += count as u32;
+            Some(*sum)
+        });
+        Ok(Self {
+            first_pair: [0].into_iter().chain(ends).collect(),
+            discount,
+            rewards: (low, high),
+            sign: 1.0,
+            norm: Norm::max(pairs).map_err(|_| OperatorError::NoPairs)?,
+            times: None,
+            horizon,
+            least_rate: 1.0,
+            relative_bias: 0.0,
+        })
+    }
+
+    /// A shortest-path problem, at discount 1, that no policy can keep going for more than
+    /// `longest_time` steps on average, from any state.
+    pub fn shortest_path(
+        actions: &[usize],
+        longest_time: f64,
+        rewards: RangeInclusive<f64>,
+    ) -> Result<Self, OperatorError> {
+        NonNegative.check("the longest expected time less 1", longest_time - 1.0)?;
+        Ok(Self {
+            discount: 1.0,
+            horizon: longest_time,
+            ..Self::discounted(actions, 0.0, rewards)?
+        })
+    }
+
+    /// Takes the rewards as costs, to be minimised.
+    #[must_use]
+    pub fn with_objective(self, objective: Objective) -> Self {
+        Self { sign: objective.sign(), ..self }
+    }
+
+    /// Q-values of 0, to start from.
+    pub fn zeros(&self) -> Array1<f64> {
+        Array1::zeros(self.norm.dim())
+    }
+
+    fn states(&self) -> impl ExactSizeIterator<Item = Range<usize>> + '_ {
+        self.first_pair.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
+    }
+
+    /// The best of a state's Q-values, or 0 if it has none.
+    #[inline]
+    pub(super) fn best(&self, q: impl IntoIterator<Item = f64>) -> f64 {
+        let best =
+            q.into_iter().map(|q| self.sign * q).reduce(|best, q| if q > best { q } else { best });
+        best.map_or(0.0, |best| self.sign * best)
+    }
+
+    /// The value of each state, and a last 0 for the end.
+    pub(super) fn values(&self, q: ArrayView1<f64>) -> Vec<f64> {
+        self.states().map(|pairs| self.best(pairs.map(|pair| q[pair]))).chain([0.0]).collect()
+    }
+
+    /// `γV` for each state and the end, signed so that it is maximised.
+    pub(super) fn discounted_values(&self, q: ArrayView1<f64>) -> Vec<f64> {
+        let mut values = self.values(q);
+        values.iter_mut().for_each(|value| *value = self.discount * (self.sign * *value));
+        values
+    }
+
+    /// One sample of the Bellman operator at `q`, for `Certifier::tell`.
+    ///
+    /// `step(state, action)` is called once for each pair. It returns the reward, and the next state or
+    /// `None` if the episode ends. A reward outside the declared range is an error.
+    pub fn sample<E: From<OperatorError>>(
+        &self,
+        q: ArrayView1<f64>,
+        mut step: impl FnMut(usize, usize) -> Result<(f64, Option<usize>), E>,
+    ) -> Result<Array1<f64>, E> {
+        CoreError::check_point("the Q-values", q, self.norm.dim()).map_err(OperatorError::from)?;
+        let (values, states, (low, high)) = (self.values(q), self.states().len(), self.rewards);
+        let mut sample = self.zeros();
+        for (state, pairs) in self.states().enumerate() {
+            for (action, pair) in pairs.enumerate() {
+                let (reward, next) = step(state, action)?;
+                if !(low..=high).contains(&reward) {
+                    return Err(OperatorError::RewardOutOfRange {
+                        state,
+                        action,
+                        reward,
+                        low,
+                        high,
+                    }
+                    .into());
+                }
+                if let Some(next) = next.filter(|&next| next >= states) {
+                    return Err(OperatorError::UnknownState { next, states }.into());
+                }
+                sample[pair] = reward + self.discount * values[next.unwrap_or(states)];
+            }
+        }
+        Ok(sample)
+    }
+
+    /// What follows for the greedy policy of `q`, given `‖Tq − q‖∞ ≤ residual`.
+    pub fn decide(&self, q: ArrayView1<f64>, residual: f64) -> Result<Decision, OperatorError> {
+        CoreError::check_point("the Q-values", q, self.norm.dim())?;
+        let error =
+            |pair: usize| residual * self.times.as_ref().map_or(self.horizon, |times| times[pair]);
+        let mut values = self.values(q);
+        values.pop();
+        let policy: Vec<_> = self
+            .states()
+            .zip(&values)
+            .map(|(mut pairs, &value)| pairs.find(|&pair| q[pair] == value))
+            .collect();
+        let proved = |(mut pairs, greedy): (Range<usize>, &Option<usize>)| {
+            greedy
+                .is_some_and(|a| pairs.all(|b| a == b || (q[a] - q[b]).abs() > error(a) + error(b)))
+        };
+        let proved_optimal = self.states().zip(&policy).map(proved).collect();
+        Ok(Decision { values, policy, proved_optimal, policy_loss: 2.0 * residual * self.horizon })
+    }
+}
+
+impl Structure for BellmanStructure {
+    fn norm(&self) -> &Norm {
+        &self.norm
+    }
+
+    fn horizon(&self) -> f64 {
+        self.horizon
+    }
+
+    fn sample_bound(&self, q: ArrayView1<f64>) -> f64 {
+        let widen = |(low, high): (f64, f64), &x: &f64| {
+            (if x < low { x } else { low }, if x > high { x } else { high })
+        };
+        let (q_low, q_high) = q.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen);
+        // The end's value, 0, is among these, whether or not an episode has been seen to end.
+        let (v_low, v_high) = self.values(q).iter().fold((0.0, 0.0), widen);
+        let (low, high) = self.rewards;
+        largest([high + self.discount * v_high - q_low, q_high - low - self.discount * v_low])
+            / self.least_rate
+    }
+
+    fn gap(&self, difference: &[f64]) -> f64 {
+        self.discount * largest(difference.iter().copied())
+    }
+
+    fn is_affine_in_summary(&self) -> bool {
+        true
+    }
+
+    fn summarise(&self, q: &[f64], values: &mut Vec<f64>) {
+        values.clear();
+        values.extend(self.states().map(|pairs| self.best(q[pairs].iter().copied())));
+    }
+
+    fn move_to(&self, q: &mut [f64], values: &[f64]) {
+        for (pairs, value) in self.states().zip(values) {
+            let shift = value - self.best(q[pairs.clone()].iter().copied());
+            q[pairs].iter_mut().for_each(|q| *q += shift);
+        }
+    }
+
+    fn samples_per_sweep(&self) -> f64 {
+        self.least_rate.recip()
+    }
+
+    fn relative_bias(&self) -> f64 {
+        self.relative_bias
+    }
+}

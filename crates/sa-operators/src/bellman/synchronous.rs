@@ -1,0 +1,110 @@
+use ndarray::{ArrayView1, ArrayViewMut1};
+use sa_core::{
+    Assumptions, CoreError, Generator, Growth, Noise, Operator, Profile, Sampler, Streams, Tally,
+    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+};
+
+use super::{
+    ModelSampler,
+    exact::Exact,
+    noise::{Constants, PairNoise, growth, worst},
+};
+use crate::{Mdp, OperatorError};
+
+/// Synchronous Q-learning: at each step every pair draws one outcome, and moves towards `r + γV(s')`.
+///
+/// Below discount 1 it contracts by `γ` in the max norm. At discount 1 it is stochastic shortest path
+/// Q-learning, and contracts by `1 − 1/max w` in `max |Q|/w`, where `w` is the longest expected time to
+/// the end. On a model with one action in each state, it is tabular TD(0).
+#[derive(Clone, Debug)]
+pub struct QLearning {
+    exact: Exact,
+    constants: Constants,
+}
+
+impl QLearning {
+    /// Solves the model, and derives the constants. At discount 1 every policy must end.
+    pub fn new(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
+        let exact = Exact::new(ModelSampler::new(mdp, discount)?)?;
+        let pairs = exact.pair_noise();
+        let top = |of: fn(&PairNoise) -> f64| worst(&pairs, |_, noise| of(noise));
+        let length = |of: fn(&PairNoise) -> f64| {
+            pairs.iter().map(|noise| of(noise).powi(2).max(1e-300)).sum::<f64>().sqrt()
+        };
+        let profile = Profile {
+            deviation: growth(top(|n| n.deviation), top(|n| n.deviation_slope), exact.error),
+            size: growth(top(|n| n.size), top(|n| n.size_slope), exact.error),
+            noisy_coordinates: pairs
+                .iter()
+                .filter(|n| n.reward_size > 0.0 || n.size_slope > 0.0)
+                .count(),
+        };
+        let noise = Noise {
+            profile: Some(profile),
+            root_mean_square: Some(growth(
+                length(|n| n.deviation),
+                length(|n| n.deviation_slope),
+                exact.error,
+            )),
+            ..Noise::multiplicative(top(|n| n.reward_size).hypot(profile.size.slope))
+        };
+        let constants = Constants {
+            contraction_factor: if discount < 1.0 {
+                discount
+            } else {
+                top(|n| n.mean_weight) * (1.0 + 4.0 * f64::EPSILON)
+            },
+            noise,
+            caps: [
+                Growth::linear(top(|n| n.reward_deviation), top(|n| n.deviation_per_span)),
+                Growth::linear(top(|n| n.reward_size), top(|n| n.size_per_span)),
+            ],
+        };
+        Ok(Self { exact, constants })
+    }
+
+    /// The model, whose pairs are the coordinates. At discount 1 it is [`Mdp::episodic`].
+    pub fn mdp(&self) -> &Mdp {
+        &self.exact.sampler.mdp
+    }
+}
+
+impl Sampler for QLearning {
+    fn dim(&self) -> usize {
+        self.exact.sampler.dim()
+    }
+
+    fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>) {
+        self.exact.sampler.sample(q, rng, out);
+    }
+
+    fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
+        self.exact.sampler.sample_many(count, streams, tally);
+    }
+
+    fn layout(&self, level: Level) -> Layout {
+        self.exact.sampler.layout(level)
+    }
+
+    fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
+        self.exact.sampler.block(spec)
+    }
+}
+
+impl Operator for QLearning {
+    fn apply(&self, q: ArrayView1<f64>, out: ArrayViewMut1<f64>) {
+        self.exact.apply(q, out);
+    }
+
+    fn fixed_point(&self) -> ArrayView1<'_, f64> {
+        self.exact.fixed_point.view()
+    }
+
+    fn fixed_point_error(&self) -> f64 {
+        self.exact.error
+    }
+
+    fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
+        self.exact.assumptions(self, &self.constants, start)
+    }
+}

@@ -1,0 +1,23 @@
+//! Turning random bits into outcomes.
+
+mod alias;
+mod outcomes;
+mod visits;
+
+pub(crate) use alias::Alias;
+pub(crate) use outcomes::{Draws, Entry, Outcomes};
+pub use visits::Visits;
+
+use sa_core::CoreError;
+
+use crate::OperatorError;
+
+/// Checks a sampling distribution over `count` items, and divides it by its sum.
+pub(crate) fn normalised(sampling: &[f64], count: usize) -> Result<Vec<f64>, OperatorError> {
+    CoreError::check_point("the sampling distribution", sampling.into(), count)?;
+    let sum: f64 = sampling.iter().sum();
+    if (sum - 1.0).abs() > 1e-5 || sampling.iter().any(|&p| p < 0.0) {
+        return Err(OperatorError::BadSampling { sum });
+    }
+    Ok(sampling.iter().map(|p| p / sum).collect())
+}

@@ -1,0 +1,210 @@
+//! Each pair's outcomes, laid out for drawing with 32 bits.
+//!
+//! A draw is the top half of a word, as a signed number. With few outcomes it is compared with their
+//! cumulative probabilities, which a vector does for all its lanes at once. With many it indexes an
+//! alias table. Which is used depends on the model alone, so every lane type draws the same outcome.
+
+use sa_core::kernel::{
+    Lane,
+    fearless_simd::{i32x16, prelude::*},
+};
+
+use super::alias;
+use crate::{Mdp, mdp::Outcome};
+
+const RANGE: f64 = (1u64 << 32) as f64;
+const LOW_HALF: u64 = u32::MAX as u64;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    /// The top half is the least draw that picks this entry over the one before. The rest is the next state.
+    key: u64,
+    /// To be maximised: a cost is negated.
+    pub reward: f64,
+}
+
+impl Entry {
+    fn new(cut: u32, outcome: &Outcome, sign: f64) -> Self {
+        Self { key: u64::from(cut) << 32 | outcome.next as u64, reward: sign * outcome.reward }
+    }
+
+    #[inline(always)]
+    pub fn next(self) -> usize {
+        self.key as u32 as usize
+    }
+
+    #[inline(always)]
+    pub fn cut(self) -> i32 {
+        (self.key >> 32) as i32
+    }
+}
+
+/// Splits each word into two draws, the top half first.
+pub(crate) struct Draws<W> {
+    word: W,
+    spare: bool,
+}
+
+impl<W: Copy> Draws<W> {
+    #[inline(always)]
+    pub fn new(any: W) -> Self {
+        Self { word: any, spare: false }
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self, fresh: impl FnOnce() -> W, shift_up: impl FnOnce(W) -> W) -> W {
+        self.word = if self.spare { shift_up(self.word) } else { fresh() };
+        self.spare = !self.spare;
+        self.word
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Outcomes {
+    pub first: Vec<u32>,
+    /// One for each outcome, or two for each cell of an alias table.
+    pub entries: Vec<Entry>,
+    /// The entries' cuts side by side, with 16 to spare, for one draw to be compared with many.
+    cuts: Vec<i32>,
+    most_compared: usize,
+    most_outcomes: usize,
+}
+
+impl Outcomes {
+    pub fn new(mdp: &Mdp) -> Self {
+        // Comparing reads every next state's values, which is cheap only while they stay in the cache.
+        let most_compared = if mdp.state_count() <= 2048 { 32 } else { 8 };
+        let (sign, mut merged) = (mdp.objective().sign(), Vec::new());
+        let entries = Vec::with_capacity(mdp.outcome_count());
+        let mut table =
+            Self { first: vec![0], entries, cuts: Vec::new(), most_compared, most_outcomes: 1 };
+        for pair in 0..mdp.pair_count() {
+            merged.clear();
+            merged.extend(mdp.outcomes(pair));
+            merged.sort_by(|a, b| a.next.cmp(&b.next).then(a.reward.total_cmp(&b.reward)));
+            merged.dedup_by(|next, kept| {
+                let same = (next.next, next.reward) == (kept.next, kept.reward);
+                kept.probability += if same { next.probability } else { 0.0 };
+                same
+            });
+            table.most_outcomes = table.most_outcomes.max(merged.len());
+            if merged.len() <= most_compared {
+                let mut below = 0.0;
+                for outcome in &merged {
+                    let from = (below * RANGE).round();
+                    below += outcome.probability;
+                    if (below * RANGE).round().min(RANGE) > from {
+                        table.entries.push(Entry::new(from as u32 ^ 1 << 31, outcome, sign));
+                    }
+                }
+            } else {
+                for ((keep, other), own) in
+                    alias::cells(merged.iter().map(|o| o.probability)).into_iter().zip(&merged)
+                {
+                    let cut = (keep * RANGE).round() as u32;
+                    table.entries.extend([
+                        Entry::new(cut, own, sign),
+                        Entry::new(cut, &merged[other], sign),
+                    ]);
+                }
+            }
+            table.first.push(table.entries.len() as u32);
+        }
+        table.cuts = table.entries.iter().map(|entry| entry.cut()).chain([0; 16]).collect();
+        table
+    }
+
+    /// A bound on the total variation between any pair's draws and its probabilities.
+    pub fn rounding(&self) -> f64 {
+        3.0 * (self.most_outcomes - 1) as f64 / RANGE
+    }
+
+    #[inline(always)]
+    pub fn is_alias(&self, entries: &[Entry]) -> bool {
+        entries.len() > self.most_compared
+    }
+
+    #[inline(always)]
+    pub fn from_alias(entries: &[Entry], draw: u32) -> Entry {
+        let scaled = u64::from(draw) * (entries.len() / 2) as u64;
+        let cell = 2 * (scaled >> 32) as usize;
+        entries[cell + usize::from(scaled as u32 >= entries[cell].cut() as u32)]
+    }
+
+    /// The entry that one word picks, among those from index `first` on.
+    #[inline(always)]
+    pub fn pick<S: Simd>(&self, simd: S, first: usize, entries: &[Entry], word: u64) -> Entry {
+        if self.is_alias(entries) {
+            return Self::from_alias(entries, (word >> 32) as u32);
+        }
+        let (draw, mut index) = (i32x16::splat(simd, (word >> 32) as i32), 0);
+        loop {
+            let above = i32x16::from_slice(simd, &self.cuts[first + index + 1..][..16])
+                .simd_gt(draw)
+                .to_bitmask();
+            let passed =
+                (above | 1 << (entries.len() - 1 - index).min(16)).trailing_zeros() as usize;
+            index += passed;
+            if passed < 16 {
+                return entries[index];
+            }
+        }
+    }
+
+    /// `reward + values[next]` for the entry that each lane's word picks.
+    #[inline(always)]
+    pub fn targets<L: Lane, const N: usize>(
+        &self,
+        lane: L,
+        first: usize,
+        entries: &[Entry],
+        words: [L::Word; N],
+        values: &[[L::Float; N]],
+    ) -> [L::Float; N] {
+        if L::WIDTH == 1 {
+            return Self::target(
+                lane,
+                self.pick(lane.simd(), first, entries, L::words(&words[0])[0]),
+                values,
+            );
+        }
+        let mut targets = Self::target(lane, entries[0], values);
+        if self.is_alias(entries) {
+            for j in 0..N {
+                for (i, (target, word)) in
+                    L::floats_mut(&mut targets[j]).iter_mut().zip(L::words(&words[j])).enumerate()
+                {
+                    let entry = Self::from_alias(entries, (word >> 32) as u32);
+                    *target = entry.reward + L::floats(&values[entry.next()][j])[i];
+                }
+            }
+            return targets;
+        }
+        // With its low half set, a word compares with a whole key as its draw does with the cut.
+        let mut draws = words;
+        for draw in &mut draws {
+            *draw = *draw | lane.splat_word(LOW_HALF);
+        }
+        for &entry in &entries[1..] {
+            let (cut, other) = (lane.splat_word(entry.key), Self::target(lane, entry, values));
+            for j in 0..N {
+                targets[j] = L::select_below(draws[j], cut, targets[j], other[j]);
+            }
+        }
+        targets
+    }
+
+    /// `reward + values[next]` in every lane.
+    #[inline(always)]
+    pub fn target<L: Lane, const N: usize>(
+        lane: L,
+        entry: Entry,
+        values: &[[L::Float; N]],
+    ) -> [L::Float; N] {
+        let mut targets = values[entry.next()];
+        for target in &mut targets {
+            *target = lane.splat(entry.reward) + *target;
+        }
+        targets
+    }
+}

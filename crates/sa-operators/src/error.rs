@@ -1,0 +1,46 @@
+use sa_core::{CoreError, norms::NormError};
+
+use crate::solve::SolveError;
+
+/// Why a model gives no contraction, or a simulator broke its declaration.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
+pub enum OperatorError {
+    #[error(transparent)]
+    Input(#[from] CoreError),
+    #[error(transparent)]
+    Norm(#[from] NormError),
+    #[error(transparent)]
+    Solve(#[from] SolveError),
+    #[error("no bound covers this problem at discount 1, as no norm makes it contract: {0}")]
+    NoTermination(SolveError),
+    #[error("every state is the end, so there is nothing to learn")]
+    NoPairs,
+    #[error(
+        "state {state}, action {action} is drawn with probability {probability}, but every pair needs a positive one"
+    )]
+    NeverDrawn { state: String, action: String, probability: f64 },
+    #[error("the sampling probabilities must be at least 0 and sum to 1, but they sum to {sum}")]
+    BadSampling { sum: f64 },
+    #[error(
+        "TD(0) needs one action in each state, but state {state} has {actions}: apply a policy first"
+    )]
+    NotAChain { state: String, actions: usize },
+    #[error("{given} features are more than the limit of {most}")]
+    TooManyFeatures { given: usize, most: usize },
+    #[error(
+        "feature {column} (from 1) is a linear combination of those before it on the states that are sampled, so the weights are not unique"
+    )]
+    DependentFeatures { column: usize },
+    #[error("TD(0) diverges here, and there is no contraction in any norm: A = Φᵀdiag(μ)(I − γP)Φ has the eigenvalue {real:.6}{}, whose real part is not positive", if *imaginary == 0.0 { String::new() } else { format!(" ± {:.6}i", imaginary.abs()) })]
+    Unstable { real: f64, imaginary: f64 },
+    #[error("the contraction factor is {factor}, which is not below 1 in double precision")]
+    NotContracting { factor: f64 },
+    #[error(
+        "state {state}, action {action} paid {reward}, outside the declared range from {low} to {high}"
+    )]
+    RewardOutOfRange { state: usize, action: usize, reward: f64, low: f64, high: f64 },
+    #[error("the simulator went to state {next}, but there are only {states} states")]
+    UnknownState { next: usize, states: usize },
+}

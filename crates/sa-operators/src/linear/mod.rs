@@ -1,0 +1,11 @@
+//! Affine maps: given outright, or as the mean of TD(0) with linear features.
+
+mod affine;
+mod dense;
+mod kernel;
+mod noise;
+mod scaling;
+mod td;
+
+pub use affine::affine;
+pub use td::LinearTd;

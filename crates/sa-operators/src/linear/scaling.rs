@@ -1,0 +1,76 @@
+//! Finding the norm and the scale `α` in which `I − αA` contracts.
+
+use ndarray::{Array2, ArrayView2};
+use sa_core::{
+    Norm,
+    norms::{NormError, largest},
+};
+
+use super::dense::{self, product};
+use crate::OperatorError;
+
+pub(super) struct Scaling {
+    pub norm: Norm,
+    pub alpha: f64,
+    pub factor: f64,
+}
+
+/// `gram` is `Φᵀdiag(μ)Φ`.
+pub(super) fn find(a: ArrayView2<f64>, gram: ArrayView2<f64>) -> Result<Scaling, OperatorError> {
+    let (dim, size) = (a.nrows(), largest(gram.iter().copied()));
+    let (real, imaginary) = dense::leftmost_eigenvalue(a);
+    // Dependent features put an eigenvalue at 0, so only a clearly negative one outranks them.
+    if real < -1e-9 * size {
+        return Err(OperatorError::Unstable { real, imaginary });
+    }
+    let shrunk = &gram - &Array2::from_diag(&(&gram.diag() * 1e-12));
+    if let Err(NormError::NotPositiveDefinite { row, .. }) = Norm::quadratic(shrunk.view()) {
+        return Err(OperatorError::DependentFeatures { column: row + 1 });
+    }
+    if real.is_nan() || real <= 0.0 {
+        return Err(OperatorError::Unstable { real, imaginary });
+    }
+    let euclidean = match Norm::quadratic((&a + &a.t()).view()) {
+        Ok(_) => best_scale(a, Norm::euclidean(dim)?),
+        Err(error) => Err(error.into()),
+    };
+    euclidean.or_else(|_| best_scale(a, Norm::quadratic(lyapunov(a, size).view())?))
+}
+
+/// Minimises `‖I − αA‖`, which is convex in `α`, by golden section in `ln α`.
+fn best_scale(a: ArrayView2<f64>, norm: Norm) -> Result<Scaling, OperatorError> {
+    let c = dense::in_coordinates(a, &norm);
+    let factor = |alpha: f64| dense::spectral_norm((Array2::eye(a.nrows()) - &c * alpha).view());
+    // Three digits, so that α is the same on every processor.
+    let round = |log: f64| format!("{:.2e}", log.exp()).parse().unwrap_or(f64::NAN);
+    let top = (2.0 / dense::spectral_norm(c.view())).ln();
+    let (mut low, mut high) = (top - 16.0, top);
+    while high - low > 0.002 {
+        let inner = 0.382 * (high - low);
+        if factor(round(low + inner)) < factor(round(high - inner)) {
+            high -= inner
+        } else {
+            low += inner
+        }
+    }
+    let alpha = round(low);
+    match factor(alpha) {
+        factor if factor < 1.0 => Ok(Scaling { norm, alpha, factor }),
+        factor => Err(OperatorError::NotContracting { factor }),
+    }
+}
+
+/// `S` with `AᵀS + SA` a multiple of `I`, scaled to a largest entry of 1, by Smith's doubling method.
+fn lyapunov(a: ArrayView2<f64>, shift: f64) -> Array2<f64> {
+    let eye = Array2::<f64>::eye(a.nrows());
+    let inverse = dense::solve((&eye + &a / shift).view(), eye.view());
+    let (mut s, mut power) = (product(inverse.t(), inverse.view()), &inverse * 2.0 - &eye);
+    for _ in 0..64 {
+        if largest(power.iter().copied()) < 1e-10 {
+            break;
+        }
+        s = &s + &product(product(power.t(), s.view()).view(), power.view());
+        power = product(power.view(), power.view());
+    }
+    (&s + &s.t()) / (2.0 * largest(s.iter().copied()))
+}

@@ -1,0 +1,270 @@
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis};
+use rand::RngCore;
+use sa_core::{
+    Assumptions, CoreError, Declared, Generator, Noise, Norm, Operator,
+    Requirement::UnitInterval,
+    Sampler, Streams, Tally,
+    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    norms::largest,
+};
+
+use super::{
+    dense::{self, dot, length, product},
+    kernel::{self, Rows},
+    noise::Terms,
+    scaling::{self, Scaling},
+};
+use crate::{
+    Mdp, OperatorError,
+    draw::{Alias, Visits, normalised},
+    solve::visiting_distribution,
+};
+
+/// A state with one of its outcomes. The end is one past the last state, and its features are 0.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Move {
+    pub state: u32,
+    pub next: u32,
+    pub reward: f64,
+}
+
+/// TD(0) with linear features, one state at each step, drawn independently from a distribution `μ`.
+///
+/// A sample is `θ + αφ(s)(r + γφ(s')ᵀθ − φ(s)ᵀθ)`. The scale `α` and the norm are chosen so that its mean
+/// contracts, so a stepsize `s` here is a learning rate of `sα`. The iterates have no sure range.
+#[derive(Clone, Debug)]
+pub struct LinearTd {
+    pub(super) moves: Alias<Move>,
+    pub(super) discount: f64,
+    pub(super) rows: Rows,
+    /// With a last row of zeros.
+    features: Array2<f64>,
+    a: Array2<f64>,
+    b: Array1<f64>,
+    alpha: f64,
+    factor: f64,
+    norm: Norm,
+    fixed_point: Array1<f64>,
+    error: f64,
+    noise: Noise,
+    /// `c₀` and `c₁`, with `‖W(sample − θ)‖∞ ≤ c₀ + c₁‖θ‖`.
+    sample_bound: (f64, f64),
+    value_factor: f64,
+}
+
+impl LinearTd {
+    /// The most features that are accepted.
+    pub const MOST_FEATURES: usize = 1024;
+
+    /// `chain` has one action in each state: see [`Mdp::under_policy`]. `features` has a row for each
+    /// state. `sampling` is `μ`, by state; `None` is the long-run share of steps, from a uniform start.
+    pub fn new(
+        chain: &Mdp,
+        discount: f64,
+        features: ArrayView2<f64>,
+        sampling: Option<&[f64]>,
+    ) -> Result<Self, OperatorError> {
+        let episodic =
+            (UnitInterval.check("the discount", discount)? == 1.0).then(|| chain.episodic());
+        let chain = episodic.as_ref().unwrap_or(chain);
+        let (features, moves) = (padded(chain, features)?, moves(chain, sampling)?);
+        let dim = features.ncols();
+
+        // By state: μ(s), then the sums over its moves of μp·r and of μp·(φ(s) − γφ(s')).
+        let (mut mass, mut rewards) =
+            (Array1::<f64>::zeros(features.nrows()), Array2::zeros((features.nrows(), 1)));
+        let mut changes = Array2::zeros(features.dim());
+        for &(p, Move { state, next, reward }) in &moves {
+            let (state, next) = (state as usize, next as usize);
+            mass[state] += p;
+            rewards[[state, 0]] += p * reward;
+            changes.row_mut(state).scaled_add(p, &features.row(state));
+            changes.row_mut(state).scaled_add(-p * discount, &features.row(next));
+        }
+        let (a, b) = (
+            product(features.t(), changes.view()),
+            product(features.t(), rewards.view()).remove_axis(Axis(1)),
+        );
+        let gram = product(features.t(), (&features * &mass.insert_axis(Axis(1))).view());
+        gram.rows()
+            .into_iter()
+            .try_for_each(|row| CoreError::check_point("the features' squares", row, dim))?;
+        let Scaling { norm, alpha, factor } = scaling::find(a.view(), gram.view())?;
+
+        let fixed_point = dense::solve_vector(a.view(), &b);
+        let residual = Array1::from_iter(
+            a.rows().into_iter().zip(&b).map(|(row, b)| alpha * (b - dot(row, fixed_point.view()))),
+        );
+        let rounding = f64::EPSILON * (dim as f64 + 8.0 * (moves.len() as f64).sqrt());
+        let error = (norm.of(&residual) + rounding * norm.of(&fixed_point)) / (1.0 - factor);
+
+        // In coordinates y = Wθ, a sample moves y by u(s)·(r + (γv(s') − v(s))ᵀy).
+        let [w, inverse] = dense::coordinates(&norm);
+        let (u, v) =
+            (product(features.view(), w.t()) * alpha, product(features.view(), inverse.view()));
+        let values =
+            Array1::from_iter(features.rows().into_iter().map(|row| dot(row, fixed_point.view())));
+        let drift = dense::in_coordinates(a.view(), &norm) * alpha;
+        let terms = Terms::new(&moves, discount, u.view(), v.view(), values.view());
+        Ok(Self {
+            moves: Alias::new(&moves),
+            rows: Rows::new(u.view(), v.view()),
+            noise: terms.noise(drift.view(), alpha * norm.of(&b), error),
+            sample_bound: terms.sample_bound(),
+            value_factor: largest(v.rows().into_iter().map(length)) * (1.0 + 1e-12),
+            discount,
+            features,
+            a,
+            b,
+            alpha,
+            factor,
+            norm,
+            fixed_point,
+            error,
+        })
+    }
+
+    /// The scale `α` of the update.
+    pub fn scale(&self) -> f64 {
+        self.alpha
+    }
+
+    /// Each state's value `φ(s)ᵀθ`. The end's is 0.
+    pub fn values(&self, weights: ArrayView1<f64>) -> Vec<f64> {
+        self.features
+            .rows()
+            .into_iter()
+            .take(self.features.nrows() - 1)
+            .map(|row| dot(row, weights))
+            .collect()
+    }
+
+    /// The most that a state's value can be off, per unit of error in the operator's norm.
+    pub fn value_error_factor(&self) -> f64 {
+        self.value_factor
+    }
+
+    /// Adds up to `count` samples to a tally, and counts the states that they are drawn in.
+    pub fn sample_counted(
+        &self,
+        count: u64,
+        streams: &mut Streams,
+        tally: &mut Tally,
+        visits: &mut Visits,
+    ) {
+        visits.draw(self.features.nrows(), count, || {
+            let step = self.moves.draw(streams.generator().next_u64());
+            tally.add_with(|theta, out| self.update(step, theta, out));
+            step.state as usize
+        });
+    }
+
+    fn update(&self, step: &Move, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
+        let (here, next) =
+            (self.features.row(step.state as usize), self.features.row(step.next as usize));
+        out.assign(&theta);
+        out.scaled_add(
+            self.alpha * (step.reward + self.discount * dot(next, theta) - dot(here, theta)),
+            &here,
+        );
+    }
+
+    /// The facts that a user would declare, for a certificate.
+    pub fn structure(&self) -> Result<Declared, OperatorError> {
+        let (norm, (reward, slope)) = (self.norm.clone(), self.sample_bound);
+        let bound = move |theta: ArrayView1<f64>| (reward + slope * norm.of(theta)) * (1.0 + 1e-9);
+        Ok(Declared::new(self.norm.clone(), self.factor, bound)?
+            .affine()
+            .biased_by(2.0 * self.moves.rounding()))
+    }
+}
+
+/// The features with those of the end set to 0, and one more row of zeros.
+fn padded(chain: &Mdp, features: ArrayView2<f64>) -> Result<Array2<f64>, OperatorError> {
+    let (states, dim) = (chain.state_count(), features.ncols());
+    if features.nrows() != states {
+        return Err(CoreError::Length {
+            name: "a column of features",
+            given: features.nrows(),
+            dim: states,
+        }
+        .into());
+    }
+    if dim > LinearTd::MOST_FEATURES {
+        return Err(OperatorError::TooManyFeatures { given: dim, most: LinearTd::MOST_FEATURES });
+    }
+    Norm::euclidean(dim)?;
+    let mut padded = Array2::zeros((states + 1, dim));
+    for state in 0..states {
+        match chain.pairs(state).len() {
+            0 => continue,
+            1 => CoreError::check_point("a feature", features.row(state), dim)?,
+            actions => {
+                return Err(OperatorError::NotAChain {
+                    state: chain.state_name(state).into(),
+                    actions,
+                });
+            }
+        }
+        padded.row_mut(state).assign(&features.row(state));
+    }
+    Ok(padded)
+}
+
+/// Every move that can be drawn, with its probability. Weight on the end is shared out among the rest.
+fn moves(chain: &Mdp, sampling: Option<&[f64]>) -> Result<Vec<(f64, Move)>, OperatorError> {
+    let states = chain.state_count();
+    let mu = match sampling {
+        Some(sampling) => normalised(sampling, states)?,
+        None => visiting_distribution(chain, &vec![1.0 / states as f64; states])?,
+    };
+    let live = || (0..states).filter(|&state| mu[state] > 0.0 && !chain.pairs(state).is_empty());
+    let (total, mut moves) = (live().map(|state| mu[state]).sum::<f64>(), Vec::new());
+    for state in live() {
+        let step = |next: usize, reward| Move { state: state as u32, next: next as u32, reward };
+        moves.extend(
+            chain
+                .outcomes(chain.pairs(state).start)
+                .map(|o| (mu[state] / total * o.probability, step(o.next, o.reward))),
+        );
+    }
+    if moves.is_empty() { Err(OperatorError::NoPairs) } else { Ok(moves) }
+}
+
+impl Sampler for LinearTd {
+    fn dim(&self) -> usize {
+        self.b.len()
+    }
+
+    fn sample(&self, theta: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>) {
+        self.update(self.moves.draw(rng.next_u64()), theta, out);
+    }
+
+    fn layout(&self, _: Level) -> Layout {
+        Layout { width: kernel::WIDTH, divisible: false }
+    }
+
+    fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
+        kernel::block(self, spec, &self.norm)
+    }
+}
+
+impl Operator for LinearTd {
+    fn apply(&self, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
+        for (i, out) in out.iter_mut().enumerate() {
+            *out = theta[i] + self.alpha * (self.b[i] - dot(self.a.row(i), theta));
+        }
+    }
+
+    fn fixed_point(&self) -> ArrayView1<'_, f64> {
+        self.fixed_point.view()
+    }
+
+    fn fixed_point_error(&self) -> f64 {
+        self.error
+    }
+
+    fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
+        Assumptions::measure(self, start, &self.norm, self.factor, self.noise.clone())
+    }
+}
