@@ -49,7 +49,7 @@ pub struct Outcome {
 pub(crate) struct Names(pub(crate) Option<Vec<String>>);
 
 impl Names {
-    fn get(&self, index: usize) -> Cow<'_, str> {
+    pub(crate) fn get(&self, index: usize) -> Cow<'_, str> {
         match self.0.as_ref().and_then(|names| names.get(index)) {
             Some(name) => Cow::Borrowed(name),
             None => Cow::Owned(index.to_string()),

@@ -1,55 +1,96 @@
-//! Readers for model files.
+//! Readers for model files, and for the policies, features and distributions that go with them.
+//!
+//! | Format | Holds |
+//! |---|---|
+//! | CSV | the columns `state`, `action`, `next_state`, `probability`, and `reward` or `cost` |
+//! | NumPy `.npz` | pymdptoolbox's `P` and `R`, or QuantEcon's `Q`, `R` and `beta` |
+//! | JSON | Gymnasium's `env.unwrapped.P` |
+//!
+//! ```
+//! use sa_operators::read;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("model.csv");
+//! std::fs::write(&path, "state,action,next_state,prob,cost\nhome,walk,work,1,25\n")?;
+//! let mdp = read::model(&path, &read::Options::default())?.mdp;
+//! assert_eq!(mdp.state_name(1), "work");
+//! assert_eq!(mdp.objective(), sa_operators::Objective::Costs);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-use std::path::{Path, PathBuf};
+mod columns;
+mod draft;
+mod error;
+mod gym;
+mod ids;
+mod key;
+mod lookup;
+mod npy;
+mod npz;
+mod number;
+mod pieces;
+mod records;
+mod sheet;
+mod side;
+mod source;
+mod table;
 
-use ndarray::Array2;
+use std::path::Path;
+
+pub use error::{Cause, ReadError};
+pub use npy::MAX_ARRAY_ENTRIES;
+pub use side::{features, pair_distribution, policy, state_distribution};
+pub use source::MAX_TEXT_BYTES;
 
 pub use crate::mdp::Layout;
-use crate::mdp::{Mdp, Model, Objective};
+use crate::mdp::{Model, Objective};
+use error::Failure;
+use source::Source;
 
-/// What a model file may leave open.
+/// What a model file may leave open. An option that the file's format has no use for is an error.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     /// Which model to take from a table whose `idoutcome` column stacks several.
     pub outcome: Option<String>,
-    /// The order of the axes in an archive.
+    /// The order of an archive's axes. By default the shape tells, or else the keys.
     pub layout: Option<Layout>,
     /// The key of an archive's transition probabilities.
     pub transitions: Option<String>,
     /// The key of an archive's rewards or costs.
     pub rewards: Option<String>,
-    /// Whether the numbers are rewards or costs.
+    /// Whether the numbers are rewards or costs. A column or key named `cost` always means costs.
     pub objective: Objective,
 }
 
-/// Why a file cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: there is no reader for this file", path.display())]
-pub struct ReadError {
-    path: PathBuf,
+/// Reads a model from a CSV table, a NumPy archive or Gymnasium's JSON. The content tells which.
+///
+/// Ids that are numbers are compared and ordered by value. Names follow, as they first appear.
+pub fn model(path: &Path, options: &Options) -> Result<Model, ReadError> {
+    let read = || {
+        let source = Source::open(path)?;
+        options.suit(&source)?;
+        match source {
+            Source::Archive(archive) => npz::model(archive, options),
+            Source::Json(text) => gym::model(&text, options),
+            Source::Table(text) => table::model(&text, options),
+        }
+    };
+    read().map_err(|failure| failure.in_file(path))
 }
 
-/// Reads a model.
-pub fn model(path: &Path, _options: &Options) -> Result<Model, ReadError> {
-    Err(ReadError { path: path.into() })
-}
-
-/// Reads a policy, as a probability by pair.
-pub fn policy(path: &Path, _mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
-    Err(ReadError { path: path.into() })
-}
-
-/// Reads features, with a row for each state.
-pub fn features(path: &Path, _mdp: &Mdp) -> Result<Array2<f64>, ReadError> {
-    Err(ReadError { path: path.into() })
-}
-
-/// Reads a probability for each pair.
-pub fn pair_distribution(path: &Path, _mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
-    Err(ReadError { path: path.into() })
-}
-
-/// Reads a probability for each state.
-pub fn state_distribution(path: &Path, _mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
-    Err(ReadError { path: path.into() })
+impl Options {
+    fn suit(&self, source: &Source) -> Result<(), Failure> {
+        let archive = matches!(source, Source::Archive(_));
+        let table = matches!(source, Source::Table(_));
+        let unused = [
+            (self.outcome.is_some() && !table, "--outcome", "a table"),
+            (self.layout.is_some() && !archive, "--layout", "an .npz archive"),
+            (self.transitions.is_some() && !archive, "--transitions", "an .npz archive"),
+            (self.rewards.is_some() && !archive, "--rewards", "an .npz archive"),
+        ];
+        match unused.into_iter().find(|&(unused, ..)| unused) {
+            Some((_, option, format)) => Err(Cause::UnusedOption { option, format }.into()),
+            None => Ok(()),
+        }
+    }
 }

@@ -1,0 +1,102 @@
+//! Finding a side file's ids in a model.
+
+use std::collections::HashMap;
+
+use super::{
+    error::{Cause, Failure},
+    key::Key,
+    sheet::Cursor,
+};
+use crate::mdp::Mdp;
+
+/// A model's states and actions, by id.
+pub(super) struct Lookup<'a> {
+    mdp: &'a Mdp,
+    states: HashMap<Key, usize>,
+    actions: HashMap<Key, u32>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(mdp: &'a Mdp) -> Self {
+        let states = (0..mdp.state_count()).map(|state| (Key::new(&mdp.state_name(state)), state));
+        let mut actions = mdp.action.clone();
+        actions.sort_unstable();
+        actions.dedup();
+        let key = |action: u32| Key::new(&mdp.action_names.get(action as usize));
+        let actions = actions.into_iter().map(|action| (key(action), action));
+        Self { mdp, states: states.collect(), actions: actions.collect() }
+    }
+
+    /// The state that a cell names.
+    pub fn state(&self, row: &Cursor<'_>, column: usize) -> Result<usize, Failure> {
+        let id = row.id(column)?;
+        let state = self.states.get(&Key::new(id)).copied();
+        state.ok_or_else(|| row.fail(Cause::UnknownState { state: id.into() }))
+    }
+
+    /// The pair of `state` with the action that a cell names.
+    pub fn pair(&self, row: &Cursor<'_>, state: usize, column: usize) -> Result<usize, Failure> {
+        let (id, pairs) = (row.id(column)?, self.mdp.pairs(state));
+        // A state's pairs are in the order of their actions.
+        let place = |action| self.mdp.action[pairs.clone()].binary_search(action).ok();
+        match self.actions.get(&Key::new(id)).and_then(place) {
+            Some(place) => Ok(pairs.start + place),
+            None => Err(row.fail(Cause::UnknownAction {
+                state: self.mdp.state_name(state).into(),
+                action: id.into(),
+                available: pairs.map(|pair| self.mdp.action_name(pair).into()).collect(),
+            })),
+        }
+    }
+}
+
+/// Which states, or which pairs, have had a row.
+pub(super) struct Seen<'a> {
+    mdp: &'a Mdp,
+    by_pair: bool,
+    /// Where the first row starts.
+    offsets: Vec<Option<usize>>,
+}
+
+impl<'a> Seen<'a> {
+    pub fn states(mdp: &'a Mdp) -> Self {
+        Self { mdp, by_pair: false, offsets: vec![None; mdp.state_count()] }
+    }
+
+    pub fn pairs(mdp: &'a Mdp) -> Self {
+        Self { mdp, by_pair: true, offsets: vec![None; mdp.pair_count()] }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.offsets.len()
+    }
+
+    /// Notes a row, and says whether it is the first.
+    pub fn note(&mut self, index: usize, row: &Cursor<'_>) -> bool {
+        *self.offsets[index].get_or_insert(row.start()) == row.start()
+    }
+
+    /// Notes a row, and refuses it unless it is the first.
+    pub fn mark(&mut self, index: usize, row: &Cursor<'_>) -> Result<(), Failure> {
+        if self.note(index, row) {
+            return Ok(());
+        }
+        let state = if self.by_pair { self.mdp.state_of(index) } else { index };
+        let action = self.by_pair.then(|| self.mdp.action_name(index).into());
+        Err(row.fail(Cause::RepeatedRow { state: self.mdp.state_name(state).into(), action }))
+    }
+
+    /// Where the first row for a state or pair starts.
+    pub fn offset(&self, index: usize) -> usize {
+        self.offsets[index].unwrap_or_default()
+    }
+
+    /// Refuses a file that leaves out a state with actions.
+    pub fn require_all_but_the_end(&self) -> Result<(), Cause> {
+        let absent = |&s: &usize| self.offsets[s].is_none() && !self.mdp.pairs(s).is_empty();
+        match (0..self.mdp.state_count()).find(absent) {
+            Some(state) => Err(Cause::MissingState { state: self.mdp.state_name(state).into() }),
+            None => Ok(()),
+        }
+    }
+}
