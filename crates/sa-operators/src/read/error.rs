@@ -184,14 +184,9 @@ impl Failure {
         Self { line: Some(line), cause: Box::new(cause.into()) }
     }
 
-    /// A failure on the line that holds byte `offset` of `text`.
-    #[cold]
-    pub fn at(text: &[u8], offset: usize, cause: impl Into<Cause>) -> Self {
-        let ends_line = |&i: &usize| match text[i] {
-            b'\r' => text.get(i + 1) != Some(&b'\n'),
-            byte => byte == b'\n',
-        };
-        Self::on_line(1 + (0..offset).filter(ends_line).count(), cause)
+    /// The same failure, where lines were counted from 0 at the given line.
+    pub fn moved_down(self, first_line: usize) -> Self {
+        Self { line: self.line.map(|line| first_line + line), ..self }
     }
 
     pub fn in_file(self, path: &Path) -> ReadError {

@@ -10,6 +10,7 @@ use super::{
     draft::Draft,
     error::{Cause, Failure},
     number,
+    records::line_breaks,
 };
 use crate::mdp::{
     Model,
@@ -23,7 +24,8 @@ pub(super) fn model(text: &[u8], options: &Options) -> Result<Model, Failure> {
     let table: Keyed<Keyed<Vec<Entry<'_>>>> =
         serde_json::from_slice(text).map_err(|error| malformed(text, error))?;
     let fail = |value: &RawValue, cause| {
-        Failure::at(text, value.get().as_ptr().addr() - text.as_ptr().addr(), cause)
+        let offset = value.get().as_ptr().addr() - text.as_ptr().addr();
+        Failure::on_line(1 + line_breaks(&text[..offset]), cause)
     };
 
     let mut draft = Draft::default();

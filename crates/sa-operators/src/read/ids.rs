@@ -3,7 +3,7 @@
 //! While a file is read, an id is a *code*: a small whole number in its plain spelling is its own
 //! code, and any other id is [`SPELT`] plus its place in a list of spellings.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::{error::Cause, key::Key};
 use crate::mdp::{
@@ -45,6 +45,11 @@ impl Spellings {
     fn get(&self, index: usize) -> &str {
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.text[start..self.ends[index]]
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.ends.clear();
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::{
+    cursor::Cursor,
     error::{Cause, Failure},
     key::Key,
-    sheet::Cursor,
 };
 use crate::mdp::Mdp;
 
@@ -30,7 +30,7 @@ impl<'a> Lookup<'a> {
     /// The state that a cell names.
     pub fn state(&self, row: &Cursor<'_>, column: usize) -> Result<usize, Failure> {
         let id = row.id(column)?;
-        let state = self.states.get(&Key::new(id)).copied();
+        let state = self.states.get(&Key::new(&id)).copied();
         state.ok_or_else(|| row.fail(Cause::UnknownState { state: id.into() }))
     }
 
@@ -39,7 +39,7 @@ impl<'a> Lookup<'a> {
         let (id, pairs) = (row.id(column)?, self.mdp.pairs(state));
         // A state's pairs are in the order of their actions.
         let place = |action| self.mdp.action[pairs.clone()].binary_search(action).ok();
-        match self.actions.get(&Key::new(id)).and_then(place) {
+        match self.actions.get(&Key::new(&id)).and_then(place) {
             Some(place) => Ok(pairs.start + place),
             None => Err(row.fail(Cause::UnknownAction {
                 state: self.mdp.state_name(state).into(),
@@ -54,26 +54,26 @@ impl<'a> Lookup<'a> {
 pub(super) struct Seen<'a> {
     mdp: &'a Mdp,
     by_pair: bool,
-    /// Where the first row starts.
-    offsets: Vec<Option<usize>>,
+    /// The line of the first row.
+    lines: Vec<Option<usize>>,
 }
 
 impl<'a> Seen<'a> {
     pub fn states(mdp: &'a Mdp) -> Self {
-        Self { mdp, by_pair: false, offsets: vec![None; mdp.state_count()] }
+        Self { mdp, by_pair: false, lines: vec![None; mdp.state_count()] }
     }
 
     pub fn pairs(mdp: &'a Mdp) -> Self {
-        Self { mdp, by_pair: true, offsets: vec![None; mdp.pair_count()] }
+        Self { mdp, by_pair: true, lines: vec![None; mdp.pair_count()] }
     }
 
     pub fn capacity(&self) -> usize {
-        self.offsets.len()
+        self.lines.len()
     }
 
     /// Notes a row, and says whether it is the first.
     pub fn note(&mut self, index: usize, row: &Cursor<'_>) -> bool {
-        *self.offsets[index].get_or_insert(row.start()) == row.start()
+        *self.lines[index].get_or_insert(row.line()) == row.line()
     }
 
     /// Notes a row, and refuses it unless it is the first.
@@ -86,14 +86,14 @@ impl<'a> Seen<'a> {
         Err(row.fail(Cause::RepeatedRow { state: self.mdp.state_name(state).into(), action }))
     }
 
-    /// Where the first row for a state or pair starts.
-    pub fn offset(&self, index: usize) -> usize {
-        self.offsets[index].unwrap_or_default()
+    /// The line of the first row for a state or pair.
+    pub fn line(&self, index: usize) -> usize {
+        self.lines[index].unwrap_or_default()
     }
 
     /// Refuses a file that leaves out a state with actions.
     pub fn require_all_but_the_end(&self) -> Result<(), Cause> {
-        let absent = |&s: &usize| self.offsets[s].is_none() && !self.mdp.pairs(s).is_empty();
+        let absent = |&s: &usize| self.lines[s].is_none() && !self.mdp.pairs(s).is_empty();
         match (0..self.mdp.state_count()).find(absent) {
             Some(state) => Err(Cause::MissingState { state: self.mdp.state_name(state).into() }),
             None => Ok(()),

@@ -19,6 +19,7 @@
 //! ```
 
 mod columns;
+mod cursor;
 mod draft;
 mod error;
 mod gym;
@@ -34,13 +35,14 @@ mod sheet;
 mod side;
 mod source;
 mod table;
+mod text;
 
 use std::path::Path;
 
 pub use error::{Cause, ReadError};
 pub use npy::MAX_ARRAY_ENTRIES;
 pub use side::{features, pair_distribution, policy, state_distribution};
-pub use source::MAX_TEXT_BYTES;
+pub use text::MAX_TEXT_BYTES;
 
 pub use crate::mdp::Layout;
 use crate::mdp::{Model, Objective};
@@ -72,7 +74,7 @@ pub fn model(path: &Path, options: &Options) -> Result<Model, ReadError> {
         match source {
             Source::Archive(archive) => npz::model(archive, options),
             Source::Json(text) => gym::model(&text, options),
-            Source::Table(text) => table::model(&text, options),
+            Source::Table(top, rest) => table::model(&top, rest, options),
         }
     };
     read().map_err(|failure| failure.in_file(path))
@@ -81,7 +83,7 @@ pub fn model(path: &Path, options: &Options) -> Result<Model, ReadError> {
 impl Options {
     fn suit(&self, source: &Source) -> Result<(), Failure> {
         let archive = matches!(source, Source::Archive(_));
-        let table = matches!(source, Source::Table(_));
+        let table = matches!(source, Source::Table(..));
         let unused = [
             (self.outcome.is_some() && !table, "--outcome", "a table"),
             (self.layout.is_some() && !archive, "--layout", "an .npz archive"),

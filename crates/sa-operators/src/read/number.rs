@@ -30,13 +30,11 @@ impl Notation {
     /// The value of a cell, which may be NaN or infinite, or what is wrong with the cell.
     #[inline]
     pub fn parse(self, cell: &[u8]) -> Result<f64, &'static str> {
-        let point = self.mark.unwrap_or(self.customary) == '.';
-        if (point || !cell.contains(&b'.'))
-            && let Ok(value) = fast_float2::parse(cell)
-        {
-            return Ok(value);
-        }
-        self.parse_formatted(cell)
+        let plain = match self.mark.unwrap_or(self.customary) {
+            '.' => fast_float2::parse(cell).ok(),
+            _ => with_decimal_comma(cell),
+        };
+        plain.map_or_else(|| self.parse_formatted(cell), Ok)
     }
 
     fn parse_formatted(self, cell: &[u8]) -> Result<f64, &'static str> {
@@ -48,10 +46,7 @@ impl Notation {
                 .ok_or_else(|| number.read(other).map_or(NOT_A_NUMBER, |_| MIXED));
         }
         match (number.read('.'), number.read(',')) {
-            (Some(point), Some(comma)) if point != comma => {
-                let decimal_comma = self.customary == ',' && cell.contains(&b',');
-                if decimal_comma { Ok(comma) } else { Err(UNCLEAR) }
-            }
+            (Some(point), Some(comma)) if point != comma => Err(UNCLEAR),
             (point, comma) => point.or(comma).ok_or(NOT_A_NUMBER),
         }
     }
@@ -69,7 +64,8 @@ impl<'a> Written<'a> {
         let unit = |c: char| c.is_whitespace() || matches!(c, '$' | '€' | '£' | '¥');
         let text = text.trim_matches(unit);
         let bracketed = || text.strip_prefix('(')?.strip_suffix(')');
-        let negated = text.strip_prefix(['-', '−', '–']).or_else(bracketed);
+        let negated =
+            text.strip_prefix(['-', '−', '–']).or(text.strip_suffix('-')).or_else(bracketed);
         let text = negated.or(text.strip_prefix('+')).unwrap_or(text);
         let percent = text.strip_suffix('%');
         let digits = percent.unwrap_or(text).trim_matches(unit);
@@ -103,14 +99,19 @@ fn decimal(text: &str, mark: char) -> Option<f64> {
             return None;
         }
     }
-    // On the stack, as every cell of a table with decimal commas comes this way.
-    let mut plain = [0; 128];
-    let mut length = 0;
-    for c in text.chars().filter(|&c| !separates(c)) {
-        *plain.get_mut(length)? = if c == mark { b'.' } else { u8::try_from(c).ok()? };
-        length += 1;
+    let plain = text.chars().filter(|&c| !separates(c)).map(|c| if c == mark { '.' } else { c });
+    fast_float2::parse(plain.collect::<String>()).ok()
+}
+
+/// A number of ordinary length that is plain but for its decimal comma.
+fn with_decimal_comma(cell: &[u8]) -> Option<f64> {
+    let mut buffer = [0; 32];
+    buffer.get_mut(..cell.len())?.copy_from_slice(cell);
+    // The marks change places, so that a point is refused.
+    for byte in &mut buffer {
+        *byte ^= if matches!(*byte, b',' | b'.') { b',' ^ b'.' } else { 0 };
     }
-    fast_float2::parse(&plain[..length]).ok()
+    fast_float2::parse(&buffer[..cell.len()]).ok()
 }
 
 /// A truth value as Python, R or a spreadsheet writes it. An empty cell is false.

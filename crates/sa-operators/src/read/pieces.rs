@@ -3,46 +3,87 @@
 use rayon::prelude::*;
 
 use super::{
-    error::Failure,
-    records::next_line,
-    sheet::{Cursor, Sheet},
+    cursor::Cursor,
+    error::{Cause, Failure},
+    sheet::Sheet,
+    text::Text,
 };
 
-/// Small enough for a piece's columns to stay in the cache until they are merged.
-const PIECE_BYTES: usize = 128 << 10;
+/// A row that is longer than this, and still inside quotes, is taken never to close them.
+const MAX_OPEN_BYTES: usize = 1 << 20;
 
-/// Cuts the rows into pieces, `parse`s them in parallel, and `merge`s the results in order.
+/// Parses a table's chunks in parallel, and merges the results in order.
 ///
-/// A cut at a line break may fall inside quotes. The piece before it then runs past the cut, which
-/// shows it, and the piece after it is parsed again from where that one ended.
-pub(super) fn for_each<T: Send>(
+/// `parse` overwrites a `T` with the rows of one chunk, whose lines it counts from 0. `merge` is
+/// also given the line on which that chunk starts.
+///
+/// A chunk ends at a line break, which may be inside quotes. Its last row is then left over, and
+/// the next chunk is parsed again with that row in front.
+pub(super) fn for_each<T: Default + Send>(
     sheet: &Sheet<'_>,
-    parse: impl Fn(&mut Cursor<'_>) -> Result<T, Failure> + Sync,
-    mut merge: impl FnMut(T) -> Result<(), Failure> + Send,
+    mut text: Text,
+    parse: impl Fn(&mut Cursor<'_>, &mut T) -> Result<(), Failure> + Sync,
+    mut merge: impl FnMut(&T, usize) -> Result<(), Failure> + Send,
 ) -> Result<(), Failure> {
-    let mut cuts = vec![sheet.body];
-    while let Some(&last) = cuts.last().filter(|&&last| last < sheet.text.len()) {
-        cuts.push(next_line(sheet.text, last + PIECE_BYTES));
-    }
-    let piece = |start, stop| {
-        let mut rows = sheet.rows_in(start..stop);
-        parse(&mut rows).map(|result| (result, rows.position()))
+    let parse = |piece: &mut Piece<T>| {
+        let mut rows = sheet.rows_of(&piece.text);
+        piece.failure = parse(&mut rows, &mut piece.parsed).err();
+        let (open, lines) = rows.rest();
+        (piece.open_bytes, piece.lines) = (open.len(), lines);
     };
-    let ranges: Vec<_> = cuts.windows(2).map(|cut| (cut[0], cut[1])).collect();
-    let mut position = sheet.body;
-    let mut merge_batch = |batch: Vec<((usize, usize), _)>| {
-        batch.into_iter().try_for_each(|((start, stop), parsed)| {
-            let (result, end) = if start == position { parsed } else { piece(position, stop) }?;
-            position = end;
-            merge(result)
-        })
+    let (mut open, mut line) = (vec![], sheet.body_line);
+    let mut merge = |piece: &mut Piece<T>| {
+        if !open.is_empty() {
+            piece.text.splice(..0, open.drain(..));
+            parse(piece);
+        }
+        if let Some(failure) = piece.failure.take() {
+            return Err(failure.moved_down(line));
+        }
+        merge(&piece.parsed, line)?;
+        line += piece.lines;
+        open.extend_from_slice(&piece.text[piece.text.len() - piece.open_bytes..]);
+        if open.len() > MAX_OPEN_BYTES {
+            Err(Failure::on_line(line, Cause::UnclosedQuote))
+        } else {
+            Ok(())
+        }
     };
-    let mut waiting = vec![];
-    for batch in ranges.chunks(8 * rayon::current_num_threads()) {
-        let parse_batch = || batch.par_iter().map(|&(a, b)| ((a, b), piece(a, b))).collect();
-        let (merged, parsed) = rayon::join(|| merge_batch(waiting), parse_batch);
-        merged?;
-        waiting = parsed;
+
+    // While one batch is parsed, the other is merged and then filled again.
+    let mut fresh = vec![Piece { text: sheet.body.to_vec(), ..Piece::default() }];
+    let mut parsed = vec![];
+    while !(fresh.is_empty() && parsed.is_empty()) {
+        let recycle = || {
+            parsed.iter_mut().try_for_each(&mut merge)?;
+            refill(&mut parsed, &mut text)
+        };
+        rayon::join(recycle, || fresh.par_iter_mut().with_max_len(1).for_each(parse)).0?;
+        std::mem::swap(&mut fresh, &mut parsed);
     }
-    merge_batch(waiting)
+    if open.is_empty() { Ok(()) } else { Err(Failure::on_line(line, Cause::UnclosedQuote)) }
+}
+
+/// A chunk and what it holds. Its buffers serve for many chunks in turn.
+#[derive(Default)]
+struct Piece<T> {
+    text: Vec<u8>,
+    parsed: T,
+    failure: Option<Failure>,
+    /// How many lines the whole rows take.
+    lines: usize,
+    /// How many bytes are left after them.
+    open_bytes: usize,
+}
+
+fn refill<T: Default>(batch: &mut Vec<Piece<T>>, text: &mut Text) -> Result<(), Failure> {
+    batch.resize_with((8 * rayon::current_num_threads()).min(64), Piece::default);
+    for index in 0..batch.len() {
+        batch[index].text.clear();
+        if !text.read_chunk(&mut batch[index].text)? {
+            batch.truncate(index);
+            break;
+        }
+    }
+    Ok(())
 }

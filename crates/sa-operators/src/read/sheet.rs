@@ -1,71 +1,77 @@
-//! A CSV table: its separator, its header, and the cells of its rows.
-
-use std::ops::Range;
+//! A CSV table: its separator, its header and its decimal mark.
 
 use super::{
     columns::Column,
+    cursor::Cursor,
     error::{Cause, Failure},
-    number::{self, Notation},
-    records::{Records, next_line},
+    number::Notation,
+    records::Records,
 };
 
 /// In order of preference, when several split the header equally well.
 const DELIMITERS: &[u8] = b",;\t| ";
-/// How many rows may come before the header.
-const TITLE_ROWS: usize = 100;
-/// How many rows are searched for the decimal mark.
+/// How many lines may come before the header.
+const TITLE_LINES: usize = 100;
+/// How many rows are searched for row names and for the decimal mark.
 const SAMPLE_ROWS: usize = 1000;
 
 /// A table whose header has been found.
 pub(super) struct Sheet<'a> {
-    pub text: &'a [u8],
     /// The headings, up to the last that is not empty.
     pub header: Vec<String>,
-    /// Where the header's line starts.
-    header_start: usize,
-    /// Where the rows start.
-    pub body: usize,
+    header_line: usize,
+    /// The text after the header, as far as it has been read.
+    pub body: &'a [u8],
+    pub body_line: usize,
     delimiter: u8,
-    notation: Notation,
+    pub notation: Notation,
 }
 
 impl<'a> Sheet<'a> {
     /// Takes as the header the first row, under any separator, that names most of `required`.
-    pub fn new(text: &'a [u8], required: &[&Column]) -> Result<Self, Failure> {
-        let (delimiters, top) = match text {
+    pub fn new(mut text: &'a [u8], required: &[&Column]) -> Result<Self, Failure> {
+        let delimiters = match text {
             [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, ..] => {
-                (std::slice::from_ref(delimiter), next_line(text, 0))
+                std::slice::from_ref(delimiter)
             }
-            _ => (DELIMITERS, 0),
+            _ => DELIMITERS,
         };
-        let mut best = (0, None);
-        let mut header_start = top;
+        // To name one column of five is more likely an accident than a header.
+        let (mut best, mut best_score) = (None, 2 * (required.len() / 4));
         // Line by line, so that a stray quotation mark in a title cannot swallow the header.
-        for _ in 0..=TITLE_ROWS {
-            for &delimiter in delimiters {
-                let Some((header, body)) = headings(text, delimiter, header_start) else {
-                    continue;
-                };
-                let named = required.iter().filter(|c| !c.matches(&header).is_empty()).count();
+        for line in 1..=TITLE_LINES + 1 {
+            for sheet in
+                delimiters.iter().filter_map(|&delimiter| Self::headed(text, delimiter, line))
+            {
+                let named =
+                    required.iter().filter(|c| !c.matches(&sheet.header).is_empty()).count();
                 // Any title splits at spaces, and may well hold the word "state".
-                let score = 2 * named - usize::from(named > 0 && delimiter == b' ');
-                if score > best.0 {
-                    let notation = Notation::new(delimiter);
-                    best = (
-                        score,
-                        Some(Self { text, header, header_start, body, delimiter, notation }),
-                    );
+                let score = (2 * named).saturating_sub(usize::from(sheet.delimiter == b' '));
+                if score > best_score {
+                    (best, best_score) = (Some(sheet), score);
                 }
             }
-            header_start = next_line(text, header_start);
-            if best.0 == 2 * required.len() {
-                break;
+            match text.iter().position(|byte| matches!(byte, b'\r' | b'\n')) {
+                Some(end) if best_score < 2 * required.len() => {
+                    text = text[end..].strip_prefix(b"\r\n").unwrap_or(&text[end + 1..]);
+                }
+                _ => break,
             }
         }
         let names: Vec<_> = required.iter().map(|column| column.name).collect();
-        let mut sheet = best.1.ok_or_else(|| Cause::NoHeader { expected: names.join(", ") })?;
+        let mut sheet = best.ok_or_else(|| Cause::NoHeader { expected: names.join(", ") })?;
         sheet.align_header();
         Ok(sheet)
+    }
+
+    /// The table whose header is the first record of `text`, which starts on the given line.
+    fn headed(text: &'a [u8], delimiter: u8, line: usize) -> Option<Self> {
+        let mut records = Records::new(text, delimiter, line);
+        records.advance().then_some(())?;
+        let last = (0..records.field_count()).rfind(|&index| !records.field(index).is_empty())?;
+        let header = (0..=last).map(|i| String::from_utf8_lossy(records.field(i)).into()).collect();
+        let ((body, body_line), notation) = (records.rest(), Notation::new(delimiter));
+        Some(Self { header, header_line: records.line(), body, body_line, delimiter, notation })
     }
 
     /// R's `write.table` gives row names no heading, and NumPy's `savetxt` puts `#` before the first.
@@ -74,12 +80,11 @@ impl<'a> Sheet<'a> {
             self.header.remove(0);
         }
         let columns = self.header.len();
-        let mut records = Records::new(self.text, self.delimiter, self.body);
+        let mut records = self.records();
         let mut row_names = vec![];
-        while row_names.len() < SAMPLE_ROWS && matches!(records.advance(self.text.len()), Ok(true))
-        {
+        while row_names.len() < SAMPLE_ROWS && records.advance() {
             // Between commas, one field more could also be a decimal comma.
-            let marked = records.starts_quoted() || self.delimiter != b',';
+            let marked = records.is_quoted(0) || self.delimiter != b',';
             if !marked || records.field(columns).is_empty() {
                 return;
             }
@@ -111,117 +116,30 @@ impl<'a> Sheet<'a> {
 
     /// Learns the decimal mark from the first cells of the columns that hold numbers.
     pub fn expect_numbers(&mut self, columns: &[usize]) {
-        let mut records = Records::new(self.text, self.delimiter, self.body);
+        let mut records = self.records();
         for _ in 0..SAMPLE_ROWS {
-            if matches!(records.advance(self.text.len()), Ok(true)) {
+            if records.advance() {
                 columns.iter().for_each(|&column| self.notation.observe(records.field(column)));
             }
         }
     }
 
-    /// All the rows.
+    /// The rows of a table that was read whole.
     pub fn rows(&self) -> Cursor<'_> {
-        self.rows_in(self.body..self.text.len())
+        Cursor::new(self, self.records(), true)
     }
 
-    /// The rows that start in a range of bytes. The last may run past it.
-    pub fn rows_in(&self, range: Range<usize>) -> Cursor<'_> {
-        let records = Records::new(self.text, self.delimiter, range.start);
-        Cursor { sheet: self, records, stop: range.end }
+    /// The rows of one chunk of the table, with lines counted from 0.
+    pub fn rows_of<'b>(&'b self, chunk: &'b [u8]) -> Cursor<'b> {
+        Cursor::new(self, Records::new(chunk, self.delimiter, 0), false)
+    }
+
+    fn records(&self) -> Records<'a> {
+        Records::new(self.body, self.delimiter, self.body_line)
     }
 
     /// A failure on the header's line.
     pub fn fail(&self, cause: Cause) -> Failure {
-        Failure::at(self.text, self.header_start, cause)
-    }
-}
-
-/// The fields of the record that starts at `start`, and where the next starts.
-fn headings(text: &[u8], delimiter: u8, start: usize) -> Option<(Vec<String>, usize)> {
-    const LONGEST: usize = 1 << 20;
-    let near = &text[..text.len().min(start + LONGEST)];
-    let mut records = Records::new(near, delimiter, start);
-    records.advance(near.len().min(start + 1)).ok().filter(|&found| found)?;
-    let last = (0..records.field_count()).rfind(|&index| !records.field(index).is_empty())?;
-    let header = (0..=last).map(|index| String::from_utf8_lossy(records.field(index)).into());
-    Some((header.collect(), records.position()))
-}
-
-/// A position among a sheet's rows. Columns are given by their place in the header.
-pub(super) struct Cursor<'a> {
-    sheet: &'a Sheet<'a>,
-    records: Records<'a>,
-    stop: usize,
-}
-
-impl Cursor<'_> {
-    /// Moves to the next row, if there is one.
-    #[inline]
-    pub fn advance(&mut self) -> Result<bool, Failure> {
-        if !self.records.advance(self.stop)? {
-            return Ok(false);
-        }
-        let (columns, fields) = (self.sheet.header.len(), self.records.field_count());
-        match (columns..fields).rfind(|&index| !self.cell(index).is_empty()) {
-            Some(last) => Err(self.fail(Cause::ExtraField { fields: last + 1, columns })),
-            None => Ok(true),
-        }
-    }
-
-    /// A cell as it is written, without space around it.
-    #[inline]
-    pub fn cell(&self, column: usize) -> &[u8] {
-        self.records.field(column)
-    }
-
-    /// A cell that holds an id.
-    pub fn id(&self, column: usize) -> Result<&str, Failure> {
-        let id = str::from_utf8(self.cell(column)).ok().filter(|id| !id.is_empty());
-        id.ok_or_else(|| self.refuse(column, "is not UTF-8: save the file as CSV UTF-8"))
-    }
-
-    /// A cell that holds a finite number.
-    #[inline]
-    pub fn number(&self, column: usize) -> Result<f64, Failure> {
-        match self.sheet.notation.parse(self.cell(column)) {
-            Ok(value) if value.is_finite() => Ok(value),
-            Ok(_) => Err(self.refuse(column, "is not a finite number")),
-            Err(problem) => Err(self.refuse(column, problem)),
-        }
-    }
-
-    /// A cell that holds a number that is not negative.
-    pub fn probability(&self, column: usize) -> Result<f64, Failure> {
-        let value = self.number(column)?;
-        if value < 0.0 { Err(self.refuse(column, "is negative")) } else { Ok(value) }
-    }
-
-    /// A cell that holds true or false.
-    pub fn flag(&self, column: usize) -> Result<bool, Failure> {
-        number::flag(self.cell(column)).map_err(|problem| self.refuse(column, problem))
-    }
-
-    /// Where this row starts.
-    pub fn start(&self) -> usize {
-        self.records.start()
-    }
-
-    /// Where the next row starts.
-    pub fn position(&self) -> usize {
-        self.records.position()
-    }
-
-    /// A failure on this row's line.
-    pub fn fail(&self, cause: impl Into<Cause>) -> Failure {
-        self.records.fail(cause)
-    }
-
-    #[cold]
-    fn refuse(&self, index: usize, problem: &'static str) -> Failure {
-        let column = self.sheet.header[index].clone();
-        self.fail(match self.cell(index) {
-            [] => Cause::MissingValue { column },
-            text => Cause::BadValue { column, text: String::from_utf8_lossy(text).into(), problem },
-        })
+        Failure::on_line(self.header_line, cause)
     }
 }

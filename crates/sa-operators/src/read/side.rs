@@ -49,7 +49,7 @@ pub fn policy(path: &Path, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
         for state in (0..mdp.state_count()).filter(|&state| !mdp.pairs(state).is_empty()) {
             normalise(&mut policy[mdp.pairs(state)]).map_err(|sum| {
                 let error = MdpError::BadPolicy { state: mdp.state_name(state).into(), sum };
-                Failure::at(sheet.text, states.offset(state), error)
+                Failure::on_line(states.line(state), error)
             })?;
         }
         Ok(policy)

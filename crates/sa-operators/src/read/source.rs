@@ -2,17 +2,16 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Read},
+    io::{BufRead, BufReader},
     path::Path,
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use zip::ZipArchive;
 
-use super::error::{Cause, Failure};
-
-/// The longest CSV or JSON file that is read: 8 GiB.
-pub const MAX_TEXT_BYTES: u64 = 8 << 30;
+use super::{
+    error::{Cause, Failure},
+    text::{MAX_TEXT_BYTES, Text},
+};
 
 const SAVE_AS_CSV: &str = "it must be saved as CSV";
 const ONLY: &str = "only CSV text, NumPy .npz and Gymnasium JSON are read";
@@ -29,11 +28,12 @@ const FOREIGN: [(&[u8], &str, &str); 6] = [
 
 pub(super) type Archive = ZipArchive<BufReader<File>>;
 
-/// An open file. Text is UTF-8, unchecked, and ends with a line break.
+/// An open file.
 pub(super) enum Source {
     Archive(Archive),
     Json(Vec<u8>),
-    Table(Vec<u8>),
+    /// The first chunk, and the rest.
+    Table(Vec<u8>, Text),
 }
 
 impl Source {
@@ -49,19 +49,27 @@ impl Source {
         if start.starts_with(b"PK\x03\x04") || named("npz") {
             return archive(reader).map(Self::Archive);
         }
-        let text = text(reader, length)?;
-        match text.trim_ascii_start() {
+        if length > MAX_TEXT_BYTES {
+            return Err(Cause::TextTooLarge.into());
+        }
+        let (mut top, mut rest) = (vec![], Text::new(reader));
+        rest.read_chunk(&mut top)?;
+        match top.trim_ascii_start() {
             [] => Err(Cause::Empty.into()),
-            [b'{', ..] | [b'[', b'[' | b'{', ..] => Ok(Self::Json(text)),
-            _ if named("json") => Ok(Self::Json(text)),
-            _ => Ok(Self::Table(text)),
+            start if start.contains(&0) => {
+                let found = "binary data, or UTF-16 without a byte-order mark";
+                Err(Cause::UnknownFormat { found, expected: ONLY }.into())
+            }
+            [b'{', ..] | [b'[', b'[' | b'{', ..] => Ok(Self::Json(rest.read_all(top)?)),
+            _ if named("json") => Ok(Self::Json(rest.read_all(top)?)),
+            _ => Ok(Self::Table(top, rest)),
         }
     }
 
     /// The text of a file that has to be a table.
     pub fn open_table(path: &Path) -> Result<Vec<u8>, Failure> {
         let found = match Self::open(path)? {
-            Self::Table(text) => return Ok(text),
+            Self::Table(top, rest) => return Ok(rest.read_all(top)?),
             Self::Json(_) => "JSON",
             Self::Archive(_) => "an archive",
         };
@@ -76,25 +84,4 @@ fn archive(reader: BufReader<File>) -> Result<Archive, Failure> {
         return Err(Cause::UnknownFormat { found: "a workbook", expected: SAVE_AS_CSV }.into());
     }
     Ok(archive)
-}
-
-fn text(reader: impl Read, length: u64) -> Result<Vec<u8>, Failure> {
-    if length > MAX_TEXT_BYTES {
-        return Err(Cause::TextTooLarge.into());
-    }
-    let mut decoder =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-    let mut text = vec![];
-    decoder.by_ref().take(1024).read_to_end(&mut text)?;
-    if text.contains(&0) {
-        let found = "binary data, or UTF-16 without a byte-order mark";
-        return Err(Cause::UnknownFormat { found, expected: ONLY }.into());
-    }
-    text.try_reserve_exact(length as usize + 1).map_err(std::io::Error::from)?;
-    // A pipe has no length to check beforehand.
-    if decoder.take(MAX_TEXT_BYTES).read_to_end(&mut text)? as u64 == MAX_TEXT_BYTES {
-        return Err(Cause::TextTooLarge.into());
-    }
-    text.push(b'\n');
-    Ok(text)
 }

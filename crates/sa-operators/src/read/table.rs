@@ -5,33 +5,36 @@ use std::collections::HashSet;
 use super::{
     Options,
     columns::{self, ACTION, NEXT, OUTCOME, PROBABILITY, REWARD, STATE, TERMINATED},
+    cursor::Cursor,
     draft::Draft,
     error::{Cause, Failure},
     ids::{self, Spellings},
     key::Key,
     pieces,
-    sheet::{Cursor, Sheet},
+    sheet::Sheet,
+    text::Text,
 };
 use crate::mdp::{
     Model, Objective,
     build::{END, check_size},
 };
 
-pub(super) fn model(text: &[u8], options: &Options) -> Result<Model, Failure> {
-    let mut sheet = Sheet::new(text, &[&STATE, &ACTION, &NEXT, &PROBABILITY, &REWARD])?;
+pub(super) fn model(top: &[u8], rest: Text, options: &Options) -> Result<Model, Failure> {
+    let mut sheet = Sheet::new(top, &[&STATE, &ACTION, &NEXT, &PROBABILITY, &REWARD])?;
     let plan = Plan::new(&sheet, options)?;
     sheet.expect_numbers(&[plan.probability, plan.reward]);
 
     let mut draft = Draft::default();
     let mut outcomes = Outcomes::default();
-    pieces::for_each(
-        &sheet,
-        |rows| plan.parse(rows),
-        |piece| {
-            piece.outcomes.found.iter().for_each(|id| outcomes.note(id));
-            piece.append_to(&mut draft)
-        },
-    )?;
+    let mut lines = Lines::default();
+    let merge = |piece: &Piece, first_line: usize| {
+        piece.outcomes.found.iter().for_each(|id| outcomes.note(id));
+        for &(row, line) in &piece.lines.jumps {
+            lines.note(draft.rows.reward.len() + row, first_line + line);
+        }
+        piece.append_to(&mut draft)
+    };
+    pieces::for_each(&sheet, rest, |rows, piece| plan.parse(rows, piece), merge)?;
     let found = outcomes.found;
     match options.outcome.clone() {
         None if found.len() > 1 => return Err(Cause::SeveralOutcomes { found }.into()),
@@ -41,7 +44,7 @@ pub(super) fn model(text: &[u8], options: &Options) -> Result<Model, Failure> {
         _ => {}
     }
 
-    let mdp = draft.finish(|row, cause| plan.locate(&sheet, row, cause))?;
+    let mdp = draft.finish(|row, cause| Failure::on_line(lines.of(row), cause))?;
     let costs = columns::names_costs(&sheet.header[plan.reward]);
     Ok(mdp.with_objective(if costs { Objective::Costs } else { options.objective }).into())
 }
@@ -75,9 +78,10 @@ impl Plan {
         })
     }
 
-    fn parse(&self, rows: &mut Cursor<'_>) -> Result<Piece, Failure> {
-        let mut piece = Piece::default();
+    fn parse(&self, rows: &mut Cursor<'_>, piece: &mut Piece) -> Result<(), Failure> {
+        piece.clear();
         while self.advance(rows, &mut piece.outcomes)? {
+            piece.lines.note(piece.reward.len(), rows.line());
             piece.state.push(rows, self.state)?;
             piece.action.push(rows, self.action)?;
             let terminated = self.terminated.map_or(Ok(false), |column| rows.flag(column))?;
@@ -92,7 +96,7 @@ impl Plan {
             piece.probability.push(rows.number(self.probability)?);
             piece.reward.push(rows.number(self.reward)?);
         }
-        Ok(piece)
+        Ok(())
     }
 
     /// Moves to the next row of the chosen model.
@@ -100,19 +104,32 @@ impl Plan {
     fn advance(&self, rows: &mut Cursor<'_>, outcomes: &mut Outcomes) -> Result<bool, Failure> {
         while rows.advance()? {
             let Some(column) = self.outcome else { return Ok(true) };
-            outcomes.note(rows.id(column)?);
+            outcomes.note(&rows.id(column)?);
             if self.wanted.is_none() || self.wanted == outcomes.latest_key {
                 return Ok(true);
             }
         }
         Ok(false)
     }
+}
 
-    /// Finds a row's line by reading up to it again, which saves keeping the line of every row.
-    fn locate(&self, sheet: &Sheet<'_>, row: usize, cause: Cause) -> Failure {
-        let (mut rows, mut outcomes) = (sheet.rows(), Outcomes::default());
-        let failure = (0..=row).find_map(|_| self.advance(&mut rows, &mut outcomes).err());
-        failure.unwrap_or_else(|| rows.fail(cause))
+/// The line of each row. Only rows that are not on the line after the previous row are stored.
+#[derive(Default)]
+struct Lines {
+    jumps: Vec<(usize, usize)>,
+}
+
+impl Lines {
+    #[inline]
+    fn note(&mut self, row: usize, line: usize) {
+        if self.jumps.last().is_none_or(|&(first, its_line)| its_line + (row - first) != line) {
+            self.jumps.push((row, line));
+        }
+    }
+
+    fn of(&self, row: usize) -> usize {
+        let (first, line) = self.jumps[self.jumps.partition_point(|&(first, _)| first <= row) - 1];
+        line + (row - first)
     }
 }
 
@@ -148,9 +165,22 @@ struct Piece {
     reward: Vec<f64>,
     terminated: Vec<usize>,
     outcomes: Outcomes,
+    lines: Lines,
 }
 
 impl Piece {
+    fn clear(&mut self) {
+        for column in [&mut self.state, &mut self.action, &mut self.next] {
+            column.codes.clear();
+            column.spellings.clear();
+        }
+        self.probability.clear();
+        self.reward.clear();
+        self.terminated.clear();
+        self.lines.jumps.clear();
+        self.outcomes = Outcomes::default();
+    }
+
     fn append_to(&self, draft: &mut Draft) -> Result<(), Failure> {
         let Draft { rows, states, actions, terminated, .. } = draft;
         check_size("transitions", rows.reward.len() + self.reward.len())?;
@@ -177,7 +207,7 @@ impl IdColumn {
     fn push(&mut self, row: &Cursor<'_>, column: usize) -> Result<(), Failure> {
         self.codes.push(match ids::plain(row.cell(column)) {
             Some(code) => code,
-            None => self.spellings.code(row.id(column)?),
+            None => self.spellings.code(&row.id(column)?),
         });
         Ok(())
     }

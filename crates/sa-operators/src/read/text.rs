@@ -1,0 +1,66 @@
+//! A text file, in chunks of whole lines.
+
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::error::Cause;
+
+/// The longest CSV or JSON file that is read: 8 GiB.
+pub const MAX_TEXT_BYTES: u64 = 8 << 30;
+
+/// Small enough for a chunk and its parsed columns to stay in the cache.
+const CHUNK_BYTES: u64 = 128 << 10;
+
+/// The part of a file that has not been read yet. It comes as UTF-8, unchecked.
+pub(super) struct Text {
+    decoder: Box<dyn Read + Send>,
+    /// The start of a line whose end has not been read.
+    partial: Vec<u8>,
+    length: u64,
+}
+
+impl Text {
+    /// UTF-8, or UTF-16 if a byte-order mark says so.
+    pub fn new(reader: impl Read + Send + 'static) -> Self {
+        let decoder =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+        Self { decoder: Box::new(decoder), partial: vec![], length: 0 }
+    }
+
+    /// Appends some whole lines to `chunk`, and says whether there were any. Each has a line break.
+    pub fn read_chunk(&mut self, chunk: &mut Vec<u8>) -> Result<bool, Cause> {
+        let start = chunk.len();
+        chunk.append(&mut self.partial);
+        loop {
+            let searched = chunk.len();
+            chunk.try_reserve(CHUNK_BYTES as usize + 1).map_err(std::io::Error::from)?;
+            let read = self.decoder.by_ref().take(CHUNK_BYTES).read_to_end(chunk)? as u64;
+            self.length += read;
+            if self.length > MAX_TEXT_BYTES {
+                return Err(Cause::TextTooLarge);
+            }
+            if read < CHUNK_BYTES {
+                let any = chunk.len() > start;
+                chunk.extend(any.then_some(b'\n'));
+                return Ok(any);
+            }
+            // The very last byte could be the first half of a CRLF. A NUL shows that this is no text.
+            let fresh = &chunk[searched..chunk.len() - 1];
+            let last = fresh.iter().rposition(|byte| matches!(byte, b'\n' | b'\r'));
+            if let Some(last) = last.or_else(|| fresh.iter().rposition(|&byte| byte == 0)) {
+                let cut = searched + last + 1;
+                let cut = cut + usize::from(chunk[cut] == b'\n');
+                self.partial.extend_from_slice(&chunk[cut..]);
+                chunk.truncate(cut);
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Appends all that is left to `text`.
+    pub fn read_all(mut self, mut text: Vec<u8>) -> Result<Vec<u8>, Cause> {
+        while self.read_chunk(&mut text)? {}
+        Ok(text)
+    }
+}
