@@ -1,1 +1,77 @@
 #![doc = include_str!("../README.md")]
+
+mod arguments;
+mod commands;
+mod output;
+mod progress;
+mod tables;
+
+use std::{ffi::OsString, io, path::PathBuf, process::ExitCode};
+
+use arguments::Cli;
+use clap::{CommandFactory, Parser};
+use sa_validate::{ValidateError, sa_theory::TheoryError};
+#[doc(hidden)]
+pub use {progress::Bar, tables::check_table};
+
+/// How a command ended. Its number is the exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// It did what was asked.
+    Success = 0,
+    /// A check failed, or a run ended without reaching `ε`.
+    Failed = 1,
+    /// The input is bad, or no bound covers the problem.
+    Refused = 2,
+    /// A validation was interrupted.
+    Interrupted = 130,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum CliError {
+    #[error(transparent)]
+    Validate(#[from] ValidateError),
+    #[error(transparent)]
+    Theory(#[from] TheoryError),
+    #[error("could not write the results: {0}")]
+    Output(#[from] io::Error),
+    #[error("could not start the threads: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+    #[error("{} holds something else: give another name, or --force to replace it", .0.display())]
+    Occupied(PathBuf),
+}
+
+/// The definition of the command line, for generating its reference.
+#[doc(hidden)]
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
+/// Runs a command line, whose first word is the program's name.
+///
+/// Results go to standard output, and messages to standard error. `learn`, and `validate` with `--out`,
+/// take over Ctrl-C.
+pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> Status {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            // There is nowhere left to report a failure to print.
+            let _ = error.print();
+            return if error.use_stderr() { Status::Refused } else { Status::Success };
+        }
+    };
+    let run = || commands::run(&cli.command, cli.json);
+    let pool = |threads| {
+        rayon::ThreadPoolBuilder::new().num_threads(usize::from(threads)).build()?.install(run)
+    };
+    cli.threads.map_or_else(run, pool).unwrap_or_else(|error| {
+        output::note(&format!("error: {error}"));
+        Status::Refused
+    })
+}

@@ -1,4 +1,4 @@
-/// Counts how often each pair is drawn, where pairs are drawn one at a time, and caps that count.
+/// Counts how often each pair is drawn, and caps that count.
 #[derive(Clone, Debug)]
 pub struct Visits {
     counts: Vec<u64>,
@@ -20,6 +20,13 @@ impl Visits {
     /// Whether the limit has been reached.
     pub fn is_spent(&self) -> bool {
         self.most >= self.limit
+    }
+
+    /// Counts up to `count` draws of every pair, and returns how many the limit allows.
+    pub fn sweeps(&mut self, count: u64) -> u64 {
+        let allowed = count.min(self.limit - self.most);
+        self.most += allowed;
+        allowed
     }
 
     /// Calls `draw`, which returns one of `pairs` pairs, up to `count` times.

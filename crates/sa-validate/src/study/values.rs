@@ -1,0 +1,91 @@
+//! The values of settings, as files and the command line spell them.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde_json::Value;
+
+use crate::ValidateError;
+
+/// A whole number, which may be written as `1e6` or `1_000_000`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Count(pub u64);
+
+impl FromStr for Count {
+    type Err = ValidateError;
+
+    fn from_str(text: &str) -> Result<Self, ValidateError> {
+        let digits = text.trim().replace('_', "");
+        let float = digits.parse().ok().filter(|x: &f64| x.fract() == 0.0 && (0.0..u64::MAX as f64).contains(x));
+        let message = || format!("`{text}` is not a whole number from 0 to 1.8e19");
+        digits.parse().ok().or(float.map(|x| x as u64)).map(Self).ok_or_else(|| ValidateError::Settings { message: message() })
+    }
+}
+
+/// A number or a text, as text.
+pub(super) fn as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        Value::Number(number) => Ok(Some(number.to_string())),
+        other => Err(D::Error::custom(format!("expected a number or a text, not {other}"))),
+    }
+}
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        as_text(deserializer)?.unwrap_or_default().parse().map_err(D::Error::custom)
+    }
+}
+
+/// The learning algorithm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Algorithm {
+    /// Every pair at each step.
+    QLearning,
+    /// One pair at each step.
+    AsyncQLearning,
+    /// Policy evaluation, tabular or with features.
+    Td0,
+}
+
+/// The noise of a problem that is given by its constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoiseKind {
+    /// `‖M‖ ≤ σ` surely.
+    Additive,
+    /// `‖M‖² ≤ σ²(1 + ‖x‖²)` surely.
+    Multiplicative,
+    /// `E‖M‖² ≤ σ²`. It is simulated as Gaussian.
+    AdditiveInMean,
+    /// `E‖M‖² ≤ σ²(1 + ‖x‖²)`. It is simulated as Gaussian.
+    MultiplicativeInMean,
+}
+
+/// A way to choose `β` and `h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StepsizeRule {
+    /// The least that Theorem 1 allows.
+    #[serde(rename = "theorem-1")]
+    Theorem1,
+    /// The least that Theorem 2.5 allows.
+    #[serde(rename = "theorem-2.5")]
+    Theorem2_5,
+    /// The planner's best for the last step.
+    #[serde(rename = "planned")]
+    Planned,
+}
+
+/// Where a run starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number, a list of numbers or \"fixed-point\"")]
+pub enum Start {
+    /// The same number in every coordinate.
+    Level(f64),
+    /// A number for each coordinate.
+    Point(Vec<f64>),
+    /// `"fixed-point"`.
+    Named(String),
+}
