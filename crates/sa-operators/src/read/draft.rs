@@ -26,7 +26,7 @@ impl Draft {
     pub fn finish(self, locate: impl Fn(usize, Cause) -> Failure) -> Result<Mdp, Failure> {
         let Self { mut rows, states, actions, mut declared, terminated } = self;
         let states =
-            states.number("states", &mut [&mut rows.state, &mut rows.next, &mut declared])?;
+            states.number("states", &mut [&mut declared, &mut rows.state, &mut rows.next])?;
         let actions = actions.number("actions", &mut [&mut rows.action])?;
         for row in terminated {
             rows.next[row] = END;

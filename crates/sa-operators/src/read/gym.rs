@@ -29,13 +29,15 @@ pub(super) fn model(text: &[u8], options: &Options) -> Result<Model, Failure> {
     };
 
     let mut draft = Draft::default();
-    // States first, so that names keep the order of the keys, and a state without actions counts.
     for (state, _) in &table.0 {
         draft.declared.push(draft.states.code(state));
     }
     let mut origins = vec![];
     for (place, (state, actions)) in table.0.iter().enumerate() {
         for (action, entries) in &actions.0 {
+            if entries.is_empty() {
+                continue;
+            }
             check_size("transitions", origins.len() + entries.len())?;
             let action_code = draft.actions.code(action);
             for (index, &[probability, next, reward, terminated]) in entries.iter().enumerate() {

@@ -3,9 +3,15 @@
 //! While a file is read, an id is a *code*: a small whole number in its plain spelling is its own
 //! code, and any other id is [`SPELT`] plus its place in a list of spellings.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
-use super::{error::Cause, key::Key};
+use super::{
+    cursor::Cursor,
+    error::{Cause, Failure},
+    key::Key,
+};
 use crate::mdp::{
     Names,
     build::{END, check_size},
@@ -15,45 +21,59 @@ const SPELT: u32 = 1 << 31;
 
 /// The code of an id of at most nine digits, without sign or leading zero.
 #[inline]
-pub(super) fn plain(id: &[u8]) -> Option<u32> {
+fn plain(id: &[u8]) -> Option<u32> {
     if !matches!(id, [b'0'] | [b'1'..=b'9', ..]) || id.len() > 9 {
         return None;
     }
     id.iter().try_fold(0, |n, &byte| byte.is_ascii_digit().then(|| 10 * n + u32::from(byte - b'0')))
 }
 
-/// Spellings met in one column of one piece of a file. They may repeat.
-#[derive(Default)]
-pub(super) struct Spellings {
-    text: String,
-    ends: Vec<usize>,
-    /// Where the latest starts in `text`.
-    latest: usize,
+/// The place in a list of spellings that a code stands for, if it does.
+#[inline]
+fn spelling(code: u32) -> Option<usize> {
+    (SPELT..END).contains(&code).then(|| (code - SPELT) as usize)
 }
 
-impl Spellings {
-    /// A code that only [`Ids::append`] understands.
-    pub fn code(&mut self, id: &str) -> u32 {
-        if self.ends.is_empty() || self.text[self.latest..] != *id {
-            self.latest = self.text.len();
-            self.text.push_str(id);
-            self.ends.push(self.text.len());
-        }
-        SPELT + self.ends.len() as u32 - 1
+/// One column of one piece of a table, with its own list of spellings. They may repeat.
+#[derive(Default)]
+pub(super) struct IdColumn {
+    codes: Vec<u32>,
+    /// The spellings, end to end.
+    text: String,
+    spans: Vec<Range<usize>>,
+}
+
+impl IdColumn {
+    #[inline]
+    pub fn push(&mut self, row: &Cursor<'_>, column: usize) -> Result<(), Failure> {
+        let code = plain(row.cell(column)).map_or_else(|| self.spell(row, column), Ok)?;
+        self.codes.push(code);
+        Ok(())
     }
 
-    fn get(&self, index: usize) -> &str {
-        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
-        &self.text[start..self.ends[index]]
+    /// Adds the end of the episode, in place of an id.
+    pub fn push_end(&mut self) {
+        self.codes.push(END);
+    }
+
+    #[inline(never)]
+    fn spell(&mut self, row: &Cursor<'_>, column: usize) -> Result<u32, Failure> {
+        let id = row.id(column)?;
+        if self.spellings().next_back() != Some(&id) {
+            self.spans.push(self.text.len()..self.text.len() + id.len());
+            self.text.push_str(&id);
+        }
+        Ok(SPELT + self.spans.len() as u32 - 1)
+    }
+
+    fn spellings(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.spans.iter().map(|span| &self.text[span.clone()])
     }
 
     pub fn clear(&mut self) {
+        self.codes.clear();
         self.text.clear();
-        self.ends.clear();
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
+        self.spans.clear();
     }
 }
 
@@ -80,46 +100,27 @@ impl Ids {
         })
     }
 
-    /// Appends a piece's columns of codes to the file's.
-    ///
-    /// It goes row by row, so that the order of names does not depend on where pieces are cut.
-    pub fn append<const N: usize>(
-        &mut self,
-        mut columns: [(&mut Vec<u32>, &[u32], &Spellings); N],
-    ) {
-        if columns.iter().all(|(.., spellings)| spellings.is_empty()) {
-            return columns.iter_mut().for_each(|(all, codes, _)| all.extend_from_slice(codes));
+    /// Appends a piece's column of codes to the file's.
+    pub fn append(&mut self, all: &mut Vec<u32>, piece: &IdColumn) {
+        let global: Vec<u32> = piece.spellings().map(|id| self.code(id)).collect();
+        if global.is_empty() {
+            return all.extend_from_slice(&piece.codes);
         }
-        let mut latest = [(END, END); N];
-        for row in 0..columns[0].1.len() {
-            for ((all, codes, spellings), (local, global)) in columns.iter_mut().zip(&mut latest) {
-                if codes[row] != *local {
-                    *local = codes[row];
-                    *global = match *local {
-                        END => END,
-                        SPELT.. => self.code(spellings.get((*local - SPELT) as usize)),
-                        code => code,
-                    };
-                }
-                all.push(*global);
-            }
-        }
+        all.extend(piece.codes.iter().map(|&code| spelling(code).map_or(code, |i| global[i])));
     }
 
-    /// Replaces the codes in `columns` by indices: numbers by value, then names as they came.
+    /// Replaces the codes in `columns` by indices: numbers by value, then names as they come,
+    /// column after column.
     pub fn number(
         self,
         what: &'static str,
         columns: &mut [&mut [u32]],
     ) -> Result<Numbering, Cause> {
         let plain = Plain::among(columns);
-        let mut spellings: Vec<_> = self.spelt.into_iter().collect();
-        spellings.sort_unstable_by_key(|&(_, code)| code);
         let ids = plain.sorted.iter().map(u32::to_string);
-        let ids = ids.chain(spellings.iter().map(|(id, _)| id.to_string()));
-
-        let (numbering, index) = if !spellings.is_empty() {
-            let (numbering, index) = merge(ids);
+        let (numbering, index) = if !self.spelt.is_empty() {
+            let spelt = self.as_they_come(columns).map(|(i, id)| (plain.sorted.len() + i, id));
+            let (numbering, index) = merge(ids.enumerate().chain(spelt));
             (numbering, Some(index))
         } else if plain.sorted.last().is_none_or(|&last| last as usize + 1 == plain.sorted.len()) {
             let count = plain.sorted.len();
@@ -140,12 +141,21 @@ impl Ids {
         }
         Ok(numbering)
     }
+
+    /// Each spelling with its place in the list, in the order in which `columns` use them.
+    fn as_they_come(self, columns: &[&mut [u32]]) -> impl Iterator<Item = (usize, String)> {
+        let mut unused = vec![None; self.spelt.len()];
+        for (id, code) in self.spelt {
+            unused[(code - SPELT) as usize] = Some(id);
+        }
+        let places = columns.iter().flat_map(|column| column.iter()).filter_map(|&c| spelling(c));
+        places.filter_map(move |place| Some((place, unused[place].take()?.into())))
+    }
 }
 
-/// Orders distinct spellings and joins those of one value. Also gives each spelling's index.
-fn merge(spellings: impl Iterator<Item = String>) -> (Numbering, Vec<u32>) {
-    let mut ids: Vec<_> =
-        spellings.enumerate().map(|(place, id)| (Key::new(&id), place, id)).collect();
+/// Orders distinct spellings and joins those of one value. Also gives the index for each place.
+fn merge(spellings: impl Iterator<Item = (usize, String)>) -> (Numbering, Vec<u32>) {
+    let mut ids: Vec<_> = spellings.map(|(place, id)| (Key::new(&id), place, id)).collect();
     ids.sort_by(|a, b| a.0.order(&b.0));
     let mut index = vec![0; ids.len()];
     let mut names = vec![];
@@ -170,7 +180,7 @@ impl Plain {
     fn among(columns: &[&mut [u32]]) -> Self {
         let codes = || columns.iter().flat_map(|c| c.iter().copied()).filter(|&code| code < SPELT);
         let bound = codes().fold(0, |bound, code| bound.max(code + 1));
-        if bound as usize > 4 * columns[0].len() {
+        if bound as usize > 2 * columns.iter().map(|column| column.len()).sum::<usize>() {
             let mut sorted: Vec<u32> = codes().collect();
             sorted.dedup();
             sorted.sort_unstable();

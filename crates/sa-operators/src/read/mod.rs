@@ -66,7 +66,7 @@ pub struct Options {
 
 /// Reads a model from a CSV table, a NumPy archive or Gymnasium's JSON. The content tells which.
 ///
-/// Ids that are numbers are compared and ordered by value. Names follow, as they first appear.
+/// Ids that are numbers are compared and ordered by value. Names follow, in the order of their rows.
 pub fn model(path: &Path, options: &Options) -> Result<Model, ReadError> {
     let read = || {
         let source = Source::open(path)?;

@@ -8,16 +8,13 @@ use super::{
     cursor::Cursor,
     draft::Draft,
     error::{Cause, Failure},
-    ids::{self, Spellings},
+    ids::IdColumn,
     key::Key,
     pieces,
     sheet::Sheet,
     text::Text,
 };
-use crate::mdp::{
-    Model, Objective,
-    build::{END, check_size},
-};
+use crate::mdp::{Model, Objective, build::check_size};
 
 pub(super) fn model(top: &[u8], rest: Text, options: &Options) -> Result<Model, Failure> {
     let mut sheet = Sheet::new(top, &[&STATE, &ACTION, &NEXT, &PROBABILITY, &REWARD])?;
@@ -89,7 +86,7 @@ impl Plan {
                 piece.terminated.push(piece.reward.len());
             }
             if terminated && matches!(rows.cell(self.next), b"" | b"NA") {
-                piece.next.codes.push(END);
+                piece.next.push_end();
             } else {
                 piece.next.push(rows, self.next)?;
             }
@@ -171,8 +168,7 @@ struct Piece {
 impl Piece {
     fn clear(&mut self) {
         for column in [&mut self.state, &mut self.action, &mut self.next] {
-            column.codes.clear();
-            column.spellings.clear();
+            column.clear();
         }
         self.probability.clear();
         self.reward.clear();
@@ -185,30 +181,11 @@ impl Piece {
         let Draft { rows, states, actions, terminated, .. } = draft;
         check_size("transitions", rows.reward.len() + self.reward.len())?;
         terminated.extend(self.terminated.iter().map(|row| rows.reward.len() + row));
-        states.append([
-            (&mut rows.state, &self.state.codes, &self.state.spellings),
-            (&mut rows.next, &self.next.codes, &self.next.spellings),
-        ]);
-        actions.append([(&mut rows.action, &self.action.codes, &self.action.spellings)]);
+        states.append(&mut rows.state, &self.state);
+        states.append(&mut rows.next, &self.next);
+        actions.append(&mut rows.action, &self.action);
         rows.probability.extend_from_slice(&self.probability);
         rows.reward.extend_from_slice(&self.reward);
-        Ok(())
-    }
-}
-
-#[derive(Default)]
-struct IdColumn {
-    codes: Vec<u32>,
-    spellings: Spellings,
-}
-
-impl IdColumn {
-    #[inline]
-    fn push(&mut self, row: &Cursor<'_>, column: usize) -> Result<(), Failure> {
-        self.codes.push(match ids::plain(row.cell(column)) {
-            Some(code) => code,
-            None => self.spellings.code(&row.id(column)?),
-        });
         Ok(())
     }
 }
