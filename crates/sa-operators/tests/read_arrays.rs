@@ -83,17 +83,16 @@ fn keys_or_options_tell_the_layout_of_a_square_model() {
 
 #[test]
 fn any_real_type_and_order_is_read() {
-    let fortran = [1.0_f32, 0.0, 1.0, 0.0, 0.0, 1.0, 0.0, 1.0];
     for p in [
-        npy(">f4", true, "2, 2, 2", fortran.map(f32::to_be_bytes).concat()),
+        npy(">f4", false, "2, 2, 2", SQUARE.map(|x| (x as f32).to_be_bytes()).concat()),
         npy("<f2", false, "2, 2, 2", SQUARE.map(|x| (x as u16 * 0x3bff).to_le_bytes()).concat()),
         npy("|b1", false, "2, 2, 2", SQUARE.map(|x| x as u8)),
         npy(">i2", false, "2, 2, 2", SQUARE.map(|x| (x as i16).to_be_bytes()).concat()),
     ] {
         assert_values(npz(&[("P", &p), ("R", &rewards())]), [1.0, 2.0]);
     }
-    let swap = npy("|u1", true, "2, 1, 2", [0, 0, 1, 1]);
-    assert_values(npz(&[("P", &swap), ("R", &rewards())]), [1.0, 2.0]);
+    let fortran = npy("|u1", true, "2, 1, 2", [0, 0, 1, 1]);
+    assert_values(npz(&[("P", &fortran), ("R", &rewards())]), [1.0, 2.0]);
 }
 
 #[test]

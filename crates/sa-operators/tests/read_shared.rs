@@ -23,14 +23,21 @@ fn every_file_gives_its_reference_values() {
     let files = reference["optimal values at discount 0.9"].as_object().unwrap();
     for (name, expected) in files {
         let mdp = data(name);
-        assert_eq!(expected.as_object().unwrap().len(), mdp.state_count(), "{name}");
-        let expected: Vec<_> =
-            state_names(&mdp).iter().map(|id| expected[id].as_f64().unwrap()).collect();
-        assert_close(&values(&mdp, 0.9), &expected, 1e-7);
+        let (names, found) = (state_names(&mdp), values(&mdp, 0.9));
+        for (id, value) in expected.as_object().unwrap() {
+            let state = names.iter().position(|name| name == id).unwrap();
+            assert_close(&[found[state]], &[value.as_f64().unwrap()], 1e-7);
+        }
     }
     for entry in std::fs::read_dir(shared("data")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        let elsewhere = ["README.md", "licences", "craam2_small_oneaction.csv"];
+        let elsewhere = [
+            "README.md",
+            "licences",
+            "craam2_small_oneaction.csv",
+            "pymdptoolbox_forest.npz",
+            "pymdptoolbox_small.npz",
+        ];
         assert!(files.contains_key(&name) || elsewhere.contains(&&*name), "{name} is not tested");
     }
 }

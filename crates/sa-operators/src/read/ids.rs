@@ -119,7 +119,7 @@ impl Ids {
         let plain = Plain::among(columns);
         let ids = plain.sorted.iter().map(u32::to_string);
         let (numbering, index) = if !self.spelt.is_empty() {
-            let spelt = self.as_they_come(columns).map(|(i, id)| (plain.sorted.len() + i, id));
+            let spelt = self.in_order_of_use(columns).map(|(i, id)| (plain.sorted.len() + i, id));
             let (numbering, index) = merge(ids.enumerate().chain(spelt));
             (numbering, Some(index))
         } else if plain.sorted.last().is_none_or(|&last| last as usize + 1 == plain.sorted.len()) {
@@ -143,7 +143,7 @@ impl Ids {
     }
 
     /// Each spelling with its place in the list, in the order in which `columns` use them.
-    fn as_they_come(self, columns: &[&mut [u32]]) -> impl Iterator<Item = (usize, String)> {
+    fn in_order_of_use(self, columns: &[&mut [u32]]) -> impl Iterator<Item = (usize, String)> {
         let mut unused = vec![None; self.spelt.len()];
         for (id, code) in self.spelt {
             unused[(code - SPELT) as usize] = Some(id);
