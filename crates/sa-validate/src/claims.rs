@@ -18,7 +18,12 @@ pub(crate) struct Claims {
 }
 
 impl BoundResult {
-    pub(crate) fn new(name: String, from_paper: bool, bound: Result<&dyn Bound, &TheoryError>, at: &[u64]) -> Self {
+    pub(crate) fn new(
+        name: String,
+        from_paper: bool,
+        bound: Result<&dyn Bound, &TheoryError>,
+        at: &[u64],
+    ) -> Self {
         let delta = bound.ok().and_then(|bound| match bound.guarantee() {
             Guarantee::AllTime(delta) => Some(delta.get()),
             Guarantee::MeanSquare => None,
@@ -27,7 +32,10 @@ impl BoundResult {
             name,
             from_paper,
             applies: bound.is_ok(),
-            error: bound.iter().flat_map(|bound| at.iter().map(|&step| Real(bound.error(step)))).collect(),
+            error: bound
+                .iter()
+                .flat_map(|bound| at.iter().map(|&step| Real(bound.error(step))))
+                .collect(),
             reason: bound.err().map(ToString::to_string),
             delta,
             vacuous: None,
@@ -37,7 +45,13 @@ impl BoundResult {
 }
 
 /// Every bound at the steps `at`, or the reason that it does not apply.
-pub fn bounds_at(assumptions: &Assumptions, stepsize: &Stepsize, delta: FailureProbability, restarts: bool, at: &[u64]) -> Vec<BoundResult> {
+pub fn bounds_at(
+    assumptions: &Assumptions,
+    stepsize: &Stepsize,
+    delta: FailureProbability,
+    restarts: bool,
+    at: &[u64],
+) -> Vec<BoundResult> {
     let last = at.iter().copied().max().unwrap_or(0);
     let result = |name: BoundName| {
         let bound = name.build(assumptions, stepsize, delta, last);
@@ -50,28 +64,57 @@ pub fn bounds_at(assumptions: &Assumptions, stepsize: &Stepsize, delta: FailureP
 pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
     let Assumptions { norm, noise, .. } = assumptions;
     let growth = |g: Growth| {
-        let cap = if g.cap.is_finite() { format!(", at most {}", short_up(g.cap)) } else { String::new() };
+        let cap = if g.cap.is_finite() {
+            format!(", at most {}", short_up(g.cap))
+        } else {
+            String::new()
+        };
         format!("{} + {}·error{cap}", short_up(g.at_zero), short_up(g.slope))
     };
     let sigma = |additive| {
         let (sure, mean) = (noise.sigma(additive, true), noise.sigma(additive, false));
-        let mean = mean.filter(|_| mean != sure).map(|sigma| format!("{} in mean square", short_up(sigma)));
-        [sure.map(|sigma| format!("{} surely", short_up(sigma))), mean].into_iter().flatten().reduce(|a, b| format!("{a}, {b}"))
+        let mean = mean
+            .filter(|_| mean != sure)
+            .map(|sigma| format!("{} in mean square", short_up(sigma)));
+        [sure.map(|sigma| format!("{} surely", short_up(sigma))), mean]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| format!("{a}, {b}"))
     };
     let scale = norm.weights().map_or_else(String::new, |weights| {
-        format!(": an entry can be off by its weight, at most {}, times the error", short_up(sa_core::norms::largest(weights.iter().copied())))
+        format!(
+            ": an entry can be off by its weight, at most {}, times the error",
+            short_up(sa_core::norms::largest(weights.iter().copied()))
+        )
     });
     let facts = [
         ("dimension d", Some(norm.dim().to_string())),
         ("norm of errors", Some(format!("{norm}{scale}"))),
-        ("contraction factor λ", Some(format!("{} (1 − λ = {})", (assumptions.contraction_factor * 1e12).round() / 1e12, short(assumptions.gap())))),
-        ("ζ₁, ζ₂", Some(format!("{}, {}", short(norm.martingale_constant()), short(norm.concentration_constant())))),
+        (
+            "contraction factor λ",
+            Some(format!(
+                "{} (1 − λ = {})",
+                (assumptions.contraction_factor * 1e12).round() / 1e12,
+                short(assumptions.gap())
+            )),
+        ),
+        (
+            "ζ₁, ζ₂",
+            Some(format!(
+                "{}, {}",
+                short(norm.martingale_constant()),
+                short(norm.concentration_constant())
+            )),
+        ),
         ("initial error", Some(short_up(assumptions.initial_error))),
         ("norm of the fixed point", Some(short_up(assumptions.fixed_point_norm))),
         ("sure range", assumptions.sure_range.map(short_up)),
         ("additive σ", sigma(true)),
         ("multiplicative σ", sigma(false)),
-        ("deviation of a coordinate's noise", noise.profile.map(|profile| growth(profile.deviation))),
+        (
+            "deviation of a coordinate's noise",
+            noise.profile.map(|profile| growth(profile.deviation)),
+        ),
         ("size of a coordinate's noise", noise.profile.map(|profile| growth(profile.size))),
     ];
     facts.into_iter().filter_map(|(label, value)| Some((label.to_owned(), value?))).collect()

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
 use sa_core::{CoreError, norms::NormError};
-use sa_operators::{MdpError, OperatorError, problems::ProblemError, read::ReadError, solve::SolveError};
+use sa_operators::{
+    MdpError, OperatorError, problems::ProblemError, read::ReadError, solve::SolveError,
+};
 use sa_theory::TheoryError;
 
 /// Why a study could not be read, run, saved or merged.

@@ -10,7 +10,11 @@ use sa_core::{
 };
 use sa_theory::{Bound, BoundName, FailureProbability, Guarantee};
 
-use crate::{BoundResult, Case, ValidateError, claims::{Claims, facts}, judge::with_rounding};
+use crate::{
+    BoundResult, Case, ValidateError,
+    claims::{Claims, facts},
+    judge::with_rounding,
+};
 
 /// The most probability with which a whole validation fails although every claim is true.
 pub const RUN_FALSE_ALARM: f64 = 1e-6;
@@ -148,34 +152,68 @@ impl<'a> Experiment<'a> {
     ) -> Result<(Claims, Summary), ValidateError> {
         Positive.check("the number of steps", self.steps as f64)?;
         Positive.check("the number of replicates", self.replicates as f64)?;
-        let assumptions = self.assumptions.clone().map_or_else(|| self.operator.assumptions(self.start.view()), Ok)?;
-        let names = BoundName::all(self.restarts).filter(|_| self.own.is_empty() && self.quantity == Quantity::Error);
-        let usual: Vec<_> = names.map(|name| (name, name.build(&assumptions, &self.stepsize, self.delta, self.steps))).collect();
-        let named = usual.iter().map(|(name, bound)| (name.to_string(), name.is_from_paper(), bound.as_deref()));
+        let assumptions = self
+            .assumptions
+            .clone()
+            .map_or_else(|| self.operator.assumptions(self.start.view()), Ok)?;
+        let names = BoundName::all(self.restarts)
+            .filter(|_| self.own.is_empty() && self.quantity == Quantity::Error);
+        let usual: Vec<_> = names
+            .map(|name| (name, name.build(&assumptions, &self.stepsize, self.delta, self.steps)))
+            .collect();
+        let named = usual
+            .iter()
+            .map(|(name, bound)| (name.to_string(), name.is_from_paper(), bound.as_deref()));
         let own = self.own.iter().map(|(name, bound)| (name.clone(), false, Ok(&**bound)));
 
-        let per_step = 4.0 * f64::EPSILON * (assumptions.fixed_point_norm + assumptions.initial_error);
+        let per_step =
+            4.0 * f64::EPSILON * (assumptions.fixed_point_norm + assumptions.initial_error);
         let fixed = self.operator.fixed_point_error() + per_step;
-        let rounding = Rounding { stepsize: &self.stepsize, fixed, per_step, gap: assumptions.gap() };
-        let (at, mut bounds, mut limits) = (Replicates::checkpoints_to(self.steps), Vec::new(), Vec::new());
+        let rounding =
+            Rounding { stepsize: &self.stepsize, fixed, per_step, gap: assumptions.gap() };
+        let (at, mut bounds, mut limits) =
+            (Replicates::checkpoints_to(self.steps), Vec::new(), Vec::new());
         for (name, from_paper, bound) in named.chain(own) {
-            let vacuous = bound.ok().and_then(|bound| self.vacuity(&assumptions, bound, from_paper));
+            let vacuous =
+                bound.ok().and_then(|bound| self.vacuity(&assumptions, bound, from_paper));
             bounds.push(BoundResult { vacuous, ..BoundResult::new(name, from_paper, bound, &at) });
-            limits.extend(bound.ok().filter(|bound| bound.guarantee() != Guarantee::MeanSquare).map(|bound| Watched(bound, rounding)));
+            limits.extend(
+                bound
+                    .ok()
+                    .filter(|bound| bound.guarantee() != Guarantee::MeanSquare)
+                    .map(|bound| Watched(bound, rounding)),
+            );
         }
-        let run = [("stepsize", self.stepsize.to_string()), ("δ", self.delta.get().to_string()), ("seed", self.seed.to_string())];
-        let facts = facts(&assumptions).into_iter().chain(run.map(|(label, value)| (label.into(), value))).collect();
+        let run = [
+            ("stepsize", self.stepsize.to_string()),
+            ("δ", self.delta.get().to_string()),
+            ("seed", self.seed.to_string()),
+        ];
+        let facts = facts(&assumptions)
+            .into_iter()
+            .chain(run.map(|(label, value)| (label.into(), value)))
+            .collect();
         let rounding = at.iter().map(|&step| rounding.at(step)).collect();
         let claims = Claims { name: self.name.clone(), command: None, facts, bounds, rounding };
 
-        let engine = Replicates::new(self.stepsize.clone(), self.steps, self.replicates).start(&self.start).seed(self.seed).measure(self.quantity);
-        let summary = drive(&claims, limits.iter().fold(engine, |engine, limit| engine.limit(limit)))?;
+        let engine = Replicates::new(self.stepsize.clone(), self.steps, self.replicates)
+            .start(&self.start)
+            .seed(self.seed)
+            .measure(self.quantity);
+        let summary =
+            drive(&claims, limits.iter().fold(engine, |engine, limit| engine.limit(limit)))?;
         Ok((claims, summary))
     }
 
-    fn vacuity(&self, assumptions: &Assumptions, bound: &dyn Bound, from_paper: bool) -> Option<String> {
+    fn vacuity(
+        &self,
+        assumptions: &Assumptions,
+        bound: &dyn Bound,
+        from_paper: bool,
+    ) -> Option<String> {
         let least = bound.least_error(1..=self.steps);
-        if from_paper && self.stepsize.family().is_some_and(|family| (self.steps as f64) < family.h) {
+        if from_paper && self.stepsize.family().is_some_and(|family| (self.steps as f64) < family.h)
+        {
             Some("the run ends before k reaches h".into())
         } else if least == f64::INFINITY {
             Some("the run ends before the bound starts".into())

@@ -28,7 +28,11 @@ impl Coverage {
     }
 
     pub(crate) fn verdict(&self, vacuous: bool) -> Verdict {
-        Verdict::of(self.interval[1] < self.promised, 1.0 - (self.crossed as f64 / self.runs as f64) < self.promised, vacuous)
+        Verdict::of(
+            self.interval[1] < self.promised,
+            1.0 - (self.crossed as f64 / self.runs as f64) < self.promised,
+            vacuous,
+        )
     }
 }
 
@@ -39,25 +43,51 @@ impl Claims {
         let check = |bound: &mut BoundResult| {
             let (index, measured, verdict, mut detail) = match bound.delta {
                 Some(delta) => {
-                    let coverage = Coverage::new(crossings.next()?.count, summary.replicates(), delta, false_alarm);
-                    let (last, level) = (summary.errors().len().checked_sub(1)?, short(100.0 * (1.0 - delta)));
-                    let detail = format!("{level}% quantile at the last step; {} of {} runs ever crossed", coverage.crossed, coverage.runs);
+                    let coverage = Coverage::new(
+                        crossings.next()?.count,
+                        summary.replicates(),
+                        delta,
+                        false_alarm,
+                    );
+                    let (last, level) =
+                        (summary.errors().len().checked_sub(1)?, short(100.0 * (1.0 - delta)));
+                    let detail = format!(
+                        "{level}% quantile at the last step; {} of {} runs ever crossed",
+                        coverage.crossed, coverage.runs
+                    );
                     bound.coverage = Some(coverage);
-                    (last, summary.errors()[last].quantile(1.0 - delta), coverage.verdict(bound.vacuous.is_some()), detail)
+                    (
+                        last,
+                        summary.errors()[last].quantile(1.0 - delta),
+                        coverage.verdict(bound.vacuous.is_some()),
+                        detail,
+                    )
                 }
                 None => {
                     let (index, verdict) = self.judge_in_mean(bound, summary, false_alarm)?;
-                    let detail = format!("root mean square at step {}", summary.checkpoints().get(index)?);
+                    let detail =
+                        format!("root mean square at step {}", summary.checkpoints().get(index)?);
                     (index, summary.errors()[index].root_mean_square(), verdict, detail)
                 }
             };
             bound.vacuous.iter().for_each(|why| detail += &format!("; {why}"));
             let (claim, problem) = (bound.name.clone(), self.name.clone());
-            Some(Check { claim, problem, bound: *bound.error.get(index)?, measured: Real(measured), verdict, detail, false_alarm })
+            Some(Check {
+                claim,
+                problem,
+                bound: *bound.error.get(index)?,
+                measured: Real(measured),
+                verdict,
+                detail,
+                false_alarm,
+            })
         };
         let checks = bounds.iter_mut().filter(|bound| bound.applies).filter_map(check).collect();
-        let each = |of: &dyn Fn(&Distribution) -> f64| summary.errors().iter().map(|errors| Real(of(errors))).collect();
-        let [q05, q25, q50, q75, q95] = [0.05, 0.25, 0.5, 0.75, 0.95].map(|level| each(&|errors| errors.quantile(level)));
+        let each = |of: &dyn Fn(&Distribution) -> f64| {
+            summary.errors().iter().map(|errors| Real(of(errors))).collect()
+        };
+        let [q05, q25, q50, q75, q95] =
+            [0.05, 0.25, 0.5, 0.75, 0.95].map(|level| each(&|errors| errors.quantile(level)));
         Case {
             name: self.name.clone(),
             command: self.command.clone(),
@@ -73,13 +103,24 @@ impl Claims {
     }
 
     /// The last of the checkpoints with the gravest verdict, and that verdict.
-    fn judge_in_mean(&self, bound: &BoundResult, summary: &Summary, false_alarm: f64) -> Option<(usize, Verdict)> {
+    fn judge_in_mean(
+        &self,
+        bound: &BoundResult,
+        summary: &Summary,
+        false_alarm: f64,
+    ) -> Option<(usize, Verdict)> {
         let each = false_alarm / summary.errors().len() as f64;
-        let findings = summary.errors().iter().zip(&bound.error).zip(&self.rounding).map(|((errors, bound), rounding)| {
-            let allowed = with_rounding(bound.0, *rounding);
-            (refutes_root_mean_square(errors, allowed, each), errors.root_mean_square() > allowed)
-        });
-        let (index, (refuted, beyond)) = findings.enumerate().max_by_key(|&(_, finding)| finding)?;
+        let findings = summary.errors().iter().zip(&bound.error).zip(&self.rounding).map(
+            |((errors, bound), rounding)| {
+                let allowed = with_rounding(bound.0, *rounding);
+                (
+                    refutes_root_mean_square(errors, allowed, each),
+                    errors.root_mean_square() > allowed,
+                )
+            },
+        );
+        let (index, (refuted, beyond)) =
+            findings.enumerate().max_by_key(|&(_, finding)| finding)?;
         Some((index, Verdict::of(refuted, beyond, bound.vacuous.is_some())))
     }
 }

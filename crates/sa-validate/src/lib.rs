@@ -24,5 +24,7 @@ pub use number::{Real, short, short_up};
 pub use problem::{Learner, Learnt, Problem, Solved};
 pub use results::{BoundResult, Case, Check, Coverage, Quantiles, Verdict};
 pub use store::{Results, Shard, as_cell, merge, write_atomically};
-pub use study::{Algorithm, Count, NoiseKind, Progress, Settings, Start, StepsizeRule, Study, StudyRun};
+pub use study::{
+    Algorithm, Count, NoiseKind, Progress, Settings, Start, StepsizeRule, Study, StudyRun,
+};
 pub use {sa_core, sa_core::ndarray, sa_core::rand, sa_operators, sa_theory};

@@ -19,26 +19,30 @@ pub(crate) fn proportion_interval(hits: u64, trials: u64, alpha: f64) -> [f64; 2
     [lower(hits), 1.0 - lower(trials.saturating_sub(hits))]
 }
 
-/// Whether the values refute `√E[X²] ≤ bound`, with false-alarm rate at most `alpha`.
+/// Whether non-negative values, each with its count, refute that their mean is at most 1. The
+/// false-alarm rate is at most `alpha`.
 ///
-/// Under the claim, `∏(1 − s + sX²/bound²)` has mean at most 1 for each stake `s` in `[0, 1]`, so by
-/// Markov's inequality its average over the stakes reaches `1/alpha` with probability at most `alpha`.
-/// The bounds that this does not refute form a confidence interval.
-pub(crate) fn refutes_root_mean_square(values: &Distribution, bound: f64, alpha: f64) -> bool {
+/// Under the claim, `∏(1 − s + sX)` has mean at most 1 for each stake `s` in `[0, 1]`, so by Markov's
+/// inequality its average over the stakes reaches `1/alpha` with probability at most `alpha`. The
+/// means that this does not refute form a confidence interval.
+pub(crate) fn refutes_unit_mean(values: impl Iterator<Item = (f64, u64)>, alpha: f64) -> bool {
     const STAKES: [f64; 10] = [1.0, 0.8, 0.5, 0.25, 0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4];
-    let log_wealth = |stake: f64| -> f64 {
-        let gain = |x: f64| if x == 0.0 { -stake } else { stake * ((x / bound).powi(2) - 1.0) };
-        values.histogram().map(|(edge, count)| count as f64 * gain(edge).ln_1p()).sum()
-    };
-    values.root_mean_square() > bound && STAKES.into_iter().any(|stake| log_wealth(stake) >= (STAKES.len() as f64 / alpha).ln())
+    let mut log_wealth = [0.0; STAKES.len()];
+    for (x, count) in values {
+        log_wealth
+            .iter_mut()
+            .zip(STAKES)
+            .for_each(|(sum, stake)| *sum += count as f64 * (stake * (x - 1.0)).ln_1p());
+    }
+    log_wealth.into_iter().any(|sum| sum >= (STAKES.len() as f64 / alpha).ln())
 }
 
-/// The slope of the least-squares line through the points.
-#[cfg(feature = "suites")]
-pub(crate) fn slope(points: impl IntoIterator<Item = (f64, f64)>) -> f64 {
-    use statrs::statistics::Statistics;
-    let (x, y): (Vec<_>, Vec<_>) = points.into_iter().unzip();
-    x.iter().covariance(y.iter()) / x.iter().variance()
+/// Whether the values refute `√E[X²] ≤ bound`. Each is taken at the lower edge of its bin.
+pub(crate) fn refutes_root_mean_square(values: &Distribution, bound: f64, alpha: f64) -> bool {
+    let squares = values
+        .histogram()
+        .map(|(x, count)| (if x == 0.0 { 0.0 } else { (x / bound).powi(2) }, count));
+    values.root_mean_square() > bound && refutes_unit_mean(squares, alpha)
 }
 
 #[cfg(test)]
@@ -54,12 +58,15 @@ mod tests {
             (0, 1000, [0.0, 1.0 - 1e-9f64.powf(1e-3)]),
             (50, 50, [1e-9f64.powf(0.02), 1.0]),
             (30, 1_000, [0.00782314108, 0.07499274630]),
-(500_000, 1_000_000, [0.49700062422, 0.50299937578]),
-(5_000_000, 100_000_000, [0.04986938524, 0.05013083361]),
+            (500_000, 1_000_000, [0.49700062422, 0.50299937578]),
+            (5_000_000, 100_000_000, [0.04986938524, 0.05013083361]),
         ];
         for (hits, trials, expected) in cases {
             let found = proportion_interval(hits, trials, 1e-9);
-            assert!((found[0] - expected[0]).abs() < 1e-8 && (found[1] - expected[1]).abs() < 1e-8, "{hits}/{trials}: {found:?}");
+            assert!(
+                (found[0] - expected[0]).abs() < 1e-8 && (found[1] - expected[1]).abs() < 1e-8,
+                "{hits}/{trials}: {found:?}"
+            );
         }
     }
 

@@ -17,23 +17,36 @@ fn needed<T>(key: &'static str, value: Option<T>) -> Result<T, ValidateError> {
 
 fn check_dense(dim: usize) -> Result<(), ValidateError> {
     let expected = "at most 1024 for a simulation, or for a weighted or quadratic norm";
-    if dim <= MOST_DENSE { Ok(()) } else { Err(ValidateError::Value { key: "dim", expected, value: dim.to_string() }) }
+    if dim <= MOST_DENSE {
+        Ok(())
+    } else {
+        Err(ValidateError::Value { key: "dim", expected, value: dim.to_string() })
+    }
 }
 
 /// The weights are `1, 2, …, d`, and the quadratic form is `2^−|i − j|`.
 fn norm(settings: &Settings) -> Result<Norm, ValidateError> {
-    let (name, dim) = (needed("norm", settings.norm.as_ref())?.to_lowercase(), needed("dim", settings.dim)?.0 as usize);
+    let (name, dim) = (
+        needed("norm", settings.norm.as_ref())?.to_lowercase(),
+        needed("dim", settings.dim)?.0 as usize,
+    );
     let plain = |name: &str| match name.strip_prefix('l').unwrap_or(name).parse() {
         Ok(p) => Ok(Norm::lp(p, dim)?),
         Err(_) if name == "max" => Ok(Norm::max(dim)?),
-        Err(_) => Err(ValidateError::Value { key: "norm", expected: "`max` or a number p ≥ 1, perhaps after `weighted-`, or `quadratic`", value: name.into() }),
+        Err(_) => Err(ValidateError::Value {
+            key: "norm",
+            expected: "`max` or a number p ≥ 1, perhaps after `weighted-`, or `quadratic`",
+            value: name.into(),
+        }),
     };
     if let Some(name) = name.strip_prefix("weighted-") {
         check_dense(dim)?;
         Ok(plain(name)?.weighted(&Array1::from_shape_fn(dim, |i| i as f64 + 1.0))?)
     } else if name == "quadratic" {
         check_dense(dim)?;
-        Ok(Norm::quadratic(Array2::from_shape_fn((dim, dim), |(i, j)| 0.5f64.powi(i.abs_diff(j) as i32)).view())?)
+        Ok(Norm::quadratic(
+            Array2::from_shape_fn((dim, dim), |(i, j)| 0.5f64.powi(i.abs_diff(j) as i32)).view(),
+        )?)
     } else {
         plain(&name)
     }
@@ -53,7 +66,9 @@ pub(super) fn assumptions(settings: &Settings) -> Result<Assumptions, ValidateEr
         norm: norm(settings)?,
         contraction_factor: needed("lambda", settings.lambda)?,
         initial_error: needed("initial-error", settings.initial_error)?,
-        fixed_point_norm: settings.fixed_point_norm.or(irrelevant).ok_or(ValidateError::Missing { key: "fixed-point-norm", why: "with multiplicative noise" })?,
+        fixed_point_norm: settings.fixed_point_norm.or(irrelevant).ok_or(
+            ValidateError::Missing { key: "fixed-point-norm", why: "with multiplicative noise" },
+        )?,
         noise,
         sure_range: None,
     };
@@ -63,8 +78,11 @@ pub(super) fn assumptions(settings: &Settings) -> Result<Assumptions, ValidateEr
 
 /// `f(x) − x*` is `λ` times a cyclic shift of the coordinates of `x − x*`, so every direction contracts
 /// by exactly `λ`. The start lies beyond `x*` along the diagonal, which the iteration forgets last.
-pub(super) fn operator(settings: &Settings) -> Result<(Box<dyn Operator>, Array1<f64>), ValidateError> {
-    let Assumptions { norm, contraction_factor, initial_error, fixed_point_norm, noise, .. } = assumptions(settings)?;
+pub(super) fn operator(
+    settings: &Settings,
+) -> Result<(Box<dyn Operator>, Array1<f64>), ValidateError> {
+    let Assumptions { norm, contraction_factor, initial_error, fixed_point_norm, noise, .. } =
+        assumptions(settings)?;
     let dim = norm.dim();
     check_dense(dim)?;
     let mut matrix = Array2::eye(dim);
@@ -76,10 +94,18 @@ pub(super) fn operator(settings: &Settings) -> Result<(Box<dyn Operator>, Array1
     let mut diagonal = vec![norm.against_max().upper().recip(); dim];
     norm.from_coordinates(&mut diagonal);
     let diagonal = Array1::from(diagonal);
-    let map = affine(matrix.reversed_axes() * contraction_factor, &diagonal * (fixed_point_norm * (1.0 - contraction_factor)), norm)?;
+    let map = affine(
+        matrix.reversed_axes() * contraction_factor,
+        &diagonal * (fixed_point_norm * (1.0 - contraction_factor)),
+        norm,
+    )?;
 
     let sigma = needed("sigma", settings.sigma)?;
-    let model = if noise.sigma(false, true).is_some() { NoiseModel::bounded(sigma) } else { NoiseModel::gaussian(sigma) }?;
+    let model = if noise.sigma(false, true).is_some() {
+        NoiseModel::bounded(sigma)
+    } else {
+        NoiseModel::gaussian(sigma)
+    }?;
     let model = if noise.sigma(true, false).is_some() { model } else { model.multiplicative() };
     Ok((Box::new(map.with_noise(model)), diagonal * (fixed_point_norm + initial_error)))
 }

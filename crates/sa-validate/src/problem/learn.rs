@@ -53,13 +53,20 @@ impl Learner {
             method => {
                 let model = ModelSampler::new(mdp, discount)?;
                 let pairs = match method {
-                    Method::OnePair(sampling) => Some(PairSampler::new(&model, sampling.as_deref())?),
+                    Method::OnePair(sampling) => {
+                        Some(PairSampler::new(&model, sampling.as_deref())?)
+                    }
                     _ => None,
                 };
                 (model.dim(), Source::Tabular(Box::new(model), pairs))
             }
         };
-        Ok(Self { source, start: super::start(settings, dim, None)?, delta: settings.failure_probability()?, evaluates_policy })
+        Ok(Self {
+            source,
+            start: super::start(settings, dim, None)?,
+            delta: settings.failure_probability()?,
+            evaluates_policy,
+        })
     }
 
     /// The model, for its names.
@@ -85,20 +92,50 @@ impl Learner {
         budget: Option<u64>,
         observer: impl FnMut(u64, f64, &Certificate) -> ControlFlow<()>,
     ) -> Result<Learnt, ValidateError> {
-        let mut run = Run { learner: self, epsilon, streams: Streams::new(seed), budget, visits: RefCell::new(Visits::new(budget)), observer };
+        let mut run = Run {
+            learner: self,
+            epsilon,
+            streams: Streams::new(seed),
+            budget,
+            visits: RefCell::new(Visits::new(budget)),
+            observer,
+        };
         match &self.source {
             Source::Tabular(model, pairs) => {
                 let (certificate, mut learnt) = match pairs {
-                    Some(pairs) => run.go(pairs.structure().clone(), 1.0, |count, streams, tally, visits| pairs.sample_counted(count, streams, tally, visits)),
-                    None => run.go(model.structure().clone(), 1.0, |count, streams, tally, visits| model.sample_many(visits.sweeps(count), streams, tally)),
+                    Some(pairs) => {
+                        run.go(pairs.structure().clone(), 1.0, |count, streams, tally, visits| {
+                            pairs.sample_counted(count, streams, tally, visits)
+                        })
+                    }
+                    None => {
+                        run.go(model.structure().clone(), 1.0, |count, streams, tally, visits| {
+                            model.sample_many(visits.sweeps(count), streams, tally)
+                        })
+                    }
                 }?;
-                let decision = model.structure().decide(learnt.estimate.view(), certificate.residual)?;
-                learnt.samples = learnt.samples.saturating_mul(if pairs.is_some() { 1 } else { model.dim() as u64 });
-                Ok(Learnt { values: decision.values.clone(), decision: (!self.evaluates_policy).then_some(decision), ..learnt })
+                let decision =
+                    model.structure().decide(learnt.estimate.view(), certificate.residual)?;
+                learnt.samples = learnt.samples.saturating_mul(if pairs.is_some() {
+                    1
+                } else {
+                    model.dim() as u64
+                });
+                Ok(Learnt {
+                    values: decision.values.clone(),
+                    decision: (!self.evaluates_policy).then_some(decision),
+                    ..learnt
+                })
             }
             Source::Linear(linear) => {
                 let td = &linear.1;
-                let (_, learnt) = run.go(td.structure()?, td.value_error_factor(), |count, streams, tally, visits| td.sample_counted(count, streams, tally, visits))?;
+                let (_, learnt) = run.go(
+                    td.structure()?,
+                    td.value_error_factor(),
+                    |count, streams, tally, visits| {
+                        td.sample_counted(count, streams, tally, visits)
+                    },
+                )?;
                 Ok(Learnt { values: td.values(learnt.estimate.view()), ..learnt })
             }
         }
@@ -122,15 +159,19 @@ impl<O: FnMut(u64, f64, &Certificate) -> ControlFlow<()>> Run<'_, O> {
         scale: f64,
         draw: impl Fn(u64, &mut Streams, &mut Tally, &mut Visits),
     ) -> Result<(Certificate, Learnt), ValidateError> {
-        let epsilon = sa_core::Requirement::Positive.check("the error ε", self.epsilon)? / scale * (1.0 - f64::EPSILON);
-        let mut certifier = Certifier::new(structure, &self.learner.start, epsilon, self.learner.delta)?;
+        let epsilon = sa_core::Requirement::Positive.check("the error ε", self.epsilon)? / scale
+            * (1.0 - f64::EPSILON);
+        let mut certifier =
+            Certifier::new(structure, &self.learner.start, epsilon, self.learner.delta)?;
         let observe = |certifier: &Certifier<_>| {
             let (certificate, visits) = (certifier.certificate(), self.visits.borrow());
             (self.observer)(visits.most(), certificate.radius * scale, certificate)?;
             if visits.is_spent() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         // The visits keep the budget, which is by pair.
-        let draw = |count, tally: &mut Tally| draw(count, &mut self.streams, tally, &mut self.visits.borrow_mut());
+        let draw = |count, tally: &mut Tally| {
+            draw(count, &mut self.streams, tally, &mut self.visits.borrow_mut())
+        };
         let certificate = certifier.run_with(self.budget.map(|_| u64::MAX), draw, observe)?.clone();
         let learnt = Learnt {
             certified: certifier.is_certified(),

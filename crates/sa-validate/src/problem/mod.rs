@@ -7,19 +7,33 @@ mod model;
 use std::path::Path;
 
 pub use learn::{Learner, Learnt};
-pub use model::Solved;
 use model::Loaded;
+pub use model::Solved;
 use sa_core::{Assumptions, Operator, ndarray::Array1};
 
 use crate::{Settings, Start, ValidateError};
 
-const CONSTANTS: [&str; 7] = ["lambda", "sigma", "noise", "norm", "dim", "initial-error", "fixed-point-norm"];
-const MODEL_OPTIONS: [&str; 12] =
-    ["discount", "costs", "algorithm", "policy", "features", "sampling", "start-states", "outcome", "layout", "transitions", "rewards", "start"];
+const CONSTANTS: [&str; 7] =
+    ["lambda", "sigma", "noise", "norm", "dim", "initial-error", "fixed-point-norm"];
+const MODEL_OPTIONS: [&str; 12] = [
+    "discount",
+    "costs",
+    "algorithm",
+    "policy",
+    "features",
+    "sampling",
+    "start-states",
+    "outcome",
+    "layout",
+    "transitions",
+    "rewards",
+    "start",
+];
 
 /// Whether a model's name can only be that of a file.
 pub(crate) fn is_file_name(model: &str) -> bool {
-    model.contains(std::path::is_separator) || !model.contains(':') && Path::new(model).extension().is_some()
+    model.contains(std::path::is_separator)
+        || !model.contains(':') && Path::new(model).extension().is_some()
 }
 
 /// A model with its algorithm, or a problem given by its constants.
@@ -36,7 +50,12 @@ impl<'a> Problem<'a> {
                 settings.forbid(&CONSTANTS, "with a model, whose constants are derived")?;
                 Some(Loaded::new(model, settings)?)
             }
-            None if settings.lambda.is_none() => return Err(ValidateError::Missing { key: "model", why: "unless `lambda` and the other constants are given" }),
+            None if settings.lambda.is_none() => {
+                return Err(ValidateError::Missing {
+                    key: "model",
+                    why: "unless `lambda` and the other constants are given",
+                });
+            }
             None => settings.forbid(&MODEL_OPTIONS, "without a model").map(|()| None)?,
         };
         Ok(Self { settings, loaded })
@@ -77,18 +96,27 @@ impl<'a> Problem<'a> {
     }
 
     fn model(self) -> Result<Loaded, ValidateError> {
-        self.loaded.ok_or(ValidateError::Missing { key: "model", why: "here: constants alone will not do" })
+        self.loaded.ok_or(ValidateError::Missing {
+            key: "model",
+            why: "here: constants alone will not do",
+        })
     }
 }
 
-fn start(settings: &Settings, dim: usize, fixed_point: Option<Array1<f64>>) -> Result<Array1<f64>, ValidateError> {
+fn start(
+    settings: &Settings,
+    dim: usize,
+    fixed_point: Option<Array1<f64>>,
+) -> Result<Array1<f64>, ValidateError> {
     match settings.start.clone().unwrap_or(Start::Level(0.0)) {
         Start::Level(level) => Ok(Array1::from_elem(dim, level)),
         Start::Point(point) => Ok(point.into()),
-        Start::Named(name) => fixed_point.filter(|_| name == "fixed-point").ok_or(ValidateError::Value {
-            key: "start",
-            expected: "a number, a list of numbers or, but for learning, `fixed-point`",
-            value: name,
-        }),
+        Start::Named(name) => {
+            fixed_point.filter(|_| name == "fixed-point").ok_or(ValidateError::Value {
+                key: "start",
+                expected: "a number, a list of numbers or, but for learning, `fixed-point`",
+                value: name,
+            })
+        }
     }
 }

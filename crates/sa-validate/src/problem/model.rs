@@ -43,22 +43,40 @@ pub struct Solved {
     pub evaluates_policy: bool,
 }
 
-fn read_model(name: &str, settings: &Settings, notes: &mut Vec<String>) -> Result<Model, ValidateError> {
-    let objective = if settings.costs == Some(true) { Objective::Costs } else { Objective::Rewards };
+fn read_model(
+    name: &str,
+    settings: &Settings,
+    notes: &mut Vec<String>,
+) -> Result<Model, ValidateError> {
+    let objective =
+        if settings.costs == Some(true) { Objective::Costs } else { Objective::Rewards };
     let path = Path::new(name);
     if !is_file_name(name) && !path.is_file() {
         let mut model = problems::by_name(name, settings.discount)?;
-        settings.forbid(&["outcome", "layout", "transitions", "rewards"], "with a built-in problem")?;
+        settings
+            .forbid(&["outcome", "layout", "transitions", "rewards"], "with a built-in problem")?;
         if objective == Objective::Costs {
             model.mdp = model.mdp.with_objective(objective);
         }
         return Ok(model);
     }
-    let bad_layout = |value: &String| ValidateError::Value { key: "layout", expected: "`pymdptoolbox` or `quantecon`", value: value.clone() };
-    let layout = settings.layout.as_ref().map(|name| name.parse().map_err(|_| bad_layout(name))).transpose()?;
+    let bad_layout = |value: &String| ValidateError::Value {
+        key: "layout",
+        expected: "`pymdptoolbox` or `quantecon`",
+        value: value.clone(),
+    };
+    let layout = settings
+        .layout
+        .as_ref()
+        .map(|name| name.parse().map_err(|_| bad_layout(name)))
+        .transpose()?;
     let Settings { outcome, transitions, rewards, .. } = settings.clone();
-    let model = read::model(path, &read::Options { outcome, layout, transitions, rewards, objective })?;
-    let ends = StateList::new(&model.mdp, (0..model.mdp.state_count()).filter(|&state| model.mdp.pairs(state).is_empty()));
+    let model =
+        read::model(path, &read::Options { outcome, layout, transitions, rewards, objective })?;
+    let ends = StateList::new(
+        &model.mdp,
+        (0..model.mdp.state_count()).filter(|&state| model.mdp.pairs(state).is_empty()),
+    );
     notes.extend((ends.count > 0).then(|| format!("taken as the end, for having no rows: {ends}")));
     Ok(model)
 }
@@ -85,36 +103,76 @@ impl Loaded {
     pub fn new(name: &str, settings: &Settings) -> Result<Self, ValidateError> {
         let mut notes = Vec::new();
         let model = read_model(name, settings, &mut notes)?;
-        let missing = ValidateError::Missing { key: "discount", why: "as the model holds none: give --discount, with 1 for a shortest-path problem" };
-        let discount = UnitInterval.check("the discount", settings.discount.or(model.discount).ok_or(missing)?)?;
+        let missing = ValidateError::Missing {
+            key: "discount",
+            why: "as the model holds none: give --discount, with 1 for a shortest-path problem",
+        };
+        let discount = UnitInterval
+            .check("the discount", settings.discount.or(model.discount).ok_or(missing)?)?;
         let mdp = as_discounted_by(model.mdp, discount);
 
-        let predicts = settings.policy.is_some() || settings.features.is_some() || model.features.is_some();
-        let algorithm = settings.algorithm.unwrap_or(if predicts { Algorithm::Td0 } else { Algorithm::QLearning });
+        let predicts =
+            settings.policy.is_some() || settings.features.is_some() || model.features.is_some();
+        let algorithm = settings.algorithm.unwrap_or(if predicts {
+            Algorithm::Td0
+        } else {
+            Algorithm::QLearning
+        });
         if algorithm != Algorithm::Td0 {
-            settings.forbid(&["policy", "features", "start-states"], "with Q-learning: choose the algorithm td0")?;
+            settings.forbid(
+                &["policy", "features", "start-states"],
+                "with Q-learning: choose the algorithm td0",
+            )?;
             let method = match algorithm {
-                Algorithm::AsyncQLearning => Method::OnePair(settings.sampling.as_ref().map(|path| read::pair_distribution(path, &mdp)).transpose()?),
-                _ => settings.forbid(&["sampling"], "when every pair is drawn at each step: choose async-q-learning or td0").map(|()| Method::EveryPair)?,
+                Algorithm::AsyncQLearning => Method::OnePair(
+                    settings
+                        .sampling
+                        .as_ref()
+                        .map(|path| read::pair_distribution(path, &mdp))
+                        .transpose()?,
+                ),
+                _ => settings
+                    .forbid(
+                        &["sampling"],
+                        "when every pair is drawn at each step: choose async-q-learning or td0",
+                    )
+                    .map(|()| Method::EveryPair)?,
             };
             return Ok(Self { mdp, discount, method, evaluates_policy: false, notes });
         }
 
         let mdp = chain(&mdp, discount, settings.policy.as_deref())?;
-        let features = settings.features.as_ref().map(|path| read::features(path, &mdp)).transpose()?.or(model.features);
+        let features = settings
+            .features
+            .as_ref()
+            .map(|path| read::features(path, &mdp))
+            .transpose()?
+            .or(model.features);
         let visits = |start: &[f64]| visiting_distribution(&mdp, start);
         let sampling = match (&settings.sampling, &settings.start_states) {
-            (Some(_), Some(_)) => return Err(ValidateError::Unused { key: "start-states", why: "when `sampling` is given" }),
+            (Some(_), Some(_)) => {
+                return Err(ValidateError::Unused {
+                    key: "start-states",
+                    why: "when `sampling` is given",
+                });
+            }
             (Some(path), None) => Some(read::state_distribution(path, &mdp)?),
             (None, Some(path)) => Some(visits(&read::state_distribution(path, &mdp)?)?),
             (None, None) if features.is_none() => None,
-            (None, None) => model.sampling.map(Ok).or_else(|| model.start_states.as_deref().map(visits)).transpose()?,
+            (None, None) => model
+                .sampling
+                .map(Ok)
+                .or_else(|| model.start_states.as_deref().map(visits))
+                .transpose()?,
         };
         let method = match (features, sampling) {
             (Some(features), sampling) => Method::Linear(features, sampling),
             (None, None) => Method::EveryPair,
             (None, Some(by_state)) => {
-                let live: Vec<_> = (0..mdp.state_count()).filter(|&state| !mdp.pairs(state).is_empty()).map(|state| by_state[state]).collect();
+                let live: Vec<_> = (0..mdp.state_count())
+                    .filter(|&state| !mdp.pairs(state).is_empty())
+                    .map(|state| by_state[state])
+                    .collect();
                 let total = live.iter().sum::<f64>().max(f64::MIN_POSITIVE);
                 Method::OnePair(Some(live.iter().map(|share| share / total).collect()))
             }
@@ -125,8 +183,15 @@ impl Loaded {
     pub fn operator(self) -> Result<Box<dyn Operator>, ValidateError> {
         Ok(match self.method {
             Method::EveryPair => Box::new(QLearning::new(self.mdp, self.discount)?),
-            Method::OnePair(sampling) => Box::new(AsyncQLearning::new(self.mdp, self.discount, sampling.as_deref())?),
-            Method::Linear(features, sampling) => Box::new(LinearTd::new(&self.mdp, self.discount, features.view(), sampling.as_deref())?),
+            Method::OnePair(sampling) => {
+                Box::new(AsyncQLearning::new(self.mdp, self.discount, sampling.as_deref())?)
+            }
+            Method::Linear(features, sampling) => Box::new(LinearTd::new(
+                &self.mdp,
+                self.discount,
+                features.view(),
+                sampling.as_deref(),
+            )?),
         })
     }
 
@@ -136,8 +201,17 @@ impl Loaded {
         let (solution, weights) = match self.method {
             Method::Linear(features, sampling) if linear => {
                 let td = LinearTd::new(&mdp, discount, features.view(), sampling.as_deref())?;
-                let (values, error_bound) = (td.values(td.fixed_point()), td.fixed_point_error() * td.value_error_factor());
-                (Solution { policy: vec![None; values.len()], values, q_values: Vec::new(), error_bound }, Some(td.fixed_point().to_vec()))
+                let (values, error_bound) =
+                    (td.values(td.fixed_point()), td.fixed_point_error() * td.value_error_factor());
+                (
+                    Solution {
+                        policy: vec![None; values.len()],
+                        values,
+                        q_values: Vec::new(),
+                        error_bound,
+                    },
+                    Some(td.fixed_point().to_vec()),
+                )
             }
             _ => (solve(&mdp, discount)?, None),
         };

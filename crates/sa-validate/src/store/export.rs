@@ -30,7 +30,8 @@ pub struct Results {
 
 /// Text as a CSV cell that a spreadsheet will not take for a formula.
 pub fn as_cell(text: &str) -> Cow<'_, str> {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && !text.parse().is_ok_and(f64::is_finite);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@'])
+        && !text.parse().is_ok_and(f64::is_finite);
     if is_formula { format!("'{text}").into() } else { text.into() }
 }
 
@@ -51,16 +52,27 @@ impl Results {
             title: saved.title.clone(),
             description: saved.description.clone(),
             study: saved.study.clone(),
-            cases: saved.cases.iter().map(|(claims, summary)| claims.judge(summary, false_alarm)).collect(),
+            cases: saved
+                .cases
+                .iter()
+                .map(|(claims, summary)| claims.judge(summary, false_alarm))
+                .collect(),
         }
     }
 
     /// Reads a `results.json`.
     pub fn read(path: &Path) -> Result<Self, ValidateError> {
-        let damaged = |error: serde_json::Error| ValidateError::Damaged { path: path.into(), reason: error.to_string() };
-        let value: Value = serde_json::from_slice(&fs::read(path).map_err(ValidateError::io(path))?).map_err(damaged)?;
+        let damaged = |error: serde_json::Error| ValidateError::Damaged {
+            path: path.into(),
+            reason: error.to_string(),
+        };
+        let value: Value =
+            serde_json::from_slice(&fs::read(path).map_err(ValidateError::io(path))?)
+                .map_err(damaged)?;
         match value.get("format").and_then(Value::as_u64) {
-            Some(format) if format > FORMAT => Err(ValidateError::NewerFormat { path: path.into(), format }),
+            Some(format) if format > FORMAT => {
+                Err(ValidateError::NewerFormat { path: path.into(), format })
+            }
             _ => serde_json::from_value(value).map_err(damaged),
         }
     }
@@ -79,24 +91,55 @@ impl Results {
             all["rms_error"] = json!(case.rms_error);
             all["bounds"] = BoundResult::by_name(&case.bounds);
         }
-        json!(self).as_object().into_iter().flatten().for_each(|(key, value)| all[key] = value.clone());
+        json!(self)
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| all[key] = value.clone());
         all
     }
 
     /// One row for each case, checkpoint and series, with a column for each setting.
     pub fn to_csv(&self) -> io::Result<Vec<u8>> {
-        let keys: std::collections::BTreeSet<_> = self.study.iter().flat_map(Map::keys).map(String::as_str).collect();
+        let keys: std::collections::BTreeSet<_> =
+            self.study.iter().flat_map(Map::keys).map(String::as_str).collect();
         let mut table = csv::Writer::from_writer(Vec::new());
-        table.write_record(["format", "study", "case"].into_iter().chain(keys.iter().copied()).chain(["step", "series", "value"]))?;
+        table.write_record(
+            ["format", "study", "case"]
+                .into_iter()
+                .chain(keys.iter().copied())
+                .chain(["step", "series", "value"]),
+        )?;
         for (case, settings) in self.cases.iter().zip(&self.study) {
-            let values = keys.iter().map(|&key| settings.get(key).map_or_else(String::new, |value| value.as_str().map_or_else(|| value.to_string(), Into::into)));
-            let fixed = [self.format.to_string(), self.title.clone(), case.name.clone()].into_iter().chain(values);
+            let values = keys.iter().map(|&key| {
+                settings.get(key).map_or_else(String::new, |value| {
+                    value.as_str().map_or_else(|| value.to_string(), Into::into)
+                })
+            });
+            let fixed = [self.format.to_string(), self.title.clone(), case.name.clone()]
+                .into_iter()
+                .chain(values);
             let fixed: Vec<_> = fixed.map(|text| as_cell(&text).into_owned()).collect();
             let Quantiles { q05, q25, q50, q75, q95, max } = &case.quantiles;
-            let measured = [("rms", &case.rms_error), ("q05", q05), ("q25", q25), ("q50", q50), ("q75", q75), ("q95", q95), ("max", max)];
-            for (series, values) in measured.into_iter().chain(case.bounds.iter().map(|bound| (bound.name.as_str(), &bound.error))) {
+            let measured = [
+                ("rms", &case.rms_error),
+                ("q05", q05),
+                ("q25", q25),
+                ("q50", q50),
+                ("q75", q75),
+                ("q95", q95),
+                ("max", max),
+            ];
+            for (series, values) in measured
+                .into_iter()
+                .chain(case.bounds.iter().map(|bound| (bound.name.as_str(), &bound.error)))
+            {
                 for (step, value) in case.at.iter().zip(values) {
-                    table.write_record(fixed.iter().chain(&[step.to_string(), series.into(), format!("{:?}", value.0)]))?;
+                    table.write_record(fixed.iter().chain(&[
+                        step.to_string(),
+                        series.into(),
+                        format!("{:?}", value.0),
+                    ]))?;
                 }
             }
         }
@@ -105,12 +148,21 @@ impl Results {
 
     /// The results as one section of a report.
     pub fn section(&self) -> Section {
-        Section { name: self.title.clone(), description: self.description.clone(), cases: self.cases.clone(), ..Section::default() }
+        Section {
+            name: self.title.clone(),
+            description: self.description.clone(),
+            cases: self.cases.clone(),
+            ..Section::default()
+        }
     }
 
     /// The report.
     pub fn report(&self) -> Report {
-        let command = self.cases.first().filter(|_| self.cases.len() == 1).and_then(|case| case.command.clone());
+        let command = self
+            .cases
+            .first()
+            .filter(|_| self.cases.len() == 1)
+            .and_then(|case| case.command.clone());
         Report { title: self.title.clone(), command, sections: vec![self.section()] }
     }
 }

@@ -10,7 +10,11 @@ use crate::ValidateError;
 /// unsharded run. With `out`, it leaves there what that run would have.
 ///
 /// A shard that is missing, repeated, unfinished, damaged or from another study is an error that names it.
-pub fn merge(sources: &[PathBuf], out: Option<&Path>, force: bool) -> Result<Results, ValidateError> {
+pub fn merge(
+    sources: &[PathBuf],
+    out: Option<&Path>,
+    force: bool,
+) -> Result<Results, ValidateError> {
     let (mut whole, mut seen) = (None::<(Saved, PathBuf)>, BTreeMap::new());
     for source in sources {
         let files = if source.is_file() { vec![source.clone()] } else { shard_files(source)? };
@@ -20,7 +24,9 @@ pub fn merge(sources: &[PathBuf], out: Option<&Path>, force: bool) -> Result<Res
         for path in files {
             let saved = Saved::read(&path)?;
             let shard = saved.shard;
-            if let Some((_, first)) = whole.as_ref().filter(|(all, _)| (&all.fingerprint, all.shard.count()) != (&saved.fingerprint, shard.count())) {
+            if let Some((_, first)) = whole.as_ref().filter(|(all, _)| {
+                (&all.fingerprint, all.shard.count()) != (&saved.fingerprint, shard.count())
+            }) {
                 return Err(ValidateError::ForeignShard { path, first: first.clone() });
             }
             if let Some(first) = seen.insert(shard.index(), path.clone()) {
@@ -30,12 +36,17 @@ pub fn merge(sources: &[PathBuf], out: Option<&Path>, force: bool) -> Result<Res
                 return Err(ValidateError::UnfinishedShard { shard, path });
             }
             match &mut whole {
-                Some((all, _)) => all.cases.iter_mut().zip(&saved.cases).try_for_each(|(all, case)| all.1.merge(&case.1))?,
+                Some((all, _)) => all
+                    .cases
+                    .iter_mut()
+                    .zip(&saved.cases)
+                    .try_for_each(|(all, case)| all.1.merge(&case.1))?,
                 None => whole = Some((saved, path)),
             }
         }
     }
-    let (mut whole, _) = whole.ok_or(ValidateError::Missing { key: "DIR", why: "to find the shards in" })?;
+    let (mut whole, _) =
+        whole.ok_or(ValidateError::Missing { key: "DIR", why: "to find the shards in" })?;
     let count = whole.shard.count();
     let missing = (1..=count).filter(|index| !seen.contains_key(index)).take(20);
     let shards = missing.map(|index| Shard::new(index, count)).collect::<Result<Vec<_>, _>>()?;

@@ -50,7 +50,13 @@ pub struct StudyRun<'a> {
 impl Default for StudyRun<'_> {
     /// The whole study, with no file written.
     fn default() -> Self {
-        Self { shard: Shard::WHOLE, out: None, force: false, cancel: Cancel::default(), progress: &() }
+        Self {
+            shard: Shard::WHOLE,
+            out: None,
+            force: false,
+            cancel: Cancel::default(),
+            progress: &(),
+        }
     }
 }
 
@@ -67,7 +73,9 @@ impl Recorder<'_> {
         let (saved, due, outcome) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         change(saved);
         let begun = Instant::now();
-        if let Some(folder) = self.folder.as_ref().filter(|_| outcome.is_ok() && (force || begun >= *due)) {
+        if let Some(folder) =
+            self.folder.as_ref().filter(|_| outcome.is_ok() && (force || begun >= *due))
+        {
             *outcome = folder.save(saved).inspect_err(|_| self.run.cancel.cancel());
             // Saving takes at most a fiftieth of the time.
             *due = Instant::now() + Duration::from_millis(250).max(50 * begun.elapsed());
@@ -95,22 +103,34 @@ impl StudyRun<'_> {
         for settings in &study.cases {
             let [_, replicates, steps] = settings.counts();
             let limits = [
-                ("replicates", replicates, self.shard.count()..=MOST_REPLICATES, "from 1, or the number of shards, to 1e12"),
+                (
+                    "replicates",
+                    replicates,
+                    self.shard.count()..=MOST_REPLICATES,
+                    "from 1, or the number of shards, to 1e12",
+                ),
                 ("steps", steps, 1..=MOST_STEPS, "from 1 to 1e15"),
             ];
-            if let Some((key, value, _, expected)) = limits.into_iter().find(|(_, value, range, _)| !range.contains(value)) {
+            if let Some((key, value, _, expected)) =
+                limits.into_iter().find(|(_, value, range, _)| !range.contains(value))
+            {
                 return Err(ValidateError::Value { key, expected, value: value.to_string() });
             }
         }
         let mut saved = Saved::new(study, self.shard, self.out.is_some())?;
-        let folder = self.out.as_ref().map(|out| Folder::claim(out, &mut saved, self.force)).transpose()?;
+        let folder =
+            self.out.as_ref().map(|out| Folder::claim(out, &mut saved, self.force)).transpose()?;
         let resumed = saved.summaries();
-        let recorder = Recorder { run: self, folder, state: Mutex::new((saved, Instant::now(), Ok(()))) };
+        let recorder =
+            Recorder { run: self, folder, state: Mutex::new((saved, Instant::now(), Ok(()))) };
         let mut cases = study.cases.iter().zip(&names).enumerate();
-        let ran = cases.try_for_each(|(index, (settings, name))| self.case(&recorder, index, name, settings, resumed.get(index)));
+        let ran = cases.try_for_each(|(index, (settings, name))| {
+            self.case(&recorder, index, name, settings, resumed.get(index))
+        });
         recorder.update(true, |_| {});
 
-        let (saved, _, outcome) = recorder.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (saved, _, outcome) =
+            recorder.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         outcome.and(ran)?;
         let results = Results::judge(&saved);
         if let Some(folder) = recorder.folder.filter(|_| self.shard == Shard::WHOLE) {
@@ -119,12 +139,20 @@ impl StudyRun<'_> {
         Ok(results)
     }
 
-    fn case(&self, recorder: &Recorder, index: usize, name: &str, settings: &Settings, resumed: Option<&Summary>) -> Result<(), ValidateError> {
+    fn case(
+        &self,
+        recorder: &Recorder,
+        index: usize,
+        name: &str,
+        settings: &Settings,
+        resumed: Option<&Summary>,
+    ) -> Result<(), ValidateError> {
         let [seed, replicates, steps] = settings.counts();
         let range = self.shard.of(replicates);
         let (wanted, done) = (range.end - range.start, resumed.map_or(0, Summary::replicates));
         if done > 0 {
-            self.progress.note(&format!("{name}: resuming, with {done} of {wanted} replicates finished"));
+            self.progress
+                .note(&format!("{name}: resuming, with {done} of {wanted} replicates finished"));
         }
         if done == wanted {
             return Ok(());
@@ -133,14 +161,25 @@ impl StudyRun<'_> {
         problem.notes().iter().for_each(|note| self.progress.note(note));
         let (operator, start) = problem.operator()?;
         let stepsize = settings.stepsize_for(&operator.assumptions(start.view())?, steps)?;
-        let experiment = Experiment::new(name, &*operator, stepsize).start(&start).steps(steps).replicates(replicates).seed(seed);
-        let experiment = experiment.delta(settings.failure_probability()?).restarts(settings.restart == Some(true));
+        let experiment = Experiment::new(name, &*operator, stepsize)
+            .start(&start)
+            .steps(steps)
+            .replicates(replicates)
+            .seed(seed);
+        let experiment = experiment
+            .delta(settings.failure_probability()?)
+            .restarts(settings.restart == Some(true));
         let (_, summary) = experiment.run_with(|claims, engine| {
             let claims = Claims { command: Some(settings.command()), ..claims.clone() };
             let monitor = CaseMonitor(recorder, index, &claims);
-            let engine = resumed.cloned().into_iter().fold(engine, |engine, summary| engine.resume(summary));
+            let engine =
+                resumed.cloned().into_iter().fold(engine, |engine, summary| engine.resume(summary));
             self.progress.begin(name, (wanted - done).saturating_mul(steps));
-            Ok(engine.only(range).cancel_on(self.cancel.clone()).monitor(&monitor).run(&*operator)?)
+            Ok(engine
+                .only(range)
+                .cancel_on(self.cancel.clone())
+                .monitor(&monitor)
+                .run(&*operator)?)
         })?;
         match summary.replicates() {
             finished if finished < wanted => Err(ValidateError::Cancelled { finished }),

@@ -89,7 +89,9 @@ impl Settings {
             keys.retain(|_, value| !value.is_null());
             serde_json::from_value(keys.into())
         };
-        parse(keys).map_err(|error: serde_json::Error| ValidateError::Settings { message: error.to_string() })
+        parse(keys).map_err(|error: serde_json::Error| ValidateError::Settings {
+            message: error.to_string(),
+        })
     }
 
     /// Every key, with null for those that are not set.
@@ -103,9 +105,15 @@ impl Settings {
     }
 
     /// An error if any of `keys` is set.
-    pub(crate) fn forbid(&self, keys: &[&'static str], why: &'static str) -> Result<(), ValidateError> {
+    pub(crate) fn forbid(
+        &self,
+        keys: &[&'static str],
+        why: &'static str,
+    ) -> Result<(), ValidateError> {
         let set = self.keys();
-        keys.iter().find(|key| set.contains_key(**key)).map_or(Ok(()), |key| Err(ValidateError::Unused { key, why }))
+        keys.iter()
+            .find(|key| set.contains_key(**key))
+            .map_or(Ok(()), |key| Err(ValidateError::Unused { key, why }))
     }
 
     /// The `sa validate` command for these settings, quoted for a POSIX shell.
@@ -115,7 +123,9 @@ impl Settings {
             match (key.as_str(), spell(&value)) {
                 ("model", model) if model.starts_with('-') => words.push(format!("./{model}")),
                 ("model", model) => words.push(model),
-                _ if value.is_boolean() => words.extend((value == true).then(|| format!("--{key}"))),
+                _ if value.is_boolean() => {
+                    words.extend((value == true).then(|| format!("--{key}")))
+                }
                 (_, text) if text.starts_with('-') => words.push(format!("--{key}={text}")),
                 (_, text) => words.extend([format!("--{key}"), text]),
             }
@@ -130,24 +140,34 @@ impl Settings {
 
     /// The seed, the replicates and the steps, with their defaults.
     pub fn counts(&self) -> [u64; 3] {
-        [(self.seed, 0), (self.replicates, Experiment::REPLICATES), (self.steps, Experiment::STEPS)].map(|(count, default)| count.map_or(default, |count| count.0))
+        [(self.seed, 0), (self.replicates, Experiment::REPLICATES), (self.steps, Experiment::STEPS)]
+            .map(|(count, default)| count.map_or(default, |count| count.0))
     }
 
     /// Whether the settings leave the planner no stepsize to choose.
     pub fn fixes_stepsize(&self) -> bool {
-        self.stepsize.is_some_and(|rule| rule != StepsizeRule::Planned) || [self.beta, self.h, self.power, self.constant].iter().any(Option::is_some)
+        self.stepsize.is_some_and(|rule| rule != StepsizeRule::Planned)
+            || [self.beta, self.h, self.power, self.constant].iter().any(Option::is_some)
     }
 
     /// The stepsize, for a run whose last step is `steps`.
-    pub fn stepsize_for(&self, assumptions: &Assumptions, steps: u64) -> Result<Stepsize, ValidateError> {
+    pub fn stepsize_for(
+        &self,
+        assumptions: &Assumptions,
+        steps: u64,
+    ) -> Result<Stepsize, ValidateError> {
         let delta = self.failure_probability()?;
         if let Some(rule) = self.stepsize {
             self.forbid(&["beta", "h", "power", "constant"], "with a `stepsize` rule")?;
-            let plan = |guarantee| Planner::new(assumptions, guarantee).for_budget(steps).map(|plan| plan.stepsize);
+            let plan = |guarantee| {
+                Planner::new(assumptions, guarantee).for_budget(steps).map(|plan| plan.stepsize)
+            };
             return Ok(match rule {
                 StepsizeRule::Theorem1 => Theorem1::least_stepsize(assumptions),
                 StepsizeRule::Theorem2_5 => Theorem2_5::least_stepsize(assumptions, delta),
-                StepsizeRule::Planned if assumptions.noise.sigma(false, true).is_some() => plan(Guarantee::AllTime(delta)),
+                StepsizeRule::Planned if assumptions.noise.sigma(false, true).is_some() => {
+                    plan(Guarantee::AllTime(delta))
+                }
                 StepsizeRule::Planned => plan(Guarantee::MeanSquare),
             }?);
         }
@@ -157,7 +177,9 @@ impl Settings {
         }
         // Twelve digits turn 2/(1 − 0.9) into 20, which the theorems accept.
         let least = 2.0 / assumptions.gap();
-        let tidy = format!("{least:.11e}").parse().ok().filter(|tidy: &f64| (tidy / least - 1.0).abs() < 4.0 * f64::EPSILON / assumptions.gap());
+        let tidy = format!("{least:.11e}").parse().ok().filter(|tidy: &f64| {
+            (tidy / least - 1.0).abs() < 4.0 * f64::EPSILON / assumptions.gap()
+        });
         let power = self.power.unwrap_or(1.0);
         let beta = self.beta.unwrap_or(if power == 1.0 { tidy.unwrap_or(least) } else { 1.0 });
         let h = self.h.unwrap_or(if power == 0.0 { 1.0 } else { (2.0 * beta).powf(power.recip()) });

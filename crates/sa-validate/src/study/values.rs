@@ -16,14 +16,24 @@ impl FromStr for Count {
 
     fn from_str(text: &str) -> Result<Self, ValidateError> {
         let digits = text.trim().replace('_', "");
-        let float = digits.parse().ok().filter(|x: &f64| x.fract() == 0.0 && (0.0..u64::MAX as f64).contains(x));
+        let float = digits
+            .parse()
+            .ok()
+            .filter(|x: &f64| x.fract() == 0.0 && (0.0..u64::MAX as f64).contains(x));
         let message = || format!("`{text}` is not a whole number from 0 to 1.8e19");
-        digits.parse().ok().or(float.map(|x| x as u64)).map(Self).ok_or_else(|| ValidateError::Settings { message: message() })
+        digits
+            .parse()
+            .ok()
+            .or(float.map(|x| x as u64))
+            .map(Self)
+            .ok_or_else(|| ValidateError::Settings { message: message() })
     }
 }
 
 /// A number or a text, as text.
-pub(super) fn as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+pub(super) fn as_text<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::Null => Ok(None),
         Value::String(text) => Ok(Some(text)),

@@ -1,0 +1,46 @@
+//! The suites that a study file cannot express. `cargo xtask validate` runs them.
+
+mod certificates;
+mod constants;
+mod faults;
+mod horizon;
+mod lemmas;
+mod rates;
+mod tails;
+mod tools;
+
+use crate::{ValidateError, report::Section};
+
+/// Runs a suite. Its argument multiplies the replicates.
+pub type Suite = fn(u64) -> Result<Section, ValidateError>;
+
+/// Each suite's name, what it tests, and the suite.
+pub const ALL: [(&str, &str, Suite); 7] = [
+    ("lemmas", "The paper's lemmas one by one, on affine contractions.", lemmas::run),
+    (
+        "constants",
+        "Each operator's stated contraction factor and noise, audited at random and extreme points.",
+        constants::run,
+    ),
+    (
+        "certificates",
+        "How often any certificate of a run is wrong, over thousands of runs.",
+        certificates::run,
+    ),
+    (
+        "rates",
+        "The rate 1/k, and the growth with log d of Remarks 2.4 and 2.8, on the witness.",
+        rates::run,
+    ),
+    ("horizon", "The growth with 1/(1 − λ), on Wainwright's hard MDP.", horizon::run),
+    (
+        "tails",
+        "Remarks 2.6 and 2.7: when the tail of the largest scaled error is sub-Gaussian.",
+        tails::run,
+    ),
+    (
+        "faults",
+        "Planted faults. Each row passes only if an ordinary check fails on the fault.",
+        faults::run,
+    ),
+];

@@ -1,0 +1,111 @@
+//! `cargo xtask validate`.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use anyhow::{Result, ensure};
+use sa_cli::{Bar, Status, check_table};
+use sa_validate::{
+    Count, RUN_FALSE_ALARM, Study, StudyRun, Verdict,
+    report::{Report, Section},
+    short, suites,
+};
+
+macro_rules! studies {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../suites/", $name, ".toml")))),*] };
+}
+
+const STUDIES: &[(&str, &str)] = studies![
+    "theorems",
+    "q-learning",
+    "one-pair",
+    "shortest-path",
+    "td",
+    "stepsizes",
+    "restart",
+    "coverage"
+];
+
+pub fn names() -> Vec<&'static str> {
+    STUDIES.iter().map(|study| study.0).chain(suites::ALL.map(|suite| suite.0)).collect()
+}
+
+pub fn folder() -> PathBuf {
+    crate::root().join("target/validation")
+}
+
+fn run_suite(name: &str, effort: u64) -> Result<Section> {
+    if let Some((_, description, suite)) = suites::ALL.into_iter().find(|suite| suite.0 == name) {
+        return Ok(Section {
+            name: name.into(),
+            description: description.into(),
+            ..suite(effort)?
+        });
+    }
+    let text = STUDIES.iter().find(|study| study.0 == name).map_or("", |study| study.1);
+    let mut study = Study::parse(text, Path::new(name))?;
+    for case in &mut study.cases {
+        let [_, replicates, _] = case.counts();
+        case.replicates = Some(Count(replicates * effort));
+    }
+    Ok(StudyRun { progress: &Bar::default(), ..StudyRun::default() }.run(&study)?.section())
+}
+
+/// Runs the chosen suites, or all of them, and saves the report.
+pub fn run(chosen: &[String], full: bool, out: &Path) -> Result<Report> {
+    let names: Vec<_> = names()
+        .into_iter()
+        .filter(|name| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
+        .collect();
+    let words = ["cargo xtask validate"]
+        .into_iter()
+        .chain(chosen.iter().map(String::as_str))
+        .chain(full.then_some("--full"));
+    let mut report = Report {
+        title: "Validation".into(),
+        command: Some(words.collect::<Vec<_>>().join(" ")),
+        sections: vec![],
+    };
+    for (index, name) in names.iter().enumerate() {
+        let begun = Instant::now();
+        let section = run_suite(name, if full { 10 } else { 1 })?;
+        ensure!(
+            section.all_checks().any(|check| check.verdict != Verdict::Vacuous),
+            "the suite {name} tested nothing"
+        );
+        eprintln!(
+            "[{}/{}] {name}: {} checks in {:.1?}",
+            index + 1,
+            names.len(),
+            section.all_checks().count(),
+            begun.elapsed()
+        );
+        report.sections.push(section);
+    }
+    ensure!(
+        false_alarm(&report) <= RUN_FALSE_ALARM,
+        "too many checks for a false-alarm rate of {RUN_FALSE_ALARM}"
+    );
+    report.save(out)?;
+    Ok(report)
+}
+
+pub fn false_alarm(report: &Report) -> f64 {
+    report.checks().map(|check| check.false_alarm).sum()
+}
+
+pub fn task(chosen: &[String], full: bool, out: &Path) -> Result<Status> {
+    let report = run(chosen, full, out)?;
+    for section in &report.sections {
+        println!("\n{}", section.name);
+        check_table(&mut std::io::stdout(), section.all_checks().collect::<Vec<_>>().into_iter())?;
+    }
+    let count = |verdict| report.checks().filter(|check| check.verdict == verdict).count();
+    println!("\nreport: {}", out.join("report.html").display());
+    println!("false-alarm rate of the whole run: at most {}", short(false_alarm(&report)));
+    println!("{} vacuous, {} inconclusive", count(Verdict::Vacuous), count(Verdict::Inconclusive));
+    println!("{} passed, {} failed", count(Verdict::Pass), count(Verdict::Fail));
+    Ok(if report.passed() { Status::Success } else { Status::Failed })
+}
