@@ -38,12 +38,45 @@ pub(super) fn pair_blocks<'a, T>(
 
 /// The largest magnitude. It is NaN if any entry is.
 pub(super) fn max_norm(vector: &[f64]) -> f64 {
-    // Without their signs, floats are ordered as their bits are, with NaN on top.
-    f64::from_bits(vector.iter().map(|entry| entry.abs().to_bits()).max().unwrap_or(0))
+    // Separate lanes let this be vectorised. A NaN, which `larger` ignores, stays in the sums.
+    let (groups, rest) = vector.as_chunks::<8>();
+    let (mut most, mut sums) = ([0.0; 8], [0.0; 8]);
+    let mut absorb = |group: &[f64]| {
+        for ((most, sum), entry) in most.iter_mut().zip(&mut sums).zip(group) {
+            (*most, *sum) = (larger(*most, entry.abs()), *sum + entry.abs());
+        }
+    };
+    groups.iter().for_each(|group| absorb(group));
+    absorb(rest);
+    if sums.iter().any(|sum| sum.is_nan()) { f64::NAN } else { most.into_iter().fold(0.0, larger) }
 }
 
 /// The larger of two numbers, in one instruction. A NaN in `new` is ignored.
 #[inline]
 pub(super) fn larger(old: f64, new: f64) -> f64 {
     if new > old { new } else { old }
+}
+
+/// Folds the outcomes of a row in order. Short rows, where a loop would be most of the work, are
+/// unrolled.
+#[inline(always)]
+pub(super) fn fold_row<T>(
+    (next, probability): (&[u32], &[f64]),
+    start: T,
+    step: impl Fn(T, usize, f64) -> T,
+) -> T {
+    #[inline(always)]
+    fn fold<T>(next: &[u32], weights: &[f64], start: T, step: impl Fn(T, usize, f64) -> T) -> T {
+        next.iter()
+            .zip(&weights[..next.len()])
+            .fold(start, |sum, (&s, &p)| step(sum, s as usize, p))
+    }
+    match next.len() {
+        1 => fold(&next[..1], probability, start, step),
+        2 => fold(&next[..2], probability, start, step),
+        3 => fold(&next[..3], probability, start, step),
+        4 => fold(&next[..4], probability, start, step),
+        5 => fold(&next[..5], probability, start, step),
+        _ => fold(next, probability, start, step),
+    }
 }

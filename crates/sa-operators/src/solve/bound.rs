@@ -14,6 +14,11 @@ const ROUND_UP: f64 = 1.0 + 8.0 * f64::EPSILON;
 /// At discount 1, the first attempt supposes that episodes last no longer than this.
 const HORIZON_GUESS: f64 = 1e4;
 
+/// The margins of a first and of a last attempt at an enclosure, as shares of the residual, in the
+/// order tried. A small one costs more digits and may drown in rounding, but proves more.
+const QUICK_MARGINS: &[f64] = &[0.1];
+const TIGHT_MARGINS: &[f64] = &[1e-11, 1e-6, 0.1];
+
 /// The solution of a [`Model`].
 pub(super) struct Optimum {
     pub q_values: Vec<f64>,
@@ -29,47 +34,67 @@ pub(super) fn optimise(model: &Model, tolerance: f64) -> Result<Optimum, SolveEr
     let mut run = Iteration::new(model);
     let discounted = model.discount < 1.0;
     let horizon = if discounted { 1.0 / (1.0 - model.discount) } else { HORIZON_GUESS };
-    let mut found = run.run(Target::Relative(tolerance / horizon / 2.0))?;
-    let mut error = if discounted {
-        larger(found.above, found.below) * horizon
-    } else {
-        enclose(&mut run, &mut found, f64::INFINITY)
+    let contraction_bound = |found: Residuals| {
+        if discounted { larger(found.above, found.below) * horizon } else { f64::INFINITY }
     };
-    if error > tolerance * max_norm(&run.values) && max_norm(&model.reward) > 0.0 {
-        found = run.run(Target::Relative(0.0))?;
-        let known =
-            if discounted { larger(found.above, found.below) * horizon } else { f64::INFINITY };
-        error = enclose(&mut run, &mut found, known);
+    let mut found = run.run(Target::Relative(tolerance / horizon / 2.0))?;
+    let mut error = contraction_bound(found);
+    if !discounted {
+        error = enclose(&mut run, &mut found, error, QUICK_MARGINS);
     }
-    let Iteration { values, policy, advantages: mut q_values, .. } = run;
-    for state in model.states() {
-        q_values[model.pairs(state)].iter_mut().for_each(|q| *q += values[state]);
+    if error <= tolerance * max_norm(&run.values) || max_norm(&model.reward) == 0.0 {
+        return Optimum::new(model, &run.values, run.advantages, run.policy, error + found.slack);
     }
-    let largest = max_norm(&q_values);
-    if !largest.is_finite() {
-        return Err(SolveError::Overflow);
+    let (advantages, policy) = (run.advantages.clone(), run.policy.clone());
+    let first = Optimum::new(model, &run.values, advantages, policy, error + found.slack)?;
+
+    let mut found = run.run(Target::Relative(0.0))?;
+    let known = contraction_bound(found);
+    let error = enclose(&mut run, &mut found, known, TIGHT_MARGINS);
+    let last = Optimum::new(model, &run.values, run.advantages, run.policy, error + found.slack)?;
+    Ok(if first.error_bound < last.error_bound { first } else { last })
+}
+
+impl Optimum {
+    /// Adds the values to their advantages. `error` is that of the exact sums.
+    fn new(
+        model: &Model,
+        values: &[f64],
+        advantages: Vec<f64>,
+        policy: Vec<u32>,
+        error: f64,
+    ) -> Result<Self, SolveError> {
+        let mut q_values = advantages;
+        for state in model.states() {
+            q_values[model.pairs(state)].iter_mut().for_each(|q| *q += values[state]);
+        }
+        let largest = max_norm(&q_values);
+        if !largest.is_finite() {
+            return Err(SolveError::Overflow);
+        }
+        Ok(Self { q_values, policy, error_bound: (error + f64::EPSILON * largest) * ROUND_UP })
     }
-    let error_bound = (error + found.slack + f64::EPSILON * largest) * ROUND_UP;
-    Ok(Optimum { q_values, policy, error_bound })
 }
 
 /// Traps the optimal values, and those of the run's policy, between two vectors.
 ///
 /// If that beats the `known` error, moves the values to the middle and updates `found`. Returns
 /// the error of the values either way.
-fn enclose(run: &mut Iteration, found: &mut Residuals, known: f64) -> f64 {
+fn enclose(run: &mut Iteration, found: &mut Residuals, known: f64, shares: &[f64]) -> f64 {
     let model = run.model;
     let advantage = |(state, pair)| model.advantage(pair, run.values[state], &run.values);
-    let margin = larger(found.policy_slack, 1e-6 * found.computed);
+    let residual = larger(found.above, found.below);
+    let margins: Vec<_> =
+        shares.iter().map(|share| larger(share * residual, 16.0 * f64::MIN_POSITIVE)).collect();
 
     // `V* − V` is the value of the model whose rewards are the advantages.
     let gains: Vec<_> = model.all_pairs().map(advantage).map(|a| a.value + a.slack).collect();
-    let Some(above) = ceiling(model, &gains, Some(&run.policy), margin) else { return known };
+    let Some(above) = ceiling(model, &gains, Some(&run.policy), &margins) else { return known };
 
     let chosen = |state: usize, pair: usize| run.policy[state] == pair as u32;
     let pairs = model.all_pairs().filter(|&(state, pair)| chosen(state, pair));
     let losses: Vec<_> = pairs.map(advantage).map(|a| a.slack - a.value).collect();
-    let Some(below) = ceiling(&model.restricted(chosen).0, &losses, None, margin) else {
+    let Some(below) = ceiling(&model.restricted(chosen).0, &losses, None, &margins) else {
         return known;
     };
 
@@ -89,9 +114,13 @@ fn enclose(run: &mut Iteration, found: &mut Residuals, known: f64) -> f64 {
 ///
 /// It solves the model with every reward raised by a margin. If no advantage is then above that
 /// margin, none is above 0 without it.
-fn ceiling(model: &Model, rewards: &[f64], start: Option<&[u32]>, margin: f64) -> Option<Vec<f64>> {
-    [1.0, 1e3, 1e6].into_iter().find_map(|widening| {
-        let margin = margin * widening;
+fn ceiling(
+    model: &Model,
+    rewards: &[f64],
+    start: Option<&[u32]>,
+    margins: &[f64],
+) -> Option<Vec<f64>> {
+    margins.iter().find_map(|&margin| {
         let raised = model.with_rewards(rewards.iter().map(|reward| reward + margin).collect());
         let mut run = match start {
             Some(policy) => Iteration::from_policy(&raised, policy.to_vec()),

@@ -1,7 +1,8 @@
 //! Where a policy can stay for ever, and from where it can be sure to arrive.
 
 use super::{
-    graph::{Predecessors, strong_components},
+    components::strong_components,
+    graph::Predecessors,
     model::{Model, NONE},
 };
 
@@ -29,9 +30,10 @@ impl EndComponents {
         loop {
             // A pair that may enter a state with no way on cannot be on a cycle.
             live.propagate(|_| false);
-            let pairs = model.all_pairs().filter(|&(_, pair)| live.pairs[pair]);
-            let edges = pairs.flat_map(|(s, pair)| model.successors(pair).map(move |to| (s, to)));
-            let (component, components) = strong_components(model.end(), edges);
+            let (component, components) = strong_components(model.end(), |state| {
+                let pairs = model.pairs(state).filter(|&pair| live.pairs[pair]);
+                pairs.flat_map(|pair| model.successors(pair))
+            });
             let mut settled = true;
             for (state, pair) in model.all_pairs() {
                 let leaves = |next: usize| component[next] != component[state];

@@ -1,32 +1,6 @@
 //! Which states can reach which, and policies that get there.
 
-use petgraph::{algo::kosaraju_scc, graph::DiGraph};
-
 use super::model::{Model, NONE};
-
-/// The strongly connected component of each node, and their number.
-///
-/// No edge leads to a component with a higher number.
-pub(super) fn strong_components(
-    nodes: usize,
-    edges: impl Iterator<Item = (usize, usize)>,
-) -> (Vec<u32>, usize) {
-    let mut graph = DiGraph::<(), ()>::with_capacity(nodes, 0);
-    for _ in 0..nodes {
-        graph.add_node(());
-    }
-    edges.filter(|&(from, to)| from != to && to < nodes).for_each(|(from, to)| {
-        graph.add_edge((from as u32).into(), (to as u32).into(), ());
-    });
-    let components = kosaraju_scc(&graph);
-    let mut component_of = vec![0; nodes];
-    for (index, members) in components.iter().enumerate() {
-        for node in members {
-            component_of[node.index()] = index as u32;
-        }
-    }
-    (component_of, components.len())
-}
 
 /// For each state and the end, the pairs of other states that may enter it.
 pub(super) struct Predecessors {

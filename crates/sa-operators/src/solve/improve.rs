@@ -1,8 +1,10 @@
 //! One pass over every pair: the greedy step of policy iteration, and the Bellman residual.
 
+use std::hint::select_unpredictable;
+
 use super::{
     blocks::{BLOCK, larger, map_blocks, pair_blocks},
-    model::Model,
+    model::{Advantage, Model},
 };
 
 /// What a pass found. Each figure is the largest over the model.
@@ -43,31 +45,52 @@ pub(super) fn improve(
     policy: &mut [u32],
     advantages: &mut [f64],
 ) -> Residuals {
+    if values.iter().all(|&value| value == 0.0) {
+        let reward =
+            |pair, _| Advantage { value: model.reward[pair], slack: model.reward_slack(pair) };
+        pass(model, values, reward, threshold, policy, advantages)
+    } else {
+        let advantage = |pair, here| model.advantage(pair, here, values);
+        pass(model, values, advantage, threshold, policy, advantages)
+    }
+}
+
+/// [`improve`], where `advantage(pair, here)` is a pair's advantage in a state worth `here`.
+fn pass(
+    model: &Model,
+    values: &[f64],
+    advantage: impl Fn(usize, f64) -> Advantage + Sync,
+    threshold: f64,
+    policy: &mut [u32],
+    advantages: &mut [f64],
+) -> Residuals {
     let blocks = policy.chunks_mut(BLOCK).zip(pair_blocks(&model.first_pair, advantages));
     let found = map_blocks(model.outcome_count(), blocks, |first, (policy, advantages)| {
         let offset = model.pairs(first).start;
-        let mut found = Residuals::default();
+        let (mut found, mut slacks) = (Residuals::default(), vec![]);
         for (state, choice) in (first..).zip(policy) {
             let (pairs, here) = (model.pairs(state), values[state]);
             if pairs.is_empty() {
                 continue;
             }
             let (mut best, mut best_pair) = (f64::NEG_INFINITY, pairs.start);
-            for pair in pairs {
-                let advantage = model.advantage(pair, here, values);
-                advantages[pair - offset] = advantage.value;
+            if slacks.len() < pairs.len() {
+                slacks.resize(pairs.len(), 0.0);
+            }
+            for (pair, slack) in pairs.clone().zip(&mut slacks) {
+                let advantage = advantage(pair, here);
+                (advantages[pair - offset], *slack) = (advantage.value, advantage.slack);
                 found.above = larger(found.above, advantage.value + advantage.slack);
                 found.slack = larger(found.slack, advantage.slack);
-                best_pair =
-                    std::hint::select_unpredictable(advantage.value > best, pair, best_pair);
+                best_pair = select_unpredictable(advantage.value > best, pair, best_pair);
                 best = larger(best, advantage.value);
             }
             let switches = best > advantages[*choice as usize - offset] + threshold;
-            *choice = std::hint::select_unpredictable(switches, best_pair as u32, *choice);
-            let chosen = model.advantage(*choice as usize, here, values);
+            *choice = select_unpredictable(switches, best_pair as u32, *choice);
+            let slack = slacks[*choice as usize - pairs.start];
             found.computed = larger(found.computed, best.abs());
-            found.below = larger(found.below, chosen.slack - chosen.value);
-            found.policy_slack = larger(found.policy_slack, chosen.slack);
+            found.below = larger(found.below, slack - advantages[*choice as usize - offset]);
+            found.policy_slack = larger(found.policy_slack, slack);
             found.switches += usize::from(switches);
         }
         found

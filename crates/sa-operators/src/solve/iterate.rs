@@ -9,6 +9,7 @@ use super::{
     blocks::max_norm,
     graph::Predecessors,
     improve::{Residuals, improve},
+    leap::Leaps,
     linear::Evaluator,
     model::{Model, NONE},
 };
@@ -18,6 +19,9 @@ const FORCING: f64 = 0.03;
 
 /// After so many rounds in which neither the values rose nor the residual fell, rounding has won.
 const IDLE_ROUNDS: u32 = 6;
+
+/// After so many rounds in which the number of switches did not halve, leaps begin.
+const CREEPING_ROUNDS: u32 = 2;
 
 /// The Bellman residual at which to stop.
 #[derive(Clone, Copy)]
@@ -67,6 +71,8 @@ impl<'a> Iteration<'a> {
         let mut accuracy = f64::INFINITY;
         // At discount 1 the first policy is known to end, and a greedy one for other values is not.
         let mut may_switch = self.model.discount < 1.0;
+        let (mut leaps, mut before, mut last_switches) = (Leaps::new(), vec![], usize::MAX);
+        let mut creeping_rounds = 0;
         loop {
             let scale = max_norm(&self.values);
             let goal = match target {
@@ -74,6 +80,7 @@ impl<'a> Iteration<'a> {
                 Target::Absolute(residual) => residual,
             };
             let goal = goal.max(2.0 * f64::EPSILON * scale);
+            before.clone_from(&self.policy);
             let found = self.improve(if may_switch { goal / 2.0 } else { f64::INFINITY });
             if !(scale + found.computed + found.slack).is_finite() {
                 return Err(SolveError::Overflow);
@@ -82,12 +89,20 @@ impl<'a> Iteration<'a> {
             if found.computed <= goal && may_switch || progress.is_stuck(found.computed) {
                 return Ok(found);
             }
-            // Halving the accuracy each round makes this exact policy iteration in the end.
-            accuracy = (accuracy / 2.0).min(FORCING * found.computed).max(goal / 4.0);
+            // Tightening the accuracy each round makes this exact policy iteration in the end.
+            accuracy = (0.8 * accuracy).min(FORCING * found.computed).max(goal / 4.0);
             let settled = may_switch && found.switches == 0 && scale > 0.0;
             let wanted = if settled { goal / 4.0 } else { accuracy };
-            let correction = evaluator.correction(&self.policy, &self.advantages, wanted);
+            let advantage = |_, pair: usize| self.advantages[pair];
+            let correction = evaluator.correction(&self.policy, advantage, wanted);
             progress.rise += self.correct(correction) - goal;
+
+            let creeping = found.switches > last_switches / 2;
+            creeping_rounds = if creeping { creeping_rounds + 1 } else { 0 };
+            last_switches = found.switches;
+            if creeping_rounds >= CREEPING_ROUNDS && leaps.is_due() {
+                progress.rise += self.leap(&mut leaps, &mut evaluator, &before, wanted);
+            }
             may_switch = true;
         }
     }
@@ -107,17 +122,47 @@ impl<'a> Iteration<'a> {
 
     /// Adds to the values, and returns by how much their sum rose.
     pub fn correct(&mut self, correction: &[f64]) -> f64 {
-        let mut rise = 0.0;
-        for (value, correction) in self.values.iter_mut().zip(correction) {
-            let old = *value;
-            *value += correction;
-            rise += *value - old;
+        self.values.iter_mut().zip(correction).map(|(value, &step)| raise(value, step)).sum()
+    }
+
+    /// Tries a policy that extends the switches made since `before`, keeps it in the states where it
+    /// is worth more, and returns by how much the sum of the values rose.
+    fn leap(
+        &mut self,
+        leaps: &mut Leaps,
+        evaluator: &mut Evaluator,
+        before: &[u32],
+        accuracy: f64,
+    ) -> f64 {
+        let (model, values) = (self.model, &self.values);
+        let front: Vec<_> = model.states().filter(|&s| self.policy[s] != before[s]).collect();
+        let mut trial = leaps.propose(model, self.predecessors(), values, &self.policy, &front);
+        self.keep_ending(&mut trial.policy, &self.policy);
+        let (mut winners, mut rise) = (vec![], 0.0);
+        if trial.policy != self.policy {
+            let advantage = |state: usize, pair| model.advantage(pair, values[state], values).value;
+            let gains = evaluator.correction(&trial.policy, advantage, accuracy);
+            let noise = 4.0 * f64::EPSILON * max_norm(values);
+            let mut policy = self.policy.clone();
+            for state in model.states().filter(|&s| gains[s] > noise && gains[s].is_finite()) {
+                rise += raise(&mut self.values[state], gains[state]);
+                if policy[state] != trial.policy[state] {
+                    policy[state] = trial.policy[state];
+                    winners.push(state);
+                }
+            }
+            self.keep_ending(&mut policy, &self.policy);
+            self.policy = policy;
         }
+        leaps.learn(&trial, &winners, front.len());
         rise
     }
 
-    /// Where `policy` cannot reach the end, goes back to `ending`, which can from everywhere.
+    /// At discount 1, where `policy` cannot reach the end, goes back to `ending`, which can from everywhere.
     fn keep_ending(&self, policy: &mut [u32], ending: &[u32]) {
+        if self.model.discount < 1.0 {
+            return;
+        }
         let chosen = |state: usize, pair: usize| policy[state] == pair as u32;
         let distances = self.predecessors().distances([self.model.end()], chosen);
         for state in self.model.states().filter(|&state| !distances.reaches(state)) {
@@ -132,6 +177,12 @@ impl<'a> Iteration<'a> {
     fn predecessors(&self) -> &Predecessors {
         self.predecessors.get_or_init(|| Predecessors::new(self.model))
     }
+}
+
+/// Adds `step` to `value`, and returns as much of it as survived rounding.
+fn raise(value: &mut f64, step: f64) -> f64 {
+    let old = std::mem::replace(value, *value + step);
+    *value - old
 }
 
 /// Tells slow progress, which must go on, from going round in circles.

@@ -5,12 +5,14 @@
 
 mod blocks;
 mod bound;
+mod components;
 mod distribution;
 mod end_components;
 mod error;
 mod graph;
 mod improve;
 mod iterate;
+mod leap;
 mod linear;
 mod model;
 mod total;

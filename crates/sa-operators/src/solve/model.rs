@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::blocks::{larger, map_blocks, pair_blocks};
+use super::blocks::{fold_row, larger, map_blocks, pair_blocks};
 use crate::Mdp;
 
 /// No pair, state or component.
@@ -183,20 +183,18 @@ impl<'a> Model<'a> {
     /// and probabilities that miss 1 by a rounding neither leak nor create value.
     #[inline(always)]
     pub fn advantage(&self, pair: usize, here: f64, values: &[f64]) -> Advantage {
-        let (next, probability) = self.row(pair);
-        let (mut rise, mut spread) = (0.0, 0.0);
-        for (&next, &probability) in next.iter().zip(probability) {
-            let term = probability * (values[next as usize] - here);
-            rise += term;
-            spread += term.abs();
-        }
+        let row = self.row(pair);
+        let (rise, spread) = fold_row(row, (0.0, 0.0), |(rise, spread), next, probability| {
+            let term = probability * (values[next] - here);
+            (rise + term, spread + term.abs())
+        });
         let decay = (1.0 - self.discount) * here;
         let size = self.reward_size[pair] + spread + decay.abs();
         // A discount below 1 may itself be a rounded decimal.
         let discount_slack = if self.discount < 1.0 { f64::EPSILON / 2.0 } else { 0.0 };
         Advantage {
             value: self.reward[pair] + self.discount * rise - decay,
-            slack: self.relative_slack(next.len()) * size
+            slack: self.relative_slack(row.0.len()) * size
                 + (discount_slack * here.abs() + f64::MIN_POSITIVE),
         }
     }

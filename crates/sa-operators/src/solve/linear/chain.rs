@@ -1,7 +1,7 @@
 //! The transition matrix of a policy, copied out of the model so that it is read in one run.
 
 use crate::solve::{
-    blocks::{BLOCK, map_blocks},
+    blocks::{BLOCK, fold_row, map_blocks},
     model::{Model, NONE},
 };
 
@@ -12,6 +12,14 @@ pub(in crate::solve) enum Side {
     Values,
     /// `Aᵀx = b`: the expected number of visits to each state, when `b` is the start.
     Visits,
+}
+
+/// How much of a chain a new policy changed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::solve) enum Change {
+    Nothing,
+    Probabilities,
+    Successors,
 }
 
 /// A Markov chain with a discount. As in a [`Model`], vectors have a last entry, 0, for the end.
@@ -45,12 +53,39 @@ impl Rows {
         (&self.next[range.clone()], &self.probability[range])
     }
 
+    /// Takes the rows of `policy`: in place if they have the same lengths as the old ones.
+    fn follow(&mut self, model: &Model, policy: &[u32]) -> Change {
+        let change = self.patch(model, policy).unwrap_or_else(|| {
+            self.copy(model, policy);
+            Change::Successors
+        });
+        if change == Change::Successors {
+            self.ends = self.next.contains(&(model.end() as u32));
+        }
+        change
+    }
+
+    fn patch(&mut self, model: &Model, policy: &[u32]) -> Option<Change> {
+        let mut change = (self.policy.len() == policy.len()).then_some(Change::Nothing)?;
+        for (row, (old, &pair)) in self.policy.iter_mut().zip(policy).enumerate() {
+            if std::mem::replace(old, pair) != pair {
+                let (next, probability) = row_of(model, pair);
+                let range = self.first[row] as usize..self.first[row + 1] as usize;
+                if range.len() != next.len() {
+                    return None;
+                }
+                let same = self.next[range.clone()].iter().eq(next);
+                change = change.max(if same { Change::Probabilities } else { Change::Successors });
+                self.next[range.clone()].copy_from_slice(next);
+                self.probability[range].copy_from_slice(probability);
+            }
+        }
+        Some(change)
+    }
+
     fn copy(&mut self, model: &Model, policy: &[u32]) {
         policy.clone_into(&mut self.policy);
-        let rows = policy.iter().map(|&pair| match pair {
-            NONE => (&[][..], &[][..]),
-            pair => model.row(pair as usize),
-        });
+        let rows = policy.iter().map(|&pair| row_of(model, pair));
         let mut outcomes = 0;
         self.first.clear();
         self.first.push(0);
@@ -66,8 +101,11 @@ impl Rows {
             self.next.extend_from_slice(next);
             self.probability.extend_from_slice(probability);
         }
-        self.ends = self.next.contains(&(model.end() as u32));
     }
+}
+
+fn row_of<'a>(model: &'a Model, pair: u32) -> (&'a [u32], &'a [f64]) {
+    if pair == NONE { (&[], &[]) } else { model.row(pair as usize) }
 }
 
 impl Chain {
@@ -81,18 +119,27 @@ impl Chain {
         }
     }
 
-    /// Takes the rows of `policy`, and says whether any changed. A state without a pair ends.
-    pub fn follow(&mut self, model: &Model, policy: &[u32]) -> bool {
+    /// Takes the rows of `policy`. A state without a pair ends.
+    pub fn follow(&mut self, model: &Model, policy: &[u32]) -> Change {
         let blocks = self.blocks.iter_mut().zip(policy.chunks(BLOCK));
-        let changed = map_blocks(self.outcomes, blocks, |_, (rows, policy)| {
-            let changed = rows.policy != policy;
-            if changed {
-                rows.copy(model, policy);
-            }
-            changed
-        });
+        let changes = map_blocks(self.outcomes, blocks, |_, (rows, part)| rows.follow(model, part));
         self.outcomes = self.blocks.iter().map(|rows| rows.next.len()).sum();
-        changed.contains(&true)
+        changes.into_iter().max().unwrap_or(Change::Nothing)
+    }
+
+    /// Whether a sample of the rows suggests that factoring is cheap: each has one outcome, or
+    /// leads only to nearby states and to those that the row before it leads to.
+    pub(super) fn looks_thin(&self) -> bool {
+        const SAMPLES: usize = 50;
+        const NEARBY: usize = 16;
+        let thin = |state: usize| {
+            let (row, before) = (self.row(state).0, self.row(state - 1).0);
+            let known =
+                |next: &u32| state.abs_diff(*next as usize) <= NEARBY || before.contains(next);
+            row.len() == 1 || row.len() <= 2 * NEARBY && row.iter().all(known)
+        };
+        let sample = (1..self.states).step_by(self.states / SAMPLES + 1);
+        sample.filter(|&state| !thin(state)).count() <= SAMPLES / 10
     }
 
     /// A state's next states and their probabilities.
@@ -108,10 +155,9 @@ impl Chain {
         if side == Side::Values {
             let blocks = self.blocks.iter().zip(product.chunks_mut(BLOCK));
             map_blocks(self.outcomes, blocks, |first, (rows, product)| {
-                for (((next, p), entry), here) in rows.iter().zip(product).zip(&x[first..]) {
-                    let fall: f64 =
-                        next.iter().zip(p).map(|(&s, p)| p * (here - x[s as usize])).sum();
-                    *entry = kept(next) * here + self.discount * fall;
+                for ((row, entry), here) in rows.iter().zip(product).zip(&x[first..]) {
+                    let fall = fold_row(row, 0.0, |sum, next, p| sum + p * (here - x[next]));
+                    *entry = kept(row.0) * here + self.discount * fall;
                 }
             });
             return;

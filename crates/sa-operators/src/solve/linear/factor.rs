@@ -11,7 +11,7 @@ use super::{Chain, Side, order::Order};
 
 /// The factors of `I − γP`, with states named by their position in the order.
 pub(super) struct Factors {
-    order: Order,
+    pub order: Order,
     /// Steps to earlier components, which are never eliminated.
     outer: Triangle,
     /// How often each earlier state of the component is passed through.
@@ -35,7 +35,7 @@ impl Triangle {
     fn new(rows: usize) -> Self {
         let mut first = Vec::with_capacity(rows + 1);
         first.push(0);
-        Self { first, column: vec![], weight: vec![] }
+        Self { first, column: Vec::with_capacity(rows), weight: Vec::with_capacity(rows) }
     }
 
     #[inline]
@@ -103,9 +103,8 @@ impl WorkingRow {
 
 impl Factors {
     /// Factors a chain. The memory allowed is proportional to `effort` and to the chain's size.
-    pub fn new(chain: &Chain, effort: usize) -> Self {
+    pub fn new(chain: &Chain, order: Order, effort: usize) -> Self {
         let states = chain.states;
-        let order = Order::new(chain);
         let [mut outer, mut lower, mut upper] = [(); 3].map(|()| Triangle::new(states));
         let mut inverse_pivot = Vec::with_capacity(states);
         // The probability of leaving the component, or being dropped, before any later state.

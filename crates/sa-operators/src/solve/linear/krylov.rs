@@ -1,4 +1,4 @@
-//! Solving with the factors: at once if they are exact, and otherwise by BiCGSTAB.
+//! BiCGSTAB, with incomplete factors as its preconditioner or with none.
 //!
 //! The vector arithmetic is written out, because library kernels choose their order of summation
 //! by instruction set.
@@ -7,93 +7,48 @@ use super::{Chain, Side, factor::Factors};
 use crate::solve::blocks::max_norm;
 
 /// The steps between two checks of the true residual.
-const CYCLE: usize = 40;
+const CYCLE: usize = 30;
 
-/// The most memory that factors may take, as a multiple of the first allowance.
-const MOST_EFFORT: usize = 64;
-
-/// Solves the systems of a chain, with better factors whenever those it has prove too rough.
-pub(in crate::solve) struct Solver {
-    factors: Option<Factors>,
-    effort: usize,
-    direct: bool,
+/// `Ax = b` or `Aᵀx = b`.
+pub(super) struct System<'a> {
+    pub chain: &'a Chain,
+    pub factors: Option<&'a Factors>,
+    pub side: Side,
+    /// An entry for each state.
+    pub work: &'a mut [f64],
 }
 
-impl Default for Solver {
-    fn default() -> Self {
-        Self { factors: None, effort: 1, direct: false }
-    }
-}
-
-impl Solver {
-    /// Drops the factors, for the chain has changed.
-    pub(super) fn forget_chain(&mut self) {
-        self.factors = None;
-    }
-
-    /// Whether the last factors were exact, as the next are then likely to be.
-    pub(super) fn is_direct(&self) -> bool {
-        self.direct
-    }
-
-    /// Improves `x` until the residual is within `accuracy`, or is only rounding, and returns
-    /// `None`; or returns the residual at which it stalled.
-    pub fn solve(
-        &mut self,
-        chain: &Chain,
-        side: Side,
-        b: &[f64],
-        x: &mut [f64],
-        accuracy: f64,
-    ) -> Option<f64> {
-        let mut work = vec![0.0; chain.states];
-        loop {
-            let factors = self.factors.get_or_insert_with(|| Factors::new(chain, self.effort));
-            self.direct = factors.exact;
-            if factors.exact {
-                factors.solve(side, b, x, &mut work);
-                return None;
-            }
-            let rounding = 4.0 * f64::EPSILON * (4.0 + chain.most_terms(side) as f64).sqrt();
-            let goal = |x: &[f64]| accuracy.max(rounding * max_norm(x));
-            let mut system = System { chain, factors, side, work: &mut work };
-            let last_resort = self.effort >= MOST_EFFORT;
-            let mut residual = system.residual(b, x);
-            loop {
-                let before = max_norm(&residual);
-                if before <= goal(x) {
-                    return None;
-                }
-                let mut trial = x.to_vec();
-                system.cycle(residual, &mut trial, goal);
-                residual = system.residual(b, &trial);
-                let after = max_norm(&residual);
-                if after < before || after <= goal(&trial) {
-                    x.copy_from_slice(&trial);
-                }
-                let enough = before * if last_resort { 0.9 } else { 0.01 };
-                if after <= goal(&trial) || after <= enough {
-                    continue;
-                }
-                if last_resort {
-                    return Some(before.min(after));
-                }
-                break;
-            }
-            self.effort *= 4;
-            self.factors = None;
-        }
-    }
-}
-
-struct System<'a> {
-    chain: &'a Chain,
-    factors: &'a Factors,
-    side: Side,
-    work: &'a mut [f64],
+/// How a solve ended.
+pub(super) enum Verdict {
+    Solved { steps: usize },
+    Slow { residual: f64 },
 }
 
 impl System<'_> {
+    /// Improves `x` until the residual is within `accuracy` or is only rounding, as long as each
+    /// cycle multiplies it by `pace` or less.
+    pub fn solve(&mut self, b: &[f64], x: &mut [f64], accuracy: f64, pace: f64) -> Verdict {
+        let rounding = 4.0 * f64::EPSILON * (4.0 + self.chain.most_terms(self.side) as f64).sqrt();
+        let goal = |x: &[f64]| accuracy.max(rounding * max_norm(x));
+        let mut residual = self.residual(b, x);
+        let mut steps = 0;
+        while max_norm(&residual) > goal(x) {
+            let before = max_norm(&residual);
+            let mut trial = x.to_vec();
+            steps += self.cycle(residual, &mut trial, goal);
+            residual = self.residual(b, &trial);
+            let after = max_norm(&residual);
+            let solved = after.is_finite() && after <= goal(&trial);
+            if solved || after < before {
+                x.copy_from_slice(&trial);
+            }
+            if !solved && (after.is_nan() || after > pace * before) {
+                return Verdict::Slow { residual: before.min(after) };
+            }
+        }
+        Verdict::Solved { steps }
+    }
+
     fn residual(&self, b: &[f64], x: &[f64]) -> Vec<f64> {
         let mut residual = vec![0.0; b.len()];
         self.chain.multiply(self.side, x, &mut residual);
@@ -103,12 +58,21 @@ impl System<'_> {
 
     /// Sets `step` to the factors' solution for `direction`, and `image` to its product.
     fn apply(&mut self, direction: &[f64], step: &mut [f64], image: &mut [f64]) {
-        self.factors.solve(self.side, direction, step, self.work);
+        match self.factors {
+            Some(factors) => factors.solve(self.side, direction, step, self.work),
+            None => step.copy_from_slice(direction),
+        }
         self.chain.multiply(self.side, step, image);
     }
 
-    /// One cycle of BiCGSTAB from `x`, whose residual is given. It ends early on a breakdown.
-    fn cycle(&mut self, mut residual: Vec<f64>, x: &mut [f64], goal: impl Fn(&[f64]) -> f64) {
+    /// One cycle of BiCGSTAB from `x`, whose residual is given. It ends early on a breakdown, and
+    /// returns the steps taken.
+    fn cycle(
+        &mut self,
+        mut residual: Vec<f64>,
+        x: &mut [f64],
+        goal: impl Fn(&[f64]) -> f64,
+    ) -> usize {
         // At unit scale, products of entries neither overflow nor vanish.
         let scale = max_norm(&residual);
         residual.iter_mut().for_each(|entry| *entry /= scale);
@@ -125,16 +89,16 @@ impl System<'_> {
             add(residual, -length, image);
             max_norm(residual) * scale > goal(x) / 2.0
         };
-        for _ in 0..CYCLE {
+        for steps in 1..=CYCLE {
             self.apply(&direction, &mut step, &mut image);
             let alpha = rho / dot(&shadow, &image);
             if !advance(alpha, &step, &image, &mut residual) {
-                return;
+                return steps;
             }
             self.apply(&residual, &mut step, &mut second_image);
             let omega = dot(&second_image, &residual) / dot(&second_image, &second_image);
             if !advance(omega, &step, &second_image, &mut residual) {
-                return;
+                return steps;
             }
             let old_rho = std::mem::replace(&mut rho, dot(&shadow, &residual));
             let beta = (rho / old_rho) * (alpha / omega);
@@ -142,6 +106,7 @@ impl System<'_> {
                 *direction = residual + beta * (*direction - omega * image);
             }
         }
+        CYCLE
     }
 }
 

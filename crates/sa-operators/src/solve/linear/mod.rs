@@ -1,18 +1,25 @@
 //! The linear systems `(I − γP)x = b` of a fixed policy.
 //!
-//! Plain sweeps serve chains that mix or end quickly. The rest are factored, exactly if that takes
-//! little memory, and otherwise as a preconditioner.
+//! Plain sweeps serve chains that mix or end quickly, and BiCGSTAB those with a few slow modes. The
+//! rest are factored, exactly if that takes little memory, and otherwise as a preconditioner.
 
 mod chain;
 mod factor;
 mod krylov;
 mod order;
+mod solver;
 mod sweep;
 
 pub(super) use chain::{Chain, Side};
-pub(super) use krylov::Solver;
+pub(super) use solver::Solver;
 
-use super::model::Model;
+use super::model::{Model, NONE};
+
+/// About what it costs, in sweeps, to solve a chain by other means.
+const PATIENCE: u32 = 120;
+
+/// The same for a chain that is cheap to factor.
+const THIN_PATIENCE: u32 = 24;
 
 /// Evaluates one policy after another, reusing what it can.
 pub(super) struct Evaluator<'a> {
@@ -37,21 +44,27 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// What to add to the values that have these `advantages` to get the values of `policy`, with a
-    /// residual of `accuracy` if rounding allows.
-    pub fn correction(&mut self, policy: &[u32], advantages: &[f64], accuracy: f64) -> &[f64] {
-        if self.chain.follow(self.model, policy) {
-            self.solver.forget_chain();
-        }
+    /// What to add to some values to get those of `policy`, with a residual of `accuracy` if
+    /// rounding allows. `advantage(state, pair)` is taken at those values.
+    pub fn correction(
+        &mut self,
+        policy: &[u32],
+        advantage: impl Fn(usize, usize) -> f64,
+        accuracy: f64,
+    ) -> &[f64] {
+        self.solver.forget(self.chain.follow(self.model, policy));
         let Self { chain, solver, residual, scratch, solution, .. } = self;
         let load = |vector: &mut [f64]| {
-            for (entry, &pair) in vector.iter_mut().zip(policy) {
-                *entry = advantages.get(pair as usize).map_or(0.0, |&advantage| advantage);
+            for (state, (entry, &pair)) in vector.iter_mut().zip(policy).enumerate() {
+                *entry = if pair == NONE { 0.0 } else { advantage(state, pair as usize) };
             }
         };
         load(residual);
         solution.fill(0.0);
-        if solver.is_direct() || !sweep::sweep(chain, solution, residual, scratch, accuracy) {
+        let patience = if chain.looks_thin() { THIN_PATIENCE } else { PATIENCE };
+        if solver.is_direct()
+            || !sweep::sweep(chain, solution, residual, scratch, accuracy, patience)
+        {
             load(residual);
             solver.solve(chain, Side::Values, residual, solution, accuracy);
         }

@@ -1,7 +1,7 @@
 //! An order of elimination that keeps the factors of chain-like models sparse.
 
 use super::Chain;
-use crate::solve::{graph::strong_components, model::NONE};
+use crate::solve::{components::strong_components, model::NONE};
 
 /// The states, one strongly connected component after another, each after all that it leads to.
 ///
@@ -19,8 +19,7 @@ pub(super) struct Order {
 impl Order {
     pub fn new(chain: &Chain) -> Self {
         let successors = |state: usize| chain.row(state).0.iter().map(|&next| next as usize);
-        let edges = (0..chain.states).flat_map(|from| successors(from).map(move |to| (from, to)));
-        let (mut component_of, components) = strong_components(chain.states, edges);
+        let (mut component_of, components) = strong_components(chain.states, successors);
         let mut roots = vec![0; components];
         for (state, &component) in component_of.iter().enumerate().rev() {
             roots[component as usize] = state;

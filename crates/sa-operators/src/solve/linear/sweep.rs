@@ -1,16 +1,13 @@
 //! Summing the series `b + γPb + (γP)²b + …`, for as long as it converges quickly.
 
 use super::Chain;
-use crate::solve::blocks::{BLOCK, larger, map_blocks, max_norm};
+use crate::solve::blocks::{BLOCK, fold_row, larger, map_blocks, max_norm};
 
 /// The rate of convergence is measured over this many sweeps.
 const WINDOW: u32 = 4;
 
-/// About what factoring and solving costs, in sweeps. A multiple of [`WINDOW`].
-const PATIENCE: u32 = 160;
-
 /// Adds terms of the series to `solution` until `residual` is within `accuracy`, and returns
-/// `true`; or gives up when that looks slower than factoring.
+/// `true`; or gives up when that looks like taking over `patience` sweeps.
 ///
 /// If the chain never ends, a constant `c` in the residual sums to `c/(1 − γ)`. Taking it out at
 /// each sweep leaves a series that shrinks as fast as the chain mixes, whatever the discount.
@@ -20,6 +17,7 @@ pub(super) fn sweep(
     residual: &mut Vec<f64>,
     scratch: &mut Vec<f64>,
     accuracy: f64,
+    patience: u32,
 ) -> bool {
     let centring = chain.discount < 1.0 && chain.blocks.iter().all(|rows| !rows.ends);
     let (mut centre, mut centres) = (0.0, 0.0);
@@ -37,8 +35,8 @@ pub(super) fn sweep(
         }
         if sweeps % WINDOW == 0 {
             let rate = size / earlier;
-            let outlook = (0..PATIENCE / WINDOW).fold(size, |size, _| size * rate);
-            if outlook.is_nan() || outlook > accuracy || sweeps > 4 * PATIENCE {
+            let outlook = (0..patience / WINDOW).fold(size, |size, _| size * rate);
+            if outlook.is_nan() || outlook > accuracy || sweeps > 4 * patience {
                 break false;
             }
             earlier = size;
@@ -69,9 +67,9 @@ fn step(
     let ranges = map_blocks(chain.outcomes, blocks, |first, (rows, (following, solution))| {
         let (mut depth, mut height) = EMPTY;
         let entries = following.iter_mut().zip(solution).zip(&term[first..]);
-        for ((next, p), ((following, solution), here)) in rows.iter().zip(entries) {
-            if !next.is_empty() {
-                let mean: f64 = next.iter().zip(p).map(|(&s, p)| p * term[s as usize]).sum();
+        for (row, ((following, solution), here)) in rows.iter().zip(entries) {
+            if !row.0.is_empty() {
+                let mean = fold_row(row, 0.0, |sum, next, p| sum + p * term[next]);
                 *solution += here - centre;
                 *following = chain.discount * (mean - centre);
                 (depth, height) = (larger(depth, -*following), larger(height, *following));

@@ -1,0 +1,95 @@
+//! Solving a chain's system with the cheapest factors that will do.
+
+use super::{
+    Chain, Side,
+    chain::Change,
+    factor::Factors,
+    krylov::{System, Verdict},
+    order::Order,
+};
+
+/// The most memory that factors may take, as a multiple of the first allowance.
+const MOST_EFFORT: usize = 64;
+
+/// A solve of more steps than this earns the next chain better factors, up to [`AMPLE_EFFORT`].
+const MANY_STEPS: usize = 12;
+const AMPLE_EFFORT: usize = 16;
+
+/// Solves the systems of one chain after another.
+#[derive(Default)]
+pub(in crate::solve) struct Solver {
+    factors: Option<Factors>,
+    /// The order of the last factors, if only probabilities have changed since.
+    order: Option<Order>,
+    /// The memory allowed to the next factors. At 0 there are none.
+    effort: usize,
+    direct: bool,
+}
+
+impl Solver {
+    /// Drops what a change of the chain has made stale.
+    pub(super) fn forget(&mut self, change: Change) {
+        if change >= Change::Probabilities
+            && let Some(factors) = self.factors.take()
+        {
+            self.order = Some(factors.order);
+        }
+        if change == Change::Successors {
+            self.order = None;
+        }
+    }
+
+    /// Whether the last factors were exact, as the next are then likely to be.
+    pub(super) fn is_direct(&self) -> bool {
+        self.direct
+    }
+
+    /// Improves `x` until the residual is within `accuracy`, or is only rounding, and returns
+    /// `None`; or returns the residual at which it stalled.
+    pub fn solve(
+        &mut self,
+        chain: &Chain,
+        side: Side,
+        b: &[f64],
+        x: &mut [f64],
+        accuracy: f64,
+    ) -> Option<f64> {
+        // Small shares of visits keep their digits only if they come from exact factors.
+        if self.effort == 0 && (side == Side::Visits || chain.looks_thin()) {
+            self.effort = 1;
+        }
+        let mut work = vec![0.0; chain.states];
+        loop {
+            if self.factors.is_none() && self.effort > 0 {
+                let order = self.order.take().unwrap_or_else(|| Order::new(chain));
+                self.factors = Some(Factors::new(chain, order, self.effort));
+            }
+            let factors = self.factors.as_ref();
+            let exact = factors.filter(|factors| factors.exact);
+            self.direct = exact.is_some();
+            if let Some(factors) = exact {
+                factors.solve(side, b, x, &mut work);
+                return None;
+            }
+            // The share of the residual that a cycle may leave, for these factors to be kept.
+            let pace = match self.effort {
+                0 => 1e-3,
+                MOST_EFFORT.. => 0.9,
+                _ => 1e-2,
+            };
+            match (System { chain, factors, side, work: &mut work }).solve(b, x, accuracy, pace) {
+                Verdict::Solved { steps } => {
+                    if steps > MANY_STEPS && (1..AMPLE_EFFORT).contains(&self.effort) {
+                        self.effort *= 4;
+                    }
+                    return None;
+                }
+                Verdict::Slow { residual } if self.effort >= MOST_EFFORT => return Some(residual),
+                Verdict::Slow { .. } => {
+                    self.effort = (4 * self.effort).max(1);
+                    self.forget(Change::Probabilities);
+                }
+            }
+        }
+    }
+}
