@@ -57,11 +57,14 @@ pub(super) fn larger(old: f64, new: f64) -> f64 {
     if new > old { new } else { old }
 }
 
+/// Next states and their probabilities.
+pub(super) type Row<'a> = (&'a [u32], &'a [f64]);
+
 /// Folds the outcomes of a row in order. Short rows, where a loop would be most of the work, are
 /// unrolled.
 #[inline(always)]
 pub(super) fn fold_row<T>(
-    (next, probability): (&[u32], &[f64]),
+    (next, probability): Row,
     start: T,
     step: impl Fn(T, usize, f64) -> T,
 ) -> T {

@@ -45,55 +45,62 @@ pub(super) fn improve(
     policy: &mut [u32],
     advantages: &mut [f64],
 ) -> Residuals {
-    if values.iter().all(|&value| value == 0.0) {
-        let reward =
-            |pair, _| Advantage { value: model.reward[pair], slack: model.reward_slack(pair) };
-        pass(model, values, reward, threshold, policy, advantages)
+    let improve_block = if values.iter().all(|&value| value == 0.0) {
+        improve_block::<true>
     } else {
-        let advantage = |pair, here| model.advantage(pair, here, values);
-        pass(model, values, advantage, threshold, policy, advantages)
-    }
+        improve_block::<false>
+    };
+    let blocks = policy.chunks_mut(BLOCK).zip(pair_blocks(&model.first_pair, advantages));
+    let found = map_blocks(model.outcome_count(), blocks, |first, (policy, advantages)| {
+        improve_block(model, values, threshold, first, policy, advantages)
+    });
+    found.into_iter().fold(Residuals::default(), Residuals::merge)
 }
 
-/// [`improve`], where `advantage(pair, here)` is a pair's advantage in a state worth `here`.
-fn pass(
+/// [`improve`] for the block that starts at `first`. If the values are all 0, no outcome is read.
+#[inline(never)]
+fn improve_block<const ALL_ZERO: bool>(
     model: &Model,
     values: &[f64],
-    advantage: impl Fn(usize, f64) -> Advantage + Sync,
     threshold: f64,
+    first: usize,
     policy: &mut [u32],
     advantages: &mut [f64],
 ) -> Residuals {
-    let blocks = policy.chunks_mut(BLOCK).zip(pair_blocks(&model.first_pair, advantages));
-    let found = map_blocks(model.outcome_count(), blocks, |first, (policy, advantages)| {
-        let offset = model.pairs(first).start;
-        let (mut found, mut slacks) = (Residuals::default(), vec![]);
-        for (state, choice) in (first..).zip(policy) {
-            let (pairs, here) = (model.pairs(state), values[state]);
-            if pairs.is_empty() {
-                continue;
-            }
-            let (mut best, mut best_pair) = (f64::NEG_INFINITY, pairs.start);
-            if slacks.len() < pairs.len() {
-                slacks.resize(pairs.len(), 0.0);
-            }
-            for (pair, slack) in pairs.clone().zip(&mut slacks) {
-                let advantage = advantage(pair, here);
-                (advantages[pair - offset], *slack) = (advantage.value, advantage.slack);
-                found.above = larger(found.above, advantage.value + advantage.slack);
-                found.slack = larger(found.slack, advantage.slack);
-                best_pair = select_unpredictable(advantage.value > best, pair, best_pair);
-                best = larger(best, advantage.value);
-            }
-            let switches = best > advantages[*choice as usize - offset] + threshold;
-            *choice = select_unpredictable(switches, best_pair as u32, *choice);
-            let slack = slacks[*choice as usize - pairs.start];
-            found.computed = larger(found.computed, best.abs());
-            found.below = larger(found.below, slack - advantages[*choice as usize - offset]);
-            found.policy_slack = larger(found.policy_slack, slack);
-            found.switches += usize::from(switches);
+    let offset = model.pairs(first).start;
+    let (mut found, mut slacks) = (Residuals::default(), vec![]);
+    for (state, choice) in (first..).zip(policy) {
+        let (pairs, here) = (model.pairs(state), values[state]);
+        if pairs.is_empty() {
+            continue;
         }
-        found
-    });
-    found.into_iter().fold(Residuals::default(), Residuals::merge)
+        let advantages = &mut advantages[pairs.start - offset..pairs.end - offset];
+        let (mut best, mut best_action) = (f64::NEG_INFINITY, 0);
+        if slacks.len() < pairs.len() {
+            slacks.resize(pairs.len(), 0.0);
+        }
+        let action = *choice as usize - pairs.start;
+        for (index, (value, slack)) in advantages.iter_mut().zip(&mut slacks).enumerate() {
+            let pair = pairs.start + index;
+            let advantage = if ALL_ZERO {
+                Advantage { value: model.reward[pair], slack: model.reward_slack(pair) }
+            } else {
+                model.advantage(pair, here, values)
+            };
+            (*value, *slack) = (advantage.value, advantage.slack);
+            found.above = larger(found.above, advantage.value + advantage.slack);
+            found.slack = larger(found.slack, advantage.slack);
+            best_action = select_unpredictable(advantage.value > best, index, best_action);
+            best = larger(best, advantage.value);
+        }
+        let switches = best > advantages[action] + threshold;
+        let action = select_unpredictable(switches, best_action, action);
+        *choice = (pairs.start + action) as u32;
+        let chosen_slack = slacks[action];
+        found.computed = larger(found.computed, best.abs());
+        found.below = larger(found.below, chosen_slack - advantages[action]);
+        found.policy_slack = larger(found.policy_slack, chosen_slack);
+        found.switches += usize::from(switches);
+    }
+    found
 }

@@ -20,9 +20,6 @@ const FORCING: f64 = 0.03;
 /// After so many rounds in which neither the values rose nor the residual fell, rounding has won.
 const IDLE_ROUNDS: u32 = 6;
 
-/// After so many rounds in which the number of switches did not halve, leaps begin.
-const CREEPING_ROUNDS: u32 = 2;
-
 /// The Bellman residual at which to stop.
 #[derive(Clone, Copy)]
 pub(super) enum Target {
@@ -71,8 +68,7 @@ impl<'a> Iteration<'a> {
         let mut accuracy = f64::INFINITY;
         // At discount 1 the first policy is known to end, and a greedy one for other values is not.
         let mut may_switch = self.model.discount < 1.0;
-        let (mut leaps, mut before, mut last_switches) = (Leaps::new(), vec![], usize::MAX);
-        let mut creeping_rounds = 0;
+        let (mut leaps, mut before) = (Leaps::new(), vec![]);
         loop {
             let scale = max_norm(&self.values);
             let goal = match target {
@@ -97,10 +93,7 @@ impl<'a> Iteration<'a> {
             let correction = evaluator.correction(&self.policy, advantage, wanted);
             progress.rise += self.correct(correction) - goal;
 
-            let creeping = found.switches > last_switches / 2;
-            creeping_rounds = if creeping { creeping_rounds + 1 } else { 0 };
-            last_switches = found.switches;
-            if creeping_rounds >= CREEPING_ROUNDS && leaps.is_due() {
+            if leaps.is_due(found.switches, evaluator.was_slow()) {
                 progress.rise += self.leap(&mut leaps, &mut evaluator, &before, wanted);
             }
             may_switch = true;

@@ -28,6 +28,9 @@ pub(super) struct Trial {
 pub(super) struct Leaps {
     /// Each guess with its reach, the next to try first.
     guesses: [(Guess, u32); 2],
+    last_switches: usize,
+    /// How many rounds in a row switched nearly as many states as the one before, or more.
+    creeping_rounds: u32,
     failures: u32,
     rounds_to_wait: u32,
 }
@@ -35,11 +38,24 @@ pub(super) struct Leaps {
 impl Leaps {
     pub fn new() -> Self {
         let guesses = [(Guess::Imitate, NONE), (Guess::Approach, NONE)];
-        Self { guesses, failures: 0, rounds_to_wait: 0 }
+        Self {
+            guesses,
+            last_switches: usize::MAX,
+            creeping_rounds: 0,
+            failures: 0,
+            rounds_to_wait: 0,
+        }
     }
 
-    /// Whether to leap this round. After a run of failures, leaps become rarer.
-    pub fn is_due(&mut self) -> bool {
+    /// Whether to leap after a round with so many switches. Leaps begin sooner if rounds are
+    /// `costly`, and become rarer after a run of failures.
+    pub fn is_due(&mut self, switches: usize, costly: bool) -> bool {
+        let last = std::mem::replace(&mut self.last_switches, switches);
+        let creeping = switches > 0 && switches >= last - last / 4;
+        self.creeping_rounds = if creeping { self.creeping_rounds + 1 } else { 0 };
+        if self.creeping_rounds < if costly { 2 } else { 4 } {
+            return false;
+        }
         let due = self.rounds_to_wait == 0;
         self.rounds_to_wait = self.rounds_to_wait.saturating_sub(1);
         due

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::blocks::{fold_row, larger, map_blocks, pair_blocks};
+use super::blocks::{Row, fold_row, larger, map_blocks, pair_blocks};
 use crate::Mdp;
 
 /// No pair, state or component.
@@ -162,7 +162,7 @@ impl<'a> Model<'a> {
 
     /// A pair's next states and their probabilities.
     #[inline]
-    pub fn row(&self, pair: usize) -> (&[u32], &[f64]) {
+    pub fn row(&self, pair: usize) -> Row<'_> {
         let range = self.first_outcome[pair] as usize..self.first_outcome[pair + 1] as usize;
         (&self.next[range.clone()], &self.probability[range])
     }

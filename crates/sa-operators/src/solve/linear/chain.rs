@@ -1,7 +1,7 @@
 //! The transition matrix of a policy, copied out of the model so that it is read in one run.
 
 use crate::solve::{
-    blocks::{BLOCK, fold_row, map_blocks},
+    blocks::{BLOCK, Row, fold_row, map_blocks},
     model::{Model, NONE},
 };
 
@@ -22,6 +22,16 @@ pub(in crate::solve) enum Change {
     Successors,
 }
 
+/// A hint at how cheap a chain is to factor. It affects only the time taken.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    /// States lead only to nearby ones, and to those that their neighbours lead to.
+    Narrow,
+    /// States have one outcome. There is no fill, but memory is read at random.
+    Deterministic,
+    Wide,
+}
+
 /// A Markov chain with a discount. As in a [`Model`], vectors have a last entry, 0, for the end.
 pub(in crate::solve) struct Chain {
     pub(super) blocks: Vec<Rows>,
@@ -37,20 +47,65 @@ pub(super) struct Rows {
     first: Vec<u32>,
     next: Vec<u32>,
     probability: Vec<f64>,
+    /// The length of every row, or 0 if they differ.
+    width: usize,
     /// Whether any row may lead to the end.
     pub ends: bool,
 }
 
 impl Rows {
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = (&[u32], &[f64])> {
+    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
         self.first.windows(2).map(|ends| self.between(ends[0], ends[1]))
     }
 
+    /// Calls `visit` with each of `items` and its row. Rows of one short length get their own loop.
+    #[inline(always)]
+    pub fn for_each<T>(&self, items: impl Iterator<Item = T>, visit: impl FnMut(T, Row)) {
+        match self.width {
+            1 => self.for_each_of_width::<1, T>(items, visit),
+            2 => self.for_each_of_width::<2, T>(items, visit),
+            3 => self.for_each_of_width::<3, T>(items, visit),
+            4 => self.for_each_of_width::<4, T>(items, visit),
+            5 => self.for_each_of_width::<5, T>(items, visit),
+            _ => {
+                let mut visit = visit;
+                for (item, row) in items.zip(self.iter()) {
+                    visit(item, row);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn for_each_of_width<const WIDTH: usize, T>(
+        &self,
+        items: impl Iterator<Item = T>,
+        mut visit: impl FnMut(T, Row),
+    ) {
+        let next = self.next.as_chunks::<WIDTH>().0.iter();
+        for (item, (next, p)) in items.zip(next.zip(self.probability.as_chunks::<WIDTH>().0)) {
+            visit(item, (next, p));
+        }
+    }
+
     #[inline]
-    fn between(&self, start: u32, end: u32) -> (&[u32], &[f64]) {
+    fn between(&self, start: u32, end: u32) -> Row<'_> {
         let range = start as usize..end as usize;
         (&self.next[range.clone()], &self.probability[range])
+    }
+
+    /// Sets `product` to these rows of `Ax`. `own` starts at their first state's entry of `x`.
+    #[inline(never)]
+    fn multiply(&self, discount: f64, x: &[f64], own: &[f64], product: &mut [f64]) {
+        self.for_each(
+            product.iter_mut().zip(own),
+            #[inline(always)]
+            |(entry, here), row| {
+                let fall = fold_row(row, 0.0, |sum, next, p| sum + p * (here - x[next]));
+                *entry = leak(row.0, discount) * here + discount * fall;
+            },
+        );
     }
 
     /// Takes the rows of `policy`: in place if they have the same lengths as the old ones.
@@ -93,6 +148,10 @@ impl Rows {
             outcomes += next.len() as u32;
             outcomes
         }));
+        self.width = outcomes as usize / policy.len();
+        if self.first.iter().enumerate().any(|(row, &first)| first as usize != row * self.width) {
+            self.width = 0;
+        }
         self.next.clear();
         self.next.reserve(outcomes as usize);
         self.probability.clear();
@@ -104,7 +163,14 @@ impl Rows {
     }
 }
 
-fn row_of<'a>(model: &'a Model, pair: u32) -> (&'a [u32], &'a [f64]) {
+/// What a row with these successors loses to the discount. An empty row loses everything.
+#[inline]
+pub(super) fn leak(next: &[u32], discount: f64) -> f64 {
+    if next.is_empty() { 1.0 } else { 1.0 - discount }
+}
+
+#[inline]
+fn row_of<'a>(model: &'a Model, pair: u32) -> Row<'a> {
     if pair == NONE { (&[], &[]) } else { model.row(pair as usize) }
 }
 
@@ -127,44 +193,47 @@ impl Chain {
         changes.into_iter().max().unwrap_or(Change::Nothing)
     }
 
-    /// Whether a sample of the rows suggests that factoring is cheap: each has one outcome, or
-    /// leads only to nearby states and to those that the row before it leads to.
-    pub(super) fn looks_thin(&self) -> bool {
+    /// Judges the chain by a sample of its rows.
+    pub(super) fn shape(&self) -> Shape {
         const SAMPLES: usize = 50;
         const NEARBY: usize = 16;
-        let thin = |state: usize| {
-            let (row, before) = (self.row(state).0, self.row(state - 1).0);
-            let known =
-                |next: &u32| state.abs_diff(*next as usize) <= NEARBY || before.contains(next);
-            row.len() == 1 || row.len() <= 2 * NEARBY && row.iter().all(known)
+        let mostly = |holds: &dyn Fn(usize) -> bool| {
+            let sample = (1..self.states).step_by(self.states / SAMPLES + 1);
+            sample.filter(|&state| !holds(state)).count() <= SAMPLES / 10
         };
-        let sample = (1..self.states).step_by(self.states / SAMPLES + 1);
-        sample.filter(|&state| !thin(state)).count() <= SAMPLES / 10
+        let narrow = |state: usize| {
+            let (row, before) = (self.row(state).0, self.row(state - 1).0);
+            let known = |s: &u32| state.abs_diff(*s as usize) <= NEARBY || before.contains(s);
+            row.len() <= 2 * NEARBY && row.iter().all(known)
+        };
+        if mostly(&narrow) {
+            Shape::Narrow
+        } else if mostly(&|state| self.row(state).0.len() <= 1) {
+            Shape::Deterministic
+        } else {
+            Shape::Wide
+        }
     }
 
     /// A state's next states and their probabilities.
     #[inline]
-    pub(super) fn row(&self, state: usize) -> (&[u32], &[f64]) {
+    pub(super) fn row(&self, state: usize) -> Row<'_> {
         let rows = &self.blocks[state / BLOCK];
         rows.between(rows.first[state % BLOCK], rows.first[state % BLOCK + 1])
     }
 
     /// Sets `product` to `Ax` or `Aᵀx`. The diagonal of `A` is never formed by subtraction.
     pub(super) fn multiply(&self, side: Side, x: &[f64], product: &mut [f64]) {
-        let kept = |next: &[u32]| if next.is_empty() { 1.0 } else { 1.0 - self.discount };
         if side == Side::Values {
             let blocks = self.blocks.iter().zip(product.chunks_mut(BLOCK));
             map_blocks(self.outcomes, blocks, |first, (rows, product)| {
-                for ((row, entry), here) in rows.iter().zip(product).zip(&x[first..]) {
-                    let fall = fold_row(row, 0.0, |sum, next, p| sum + p * (here - x[next]));
-                    *entry = kept(row.0) * here + self.discount * fall;
-                }
+                rows.multiply(self.discount, x, &x[first..], product);
             });
             return;
         }
         product.fill(0.0);
         for (state, (next, p)) in self.blocks.iter().flat_map(Rows::iter).enumerate() {
-            let mut outflow = kept(next) * x[state];
+            let mut outflow = leak(next, self.discount) * x[state];
             for (&next, p) in next.iter().zip(p).filter(|(next, _)| **next as usize != state) {
                 let flow = self.discount * p * x[state];
                 product[next as usize] -= flow;

@@ -7,7 +7,7 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
 
-use super::{Chain, Side, order::Order};
+use super::{Chain, Side, chain::leak, order::Order};
 
 /// The factors of `I − γP`, with states named by their position in the order.
 pub(super) struct Factors {
@@ -121,7 +121,7 @@ impl Factors {
         for component in components(&order) {
             for position in component.clone() {
                 let (next, probability) = chain.row(order.states[position] as usize);
-                let mut escape = if next.is_empty() { 1.0 } else { 1.0 - chain.discount };
+                let mut escape = leak(next, chain.discount);
                 (row.position, row.entries) = (position, 0);
                 for (&next, probability) in next.iter().zip(probability) {
                     let weight = chain.discount * probability;

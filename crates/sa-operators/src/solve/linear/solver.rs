@@ -2,7 +2,7 @@
 
 use super::{
     Chain, Side,
-    chain::Change,
+    chain::{Change, Shape},
     factor::Factors,
     krylov::{System, Verdict},
     order::Order,
@@ -23,7 +23,6 @@ pub(in crate::solve) struct Solver {
     order: Option<Order>,
     /// The memory allowed to the next factors. At 0 there are none.
     effort: usize,
-    direct: bool,
 }
 
 impl Solver {
@@ -39,9 +38,9 @@ impl Solver {
         }
     }
 
-    /// Whether the last factors were exact, as the next are then likely to be.
-    pub(super) fn is_direct(&self) -> bool {
-        self.direct
+    /// Whether it holds exact factors of the present chain.
+    pub(super) fn is_ready(&self) -> bool {
+        self.factors.as_ref().is_some_and(|factors| factors.exact)
     }
 
     /// Improves `x` until the residual is within `accuracy`, or is only rounding, and returns
@@ -55,7 +54,7 @@ impl Solver {
         accuracy: f64,
     ) -> Option<f64> {
         // Small shares of visits keep their digits only if they come from exact factors.
-        if self.effort == 0 && (side == Side::Visits || chain.looks_thin()) {
+        if self.effort == 0 && (side == Side::Visits || chain.shape() != Shape::Wide) {
             self.effort = 1;
         }
         let mut work = vec![0.0; chain.states];
@@ -65,9 +64,7 @@ impl Solver {
                 self.factors = Some(Factors::new(chain, order, self.effort));
             }
             let factors = self.factors.as_ref();
-            let exact = factors.filter(|factors| factors.exact);
-            self.direct = exact.is_some();
-            if let Some(factors) = exact {
+            if let Some(factors) = factors.filter(|factors| factors.exact) {
                 factors.solve(side, b, x, &mut work);
                 return None;
             }

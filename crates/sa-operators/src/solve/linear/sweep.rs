@@ -1,10 +1,13 @@
 //! Summing the series `b + γPb + (γP)²b + …`, for as long as it converges quickly.
 
-use super::Chain;
+use super::{Chain, chain::Rows};
 use crate::solve::blocks::{BLOCK, fold_row, larger, map_blocks, max_norm};
 
 /// The rate of convergence is measured over this many sweeps.
 const WINDOW: u32 = 4;
+
+/// The extremes of no numbers.
+const EMPTY: (f64, f64) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
 
 /// Adds terms of the series to `solution` until `residual` is within `accuracy`, and returns
 /// `true`; or gives up when that looks like taking over `patience` sweeps.
@@ -61,23 +64,42 @@ fn step(
     following: &mut [f64],
     solution: &mut [f64],
 ) -> (f64, f64) {
-    const EMPTY: (f64, f64) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
     let outputs = following.chunks_mut(BLOCK).zip(solution.chunks_mut(BLOCK));
     let blocks = chain.blocks.iter().zip(outputs);
     let ranges = map_blocks(chain.outcomes, blocks, |first, (rows, (following, solution))| {
-        let (mut depth, mut height) = EMPTY;
-        let entries = following.iter_mut().zip(solution).zip(&term[first..]);
-        for (row, ((following, solution), here)) in rows.iter().zip(entries) {
-            if !row.0.is_empty() {
-                let mean = fold_row(row, 0.0, |sum, next, p| sum + p * term[next]);
-                *solution += here - centre;
-                *following = chain.discount * (mean - centre);
-                (depth, height) = (larger(depth, -*following), larger(height, *following));
-            }
-        }
-        (depth, height)
+        step_rows(rows, chain.discount, centre, term, &term[first..], following, solution)
     });
     let (depth, height) =
         ranges.into_iter().fold(EMPTY, |a, b| (larger(a.0, b.0), larger(a.1, b.1)));
     (-depth, height)
+}
+
+/// [`step`] for one block, whose part of `term` is `own`. Returns how far the following term goes
+/// below and above 0.
+// As a function of its own, it is known not to write to what it reads.
+#[inline(never)]
+fn step_rows(
+    rows: &Rows,
+    discount: f64,
+    centre: f64,
+    term: &[f64],
+    own: &[f64],
+    following: &mut [f64],
+    solution: &mut [f64],
+) -> (f64, f64) {
+    let (mut depth, mut height) = EMPTY;
+    let entries = following.iter_mut().zip(solution).zip(own);
+    rows.for_each(
+        entries,
+        #[inline(always)]
+        |((following, solution), here), row| {
+            if !row.0.is_empty() {
+                let mean = fold_row(row, -centre, |sum, next, p| sum + p * term[next]);
+                *solution += here - centre;
+                *following = discount * mean;
+                (depth, height) = (larger(depth, -*following), larger(height, *following));
+            }
+        },
+    );
+    (depth, height)
 }
