@@ -7,11 +7,11 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
 
-use super::{Chain, Side, order::Order};
+use super::{Chain, Side, chain::leak, order::Order};
 
 /// The factors of `I − γP`, with states named by their position in the order.
 pub(super) struct Factors {
-    order: Order,
+    pub order: Order,
     /// Steps to earlier components, which are never eliminated.
     outer: Triangle,
     /// How often each earlier state of the component is passed through.
@@ -35,7 +35,7 @@ impl Triangle {
     fn new(rows: usize) -> Self {
         let mut first = Vec::with_capacity(rows + 1);
         first.push(0);
-        Self { first, column: vec![], weight: vec![] }
+        Self { first, column: Vec::with_capacity(rows), weight: Vec::with_capacity(rows) }
     }
 
     #[inline]
@@ -103,9 +103,8 @@ impl WorkingRow {
 
 impl Factors {
     /// Factors a chain. The memory allowed is proportional to `effort` and to the chain's size.
-    pub fn new(chain: &Chain, effort: usize) -> Self {
+    pub fn new(chain: &Chain, order: Order, effort: usize) -> Self {
         let states = chain.states;
-        let order = Order::new(chain);
         let [mut outer, mut lower, mut upper] = [(); 3].map(|()| Triangle::new(states));
         let mut inverse_pivot = Vec::with_capacity(states);
         // The probability of leaving the component, or being dropped, before any later state.
@@ -122,7 +121,7 @@ impl Factors {
         for component in components(&order) {
             for position in component.clone() {
                 let (next, probability) = chain.row(order.states[position] as usize);
-                let mut escape = if next.is_empty() { 1.0 } else { 1.0 - chain.discount };
+                let mut escape = leak(next, chain.discount);
                 (row.position, row.entries) = (position, 0);
                 for (&next, probability) in next.iter().zip(probability) {
                     let weight = chain.discount * probability;
