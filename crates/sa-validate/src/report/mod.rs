@@ -1,5 +1,10 @@
 //! The report: one self-contained HTML file, with its plots also saved as SVG.
 
+mod charts;
+mod names;
+mod page;
+mod plot;
+
 use crate::{Case, Check, Verdict};
 
 /// A curve of a [`Figure`].
@@ -82,7 +87,11 @@ impl Report {
     }
 
     /// The files of the report, each as a relative path and its text: `report.html`, then `plots/*.svg`.
+    ///
+    /// Case `n` of a section, from 1, has `plots/<section>-<n>-error.svg` and, if a bound applies,
+    /// `plots/<section>-<n>-slack.svg`. A figure has `plots/<name>.svg`. Names are cut down to
+    /// lower-case letters, digits and hyphens, and one that is taken gets a number.
     pub fn files(&self) -> Vec<(String, String)> {
-        vec![("report.html".into(), self.title.clone())]
+        page::files(self)
     }
 }

@@ -1,0 +1,56 @@
+//! The legend, which goes below the axes so that it never hides a curve.
+
+use plotters::style::text_anchor::HPos;
+
+use super::{
+    WIDTH,
+    canvas::Canvas,
+    pen::{GREY, Pen},
+    text::{self, SIZE},
+};
+
+const MARGIN: f64 = 16.0;
+const SAMPLE: f64 = 34.0;
+const INDENT: f64 = SAMPLE + 7.0;
+const LINE: f64 = 18.0;
+const MOST_LINES: usize = 3;
+
+/// What an entry stands for.
+pub(super) enum Sample {
+    Line(Pen),
+    /// A band of this opacity.
+    Shade(f64),
+}
+
+/// Draws the entries from `top` down, in two columns if all fit, and returns where they end.
+pub(super) fn draw(canvas: &mut Canvas, entries: &[(Sample, String)], top: f64) -> f64 {
+    let full = WIDTH - 2.0 * MARGIN;
+    let narrow = entries.iter().all(|(_, label)| INDENT + text::width(label) <= full / 2.0);
+    let columns = if narrow { 2 } else { 1 };
+    let mut bottom = top;
+    for (i, column) in entries.chunks(entries.len().div_ceil(columns).max(1)).enumerate() {
+        let left = MARGIN + i as f64 * full / 2.0;
+        let (right, mut y) = (left + SAMPLE, top + LINE / 2.0);
+        for (sample, label) in column {
+            match *sample {
+                Sample::Line(pen) => {
+                    canvas.line(&[(left, y), (right, y)], pen);
+                    if pen.marker.is_some() {
+                        canvas.marker((left.midpoint(right), y), pen);
+                    }
+                }
+                Sample::Shade(opacity) => {
+                    let (up, down) = (y - 5.0, y + 5.0);
+                    let corners = [(left, up), (right, up), (right, down), (left, down)];
+                    canvas.area(&corners, GREY, opacity);
+                }
+            }
+            for line in text::wrap(label, full - INDENT, MOST_LINES) {
+                canvas.text(&line, (left + INDENT, y), SIZE, HPos::Left);
+                y += LINE;
+            }
+        }
+        bottom = bottom.max(y);
+    }
+    bottom
+}
