@@ -174,7 +174,7 @@ fn theorems_are_dashed_and_envelopes_are_not() {
 #[test]
 fn a_huge_bound_is_named_and_does_not_flatten_the_error() {
     let [_, error, _] = shown(case(&STEPS, 1.0, 1e150));
-    assert!(error.contains("theorem-1 (off the plot, ends at 1e148)"));
+    assert!(error.contains("theorem-1 (off the plot, ends near 1e148)"));
     let rms = line(&error, RMS);
     assert!(rms[4].1 - rms[0].1 > 1000.0, "a third of the frame's height");
 }

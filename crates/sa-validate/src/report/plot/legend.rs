@@ -25,11 +25,19 @@ pub(super) enum Sample {
 /// Draws the entries from `top` down, in two columns if all fit, and returns where they end.
 pub(super) fn draw(canvas: &mut Canvas, entries: &[(Sample, String)], top: f64) -> f64 {
     let full = WIDTH - 2.0 * MARGIN;
-    let narrow = entries.iter().all(|(_, label)| INDENT + text::width(label) <= full / 2.0);
-    let columns = if narrow { 2 } else { 1 };
+    let widest = |column: &[(Sample, String)]| {
+        INDENT + column.iter().map(|(_, label)| text::width(label)).fold(0.0, f64::max)
+    };
+    let (first, second) = entries.split_at(entries.len().div_ceil(2));
+    let (earliest, latest) = (widest(first), full - widest(second));
+    let columns = if earliest <= latest {
+        vec![(0.0, first), ((full / 2.0).clamp(earliest, latest), second)]
+    } else {
+        vec![(0.0, entries)]
+    };
     let mut bottom = top;
-    for (i, column) in entries.chunks(entries.len().div_ceil(columns).max(1)).enumerate() {
-        let left = MARGIN + i as f64 * full / 2.0;
+    for (offset, column) in columns {
+        let left = MARGIN + offset;
         let (right, mut y) = (left + SAMPLE, top + LINE / 2.0);
         for (sample, label) in column {
             match *sample {

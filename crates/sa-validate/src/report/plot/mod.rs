@@ -17,7 +17,6 @@ use self::{
     scale::{Scale, extent, level},
 };
 use super::Axis;
-use crate::short;
 
 /// The width of every plot, in points.
 const WIDTH: f64 = 560.0;
@@ -79,7 +78,10 @@ impl Plot {
         for Band { low, high, opacity, .. } in &self.bands {
             frame.band(&mut canvas, &self.levels(low), &self.levels(high), *opacity);
         }
-        for curve in self.curves.iter().rev() {
+        // Dashes go on top, so that a line which coincides with them still shows in the gaps.
+        let mut curves: Vec<_> = self.curves.iter().rev().collect();
+        curves.sort_by_key(|curve| !curve.pen.dashes.is_empty());
+        for curve in curves {
             frame.curve(&mut canvas, &self.levels(&curve.points), curve.pen);
         }
         if extent(self.heights(&[Role::Subject, Role::Context])).is_none() {
@@ -130,8 +132,11 @@ impl Plot {
         let seen = values.iter().any(|&value| y.contains(level(value, self.y.log)));
         match values.last() {
             _ if seen => curve.label.clone(),
-            Some(last) if !last.is_nan() => {
-                format!("{} (off the plot, ends at {})", curve.label, short(*last))
+            Some(last) if *last == 0.0 || last.is_infinite() => {
+                format!("{} (off the plot, ends at {last})", curve.label)
+            }
+            Some(last) if last.is_finite() => {
+                format!("{} (off the plot, ends near {last:.0e})", curve.label)
             }
             _ => format!("{} (no value)", curve.label),
         }

@@ -69,33 +69,26 @@ impl Scale {
     pub fn ticks(&self) -> Vec<Tick> {
         let span = self.high - self.low;
         if self.log && span < 2.0 {
-            let label = |(digit, power, level): (i32, i32, f64)| match power {
-                -3..=3 => plain(level, 10f64.powf(level)),
-                _ if digit == 1 => raised(level, "10".into(), power),
-                _ => raised(level, format!("{digit}×10"), power),
-            };
-            return self.digits().filter(|d| matches!(d.0, 1 | 2 | 5)).map(label).collect();
+            let round = self.digits().filter(|(digit, _)| matches!(digit, 1 | 2 | 5));
+            return round.map(|(_, level)| tick(level, &short(10f64.powf(level)))).collect();
         }
         let step = round_up(if self.log { (span / TICKS / 1.25).max(1.0) } else { span / TICKS });
         let multiples = (self.low / step).ceil() as i32..=(self.high / step).floor() as i32;
-        let label = |level: f64| match self.log {
-            true => raised(level, "10".into(), level.round() as i32),
-            false => plain(level, level),
-        };
-        multiples.map(|i| label(f64::from(i) * step)).collect()
+        let label = |level: f64| if self.log { format!("1e{level:.0}") } else { short(level) };
+        multiples.map(|i| f64::from(i) * step).map(|level| tick(level, &label(level))).collect()
     }
 
     /// The levels of the small unlabelled ticks, where there is room for them.
     pub fn minor_ticks(&self) -> Vec<f64> {
         let room = self.log && self.high - self.low < TICKS;
-        if room { self.digits().map(|(_, _, level)| level).collect() } else { vec![] }
+        if room { self.digits().map(|(_, level)| level).collect() } else { vec![] }
     }
 
-    /// Each `digit × 10^power` on a log axis, with its level.
-    fn digits(&self) -> impl Iterator<Item = (i32, i32, f64)> {
+    /// The digit and the level of each `digit × 10^power` on a log axis.
+    fn digits(&self) -> impl Iterator<Item = (i32, f64)> {
         (self.low.floor() as i32..=self.high.floor() as i32)
-            .flat_map(|p| (1..10).map(move |d| (d, p, f64::from(p) + f64::from(d).log10())))
-            .filter(|&(_, _, level)| self.contains(level))
+            .flat_map(|p| (1..10).map(move |d| (d, f64::from(p) + f64::from(d).log10())))
+            .filter(|&(_, level)| self.contains(level))
     }
 }
 
@@ -105,10 +98,13 @@ fn round_up(x: f64) -> f64 {
     [1.0, 2.0, 5.0].map(|d| d * power).into_iter().find(|&r| r >= x).unwrap_or(10.0 * power)
 }
 
-fn plain(level: f64, value: f64) -> Tick {
-    Tick { level, text: short(value).replace('-', "−"), exponent: String::new() }
-}
-
-fn raised(level: f64, text: String, power: i32) -> Tick {
-    Tick { level, text, exponent: power.to_string().replace('-', "−") }
+/// The tick for a number written as `0.5` or `2e-7`, with a real power of ten for the `e`.
+fn tick(level: f64, number: &str) -> Tick {
+    let number = number.replace('-', "−");
+    let (text, exponent) = match number.split_once('e') {
+        Some(("1", exponent)) => ("10".into(), exponent),
+        Some((digits, exponent)) => (format!("{digits}×10"), exponent),
+        None => (number.clone(), ""),
+    };
+    Tick { level, text, exponent: exponent.into() }
 }
