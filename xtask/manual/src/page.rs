@@ -2,9 +2,9 @@
 
 use std::{cmp::Reverse, ops::Range};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use math_core::MathDisplay;
-use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 
 use crate::{
     links::{self, Target},
@@ -35,10 +35,10 @@ pub fn convert(name: &str, text: &str) -> Result<Page> {
     let place_of = |url: &str, within: &Range<usize>| {
         text[within.clone()].rfind(url).map(|i| within.start + i..within.start + i + url.len())
     };
-    let formula = |latex: &str, display, start: usize| {
-        let line = text[..start].matches('\n').count() + 1;
+    let line = |start: usize| text[..start].matches('\n').count() + 1;
+    let formula = |latex: &str, display, start| {
         maths::to_html(latex, display)
-            .with_context(|| format!("{name}:{line}: cannot convert `{}`", latex.trim()))
+            .with_context(|| format!("{name}:{}: cannot convert `{}`", line(start), latex.trim()))
     };
 
     let options = Options::ENABLE_MATH | Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES;
@@ -47,8 +47,20 @@ pub fn convert(name: &str, text: &str) -> Result<Page> {
     for (_, definition) in events.reference_definitions().iter() {
         edits.extend(place_of(&definition.dest, &definition.span).zip(local(&definition.dest)));
     }
+    let mut in_code = false;
     for (event, range) in events {
         let start = range.start;
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_code = true,
+            Event::End(TagEnd::CodeBlock) => in_code = false,
+            Event::Text(_) if !in_code => ensure!(
+                !text[range.clone()].starts_with('$') || text[..start].ends_with('\\'),
+                "{name}:{}: a `$` opens no formula. Look for a space just inside it, a `|` in a \
+                 table, or a line that starts like a list; write `\\$` for a dollar sign",
+                line(start)
+            ),
+            _ => {}
+        }
         edits.extend(match event {
             Event::InlineMath(latex) => Some((range, formula(&latex, MathDisplay::Inline, start)?)),
             Event::DisplayMath(latex) => Some((range, formula(&latex, MathDisplay::Block, start)?)),
@@ -78,6 +90,14 @@ mod tests {
     fn a_bad_formula_names_its_page_and_line() {
         let error = convert("docs/a.md", "# A\n\nSo $x + \\nonsense$.").unwrap_err();
         assert_eq!(error.to_string(), "docs/a.md:3: cannot convert `x + \\nonsense`");
+    }
+
+    #[test]
+    fn a_formula_that_markdown_splits_is_an_error() {
+        for text in ["$$\na\n+ b\n$$", "so $ x $", "| a | b |\n|-|-|\n| $|x|$ |"] {
+            assert!(convert("a", text).unwrap_err().to_string().contains("opens no formula"));
+        }
+        assert!(convert("a", "\\$5\n\n```\n$ sa\n```").is_ok());
     }
 
     #[test]
