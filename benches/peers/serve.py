@@ -1,0 +1,58 @@
+"""Times the baselines on request: one JSON object a line in, and one out. Compilation is not timed."""
+
+import json
+import sys
+import time
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import models
+import numpy as np
+import q_learning
+from certified import certified
+from one_at_a_time import linear_td, one_pair
+
+
+@lru_cache(maxsize=1)
+def load(path: str, discount: float, _version: int) -> models.Mdp:
+    return models.read_csv(path, discount)
+
+
+def peers(request: dict[str, Any]) -> dict[str, models.Run]:
+    mdp = load(request["model"], float(request["discount"]), Path(request["model"]).stat().st_mtime_ns)
+    beta, found = float(request.get("beta", 0)), {}
+    for name in request["peers"]:
+        if name == "numba-lanes":
+            # Comparing with hundreds of thresholds is hopeless, and would take minutes to show it.
+            widths = [w for w in (32, 64) if request["replicates"] % w == 0 and len(mdp.prob) <= 50 * mdp.d]
+            found |= {f"numba, {w} lanes": q_learning.with_numba_lanes(mdp, beta, w) for w in widths}
+        elif name == "numba-td":
+            found["numba"] = linear_td(mdp, beta, request["features"], request["alpha"])
+        elif name == "numba-certified":
+            found["numba"] = certified(mdp)
+        elif name == "numba-one-pair":
+            found["numba"] = one_pair(mdp, beta)
+        else:
+            found[name] = getattr(q_learning, f"with_{name}")(mdp, beta)
+    return found
+
+
+def measure(request: dict[str, Any]) -> dict[str, Any]:
+    """The least time of three runs, or of fewer if they are long, and the root-mean-square last error."""
+    seconds, errors = {}, []
+    for name, run in peers(request).items():
+        run(1, request["replicates"])
+        times: list[float] = []
+        while len(times) < 3 and sum(times) < 4:
+            begun = time.perf_counter()
+            last, _ = run(request["steps"], request["replicates"])
+            times.append(time.perf_counter() - begun)
+        seconds[name] = min(times)
+        errors.append(float(np.sqrt(np.mean(last**2))))
+    return {"seconds": seconds, "errors": errors}
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(json.dumps(measure(json.loads(line))), flush=True)

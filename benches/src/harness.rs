@@ -1,0 +1,147 @@
+//! Timing, model files, the `sa` process, and the Python peers.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, BufWriter, Write},
+    path::{Path, PathBuf},
+    process::{Child, ChildStdout, Command, Stdio},
+    time::Instant,
+};
+
+use anyhow::{Context, Result, ensure};
+use sa_validate::sa_operators::{Mdp, problems};
+use serde_json::Value;
+
+/// The least time of three runs, or of fewer if they are long, and the last result.
+pub fn time<T, E: Into<anyhow::Error>>(mut work: impl FnMut() -> Result<T, E>) -> Result<(f64, T)> {
+    let (first, mut least, mut runs) = (Instant::now(), f64::INFINITY, 0);
+    loop {
+        let begun = Instant::now();
+        let result = work().map_err(Into::into)?;
+        (least, runs) = (least.min(begun.elapsed().as_secs_f64()), runs + 1);
+        if runs == 3 || first.elapsed().as_secs() >= 4 {
+            return Ok((least, result));
+        }
+    }
+}
+
+pub fn header(columns: &[&str]) {
+    println!("| {} |\n|---{}|", columns.join(" | "), "|--:".repeat(columns.len() - 1));
+}
+
+pub fn built_in(name: &str) -> Result<Mdp> {
+    Ok(problems::by_name(name, None)?.mdp)
+}
+
+fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.output().with_context(|| format!("could not start {command:?}"))?;
+    ensure!(
+        output.status.success(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(output.stdout)
+}
+
+pub struct Harness {
+    peers: PathBuf,
+    python: PathBuf,
+    sa: PathBuf,
+    folder: tempfile::TempDir,
+    server: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Harness {
+    /// Installs the peers in a virtual environment beside the build.
+    pub fn new() -> Result<Self> {
+        let (peers, exe) =
+            (Path::new(env!("CARGO_MANIFEST_DIR")).join("peers"), std::env::current_exe()?);
+        let environment = exe.with_file_name("peers-environment");
+        let python = environment.join("bin/python");
+        if !python.exists() {
+            output(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+        }
+        output(
+            Command::new(&python)
+                .args(["-m", "pip", "install", "--quiet", "--requirement"])
+                .arg(peers.join("requirements.txt")),
+        )?;
+        let mut server = Command::new(&python)
+            .arg(peers.join("serve.py"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let answers = BufReader::new(server.stdout.take().context("the peers have no output")?);
+        Ok(Self {
+            peers,
+            python,
+            sa: exe.with_file_name("sa"),
+            folder: tempfile::tempdir()?,
+            server,
+            answers,
+        })
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.folder.path().join(name).display().to_string()
+    }
+
+    /// Writes the model as a CSV table, and returns its path.
+    pub fn export(&self, mdp: &Mdp) -> Result<String> {
+        let path = self.path("model.csv");
+        let mut file = BufWriter::new(File::create(&path)?);
+        writeln!(file, "idstatefrom,idaction,idstateto,probability,reward")?;
+        for state in 0..mdp.state_count() {
+            for (action, pair) in mdp.pairs(state).enumerate() {
+                mdp.outcomes(pair).try_for_each(|o| {
+                    writeln!(file, "{state},{action},{},{:?},{:?}", o.next, o.probability, o.reward)
+                })?;
+            }
+        }
+        file.into_inner()?.sync_all()?;
+        Ok(path)
+    }
+
+    /// Has `serve.py` time some peers.
+    pub fn ask(&mut self, request: &Value) -> Result<Value> {
+        writeln!(self.server.stdin.as_mut().context("the peers have no input")?, "{request}")?;
+        let mut line = String::new();
+        self.answers.read_line(&mut line)?;
+        serde_json::from_str(&line).context("the peers stopped")
+    }
+
+    pub fn script(&self, name: &str, arguments: &[&str]) -> Result<Value> {
+        Ok(serde_json::from_slice(&output(
+            Command::new(&self.python).arg(self.peers.join(name)).args(arguments),
+        )?)?)
+    }
+
+    /// Times the whole `sa` process, and returns what it printed.
+    pub fn sa(&self, words: &str) -> Result<(f64, Vec<u8>)> {
+        time(|| output(Command::new(&self.sa).args(words.split(' '))))
+    }
+
+    /// The peak memory of an `sa` process, in megabytes.
+    pub fn sa_memory(&self, words: &str) -> Result<Value> {
+        let command: Vec<_> = self.sa.to_str().into_iter().chain(words.split(' ')).collect();
+        self.script("memory.py", &command)
+    }
+}
+
+impl Drop for Harness {
+    fn drop(&mut self) {
+        // Waiting closes its input, which ends it.
+        let _ = self.server.wait();
+    }
+}
+
+/// The name and the time of the fastest peer in an answer.
+pub fn fastest(answer: &Value) -> Result<(&str, f64)> {
+    let times = answer["seconds"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, time)| Some((name.as_str(), time.as_f64()?)));
+    times.min_by(|a, b| a.1.total_cmp(&b.1)).context("no peer finished")
+}

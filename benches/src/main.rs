@@ -1,0 +1,43 @@
+//! Times the product beside its peers, checks that the answers agree, and prints Markdown tables.
+
+mod certified;
+mod closure;
+mod commands;
+mod harness;
+mod replicates;
+mod solve;
+
+use anyhow::{Result, ensure};
+use harness::Harness;
+
+type Group = fn(&mut Harness) -> Result<()>;
+
+const GROUPS: [(&str, Group); 8] = [
+    ("q-learning", replicates::q_learning),
+    ("baselines", replicates::baselines),
+    ("operators", replicates::operators),
+    ("certified", certified::run),
+    ("closure", closure::run),
+    ("solve", solve::in_memory),
+    ("file", solve::from_file),
+    ("commands", commands::run),
+];
+
+fn main() -> Result<()> {
+    let (chosen, names) =
+        (std::env::args().skip(1).collect::<Vec<_>>(), GROUPS.map(|group| group.0));
+    ensure!(
+        chosen.iter().all(|name| names.contains(&name.as_str())),
+        "the groups are {}",
+        names.join(", ")
+    );
+    let mut harness = Harness::new()?;
+    for (name, group) in GROUPS
+        .into_iter()
+        .filter(|group| chosen.is_empty() || chosen.iter().any(|name| name == group.0))
+    {
+        println!("\n### {name}\n");
+        group(&mut harness)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,247 @@
+//! Replicates with the error checked at every step, against Numba, JAX and NumPy.
+
+use anyhow::{Result, ensure};
+use sa_validate::{
+    Experiment,
+    ndarray::Array2,
+    rand::Rng,
+    sa_core::{InstructionSet, Operator, Replicates, Stepsize, stream},
+    sa_operators::{AsyncQLearning, LinearTd, Mdp, QLearning, Transition},
+};
+use serde_json::{Value, json};
+
+use crate::harness::{Harness, built_in, fastest, header, time};
+
+struct Work<'a> {
+    name: &'a str,
+    operator: &'a dyn Operator,
+    /// The samples that one step of one replicate draws.
+    samples_per_step: u64,
+    /// For the peers, and for the `sa` process.
+    request: Value,
+    options: String,
+}
+
+const COLUMNS: [&str; 9] = [
+    "Model",
+    "Replicates",
+    "Peer",
+    "Peer, M/s",
+    "Library, M/s",
+    "Ratio",
+    "`sa` ratio",
+    "AVX2, M/s",
+    "AVX2 ratio",
+];
+
+impl Work<'_> {
+    /// Prints one row, and returns the library's ratio.
+    fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<f64> {
+        let steps = (samples as u64 / self.samples_per_step / replicates).max(20);
+        let beta = 2.0 / self.operator.assumptions((&vec![0.0; self.operator.dim()]).into())?.gap();
+        let stepsize = Stepsize::harmonic(beta, 2.0 * beta)?;
+        let mut request = self.request.clone();
+        (request["steps"], request["replicates"], request["beta"]) =
+            (json!(steps), json!(replicates), json!(beta));
+        let answer = harness.ask(&request)?;
+        let (peer, peer_time) = fastest(&answer)?;
+
+        let experiment = Experiment::new(self.name, self.operator, stepsize.clone())
+            .steps(steps)
+            .replicates(replicates);
+        let (library, case) = time(|| experiment.run())?;
+        let (process, _) = harness.sa(&format!(
+            "validate {} --steps {steps} --replicates {replicates} --json",
+            self.options
+        ))?;
+        let avx2 = InstructionSet::available().into_iter().find(|set| set.to_string() == "avx2");
+        let engine = |set| {
+            time(|| {
+                Replicates::new(stepsize.clone(), steps, replicates)
+                    .instructions(set)
+                    .limit(&|_| 1e9)
+                    .checkpoints([])
+                    .run(self.operator)
+            })
+        };
+        let avx2 = avx2.map(engine).transpose()?.map_or(f64::NAN, |timed| timed.0);
+
+        // Both are estimates from different draws, so they agree only to their sampling error.
+        let ours = case.rms_error[case.at.len() - 1].0;
+        for theirs in answer["errors"].as_array().into_iter().flatten().filter_map(Value::as_f64) {
+            ensure!(
+                (ours / theirs).ln().abs() < 0.01 + 3.0 / (replicates as f64).sqrt(),
+                "{}: our error is {ours}, and a peer's {theirs}",
+                self.name
+            );
+        }
+        let rate =
+            |seconds: f64| (self.samples_per_step * steps * replicates) as f64 / seconds / 1e6;
+        println!(
+            "| {} | {replicates} | {peer} | {:.0} | {:.0} | **{:.1}** | {:.1} | {:.0} | {:.1} |",
+            self.name,
+            rate(peer_time),
+            rate(library),
+            peer_time / library,
+            peer_time / process,
+            rate(avx2),
+            peer_time / avx2,
+        );
+        Ok(peer_time / library)
+    }
+}
+
+fn synchronous(
+    harness: &mut Harness,
+    name: &str,
+    mdp: Mdp,
+    discount: f64,
+    peers: &[&str],
+    counts: &[u64],
+) -> Result<Vec<f64>> {
+    let path = harness.export(&mdp)?;
+    let (operator, samples_per_step) =
+        (QLearning::new(mdp.clone(), discount)?, mdp.pair_count() as u64);
+    let request = json!({ "peers": peers, "model": path, "discount": discount });
+    let work = Work {
+        name,
+        operator: &operator,
+        samples_per_step,
+        request,
+        options: format!("{path} --discount {discount}"),
+    };
+    let samples = |replicates| match replicates {
+        _ if !peers.contains(&"numba") => 1e8,
+        ..64 => 1e8 * (replicates as f64).sqrt(),
+        _ => 1e9,
+    };
+    let ratios = counts.iter().map(|&replicates| {
+        Ok((replicates, work.compare(harness, replicates, samples(replicates))?))
+    });
+    Ok(ratios
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .filter(|row| row.0 >= 64)
+        .map(|row| row.1)
+        .collect())
+}
+
+const NUMBA: &[&str] = &["numba", "numba-lanes"];
+
+pub fn q_learning(harness: &mut Harness) -> Result<()> {
+    header(&COLUMNS);
+    let models: [(&str, &[u64]); 9] = [
+        ("garnet:5,2,2", &[1, 7, 256, 100_000]),
+        ("frozen-lake-8x8", &[1, 7, 64, 256]),
+        ("garnet:50,4,3", &[1, 7, 256]),
+        ("garnet:500,4,1", &[1, 7, 256]),
+        ("garnet:21,11,15", &[1, 7, 256]),
+        ("garnet:200,4,100", &[1, 7, 256]),
+        ("garnet:1000,2,1000", &[1, 7, 256]),
+        ("garnet:5000,4,3", &[1, 7, 256]),
+        ("garnet:250000,4,3", &[1, 7, 256]),
+    ];
+    let mut ratios = Vec::new();
+    for (name, counts) in models {
+        ratios.extend(synchronous(harness, name, built_in(name)?, 0.9, NUMBA, counts)?);
+    }
+    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    println!("\nFrom 64 replicates up, the geometric mean of the ratios is {mean:.1}.");
+    Ok(())
+}
+
+pub fn baselines(harness: &mut Harness) -> Result<()> {
+    header(&COLUMNS);
+    for name in ["frozen-lake-8x8", "garnet:5000,4,3"] {
+        for peer in ["jax", "numpy"] {
+            synchronous(harness, name, built_in(name)?, 0.9, &[peer], &[256])?;
+        }
+    }
+    Ok(())
+}
+
+/// The same model, but each pair ends with a probability from 0.05 to 0.25.
+fn ending(mdp: &Mdp) -> Result<Mdp> {
+    let mut rows = Vec::new();
+    for pair in 0..mdp.pair_count() {
+        let (state, end) = (mdp.state_of(pair), 0.05 * (1 + pair % 5) as f64);
+        let row = |next, probability, reward| Transition {
+            state,
+            action: pair - mdp.pairs(state).start,
+            next,
+            probability,
+            reward,
+        };
+        rows.extend(
+            mdp.outcomes(pair)
+                .map(|o| row(Some(o.next), o.probability * (1.0 - end), o.reward))
+                .chain([row(None, end, 0.0)]),
+        );
+    }
+    Ok(Mdp::from_transitions(rows)?)
+}
+
+pub fn operators(harness: &mut Harness) -> Result<()> {
+    header(&COLUMNS);
+    for name in ["garnet:50,4,3", "garnet:5000,4,3"] {
+        let mdp = built_in(name)?;
+        synchronous(harness, &format!("shortest path, {name}"), ending(&mdp)?, 1.0, NUMBA, &[256])?;
+        synchronous(
+            harness,
+            &format!("tabular TD(0), {name}"),
+            mdp.under_policy(&mdp.uniform_policy())?,
+            0.9,
+            NUMBA,
+            &[256],
+        )?;
+        let path = harness.export(&mdp)?;
+        let request = json!({ "peers": ["numba-one-pair"], "model": path, "discount": 0.9 });
+        let (operator, options) = (
+            AsyncQLearning::new(mdp, 0.9, None)?,
+            format!("{path} --discount 0.9 --algorithm async-q-learning"),
+        );
+        Work {
+            name: &format!("one pair a step, {name}"),
+            operator: &operator,
+            samples_per_step: 1,
+            request,
+            options,
+        }
+        .compare(harness, 256, 2e8)?;
+    }
+    for (states, count) in [(100, 4), (100, 8), (2000, 64)] {
+        let (chain, mut rng) = (built_in(&format!("garnet:{states},1,5"))?, stream(0, 0, 0));
+        let features =
+            Array2::from_shape_simple_fn((states, count), || rng.random_range(-1.0..1.0));
+        let (path, [features_path, sampling_path]) = (
+            harness.export(&chain)?,
+            ["features.csv", "sampling.csv"].map(|name| harness.path(name)),
+        );
+        let table = |columns: String, cells: &dyn Fn(usize) -> String| {
+            (0..states)
+                .fold(format!("state{columns}\n"), |text, s| format!("{text}{s}{}\n", cells(s)))
+        };
+        std::fs::write(
+            &features_path,
+            table((0..count).map(|j| format!(",f{j}")).collect(), &|s| {
+                features.row(s).iter().map(|x| format!(",{x}")).collect()
+            }),
+        )?;
+        std::fs::write(
+            &sampling_path,
+            table(",probability".into(), &|_| format!(",{}", 1.0 / states as f64)),
+        )?;
+        let operator =
+            LinearTd::new(&chain, 0.9, features.view(), Some(&vec![1.0 / states as f64; states]))?;
+        let request = json!({ "peers": ["numba-td"], "model": path, "discount": 0.9, "features": features_path, "alpha": operator.scale() });
+        let options =
+            format!("{path} --discount 0.9 --features {features_path} --sampling {sampling_path}");
+        let name = &format!("linear TD(0), {states} states, {count} features");
+        Work { name, operator: &operator, samples_per_step: 1, request, options }.compare(
+            harness,
+            256,
+            8e8 / count.max(4) as f64,
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The exact solver, against QuantEcon and mdpsolver.
+
+use anyhow::{Result, ensure};
+use sa_validate::{sa_core::norms::largest, sa_operators::solve::solve, short};
+use serde_json::Value;
+
+use crate::harness::{Harness, built_in, fastest, header, time};
+
+fn agree(name: &str, ours: &[f64], answer: &Value) -> Result<()> {
+    let theirs = answer["values"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|value| value.as_f64().unwrap_or(f64::NAN));
+    let gap = largest(ours.iter().zip(theirs).map(|(ours, theirs)| ours - theirs));
+    ensure!(gap <= 1e-8 * largest(ours.iter().copied()), "{name}: the values differ by {gap}");
+    Ok(())
+}
+
+pub fn in_memory(harness: &mut Harness) -> Result<()> {
+    header(&["Model", "Discount", "Peer", "Peer, ms", "Library, ms", "Ratio"]);
+    let random = ["garnet:1000,4,5", "garnet:100000,4,5", "garnet:1000000,2,3"];
+    for name in random.into_iter().chain([
+        "forest:1000",
+        "forest:1000000",
+        "river-swim:1000",
+        "river-swim:100000",
+    ]) {
+        let mdp = built_in(name)?;
+        let path = harness.export(&mdp)?;
+        for discount in [0.9, 0.9999] {
+            let answer = harness.script("solve.py", &[&path, &discount.to_string()])?;
+            let (library, solution) = time(|| solve(&mdp, discount))?;
+            agree(name, &solution.values, &answer)?;
+            let (peer, seconds) = fastest(&answer).unwrap_or(("none in time", f64::INFINITY));
+            println!(
+                "| {name} | {discount} | {peer} | {} | {} | **{:.1}** |",
+                short(1e3 * seconds),
+                short(1e3 * library),
+                seconds / library
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn from_file(harness: &mut Harness) -> Result<()> {
+    header(&[
+        "Model of two million rows",
+        "pandas and QuantEcon, ms",
+        "`sa solve --json`, ms",
+        "Ratio",
+        "Peak MB",
+    ]);
+    for name in ["garnet:100000,4,5", "garnet:10000,10,20"] {
+        let path = harness.export(&built_in(name)?)?;
+        let answer = harness.script("solve.py", &[&path, "0.9", "--from-file"])?;
+        let (peer, words) = (fastest(&answer)?.1, format!("solve {path} --discount 0.9 --json"));
+        let (process, printed) = harness.sa(&words)?;
+        let printed: Value = serde_json::from_slice(&printed)?;
+        agree(
+            name,
+            &(0..100)
+                .map(|state| printed["values"][state.to_string()].as_f64().unwrap_or(f64::NAN))
+                .collect::<Vec<_>>(),
+            &answer,
+        )?;
+        println!(
+            "| {name} | {:.0} | {:.0} | **{:.1}** | {} |",
+            1e3 * peer,
+            1e3 * process,
+            peer / process,
+            harness.sa_memory(&words)?
+        );
+    }
+    Ok(())
+}
