@@ -43,6 +43,7 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
         );
     }
     // From 1e-2 to 1e-4, ln(1/δ) doubles, so a sub-Gaussian squared quantile at most doubles.
+    // With h growing it is nearly in proportion to h, so the claim is a doubling, give or take a quarter.
     let claims = [
         (
             "multiplicative, h fixed",
@@ -50,7 +51,7 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
             2.0..=f64::INFINITY,
             quantiles(&suprema(&multiplicative, 1.0, 2.0 * BETA, replicates)?),
         ),
-        ("multiplicative, h = 8 ln(1/δ)", "sub-Gaussian tail", 0.0..=2.5, growing),
+        ("multiplicative, h = 8 ln(1/δ)", "sub-Gaussian tail", 1.5..=2.5, growing),
         (
             "additive, h fixed",
             "sub-Gaussian tail",

@@ -1,0 +1,56 @@
+use std::{fs, process::Command};
+
+use serde_json::Value;
+
+/// A folder to run `sa` in.
+pub struct Desk(pub tempfile::TempDir);
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> &Self {
+        fs::write(self.0.path().join(name), text).unwrap();
+        self
+    }
+
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sa"));
+        command.args(shlex::split(words).unwrap()).current_dir(self.0.path());
+        command
+    }
+
+    pub fn run(&self, words: &str) -> Ran {
+        let output = self.command(words).output().unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran { code: output.status.code().unwrap(), out, err }
+    }
+
+    /// The JSON of a command that must succeed.
+    pub fn json(&self, words: &str) -> Value {
+        let Ran { code, out, err } = self.run(&format!("{words} --json"));
+        assert_eq!(code, 0, "{words}: {err}");
+        serde_json::from_str(&out).unwrap()
+    }
+
+    /// Asserts exit code 2, with a message that holds every one of `parts`.
+    pub fn refuses(&self, words: &str, parts: &[&str]) {
+        let Ran { code, err, .. } = self.run(words);
+        assert!(
+            code == 2 && parts.iter().all(|part| err.contains(part)),
+            "{words}: exit {code}: {err}"
+        );
+    }
+}
+
+pub fn near(value: &Value, expected: f64, tolerance: f64) -> bool {
+    value.as_f64().is_some_and(|x| (x - expected).abs() <= tolerance)
+}

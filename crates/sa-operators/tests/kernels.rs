@@ -1,0 +1,151 @@
+//! The vector kernels, against plain scalar loops on the same draws, at every instruction set.
+
+use sa_operators::{
+    AsyncQLearning, LinearTd, Mdp, Objective, Operator, QLearning, Sampler,
+    ndarray::{Array1, Array2},
+    problems::{self, garnet},
+    rand::{Rng, RngCore},
+    sa_core::{Distribution, InstructionSet, Norm, Replicates, Stepsize, Streams, Tally, stream},
+};
+
+const STEPS: u64 = 60;
+
+fn engine(replicates: u64) -> Replicates<'static> {
+    Replicates::new(Stepsize::harmonic(20.0, 40.0).unwrap(), STEPS, replicates).seed(9)
+}
+
+/// Checks the last errors for 1 to 37 replicates, which covers every lane type, and that all the
+/// statistics are the same bits on every instruction set and thread count.
+fn assert_agrees(operator: &dyn Operator, tolerance: f64, plain: impl Fn(u64) -> Array1<f64>) {
+    let norm = operator.assumptions(Array1::zeros(operator.dim()).view()).unwrap().norm;
+    let errors: Vec<_> =
+        (0..37).map(|replicate| norm.distance(&plain(replicate), operator.fixed_point())).collect();
+    for count in [1, 3, 12, 37] {
+        let mut expected = Distribution::default();
+        errors[..count].iter().for_each(|&error| expected.record(error));
+        let first = engine(count as u64).threads(1).run(operator).unwrap();
+        let found = first.errors().last().unwrap();
+        assert!(
+            (found.root_mean_square() / expected.root_mean_square() - 1.0).abs() <= tolerance
+                && (tolerance > 0.0 || *found == expected)
+        );
+        for (set, threads) in InstructionSet::available().into_iter().zip([3, 1, 2, 1]) {
+            assert_eq!(
+                engine(count as u64).instructions(set).threads(threads).run(operator).unwrap(),
+                first,
+                "{set}"
+            );
+        }
+    }
+}
+
+/// Q-learning from its definition. Each chunk of `chunk` states has a stream, and each word gives two draws.
+fn plain_q_learning(mdp: &Mdp, discount: f64, chunk: usize, replicate: u64) -> Array1<f64> {
+    let mut q = Array1::<f64>::zeros(mdp.pair_count());
+    let mut streams: Vec<_> = (0..mdp.state_count().div_ceil(chunk))
+        .map(|index| stream(9, replicate, index as u64))
+        .collect();
+    for k in 0..STEPS {
+        let best = |state| mdp.pairs(state).map(|pair| q[pair]).reduce(f64::max).unwrap_or(0.0);
+        let values: Vec<_> = (0..mdp.state_count()).map(best).chain([0.0]).collect();
+        let mut spare = None;
+        for state in 0..mdp.state_count() {
+            spare = spare.filter(|_| state % chunk > 0);
+            for pair in mdp.pairs(state) {
+                let mut outcomes: Vec<_> = mdp.outcomes(pair).collect();
+                outcomes.sort_by_key(|outcome| outcome.next);
+                let draw = spare.take().unwrap_or_else(|| {
+                    let word = streams[state / chunk].next_u64();
+                    spare = Some(word as u32);
+                    (word >> 32) as u32
+                });
+                let (uniform, mut below) = (f64::from(draw ^ 1 << 31) + 0.5, 0.0);
+                let passed = |outcome: &&sa_operators::mdp::Outcome| {
+                    below += outcome.probability * 2f64.powi(32);
+                    uniform < below
+                };
+                let outcome = outcomes.iter().find(passed).unwrap();
+                q[pair] += 20.0 / (k as f64 + 40.0)
+                    * (outcome.reward + discount * values[outcome.next] - q[pair]);
+            }
+        }
+    }
+    q
+}
+
+/// The iteration through the operator's one-sample method.
+fn by_samples(operator: &dyn Operator, replicate: u64) -> Array1<f64> {
+    let (mut rng, mut x, mut y) =
+        (stream(9, replicate, 0), Array1::zeros(operator.dim()), Array1::zeros(operator.dim()));
+    for k in 0..STEPS {
+        operator.sample(x.view(), &mut rng, y.view_mut());
+        x = &x + (&y - &x) * (20.0 / (k as f64 + 40.0));
+    }
+    x
+}
+
+#[test]
+fn synchronous_q_learning_is_the_plain_loop() {
+    // The last has 8,400 pairs: three chunks of 700 states, which threads share.
+    for (states, actions, branching, chunk) in [(7, 3, 3, 7), (25, 1, 20, 25), (2100, 4, 2, 700)] {
+        let mdp = garnet(states, actions, branching, 1).unwrap();
+        assert_agrees(&QLearning::new(mdp.clone(), 0.9).unwrap(), 0.0, |replicate| {
+            plain_q_learning(&mdp, 0.9, chunk, replicate)
+        });
+    }
+}
+
+#[test]
+fn every_other_kernel_follows_its_sampler() {
+    let spider = problems::spider_and_fly(0.3, 5).unwrap();
+    let costly = garnet(6, 3, 2, 2).unwrap().with_objective(Objective::Costs);
+    let (chain, mut rng) = (garnet(30, 1, 3, 3).unwrap(), stream(0, 0, 0));
+    let mut linear = |count| {
+        LinearTd::new(
+            &chain,
+            0.9,
+            Array2::from_shape_simple_fn((30, count), || rng.random()).view(),
+            None,
+        )
+        .unwrap()
+    };
+    let operators: [(Box<dyn Operator>, f64); 8] = [
+        (Box::new(QLearning::new(problems::frozen_lake(), 0.9).unwrap()), 0.0),
+        (Box::new(QLearning::new(garnet(60, 2, 50, 0).unwrap(), 0.9).unwrap()), 0.0),
+        (Box::new(QLearning::new(costly.clone(), 0.9).unwrap()), 0.0),
+        (Box::new(QLearning::new(spider.clone(), 1.0).unwrap()), 1e-14),
+        (Box::new(AsyncQLearning::new(costly, 0.9, None).unwrap()), 0.0),
+        (Box::new(AsyncQLearning::new(spider, 1.0, None).unwrap()), 1e-14),
+        (Box::new(linear(3)), 1e-10),
+        (Box::new(linear(11)), 1e-10),
+    ];
+    for (operator, tolerance) in operators {
+        assert_agrees(&*operator, tolerance, |replicate| by_samples(&*operator, replicate));
+    }
+}
+
+/// By Hoeffding's inequality, each of the 480 means misses by 0.012 of its range with probability under 1e-12.
+#[test]
+fn many_samples_at_a_point_have_the_models_moments() {
+    const COUNT: u64 = 100_003;
+    for branching in [1, 5, 30, 60] {
+        let mdp = garnet(60, 1, branching, 4).unwrap();
+        let (operator, point) = (
+            QLearning::new(mdp.clone(), 0.5).unwrap(),
+            Array1::from_shape_fn(60, |i| (i % 7) as f64 / 6.0),
+        );
+        let mut tally = Tally::new(&Norm::max(60).unwrap(), &point).unwrap();
+        operator.sample_many(COUNT, &mut Streams::new(0), &mut tally);
+        for pair in 0..60 {
+            let moment = |power| {
+                mdp.outcomes(pair)
+                    .map(|o| {
+                        o.probability * (o.reward + 0.5 * point[o.next] - point[pair]).powi(power)
+                    })
+                    .sum::<f64>()
+            };
+            assert!((tally.sum[pair] / COUNT as f64 - moment(1)).abs() < 0.012 * 0.5);
+            assert!((tally.squares[pair] / COUNT as f64 - moment(2)).abs() < 0.012 * 1.25);
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Study files, shards, resuming, and the saved formats.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use sa_validate::{
+    Progress, Results, Shard, Start, Study, StudyRun, ValidateError, Verdict, merge,
+    sa_core::Cancel,
+};
+
+const STUDY: &str = "model = 'forest'\nreplicates = 300\nsteps = 500\n[sweep]\nbeta = [20, 30]";
+
+fn parse(text: &str) -> Result<Study, ValidateError> {
+    Study::parse(text, Path::new("folder/study.toml"))
+}
+
+fn run(text: &str, out: &Path, shard: &str) -> Result<Results, ValidateError> {
+    StudyRun { out: Some(out.into()), shard: shard.parse()?, ..StudyRun::default() }
+        .run(&parse(text)?)
+}
+
+#[test]
+fn sweeps_and_cases_multiply_out() {
+    let study = parse("Model = 'm.csv'\nstart = [1, 2]\nsteps = 1e3\nstart_states = 's.csv'\n[sweep]\nbeta = [1, 2]\nh = [3, 4]\n[[case]]\n[[case]]\nh = 5").unwrap();
+    let stepsizes: Vec<_> =
+        study.cases.iter().map(|case| [case.beta.unwrap(), case.h.unwrap()]).collect();
+    assert_eq!(stepsizes, [[1.0, 3.0], [1.0, 4.0], [2.0, 3.0], [2.0, 4.0], [1.0, 5.0], [2.0, 5.0]]);
+    assert_eq!(study.cases[0].start, Some(Start::Point(vec![1.0, 2.0])));
+    assert_eq!(
+        study.cases[5].command(),
+        "sa validate folder/m.csv --start-states folder/s.csv --beta 2 --h 5 --start '1,2' --steps 1000"
+    );
+}
+
+#[test]
+fn mistakes_in_a_study_name_their_line() {
+    let texts = [
+        "model = 'coin'\nreplicats = 5",
+        "\n[sweep]\n\nbta = [1]",
+        "steps = 1.5",
+        "delta = nan",
+        "beta = 1\n[sweep]\nbeta = [2]",
+        "algorithm = 'sarsa'",
+        "model = ",
+    ];
+    insta::assert_snapshot!(texts.map(|text| parse(text).unwrap_err().to_string()).join("\n"));
+    let wide =
+        ["beta", "h", "delta"].map(|key| format!("{key} = [{}]", "1,".repeat(1000))).join("\n");
+    assert!(matches!(parse(&wide), Err(ValidateError::TooManyCases { cases: 1_000_000_000, .. })));
+}
+
+#[test]
+fn three_shards_merge_to_the_plain_run_and_bad_sets_are_named() {
+    let root = tempfile::tempdir().unwrap();
+    let at = |name: &str| root.path().join(name);
+    let plain = run(STUDY, &at("plain"), "1/1").unwrap();
+    for index in ["1", "2", "3"] {
+        run(STUDY, &at(index), &format!("{index}/3")).unwrap();
+    }
+    let merged = |names: &[&str]| {
+        merge(&names.iter().map(|name| at(name)).collect::<Vec<_>>(), Some(&at("merged")), false)
+    };
+    assert_eq!(merged(&["3", "1", "2"]).unwrap(), plain);
+    for file in ["results.json", "results.csv", "report.html"] {
+        assert_eq!(
+            fs::read(at("merged").join(file)).unwrap(),
+            fs::read(at("plain").join(file)).unwrap()
+        );
+    }
+
+    assert_eq!(merged(&["1", "3"]).unwrap_err().to_string(), "missing 1 of the shards: 2/3");
+    assert!(
+        matches!(merged(&["1", "2", "3", "2"]), Err(ValidateError::RepeatedShard { shard, .. }) if shard.index() == 2)
+    );
+    run(&format!("seed = 1\n{STUDY}"), &at("other"), "2/3").unwrap();
+    assert!(
+        matches!(merged(&["1", "other", "3"]), Err(ValidateError::ForeignShard { path, .. }) if path.starts_with(at("other")))
+    );
+    let file = at("2/shard-2-of-3.json");
+    let text = fs::read_to_string(&file).unwrap();
+    for damaged in
+        [text[..text.len() / 2].to_owned(), text.replacen("\"zeros\":0", "\"zeros\":1", 1)]
+    {
+        fs::write(&file, damaged).unwrap();
+        assert!(
+            matches!(merged(&["1", "2", "3"]), Err(ValidateError::Damaged { path, .. }) if path == file)
+        );
+    }
+    assert!("0/3".parse::<Shard>().is_err() && "4/3".parse::<Shard>().is_err());
+}
+
+/// Cancels once this many steps have been taken, and counts them.
+struct StopAfter(u64, AtomicU64, Cancel);
+
+impl Progress for StopAfter {
+    fn advance(&self, steps: u64) {
+        if self.1.fetch_add(steps, Ordering::Relaxed) >= self.0 {
+            self.2.cancel();
+        }
+    }
+}
+
+#[test]
+fn a_stopped_run_goes_on_from_its_finished_replicates() {
+    let (out, study) = (tempfile::tempdir().unwrap(), parse(STUDY).unwrap());
+    let attempt = |limit| {
+        let stop = StopAfter(limit, AtomicU64::new(0), Cancel::default());
+        let run = StudyRun {
+            out: Some(out.path().into()),
+            cancel: stop.2.clone(),
+            progress: &stop,
+            ..StudyRun::default()
+        };
+        let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        (one_thread.install(|| run.run(&study)), stop.1.load(Ordering::Relaxed))
+    };
+    let (stopped, before) = attempt(200_000);
+    assert!(matches!(stopped, Err(ValidateError::Cancelled { finished: 1..300 })));
+    assert!(matches!(
+        merge(&[out.path().into()], None, false),
+        Err(ValidateError::UnfinishedShard { .. })
+    ));
+    let (resumed, after) = attempt(u64::MAX);
+    assert_eq!(
+        (resumed.unwrap().cases, before + after),
+        (StudyRun::default().run(&study).unwrap().cases, 2 * 300 * 500)
+    );
+}
+
+#[test]
+fn another_studys_results_are_replaced_only_on_request() {
+    let out = tempfile::tempdir().unwrap();
+    let (model, folder) = (out.path().join("model.csv"), out.path().join("out"));
+    let text = format!("model = {model:?}\ndiscount = 0.5\nsteps = 10");
+    fs::write(&model, "state,action,next,prob,reward\n0,0,0,1,1\n").unwrap();
+    let first = run(&text, &folder, "1/1").unwrap();
+    fs::write(&model, "state,action,next,prob,reward\n0,0,0,1,2\n").unwrap();
+    assert!(matches!(run(&text, &folder, "1/1"), Err(ValidateError::Occupied { .. })));
+    assert_eq!(Results::read(&folder.join("results.json")).unwrap(), first);
+    let forced = StudyRun { out: Some(folder), force: true, ..StudyRun::default() }
+        .run(&parse(&text).unwrap())
+        .unwrap();
+    assert_eq!(forced.cases[0].rms_error[0].0, 2.0 * first.cases[0].rms_error[0].0);
+}
+
+#[test]
+fn a_bound_that_says_nothing_is_vacuous() {
+    let verdicts = |text| -> Vec<_> {
+        StudyRun::default().run(&parse(text).unwrap()).unwrap().cases[0]
+            .checks
+            .iter()
+            .map(|check| check.verdict)
+            .collect()
+    };
+    let [vacuous, pass] = [Verdict::Vacuous, Verdict::Pass];
+    // The witness's errors stay within 10, and the theorems are above 30 until step 1000.
+    assert_eq!(verdicts("model = 'witness'\nsteps = 1000"), [vacuous, vacuous, pass, pass]);
+    assert_eq!(
+        verdicts("model = 'witness'\nsteps = 1000\nh = 1e6"),
+        [vacuous, vacuous, pass, pass]
+    );
+}
+
+#[test]
+fn names_stay_text_in_a_spreadsheet() {
+    let results = StudyRun::default()
+        .run(&parse("title = '=1+1'\nmodel = 'coin'\nsteps = 1\nstart = -1").unwrap())
+        .unwrap();
+    let table = String::from_utf8(results.to_csv().unwrap()).unwrap();
+    assert!(
+        table.lines().nth(1).unwrap().starts_with("1,'=1+1,coin,0.05,coin,256,0,-1.0,1,1,rms,"),
+        "{table}"
+    );
+}
+
+/// The files were written in format 1, and every later release must open them.
+#[test]
+fn format_1_still_opens() {
+    let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+    let saved = Results::read(&folder.join("results.json")).unwrap();
+    assert_eq!(
+        merge(std::slice::from_ref(&folder), None, false).unwrap().cases[0].rms_error,
+        saved.cases[0].rms_error
+    );
+    // The same study still draws the same numbers, so old shards and new ones can be merged.
+    let again = StudyRun::default().run(&Study::read(&folder.join("study.toml")).unwrap()).unwrap();
+    assert!(
+        again.cases[0].rms_error.iter().zip(&saved.cases[0].rms_error).all(|(new, old)| (new.0
+            / old.0
+            - 1.0)
+            .abs()
+            < 1e-9)
+    );
+}
