@@ -82,7 +82,11 @@ impl<'a> Iteration<'a> {
                 return Err(SolveError::Overflow);
             }
             let goal = goal.max(found.policy_slack / 4.0);
-            if found.computed <= goal && may_switch || progress.is_stuck(found.computed) {
+            let stuck = progress.is_stuck(found.computed);
+            if stuck && accuracy > goal {
+                // Rough evaluations can hide slow progress.
+                (accuracy, progress) = (accuracy / 1e3, Progress::default());
+            } else if stuck || found.computed <= goal && may_switch {
                 return Ok(found);
             }
             // Tightening the accuracy each round makes this exact policy iteration in the end.

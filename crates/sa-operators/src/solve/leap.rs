@@ -53,7 +53,7 @@ impl Leaps {
         let last = std::mem::replace(&mut self.last_switches, switches);
         let creeping = switches > 0 && switches >= last - last / 4;
         self.creeping_rounds = if creeping { self.creeping_rounds + 1 } else { 0 };
-        if self.creeping_rounds < if costly { 2 } else { 4 } {
+        if self.creeping_rounds < if costly { 2 } else { 3 } {
             return false;
         }
         let due = self.rounds_to_wait == 0;
