@@ -12,10 +12,15 @@ use super::{
     leap::Leaps,
     linear::Evaluator,
     model::{Model, NONE},
+    polish,
 };
 
 /// While the policy is changing, an evaluation leaves this share of the residual.
 const FORCING: f64 = 0.03;
+
+/// With more actions, a round costs more than its evaluation. The share is then multiplied by
+/// [`FORCING`] again for every so many actions a state.
+const ACTIONS_PER_FORCING: usize = 8;
 
 /// After so many rounds in which neither the values rose nor the residual fell, rounding has won.
 const IDLE_ROUNDS: u32 = 6;
@@ -66,6 +71,8 @@ impl<'a> Iteration<'a> {
         let mut evaluator = Evaluator::new(self.model);
         let mut progress = Progress::default();
         let mut accuracy = f64::INFINITY;
+        let powers = self.model.pair_count() / (ACTIONS_PER_FORCING * self.model.end()).max(1);
+        let forcing = (0..powers.min(8)).fold(FORCING, |share, _| share * FORCING);
         // At discount 1 the first policy is known to end, and a greedy one for other values is not.
         let mut may_switch = self.model.discount < 1.0;
         let (mut leaps, mut before) = (Leaps::new(), vec![]);
@@ -90,7 +97,7 @@ impl<'a> Iteration<'a> {
                 return Ok(found);
             }
             // Tightening the accuracy each round makes this exact policy iteration in the end.
-            accuracy = (0.8 * accuracy).min(FORCING * found.computed).max(goal / 4.0);
+            accuracy = (0.8 * accuracy).min(forcing * found.computed).max(goal / 4.0);
             let settled = may_switch && found.switches == 0 && scale > 0.0;
             let wanted = if settled { goal / 4.0 } else { accuracy };
             let advantage = |_, pair: usize| self.advantages[pair];
@@ -99,6 +106,11 @@ impl<'a> Iteration<'a> {
 
             if leaps.is_due(found.switches, evaluator.was_slow()) {
                 progress.rise += self.leap(&mut leaps, &mut evaluator, &before, wanted);
+            } else if polish::is_worthwhile(self.model, found.switches) {
+                let front = self.switched_since(&before);
+                let (values, policy) = (&mut self.values, &mut self.policy);
+                progress.rise +=
+                    polish::polish(self.model, &front, wanted.max(goal), values, policy);
             }
             may_switch = true;
         }
@@ -132,7 +144,7 @@ impl<'a> Iteration<'a> {
         accuracy: f64,
     ) -> f64 {
         let (model, values) = (self.model, &self.values);
-        let front: Vec<_> = model.states().filter(|&s| self.policy[s] != before[s]).collect();
+        let front = self.switched_since(before);
         let mut trial = leaps.propose(model, self.predecessors(), values, &self.policy, &front);
         self.keep_ending(&mut trial.policy, &self.policy);
         let (mut winners, mut rise) = (vec![], 0.0);
@@ -165,6 +177,10 @@ impl<'a> Iteration<'a> {
         for state in self.model.states().filter(|&state| !distances.reaches(state)) {
             policy[state] = ending[state];
         }
+    }
+
+    fn switched_since(&self, before: &[u32]) -> Vec<usize> {
+        self.model.states().filter(|&state| self.policy[state] != before[state]).collect()
     }
 
     fn has_choices(&self) -> bool {

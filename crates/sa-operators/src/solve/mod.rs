@@ -15,6 +15,7 @@ mod iterate;
 mod leap;
 mod linear;
 mod model;
+mod polish;
 mod total;
 
 pub use distribution::visiting_distribution;
