@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng, seq::SliceRandom};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use sa_operators::{
     Mdp, problems,
-    solve::{solve, termination_weights, visiting_distribution},
+    solve::{SolveError, solve, termination_weights, visiting_distribution},
 };
 use solve_support::{Row, assert_values, assert_within, largest, model, solved, uniform_chain};
 
@@ -166,4 +166,26 @@ fn the_bits_do_not_depend_on_the_threads() {
         })
     });
     assert!(one == three);
+}
+
+#[test]
+fn probabilities_of_wildly_different_sizes_end_in_an_answer_or_an_error() {
+    const STATES: usize = 300;
+    for seed in 0..40 {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut rows = vec![];
+        for (state, action) in (0..STATES).flat_map(|state| (0..3).map(move |a| (state, a))) {
+            let weights = [(); 4].map(|()| rng.random::<f64>().powi(12) + 1e-14);
+            for weight in weights {
+                let next = (state + STATES - 1 + rng.random_range(0..5)) % (STATES + 1);
+                rows.push((state, action, next, weight / weights.iter().sum::<f64>(), -1.0));
+            }
+        }
+        match solve(&model(rows), 1.0) {
+            Ok(found) => assert!(found.q_values.iter().all(|&q| q <= found.error_bound - 1.0)),
+            Err(error) => {
+                assert!(matches!(error, SolveError::IllConditioned { .. } | SolveError::Overflow));
+            }
+        }
+    }
 }

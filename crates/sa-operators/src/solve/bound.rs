@@ -19,6 +19,9 @@ const HORIZON_GUESS: f64 = 1e4;
 const QUICK_MARGINS: &[f64] = &[0.1];
 const TIGHT_MARGINS: &[f64] = &[1e-11, 1e-6, 0.1];
 
+/// Values with no bound and a residual above this share of the largest are not worth returning.
+const UNSETTLED: f64 = 1e-9;
+
 /// The solution of a [`Model`].
 pub(super) struct Optimum {
     pub q_values: Vec<f64>,
@@ -48,10 +51,17 @@ pub(super) fn optimise(model: &Model, tolerance: f64) -> Result<Optimum, SolveEr
     let (advantages, policy) = (run.advantages.clone(), run.policy.clone());
     let first = Optimum::new(model, &run.values, advantages, policy, error + found.slack)?;
 
+    if !discounted && error > max_norm(&run.values) {
+        run.restart()?;
+    }
     let mut found = run.run(Target::Relative(0.0))?;
+    let relative_error = found.computed / max_norm(&run.values);
     let known = contraction_bound(found);
     let error = enclose(&mut run, &mut found, known, TIGHT_MARGINS);
     let last = Optimum::new(model, &run.values, run.advantages, run.policy, error + found.slack)?;
+    if first.error_bound.min(last.error_bound) == f64::INFINITY && relative_error > UNSETTLED {
+        return Err(SolveError::IllConditioned { relative_error });
+    }
     Ok(if first.error_bound < last.error_bound { first } else { last })
 }
 

@@ -25,6 +25,12 @@ const ACTIONS_PER_FORCING: usize = 8;
 /// After so many rounds in which neither the values rose nor the residual fell, rounding has won.
 const IDLE_ROUNDS: u32 = 6;
 
+/// How often evaluations may be made a thousand times closer: enough to reach rounding.
+const TIGHTENINGS: u32 = 8;
+
+/// Discounted this little, a model has a good policy that can still be evaluated.
+const WARM_DISCOUNT: f64 = 1.0 - 1e-9;
+
 /// The Bellman residual at which to stop.
 #[derive(Clone, Copy)]
 pub(super) enum Target {
@@ -66,10 +72,24 @@ impl<'a> Iteration<'a> {
         }
     }
 
+    /// Starts again, from the best policy at a discount just below 1. That rescues a run whose first
+    /// policy took too long to end for its values to keep any digits.
+    pub fn restart(&mut self) -> Result<(), SolveError> {
+        let mut discounted = self.model.with_rewards(self.model.reward.clone());
+        discounted.discount = WARM_DISCOUNT;
+        let mut warm = Iteration::new(&discounted);
+        warm.run(Target::Relative(0.0))?;
+        self.keep_ending(&mut warm.policy, &self.policy);
+        self.policy = warm.policy;
+        self.values.fill(0.0);
+        Ok(())
+    }
+
     /// Iterates until the residual meets the target, or rounding stops all progress.
     pub fn run(&mut self, target: Target) -> Result<Residuals, SolveError> {
         let mut evaluator = Evaluator::new(self.model);
-        let mut progress = Progress::default();
+        let (mut progress, mut fresh, mut tightenings) =
+            (Progress::default(), true, 0..TIGHTENINGS);
         let mut accuracy = f64::INFINITY;
         let powers = self.model.pair_count() / (ACTIONS_PER_FORCING * self.model.end()).max(1);
         let forcing = (0..powers.min(8)).fold(FORCING, |share, _| share * FORCING);
@@ -90,7 +110,7 @@ impl<'a> Iteration<'a> {
             }
             let goal = goal.max(found.policy_slack / 4.0);
             let stuck = progress.is_stuck(found.computed);
-            if stuck && accuracy > goal {
+            if stuck && accuracy > goal && tightenings.next().is_some() {
                 // Rough evaluations can hide slow progress.
                 (accuracy, progress) = (accuracy / 1e3, Progress::default());
             } else if stuck || found.computed <= goal && may_switch {
@@ -102,7 +122,12 @@ impl<'a> Iteration<'a> {
             let wanted = if settled { goal / 4.0 } else { accuracy };
             let advantage = |_, pair: usize| self.advantages[pair];
             let correction = evaluator.correction(&self.policy, advantage, wanted);
-            progress.rise += self.correct(correction) - goal;
+            // A sound round raises the values by at least the residual. Much less is only noise.
+            progress.rise += self.correct(correction) - goal.max(found.computed / 8.0);
+            if std::mem::take(&mut fresh) {
+                // The values of the first policy are the baseline.
+                progress = Progress::default();
+            }
 
             if leaps.is_due(found.switches, evaluator.was_slow()) {
                 progress.rise += self.leap(&mut leaps, &mut evaluator, &before, wanted);

@@ -66,7 +66,7 @@ pub struct Solution {
 /// # Errors
 ///
 /// If the discount is outside `[0, 1]`, the values overflow, or at discount 1 some total has no
-/// limit.
+/// limit or episodes are too long for double precision.
 pub fn solve(mdp: &Mdp, discount: f64) -> Result<Solution, SolveError> {
     solve_to(mdp, discount, DEFAULT_TOLERANCE)
 }

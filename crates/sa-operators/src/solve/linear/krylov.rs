@@ -6,8 +6,14 @@
 use super::{Chain, Side, factor::Factors};
 use crate::solve::blocks::max_norm;
 
-/// The steps between two checks of the true residual.
-const CYCLE: usize = 30;
+/// The slowest convergence to put up with.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    /// The steps in a cycle, after which the true residual is checked.
+    pub steps: usize,
+    /// The share of the residual that a cycle may leave.
+    pub share: f64,
+}
 
 /// `Ax = b` or `Aᵀx = b`.
 pub(super) struct System<'a> {
@@ -25,9 +31,9 @@ pub(super) enum Verdict {
 }
 
 impl System<'_> {
-    /// Improves `x` until the residual is within `accuracy` or is only rounding, as long as each
-    /// cycle multiplies it by `pace` or less.
-    pub fn solve(&mut self, b: &[f64], x: &mut [f64], accuracy: f64, pace: f64) -> Verdict {
+    /// Improves `x` until the residual is within `accuracy` or is only rounding, as long as it
+    /// keeps up the pace.
+    pub fn solve(&mut self, b: &[f64], x: &mut [f64], accuracy: f64, pace: Pace) -> Verdict {
         let rounding = 4.0 * f64::EPSILON * (4.0 + self.chain.most_terms(self.side) as f64).sqrt();
         let goal = |x: &[f64]| accuracy.max(rounding * max_norm(x));
         let mut residual = self.residual(b, x);
@@ -35,14 +41,14 @@ impl System<'_> {
         while max_norm(&residual) > goal(x) {
             let before = max_norm(&residual);
             let mut trial = x.to_vec();
-            steps += self.cycle(residual, &mut trial, goal);
+            steps += self.cycle(residual, &mut trial, pace.steps, goal);
             residual = self.residual(b, &trial);
             let after = max_norm(&residual);
             let solved = after.is_finite() && after <= goal(&trial);
             if solved || after < before {
                 x.copy_from_slice(&trial);
             }
-            if !solved && (after.is_nan() || after > pace * before) {
+            if !solved && (after.is_nan() || after > pace.share * before) {
                 return Verdict::Slow { residual: before.min(after) };
             }
         }
@@ -71,6 +77,7 @@ impl System<'_> {
         &mut self,
         mut residual: Vec<f64>,
         x: &mut [f64],
+        most_steps: usize,
         goal: impl Fn(&[f64]) -> f64,
     ) -> usize {
         // At unit scale, products of entries neither overflow nor vanish.
@@ -89,7 +96,7 @@ impl System<'_> {
             add(residual, -length, image);
             max_norm(residual) * scale > goal(x) / 2.0
         };
-        for steps in 1..=CYCLE {
+        for steps in 1..=most_steps {
             self.apply(&direction, &mut step, &mut image);
             let alpha = rho / dot(&shadow, &image);
             if !advance(alpha, &step, &image, &mut residual) {
@@ -106,7 +113,7 @@ impl System<'_> {
                 *direction = residual + beta * (*direction - omega * image);
             }
         }
-        CYCLE
+        most_steps
     }
 }
 

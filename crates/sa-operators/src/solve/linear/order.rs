@@ -14,6 +14,8 @@ pub(super) struct Order {
     pub position: Vec<u32>,
     /// Where each component starts, and then the number of states.
     pub starts: Vec<u32>,
+    /// The most levels that the search of any component had.
+    depth: u32,
 }
 
 impl Order {
@@ -25,12 +27,16 @@ impl Order {
             roots[component as usize] = state;
         }
         let (mut states, mut starts) = (Vec::with_capacity(chain.states), vec![0]);
+        let mut depth = 0;
         for root in roots {
             let component = std::mem::replace(&mut component_of[root], NONE);
             let start = states.len();
             states.push(root as u32);
-            let mut done = start;
+            let (mut done, mut level_end, mut levels) = (start, start, 0);
             while let Some(&state) = states.get(done) {
+                if done == level_end {
+                    (level_end, levels) = (states.len(), levels + 1);
+                }
                 for next in successors(state as usize) {
                     if component_of.get(next) == Some(&component) {
                         component_of[next] = NONE;
@@ -39,6 +45,7 @@ impl Order {
                 }
                 done += 1;
             }
+            depth = depth.max(levels);
             states[start..].reverse();
             starts.push(states.len() as u32);
         }
@@ -46,6 +53,12 @@ impl Order {
         for (index, &state) in states.iter().enumerate() {
             position[state as usize] = index as u32;
         }
-        Self { states, position, starts }
+        Self { states, position, starts, depth }
+    }
+
+    /// Whether a few steps lead anywhere, as in a random graph. Elimination then fills in at once,
+    /// so larger factors cost much and help little.
+    pub fn is_shallow(&self) -> bool {
+        self.depth < 3 * self.states.len().max(1).ilog2()
     }
 }

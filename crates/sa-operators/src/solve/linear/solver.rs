@@ -4,7 +4,7 @@ use super::{
     Chain, Side,
     chain::{Change, Shape},
     factor::Factors,
-    krylov::{System, Verdict},
+    krylov::{Pace, System, Verdict},
     order::Order,
 };
 
@@ -68,15 +68,15 @@ impl Solver {
                 factors.solve(side, b, x, &mut work);
                 return None;
             }
-            // The share of the residual that a cycle may leave, for these factors to be kept.
+            let shallow = factors.is_some_and(|factors| factors.order.is_shallow());
             let pace = match self.effort {
-                0 => 1e-3,
-                MOST_EFFORT.. => 0.9,
-                _ => 1e-2,
+                0 => Pace { steps: 40, share: 1e-2 },
+                _ if shallow || self.effort >= MOST_EFFORT => Pace { steps: 400, share: 0.9 },
+                _ => Pace { steps: 30, share: 1e-2 },
             };
             match (System { chain, factors, side, work: &mut work }).solve(b, x, accuracy, pace) {
                 Verdict::Solved { steps } => {
-                    if steps > MANY_STEPS && (1..AMPLE_EFFORT).contains(&self.effort) {
+                    if steps > MANY_STEPS && !shallow && (1..AMPLE_EFFORT).contains(&self.effort) {
                         self.effort *= 4;
                     }
                     return None;
