@@ -12,13 +12,24 @@ use super::{
     leap::Leaps,
     linear::Evaluator,
     model::{Model, NONE},
+    polish,
 };
 
 /// While the policy is changing, an evaluation leaves this share of the residual.
 const FORCING: f64 = 0.03;
 
+/// With more actions, a round costs more than its evaluation. The share is then multiplied by
+/// [`FORCING`] again for every so many actions a state.
+const ACTIONS_PER_FORCING: usize = 8;
+
 /// After so many rounds in which neither the values rose nor the residual fell, rounding has won.
 const IDLE_ROUNDS: u32 = 6;
+
+/// How often evaluations may be made a thousand times closer: enough to reach rounding.
+const TIGHTENINGS: u32 = 8;
+
+/// Discounted this little, a model has a good policy that can still be evaluated.
+const WARM_DISCOUNT: f64 = 1.0 - 1e-9;
 
 /// The Bellman residual at which to stop.
 #[derive(Clone, Copy)]
@@ -61,11 +72,27 @@ impl<'a> Iteration<'a> {
         }
     }
 
+    /// Starts again, from the best policy at a discount just below 1. That rescues a run whose first
+    /// policy took too long to end for its values to keep any digits.
+    pub fn restart(&mut self) -> Result<(), SolveError> {
+        let mut discounted = self.model.with_rewards(self.model.reward.clone());
+        discounted.discount = WARM_DISCOUNT;
+        let mut warm = Iteration::new(&discounted);
+        warm.run(Target::Relative(0.0))?;
+        self.keep_ending(&mut warm.policy, &self.policy);
+        self.policy = warm.policy;
+        self.values.fill(0.0);
+        Ok(())
+    }
+
     /// Iterates until the residual meets the target, or rounding stops all progress.
     pub fn run(&mut self, target: Target) -> Result<Residuals, SolveError> {
         let mut evaluator = Evaluator::new(self.model);
-        let mut progress = Progress::default();
+        let (mut progress, mut fresh, mut tightenings) =
+            (Progress::default(), true, 0..TIGHTENINGS);
         let mut accuracy = f64::INFINITY;
+        let powers = self.model.pair_count() / (ACTIONS_PER_FORCING * self.model.end()).max(1);
+        let forcing = (0..powers.min(8)).fold(FORCING, |share, _| share * FORCING);
         // At discount 1 the first policy is known to end, and a greedy one for other values is not.
         let mut may_switch = self.model.discount < 1.0;
         let (mut leaps, mut before) = (Leaps::new(), vec![]);
@@ -82,19 +109,33 @@ impl<'a> Iteration<'a> {
                 return Err(SolveError::Overflow);
             }
             let goal = goal.max(found.policy_slack / 4.0);
-            if found.computed <= goal && may_switch || progress.is_stuck(found.computed) {
+            let stuck = progress.is_stuck(found.computed);
+            if stuck && accuracy > goal && tightenings.next().is_some() {
+                // Rough evaluations can hide slow progress.
+                (accuracy, progress) = (accuracy / 1e3, Progress::default());
+            } else if stuck || found.computed <= goal && may_switch {
                 return Ok(found);
             }
             // Tightening the accuracy each round makes this exact policy iteration in the end.
-            accuracy = (0.8 * accuracy).min(FORCING * found.computed).max(goal / 4.0);
+            accuracy = (0.8 * accuracy).min(forcing * found.computed).max(goal / 4.0);
             let settled = may_switch && found.switches == 0 && scale > 0.0;
             let wanted = if settled { goal / 4.0 } else { accuracy };
             let advantage = |_, pair: usize| self.advantages[pair];
             let correction = evaluator.correction(&self.policy, advantage, wanted);
-            progress.rise += self.correct(correction) - goal;
+            // A sound round raises the values by at least the residual. Much less is only noise.
+            progress.rise += self.correct(correction) - goal.max(found.computed / 8.0);
+            if std::mem::take(&mut fresh) {
+                // The values of the first policy are the baseline.
+                progress = Progress::default();
+            }
 
             if leaps.is_due(found.switches, evaluator.was_slow()) {
                 progress.rise += self.leap(&mut leaps, &mut evaluator, &before, wanted);
+            } else if polish::is_worthwhile(self.model, found.switches) {
+                let front = self.switched_since(&before);
+                let (values, policy) = (&mut self.values, &mut self.policy);
+                progress.rise +=
+                    polish::polish(self.model, &front, wanted.max(goal), values, policy);
             }
             may_switch = true;
         }
@@ -128,7 +169,7 @@ impl<'a> Iteration<'a> {
         accuracy: f64,
     ) -> f64 {
         let (model, values) = (self.model, &self.values);
-        let front: Vec<_> = model.states().filter(|&s| self.policy[s] != before[s]).collect();
+        let front = self.switched_since(before);
         let mut trial = leaps.propose(model, self.predecessors(), values, &self.policy, &front);
         self.keep_ending(&mut trial.policy, &self.policy);
         let (mut winners, mut rise) = (vec![], 0.0);
@@ -161,6 +202,10 @@ impl<'a> Iteration<'a> {
         for state in self.model.states().filter(|&state| !distances.reaches(state)) {
             policy[state] = ending[state];
         }
+    }
+
+    fn switched_since(&self, before: &[u32]) -> Vec<usize> {
+        self.model.states().filter(|&state| self.policy[state] != before[state]).collect()
     }
 
     fn has_choices(&self) -> bool {
