@@ -123,7 +123,9 @@ fn failures_come_first_with_counts_and_the_summed_false_alarm_rate() {
 }
 
 #[test]
-fn an_empty_report_claims_no_success() {
+fn a_report_without_a_pass_claims_no_success() {
+    let vacuous = Section { checks: vec![check("c", Verdict::Vacuous)], ..section("s", vec![]) };
+    assert!(files(vec![vacuous])[0].1.contains("but no pass either"));
     assert!(files(vec![])[0].1.contains("Nothing was checked"));
 }
 
@@ -206,9 +208,9 @@ fn extreme_numbers_stay_within_the_picture() {
 }
 
 #[test]
-fn a_single_checkpoint_is_drawn_as_markers() {
+fn a_single_checkpoint_is_drawn_as_short_strokes() {
     let [_, error, _] = shown(case(&[100], 1.0, 1e3));
-    assert!(error.lines().any(|l| l.starts_with("<circle") && l.contains(THEOREM)));
+    assert!(line(&error, THEOREM).iter().all(|p| p.1 == tick_height(&error, "2")));
 }
 
 #[test]

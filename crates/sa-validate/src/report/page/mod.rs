@@ -73,7 +73,7 @@ pub(super) fn files(report: &Report) -> Vec<(String, String)> {
                     h1 #top { (report.title) }
                     (verdicts::summary(report, &parts))
                     @for part in &parts { (verdicts::of_section(part, unfold || parts.len() == 1)) }
-                    @for part in &parts { (evidence(part, unfold, &mut gallery)) }
+                    @for part in &parts { (evidence(report, part, unfold, &mut gallery)) }
                 }
             }
         }
@@ -113,11 +113,11 @@ fn contents(parts: &[Part]) -> Markup {
 }
 
 /// A section's figures and cases. Unless `unfold`, only the first case and the failed ones are open.
-fn evidence(part: &Part, unfold: bool, gallery: &mut Gallery) -> Markup {
+fn evidence(report: &Report, part: &Part, unfold: bool, gallery: &mut Gallery) -> Markup {
     let section = part.section;
     html! {
         section id=(part.anchor()) {
-            h2 { (section.name) }
+            h2 { @if section.name == report.title { "Measurements" } @else { (section.name) } }
             p { (section.description) }
             @if !section.figures.is_empty() {
                 div.plots {
@@ -126,7 +126,7 @@ fn evidence(part: &Part, unfold: bool, gallery: &mut Gallery) -> Markup {
                     }
                 }
             }
-            (verdicts::link_to_table(part))
+            @if report.sections.len() > 1 { (verdicts::link_to_table(part)) }
             @for (index, case) in section.cases.iter().enumerate() {
                 @let first = index == 0 && section.figures.is_empty();
                 details.case open[unfold || first || !case.passed()] {

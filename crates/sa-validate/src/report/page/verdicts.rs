@@ -59,7 +59,8 @@ pub(super) fn summary(report: &Report, parts: &[Part]) -> Markup {
     let (outcome, headline) = match tally[..] {
         [] => (Verdict::Vacuous, "Nothing was checked".into()),
         [(Verdict::Fail, failed), ..] => (Verdict::Fail, format!("{failed} of {total} failed")),
-        [.., (best, _)] => (best, format!("No failure in {total}")),
+        [.., (Verdict::Pass, _)] => (Verdict::Pass, format!("No failure in {total}")),
+        [(worst, _), ..] => (worst, format!("No failure in {total}, but no pass either")),
     };
     let false_alarm = report.checks().fold(0.0, |sum, check| sum + check.false_alarm);
     html! {

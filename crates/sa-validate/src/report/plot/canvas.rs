@@ -41,9 +41,9 @@ impl Canvas {
         self.0 += &elements(|area| area.draw(&polygon));
     }
 
-    /// The pen's marker, or a dot if it has none.
+    /// The pen's marker, if it has one.
     pub fn marker(&mut self, centre: Point, pen: Pen) {
-        let marker = pen.marker.unwrap_or(Marker::ROUND);
+        let Some(marker) = pen.marker else { return };
         self.shape(centre, marker, pen.colour);
         if pen.hollow {
             self.shape(centre, Marker { radius: 0.56 * marker.radius, ..marker }, PAPER);

@@ -21,6 +21,9 @@ const MARKER_GAP: f64 = 36.0;
 /// A curve with no more points than this has a marker at each.
 const FEW_POINTS: usize = 16;
 
+/// Half the length of the stroke through a lone point.
+const STROKE: f64 = 15.0;
+
 /// Two axes and their place on the canvas. Its methods take points as levels.
 pub(super) struct Frame {
     x: Scale,
@@ -89,7 +92,7 @@ impl Frame {
         canvas.area(&outline, GREY, opacity);
     }
 
-    /// Draws what the frame holds of a curve. A point with no neighbour always gets a marker.
+    /// Draws what the frame holds of a curve. A point with no neighbour gets a short stroke.
     pub fn curve(&self, canvas: &mut Canvas, points: &[Point], pen: Pen) {
         for run in points.split(|point| !point.1.is_finite()) {
             let mut pieces: Vec<Vec<Point>> = Vec::new();
@@ -102,15 +105,21 @@ impl Frame {
             for piece in pieces {
                 canvas.line(&piece, pen);
             }
-            if pen.marker.is_some() || run.len() == 1 {
-                self.markers(canvas, run, pen);
+            if let [point] = *run
+                && self.y.contains(point.1)
+            {
+                let (x, y) = self.place(point);
+                canvas.line(&[(x - STROKE, y), (x + STROKE, y)], pen);
             }
+            self.markers(canvas, run, pen);
         }
     }
 
     fn markers(&self, canvas: &mut Canvas, run: &[Point], pen: Pen) {
         let mut last = f64::INFINITY;
-        for &point in run.iter().rev().filter(|point| self.y.contains(point.1)) {
+        let due = |i: usize| run.len() == 1 || pen.parity.is_none_or(|parity| i % 2 == parity);
+        let points = run.iter().rev().enumerate();
+        for (_, &point) in points.filter(|&(i, point)| due(i) && self.y.contains(point.1)) {
             let at = self.place(point);
             if run.len() <= FEW_POINTS || (last - at.0).abs() >= MARKER_GAP {
                 canvas.marker(at, pen);

@@ -43,9 +43,7 @@ pub(super) fn draw(canvas: &mut Canvas, entries: &[(Sample, String)], top: f64) 
             match *sample {
                 Sample::Line(pen) => {
                     canvas.line(&[(left, y), (right, y)], pen);
-                    if pen.marker.is_some() {
-                        canvas.marker((left.midpoint(right), y), pen);
-                    }
+                    canvas.marker((left.midpoint(right), y), pen);
                 }
                 Sample::Shade(opacity) => {
                     let (up, down) = (y - 5.0, y + 5.0);

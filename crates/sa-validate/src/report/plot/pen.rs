@@ -72,6 +72,8 @@ pub(in crate::report) struct Pen {
     pub(super) dashes: &'static [u32],
     pub(super) marker: Option<Marker>,
     pub(super) hollow: bool,
+    /// If set, only the points whose index has this parity are marked.
+    pub(super) parity: Option<usize>,
 }
 
 impl Pen {
@@ -81,7 +83,7 @@ impl Pen {
     pub const FAINT: Self = Self::plain(GREY, 1.0);
 
     pub(super) const fn plain(colour: Colour, width: f64) -> Self {
-        Self { colour, width, dashes: &[], marker: None, hollow: false }
+        Self { colour, width, dashes: &[], marker: None, hollow: false, parity: None }
     }
 
     /// The `i`th solid pen with markers: five filled, then five hollow.
@@ -93,9 +95,10 @@ impl Pen {
         }
     }
 
-    /// The `i`th solid pen with hollow markers.
+    /// The `i`th solid pen with hollow markers. Two in a row mark alternate points, so that both
+    /// show where their curves coincide.
     pub fn hollow(i: usize) -> Self {
-        Self { hollow: true, ..Self::marked(i) }
+        Self { hollow: true, parity: Some(i % 2), ..Self::marked(i) }
     }
 
     /// The `i`th dashed pen. Once the dashes run out, they come again with markers.
