@@ -15,7 +15,10 @@ pub fn to_html(latex: &str, display: MathDisplay) -> Result<String> {
         converted = convert(&format!(r"\begin{{equation}}{latex}\end{{equation}}"));
     }
     let mathml = converted.map_err(|error| anyhow!(error.error_message()))?.mathml;
-    let mathml: String = mathml.split_inclusive("</mo>").map(mend_operator).collect();
+    let mark = |mathml: String, prime| {
+        mathml.replace(&format!("<mo>{prime}"), &format!("<mo class=\"prime\">{prime}"))
+    };
+    let mathml = ['′', '″', '‴'].into_iter().fold(mathml, mark);
     let mut html = String::new();
     let mut in_tag = false;
     for c in mathml.chars() {
@@ -31,20 +34,6 @@ pub fn to_html(latex: &str, display: MathDisplay) -> Result<String> {
         MathDisplay::Inline => html,
         MathDisplay::Block => format!("<span class=\"formula\">{html}</span>"),
     })
-}
-
-/// Marks a prime for the style sheet, and takes the browser's padding off a `\big` bracket.
-fn mend_operator(mathml: &str) -> String {
-    let parts = mathml.rsplit_once("<mo").filter(|_| mathml.ends_with("</mo>"));
-    let Some((before, operator)) = parts else { return mathml.into() };
-    let extra = match operator {
-        _ if operator.contains(['′', '″', '‴']) => " class=\"prime\"",
-        _ if operator.contains("minsize") && !operator.contains("space") => {
-            " lspace=\"0\" rspace=\"0\""
-        }
-        _ => "",
-    };
-    format!("{before}<mo{extra}{operator}")
 }
 
 /// New Computer Modern Math, which is under the GUST Font License.
