@@ -38,18 +38,25 @@ def peers(request: dict[str, Any]) -> dict[str, models.Run]:
     return found
 
 
+@lru_cache(maxsize=1)
+def prepared(text: str, _version: int) -> dict[str, models.Run]:
+    """The peers of a request, compiled by one short run."""
+    request = json.loads(text)
+    found = peers(request)
+    for run in found.values():
+        run(1, min(request["replicates"], 256 if "jax" in found else 64))
+    return found
+
+
 def measure(request: dict[str, Any]) -> dict[str, Any]:
-    """The least time of three runs, or of fewer if they are long, and the root-mean-square last error."""
-    seconds, errors = {}, []
-    for name, run in peers(request).items():
-        run(1, request["replicates"])
-        times: list[float] = []
-        while len(times) < 3 and sum(times) < 4:
+    """Each peer's time and root-mean-square last error, or those of the one named by `only`."""
+    seconds, errors, only = {}, [], request.pop("only", None)
+    for name, run in prepared(json.dumps(request), Path(request["model"]).stat().st_mtime_ns).items():
+        if only in (None, name):
             begun = time.perf_counter()
             last, _ = run(request["steps"], request["replicates"])
-            times.append(time.perf_counter() - begun)
-        seconds[name] = min(times)
-        errors.append(float(np.sqrt(np.mean(last**2))))
+            seconds[name] = time.perf_counter() - begun
+            errors.append(float(np.sqrt(np.mean(last**2))))
     return {"seconds": seconds, "errors": errors}
 
 

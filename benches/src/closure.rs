@@ -8,7 +8,7 @@ use sa_validate::{
     sa_core::{Contraction, Noise, Norm, Replicates, Stepsize, stream},
 };
 
-use crate::harness::{Harness, header, time};
+use crate::harness::{Harness, header, least, time};
 
 const REPLICATES: u64 = 16;
 
@@ -39,7 +39,7 @@ fn by_hand(dim: usize, steps: u64) -> f64 {
 pub fn run(_: &mut Harness) -> Result<()> {
     header(&["Dimension", "By hand, M/s", "One thread, M/s", "Ratio", "All threads, M/s"]);
     for dim in [2, 8, 32, 1000] {
-        let steps = 10_000_000 / dim as u64;
+        let steps = 2_000_000 / dim as u64;
         let exact = Contraction::new(Norm::max(dim)?, 0.5, |x, mut out| {
             out.iter_mut().zip(x.iter().rev()).for_each(|(y, x)| *y = 0.5 * x)
         })?;
@@ -49,13 +49,15 @@ pub fn run(_: &mut Harness) -> Result<()> {
             }
         });
         let engine = Replicates::new(Stepsize::harmonic(4.0, 8.0)?, steps, REPLICATES);
-        let (hand, expected) = time(|| anyhow::Ok(by_hand(black_box(dim), steps)))?;
-        let ((one, summary), (all, _)) =
-            (time(|| engine.clone().threads(1).run(&operator))?, time(|| engine.run(&operator))?);
-        ensure!(
-            summary.errors().last().is_some_and(|errors| errors.largest() == expected),
-            "the loops disagree at dimension {dim}"
-        );
+        let [hand, one, all] = least(|| {
+            let (hand, expected) = time(|| anyhow::Ok(by_hand(black_box(dim), steps)))?;
+            let (one, summary) = time(|| engine.clone().threads(1).run(&operator))?;
+            ensure!(
+                summary.errors().last().is_some_and(|errors| errors.largest() == expected),
+                "the loops disagree at dimension {dim}"
+            );
+            Ok([hand, one, time(|| engine.run(&operator))?.0])
+        })?;
         let rate = |seconds: f64| (dim as u64 * steps * REPLICATES) as f64 / seconds / 1e6;
         println!(
             "| {dim} | {:.0} | {:.0} | **{:.2}** | {:.0} |",

@@ -2,7 +2,14 @@
 
 use anyhow::Result;
 
-use crate::harness::{Harness, built_in, header};
+use crate::harness::{Harness, built_in, header, least};
+
+fn milliseconds(harness: &Harness, words: &str) -> Result<f64> {
+    match harness.sa(words)?.0 {
+        long if long > 1.0 => Ok(1e3 * long),
+        _ => Ok(1e3 * least(|| Ok([harness.sa(words)?.0]))?[0]),
+    }
+}
 
 pub fn run(harness: &mut Harness) -> Result<()> {
     header(&[
@@ -25,8 +32,11 @@ pub fn run(harness: &mut Harness) -> Result<()> {
         let path = harness.export(&built_in(&format!("garnet:{states},3,6,17"))?)?;
         for (row, command) in rows.iter_mut().zip(commands) {
             let words = format!("{command} {path} --discount 0.8");
-            *row +=
-                &format!(" {:.0} ({}) |", 1e3 * harness.sa(&words)?.0, harness.sa_memory(&words)?);
+            *row += &format!(
+                " {:.0} ({}) |",
+                milliseconds(harness, &words)?,
+                harness.sa_memory(&words)?
+            );
         }
     }
     println!("{}\n", rows.join("\n"));
@@ -36,7 +46,7 @@ pub fn run(harness: &mut Harness) -> Result<()> {
         let words = format!("validate garnet:5,2,2 {options}");
         println!(
             "| `{options}` | {:.0} | {} |",
-            1e3 * harness.sa(&words)?.0,
+            milliseconds(harness, &words)?,
             harness.sa_memory(&words)?
         );
     }

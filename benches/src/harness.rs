@@ -12,17 +12,22 @@ use anyhow::{Context, Result, ensure};
 use sa_validate::sa_operators::{Mdp, problems};
 use serde_json::Value;
 
-/// The least time of three runs, or of fewer if they are long, and the last result.
-pub fn time<T, E: Into<anyhow::Error>>(mut work: impl FnMut() -> Result<T, E>) -> Result<(f64, T)> {
-    let (first, mut least, mut runs) = (Instant::now(), f64::INFINITY, 0);
-    loop {
-        let begun = Instant::now();
-        let result = work().map_err(Into::into)?;
-        (least, runs) = (least.min(begun.elapsed().as_secs_f64()), runs + 1);
-        if runs == 3 || first.elapsed().as_secs() >= 4 {
-            return Ok((least, result));
-        }
+/// The seconds that some work takes, and its result.
+pub fn time<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<(f64, T)> {
+    let begun = Instant::now();
+    let result = work().map_err(Into::into)?;
+    Ok((begun.elapsed().as_secs_f64(), result))
+}
+
+/// The least of each time over seven rounds, or over fewer if they take more than four seconds.
+/// Contenders take turns within a round, so that a busy spell on the machine slows them all.
+pub fn least<const N: usize>(mut round: impl FnMut() -> Result<[f64; N]>) -> Result<[f64; N]> {
+    let mut least = round()?;
+    let (begun, rounds) = (Instant::now(), if least.iter().sum::<f64>() < 10.0 { 6 } else { 0 });
+    for _ in (0..rounds).take_while(|_| begun.elapsed().as_secs() < 4) {
+        least.iter_mut().zip(round()?).for_each(|(least, time)| *least = least.min(time));
     }
+    Ok(least)
 }
 
 pub fn header(columns: &[&str]) {

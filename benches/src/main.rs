@@ -4,6 +4,7 @@ mod certified;
 mod closure;
 mod commands;
 mod harness;
+mod limit;
 mod replicates;
 mod solve;
 
@@ -12,10 +13,11 @@ use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
+    ("limit", limit::run),
     ("certified", certified::run),
     ("closure", closure::run),
     ("solve", solve::in_memory),

@@ -5,12 +5,12 @@ use sa_validate::{
     Experiment,
     ndarray::Array2,
     rand::Rng,
-    sa_core::{InstructionSet, Operator, Replicates, Stepsize, stream},
+    sa_core::{InstructionSet, Operator, Stepsize, stream},
     sa_operators::{AsyncQLearning, LinearTd, Mdp, QLearning, Transition},
 };
 use serde_json::{Value, json};
 
-use crate::harness::{Harness, built_in, fastest, header, time};
+use crate::harness::{Harness, built_in, fastest, header, least, time};
 
 struct Work<'a> {
     name: &'a str,
@@ -37,37 +37,39 @@ const COLUMNS: [&str; 9] = [
 impl Work<'_> {
     /// Prints one row, and returns the library's ratio.
     fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<f64> {
-        let steps = (samples as u64 / self.samples_per_step / replicates).max(20);
+        let steps = (samples as u64 / self.samples_per_step / replicates).max(10);
         let beta = 2.0 / self.operator.assumptions((&vec![0.0; self.operator.dim()]).into())?.gap();
         let stepsize = Stepsize::harmonic(beta, 2.0 * beta)?;
         let mut request = self.request.clone();
         (request["steps"], request["replicates"], request["beta"]) =
             (json!(steps), json!(replicates), json!(beta));
         let answer = harness.ask(&request)?;
-        let (peer, peer_time) = fastest(&answer)?;
+        let (peer, first_time) = fastest(&answer)?;
+        request["only"] = json!(peer);
 
-        let experiment = Experiment::new(self.name, self.operator, stepsize.clone())
-            .steps(steps)
-            .replicates(replicates);
-        let (library, case) = time(|| experiment.run())?;
-        let (process, _) = harness.sa(&format!(
-            "validate {} --steps {steps} --replicates {replicates} --json",
-            self.options
-        ))?;
-        let avx2 = InstructionSet::available().into_iter().find(|set| set.to_string() == "avx2");
-        let engine = |set| {
-            time(|| {
-                Replicates::new(stepsize.clone(), steps, replicates)
-                    .instructions(set)
-                    .limit(&|_| 1e9)
-                    .checkpoints([])
-                    .run(self.operator)
-            })
+        let experiment = || {
+            Experiment::new(self.name, self.operator, stepsize.clone())
+                .steps(steps)
+                .replicates(replicates)
         };
-        let avx2 = avx2.map(engine).transpose()?.map_or(f64::NAN, |timed| timed.0);
+        let words =
+            format!("validate {} --steps {steps} --replicates {replicates} --json", self.options);
+        let avx2 = InstructionSet::available().into_iter().find(|set| set.to_string() == "avx2");
+        let (mut ours, mut first_time) = (f64::NAN, Some(first_time));
+        let [peer_time, library, process, avx2] = least(|| {
+            let peer = first_time
+                .take()
+                .map_or_else(|| anyhow::Ok(fastest(&harness.ask(&request)?)?.1), Ok)?;
+            let (library, case) = time(|| experiment().run())?;
+            ours = case.rms_error[case.at.len() - 1].0;
+            let avx2 = avx2
+                .map(|set| time(|| experiment().instructions(set).run()))
+                .transpose()?
+                .map_or(f64::NAN, |timed| timed.0);
+            Ok([peer, library, harness.sa(&words)?.0, avx2])
+        })?;
 
         // Both are estimates from different draws, so they agree only to their sampling error.
-        let ours = case.rms_error[case.at.len() - 1].0;
         for theirs in answer["errors"].as_array().into_iter().flatten().filter_map(Value::as_f64) {
             ensure!(
                 (ours / theirs).ln().abs() < 0.01 + 3.0 / (replicates as f64).sqrt(),
@@ -110,10 +112,11 @@ fn synchronous(
         request,
         options: format!("{path} --discount {discount}"),
     };
+    let effort = (mdp.outcome_count() as f64 / samples_per_step as f64 / 3.0).max(1.0).sqrt();
     let samples = |replicates| match replicates {
-        _ if !peers.contains(&"numba") => 1e8,
-        ..64 => 1e8 * (replicates as f64).sqrt(),
-        _ => 1e9,
+        _ if !peers.contains(&"numba") => 3e7,
+        ..64 => 4e7 * (replicates as f64).sqrt() / effort,
+        _ => 6e8 / effort,
     };
     let ratios = counts.iter().map(|&replicates| {
         Ok((replicates, work.compare(harness, replicates, samples(replicates))?))
@@ -207,7 +210,7 @@ pub fn operators(harness: &mut Harness) -> Result<()> {
             request,
             options,
         }
-        .compare(harness, 256, 2e8)?;
+        .compare(harness, 256, 4e7)?;
     }
     for (states, count) in [(100, 4), (100, 8), (2000, 64)] {
         let (chain, mut rng) = (built_in(&format!("garnet:{states},1,5"))?, stream(0, 0, 0));
@@ -240,7 +243,7 @@ pub fn operators(harness: &mut Harness) -> Result<()> {
         Work { name, operator: &operator, samples_per_step: 1, request, options }.compare(
             harness,
             256,
-            8e8 / count.max(4) as f64,
+            2e8 / count.max(4) as f64,
         )?;
     }
     Ok(())

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use sa_validate::{sa_core::norms::largest, sa_operators::solve::solve, short};
 use serde_json::Value;
 
-use crate::harness::{Harness, built_in, fastest, header, time};
+use crate::harness::{Harness, built_in, fastest, header, least, time};
 
 fn agree(name: &str, ours: &[f64], answer: &Value) -> Result<()> {
     let theirs = answer["values"]
@@ -29,9 +29,10 @@ pub fn in_memory(harness: &mut Harness) -> Result<()> {
         let mdp = built_in(name)?;
         let path = harness.export(&mdp)?;
         for discount in [0.9, 0.9999] {
-            let answer = harness.script("solve.py", &[&path, &discount.to_string()])?;
-            let (library, solution) = time(|| solve(&mdp, discount))?;
-            agree(name, &solution.values, &answer)?;
+            let answer =
+                harness.script("solve.py", &[&path, &discount.to_string(), "--limit", "10"])?;
+            agree(name, &solve(&mdp, discount)?.values, &answer)?;
+            let [library] = least(|| Ok([time(|| solve(&mdp, discount))?.0]))?;
             let (peer, seconds) = fastest(&answer).unwrap_or(("none in time", f64::INFINITY));
             println!(
                 "| {name} | {discount} | {peer} | {} | {} | **{:.1}** |",
@@ -56,7 +57,8 @@ pub fn from_file(harness: &mut Harness) -> Result<()> {
         let path = harness.export(&built_in(name)?)?;
         let answer = harness.script("solve.py", &[&path, "0.9", "--from-file"])?;
         let (peer, words) = (fastest(&answer)?.1, format!("solve {path} --discount 0.9 --json"));
-        let (process, printed) = harness.sa(&words)?;
+        let ([process], (_, printed)) =
+            (least(|| Ok([harness.sa(&words)?.0]))?, harness.sa(&words)?);
         let printed: Value = serde_json::from_slice(&printed)?;
         agree(
             name,

@@ -3,7 +3,7 @@
 //! An update is written once, over a [`Lane`] type and a number `N` of them side by side. Every
 //! function on the way must be `#[inline(always)]`, so that it is compiled for the instruction set.
 
-use std::ops::{Add, BitOr, BitXor, Mul, Shl, Shr, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Shr, Sub};
 
 pub use fearless_simd;
 use fearless_simd::{Level, dispatch, prelude::*, u64x8};
@@ -50,6 +50,7 @@ pub trait Word:
     + Send
     + Sync
     + BitXor<Output = Self>
+    + BitAnd<Output = Self>
     + BitOr<Output = Self>
     + Shl<u32, Output = Self>
     + Shr<u32, Output = Self>
@@ -60,6 +61,7 @@ impl<T> Word for T where
         + Send
         + Sync
         + BitXor<Output = T>
+        + BitAnd<Output = T>
         + BitOr<Output = T>
         + Shl<u32, Output = T>
         + Shr<u32, Output = T>
@@ -79,7 +81,7 @@ impl<U: Word> Xoshiro<U> {
     }
 
     #[inline(always)]
-    pub fn next<L: Lane<Word = U>>(&mut self) -> U {
+    pub fn next_word<L: Lane<Word = U>>(&mut self) -> U {
         self.next_with(L::wrapping_add)
     }
 
@@ -120,6 +122,32 @@ impl<S: Simd> Xoshiro<u64x8<S>> {
     }
 }
 
+/// Runs `work` with the instruction set, as a function that is never merged into its caller.
+#[inline(never)]
+pub fn apart<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
+    simd.vectorize(work)
+}
+
+/// Asks for a value to be brought into the cache, where the processor can be asked.
+#[inline(always)]
+#[allow(unused_variables, reason = "only x86-64 uses them")]
+pub fn prefetch<S: Simd, T>(simd: S, value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        fearless_simd::kernel!(
+            fn line(token: Sse2, address: usize) {
+                _mm_prefetch::<_MM_HINT_T1>(address as *const i8);
+            }
+        );
+        if let Some(token) = simd.level().as_sse2() {
+            for offset in (0..size_of::<T>()).step_by(64) {
+                line(token, std::ptr::from_ref(value).addr() + offset);
+            }
+        }
+    }
+}
+
 /// One register of replicates: a vector, or a single number.
 pub trait Lane: Copy + Send + Sync + 'static {
     const WIDTH: usize;
@@ -143,11 +171,11 @@ pub trait Lane: Copy + Send + Sync + 'static {
     fn abs(x: Self::Float) -> Self::Float;
     /// Either operand, if one is NaN.
     fn max(a: Self::Float, b: Self::Float) -> Self::Float;
-    /// `below` where `word < cut` as signed integers, and `otherwise` elsewhere.
-    fn select_below(
+    /// `above` where `word > cut` as signed integers, and `otherwise` elsewhere.
+    fn select_above(
         word: Self::Word,
         cut: Self::Word,
-        below: Self::Float,
+        above: Self::Float,
         otherwise: Self::Float,
     ) -> Self::Float;
 }
@@ -184,8 +212,8 @@ impl<S: Simd> Lane for Vector<S> {
         fn wrapping_add(a: S::u64s, b: S::u64s) -> S::u64s = a + b;
         fn abs(x: S::f64s) -> S::f64s = x.abs();
         fn max(a: S::f64s, b: S::f64s) -> S::f64s = a.max(b);
-        fn select_below(word: S::u64s, cut: S::u64s, below: S::f64s, otherwise: S::f64s) -> S::f64s =
-            word.cast_signed().simd_lt(cut.cast_signed()).select(below, otherwise);
+        fn select_above(word: S::u64s, cut: S::u64s, above: S::f64s, otherwise: S::f64s) -> S::f64s =
+            word.cast_signed().simd_gt(cut.cast_signed()).select(above, otherwise);
     }
 }
 
@@ -206,8 +234,8 @@ impl<S: Simd> Lane for Scalar<S> {
         fn wrapping_add(a: u64, b: u64) -> u64 = a.wrapping_add(b);
         fn abs(x: f64) -> f64 = x.abs();
         fn max(a: f64, b: f64) -> f64 = if a > b { a } else { b };
-        fn select_below(word: u64, cut: u64, below: f64, otherwise: f64) -> f64 =
-            if (word as i64) < cut as i64 { below } else { otherwise };
+        fn select_above(word: u64, cut: u64, above: f64, otherwise: f64) -> f64 =
+            if word as i64 > cut as i64 { above } else { otherwise };
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use sa_core::{
-    Assumptions, Limit, Operator, Quantity, Replicates,
+    Assumptions, InstructionSet, Limit, Operator, Quantity, Replicates,
     Requirement::Positive,
     Stepsize, Summary,
     ndarray::{Array1, AsArray},
@@ -38,6 +38,7 @@ pub struct Experiment<'a> {
     restarts: bool,
     assumptions: Option<Assumptions>,
     quantity: Quantity,
+    instructions: InstructionSet,
     own: Vec<(String, Box<dyn Bound>)>,
 }
 
@@ -89,6 +90,7 @@ impl<'a> Experiment<'a> {
             restarts: false,
             assumptions: None,
             quantity: Quantity::Error,
+            instructions: InstructionSet::default(),
             own: Vec::new(),
         }
     }
@@ -137,6 +139,11 @@ impl<'a> Experiment<'a> {
     /// Tests your own bounds on `ξ` or `z`, in place of the error.
     pub fn measure(self, quantity: Quantity) -> Self {
         Self { quantity, ..self }
+    }
+
+    /// Uses this instruction set, in place of the best. The numbers are the same.
+    pub fn instructions(self, instructions: InstructionSet) -> Self {
+        Self { instructions, ..self }
     }
 
     /// Runs it on all cores. Each check has the false-alarm rate [`CHECK_FALSE_ALARM`].
@@ -199,7 +206,8 @@ impl<'a> Experiment<'a> {
         let engine = Replicates::new(self.stepsize.clone(), self.steps, self.replicates)
             .start(&self.start)
             .seed(self.seed)
-            .measure(self.quantity);
+            .measure(self.quantity)
+            .instructions(self.instructions);
         let summary =
             drive(&claims, limits.iter().fold(engine, |engine, limit| engine.limit(limit)))?;
         Ok((claims, summary))

@@ -45,8 +45,8 @@ pub fn short(x: f64) -> String {
 pub fn short_up(x: f64) -> String {
     let text = short(x);
     match text.parse::<f64>() {
-        Ok(shown) if shown < x * (1.0 - 1e-12) => {
-            short(shown + 10f64.powf(shown.log10().floor() - 3.0))
+        Ok(shown) if shown < x - 1e-12 * x.abs() => {
+            short(shown + 10f64.powf(shown.abs().log10().floor() - 3.0))
         }
         _ => text,
     }

@@ -21,7 +21,6 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Move {
     pub pair: u32,
-    pub state: u32,
     pub next: u32,
     pub reward: f64,
 }
@@ -48,15 +47,11 @@ impl PairSampler {
             return Err(OperatorError::NeverDrawn { state, action, probability: rates[pair] });
         }
         let mut moves = Vec::with_capacity(mdp.outcome_count());
-        for state in 0..mdp.state_count() {
-            for pair in mdp.pairs(state) {
-                let step =
-                    |next, reward| Move { pair: pair as u32, state: state as u32, next, reward };
-                moves.extend(
-                    mdp.outcomes(pair)
-                        .map(|o| (rates[pair] * o.probability, step(o.next as u32, o.reward))),
-                );
-            }
+        for (pair, rate) in (0..).zip(&rates) {
+            let outcomes = mdp.outcomes(pair as usize);
+            moves.extend(outcomes.map(|o| {
+                (rate * o.probability, Move { pair, next: o.next as u32, reward: o.reward })
+            }));
         }
         let (moves, least_rate) = (Alias::new(&moves), rates.iter().copied().fold(1.0, f64::min));
         let structure = BellmanStructure {
@@ -107,6 +102,7 @@ impl PairSampler {
 pub struct AsyncQLearning {
     exact: Exact,
     sampler: PairSampler,
+    table: one_pair::Table,
     constants: Constants,
 }
 
@@ -147,9 +143,11 @@ impl AsyncQLearning {
         }
         let caps = [top(|mu, n| mu.sqrt() * n.scale), top(|mu, n| (1.0 + mu) * n.scale)]
             .map(|slope| Growth::linear(0.0, slope));
+        let table = one_pair::Table::new(&sampler, &exact);
         Ok(Self {
             exact,
             sampler,
+            table,
             constants: Constants { contraction_factor: factor, noise, caps },
         })
     }
@@ -177,12 +175,12 @@ impl Sampler for AsyncQLearning {
         out[step.pair as usize] = step.reward + structure.discount * value;
     }
 
-    fn layout(&self, level: Level) -> Layout {
-        one_pair::layout(level)
+    fn layout(&self, _: Level) -> Layout {
+        Layout { width: one_pair::WIDTH, divisible: false }
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        one_pair::block(&self.sampler, spec)
+        self.table.block(spec)
     }
 }
 

@@ -16,7 +16,7 @@ use sa_core::{
 use super::{BellmanStructure, sweep};
 use crate::{
     Mdp, OperatorError,
-    draw::{Draws, Entry, Outcomes},
+    draw::{Entry, Outcomes},
     solve::{SolveError, termination_weights},
 };
 
@@ -29,6 +29,7 @@ pub struct ModelSampler {
     pub(super) mdp: Mdp,
     pub(super) outcomes: Outcomes,
     pub(super) structure: BellmanStructure,
+    pub(super) pairs: Vec<sweep::Pair>,
 }
 
 impl ModelSampler {
@@ -54,7 +55,7 @@ impl ModelSampler {
             relative_bias: 2.0 * outcomes.rounding(),
             ..structure.with_objective(mdp.objective())
         };
-        Ok(Self { mdp, outcomes, structure })
+        Ok(Self { pairs: sweep::pairs(&mdp, &outcomes), mdp, outcomes, structure })
     }
 
     /// The model, whose pairs are the coordinates.
@@ -97,14 +98,14 @@ impl ModelSampler {
                         .for_each(|&draw| add(Outcomes::from_alias(entries, draw as u32), 1.0));
                     continue;
                 }
-                // The least draw reaches no cut, so it stands for no draw.
+                // The least draw passes no cut, so it stands for no draw.
                 draws.as_flattened_mut()[size..].iter_mut().for_each(|draw| *draw = i32::MIN);
                 let mut reached = size as u32;
                 for pair in entries.windows(2) {
                     let mut further = 0;
                     for &draws in &*draws {
                         further += i32x16::load_array(simd, draws)
-                            .simd_ge(pair[1].cut())
+                            .simd_gt(pair[1].cut())
                             .to_bitmask()
                             .count_ones();
                     }
@@ -152,11 +153,19 @@ impl Sampler for ModelSampler {
     }
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
-        let (values, mut draws) = (self.structure.discounted_values(q), Draws::new(0));
+        let (values, mut spare) = (self.structure.discounted_values(q), None);
+        // Each word gives two draws, the top half first.
+        let mut draw = || {
+            spare.take().unwrap_or_else(|| {
+                let word = rng.next_u64();
+                spare = Some(word << 32);
+                word
+            })
+        };
         dispatch!(Level::new(), simd => for (out, ends) in out.iter_mut().zip(self.outcomes.first.windows(2)) {
             let entry = match &self.outcomes.entries[ends[0] as usize..ends[1] as usize] {
                 &[only] => only,
-                entries => self.outcomes.pick(simd, ends[0] as usize, entries, draws.next(|| rng.next_u64(), |word| word << 32)),
+                entries => self.outcomes.pick(simd, ends[0] as usize, entries, draw()),
             };
             *out = self.structure.sign * (entry.reward + values[entry.next()]);
         });

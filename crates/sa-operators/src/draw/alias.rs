@@ -35,6 +35,11 @@ impl<T: Copy> Alias<T> {
         }
     }
 
+    /// The same distribution over other items.
+    pub fn map<U>(&self, map: impl Fn(T) -> U) -> Alias<U> {
+        Alias { cells: self.cells.iter().map(|(keep, items)| (*keep, items.map(&map))).collect() }
+    }
+
     /// A bound on the total variation between the draws and the probabilities given.
     pub fn rounding(&self) -> f64 {
         4.0 * f64::EPSILON * self.cells.len() as f64
@@ -44,6 +49,6 @@ impl<T: Copy> Alias<T> {
     pub fn draw(&self, word: u64) -> &T {
         let scaled = u128::from(word) * self.cells.len() as u128;
         let (keep, items) = &self.cells[(scaled >> 64) as usize];
-        &items[usize::from(scaled as u64 >= *keep)]
+        std::hint::select_unpredictable((scaled as u64) < *keep, &items[0], &items[1])
     }
 }

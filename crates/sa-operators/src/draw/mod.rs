@@ -5,7 +5,7 @@ mod outcomes;
 mod visits;
 
 pub(crate) use alias::Alias;
-pub(crate) use outcomes::{Draws, Entry, Outcomes};
+pub(crate) use outcomes::{Entry, Outcomes};
 pub use visits::Visits;
 
 use sa_core::CoreError;

@@ -13,11 +13,11 @@ use super::alias;
 use crate::{Mdp, mdp::Outcome};
 
 const RANGE: f64 = (1u64 << 32) as f64;
-const LOW_HALF: u64 = u32::MAX as u64;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
-    /// The top half is the least draw that picks this entry over the one before. The rest is the next state.
+    /// The top half is the cut: the greatest draw that picks an earlier entry, or in an alias table the
+    /// least remainder that picks the cell's second. The rest is the next state.
     key: u64,
     /// To be maximised: a cost is negated.
     pub reward: f64,
@@ -39,32 +39,12 @@ impl Entry {
     }
 }
 
-/// Splits each word into two draws, the top half first.
-pub(crate) struct Draws<W> {
-    word: W,
-    spare: bool,
-}
-
-impl<W: Copy> Draws<W> {
-    #[inline(always)]
-    pub fn new(any: W) -> Self {
-        Self { word: any, spare: false }
-    }
-
-    #[inline(always)]
-    pub fn next(&mut self, fresh: impl FnOnce() -> W, shift_up: impl FnOnce(W) -> W) -> W {
-        self.word = if self.spare { shift_up(self.word) } else { fresh() };
-        self.spare = !self.spare;
-        self.word
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Outcomes {
     pub first: Vec<u32>,
     /// One for each outcome, or two for each cell of an alias table.
     pub entries: Vec<Entry>,
-    /// The entries' cuts side by side, with 16 to spare, for one draw to be compared with many.
+    /// The entries' cuts side by side, with 32 to spare, for one draw to be compared with many.
     cuts: Vec<i32>,
     most_compared: usize,
     most_outcomes: usize,
@@ -94,7 +74,11 @@ impl Outcomes {
                     let from = (below * RANGE).round();
                     below += outcome.probability;
                     if (below * RANGE).round().min(RANGE) > from {
-                        table.entries.push(Entry::new(from as u32 ^ 1 << 31, outcome, sign));
+                        table.entries.push(Entry::new(
+                            (from as u32).wrapping_sub(1) ^ 1 << 31,
+                            outcome,
+                            sign,
+                        ));
                     }
                 }
             } else {
@@ -110,13 +94,17 @@ impl Outcomes {
             }
             table.first.push(table.entries.len() as u32);
         }
-        table.cuts = table.entries.iter().map(|entry| entry.cut()).chain([0; 16]).collect();
+        table.cuts = table.entries.iter().map(|entry| entry.cut()).chain([0; 32]).collect();
         table
     }
 
     /// A bound on the total variation between any pair's draws and its probabilities.
     pub fn rounding(&self) -> f64 {
         3.0 * (self.most_outcomes - 1) as f64 / RANGE
+    }
+
+    pub fn has_alias(&self) -> bool {
+        self.most_outcomes > self.most_compared
     }
 
     #[inline(always)]
@@ -127,38 +115,40 @@ impl Outcomes {
     #[inline(always)]
     pub fn from_alias(entries: &[Entry], draw: u32) -> Entry {
         let scaled = u64::from(draw) * (entries.len() / 2) as u64;
-        let cell = 2 * (scaled >> 32) as usize;
-        entries[cell + usize::from(scaled as u32 >= entries[cell].cut() as u32)]
+        let cell = &entries.as_chunks::<2>().0[(scaled >> 32) as usize];
+        *std::hint::select_unpredictable((scaled as u32) < cell[0].cut() as u32, &cell[0], &cell[1])
     }
 
     /// The entry that one word picks, among those from index `first` on.
     #[inline(always)]
     pub fn pick<S: Simd>(&self, simd: S, first: usize, entries: &[Entry], word: u64) -> Entry {
-        if self.is_alias(entries) {
-            return Self::from_alias(entries, (word >> 32) as u32);
-        }
-        let (draw, mut index) = (i32x16::splat(simd, (word >> 32) as i32), 0);
-        loop {
-            let above = i32x16::from_slice(simd, &self.cuts[first + index + 1..][..16])
-                .simd_gt(draw)
-                .to_bitmask();
-            let passed =
-                (above | 1 << (entries.len() - 1 - index).min(16)).trailing_zeros() as usize;
-            index += passed;
-            if passed < 16 {
-                return entries[index];
+        let draw = (word >> 32) as i32;
+        let passes = |entry: Entry| usize::from(draw > entry.cut());
+        match *entries {
+            [_, second] => entries[passes(second)],
+            [_, second, third] => entries[passes(second) + passes(third)],
+            _ if self.is_alias(entries) => Self::from_alias(entries, draw as u32),
+            _ => {
+                let mut passed = 0;
+                for part in 0..1 + usize::from(entries.len() > 17) {
+                    let cuts = i32x16::from_slice(simd, &self.cuts[first + 1 + 16 * part..][..16]);
+                    passed |= cuts.simd_lt(draw).to_bitmask() << (16 * part);
+                }
+                entries[(passed.trailing_ones() as usize).min(entries.len() - 1)]
             }
         }
     }
 
-    /// `reward + values[next]` for the entry that each lane's word picks.
+    /// `reward + values[next]` for the entry that each lane's word picks. A word's low half must be 0.
+    /// Only the first `in_use` lanes need a meaningful answer.
     #[inline(always)]
-    pub fn targets<L: Lane, const N: usize>(
+    pub fn targets<L: Lane, const N: usize, const NO_ALIAS: bool>(
         &self,
         lane: L,
         first: usize,
         entries: &[Entry],
-        words: [L::Word; N],
+        words: &[L::Word; N],
+        in_use: usize,
         values: &[[L::Float; N]],
     ) -> [L::Float; N] {
         if L::WIDTH == 1 {
@@ -168,27 +158,39 @@ impl Outcomes {
                 values,
             );
         }
-        let mut targets = Self::target(lane, entries[0], values);
-        if self.is_alias(entries) {
+        if !NO_ALIAS && self.is_alias(entries) {
+            let mut targets = [lane.splat(0.0); N];
             for j in 0..N {
-                for (i, (target, word)) in
-                    L::floats_mut(&mut targets[j]).iter_mut().zip(L::words(&words[j])).enumerate()
-                {
-                    let entry = Self::from_alias(entries, (word >> 32) as u32);
-                    *target = entry.reward + L::floats(&values[entry.next()][j])[i];
+                let (words, mut picked) = (L::words(&words[j]), [0.0; 8]);
+                for i in 0..L::WIDTH.min(in_use.saturating_sub(j * L::WIDTH)) {
+                    let entry = Self::from_alias(entries, (words[i] >> 32) as u32);
+                    picked[i] = entry.reward + L::floats(&values[entry.next()][j])[i];
                 }
+                L::floats_mut(&mut targets[j]).copy_from_slice(&picked[..L::WIDTH]);
             }
             return targets;
         }
-        // With its low half set, a word compares with a whole key as its draw does with the cut.
-        let mut draws = words;
-        for draw in &mut draws {
-            *draw = *draw | lane.splat_word(LOW_HALF);
+        // A known length unrolls the loop.
+        match entries.len() {
+            2 => Self::blend(lane, &entries[..2], words, values),
+            3 => Self::blend(lane, &entries[..3], words, values),
+            _ => Self::blend(lane, entries, words, values),
         }
-        for &entry in &entries[1..] {
-            let (cut, other) = (lane.splat_word(entry.key), Self::target(lane, entry, values));
+    }
+
+    #[inline(always)]
+    fn blend<L: Lane, const N: usize>(
+        lane: L,
+        entries: &[Entry],
+        words: &[L::Word; N],
+        values: &[[L::Float; N]],
+    ) -> [L::Float; N] {
+        let (mut targets, words) = (Self::target(lane, entries[0], values), *words);
+        for entry in &entries[1..] {
+            // With its low half 0, a word compares with a whole key as its draw does with the cut.
+            let (cut, other) = (lane.splat_word(entry.key), Self::target(lane, *entry, values));
             for j in 0..N {
-                targets[j] = L::select_below(draws[j], cut, targets[j], other[j]);
+                targets[j] = L::select_above(words[j], cut, other[j], targets[j]);
             }
         }
         targets

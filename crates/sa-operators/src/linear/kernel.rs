@@ -7,8 +7,9 @@ use ndarray::ArrayView2;
 use sa_core::{
     Norm,
     kernel::{
-        Block, BlockSpec, Xoshiro,
+        Block, BlockSpec, Xoshiro, apart,
         fearless_simd::{dispatch, f64x8, prelude::*, u64x8},
+        seed_lanes,
     },
 };
 
@@ -27,18 +28,19 @@ fn pieces(row: &[f64]) -> impl Iterator<Item = Piece> + '_ {
 /// By state, padded with zeros: the direction `u = αWφ` of an update, and `v = W⁻ᵀφ`, which gives a value.
 #[derive(Clone, Debug)]
 pub(super) struct Rows {
-    u: Vec<Piece>,
+    /// Nothing in the Euclidean norm, where `u = αv`: one table is lighter on the cache.
+    u: Option<Vec<Piece>>,
     v: Vec<Piece>,
 }
 
 impl Rows {
-    pub fn new(u: ArrayView2<f64>, v: ArrayView2<f64>) -> Self {
+    pub fn new(u: Option<ArrayView2<f64>>, v: ArrayView2<f64>) -> Self {
         let pack = |table: ArrayView2<f64>| {
             let mut packed = Vec::new();
             table.rows().into_iter().for_each(|row| packed.extend(pieces(&row.to_vec())));
             packed
         };
-        Self { u: pack(u), v: pack(v) }
+        Self { u: u.map(pack), v: pack(v) }
     }
 }
 
@@ -65,7 +67,7 @@ pub(super) fn block<'a>(
         coordinates(spec.start).into_iter().map(|piece| [piece; WIDTH]).collect(),
         coordinates(spec.target),
     );
-    let streams = sa_core::kernel::seed_lanes(|lane| (spec.seed, spec.first_replicate + lane, 0));
+    let streams = seed_lanes(|lane| (spec.seed, spec.first_replicate + lane, 0));
     dispatch!(spec.level, simd => Box::new(Td { simd, operator, streams, y, target }) as Box<dyn Block>)
 }
 
@@ -83,38 +85,39 @@ impl<S: Simd> Td<'_, S> {
     #[inline(always)]
     fn run(&mut self, count: usize, stepsizes: &[f64], errors: &mut [f64]) {
         let (simd, operator) = (self.simd, self.operator);
-        let (u, v, y, target) = (
-            &operator.rows.u[..],
-            &operator.rows.v[..],
-            &mut self.y[..count],
-            &self.target[..count],
-        );
+        let (v, y, target) = (&operator.rows.v[..], &mut self.y[..count], &self.target[..count]);
+        let (u, scale) =
+            operator.rows.u.as_deref().map_or((v, operator.scale()), |u| (&u[..v.len()], 1.0));
         let (zero, discount) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, operator.discount));
         let mut streams = Xoshiro::load(simd, self.streams);
         for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(WIDTH)) {
             let words: u64x8<S> = streams.next_vector();
-            let (mut here, mut sums, mut rewards) = ([0; WIDTH], [zero; WIDTH], zero);
-            for lane in 0..WIDTH {
-                let step = operator.moves.draw(words[lane]);
-                (here[lane], rewards[lane]) = (step.state as usize * count, step.reward);
-                let (from, to) =
-                    (&v[here[lane]..][..count], &v[step.next as usize * count..][..count]);
-                for i in 0..count {
+            let (mut rows, mut sums, mut rewards) =
+                ([(u, v, v); WIDTH], [zero; WIDTH], [0.0; WIDTH]);
+            for (lane, word) in words.to_array().into_iter().enumerate() {
+                let step = operator.moves.draw(word);
+                let (here, next) = (step.state as usize * count, step.next as usize * count);
+                rows[lane] =
+                    (&u[here..here + count], &v[here..here + count], &v[next..next + count]);
+                rewards[lane] = step.reward;
+            }
+            for (i, y) in y.iter().enumerate() {
+                for (lane, (_, from, to)) in rows.iter().enumerate() {
                     let change = discount * f64x8::load_array(simd, to[i].0)
                         - f64x8::load_array(simd, from[i].0);
-                    sums[lane] += change * f64x8::load_array(simd, y[i][lane].0);
+                    let term = change * f64x8::load_array(simd, y[lane].0);
+                    sums[lane] = if i == 0 { term } else { sums[lane] + term };
                 }
             }
-            let moves = (rewards + sum_each(sums)) * stepsize;
-            for lane in 0..WIDTH {
-                let direction = &u[here[lane]..][..count];
-                sums[lane] = zero;
-                for i in 0..count {
-                    let new = f64x8::load_array(simd, y[i][lane].0)
+            let rewards = f64x8::load_array(simd, rewards);
+            let moves = (rewards + sum_each(sums)) * (scale * stepsize);
+            for (i, (y, target)) in y.iter_mut().zip(target).enumerate() {
+                for (lane, (direction, ..)) in rows.iter().enumerate() {
+                    let new = f64x8::load_array(simd, y[lane].0)
                         + f64x8::load_array(simd, direction[i].0) * moves[lane];
-                    let error = new - f64x8::load_array(simd, target[i].0);
-                    y[i][lane].0 = new.to_array();
-                    sums[lane] += error * error;
+                    let error = new - f64x8::load_array(simd, target.0);
+                    y[lane].0 = new.to_array();
+                    sums[lane] = if i == 0 { error * error } else { sums[lane] + error * error };
                 }
             }
             sum_each(sums).sqrt().store_slice(errors);
@@ -129,13 +132,18 @@ impl<S: Simd> Block for Td<'_, S> {
     }
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        self.simd.vectorize(
-            #[inline(always)]
-            // A constant count lets the compiler drop the inner loops for up to eight features.
-            || match self.target.len() {
-                1 => self.run(1, stepsizes, errors),
-                count => self.run(count, stepsizes, errors),
-            },
-        );
+        // A constant count lets the compiler drop the inner loops for up to eight features.
+        match self.target.len() {
+            1 => apart(
+                self.simd,
+                #[inline(always)]
+                || self.run(1, stepsizes, errors),
+            ),
+            count => apart(
+                self.simd,
+                #[inline(always)]
+                || self.run(count, stepsizes, errors),
+            ),
+        }
     }
 }

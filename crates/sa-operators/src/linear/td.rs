@@ -108,7 +108,7 @@ impl LinearTd {
         let terms = Terms::new(&moves, discount, u.view(), v.view(), values.view());
         Ok(Self {
             moves: Alias::new(&moves),
-            rows: Rows::new(u.view(), v.view()),
+            rows: Rows::new((w != Array2::<f64>::eye(dim)).then_some(u.view()), v.view()),
             noise: terms.noise(drift.view(), alpha * norm.of(&b), error),
             sample_bound: terms.sample_bound(),
             value_factor: largest(v.rows().into_iter().map(length)) * (1.0 + 1e-12),

@@ -10,7 +10,7 @@ use super::model::{Loaded, Method};
 use crate::{Settings, ValidateError};
 
 enum Source {
-    Tabular(Box<ModelSampler>, Option<PairSampler>),
+    Tabular(Box<ModelSampler>, Option<Box<PairSampler>>),
     Linear(Box<(Mdp, LinearTd)>),
 }
 
@@ -54,7 +54,7 @@ impl Learner {
                 let model = ModelSampler::new(mdp, discount)?;
                 let pairs = match method {
                     Method::OnePair(sampling) => {
-                        Some(PairSampler::new(&model, sampling.as_deref())?)
+                        Some(Box::new(PairSampler::new(&model, sampling.as_deref())?))
                     }
                     _ => None,
                 };

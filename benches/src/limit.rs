@@ -1,0 +1,66 @@
+//! How near the engine is to the rate at which one core can issue vector operations.
+
+use std::hint::black_box;
+
+use anyhow::Result;
+use sa_validate::{
+    sa_core::{
+        Replicates, Sampler, Stepsize,
+        kernel::{
+            Lane, Vector,
+            fearless_simd::{Level, dispatch},
+        },
+    },
+    sa_operators::QLearning,
+};
+
+use crate::harness::{Harness, built_in, header, least, time};
+
+/// Does independent chains of integer additions, the cheapest vector operation, and counts the lanes added.
+#[inline(always)]
+fn add<L: Lane>(lane: L) -> f64 {
+    const ROUNDS: usize = 5_000_000;
+    let mut chains = black_box([[lane.splat_word(1); 2]; 12]);
+    let mut local = chains;
+    for _ in 0..ROUNDS {
+        for [a, b] in &mut local {
+            *a = L::wrapping_add(*a, *b);
+            *b = L::wrapping_add(*b, *a);
+        }
+    }
+    chains = local;
+    black_box(chains);
+    (ROUNDS * 24 * L::WIDTH) as f64
+}
+
+pub fn run(_: &mut Harness) -> Result<()> {
+    header(&[
+        "Model",
+        "Vector operations a sample",
+        "Limit of one core, M/s",
+        "One thread, M/s",
+        "Share",
+    ]);
+    for (name, outcomes) in [("garnet:50,4,3", 3.0), ("garnet:21,11,15", 15.0)] {
+        let (operator, mut added) = (QLearning::new(built_in(name)?, 0.9)?, 0.0);
+        let engine = Replicates::new(Stepsize::harmonic(20.0, 40.0)?, 20_000, 32).threads(1);
+        let [adding, running] = least(|| {
+            let adding;
+            (adding, added) =
+                time(|| anyhow::Ok(dispatch!(Level::new(), simd => add(Vector(simd)))))?;
+            Ok([adding, time(|| engine.run(&operator))?.0])
+        })?;
+        // Six for the draw, an addition for each outcome and a comparison for all but one, three for the
+        // update, three for the error and one for the state's best.
+        let operations = 12.0 + 2.0 * outcomes;
+        let (limit, rate) = (
+            added / adding / operations / 1e6,
+            operator.dim() as f64 * 20_000.0 * 32.0 / running / 1e6,
+        );
+        println!(
+            "| {name} | {operations} | {limit:.0} | {rate:.0} | {:.0}% |",
+            100.0 * rate / limit
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! The Rust examples of the manual, compiled and run as doctests.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/own.md")]
+struct Own;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
