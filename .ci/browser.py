@@ -143,9 +143,7 @@ WRONG = [
     ("script or injected element", True, "<p>a <b>name</b></p>"),
     ("script or injected element", True, '<p onclick="">a</p>'),
 ]
-RIGHT = (
-    '<p id="a"><a href="#a">$5</a><code>$x$</code></p><svg><text y="20">a</text></svg>'
-)
+RIGHT = '<p id="a"><a href="#a">$5</a><code>$x$</code></p><svg><text y="20">a</text></svg>'
 
 
 def self_test(browser: Browser) -> Iterator[str]:

@@ -21,7 +21,8 @@ def load(path: str, discount: float, _version: int) -> models.Mdp:
 
 def peers(request: dict[str, Any]) -> dict[str, models.Run]:
     mdp = load(request["model"], float(request["discount"]), Path(request["model"]).stat().st_mtime_ns)
-    beta, found = float(request.get("beta", 0)), {}
+    beta = float(request.get("beta", 0))
+    found: dict[str, models.Run] = {}
     for name in request["peers"]:
         if name == "numba-lanes":
             # Comparing with hundreds of thresholds is hopeless, and would take minutes to show it.

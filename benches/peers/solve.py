@@ -93,9 +93,7 @@ def read(path: str, discount: float) -> Model:
 
 def quantecon(model: Model, method: str, error: float) -> Run:
     """Build QuantEcon's form of a model."""
-    problem = DiscreteDP(
-        model.rewards, model.transitions, model.discount, model.states, model.actions
-    )
+    problem = DiscreteDP(model.rewards, model.transitions, model.discount, model.states, model.actions)
     # Its values are within epsilon / 2.
     return lambda: problem.solve(method.split("-")[1], epsilon=2 * error, max_iter=10**9).v
 
@@ -191,9 +189,7 @@ def largest_value(model: Model, limit: float) -> float:
 
 def main() -> None:
     """Time every method, and print the report."""
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("discount", type=float)
     parser.add_argument("--from-file", action="store_true")

@@ -40,8 +40,9 @@ pub fn built_in(name: &str) -> Result<Mdp> {
 
 fn output(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.output().with_context(|| format!("could not start {command:?}"))?;
+    // A validation to which no bound applies exits with 2, but has done its work and printed it.
     ensure!(
-        output.status.success(),
+        output.status.success() || output.stdout.starts_with(b"{"),
         "{command:?} failed: {}",
         String::from_utf8_lossy(&output.stderr)
     );

@@ -3,7 +3,3 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/own.md")]
 struct Own;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct Readme;

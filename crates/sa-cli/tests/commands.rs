@@ -262,3 +262,44 @@ fn the_commands_of_the_readmes_and_the_tour_work() {
     }
     assert!(desk.run("completions bash").out.contains("--epsilon"));
 }
+
+#[test]
+fn cancellation_in_linear_td_is_within_its_bounds() {
+    let desk = with_model("0,0,0,1,1\n");
+    desk.write("f.csv", "state,x\n0,0.7\n");
+    for discount in [0.999, 0.999_999, 0.999_999_999_999f64] {
+        let solved = desk.json(&format!("solve m.csv --features f.csv --discount {discount}"));
+        assert!(near(
+            &solved["values"]["0"],
+            1.0 / (1.0 - discount),
+            solved["error_bound"].as_f64().unwrap()
+        ));
+    }
+    desk.refuses(
+        "learn m.csv --features f.csv --discount 0.999999999999 --epsilon 2e7",
+        &["out of reach"],
+    );
+    desk.refuses(
+        "validate m.csv --features f.csv --discount 0.5 --start 1e160",
+        &["initial error"],
+    );
+}
+
+#[test]
+fn learning_ends_from_afar_with_rare_features_and_at_extreme_scales() {
+    let desk = with_model("0,0,0,0.999,1\n0,0,1,0.001,1\n1,0,0,1,1\n");
+    desk.write("f.csv", "state,x,y\n0,1,0\n1,0,30\n")
+        .write("s.csv", "state,probability\n0,1\n1,1e-19\n");
+    for options in ["--start 1e9 --epsilon 0.01", "--features f.csv --epsilon 1"] {
+        let learnt = desk.json(&format!("learn m.csv --discount 0.5 --delta 1e-9 {options}"));
+        assert!(near(&learnt["values"]["1"], 2.0, learnt["radius"].as_f64().unwrap()));
+    }
+    desk.refuses(
+        "learn m.csv --discount 0.5 --algorithm td0 --sampling s.csv --epsilon 1",
+        &["every coordinate"],
+    );
+    with_model("0,0,0,1,1e-200\n")
+        .refuses("learn m.csv --discount 0.5 --epsilon 1e-201", &["out of reach"]);
+    let tiny = desk.json("bound --lambda 1e-17 --sigma 0 --noise additive --norm max --dim 1 --initial-error 1 --beta 1 --h 1 --at 1");
+    assert_eq!(tiny["bounds"]["all-time-envelope"]["error"][0], 1e-17);
+}

@@ -36,7 +36,7 @@ pub trait Structure {
         x.copy_from_slice(summary);
     }
 
-    /// How many samples it takes, on average, to inform every coordinate once.
+    /// How many samples it takes to tell as much as one ordinary sample of every coordinate does.
     fn samples_per_sweep(&self) -> f64 {
         1.0
     }
@@ -55,6 +55,7 @@ pub struct Declared {
     factor: f64,
     affine: bool,
     relative_bias: f64,
+    noise_slope: f64,
     sample_bound: Box<SampleBound>,
 }
 
@@ -86,6 +87,7 @@ impl Declared {
             factor,
             affine: false,
             relative_bias: 0.0,
+            noise_slope: 0.0,
             sample_bound: Box::new(sample_bound),
         })
     }
@@ -94,6 +96,13 @@ impl Declared {
     #[must_use]
     pub fn affine(self) -> Self {
         Self { affine: true, ..self }
+    }
+
+    /// Says how fast the root mean square of the noise grows with the error. The run then averages enough
+    /// samples at each point to stay stable. A wrong figure can slow it, but cannot make it wrong.
+    #[must_use]
+    pub fn with_noise_slope(self, noise_slope: f64) -> Self {
+        Self { noise_slope, ..self }
     }
 
     /// Declares that the samples may be biased, by up to this share of the bound on a sample.
@@ -122,6 +131,10 @@ impl Structure for Declared {
 
     fn is_affine_in_summary(&self) -> bool {
         self.affine
+    }
+
+    fn samples_per_sweep(&self) -> f64 {
+        (self.noise_slope * self.noise_slope * self.horizon() / 8.0).max(1.0)
     }
 
     fn relative_bias(&self) -> f64 {

@@ -38,7 +38,7 @@ fn ratios(operator: &dyn Operator, law: impl Fn(&Array1<f64>) -> Law) -> [f64; 6
         |law: &Law| law.iter().flatten().fold(Array1::zeros(dim), |sum, (p, x)| sum + x * *p);
     let mut offset = |trial: usize| {
         let entry = |_| {
-            if trial % 3 == 0 {
+            if trial.is_multiple_of(3) {
                 rng.random_range(-1.0..1.0)
             } else {
                 [-1.0, 1.0][usize::from(rng.random_bool(0.6))]

@@ -25,6 +25,10 @@ pub enum TheoryError {
     TooManySteps { steps: u64, most: u64 },
     #[error("an error of {wanted:e} is out of reach: the best that can be guaranteed is {}", short(*best))]
     OutOfReach { wanted: f64, best: f64 },
+    #[error(
+        "it takes {samples:e} samples to inform every coordinate once, more than the limit of {most:e}"
+    )]
+    SlowSweep { samples: f64, most: f64 },
     #[error("a sample lies {size} from its point, but the declared range allows {bound}")]
     SampleOutOfRange { size: f64, bound: f64 },
 }

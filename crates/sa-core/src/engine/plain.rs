@@ -1,6 +1,7 @@
 //! Blocks for operators without a vector kernel: one replicate after another.
 
 use fearless_simd::dispatch;
+use sa_norms::largest;
 
 use super::Quantity;
 use crate::{
@@ -49,10 +50,21 @@ impl<S: Sampler + ?Sized> Block for PlainBlock<'_, S> {
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
         let BlockSpec { norm, target, level, .. } = self.spec;
-        dispatch!(level, _ => self.advance_with(stepsizes, errors, #[inline(always)] |_, x, stepsize, sample| {
-            relax(x, stepsize, sample);
-            norm.distance(&*x, target)
-        }));
+        // The max norm, the usual one, is taken in the same pass as the update.
+        let in_one_pass = |_, x: &mut [f64], stepsize, sample: &[f64]| {
+            largest(x.iter_mut().zip(sample).zip(target).map(|((x, &y), target)| {
+                relax(std::slice::from_mut(x), stepsize, &[y]);
+                *x - target
+            }))
+        };
+        dispatch!(level, _ => if norm.is_max() {
+            self.advance_with(stepsizes, errors, in_one_pass)
+        } else {
+            self.advance_with(stepsizes, errors, #[inline(always)] |_, x, stepsize, sample| {
+                relax(x, stepsize, sample);
+                norm.distance(&*x, target)
+            })
+        });
     }
 }
 

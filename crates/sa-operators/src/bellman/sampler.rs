@@ -73,23 +73,23 @@ impl ModelSampler {
     fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, tally: &mut Tally) {
         const VECTORS: usize = 32;
         let (values, sign) = (self.structure.discounted_values(tally.point()), self.structure.sign);
-        let (mut buffer, mut top) = ([[0; 16]; VECTORS], 0f64);
+        let (mut buffer, mut top) = ([[0; 16]; VECTORS], 0);
         let sums = tally.point.iter().zip(tally.sum.iter_mut().zip(&mut tally.squares));
         for (ends, (&q, (sum, squares))) in self.outcomes.first.windows(2).zip(sums) {
             let entries = &self.outcomes.entries[ends[0] as usize..ends[1] as usize];
+            let (mut own_sum, mut own_squares) = (0.0, 0.0);
             let mut add = |entry: Entry, times: f64| {
                 let y = sign * (entry.reward + values[entry.next()]) - q;
-                (*sum, *squares) = (*sum + times * y, *squares + times * y * y);
-                top = if times > 0.0 && y.abs() > top { y.abs() } else { top };
+                (own_sum, own_squares) = (own_sum + times * y, own_squares + times * y * y);
+                top = top.max(y.abs().to_bits() * u64::from(times > 0.0));
             };
-            if let &[entry] = entries {
-                add(entry, count as f64);
-                continue;
-            }
             let mut left = count;
+            if let &[entry] = entries {
+                add(entry, std::mem::take(&mut left) as f64);
+            }
             while left > 0 {
                 let size = left.min(16 * VECTORS as u64) as usize;
-                let draws = &mut buffer[..size.div_ceil(16)];
+                let draws = &mut buffer[..size.next_multiple_of(32) / 16];
                 streams.fill(simd, draws);
                 left -= size as u64;
                 if self.outcomes.is_alias(entries) {
@@ -100,22 +100,23 @@ impl ModelSampler {
                 }
                 // The least draw passes no cut, so it stands for no draw.
                 draws.as_flattened_mut()[size..].iter_mut().for_each(|draw| *draw = i32::MIN);
-                let mut reached = size as u32;
+                let mut reached = size as i32;
                 for pair in entries.windows(2) {
-                    let mut further = 0;
-                    for &draws in &*draws {
-                        further += i32x16::load_array(simd, draws)
-                            .simd_gt(pair[1].cut())
-                            .to_bitmask()
-                            .count_ones();
+                    let (cut, mut further) = (i32x16::splat(simd, pair[1].cut()), 0);
+                    for &[first, second] in draws.as_chunks().0 {
+                        let first = i32x16::load_array(simd, first).simd_gt(cut).to_bitmask();
+                        let second = i32x16::load_array(simd, second).simd_gt(cut).to_bitmask();
+                        further += (first | second << 16).count_ones() as i32;
                     }
                     add(pair[0], f64::from(reached - further));
                     reached = further;
                 }
                 add(entries[entries.len() - 1], f64::from(reached));
             }
+            (*sum, *squares) = (*sum + own_sum, *squares + own_squares);
         }
-        (tally.count, tally.largest) = (tally.count + count, largest([tally.largest, top]));
+        (tally.count, tally.largest) =
+            (tally.count + count, largest([tally.largest, f64::from_bits(top)]));
     }
 }
 

@@ -194,7 +194,9 @@ impl Structure for BellmanStructure {
         // The end's value, 0, is among these, whether or not an episode has been seen to end.
         let (v_low, v_high) = self.values(q).iter().fold((0.0, 0.0), widen);
         let (low, high) = self.rewards;
-        largest([high + self.discount * v_high - q_low, q_high - low - self.discount * v_low])
+        let rounding = 8.0 * f64::EPSILON * largest([q_low, q_high, low, high]);
+        (largest([high + self.discount * v_high - q_low, q_high - low - self.discount * v_low])
+            + rounding)
             / self.least_rate
     }
 

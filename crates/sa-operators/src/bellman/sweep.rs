@@ -71,6 +71,8 @@ struct Shared<'a> {
     scales: Vec<f64>,
 }
 
+/// Aligned so that two threads never write to one cache line.
+#[repr(align(128))]
 struct Chunk<L: Lane, const N: usize> {
     first_state: usize,
     pairs: Range<usize>,
@@ -158,6 +160,11 @@ fn refill<L: Lane, const N: usize>(
 }
 
 impl<L: Lane, const N: usize> Chunk<L, N> {
+    /// A single replicate reads only the value that it draws, so it has nothing to fetch ahead.
+    fn fetches_ahead(values: &[[L::Float; N]]) -> bool {
+        L::WIDTH > 1 && size_of_val(values) > CACHED_BYTES
+    }
+
     /// One step for this chunk's pairs. Returns the largest error among them.
     ///
     /// Each form of the loop is a function of its own, which leaves it all the registers.
@@ -170,27 +177,28 @@ impl<L: Lane, const N: usize> Chunk<L, N> {
         values: &[[L::Float; N]],
         next_values: &mut [[L::Float; N]],
     ) -> [L::Float; N] {
-        if shared.scales.is_empty()
-            && !shared.model.outcomes.has_alias()
-            && size_of_val(values) <= CACHED_BYTES
-        {
-            apart(
-                lane.simd(),
-                #[inline(always)]
-                || self.sweep::<true>(lane, shared, stepsize, values, next_values),
-            )
-        } else {
-            apart(
-                lane.simd(),
-                #[inline(always)]
-                || self.sweep::<false>(lane, shared, stepsize, values, next_values),
-            )
+        macro_rules! sweep {
+            ($weighted:literal, $plain:literal) => {
+                apart(
+                    lane.simd(),
+                    #[inline(always)]
+                    || self.sweep::<$weighted, $plain>(lane, shared, stepsize, values, next_values),
+                )
+            };
+        }
+        match (
+            shared.scales.is_empty(),
+            shared.model.outcomes.has_alias() || Self::fetches_ahead(values),
+        ) {
+            (true, false) => sweep!(false, true),
+            (false, false) => sweep!(true, true),
+            (_, true) => sweep!(true, false),
         }
     }
 
-    /// `PLAIN` leaves out the weights, the alias tables and the fetching ahead.
+    /// `WEIGHTED` looks for weights. `PLAIN` leaves out the alias tables and the fetching ahead.
     #[inline(always)]
-    fn sweep<const PLAIN: bool>(
+    fn sweep<const WEIGHTED: bool, const PLAIN: bool>(
         &mut self,
         lane: L,
         shared: &Shared,
@@ -207,7 +215,7 @@ impl<L: Lane, const N: usize> Chunk<L, N> {
         let (mut error, mut best, mut used) = ([lane.splat(0.0); N], [lowest; N], self.used);
         let mut rest = &outcomes.entries[outcomes.first[range.start] as usize..];
         let mut scales = shared.scales.get(range.clone()).unwrap_or_default().iter();
-        let (first_state, fetch) = (self.first_state, !PLAIN && size_of_val(values) > CACHED_BYTES);
+        let (first_state, fetch) = (self.first_state, !PLAIN && Self::fetches_ahead(values));
 
         for ((x, pair), &exact) in
             self.q.iter_mut().zip(&shared.model.pairs[range.clone()]).zip(&shared.target[range])
@@ -242,7 +250,7 @@ impl<L: Lane, const N: usize> Chunk<L, N> {
                 new[j] = x[j] + stepsize * (new[j] - x[j]);
                 distance[j] = L::abs(new[j] - exact);
             }
-            if !PLAIN && let Some(&scale) = scales.next() {
+            if WEIGHTED && let Some(&scale) = scales.next() {
                 for distance in &mut distance {
                     *distance = *distance * lane.splat(scale);
                 }

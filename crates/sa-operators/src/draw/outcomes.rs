@@ -53,7 +53,12 @@ pub(crate) struct Outcomes {
 impl Outcomes {
     pub fn new(mdp: &Mdp) -> Self {
         // Comparing reads every next state's values, which is cheap only while they stay in the cache.
-        let most_compared = if mdp.state_count() <= 2048 { 32 } else { 8 };
+        // These are the measured numbers of outcomes at which an alias table draws level with it.
+        let most_compared = match mdp.state_count() {
+            ..=2048 => 28,
+            2049..=16_384 => 16,
+            _ => 8,
+        };
         let (sign, mut merged) = (mdp.objective().sign(), Vec::new());
         let entries = Vec::with_capacity(mdp.outcome_count());
         let mut table =

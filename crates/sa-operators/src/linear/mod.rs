@@ -4,6 +4,7 @@ mod affine;
 mod dense;
 mod kernel;
 mod noise;
+mod rounding;
 mod scaling;
 mod td;
 

@@ -80,9 +80,9 @@ impl Terms {
         }
     }
 
-    /// `c₀` and `c₁`, with `‖W(sample − θ)‖∞ ≤ c₀ + c₁‖θ‖`.
-    pub fn sample_bound(&self) -> (f64, f64) {
-        (self.reward.top_entry(), self.slope.top_entry())
+    /// A bound on `‖W(sample − θ)‖∞`, as a function of `‖θ‖`.
+    pub fn sample_bound(&self) -> Growth {
+        Growth::linear(self.reward.top_entry(), self.slope.top_entry())
     }
 
     /// `offset` is `‖αb‖`, and `doubt` the error of the `θ*` in use.

@@ -1,8 +1,8 @@
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis};
 use rand::RngCore;
 use sa_core::{
-    Assumptions, CoreError, Declared, Generator, Noise, Norm, Operator,
-    Requirement::UnitInterval,
+    Assumptions, CoreError, Declared, Generator, Growth, Noise, Norm, Operator,
+    Requirement::{self, UnitInterval},
     Sampler, Streams, Tally,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
     norms::largest,
@@ -12,6 +12,7 @@ use super::{
     dense::{self, dot, length, product},
     kernel::{self, Rows},
     noise::Terms,
+    rounding::Rounding,
     scaling::{self, Scaling},
 };
 use crate::{
@@ -47,8 +48,9 @@ pub struct LinearTd {
     fixed_point: Array1<f64>,
     error: f64,
     noise: Noise,
-    /// `c₀` and `c₁`, with `‖W(sample − θ)‖∞ ≤ c₀ + c₁‖θ‖`.
-    sample_bound: (f64, f64),
+    /// Bounds on `‖W(sample − θ)‖∞` and on its rounding, as functions of `‖θ‖`.
+    sample_bound: Growth,
+    sample_rounding: Growth,
     value_factor: f64,
 }
 
@@ -92,11 +94,6 @@ impl LinearTd {
         let Scaling { norm, alpha, factor } = scaling::find(a.view(), gram.view())?;
 
         let fixed_point = dense::solve_vector(a.view(), &b);
-        let residual = Array1::from_iter(
-            a.rows().into_iter().zip(&b).map(|(row, b)| alpha * (b - dot(row, fixed_point.view()))),
-        );
-        let rounding = f64::EPSILON * (dim as f64 + 8.0 * (moves.len() as f64).sqrt());
-        let error = (norm.of(&residual) + rounding * norm.of(&fixed_point)) / (1.0 - factor);
 
         // In coordinates y = Wθ, a sample moves y by u(s)·(r + (γv(s') − v(s))ᵀy).
         let [w, inverse] = dense::coordinates(&norm);
@@ -106,11 +103,24 @@ impl LinearTd {
             Array1::from_iter(features.rows().into_iter().map(|row| dot(row, fixed_point.view())));
         let drift = dense::in_coordinates(a.view(), &norm) * alpha;
         let terms = Terms::new(&moves, discount, u.view(), v.view(), values.view());
+
+        let doubt =
+            Rounding::new(&moves, discount, features.view(), [w.view(), inverse.view()], alpha);
+        let factor = factor + doubt.of_mean.slope;
+        if factor.is_nan() || factor >= 1.0 {
+            return Err(OperatorError::NotContracting { factor });
+        }
+        let residual =
+            a.rows().into_iter().zip(&b).map(|(row, b)| alpha * (b - dot(row, fixed_point.view())));
+        let error = (norm.of(&Array1::from_iter(residual))
+            + doubt.of_mean.at(norm.of(&fixed_point)))
+            / (1.0 - factor);
         Ok(Self {
             moves: Alias::new(&moves),
             rows: Rows::new((w != Array2::<f64>::eye(dim)).then_some(u.view()), v.view()),
             noise: terms.noise(drift.view(), alpha * norm.of(&b), error),
             sample_bound: terms.sample_bound(),
+            sample_rounding: doubt.of_sample,
             value_factor: largest(v.rows().into_iter().map(length)) * (1.0 + 1e-12),
             discount,
             features,
@@ -171,11 +181,17 @@ impl LinearTd {
 
     /// The facts that a user would declare, for a certificate.
     pub fn structure(&self) -> Result<Declared, OperatorError> {
-        let (norm, (reward, slope)) = (self.norm.clone(), self.sample_bound);
-        let bound = move |theta: ArrayView1<f64>| (reward + slope * norm.of(theta)) * (1.0 + 1e-9);
-        Ok(Declared::new(self.norm.clone(), self.factor, bound)?
+        let (norm, exact, rounding) = (self.norm.clone(), self.sample_bound, self.sample_rounding);
+        let bound = Growth::linear(exact.at_zero + rounding.at_zero, exact.slope + rounding.slope);
+        // `max` passes over the 0/0 of a model without rewards.
+        let bias = (rounding.at_zero / bound.at_zero).max(rounding.slope / bound.slope)
+            + 2.0 * self.moves.rounding();
+        let declared =
+            Declared::new(self.norm.clone(), self.factor, move |theta| bound.at(norm.of(theta)))?;
+        Ok(declared
             .affine()
-            .biased_by(2.0 * self.moves.rounding()))
+            .biased_by(bias)
+            .with_noise_slope(self.noise.root_mean_square.map_or(0.0, |noise| noise.slope)))
     }
 }
 
@@ -265,6 +281,11 @@ impl Operator for LinearTd {
     }
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
-        Assumptions::measure(self, start, &self.norm, self.factor, self.noise.clone())
+        let assumptions =
+            Assumptions::measure(self, start, &self.norm, self.factor, self.noise.clone())?;
+        // The kernel squares the error.
+        Requirement::NonNegative
+            .check("1e120 less the initial error", 1e120 - assumptions.initial_error)?;
+        Ok(assumptions)
     }
 }

@@ -17,6 +17,15 @@ use window::Window;
 
 use crate::{FailureProbability, TheoryError};
 
+/// Below this, the squares of the samples underflow.
+const LEAST_RESIDUAL: f64 = 1e-150;
+
+/// The most samples between two calls of a run's observer.
+const MOST_AT_ONCE: u64 = 1 << 20;
+
+/// The most samples that a sweep may take. A run needs thousands of sweeps.
+const LONGEST_SWEEP: f64 = 1e13;
+
 /// An estimate of `x*` with a proved error.
 ///
 /// All the certificates of one run hold at once with probability `1 − δ`, so you may stop at any.
@@ -121,6 +130,12 @@ impl<S: Structure> Certifier<S> {
         let tally = Tally::new(structure.norm(), start)?;
         let residual = Positive.check("the error ε", epsilon)?
             / Positive.check("the horizon", structure.horizon())?;
+        if !(1.0..=LONGEST_SWEEP).contains(&structure.samples_per_sweep()) {
+            return Err(TheoryError::SlowSweep {
+                samples: structure.samples_per_sweep(),
+                most: LONGEST_SWEEP,
+            });
+        }
         let sample_bound = bound_at(&structure, &tally)?;
         let aim = Aim {
             delta: delta.get(),
@@ -208,7 +223,9 @@ impl<S: Structure> Certifier<S> {
             };
             let (noise, allowance) = (window.noise(structure.norm()), window.allowance(structure));
             let residual = (noise + gap + allowance) * (1.0 + 1e-9);
-            self.resolution = allowance * structure.horizon();
+            if self.schedule.has_settled(structure.horizon()) {
+                self.resolution = allowance.max(LEAST_RESIDUAL) * structure.horizon();
+            }
             if residual < self.best.residual {
                 self.best.estimate.assign(&ArrayView1::from(estimate));
                 self.best.noise = noise * structure.horizon();
@@ -260,8 +277,8 @@ impl<S: Structure> Certifier<S> {
             if left == 0 {
                 break;
             }
-            self.tell_many(|wanted, tally| draw(wanted.min(left), tally))?;
-            if budget.is_none() && self.resolution > self.epsilon {
+            self.tell_many(|wanted, tally| draw(wanted.min(left).min(MOST_AT_ONCE), tally))?;
+            if budget.is_none() && !self.is_certified() && self.resolution > self.epsilon {
                 return Err(TheoryError::OutOfReach {
                     wanted: self.epsilon,
                     best: self.resolution,
@@ -295,5 +312,5 @@ fn bound_at(structure: &impl Structure, tally: &Tally) -> Result<f64, CoreError>
     let declared =
         NonNegative.check("the bound on a sample", structure.sample_bound(tally.point()))?;
     let size = largest(tally.point.iter().copied()) * structure.norm().coordinate_stretch();
-    Ok(declared * (1.0 + 1e-12) + 8.0 * f64::EPSILON * structure.samples_per_sweep() * size)
+    Ok(declared * (1.0 + 1e-12) + 8.0 * f64::EPSILON * size)
 }

@@ -116,6 +116,15 @@ impl Schedule {
         (steer, Some(window), round)
     }
 
+    /// Whether the start has been forgotten, so that the open window shows what the run can reach.
+    pub fn has_settled(&self, horizon: f64) -> bool {
+        match self {
+            Self::Steer { warm_ups, .. } => warm_ups.is_none(),
+            Self::Alternate { learnt, .. } => *learnt as f64 >= 1e4 * horizon,
+            Self::Audit => true,
+        }
+    }
+
     /// After a round, which any open window has taken in: moves the tally's point, opens or closes the
     /// window, and returns the size of the next round. `samples` counts the whole run.
     pub fn next(
@@ -148,8 +157,10 @@ impl Schedule {
                 }
                 if let Some(index) = *warm_ups {
                     aim.mean_squares = open.mean_squares();
-                    let warm =
-                        (samples / first_round) as f64 >= 6.0 * structure.horizon().max(10.0);
+                    // A window keeps the largest bound that it has seen, so the last waits for that to settle.
+                    let settled = open.bound <= 2.0 * aim.sample_bound;
+                    let warm = settled
+                        && (samples / first_round) as f64 >= 6.0 * structure.horizon().max(10.0);
                     let share =
                         if warm { 1.0 - PROGRESS_SHARE } else { PROGRESS_SHARE * nth_share(index) };
                     *open = aim.open(structure, &tally.point, share, 0.97);

@@ -18,7 +18,7 @@ pub(super) struct Window {
     summaries: Vec<f64>,
     squares: Vec<f64>,
     /// `m`: the largest declared bound on a sample.
-    bound: f64,
+    pub bound: f64,
     /// For rounding: the longest chain of additions, and the furthest that a point has moved.
     additions: (u64, u64),
     wander: f64,

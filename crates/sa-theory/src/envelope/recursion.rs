@@ -17,6 +17,8 @@ pub(super) struct State {
 #[derive(Clone)]
 pub(super) struct Recursion {
     pub averaged: Averaged,
+    /// `λ` and `1 − λ`, as neither can be had exactly from the other.
+    factor: f64,
     pub gap: f64,
     /// Infinite without a sure range.
     range: f64,
@@ -60,7 +62,16 @@ impl Recursion {
         let floor = (assumptions.resolution() / unit).max(1e-100);
         let range = assumptions.sure_range.map_or(f64::INFINITY, |range| range / unit);
         let start = State { a: assumptions.initial_error / unit, b: 0.0, sums: Sums::default() };
-        (Self { averaged, gap: assumptions.gap(), range, floor }, start)
+        (
+            Self {
+                averaged,
+                factor: assumptions.contraction_factor,
+                gap: assumptions.gap(),
+                range,
+                floor,
+            },
+            start,
+        )
     }
 
     pub fn radius(&self, state: &State) -> f64 {
@@ -80,7 +91,7 @@ impl Recursion {
             forgetting: (old.forgetting.0 + forgotten, old.forgetting.1 + forgotten),
         };
         let b = self.averaged.bound(&sums);
-        let a = (1.0 - self.gap * s) * state.a + (1.0 - self.gap) * s * state.b;
+        let a = keep * state.a + self.factor * s * (state.a + state.b);
         State { a: a.min(self.range + b), b, sums }
     }
 
@@ -114,7 +125,7 @@ impl Recursion {
             forgetting: (old.forgetting.0, end.forgetting.1),
         };
         let (b, most_b) = (self.averaged.bound(&end), self.averaged.bound(&most).max(state.b));
-        let a = span.slow.relax(1.0, state.a, (1.0 - self.gap) * most_b / self.gap);
+        let a = span.slow.relax(1.0, state.a, self.factor * most_b / self.gap);
         let most_a = a.max(state.a).min(self.range + most_b);
         (
             State { a: a.min(self.range + b), b, sums: end },

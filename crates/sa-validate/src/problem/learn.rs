@@ -4,7 +4,7 @@ use std::{cell::RefCell, ops::ControlFlow};
 
 use sa_core::{Sampler, Streams, Structure, Tally, ndarray::Array1};
 use sa_operators::{Decision, LinearTd, Mdp, ModelSampler, PairSampler, Visits};
-use sa_theory::{Certificate, Certifier, FailureProbability};
+use sa_theory::{Certificate, Certifier, FailureProbability, TheoryError};
 
 use super::model::{Loaded, Method};
 use crate::{Settings, ValidateError};
@@ -172,7 +172,16 @@ impl<O: FnMut(u64, f64, &Certificate) -> ControlFlow<()>> Run<'_, O> {
         let draw = |count, tally: &mut Tally| {
             draw(count, &mut self.streams, tally, &mut self.visits.borrow_mut())
         };
-        let certificate = certifier.run_with(self.budget.map(|_| u64::MAX), draw, observe)?.clone();
+        let in_values = |error| match error {
+            TheoryError::OutOfReach { best, .. } => {
+                TheoryError::OutOfReach { wanted: self.epsilon, best: best * scale }
+            }
+            error => error,
+        };
+        let certificate = certifier
+            .run_with(self.budget.map(|_| u64::MAX), draw, observe)
+            .map_err(in_values)?
+            .clone();
         let learnt = Learnt {
             certified: certifier.is_certified(),
             radius: certificate.radius * scale,
