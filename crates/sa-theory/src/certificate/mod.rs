@@ -1,10 +1,14 @@
 //! An error bound from the run itself.
 
+mod aim;
+mod alternate;
 mod schedule;
+mod steer;
 mod window;
 
 use std::ops::ControlFlow;
 
+use aim::Aim;
 use sa_core::{
     CoreError,
     Requirement::{NonNegative, Positive},
@@ -12,7 +16,7 @@ use sa_core::{
     ndarray::{Array1, ArrayView1, AsArray},
     norms::largest,
 };
-use schedule::{Aim, Schedule};
+use schedule::Schedule;
 use window::Window;
 
 use crate::{FailureProbability, TheoryError};
