@@ -58,7 +58,7 @@ def one_pair(mdp: Mdp, beta: float) -> Run:
 @numba.njit(parallel=True, fastmath=True)
 def td_kernel(
     keep: Array, pick: Array, here: Array, to: Array, reward: Array,
-    phi: Array, star: Array, gamma: float, alpha: float, beta: float, steps: int, replicates: int,
+    phi: Array, star: Array, gamma: float, alpha: float, beta: float, h: float, steps: int, replicates: int,
 ) -> tuple[Array, Array]:  # fmt: skip
     last, worst = np.zeros(replicates), np.zeros(replicates)
     for r in numba.prange(replicates):
@@ -70,7 +70,7 @@ def td_kernel(
             s, t, delta = here[o], to[o], reward[o]
             for j in range(len(star)):
                 delta += (gamma * phi[t, j] - phi[s, j]) * theta[j]
-            delta, squares = delta * alpha * beta / (k + 2 * beta), 0.0
+            delta, squares = delta * alpha * beta / (k + h), 0.0
             for j in range(len(star)):
                 theta[j] += delta * phi[s, j]
                 squares += (theta[j] - star[j]) ** 2
@@ -79,9 +79,10 @@ def td_kernel(
     return last, worst
 
 
-def linear_td(chain: Mdp, beta: float, features: str, alpha: float) -> Run:
+def linear_td(chain: Mdp, beta: float, features: str, alpha: float, delay: float) -> Run:
+    """The first stepsize is 1/delay, which keeps many features stable."""
     phi = np.ascontiguousarray(pd.read_csv(features, index_col="state").to_numpy())
     following = np.stack([chain.mean(column[chain.to]) for column in phi.T], 1)
     star = np.linalg.solve(phi.T @ (phi - chain.gamma * following), phi.T @ chain.mean(chain.reward))
-    tables = (*moves(chain), phi, star, chain.gamma, alpha, beta)
+    tables = (*moves(chain), phi, star, chain.gamma, alpha, beta, delay * beta)
     return lambda steps, replicates: td_kernel(*tables, steps, replicates)

@@ -29,7 +29,7 @@ def peers(request: dict[str, Any]) -> dict[str, models.Run]:
             widths = [w for w in (32, 64) if request["replicates"] % w == 0 and len(mdp.prob) <= 50 * mdp.d]
             found |= {f"numba, {w} lanes": q_learning.with_numba_lanes(mdp, beta, w) for w in widths}
         elif name == "numba-td":
-            found["numba"] = linear_td(mdp, beta, request["features"], request["alpha"])
+            found["numba"] = linear_td(mdp, beta, request["features"], request["alpha"], request["delay"])
         elif name == "numba-certified":
             found["numba"] = certified(mdp)
         elif name == "numba-one-pair":

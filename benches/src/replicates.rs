@@ -39,7 +39,8 @@ impl Work<'_> {
     fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<f64> {
         let steps = (samples as u64 / self.samples_per_step / replicates).max(10);
         let beta = 2.0 / self.operator.assumptions((&vec![0.0; self.operator.dim()]).into())?.gap();
-        let stepsize = Stepsize::harmonic(beta, 2.0 * beta)?;
+        let h = beta * self.request["delay"].as_f64().unwrap_or(2.0);
+        let stepsize = Stepsize::harmonic(beta, h)?;
         let mut request = self.request.clone();
         (request["steps"], request["replicates"], request["beta"]) =
             (json!(steps), json!(replicates), json!(beta));
@@ -52,8 +53,10 @@ impl Work<'_> {
                 .steps(steps)
                 .replicates(replicates)
         };
-        let words =
-            format!("validate {} --steps {steps} --replicates {replicates} --json", self.options);
+        let words = format!(
+            "validate {} --beta {beta} --h {h} --steps {steps} --replicates {replicates} --json",
+            self.options
+        );
         let avx2 = InstructionSet::available().into_iter().find(|set| set.to_string() == "avx2");
         let (mut ours, mut first_time) = (f64::NAN, Some(first_time));
         let [peer_time, library, process, avx2] = least(|| {
@@ -236,7 +239,7 @@ pub fn operators(harness: &mut Harness) -> Result<()> {
         )?;
         let operator =
             LinearTd::new(&chain, 0.9, features.view(), Some(&vec![1.0 / states as f64; states]))?;
-        let request = json!({ "peers": ["numba-td"], "model": path, "discount": 0.9, "features": features_path, "alpha": operator.scale() });
+        let request = json!({ "peers": ["numba-td"], "model": path, "discount": 0.9, "features": features_path, "alpha": operator.scale(), "delay": 16 * count });
         let options =
             format!("{path} --discount 0.9 --features {features_path} --sampling {sampling_path}");
         let name = &format!("linear TD(0), {states} states, {count} features");

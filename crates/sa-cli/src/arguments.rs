@@ -77,7 +77,7 @@ pub struct Model {
     /// The model's numbers are costs, to be minimised
     #[arg(long, num_args = 0, default_missing_value = "true")]
     costs: Option<bool>,
-    /// The algorithm [default: td0 with a policy or features, else q-learning]
+    /// The algorithm [default: the one that the other options are for, or else q-learning]
     #[arg(long, value_parser = ["q-learning", "async-q-learning", "td0"])]
     algorithm: Option<String>,
     /// The policy to evaluate: uniform, optimal or a CSV file [default: uniform]
@@ -243,6 +243,11 @@ pub struct Learn {
     #[arg(long, value_name = "N")]
     #[serde(skip)]
     pub max_samples: Option<Count>,
+    /// Accepted, so that a script may pass every command the same run options.
+    #[arg(long, hide = true, value_parser = finite)]
+    beta: Option<f64>,
+    #[arg(long, hide = true, value_parser = finite)]
+    h: Option<f64>,
     #[command(flatten)]
     #[serde(skip)]
     pub save: Save,

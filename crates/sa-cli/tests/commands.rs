@@ -150,7 +150,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("bound coin --lambda 0.5", &["`lambda` has no use"]),
         ("bound coin --delta 1", &["δ"]),
         ("validate coin --steps 0", &["steps"]),
-        ("validate coin --sampling ok.csv", &["async-q-learning"]),
+        ("validate coin --algorithm q-learning --sampling ok.csv", &["async-q-learning"]),
         ("validate s.toml", &["s.toml, line 2", "`steps`"]),
         ("learn coin --epsilon -1", &["ε"]),
     ];

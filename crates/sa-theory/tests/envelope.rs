@@ -126,6 +126,10 @@ fn overflow_is_no_bound_and_rounding_sets_a_floor() {
         Envelope::mean_square(&wild, &Stepsize::harmonic(20.0, 40.0).unwrap(), FAR),
         Err(TheoryError::Overflow { .. })
     ));
+    // Here the noise's square overflows long before its sums do, and the walk must still end.
+    let slow = Assumptions { contraction_factor: 0.9999, ..wild };
+    let overflowed = Envelope::all_time(&slow, &Stepsize::constant(1e-8).unwrap(), delta(), FAR);
+    assert!(matches!(overflowed, Err(TheoryError::Overflow { .. })));
     let exact = Envelope::mean_square(
         &scalar(Noise::additive(0.0), 10.0),
         &Stepsize::constant(0.5).unwrap(),

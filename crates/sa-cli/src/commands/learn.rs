@@ -17,6 +17,9 @@ use crate::{
 pub fn run(arguments: &Learn, json: bool) -> Result<Status, CliError> {
     check_destination(&arguments.save)?;
     let settings = Settings::from_keys(arguments)?;
+    if settings.fixes_stepsize() {
+        note("learn chooses its own steps, so --beta and --h have no effect");
+    }
     let (learner, [seed, ..], delta) = (
         super::load(&settings)?.learner()?,
         settings.counts(),

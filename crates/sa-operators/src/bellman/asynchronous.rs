@@ -176,7 +176,7 @@ impl Sampler for AsyncQLearning {
     }
 
     fn layout(&self, _: Level) -> Layout {
-        Layout { width: one_pair::WIDTH, divisible: false }
+        Layout { width: self.table.width(), divisible: false }
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

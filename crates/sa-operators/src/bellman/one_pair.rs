@@ -13,7 +13,7 @@ use sa_core::kernel::{
 use super::{PairSampler, exact::Exact};
 use crate::draw::Alias;
 
-pub(super) const WIDTH: usize = 8;
+const WIDTH: usize = 8;
 
 /// Up to four actions of a state, signed so that they are maximised, with their exact values in the
 /// same cache line. A spare place holds −∞ in both.
@@ -74,6 +74,11 @@ impl Table {
             reward: sign * step.reward,
         });
         Self { moves, slots, groups, scales, discount: sampler.structure.discount, sign }
+    }
+
+    /// Fewer replicates at a time keep a large model's Q-values in the cache.
+    pub fn width(&self) -> usize {
+        if self.groups.len() <= 1024 { WIDTH } else { WIDTH / 2 }
     }
 
     pub fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
@@ -137,7 +142,11 @@ impl<S: Simd> OnePair<'_, S> {
         let (all, worst) = (&mut self.groups[..], &mut self.worst[..width.min(WIDTH)]);
         for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(width)) {
             let words = streams.next_vector().to_array();
-            moves.iter_mut().zip(words).for_each(|(step, word)| *step = table.moves.draw(word));
+            for (lane, (step, word)) in moves.iter_mut().zip(words).enumerate() {
+                if lane < width {
+                    *step = table.moves.draw(word);
+                }
+            }
             let mut base = 0;
             for ((step, worst), error) in moves.iter().zip(&mut *worst).zip(errors) {
                 let Move { slot, next: (first, last), reward } = **step;

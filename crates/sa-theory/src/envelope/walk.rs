@@ -11,8 +11,12 @@ use crate::{Guarantee, TheoryError};
 /// The relative change that one block may span. Any value is sound; a larger one is looser.
 pub(crate) const TOLERANCE: f64 = 1e-3;
 
-/// The tolerance doubles after each this many blocks, which bounds the time for any input.
-const BLOCKS_PER_TOLERANCE: u64 = 40_000;
+/// After this many blocks the tolerance doubles every so many more, which bounds the time for any input.
+const FINE_BLOCKS: u64 = 28_000;
+const BLOCKS_PER_DOUBLING: u64 = 2000;
+
+/// Growth by more than this counts as overflow, before any square does overflow.
+const LARGEST: f64 = 1e140;
 
 /// The most steps that are followed one by one.
 const MOST_SINGLE_STEPS: u64 = 100_000_000;
@@ -81,7 +85,10 @@ impl<'a> Walk<'a> {
     /// Moves on by at least one step, and returns a bound that holds at every step passed.
     pub fn advance(&mut self) -> Result<f64, TheoryError> {
         self.blocks += 1;
-        if self.blocks.is_multiple_of(BLOCKS_PER_TOLERANCE) && self.stepsize.family().is_some() {
+        if self.blocks >= FINE_BLOCKS
+            && self.blocks.is_multiple_of(BLOCKS_PER_DOUBLING)
+            && self.stepsize.family().is_some()
+        {
             self.tolerance = (2.0 * self.tolerance).min(0.25);
         }
         let radius = match self.stepsize.family() {
@@ -91,9 +98,10 @@ impl<'a> Walk<'a> {
                 .try_fold(0f64, |most, _| self.single_step().map(|r| most.max(r)))?,
         };
         // `min` and `max` would hide a NaN, so the state is tested as well as the radius.
-        let (radius, sums) = (radius * self.recursion.averaged.unit, &self.state.sums);
-        if (radius + self.state.a + self.state.b + sums.variance + sums.squares).is_finite() {
-            Ok(radius)
+        let (State { a, b, sums }, averaged) = (&self.state, &self.recursion.averaged);
+        let sizes = radius + a + b + averaged.noise(radius).1;
+        if sizes < LARGEST && (radius * averaged.unit + sums.variance + sums.squares).is_finite() {
+            Ok(radius * averaged.unit)
         } else {
             Err(TheoryError::Overflow { step: self.step })
         }
@@ -150,6 +158,9 @@ impl<'a> Walk<'a> {
     fn change(&self, next: &State) -> f64 {
         let State { a, b, .. } = self.state;
         let (floor, gap) = (self.recursion.floor, self.recursion.gap);
-        ((next.a - a).abs() / (a + b + floor)).max((next.b - b).abs() / (b + gap * (a + floor)))
+        // `b` follows the guess of the radius, which moves by up to twice the tolerance however short the
+        // block is. Holding `b` to less than that would keep the blocks from ever growing.
+        ((next.a - a).abs() / (a + b + floor))
+            .max((next.b - b).abs() / (b + gap * (a + floor)) / 4.0)
     }
 }

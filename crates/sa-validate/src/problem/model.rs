@@ -111,13 +111,17 @@ impl Loaded {
             .check("the discount", settings.discount.or(model.discount).ok_or(missing)?)?;
         let mdp = as_discounted_by(model.mdp, discount);
 
-        let predicts =
-            settings.policy.is_some() || settings.features.is_some() || model.features.is_some();
-        let algorithm = settings.algorithm.unwrap_or(if predicts {
-            Algorithm::Td0
+        let predicts = settings.policy.is_some()
+            || settings.features.is_some()
+            || settings.start_states.is_some()
+            || model.features.is_some();
+        let control = if settings.sampling.is_some() {
+            Algorithm::AsyncQLearning
         } else {
             Algorithm::QLearning
-        });
+        };
+        let algorithm =
+            settings.algorithm.unwrap_or(if predicts { Algorithm::Td0 } else { control });
         if algorithm != Algorithm::Td0 {
             settings.forbid(
                 &["policy", "features", "start-states"],

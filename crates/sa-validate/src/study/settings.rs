@@ -21,7 +21,7 @@ pub struct Settings {
     pub discount: Option<f64>,
     /// Whether the model's numbers are costs.
     pub costs: Option<bool>,
-    /// The algorithm. The default is TD(0) where there is a policy or features, and otherwise Q-learning.
+    /// The algorithm. The default is the one that the other settings are for, or else Q-learning.
     pub algorithm: Option<Algorithm>,
     /// For TD(0): `uniform`, `optimal` or a file.
     pub policy: Option<String>,
