@@ -13,14 +13,15 @@ use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
     ("limit", limit::run),
     ("certified", certified::run),
     ("closure", closure::run),
-    ("solve", solve::in_memory),
+    ("solve-random", solve::random),
+    ("solve-chains", solve::chains),
     ("file", solve::from_file),
     ("commands", commands::run),
 ];

@@ -17,20 +17,27 @@ fn agree(name: &str, ours: &[f64], answer: &Value) -> Result<()> {
     Ok(())
 }
 
-pub fn in_memory(harness: &mut Harness) -> Result<()> {
+pub fn random(harness: &mut Harness) -> Result<()> {
+    in_memory(harness, &["garnet:1000,4,5", "garnet:100000,4,5", "garnet:1000000,2,3"], "10")
+}
+
+pub fn chains(harness: &mut Harness) -> Result<()> {
+    in_memory(
+        harness,
+        &["forest:1000", "forest:1000000", "river-swim:1000", "river-swim:100000"],
+        "4",
+    )
+}
+
+/// A peer's method is dropped once it has taken `limit` seconds.
+fn in_memory(harness: &mut Harness, models: &[&str], limit: &str) -> Result<()> {
     header(&["Model", "Discount", "Peer", "Peer, ms", "Library, ms", "Ratio"]);
-    let random = ["garnet:1000,4,5", "garnet:100000,4,5", "garnet:1000000,2,3"];
-    for name in random.into_iter().chain([
-        "forest:1000",
-        "forest:1000000",
-        "river-swim:1000",
-        "river-swim:100000",
-    ]) {
+    for name in models {
         let mdp = built_in(name)?;
         let path = harness.export(&mdp)?;
         for discount in [0.9, 0.9999] {
             let answer =
-                harness.script("solve.py", &[&path, &discount.to_string(), "--limit", "10"])?;
+                harness.script("solve.py", &[&path, &discount.to_string(), "--limit", limit])?;
             agree(name, &solve(&mdp, discount)?.values, &answer)?;
             let [library] = least(|| Ok([time(|| solve(&mdp, discount))?.0]))?;
             let (peer, seconds) = fastest(&answer).unwrap_or(("none in time", f64::INFINITY));
