@@ -6,10 +6,13 @@
 use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Shr, Sub};
 
 pub use fearless_simd;
-use fearless_simd::{Level, dispatch, prelude::*, u64x8};
+use fearless_simd::{Level, dispatch, prelude::*, u64x4, u64x8};
 use sa_norms::Norm;
 
 use crate::random::stream_state;
+
+/// The most lanes that a [`Block`] may have.
+pub const WIDEST: usize = 32;
 
 /// The replicates that one [`Block`] is to hold.
 #[derive(Clone, Copy)]
@@ -31,8 +34,17 @@ pub struct BlockSpec<'a> {
 pub struct Layout {
     /// The most replicates in a block.
     pub width: usize,
+    /// Fewer replicates than this are quicker one at a time.
+    pub least_width: usize,
     /// Whether threads can share one block.
     pub divisible: bool,
+}
+
+impl Layout {
+    /// Blocks of up to `width` replicates, each for one thread.
+    pub fn of_width(width: usize) -> Self {
+        Self { width, least_width: 1, divisible: false }
+    }
 }
 
 /// Replicates that advance together.
@@ -42,6 +54,10 @@ pub trait Block {
     /// Takes a step for each stepsize. The error of `lane` after step `i` goes to
     /// `errors[i * width + lane]`, and is not finite at the step where the iterate first is not.
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]);
+    /// Starts again with as many other replicates, in the same memory. Returns whether it can.
+    fn restart(&mut self, _first_replicate: u64) -> bool {
+        false
+    }
 }
 
 /// The bit operations of xoshiro.
@@ -76,7 +92,11 @@ impl<U: Word> Xoshiro<U> {
     /// The streams of `chunk` for the replicates from `first` on.
     #[inline(always)]
     pub fn new<L: Lane<Word = U>>(lane: L, seed: u64, first: u64, chunk: u64) -> Self {
-        let words = seed_lanes(|i| (seed, first.wrapping_add(i), chunk));
+        let mut words = [[0; 8]; 4];
+        for i in 0..L::WIDTH {
+            let state = stream_state(seed, first.wrapping_add(i as u64), chunk);
+            words.iter_mut().zip(state).for_each(|(words, word)| words[i] = word);
+        }
         Self(words.map(|word| lane.load_words(&word[..L::WIDTH])))
     }
 
@@ -94,33 +114,39 @@ impl<U: Word> Xoshiro<U> {
     }
 }
 
-/// The states of eight streams, word by word. `stream(lane)` is a seed, a replicate and a chunk.
-pub fn seed_lanes(stream: impl Fn(u64) -> (u64, u64, u64)) -> [[u64; 8]; 4] {
-    let states: [_; 8] = std::array::from_fn(|lane| {
+/// The states of some streams, word by word. `stream(lane)` is a seed, a replicate and a chunk.
+#[inline]
+pub fn seed_lanes<const N: usize>(stream: impl Fn(u64) -> (u64, u64, u64)) -> [[u64; N]; 4] {
+    let states: [_; N] = std::array::from_fn(|lane| {
         let (seed, replicate, chunk) = stream(lane as u64);
         stream_state(seed, replicate, chunk)
     });
     std::array::from_fn(|word| states.map(|state| state[word]))
 }
 
-/// Eight streams on any instruction set.
-impl<S: Simd> Xoshiro<u64x8<S>> {
-    #[inline(always)]
-    pub fn load(simd: S, [a, b, c, d]: [[u64; 8]; 4]) -> Self {
-        Self([a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)])
-    }
+/// Defines a fixed number of streams on any instruction set.
+macro_rules! fixed_streams {
+    ($($vector:ident $count:literal),*) => {$(
+        impl<S: Simd> Xoshiro<$vector<S>> {
+            #[inline(always)]
+            pub fn load(simd: S, [a, b, c, d]: [[u64; $count]; 4]) -> Self {
+                Self([a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)])
+            }
 
-    #[inline(always)]
-    pub fn store(self) -> [[u64; 8]; 4] {
-        let [a, b, c, d] = self.0;
-        [a.to_array(), b.to_array(), c.to_array(), d.to_array()]
-    }
+            #[inline(always)]
+            pub fn store(self) -> [[u64; $count]; 4] {
+                let [a, b, c, d] = self.0;
+                [a.to_array(), b.to_array(), c.to_array(), d.to_array()]
+            }
 
-    #[inline(always)]
-    pub fn next_vector(&mut self) -> u64x8<S> {
-        self.next_with(u64x8::add)
-    }
+            #[inline(always)]
+            pub fn next_vector(&mut self) -> $vector<S> {
+                self.next_with($vector::add)
+            }
+        }
+    )*};
 }
+fixed_streams!(u64x4 4, u64x8 8);
 
 /// Runs `work` with the instruction set, as a function that is never merged into its caller.
 #[inline(never)]
@@ -128,21 +154,22 @@ pub fn apart<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
     simd.vectorize(work)
 }
 
-/// Asks for a value to be brought into the cache, where the processor can be asked.
+/// Asks for `table[index]` to be brought into the cache, where the processor can be asked.
 #[inline(always)]
 #[allow(unused_variables, reason = "only x86-64 uses them")]
-pub fn prefetch<S: Simd, T>(simd: S, value: &T) {
+pub fn prefetch<S: Simd, T>(simd: S, table: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         fearless_simd::kernel!(
+            #[inline(always)]
             fn line(token: Sse2, address: usize) {
                 _mm_prefetch::<_MM_HINT_T1>(address as *const i8);
             }
         );
         if let Some(token) = simd.level().as_sse2() {
             for offset in (0..size_of::<T>()).step_by(64) {
-                line(token, std::ptr::from_ref(value).addr() + offset);
+                line(token, table.as_ptr().wrapping_add(index).addr() + offset);
             }
         }
     }
@@ -163,6 +190,8 @@ pub trait Lane: Copy + Send + Sync + 'static {
     fn simd(self) -> Self::Simd;
     fn splat(self, x: f64) -> Self::Float;
     fn splat_word(self, x: u64) -> Self::Word;
+    /// `x` in both halves of every word.
+    fn splat_halves(self, x: i32) -> Self::Word;
     fn load_words(self, words: &[u64]) -> Self::Word;
     fn floats(x: &Self::Float) -> &[f64];
     fn floats_mut(x: &mut Self::Float) -> &mut [f64];
@@ -205,6 +234,7 @@ impl<S: Simd> Lane for Vector<S> {
         fn simd(self) -> S = self.0;
         fn splat(self, x: f64) -> S::f64s = S::f64s::splat(self.0, x);
         fn splat_word(self, x: u64) -> S::u64s = S::u64s::splat(self.0, x);
+        fn splat_halves(self, x: i32) -> S::u64s = S::i32s::splat(self.0, x).bitcast();
         fn load_words(self, words: &[u64]) -> S::u64s = S::u64s::from_slice(self.0, words);
         fn floats(x: &S::f64s) -> &[f64] = x.as_slice();
         fn floats_mut(x: &mut S::f64s) -> &mut [f64] = x.as_mut_slice();
@@ -227,6 +257,7 @@ impl<S: Simd> Lane for Scalar<S> {
         fn simd(self) -> S = self.0;
         fn splat(self, x: f64) -> f64 = x;
         fn splat_word(self, x: u64) -> u64 = x;
+        fn splat_halves(self, x: i32) -> u64 = u64::from(x as u32) * (1 << 32 | 1);
         fn load_words(self, words: &[u64]) -> u64 = words[0];
         fn floats(x: &f64) -> &[f64] = std::slice::from_ref(x);
         fn floats_mut(x: &mut f64) -> &mut [f64] = std::slice::from_mut(x);

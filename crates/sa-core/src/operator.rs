@@ -27,7 +27,7 @@ pub trait Sampler: Sync {
 
     #[doc(hidden)]
     fn layout(&self, _: Level) -> Layout {
-        Layout { width: 8, divisible: false }
+        Layout::of_width(8)
     }
 
     #[doc(hidden)]

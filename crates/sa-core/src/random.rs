@@ -1,6 +1,6 @@
 //! Seeded random streams, the same on every platform.
 
-use fearless_simd::{i32x16, prelude::*};
+use fearless_simd::{i32x16, prelude::*, u64x8};
 use rand::{RngCore, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
@@ -9,6 +9,7 @@ use crate::kernel::{Xoshiro, seed_lanes};
 /// The generator that operators draw from: xoshiro256++.
 pub type Generator = Xoshiro256PlusPlus;
 
+#[inline]
 pub(crate) fn stream_state(seed: u64, replicate: u64, chunk: u64) -> [u64; 4] {
     let hash = |x| SplitMix64::seed_from_u64(x).next_u64();
     let mut words = SplitMix64::seed_from_u64(hash(hash(hash(seed) ^ replicate) ^ chunk));
@@ -46,7 +47,7 @@ impl Streams {
     #[doc(hidden)]
     #[inline(always)]
     pub fn fill<S: Simd>(&mut self, simd: S, out: &mut [[i32; 16]]) {
-        let mut state = Xoshiro::load(simd, self.lanes);
+        let mut state = Xoshiro::<u64x8<S>>::load(simd, self.lanes);
         for out in out {
             *out = state.next_vector().bitcast::<i32x16<S>>().to_array();
         }

@@ -1,7 +1,7 @@
 //! The vector kernels, against plain scalar loops on the same draws, at every instruction set.
 
 use sa_operators::{
-    AsyncQLearning, LinearTd, Mdp, Objective, Operator, QLearning, Sampler,
+    AsyncQLearning, LinearTd, Mdp, Objective, Operator, QLearning, Sampler, Transition,
     ndarray::{Array1, Array2},
     problems::{self, garnet},
     rand::{Rng, RngCore},
@@ -39,7 +39,8 @@ fn assert_agrees(operator: &dyn Operator, tolerance: f64, plain: impl Fn(u64) ->
     }
 }
 
-/// Q-learning from its definition. Each chunk of `chunk` states has a stream, and each word gives two draws.
+/// Q-learning from its definition. Each chunk of `chunk` states has a stream, each word gives two draws,
+/// and every 64th pair of a chunk starts on a fresh word.
 fn plain_q_learning(mdp: &Mdp, discount: f64, chunk: usize, replicate: u64) -> Array1<f64> {
     let mut q = Array1::<f64>::zeros(mdp.pair_count());
     let mut streams: Vec<_> = (0..mdp.state_count().div_ceil(chunk))
@@ -50,15 +51,24 @@ fn plain_q_learning(mdp: &Mdp, discount: f64, chunk: usize, replicate: u64) -> A
         let values: Vec<_> = (0..mdp.state_count()).map(best).chain([0.0]).collect();
         let mut spare = None;
         for state in 0..mdp.state_count() {
-            spare = spare.filter(|_| state % chunk > 0);
             for pair in mdp.pairs(state) {
+                spare = spare.filter(|_| {
+                    !(pair - mdp.pairs(state / chunk * chunk).start).is_multiple_of(64)
+                });
                 let mut outcomes: Vec<_> = mdp.outcomes(pair).collect();
                 outcomes.sort_by_key(|outcome| outcome.next);
-                let draw = spare.take().unwrap_or_else(|| {
-                    let word = streams[state / chunk].next_u64();
-                    spare = Some(word as u32);
-                    (word >> 32) as u32
-                });
+                let draw = match spare {
+                    _ if outcomes.len() == 1 => 0,
+                    Some(low) => {
+                        spare = None;
+                        low
+                    }
+                    None => {
+                        let word = streams[state / chunk].next_u64();
+                        spare = Some(word as u32);
+                        (word >> 32) as u32
+                    }
+                };
                 let (uniform, mut below) = (f64::from(draw ^ 1 << 31) + 0.5, 0.0);
                 let passed = |outcome: &&sa_operators::mdp::Outcome| {
                     below += outcome.probability * 2f64.powi(32);
@@ -95,6 +105,60 @@ fn synchronous_q_learning_is_the_plain_loop() {
     }
 }
 
+/// Every seventh state has no actions, and the rest up to `actions`. Half of the pairs have one reward.
+fn irregular(states: usize, actions: usize, outcomes: usize) -> Mdp {
+    let (mut rng, mut rows) = (stream(1, 0, 0), Vec::new());
+    let live: Vec<_> = (0..states).filter(|state| state % 7 != 3).collect();
+    for &state in &live {
+        for action in 0..rng.random_range(1..=actions) {
+            let (count, spread) =
+                (rng.random_range(1..=outcomes), f64::from(rng.random_range(0..2)));
+            let weights: Vec<f64> = (0..count).map(|_| rng.random_range(0.1..1.0)).collect();
+            let (reward, first) = (rng.random::<f64>(), rng.random_range(0..live.len()));
+            rows.extend(weights.iter().enumerate().map(|(i, weight)| Transition {
+                state,
+                action,
+                next: live.get((first + i) % (live.len() + 1)).copied(),
+                probability: weight / weights.iter().sum::<f64>(),
+                reward: reward + spread * rng.random::<f64>(),
+            }));
+        }
+    }
+    Mdp::from_transitions(rows).unwrap()
+}
+
+#[test]
+fn pairs_of_every_form_are_the_plain_loop() {
+    // The second has states of several tiles. The last is two chunks, and large enough to fetch ahead.
+    for (states, actions, outcomes, chunk) in [(60, 6, 28, 60), (6, 200, 4, 6), (4400, 2, 6, 2200)]
+    {
+        let mdp = irregular(states, actions, outcomes);
+        assert_agrees(&QLearning::new(mdp.clone(), 0.9).unwrap(), 0.0, |replicate| {
+            plain_q_learning(&mdp, 0.9, chunk, replicate)
+        });
+    }
+}
+
+/// So many steps that the pair with the largest error changes many times.
+#[test]
+fn one_pair_a_step_follows_the_largest_error() {
+    for (states, actions) in [(40, 4), (12, 11), (1300, 2)] {
+        let operator = AsyncQLearning::new(irregular(states, actions, 3), 0.5, None).unwrap();
+        let (mut rng, mut q) = (stream(9, 0, 0), Array1::zeros(operator.dim()));
+        let run = Replicates::new(Stepsize::constant(0.5).unwrap(), 20_000, 1).seed(9);
+        let (summary, mut sample, mut step) = (run.run(&operator).unwrap(), q.clone(), 0);
+        for (&at, found) in summary.checkpoints().iter().zip(summary.errors()) {
+            for _ in std::mem::replace(&mut step, at)..at {
+                operator.sample(q.view(), &mut rng, sample.view_mut());
+                q.zip_mut_with(&sample, |q, y| *q += 0.5 * (y - *q));
+            }
+            let mut expected = Distribution::default();
+            expected.record(Norm::max(q.len()).unwrap().distance(&q, operator.fixed_point()));
+            assert_eq!(*found, expected, "step {at}");
+        }
+    }
+}
+
 #[test]
 fn every_other_kernel_follows_its_sampler() {
     let spider = problems::spider_and_fly(0.3, 5).unwrap();
@@ -109,7 +173,7 @@ fn every_other_kernel_follows_its_sampler() {
         )
         .unwrap()
     };
-    let operators: [(Box<dyn Operator>, f64); 8] = [
+    let operators: [(Box<dyn Operator>, f64); 10] = [
         (Box::new(QLearning::new(problems::frozen_lake(), 0.9).unwrap()), 0.0),
         (Box::new(QLearning::new(garnet(60, 2, 50, 0).unwrap(), 0.9).unwrap()), 0.0),
         (Box::new(QLearning::new(costly.clone(), 0.9).unwrap()), 0.0),
@@ -117,6 +181,8 @@ fn every_other_kernel_follows_its_sampler() {
         (Box::new(AsyncQLearning::new(costly, 0.9, None).unwrap()), 0.0),
         (Box::new(AsyncQLearning::new(spider, 1.0, None).unwrap()), 1e-14),
         (Box::new(linear(3)), 1e-10),
+        (Box::new(linear(7)), 1e-10),
+        (Box::new(QLearning::new(irregular(70, 3, 50), 0.9).unwrap()), 0.0),
         (Box::new(linear(11)), 1e-10),
     ];
     for (operator, tolerance) in operators {

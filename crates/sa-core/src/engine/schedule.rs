@@ -58,7 +58,8 @@ pub(super) fn run<'a>(
     let count: u64 = waiting.iter().map(|range| range.end - range.start).sum();
     let threads = rayon::current_num_threads() as u64;
     let widest = if layout.divisible { count } else { count.div_ceil(threads) };
-    let width = widest.clamp(1, layout.width as u64);
+    let width =
+        if widest < layout.least_width as u64 { 1 } else { widest.clamp(1, layout.width as u64) };
     let blocks = count.div_ceil(width);
     let block_work = run.steps().saturating_mul(width * spec.start.len() as u64);
     let job = Job {
@@ -92,10 +93,19 @@ impl Job<'_, '_> {
         let empty = || Summary::empty(&self.run.checkpoints, self.run.limits.len());
         let (mut own, mut merged) = (empty(), Instant::now());
         let (mut watch, mut errors) = (Watch::default(), Vec::new());
+        let mut last: Option<(usize, Box<dyn Block>)> = None;
         while let Some(batch) = self.take() {
             for first in batch.clone().step_by(self.width as usize) {
                 let replicates = first..batch.end.min(first + self.width);
-                if self.run_block(replicates.clone(), &mut watch, &mut errors)? {
+                let count = (replicates.end - first) as usize;
+                let reused = last.take().and_then(|(had, mut block)| {
+                    (had == count && block.restart(first)).then_some(block)
+                });
+                let block = reused.unwrap_or_else(|| {
+                    (self.make)(BlockSpec { first_replicate: first, count, ..self.spec })
+                });
+                let (_, block) = last.insert((count, block));
+                if self.run_block(&mut **block, count as u64, &mut watch, &mut errors)? {
                     watch.report(replicates, &mut own);
                 }
             }
@@ -117,17 +127,12 @@ impl Job<'_, '_> {
     /// Returns whether the block ran to its end.
     fn run_block(
         &self,
-        replicates: Range<u64>,
+        block: &mut dyn Block,
+        count: u64,
         watch: &mut Watch,
         errors: &mut Vec<f64>,
     ) -> Result<bool, CoreError> {
-        let (run, count) = (self.run, replicates.end - replicates.start);
-        let mut block = (self.make)(BlockSpec {
-            first_replicate: replicates.start,
-            count: count as usize,
-            ..self.spec
-        });
-        let width = block.width();
+        let (run, width) = (self.run, block.width());
         let mut stepsizes = [0.0; 256];
         let per_report = (WORK_PER_REPORT / (width * self.spec.start.len())).max(1);
         let segment = per_report.min(1024 / width).clamp(1, stepsizes.len());

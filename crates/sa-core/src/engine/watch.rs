@@ -3,6 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::{Divergence, Summary};
+use crate::kernel::WIDEST;
 
 /// A bound that the error is checked against at every step. A closure of the step is one.
 pub trait Limit: Sync {
@@ -53,8 +54,7 @@ pub(super) struct Watch {
     width: usize,
     step: u64,
     stair: usize,
-    /// By lane: the bits of the largest error in the stretch at hand.
-    top: Vec<u64>,
+
     /// By lane.
     diverged_at: Vec<Option<u64>>,
     /// By limit, then by lane, as is the next.
@@ -71,7 +71,7 @@ impl Watch {
             buffer.resize(length, T::default());
         }
         (self.width, self.step, self.stair) = (width, 0, 0);
-        refill(&mut self.top, width);
+
         refill(&mut self.diverged_at, width);
         refill(&mut self.crossed, width * stairs.limits.len());
         refill(&mut self.peak, width * stairs.limits.len());
@@ -80,8 +80,26 @@ impl Watch {
 
     /// Takes in the errors of the next steps, a row of lanes for each.
     #[inline(always)]
-    pub(super) fn observe(&mut self, mut errors: &[f64], stairs: &Stairs, checkpoints: &[u64]) {
-        let width = self.width;
+    pub(super) fn observe(&mut self, errors: &[f64], stairs: &Stairs, checkpoints: &[u64]) {
+        // A constant width keeps a row in registers.
+        match self.width {
+            1 => self.observe_rows(1, errors, stairs, checkpoints),
+            4 => self.observe_rows(4, errors, stairs, checkpoints),
+            8 => self.observe_rows(8, errors, stairs, checkpoints),
+            16 => self.observe_rows(16, errors, stairs, checkpoints),
+            32 => self.observe_rows(32, errors, stairs, checkpoints),
+            width => self.observe_rows(width, errors, stairs, checkpoints),
+        }
+    }
+
+    #[inline(always)]
+    fn observe_rows(
+        &mut self,
+        width: usize,
+        mut errors: &[f64],
+        stairs: &Stairs,
+        checkpoints: &[u64],
+    ) {
         let (mut left, mut checkpoint) =
             ((errors.len() / width) as u64, self.recorded.len() / width);
         while left > 0 {
@@ -89,7 +107,7 @@ impl Watch {
             let steps = left.min(end - self.step);
             let rows;
             (rows, errors) = errors.split_at(steps as usize * width);
-            self.compare(rows, stairs);
+            self.compare(width, rows, stairs);
             (self.step, left) = (self.step + steps, left - steps);
             self.stair += usize::from(self.step == end);
             if self.step == checkpoints[checkpoint] {
@@ -103,32 +121,33 @@ impl Watch {
     }
 
     #[inline(always)]
-    fn compare(&mut self, rows: &[f64], stairs: &Stairs) {
+    fn compare(&mut self, width: usize, rows: &[f64], stairs: &Stairs) {
         // Errors are ordered as their bits are, with NaN on top.
-        if let [top] = &mut self.top[..] {
-            *top = rows.iter().fold(0, |top, error| top.max(error.to_bits()));
-        } else {
-            self.top.fill(0);
-            for row in rows.chunks_exact(self.width) {
-                self.top
-                    .iter_mut()
-                    .zip(row)
-                    .for_each(|(top, error)| *top = error.to_bits().max(*top));
+        let mut bits = [0; WIDEST];
+        for row in rows.chunks_exact(width) {
+            for (bits, error) in bits[..width].iter_mut().zip(row) {
+                *bits = (error.abs().to_bits() as i64).max(*bits);
             }
         }
-        let highest = f64::from_bits(self.top.iter().fold(0, |all, &top| all.max(top)));
-        if !highest.is_finite() {
+        let mut top = [0.0; WIDEST];
+        let (top, mut highest) = (&mut top[..width], 0);
+        for (top, &bits) in top.iter_mut().zip(&bits) {
+            let bits = bits.min(f64::INFINITY.to_bits() as i64);
+            (*top, highest) = (f64::from_bits(bits as u64), highest.max(bits));
+        }
+        let highest = f64::from_bits(highest as u64);
+        if highest == f64::INFINITY {
             self.note_divergence(rows);
         }
         let count = stairs.limits.len();
         for (index, &least) in stairs.least[self.stair * count..][..count].iter().enumerate() {
             let inverse = least.recip();
-            for (peak, &top) in self.peak[index * self.width..].iter_mut().zip(&self.top) {
-                let ratio = f64::from_bits(top) * inverse;
+            for (peak, top) in self.peak[index * width..][..width].iter_mut().zip(&*top) {
+                let ratio = top * inverse;
                 *peak = if ratio > *peak { ratio } else { *peak };
             }
-            if highest > least || highest.is_nan() {
-                self.look_closely(rows, index, stairs.limits[index], least);
+            if highest > least {
+                self.look_closely(rows, top, index, stairs.limits[index], least);
             }
         }
     }
@@ -138,17 +157,23 @@ impl Watch {
         for (row, step) in rows.chunks_exact(self.width).zip(self.step + 1..) {
             for lane in (0..self.width).filter(|&lane| !row[lane].is_finite()) {
                 self.diverged_at[lane].get_or_insert(step);
-                self.top[lane] = f64::INFINITY.to_bits();
             }
         }
     }
 
     #[cold]
-    fn look_closely(&mut self, rows: &[f64], index: usize, limit: &dyn Limit, least: f64) {
+    fn look_closely(
+        &mut self,
+        rows: &[f64],
+        top: &[f64],
+        index: usize,
+        limit: &dyn Limit,
+        least: f64,
+    ) {
         for (lane, crossed) in
             self.crossed[index * self.width..][..self.width].iter_mut().enumerate()
         {
-            if !*crossed && f64::from_bits(self.top[lane]) > least {
+            if !*crossed && top[lane] > least {
                 let mut errors = rows[lane..].iter().step_by(self.width).zip(self.step + 1..);
                 *crossed = errors.any(|(&error, step)| {
                     error.is_nan() || error > least && error > limit.at(step)

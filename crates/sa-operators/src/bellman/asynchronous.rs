@@ -14,22 +14,14 @@ use super::{
 };
 use crate::{
     Mdp, OperatorError,
-    draw::{Alias, Visits, normalised},
+    draw::{Alias, Move, Visits, moves::WIDTH, normalised},
 };
-
-/// A pair with one of its outcomes.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Move {
-    pub pair: u32,
-    pub next: u32,
-    pub reward: f64,
-}
 
 /// Draws one pair, and one of its outcomes, at a time, without solving the model.
 #[derive(Clone, Debug)]
 pub struct PairSampler {
-    pub(super) moves: Alias<Move>,
-    pub(super) structure: BellmanStructure,
+    moves: Alias<Move>,
+    structure: BellmanStructure,
     rates: Vec<f64>,
 }
 
@@ -50,7 +42,7 @@ impl PairSampler {
         for (pair, rate) in (0..).zip(&rates) {
             let outcomes = mdp.outcomes(pair as usize);
             moves.extend(outcomes.map(|o| {
-                (rate * o.probability, Move { pair, next: o.next as u32, reward: o.reward })
+                (rate * o.probability, Move { from: pair, next: o.next as u32, reward: o.reward })
             }));
         }
         let (moves, least_rate) = (Alias::new(&moves), rates.iter().copied().fold(1.0, f64::min));
@@ -81,7 +73,7 @@ impl PairSampler {
         let values = self.structure.values(tally.point());
         visits.draw(self.rates.len(), count, || {
             let step = self.moves.draw(streams.generator().next_u64());
-            let pair = step.pair as usize;
+            let pair = step.from as usize;
             let y = (step.reward + self.structure.discount * values[step.next as usize]
                 - tally.point[pair])
                 / self.rates[pair];
@@ -101,7 +93,7 @@ impl PairSampler {
 #[derive(Clone, Debug)]
 pub struct AsyncQLearning {
     exact: Exact,
-    sampler: PairSampler,
+    rates: Vec<f64>,
     table: one_pair::Table,
     constants: Constants,
 }
@@ -143,10 +135,10 @@ impl AsyncQLearning {
         }
         let caps = [top(|mu, n| mu.sqrt() * n.scale), top(|mu, n| (1.0 + mu) * n.scale)]
             .map(|slope| Growth::linear(0.0, slope));
-        let table = one_pair::Table::new(&sampler, &exact);
+        let table = one_pair::Table::new(sampler.moves, &exact);
         Ok(Self {
             exact,
-            sampler,
+            rates: sampler.rates,
             table,
             constants: Constants { contraction_factor: factor, noise, caps },
         })
@@ -164,7 +156,7 @@ impl Sampler for AsyncQLearning {
     }
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
-        let (step, structure) = (self.sampler.moves.draw(rng.next_u64()), &self.sampler.structure);
+        let (step, structure) = (self.table.draw(rng.next_u64()), &self.exact.sampler.structure);
         let (mdp, next) = (self.mdp(), step.next as usize);
         let value = if next == mdp.end() {
             0.0
@@ -172,11 +164,11 @@ impl Sampler for AsyncQLearning {
             structure.best(mdp.pairs(next).map(|pair| q[pair]))
         };
         out.assign(&q);
-        out[step.pair as usize] = step.reward + structure.discount * value;
+        out[step.from as usize] = step.reward + structure.discount * value;
     }
 
     fn layout(&self, _: Level) -> Layout {
-        Layout { width: self.table.width(), divisible: false }
+        Layout::of_width(WIDTH)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
@@ -189,7 +181,7 @@ impl Operator for AsyncQLearning {
         self.exact.apply(q, out.view_mut());
         out.iter_mut()
             .zip(q)
-            .zip(&self.sampler.rates)
+            .zip(&self.rates)
             .for_each(|((out, q), rate)| *out = q + rate * (*out - q));
     }
 

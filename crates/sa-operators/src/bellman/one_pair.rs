@@ -1,200 +1,240 @@
 //! The kernel of Q-learning with one pair at each step.
 //!
-//! Each replicate touches its own pair, so the vector unit makes the draws, takes a state's best action
-//! and scans for the largest error. The updates of eight replicates are interleaved, so that one seldom
-//! has to wait for the last.
+//! A state's actions are kept in *groups* of four, so that its best is quick to find. Each group has a
+//! *record* of fours: the Q-values of each replicate of a quad, the exact ones, and then `1/w` if the norm
+//! has weights. A pair's *slot* is the index of its first Q-value. Values are signed so that they are
+//! maximised, and a spare place holds −∞.
 
 use sa_core::kernel::{
-    Block, BlockSpec, Xoshiro, apart,
-    fearless_simd::{dispatch, f64x4, prelude::*},
-    seed_lanes,
+    Block, BlockSpec, apart,
+    fearless_simd::{f64x2, f64x4, prelude::*},
+    prefetch,
 };
 
-use super::{PairSampler, exact::Exact};
-use crate::draw::Alias;
+use super::exact::Exact;
+use crate::draw::{Alias, Move, Moves, Quad, moves};
 
-const WIDTH: usize = 8;
+/// Where a record has the exact values and `1/w`.
+const EXACT: usize = 16;
+const SCALE: usize = 20;
 
-/// Up to four actions of a state, signed so that they are maximised, with their exact values in the
-/// same cache line. A spare place holds −∞ in both.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-struct Group {
-    q: [f64; 4],
-    exact: [f64; 4],
+const fn record_length(weighted: bool) -> usize {
+    if weighted { SCALE + 4 } else { SCALE }
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Move {
-    /// Four times the pair's group, plus its place there.
-    slot: u32,
-    /// The first and the last group of the next state. The end has one group, of zeros.
-    next: (u32, u32),
-    reward: f64,
-}
+/// Up to this many groups, a block's records stay in the cache.
+const CACHED_GROUPS: usize = 1024;
+
+/// Beyond that, they are fetched this many steps ahead.
+const LOOK_AHEAD: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(super) struct Table {
+    /// From a slot, to the first slot of a state.
     moves: Alias<Move>,
     /// By pair.
     slots: Vec<u32>,
-    groups: Vec<Group>,
-    /// `1/w` by group, or nothing if the norm has no weights.
-    scales: Vec<[f64; 4]>,
+    /// By state, and for the end, which has one group of zeros.
+    first_slot: Vec<u32>,
+    /// By group: how many more its state has.
+    further: Vec<u32>,
+    /// Whether the model is small, and has no state with more than one group.
+    plain: bool,
+    weighted: bool,
     discount: f64,
     sign: f64,
 }
 
 impl Table {
-    pub fn new(sampler: &PairSampler, exact: &Exact) -> Self {
-        let (mdp, sign) = (&exact.sampler.mdp, sampler.structure.sign);
-        let (mut first, mut slots) = (vec![0], Vec::new());
+    /// `moves` lead from pairs to states.
+    pub fn new(moves: Alias<Move>, exact: &Exact) -> Self {
+        let (mdp, structure) = (&exact.sampler.mdp, &exact.sampler.structure);
+        let (weighted, sign) = (exact.norm.weights().is_some(), structure.sign);
+        let length = record_length(weighted) as u32;
+        let (mut first_slot, mut further, mut slots) = (vec![0], Vec::new(), Vec::new());
         for state in 0..mdp.state_count() {
-            let actions = mdp.pairs(state).len() as u32;
-            slots.extend((0..actions).map(|action| 4 * first[state] + action));
-            first.push(first[state] + actions.div_ceil(4));
+            let (first, actions) = (first_slot[state], mdp.pairs(state).len() as u32);
+            slots.extend((0..actions).map(|action| first + action / 4 * length + action % 4));
+            further.extend((0..actions.div_ceil(4)).rev());
+            first_slot.push(further.len() as u32 * length);
         }
-        let end = first[mdp.end()];
-        first.push(end + 1);
-        let mut groups =
-            vec![Group { q: [f64::NEG_INFINITY; 4], exact: [f64::NEG_INFINITY; 4] }; end as usize];
-        groups.push(Group { q: [0.0; 4], exact: [0.0; 4] });
-        let mut scales = vec![[1.0; 4]; exact.norm.weights().map_or(0, |_| groups.len())];
-        for (pair, slot) in slots.iter().map(|&slot| slot as usize).enumerate() {
-            groups[slot / 4].exact[slot % 4] = sign * exact.fixed_point[pair];
-            exact
-                .norm
-                .weights()
-                .into_iter()
-                .for_each(|weights| scales[slot / 4][slot % 4] = weights[pair].recip());
-        }
-        let moves = sampler.moves.map(|step| Move {
-            slot: slots[step.pair as usize],
-            next: (first[step.next as usize], first[step.next as usize + 1] - 1),
+        further.push(0);
+        let moves = moves.map(|step| Move {
+            from: slots[step.from as usize],
+            next: first_slot[step.next as usize],
             reward: sign * step.reward,
         });
-        Self { moves, slots, groups, scales, discount: sampler.structure.discount, sign }
+        let plain = further.len() <= CACHED_GROUPS && further.iter().all(|&more| more == 0);
+        Self {
+            moves,
+            slots,
+            first_slot,
+            further,
+            plain,
+            weighted,
+            discount: structure.discount,
+            sign,
+        }
     }
 
-    /// Fewer replicates at a time keep a large model's Q-values in the cache.
-    pub fn width(&self) -> usize {
-        if self.groups.len() <= 1024 { WIDTH } else { WIDTH / 2 }
+    /// The move from a pair to a state that a word draws.
+    pub fn draw(&self, word: u64) -> Move {
+        let step = self.moves.draw(word);
+        Move {
+            from: self.slots.partition_point(|&slot| slot < step.from) as u32,
+            // A state without actions, which no move enters, shares its first slot with the next.
+            next: self.first_slot.partition_point(|&first| first <= step.next) as u32 - 1,
+            reward: self.sign * step.reward,
+        }
     }
 
     pub fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        let mut start = self.groups.clone();
-        self.slots
-            .iter()
-            .zip(spec.start)
-            .for_each(|(&slot, q)| start[slot as usize / 4].q[slot as usize % 4] = self.sign * q);
-        let streams = seed_lanes(|lane| (spec.seed, spec.first_replicate + lane, 0));
-        dispatch!(spec.level, simd => {
-            let worst = vec![self.scan(simd, &start); spec.count];
-            Box::new(OnePair { simd, table: self, groups: start.repeat(spec.count), worst, streams }) as Box<dyn Block>
-        })
-    }
-
-    /// The slot with the largest error, and that error.
-    fn scan<S: Simd>(&self, simd: S, groups: &[Group]) -> (usize, f64) {
-        apart(
-            simd,
-            #[inline(always)]
-            || {
-                let (mut top, mut at) = (f64x4::splat(simd, -1.0), f64x4::splat(simd, 0.0));
-                let mut slots = f64x4::load_array(simd, [0.0, 1.0, 2.0, 3.0]);
-                for (index, group) in groups.iter().enumerate() {
-                    // A spare place gives NaN, which is never the greater.
-                    let mut errors = (f64x4::load_array(simd, group.q)
-                        - f64x4::load_array(simd, group.exact))
-                    .abs();
-                    if let Some(&scales) = self.scales.get(index) {
-                        errors *= f64x4::load_array(simd, scales);
-                    }
-                    let greater = errors.simd_gt(top);
-                    (top, at, slots) =
-                        (greater.select(errors, top), greater.select(slots, at), slots + 4.0);
-                }
-                let best = (1..4).fold(0, |best, i| if top[i] > top[best] { i } else { best });
-                (at[best] as usize, top[best])
-            },
-        )
+        let length = record_length(self.weighted);
+        let mut records = vec![f64::NEG_INFINITY; (self.further.len() - 1) * length];
+        records.resize(self.further.len() * length, 0.0);
+        for (pair, &slot) in self.slots.iter().enumerate() {
+            let record = &mut records[slot as usize..];
+            (0..4).for_each(|lane| record[4 * lane] = self.sign * spec.start[pair]);
+            record[EXACT] = self.sign * spec.target[pair];
+            spec.norm.weights().into_iter().for_each(|all| record[SCALE] = all[pair].recip());
+        }
+        moves::block(&spec, &self.moves, OnePair { table: self, records, worst: None })
     }
 }
 
-struct OnePair<'a, S> {
-    simd: S,
+struct OnePair<'a> {
     table: &'a Table,
-    /// One replicate after another.
-    groups: Vec<Group>,
+    records: Vec<f64>,
     /// By replicate: the slot with the largest error, and that error. Only an update of that slot calls
     /// for a scan.
-    worst: Vec<(usize, f64)>,
-    streams: [[u64; WIDTH]; 4],
+    worst: Option<([u32; 4], [f64; 4])>,
 }
 
-impl<S: Simd> OnePair<'_, S> {
-    #[inline(always)]
-    fn run<const WEIGHTED: bool>(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        let (simd, table, width) = (self.simd, self.table, self.worst.len());
-        let (discount, length) = (table.discount, table.groups.len());
-        let mut streams = Xoshiro::load(simd, self.streams);
-        let mut moves = [table.moves.draw(0); WIDTH];
-        let (all, worst) = (&mut self.groups[..], &mut self.worst[..width.min(WIDTH)]);
-        for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(width)) {
-            let words = streams.next_vector().to_array();
-            for (lane, (step, word)) in moves.iter_mut().zip(words).enumerate() {
-                if lane < width {
-                    *step = table.moves.draw(word);
+#[inline(always)]
+fn four<S: Simd>(simd: S, numbers: &[f64], first: usize) -> f64x4<S> {
+    f64x4::from_slice(simd, &numbers[first..first + 4])
+}
+
+/// A replicate's errors in one record. A spare place gives NaN.
+#[inline(always)]
+fn errors_in<S: Simd, const WEIGHTED: bool>(simd: S, record: &[f64], lane: usize) -> f64x4<S> {
+    let errors = (four(simd, record, 4 * (lane % 4)) - four(simd, record, EXACT)).abs();
+    if WEIGHTED { errors * four(simd, record, SCALE) } else { errors }
+}
+
+/// A replicate's slot with the largest error, and that error.
+fn scan<S: Simd, const WEIGHTED: bool>(simd: S, records: &[f64], lane: usize) -> (u32, f64) {
+    apart(
+        simd,
+        #[inline(always)]
+        || {
+            // Only the stretch with the largest error is searched for its slot.
+            let (length, mut top, mut from) = (record_length(WEIGHTED), 0.0, 0);
+            for (stretch, first) in records.chunks(16 * length).zip((0..).step_by(16 * length)) {
+                let mut most = f64x4::splat(simd, 0.0);
+                for record in stretch.chunks_exact(length) {
+                    let errors = errors_in::<S, WEIGHTED>(simd, record, lane);
+                    most = errors.simd_gt(most).select(errors, most);
+                }
+                let most = most.reduce_max();
+                (top, from) =
+                    std::hint::select_unpredictable(most > top, (most, first), (top, from));
+            }
+            for (record, first) in
+                records[from..].chunks_exact(length).zip((from..).step_by(length))
+            {
+                let found = errors_in::<S, WEIGHTED>(simd, record, lane).simd_eq(top).to_bitmask();
+                if found != 0 {
+                    return (first as u32 + found.trailing_zeros(), top);
                 }
             }
-            let mut base = 0;
-            for ((step, worst), error) in moves.iter().zip(&mut *worst).zip(errors) {
-                let Move { slot, next: (first, last), reward } = **step;
-                let mut best = f64x4::load_array(simd, all[base + last as usize].q);
-                if first < last {
-                    std::hint::cold_path();
-                    for group in &all[base + first as usize..base + last as usize] {
-                        best = best.max(f64x4::load_array(simd, group.q));
+            (0, top)
+        },
+    )
+}
+
+impl OnePair<'_> {
+    #[inline(always)]
+    fn run<S: Simd, const WEIGHTED: bool, const PLAIN: bool>(
+        &mut self,
+        simd: S,
+        stepsizes: &[f64],
+        moves: &[Moves],
+        errors: &mut [[f64; 4]],
+    ) {
+        let (table, records, length) = (self.table, &mut self.records[..], record_length(WEIGHTED));
+        let (holders, worst) = self.worst.get_or_insert_with(|| {
+            let (slot, error) = scan::<S, WEIGHTED>(simd, records, 0);
+            ([slot; 4], [error; 4])
+        });
+        let (discount, fetch) = (table.discount, !PLAIN && table.further.len() > CACHED_GROUPS);
+        let load = |x| f64x4::load_array(simd, x);
+        for (index, ((&stepsize, moves_now), errors)) in
+            stepsizes.iter().zip(moves).zip(errors).enumerate()
+        {
+            if fetch && let Some(later) = moves.get(index + LOOK_AHEAD) {
+                for (lane, &[from, next]) in later.ends.iter().enumerate() {
+                    for at in
+                        [from as usize + 4 * lane, from as usize + EXACT, next as usize + 4 * lane]
+                    {
+                        prefetch(simd, records, at);
                     }
                 }
-                let (slot, target) = (slot as usize, reward + discount * best.reduce_max());
-                let Group { q, exact } = &mut all[base + slot / 4];
-                let new = q[slot % 4] + stepsize * (target - q[slot % 4]);
-                q[slot % 4] = new;
-                let distance = (new - exact[slot % 4]).abs()
-                    * if WEIGHTED { table.scales[slot / 4][slot % 4] } else { 1.0 };
-                if distance > worst.1 {
-                    std::hint::cold_path();
-                    *worst = (slot, distance);
-                } else if slot == worst.0 {
-                    std::hint::cold_path();
-                    *worst = table.scan(simd, &all[base..base + length]);
-                }
-                (*error, base) = (worst.1, base + length);
             }
+            let [mut even, mut odd, mut old, mut exact, mut scale] = [[0.0; 4]; 5];
+            let slots: [_; 4] = std::array::from_fn(|lane| moves_now.ends[lane][0]);
+            for lane in 0..4 {
+                let (slot, next) = (slots[lane] as usize, moves_now.ends[lane][1] as usize);
+                let mut best = four(simd, records, next + 4 * lane);
+                for more in 0..if PLAIN { 0 } else { table.further[next / length] as usize } {
+                    best = best.max(four(simd, records, next + (more + 1) * length + 4 * lane));
+                }
+                let (low, high): (f64x2<S>, _) = best.split();
+                [even[lane], odd[lane]] = low.max(high).to_array();
+                let record = &records[slot..slot + length - 3];
+                (old[lane], exact[lane]) = (record[4 * lane], record[EXACT]);
+                scale[lane] = record[length - 4];
+            }
+            let target = load(moves_now.rewards) + load(even).max(load(odd)) * discount;
+            let new = load(old) + (target - load(old)) * stepsize;
+            let distance = (new - load(exact)).abs();
+            let distance = if WEIGHTED { distance * load(scale) } else { distance };
+            let mut news = distance.simd_gt(load(*worst)).any_true();
+            for (lane, &slot) in slots.iter().enumerate() {
+                records[slot as usize..slot as usize + length - 3][4 * lane] = new[lane];
+                news |= slot == holders[lane];
+            }
+            if news {
+                std::hint::cold_path();
+                for (lane, (&[slot, _], distance)) in
+                    moves_now.ends.iter().zip(distance.to_array()).enumerate()
+                {
+                    if distance > worst[lane] {
+                        (holders[lane], worst[lane]) = (slot, distance);
+                    } else if slot == holders[lane] {
+                        (holders[lane], worst[lane]) = scan::<S, WEIGHTED>(simd, records, lane);
+                    }
+                }
+            }
+            *errors = *worst;
         }
-        self.streams = streams.store();
     }
 }
 
-impl<S: Simd> Block for OnePair<'_, S> {
-    fn width(&self) -> usize {
-        self.worst.len()
-    }
-
-    fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        if self.table.scales.is_empty() {
-            apart(
-                self.simd,
-                #[inline(always)]
-                || self.run::<false>(stepsizes, errors),
-            );
-        } else {
-            apart(
-                self.simd,
-                #[inline(always)]
-                || self.run::<true>(stepsizes, errors),
-            );
+impl Quad for OnePair<'_> {
+    #[inline(always)]
+    fn advance<S: Simd>(
+        &mut self,
+        simd: S,
+        stepsizes: &[f64],
+        moves: &[Moves],
+        errors: &mut [[f64; 4]],
+    ) {
+        match (self.table.weighted, self.table.plain) {
+            (false, true) => self.run::<S, false, true>(simd, stepsizes, moves, errors),
+            (false, false) => self.run::<S, false, false>(simd, stepsizes, moves, errors),
+            (true, true) => self.run::<S, true, true>(simd, stepsizes, moves, errors),
+            (true, false) => self.run::<S, true, false>(simd, stepsizes, moves, errors),
         }
     }
 }

@@ -8,7 +8,7 @@ use sa_core::{
     Sampler, Streams, Tally,
     kernel::{
         Block, BlockSpec, Layout,
-        fearless_simd::{Level, dispatch, i32x16, prelude::*},
+        fearless_simd::{Level, dispatch, prelude::*},
     },
     norms::largest,
 };
@@ -16,7 +16,7 @@ use sa_core::{
 use super::{BellmanStructure, sweep};
 use crate::{
     Mdp, OperatorError,
-    draw::{Entry, Outcomes},
+    draw::{Outcomes, TILE},
     solve::{SolveError, termination_weights},
 };
 
@@ -29,7 +29,6 @@ pub struct ModelSampler {
     pub(super) mdp: Mdp,
     pub(super) outcomes: Outcomes,
     pub(super) structure: BellmanStructure,
-    pub(super) pairs: Vec<sweep::Pair>,
 }
 
 impl ModelSampler {
@@ -55,7 +54,7 @@ impl ModelSampler {
             relative_bias: 2.0 * outcomes.rounding(),
             ..structure.with_objective(mdp.objective())
         };
-        Ok(Self { pairs: sweep::pairs(&mdp, &outcomes), mdp, outcomes, structure })
+        Ok(Self { mdp, outcomes, structure })
     }
 
     /// The model, whose pairs are the coordinates.
@@ -68,52 +67,41 @@ impl ModelSampler {
         &self.structure
     }
 
-    /// Counts how many of a pair's draws pick each outcome, 16 draws at a time.
+    /// Adds `count` draws of every pair, by counting how many of them pick each outcome.
     #[inline(always)]
     fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, tally: &mut Tally) {
-        const VECTORS: usize = 32;
         let (values, sign) = (self.structure.discounted_values(tally.point()), self.structure.sign);
-        let (mut buffer, mut top) = ([[0; 16]; VECTORS], 0);
-        let sums = tally.point.iter().zip(tally.sum.iter_mut().zip(&mut tally.squares));
-        for (ends, (&q, (sum, squares))) in self.outcomes.first.windows(2).zip(sums) {
-            let entries = &self.outcomes.entries[ends[0] as usize..ends[1] as usize];
-            let (mut own_sum, mut own_squares) = (0.0, 0.0);
-            let mut add = |entry: Entry, times: f64| {
-                let y = sign * (entry.reward + values[entry.next()]) - q;
-                (own_sum, own_squares) = (own_sum + times * y, own_squares + times * y * y);
-                top = top.max(y.abs().to_bits() * u64::from(times > 0.0));
-            };
-            let mut left = count;
-            if let &[entry] = entries {
-                add(entry, std::mem::take(&mut left) as f64);
+        let (mut buffer, mut top) = ([[0; 32]; 16], 0);
+        for chunk in &self.outcomes.chunks {
+            for tile in &chunk.tiles {
+                chunk.for_each(
+                    tile,
+                    #[inline(always)]
+                    |place, row| {
+                        let pair = chunk.pairs.start + tile.pairs.start + place.pair();
+                        // Signed, as the rewards and the values are.
+                        let (q, mut sum, mut squares) = (sign * tally.point[pair], 0.0, 0.0);
+                        let mut add = |reward: f64, next: usize, times: f64| {
+                            let y = reward + values[next] - q;
+                            (sum, squares) = (sum + times * y, squares + times * y * y);
+                            top = top.max(y.abs().to_bits() * u64::from(times > 0.0));
+                        };
+                        let mut left = count;
+                        if let Some((reward, next)) = row.certain() {
+                            add(reward, next, std::mem::take(&mut left) as f64);
+                        }
+                        while left > 0 {
+                            let size = left.min(buffer.as_flattened().len() as u64) as usize;
+                            let draws = &mut buffer[..size.div_ceil(32)];
+                            streams.fill(simd, draws.as_flattened_mut().as_chunks_mut().0);
+                            row.count(simd, draws, size, &mut add);
+                            left -= size as u64;
+                        }
+                        tally.sum[pair] += sign * sum;
+                        tally.squares[pair] += squares;
+                    },
+                );
             }
-            while left > 0 {
-                let size = left.min(16 * VECTORS as u64) as usize;
-                let draws = &mut buffer[..size.next_multiple_of(32) / 16];
-                streams.fill(simd, draws);
-                left -= size as u64;
-                if self.outcomes.is_alias(entries) {
-                    draws.as_flattened()[..size]
-                        .iter()
-                        .for_each(|&draw| add(Outcomes::from_alias(entries, draw as u32), 1.0));
-                    continue;
-                }
-                // The least draw passes no cut, so it stands for no draw.
-                draws.as_flattened_mut()[size..].iter_mut().for_each(|draw| *draw = i32::MIN);
-                let mut reached = size as i32;
-                for pair in entries.windows(2) {
-                    let (cut, mut further) = (i32x16::splat(simd, pair[1].cut()), 0);
-                    for &[first, second] in draws.as_chunks().0 {
-                        let first = i32x16::load_array(simd, first).simd_gt(cut).to_bitmask();
-                        let second = i32x16::load_array(simd, second).simd_gt(cut).to_bitmask();
-                        further += (first | second << 16).count_ones() as i32;
-                    }
-                    add(pair[0], f64::from(reached - further));
-                    reached = further;
-                }
-                add(entries[entries.len() - 1], f64::from(reached));
-            }
-            (*sum, *squares) = (*sum + own_sum, *squares + own_squares);
         }
         (tally.count, tally.largest) =
             (tally.count + count, largest([tally.largest, f64::from_bits(top)]));
@@ -154,21 +142,19 @@ impl Sampler for ModelSampler {
     }
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
-        let (values, mut spare) = (self.structure.discounted_values(q), None);
-        // Each word gives two draws, the top half first.
-        let mut draw = || {
-            spare.take().unwrap_or_else(|| {
-                let word = rng.next_u64();
-                spare = Some(word << 32);
-                word
-            })
-        };
-        dispatch!(Level::new(), simd => for (out, ends) in out.iter_mut().zip(self.outcomes.first.windows(2)) {
-            let entry = match &self.outcomes.entries[ends[0] as usize..ends[1] as usize] {
-                &[only] => only,
-                entries => self.outcomes.pick(simd, ends[0] as usize, entries, draw()),
-            };
-            *out = self.structure.sign * (entry.reward + values[entry.next()]);
+        let (values, mut draws) = (self.structure.discounted_values(q), [0; TILE]);
+        dispatch!(Level::new(), simd => for chunk in &self.outcomes.chunks {
+            for tile in &chunk.tiles {
+                for draws in &mut draws.as_chunks_mut().0[..tile.words] {
+                    let word = rng.next_u64();
+                    *draws = [(word >> 32) as i32, word as i32];
+                }
+                let first = chunk.pairs.start + tile.pairs.start;
+                chunk.for_each(tile, #[inline(always)] |place, row| {
+                    let (reward, next) = row.pick(simd, draws[place.draw()]);
+                    out[first + place.pair()] = self.structure.sign * (reward + values[next]);
+                });
+            }
         });
     }
 

@@ -1,274 +1,99 @@
-//! The vector kernel of synchronous Q-learning: one pass draws, updates, measures the error and takes
-//! the values for the next step.
-
-use std::{borrow::Cow, ops::Range};
+//! The vector kernel of synchronous Q-learning.
+//!
+//! Each tile of pairs takes three passes, which are small enough to keep their numbers in registers: the
+//! draws, the updates, and the errors with the values for the next step.
 
 use rayon::prelude::*;
 use sa_core::kernel::{
-    Block, BlockMaker, BlockSpec, Lane, Layout, Xoshiro, apart,
-    fearless_simd::{Level, Simd},
+    Block, BlockMaker, BlockSpec, Lane, Layout, WIDEST, Xoshiro, apart, fearless_simd::Level,
     narrowest, prefetch, vector_width,
 };
 
 use super::ModelSampler;
-use crate::{Mdp, draw::Outcomes};
+use crate::draw::{Chunk, TILE, Tile};
 
-/// The pairs in a chunk, on average. Each chunk has its own random stream, so threads can share a replicate.
-const CHUNK_PAIRS: usize = 4096;
-
-/// The draws that are made at a time, which keeps the generators out of the main loop's registers.
-const DRAWS: usize = 16;
-
-/// Values that take more bytes than this are fetched ahead of their use, by this many entries.
-const CACHED_BYTES: usize = 1 << 20;
+/// Values that take more bytes than this are fetched ahead of their use, by this many outcomes.
+const CACHED_BYTES: usize = 1 << 19;
 const LOOK_AHEAD: usize = 24;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Pair {
-    entries: u32,
-    /// The state, if this is its last pair, and otherwise `u32::MAX`.
-    closes: u32,
-}
-
-pub(super) fn pairs(mdp: &Mdp, outcomes: &Outcomes) -> Vec<Pair> {
-    let mut pairs: Vec<_> = outcomes
-        .first
-        .windows(2)
-        .map(|ends| Pair { entries: ends[1] - ends[0], closes: u32::MAX })
-        .collect();
-    for state in 0..mdp.state_count() {
-        mdp.pairs(state).next_back().into_iter().for_each(|last| pairs[last].closes = state as u32);
-    }
-    pairs
-}
-
-fn chunk_states(model: &ModelSampler) -> usize {
-    let (states, pairs) = (model.mdp.state_count(), model.mdp.pair_count());
-    states.div_ceil(pairs.div_ceil(CHUNK_PAIRS))
-}
-
 pub(super) fn layout(model: &ModelSampler, level: Level) -> Layout {
+    let (lanes, pairs) = (vector_width(level), model.mdp.pair_count());
     // Narrower blocks keep a large model's values in the cache.
-    let width = if model.mdp.state_count() <= 2500 { 32 } else { 16 }.min(4 * vector_width(level));
-    Layout { width, divisible: chunk_states(model) * 2 < model.mdp.state_count() }
+    let width = if model.mdp.state_count() <= 2500 { WIDEST } else { 16 }.min(4 * lanes);
+    // About the instructions that a pair takes in one vector, over those of a single replicate.
+    let (compared, aliased) = model.outcomes.effort();
+    let least_width = (25 * pairs + 5 * compared + 9 * lanes * aliased).div_ceil(45 * pairs);
+    Layout { width, least_width, divisible: model.outcomes.chunks.len() > 2 }
 }
 
 pub(super) fn block<'a>(model: &'a ModelSampler, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-    let target = match model.structure.sign {
-        1.0 => spec.target.into(),
-        _ => spec.target.iter().map(|q| -q).collect(),
-    };
-    let scales = spec.norm.weights().into_iter().flatten().map(|weight| weight.recip()).collect();
-    narrowest(&spec, Shared { model, spec, target, scales })
+    narrowest(&spec, Maker { model, spec })
+}
+
+struct Maker<'a> {
+    model: &'a ModelSampler,
+    spec: BlockSpec<'a>,
 }
 
 /// Values are kept signed so that they are maximised, which leaves the errors as they are.
-struct Shared<'a> {
-    model: &'a ModelSampler,
-    spec: BlockSpec<'a>,
-    target: Cow<'a, [f64]>,
-    /// `1/w` by pair, or nothing if the norm has no weights.
-    scales: Vec<f64>,
-}
-
-/// Aligned so that two threads never write to one cache line.
-#[repr(align(128))]
-struct Chunk<L: Lane, const N: usize> {
-    first_state: usize,
-    pairs: Range<usize>,
-    q: Vec<[L::Float; N]>,
-    streams: [Xoshiro<L::Word>; N],
-    /// Each word of a stream gives two of these, with zeros below: its top half, then its low half.
-    draws: [[L::Word; N]; DRAWS],
-    used: usize,
-}
-
 struct Sweep<'a, L: Lane, const N: usize> {
     lane: L,
-    shared: Shared<'a>,
-    chunks: Vec<Chunk<L, N>>,
+    model: &'a ModelSampler,
+    spec: BlockSpec<'a>,
+    parts: Vec<Part<'a, L, N>>,
     /// `γV` by state, with 0 for the end: this step's, and the next one's.
     values: [Vec<[L::Float; N]>; 2],
 }
 
-impl<'a> BlockMaker<'a> for Shared<'a> {
+/// One chunk of every replicate. It is aligned so that two threads never write to one cache line.
+#[repr(align(128))]
+struct Part<'a, L: Lane, const N: usize> {
+    chunk: &'a Chunk,
+    discount: f64,
+    /// By pair, as are the next two.
+    q: Vec<[L::Float; N]>,
+    exact: Vec<f64>,
+    /// `1/w`, or nothing if the norm has no weights.
+    scales: Vec<f64>,
+    /// By state: how many pairs it has.
+    actions: Vec<u32>,
+    streams: [Xoshiro<L::Word>; N],
+    /// For the tile in hand. Each is the top half of a word, with zeros below.
+    draws: [[L::Word; N]; TILE],
+    /// Where a single replicate's pairs are to move. It moves them afterwards, with the vector unit
+    /// across its pairs.
+    lone_targets: [L::Float; TILE],
+}
+
+impl<'a> BlockMaker<'a> for Maker<'a> {
     fn make<L: Lane, const N: usize>(self, lane: L) -> Box<dyn Block + 'a> {
-        let (spec, size) = (self.spec, chunk_states(self.model));
-        let (structure, states) = (&self.model.structure, self.model.mdp.state_count());
-        let chunk = |index: usize| {
-            let first_state = index * size;
-            let pairs = structure.first_pair[first_state] as usize
-                ..structure.first_pair[states.min(first_state + size)] as usize;
-            let stream = |j| {
-                Xoshiro::new(
-                    lane,
-                    spec.seed,
-                    spec.first_replicate + (j * L::WIDTH) as u64,
-                    index as u64,
-                )
-            };
-            let q = spec.start[pairs.clone()]
-                .iter()
-                .map(|&q| [lane.splat(structure.sign * q); N])
-                .collect();
-            Chunk {
-                first_state,
-                pairs,
-                q,
-                streams: std::array::from_fn(stream),
-                draws: [[lane.splat_word(0); N]; DRAWS],
-                used: DRAWS,
+        let Self { model, spec } = self;
+        let structure = &model.structure;
+        let part = |chunk: &'a Chunk| {
+            let exact =
+                spec.target[chunk.pairs.clone()].iter().map(|q| structure.sign * q).collect();
+            let actions = chunk.states.clone().map(|state| model.mdp.pairs(state).len() as u32);
+            let weights = spec.norm.weights().map_or(&[][..], |all| &all[chunk.pairs.clone()]);
+            Part::<L, N> {
+                chunk,
+                discount: structure.discount,
+                q: Vec::new(),
+                exact,
+                actions: actions.collect(),
+                scales: weights.iter().map(|weight| weight.recip()).collect(),
+                streams: [Xoshiro::new(lane, 0, 0, 0); N],
+                draws: [[lane.splat_word(0); N]; TILE],
+                lone_targets: [lane.splat(0.0); TILE],
             }
         };
-        let count = states.div_ceil(size);
-        let chunks = if spec.share {
-            (0..count).into_par_iter().map(chunk).collect()
-        } else {
-            (0..count).map(chunk).collect()
+        let chunks = &model.outcomes.chunks;
+        let parts = match spec.share {
+            true => chunks.par_iter().map(part).collect(),
+            false => chunks.iter().map(part).collect(),
         };
-        let values: Vec<_> = structure
-            .discounted_values(spec.start.into())
-            .iter()
-            .map(|&v| [lane.splat(v); N])
-            .collect();
-        Box::new(Sweep { lane, shared: self, chunks, values: [values.clone(), values] })
-    }
-}
-
-#[inline(always)]
-fn max_each<L: Lane, const N: usize>(mut a: [L::Float; N], b: [L::Float; N]) -> [L::Float; N] {
-    for j in 0..N {
-        a[j] = L::max(a[j], b[j]);
-    }
-    a
-}
-
-#[inline(always)]
-fn refill<L: Lane, const N: usize>(
-    lane: L,
-    streams: &mut [Xoshiro<L::Word>; N],
-    draws: &mut [[L::Word; N]; DRAWS],
-) {
-    for (j, saved) in streams.iter_mut().enumerate() {
-        let mut stream = *saved;
-        for [high, low] in draws.as_chunks_mut().0 {
-            let word = stream.next_word::<L>();
-            (high[j], low[j]) = (word & lane.splat_word(u64::MAX << 32), word << 32);
-        }
-        *saved = stream;
-    }
-}
-
-impl<L: Lane, const N: usize> Chunk<L, N> {
-    /// A single replicate reads only the value that it draws, so it has nothing to fetch ahead.
-    fn fetches_ahead(values: &[[L::Float; N]]) -> bool {
-        L::WIDTH > 1 && size_of_val(values) > CACHED_BYTES
-    }
-
-    /// One step for this chunk's pairs. Returns the largest error among them.
-    ///
-    /// Each form of the loop is a function of its own, which leaves it all the registers.
-    #[inline(always)]
-    fn step(
-        &mut self,
-        lane: L,
-        shared: &Shared,
-        stepsize: f64,
-        values: &[[L::Float; N]],
-        next_values: &mut [[L::Float; N]],
-    ) -> [L::Float; N] {
-        macro_rules! sweep {
-            ($weighted:literal, $plain:literal) => {
-                apart(
-                    lane.simd(),
-                    #[inline(always)]
-                    || self.sweep::<$weighted, $plain>(lane, shared, stepsize, values, next_values),
-                )
-            };
-        }
-        match (
-            shared.scales.is_empty(),
-            shared.model.outcomes.has_alias() || Self::fetches_ahead(values),
-        ) {
-            (true, false) => sweep!(false, true),
-            (false, false) => sweep!(true, true),
-            (_, true) => sweep!(true, false),
-        }
-    }
-
-    /// `WEIGHTED` looks for weights. `PLAIN` leaves out the alias tables and the fetching ahead.
-    #[inline(always)]
-    fn sweep<const WEIGHTED: bool, const PLAIN: bool>(
-        &mut self,
-        lane: L,
-        shared: &Shared,
-        stepsize: f64,
-        values: &[[L::Float; N]],
-        next_values: &mut [[L::Float; N]],
-    ) -> [L::Float; N] {
-        let (outcomes, range) = (&shared.model.outcomes, self.pairs.clone());
-        let (stepsize, discount, lowest) = (
-            lane.splat(stepsize),
-            lane.splat(shared.model.structure.discount),
-            lane.splat(f64::NEG_INFINITY),
-        );
-        let (mut error, mut best, mut used) = ([lane.splat(0.0); N], [lowest; N], self.used);
-        let mut rest = &outcomes.entries[outcomes.first[range.start] as usize..];
-        let mut scales = shared.scales.get(range.clone()).unwrap_or_default().iter();
-        let (first_state, fetch) = (self.first_state, !PLAIN && Self::fetches_ahead(values));
-
-        for ((x, pair), &exact) in
-            self.q.iter_mut().zip(&shared.model.pairs[range.clone()]).zip(&shared.target[range])
-        {
-            let (first, entries) =
-                (outcomes.entries.len() - rest.len(), &rest[..pair.entries as usize]);
-            if fetch && !outcomes.is_alias(entries) {
-                for entry in rest.get(LOOK_AHEAD..LOOK_AHEAD + entries.len()).unwrap_or_default() {
-                    prefetch(lane.simd(), &values[entry.next()]);
-                }
-            }
-            rest = &rest[entries.len()..];
-            let mut new = if let &[only] = entries {
-                Outcomes::target(lane, only, values)
-            } else {
-                if used >= DRAWS {
-                    refill::<L, N>(lane, &mut self.streams, &mut self.draws);
-                    used = 0;
-                }
-                used += 1;
-                outcomes.targets::<L, N, PLAIN>(
-                    lane,
-                    first,
-                    entries,
-                    &self.draws[used - 1],
-                    shared.spec.count,
-                    values,
-                )
-            };
-            let (mut distance, exact) = (new, lane.splat(exact));
-            for j in 0..N {
-                new[j] = x[j] + stepsize * (new[j] - x[j]);
-                distance[j] = L::abs(new[j] - exact);
-            }
-            if WEIGHTED && let Some(&scale) = scales.next() {
-                for distance in &mut distance {
-                    *distance = *distance * lane.splat(scale);
-                }
-            }
-            (*x, error, best) =
-                (new, max_each::<L, N>(error, distance), max_each::<L, N>(best, new));
-            if let Some(value) =
-                next_values.get_mut((pair.closes as usize).wrapping_sub(first_state))
-            {
-                for j in 0..N {
-                    (value[j], best[j]) = (discount * best[j], lowest);
-                }
-            }
-        }
-        // A step starts on a fresh word.
-        self.used = used.next_multiple_of(2);
-        // A copy, so that the running maximum stays in registers and not in the caller's memory.
-        max_each::<L, N>([lane.splat(0.0); N], error)
+        let mut sweep = Sweep { lane, model, spec, parts, values: Default::default() };
+        sweep.restart(spec.first_replicate);
+        Box::new(sweep)
     }
 }
 
@@ -277,45 +102,199 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
         N * L::WIDTH
     }
 
+    fn restart(&mut self, first_replicate: u64) -> bool {
+        let (lane, spec, structure) = (self.lane, &self.spec, &self.model.structure);
+        let reset = |(index, part): (usize, &mut Part<L, N>)| {
+            let start = spec.start[part.chunk.pairs.clone()].iter();
+            part.q.clear();
+            part.q.extend(start.map(|&q| [lane.splat(structure.sign * q); N]));
+            part.streams = std::array::from_fn(|j| {
+                let first = first_replicate.wrapping_add((j * L::WIDTH) as u64);
+                Xoshiro::new(lane, spec.seed, first, index as u64)
+            });
+        };
+        let start = structure.discounted_values(spec.start.into());
+        let fill = |values: &mut Vec<_>| {
+            values.clear();
+            values.extend(start.iter().map(|&value| [lane.splat(value); N]));
+        };
+        if spec.share {
+            self.parts.par_iter_mut().enumerate().for_each(reset);
+            self.values.par_iter_mut().for_each(fill);
+        } else {
+            self.parts.iter_mut().enumerate().for_each(reset);
+            self.values.iter_mut().for_each(fill);
+        }
+        true
+    }
+
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        let (lane, shared, size) = (self.lane, &self.shared, chunk_states(self.shared.model));
-        let zero = [lane.splat(0.0); N];
-        let [first, second] = &mut self.values;
-        let (mut values, mut next_values) = (&mut first[..], &mut second[..]);
-        let steps = stepsizes.iter().zip(errors.chunks_exact_mut(N * L::WIDTH));
-        lane.simd().vectorize(
-            #[inline(always)]
-            || {
-                for (&stepsize, errors) in steps {
-                    let mut error = zero;
-                    if shared.spec.share {
-                        let (chunks, values) = (
-                            self.chunks.par_iter_mut().zip(next_values.par_chunks_mut(size)),
-                            &*values,
-                        );
-                        let step = move |(chunk, next): (&mut Chunk<L, N>, _)| {
-                            chunk.step(lane, shared, stepsize, values, next)
+        let (lane, width, [current, next]) = (self.lane, self.width(), &mut self.values);
+        if !self.spec.share {
+            sweep(lane, &mut self.parts, stepsizes, errors, Current::Own(current), next);
+            if stepsizes.len() % 2 == 1 {
+                std::mem::swap(current, next);
+            }
+            return;
+        }
+        for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(width)) {
+            let by_chunk = next.par_chunks_mut(self.model.outcomes.chunk_states);
+            let found = self.parts.par_chunks_mut(1).zip(by_chunk).map(|(part, next)| {
+                let mut errors = [0.0; WIDEST];
+                sweep(lane, part, &[stepsize], &mut errors, Current::Shared(current), next);
+                errors
+            });
+            let larger =
+                |a: [f64; WIDEST], b: [f64; WIDEST]| std::array::from_fn(|i| a[i].max(b[i]));
+            errors.copy_from_slice(&found.reduce(|| [0.0; WIDEST], larger)[..width]);
+            std::mem::swap(current, next);
+        }
+    }
+}
+
+/// The values that a step reads.
+enum Current<'a, T> {
+    /// They change places with the next step's.
+    Own(&'a mut [T]),
+    /// Other threads read them too, so there is only one step.
+    Shared(&'a [T]),
+}
+
+/// Takes a step for each stepsize, and writes the largest errors of these parts. `next_values` starts at
+/// their first state.
+fn sweep<'a, L: Lane, const N: usize>(
+    lane: L,
+    parts: &mut [Part<L, N>],
+    stepsizes: &[f64],
+    errors: &mut [f64],
+    mut current: Current<'a, [L::Float; N]>,
+    mut next_values: &'a mut [[L::Float; N]],
+) {
+    apart(
+        lane.simd(),
+        #[inline(always)]
+        move || {
+            let first_state = parts[0].chunk.states.start;
+            for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(N * L::WIDTH)) {
+                let values = match current {
+                    Current::Own(ref values) => values,
+                    Current::Shared(values) => values,
+                };
+                let stepsize = lane.splat(stepsize);
+                let mut error = [lane.splat(0.0); N];
+                for part in &mut *parts {
+                    let next_values = &mut next_values[part.chunk.states.start - first_state..];
+                    for tile in &part.chunk.tiles {
+                        part.draw(lane, tile);
+                        part.update(lane, tile, stepsize, values);
+                        let found = match part.scales.is_empty() {
+                            true => part.close::<false>(lane, tile, next_values),
+                            false => part.close::<true>(lane, tile, next_values),
                         };
-                        error = chunks.map(step).reduce(|| zero, max_each::<L, N>);
-                    } else {
-                        for chunk in &mut self.chunks {
-                            let next = &mut next_values[chunk.first_state..];
-                            error = max_each::<L, N>(
-                                error,
-                                chunk.step(lane, shared, stepsize, values, next),
-                            );
+                        for j in 0..N {
+                            error[j] = L::max(error[j], found[j]);
                         }
                     }
-                    (values, next_values) =
-                        (std::mem::take(&mut next_values), std::mem::take(&mut values));
-                    for (errors, error) in errors.chunks_exact_mut(L::WIDTH).zip(&error) {
-                        errors.copy_from_slice(L::floats(error));
+                }
+                for (errors, error) in errors.chunks_exact_mut(L::WIDTH).zip(error) {
+                    errors.copy_from_slice(L::floats(&error));
+                }
+                if let Current::Own(values) = &mut current {
+                    std::mem::swap(values, &mut next_values);
+                }
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn moved<L: Lane>(x: L::Float, stepsize: L::Float, target: L::Float) -> L::Float {
+    x + stepsize * (target - x)
+}
+
+impl<L: Lane, const N: usize> Part<'_, L, N> {
+    #[inline(always)]
+    fn draw(&mut self, lane: L, tile: &Tile) {
+        // As many streams as fit in the registers advance together.
+        let together = N.min(if L::WIDTH == 8 { 4 } else { 2 });
+        for first in (0..N / together).map(|turn| turn * together) {
+            let mut streams = [self.streams[first]; N];
+            streams[..together].copy_from_slice(&self.streams[first..first + together]);
+            for [high, low] in &mut self.draws.as_chunks_mut().0[..tile.words] {
+                for j in 0..together {
+                    let word = streams[j].next_word::<L>();
+                    high[first + j] = word & lane.splat_word(u64::MAX << 32);
+                    low[first + j] = word << 32;
+                }
+            }
+            self.streams[first..first + together].copy_from_slice(&streams[..together]);
+        }
+    }
+
+    #[inline(always)]
+    fn update(&mut self, lane: L, tile: &Tile, stepsize: L::Float, values: &[[L::Float; N]]) {
+        // A single replicate reads only the value that it draws, so it has nothing to fetch ahead.
+        let fetch = L::WIDTH > 1 && size_of_val(values) > CACHED_BYTES;
+        let mut ahead = self.chunk.next.get(tile.next + LOOK_AHEAD..).unwrap_or_default();
+        let q = &mut self.q[tile.pairs.clone()];
+        self.chunk.for_each(
+            tile,
+            #[inline(always)]
+            |place, row| {
+                if fetch && let Some(wanted) = ahead.split_off(..row.compared()) {
+                    for &next in wanted {
+                        prefetch(lane.simd(), values, next as usize);
                     }
+                }
+                let targets = row.targets(lane, &self.draws[place.draw()], values);
+                if L::WIDTH == 1 {
+                    self.lone_targets[place.pair() % TILE] = targets[0];
+                    return;
+                }
+                let x = &mut q[place.pair()];
+                for j in 0..N {
+                    x[j] = moved::<L>(x[j], stepsize, targets[j]);
                 }
             },
         );
-        if stepsizes.len() % 2 == 1 {
-            self.values.swap(0, 1);
+        if L::WIDTH == 1 {
+            for (x, &target) in q.iter_mut().zip(&self.lone_targets) {
+                x[0] = moved::<L>(x[0], stepsize, target);
+            }
         }
+    }
+
+    /// Writes the values of the states that the tile completes, and returns their largest error.
+    #[inline(always)]
+    fn close<const WEIGHTED: bool>(
+        &self,
+        lane: L,
+        tile: &Tile,
+        next_values: &mut [[L::Float; N]],
+    ) -> [L::Float; N] {
+        let (q, exact, discount) =
+            (&self.q[..], &self.exact[..self.q.len()], lane.splat(self.discount));
+        let scales = if WEIGHTED { &self.scales[..q.len()] } else { exact };
+        let (mut error, mut pair) = ([lane.splat(0.0); N], tile.first_closed);
+        for (value, &actions) in
+            next_values[tile.closes.clone()].iter_mut().zip(&self.actions[tile.closes.clone()])
+        {
+            // No outcome enters a state without pairs, so its value is never read.
+            let (mut best, end) = ([lane.splat(f64::NEG_INFINITY); N], pair + actions as usize);
+            while pair < end {
+                let (x, exact) = (q[pair], lane.splat(exact[pair]));
+                for j in 0..N {
+                    let distance = L::abs(x[j] - exact);
+                    let scaled =
+                        if WEIGHTED { distance * lane.splat(scales[pair]) } else { distance };
+                    (error[j], best[j]) = (L::max(error[j], scaled), L::max(best[j], x[j]));
+                }
+                pair += 1;
+            }
+            for j in 0..N {
+                value[j] = discount * best[j];
+            }
+        }
+        error
     }
 }

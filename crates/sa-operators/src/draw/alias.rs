@@ -19,36 +19,49 @@ pub(super) fn cells(probabilities: impl ExactSizeIterator<Item = f64>) -> Vec<(f
 /// A distribution over items, drawn with 64 bits.
 #[derive(Clone, Debug)]
 pub(crate) struct Alias<T> {
-    cells: Vec<(u64, [T; 2])>,
+    /// Each is the share of 2⁶⁴ that it keeps for its own item, but for the bits of `mask`, which hold the
+    /// index of the other.
+    cells: Vec<u64>,
+    mask: u64,
+    items: Vec<T>,
 }
 
 impl<T: Copy> Alias<T> {
     /// There must be at least one item, and the probabilities must sum to 1.
     pub fn new(items: &[(f64, T)]) -> Self {
-        let cells = cells(items.iter().map(|item| item.0)).into_iter().zip(items);
-        Self {
-            cells: cells
-                .map(|((keep, other), own)| {
-                    ((keep * 2f64.powi(64)) as u64, [own.1, items[other].1])
-                })
-                .collect(),
-        }
+        let mask = items.len().next_power_of_two() as u64 - 1;
+        let pack =
+            |(share, other): (f64, usize)| (share * 2f64.powi(64)) as u64 & !mask | other as u64;
+        let cells = cells(items.iter().map(|item| item.0)).into_iter().map(pack).collect();
+        Self { cells, mask, items: items.iter().map(|item| item.1).collect() }
     }
 
     /// The same distribution over other items.
-    pub fn map<U>(&self, map: impl Fn(T) -> U) -> Alias<U> {
-        Alias { cells: self.cells.iter().map(|(keep, items)| (*keep, items.map(&map))).collect() }
+    pub fn map(self, map: impl Fn(T) -> T) -> Self {
+        Self { items: self.items.into_iter().map(map).collect(), ..self }
     }
 
     /// A bound on the total variation between the draws and the probabilities given.
+    ///
+    /// The word's 64 bits and the mask account for under `4n/2⁶⁴` of it.
     pub fn rounding(&self) -> f64 {
         4.0 * f64::EPSILON * self.cells.len() as f64
     }
 
     #[inline(always)]
     pub fn draw(&self, word: u64) -> &T {
-        let scaled = u128::from(word) * self.cells.len() as u128;
-        let (keep, items) = &self.cells[(scaled >> 64) as usize];
-        std::hint::select_unpredictable((scaled as u64) < *keep, &items[0], &items[1])
+        self.drawer()(word)
+    }
+
+    /// [`draw`](Self::draw), for a loop: it keeps what it needs in registers.
+    #[inline(always)]
+    pub fn drawer<'a>(&'a self) -> impl Fn(u64) -> &'a T {
+        let (cells, mask, items) = (&self.cells[..], self.mask, &self.items[..]);
+        move |word| {
+            let scaled = u128::from(word) * cells.len() as u128;
+            let own = (scaled >> 64) as usize;
+            let other = (cells[own] & mask) as usize;
+            &items[std::hint::select_unpredictable((scaled as u64) < cells[own], own, other)]
+        }
     }
 }

@@ -1,11 +1,14 @@
 //! Turning random bits into outcomes.
 
 mod alias;
+pub(crate) mod moves;
 mod outcomes;
+mod row;
 mod visits;
 
 pub(crate) use alias::Alias;
-pub(crate) use outcomes::{Entry, Outcomes};
+pub(crate) use moves::{Move, Moves, Quad};
+pub(crate) use outcomes::{Chunk, Outcomes, TILE, Tile};
 pub use visits::Visits;
 
 use sa_core::CoreError;

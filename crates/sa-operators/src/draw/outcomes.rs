@@ -1,217 +1,309 @@
-//! Each pair's outcomes, laid out for drawing with 32 bits.
+//! A model's outcomes, laid out for drawing one for every pair.
 //!
-//! A draw is the top half of a word, as a signed number. With few outcomes it is compared with their
-//! cumulative probabilities, which a vector does for all its lanes at once. With many it indexes an
-//! alias table. Which is used depends on the model alone, so every lane type draws the same outcome.
+//! The states are split into *chunks*, each with a random stream of its own, and a chunk's pairs into
+//! *tiles*. A tile starts on a fresh word of the stream, and those of its pairs that have several
+//! outcomes take two draws from each word, in order, the top half first. Its pairs are stored in *groups*
+//! of one form, so that a loop over a group has no branch to mispredict.
 
-use sa_core::kernel::{
-    Lane,
-    fearless_simd::{i32x16, prelude::*},
+use std::{iter::repeat, ops::Range};
+
+use rayon::prelude::*;
+
+use super::{
+    alias,
+    row::{Cell, Choice, FEW, Row},
 };
-
-use super::alias;
 use crate::{Mdp, mdp::Outcome};
 
 const RANGE: f64 = (1u64 << 32) as f64;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Entry {
-    /// The top half is the cut: the greatest draw that picks an earlier entry, or in an alias table the
-    /// least remainder that picks the cell's second. The rest is the next state.
-    key: u64,
-    /// To be maximised: a cost is negated.
-    pub reward: f64,
-}
+/// The most pairs in a tile.
+pub(crate) const TILE: usize = 64;
 
-impl Entry {
-    fn new(cut: u32, outcome: &Outcome, sign: f64) -> Self {
-        Self { key: u64::from(cut) << 32 | outcome.next as u64, reward: sign * outcome.reward }
-    }
-
-    #[inline(always)]
-    pub fn next(self) -> usize {
-        self.key as u32 as usize
-    }
-
-    #[inline(always)]
-    pub fn cut(self) -> i32 {
-        (self.key >> 32) as i32
-    }
-}
+/// A chunk has about this many pairs, or this many outcomes in at least four tiles.
+const CHUNK_PAIRS: usize = 4096;
+const CHUNK_OUTCOMES: usize = 1 << 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Outcomes {
-    pub first: Vec<u32>,
-    /// One for each outcome, or two for each cell of an alias table.
-    pub entries: Vec<Entry>,
-    /// The entries' cuts side by side, with 32 to spare, for one draw to be compared with many.
+    pub chunks: Vec<Chunk>,
+    /// The states in every chunk but the last.
+    pub chunk_states: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Chunk {
+    pub states: Range<usize>,
+    pub pairs: Range<usize>,
+    pub tiles: Vec<Tile>,
+    groups: Vec<Group>,
+    /// The rest are in the order of the groups.
+    places: Vec<Place>,
     cuts: Vec<i32>,
-    most_compared: usize,
+    /// The next states of the pairs that compare.
+    pub next: Vec<u32>,
+    cells: Vec<Cell>,
+    rewards: Vec<f64>,
     most_outcomes: usize,
+}
+
+/// Its pairs and states are counted from the start of the chunk.
+#[derive(Clone, Debug)]
+pub(crate) struct Tile {
+    pub pairs: Range<usize>,
+    /// The states whose last pair is here, and the first of their pairs.
+    pub closes: Range<usize>,
+    pub first_closed: usize,
+    /// How many words of the stream it takes.
+    pub words: usize,
+    /// Where it starts in [`Chunk::next`].
+    pub next: usize,
+    groups: Range<usize>,
+}
+
+/// A pair's position in its tile, and that of its draw.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pair: u8,
+    draw: u8,
+    /// How many outcomes it has, if they are compared.
+    outcomes: u8,
+}
+
+impl Place {
+    #[inline(always)]
+    pub fn pair(&self) -> usize {
+        usize::from(self.pair)
+    }
+
+    #[inline(always)]
+    pub fn draw(&self) -> usize {
+        // The remainder changes nothing, but spares a check of the index.
+        usize::from(self.draw) % TILE
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Form {
+    alias: bool,
+    /// The number of outcomes. If more than [`FEW`] are compared, it is rounded up to a power of two.
+    length: u32,
+    one_reward: bool,
+}
+
+/// Where some pairs of one form start in each table of their chunk.
+#[derive(Clone, Debug)]
+struct Group {
+    form: Form,
+    places: Range<u32>,
+    /// In the cuts and the next states, or else in the cells.
+    first: u32,
+    rewards: u32,
 }
 
 impl Outcomes {
     pub fn new(mdp: &Mdp) -> Self {
+        let (states, pairs) = (mdp.state_count(), mdp.pair_count());
         // Comparing reads every next state's values, which is cheap only while they stay in the cache.
         // These are the measured numbers of outcomes at which an alias table draws level with it.
-        let most_compared = match mdp.state_count() {
+        let most_compared = match states {
             ..=2048 => 28,
             2049..=16_384 => 16,
             _ => 8,
         };
-        let (sign, mut merged) = (mdp.objective().sign(), Vec::new());
-        let entries = Vec::with_capacity(mdp.outcome_count());
-        let mut table =
-            Self { first: vec![0], entries, cuts: Vec::new(), most_compared, most_outcomes: 1 };
-        for pair in 0..mdp.pair_count() {
-            merged.clear();
-            merged.extend(mdp.outcomes(pair));
-            merged.sort_by(|a, b| a.next.cmp(&b.next).then(a.reward.total_cmp(&b.reward)));
-            merged.dedup_by(|next, kept| {
-                let same = (next.next, next.reward) == (kept.next, kept.reward);
-                kept.probability += if same { next.probability } else { 0.0 };
-                same
-            });
-            table.most_outcomes = table.most_outcomes.max(merged.len());
-            if merged.len() <= most_compared {
-                let mut below = 0.0;
-                for outcome in &merged {
-                    let from = (below * RANGE).round();
-                    below += outcome.probability;
-                    if (below * RANGE).round().min(RANGE) > from {
-                        table.entries.push(Entry::new(
-                            (from as u32).wrapping_sub(1) ^ 1 << 31,
-                            outcome,
-                            sign,
-                        ));
-                    }
-                }
-            } else {
-                for ((keep, other), own) in
-                    alias::cells(merged.iter().map(|o| o.probability)).into_iter().zip(&merged)
-                {
-                    let cut = (keep * RANGE).round() as u32;
-                    table.entries.extend([
-                        Entry::new(cut, own, sign),
-                        Entry::new(cut, &merged[other], sign),
-                    ]);
-                }
-            }
-            table.first.push(table.entries.len() as u32);
-        }
-        table.cuts = table.entries.iter().map(|entry| entry.cut()).chain([0; 32]).collect();
-        table
+        let by_outcomes = (mdp.outcome_count() / CHUNK_OUTCOMES).min(pairs / (4 * TILE));
+        let chunk_states = states.div_ceil(pairs.div_ceil(CHUNK_PAIRS).max(by_outcomes));
+        let chunk =
+            |first: usize| Chunk::new(mdp, first..states.min(first + chunk_states), most_compared);
+        let chunks = if chunk_states == states {
+            vec![chunk(0)]
+        } else {
+            (0..states).into_par_iter().step_by(chunk_states).map(chunk).collect()
+        };
+        Self { chunks, chunk_states }
     }
 
     /// A bound on the total variation between any pair's draws and its probabilities.
     pub fn rounding(&self) -> f64 {
-        3.0 * (self.most_outcomes - 1) as f64 / RANGE
+        let most = self.chunks.iter().fold(1, |most, chunk| chunk.most_outcomes.max(most));
+        3.0 * (most - 1) as f64 / RANGE
     }
 
-    pub fn has_alias(&self) -> bool {
-        self.most_outcomes > self.most_compared
+    /// How many outcomes are compared in all, and how many pairs have alias tables.
+    pub fn effort(&self) -> (usize, usize) {
+        let groups = self.chunks.iter().flat_map(|chunk| &chunk.groups);
+        (
+            self.chunks.iter().map(|chunk| chunk.next.len()).sum(),
+            groups.filter(|group| group.form.alias).map(|group| group.places.len()).sum(),
+        )
     }
+}
 
-    #[inline(always)]
-    pub fn is_alias(&self, entries: &[Entry]) -> bool {
-        entries.len() > self.most_compared
-    }
+/// Sets `merged` to a pair's distinct outcomes, in order of next state and signed reward.
+fn merge(mdp: &Mdp, pair: usize, merged: &mut Vec<Outcome>) {
+    let sign = mdp.objective().sign();
+    merged.clear();
+    merged.extend(mdp.outcomes(pair).map(|o| Outcome { reward: sign * o.reward, ..o }));
+    merged.sort_by(|a, b| a.next.cmp(&b.next).then(a.reward.total_cmp(&b.reward)));
+    merged.dedup_by(|next, kept| {
+        let same = (next.next, next.reward) == (kept.next, kept.reward);
+        kept.probability += if same { next.probability } else { 0.0 };
+        same
+    });
+}
 
-    #[inline(always)]
-    pub fn from_alias(entries: &[Entry], draw: u32) -> Entry {
-        let scaled = u64::from(draw) * (entries.len() / 2) as u64;
-        let cell = &entries.as_chunks::<2>().0[(scaled >> 32) as usize];
-        *std::hint::select_unpredictable((scaled as u32) < cell[0].cut() as u32, &cell[0], &cell[1])
-    }
+/// Replaces each probability by the number of draws that pick that outcome or an earlier one, and drops
+/// the outcomes that no draw picks.
+fn accumulate(outcomes: &mut Vec<Outcome>) {
+    let (mut below, mut draws) = (0.0, 0.0);
+    outcomes.retain_mut(|outcome| {
+        below += outcome.probability;
+        outcome.probability = (below * RANGE + 0.5).min(RANGE) as i64 as f64;
+        std::mem::replace(&mut draws, outcome.probability) < outcome.probability
+    });
+}
 
-    /// The entry that one word picks, among those from index `first` on.
-    #[inline(always)]
-    pub fn pick<S: Simd>(&self, simd: S, first: usize, entries: &[Entry], word: u64) -> Entry {
-        let draw = (word >> 32) as i32;
-        let passes = |entry: Entry| usize::from(draw > entry.cut());
-        match *entries {
-            [_, second] => entries[passes(second)],
-            [_, second, third] => entries[passes(second) + passes(third)],
-            _ if self.is_alias(entries) => Self::from_alias(entries, draw as u32),
-            _ => {
-                let mut passed = 0;
-                for part in 0..1 + usize::from(entries.len() > 17) {
-                    let cuts = i32x16::from_slice(simd, &self.cuts[first + 1 + 16 * part..][..16]);
-                    passed |= cuts.simd_lt(draw).to_bitmask() << (16 * part);
+impl Chunk {
+    fn new(mdp: &Mdp, states: Range<usize>, most_compared: usize) -> Self {
+        let ends = &mdp.first_pair[states.start + 1..=states.end];
+        let pairs = mdp.pairs(states.start).start..mdp.pairs(states.end - 1).end;
+        let mut chunk = Self { states, pairs: pairs.clone(), ..Self::default() };
+        let (mut rows, mut forms) = (vec![Vec::new(); TILE.min(pairs.len())], Vec::new());
+        for first in pairs.clone().step_by(TILE) {
+            let (end, mut draws) = (pairs.end.min(first + TILE), 0);
+            for ((pair, row), index) in (first..end).zip(&mut rows).zip(0..) {
+                merge(mdp, pair, row);
+                chunk.most_outcomes = chunk.most_outcomes.max(row.len());
+                let alias = row.len() > most_compared;
+                if !alias {
+                    accumulate(row);
                 }
-                entries[(passed.trailing_ones() as usize).min(entries.len() - 1)]
+                let one_reward = row.iter().all(|outcome| outcome.reward == row[0].reward);
+                let padded = !alias && row.len() > FEW;
+                let length = if padded { row.len().next_power_of_two() } else { row.len() } as u32;
+                let form = Form { alias, length, one_reward };
+                forms.push((form, Place { pair: index, draw: draws, outcomes: row.len() as u8 }));
+                draws += u8::from(row.len() > 1);
+            }
+            forms.sort_by_key(|&(form, place)| (form, place.outcomes));
+            let (next, groups) = (chunk.next.len(), chunk.groups.len());
+            forms.chunk_by(|a, b| a.0 == b.0).for_each(|group| chunk.push(group, &rows));
+            forms.clear();
+            let closed = chunk.tiles.last().map_or(0, |tile| tile.closes.end);
+            chunk.tiles.push(Tile {
+                pairs: first - pairs.start..end - pairs.start,
+                closes: closed..ends.partition_point(|&last| last as usize <= end),
+                first_closed: mdp.first_pair[chunk.states.start + closed] as usize - pairs.start,
+                words: usize::from(draws).div_ceil(2),
+                next,
+                groups: groups..chunk.groups.len(),
+            });
+        }
+
+        chunk
+    }
+
+    /// Adds a group. `rows` has the outcomes of each pair of its tile.
+    fn push(&mut self, members: &[(Form, Place)], rows: &[Vec<Outcome>]) {
+        let (form, first) = (members[0].0, self.places.len() as u32);
+        self.groups.push(Group {
+            form,
+            places: first..first + members.len() as u32,
+            first: if form.alias { self.cells.len() } else { self.next.len() } as u32,
+            rewards: self.rewards.len() as u32,
+        });
+        for &(_, place) in members {
+            let row = &rows[place.pair()];
+            self.places.push(place);
+            self.rewards.extend(form.one_reward.then_some(row[0].reward));
+            let mut keep = |outcome: &Outcome| {
+                self.rewards.extend((!form.one_reward).then_some(outcome.reward));
+                outcome.next as u32
+            };
+            if form.alias {
+                let cells = alias::cells(row.iter().map(|outcome| outcome.probability));
+                self.cells.extend(cells.into_iter().zip(row).map(|((share, other), own)| Cell {
+                    cut: (share * RANGE + 0.5) as u32,
+                    next: [keep(own), keep(&row[other])],
+                }));
+            } else {
+                let (length, (last, earlier)) =
+                    (form.length as usize, (&row[row.len() - 1], &row[..row.len() - 1]));
+                self.next.extend(earlier.iter().chain(repeat(last)).take(length).map(keep));
+                let cut = |outcome: &Outcome| (outcome.probability - 1.0 - RANGE / 2.0) as i32;
+                self.cuts.extend(earlier.iter().map(cut).chain(repeat(i32::MAX)).take(length));
             }
         }
     }
 
-    /// `reward + values[next]` for the entry that each lane's word picks. A word's low half must be 0.
-    /// Only the first `in_use` lanes need a meaningful answer.
+    /// Visits every pair of a tile, in no set order. `visit` must be `#[inline(always)]`: it is compiled
+    /// once for each short form.
     #[inline(always)]
-    pub fn targets<L: Lane, const N: usize, const NO_ALIAS: bool>(
+    pub fn for_each(&self, tile: &Tile, mut visit: impl FnMut(&Place, Row)) {
+        for group in &self.groups[tile.groups.clone()] {
+            let Form { alias, length, one_reward } = group.form;
+            macro_rules! compared {
+                ($($length:literal)*) => {
+                    match (length, one_reward) {
+                        (_, true) if alias => self.aliased(group, true, &mut visit),
+                        (_, false) if alias => self.aliased(group, false, &mut visit),
+                        $(
+                            ($length, true) => self.compared(group, $length, true, &mut visit),
+                            ($length, false) => self.compared(group, $length, false, &mut visit),
+                        )*
+                        _ => self.compared(group, 1, true, &mut visit),
+                    }
+                };
+            }
+            compared!(2 3 4 8 16 32);
+        }
+    }
+
+    #[inline(always)]
+    fn places(&self, group: &Group) -> &[Place] {
+        &self.places[group.places.start as usize..group.places.end as usize]
+    }
+
+    #[inline(always)]
+    fn compared(
         &self,
-        lane: L,
-        first: usize,
-        entries: &[Entry],
-        words: &[L::Word; N],
-        in_use: usize,
-        values: &[[L::Float; N]],
-    ) -> [L::Float; N] {
-        if L::WIDTH == 1 {
-            return Self::target(
-                lane,
-                self.pick(lane.simd(), first, entries, L::words(&words[0])[0]),
-                values,
-            );
-        }
-        if !NO_ALIAS && self.is_alias(entries) {
-            let mut targets = [lane.splat(0.0); N];
-            for j in 0..N {
-                let (words, mut picked) = (L::words(&words[j]), [0.0; 8]);
-                for i in 0..L::WIDTH.min(in_use.saturating_sub(j * L::WIDTH)) {
-                    let entry = Self::from_alias(entries, (words[i] >> 32) as u32);
-                    picked[i] = entry.reward + L::floats(&values[entry.next()][j])[i];
-                }
-                L::floats_mut(&mut targets[j]).copy_from_slice(&picked[..L::WIDTH]);
-            }
-            return targets;
-        }
-        // A known length unrolls the loop.
-        match entries.len() {
-            2 => Self::blend(lane, &entries[..2], words, values),
-            3 => Self::blend(lane, &entries[..3], words, values),
-            _ => Self::blend(lane, entries, words, values),
+        group: &Group,
+        length: usize,
+        one_reward: bool,
+        visit: &mut impl FnMut(&Place, Row),
+    ) {
+        let rewards = self.rewards[group.rewards as usize..].chunks_exact(if one_reward {
+            1
+        } else {
+            length
+        });
+        let cuts = self.cuts[group.first as usize..].chunks_exact(length);
+        let next = self.next[group.first as usize..].chunks_exact(length);
+        for (((place, rewards), cuts), next) in
+            self.places(group).iter().zip(rewards).zip(cuts).zip(next)
+        {
+            let outcomes =
+                if length <= FEW { length } else { usize::from(place.outcomes).clamp(2, length) };
+            visit(place, Row { choice: Choice::Compared { cuts, next, outcomes }, rewards });
         }
     }
 
     #[inline(always)]
-    fn blend<L: Lane, const N: usize>(
-        lane: L,
-        entries: &[Entry],
-        words: &[L::Word; N],
-        values: &[[L::Float; N]],
-    ) -> [L::Float; N] {
-        let (mut targets, words) = (Self::target(lane, entries[0], values), *words);
-        for entry in &entries[1..] {
-            // With its low half 0, a word compares with a whole key as its draw does with the cut.
-            let (cut, other) = (lane.splat_word(entry.key), Self::target(lane, *entry, values));
-            for j in 0..N {
-                targets[j] = L::select_above(words[j], cut, other[j], targets[j]);
-            }
+    fn aliased(&self, group: &Group, one_reward: bool, visit: &mut impl FnMut(&Place, Row)) {
+        let outcomes = group.form.length as usize;
+        let (mut rewards, mut cells) =
+            (&self.rewards[group.rewards as usize..], &self.cells[group.first as usize..]);
+        for place in self.places(group) {
+            let rewards = take(&mut rewards, if one_reward { 1 } else { 2 * outcomes });
+            visit(place, Row { choice: Choice::Alias(take(&mut cells, outcomes)), rewards });
         }
-        targets
     }
+}
 
-    /// `reward + values[next]` in every lane.
-    #[inline(always)]
-    pub fn target<L: Lane, const N: usize>(
-        lane: L,
-        entry: Entry,
-        values: &[[L::Float; N]],
-    ) -> [L::Float; N] {
-        let mut targets = values[entry.next()];
-        for target in &mut targets {
-            *target = lane.splat(entry.reward) + *target;
-        }
-        targets
-    }
+/// Splits off the start of a slice.
+#[inline(always)]
+fn take<'a, T>(rest: &mut &'a [T], length: usize) -> &'a [T] {
+    let taken;
+    (taken, *rest) = rest.split_at(length);
+    taken
 }

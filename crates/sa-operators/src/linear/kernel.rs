@@ -1,28 +1,30 @@
 //! The vector kernel of linear TD(0).
 //!
-//! Each replicate needs the features of its own state, so a vector runs along the features here, eight
-//! at a time on every instruction set. The sums of eight replicates are then reduced together.
+//! Each replicate needs the features of its own state, so a vector runs along the features here, four
+//! at a time on every instruction set. The sums of four replicates are then reduced together.
 
 use ndarray::ArrayView2;
 use sa_core::{
     Norm,
     kernel::{
-        Block, BlockSpec, Xoshiro, apart,
-        fearless_simd::{dispatch, f64x8, prelude::*, u64x8},
-        seed_lanes,
+        Block, BlockSpec,
+        fearless_simd::{f64x4, prelude::*},
+        prefetch,
     },
 };
 
 use super::LinearTd;
+use crate::draw::{Moves, Quad, moves};
 
-pub(super) const WIDTH: usize = 8;
+/// A table of more bytes than this is fetched a step ahead.
+const CACHED_BYTES: usize = 1 << 18;
 
 #[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-struct Piece([f64; 8]);
+#[repr(align(32))]
+struct Piece([f64; 4]);
 
 fn pieces(row: &[f64]) -> impl Iterator<Item = Piece> + '_ {
-    row.chunks(8).map(|chunk| Piece(std::array::from_fn(|i| chunk.get(i).copied().unwrap_or(0.0))))
+    row.chunks(4).map(|chunk| Piece(std::array::from_fn(|i| chunk.get(i).copied().unwrap_or(0.0))))
 }
 
 /// By state, padded with zeros: the direction `u = αWφ` of an update, and `v = W⁻ᵀφ`, which gives a value.
@@ -44,12 +46,10 @@ impl Rows {
     }
 }
 
-struct Td<'a, S> {
-    simd: S,
+struct Td<'a> {
     operator: &'a LinearTd,
-    streams: [[u64; WIDTH]; 4],
     /// `y = Wθ`: by piece, then by replicate.
-    y: Vec<[Piece; WIDTH]>,
+    y: Vec<[Piece; 4]>,
     target: Vec<Piece>,
 }
 
@@ -63,87 +63,106 @@ pub(super) fn block<'a>(
         norm.to_coordinates(&mut y);
         pieces(&y).collect::<Vec<_>>()
     };
-    let (y, target) = (
-        coordinates(spec.start).into_iter().map(|piece| [piece; WIDTH]).collect(),
-        coordinates(spec.target),
-    );
-    let streams = seed_lanes(|lane| (spec.seed, spec.first_replicate + lane, 0));
-    dispatch!(spec.level, simd => Box::new(Td { simd, operator, streams, y, target }) as Box<dyn Block>)
+    let y = coordinates(spec.start).into_iter().map(|piece| [piece; 4]).collect();
+    moves::block(&spec, &operator.moves, Td { operator, y, target: coordinates(spec.target) })
 }
 
 /// Lane `i` of the result is the sum of the lanes of `v[i]`, always in the same order.
 #[inline(always)]
-fn sum_each<S: Simd>(v: [f64x8<S>; WIDTH]) -> f64x8<S> {
-    #[inline(always)]
-    fn pair<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x8<S> {
-        a.unzip_low(b) + a.unzip_high(b)
-    }
-    pair(pair(pair(v[0], v[1]), pair(v[2], v[3])), pair(pair(v[4], v[5]), pair(v[6], v[7])))
+fn sum_each<S: Simd>(simd: S, [a, b, c, d]: [f64x4<S>; 4]) -> f64x4<S> {
+    let load = |x| f64x4::load_array(simd, x);
+    let ac = load([a[0], a[1], c[2], c[3]]) + load([a[2], a[3], c[0], c[1]]);
+    let bd = load([b[0], b[1], d[2], d[3]]) + load([b[2], b[3], d[0], d[1]]);
+    load([ac[0], bd[0], ac[2], bd[2]]) + load([ac[1], bd[1], ac[3], bd[3]])
 }
 
-impl<S: Simd> Td<'_, S> {
+impl Td<'_> {
     #[inline(always)]
-    fn run(&mut self, count: usize, stepsizes: &[f64], errors: &mut [f64]) {
-        let (simd, operator) = (self.simd, self.operator);
-        let (v, y, target) = (&operator.rows.v[..], &mut self.y[..count], &self.target[..count]);
+    fn run<S: Simd>(
+        &self,
+        simd: S,
+        y: &mut [[Piece; 4]],
+        stepsizes: &[f64],
+        moves: &[Moves],
+        errors: &mut [[f64; 4]],
+    ) {
+        let (operator, count) = (self.operator, y.len());
+        let (v, target) = (&operator.rows.v[..], &self.target[..count]);
         let (u, scale) =
             operator.rows.u.as_deref().map_or((v, operator.scale()), |u| (&u[..v.len()], 1.0));
-        let (zero, discount) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, operator.discount));
-        let mut streams = Xoshiro::load(simd, self.streams);
-        for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(WIDTH)) {
-            let words: u64x8<S> = streams.next_vector();
-            let (mut rows, mut sums, mut rewards) =
-                ([(u, v, v); WIDTH], [zero; WIDTH], [0.0; WIDTH]);
-            for (lane, word) in words.to_array().into_iter().enumerate() {
-                let step = operator.moves.draw(word);
-                let (here, next) = (step.state as usize * count, step.next as usize * count);
+        let (zero, discount) = (f64x4::splat(simd, 0.0), f64x4::splat(simd, operator.discount));
+        let load = |piece: Piece| f64x4::load_array(simd, piece.0);
+        for (index, ((&stepsize, step), errors)) in
+            stepsizes.iter().zip(moves).zip(&mut *errors).enumerate()
+        {
+            let (mut rows, mut sums) = ([(u, v, v); 4], [zero; 4]);
+            for (lane, &[from, next]) in step.ends.iter().enumerate() {
+                let (here, next) = (from as usize * count, next as usize * count);
                 rows[lane] =
                     (&u[here..here + count], &v[here..here + count], &v[next..next + count]);
-                rewards[lane] = step.reward;
+            }
+            if count > 2
+                && size_of_val(v) > CACHED_BYTES
+                && let Some(later) = moves.get(index + 1)
+            {
+                for &[from, next] in &later.ends {
+                    for i in (0..count).step_by(2) {
+                        prefetch(simd, v, from as usize * count + i);
+                        prefetch(simd, v, next as usize * count + i);
+                    }
+                }
             }
             for (i, y) in y.iter().enumerate() {
                 for (lane, (_, from, to)) in rows.iter().enumerate() {
-                    let change = discount * f64x8::load_array(simd, to[i].0)
-                        - f64x8::load_array(simd, from[i].0);
-                    let term = change * f64x8::load_array(simd, y[lane].0);
-                    sums[lane] = if i == 0 { term } else { sums[lane] + term };
+                    let term = (discount * load(to[i]) - load(from[i])) * load(y[lane]);
+                    sums[lane] = if count <= 2 && i == 0 { term } else { sums[lane] + term };
                 }
             }
-            let rewards = f64x8::load_array(simd, rewards);
-            let moves = (rewards + sum_each(sums)) * (scale * stepsize);
-            for (i, (y, target)) in y.iter_mut().zip(target).enumerate() {
+            let lengths =
+                (f64x4::load_array(simd, step.rewards) + sum_each(simd, sums)) * (scale * stepsize);
+            sums = [zero; 4];
+            for (i, (y, &target)) in y.iter_mut().zip(target).enumerate() {
                 for (lane, (direction, ..)) in rows.iter().enumerate() {
-                    let new = f64x8::load_array(simd, y[lane].0)
-                        + f64x8::load_array(simd, direction[i].0) * moves[lane];
-                    let error = new - f64x8::load_array(simd, target.0);
+                    let new = load(y[lane]) + load(direction[i]) * lengths[lane];
+                    let error = new - load(target);
                     y[lane].0 = new.to_array();
-                    sums[lane] = if i == 0 { error * error } else { sums[lane] + error * error };
+                    sums[lane] = if count <= 2 && i == 0 {
+                        error * error
+                    } else {
+                        sums[lane] + error * error
+                    };
                 }
             }
-            sum_each(sums).sqrt().store_slice(errors);
+            *errors = sum_each(simd, sums).to_array();
         }
-        self.streams = streams.store();
+        // In the loop, these would hold up the next step.
+        for errors in &mut errors[..stepsizes.len()] {
+            *errors = f64x4::load_array(simd, *errors).sqrt().to_array();
+        }
     }
 }
 
-impl<S: Simd> Block for Td<'_, S> {
-    fn width(&self) -> usize {
-        WIDTH
-    }
-
-    fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        // A constant count lets the compiler drop the inner loops for up to eight features.
-        match self.target.len() {
-            1 => apart(
-                self.simd,
-                #[inline(always)]
-                || self.run(1, stepsizes, errors),
-            ),
-            count => apart(
-                self.simd,
-                #[inline(always)]
-                || self.run(count, stepsizes, errors),
-            ),
+impl Quad for Td<'_> {
+    #[inline(always)]
+    fn advance<S: Simd>(
+        &mut self,
+        simd: S,
+        stepsizes: &[f64],
+        moves: &[Moves],
+        errors: &mut [[f64; 4]],
+    ) {
+        // Up to eight features, a constant length drops the inner loops. Four also stay in registers.
+        let mut y = std::mem::take(&mut self.y);
+        match &mut y[..] {
+            [] => {}
+            [only] => {
+                let mut copy = [*only];
+                self.run(simd, &mut copy, stepsizes, moves, errors);
+                [*only] = copy;
+            }
+            y @ [_, _] => self.run(simd, y, stepsizes, moves, errors),
+            y => self.run(simd, y, stepsizes, moves, errors),
         }
+        self.y = y;
     }
 }

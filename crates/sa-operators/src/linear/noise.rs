@@ -6,10 +6,8 @@
 use ndarray::{Array1, ArrayView1, ArrayView2};
 use sa_core::{Growth, Noise, Profile, norms::largest};
 
-use super::{
-    dense::{length, spectral_norm},
-    td::Move,
-};
+use super::dense::{length, spectral_norm};
+use crate::draw::Move;
 
 /// The largest value and the mean square of `|u|·x` over the moves, by coordinate and in norm.
 struct Term {
@@ -26,7 +24,7 @@ impl Term {
             top_norm: 0.0,
         };
         for (p, step) in moves {
-            let (u, x) = (u.row(step.state as usize), x(step).abs());
+            let (u, x) = (u.row(step.from as usize), x(step).abs());
             term.top.zip_mut_with(&u, |top, u| *top = largest([*top, u * x]));
             term.squares.zip_mut_with(&u, |sum, u| *sum += p * (u * x).powi(2).max(1e-300));
             term.top_norm = largest([term.top_norm, length(u) * x]);
@@ -66,14 +64,14 @@ impl Terms {
         let change = |m: &Move| {
             v.row(m.next as usize)
                 .iter()
-                .zip(v.row(m.state as usize))
+                .zip(v.row(m.from as usize))
                 .map(|(next, here)| (discount * next - here).powi(2))
                 .sum::<f64>()
                 .sqrt()
         };
         Self {
             at_fixed_point: Term::new(moves, u, |m| {
-                m.reward + discount * values[m.next as usize] - values[m.state as usize]
+                m.reward + discount * values[m.next as usize] - values[m.from as usize]
             }),
             slope: Term::new(moves, u, change),
             reward: Term::new(moves, u, |m| m.reward),

@@ -4,10 +4,8 @@
 use ndarray::ArrayView2;
 use sa_core::{Growth, norms::largest};
 
-use super::{
-    dense::{length, product},
-    td::Move,
-};
+use super::dense::{length, product};
+use crate::draw::Move;
 
 /// Bounds in the operator's norm, as functions of `‖θ‖`.
 pub(super) struct Rounding {
@@ -32,13 +30,13 @@ impl Rounding {
             sizes.rows().into_iter().map(length).collect::<Vec<_>>()
         });
         let sizes = moves.iter().map(|(p, m)| {
-            let (state, next) = (m.state as usize, m.next as usize);
+            let (state, next) = (m.from as usize, m.next as usize);
             (p, [m.reward.abs(), v[state] + discount * v[next]].map(|term| alpha * u[state] * term))
         });
         let mean = [0, 1].map(|i| sizes.clone().map(|(p, size)| p * size[i]).sum::<f64>());
         let top = [0, 1].map(|i| largest(sizes.clone().map(|(_, size)| size[i])));
         let most_moves =
-            moves.chunk_by(|a, b| a.1.state == b.1.state).map(<[_]>::len).max().unwrap_or(0);
+            moves.chunk_by(|a, b| a.1.from == b.1.from).map(<[_]>::len).max().unwrap_or(0);
         let growth = |[at_zero, slope]: [f64; 2], additions: usize| {
             let share = f64::EPSILON * (additions + 2 * features.ncols() + 8) as f64;
             Growth::linear(share * at_zero, share * slope)

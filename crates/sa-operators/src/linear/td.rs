@@ -17,17 +17,9 @@ use super::{
 };
 use crate::{
     Mdp, OperatorError,
-    draw::{Alias, Visits, normalised},
+    draw::{Alias, Move, Visits, moves::WIDTH, normalised},
     solve::visiting_distribution,
 };
-
-/// A state with one of its outcomes. The end is one past the last state, and its features are 0.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Move {
-    pub state: u32,
-    pub next: u32,
-    pub reward: f64,
-}
 
 /// TD(0) with linear features, one state at each step, drawn independently from a distribution `μ`.
 ///
@@ -76,8 +68,8 @@ impl LinearTd {
         let (mut mass, mut rewards) =
             (Array1::<f64>::zeros(features.nrows()), Array2::zeros((features.nrows(), 1)));
         let mut changes = Array2::zeros(features.dim());
-        for &(p, Move { state, next, reward }) in &moves {
-            let (state, next) = (state as usize, next as usize);
+        for &(p, Move { from, next, reward }) in &moves {
+            let (state, next) = (from as usize, next as usize);
             mass[state] += p;
             rewards[[state, 0]] += p * reward;
             changes.row_mut(state).scaled_add(p, &features.row(state));
@@ -165,13 +157,13 @@ impl LinearTd {
         visits.draw(self.features.nrows(), count, || {
             let step = self.moves.draw(streams.generator().next_u64());
             tally.add_with(|theta, out| self.update(step, theta, out));
-            step.state as usize
+            step.from as usize
         });
     }
 
     fn update(&self, step: &Move, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
         let (here, next) =
-            (self.features.row(step.state as usize), self.features.row(step.next as usize));
+            (self.features.row(step.from as usize), self.features.row(step.next as usize));
         out.assign(&theta);
         out.scaled_add(
             self.alpha * (step.reward + self.discount * dot(next, theta) - dot(here, theta)),
@@ -237,7 +229,7 @@ fn moves(chain: &Mdp, sampling: Option<&[f64]>) -> Result<Vec<(f64, Move)>, Oper
     let live = || (0..states).filter(|&state| mu[state] > 0.0 && !chain.pairs(state).is_empty());
     let (total, mut moves) = (live().map(|state| mu[state]).sum::<f64>(), Vec::new());
     for state in live() {
-        let step = |next: usize, reward| Move { state: state as u32, next: next as u32, reward };
+        let step = |next: usize, reward| Move { from: state as u32, next: next as u32, reward };
         moves.extend(
             chain
                 .outcomes(chain.pairs(state).start)
@@ -257,7 +249,7 @@ impl Sampler for LinearTd {
     }
 
     fn layout(&self, _: Level) -> Layout {
-        Layout { width: kernel::WIDTH, divisible: false }
+        Layout::of_width(WIDTH)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

@@ -36,7 +36,9 @@ pub(super) struct Optimum {
 pub(super) fn optimise(model: &Model, tolerance: f64) -> Result<Optimum, SolveError> {
     let mut run = Iteration::new(model);
     let discounted = model.discount < 1.0;
-    let horizon = if discounted { 1.0 / (1.0 - model.discount) } else { HORIZON_GUESS };
+    // A discount that was written as a decimal may be this much nearer to 1.
+    let horizon =
+        if discounted { 1.0 / (1.0 - model.discount - f64::EPSILON / 4.0) } else { HORIZON_GUESS };
     let contraction_bound = |found: Residuals| {
         if discounted { larger(found.above, found.below) * horizon } else { f64::INFINITY }
     };

@@ -1,6 +1,7 @@
 //! Policy iteration, with each policy evaluated only as closely as is useful.
 //!
-//! Nothing here is trusted: the error bound is proved afterwards, from the values alone.
+//! The error bound is proved afterwards, from the values alone. It trusts only that the end keeps the
+//! value 0, and that [`Iteration::run`] returns the residuals of the values that it leaves.
 
 use std::cell::OnceCell;
 
@@ -156,7 +157,11 @@ impl<'a> Iteration<'a> {
 
     /// Adds to the values, and returns by how much their sum rose.
     pub fn correct(&mut self, correction: &[f64]) -> f64 {
-        self.values.iter_mut().zip(correction).map(|(value, &step)| raise(value, step)).sum()
+        self.values[..self.model.end()]
+            .iter_mut()
+            .zip(correction)
+            .map(|(value, &step)| raise(value, step))
+            .sum()
     }
 
     /// Tries a policy that extends the switches made since `before`, keeps it in the states where it
