@@ -157,7 +157,7 @@ pub fn apart<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
 /// Asks for `table[index]` to be brought into the cache, where the processor can be asked.
 #[inline(always)]
 #[allow(unused_variables, reason = "only x86-64 uses them")]
-pub fn prefetch<S: Simd, T>(simd: S, table: &[T], index: usize) {
+pub fn prefetch<T>(table: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
@@ -167,7 +167,7 @@ pub fn prefetch<S: Simd, T>(simd: S, table: &[T], index: usize) {
                 _mm_prefetch::<_MM_HINT_T1>(address as *const i8);
             }
         );
-        if let Some(token) = simd.level().as_sse2() {
+        if let Some(token) = Level::baseline().as_sse2() {
             for offset in (0..size_of::<T>()).step_by(64) {
                 line(token, table.as_ptr().wrapping_add(index).addr() + offset);
             }

@@ -5,6 +5,7 @@ mod draw;
 mod error;
 mod linear;
 pub mod mdp;
+mod memory;
 pub mod problems;
 #[cfg(feature = "read")]
 pub mod read;

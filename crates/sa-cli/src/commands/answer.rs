@@ -5,8 +5,9 @@ use std::{
     io::{self, Read, Write},
 };
 
+use rayon::prelude::*;
 use sa_validate::{Real, as_cell, sa_operators::Mdp, write_atomically};
-use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::{CliError, arguments::Save, tables::table};
@@ -35,46 +36,55 @@ impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize f
     }
 }
 
-impl Serialize for Answer<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (mdp, mut object) = (self.mdp, serializer.serialize_map(None)?);
-        self.summary
-            .as_object()
-            .into_iter()
-            .flatten()
-            .try_for_each(|(key, value)| object.serialize_entry(key, value))?;
-        let states = (0..mdp.state_count()).map(|state| (mdp.state_name(state), state));
-        object.serialize_entry(
-            "values",
-            &Object(states.clone().map(|(name, s)| (name, Real(self.values[s])))),
-        )?;
-        object.serialize_entry(
-            "policy",
-            &Object(
-                states
-                    .clone()
-                    .map(|(name, s)| (name, self.chosen(s).map(|pair| mdp.action_name(pair)))),
-            ),
-        )?;
+impl Answer<'_> {
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mdp = self.mdp;
+        out.write_all(b"{")?;
+        for (key, value) in self.summary.as_object().into_iter().flatten() {
+            write!(out, "{}:{value},", Value::from(key.as_str()))?;
+        }
+        self.write_by_state(out, "\"values\"", |state| Real(self.values[state]))?;
+        self.write_by_state(out, ",\"policy\"", |state| {
+            self.chosen(state).map(|pair| mdp.action_name(pair))
+        })?;
         if let Some((q, _)) = self.choices {
-            let actions =
-                |state| Object(mdp.pairs(state).map(|pair| (mdp.action_name(pair), Real(q[pair]))));
-            object.serialize_entry(
-                "q_values",
-                &Object(states.clone().map(|(name, s)| (name, actions(s)))),
-            )?;
+            self.write_by_state(out, ",\"q_values\"", |state| {
+                Object(mdp.pairs(state).map(|pair| (mdp.action_name(pair), Real(q[pair]))))
+            })?;
         }
         if let Some(proved) = self.proved_optimal {
-            object.serialize_entry(
-                "proved_optimal",
-                &Object(states.map(|(name, s)| (name, proved[s]))),
-            )?;
+            self.write_by_state(out, ",\"proved_optimal\"", |state| proved[state])?;
         }
-        object.end()
+        out.write_all(b"}\n")
     }
-}
 
-impl Answer<'_> {
+    /// Writes `key` and an object with an entry for each state. Threads share the work of many states.
+    fn write_by_state<V: Serialize>(
+        &self,
+        out: &mut dyn Write,
+        key: &str,
+        value: impl Fn(usize) -> V + Sync,
+    ) -> io::Result<()> {
+        const PART: usize = 512;
+        let part = |first: usize| {
+            let states = first..self.mdp.state_count().min(first + PART);
+            serde_json::to_vec(&Object(
+                states.map(|state| (self.mdp.state_name(state), value(state))),
+            ))
+        };
+        write!(out, "{key}:")?;
+        let firsts: Vec<_> = (0..self.mdp.state_count()).step_by(PART).collect();
+        let mut before = &b"{"[..];
+        for firsts in firsts.chunks(32) {
+            for object in firsts.par_iter().map(|&first| part(first)).collect::<Vec<_>>() {
+                let object = object?;
+                out.write_all(std::mem::replace(&mut before, b","))?;
+                out.write_all(&object[1..object.len() - 1])?;
+            }
+        }
+        out.write_all(b"}")
+    }
+
     fn chosen(&self, state: usize) -> Option<usize> {
         self.choices.and_then(|(_, policy)| policy[state])
     }

@@ -10,7 +10,7 @@ use super::answer::{Answer, check_destination};
 use crate::{
     CliError, Status,
     arguments::Learn,
-    output::{note, print, print_json},
+    output::{note, print},
     progress::interrupt,
 };
 
@@ -71,7 +71,7 @@ pub fn run(arguments: &Learn, json: bool) -> Result<Status, CliError> {
     };
     // The result is printed first, so that a long run is not lost to a file that cannot be written.
     if json {
-        print_json(&answer)?;
+        print(|out| answer.write_json(out))?;
     } else {
         print(|out| {
             answer.write_table(out)?;

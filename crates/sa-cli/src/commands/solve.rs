@@ -5,7 +5,7 @@ use super::answer::{Answer, check_destination};
 use crate::{
     CliError, Status,
     arguments::Solve,
-    output::{note, print, print_json},
+    output::{note, print},
 };
 
 pub fn run(arguments: &Solve, json: bool) -> Result<Status, CliError> {
@@ -34,7 +34,7 @@ pub fn run(arguments: &Solve, json: bool) -> Result<Status, CliError> {
     };
     answer.save(&arguments.save)?;
     if json {
-        print_json(&answer)?;
+        print(|out| answer.write_json(out))?;
     } else {
         print(|out| {
             answer.write_table(out)?;

@@ -177,7 +177,7 @@ impl OnePair<'_> {
                     for at in
                         [from as usize + 4 * lane, from as usize + EXACT, next as usize + 4 * lane]
                     {
-                        prefetch(simd, records, at);
+                        prefetch(records, at);
                     }
                 }
             }

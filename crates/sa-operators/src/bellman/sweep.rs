@@ -243,7 +243,7 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
             |place, row| {
                 if fetch && let Some(wanted) = ahead.split_off(..row.compared()) {
                     for &next in wanted {
-                        prefetch(lane.simd(), values, next as usize);
+                        prefetch(values, next as usize);
                     }
                 }
                 let targets = row.targets(lane, &self.draws[place.draw()], values);

@@ -107,8 +107,8 @@ impl Td<'_> {
             {
                 for &[from, next] in &later.ends {
                     for i in (0..count).step_by(2) {
-                        prefetch(simd, v, from as usize * count + i);
-                        prefetch(simd, v, next as usize * count + i);
+                        prefetch(v, from as usize * count + i);
+                        prefetch(v, next as usize * count + i);
                     }
                 }
             }

@@ -3,6 +3,7 @@
 use rayon::slice::ParallelSliceMut;
 
 use super::{Mdp, MdpError, Names, Objective};
+use crate::memory::with_capacity;
 
 /// The most states, the most actions and the most transitions that a model may have.
 pub const MAX_SIZE: usize = 100_000_000;
@@ -12,6 +13,9 @@ pub const MAX_REWARD: f64 = 1e100;
 
 /// How far a pair's probabilities may sum from 1. They are then divided by their sum.
 pub(crate) const SUM_TOLERANCE: f64 = 1e-5;
+
+/// With fewer rows, waking the threads costs more than it saves.
+const PARALLEL_ROWS: usize = 100_000;
 
 /// What [`Rows::next`] holds when the episode ends.
 pub(crate) const END: u32 = u32::MAX;
@@ -48,7 +52,7 @@ impl Mdp {
     pub fn from_transitions(rows: impl IntoIterator<Item = Transition>) -> Result<Self, MdpError> {
         let transitions = rows.into_iter();
         check_size("transitions", transitions.size_hint().0)?;
-        let mut rows = Rows::default();
+        let mut rows = Rows::with_capacity(transitions.size_hint().0);
         for transition in transitions {
             rows.push(transition)?;
         }
@@ -59,6 +63,9 @@ impl Mdp {
     pub(super) fn redirect_to_end(&mut self) {
         let end = self.end() as u32;
         let acts: Vec<bool> = self.first_pair.windows(2).map(|w| w[0] < w[1]).collect();
+        if !acts.contains(&false) {
+            return self.next.iter_mut().for_each(|next| *next = end.min(*next));
+        }
         for next in &mut self.next {
             if acts.get(*next as usize) != Some(&true) {
                 *next = end;
@@ -96,6 +103,17 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
+    pub fn with_capacity(rows: usize) -> Self {
+        Self {
+            state: with_capacity(rows),
+            action: with_capacity(rows),
+            next: with_capacity(rows),
+            probability: with_capacity(rows),
+            reward: with_capacity(rows),
+            ..Self::default()
+        }
+    }
+
     /// Adds a row, unless it would take the model past the limits.
     #[inline]
     pub fn push(&mut self, row: Transition) -> Result<(), MdpError> {
@@ -114,8 +132,14 @@ impl Rows {
 
     /// Checks the rows and packs them into a model of rewards.
     pub fn build(mut self) -> Result<Mdp, Fault> {
-        self.check_numbers()?;
-        let origin = self.arrange();
+        let (usual, sorted) = match self.state.len() {
+            ..PARALLEL_ROWS => (self.has_usual_numbers(), self.is_sorted()),
+            _ => rayon::join(|| self.has_usual_numbers(), || self.is_sorted()),
+        };
+        if !usual {
+            self.check_numbers()?;
+        }
+        let origin = (!(usual && sorted)).then(|| self.arrange(sorted));
         let count = self.state.len();
         if count == 0 {
             return Err(Fault { row: None, error: MdpError::Empty });
@@ -162,6 +186,25 @@ impl Rows {
         Ok(mdp)
     }
 
+    /// Whether no row is to be refused or dropped. With no branches, it uses the vector unit, as does the next.
+    fn has_usual_numbers(&self) -> bool {
+        let usual = |(&p, reward): (&f64, &f64)| {
+            (p > 0.0) & (p < f64::INFINITY) & (reward.abs() <= MAX_REWARD)
+        };
+        self.probability.iter().zip(&self.reward).fold(true, |all, row| all & usual(row))
+    }
+
+    fn is_sorted(&self) -> bool {
+        let keys = self.state.iter().zip(&self.action);
+        let later = self
+            .state
+            .get(1..)
+            .unwrap_or_default()
+            .iter()
+            .zip(self.action.get(1..).unwrap_or_default());
+        keys.zip(later).fold(true, |all, ((a, b), (c, d))| all & ((a < c) | (a == c) & (b <= d)))
+    }
+
     fn check_numbers(&self) -> Result<(), Fault> {
         for (row, (&probability, &reward)) in self.probability.iter().zip(&self.reward).enumerate()
         {
@@ -180,14 +223,9 @@ impl Rows {
     }
 
     /// Drops the rows of probability 0 and sorts the rest by pair, stably.
-    /// If that moved any, returns where each row came from.
-    fn arrange(&mut self) -> Option<Vec<u32>> {
-        let rows = 0..self.state.len();
-        let sorted = rows.clone().is_sorted_by_key(|row| self.key(row));
-        if sorted && !self.probability.contains(&0.0) {
-            return None;
-        }
-        let kept = rows.filter(|&row| self.probability[row] > 0.0);
+    /// Returns where each row came from.
+    fn arrange(&mut self, sorted: bool) -> Vec<u32> {
+        let kept = (0..self.state.len()).filter(|&row| self.probability[row] > 0.0);
         let mut keyed: Vec<(u64, u32)> = kept.map(|row| (self.key(row), row as u32)).collect();
         if !sorted {
             keyed.par_sort_unstable();
@@ -198,7 +236,7 @@ impl Rows {
         self.next = gather(&self.next, &origin);
         self.probability = gather(&self.probability, &origin);
         self.reward = gather(&self.reward, &origin);
-        Some(origin)
+        origin
     }
 
     #[inline]

@@ -52,6 +52,7 @@ impl Names {
     pub(crate) fn get(&self, index: usize) -> Cow<'_, str> {
         match self.0.as_ref().and_then(|names| names.get(index)) {
             Some(name) => Cow::Borrowed(name),
+            None if index < 10 => Cow::Borrowed(&"0123456789"[index..=index]),
             None => Cow::Owned(index.to_string()),
         }
     }

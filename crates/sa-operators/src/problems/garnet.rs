@@ -27,7 +27,7 @@ pub fn garnet(
     let mut deck: Vec<u32> = (0..states as u32).collect();
     let mut cuts = vec![0.0; branching + 1];
     cuts[branching] = 1.0;
-    let mut rows = Rows::default();
+    let mut rows = Rows::with_capacity(states * actions * branching);
     for (state, action) in ndarray::indices((states, actions)) {
         // A partial shuffle deals a uniform subset, whatever order the deck was left in.
         for dealt in 0..branching {

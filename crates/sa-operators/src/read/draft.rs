@@ -25,9 +25,11 @@ impl Draft {
     /// Builds the model. `locate` puts a cause on the line of the row that it is given.
     pub fn finish(self, locate: impl Fn(usize, Cause) -> Failure) -> Result<Mdp, Failure> {
         let Self { mut rows, states, actions, mut declared, terminated } = self;
-        let states =
-            states.number("states", &mut [&mut declared, &mut rows.state, &mut rows.next])?;
-        let actions = actions.number("actions", &mut [&mut rows.action])?;
+        let (states, actions) = rayon::join(
+            || states.number("states", &mut [&mut declared, &mut rows.state, &mut rows.next]),
+            || actions.number("actions", &mut [&mut rows.action]),
+        );
+        let (states, actions) = (states?, actions?);
         for row in terminated {
             rows.next[row] = END;
         }

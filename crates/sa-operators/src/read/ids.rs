@@ -6,10 +6,12 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::{
     cursor::Cursor,
     error::{Cause, Failure},
+    grid::Grid,
     key::Key,
 };
 use crate::mdp::{
@@ -26,6 +28,19 @@ fn plain(id: &[u8]) -> Option<u32> {
         return None;
     }
     id.iter().try_fold(0, |n, &byte| byte.is_ascii_digit().then(|| 10 * n + u32::from(byte - b'0')))
+}
+
+/// [`plain`] of the first `length` bytes, from 1 to 8, with no branch on that length.
+#[inline(always)]
+fn short_plain(bytes: [u8; 8], length: usize) -> Option<u32> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    // Each byte is a digit's value, the most significant first, after leading zeros.
+    let digits = (u64::from_le_bytes(bytes) ^ (u64::from(b'0') * EACH)) << (64 - 8 * length);
+    let past_nine = (digits | digits.wrapping_add(0x76 * EACH)) & (0x80 * EACH);
+    let twos = (digits.wrapping_mul(10).wrapping_add(digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos.wrapping_mul(100).wrapping_add(twos >> 16)) & 0x0000_ffff_0000_ffff;
+    let eight = fours.wrapping_mul(10_000).wrapping_add(fours >> 32) as u32;
+    ((past_nine == 0) & ((bytes[0] != b'0') | (length == 1))).then_some(eight)
 }
 
 /// The place in a list of spellings that a code stands for, if it does.
@@ -49,6 +64,18 @@ impl IdColumn {
         let code = plain(row.cell(column)).map_or_else(|| self.spell(row, column), Ok)?;
         self.codes.push(code);
         Ok(())
+    }
+
+    /// Becomes a column of a grid, if its ids are all plain. It must be clear.
+    pub fn fill(&mut self, grid: &Grid, text: &[u8], column: usize) -> Option<()> {
+        self.codes.resize(grid.lines, 0);
+        for (cell, code) in grid.cells(column).zip(&mut self.codes) {
+            *code = match text[cell.start..].first_chunk() {
+                Some(&bytes) if (1..=8).contains(&cell.len()) => short_plain(bytes, cell.len())?,
+                _ => plain(&text[cell])?,
+            };
+        }
+        Some(())
     }
 
     /// Adds the end of the episode, in place of an id.
@@ -179,7 +206,9 @@ struct Plain {
 impl Plain {
     fn among(columns: &[&mut [u32]]) -> Self {
         let codes = || columns.iter().flat_map(|c| c.iter().copied()).filter(|&code| code < SPELT);
-        let bound = codes().fold(0, |bound, code| bound.max(code + 1));
+        // As signed numbers, the other codes are negative.
+        let top = |column: &&mut [u32]| column.iter().fold(-1, |top, &code| top.max(code as i32));
+        let bound = (columns.par_iter().map(top).max().unwrap_or(-1) + 1) as u32;
         if bound as usize > 2 * columns.iter().map(|column| column.len()).sum::<usize>() {
             let mut sorted: Vec<u32> = codes().collect();
             sorted.dedup();
@@ -188,7 +217,14 @@ impl Plain {
             return Self { sorted, ranks: None };
         }
         let mut ranks = vec![END; bound as usize];
-        codes().for_each(|code| ranks[code as usize] = 0);
+        for column in columns {
+            // The first column often has them all.
+            if ranks.contains(&END) {
+                for &code in column.iter() {
+                    ranks.get_mut(code as usize).into_iter().for_each(|rank| *rank = 0);
+                }
+            }
+        }
         let sorted: Vec<u32> = (0..bound).filter(|&code| ranks[code as usize] == 0).collect();
         sorted.iter().zip(0..).for_each(|(&code, rank)| ranks[code as usize] = rank);
         Self { sorted, ranks: Some(ranks) }

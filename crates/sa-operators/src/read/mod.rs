@@ -22,6 +22,7 @@ mod columns;
 mod cursor;
 mod draft;
 mod error;
+mod grid;
 mod gym;
 mod ids;
 mod key;

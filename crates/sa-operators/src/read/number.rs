@@ -30,11 +30,16 @@ impl Notation {
     /// The value of a cell, which may be NaN or infinite, or what is wrong with the cell.
     #[inline]
     pub fn parse(self, cell: &[u8]) -> Result<f64, &'static str> {
-        let plain = match self.mark.unwrap_or(self.customary) {
+        self.parse_plain(cell).map_or_else(|| self.parse_formatted(cell), Ok)
+    }
+
+    /// The value of a cell that has no unit, groups or space.
+    #[inline(always)]
+    pub fn parse_plain(self, cell: &[u8]) -> Option<f64> {
+        match self.mark.unwrap_or(self.customary) {
             '.' => fast_float2::parse(cell).ok(),
             _ => with_decimal_comma(cell),
-        };
-        plain.map_or_else(|| self.parse_formatted(cell), Ok)
+        }
     }
 
     fn parse_formatted(self, cell: &[u8]) -> Result<f64, &'static str> {

@@ -5,9 +5,11 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use sa_core::kernel::fearless_simd::{Level, dispatch, prelude::*, u8x64};
+
 use super::error::{Cause, Failure};
 
-const BLOCK: usize = 64;
+pub(super) const BLOCK: usize = 64;
 
 /// A cursor over CSV text that ends with a line break. It holds one record at a time.
 pub(super) struct Records<'a> {
@@ -200,13 +202,26 @@ impl Iterator for Separators<'_> {
     }
 }
 
-/// A bit for each separator in a block. The compiler turns the comparisons into vector code.
+/// A bit for each separator in a block.
 fn mask(block: &[u8; BLOCK], delimiter: u8) -> u64 {
-    let mut flags = [0; BLOCK];
-    for (flag, &byte) in flags.iter_mut().zip(block) {
-        *flag = u8::from((byte == delimiter) | (byte == b'\n') | (byte == b'\r'));
+    dispatch!(Level::baseline(), simd => marks(simd, block, delimiter).separators)
+}
+
+/// A bit for each byte of a block that is of the kind named.
+pub(super) struct Marks {
+    /// Delimiters and line breaks.
+    pub separators: u64,
+    pub breaks: u64,
+    pub quotes: u64,
+}
+
+#[inline(always)]
+pub(super) fn marks<S: Simd>(simd: S, block: &[u8; BLOCK], delimiter: u8) -> Marks {
+    let bytes = u8x64::load_array(simd, *block);
+    let breaks = bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r');
+    Marks {
+        separators: (bytes.simd_eq(delimiter) | breaks).to_bitmask(),
+        breaks: breaks.to_bitmask(),
+        quotes: bytes.simd_eq(b'"').to_bitmask(),
     }
-    // The product gathers the lowest bits of a word's eight bytes in its top byte.
-    let pack = |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |mask, word| mask << 8 | pack(word))
 }

@@ -23,7 +23,7 @@ pub(super) struct Sheet<'a> {
     /// The text after the header, as far as it has been read.
     pub body: &'a [u8],
     pub body_line: usize,
-    delimiter: u8,
+    pub delimiter: u8,
     pub notation: Notation,
 }
 

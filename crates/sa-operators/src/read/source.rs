@@ -52,7 +52,7 @@ impl Source {
         if length > MAX_TEXT_BYTES {
             return Err(Cause::TextTooLarge.into());
         }
-        let (mut top, mut rest) = (vec![], Text::new(reader));
+        let (mut top, mut rest) = (vec![], Text::new(reader, length));
         rest.read_chunk(&mut top)?;
         match top.trim_ascii_start() {
             [] => Err(Cause::Empty.into()),

@@ -8,20 +8,33 @@ use super::{
     cursor::Cursor,
     draft::Draft,
     error::{Cause, Failure},
+    grid::Grid,
     ids::IdColumn,
     key::Key,
-    pieces,
+    pieces::{self, Extent},
+    records::line_breaks,
     sheet::Sheet,
     text::Text,
 };
-use crate::mdp::{Model, Objective, build::check_size};
+use crate::mdp::{
+    Model, Objective,
+    build::{Rows, check_size},
+};
+
+/// The most rows that room is made for on a guess.
+const MOST_RESERVED: usize = 1 << 24;
 
 pub(super) fn model(top: &[u8], rest: Text, options: &Options) -> Result<Model, Failure> {
     let mut sheet = Sheet::new(top, &[&STATE, &ACTION, &NEXT, &PROBABILITY, &REWARD])?;
     let plan = Plan::new(&sheet, options)?;
     sheet.expect_numbers(&[plan.probability, plan.reward]);
 
-    let mut draft = Draft::default();
+    // Rows mostly grow longer with their ids, so this is seldom too few. Unused room costs nothing.
+    let expected = rest.file_length as f64 * line_breaks(&top[..top.len().min(1 << 14)]) as f64
+        / top.len().min(1 << 14) as f64;
+    let room =
+        if options.outcome.is_some() { 0 } else { ((1.1 * expected) as usize).min(MOST_RESERVED) };
+    let mut draft = Draft { rows: Rows::with_capacity(room), ..Draft::default() };
     let mut outcomes = Outcomes::default();
     let mut lines = Lines::default();
     let merge = |piece: &Piece, first_line: usize| {
@@ -31,7 +44,13 @@ pub(super) fn model(top: &[u8], rest: Text, options: &Options) -> Result<Model, 
         }
         piece.append_to(&mut draft)
     };
-    pieces::for_each(&sheet, rest, |rows, piece| plan.parse(rows, piece), merge)?;
+    pieces::for_each(
+        sheet.body,
+        sheet.body_line,
+        rest,
+        |text, piece| plan.parse(&sheet, text, piece),
+        merge,
+    )?;
     let found = outcomes.found;
     match options.outcome.clone() {
         None if found.len() > 1 => return Err(Cause::SeveralOutcomes { found }.into()),
@@ -75,8 +94,15 @@ impl Plan {
         })
     }
 
-    fn parse(&self, rows: &mut Cursor<'_>, piece: &mut Piece) -> Result<(), Failure> {
+    fn parse(&self, sheet: &Sheet<'_>, text: &[u8], piece: &mut Piece) -> Result<Extent, Failure> {
         piece.clear();
+        if self.parse_grid(sheet, text, piece).is_some() {
+            piece.lines.note(0, 0);
+            return Ok(Extent { lines: piece.grid.lines, open_bytes: 0 });
+        }
+        piece.clear();
+        let rows = &mut sheet.rows_of(text);
+
         while self.advance(rows, &mut piece.outcomes)? {
             piece.lines.note(piece.reward.len(), rows.line());
             piece.state.push(rows, self.state)?;
@@ -93,7 +119,20 @@ impl Plan {
             piece.probability.push(rows.number(self.probability)?);
             piece.reward.push(rows.number(self.reward)?);
         }
-        Ok(())
+        let (open, lines) = rows.rest();
+        Ok(Extent { lines, open_bytes: open.len() })
+    }
+
+    /// Takes a chunk that is a grid of plain ids and numbers.
+    fn parse_grid(&self, sheet: &Sheet<'_>, text: &[u8], piece: &mut Piece) -> Option<()> {
+        let (grid, simple) = (&mut piece.grid, self.terminated.is_none() && self.outcome.is_none());
+        (simple && grid.split(text, sheet.delimiter, sheet.header.len())).then_some(())?;
+        piece.state.fill(grid, text, self.state)?;
+        piece.action.fill(grid, text, self.action)?;
+        piece.next.fill(grid, text, self.next)?;
+
+        grid.numbers(text, self.probability, sheet.notation, &mut piece.probability)?;
+        grid.numbers(text, self.reward, sheet.notation, &mut piece.reward)
     }
 
     /// Moves to the next row of the chosen model.
@@ -163,6 +202,7 @@ struct Piece {
     terminated: Vec<usize>,
     outcomes: Outcomes,
     lines: Lines,
+    grid: Grid,
 }
 
 impl Piece {

@@ -1,6 +1,6 @@
 //! A text file, in chunks of whole lines.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -18,30 +18,44 @@ pub(super) struct Text {
     /// The start of a line whose end has not been read.
     partial: Vec<u8>,
     length: u64,
+    /// In bytes, or 0 if it is not known.
+    pub file_length: u64,
 }
 
 impl Text {
     /// UTF-8, or UTF-16 if a byte-order mark says so.
-    pub fn new(reader: impl Read + Send + 'static) -> Self {
+    pub fn new(reader: impl Read + Send + 'static, file_length: u64) -> Self {
         let decoder =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        Self { decoder: Box::new(decoder), partial: vec![], length: 0 }
+        Self { decoder: Box::new(decoder), partial: vec![], length: 0, file_length }
     }
 
-    /// Appends some whole lines to `chunk`, and says whether there were any. Each has a line break.
+    /// Sets `chunk` to some whole lines, and says whether there were any. Each has a line break.
+    ///
+    /// It is written over, not cleared, which spares filling it with zeros before each read.
     pub fn read_chunk(&mut self, chunk: &mut Vec<u8>) -> Result<bool, Cause> {
-        let start = chunk.len();
-        chunk.append(&mut self.partial);
+        let mut filled = self.partial.len();
+        chunk.splice(..filled.min(chunk.len()), self.partial.drain(..));
         loop {
-            let searched = chunk.len();
-            chunk.try_reserve(CHUNK_BYTES as usize + 1).map_err(std::io::Error::from)?;
-            let read = self.decoder.by_ref().take(CHUNK_BYTES).read_to_end(chunk)? as u64;
+            let (searched, end) = (filled, filled + CHUNK_BYTES as usize);
+            chunk.try_reserve((end + 1).saturating_sub(chunk.len())).map_err(io::Error::from)?;
+            chunk.resize(end, 0);
+            while filled < end {
+                match self.decoder.read(&mut chunk[filled..]) {
+                    Ok(0) => break,
+                    Ok(read) => filled += read,
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            chunk.truncate(filled);
+            let read = (filled - searched) as u64;
             self.length += read;
             if self.length > MAX_TEXT_BYTES {
                 return Err(Cause::TextTooLarge);
             }
             if read < CHUNK_BYTES {
-                let any = chunk.len() > start;
+                let any = filled > 0;
                 chunk.extend(any.then_some(b'\n'));
                 return Ok(any);
             }
@@ -60,7 +74,11 @@ impl Text {
 
     /// Appends all that is left to `text`.
     pub fn read_all(mut self, mut text: Vec<u8>) -> Result<Vec<u8>, Cause> {
-        while self.read_chunk(&mut text)? {}
+        let mut chunk = Vec::new();
+        while self.read_chunk(&mut chunk)? {
+            text.try_reserve(chunk.len()).map_err(io::Error::from)?;
+            text.extend_from_slice(&chunk);
+        }
         Ok(text)
     }
 }

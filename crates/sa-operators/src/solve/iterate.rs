@@ -15,6 +15,7 @@ use super::{
     model::{Model, NONE},
     polish,
 };
+use crate::memory::zeros;
 
 /// While the policy is changing, an evaluation leaves this share of the residual.
 const FORCING: f64 = 0.03;
@@ -66,9 +67,9 @@ impl<'a> Iteration<'a> {
     pub fn from_policy(model: &'a Model, policy: Vec<u32>) -> Self {
         Self {
             model,
-            values: vec![0.0; model.end() + 1],
+            values: zeros(model.end() + 1),
             policy,
-            advantages: vec![0.0; model.pair_count()],
+            advantages: zeros(model.pair_count()),
             predecessors: OnceCell::new(),
         }
     }

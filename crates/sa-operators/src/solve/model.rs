@@ -3,7 +3,7 @@
 use std::{borrow::Cow, ops::Range};
 
 use super::blocks::{Row, fold_row, larger, map_blocks, pair_blocks};
-use crate::Mdp;
+use crate::{Mdp, memory::zeros};
 
 /// No pair, state or component.
 pub(super) const NONE: u32 = u32::MAX;
@@ -37,8 +37,8 @@ pub(super) struct Advantage {
 impl<'a> Model<'a> {
     pub fn new(mdp: &'a Mdp, discount: f64) -> Self {
         let sign = mdp.objective().sign();
-        let mut reward = vec![0.0; mdp.pair_count()];
-        let mut reward_size = vec![0.0; mdp.pair_count()];
+        let mut reward = zeros(mdp.pair_count());
+        let mut reward_size = zeros(mdp.pair_count());
         let blocks = pair_blocks(&mdp.first_pair, &mut reward)
             .zip(pair_blocks(&mdp.first_pair, &mut reward_size));
         let defects = map_blocks(mdp.outcome_count(), blocks, |first, (means, sizes)| {

@@ -14,6 +14,7 @@ pub(super) use chain::{Chain, Side};
 pub(super) use solver::Solver;
 
 use super::model::{Model, NONE};
+use crate::memory::zeros;
 use chain::Shape;
 
 /// Evaluates one policy after another, reusing what it can.
@@ -30,7 +31,7 @@ pub(super) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(model: &'a Model) -> Self {
-        let vector = || vec![0.0; model.end() + 1];
+        let vector = || zeros(model.end() + 1);
         Self {
             model,
             chain: Chain::new(model),
