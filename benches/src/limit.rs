@@ -9,6 +9,7 @@ use sa_validate::{
         kernel::{
             Lane, Vector,
             fearless_simd::{Level, dispatch},
+            vector_width,
         },
     },
     sa_operators::QLearning,
@@ -20,17 +21,19 @@ use crate::harness::{Harness, built_in, header, least, time};
 #[inline(always)]
 fn add<L: Lane>(lane: L) -> f64 {
     const ROUNDS: usize = 5_000_000;
-    let mut chains = black_box([[lane.splat_word(1); 2]; 12]);
-    let mut local = chains;
+    // As many as the registers hold.
+    let chains = if L::WIDTH == 8 { 12 } else { 7 };
+    let mut words = black_box([[lane.splat_word(1); 2]; 12]);
+    let mut local = words;
     for _ in 0..ROUNDS {
-        for [a, b] in &mut local {
+        for [a, b] in &mut local[..chains] {
             *a = L::wrapping_add(*a, *b);
             *b = L::wrapping_add(*b, *a);
         }
     }
-    chains = local;
-    black_box(chains);
-    (ROUNDS * 24 * L::WIDTH) as f64
+    words = local;
+    black_box(words);
+    (ROUNDS * 2 * chains * L::WIDTH) as f64
 }
 
 pub fn run(_: &mut Harness) -> Result<()> {
@@ -50,9 +53,10 @@ pub fn run(_: &mut Harness) -> Result<()> {
                 time(|| anyhow::Ok(dispatch!(Level::new(), simd => add(Vector(simd)))))?;
             Ok([adding, time(|| engine.run(&operator))?.0])
         })?;
-        // Six for the draw, an addition for each outcome and a comparison for all but one, three for the
-        // update, three for the error and one for the state's best.
-        let operations = 12.0 + 2.0 * outcomes;
+        // The draw, which takes fewer with AVX-512; a comparison and a choice for each outcome but one; one
+        // for the reward, three for the update, three for the error and one for the state's best.
+        let draw = if vector_width(Level::new()) == 8 { 6.0 } else { 8.0 };
+        let operations = draw + 2.0 * (outcomes - 1.0) + 8.0;
         let (limit, rate) = (
             added / adding / operations / 1e6,
             operator.dim() as f64 * 20_000.0 * 32.0 / running / 1e6,

@@ -22,6 +22,15 @@ struct Work<'a> {
     options: String,
 }
 
+/// AVX2, if the processor has something better.
+fn second_avx2() -> Option<InstructionSet> {
+    InstructionSet::available().into_iter().skip(1).find(|set| set.to_string() == "avx2")
+}
+
+fn columns() {
+    header(&COLUMNS[..if second_avx2().is_some() { 9 } else { 7 }]);
+}
+
 const COLUMNS: [&str; 9] = [
     "Model",
     "Replicates",
@@ -57,7 +66,7 @@ impl Work<'_> {
             "validate {} --beta {beta} --h {h} --steps {steps} --replicates {replicates} --json",
             self.options
         );
-        let avx2 = InstructionSet::available().into_iter().find(|set| set.to_string() == "avx2");
+        let avx2 = second_avx2();
         let (mut ours, mut first_time) = (f64::NAN, Some(first_time));
         let [peer_time, library, process, avx2] = least(|| {
             let peer = first_time
@@ -82,16 +91,18 @@ impl Work<'_> {
         }
         let rate =
             |seconds: f64| (self.samples_per_step * steps * replicates) as f64 / seconds / 1e6;
-        println!(
-            "| {} | {replicates} | {peer} | {:.0} | {:.0} | **{:.1}** | {:.1} | {:.0} | {:.1} |",
+        print!(
+            "| {} | {replicates} | {peer} | {:.0} | {:.0} | **{:.1}** | {:.1} |",
             self.name,
             rate(peer_time),
             rate(library),
             peer_time / library,
             peer_time / process,
-            rate(avx2),
-            peer_time / avx2,
         );
+        if avx2.is_finite() {
+            print!(" {:.0} | {:.1} |", rate(avx2), peer_time / avx2);
+        }
+        println!();
         Ok(peer_time / library)
     }
 }
@@ -135,7 +146,7 @@ fn synchronous(
 const NUMBA: &[&str] = &["numba", "numba-lanes"];
 
 pub fn q_learning(harness: &mut Harness) -> Result<()> {
-    header(&COLUMNS);
+    columns();
     let models: [(&str, &[u64]); 9] = [
         ("garnet:5,2,2", &[1, 7, 256, 100_000]),
         ("frozen-lake-8x8", &[1, 7, 64, 256]),
@@ -157,7 +168,7 @@ pub fn q_learning(harness: &mut Harness) -> Result<()> {
 }
 
 pub fn baselines(harness: &mut Harness) -> Result<()> {
-    header(&COLUMNS);
+    columns();
     for name in ["frozen-lake-8x8", "garnet:5000,4,3"] {
         for peer in ["jax", "numpy"] {
             synchronous(harness, name, built_in(name)?, 0.9, &[peer], &[256])?;
@@ -188,7 +199,7 @@ fn ending(mdp: &Mdp) -> Result<Mdp> {
 }
 
 pub fn operators(harness: &mut Harness) -> Result<()> {
-    header(&COLUMNS);
+    columns();
     for name in ["garnet:50,4,3", "garnet:5000,4,3"] {
         let mdp = built_in(name)?;
         synchronous(harness, &format!("shortest path, {name}"), ending(&mdp)?, 1.0, NUMBA, &[256])?;

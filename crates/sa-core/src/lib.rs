@@ -3,6 +3,7 @@
 mod assumptions;
 mod cancel;
 mod closure;
+mod digits;
 mod engine;
 mod error;
 mod iteration;
@@ -18,6 +19,8 @@ pub mod kernel;
 pub use assumptions::{Assumptions, Growth, Noise, Profile};
 pub use cancel::Cancel;
 pub use closure::{Contraction, Noisy, Simulator};
+#[doc(hidden)]
+pub use digits::significant;
 pub use engine::{
     Crossings, Distribution, Divergence, InstructionSet, Limit, Monitor, Quantity, Replicates,
     Summary,

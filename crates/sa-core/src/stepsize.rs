@@ -106,7 +106,7 @@ impl Stepsize {
 impl fmt::Display for Stepsize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Twelve digits hide the rounding in 2/(1 − 0.9).
-        let short = |x: f64| format!("{x:.11e}").parse().unwrap_or(x);
+        let short = |x| crate::significant(x, 12);
         match self.family().map(|s| (short(s.beta), short(s.h), s.power)) {
             None => f.write_str("custom"),
             Some((beta, _, 0.0)) => write!(f, "{beta}"),

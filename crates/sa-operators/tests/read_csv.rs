@@ -162,7 +162,7 @@ fn a_ring_of_many_chunks_keeps_its_rows_and_lines() {
     let expected = Mdp::from_transitions((0..STATES).map(|s| row(s, (s + 1) % STATES, 1.0, 1.0)));
     // The note looks like rows, so a chunk that starts inside it is misread if it is trusted.
     for (note, ending, lines) in
-        [("", "\r\n", 1), ("", "\r", 1), ("\"\n0,0,0,1,1,x\n0,0,0,1,1,\"", "\n", 3)]
+        [("", "\n", 1), ("", "\r\n", 1), ("", "\r", 1), ("\"\n0,0,0,1,1,x\n0,0,0,1,1,\"", "\n", 3)]
     {
         let ring = (0..STATES).map(|s| format!("{s},0,{},1,1,{note}{ending}", (s + 1) % STATES));
         let text = format!("s,a,next,p,r,note{ending}{}", ring.collect::<String>());
@@ -173,6 +173,33 @@ fn a_ring_of_many_chunks_keeps_its_rows_and_lines() {
     }
     let unclosed = format!("0,0,0,1,1\n\"{}", "0,0,0,1,1\n".repeat(200_000));
     assert_refused(rows(&unclosed), &["line 3:", "never closed"]);
+}
+
+#[test]
+fn ids_of_every_length_keep_their_value() {
+    let ids = [
+        0_u64,
+        9,
+        10,
+        987,
+        4096,
+        50_505,
+        909_090,
+        1_234_567,
+        87_654_321,
+        99_999_999,
+        123_456_789,
+        9_876_543_210,
+    ];
+    for count in 1..=ids.len() {
+        let lines = ids[..count].iter().map(|id| format!("{id},0,{id},1,0.12345678901234{id}\n"));
+        let mdp = rows(&lines.collect::<String>()).unwrap();
+        for (state, id) in ids[..count].iter().enumerate() {
+            let outcome = mdp.outcomes(state).next().unwrap();
+            assert_eq!((&*mdp.state_name(state), outcome.next), (&*id.to_string(), state));
+            assert_eq!(Ok(outcome.reward), format!("0.12345678901234{id}").parse());
+        }
+    }
 }
 
 proptest! {
@@ -194,7 +221,21 @@ proptest! {
         prop_assert_eq!(mdp.outcomes(0).next().unwrap().reward, reward);
     }
 
-    #[test]
+    /// A blank last line has the table read row by row, and not as a grid.
+#[test]
+fn a_grid_is_read_as_its_rows_are(
+    cells in prop::collection::vec(("[1-9][0-9]{0,10}|0|0?[0-9:/é ]{0,3}", "0\\.(12345678901234){1,3}[0-2]{0,2}|-?[0-2]{0,2}|inf|1%", "(,x?){0,2}|,|,|,|,"), 1..4),
+    ending in "\n|\r\n",
+    last in "\n|\r\n|\r",
+) {
+    let line = |(action, (id, reward, more)): (usize, &(String, String, String))| format!("{id},{action},{id},1,{reward}{more}");
+    let lines: Vec<_> = cells.iter().enumerate().map(line).collect();
+    let text = format!("s,a,next,p,r,note{ending}{}{last}", lines.join(&ending));
+    let read = |text: &str| table(text).map_err(|error| error.to_string().split("m.csv").last().map(String::from));
+    prop_assert_eq!(read(&text), read(&format!("{text} \n")));
+}
+
+#[test]
     fn mistyped_rows_never_panic(text in "([01,,,,\n]{0,12}[-.e\"\r %é(/)]{0,2}){0,12}") {
         let _ = rows(&text);
         let _ = table(format!("{text}\n{HEADER}{ROWS}"));

@@ -35,6 +35,6 @@ pub enum TheoryError {
 
 /// Seven significant digits, with an exponent only where it helps.
 fn short(x: f64) -> String {
-    let rounded: f64 = format!("{x:.6e}").parse().unwrap_or(x);
+    let rounded = sa_core::significant(x, 7);
     if x == 0.0 || (1e-4..1e7).contains(&x) { rounded.to_string() } else { format!("{rounded:e}") }
 }

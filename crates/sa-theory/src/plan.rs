@@ -184,7 +184,7 @@ impl<'a> Planner<'a> {
         }
         // A point is (ln βλ', ln h/β). Three digits are enough, and easy to type.
         let stepsize = |[rate, delay]: [f64; 2]| {
-            let round = |x: f64| format!("{x:.2e}").parse().unwrap_or(x);
+            let round = |x| sa_core::significant(x, 3);
             let beta = round(rate.clamp(-1.0, 7.0).exp() / self.assumptions.gap());
             Stepsize::harmonic(beta, round(beta * delay.max(0.0).exp()))
         };

@@ -33,7 +33,7 @@ impl<'de> Deserialize<'de> for Real {
 
 /// Four significant digits, with an exponent only where it helps.
 pub fn short(x: f64) -> String {
-    let rounded: f64 = format!("{x:.3e}").parse().unwrap_or(x);
+    let rounded = sa_core::significant(x, 4);
     if x == 0.0 || (1e-3..1e5).contains(&rounded.abs()) {
         rounded.to_string()
     } else {

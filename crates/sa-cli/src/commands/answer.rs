@@ -68,9 +68,12 @@ impl Answer<'_> {
         const PART: usize = 512;
         let part = |first: usize| {
             let states = first..self.mdp.state_count().min(first + PART);
-            serde_json::to_vec(&Object(
-                states.map(|state| (self.mdp.state_name(state), value(state))),
-            ))
+            let mut text = Vec::with_capacity(64 * states.len());
+            serde_json::to_writer(
+                &mut text,
+                &Object(states.map(|state| (self.mdp.state_name(state), value(state)))),
+            )
+            .map(|()| text)
         };
         write!(out, "{key}:")?;
         let firsts: Vec<_> = (0..self.mdp.state_count()).step_by(PART).collect();

@@ -75,7 +75,8 @@ impl Exact {
             scratch.extend(mdp.outcomes(pair));
             PairNoise::new(scratch, weight, structure.discount, &values, &weights)
         };
-        by_pair.par_iter().enumerate().with_min_len(4096).map_init(Vec::new, noise).collect()
+        let least = (mdp.pair_count() << 14).div_ceil(mdp.outcome_count());
+        by_pair.par_iter().enumerate().with_min_len(least).map_init(Vec::new, noise).collect()
     }
 
     /// The constants, with what the sure range adds to them from this start.

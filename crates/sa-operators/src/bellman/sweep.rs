@@ -13,7 +13,7 @@ use super::ModelSampler;
 use crate::draw::{Chunk, TILE, Tile};
 
 /// Values that take more bytes than this are fetched ahead of their use, by this many outcomes.
-const CACHED_BYTES: usize = 1 << 19;
+const CACHED_BYTES: usize = 1 << 20;
 const LOOK_AHEAD: usize = 24;
 
 pub(super) fn layout(model: &ModelSampler, level: Level) -> Layout {
@@ -137,11 +137,13 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
             }
             return;
         }
+        // With few parts, one task for each thread keeps each part in one core's cache.
+        let together = self.parts.len().div_ceil(rayon::current_num_threads()).min(4);
         for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(width)) {
-            let by_chunk = next.par_chunks_mut(self.model.outcomes.chunk_states);
-            let found = self.parts.par_chunks_mut(1).zip(by_chunk).map(|(part, next)| {
+            let by_chunk = next.par_chunks_mut(together * self.model.outcomes.chunk_states);
+            let found = self.parts.par_chunks_mut(together).zip(by_chunk).map(|(parts, next)| {
                 let mut errors = [0.0; WIDEST];
-                sweep(lane, part, &[stepsize], &mut errors, Current::Shared(current), next);
+                sweep(lane, parts, &[stepsize], &mut errors, Current::Shared(current), next);
                 errors
             });
             let larger =

@@ -6,7 +6,7 @@
 
 use sa_core::kernel::{
     Lane,
-    fearless_simd::{i32x8, prelude::*},
+    fearless_simd::{i32x8, i32x16, prelude::*},
 };
 
 /// Up to this many outcomes, a pair has loops of its own length.
@@ -156,19 +156,32 @@ impl Row<'_> {
         for draw in &mut draws.as_flattened_mut()[size..] {
             *draw = i32::MIN;
         }
-        let (mut reached, last) = (size as i32, outcomes - 1);
-        for (index, (&cut, &next)) in cuts.iter().zip(&next[..last]).enumerate() {
-            let (cut, mut further) = (S::i32s::splat(simd, cut), S::i32s::splat(simd, 0));
-            for draws in &*draws {
-                for draws in draws.chunks_exact(S::i32s::LEN) {
-                    further -= S::i32s::from_slice(simd, draws).simd_gt(cut).to_vector();
+        // By cut: how many draws pass it. The vector runs along the cuts if they fill it, or else the draws.
+        let mut passed = [0; 32];
+        if cuts.len() >= 16 {
+            for (passed, &cuts) in passed.as_chunks_mut().0.iter_mut().zip(cuts.as_chunks().0) {
+                let (cuts, mut count) = (i32x16::load_array(simd, cuts), i32x16::splat(simd, 0));
+                for &[first, second] in draws.as_flattened().as_chunks().0 {
+                    count -= cuts.simd_lt(first).to_vector() + cuts.simd_lt(second).to_vector();
                 }
+                *passed = count.to_array();
             }
-            let further = further.reduce_sum();
-            add(self.reward(index), next as usize, f64::from(reached - further));
-            reached = further;
+        } else {
+            for (passed, &cut) in passed.iter_mut().zip(&cuts[..outcomes - 1]) {
+                let mut count = S::i32s::splat(simd, 0);
+                for draws in &*draws {
+                    for draws in draws.chunks_exact(S::i32s::LEN) {
+                        count -= S::i32s::from_slice(simd, draws).simd_gt(cut).to_vector();
+                    }
+                }
+                *passed = count.reduce_sum();
+            }
         }
-        add(self.reward(last), next[last] as usize, f64::from(reached));
+        let mut reached = size as i32;
+        for (index, (&next, &passed)) in next[..outcomes].iter().zip(&passed).enumerate() {
+            add(self.reward(index), next as usize, f64::from(reached - passed));
+            reached = passed;
+        }
     }
 }
 

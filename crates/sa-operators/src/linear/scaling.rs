@@ -42,7 +42,7 @@ fn best_scale(a: ArrayView2<f64>, norm: Norm) -> Result<Scaling, OperatorError> 
     let c = dense::in_coordinates(a, &norm);
     let factor = |alpha: f64| dense::spectral_norm((Array2::eye(a.nrows()) - &c * alpha).view());
     // Three digits, so that α is the same on every processor.
-    let round = |log: f64| format!("{:.2e}", log.exp()).parse().unwrap_or(f64::NAN);
+    let round = |log: f64| sa_core::significant(log.exp(), 3);
     let top = (2.0 / dense::spectral_norm(c.view())).ln();
     let (mut low, mut high) = (top - 16.0, top);
     while high - low > 0.002 {

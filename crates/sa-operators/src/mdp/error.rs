@@ -61,7 +61,7 @@ pub enum MdpError {
 
 /// A sum without the digits that only rounding put there: 0.3, not 0.30000000000000004.
 pub(crate) fn rounded(sum: f64) -> String {
-    let sum: f64 = format!("{sum:.11e}").parse().unwrap_or(sum);
+    let sum = sa_core::significant(sum, 12);
     if sum == 0.0 || (1e-6..1e12).contains(&sum.abs()) {
         sum.to_string()
     } else {

@@ -39,7 +39,8 @@ impl Grid {
         let mut ends = self.starts[1..=cells]
             .chunks_exact(self.stride)
             .map(|line| line[self.stride - 1] as usize);
-        cells == self.lines * self.stride
+        self.lines > 0
+            && cells == self.lines * self.stride
             && breaks == self.lines * ending.len()
             && self.starts[cells] as usize == text.len()
             && ends.all(|end| text[end - 1] == b'\n' && text[end - ending.len()] == ending[0])
@@ -97,15 +98,23 @@ impl Grid {
         out.resize(self.lines, 0.0);
         for (cell, out) in self.cells(column).zip(out) {
             let cell = &text[cell];
-            // Many cells repeat the one above. The last bytes tell most others apart in one step.
-            if !above.is_some_and(|above: &[u8]| {
-                above.last_chunk::<4>() == cell.last_chunk() && above == cell
-            }) {
+            // Many cells repeat the one above.
+            if !above.is_some_and(|above| same(above, cell)) {
                 (above, value) =
                     (Some(cell), notation.parse_plain(cell).filter(|x| x.is_finite())?);
             }
             *out = value;
         }
         Some(())
+    }
+}
+
+/// `a == b`, with no call and one branch for numbers of usual length.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    let ends = |cell: &[u8]| Some((*cell.first_chunk::<16>()?, *cell.last_chunk::<16>()?));
+    match (ends(a), ends(b)) {
+        (Some(x), Some(y)) if a.len() <= 32 => (x == y) & (a.len() == b.len()),
+        _ => a.last() == b.last() && a == b,
     }
 }

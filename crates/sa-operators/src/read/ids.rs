@@ -66,9 +66,10 @@ impl IdColumn {
         Ok(())
     }
 
-    /// Becomes a column of a grid, if its ids are all plain. It must be clear.
+    /// Becomes a column of a grid, if its ids are all plain.
     pub fn fill(&mut self, grid: &Grid, text: &[u8], column: usize) -> Option<()> {
         self.codes.resize(grid.lines, 0);
+        self.spans.clear();
         for (cell, code) in grid.cells(column).zip(&mut self.codes) {
             *code = match text[cell.start..].first_chunk() {
                 Some(&bytes) if (1..=8).contains(&cell.len()) => short_plain(bytes, cell.len())?,

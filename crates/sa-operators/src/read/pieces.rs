@@ -1,5 +1,10 @@
 //! Reading a table's rows on every core, with the result of reading them in order.
 
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
 use rayon::prelude::*;
 
 use super::{
@@ -20,45 +25,111 @@ const MAX_OPEN_BYTES: usize = 1 << 20;
 pub(super) fn for_each<T: Default + Send>(
     start: &[u8],
     first_line: usize,
-    mut text: Text,
+    text: Text,
     parse: impl Fn(&[u8], &mut T) -> Result<Extent, Failure> + Sync,
     mut merge: impl FnMut(&T, usize) -> Result<(), Failure> + Send,
 ) -> Result<(), Failure> {
-    let parse = |piece: &mut Piece<T>| match parse(&piece.text, &mut piece.parsed) {
-        Ok(extent) => (piece.extent, piece.failure) = (extent, None),
-        Err(failure) => piece.failure = Some(failure),
-    };
+    let parse = |piece: &mut Piece<T>| piece.extent = Some(parse(&piece.text, &mut piece.parsed));
     let (mut open, mut line) = (vec![], first_line);
     let mut merge = |piece: &mut Piece<T>| {
         if !open.is_empty() {
             piece.text.splice(..0, open.drain(..));
             parse(piece);
         }
-        if let Some(failure) = piece.failure.take() {
-            return Err(failure.moved_down(line));
-        }
+        let extent = piece
+            .extent
+            .take()
+            .transpose()
+            .map_err(|failure| failure.moved_down(line))?
+            .unwrap_or_default();
         merge(&piece.parsed, line)?;
-        line += piece.extent.lines;
-        open.extend_from_slice(&piece.text[piece.text.len() - piece.extent.open_bytes..]);
+        line += extent.lines;
+        open.extend_from_slice(&piece.text[piece.text.len() - extent.open_bytes..]);
         if open.len() > MAX_OPEN_BYTES {
             Err(Failure::on_line(line, Cause::UnclosedQuote))
         } else {
             Ok(())
         }
     };
+    let mut first = Piece { text: start.to_vec(), ..Piece::default() };
+    parse(&mut first);
+    merge(&mut first)?;
 
-    // While one batch is parsed, the other is merged and then filled again.
-    let mut fresh = vec![Piece { text: start.to_vec(), ..Piece::default() }];
-    let mut parsed = vec![];
-    while !(fresh.is_empty() && parsed.is_empty()) {
-        let recycle = || {
-            parsed.iter_mut().try_for_each(&mut merge)?;
-            refill(&mut parsed, &mut text)
-        };
-        rayon::join(recycle, || fresh.par_iter_mut().with_max_len(1).for_each(parse)).0?;
-        std::mem::swap(&mut fresh, &mut parsed);
+    // Each thread reads, parses and mostly merges its own chunk, which so stays in its cache.
+    let more = !text.is_finished();
+    let reader = Mutex::new((text, 0));
+    let merger =
+        Mutex::new(Merger { merge, next: 0, early: BTreeMap::new(), spare: vec![], failure: None });
+    let work = |_| {
+        let mut piece = Piece::default();
+        loop {
+            let (read, index) = {
+                let (text, count) = &mut *lock(&reader);
+                (text.read_chunk(&mut piece.text), std::mem::replace(count, *count + 1))
+            };
+            let parsed = match read {
+                Ok(false) => return,
+                Ok(true) => {
+                    parse(&mut piece);
+                    Ok(piece)
+                }
+                Err(cause) => Err(cause),
+            };
+            let Some(spare) = lock(&merger).hand_in(index, parsed) else { return };
+            piece = spare;
+        }
+    };
+    if more {
+        (0..rayon::current_num_threads()).into_par_iter().for_each(work);
     }
-    if open.is_empty() { Ok(()) } else { Err(Failure::on_line(line, Cause::UnclosedQuote)) }
+    let failure = lock(&merger).failure.take();
+    drop(merger);
+    match failure {
+        None if !open.is_empty() => Err(Failure::on_line(line, Cause::UnclosedQuote)),
+        failure => failure.map_or(Ok(()), Err),
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    // The usual wait is shorter than the time that a sleeping thread takes to wake.
+    for _ in 0..500 {
+        if let Ok(guard) = mutex.try_lock() {
+            return guard;
+        }
+        std::thread::yield_now();
+    }
+    // Rayon passes the panic that poisoned it on to the caller.
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Merges chunks in order, whatever order they come in.
+struct Merger<T, M> {
+    merge: M,
+    next: usize,
+    early: BTreeMap<usize, Result<Piece<T>, Cause>>,
+    spare: Vec<Piece<T>>,
+    failure: Option<Failure>,
+}
+
+impl<T: Default, M: FnMut(&mut Piece<T>) -> Result<(), Failure>> Merger<T, M> {
+    /// Returns a piece to fill next, unless the reading has failed.
+    fn hand_in(&mut self, index: usize, piece: Result<Piece<T>, Cause>) -> Option<Piece<T>> {
+        let was_read = piece.is_ok();
+        self.early.insert(index, piece);
+        while self.failure.is_none()
+            && let Some(piece) = self.early.remove(&self.next)
+        {
+            self.next += 1;
+            match piece {
+                Ok(mut piece) => {
+                    self.failure = (self.merge)(&mut piece).err();
+                    self.spare.push(piece);
+                }
+                Err(cause) => self.failure = Some(cause.into()),
+            }
+        }
+        (was_read && self.failure.is_none()).then(|| self.spare.pop().unwrap_or_default())
+    }
 }
 
 /// A chunk and what it holds. Its buffers serve for many chunks in turn.
@@ -66,8 +137,8 @@ pub(super) fn for_each<T: Default + Send>(
 struct Piece<T> {
     text: Vec<u8>,
     parsed: T,
-    failure: Option<Failure>,
-    extent: Extent,
+    /// Nothing until it is parsed.
+    extent: Option<Result<Extent, Failure>>,
 }
 
 /// How much of a chunk its whole rows take.
@@ -76,15 +147,4 @@ pub(super) struct Extent {
     pub lines: usize,
     /// How many bytes are left after them.
     pub open_bytes: usize,
-}
-
-fn refill<T: Default>(batch: &mut Vec<Piece<T>>, text: &mut Text) -> Result<(), Failure> {
-    batch.resize_with((8 * rayon::current_num_threads()).min(64), Piece::default);
-    for index in 0..batch.len() {
-        if !text.read_chunk(&mut batch[index].text)? {
-            batch.truncate(index);
-            break;
-        }
-    }
-    Ok(())
 }

@@ -95,7 +95,7 @@ impl Plan {
     }
 
     fn parse(&self, sheet: &Sheet<'_>, text: &[u8], piece: &mut Piece) -> Result<Extent, Failure> {
-        piece.clear();
+        piece.clear_notes();
         if self.parse_grid(sheet, text, piece).is_some() {
             piece.lines.note(0, 0);
             return Ok(Extent { lines: piece.grid.lines, open_bytes: 0 });
@@ -212,6 +212,10 @@ impl Piece {
         }
         self.probability.clear();
         self.reward.clear();
+    }
+
+    /// Clears all but the columns, which a grid writes over.
+    fn clear_notes(&mut self) {
         self.terminated.clear();
         self.lines.jumps.clear();
         self.outcomes = Outcomes::default();

@@ -18,6 +18,7 @@ pub(super) struct Text {
     /// The start of a line whose end has not been read.
     partial: Vec<u8>,
     length: u64,
+    finished: bool,
     /// In bytes, or 0 if it is not known.
     pub file_length: u64,
 }
@@ -27,13 +28,23 @@ impl Text {
     pub fn new(reader: impl Read + Send + 'static, file_length: u64) -> Self {
         let decoder =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        Self { decoder: Box::new(decoder), partial: vec![], length: 0, file_length }
+        Self {
+            decoder: Box::new(decoder),
+            partial: vec![],
+            length: 0,
+            finished: false,
+            file_length,
+        }
     }
 
     /// Sets `chunk` to some whole lines, and says whether there were any. Each has a line break.
     ///
     /// It is written over, not cleared, which spares filling it with zeros before each read.
     pub fn read_chunk(&mut self, chunk: &mut Vec<u8>) -> Result<bool, Cause> {
+        if self.finished {
+            chunk.clear();
+            return Ok(false);
+        }
         let mut filled = self.partial.len();
         chunk.splice(..filled.min(chunk.len()), self.partial.drain(..));
         loop {
@@ -56,7 +67,8 @@ impl Text {
             }
             if read < CHUNK_BYTES {
                 let any = filled > 0;
-                chunk.extend(any.then_some(b'\n'));
+                self.finished = true;
+                chunk.extend((any && !chunk.ends_with(b"\n")).then_some(b'\n'));
                 return Ok(any);
             }
             // The very last byte could be the first half of a CRLF. A NUL shows that this is no text.
@@ -70,6 +82,10 @@ impl Text {
                 return Ok(true);
             }
         }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished
     }
 
     /// Appends all that is left to `text`.

@@ -177,9 +177,8 @@ impl Settings {
         }
         // Twelve digits turn 2/(1 − 0.9) into 20, which the theorems accept.
         let least = 2.0 / assumptions.gap();
-        let tidy = format!("{least:.11e}").parse().ok().filter(|tidy: &f64| {
-            (tidy / least - 1.0).abs() < 4.0 * f64::EPSILON / assumptions.gap()
-        });
+        let tidy = Some(sa_core::significant(least, 12))
+            .filter(|tidy| (tidy / least - 1.0).abs() < 4.0 * f64::EPSILON / assumptions.gap());
         let power = self.power.unwrap_or(1.0);
         let beta = self.beta.unwrap_or(if power == 1.0 { tidy.unwrap_or(least) } else { 1.0 });
         let h = self.h.unwrap_or(if power == 0.0 { 1.0 } else { (2.0 * beta).powf(power.recip()) });
