@@ -139,6 +139,19 @@ fn pairs_of_every_form_are_the_plain_loop() {
     }
 }
 
+#[test]
+fn a_diverged_replicate_crosses_every_later_limit() {
+    let operator = QLearning::new(garnet(2100, 4, 2, 1).unwrap(), 0.9).unwrap();
+    let limit = |step| if step < 300 { f64::INFINITY } else { 1e300 };
+    let [one, two] = [1, 2].map(|threads| {
+        let run = Replicates::new(Stepsize::constant(1e3).unwrap(), 400, 1).limit(&limit);
+        run.threads(threads).run(&operator).unwrap()
+    });
+    assert!(one.divergence().is_some_and(|found| found.step < 300));
+    assert_eq!(one.crossings()[0].count, 1);
+    assert_eq!(one, two);
+}
+
 /// So many steps that the pair with the largest error changes many times.
 #[test]
 fn one_pair_a_step_follows_the_largest_error() {

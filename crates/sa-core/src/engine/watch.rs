@@ -57,6 +57,7 @@ pub(super) struct Watch {
 
     /// By lane.
     diverged_at: Vec<Option<u64>>,
+    any_diverged: bool,
     /// By limit, then by lane, as is the next.
     crossed: Vec<bool>,
     peak: Vec<f64>,
@@ -70,7 +71,7 @@ impl Watch {
             buffer.clear();
             buffer.resize(length, T::default());
         }
-        (self.width, self.step, self.stair) = (width, 0, 0);
+        (self.width, self.step, self.stair, self.any_diverged) = (width, 0, 0, false);
 
         refill(&mut self.diverged_at, width);
         refill(&mut self.crossed, width * stairs.limits.len());
@@ -135,9 +136,10 @@ impl Watch {
             let bits = bits.min(f64::INFINITY.to_bits() as i64);
             (*top, highest) = (f64::from_bits(bits as u64), highest.max(bits));
         }
-        let highest = f64::from_bits(highest as u64);
-        if highest == f64::INFINITY {
-            self.note_divergence(rows);
+        let mut highest = f64::from_bits(highest as u64);
+        if highest == f64::INFINITY || self.any_diverged {
+            self.note_divergence(rows, top);
+            highest = f64::INFINITY;
         }
         let count = stairs.limits.len();
         for (index, &least) in stairs.least[self.stair * count..][..count].iter().enumerate() {
@@ -152,13 +154,18 @@ impl Watch {
         }
     }
 
+    /// A replicate's error counts as infinite once it has diverged, whatever its kernel makes of NaN.
     #[cold]
-    fn note_divergence(&mut self, rows: &[f64]) {
+    fn note_divergence(&mut self, rows: &[f64], top: &mut [f64]) {
         for (row, step) in rows.chunks_exact(self.width).zip(self.step + 1..) {
             for lane in (0..self.width).filter(|&lane| !row[lane].is_finite()) {
                 self.diverged_at[lane].get_or_insert(step);
             }
         }
+        for (top, _) in top.iter_mut().zip(&self.diverged_at).filter(|(_, at)| at.is_some()) {
+            *top = f64::INFINITY;
+        }
+        self.any_diverged = true;
     }
 
     #[cold]
@@ -176,7 +183,9 @@ impl Watch {
             if !*crossed && top[lane] > least {
                 let mut errors = rows[lane..].iter().step_by(self.width).zip(self.step + 1..);
                 *crossed = errors.any(|(&error, step)| {
-                    error.is_nan() || error > least && error > limit.at(step)
+                    let diverged = self.diverged_at[lane].is_some_and(|at| at <= step);
+                    let error = if diverged { f64::INFINITY } else { error };
+                    error > least && error > limit.at(step)
                 });
             }
         }

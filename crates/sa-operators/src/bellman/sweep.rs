@@ -277,13 +277,14 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
         let (q, exact, discount) =
             (&self.q[..], &self.exact[..self.q.len()], lane.splat(self.discount));
         let scales = if WEIGHTED { &self.scales[..q.len()] } else { exact };
-        let (mut error, mut pair) = ([lane.splat(0.0); N], tile.first_closed);
+        let (mut error, mut start) = ([lane.splat(0.0); N], tile.first_closed);
         for (value, &actions) in
             next_values[tile.closes.clone()].iter_mut().zip(&self.actions[tile.closes.clone()])
         {
-            // No outcome enters a state without pairs, so its value is never read.
-            let (mut best, end) = ([lane.splat(f64::NEG_INFINITY); N], pair + actions as usize);
-            while pair < end {
+            let own = start..start + actions as usize;
+            start = own.end;
+            let Some(&(mut best)) = q[own.clone()].first() else { continue };
+            for pair in own {
                 let (x, exact) = (q[pair], lane.splat(exact[pair]));
                 for j in 0..N {
                     let distance = L::abs(x[j] - exact);
@@ -291,7 +292,6 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
                         if WEIGHTED { distance * lane.splat(scales[pair]) } else { distance };
                     (error[j], best[j]) = (L::max(error[j], scaled), L::max(best[j], x[j]));
                 }
-                pair += 1;
             }
             for j in 0..N {
                 value[j] = discount * best[j];

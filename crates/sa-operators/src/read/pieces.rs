@@ -112,7 +112,8 @@ struct Merger<T, M> {
 }
 
 impl<T: Default, M: FnMut(&mut Piece<T>) -> Result<(), Failure>> Merger<T, M> {
-    /// Returns a piece to fill next, unless the reading has failed.
+    /// Returns a piece to fill next, unless the reading has failed. A thread that gets far ahead of a stalled
+    /// one also stops, which bounds the memory.
     fn hand_in(&mut self, index: usize, piece: Result<Piece<T>, Cause>) -> Option<Piece<T>> {
         let was_read = piece.is_ok();
         self.early.insert(index, piece);
@@ -128,7 +129,9 @@ impl<T: Default, M: FnMut(&mut Piece<T>) -> Result<(), Failure>> Merger<T, M> {
                 Err(cause) => self.failure = Some(cause.into()),
             }
         }
-        (was_read && self.failure.is_none()).then(|| self.spare.pop().unwrap_or_default())
+        let in_step = self.early.len() < 64 + 4 * rayon::current_num_threads();
+        (was_read && in_step && self.failure.is_none())
+            .then(|| self.spare.pop().unwrap_or_default())
     }
 }
 
