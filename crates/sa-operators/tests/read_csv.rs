@@ -176,6 +176,13 @@ fn a_ring_of_many_chunks_keeps_its_rows_and_lines() {
 }
 
 #[test]
+fn a_table_that_only_looks_like_a_grid_is_read_by_its_rows() {
+    assert_refused(rows("0,0,0\n1,1\n1,0,0,1,1\n"), &["line 2:"]);
+    assert_eq!(state_names(&rows("007,0,007,1,0.25\n").unwrap()), ["007"]);
+    assert_eq!(state_names(&rows("1:,0,1:,1,0.25\n").unwrap()), ["1:"]);
+}
+
+#[test]
 fn ids_of_every_length_keep_their_value() {
     let ids = [
         0_u64,
