@@ -92,11 +92,8 @@ impl<U: Word> Xoshiro<U> {
     /// The streams of `chunk` for the replicates from `first` on.
     #[inline(always)]
     pub fn new<L: Lane<Word = U>>(lane: L, seed: u64, first: u64, chunk: u64) -> Self {
-        let mut words = [[0; 8]; 4];
-        for i in 0..L::WIDTH {
-            let state = stream_state(seed, first.wrapping_add(i as u64), chunk);
-            words.iter_mut().zip(state).for_each(|(words, word)| words[i] = word);
-        }
+        let words =
+            seed_lanes::<8>((0..L::WIDTH as u64).map(|i| (seed, first.wrapping_add(i), chunk)));
         Self(words.map(|word| lane.load_words(&word[..L::WIDTH])))
     }
 
@@ -114,14 +111,15 @@ impl<U: Word> Xoshiro<U> {
     }
 }
 
-/// The states of some streams, word by word. `stream(lane)` is a seed, a replicate and a chunk.
+/// The states of up to `N` streams, word by word. Each is given as a seed, a replicate and a chunk.
 #[inline]
-pub fn seed_lanes<const N: usize>(stream: impl Fn(u64) -> (u64, u64, u64)) -> [[u64; N]; 4] {
-    let states: [_; N] = std::array::from_fn(|lane| {
-        let (seed, replicate, chunk) = stream(lane as u64);
-        stream_state(seed, replicate, chunk)
-    });
-    std::array::from_fn(|word| states.map(|state| state[word]))
+pub fn seed_lanes<const N: usize>(streams: impl Iterator<Item = (u64, u64, u64)>) -> [[u64; N]; 4] {
+    let mut words = [[0; N]; 4];
+    for (lane, (seed, replicate, chunk)) in (0..N).zip(streams) {
+        let state = stream_state(seed, replicate, chunk);
+        words.iter_mut().zip(state).for_each(|(words, word)| words[lane] = word);
+    }
+    words
 }
 
 /// Defines a fixed number of streams on any instruction set.

@@ -35,7 +35,10 @@ pub struct Streams {
 impl Streams {
     /// The streams of a seed.
     pub fn new(seed: u64) -> Self {
-        Self { generator: stream(seed, 0, 0), lanes: seed_lanes(|lane| (seed, 0, 1 + lane)) }
+        Self {
+            generator: stream(seed, 0, 0),
+            lanes: seed_lanes((1..).map(|chunk| (seed, 0, chunk))),
+        }
     }
 
     /// The plain generator.

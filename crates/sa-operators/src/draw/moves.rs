@@ -62,7 +62,8 @@ pub(crate) fn block<'a>(
     table: &'a Alias<Move>,
     quad: impl Quad + 'a,
 ) -> Box<dyn Block + 'a> {
-    let streams = seed_lanes(|lane| (spec.seed, spec.first_replicate.wrapping_add(lane), 0));
+    let streams =
+        seed_lanes((0..).map(|lane| (spec.seed, spec.first_replicate.wrapping_add(lane), 0)));
     let (drawn, moves) = ([[table.draw(0); WIDTH]; BATCH], [Moves::default(); BATCH]);
     dispatch!(spec.level, simd => Box::new(Quads { simd, table, streams, quad, drawn, moves }) as Box<dyn Block>)
 }

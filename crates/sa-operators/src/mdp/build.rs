@@ -188,9 +188,7 @@ impl Rows {
 
     /// Whether no row is to be refused or dropped. With no branches, it uses the vector unit, as does the next.
     fn has_usual_numbers(&self) -> bool {
-        let usual = |(&p, reward): (&f64, &f64)| {
-            (p > 0.0) & (p < f64::INFINITY) & (reward.abs() <= MAX_REWARD)
-        };
+        let usual = |(&p, &reward)| is_probability(p) & (p != 0.0) & is_reward(reward);
         self.probability.iter().zip(&self.reward).fold(true, |all, row| all & usual(row))
     }
 
@@ -208,10 +206,10 @@ impl Rows {
     fn check_numbers(&self) -> Result<(), Fault> {
         for (row, (&probability, &reward)) in self.probability.iter().zip(&self.reward).enumerate()
         {
-            let error = if !(0.0..f64::INFINITY).contains(&probability) {
+            let error = if !is_probability(probability) {
                 let (state, action) = self.names(row);
                 MdpError::BadProbability { state, action, probability }
-            } else if !(-MAX_REWARD..=MAX_REWARD).contains(&reward) {
+            } else if !is_reward(reward) {
                 let (state, action) = self.names(row);
                 MdpError::BadReward { state, action, reward }
             } else {
@@ -248,6 +246,15 @@ impl Rows {
         let state = self.state_names.get(self.state[row] as usize);
         (state.into(), self.action_names.get(self.action[row] as usize).into())
     }
+}
+
+/// It may be above 1: that shows in its pair's sum.
+fn is_probability(probability: f64) -> bool {
+    (0.0..f64::INFINITY).contains(&probability)
+}
+
+fn is_reward(reward: f64) -> bool {
+    reward.abs() <= MAX_REWARD
 }
 
 fn gather<T: Copy>(column: &[T], origin: &[u32]) -> Vec<T> {

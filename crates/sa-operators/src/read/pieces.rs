@@ -26,22 +26,17 @@ pub(super) fn for_each<T: Default + Send>(
     start: &[u8],
     first_line: usize,
     text: Text,
-    parse: impl Fn(&[u8], &mut T) -> Result<Extent, Failure> + Sync,
+    parse: impl Fn(&[u8], &mut T) -> Found + Sync,
     mut merge: impl FnMut(&T, usize) -> Result<(), Failure> + Send,
 ) -> Result<(), Failure> {
-    let parse = |piece: &mut Piece<T>| piece.extent = Some(parse(&piece.text, &mut piece.parsed));
+    let parse = |piece: &mut Piece<T>| parse(&piece.text, &mut piece.parsed);
     let (mut open, mut line) = (vec![], first_line);
-    let mut merge = |piece: &mut Piece<T>| {
+    let mut merge = |piece: &mut Piece<T>, mut found: Found| {
         if !open.is_empty() {
             piece.text.splice(..0, open.drain(..));
-            parse(piece);
+            found = parse(piece);
         }
-        let extent = piece
-            .extent
-            .take()
-            .transpose()
-            .map_err(|failure| failure.moved_down(line))?
-            .unwrap_or_default();
+        let extent = found.map_err(|failure| failure.moved_down(line))?;
         merge(&piece.parsed, line)?;
         line += extent.lines;
         open.extend_from_slice(&piece.text[piece.text.len() - extent.open_bytes..]);
@@ -52,8 +47,8 @@ pub(super) fn for_each<T: Default + Send>(
         }
     };
     let mut first = Piece { text: start.to_vec(), ..Piece::default() };
-    parse(&mut first);
-    merge(&mut first)?;
+    let found = parse(&mut first);
+    merge(&mut first, found)?;
 
     // Each thread reads, parses and mostly merges its own chunk, which so stays in its cache.
     let more = !text.is_finished();
@@ -70,8 +65,8 @@ pub(super) fn for_each<T: Default + Send>(
             let parsed = match read {
                 Ok(false) => return,
                 Ok(true) => {
-                    parse(&mut piece);
-                    Ok(piece)
+                    let found = parse(&mut piece);
+                    Ok((piece, found))
                 }
                 Err(cause) => Err(cause),
             };
@@ -106,15 +101,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Merger<T, M> {
     merge: M,
     next: usize,
-    early: BTreeMap<usize, Result<Piece<T>, Cause>>,
+    early: BTreeMap<usize, Result<(Piece<T>, Found), Cause>>,
     spare: Vec<Piece<T>>,
     failure: Option<Failure>,
 }
 
-impl<T: Default, M: FnMut(&mut Piece<T>) -> Result<(), Failure>> Merger<T, M> {
+impl<T: Default, M: FnMut(&mut Piece<T>, Found) -> Result<(), Failure>> Merger<T, M> {
     /// Returns a piece to fill next, unless the reading has failed. A thread that gets far ahead of a stalled
     /// one also stops, which bounds the memory.
-    fn hand_in(&mut self, index: usize, piece: Result<Piece<T>, Cause>) -> Option<Piece<T>> {
+    fn hand_in(
+        &mut self,
+        index: usize,
+        piece: Result<(Piece<T>, Found), Cause>,
+    ) -> Option<Piece<T>> {
         let was_read = piece.is_ok();
         self.early.insert(index, piece);
         while self.failure.is_none()
@@ -122,8 +121,8 @@ impl<T: Default, M: FnMut(&mut Piece<T>) -> Result<(), Failure>> Merger<T, M> {
         {
             self.next += 1;
             match piece {
-                Ok(mut piece) => {
-                    self.failure = (self.merge)(&mut piece).err();
+                Ok((mut piece, found)) => {
+                    self.failure = (self.merge)(&mut piece, found).err();
                     self.spare.push(piece);
                 }
                 Err(cause) => self.failure = Some(cause.into()),
@@ -140,12 +139,12 @@ impl<T: Default, M: FnMut(&mut Piece<T>) -> Result<(), Failure>> Merger<T, M> {
 struct Piece<T> {
     text: Vec<u8>,
     parsed: T,
-    /// Nothing until it is parsed.
-    extent: Option<Result<Extent, Failure>>,
 }
 
+/// What parsing a chunk found.
+type Found = Result<Extent, Failure>;
+
 /// How much of a chunk its whole rows take.
-#[derive(Default)]
 pub(super) struct Extent {
     pub lines: usize,
     /// How many bytes are left after them.
