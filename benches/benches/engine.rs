@@ -9,7 +9,10 @@ use sa_validate::{
 
 fn main() -> anyhow::Result<()> {
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
-    let (stepsize, delta) = (Stepsize::harmonic(20.0, 40.0)?, FailureProbability::default());
+    let (stepsize, delta) = (
+        Stepsize::harmonic(20.0, 40.0)?,
+        FailureProbability::default(),
+    );
     for (name, steps) in [("frozen-lake-8x8", 4000), ("garnet:5000,4,3", 50)] {
         let operator = QLearning::new(problems::by_name(name, None)?.mdp, 0.9)?;
         let assumptions = operator.assumptions((&vec![0.0; operator.dim()]).into())?;

@@ -11,7 +11,14 @@ use serde_json::json;
 use crate::harness::{Harness, built_in, fastest, header, least, time};
 
 pub fn run(harness: &mut Harness) -> Result<()> {
-    header(&["Model", "Samples a pair", "Numba, M/s", "Library, M/s", "Ratio", "`sa` ratio"]);
+    header(&[
+        "Model",
+        "Samples a pair",
+        "Numba, M/s",
+        "Library, M/s",
+        "Ratio",
+        "`sa` ratio",
+    ]);
     for (name, epsilon) in [
         ("frozen-lake-8x8", 0.015),
         ("garnet:50,4,3", 0.02),
@@ -38,7 +45,11 @@ pub fn run(harness: &mut Harness) -> Result<()> {
             Ok([
                 fastest(&answer)?.1,
                 time(certify)?.0,
-                harness.sa(&format!("learn {path} --discount 0.9 --epsilon {epsilon} --json"))?.0,
+                harness
+                    .sa(&format!(
+                        "learn {path} --discount 0.9 --epsilon {epsilon} --json"
+                    ))?
+                    .0,
             ])
         })?;
         ensure!(

@@ -37,11 +37,19 @@ fn by_hand(dim: usize, steps: u64) -> f64 {
 }
 
 pub fn run(_: &mut Harness) -> Result<()> {
-    header(&["Dimension", "By hand, M/s", "One thread, M/s", "Ratio", "All threads, M/s"]);
+    header(&[
+        "Dimension",
+        "By hand, M/s",
+        "One thread, M/s",
+        "Ratio",
+        "All threads, M/s",
+    ]);
     for dim in [2, 8, 32, 1000] {
         let steps = 2_000_000 / dim as u64;
         let exact = Contraction::new(Norm::max(dim)?, 0.5, |x, mut out| {
-            out.iter_mut().zip(x.iter().rev()).for_each(|(y, x)| *y = 0.5 * x)
+            out.iter_mut()
+                .zip(x.iter().rev())
+                .for_each(|(y, x)| *y = 0.5 * x)
         })?;
         let operator = exact.with_sampler(Noise::additive(0.5), |x, rng, mut out| {
             for i in 0..x.len() {
@@ -53,7 +61,10 @@ pub fn run(_: &mut Harness) -> Result<()> {
             let (hand, expected) = time(|| anyhow::Ok(by_hand(black_box(dim), steps)))?;
             let (one, summary) = time(|| engine.clone().threads(1).run(&operator))?;
             ensure!(
-                summary.errors().last().is_some_and(|errors| errors.largest() == expected),
+                summary
+                    .errors()
+                    .last()
+                    .is_some_and(|errors| errors.largest() == expected),
                 "the loops disagree at dimension {dim}"
             );
             Ok([hand, one, time(|| engine.run(&operator))?.0])

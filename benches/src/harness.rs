@@ -23,15 +23,29 @@ pub fn time<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> R
 /// Contenders take turns within a round, so that a busy spell on the machine slows them all.
 pub fn least<const N: usize>(mut round: impl FnMut() -> Result<[f64; N]>) -> Result<[f64; N]> {
     let mut least = round()?;
-    let (begun, rounds) = (Instant::now(), if least.iter().sum::<f64>() < 10.0 { 6 } else { 0 });
+    let (begun, rounds) = (
+        Instant::now(),
+        if least.iter().sum::<f64>() < 10.0 {
+            6
+        } else {
+            0
+        },
+    );
     for _ in (0..rounds).take_while(|_| begun.elapsed().as_secs() < 4) {
-        least.iter_mut().zip(round()?).for_each(|(least, time)| *least = least.min(time));
+        least
+            .iter_mut()
+            .zip(round()?)
+            .for_each(|(least, time)| *least = least.min(time));
     }
     Ok(least)
 }
 
 pub fn header(columns: &[&str]) {
-    println!("| {} |\n|---{}|", columns.join(" | "), "|--:".repeat(columns.len() - 1));
+    println!(
+        "| {} |\n|---{}|",
+        columns.join(" | "),
+        "|--:".repeat(columns.len() - 1)
+    );
 }
 
 pub fn built_in(name: &str) -> Result<Mdp> {
@@ -39,7 +53,9 @@ pub fn built_in(name: &str) -> Result<Mdp> {
 }
 
 fn output(command: &mut Command) -> Result<Vec<u8>> {
-    let output = command.output().with_context(|| format!("could not start {command:?}"))?;
+    let output = command
+        .output()
+        .with_context(|| format!("could not start {command:?}"))?;
     // A validation to which no bound applies exits with 2, but has done its work and printed it.
     ensure!(
         output.status.success() || output.stdout.starts_with(b"{"),
@@ -61,12 +77,18 @@ pub struct Harness {
 impl Harness {
     /// Installs the peers in a virtual environment beside the build.
     pub fn new() -> Result<Self> {
-        let (peers, exe) =
-            (Path::new(env!("CARGO_MANIFEST_DIR")).join("peers"), std::env::current_exe()?);
+        let (peers, exe) = (
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("peers"),
+            std::env::current_exe()?,
+        );
         let environment = exe.with_file_name("peers-environment");
         let python = environment.join("bin/python");
         if !python.exists() {
-            output(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+            output(
+                Command::new("python3")
+                    .args(["-m", "venv"])
+                    .arg(&environment),
+            )?;
         }
         output(
             Command::new(&python)
@@ -101,7 +123,11 @@ impl Harness {
         for state in 0..mdp.state_count() {
             for (action, pair) in mdp.pairs(state).enumerate() {
                 mdp.outcomes(pair).try_for_each(|o| {
-                    writeln!(file, "{state},{action},{},{:?},{:?}", o.next, o.probability, o.reward)
+                    writeln!(
+                        file,
+                        "{state},{action},{},{:?},{:?}",
+                        o.next, o.probability, o.reward
+                    )
                 })?;
             }
         }
@@ -111,7 +137,13 @@ impl Harness {
 
     /// Has `serve.py` time some peers.
     pub fn ask(&mut self, request: &Value) -> Result<Value> {
-        writeln!(self.server.stdin.as_mut().context("the peers have no input")?, "{request}")?;
+        writeln!(
+            self.server
+                .stdin
+                .as_mut()
+                .context("the peers have no input")?,
+            "{request}"
+        )?;
         let mut line = String::new();
         self.answers.read_line(&mut line)?;
         serde_json::from_str(&line).context("the peers stopped")
@@ -119,7 +151,9 @@ impl Harness {
 
     pub fn script(&self, name: &str, arguments: &[&str]) -> Result<Value> {
         Ok(serde_json::from_slice(&output(
-            Command::new(&self.python).arg(self.peers.join(name)).args(arguments),
+            Command::new(&self.python)
+                .arg(self.peers.join(name))
+                .args(arguments),
         )?)?)
     }
 
@@ -130,7 +164,12 @@ impl Harness {
 
     /// The peak memory of an `sa` process, in megabytes.
     pub fn sa_memory(&self, words: &str) -> Result<Value> {
-        let command: Vec<_> = self.sa.to_str().into_iter().chain(words.split(' ')).collect();
+        let command: Vec<_> = self
+            .sa
+            .to_str()
+            .into_iter()
+            .chain(words.split(' '))
+            .collect();
         self.script("memory.py", &command)
     }
 }
@@ -149,5 +188,7 @@ pub fn fastest(answer: &Value) -> Result<(&str, f64)> {
         .into_iter()
         .flatten()
         .filter_map(|(name, time)| Some((name.as_str(), time.as_f64()?)));
-    times.min_by(|a, b| a.1.total_cmp(&b.1)).context("no peer finished")
+    times
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .context("no peer finished")
 }

@@ -55,7 +55,11 @@ pub fn run(_: &mut Harness) -> Result<()> {
         })?;
         // The draw, which takes fewer with AVX-512; a comparison and a choice for each outcome but one; one
         // for the reward, three for the update, three for the error and one for the state's best.
-        let draw = if vector_width(Level::new()) == 8 { 6.0 } else { 8.0 };
+        let draw = if vector_width(Level::new()) == 8 {
+            6.0
+        } else {
+            8.0
+        };
         let operations = draw + 2.0 * (outcomes - 1.0) + 8.0;
         let (limit, rate) = (
             added / adding / operations / 1e6,

@@ -27,8 +27,10 @@ const GROUPS: [(&str, Group); 10] = [
 ];
 
 fn main() -> Result<()> {
-    let (chosen, names) =
-        (std::env::args().skip(1).collect::<Vec<_>>(), GROUPS.map(|group| group.0));
+    let (chosen, names) = (
+        std::env::args().skip(1).collect::<Vec<_>>(),
+        GROUPS.map(|group| group.0),
+    );
     ensure!(
         chosen.iter().all(|name| names.contains(&name.as_str())),
         "the groups are {}",

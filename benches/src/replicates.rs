@@ -24,7 +24,10 @@ struct Work<'a> {
 
 /// AVX2, if the processor has something better.
 fn second_avx2() -> Option<InstructionSet> {
-    InstructionSet::available().into_iter().skip(1).find(|set| set.to_string() == "avx2")
+    InstructionSet::available()
+        .into_iter()
+        .skip(1)
+        .find(|set| set.to_string() == "avx2")
 }
 
 fn columns() {
@@ -47,7 +50,11 @@ impl Work<'_> {
     /// Prints one row, and returns the library's ratio.
     fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<f64> {
         let steps = (samples as u64 / self.samples_per_step / replicates).max(10);
-        let beta = 2.0 / self.operator.assumptions((&vec![0.0; self.operator.dim()]).into())?.gap();
+        let beta = 2.0
+            / self
+                .operator
+                .assumptions((&vec![0.0; self.operator.dim()]).into())?
+                .gap();
         let h = beta * self.request["delay"].as_f64().unwrap_or(2.0);
         let stepsize = Stepsize::harmonic(beta, h)?;
         let mut request = self.request.clone();
@@ -82,7 +89,12 @@ impl Work<'_> {
         })?;
 
         // Both are estimates from different draws, so they agree only to their sampling error.
-        for theirs in answer["errors"].as_array().into_iter().flatten().filter_map(Value::as_f64) {
+        for theirs in answer["errors"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_f64)
+        {
             ensure!(
                 (ours / theirs).ln().abs() < 0.01 + 3.0 / (replicates as f64).sqrt(),
                 "{}: our error is {ours}, and a peer's {theirs}",
@@ -116,8 +128,10 @@ fn synchronous(
     counts: &[u64],
 ) -> Result<Vec<f64>> {
     let path = harness.export(&mdp)?;
-    let (operator, samples_per_step) =
-        (QLearning::new(mdp.clone(), discount)?, mdp.pair_count() as u64);
+    let (operator, samples_per_step) = (
+        QLearning::new(mdp.clone(), discount)?,
+        mdp.pair_count() as u64,
+    );
     let request = json!({ "peers": peers, "model": path, "discount": discount });
     let work = Work {
         name,
@@ -126,14 +140,19 @@ fn synchronous(
         request,
         options: format!("{path} --discount {discount}"),
     };
-    let effort = (mdp.outcome_count() as f64 / samples_per_step as f64 / 3.0).max(1.0).sqrt();
+    let effort = (mdp.outcome_count() as f64 / samples_per_step as f64 / 3.0)
+        .max(1.0)
+        .sqrt();
     let samples = |replicates| match replicates {
         _ if !peers.contains(&"numba") => 3e7,
         ..64 => 4e7 * (replicates as f64).sqrt() / effort,
         _ => 6e8 / effort,
     };
     let ratios = counts.iter().map(|&replicates| {
-        Ok((replicates, work.compare(harness, replicates, samples(replicates))?))
+        Ok((
+            replicates,
+            work.compare(harness, replicates, samples(replicates))?,
+        ))
     });
     Ok(ratios
         .collect::<Result<Vec<_>>>()?
@@ -160,7 +179,14 @@ pub fn q_learning(harness: &mut Harness) -> Result<()> {
     ];
     let mut ratios = Vec::new();
     for (name, counts) in models {
-        ratios.extend(synchronous(harness, name, built_in(name)?, 0.9, NUMBA, counts)?);
+        ratios.extend(synchronous(
+            harness,
+            name,
+            built_in(name)?,
+            0.9,
+            NUMBA,
+            counts,
+        )?);
     }
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
     println!("\nFrom 64 replicates up, the geometric mean of the ratios is {mean:.1}.");
@@ -202,7 +228,14 @@ pub fn operators(harness: &mut Harness) -> Result<()> {
     columns();
     for name in ["garnet:50,4,3", "garnet:5000,4,3"] {
         let mdp = built_in(name)?;
-        synchronous(harness, &format!("shortest path, {name}"), ending(&mdp)?, 1.0, NUMBA, &[256])?;
+        synchronous(
+            harness,
+            &format!("shortest path, {name}"),
+            ending(&mdp)?,
+            1.0,
+            NUMBA,
+            &[256],
+        )?;
         synchronous(
             harness,
             &format!("tabular TD(0), {name}"),
@@ -235,8 +268,9 @@ pub fn operators(harness: &mut Harness) -> Result<()> {
             ["features.csv", "sampling.csv"].map(|name| harness.path(name)),
         );
         let table = |columns: String, cells: &dyn Fn(usize) -> String| {
-            (0..states)
-                .fold(format!("state{columns}\n"), |text, s| format!("{text}{s}{}\n", cells(s)))
+            (0..states).fold(format!("state{columns}\n"), |text, s| {
+                format!("{text}{s}{}\n", cells(s))
+            })
         };
         std::fs::write(
             &features_path,
@@ -246,19 +280,28 @@ pub fn operators(harness: &mut Harness) -> Result<()> {
         )?;
         std::fs::write(
             &sampling_path,
-            table(",probability".into(), &|_| format!(",{}", 1.0 / states as f64)),
+            table(",probability".into(), &|_| {
+                format!(",{}", 1.0 / states as f64)
+            }),
         )?;
-        let operator =
-            LinearTd::new(&chain, 0.9, features.view(), Some(&vec![1.0 / states as f64; states]))?;
+        let operator = LinearTd::new(
+            &chain,
+            0.9,
+            features.view(),
+            Some(&vec![1.0 / states as f64; states]),
+        )?;
         let request = json!({ "peers": ["numba-td"], "model": path, "discount": 0.9, "features": features_path, "alpha": operator.scale(), "delay": 16 * count });
         let options =
             format!("{path} --discount 0.9 --features {features_path} --sampling {sampling_path}");
         let name = &format!("linear TD(0), {states} states, {count} features");
-        Work { name, operator: &operator, samples_per_step: 1, request, options }.compare(
-            harness,
-            256,
-            2e8 / count.max(4) as f64,
-        )?;
+        Work {
+            name,
+            operator: &operator,
+            samples_per_step: 1,
+            request,
+            options,
+        }
+        .compare(harness, 256, 2e8 / count.max(4) as f64)?;
     }
     Ok(())
 }

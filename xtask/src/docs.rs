@@ -20,15 +20,23 @@ const WITNESS: &str = "q-learning-1-error";
 fn commands() -> String {
     let mut sa = sa_cli::command();
     sa.build();
-    let mut page = format!("{NOTICE}\n\n# The command line\n\n```text\n{}```\n", sa.render_help());
-    for command in sa.get_subcommands_mut().filter(|command| command.get_name() != "help") {
+    let mut page = format!(
+        "{NOTICE}\n\n# The command line\n\n```text\n{}```\n",
+        sa.render_help()
+    );
+    for command in sa
+        .get_subcommands_mut()
+        .filter(|command| command.get_name() != "help")
+    {
         page += &format!(
             "\n## sa {}\n\n```text\n{}```\n",
             command.get_name().to_owned(),
             command.render_help()
         );
     }
-    page.lines().map(|line| format!("{}\n", line.trim_end())).collect()
+    page.lines()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect()
 }
 
 fn check_rows<'a>(checks: impl Iterator<Item = &'a Check>) -> String {
@@ -51,11 +59,17 @@ fn check_rows<'a>(checks: impl Iterator<Item = &'a Check>) -> String {
 fn results(report: &Report) -> String {
     let summary = |section: &Section| {
         let count = |verdicts: &[Verdict]| {
-            section.all_checks().filter(|check| verdicts.contains(&check.verdict)).count()
+            section
+                .all_checks()
+                .filter(|check| verdicts.contains(&check.verdict))
+                .count()
         };
-        let [passed, failed, neither] =
-            [&[Verdict::Pass][..], &[Verdict::Fail], &[Verdict::Vacuous, Verdict::Inconclusive]]
-                .map(count);
+        let [passed, failed, neither] = [
+            &[Verdict::Pass][..],
+            &[Verdict::Fail],
+            &[Verdict::Vacuous, Verdict::Inconclusive],
+        ]
+        .map(count);
         format!(
             "| `{}` | {} | {passed} | {failed} | {neither} |\n",
             section.name, section.description
@@ -71,7 +85,11 @@ fn results(report: &Report) -> String {
         report.sections.iter().map(summary).collect::<String>(),
     );
     for section in &report.sections {
-        if let Some(witness) = section.cases.first().filter(|_| section.name == "q-learning") {
+        if let Some(witness) = section
+            .cases
+            .first()
+            .filter(|_| section.name == "q-learning")
+        {
             page += &format!(
                 "\n## The witness\n\n![The measured error against each bound](plots/{WITNESS}.svg)\n\n{}",
                 check_rows(witness.checks.iter())
@@ -97,15 +115,21 @@ fn results(report: &Report) -> String {
 
 pub fn task(check: bool) -> Result<Status> {
     let report = validate::run(&[], false, &validate::folder())?;
-    let mut files =
-        vec![("commands.md".to_owned(), commands()), ("results.md".to_owned(), results(&report))];
+    let mut files = vec![
+        ("commands.md".to_owned(), commands()),
+        ("results.md".to_owned(), results(&report)),
+    ];
     let shown: Vec<_> = report
         .files()
         .into_iter()
         .filter(|(name, _)| files[1].1.contains(&format!("({name})")))
         .collect();
     files.extend(shown);
-    let mut status = if report.passed() { Status::Success } else { Status::Failed };
+    let mut status = if report.passed() {
+        Status::Success
+    } else {
+        Status::Failed
+    };
     for (name, text) in files {
         let path = root().join("docs").join(&name);
         if !check {

@@ -41,12 +41,21 @@ enum Task {
 }
 
 fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap_or(Path::new("."))
 }
 
 fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Result<()> {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    ensure!(command.args(arguments).current_dir(root()).status()?.success(), "{command:?} failed");
+    ensure!(
+        command
+            .args(arguments)
+            .current_dir(root())
+            .status()?
+            .success(),
+        "{command:?} failed"
+    );
     Ok(())
 }
 

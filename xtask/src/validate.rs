@@ -29,7 +29,11 @@ const STUDIES: &[(&str, &str)] = studies![
 ];
 
 pub fn names() -> Vec<&'static str> {
-    STUDIES.iter().map(|study| study.0).chain(suites::ALL.map(|suite| suite.0)).collect()
+    STUDIES
+        .iter()
+        .map(|study| study.0)
+        .chain(suites::ALL.map(|suite| suite.0))
+        .collect()
 }
 
 pub fn folder() -> PathBuf {
@@ -44,13 +48,21 @@ fn run_suite(name: &str, effort: u64) -> Result<Section> {
             ..suite(effort)?
         });
     }
-    let text = STUDIES.iter().find(|study| study.0 == name).map_or("", |study| study.1);
+    let text = STUDIES
+        .iter()
+        .find(|study| study.0 == name)
+        .map_or("", |study| study.1);
     let mut study = Study::parse(text, Path::new(name))?;
     for case in &mut study.cases {
         let [_, replicates, _] = case.counts();
         case.replicates = Some(Count(replicates * effort));
     }
-    Ok(StudyRun { progress: &Bar::default(), ..StudyRun::default() }.run(&study)?.section())
+    Ok(StudyRun {
+        progress: &Bar::default(),
+        ..StudyRun::default()
+    }
+    .run(&study)?
+    .section())
 }
 
 /// Runs the chosen suites, or all of them, and saves the report.
@@ -72,7 +84,9 @@ pub fn run(chosen: &[String], full: bool, out: &Path) -> Result<Report> {
         let begun = Instant::now();
         let section = run_suite(name, if full { 10 } else { 1 })?;
         ensure!(
-            section.all_checks().any(|check| check.verdict != Verdict::Vacuous),
+            section
+                .all_checks()
+                .any(|check| check.verdict != Verdict::Vacuous),
             "the suite {name} tested nothing"
         );
         eprintln!(
@@ -100,12 +114,35 @@ pub fn task(chosen: &[String], full: bool, out: &Path) -> Result<Status> {
     let report = run(chosen, full, out)?;
     for section in &report.sections {
         println!("\n{}", section.name);
-        check_table(&mut std::io::stdout(), section.all_checks().collect::<Vec<_>>().into_iter())?;
+        check_table(
+            &mut std::io::stdout(),
+            section.all_checks().collect::<Vec<_>>().into_iter(),
+        )?;
     }
-    let count = |verdict| report.checks().filter(|check| check.verdict == verdict).count();
+    let count = |verdict| {
+        report
+            .checks()
+            .filter(|check| check.verdict == verdict)
+            .count()
+    };
     println!("\nreport: {}", out.join("report.html").display());
-    println!("false-alarm rate of the whole run: at most {}", short(false_alarm(&report)));
-    println!("{} vacuous, {} inconclusive", count(Verdict::Vacuous), count(Verdict::Inconclusive));
-    println!("{} passed, {} failed", count(Verdict::Pass), count(Verdict::Fail));
-    Ok(if report.passed() { Status::Success } else { Status::Failed })
+    println!(
+        "false-alarm rate of the whole run: at most {}",
+        short(false_alarm(&report))
+    );
+    println!(
+        "{} vacuous, {} inconclusive",
+        count(Verdict::Vacuous),
+        count(Verdict::Inconclusive)
+    );
+    println!(
+        "{} passed, {} failed",
+        count(Verdict::Pass),
+        count(Verdict::Fail)
+    );
+    Ok(if report.passed() {
+        Status::Success
+    } else {
+        Status::Failed
+    })
 }

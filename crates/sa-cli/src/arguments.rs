@@ -207,7 +207,12 @@ pub struct Solve {
 #[command(allow_negative_numbers = true)]
 pub struct Bound {
     /// The steps at which to give the bounds
-    #[arg(long, value_name = "K,…", value_delimiter = ',', default_value = "1e3,1e4,1e5,1e6")]
+    #[arg(
+        long,
+        value_name = "K,…",
+        value_delimiter = ',',
+        default_value = "1e3,1e4,1e5,1e6"
+    )]
     pub at: Vec<Count>,
     /// Add Theorems 1 and 2.5, restarted where the stepsize has become small enough
     #[arg(long)]
@@ -223,7 +228,12 @@ pub struct Plan {
     #[arg(long, value_name = "E", value_parser = finite, required_unless_present = "steps")]
     pub epsilon: Option<f64>,
     /// Instead, find the least error that this budget guarantees
-    #[arg(long, value_name = "K", conflicts_with = "epsilon", visible_alias = "budget")]
+    #[arg(
+        long,
+        value_name = "K",
+        conflicts_with = "epsilon",
+        visible_alias = "budget"
+    )]
     pub steps: Option<Count>,
     /// Guarantee it in root mean square, not with probability 1 − δ
     #[arg(long, visible_alias = "rms", conflicts_with = "delta")]

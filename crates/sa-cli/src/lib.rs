@@ -63,12 +63,19 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> Status
         Err(error) => {
             // There is nowhere left to report a failure to print.
             let _ = error.print();
-            return if error.use_stderr() { Status::Refused } else { Status::Success };
+            return if error.use_stderr() {
+                Status::Refused
+            } else {
+                Status::Success
+            };
         }
     };
     let run = || commands::run(&cli.command, cli.json);
     let pool = |threads| {
-        rayon::ThreadPoolBuilder::new().num_threads(usize::from(threads)).build()?.install(run)
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(usize::from(threads))
+            .build()?
+            .install(run)
     };
     cli.threads.map_or_else(run, pool).unwrap_or_else(|error| {
         output::note(&format!("error: {error}"));

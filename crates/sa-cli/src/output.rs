@@ -9,7 +9,13 @@ use serde::Serialize;
 
 /// Text with its control characters spelt out, so that a name from a file cannot steer the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    let spell = |c: char| {
+        if c.is_control() {
+            c.escape_default().to_string()
+        } else {
+            c.into()
+        }
+    };
     if text.contains(char::is_control) {
         text.chars().map(spell).collect::<String>().into()
     } else {

@@ -25,7 +25,10 @@ pub fn table<R: AsRef<[String]>>(
         line.clear();
         for (cell, width) in row.as_ref().iter().map(|cell| printable(cell)).zip(&widths) {
             line.push_str(&cell);
-            line.extend(std::iter::repeat_n(' ', 2 + width.saturating_sub(cell.chars().count())));
+            line.extend(std::iter::repeat_n(
+                ' ',
+                2 + width.saturating_sub(cell.chars().count()),
+            ));
         }
         writeln!(out, "{}", line.trim_end())?;
     }
@@ -33,7 +36,12 @@ pub fn table<R: AsRef<[String]>>(
 }
 
 pub fn fact_table(out: &mut dyn Write, facts: &[(String, String)]) -> io::Result<()> {
-    table(out, facts.iter().map(|(label, value)| [label.clone(), value.clone()]))
+    table(
+        out,
+        facts
+            .iter()
+            .map(|(label, value)| [label.clone(), value.clone()]),
+    )
 }
 
 /// Claim, problem, bound, measured, slack and verdict.
@@ -63,13 +71,24 @@ pub fn bound_table(
     measured: &[(&str, &[Real])],
     bounds: &[BoundResult],
 ) -> io::Result<()> {
-    let mut columns =
-        vec![("step", String::new(), at.iter().map(u64::to_string).collect::<Vec<_>>())];
+    let mut columns = vec![(
+        "step",
+        String::new(),
+        at.iter().map(u64::to_string).collect::<Vec<_>>(),
+    )];
     columns.extend(measured.iter().map(|(name, values)| {
-        (*name, "measured".into(), values.iter().map(|x| short(x.0)).collect())
+        (
+            *name,
+            "measured".into(),
+            values.iter().map(|x| short(x.0)).collect(),
+        )
     }));
     for bound in bounds.iter().filter(|bound| bound.applies) {
-        let sense = if bound.delta.is_some() { "all steps" } else { "rms" };
+        let sense = if bound.delta.is_some() {
+            "all steps"
+        } else {
+            "rms"
+        };
         let source = if bound.from_paper { "paper" } else { "sharper" };
         columns.push((
             &bound.name,

@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 
 fn with_model(rows: &str) -> Desk {
     let desk = Desk::new();
-    desk.write("m.csv", format!("state,action,next,probability,reward\n{rows}"));
+    desk.write(
+        "m.csv",
+        format!("state,action,next,probability,reward\n{rows}"),
+    );
     desk
 }
 
@@ -19,7 +22,10 @@ fn solve_keeps_ids_names_the_end_and_spells_infinities() {
     let solved = desk.json("solve m.csv --discount 1 --costs");
     assert_eq!(
         (&solved["values"], &solved["policy"]["home"]),
-        (&json!({ "007": 0.0, "home": 1.0, "lost": "inf" }), &json!("bus"))
+        (
+            &json!({ "007": 0.0, "home": 1.0, "lost": "inf" }),
+            &json!("bus")
+        )
     );
     let notes = desk.run("solve m.csv --discount 1 --costs").err;
     assert!(
@@ -41,9 +47,16 @@ fn a_saved_solution_is_a_policy_and_replaces_no_other_file() {
     desk.json("solve forest --out best.csv");
 
     let desk = with_model("=SUM(A1),go,=SUM(A1),1,1\n");
-    desk.refuses("solve m.csv --discount 0.5 --out m.csv", &["m.csv", "--force"]);
+    desk.refuses(
+        "solve m.csv --discount 0.5 --out m.csv",
+        &["m.csv", "--force"],
+    );
     desk.json("solve m.csv --discount 0.5 --out v.csv");
-    assert!(fs::read_to_string(desk.0.path().join("v.csv")).unwrap().contains("\n'=SUM(A1),go,1,"));
+    assert!(
+        fs::read_to_string(desk.0.path().join("v.csv"))
+            .unwrap()
+            .contains("\n'=SUM(A1),go,1,")
+    );
 }
 
 #[test]
@@ -68,24 +81,36 @@ fn policies_features_and_sampling_reach_td() {
             ["passed"],
         true
     );
-    assert!(near(&desk.json("solve grid-4x4 --policy uniform")["values"]["3"], -22.0, 1e-8));
+    assert!(near(
+        &desk.json("solve grid-4x4 --policy uniform")["values"]["3"],
+        -22.0,
+        1e-8
+    ));
     desk.refuses("validate baird", &["no contraction"]);
 }
 
 #[test]
 fn constant_rewards_break_no_bound_and_no_certificate() {
     for reward in [0.0, 1.0] {
-        let desk =
-            with_model(&format!("0,0,1,0.5,{reward}\n0,0,0,0.5,{reward}\n1,0,0,1,{reward}\n"));
+        let desk = with_model(&format!(
+            "0,0,1,0.5,{reward}\n0,0,0,0.5,{reward}\n1,0,0,1,{reward}\n"
+        ));
         assert_eq!(
             desk.json("validate m.csv --discount 0.9 --steps 1e5 --replicates 8")["passed"],
             true
         );
         assert!(
-            desk.json("plan m.csv --discount 0.9 --epsilon 0.1")["error"].as_f64().unwrap() <= 0.1
+            desk.json("plan m.csv --discount 0.9 --epsilon 0.1")["error"]
+                .as_f64()
+                .unwrap()
+                <= 0.1
         );
         let learnt = desk.json("learn m.csv --discount 0.9 --epsilon 0.1");
-        assert!(near(&learnt["values"]["0"], 10.0 * reward, learnt["radius"].as_f64().unwrap()));
+        assert!(near(
+            &learnt["values"]["0"],
+            10.0 * reward,
+            learnt["radius"].as_f64().unwrap()
+        ));
     }
 }
 
@@ -100,7 +125,11 @@ fn the_stepsize_cases() {
     let last = |list: &Value| list.as_array().unwrap().last().unwrap().clone();
     assert!(
         near(&last(&slow["rms_error"]), 2.3506, 1e-4)
-            && near(&last(&slow["bounds"]["all-time-envelope"]["error"]), 2.353, 0.0025)
+            && near(
+                &last(&slow["bounds"]["all-time-envelope"]["error"]),
+                2.353,
+                0.0025
+            )
     );
     // 40,000 near-Gaussian errors give the deviation to 0.00125, so the false-alarm rate is below 1e-8.
     assert!(near(
@@ -129,7 +158,10 @@ fn bound_and_plan_agree_from_constants() {
         plan["beta"], plan["h"], plan["steps"]
     ))["bounds"];
     assert_eq!(
-        (&bounds["all-time-envelope"]["error"][0], &plan["paper_theorem"]),
+        (
+            &bounds["all-time-envelope"]["error"][0],
+            &plan["paper_theorem"]
+        ),
         (&plan["error"], &json!("theorem-c18"))
     );
     insta::assert_snapshot!(desk.run(&format!("bound {constants} --at 1e3,1e6")).out);
@@ -150,11 +182,16 @@ fn bad_input_is_refused_with_its_cause() {
         ("bound coin --lambda 0.5", &["`lambda` has no use"]),
         ("bound coin --delta 1", &["δ"]),
         ("validate coin --steps 0", &["steps"]),
-        ("validate coin --algorithm q-learning --sampling ok.csv", &["async-q-learning"]),
+        (
+            "validate coin --algorithm q-learning --sampling ok.csv",
+            &["async-q-learning"],
+        ),
         ("validate s.toml", &["s.toml, line 2", "`steps`"]),
         ("learn coin --epsilon -1", &["ε"]),
     ];
-    cases.iter().for_each(|(words, parts)| desk.refuses(words, parts));
+    cases
+        .iter()
+        .for_each(|(words, parts)| desk.refuses(words, parts));
     assert_eq!(fs::read_dir(desk.0.path()).unwrap().count(), 3);
 }
 
@@ -168,7 +205,11 @@ fn a_spent_budget_exits_1_with_a_certificate() {
             && learnt["certified"] == false
             && learnt["samples_per_pair"] == 10_000
     );
-    assert!(near(&learnt["values"]["0"], 26.244, learnt["radius"].as_f64().unwrap()));
+    assert!(near(
+        &learnt["values"]["0"],
+        26.244,
+        learnt["radius"].as_f64().unwrap()
+    ));
 }
 
 #[cfg(unix)]
@@ -198,7 +239,10 @@ fn ctrl_c_gives_the_best_certificate_so_far() {
 
 #[test]
 fn a_killed_run_and_three_shards_equal_the_plain_run() {
-    let (desk, study) = (Desk::new(), "validate frozen-lake --replicates 2e4 --steps 2000");
+    let (desk, study) = (
+        Desk::new(),
+        "validate frozen-lake --replicates 2e4 --steps 2000",
+    );
     let plain = desk.json(&format!("{study} --out plain"));
 
     let mut child = desk
@@ -221,7 +265,9 @@ fn a_killed_run_and_three_shards_equal_the_plain_run() {
     );
 
     (1..=3).for_each(|index| {
-        drop(desk.json(&format!("{study} --shard {index}/3 --out part{index} --threads {index}")))
+        drop(desk.json(&format!(
+            "{study} --shard {index}/3 --out part{index} --threads {index}"
+        )))
     });
     assert_eq!(desk.json("merge part3 part1 part2"), plain);
     desk.refuses("merge part1 part3", &["missing", "2/3"]);
@@ -231,9 +277,15 @@ fn a_killed_run_and_three_shards_equal_the_plain_run() {
 /// Each `sa` command in a `sh` block is run, and what a `console` block shows must be what is printed.
 #[test]
 fn the_commands_of_the_readmes_and_the_tour_work() {
-    let (here, desk) = (std::path::Path::new(env!("CARGO_MANIFEST_DIR")), Desk::new());
+    let (here, desk) = (
+        std::path::Path::new(env!("CARGO_MANIFEST_DIR")),
+        Desk::new(),
+    );
     fs::create_dir(desk.0.path().join("examples")).unwrap();
-    for example in fs::read_dir(here.join("../../examples")).unwrap().map(Result::unwrap) {
+    for example in fs::read_dir(here.join("../../examples"))
+        .unwrap()
+        .map(Result::unwrap)
+    {
         desk.write(
             &format!("examples/{}", example.file_name().display()),
             fs::read(example.path()).unwrap(),
@@ -242,7 +294,9 @@ fn the_commands_of_the_readmes_and_the_tour_work() {
     for page in ["README.md", "../../README.md", "../../docs/tour.md"] {
         let (text, mut commands) = (fs::read_to_string(here.join(page)).unwrap(), 0);
         for block in text.split("```").skip(1).step_by(2) {
-            let shown = block.strip_prefix("console\n$ sa ").and_then(|rest| rest.split_once('\n'));
+            let shown = block
+                .strip_prefix("console\n$ sa ")
+                .and_then(|rest| rest.split_once('\n'));
             let plain = block
                 .lines()
                 .filter(|_| block.starts_with("sh"))
@@ -268,7 +322,9 @@ fn cancellation_in_linear_td_is_within_its_bounds() {
     let desk = with_model("0,0,0,1,1\n");
     desk.write("f.csv", "state,x\n0,0.7\n");
     for discount in [0.999, 0.999_999, 0.999_999_999_999f64] {
-        let solved = desk.json(&format!("solve m.csv --features f.csv --discount {discount}"));
+        let solved = desk.json(&format!(
+            "solve m.csv --features f.csv --discount {discount}"
+        ));
         assert!(near(
             &solved["values"]["0"],
             1.0 / (1.0 - discount),
@@ -291,15 +347,23 @@ fn learning_ends_from_afar_with_rare_features_and_at_extreme_scales() {
     desk.write("f.csv", "state,x,y\n0,1,0\n1,0,30\n")
         .write("s.csv", "state,probability\n0,1\n1,1e-19\n");
     for options in ["--start 1e9 --epsilon 0.01", "--features f.csv --epsilon 1"] {
-        let learnt = desk.json(&format!("learn m.csv --discount 0.5 --delta 1e-9 {options}"));
-        assert!(near(&learnt["values"]["1"], 2.0, learnt["radius"].as_f64().unwrap()));
+        let learnt = desk.json(&format!(
+            "learn m.csv --discount 0.5 --delta 1e-9 {options}"
+        ));
+        assert!(near(
+            &learnt["values"]["1"],
+            2.0,
+            learnt["radius"].as_f64().unwrap()
+        ));
     }
     desk.refuses(
         "learn m.csv --discount 0.5 --algorithm td0 --sampling s.csv --epsilon 1",
         &["every coordinate"],
     );
-    with_model("0,0,0,1,1e-200\n")
-        .refuses("learn m.csv --discount 0.5 --epsilon 1e-201", &["out of reach"]);
+    with_model("0,0,0,1,1e-200\n").refuses(
+        "learn m.csv --discount 0.5 --epsilon 1e-201",
+        &["out of reach"],
+    );
     let tiny = desk.json("bound --lambda 1e-17 --sigma 0 --noise additive --norm max --dim 1 --initial-error 1 --beta 1 --h 1 --at 1");
     assert_eq!(tiny["bounds"]["all-time-envelope"]["error"][0], 1e-17);
 }

@@ -65,32 +65,48 @@ pub struct Growth {
 impl Growth {
     /// `at_zero + slope·r`, without a cap.
     pub fn linear(at_zero: f64, slope: f64) -> Self {
-        Self { at_zero, slope, cap: f64::INFINITY }
+        Self {
+            at_zero,
+            slope,
+            cap: f64::INFINITY,
+        }
     }
 
     /// The value at error `r`.
     #[inline]
     pub fn at(self, r: f64) -> f64 {
-        let grown = if self.slope == 0.0 { self.at_zero } else { self.at_zero + self.slope * r };
+        let grown = if self.slope == 0.0 {
+            self.at_zero
+        } else {
+            self.at_zero + self.slope * r
+        };
         if grown > self.cap { self.cap } else { grown }
     }
 
     fn check(self) -> Result<(), CoreError> {
         NonNegative.check("the noise at the fixed point", self.at_zero)?;
         NonNegative.check("the noise's slope", self.slope)?;
-        NonNegative.check("the noise's cap", self.cap.clamp(f64::MIN, f64::MAX)).map(drop)
+        NonNegative
+            .check("the noise's cap", self.cap.clamp(f64::MIN, f64::MAX))
+            .map(drop)
     }
 }
 
 impl Noise {
     /// `‖M‖ ≤ σ` surely.
     pub fn additive(sigma: f64) -> Self {
-        Self { additive: Some(sigma), ..Self::default() }
+        Self {
+            additive: Some(sigma),
+            ..Self::default()
+        }
     }
 
     /// `‖M‖² ≤ σ²(1 + ‖x‖²)` surely.
     pub fn multiplicative(sigma: f64) -> Self {
-        Self { multiplicative: Some(sigma), ..Self::default() }
+        Self {
+            multiplicative: Some(sigma),
+            ..Self::default()
+        }
     }
 
     /// The same `σ`, promised only in mean square.
@@ -134,8 +150,10 @@ impl Assumptions {
         NonNegative.check("the initial error", self.initial_error)?;
         NonNegative.check("the norm of the fixed point", self.fixed_point_norm)?;
         if let Some(range) = self.sure_range {
-            NonNegative
-                .check("the sure range less the initial error", range - self.initial_error)?;
+            NonNegative.check(
+                "the sure range less the initial error",
+                range - self.initial_error,
+            )?;
         }
         let noise = &self.noise;
         let sigmas = [
@@ -147,7 +165,12 @@ impl Assumptions {
         for sigma in sigmas.into_iter().flatten() {
             NonNegative.check("σ", sigma)?;
         }
-        let profile = noise.profile.into_iter().flat_map(|p| [p.deviation, p.size]);
-        profile.chain(noise.root_mean_square).try_for_each(Growth::check)
+        let profile = noise
+            .profile
+            .into_iter()
+            .flat_map(|p| [p.deviation, p.size]);
+        profile
+            .chain(noise.root_mean_square)
+            .try_for_each(Growth::check)
     }
 }

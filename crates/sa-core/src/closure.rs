@@ -65,7 +65,10 @@ impl Contraction {
                 return Err(CoreError::Diverged { step });
             }
             if moved > factor * last + 1e-10 * size {
-                return Err(CoreError::NotContracting { claimed: factor, ratio: moved / last });
+                return Err(CoreError::NotContracting {
+                    claimed: factor,
+                    ratio: moved / last,
+                });
             }
             // A contraction's moves shrink until rounding is all that is left of them.
             if moved == 0.0 || moved >= last {
@@ -74,7 +77,9 @@ impl Contraction {
             std::mem::swap(&mut x, &mut next);
             last = moved;
         }
-        Err(CoreError::NoFixedPoint { steps: Self::MOST_STEPS })
+        Err(CoreError::NoFixedPoint {
+            steps: Self::MOST_STEPS,
+        })
     }
 
     /// The same with a fixed point that you know. Its error is bounded from its residual.
@@ -103,8 +108,10 @@ impl Contraction {
 
     /// Adds synthetic noise, which states its own constants.
     pub fn with_noise(self, model: NoiseModel) -> Noisy<impl Sampler> {
-        let noise =
-            model.assumptions(&self.norm, self.norm.of(&self.fixed_point) + self.fixed_point_error);
+        let noise = model.assumptions(
+            &self.norm,
+            self.norm.of(&self.fixed_point) + self.fixed_point_error,
+        );
         let (map, add_noise) = (self.map.clone(), model.sampler(self.norm.clone()));
         self.with_sampler(noise, move |x, rng, mut out| {
             map(x, out.view_mut());
@@ -117,7 +124,11 @@ impl Contraction {
     where
         S: Fn(ArrayView1<f64>, &mut Generator, ArrayViewMut1<f64>) + Sync,
     {
-        Noisy { sampler: Simulator::new(self.norm.dim(), sample), exact: self, noise }
+        Noisy {
+            sampler: Simulator::new(self.norm.dim(), sample),
+            exact: self,
+            noise,
+        }
     }
 }
 
@@ -154,6 +165,12 @@ impl<S: Sampler> Operator for Noisy<S> {
     }
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
-        Assumptions::measure(self, start, &self.exact.norm, self.exact.factor, self.noise.clone())
+        Assumptions::measure(
+            self,
+            start,
+            &self.exact.norm,
+            self.exact.factor,
+            self.noise.clone(),
+        )
     }
 }

@@ -4,9 +4,17 @@
 #[allow(missing_docs, reason = "each message documents its variant and fields")]
 pub enum CoreError {
     #[error("{name} must be {needed}, not {value}")]
-    Parameter { name: &'static str, value: f64, needed: Requirement },
+    Parameter {
+        name: &'static str,
+        value: f64,
+        needed: Requirement,
+    },
     #[error("{name} has {given} entries, but the dimension is {dim}")]
-    Length { name: &'static str, given: usize, dim: usize },
+    Length {
+        name: &'static str,
+        given: usize,
+        dim: usize,
+    },
     #[error("the stepsize at step {step} is {value}, but it must be positive and finite")]
     Stepsize { step: u64, value: f64 },
     #[error("the run diverged: the iterate is no longer finite at step {step}")]
@@ -62,7 +70,11 @@ impl Requirement {
         if met && value.is_finite() {
             Ok(value)
         } else {
-            Err(CoreError::Parameter { name, value, needed: self })
+            Err(CoreError::Parameter {
+                name,
+                value,
+                needed: self,
+            })
         }
     }
 }
@@ -75,8 +87,13 @@ impl CoreError {
         dim: usize,
     ) -> Result<(), Self> {
         if x.len() != dim {
-            return Err(Self::Length { name, given: x.len(), dim });
+            return Err(Self::Length {
+                name,
+                given: x.len(),
+                dim,
+            });
         }
-        x.iter().try_for_each(|&x| Requirement::Finite.check(name, x).map(drop))
+        x.iter()
+            .try_for_each(|&x| Requirement::Finite.check(name, x).map(drop))
     }
 }

@@ -9,7 +9,9 @@ use crate::{Cancel, CoreError, Generator, Operator, Sampler, Stepsize, stream};
 /// `x ← x + s(sample − x)`: the update of the iterates, and of the averaged noise.
 #[inline(always)]
 pub(crate) fn relax(x: &mut [f64], stepsize: f64, sample: &[f64]) {
-    x.iter_mut().zip(sample).for_each(|(x, y)| *x += stepsize * (y - *x));
+    x.iter_mut()
+        .zip(sample)
+        .for_each(|(x, y)| *x += stepsize * (y - *x));
 }
 
 /// Sees the iterate after each step, and may stop the run. Closures and [`Cancel`] are observers,
@@ -27,7 +29,11 @@ impl<F: FnMut(u64, ArrayView1<f64>) -> ControlFlow<()>> Observer for F {
 
 impl Observer for Cancel {
     fn observe(&mut self, _: u64, _: ArrayView1<f64>) -> ControlFlow<()> {
-        if self.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.is_cancelled() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }
 
@@ -93,11 +99,16 @@ impl<'a, S: Sampler + ?Sized> Iteration<'a, S> {
     pub fn step(&mut self) -> Result<(), CoreError> {
         let mut stepsize = [0.0];
         self.stepsize.fill(self.steps, &mut stepsize)?;
-        self.sampler.sample((&self.x).into(), &mut self.rng, (&mut self.sample).into());
+        self.sampler
+            .sample((&self.x).into(), &mut self.rng, (&mut self.sample).into());
         relax(&mut self.x, stepsize[0], &self.sample);
         self.steps += 1;
         let finite = self.x.iter().fold(true, |finite, x| finite & x.is_finite());
-        if finite { Ok(()) } else { Err(CoreError::Diverged { step: self.steps }) }
+        if finite {
+            Ok(())
+        } else {
+            Err(CoreError::Diverged { step: self.steps })
+        }
     }
 
     /// Takes `steps` more steps.
@@ -135,7 +146,10 @@ pub(crate) struct AveragedNoise {
 
 impl AveragedNoise {
     pub(crate) fn new(dim: usize) -> Self {
-        Self { xi: vec![0.0; dim], noise: vec![0.0; dim] }
+        Self {
+            xi: vec![0.0; dim],
+            noise: vec![0.0; dim],
+        }
     }
 
     /// `ξ ← (1 − s)ξ + sM`, where `sample` was drawn at `x`.
@@ -147,7 +161,10 @@ impl AveragedNoise {
         sample: &[f64],
     ) {
         operator.apply(x.into(), (&mut self.noise).into());
-        self.noise.iter_mut().zip(sample).for_each(|(mean, y)| *mean = y - *mean);
+        self.noise
+            .iter_mut()
+            .zip(sample)
+            .for_each(|(mean, y)| *mean = y - *mean);
         relax(&mut self.xi, stepsize, &self.noise);
     }
 }

@@ -43,7 +43,11 @@ pub struct Layout {
 impl Layout {
     /// Blocks of up to `width` replicates, each for one thread.
     pub fn of_width(width: usize) -> Self {
-        Self { width, least_width: 1, divisible: false }
+        Self {
+            width,
+            least_width: 1,
+            divisible: false,
+        }
     }
 }
 
@@ -117,7 +121,10 @@ pub fn seed_lanes<const N: usize>(streams: impl Iterator<Item = (u64, u64, u64)>
     let mut words = [[0; N]; 4];
     for (lane, (seed, replicate, chunk)) in (0..N).zip(streams) {
         let state = stream_state(seed, replicate, chunk);
-        words.iter_mut().zip(state).for_each(|(words, word)| words[lane] = word);
+        words
+            .iter_mut()
+            .zip(state)
+            .for_each(|(words, word)| words[lane] = word);
     }
     words
 }

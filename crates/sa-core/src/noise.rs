@@ -23,18 +23,28 @@ pub struct NoiseModel {
 impl NoiseModel {
     /// Random signs, with `‖M‖ ≤ σ`. In all but a custom norm, `‖M‖ = σ`.
     pub fn bounded(sigma: f64) -> Result<Self, CoreError> {
-        Ok(Self { sigma: NonNegative.check("σ", sigma)?, gaussian: false, multiplicative: false })
+        Ok(Self {
+            sigma: NonNegative.check("σ", sigma)?,
+            gaussian: false,
+            multiplicative: false,
+        })
     }
 
     /// Gaussian noise, with `E‖M‖² ≤ σ²`. In a Euclidean or quadratic norm, `E‖M‖² = σ²`.
     pub fn gaussian(sigma: f64) -> Result<Self, CoreError> {
-        Ok(Self { gaussian: true, ..Self::bounded(sigma)? })
+        Ok(Self {
+            gaussian: true,
+            ..Self::bounded(sigma)?
+        })
     }
 
     /// The same noise times `√(1 + ‖x‖²)`.
     #[must_use]
     pub fn multiplicative(self) -> Self {
-        Self { multiplicative: true, ..self }
+        Self {
+            multiplicative: true,
+            ..self
+        }
     }
 
     /// The assumptions that the model meets in `norm`, where `‖x*‖ ≤ fixed_point_norm`.
@@ -53,7 +63,11 @@ impl NoiseModel {
             false => Growth::linear(scale, 0.0),
         };
         Noise {
-            profile: Some(Profile { deviation: size, size, noisy_coordinates: norm.dim() }),
+            profile: Some(Profile {
+                deviation: size,
+                size,
+                noisy_coordinates: norm.dim(),
+            }),
             ..noise
         }
     }
@@ -76,8 +90,11 @@ impl NoiseModel {
     ) -> impl Fn(ArrayView1<f64>, &mut Generator, ArrayViewMut1<f64>) + Sync {
         let scale = self.scale(&norm);
         move |x, rng, mut out| {
-            let scale =
-                if self.multiplicative { scale * libm::hypot(norm.of(x), 1.0) } else { scale };
+            let scale = if self.multiplicative {
+                scale * libm::hypot(norm.of(x), 1.0)
+            } else {
+                scale
+            };
             let mut draw = |noise: &mut [f64]| {
                 if self.gaussian {
                     noise.fill_with(|| scale * rng.sample::<f64, _>(StandardNormal));

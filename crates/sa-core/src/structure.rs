@@ -95,20 +95,29 @@ impl Declared {
     /// Declares that `f` is affine, which saves most of the samples.
     #[must_use]
     pub fn affine(self) -> Self {
-        Self { affine: true, ..self }
+        Self {
+            affine: true,
+            ..self
+        }
     }
 
     /// Says how fast the root mean square of the noise grows with the error. The run then averages enough
     /// samples at each point to stay stable. A wrong figure can slow it, but cannot make it wrong.
     #[must_use]
     pub fn with_noise_slope(self, noise_slope: f64) -> Self {
-        Self { noise_slope, ..self }
+        Self {
+            noise_slope,
+            ..self
+        }
     }
 
     /// Declares that the samples may be biased, by up to this share of the bound on a sample.
     #[must_use]
     pub fn biased_by(self, relative_bias: f64) -> Self {
-        Self { relative_bias: relative_bias.abs(), ..self }
+        Self {
+            relative_bias: relative_bias.abs(),
+            ..self
+        }
     }
 }
 
@@ -194,7 +203,10 @@ impl Tally {
             *sum += *y;
         }
         self.norm.to_coordinates(&mut self.scratch);
-        self.squares.iter_mut().zip(&self.scratch).for_each(|(squares, y)| *squares += y * y);
+        self.squares
+            .iter_mut()
+            .zip(&self.scratch)
+            .for_each(|(squares, y)| *squares += y * y);
         self.largest = largest([self.largest, largest(self.scratch.iter().copied())]);
         self.count += 1;
     }

@@ -11,16 +11,23 @@ fn zero_map() -> Contraction {
 }
 
 fn averaging() -> impl Operator {
-    zero_map()
-        .with_sampler(Noise::additive(1.0), |_, rng, mut out| out[0] = rng.random_range(-1.0..1.0))
+    zero_map().with_sampler(Noise::additive(1.0), |_, rng, mut out| {
+        out[0] = rng.random_range(-1.0..1.0)
+    })
 }
 
 fn limit(step: u64) -> f64 {
-    if step < 200 { 1.0 } else { 1.8 / (step as f64).sqrt() }
+    if step < 200 {
+        1.0
+    } else {
+        1.8 / (step as f64).sqrt()
+    }
 }
 
 fn engine() -> Replicates<'static> {
-    Replicates::new(Stepsize::harmonic(2.0, 4.0).unwrap(), 3000, 101).seed(5).limit(&limit)
+    Replicates::new(Stepsize::harmonic(2.0, 4.0).unwrap(), 3000, 101)
+        .seed(5)
+        .limit(&limit)
 }
 
 #[test]
@@ -39,7 +46,10 @@ fn statistics_and_crossings_equal_those_of_a_plain_loop() {
     let summary = engine().run(&averaging()).unwrap();
     let errors = summary.errors().last().unwrap();
     assert!((5..96).contains(&crossed));
-    assert_eq!((summary.crossings()[0].count, errors.largest()), (crossed, last[100]));
+    assert_eq!(
+        (summary.crossings()[0].count, errors.largest()),
+        (crossed, last[100])
+    );
     assert!(
         (errors.root_mean_square() / (last.iter().map(|x| x * x).sum::<f64>() / 101.0).sqrt()
             - 1.0)
@@ -49,9 +59,20 @@ fn statistics_and_crossings_equal_those_of_a_plain_loop() {
     assert!((errors.quantile(0.5) / last[50] - 1.0).abs() < 0.008);
 
     // With f = 0 and x₀ = 0, the iterate is the averaged noise, and z stays at 0.
-    assert_eq!(engine().measure(Quantity::AveragedNoise).run(&averaging()).unwrap(), summary);
     assert_eq!(
-        engine().measure(Quantity::AuxiliaryError).run(&averaging()).unwrap().errors()[5].largest(),
+        engine()
+            .measure(Quantity::AveragedNoise)
+            .run(&averaging())
+            .unwrap(),
+        summary
+    );
+    assert_eq!(
+        engine()
+            .measure(Quantity::AuxiliaryError)
+            .run(&averaging())
+            .unwrap()
+            .errors()[5]
+            .largest(),
         0.0
     );
 }
@@ -59,21 +80,39 @@ fn statistics_and_crossings_equal_those_of_a_plain_loop() {
 #[test]
 fn a_single_step_between_checkpoints_is_checked() {
     let notch = |step| if step == 2777 { 0.0 } else { 1.0 };
-    assert_eq!(engine().limit(&notch).run(&averaging()).unwrap().crossings()[1].count, 101);
+    assert_eq!(
+        engine()
+            .limit(&notch)
+            .run(&averaging())
+            .unwrap()
+            .crossings()[1]
+            .count,
+        101
+    );
 }
 
 #[test]
 fn threads_instruction_sets_shards_and_resuming_give_the_same_bits() {
     let (operator, whole) = (averaging(), engine().threads(1).run(&averaging()).unwrap());
     for (set, threads) in InstructionSet::available().into_iter().zip(2..) {
-        assert_eq!(engine().instructions(set).threads(threads).run(&operator).unwrap(), whole);
+        assert_eq!(
+            engine()
+                .instructions(set)
+                .threads(threads)
+                .run(&operator)
+                .unwrap(),
+            whole
+        );
     }
     let [mut merged, first, second] =
         [70..101, 0..13, 13..70].map(|range| engine().only(range).run(&operator).unwrap());
     merged.merge(&first).unwrap();
     let saved = serde_json::from_str(&serde_json::to_string(&merged).unwrap()).unwrap();
     assert_eq!(engine().resume(saved).run(&operator).unwrap(), whole);
-    assert_eq!(merged.merge(&first), Err(CoreError::Overlap { replicate: 0 }));
+    assert_eq!(
+        merged.merge(&first),
+        Err(CoreError::Overlap { replicate: 0 })
+    );
     merged.merge(&second).unwrap();
     assert_eq!(merged, whole);
     assert_ne!(engine().seed(6).run(&operator).unwrap(), whole);
@@ -111,8 +150,18 @@ fn divergence_and_nan_are_reported_with_the_step() {
         .limit(&|_| 1e9)
         .run(&doubling)
         .unwrap();
-    assert_eq!(summary.divergence(), Some(Divergence { step: 11, replicate: 0, count: 3 }));
-    assert_eq!((summary.crossings()[0].count, summary.errors()[3].largest()), (3, 1024.0));
+    assert_eq!(
+        summary.divergence(),
+        Some(Divergence {
+            step: 11,
+            replicate: 0,
+            count: 3
+        })
+    );
+    assert_eq!(
+        (summary.crossings()[0].count, summary.errors()[3].largest()),
+        (3, 1024.0)
+    );
     assert_eq!(summary.errors()[4].root_mean_square(), f64::INFINITY);
 }
 

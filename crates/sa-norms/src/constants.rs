@@ -38,14 +38,21 @@ impl Equivalence {
         if lower * (1.0 - 1e-12) <= value && value <= upper * (1.0 + 1e-12) {
             Ok(())
         } else {
-            Err(NormError::NotEquivalent { value, lower, upper })
+            Err(NormError::NotEquivalent {
+                value,
+                lower,
+                upper,
+            })
         }
     }
 
     /// `ℓp` against `ℓq`, by Hölder's inequality.
     fn between(p: f64, q: f64, dim: usize) -> Self {
         let factor = libm::pow(dim as f64, p.recip() - q.recip());
-        Self { lower: factor.min(1.0), upper: factor.max(1.0) }
+        Self {
+            lower: factor.min(1.0),
+            upper: factor.max(1.0),
+        }
     }
 }
 
@@ -84,9 +91,9 @@ impl Norm {
         };
         match self.base {
             Base::Lp(p) => through(p),
-            Base::Custom { euclidean, max, .. } => {
-                euclidean.squared_ratio().min(max.squared_ratio() * through(f64::INFINITY))
-            }
+            Base::Custom { euclidean, max, .. } => euclidean
+                .squared_ratio()
+                .min(max.squared_ratio() * through(f64::INFINITY)),
         }
     }
 

@@ -19,7 +19,10 @@ impl Map {
     pub(crate) fn cholesky(form: ArrayView2<f64>) -> Result<Self, NormError> {
         let dim = form.nrows();
         if form.ncols() != dim {
-            return Err(NormError::Length { given: form.ncols(), dim });
+            return Err(NormError::Length {
+                given: form.ncols(),
+                dim,
+            });
         }
         let mut w = Array2::<f64>::zeros((dim, dim));
         for row in 0..dim {
@@ -90,9 +93,11 @@ impl Norm {
         match &self.map {
             Map::Identity => 1.0,
             Map::Divide(weights) => crate::largest(weights.iter().map(|w| w.recip())),
-            Map::Triangular(w) => {
-                crate::largest(w.rows().into_iter().map(|row| row.iter().map(|w| w.abs()).sum()))
-            }
+            Map::Triangular(w) => crate::largest(
+                w.rows()
+                    .into_iter()
+                    .map(|row| row.iter().map(|w| w.abs()).sum()),
+            ),
         }
     }
 }

@@ -8,7 +8,11 @@ use crate::{Base, Map, Norm};
 #[inline(always)]
 pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     // Non-negative floats are ordered as their bits are, with NaN above infinity.
-    f64::from_bits(values.into_iter().fold(0, |top, x| top.max(x.abs().to_bits())))
+    f64::from_bits(
+        values
+            .into_iter()
+            .fold(0, |top, x| top.max(x.abs().to_bits())),
+    )
 }
 
 #[inline(always)]
@@ -43,7 +47,11 @@ impl Norm {
     #[inline]
     pub fn of<'a>(&self, x: impl AsArray<'a, f64>) -> f64 {
         let x = x.into();
-        if x.len() == self.dim { self.evaluate(|i| x[i]) } else { f64::NAN }
+        if x.len() == self.dim {
+            self.evaluate(|i| x[i])
+        } else {
+            f64::NAN
+        }
     }
 
     /// `‖x − y‖`. It is NaN if either holds a NaN or has the wrong length.
@@ -73,7 +81,11 @@ impl Norm {
             Base::Lp(p) => lp(*p, entries),
             Base::Custom { of, .. } => {
                 let y = Array1::from_iter(entries);
-                if y.iter().any(|y| y.is_nan()) { f64::NAN } else { of(y.view()) }
+                if y.iter().any(|y| y.is_nan()) {
+                    f64::NAN
+                } else {
+                    of(y.view())
+                }
             }
         }
     }

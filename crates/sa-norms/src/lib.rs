@@ -59,7 +59,10 @@ impl Norm {
 
     /// `√(xᵀSx)`, for a symmetric positive definite `S`. For `‖Wx‖₂`, pass `WᵀW`.
     pub fn quadratic(form: ArrayView2<f64>) -> Result<Self, NormError> {
-        Ok(Self { map: Map::cholesky(form)?, ..Self::euclidean(form.nrows())? })
+        Ok(Self {
+            map: Map::cholesky(form)?,
+            ..Self::euclidean(form.nrows())?
+        })
     }
 
     /// Your own norm, with its equivalence constants against `ℓ2` and against `ℓ∞`.
@@ -82,7 +85,14 @@ impl Norm {
         max: Equivalence,
         of: impl Fn(ArrayView1<f64>) -> f64 + Send + Sync + 'static,
     ) -> Result<Self, NormError> {
-        let norm = Self::plain(Base::Custom { of: Arc::new(of), euclidean, max }, dim)?;
+        let norm = Self::plain(
+            Base::Custom {
+                of: Arc::new(of),
+                euclidean,
+                max,
+            },
+            dim,
+        )?;
         let units = (0..dim.min(64)).map(|i| (0..dim).map(|j| f64::from(i == j)).collect());
         for x in units.chain([vec![1.0; dim]]) {
             let value = norm.of(&x);
@@ -99,19 +109,32 @@ impl Norm {
             return Err(NormError::AlreadyWeighted);
         }
         if weights.len() != self.dim {
-            return Err(NormError::Length { given: weights.len(), dim: self.dim });
+            return Err(NormError::Length {
+                given: weights.len(),
+                dim: self.dim,
+            });
         }
         if let Some(index) = weights.iter().position(|w| !(w.is_normal() && *w > 0.0)) {
-            return Err(NormError::Weight { index, value: weights[index] });
+            return Err(NormError::Weight {
+                index,
+                value: weights[index],
+            });
         }
-        Ok(Self { map: Map::Divide(weights.iter().copied().collect()), ..self })
+        Ok(Self {
+            map: Map::Divide(weights.iter().copied().collect()),
+            ..self
+        })
     }
 
     fn plain(base: Base, dim: usize) -> Result<Self, NormError> {
         if dim == 0 {
             return Err(NormError::Empty);
         }
-        Ok(Self { dim, base, map: Map::Identity })
+        Ok(Self {
+            dim,
+            base,
+            map: Map::Identity,
+        })
     }
 
     /// The dimension `d`.
@@ -121,7 +144,10 @@ impl Norm {
 
     /// Whether this is `ℓ∞` without weights.
     pub fn is_max(&self) -> bool {
-        matches!((&self.base, &self.map), (Base::Lp(f64::INFINITY), Map::Identity))
+        matches!(
+            (&self.base, &self.map),
+            (Base::Lp(f64::INFINITY), Map::Identity)
+        )
     }
 
     /// The `p` of the plain norm: infinite for a max norm, 2 for a quadratic one, `None` for your own.

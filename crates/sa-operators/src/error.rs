@@ -20,7 +20,11 @@ pub enum OperatorError {
     #[error(
         "state {state}, action {action} is drawn with probability {probability}, but every pair needs a positive one"
     )]
-    NeverDrawn { state: String, action: String, probability: f64 },
+    NeverDrawn {
+        state: String,
+        action: String,
+        probability: f64,
+    },
     #[error("the sampling probabilities must be at least 0 and sum to 1, but they sum to {sum}")]
     BadSampling { sum: f64 },
     #[error(
@@ -40,7 +44,13 @@ pub enum OperatorError {
     #[error(
         "state {state}, action {action} paid {reward}, outside the declared range from {low} to {high}"
     )]
-    RewardOutOfRange { state: usize, action: usize, reward: f64, low: f64, high: f64 },
+    RewardOutOfRange {
+        state: usize,
+        action: usize,
+        reward: f64,
+        low: f64,
+        high: f64,
+    },
     #[error("the simulator went to state {next}, but there are only {states} states")]
     UnknownState { next: usize, states: usize },
 }

@@ -4,12 +4,6 @@ mod bellman;
 mod draw;
 mod error;
 mod linear;
-pub mod mdp;
-mod memory;
-pub mod problems;
-#[cfg(feature = "read")]
-pub mod read;
-pub mod solve;
 
 pub use bellman::{
     AsyncQLearning, BellmanStructure, Decision, ModelSampler, PairSampler, QLearning,
@@ -17,5 +11,7 @@ pub use bellman::{
 pub use draw::Visits;
 pub use error::OperatorError;
 pub use linear::{LinearTd, affine};
-pub use mdp::{Mdp, MdpError, Objective, Transition};
 pub use sa_core::{self, Operator, Sampler, ndarray, rand};
+#[cfg(feature = "read")]
+pub use sa_formats as read;
+pub use sa_mdp::{self as mdp, Mdp, MdpError, Objective, Transition, problems, solve};

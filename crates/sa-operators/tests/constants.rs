@@ -18,7 +18,11 @@ fn unit(dim: usize, index: usize, value: f64) -> Array1<f64> {
 }
 
 fn targets(mdp: &Mdp, discount: f64, q: &Array1<f64>, pair: usize) -> Vec<(f64, f64)> {
-    let pick = if mdp.objective() == Objective::Costs { f64::min } else { f64::max };
+    let pick = if mdp.objective() == Objective::Costs {
+        f64::min
+    } else {
+        f64::max
+    };
     let value = |state| {
         if state == mdp.end() {
             0.0
@@ -26,7 +30,9 @@ fn targets(mdp: &Mdp, discount: f64, q: &Array1<f64>, pair: usize) -> Vec<(f64, 
             mdp.pairs(state).map(|pair| q[pair]).reduce(pick).unwrap()
         }
     };
-    mdp.outcomes(pair).map(|o| (o.probability, o.reward + discount * value(o.next))).collect()
+    mdp.outcomes(pair)
+        .map(|o| (o.probability, o.reward + discount * value(o.next)))
+        .collect()
 }
 
 /// The worst ratio of truth to claim for: λ, a coordinate's deviation and size, the root mean square,
@@ -34,8 +40,11 @@ fn targets(mdp: &Mdp, discount: f64, q: &Array1<f64>, pair: usize) -> Vec<(f64, 
 fn ratios(operator: &dyn Operator, law: impl Fn(&Array1<f64>) -> Law) -> [f64; 6] {
     let (dim, mut rng, mut worst) = (operator.dim(), stream(0, 0, 0), [0.0; 6]);
     let norm = operator.assumptions(operator.fixed_point()).unwrap().norm;
-    let mean =
-        |law: &Law| law.iter().flatten().fold(Array1::zeros(dim), |sum, (p, x)| sum + x * *p);
+    let mean = |law: &Law| {
+        law.iter()
+            .flatten()
+            .fold(Array1::zeros(dim), |sum, (p, x)| sum + x * *p)
+    };
     let mut offset = |trial: usize| {
         let entry = |_| {
             if trial.is_multiple_of(3) {
@@ -66,18 +75,27 @@ fn ratios(operator: &dyn Operator, law: impl Fn(&Array1<f64>) -> Law) -> [f64; 6
         for (p, noise) in joint {
             let mut y = noise.to_vec();
             norm.to_coordinates(&mut y);
-            variances.iter_mut().zip(&y).for_each(|(variance, y)| *variance += p * y * y);
+            variances
+                .iter_mut()
+                .zip(&y)
+                .for_each(|(variance, y)| *variance += p * y * y);
             (size, square, top) = (
                 size.max(largest(y)),
                 square + p * norm.of(&noise).powi(2),
                 top.max(norm.of(&noise)),
             );
         }
-        let (r, noise, slack) =
-            (norm.distance(&x, operator.fixed_point()), &stated.noise, 1e-11 * (1.0 + norm.of(&x)));
+        let (r, noise, slack) = (
+            norm.distance(&x, operator.fixed_point()),
+            &stated.noise,
+            1e-11 * (1.0 + norm.of(&x)),
+        );
         let (profile, grown) = (noise.profile.unwrap(), norm.of(&x).hypot(1.0));
-        let whole =
-            noise.root_mean_square.unwrap().at(r).min(noise.sigma(false, false).unwrap() * grown);
+        let whole = noise
+            .root_mean_square
+            .unwrap()
+            .at(r)
+            .min(noise.sigma(false, false).unwrap() * grown);
         let found = [
             (ratio, stated.contraction_factor + 1e-7),
             (largest(variances).sqrt(), profile.deviation.at(r)),
@@ -95,8 +113,9 @@ fn ratios(operator: &dyn Operator, law: impl Fn(&Array1<f64>) -> Law) -> [f64; 6
 fn random_model(rng: &mut Generator, must_end: bool) -> Mdp {
     let (mut rows, scale) = (Vec::new(), [0.0, 0.1, 5.0][rng.random_range(0..3)]);
     for (state, action) in [(0, 0), (0, 1), (1, 0), (2, 0)] {
-        let weights: Vec<f64> =
-            (0..rng.random_range(1..4)).map(|_| rng.random::<f64>().powi(3) + 0.01).collect();
+        let weights: Vec<f64> = (0..rng.random_range(1..4))
+            .map(|_| rng.random::<f64>().powi(3) + 0.01)
+            .collect();
         for (i, weight) in weights.iter().enumerate() {
             let next =
                 Some(rng.random_range(0..4)).filter(|&next| next < 3 && !(must_end && i == 0));
@@ -116,10 +135,14 @@ fn random_model(rng: &mut Generator, must_end: bool) -> Mdp {
 
 /// No ratio may exceed 1, and over the problems each must reach its figure in `close`.
 fn assert_true_and_tight(all: impl Iterator<Item = [f64; 6]>, close: [f64; 6]) {
-    let worst =
-        all.fold([0.0; 6], |worst, ratios| std::array::from_fn(|i| largest([worst[i], ratios[i]])));
+    let worst = all.fold([0.0; 6], |worst, ratios| {
+        std::array::from_fn(|i| largest([worst[i], ratios[i]]))
+    });
     assert!(
-        worst.iter().zip(close).all(|(ratio, close)| (close..=1.0 + 1e-9).contains(ratio)),
+        worst
+            .iter()
+            .zip(close)
+            .all(|(ratio, close)| (close..=1.0 + 1e-9).contains(ratio)),
         "{worst:?}"
     );
 }
@@ -128,8 +151,9 @@ fn assert_true_and_tight(all: impl Iterator<Item = [f64; 6]>, close: [f64; 6]) {
 fn synchronous_q_learning_discounted_and_shortest_path() {
     for discount in [0.8, 1.0] {
         let mut rng = stream(1, 0, 0);
-        let models =
-            (0..40).map(|_| random_model(&mut rng, discount == 1.0)).chain([problems::detour()]);
+        let models = (0..40)
+            .map(|_| random_model(&mut rng, discount == 1.0))
+            .chain([problems::detour()]);
         let all = models.map(|mdp| {
             let operator = QLearning::new(mdp, discount).unwrap();
             let (mdp, dim) = (operator.mdp(), operator.mdp().pair_count());
@@ -160,7 +184,9 @@ fn one_pair_at_a_time() {
                     .map(|(p, y)| (mu[pair] * p, q + unit(4, pair, y - q[pair])))
                     .collect()
             };
-            ratios(&operator, |q| vec![(0..4).flat_map(|pair| moves(q, pair)).collect()])
+            ratios(&operator, |q| {
+                vec![(0..4).flat_map(|pair| moves(q, pair)).collect()]
+            })
         });
         assert_true_and_tight(all, [0.99, 0.9, 0.9, 0.7, 0.8, 0.6]);
     }
@@ -179,11 +205,19 @@ fn linear_td_in_euclidean_and_quadratic_norms() {
         let moves = |theta: &Array1<f64>, state: usize| -> Vec<_> {
             let values = features.dot(theta);
             let step = |(p, y): (f64, f64)| {
-                (mu[state] * p, theta + &features.row(state) * (td.scale() * (y - values[state])))
+                (
+                    mu[state] * p,
+                    theta + &features.row(state) * (td.scale() * (y - values[state])),
+                )
             };
-            targets(&chain, 0.95, &values, state).into_iter().map(step).collect()
+            targets(&chain, 0.95, &values, state)
+                .into_iter()
+                .map(step)
+                .collect()
         };
-        Some(ratios(&td, |theta| vec![(0..3).flat_map(|state| moves(theta, state)).collect()]))
+        Some(ratios(&td, |theta| {
+            vec![(0..3).flat_map(|state| moves(theta, state)).collect()]
+        }))
     });
     assert_true_and_tight(all, [0.99, 0.9, 0.9, 0.9, 0.9, 0.0]);
     assert_eq!(Vec::from_iter(norms), ["quadratic", "ℓ2"]);
@@ -192,11 +226,19 @@ fn linear_td_in_euclidean_and_quadratic_norms() {
 #[test]
 fn textbook_factors() {
     let factor = |operator: &dyn Operator| {
-        operator.assumptions(operator.fixed_point()).unwrap().contraction_factor
+        operator
+            .assumptions(operator.fixed_point())
+            .unwrap()
+            .contraction_factor
     };
     let detour = QLearning::new(problems::detour(), 1.0).unwrap();
-    let weights =
-        detour.assumptions(detour.fixed_point()).unwrap().norm.weights().unwrap().to_vec();
+    let weights = detour
+        .assumptions(detour.fixed_point())
+        .unwrap()
+        .norm
+        .weights()
+        .unwrap()
+        .to_vec();
     assert!(
         (weights[0] - 2.0).abs() + (weights[1] - 100.0).abs() + (factor(&detour) - 0.99).abs()
             < 1e-8
@@ -209,19 +251,33 @@ fn textbook_factors() {
 
     // The columns sum to 0.3 and 0.8, and the rows to 0.7 and 0.4. AᵀA has trace 0.45 and determinant 0.01.
     let spectral = (0.225 + (0.225f64.powi(2) - 0.01).sqrt()).sqrt();
-    let norms = [(1.0, 0.8), (2.0, spectral), (4.0, (0.7 * spectral).sqrt()), (f64::INFINITY, 0.7)];
+    let norms = [
+        (1.0, 0.8),
+        (2.0, spectral),
+        (4.0, (0.7 * spectral).sqrt()),
+        (f64::INFINITY, 0.7),
+    ];
     for (p, expected) in norms {
-        let map =
-            affine(array![[0.1, -0.6], [-0.2, 0.2]], array![1.0, 0.0], Norm::lp(p, 2).unwrap())
-                .unwrap();
+        let map = affine(
+            array![[0.1, -0.6], [-0.2, 0.2]],
+            array![1.0, 0.0],
+            Norm::lp(p, 2).unwrap(),
+        )
+        .unwrap();
         assert!(
             (factor(&map.with_noise(NoiseModel::bounded(1.0).unwrap())) - expected).abs() < 1e-11,
             "{p}"
         );
     }
     let shear = |norm| affine(array![[0.5, 4.0], [0.0, 0.5]], array![0.0, 0.0], norm).map(drop);
-    assert_eq!(shear(Norm::max(2).unwrap()), Err(OperatorError::NotContracting { factor: 4.5 }));
-    assert_eq!(shear(Norm::max(2).unwrap().weighted(&[10.0, 1.0]).unwrap()), Ok(()));
+    assert_eq!(
+        shear(Norm::max(2).unwrap()),
+        Err(OperatorError::NotContracting { factor: 4.5 })
+    );
+    assert_eq!(
+        shear(Norm::max(2).unwrap().weighted(&[10.0, 1.0]).unwrap()),
+        Ok(())
+    );
 }
 
 #[test]
@@ -236,10 +292,10 @@ fn textbook_td_problems() {
         )
     };
     assert!(
-        Norm::max(4)
-            .unwrap()
-            .distance(td("boyan", 1.0).unwrap().fixed_point(), &[-24.0, -16.0, -8.0, 0.0])
-            < 1e-9
+        Norm::max(4).unwrap().distance(
+            td("boyan", 1.0).unwrap().fixed_point(),
+            &[-24.0, -16.0, -8.0, 0.0]
+        ) < 1e-9
     );
     assert!(matches!(td("baird", 0.99), Err(OperatorError::Unstable { real, .. }) if real < 0.0));
     // A = (1·(1 − 0.99·2) + 2·(2 − 0.99·0.99·2))/2.
@@ -253,5 +309,8 @@ fn textbook_td_problems() {
         array![[0.1, 1.0, 0.3], [0.2, 0.0, 0.6], [0.7, 1.0, 2.1]].view(),
         None,
     );
-    assert_eq!(twice.map(drop), Err(OperatorError::DependentFeatures { column: 3 }));
+    assert_eq!(
+        twice.map(drop),
+        Err(OperatorError::DependentFeatures { column: 3 })
+    );
 }

@@ -17,12 +17,18 @@ fn engine(replicates: u64) -> Replicates<'static> {
 /// Checks the last errors for 1 to 37 replicates, which covers every lane type, and that all the
 /// statistics are the same bits on every instruction set and thread count.
 fn assert_agrees(operator: &dyn Operator, tolerance: f64, plain: impl Fn(u64) -> Array1<f64>) {
-    let norm = operator.assumptions(Array1::zeros(operator.dim()).view()).unwrap().norm;
-    let errors: Vec<_> =
-        (0..37).map(|replicate| norm.distance(&plain(replicate), operator.fixed_point())).collect();
+    let norm = operator
+        .assumptions(Array1::zeros(operator.dim()).view())
+        .unwrap()
+        .norm;
+    let errors: Vec<_> = (0..37)
+        .map(|replicate| norm.distance(&plain(replicate), operator.fixed_point()))
+        .collect();
     for count in [1, 3, 12, 37] {
         let mut expected = Distribution::default();
-        errors[..count].iter().for_each(|&error| expected.record(error));
+        errors[..count]
+            .iter()
+            .for_each(|&error| expected.record(error));
         let first = engine(count as u64).threads(1).run(operator).unwrap();
         let found = first.errors().last().unwrap();
         assert!(
@@ -31,7 +37,11 @@ fn assert_agrees(operator: &dyn Operator, tolerance: f64, plain: impl Fn(u64) ->
         );
         for (set, threads) in InstructionSet::available().into_iter().zip([3, 1, 2, 1]) {
             assert_eq!(
-                engine(count as u64).instructions(set).threads(threads).run(operator).unwrap(),
+                engine(count as u64)
+                    .instructions(set)
+                    .threads(threads)
+                    .run(operator)
+                    .unwrap(),
                 first,
                 "{set}"
             );
@@ -47,7 +57,12 @@ fn plain_q_learning(mdp: &Mdp, discount: f64, chunk: usize, replicate: u64) -> A
         .map(|index| stream(9, replicate, index as u64))
         .collect();
     for k in 0..STEPS {
-        let best = |state| mdp.pairs(state).map(|pair| q[pair]).reduce(f64::max).unwrap_or(0.0);
+        let best = |state| {
+            mdp.pairs(state)
+                .map(|pair| q[pair])
+                .reduce(f64::max)
+                .unwrap_or(0.0)
+        };
         let values: Vec<_> = (0..mdp.state_count()).map(best).chain([0.0]).collect();
         let mut spare = None;
         for state in 0..mdp.state_count() {
@@ -85,8 +100,11 @@ fn plain_q_learning(mdp: &Mdp, discount: f64, chunk: usize, replicate: u64) -> A
 
 /// The iteration through the operator's one-sample method.
 fn by_samples(operator: &dyn Operator, replicate: u64) -> Array1<f64> {
-    let (mut rng, mut x, mut y) =
-        (stream(9, replicate, 0), Array1::zeros(operator.dim()), Array1::zeros(operator.dim()));
+    let (mut rng, mut x, mut y) = (
+        stream(9, replicate, 0),
+        Array1::zeros(operator.dim()),
+        Array1::zeros(operator.dim()),
+    );
     for k in 0..STEPS {
         operator.sample(x.view(), &mut rng, y.view_mut());
         x = &x + (&y - &x) * (20.0 / (k as f64 + 40.0));
@@ -99,9 +117,11 @@ fn synchronous_q_learning_is_the_plain_loop() {
     // The last has 8,400 pairs: three chunks of 700 states, which threads share.
     for (states, actions, branching, chunk) in [(7, 3, 3, 7), (25, 1, 20, 25), (2100, 4, 2, 700)] {
         let mdp = garnet(states, actions, branching, 1).unwrap();
-        assert_agrees(&QLearning::new(mdp.clone(), 0.9).unwrap(), 0.0, |replicate| {
-            plain_q_learning(&mdp, 0.9, chunk, replicate)
-        });
+        assert_agrees(
+            &QLearning::new(mdp.clone(), 0.9).unwrap(),
+            0.0,
+            |replicate| plain_q_learning(&mdp, 0.9, chunk, replicate),
+        );
     }
 }
 
@@ -111,8 +131,10 @@ fn irregular(states: usize, actions: usize, outcomes: usize) -> Mdp {
     let live: Vec<_> = (0..states).filter(|state| state % 7 != 3).collect();
     for &state in &live {
         for action in 0..rng.random_range(1..=actions) {
-            let (count, spread) =
-                (rng.random_range(1..=outcomes), f64::from(rng.random_range(0..2)));
+            let (count, spread) = (
+                rng.random_range(1..=outcomes),
+                f64::from(rng.random_range(0..2)),
+            );
             let weights: Vec<f64> = (0..count).map(|_| rng.random_range(0.1..1.0)).collect();
             let (reward, first) = (rng.random::<f64>(), rng.random_range(0..live.len()));
             rows.extend(weights.iter().enumerate().map(|(i, weight)| Transition {
@@ -133,9 +155,11 @@ fn pairs_of_every_form_are_the_plain_loop() {
     for (states, actions, outcomes, chunk) in [(60, 6, 28, 60), (6, 200, 4, 6), (4400, 2, 6, 2200)]
     {
         let mdp = irregular(states, actions, outcomes);
-        assert_agrees(&QLearning::new(mdp.clone(), 0.9).unwrap(), 0.0, |replicate| {
-            plain_q_learning(&mdp, 0.9, chunk, replicate)
-        });
+        assert_agrees(
+            &QLearning::new(mdp.clone(), 0.9).unwrap(),
+            0.0,
+            |replicate| plain_q_learning(&mdp, 0.9, chunk, replicate),
+        );
     }
 }
 
@@ -166,7 +190,11 @@ fn one_pair_a_step_follows_the_largest_error() {
                 q.zip_mut_with(&sample, |q, y| *q += 0.5 * (y - *q));
             }
             let mut expected = Distribution::default();
-            expected.record(Norm::max(q.len()).unwrap().distance(&q, operator.fixed_point()));
+            expected.record(
+                Norm::max(q.len())
+                    .unwrap()
+                    .distance(&q, operator.fixed_point()),
+            );
             assert_eq!(*found, expected, "step {at}");
         }
     }
@@ -187,19 +215,39 @@ fn every_other_kernel_follows_its_sampler() {
         .unwrap()
     };
     let operators: [(Box<dyn Operator>, f64); 10] = [
-        (Box::new(QLearning::new(problems::frozen_lake(), 0.9).unwrap()), 0.0),
-        (Box::new(QLearning::new(garnet(60, 2, 50, 0).unwrap(), 0.9).unwrap()), 0.0),
+        (
+            Box::new(QLearning::new(problems::frozen_lake(), 0.9).unwrap()),
+            0.0,
+        ),
+        (
+            Box::new(QLearning::new(garnet(60, 2, 50, 0).unwrap(), 0.9).unwrap()),
+            0.0,
+        ),
         (Box::new(QLearning::new(costly.clone(), 0.9).unwrap()), 0.0),
-        (Box::new(QLearning::new(spider.clone(), 1.0).unwrap()), 1e-14),
-        (Box::new(AsyncQLearning::new(costly, 0.9, None).unwrap()), 0.0),
-        (Box::new(AsyncQLearning::new(spider, 1.0, None).unwrap()), 1e-14),
+        (
+            Box::new(QLearning::new(spider.clone(), 1.0).unwrap()),
+            1e-14,
+        ),
+        (
+            Box::new(AsyncQLearning::new(costly, 0.9, None).unwrap()),
+            0.0,
+        ),
+        (
+            Box::new(AsyncQLearning::new(spider, 1.0, None).unwrap()),
+            1e-14,
+        ),
         (Box::new(linear(3)), 1e-10),
         (Box::new(linear(7)), 1e-10),
-        (Box::new(QLearning::new(irregular(70, 3, 50), 0.9).unwrap()), 0.0),
+        (
+            Box::new(QLearning::new(irregular(70, 3, 50), 0.9).unwrap()),
+            0.0,
+        ),
         (Box::new(linear(11)), 1e-10),
     ];
     for (operator, tolerance) in operators {
-        assert_agrees(&*operator, tolerance, |replicate| by_samples(&*operator, replicate));
+        assert_agrees(&*operator, tolerance, |replicate| {
+            by_samples(&*operator, replicate)
+        });
     }
 }
 

@@ -11,13 +11,22 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         noise: Noise::multiplicative(0.5),
         sure_range: None,
     };
-    let planner = Planner::new(&assumptions, Guarantee::AllTime(FailureProbability::new(0.01)?));
+    let planner = Planner::new(
+        &assumptions,
+        Guarantee::AllTime(FailureProbability::new(0.01)?),
+    );
 
     let plan = planner.for_error(0.1)?;
-    println!("an error of 0.1 takes {} steps of {}", plan.steps, plan.stepsize);
+    println!(
+        "an error of 0.1 takes {} steps of {}",
+        plan.steps, plan.stepsize
+    );
     if let Some(paper) = planner.by_paper(0.1) {
         println!("{} asks for {:.1e}", paper.theorem, paper.steps);
     }
-    println!("a billion steps buy an error of {:.4}", planner.for_budget(1_000_000_000)?.error);
+    println!(
+        "a billion steps buy an error of {:.4}",
+        planner.for_budget(1_000_000_000)?.error
+    );
     Ok(())
 }

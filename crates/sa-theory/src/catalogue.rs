@@ -33,7 +33,12 @@ pub enum BoundName {
 impl BoundName {
     /// The paper's four theorems, their two restarts if asked for, and the two envelopes.
     pub fn all(restarts: bool) -> impl Iterator<Item = Self> {
-        let theorems = [Self::Theorem1, Self::Theorem2_5, Self::TheoremC16, Self::TheoremC18];
+        let theorems = [
+            Self::Theorem1,
+            Self::Theorem2_5,
+            Self::TheoremC16,
+            Self::TheoremC18,
+        ];
         let restarted = [Self::Theorem1Restarted, Self::Theorem2_5Restarted]
             .into_iter()
             .filter(move |_| restarts);

@@ -12,7 +12,12 @@ pub enum TheoryError {
     #[error("needs a stepsize of the form β/(k + h)")]
     NotHarmonic,
     #[error("needs {name} ≥ {formula} = {}, but {name} = {}", short(*needed), short(*given))]
-    Condition { name: &'static str, formula: &'static str, given: f64, needed: f64 },
+    Condition {
+        name: &'static str,
+        formula: &'static str,
+        given: f64,
+        needed: f64,
+    },
     #[error(
         "needs a first stepsize of at most 1 and later ones below 1, but at step {step} it is {value}"
     )]
@@ -36,5 +41,9 @@ pub enum TheoryError {
 /// Seven significant digits, with an exponent only where it helps.
 fn short(x: f64) -> String {
     let rounded = sa_core::significant(x, 7);
-    if x == 0.0 || (1e-4..1e7).contains(&x) { rounded.to_string() } else { format!("{rounded:e}") }
+    if x == 0.0 || (1e-4..1e7).contains(&x) {
+        rounded.to_string()
+    } else {
+        format!("{rounded:e}")
+    }
 }

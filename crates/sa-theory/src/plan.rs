@@ -59,13 +59,20 @@ struct Reached {
 impl<'a> Planner<'a> {
     /// A planner that searches the stepsizes `β/(k + h)`.
     pub fn new(assumptions: &'a Assumptions, guarantee: Guarantee) -> Self {
-        Self { assumptions, guarantee, fixed: None }
+        Self {
+            assumptions,
+            guarantee,
+            fixed: None,
+        }
     }
 
     /// Plans for this stepsize only.
     #[must_use]
     pub fn with_stepsize(self, stepsize: Stepsize) -> Self {
-        Self { fixed: Some(stepsize), ..self }
+        Self {
+            fixed: Some(stepsize),
+            ..self
+        }
     }
 
     /// The fewest steps that guarantee an error of at most `epsilon`.
@@ -79,17 +86,27 @@ impl<'a> Planner<'a> {
                 MOST_STEPS
             };
             let reached = self.walk(stepsize, SEARCH_TOLERANCE, epsilon, limit.min(MOST_STEPS))?;
-            Ok(reached.crossing.map_or((reached.error / epsilon).ln(), |step| {
-                ((step + 1.0) / MOST_STEPS as f64).ln()
-            }))
+            Ok(reached
+                .crossing
+                .map_or((reached.error / epsilon).ln(), |step| {
+                    ((step + 1.0) / MOST_STEPS as f64).ln()
+                }))
         })?;
         match self.walk(&stepsize, TOLERANCE, epsilon, MOST_STEPS)? {
-            Reached { crossing: None, least, .. } => {
-                Err(TheoryError::OutOfReach { wanted: epsilon, best: least })
-            }
-            Reached { steps, error, .. } => {
-                Ok(Plan { stepsize, steps, error, guarantee: self.guarantee })
-            }
+            Reached {
+                crossing: None,
+                least,
+                ..
+            } => Err(TheoryError::OutOfReach {
+                wanted: epsilon,
+                best: least,
+            }),
+            Reached { steps, error, .. } => Ok(Plan {
+                stepsize,
+                steps,
+                error,
+                guarantee: self.guarantee,
+            }),
         }
     }
 
@@ -97,11 +114,19 @@ impl<'a> Planner<'a> {
     pub fn for_budget(&self, steps: u64) -> Result<Plan, TheoryError> {
         Positive.check("the number of steps", steps as f64)?;
         let stepsize = self.choose(|stepsize, _| {
-            Ok(self.walk(stepsize, SEARCH_TOLERANCE, 0.0, steps)?.error.ln())
+            Ok(self
+                .walk(stepsize, SEARCH_TOLERANCE, 0.0, steps)?
+                .error
+                .ln())
         })?;
         Walk::new(self.assumptions, &stepsize, self.guarantee, TOLERANCE)?.check_length(steps)?;
         let error = self.walk(&stepsize, TOLERANCE, 0.0, steps)?.error;
-        Ok(Plan { stepsize, steps, error, guarantee: self.guarantee })
+        Ok(Plan {
+            stepsize,
+            steps,
+            error,
+            guarantee: self.guarantee,
+        })
     }
 
     /// The best of the paper's theorems for the same guarantee, if any applies. Each is taken at the
@@ -123,23 +148,38 @@ impl<'a> Planner<'a> {
         let (a, goal) = (self.assumptions, (self, epsilon));
         let plans = match self.guarantee {
             Guarantee::MeanSquare => [
-                plan(goal, BoundName::Theorem1, Theorem1::least_stepsize(a), |s| {
-                    Ok(Theorem1::new(a, s)?.bound)
-                }),
-                plan(goal, BoundName::TheoremC16, TheoremC16::least_stepsize(a), |s| {
-                    Ok(TheoremC16::new(a, s)?.bound)
-                }),
+                plan(
+                    goal,
+                    BoundName::Theorem1,
+                    Theorem1::least_stepsize(a),
+                    |s| Ok(Theorem1::new(a, s)?.bound),
+                ),
+                plan(
+                    goal,
+                    BoundName::TheoremC16,
+                    TheoremC16::least_stepsize(a),
+                    |s| Ok(TheoremC16::new(a, s)?.bound),
+                ),
             ],
             Guarantee::AllTime(d) => [
-                plan(goal, BoundName::Theorem2_5, Theorem2_5::least_stepsize(a, d), |s| {
-                    Ok(Theorem2_5::new(a, s, d)?.bound)
-                }),
-                plan(goal, BoundName::TheoremC18, TheoremC18::least_stepsize(a), |s| {
-                    Ok(TheoremC18::new(a, s, d)?.bound)
-                }),
+                plan(
+                    goal,
+                    BoundName::Theorem2_5,
+                    Theorem2_5::least_stepsize(a, d),
+                    |s| Ok(Theorem2_5::new(a, s, d)?.bound),
+                ),
+                plan(
+                    goal,
+                    BoundName::TheoremC18,
+                    TheoremC18::least_stepsize(a),
+                    |s| Ok(TheoremC18::new(a, s, d)?.bound),
+                ),
             ],
         };
-        plans.into_iter().flatten().min_by(|a, b| a.steps.total_cmp(&b.steps))
+        plans
+            .into_iter()
+            .flatten()
+            .min_by(|a, b| a.steps.total_cmp(&b.steps))
     }
 
     /// Walks until the envelope is within `goal`, or to `limit`.
@@ -206,9 +246,14 @@ impl<'a> Planner<'a> {
         for stride in [1.0, 0.5, 0.25, 0.12, 0.06] {
             for _ in 0..40 {
                 let mut moved = false;
-                for [x, y] in
-                    [[0.0, 1.5], [0.0, -1.5], [0.5, 0.0], [-0.5, 0.0], [0.5, 1.0], [-0.5, -1.0]]
-                {
+                for [x, y] in [
+                    [0.0, 1.5],
+                    [0.0, -1.5],
+                    [0.5, 0.0],
+                    [-0.5, 0.0],
+                    [0.5, 1.0],
+                    [-0.5, -1.0],
+                ] {
                     let point = [best.0[0] + stride * x, (best.0[1] + stride * y).max(0.0)];
                     moved |= consider(&mut best, point)?;
                 }

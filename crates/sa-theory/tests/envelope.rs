@@ -64,10 +64,17 @@ fn the_far_future_matches_the_closed_form_at_any_scale() {
 /// With λ = 0 and signs for noise, x_k is a scaled random walk, whose crossings can be counted exactly.
 #[test]
 fn the_all_time_envelope_covers_an_exact_random_walk_and_is_not_far_off() {
-    let assumptions = Assumptions { contraction_factor: 0.0, ..scalar(Noise::additive(1.0), 0.0) };
-    let envelope =
-        Envelope::all_time(&assumptions, &Stepsize::harmonic(1.0, 1.0).unwrap(), delta(), 3000)
-            .unwrap();
+    let assumptions = Assumptions {
+        contraction_factor: 0.0,
+        ..scalar(Noise::additive(1.0), 0.0)
+    };
+    let envelope = Envelope::all_time(
+        &assumptions,
+        &Stepsize::harmonic(1.0, 1.0).unwrap(),
+        delta(),
+        3000,
+    )
+    .unwrap();
     let crossing = |scale: f64| {
         let mut alive = vec![1.0];
         for k in 1..=3000usize {
@@ -76,7 +83,13 @@ fn the_all_time_envelope_covers_an_exact_random_walk_and_is_not_far_off() {
             });
             let within = |ups: usize| (2.0 * ups as f64 - k as f64).abs() <= limit + 1e-9;
             alive = (0..=k)
-                .map(|ups| if within(ups) { get(ups) + get(ups.wrapping_sub(1)) } else { 0.0 })
+                .map(|ups| {
+                    if within(ups) {
+                        get(ups) + get(ups.wrapping_sub(1))
+                    } else {
+                        0.0
+                    }
+                })
                 .collect();
         }
         1.0 - alive.iter().sum::<f64>()
@@ -87,7 +100,10 @@ fn the_all_time_envelope_covers_an_exact_random_walk_and_is_not_far_off() {
 #[test]
 fn a_constant_stepsize_levels_off_and_a_small_error_is_out_of_reach() {
     // Rewards of 0 or 1 at discount 0.9. The iterate's deviation tends to 0.3544.
-    let (coin, stepsize) = (scalar(Noise::additive(0.5), 5.0), Stepsize::constant(0.1).unwrap());
+    let (coin, stepsize) = (
+        scalar(Noise::additive(0.5), 5.0),
+        Stepsize::constant(0.1).unwrap(),
+    );
     let envelope = Envelope::mean_square(&coin, &stepsize, FAR).unwrap();
     let level = 10.0 * 0.5 * (0.1f64 / 1.9).sqrt();
     assert!(
@@ -97,7 +113,9 @@ fn a_constant_stepsize_levels_off_and_a_small_error_is_out_of_reach() {
             && level > 0.3544
     );
     for guarantee in [Guarantee::MeanSquare, Guarantee::AllTime(delta())] {
-        let plan = Planner::new(&coin, guarantee).with_stepsize(stepsize.clone()).for_error(0.1);
+        let plan = Planner::new(&coin, guarantee)
+            .with_stepsize(stepsize.clone())
+            .for_error(0.1);
         assert!(
             matches!(plan, Err(TheoryError::OutOfReach { best, .. }) if best >= level * (1.0 - 1e-12))
         );
@@ -121,13 +139,19 @@ fn one_over_k_is_as_slow_as_the_envelope_says() {
 
 #[test]
 fn overflow_is_no_bound_and_rounding_sets_a_floor() {
-    let wild = Assumptions { noise: Noise::multiplicative(50.0), ..witness() };
+    let wild = Assumptions {
+        noise: Noise::multiplicative(50.0),
+        ..witness()
+    };
     assert!(matches!(
         Envelope::mean_square(&wild, &Stepsize::harmonic(20.0, 40.0).unwrap(), FAR),
         Err(TheoryError::Overflow { .. })
     ));
     // Here the noise's square overflows long before its sums do, and the walk must still end.
-    let slow = Assumptions { contraction_factor: 0.9999, ..wild };
+    let slow = Assumptions {
+        contraction_factor: 0.9999,
+        ..wild
+    };
     let overflowed = Envelope::all_time(&slow, &Stepsize::constant(1e-8).unwrap(), delta(), FAR);
     assert!(matches!(overflowed, Err(TheoryError::Overflow { .. })));
     let exact = Envelope::mean_square(
@@ -141,11 +165,15 @@ fn overflow_is_no_bound_and_rounding_sets_a_floor() {
 
 #[test]
 fn a_custom_stepsize_gets_the_same_mean_square_envelope() {
-    let [own, built_in] =
-        [Stepsize::custom(|k| 20.0 / (k as f64 + 40.0)), Stepsize::harmonic(20.0, 40.0).unwrap()]
-            .map(|stepsize| {
-                Envelope::mean_square(&witness(), &stepsize, 50_000).unwrap().error(50_000)
-            });
+    let [own, built_in] = [
+        Stepsize::custom(|k| 20.0 / (k as f64 + 40.0)),
+        Stepsize::harmonic(20.0, 40.0).unwrap(),
+    ]
+    .map(|stepsize| {
+        Envelope::mean_square(&witness(), &stepsize, 50_000)
+            .unwrap()
+            .error(50_000)
+    });
     assert!((own / built_in - 1.0).abs() < 0.005);
     assert!(matches!(
         Envelope::mean_square(&witness(), &Stepsize::custom(|_| 0.1), FAR),
@@ -167,13 +195,18 @@ fn a_plan_is_the_first_step_within_epsilon_and_beats_a_grid() {
     ] {
         let planner = Planner::new(&assumptions, guarantee);
         let plan = planner.for_error(0.3).unwrap();
-        let envelope = name.build(&assumptions, &plan.stepsize, delta(), plan.steps).unwrap();
+        let envelope = name
+            .build(&assumptions, &plan.stepsize, delta(), plan.steps)
+            .unwrap();
         assert!(envelope.error(plan.steps) <= 0.3 && envelope.error(plan.steps - 1) > 0.3);
-        for (beta, h) in
-            [12.0, 20.0, 35.0].into_iter().flat_map(|beta| [1e4, 1e5, 1e6].map(|h| (beta, h)))
+        for (beta, h) in [12.0, 20.0, 35.0]
+            .into_iter()
+            .flat_map(|beta| [1e4, 1e5, 1e6].map(|h| (beta, h)))
         {
-            let other =
-                planner.clone().with_stepsize(Stepsize::harmonic(beta, h).unwrap()).for_error(0.3);
+            let other = planner
+                .clone()
+                .with_stepsize(Stepsize::harmonic(beta, h).unwrap())
+                .for_error(0.3);
             assert!(other.is_ok_and(|other| plan.steps as f64 <= 1.02 * other.steps as f64));
         }
         assert!((planner.for_budget(plan.steps).unwrap().error / 0.3 - 1.0).abs() < 0.02);
@@ -188,10 +221,16 @@ fn problems() -> impl Strategy<Value = (Assumptions, Stepsize)> {
             0 => Noise::additive(sigma),
             1 => Noise::multiplicative(sigma / 3.0),
             _ => {
-                let (deviation, size) =
-                    (Growth::linear(share * sigma, slope), Growth::linear(sigma, 2.0 * slope));
+                let (deviation, size) = (
+                    Growth::linear(share * sigma, slope),
+                    Growth::linear(sigma, 2.0 * slope),
+                );
                 Noise {
-                    profile: Some(Profile { deviation, size, noisy_coordinates: 30 }),
+                    profile: Some(Profile {
+                        deviation,
+                        size,
+                        noisy_coordinates: 30,
+                    }),
                     ..Noise::default()
                 }
             }
@@ -204,8 +243,11 @@ fn problems() -> impl Strategy<Value = (Assumptions, Stepsize)> {
         any::<bool>(),
         prop::sample::select(vec![2.0, f64::INFINITY]),
     );
-    let stepsize =
-        (log(0.5, 10.0), log(1e-4, 0.99), prop::sample::select(vec![1.0, 1.0, 0.7, 0.0]));
+    let stepsize = (
+        log(0.5, 10.0),
+        log(1e-4, 0.99),
+        prop::sample::select(vec![1.0, 1.0, 0.7, 0.0]),
+    );
     (problem, stepsize).prop_map(
         |((gap, initial_error, noise, bounded, p), (rate, first, power))| {
             let (norm, sure_range, h) = (
@@ -221,7 +263,10 @@ fn problems() -> impl Strategy<Value = (Assumptions, Stepsize)> {
                 noise,
                 sure_range,
             };
-            (assumptions, Stepsize::polynomial(first * h.powf(power), h, power).unwrap())
+            (
+                assumptions,
+                Stepsize::polynomial(first * h.powf(power), h, power).unwrap(),
+            )
         },
     )
 }

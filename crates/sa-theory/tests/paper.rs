@@ -11,7 +11,10 @@ use sa_theory::{
 
 fn assert_close<const N: usize>(found: [f64; N], expected: [f64; N]) {
     assert!(
-        found.iter().zip(expected).all(|(a, b)| (a / b - 1.0).abs() < 1e-12),
+        found
+            .iter()
+            .zip(expected)
+            .all(|(a, b)| (a / b - 1.0).abs() < 1e-12),
         "{found:?} is not {expected:?}"
     );
 }
@@ -46,19 +49,34 @@ fn constants_and_bounds_by_hand() {
     let two = Theorem2_5::new(&a, &s, delta).unwrap();
     assert_close(
         [two.c3, two.gamma3, two.c4],
-        [17.0 + 1344.0 * 134_400f64.ln(), 420.0, 160_000.0 / log + 23_520.0],
+        [
+            17.0 + 1344.0 * 134_400f64.ln(),
+            420.0,
+            160_000.0 / log + 23_520.0,
+        ],
     );
-    let events =
-        [two.c4 * late, 80_000.0 + 10_080.0 * late, 420.0 * late, 160_000.0 + 23_520.0 * late];
+    let events = [
+        two.c4 * late,
+        80_000.0 + 10_080.0 * late,
+        420.0 * late,
+        160_000.0 + 23_520.0 * late,
+    ];
     assert_close(
         [&two.bound, &two.event_a, &two.event_b, &two.event_c].map(|b| squared(b)),
         events,
     );
 
-    let (c16, c18) = (TheoremC16::new(&a, &s).unwrap(), TheoremC18::new(&a, &s, delta).unwrap());
+    let (c16, c18) = (
+        TheoremC16::new(&a, &s).unwrap(),
+        TheoremC18::new(&a, &s, delta).unwrap(),
+    );
     assert_close([c16.c5, c18.c6, c18.c7], [160_014.0, 160_000.0, 224.0]);
     assert_close(
-        [squared(&c16.bound), squared(&c18.bound), squared(&c18.event_g)],
+        [
+            squared(&c16.bound),
+            squared(&c18.bound),
+            squared(&c18.event_g),
+        ],
         [160_014.0, 160_000.0 + 224.0 * late, 4.0 * late],
     );
 
@@ -77,13 +95,19 @@ fn constants_and_bounds_by_hand() {
 
 #[test]
 fn a_users_delta_is_the_true_failure_probability() {
-    assert_close([PaperDelta::from(delta()).get()], [0.015_198_177_546_350_666]);
+    assert_close(
+        [PaperDelta::from(delta()).get()],
+        [0.015_198_177_546_350_666],
+    );
     assert!(PaperDelta::new(0.31).is_err() && FailureProbability::new(1.0).is_err());
 }
 
 #[test]
 fn refusals_name_the_condition_and_both_values() {
-    let gaussian = Assumptions { noise: Noise::multiplicative(1.0).only_in_mean(), ..witness() };
+    let gaussian = Assumptions {
+        noise: Noise::multiplicative(1.0).only_in_mean(),
+        ..witness()
+    };
     let harmonic = |beta, h| Stepsize::harmonic(beta, h).unwrap();
     let cases = [
         (witness(), harmonic(20.0, 39.0)),
@@ -111,11 +135,25 @@ fn conditions_allow_for_rounding_and_no_more() {
 
 #[test]
 fn no_noise_is_a_fair_input_and_nan_is_not() {
-    let quiet = Assumptions { noise: Noise::additive(0.0), ..small() };
-    assert_eq!(Theorem2_5::least_stepsize(&quiet, delta()).unwrap().to_string(), "8/(k + 17)");
+    let quiet = Assumptions {
+        noise: Noise::additive(0.0),
+        ..small()
+    };
+    assert_eq!(
+        Theorem2_5::least_stepsize(&quiet, delta())
+            .unwrap()
+            .to_string(),
+        "8/(k + 17)"
+    );
     let bad = [
-        Assumptions { initial_error: f64::NAN, ..small() },
-        Assumptions { noise: Noise::additive(f64::NAN), ..small() },
+        Assumptions {
+            initial_error: f64::NAN,
+            ..small()
+        },
+        Assumptions {
+            noise: Noise::additive(f64::NAN),
+            ..small()
+        },
     ];
     let stepsize = Stepsize::harmonic(8.0, 2e4).unwrap();
     assert!(
@@ -128,7 +166,9 @@ fn no_noise_is_a_fair_input_and_nan_is_not() {
 #[test]
 fn the_steps_for_an_error_are_the_first_that_stay_within_it() {
     let stepsize = TheoremC18::least_stepsize(&witness()).unwrap();
-    let bound = TheoremC18::new(&witness(), &stepsize, delta()).unwrap().bound;
+    let bound = TheoremC18::new(&witness(), &stepsize, delta())
+        .unwrap()
+        .bound;
     let steps = bound.steps_for(0.5).unwrap() as u64;
     assert!(bound.error(steps) <= 0.5 && bound.error(steps - 1) > 0.5);
     // The bound starts below 225, rises, and falls back.
@@ -141,8 +181,14 @@ fn the_steps_for_an_error_are_the_first_that_stay_within_it() {
 fn a_restart_takes_its_error_from_the_envelope() {
     let (a, stepsize) = (small(), Stepsize::harmonic(8.0, 16.0).unwrap());
     let restarted = Theorem1::restarted(&a, &stepsize).unwrap();
-    let there = Envelope::mean_square(&a, &stepsize, 56).unwrap().error(56).powi(2);
-    assert_eq!((restarted.first_step(), restarted.error(55)), (56, f64::INFINITY));
+    let there = Envelope::mean_square(&a, &stepsize, 56)
+        .unwrap()
+        .error(56)
+        .powi(2);
+    assert_eq!(
+        (restarted.first_step(), restarted.error(55)),
+        (56, f64::INFINITY)
+    );
     assert_close(
         [restarted.error(984).powi(2)],
         [(144.0 * there + 14.0 * (38.0 + 8.0 * there)) / 1000.0],
@@ -151,7 +197,9 @@ fn a_restart_takes_its_error_from_the_envelope() {
     // Half of δ = 0.05 is left for the theorem, so the paper's δ is 0.075/π².
     let c3 = 17.0 + 1344.0 * (1344.0 * 4.0 * std::f64::consts::PI.powi(2) / 0.075).ln();
     assert_eq!(
-        Theorem2_5::restarted(&a, &stepsize, delta()).unwrap().first_step(),
+        Theorem2_5::restarted(&a, &stepsize, delta())
+            .unwrap()
+            .first_step(),
         (c3 - 16.0).ceil() as u64
     );
 }

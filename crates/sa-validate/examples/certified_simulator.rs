@@ -8,13 +8,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut rng = stream(0, 0, 0);
     let mut step = |jobs: usize, action: usize| {
         let (arrives, leaves) = (rng.random_bool(0.5), rng.random_bool([0.3, 0.9][action]));
-        let next = (jobs + usize::from(arrives)).saturating_sub(usize::from(leaves)).min(4);
+        let next = (jobs + usize::from(arrives))
+            .saturating_sub(usize::from(leaves))
+            .min(4);
         Ok::<_, OperatorError>((-(jobs as f64) - 1.5 * action as f64, Some(next)))
     };
 
     let structure = BellmanStructure::discounted(&[2; 5], 0.8, -5.5..=0.0)?;
-    let mut certifier =
-        Certifier::new(structure.clone(), &structure.zeros(), 0.1, FailureProbability::new(0.01)?)?;
+    let mut certifier = Certifier::new(
+        structure.clone(),
+        &structure.zeros(),
+        0.1,
+        FailureProbability::new(0.01)?,
+    )?;
     while !certifier.is_certified() {
         let sample = structure.sample(certifier.ask(), &mut step)?;
         certifier.tell(&sample)?;
@@ -28,6 +34,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         certificate.radius,
         certifier.samples()
     );
-    println!("greedy pairs {:?}, proved optimal {:?}", decision.policy, decision.proved_optimal);
+    println!(
+        "greedy pairs {:?}, proved optimal {:?}",
+        decision.policy, decision.proved_optimal
+    );
     Ok(())
 }

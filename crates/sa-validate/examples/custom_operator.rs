@@ -24,18 +24,37 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     });
 
-    let checks =
-        audit(&operator, &[0.0; NODES], 0)?.into_iter().map(|finding| finding.check).collect();
+    let checks = audit(&operator, &[0.0; NODES], 0)?
+        .into_iter()
+        .map(|finding| finding.check)
+        .collect();
     let case = Experiment::new("ring", &operator, Stepsize::harmonic(10.0, 20.0)?).run()?;
-    let section = Section { name: "ring".into(), cases: vec![case], checks, ..Section::default() };
-    let report =
-        Report { title: "Polling on a ring".into(), command: None, sections: vec![section] };
+    let section = Section {
+        name: "ring".into(),
+        cases: vec![case],
+        checks,
+        ..Section::default()
+    };
+    let report = Report {
+        title: "Polling on a ring".into(),
+        command: None,
+        sections: vec![section],
+    };
 
     for check in report.checks() {
-        println!("{:<28} {} with slack {:.2}", check.claim, check.verdict, check.slack());
+        println!(
+            "{:<28} {} with slack {:.2}",
+            check.claim,
+            check.verdict,
+            check.slack()
+        );
     }
     if let Some(folder) = std::env::args_os().nth(1) {
         report.save(folder.as_ref())?;
     }
-    if report.passed() { Ok(()) } else { Err("a check failed".into()) }
+    if report.passed() {
+        Ok(())
+    } else {
+        Err("a check failed".into())
+    }
 }

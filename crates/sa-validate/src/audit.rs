@@ -46,17 +46,29 @@ pub fn audit<'a>(
 ) -> Result<Vec<Finding>, ValidateError> {
     let start = start.into().to_owned();
     let assumptions = operator.assumptions(start.view())?;
-    let mut auditor =
-        Auditor { operator, rng: stream(seed, 1, 0), findings: Vec::new(), false_alarm: 0.0 };
+    let mut auditor = Auditor {
+        operator,
+        rng: stream(seed, 1, 0),
+        findings: Vec::new(),
+        false_alarm: 0.0,
+    };
     let (centre, scale) = (
         operator.fixed_point().to_owned(),
-        assumptions.initial_error.max(assumptions.fixed_point_norm).max(1.0),
+        assumptions
+            .initial_error
+            .max(assumptions.fixed_point_norm)
+            .max(1.0),
     );
 
     // What a start promises holds along its run. Elsewhere, a point is held to what it promises as a start.
     let mut points = vec![(start.clone(), assumptions.clone())];
     let beta = 2.0 / assumptions.gap();
-    let mut run = Iteration::new(operator, Stepsize::harmonic(beta, 2.0 * beta)?, &start, seed)?;
+    let mut run = Iteration::new(
+        operator,
+        Stepsize::harmonic(beta, 2.0 * beta)?,
+        &start,
+        seed,
+    )?;
     for steps in [1, 10, 100] {
         if run.run(steps).is_ok() && assumptions.norm.of(run.iterate()) < 1e100 {
             points.push((run.iterate().to_owned(), assumptions.clone()));
@@ -125,8 +137,11 @@ impl Auditor<'_> {
         refutation: Option<Refutation>,
     ) {
         let verdict = Verdict::of(refutation.is_some(), false, false);
-        let (claim, problem, detail) =
-            (claim.to_owned(), "audit".to_owned(), "at the worst point tried".to_owned());
+        let (claim, problem, detail) = (
+            claim.to_owned(),
+            "audit".to_owned(),
+            "at the worst point tried".to_owned(),
+        );
         let check = Check {
             claim,
             problem,
@@ -138,7 +153,11 @@ impl Auditor<'_> {
         };
         let rank = |f: &Finding| (f.refutation.is_some(), -f.check.slack());
         let new = Finding { check, refutation };
-        match self.findings.iter_mut().find(|old| old.check.claim == new.check.claim) {
+        match self
+            .findings
+            .iter_mut()
+            .find(|old| old.check.claim == new.check.claim)
+        {
             Some(old) if rank(&new) > rank(old) => *old = new,
             Some(_) => {}
             None => self.findings.push(new),
@@ -152,16 +171,27 @@ impl Auditor<'_> {
         x: &Array1<f64>,
         mut difference: Array1<f64>,
     ) {
-        let (norm, image, factor) =
-            (&assumptions.norm, self.apply(x), assumptions.contraction_factor);
+        let (norm, image, factor) = (
+            &assumptions.norm,
+            self.apply(x),
+            assumptions.contraction_factor,
+        );
         let size = norm.of(&difference);
         for _ in 0..20 {
             let other = x + &difference;
             let moved = self.apply(&other) - &image;
             let (before, after) = (norm.distance(&other, x), norm.of(&moved));
             let holds = after <= factor * before + 1e-11 * (norm.of(x) + norm.of(&image) + before);
-            let refutation = (!holds).then(|| Refutation { point: x.clone(), other: Some(other) });
-            self.note("contraction factor", (factor, after / before), 0.0, refutation);
+            let refutation = (!holds).then(|| Refutation {
+                point: x.clone(),
+                other: Some(other),
+            });
+            self.note(
+                "contraction factor",
+                (factor, after / before),
+                0.0,
+                refutation,
+            );
             if !after.is_normal() {
                 break;
             }
@@ -178,8 +208,12 @@ impl Auditor<'_> {
     ) {
         let (mean, mut noise) = (self.apply(x), vec![0.0; x.len()]);
         for _ in 0..SAMPLES {
-            self.operator.sample(x.view(), &mut self.rng, (&mut noise).into());
-            noise.iter_mut().zip(&mean).for_each(|(noise, mean)| *noise -= mean);
+            self.operator
+                .sample(x.view(), &mut self.rng, (&mut noise).into());
+            noise
+                .iter_mut()
+                .zip(&mean)
+                .for_each(|(noise, mean)| *noise -= mean);
             let size = assumptions.norm.of(&noise);
             assumptions.norm.to_coordinates(&mut noise);
             see(&noise, size);
@@ -214,14 +248,24 @@ impl Auditor<'_> {
         });
 
         let paper = |sure| {
-            let multiplicative =
-                noise.sigma(false, sure).map(|sigma| sigma * norm.of(x).hypot(1.0));
+            let multiplicative = noise
+                .sigma(false, sure)
+                .map(|sigma| sigma * norm.of(x).hypot(1.0));
             noise.sigma(true, sure).into_iter().chain(multiplicative)
         };
-        let at = |refuted: bool| refuted.then(|| Refutation { point: x.clone(), other: None });
+        let at = |refuted: bool| {
+            refuted.then(|| Refutation {
+                point: x.clone(),
+                other: None,
+            })
+        };
         let allowed = |bound: f64| bound * (1.0 + 1e-9) + rounding;
         let sure = [
-            ("sure size of the noise", paper(true).reduce(f64::min), sizes.largest()),
+            (
+                "sure size of the noise",
+                paper(true).reduce(f64::min),
+                sizes.largest(),
+            ),
             (
                 "sure size of a coordinate's noise",
                 noise.profile.map(|p| p.size.at(radius)),
@@ -231,7 +275,12 @@ impl Auditor<'_> {
         ];
         for (claim, bound, seen) in sure {
             bound.into_iter().for_each(|bound| {
-                self.note(claim, (bound, seen), 0.0, at(seen.is_nan() || seen > allowed(bound)))
+                self.note(
+                    claim,
+                    (bound, seen),
+                    0.0,
+                    at(seen.is_nan() || seen > allowed(bound)),
+                )
             });
         }
         let whole = paper(false)
@@ -244,7 +293,12 @@ impl Auditor<'_> {
         ] {
             let Some(bound) = bound else { continue };
             let refuted = refutes_root_mean_square(&seen, allowed(bound), self.false_alarm);
-            self.note(claim, (bound, seen.root_mean_square()), CHECK_FALSE_ALARM, at(refuted));
+            self.note(
+                claim,
+                (bound, seen.root_mean_square()),
+                CHECK_FALSE_ALARM,
+                at(refuted),
+            );
         }
 
         // With mean 0 and variance at most v, exp(tM − t²(M² + 2v)/6) has mean at most 1,
@@ -256,11 +310,16 @@ impl Auditor<'_> {
         else {
             return;
         };
-        let (n, level, variance) =
-            (SAMPLES as f64, (2.0 / self.false_alarm).ln(), allowed(deviation).powi(2).max(1e-300));
+        let (n, level, variance) = (
+            SAMPLES as f64,
+            (2.0 / self.false_alarm).ln(),
+            allowed(deviation).powi(2).max(1e-300),
+        );
         let t = (2.0 * level / (n * variance)).sqrt();
-        let (bound, mean) =
-            ((level / t + t * (square + 2.0 * n * variance) / 6.0) / n, (sum / n).abs());
+        let (bound, mean) = (
+            (level / t + t * (square + 2.0 * n * variance) / 6.0) / n,
+            (sum / n).abs(),
+        );
         self.note(
             "zero mean",
             (bound, mean),
@@ -271,5 +330,7 @@ impl Auditor<'_> {
 }
 
 fn position_of_largest(values: ArrayView1<f64>) -> usize {
-    (0..values.len()).max_by(|&i, &j| values[i].abs().total_cmp(&values[j].abs())).unwrap_or(0)
+    (0..values.len())
+        .max_by(|&i, &j| values[i].abs().total_cmp(&values[j].abs()))
+        .unwrap_or(0)
 }

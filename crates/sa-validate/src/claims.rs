@@ -76,10 +76,13 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
         let mean = mean
             .filter(|_| mean != sure)
             .map(|sigma| format!("{} in mean square", short_up(sigma)));
-        [sure.map(|sigma| format!("{} surely", short_up(sigma))), mean]
-            .into_iter()
-            .flatten()
-            .reduce(|a, b| format!("{a}, {b}"))
+        [
+            sure.map(|sigma| format!("{} surely", short_up(sigma))),
+            mean,
+        ]
+        .into_iter()
+        .flatten()
+        .reduce(|a, b| format!("{a}, {b}"))
     };
     let scale = norm.weights().map_or_else(String::new, |weights| {
         format!(
@@ -107,7 +110,10 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
             )),
         ),
         ("initial error", Some(short_up(assumptions.initial_error))),
-        ("norm of the fixed point", Some(short_up(assumptions.fixed_point_norm))),
+        (
+            "norm of the fixed point",
+            Some(short_up(assumptions.fixed_point_norm)),
+        ),
         ("sure range", assumptions.sure_range.map(short_up)),
         ("additive σ", sigma(true)),
         ("multiplicative σ", sigma(false)),
@@ -115,7 +121,13 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
             "deviation of a coordinate's noise",
             noise.profile.map(|profile| growth(profile.deviation)),
         ),
-        ("size of a coordinate's noise", noise.profile.map(|profile| growth(profile.size))),
+        (
+            "size of a coordinate's noise",
+            noise.profile.map(|profile| growth(profile.size)),
+        ),
     ];
-    facts.into_iter().filter_map(|(label, value)| Some((label.to_owned(), value?))).collect()
+    facts
+        .into_iter()
+        .filter_map(|(label, value)| Some((label.to_owned(), value?)))
+        .collect()
 }

@@ -28,16 +28,33 @@ pub enum ValidateError {
     #[error("{0}{hint}", hint = if matches!(.0, ProblemError::Unknown { .. }) { " (nor is there a file of that name; `sa problems` lists the built-in ones)" } else { "" })]
     Problem(#[from] ProblemError),
     #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: std::io::Error },
+    Io {
+        path: PathBuf,
+        source: std::io::Error,
+    },
 
     #[error("`{key}` is needed {why}")]
-    Missing { key: &'static str, why: &'static str },
+    Missing {
+        key: &'static str,
+        why: &'static str,
+    },
     #[error("`{key}` has no use {why}")]
-    Unused { key: &'static str, why: &'static str },
+    Unused {
+        key: &'static str,
+        why: &'static str,
+    },
     #[error("`{key}` must be {expected}, not {value}")]
-    Value { key: &'static str, expected: &'static str, value: String },
+    Value {
+        key: &'static str,
+        expected: &'static str,
+        value: String,
+    },
     #[error("{}, line {line}: {message}", path.display())]
-    Study { path: PathBuf, line: usize, message: String },
+    Study {
+        path: PathBuf,
+        line: usize,
+        message: String,
+    },
     #[error("{message}")]
     Settings { message: String },
     #[error("the study has {cases} cases, more than the limit of {most}")]
@@ -58,9 +75,16 @@ pub enum ValidateError {
     #[error("{} is from another study, or another split of it, than {}", path.display(), first.display())]
     ForeignShard { path: PathBuf, first: PathBuf },
     #[error("shard {shard} is repeated: {} and {}", first.display(), path.display())]
-    RepeatedShard { shard: crate::Shard, path: PathBuf, first: PathBuf },
+    RepeatedShard {
+        shard: crate::Shard,
+        path: PathBuf,
+        first: PathBuf,
+    },
     #[error("missing {count} of the shards: {}{}", shards.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "), if *count > shards.len() as u64 { ", …" } else { "" })]
-    MissingShards { shards: Vec<crate::Shard>, count: u64 },
+    MissingShards {
+        shards: Vec<crate::Shard>,
+        count: u64,
+    },
     #[error("shard {shard} in {} is unfinished: run its command again", path.display())]
     UnfinishedShard { shard: crate::Shard, path: PathBuf },
 }
@@ -68,6 +92,9 @@ pub enum ValidateError {
 impl ValidateError {
     /// Turns an I/O error into one that names `path`.
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
-        |source| Self::Io { path: path.into(), source }
+        |source| Self::Io {
+            path: path.into(),
+            source,
+        }
     }
 }

@@ -97,7 +97,10 @@ impl<'a> Experiment<'a> {
 
     /// Sets the start.
     pub fn start<'b>(self, start: impl AsArray<'b, f64>) -> Self {
-        Self { start: start.into().to_owned(), ..self }
+        Self {
+            start: start.into().to_owned(),
+            ..self
+        }
     }
 
     /// Sets the steps of each replicate.
@@ -127,7 +130,10 @@ impl<'a> Experiment<'a> {
 
     /// Makes the bounds from these assumptions, in place of the operator's own.
     pub fn assuming(self, assumptions: Assumptions) -> Self {
-        Self { assumptions: Some(assumptions), ..self }
+        Self {
+            assumptions: Some(assumptions),
+            ..self
+        }
     }
 
     /// Tests a bound of your own. With one or more of these, the usual bounds are left out.
@@ -143,7 +149,10 @@ impl<'a> Experiment<'a> {
 
     /// Uses this instruction set, in place of the best. The numbers are the same.
     pub fn instructions(self, instructions: InstructionSet) -> Self {
-        Self { instructions, ..self }
+        Self {
+            instructions,
+            ..self
+        }
     }
 
     /// Runs it on all cores. Each check has the false-alarm rate [`CHECK_FALSE_ALARM`].
@@ -166,24 +175,43 @@ impl<'a> Experiment<'a> {
         let names = BoundName::all(self.restarts)
             .filter(|_| self.own.is_empty() && self.quantity == Quantity::Error);
         let usual: Vec<_> = names
-            .map(|name| (name, name.build(&assumptions, &self.stepsize, self.delta, self.steps)))
+            .map(|name| {
+                (
+                    name,
+                    name.build(&assumptions, &self.stepsize, self.delta, self.steps),
+                )
+            })
             .collect();
         let named = usual
             .iter()
             .map(|(name, bound)| (name.to_string(), name.is_from_paper(), bound.as_deref()));
-        let own = self.own.iter().map(|(name, bound)| (name.clone(), false, Ok(&**bound)));
+        let own = self
+            .own
+            .iter()
+            .map(|(name, bound)| (name.clone(), false, Ok(&**bound)));
 
         let per_step =
             4.0 * f64::EPSILON * (assumptions.fixed_point_norm + assumptions.initial_error);
         let fixed = self.operator.fixed_point_error() + per_step;
-        let rounding =
-            Rounding { stepsize: &self.stepsize, fixed, per_step, gap: assumptions.gap() };
-        let (at, mut bounds, mut limits) =
-            (Replicates::checkpoints_to(self.steps), Vec::new(), Vec::new());
+        let rounding = Rounding {
+            stepsize: &self.stepsize,
+            fixed,
+            per_step,
+            gap: assumptions.gap(),
+        };
+        let (at, mut bounds, mut limits) = (
+            Replicates::checkpoints_to(self.steps),
+            Vec::new(),
+            Vec::new(),
+        );
         for (name, from_paper, bound) in named.chain(own) {
-            let vacuous =
-                bound.ok().and_then(|bound| self.vacuity(&assumptions, bound, from_paper));
-            bounds.push(BoundResult { vacuous, ..BoundResult::new(name, from_paper, bound, &at) });
+            let vacuous = bound
+                .ok()
+                .and_then(|bound| self.vacuity(&assumptions, bound, from_paper));
+            bounds.push(BoundResult {
+                vacuous,
+                ..BoundResult::new(name, from_paper, bound, &at)
+            });
             limits.extend(
                 bound
                     .ok()
@@ -201,15 +229,25 @@ impl<'a> Experiment<'a> {
             .chain(run.map(|(label, value)| (label.into(), value)))
             .collect();
         let rounding = at.iter().map(|&step| rounding.at(step)).collect();
-        let claims = Claims { name: self.name.clone(), command: None, facts, bounds, rounding };
+        let claims = Claims {
+            name: self.name.clone(),
+            command: None,
+            facts,
+            bounds,
+            rounding,
+        };
 
         let engine = Replicates::new(self.stepsize.clone(), self.steps, self.replicates)
             .start(&self.start)
             .seed(self.seed)
             .measure(self.quantity)
             .instructions(self.instructions);
-        let summary =
-            drive(&claims, limits.iter().fold(engine, |engine, limit| engine.limit(limit)))?;
+        let summary = drive(
+            &claims,
+            limits
+                .iter()
+                .fold(engine, |engine, limit| engine.limit(limit)),
+        )?;
         Ok((claims, summary))
     }
 
@@ -220,12 +258,19 @@ impl<'a> Experiment<'a> {
         from_paper: bool,
     ) -> Option<String> {
         let least = bound.least_error(1..=self.steps);
-        if from_paper && self.stepsize.family().is_some_and(|family| (self.steps as f64) < family.h)
+        if from_paper
+            && self
+                .stepsize
+                .family()
+                .is_some_and(|family| (self.steps as f64) < family.h)
         {
             Some("the run ends before k reaches h".into())
         } else if least == f64::INFINITY {
             Some("the run ends before the bound starts".into())
-        } else if assumptions.sure_range.is_some_and(|range| least >= range * (1.0 - 1e-9)) {
+        } else if assumptions
+            .sure_range
+            .is_some_and(|range| least >= range * (1.0 - 1e-9))
+        {
             Some("the bound never falls below the sure range".into())
         } else {
             None

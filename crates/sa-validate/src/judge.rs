@@ -24,7 +24,12 @@ impl Verdict {
 impl Coverage {
     pub(crate) fn new(crossed: u64, runs: u64, delta: f64, false_alarm: f64) -> Self {
         let [low, high] = proportion_interval(crossed, runs, false_alarm);
-        Self { runs, crossed, promised: 1.0 - delta, interval: [1.0 - high, 1.0 - low] }
+        Self {
+            runs,
+            crossed,
+            promised: 1.0 - delta,
+            interval: [1.0 - high, 1.0 - low],
+        }
     }
 
     pub(crate) fn verdict(&self, vacuous: bool) -> Verdict {
@@ -49,8 +54,10 @@ impl Claims {
                         delta,
                         false_alarm,
                     );
-                    let (last, level) =
-                        (summary.errors().len().checked_sub(1)?, short(100.0 * (1.0 - delta)));
+                    let (last, level) = (
+                        summary.errors().len().checked_sub(1)?,
+                        short(100.0 * (1.0 - delta)),
+                    );
                     let detail = format!(
                         "{level}% quantile at the last step; {} of {} runs ever crossed",
                         coverage.crossed, coverage.runs
@@ -65,12 +72,22 @@ impl Claims {
                 }
                 None => {
                     let (index, verdict) = self.judge_in_mean(bound, summary, false_alarm)?;
-                    let detail =
-                        format!("root mean square at step {}", summary.checkpoints().get(index)?);
-                    (index, summary.errors()[index].root_mean_square(), verdict, detail)
+                    let detail = format!(
+                        "root mean square at step {}",
+                        summary.checkpoints().get(index)?
+                    );
+                    (
+                        index,
+                        summary.errors()[index].root_mean_square(),
+                        verdict,
+                        detail,
+                    )
                 }
             };
-            bound.vacuous.iter().for_each(|why| detail += &format!("; {why}"));
+            bound
+                .vacuous
+                .iter()
+                .for_each(|why| detail += &format!("; {why}"));
             let (claim, problem) = (bound.name.clone(), self.name.clone());
             Some(Check {
                 claim,
@@ -82,9 +99,17 @@ impl Claims {
                 false_alarm,
             })
         };
-        let checks = bounds.iter_mut().filter(|bound| bound.applies).filter_map(check).collect();
+        let checks = bounds
+            .iter_mut()
+            .filter(|bound| bound.applies)
+            .filter_map(check)
+            .collect();
         let each = |of: &dyn Fn(&Distribution) -> f64| {
-            summary.errors().iter().map(|errors| Real(of(errors))).collect()
+            summary
+                .errors()
+                .iter()
+                .map(|errors| Real(of(errors)))
+                .collect()
         };
         let [q05, q25, q50, q75, q95] =
             [0.05, 0.25, 0.5, 0.75, 0.95].map(|level| each(&|errors| errors.quantile(level)));
@@ -95,7 +120,14 @@ impl Claims {
             replicates: summary.replicates(),
             at: summary.checkpoints().to_vec(),
             rms_error: each(&Distribution::root_mean_square),
-            quantiles: Quantiles { q05, q25, q50, q75, q95, max: each(&Distribution::largest) },
+            quantiles: Quantiles {
+                q05,
+                q25,
+                q50,
+                q75,
+                q95,
+                max: each(&Distribution::largest),
+            },
             bounds,
             divergence: summary.divergence(),
             checks,
@@ -110,15 +142,18 @@ impl Claims {
         false_alarm: f64,
     ) -> Option<(usize, Verdict)> {
         let each = false_alarm / summary.errors().len() as f64;
-        let findings = summary.errors().iter().zip(&bound.error).zip(&self.rounding).map(
-            |((errors, bound), rounding)| {
+        let findings = summary
+            .errors()
+            .iter()
+            .zip(&bound.error)
+            .zip(&self.rounding)
+            .map(|((errors, bound), rounding)| {
                 let allowed = with_rounding(bound.0, *rounding);
                 (
                     refutes_root_mean_square(errors, allowed, each),
                     errors.root_mean_square() > allowed,
                 )
-            },
-        );
+            });
         let (index, (refuted, beyond)) =
             findings.enumerate().max_by_key(|&(_, finding)| finding)?;
         Some((index, Verdict::of(refuted, beyond, bound.vacuous.is_some())))

@@ -53,7 +53,11 @@ pub struct Check {
 impl Check {
     /// The bound divided by what was measured.
     pub fn slack(&self) -> f64 {
-        if self.bound == self.measured { 1.0 } else { self.bound.0 / self.measured.0 }
+        if self.bound == self.measured {
+            1.0
+        } else {
+            self.bound.0 / self.measured.0
+        }
     }
 }
 
@@ -141,6 +145,8 @@ pub struct Case {
 impl Case {
     /// Whether no check failed.
     pub fn passed(&self) -> bool {
-        self.checks.iter().all(|check| check.verdict != Verdict::Fail)
+        self.checks
+            .iter()
+            .all(|check| check.verdict != Verdict::Fail)
     }
 }

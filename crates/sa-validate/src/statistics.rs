@@ -14,7 +14,11 @@ pub(crate) fn proportion_interval(hits: u64, trials: u64, alpha: f64) -> [f64; 2
             middle if tail(middle) < alpha => (middle, high),
             middle => (low, middle),
         };
-        if hits == 0 { 0.0 } else { (0..60).fold((0.0, k / n), halve).0 }
+        if hits == 0 {
+            0.0
+        } else {
+            (0..60).fold((0.0, k / n), halve).0
+        }
     };
     [lower(hits), 1.0 - lower(trials.saturating_sub(hits))]
 }
@@ -34,7 +38,9 @@ pub(crate) fn refutes_unit_mean(values: impl Iterator<Item = (f64, u64)>, alpha:
             .zip(STAKES)
             .for_each(|(sum, stake)| *sum += count as f64 * (stake * (x - 1.0)).ln_1p());
     }
-    log_wealth.into_iter().any(|sum| sum >= (STAKES.len() as f64 / alpha).ln())
+    log_wealth
+        .into_iter()
+        .any(|sum| sum >= (STAKES.len() as f64 / alpha).ln())
 }
 
 /// Whether the values refute `√E[X²] ≤ bound`. Each is taken at the lower edge of its bin.

@@ -23,16 +23,32 @@ fn learn(keys: &str, epsilon: f64, budget: Option<u64>) -> Learnt {
 #[test]
 fn every_algorithm_ends_within_its_radius_of_the_known_answer() {
     let cases: [(&str, f64, &[f64]); 7] = [
-        ("model = 'forest'\ndiscount = 0.96", 1.0, &[74.6496, 78.1056, 82.1056]),
-        ("model = 'forest'\nalgorithm = 'async-q-learning'", 1.0, &[26.244, 29.484, 33.484]),
-        ("model = 'spider-and-fly:0.25,3'", 0.05, &[0.0, 2.0, 8.0 / 3.0, 34.0 / 9.0]),
+        (
+            "model = 'forest'\ndiscount = 0.96",
+            1.0,
+            &[74.6496, 78.1056, 82.1056],
+        ),
+        (
+            "model = 'forest'\nalgorithm = 'async-q-learning'",
+            1.0,
+            &[26.244, 29.484, 33.484],
+        ),
+        (
+            "model = 'spider-and-fly:0.25,3'",
+            0.05,
+            &[0.0, 2.0, 8.0 / 3.0, 34.0 / 9.0],
+        ),
         (
             "model = 'random-walk-5'\nalgorithm = 'td0'",
             0.05,
             &[0.0, 1.0 / 6.0, 2.0 / 6.0, 0.5, 4.0 / 6.0, 5.0 / 6.0],
         ),
         ("model = 'boyan'", 3.0, &[0.0, -2.0, -4.0, -6.0]),
-        ("model = 'rare-termination:1e-4'", 0.005, &[1.0 / (1.0 - 0.9 * 0.9999)]),
+        (
+            "model = 'rare-termination:1e-4'",
+            0.005,
+            &[1.0 / (1.0 - 0.9 * 0.9999)],
+        ),
         ("model = 'rare-reward:1e-4,1e4'", 5.0, &[10.0]),
     ];
     for (keys, epsilon, values) in cases {
@@ -55,10 +71,15 @@ fn the_claims_about_the_policy_are_true_and_not_empty() {
     let mdp = problems::garnet(30, 4, 3, 5).unwrap();
     let (exact, decision) = (
         solve(&mdp, 0.9).unwrap(),
-        learn("model = 'garnet:30,4,3,5'", 0.08, None).decision.unwrap(),
+        learn("model = 'garnet:30,4,3,5'", 0.08, None)
+            .decision
+            .unwrap(),
     );
     let mut shares = vec![0.0; mdp.pair_count()];
-    decision.policy.iter().for_each(|pair| shares[pair.unwrap()] = 1.0);
+    decision
+        .policy
+        .iter()
+        .for_each(|pair| shares[pair.unwrap()] = 1.0);
     let followed = solve(&mdp.under_policy(&shares).unwrap(), 0.9).unwrap();
     assert!(
         exact
@@ -68,7 +89,15 @@ fn the_claims_about_the_policy_are_true_and_not_empty() {
             .all(|(best, got)| best - got <= decision.policy_loss)
     );
     assert!((0..30).all(|s| !decision.proved_optimal[s] || decision.policy[s] == exact.policy[s]));
-    assert!((5..30).contains(&decision.proved_optimal.iter().filter(|proved| **proved).count()));
+    assert!(
+        (5..30).contains(
+            &decision
+                .proved_optimal
+                .iter()
+                .filter(|proved| **proved)
+                .count()
+        )
+    );
     assert!(
         !learn("model = 'tied-actions'", 0.2, None)
             .decision
@@ -80,9 +109,11 @@ fn the_claims_about_the_policy_are_true_and_not_empty() {
 
 #[test]
 fn a_budget_is_kept_for_every_pair() {
-    for keys in
-        ["model = 'forest'", "model = 'forest'\nalgorithm = 'async-q-learning'", "model = 'boyan'"]
-    {
+    for keys in [
+        "model = 'forest'",
+        "model = 'forest'\nalgorithm = 'async-q-learning'",
+        "model = 'boyan'",
+    ] {
         let learnt = learn(keys, 1e-3, Some(5001));
         assert!(
             !learnt.certified && learnt.samples_per_pair == 5001 && learnt.radius.is_finite(),
@@ -110,9 +141,14 @@ fn a_users_simulator_is_certified_and_held_to_its_range() {
     }
     let certificate = certifier.certificate();
     assert!(
-        (certificate.estimate[0] - 0.75).abs().max((certificate.estimate[1] - 1.0).abs())
+        (certificate.estimate[0] - 0.75)
+            .abs()
+            .max((certificate.estimate[1] - 1.0).abs())
             <= certificate.radius
     );
     let over = structure.sample(certifier.ask(), |_, _| Ok((1.01, None)));
-    assert!(matches!(over, Err(OperatorError::RewardOutOfRange { reward: 1.01, .. })));
+    assert!(matches!(
+        over,
+        Err(OperatorError::RewardOutOfRange { reward: 1.01, .. })
+    ));
 }

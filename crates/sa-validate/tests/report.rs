@@ -13,7 +13,9 @@ const ENVELOPE: &str = "#0067A5";
 const THEOREM: &str = "#C84E00";
 
 fn decay(at: &[u64], scale: f64) -> Vec<Real> {
-    at.iter().map(|&k| Real(scale / (k.max(1) as f64).sqrt())).collect()
+    at.iter()
+        .map(|&k| Real(scale / (k.max(1) as f64).sqrt()))
+        .collect()
 }
 
 fn check(claim: &str, verdict: Verdict) -> Check {
@@ -41,7 +43,12 @@ fn case(at: &[u64], error: f64, theorem: f64) -> Case {
         vacuous: None,
         coverage: None,
     };
-    let coverage = Coverage { runs: 200, crossed: 3, promised: 0.95, interval: [0.9125, 0.9991] };
+    let coverage = Coverage {
+        runs: 200,
+        crossed: 3,
+        promised: 0.95,
+        interval: [0.9125, 0.9991],
+    };
     let envelope = BoundResult {
         from_paper: false,
         delta: Some(0.05),
@@ -49,7 +56,12 @@ fn case(at: &[u64], error: f64, theorem: f64) -> Case {
         ..bound("all-time-envelope", 20.0)
     };
     let reason = Some("the noise is not additive".into());
-    let other = BoundResult { applies: false, error: vec![], reason, ..bound("theorem-c16", 0.0) };
+    let other = BoundResult {
+        applies: false,
+        error: vec![],
+        reason,
+        ..bound("theorem-c16", 0.0)
+    };
     let [q05, q25, q50, q75, q95, max] =
         [0.4, 0.7, 0.9, 1.3, 2.0, 3.0].map(|q| decay(at, q * error));
     Case {
@@ -59,7 +71,14 @@ fn case(at: &[u64], error: f64, theorem: f64) -> Case {
         replicates: 200,
         at: at.into(),
         rms_error: decay(at, error),
-        quantiles: Quantiles { q05, q25, q50, q75, q95, max },
+        quantiles: Quantiles {
+            q05,
+            q25,
+            q50,
+            q75,
+            q95,
+            max,
+        },
         bounds: vec![bound("theorem-1", theorem), other, envelope],
         divergence: None,
         checks: vec![check("it holds", Verdict::Pass)],
@@ -67,41 +86,79 @@ fn case(at: &[u64], error: f64, theorem: f64) -> Case {
 }
 
 fn figure(name: &str, log: bool, points: &[(f64, f64)]) -> Figure {
-    let axis = Axis { label: name.into(), log };
-    let series = |measured| Series { label: name.into(), measured, points: points.into() };
+    let axis = Axis {
+        label: name.into(),
+        log,
+    };
+    let series = |measured| Series {
+        label: name.into(),
+        measured,
+        points: points.into(),
+    };
     let series = vec![series(true), series(false)];
-    Figure { name: name.into(), caption: name.into(), x: axis.clone(), y: axis, series }
+    Figure {
+        name: name.into(),
+        caption: name.into(),
+        x: axis.clone(),
+        y: axis,
+        series,
+    }
 }
 
 fn section(name: &str, cases: Vec<Case>) -> Section {
-    Section { name: name.into(), cases, ..Section::default() }
+    Section {
+        name: name.into(),
+        cases,
+        ..Section::default()
+    }
 }
 
 fn files(sections: Vec<Section>) -> Vec<(String, String)> {
-    Report { title: "Report".into(), command: None, sections }.files()
+    Report {
+        title: "Report".into(),
+        command: None,
+        sections,
+    }
+    .files()
 }
 
 /// The page, the error plot and the slack plot of one case.
 fn shown(case: Case) -> [String; 3] {
-    let texts = files(vec![section("s", vec![case])]).into_iter().map(|(_, text)| text);
+    let texts = files(vec![section("s", vec![case])])
+        .into_iter()
+        .map(|(_, text)| text);
     texts.collect::<Vec<_>>().try_into().unwrap()
 }
 
 /// The text between the tags, with single spaces.
 fn words(markup: &str) -> String {
-    let texts = markup.split('<').filter_map(|tag| Some(tag.split_once('>')?.1));
-    texts.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+    let texts = markup
+        .split('<')
+        .filter_map(|tag| Some(tag.split_once('>')?.1));
+    texts
+        .flat_map(str::split_whitespace)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn points(element: &str) -> Option<Vec<(f64, f64)>> {
     let list = element.split_once("points=\"")?.1.split_once('"')?.0;
-    let pairs = list.split_whitespace().map(|pair| pair.split_once(',').unwrap());
-    Some(pairs.map(|(x, y)| (x.parse().unwrap(), y.parse().unwrap())).collect())
+    let pairs = list
+        .split_whitespace()
+        .map(|pair| pair.split_once(',').unwrap());
+    Some(
+        pairs
+            .map(|(x, y)| (x.parse().unwrap(), y.parse().unwrap()))
+            .collect(),
+    )
 }
 
 /// The first line drawn in a colour.
 fn line(svg: &str, colour: &str) -> Vec<(f64, f64)> {
-    svg.lines().filter(|l| l.contains(&format!("stroke=\"{colour}\""))).find_map(points).unwrap()
+    svg.lines()
+        .filter(|l| l.contains(&format!("stroke=\"{colour}\"")))
+        .find_map(points)
+        .unwrap()
 }
 
 /// The height of the vertical axis's tick at `10^power`, whose grid line is drawn just before it.
@@ -113,7 +170,10 @@ fn tick_height(svg: &str, power: &str) -> f64 {
 #[test]
 fn failures_come_first_with_counts_and_the_summed_false_alarm_rate() {
     let mut last = section("last", vec![]);
-    last.checks = vec![check("it is empty", Verdict::Vacuous), check("it breaks", Verdict::Fail)];
+    last.checks = vec![
+        check("it is empty", Verdict::Vacuous),
+        check("it breaks", Verdict::Fail),
+    ];
     let page = words(&files(vec![section("first", vec![case(&STEPS, 1.0, 1e3)]), last])[0].1);
     assert!(page.contains("1 of 3 checks failed"));
     assert!(page.contains("at most 0.003 ,"));
@@ -124,16 +184,29 @@ fn failures_come_first_with_counts_and_the_summed_false_alarm_rate() {
 
 #[test]
 fn a_report_without_a_pass_claims_no_success() {
-    let vacuous = Section { checks: vec![check("c", Verdict::Vacuous)], ..section("s", vec![]) };
+    let vacuous = Section {
+        checks: vec![check("c", Verdict::Vacuous)],
+        ..section("s", vec![])
+    };
     assert!(files(vec![vacuous])[0].1.contains("but no pass either"));
     assert!(files(vec![])[0].1.contains("Nothing was checked"));
 }
 
 #[test]
 fn a_single_case_shows_everything_at_once() {
-    let divergence = Some(Divergence { step: 17, replicate: 5, count: 2 });
-    let [page, ..] = shown(Case { divergence, ..case(&STEPS, 1.0, 1e3) });
-    assert_eq!(page.matches("<details").count(), page.matches(" open>").count());
+    let divergence = Some(Divergence {
+        step: 17,
+        replicate: 5,
+        count: 2,
+    });
+    let [page, ..] = shown(Case {
+        divergence,
+        ..case(&STEPS, 1.0, 1e3)
+    });
+    assert_eq!(
+        page.matches("<details").count(),
+        page.matches(" open>").count()
+    );
     for expected in [
         "theorem-1 in mean square 10 0.01 rms error 1000",
         "all-time-envelope at all steps, δ = 0.05 0.2 0.02 95% quantile 10",
@@ -152,8 +225,14 @@ fn a_long_report_opens_only_its_first_and_its_failed_cases() {
     let mut cases = vec![case(&STEPS, 1.0, 1e3); 6];
     cases[4].checks[0].verdict = Verdict::Fail;
     let page = &files(vec![section("s", cases)])[0].1;
-    let open = page.split("<details class=\"case\"").skip(1).map(|s| s.starts_with(" open"));
-    assert_eq!(open.collect::<Vec<_>>(), [true, false, false, false, true, false]);
+    let open = page
+        .split("<details class=\"case\"")
+        .skip(1)
+        .map(|s| s.starts_with(" open"));
+    assert_eq!(
+        open.collect::<Vec<_>>(),
+        [true, false, false, false, true, false]
+    );
 }
 
 #[test]
@@ -162,14 +241,26 @@ fn curves_pass_through_the_ticks_of_their_values() {
     // Step 0 has no place, so the points are at steps 1, 10, 100, 1000 and 10000.
     assert_eq!(line(&error, RMS)[2].1, tick_height(&error, "−1"));
     assert_eq!(line(&error, THEOREM)[0].1, tick_height(&error, "3"));
-    assert!(line(&slack, THEOREM).iter().all(|p| p.1 == tick_height(&slack, "3")));
-    assert!(line(&slack, ENVELOPE).iter().all(|p| p.1 == tick_height(&slack, "1")));
+    assert!(
+        line(&slack, THEOREM)
+            .iter()
+            .all(|p| p.1 == tick_height(&slack, "3"))
+    );
+    assert!(
+        line(&slack, ENVELOPE)
+            .iter()
+            .all(|p| p.1 == tick_height(&slack, "1"))
+    );
 }
 
 #[test]
 fn theorems_are_dashed_and_envelopes_are_not() {
     let [_, error, _] = shown(case(&STEPS, 1.0, 1e3));
-    let dashed = |colour| error.lines().any(|l| l.contains("dasharray") && l.contains(colour));
+    let dashed = |colour| {
+        error
+            .lines()
+            .any(|l| l.contains("dasharray") && l.contains(colour))
+    };
     assert!(dashed(THEOREM) && !dashed(ENVELOPE));
 }
 
@@ -178,7 +269,10 @@ fn a_huge_bound_is_named_and_does_not_flatten_the_error() {
     let [_, error, _] = shown(case(&STEPS, 1.0, 1e150));
     assert!(error.contains("theorem-1 (off the plot, ends near 1e148)"));
     let rms = line(&error, RMS);
-    assert!(rms[4].1 - rms[0].1 > 1000.0, "a third of the frame's height");
+    assert!(
+        rms[4].1 - rms[0].1 > 1000.0,
+        "a third of the frame's height"
+    );
 }
 
 #[test]
@@ -194,41 +288,77 @@ fn a_curve_that_leaves_the_plot_is_cut_where_it_crosses_the_edge() {
 
 #[test]
 fn extreme_numbers_stay_within_the_picture() {
-    let extremes = [0.0, 5e-324, -1.0, 1.0, 1e150, f64::MAX, f64::MIN, f64::INFINITY, f64::NAN];
+    let extremes = [
+        0.0,
+        5e-324,
+        -1.0,
+        1.0,
+        1e150,
+        f64::MAX,
+        f64::MIN,
+        f64::INFINITY,
+        f64::NAN,
+    ];
     let mut all = section("s", vec![]);
     for (a, b) in extremes.into_iter().flat_map(|a| extremes.map(|b| (a, b))) {
-        all.cases.extend([&STEPS[..], &[7], &[0], &[]].map(|at| case(at, a, b)));
-        all.figures.extend([true, false].map(|log| figure("f", log, &[(a, b), (b, a)])));
+        all.cases
+            .extend([&STEPS[..], &[7], &[0], &[]].map(|at| case(at, a, b)));
+        all.figures
+            .extend([true, false].map(|log| figure("f", log, &[(a, b), (b, a)])));
     }
     for (path, svg) in &files(vec![all])[1..] {
         assert!(!svg.contains("NaN") && svg.len() < 40_000, "{path}");
         let inside = |(x, y)| (100.0..5600.0).contains(&x) && (100.0..5600.0).contains(&y);
-        assert!(svg.lines().filter_map(points).flatten().all(inside), "{path}");
+        assert!(
+            svg.lines().filter_map(points).flatten().all(inside),
+            "{path}"
+        );
     }
 }
 
 #[test]
 fn a_single_checkpoint_is_drawn_as_short_strokes() {
     let [_, error, _] = shown(case(&[100], 1.0, 1e3));
-    assert!(line(&error, THEOREM).iter().all(|p| p.1 == tick_height(&error, "2")));
+    assert!(
+        line(&error, THEOREM)
+            .iter()
+            .all(|p| p.1 == tick_height(&error, "2"))
+    );
 }
 
 #[test]
 fn names_stay_text() {
     let name = "../<script>\"x\"&\u{1}</svg>";
-    let mut case = Case { name: name.into(), command: Some(name.into()), ..case(&STEPS, 1.0, 1e3) };
+    let mut case = Case {
+        name: name.into(),
+        command: Some(name.into()),
+        ..case(&STEPS, 1.0, 1e3)
+    };
     case.facts = vec![(name.into(), name.into())];
-    case.checks =
-        vec![Check { problem: name.into(), detail: name.into(), ..check(name, Verdict::Fail) }];
+    case.checks = vec![Check {
+        problem: name.into(),
+        detail: name.into(),
+        ..check(name, Verdict::Fail)
+    }];
     case.bounds[0].name = name.into();
     case.bounds[0].vacuous = Some(name.into());
     case.bounds[1].reason = Some(name.into());
     let figures = vec![figure(name, false, &[(1.0, 2.0)])];
-    let section = Section { description: name.into(), figures, ..section(name, vec![case]) };
-    let report =
-        Report { title: name.into(), command: Some(name.into()), sections: vec![section; 2] };
+    let section = Section {
+        description: name.into(),
+        figures,
+        ..section(name, vec![case])
+    };
+    let report = Report {
+        title: name.into(),
+        command: Some(name.into()),
+        sections: vec![section; 2],
+    };
     for (path, text) in report.files() {
-        assert!(text.contains("&lt;script&gt;") && !text.contains("<script"), "{path}");
+        assert!(
+            text.contains("&lt;script&gt;") && !text.contains("<script"),
+            "{path}"
+        );
         assert!(!path.contains("..") && !path.contains('<'), "{path}");
         assert!(path == "report.html" || !text.contains('\u{1}'), "{path}");
     }
@@ -239,7 +369,10 @@ fn files_are_named_after_their_sections_and_never_collide() {
     let one = |name| section(name, vec![case(&STEPS, 1.0, 1e3)]);
     let mut unbounded = one("λ");
     unbounded.cases[0].bounds.clear();
-    unbounded.figures = vec![figure("rate", true, &[]), figure("q-learning-1-error", true, &[])];
+    unbounded.figures = vec![
+        figure("rate", true, &[]),
+        figure("q-learning-1-error", true, &[]),
+    ];
     let sections = vec![one("Q-learning"), one("q learning!"), unbounded];
     let made = files(sections.clone());
     assert_eq!(
@@ -255,6 +388,13 @@ fn files_are_named_after_their_sections_and_never_collide() {
             "plots/unnamed-1-error.svg",
         ]
     );
-    assert!(made == files(sections), "the same report gives the same files");
-    assert!(files(vec![one(&"long ".repeat(200))]).iter().all(|(path, _)| path.len() < 120));
+    assert!(
+        made == files(sections),
+        "the same report gives the same files"
+    );
+    assert!(
+        files(vec![one(&"long ".repeat(200))])
+            .iter()
+            .all(|(path, _)| path.len() < 120)
+    );
 }

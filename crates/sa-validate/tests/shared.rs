@@ -22,20 +22,37 @@ fn reference(start: &str) -> Value {
     let all: Value =
         serde_json::from_slice(&fs::read(root().join("../shared/reference.json")).unwrap())
             .unwrap();
-    all.as_object().unwrap().iter().find(|(key, _)| key.starts_with(start)).unwrap().1.clone()
+    all.as_object()
+        .unwrap()
+        .iter()
+        .find(|(key, _)| key.starts_with(start))
+        .unwrap()
+        .1
+        .clone()
 }
 
 fn settings(name: &str) -> Settings {
     let model = if name.contains('.') {
-        root().join("../shared/data").join(name).display().to_string()
+        root()
+            .join("../shared/data")
+            .join(name)
+            .display()
+            .to_string()
     } else {
         name.into()
     };
-    Settings { model: Some(model), discount: Some(0.9), ..Settings::default() }
+    Settings {
+        model: Some(model),
+        discount: Some(0.9),
+        ..Settings::default()
+    }
 }
 
 fn assumptions(name: &str) -> Assumptions {
-    Problem::load(&settings(name)).unwrap().assumptions().unwrap()
+    Problem::load(&settings(name))
+        .unwrap()
+        .assumptions()
+        .unwrap()
 }
 
 #[test]
@@ -59,10 +76,17 @@ fn the_papers_constants_match() {
         Theorem2_5::new(&a, &s, delta).unwrap(),
         TheoremC18::new(&a, &s, delta).unwrap(),
     );
-    for (found, index) in
-        [one.c1, one.c2, two.c3, two.c4, TheoremC16::new(&a, &s).unwrap().c5, c18.c6, c18.c7]
-            .into_iter()
-            .zip(1..)
+    for (found, index) in [
+        one.c1,
+        one.c2,
+        two.c3,
+        two.c4,
+        TheoremC16::new(&a, &s).unwrap().c5,
+        c18.c6,
+        c18.c7,
+    ]
+    .into_iter()
+    .zip(1..)
     {
         assert!(
             (found / expected[format!("c{index}")].as_f64().unwrap() - 1.0).abs() < 1e-12,
@@ -74,12 +98,20 @@ fn the_papers_constants_match() {
 /// The reference errors are good to about 1%. Ours, from 256 replicates, have a deviation under 0.4%, so
 /// a miss of 3.5% has a false-alarm rate below 1e-8.
 fn witness_table() -> String {
-    let (expected, stepsize) = (reference("witness"), Stepsize::harmonic(20.0, 40.0).unwrap());
-    let (witness, _) = Problem::load(&settings("witness")).unwrap().operator().unwrap();
+    let (expected, stepsize) = (
+        reference("witness"),
+        Stepsize::harmonic(20.0, 40.0).unwrap(),
+    );
+    let (witness, _) = Problem::load(&settings("witness"))
+        .unwrap()
+        .operator()
+        .unwrap();
     let (a, at) = (assumptions("witness"), [1000, 10_000, 100_000, 1_000_000]);
     assert!((a.norm.martingale_constant() - expected["zeta1"].as_f64().unwrap()).abs() < 1e-9);
-    let summary =
-        Replicates::new(stepsize.clone(), 1_000_000, 256).checkpoints(at).run(&*witness).unwrap();
+    let summary = Replicates::new(stepsize.clone(), 1_000_000, 256)
+        .checkpoints(at)
+        .run(&*witness)
+        .unwrap();
     let mut table = "| Step | Measured rms | Mean-square envelope | All-time envelope | Theorem C.16 | Theorem C.18 |\n|--:|--:|--:|--:|--:|--:|\n".to_owned();
     for (i, step) in at.into_iter().enumerate() {
         let names = [
@@ -89,19 +121,28 @@ fn witness_table() -> String {
             BoundName::TheoremC18,
         ];
         let bounds = names.map(|name| {
-            name.build(&a, &stepsize, FailureProbability::default(), step).unwrap().error(step)
+            name.build(&a, &stepsize, FailureProbability::default(), step)
+                .unwrap()
+                .error(step)
         });
-        let (measured, ratio) = (summary.errors()[i].root_mean_square(), |x: f64, key: &str| {
-            x / expected[key][i].as_f64().unwrap()
-        });
+        let (measured, ratio) = (
+            summary.errors()[i].root_mean_square(),
+            |x: f64, key: &str| x / expected[key][i].as_f64().unwrap(),
+        );
         assert!((ratio(measured, "simulated rms error, to about 1%") - 1.0).abs() < 0.035);
         assert!(
-            [ratio(bounds[0], "mean-square envelope"), ratio(bounds[1], "all-time envelope")]
-                .iter()
-                .all(|ratio| (0.95..=1.1).contains(ratio))
+            [
+                ratio(bounds[0], "mean-square envelope"),
+                ratio(bounds[1], "all-time envelope")
+            ]
+            .iter()
+            .all(|ratio| (0.95..=1.1).contains(ratio))
         );
-        table +=
-            &format!("| {step} | {} | {} |\n", short(measured), bounds.map(short_up).join(" | "));
+        table += &format!(
+            "| {step} | {} | {} |\n",
+            short(measured),
+            bounds.map(short_up).join(" | ")
+        );
     }
     table
 }
@@ -146,7 +187,9 @@ fn cost(name: &str) -> [f64; 2] {
         );
         let mut certifier =
             Certifier::new(unknown, &start, epsilon, FailureProbability::default()).unwrap();
-        certifier.run(&sampler, &mut Streams::new(seed), None).unwrap();
+        certifier
+            .run(&sampler, &mut Streams::new(seed), None)
+            .unwrap();
         [
             learner
                 .learn(epsilon, seed, None, |_, _, _| ControlFlow::Continue(()))
@@ -155,9 +198,9 @@ fn cost(name: &str) -> [f64; 2] {
             certifier.samples(),
         ]
     };
-    (0..5)
-        .map(run)
-        .fold([0.0; 2], |most, samples| [0, 1].map(|i| most[i].max(samples[i] as f64 / 1e5)))
+    (0..5).map(run).fold([0.0; 2], |most, samples| {
+        [0, 1].map(|i| most[i].max(samples[i] as f64 / 1e5))
+    })
 }
 
 fn certificate_table() -> String {
@@ -171,12 +214,21 @@ fn certificate_table() -> String {
         "gym_cliffwalking_slippery.json",
     ];
     let (costs, witness) = (files.map(cost), cost("witness"));
-    let mean = [0, 1].map(|i| costs.iter().map(|cost| cost[i]).product::<f64>().powf(1.0 / 7.0));
+    let mean = [0, 1].map(|i| {
+        costs
+            .iter()
+            .map(|cost| cost[i])
+            .product::<f64>()
+            .powf(1.0 / 7.0)
+    });
     let rows = files
         .map(|name| format!("`{name}`"))
         .into_iter()
         .zip(costs)
-        .chain([("geometric mean".into(), mean), ("the witness".into(), witness)]);
+        .chain([
+            ("geometric mean".into(), mean),
+            ("the witness".into(), witness),
+        ]);
     let table = rows.fold(
         "| Model | As an MDP | Of unknown structure |\n|---|--:|--:|\n".to_owned(),
         |table, (name, [known, unknown])| {

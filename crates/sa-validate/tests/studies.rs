@@ -18,16 +18,33 @@ fn parse(text: &str) -> Result<Study, ValidateError> {
 }
 
 fn run(text: &str, out: &Path, shard: &str) -> Result<Results, ValidateError> {
-    StudyRun { out: Some(out.into()), shard: shard.parse()?, ..StudyRun::default() }
-        .run(&parse(text)?)
+    StudyRun {
+        out: Some(out.into()),
+        shard: shard.parse()?,
+        ..StudyRun::default()
+    }
+    .run(&parse(text)?)
 }
 
 #[test]
 fn sweeps_and_cases_multiply_out() {
     let study = parse("Model = 'm.csv'\nstart = [1, 2]\nsteps = 1e3\nstart_states = 's.csv'\n[sweep]\nbeta = [1, 2]\nh = [3, 4]\n[[case]]\n[[case]]\nh = 5").unwrap();
-    let stepsizes: Vec<_> =
-        study.cases.iter().map(|case| [case.beta.unwrap(), case.h.unwrap()]).collect();
-    assert_eq!(stepsizes, [[1.0, 3.0], [1.0, 4.0], [2.0, 3.0], [2.0, 4.0], [1.0, 5.0], [2.0, 5.0]]);
+    let stepsizes: Vec<_> = study
+        .cases
+        .iter()
+        .map(|case| [case.beta.unwrap(), case.h.unwrap()])
+        .collect();
+    assert_eq!(
+        stepsizes,
+        [
+            [1.0, 3.0],
+            [1.0, 4.0],
+            [2.0, 3.0],
+            [2.0, 4.0],
+            [1.0, 5.0],
+            [2.0, 5.0]
+        ]
+    );
     assert_eq!(study.cases[0].start, Some(Start::Point(vec![1.0, 2.0])));
     assert_eq!(
         study.cases[5].command(),
@@ -46,10 +63,21 @@ fn mistakes_in_a_study_name_their_line() {
         "algorithm = 'sarsa'",
         "model = ",
     ];
-    insta::assert_snapshot!(texts.map(|text| parse(text).unwrap_err().to_string()).join("\n"));
-    let wide =
-        ["beta", "h", "delta"].map(|key| format!("{key} = [{}]", "1,".repeat(1000))).join("\n");
-    assert!(matches!(parse(&wide), Err(ValidateError::TooManyCases { cases: 1_000_000_000, .. })));
+    insta::assert_snapshot!(
+        texts
+            .map(|text| parse(text).unwrap_err().to_string())
+            .join("\n")
+    );
+    let wide = ["beta", "h", "delta"]
+        .map(|key| format!("{key} = [{}]", "1,".repeat(1000)))
+        .join("\n");
+    assert!(matches!(
+        parse(&wide),
+        Err(ValidateError::TooManyCases {
+            cases: 1_000_000_000,
+            ..
+        })
+    ));
 }
 
 #[test]
@@ -61,7 +89,11 @@ fn three_shards_merge_to_the_plain_run_and_bad_sets_are_named() {
         run(STUDY, &at(index), &format!("{index}/3")).unwrap();
     }
     let merged = |names: &[&str]| {
-        merge(&names.iter().map(|name| at(name)).collect::<Vec<_>>(), Some(&at("merged")), false)
+        merge(
+            &names.iter().map(|name| at(name)).collect::<Vec<_>>(),
+            Some(&at("merged")),
+            false,
+        )
     };
     assert_eq!(merged(&["3", "1", "2"]).unwrap(), plain);
     for file in ["results.json", "results.csv", "report.html"] {
@@ -71,7 +103,10 @@ fn three_shards_merge_to_the_plain_run_and_bad_sets_are_named() {
         );
     }
 
-    assert_eq!(merged(&["1", "3"]).unwrap_err().to_string(), "missing 1 of the shards: 2/3");
+    assert_eq!(
+        merged(&["1", "3"]).unwrap_err().to_string(),
+        "missing 1 of the shards: 2/3"
+    );
     assert!(
         matches!(merged(&["1", "2", "3", "2"]), Err(ValidateError::RepeatedShard { shard, .. }) if shard.index() == 2)
     );
@@ -81,9 +116,10 @@ fn three_shards_merge_to_the_plain_run_and_bad_sets_are_named() {
     );
     let file = at("2/shard-2-of-3.json");
     let text = fs::read_to_string(&file).unwrap();
-    for damaged in
-        [text[..text.len() / 2].to_owned(), text.replacen("\"zeros\":0", "\"zeros\":1", 1)]
-    {
+    for damaged in [
+        text[..text.len() / 2].to_owned(),
+        text.replacen("\"zeros\":0", "\"zeros\":1", 1),
+    ] {
         fs::write(&file, damaged).unwrap();
         assert!(
             matches!(merged(&["1", "2", "3"]), Err(ValidateError::Damaged { path, .. }) if path == file)
@@ -114,11 +150,20 @@ fn a_stopped_run_goes_on_from_its_finished_replicates() {
             progress: &stop,
             ..StudyRun::default()
         };
-        let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-        (one_thread.install(|| run.run(&study)), stop.1.load(Ordering::Relaxed))
+        let one_thread = rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .build()
+            .unwrap();
+        (
+            one_thread.install(|| run.run(&study)),
+            stop.1.load(Ordering::Relaxed),
+        )
     };
     let (stopped, before) = attempt(200_000);
-    assert!(matches!(stopped, Err(ValidateError::Cancelled { finished: 1..300 })));
+    assert!(matches!(
+        stopped,
+        Err(ValidateError::Cancelled { finished: 1..300 })
+    ));
     assert!(matches!(
         merge(&[out.path().into()], None, false),
         Err(ValidateError::UnfinishedShard { .. })
@@ -126,7 +171,10 @@ fn a_stopped_run_goes_on_from_its_finished_replicates() {
     let (resumed, after) = attempt(u64::MAX);
     assert_eq!(
         (resumed.unwrap().cases, before + after),
-        (StudyRun::default().run(&study).unwrap().cases, 2 * 300 * 500)
+        (
+            StudyRun::default().run(&study).unwrap().cases,
+            2 * 300 * 500
+        )
     );
 }
 
@@ -138,18 +186,31 @@ fn another_studys_results_are_replaced_only_on_request() {
     fs::write(&model, "state,action,next,prob,reward\n0,0,0,1,1\n").unwrap();
     let first = run(&text, &folder, "1/1").unwrap();
     fs::write(&model, "state,action,next,prob,reward\n0,0,0,1,2\n").unwrap();
-    assert!(matches!(run(&text, &folder, "1/1"), Err(ValidateError::Occupied { .. })));
+    assert!(matches!(
+        run(&text, &folder, "1/1"),
+        Err(ValidateError::Occupied { .. })
+    ));
     assert_eq!(Results::read(&folder.join("results.json")).unwrap(), first);
-    let forced = StudyRun { out: Some(folder), force: true, ..StudyRun::default() }
-        .run(&parse(&text).unwrap())
-        .unwrap();
-    assert_eq!(forced.cases[0].rms_error[0].0, 2.0 * first.cases[0].rms_error[0].0);
+    let forced = StudyRun {
+        out: Some(folder),
+        force: true,
+        ..StudyRun::default()
+    }
+    .run(&parse(&text).unwrap())
+    .unwrap();
+    assert_eq!(
+        forced.cases[0].rms_error[0].0,
+        2.0 * first.cases[0].rms_error[0].0
+    );
 }
 
 #[test]
 fn a_bound_that_says_nothing_is_vacuous() {
     let verdicts = |text| -> Vec<_> {
-        StudyRun::default().run(&parse(text).unwrap()).unwrap().cases[0]
+        StudyRun::default()
+            .run(&parse(text).unwrap())
+            .unwrap()
+            .cases[0]
             .checks
             .iter()
             .map(|check| check.verdict)
@@ -157,7 +218,10 @@ fn a_bound_that_says_nothing_is_vacuous() {
     };
     let [vacuous, pass] = [Verdict::Vacuous, Verdict::Pass];
     // The witness's errors stay within 10, and the theorems are above 30 until step 1000.
-    assert_eq!(verdicts("model = 'witness'\nsteps = 1000"), [vacuous, vacuous, pass, pass]);
+    assert_eq!(
+        verdicts("model = 'witness'\nsteps = 1000"),
+        [vacuous, vacuous, pass, pass]
+    );
     assert_eq!(
         verdicts("model = 'witness'\nsteps = 1000\nh = 1e6"),
         [vacuous, vacuous, pass, pass]
@@ -171,7 +235,11 @@ fn names_stay_text_in_a_spreadsheet() {
         .unwrap();
     let table = String::from_utf8(results.to_csv().unwrap()).unwrap();
     assert!(
-        table.lines().nth(1).unwrap().starts_with("1,'=1+1,coin,0.05,coin,256,0,-1.0,1,1,rms,"),
+        table
+            .lines()
+            .nth(1)
+            .unwrap()
+            .starts_with("1,'=1+1,coin,0.05,coin,256,0,-1.0,1,1,rms,"),
         "{table}"
     );
 }
@@ -182,16 +250,21 @@ fn format_1_still_opens() {
     let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
     let saved = Results::read(&folder.join("results.json")).unwrap();
     assert_eq!(
-        merge(std::slice::from_ref(&folder), None, false).unwrap().cases[0].rms_error,
+        merge(std::slice::from_ref(&folder), None, false)
+            .unwrap()
+            .cases[0]
+            .rms_error,
         saved.cases[0].rms_error
     );
     // The same study still draws the same numbers, so old shards and new ones can be merged.
-    let again = StudyRun::default().run(&Study::read(&folder.join("study.toml")).unwrap()).unwrap();
+    let again = StudyRun::default()
+        .run(&Study::read(&folder.join("study.toml")).unwrap())
+        .unwrap();
     assert!(
-        again.cases[0].rms_error.iter().zip(&saved.cases[0].rms_error).all(|(new, old)| (new.0
-            / old.0
-            - 1.0)
-            .abs()
-            < 1e-9)
+        again.cases[0]
+            .rms_error
+            .iter()
+            .zip(&saved.cases[0].rms_error)
+            .all(|(new, old)| (new.0 / old.0 - 1.0).abs() < 1e-9)
     );
 }

@@ -9,7 +9,15 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 /// The library crates, each after those that it depends on.
-pub const CRATES: [&str; 5] = ["sa-norms", "sa-core", "sa-operators", "sa-theory", "sa-validate"];
+pub const CRATES: [&str; 7] = [
+    "sa-norms",
+    "sa-core",
+    "sa-mdp",
+    "sa-formats",
+    "sa-operators",
+    "sa-theory",
+    "sa-validate",
+];
 
 /// The directory that rustdoc gives a crate.
 pub fn directory(name: &str) -> String {
@@ -21,7 +29,10 @@ pub fn build(root: &Path) -> Result<PathBuf> {
     let target = root.join("target");
     let cargo = |arguments: &[&str]| {
         let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-        command.current_dir(root).env("CARGO_TARGET_DIR", &target).args(arguments);
+        command
+            .current_dir(root)
+            .env("CARGO_TARGET_DIR", &target)
+            .args(arguments);
         let status = command.status().context("cannot run cargo")?;
         ensure!(status.success(), "`cargo {}` failed", arguments.join(" "));
         Ok(())

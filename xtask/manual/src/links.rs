@@ -35,19 +35,27 @@ fn item(path: &str) -> Option<String> {
     let mut parts = path.trim_end_matches('/').splitn(3, '/');
     let own = directory(parts.next()?)?;
     let page = parts.nth(1).unwrap_or(&own);
-    Some(if page.ends_with(".html") { page.into() } else { format!("{page}/index.html") })
+    Some(if page.ends_with(".html") {
+        page.into()
+    } else {
+        format!("{page}/index.html")
+    })
 }
 
 /// rustdoc's page for `crates/<crate>/src/<file>.rs`.
 fn source(path: &str) -> Option<String> {
     let (name, file) = path.strip_prefix("crates/")?.split_once("/src/")?;
-    file.ends_with(".rs").then_some(format!("src/{}/{file}.html", directory(name)?))
+    file.ends_with(".rs")
+        .then_some(format!("src/{}/{file}.html", directory(name)?))
 }
 
 /// The directory of a crate that the site documents.
 fn directory(name: &str) -> Option<String> {
     let name = api::directory(name);
-    api::CRATES.map(api::directory).contains(&name).then_some(name)
+    api::CRATES
+        .map(api::directory)
+        .contains(&name)
+        .then_some(name)
 }
 
 #[cfg(test)]
@@ -57,10 +65,19 @@ mod tests {
     #[test]
     fn links_to_the_api_become_local() {
         for (url, local) in [
-            ("../crates/sa-core/src/engine/mod.rs#L3-L7", "src/sa_core/engine/mod.rs.html#3-7"),
+            (
+                "../crates/sa-core/src/engine/mod.rs#L3-L7",
+                "src/sa_core/engine/mod.rs.html#3-7",
+            ),
             ("https://docs.rs/sa-core", "sa_core/index.html"),
-            ("https://docs.rs/sa-theory/latest/sa_theory/paper/", "sa_theory/paper/index.html"),
-            ("https://docs.rs/sa-core/latest/sa_core/enum.L.html#L", "sa_core/enum.L.html#L"),
+            (
+                "https://docs.rs/sa-theory/latest/sa_theory/paper/",
+                "sa_theory/paper/index.html",
+            ),
+            (
+                "https://docs.rs/sa-core/latest/sa_core/enum.L.html#L",
+                "sa_core/enum.L.html#L",
+            ),
         ] {
             assert_eq!(resolve(url), Some(Target::Api(format!("api/{local}"))));
         }
@@ -71,6 +88,9 @@ mod tests {
         assert_eq!(resolve("https://docs.rs/rand/latest/rand/"), None);
         assert_eq!(resolve("tour.md#start"), None);
         let file = "crates/sa-cli/src/lib.rs";
-        assert_eq!(resolve(&format!("../{file}#L1")), Some(Target::File(file.into())));
+        assert_eq!(
+            resolve(&format!("../{file}#L1")),
+            Some(Target::File(file.into()))
+        );
     }
 }

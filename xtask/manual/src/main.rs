@@ -18,12 +18,19 @@ const REPORT: &str = "report.html";
 
 fn main() -> ExitCode {
     let built = build().inspect_err(|error| eprintln!("error: {error:#}"));
-    if built.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if built.is_ok() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn build() -> Result<()> {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let root = here.ancestors().nth(2).context("the builder is not inside the workspace")?;
+    let root = here
+        .ancestors()
+        .nth(2)
+        .context("the builder is not inside the workspace")?;
     let site = root.join("target/manual");
     let report = root.join("target/validation").join(REPORT);
 
@@ -52,8 +59,13 @@ fn build() -> Result<()> {
 /// Converts every page, and lists each page's links to files that the site must carry as text.
 fn convert(items: &mut [BookItem], linked: &mut Vec<(String, String)>) -> Result<()> {
     for item in items {
-        let BookItem::Chapter(chapter) = item else { continue };
-        let name = format!("docs/{}", chapter.path.clone().unwrap_or_default().display());
+        let BookItem::Chapter(chapter) = item else {
+            continue;
+        };
+        let name = format!(
+            "docs/{}",
+            chapter.path.clone().unwrap_or_default().display()
+        );
         let page = page::convert(&name, &chapter.content)?;
         chapter.content = page.markdown;
         linked.extend(page.files.into_iter().map(|file| (name.clone(), file)));

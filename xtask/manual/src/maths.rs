@@ -14,9 +14,14 @@ pub fn to_html(latex: &str, display: MathDisplay) -> Result<String> {
         // GitHub takes a tag on any displayed formula, and math-core only in an environment.
         converted = convert(&format!(r"\begin{{equation}}{latex}\end{{equation}}"));
     }
-    let mathml = converted.map_err(|error| anyhow!(error.error_message()))?.mathml;
+    let mathml = converted
+        .map_err(|error| anyhow!(error.error_message()))?
+        .mathml;
     let mark = |mathml: String, prime| {
-        mathml.replace(&format!("<mo>{prime}"), &format!("<mo class=\"prime\">{prime}"))
+        mathml.replace(
+            &format!("<mo>{prime}"),
+            &format!("<mo class=\"prime\">{prime}"),
+        )
     };
     let mathml = ['′', '″', '‴'].into_iter().fold(mathml, mark);
     let mut html = String::new();
@@ -39,5 +44,7 @@ pub fn to_html(latex: &str, display: MathDisplay) -> Result<String> {
 /// New Computer Modern Math, which is under the GUST Font License.
 pub fn font() -> Result<&'static [u8]> {
     let named = |font: &&[u8]| font.windows(FONT.len()).any(|bytes| bytes == FONT);
-    typst_assets::fonts().find(named).context("typst-assets no longer has the maths font")
+    typst_assets::fonts()
+        .find(named)
+        .context("typst-assets no longer has the maths font")
 }

@@ -33,7 +33,9 @@ pub fn convert(name: &str, text: &str) -> Result<Page> {
         })
     };
     let place_of = |url: &str, within: &Range<usize>| {
-        text[within.clone()].rfind(url).map(|i| within.start + i..within.start + i + url.len())
+        text[within.clone()]
+            .rfind(url)
+            .map(|i| within.start + i..within.start + i + url.len())
     };
     let line = |start: usize| text[..start].matches('\n').count() + 1;
     let formula = |latex: &str, display, start| {
@@ -64,12 +66,16 @@ pub fn convert(name: &str, text: &str) -> Result<Page> {
         edits.extend(match event {
             Event::InlineMath(latex) => Some((range, formula(&latex, MathDisplay::Inline, start)?)),
             Event::DisplayMath(latex) => Some((range, formula(&latex, MathDisplay::Block, start)?)),
-            Event::Start(Tag::Link { link_type: LinkType::Inline, dest_url, .. }) => {
-                place_of(&dest_url, &range).zip(local(&dest_url))
-            }
-            Event::Start(Tag::Link { link_type: LinkType::Autolink, dest_url, .. }) => {
-                local(&dest_url).map(|page| (range, format!("[`{dest_url}`]({page})")))
-            }
+            Event::Start(Tag::Link {
+                link_type: LinkType::Inline,
+                dest_url,
+                ..
+            }) => place_of(&dest_url, &range).zip(local(&dest_url)),
+            Event::Start(Tag::Link {
+                link_type: LinkType::Autolink,
+                dest_url,
+                ..
+            }) => local(&dest_url).map(|page| (range, format!("[`{dest_url}`]({page})"))),
             _ => None,
         });
     }
@@ -89,13 +95,21 @@ mod tests {
     #[test]
     fn a_bad_formula_names_its_page_and_line() {
         let error = convert("docs/a.md", "# A\n\nSo $x + \\nonsense$.").unwrap_err();
-        assert_eq!(error.to_string(), "docs/a.md:3: cannot convert `x + \\nonsense`");
+        assert_eq!(
+            error.to_string(),
+            "docs/a.md:3: cannot convert `x + \\nonsense`"
+        );
     }
 
     #[test]
     fn a_formula_that_markdown_splits_is_an_error() {
         for text in ["$$\na\n+ b\n$$", "so $ x $", "| a | b |\n|-|-|\n| $|x|$ |"] {
-            assert!(convert("a", text).unwrap_err().to_string().contains("opens no formula"));
+            assert!(
+                convert("a", text)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("opens no formula")
+            );
         }
         assert!(convert("a", "\\$5\n\n```\n$ sa\n```").is_ok());
     }
@@ -109,7 +123,10 @@ mod tests {
     #[test]
     fn markdown_finds_no_markup_in_a_formula() {
         let page = convert("a", r"$\text{*a* [b](c)} + |x|$").unwrap().markdown;
-        assert!(page.starts_with("<math") && !page.contains(['*', '[', '|']), "{page}");
+        assert!(
+            page.starts_with("<math") && !page.contains(['*', '[', '|']),
+            "{page}"
+        );
     }
 
     #[test]

@@ -49,7 +49,10 @@ impl Answer<'_> {
         })?;
         if let Some((q, _)) = self.choices {
             self.write_by_state(out, ",\"q_values\"", |state| {
-                Object(mdp.pairs(state).map(|pair| (mdp.action_name(pair), Real(q[pair]))))
+                Object(
+                    mdp.pairs(state)
+                        .map(|pair| (mdp.action_name(pair), Real(q[pair]))),
+                )
             })?;
         }
         if let Some(proved) = self.proved_optimal {
@@ -79,7 +82,11 @@ impl Answer<'_> {
         let firsts: Vec<_> = (0..self.mdp.state_count()).step_by(PART).collect();
         let mut before = &b"{"[..];
         for firsts in firsts.chunks(32) {
-            for object in firsts.par_iter().map(|&first| part(first)).collect::<Vec<_>>() {
+            for object in firsts
+                .par_iter()
+                .map(|&first| part(first))
+                .collect::<Vec<_>>()
+            {
                 let object = object?;
                 out.write_all(std::mem::replace(&mut before, b","))?;
                 out.write_all(&object[1..object.len() - 1])?;
@@ -115,28 +122,36 @@ impl Answer<'_> {
             self.proved_optimal.map(|_| "proved optimal"),
             self.choices.map(|_| "Q-values"),
         ];
-        let row = |state: usize| {
-            let (mdp, chosen) = (self.mdp, self.chosen(state));
-            let mut row = vec![mdp.state_name(state).into_owned(), number(self.values[state])];
-            row.extend(
-                self.choices.map(|_| {
+        let row =
+            |state: usize| {
+                let (mdp, chosen) = (self.mdp, self.chosen(state));
+                let mut row = vec![
+                    mdp.state_name(state).into_owned(),
+                    number(self.values[state]),
+                ];
+                row.extend(self.choices.map(|_| {
                     chosen.map_or("(end)".into(), |pair| mdp.action_name(pair).into_owned())
-                }),
-            );
-            row.extend(self.proved_optimal.map(|proved| {
-                chosen.map_or("", |_| if proved[state] { "yes" } else { "no" }).into()
-            }));
-            let listed = |q: &[f64]| {
-                mdp.pairs(state)
-                    .map(|pair| format!("{}: {}", mdp.action_name(pair), number(q[pair])))
-                    .collect::<Vec<_>>()
-                    .join("  ")
+                }));
+                row.extend(self.proved_optimal.map(|proved| {
+                    chosen
+                        .map_or("", |_| if proved[state] { "yes" } else { "no" })
+                        .into()
+                }));
+                let listed = |q: &[f64]| {
+                    mdp.pairs(state)
+                        .map(|pair| format!("{}: {}", mdp.action_name(pair), number(q[pair])))
+                        .collect::<Vec<_>>()
+                        .join("  ")
+                };
+                row.extend(self.choices.map(|(q, _)| {
+                    if mdp.pairs(state).len() <= 6 {
+                        listed(q)
+                    } else {
+                        "(see --json or --out)".into()
+                    }
+                }));
+                row
             };
-            row.extend(self.choices.map(|(q, _)| {
-                if mdp.pairs(state).len() <= 6 { listed(q) } else { "(see --json or --out)".into() }
-            }));
-            row
-        };
         table(
             out,
             [header.into_iter().flatten().map(String::from).collect()]
@@ -168,14 +183,19 @@ impl Answer<'_> {
 
     pub fn save(&self, save: &Save) -> Result<(), CliError> {
         let Some(path) = &save.out else { return Ok(()) };
-        Ok(write_atomically(path, self.to_csv().map_err(io::Error::from)?)?)
+        Ok(write_atomically(
+            path,
+            self.to_csv().map_err(io::Error::from)?,
+        )?)
     }
 }
 
 /// Refuses, before any work is done, to replace a file that is not an earlier answer.
 pub fn check_destination(save: &Save) -> Result<(), CliError> {
-    let Some(path) =
-        save.out.as_ref().filter(|path| path.is_dir() || path.is_file() && !save.force)
+    let Some(path) = save
+        .out
+        .as_ref()
+        .filter(|path| path.is_dir() || path.is_file() && !save.force)
     else {
         return Ok(());
     };

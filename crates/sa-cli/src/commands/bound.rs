@@ -10,14 +10,18 @@ use crate::{
 
 pub fn run(arguments: &Bound, json: bool) -> Result<Status, CliError> {
     let settings = Settings::from_keys(&arguments.iteration)?;
-    let (assumptions, delta) =
-        (super::load(&settings)?.assumptions()?, settings.failure_probability()?);
+    let (assumptions, delta) = (
+        super::load(&settings)?.assumptions()?,
+        settings.failure_probability()?,
+    );
     let at: Vec<_> = arguments.at.iter().map(|count| count.0).collect();
     let stepsize = settings.stepsize_for(&assumptions, at.iter().copied().max().unwrap_or(1))?;
     let bounds = bounds_at(&assumptions, &stepsize, delta, arguments.restart, &at);
     let mut facts = facts(&assumptions);
-    facts
-        .extend([("stepsize".into(), stepsize.to_string()), ("δ".into(), delta.get().to_string())]);
+    facts.extend([
+        ("stepsize".into(), stepsize.to_string()),
+        ("δ".into(), delta.get().to_string()),
+    ]);
     if json {
         let mut object = super::plan::describe(&assumptions, &stepsize);
         (object["at"], object["bounds"], object["delta"]) =

@@ -34,14 +34,25 @@ pub fn run(arguments: &Learn, json: bool) -> Result<Status, CliError> {
             if radius < shown.0 / 3.0
                 || radius < shown.0 && shown.1.elapsed() > Duration::from_secs(2)
             {
-                note(&format!("radius {:<10} after {samples} samples a pair", short_up(radius)));
+                note(&format!(
+                    "radius {:<10} after {samples} samples a pair",
+                    short_up(radius)
+                ));
                 shown = (radius, Instant::now());
             }
-            if cancel.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if cancel.is_cancelled() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         },
     )?;
     if !learnt.certified {
-        let why = if cancel.is_cancelled() { "interrupted" } else { "the budget is spent" };
+        let why = if cancel.is_cancelled() {
+            "interrupted"
+        } else {
+            "the budget is spent"
+        };
         note(&format!(
             "{why}: ε = {} was not reached, and this is the best certificate so far",
             arguments.epsilon
@@ -76,8 +87,16 @@ pub fn run(arguments: &Learn, json: bool) -> Result<Status, CliError> {
         print(|out| {
             answer.write_table(out)?;
             let (verdict, truth) = (
-                if learnt.certified { "Certified" } else { "NOT certified" },
-                if learner.is_linear() { "the TD fixed point's" } else { "the true one" },
+                if learnt.certified {
+                    "Certified"
+                } else {
+                    "NOT certified"
+                },
+                if learner.is_linear() {
+                    "the TD fixed point's"
+                } else {
+                    "the true one"
+                },
             );
             writeln!(
                 out,
@@ -90,10 +109,18 @@ pub fn run(arguments: &Learn, json: bool) -> Result<Status, CliError> {
                 short_up(learnt.radius)
             )?;
             decision.iter().try_for_each(|decision| {
-                writeln!(out, "The policy then loses at most {}.", short_up(decision.policy_loss))
+                writeln!(
+                    out,
+                    "The policy then loses at most {}.",
+                    short_up(decision.policy_loss)
+                )
             })
         })?;
     }
     answer.save(&arguments.save)?;
-    Ok(if learnt.certified { Status::Success } else { Status::Failed })
+    Ok(if learnt.certified {
+        Status::Success
+    } else {
+        Status::Failed
+    })
 }

@@ -50,7 +50,12 @@ fn list_problems(json: bool) -> Result<Status, CliError> {
     } else {
         let header = ["name", "discount", "parameters (name:a,b)", "description"].map(String::from);
         let rows = all.map(|p| {
-            [p.name.into(), p.discount.to_string(), p.parameters.into(), p.description.into()]
+            [
+                p.name.into(),
+                p.discount.to_string(),
+                p.parameters.into(),
+                p.description.into(),
+            ]
         });
         print(|out| table(out, [header].into_iter().chain(rows)))?;
     }

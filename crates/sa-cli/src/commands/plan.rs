@@ -15,7 +15,10 @@ use crate::{
 
 /// The largest weight of a weighted norm.
 fn largest_weight(assumptions: &Assumptions) -> Option<f64> {
-    assumptions.norm.weights().map(|weights| largest(weights.iter().copied()))
+    assumptions
+        .norm
+        .weights()
+        .map(|weights| largest(weights.iter().copied()))
 }
 
 /// The stepsize, and the norm that errors are in.
@@ -33,23 +36,37 @@ pub(super) fn describe(assumptions: &Assumptions, stepsize: &Stepsize) -> Value 
 
 pub fn run(arguments: &Plan, json: bool) -> Result<Status, CliError> {
     let settings = Settings::from_keys(&arguments.iteration)?;
-    let (assumptions, delta) =
-        (super::load(&settings)?.assumptions()?, settings.failure_probability()?);
-    let guarantee =
-        if arguments.mean_square { Guarantee::MeanSquare } else { Guarantee::AllTime(delta) };
-    let (mut planner, budget) =
-        (Planner::new(&assumptions, guarantee), arguments.steps.map_or(1, |count| count.0));
+    let (assumptions, delta) = (
+        super::load(&settings)?.assumptions()?,
+        settings.failure_probability()?,
+    );
+    let guarantee = if arguments.mean_square {
+        Guarantee::MeanSquare
+    } else {
+        Guarantee::AllTime(delta)
+    };
+    let (mut planner, budget) = (
+        Planner::new(&assumptions, guarantee),
+        arguments.steps.map_or(1, |count| count.0),
+    );
     if settings.fixes_stepsize() {
         planner = planner.with_stepsize(settings.stepsize_for(&assumptions, budget)?);
     }
-    let plan = arguments
-        .epsilon
-        .map_or_else(|| planner.for_budget(budget), |epsilon| planner.for_error(epsilon))?;
+    let plan = arguments.epsilon.map_or_else(
+        || planner.for_budget(budget),
+        |epsilon| planner.for_error(epsilon),
+    )?;
     let epsilon = arguments.epsilon.unwrap_or(plan.error);
     let paper = planner.by_paper(epsilon);
 
     if json {
-        let whole = |steps: f64| if steps < 9e18 { json!(steps as u64) } else { json!(steps) };
+        let whole = |steps: f64| {
+            if steps < 9e18 {
+                json!(steps as u64)
+            } else {
+                json!(steps)
+            }
+        };
         let mut object = describe(&assumptions, &plan.stepsize);
         (object["steps"], object["epsilon"], object["error"]) =
             (json!(plan.steps), json!(epsilon), json!(plan.error));
@@ -69,20 +86,38 @@ pub fn run(arguments: &Plan, json: bool) -> Result<Status, CliError> {
         ("stepsize", plan.stepsize.to_string()),
         (
             "error",
-            format!("at most {} in the {} norm, {sense}", short_up(plan.error), assumptions.norm),
+            format!(
+                "at most {} in the {} norm, {sense}",
+                short_up(plan.error),
+                assumptions.norm
+            ),
         ),
     ];
     facts.extend(largest_weight(&assumptions).map(|weight| {
-        ("unweighted", format!("no entry is off by more than {}", short_up(plan.error * weight)))
+        (
+            "unweighted",
+            format!(
+                "no entry is off by more than {}",
+                short_up(plan.error * weight)
+            ),
+        )
     }));
     let by_paper = paper.map(|paper| {
-        format!("{} steps of {}, by {}", short(paper.steps), paper.stepsize, paper.theorem)
+        format!(
+            "{} steps of {}, by {}",
+            short(paper.steps),
+            paper.stepsize,
+            paper.theorem
+        )
     });
     facts.push((
         "the paper asks",
         by_paper.unwrap_or("nothing: none of its theorems applies".into()),
     ));
-    let facts: Vec<_> = facts.into_iter().map(|(label, value)| (label.to_owned(), value)).collect();
+    let facts: Vec<_> = facts
+        .into_iter()
+        .map(|(label, value)| (label.to_owned(), value))
+        .collect();
     print(|out| fact_table(out, &facts))?;
     Ok(Status::Success)
 }

@@ -10,8 +10,12 @@ use crate::{
 
 pub fn run(arguments: &Solve, json: bool) -> Result<Status, CliError> {
     check_destination(&arguments.save)?;
-    let Solved { mdp, solution, weights, evaluates_policy } =
-        super::load(&Settings::from_keys(&arguments.model)?)?.solve()?;
+    let Solved {
+        mdp,
+        solution,
+        weights,
+        evaluates_policy,
+    } = super::load(&Settings::from_keys(&arguments.model)?)?.solve()?;
     for infinity in [f64::INFINITY, f64::NEG_INFINITY] {
         let states = StateList::new(
             &mdp,
@@ -22,7 +26,9 @@ pub fn run(arguments: &Solve, json: bool) -> Result<Status, CliError> {
         }
     }
     let mut summary = json!({ "error_bound": Real(solution.error_bound) });
-    weights.iter().for_each(|weights| summary["weights"] = json!(weights));
+    weights
+        .iter()
+        .for_each(|weights| summary["weights"] = json!(weights));
     let choices = (!evaluates_policy).then_some((&solution.q_values[..], &solution.policy[..]));
     let answer = Answer {
         mdp: &mdp,

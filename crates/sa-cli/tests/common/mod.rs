@@ -23,7 +23,9 @@ impl Desk {
 
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sa"));
-        command.args(shlex::split(words).unwrap()).current_dir(self.0.path());
+        command
+            .args(shlex::split(words).unwrap())
+            .current_dir(self.0.path());
         command
     }
 
@@ -31,7 +33,11 @@ impl Desk {
         let output = self.command(words).output().unwrap();
         let [out, err] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code().unwrap(), out, err }
+        Ran {
+            code: output.status.code().unwrap(),
+            out,
+            err,
+        }
     }
 
     /// The JSON of a command that must succeed.
@@ -52,5 +58,7 @@ impl Desk {
 }
 
 pub fn near(value: &Value, expected: f64, tolerance: f64) -> bool {
-    value.as_f64().is_some_and(|x| (x - expected).abs() <= tolerance)
+    value
+        .as_f64()
+        .is_some_and(|x| (x - expected).abs() <= tolerance)
 }

@@ -58,9 +58,13 @@ impl Distribution {
         if self.bins.is_empty() {
             self.first = bin;
         }
-        self.bins.splice(0..0, std::iter::repeat_n((0, 0), self.first.saturating_sub(bin)));
+        self.bins.splice(
+            0..0,
+            std::iter::repeat_n((0, 0), self.first.saturating_sub(bin)),
+        );
         self.first = self.first.min(bin);
-        self.bins.resize(self.bins.len().max(bin + 1 - self.first), (0, 0));
+        self.bins
+            .resize(self.bins.len().max(bin + 1 - self.first), (0, 0));
     }
 
     fn filled(&self) -> impl Iterator<Item = (usize, u64, u128)> + '_ {
@@ -75,7 +79,9 @@ impl Distribution {
         self.zeros += other.zeros;
         self.infinite += other.infinite;
         self.largest = self.largest.max(other.largest);
-        other.filled().for_each(|(bin, count, squares)| self.add(bin, count, squares));
+        other
+            .filled()
+            .for_each(|(bin, count, squares)| self.add(bin, count, squares));
     }
 
     /// How many values there are.
@@ -119,9 +125,13 @@ impl Distribution {
 
     /// The lower edge and the count of each bin that holds a value, in increasing order.
     pub fn histogram(&self) -> impl Iterator<Item = (f64, u64)> + '_ {
-        let finite = self.filled().map(|(bin, count, _)| (lower_edge(bin), count));
-        let all =
-            [(0.0, self.zeros)].into_iter().chain(finite).chain([(f64::INFINITY, self.infinite)]);
+        let finite = self
+            .filled()
+            .map(|(bin, count, _)| (lower_edge(bin), count));
+        let all = [(0.0, self.zeros)]
+            .into_iter()
+            .chain(finite)
+            .chain([(f64::INFINITY, self.infinite)]);
         all.filter(|(_, count)| *count > 0)
     }
 }
@@ -137,9 +147,16 @@ struct Stored {
 
 impl From<Distribution> for Stored {
     fn from(d: Distribution) -> Self {
-        let bins =
-            d.filled().map(|(bin, count, squares)| (bin, count, format!("{squares:x}"))).collect();
-        Self { zeros: d.zeros, infinite: d.infinite, largest: format!("{:x}", d.largest), bins }
+        let bins = d
+            .filled()
+            .map(|(bin, count, squares)| (bin, count, format!("{squares:x}")))
+            .collect();
+        Self {
+            zeros: d.zeros,
+            infinite: d.infinite,
+            largest: format!("{:x}", d.largest),
+            bins,
+        }
     }
 }
 
@@ -149,13 +166,21 @@ impl TryFrom<Stored> for Distribution {
     fn try_from(stored: Stored) -> Result<Self, Self::Error> {
         const DAMAGED: &str = "a histogram is damaged";
         let largest = u64::from_str_radix(&stored.largest, 16).map_err(|_| DAMAGED)?;
-        let mut d =
-            Self { zeros: stored.zeros, infinite: stored.infinite, largest, ..Self::default() };
+        let mut d = Self {
+            zeros: stored.zeros,
+            infinite: stored.infinite,
+            largest,
+            ..Self::default()
+        };
         for (bin, count, squares) in stored.bins {
             if bin >= INFINITE || bin < d.first + d.bins.len() {
                 return Err(DAMAGED);
             }
-            d.add(bin, count, u128::from_str_radix(&squares, 16).map_err(|_| DAMAGED)?);
+            d.add(
+                bin,
+                count,
+                u128::from_str_radix(&squares, 16).map_err(|_| DAMAGED)?,
+            );
         }
         Ok(d)
     }

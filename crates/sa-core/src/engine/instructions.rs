@@ -21,8 +21,19 @@ impl InstructionSet {
             ("sse2", best.as_sse2().map(Simd::level)),
         ];
         #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-        let known = [("native", Some(fearless_simd::dispatch!(best, simd => Simd::level(simd))))];
-        known.into_iter().filter_map(|(name, level)| Some(Self { name, level: level? })).collect()
+        let known = [(
+            "native",
+            Some(fearless_simd::dispatch!(best, simd => Simd::level(simd))),
+        )];
+        known
+            .into_iter()
+            .filter_map(|(name, level)| {
+                Some(Self {
+                    name,
+                    level: level?,
+                })
+            })
+            .collect()
     }
 
     pub(super) fn level(self) -> Level {
@@ -32,7 +43,10 @@ impl InstructionSet {
 
 impl Default for InstructionSet {
     fn default() -> Self {
-        Self::available().first().copied().unwrap_or(Self { name: "scalar", level: Level::new() })
+        Self::available().first().copied().unwrap_or(Self {
+            name: "scalar",
+            level: Level::new(),
+        })
     }
 }
 

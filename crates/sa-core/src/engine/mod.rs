@@ -83,14 +83,20 @@ impl<'a> Replicates<'a> {
     /// The default checkpoints: 1, 2, 5, 10, 20, … and the last step.
     pub fn checkpoints_to(steps: u64) -> Vec<u64> {
         let round = (0..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
-        round.take_while(|&step| step < steps).chain([steps]).collect()
+        round
+            .take_while(|&step| step < steps)
+            .chain([steps])
+            .collect()
     }
 
     /// Records errors at these steps, and at the last, in place of the default checkpoints.
     pub fn checkpoints(mut self, steps: impl IntoIterator<Item = u64>) -> Self {
         let last = self.steps();
-        self.checkpoints =
-            steps.into_iter().filter(|step| (1..last).contains(step)).chain([last]).collect();
+        self.checkpoints = steps
+            .into_iter()
+            .filter(|step| (1..last).contains(step))
+            .chain([last])
+            .collect();
         self.checkpoints.sort_unstable();
         self.checkpoints.dedup();
         self
@@ -98,7 +104,10 @@ impl<'a> Replicates<'a> {
 
     /// Starts every replicate here.
     pub fn start<'b>(self, start: impl AsArray<'b, f64>) -> Self {
-        Self { start: Some(start.into().to_owned()), ..self }
+        Self {
+            start: Some(start.into().to_owned()),
+            ..self
+        }
     }
 
     /// Sets the seed.
@@ -124,12 +133,18 @@ impl<'a> Replicates<'a> {
 
     /// Uses this many threads, in place of rayon's current pool.
     pub fn threads(self, threads: usize) -> Self {
-        Self { threads: Some(threads), ..self }
+        Self {
+            threads: Some(threads),
+            ..self
+        }
     }
 
     /// Uses this instruction set, in place of the best.
     pub fn instructions(self, instructions: InstructionSet) -> Self {
-        Self { instructions, ..self }
+        Self {
+            instructions,
+            ..self
+        }
     }
 
     /// Stops soon after the flag is set. The summary then holds only the replicates that finished.
@@ -144,7 +159,10 @@ impl<'a> Replicates<'a> {
 
     /// Goes on from a partial summary of this same run, skipping the replicates that it holds.
     pub fn resume(self, summary: Summary) -> Self {
-        Self { resumed: Some(summary), ..self }
+        Self {
+            resumed: Some(summary),
+            ..self
+        }
     }
 
     fn steps(&self) -> u64 {
@@ -156,12 +174,16 @@ impl<'a> Replicates<'a> {
     /// A replicate that diverges does not end the others: see [`Summary::divergence`].
     pub fn run<O: Operator + ?Sized>(&self, operator: &O) -> Result<Summary, CoreError> {
         Positive.check("the number of steps", self.steps() as f64)?;
-        let start =
-            self.start.as_ref().map_or_else(|| vec![0.0; operator.dim()], |start| start.to_vec());
+        let start = self
+            .start
+            .as_ref()
+            .map_or_else(|| vec![0.0; operator.dim()], |start| start.to_vec());
         CoreError::check_point("the start", (&start).into(), operator.dim())?;
         CoreError::check_point("the fixed point", operator.fixed_point(), operator.dim())?;
-        let (norm, target) =
-            (operator.assumptions((&start).into())?.norm, operator.fixed_point().to_vec());
+        let (norm, target) = (
+            operator.assumptions((&start).into())?.norm,
+            operator.fixed_point().to_vec(),
+        );
         let level = self.instructions.level();
         let spec = BlockSpec {
             start: &start,
@@ -174,14 +196,24 @@ impl<'a> Replicates<'a> {
             share: false,
         };
         let run = || {
-            schedule::run(self, spec, operator.layout(level), &|spec| match self.quantity {
-                Quantity::Error => operator.block(spec),
-                quantity => Box::new(plain::SplitBlock::new(operator, spec, quantity)),
-            })
+            schedule::run(
+                self,
+                spec,
+                operator.layout(level),
+                &|spec| match self.quantity {
+                    Quantity::Error => operator.block(spec),
+                    quantity => Box::new(plain::SplitBlock::new(operator, spec, quantity)),
+                },
+            )
         };
-        let Some(threads) = self.threads else { return run() };
+        let Some(threads) = self.threads else {
+            return run();
+        };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        pool.map_err(|error| CoreError::Threads { threads, reason: error.to_string() })?
-            .install(run)
+        pool.map_err(|error| CoreError::Threads {
+            threads,
+            reason: error.to_string(),
+        })?
+        .install(run)
     }
 }

@@ -22,7 +22,12 @@ impl<'a, S: Sampler + ?Sized> PlainBlock<'a, S> {
     pub(crate) fn new(sampler: &'a S, spec: BlockSpec<'a>) -> Self {
         let run = |replicate| (spec.start.to_vec(), stream(spec.seed, replicate, 0));
         let runs = (spec.first_replicate..).take(spec.count).map(run).collect();
-        Self { sampler, spec, runs, sample: spec.start.to_vec() }
+        Self {
+            sampler,
+            spec,
+            runs,
+            sample: spec.start.to_vec(),
+        }
     }
 
     /// `step(lane, x, stepsize, sample)` updates `x` and returns what is measured.
@@ -36,7 +41,8 @@ impl<'a, S: Sampler + ?Sized> PlainBlock<'a, S> {
         let width = self.runs.len();
         for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(width)) {
             for (lane, ((x, rng), error)) in self.runs.iter_mut().zip(errors).enumerate() {
-                self.sampler.sample((&*x).into(), rng, (&mut self.sample).into());
+                self.sampler
+                    .sample((&*x).into(), rng, (&mut self.sample).into());
                 *error = step(lane, x, stepsize, &self.sample);
             }
         }
@@ -49,13 +55,23 @@ impl<S: Sampler + ?Sized> Block for PlainBlock<'_, S> {
     }
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        let BlockSpec { norm, target, level, .. } = self.spec;
+        let BlockSpec {
+            norm,
+            target,
+            level,
+            ..
+        } = self.spec;
         // The max norm, the usual one, is taken in the same pass as the update.
         let in_one_pass = |_, x: &mut [f64], stepsize, sample: &[f64]| {
-            largest(x.iter_mut().zip(sample).zip(target).map(|((x, &y), target)| {
-                relax(std::slice::from_mut(x), stepsize, &[y]);
-                *x - target
-            }))
+            largest(
+                x.iter_mut()
+                    .zip(sample)
+                    .zip(target)
+                    .map(|((x, &y), target)| {
+                        relax(std::slice::from_mut(x), stepsize, &[y]);
+                        *x - target
+                    }),
+            )
         };
         dispatch!(level, _ => if norm.is_max() {
             self.advance_with(stepsizes, errors, in_one_pass)
@@ -78,8 +94,15 @@ pub(crate) struct SplitBlock<'a, O: ?Sized> {
 
 impl<'a, O: Operator + ?Sized> SplitBlock<'a, O> {
     pub(crate) fn new(operator: &'a O, spec: BlockSpec<'a>, quantity: Quantity) -> Self {
-        let averaged = (0..spec.count).map(|_| AveragedNoise::new(operator.dim())).collect();
-        Self { plain: PlainBlock::new(operator, spec), averaged, auxiliary: Vec::new(), quantity }
+        let averaged = (0..spec.count)
+            .map(|_| AveragedNoise::new(operator.dim()))
+            .collect();
+        Self {
+            plain: PlainBlock::new(operator, spec),
+            averaged,
+            auxiliary: Vec::new(),
+            quantity,
+        }
     }
 }
 
@@ -90,16 +113,18 @@ impl<O: Operator + ?Sized> Block for SplitBlock<'_, O> {
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
         let (operator, BlockSpec { norm, target, .. }) = (self.plain.sampler, self.plain.spec);
-        self.plain.advance_with(stepsizes, errors, |lane, x, stepsize, sample| {
-            let averaged = &mut self.averaged[lane];
-            averaged.update(operator, x, stepsize, sample);
-            relax(x, stepsize, sample);
-            if self.quantity == Quantity::AveragedNoise {
-                return norm.of(&averaged.xi);
-            }
-            self.auxiliary.clear();
-            self.auxiliary.extend(x.iter().zip(&averaged.xi).map(|(x, xi)| x - xi));
-            norm.distance(&self.auxiliary, target)
-        });
+        self.plain
+            .advance_with(stepsizes, errors, |lane, x, stepsize, sample| {
+                let averaged = &mut self.averaged[lane];
+                averaged.update(operator, x, stepsize, sample);
+                relax(x, stepsize, sample);
+                if self.quantity == Quantity::AveragedNoise {
+                    return norm.of(&averaged.xi);
+                }
+                self.auxiliary.clear();
+                self.auxiliary
+                    .extend(x.iter().zip(&averaged.xi).map(|(x, xi)| x - xi));
+                norm.distance(&self.auxiliary, target)
+            });
     }
 }

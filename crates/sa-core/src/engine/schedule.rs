@@ -51,24 +51,39 @@ pub(super) fn run<'a>(
     make: MakeBlock<'a, '_>,
 ) -> Result<Summary, CoreError> {
     let mut total = Summary::empty(&run.checkpoints, run.limits.len());
-    run.resumed.iter().try_for_each(|summary| total.merge(summary))?;
+    run.resumed
+        .iter()
+        .try_for_each(|summary| total.merge(summary))?;
     let mut waiting = total.missing(run.range.clone());
     waiting.reverse();
 
     let count: u64 = waiting.iter().map(|range| range.end - range.start).sum();
     let threads = rayon::current_num_threads() as u64;
-    let widest = if layout.divisible { count } else { count.div_ceil(threads) };
-    let width =
-        if widest < layout.least_width as u64 { 1 } else { widest.clamp(1, layout.width as u64) };
+    let widest = if layout.divisible {
+        count
+    } else {
+        count.div_ceil(threads)
+    };
+    let width = if widest < layout.least_width as u64 {
+        1
+    } else {
+        widest.clamp(1, layout.width as u64)
+    };
     let blocks = count.div_ceil(width);
     let block_work = run.steps().saturating_mul(width * spec.start.len() as u64);
     let job = Job {
         run,
-        spec: BlockSpec { share: layout.divisible && threads > 1 && blocks < 4 * threads, ..spec },
+        spec: BlockSpec {
+            share: layout.divisible && threads > 1 && blocks < 4 * threads,
+            ..spec
+        },
         make,
         stairs: Stairs::new(&run.limits, &run.checkpoints),
         width,
-        batch: width * (WORK_PER_REPORT as u64 / block_work).min(blocks / (8 * threads)).max(1),
+        batch: width
+            * (WORK_PER_REPORT as u64 / block_work)
+                .min(blocks / (8 * threads))
+                .max(1),
         waiting: Mutex::new(waiting),
         total: Mutex::new(total),
     };
@@ -77,7 +92,10 @@ pub(super) fn run<'a>(
         1 if job.spec.share => rayon::scope(|_| job.work())?,
         workers => (0..workers).into_par_iter().try_for_each(|_| job.work())?,
     }
-    Ok(job.total.into_inner().unwrap_or_else(PoisonError::into_inner))
+    Ok(job
+        .total
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner))
 }
 
 impl Job<'_, '_> {
@@ -102,7 +120,11 @@ impl Job<'_, '_> {
                     (had == count && block.restart(first)).then_some(block)
                 });
                 let block = reused.unwrap_or_else(|| {
-                    (self.make)(BlockSpec { first_replicate: first, count, ..self.spec })
+                    (self.make)(BlockSpec {
+                        first_replicate: first,
+                        count,
+                        ..self.spec
+                    })
                 });
                 let (_, block) = last.insert((count, block));
                 if self.run_block(&mut **block, count as u64, &mut watch, &mut errors)? {

@@ -72,15 +72,25 @@ impl Summary {
 
     /// How many replicates are summarised.
     pub fn replicates(&self) -> u64 {
-        self.finished.iter().map(|range| range.end.saturating_sub(range.start)).sum()
+        self.finished
+            .iter()
+            .map(|range| range.end.saturating_sub(range.start))
+            .sum()
     }
 
     /// The parts of `wanted` that are not summarised.
     pub fn missing(&self, wanted: Range<u64>) -> Vec<Range<u64>> {
-        let starts = [0].into_iter().chain(self.finished.iter().map(|range| range.end));
-        let ends = self.finished.iter().map(|range| range.start).chain([u64::MAX]);
-        let gaps =
-            starts.zip(ends).map(|(start, end)| start.max(wanted.start)..end.min(wanted.end));
+        let starts = [0]
+            .into_iter()
+            .chain(self.finished.iter().map(|range| range.end));
+        let ends = self
+            .finished
+            .iter()
+            .map(|range| range.start)
+            .chain([u64::MAX]);
+        let gaps = starts
+            .zip(ends)
+            .map(|(start, end)| start.max(wanted.start)..end.min(wanted.end));
         gaps.filter(|gap| !gap.is_empty()).collect()
     }
 
@@ -91,30 +101,49 @@ impl Summary {
             return Err(CoreError::Mismatch);
         }
         for theirs in &other.finished {
-            if let Some(ours) =
-                self.finished.iter().find(|ours| ours.start < theirs.end && theirs.start < ours.end)
+            if let Some(ours) = self
+                .finished
+                .iter()
+                .find(|ours| ours.start < theirs.end && theirs.start < ours.end)
             {
-                return Err(CoreError::Overlap { replicate: ours.start.max(theirs.start) });
+                return Err(CoreError::Overlap {
+                    replicate: ours.start.max(theirs.start),
+                });
             }
         }
-        self.errors.iter_mut().zip(&other.errors).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.errors
+            .iter_mut()
+            .zip(&other.errors)
+            .for_each(|(ours, theirs)| ours.merge(theirs));
         for (ours, theirs) in self.crossings.iter_mut().zip(&other.crossings) {
             ours.count += theirs.count;
             ours.peak_ratio.merge(&theirs.peak_ratio);
         }
-        other.divergence.into_iter().for_each(|divergence| self.diverged(divergence));
-        other.finished.iter().for_each(|range| self.finish(range.clone()));
+        other
+            .divergence
+            .into_iter()
+            .for_each(|divergence| self.diverged(divergence));
+        other
+            .finished
+            .iter()
+            .for_each(|range| self.finish(range.clone()));
         Ok(())
     }
 
     pub(super) fn diverged(&mut self, new: Divergence) {
-        let merge = |old: Divergence| Divergence { count: old.count + new.count, ..old.min(new) };
+        let merge = |old: Divergence| Divergence {
+            count: old.count + new.count,
+            ..old.min(new)
+        };
         self.divergence = Some(self.divergence.map_or(new, merge));
     }
 
     pub(super) fn finish(&mut self, range: Range<u64>) {
-        self.finished
-            .insert(self.finished.partition_point(|other| other.start < range.start), range);
+        self.finished.insert(
+            self.finished
+                .partition_point(|other| other.start < range.start),
+            range,
+        );
         self.finished.dedup_by(|next, last| {
             let touch = last.end == next.start;
             last.end = if touch { next.end } else { last.end };

@@ -12,7 +12,9 @@ pub trait Limit: Sync {
 
     /// A value that the bound is not below on these steps. Override it if you can do so quickly.
     fn least(&self, steps: RangeInclusive<u64>) -> f64 {
-        steps.map(|step| self.at(step)).fold(f64::INFINITY, f64::min)
+        steps
+            .map(|step| self.at(step))
+            .fold(f64::INFINITY, f64::min)
     }
 }
 
@@ -44,7 +46,11 @@ impl<'a> Stairs<'a> {
                 step = end;
             }
         }
-        Self { limits, ends, least }
+        Self {
+            limits,
+            ends,
+            least,
+        }
     }
 }
 
@@ -142,7 +148,10 @@ impl Watch {
             highest = f64::INFINITY;
         }
         let count = stairs.limits.len();
-        for (index, &least) in stairs.least[self.stair * count..][..count].iter().enumerate() {
+        for (index, &least) in stairs.least[self.stair * count..][..count]
+            .iter()
+            .enumerate()
+        {
             let inverse = least.recip();
             for (peak, top) in self.peak[index * width..][..width].iter_mut().zip(&*top) {
                 let ratio = top * inverse;
@@ -162,7 +171,11 @@ impl Watch {
                 self.diverged_at[lane].get_or_insert(step);
             }
         }
-        for (top, _) in top.iter_mut().zip(&self.diverged_at).filter(|(_, at)| at.is_some()) {
+        for (top, _) in top
+            .iter_mut()
+            .zip(&self.diverged_at)
+            .filter(|(_, at)| at.is_some())
+        {
             *top = f64::INFINITY;
         }
         self.any_diverged = true;
@@ -177,8 +190,9 @@ impl Watch {
         limit: &dyn Limit,
         least: f64,
     ) {
-        for (lane, crossed) in
-            self.crossed[index * self.width..][..self.width].iter_mut().enumerate()
+        for (lane, crossed) in self.crossed[index * self.width..][..self.width]
+            .iter_mut()
+            .enumerate()
         {
             if !*crossed && top[lane] > least {
                 let mut errors = rows[lane..].iter().step_by(self.width).zip(self.step + 1..);
@@ -194,7 +208,11 @@ impl Watch {
     /// Adds the finished block, whose first lanes hold `replicates`.
     pub(super) fn report(&self, replicates: Range<u64>, summary: &mut Summary) {
         let count = (replicates.end - replicates.start) as usize;
-        for (errors, row) in summary.errors.iter_mut().zip(self.recorded.chunks_exact(self.width)) {
+        for (errors, row) in summary
+            .errors
+            .iter_mut()
+            .zip(self.recorded.chunks_exact(self.width))
+        {
             row[..count].iter().for_each(|&error| errors.record(error));
         }
         for (index, crossings) in summary.crossings.iter_mut().enumerate() {
@@ -204,8 +222,13 @@ impl Watch {
             }
         }
         for (replicate, step) in replicates.clone().zip(&self.diverged_at) {
-            step.iter()
-                .for_each(|&step| summary.diverged(Divergence { step, replicate, count: 1 }));
+            step.iter().for_each(|&step| {
+                summary.diverged(Divergence {
+                    step,
+                    replicate,
+                    count: 1,
+                })
+            });
         }
         summary.finish(replicates);
     }

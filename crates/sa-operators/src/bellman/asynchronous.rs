@@ -34,24 +34,44 @@ impl PairSampler {
             |sampling| normalised(sampling, dim),
         )?;
         if let Some(pair) = rates.iter().position(|&rate| !rate.is_normal()) {
-            let (state, action) =
-                (mdp.state_name(mdp.state_of(pair)).into(), mdp.action_name(pair).into());
-            return Err(OperatorError::NeverDrawn { state, action, probability: rates[pair] });
+            let (state, action) = (
+                mdp.state_name(mdp.state_of(pair)).into(),
+                mdp.action_name(pair).into(),
+            );
+            return Err(OperatorError::NeverDrawn {
+                state,
+                action,
+                probability: rates[pair],
+            });
         }
         let mut moves = Vec::with_capacity(mdp.outcome_count());
         for (pair, rate) in (0..).zip(&rates) {
             let outcomes = mdp.outcomes(pair as usize);
             moves.extend(outcomes.map(|o| {
-                (rate * o.probability, Move { from: pair, next: o.next as u32, reward: o.reward })
+                (
+                    rate * o.probability,
+                    Move {
+                        from: pair,
+                        next: o.next as u32,
+                        reward: o.reward,
+                    },
+                )
             }));
         }
-        let (moves, least_rate) = (Alias::new(&moves), rates.iter().copied().fold(1.0, f64::min));
+        let (moves, least_rate) = (
+            Alias::new(&moves),
+            rates.iter().copied().fold(1.0, f64::min),
+        );
         let structure = BellmanStructure {
             least_rate,
             relative_bias: 2.0 * moves.rounding(),
             ..model.structure.clone()
         };
-        Ok(Self { moves, structure, rates })
+        Ok(Self {
+            moves,
+            structure,
+            rates,
+        })
     }
 
     /// The facts that a user would declare of this model and sampling, for a certificate.
@@ -118,8 +138,11 @@ impl AsyncQLearning {
             size: growth(top(|_, n| n.size), size_slope, exact.error),
             noisy_coordinates: pairs.len(),
         };
-        let variance: f64 =
-            pairs.iter().zip(mu).map(|(n, mu)| mu * n.deviation.powi(2).max(1e-300)).sum();
+        let variance: f64 = pairs
+            .iter()
+            .zip(mu)
+            .map(|(n, mu)| mu * n.deviation.powi(2).max(1e-300))
+            .sum();
         let noise = Noise {
             profile: Some(profile),
             root_mean_square: Some(growth(
@@ -133,14 +156,21 @@ impl AsyncQLearning {
         if factor >= 1.0 {
             return Err(OperatorError::NotContracting { factor });
         }
-        let caps = [top(|mu, n| mu.sqrt() * n.scale), top(|mu, n| (1.0 + mu) * n.scale)]
-            .map(|slope| Growth::linear(0.0, slope));
+        let caps = [
+            top(|mu, n| mu.sqrt() * n.scale),
+            top(|mu, n| (1.0 + mu) * n.scale),
+        ]
+        .map(|slope| Growth::linear(0.0, slope));
         let table = one_pair::Table::new(sampler.moves, &exact);
         Ok(Self {
             exact,
             rates: sampler.rates,
             table,
-            constants: Constants { contraction_factor: factor, noise, caps },
+            constants: Constants {
+                contraction_factor: factor,
+                noise,
+                caps,
+            },
         })
     }
 
@@ -156,7 +186,10 @@ impl Sampler for AsyncQLearning {
     }
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
-        let (step, structure) = (self.table.draw(rng.next_u64()), &self.exact.sampler.structure);
+        let (step, structure) = (
+            self.table.draw(rng.next_u64()),
+            &self.exact.sampler.structure,
+        );
         let (mdp, next) = (self.mdp(), step.next as usize);
         let value = if next == mdp.end() {
             0.0

@@ -38,9 +38,10 @@ impl Exact {
                 reward / (1.0 - structure.discount)
             }
         };
-        let levels = mdp.next.iter().zip(&mdp.reward).map(level);
-        let limits =
-            levels.fold((0.0, 0.0), |(low, high), level| (level.min(low), level.max(high)));
+        let levels = mdp.next_states().iter().zip(mdp.rewards()).map(level);
+        let limits = levels.fold((0.0, 0.0), |(low, high), level| {
+            (level.min(low), level.max(high))
+        });
         Ok(Self {
             norm,
             fixed_point: solution.q_values.into(),
@@ -51,8 +52,10 @@ impl Exact {
     }
 
     pub fn apply(&self, q: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
-        let (values, discount) =
-            (self.sampler.structure.values(q), self.sampler.structure.discount);
+        let (values, discount) = (
+            self.sampler.structure.values(q),
+            self.sampler.structure.discount,
+        );
         for (pair, out) in out.iter_mut().enumerate() {
             *out = self
                 .sampler
@@ -66,17 +69,26 @@ impl Exact {
     /// The noise of each pair.
     pub fn pair_noise(&self) -> Vec<PairNoise> {
         let (mdp, structure) = (&self.sampler.mdp, &self.sampler.structure);
-        let by_pair =
-            self.norm.weights().map_or_else(|| vec![1.0; mdp.pair_count()], <[f64]>::to_vec);
-        let (weights, values) =
-            (state_weights(mdp, &by_pair), structure.values(self.fixed_point.view()));
+        let by_pair = self
+            .norm
+            .weights()
+            .map_or_else(|| vec![1.0; mdp.pair_count()], <[f64]>::to_vec);
+        let (weights, values) = (
+            state_weights(mdp, &by_pair),
+            structure.values(self.fixed_point.view()),
+        );
         let noise = |scratch: &mut Vec<_>, (pair, &weight)| {
             scratch.clear();
             scratch.extend(mdp.outcomes(pair));
             PairNoise::new(scratch, weight, structure.discount, &values, &weights)
         };
         let least = (mdp.pair_count() << 14).div_ceil(mdp.outcome_count());
-        by_pair.par_iter().enumerate().with_min_len(least).map_init(Vec::new, noise).collect()
+        by_pair
+            .par_iter()
+            .enumerate()
+            .with_min_len(least)
+            .map_init(Vec::new, noise)
+            .collect()
     }
 
     /// The constants, with what the sure range adds to them from this start.
@@ -94,8 +106,9 @@ impl Exact {
             constants.noise.clone(),
         )?;
         // This interval holds 0, every Q-value and every sample.
-        let (low, high) =
-            start.iter().fold(self.limits, |(low, high), &q| (q.min(low), q.max(high)));
+        let (low, high) = start
+            .iter()
+            .fold(self.limits, |(low, high), &q| (q.min(low), q.max(high)));
         let span = (high - low) * (1.0 + 1e-12);
         let mut range = f64::INFINITY;
         if span.is_finite() {

@@ -32,13 +32,18 @@ pub(super) struct PairNoise {
 fn spread(outcomes: &[Outcome], value: impl Fn(&Outcome) -> f64) -> (f64, f64) {
     // Measuring from the first outcome makes the noise exactly 0 where all are alike.
     let origin = value(&outcomes[0]);
-    let mean: f64 = outcomes.iter().map(|o| o.probability * (value(o) - origin)).sum();
+    let mean: f64 = outcomes
+        .iter()
+        .map(|o| o.probability * (value(o) - origin))
+        .sum();
     let size = largest(outcomes.iter().map(|o| value(o) - origin - mean));
     if size == 0.0 {
         return (0.0, 0.0);
     }
-    let variance: f64 =
-        outcomes.iter().map(|o| o.probability * ((value(o) - origin - mean) / size).powi(2)).sum();
+    let variance: f64 = outcomes
+        .iter()
+        .map(|o| o.probability * ((value(o) - origin - mean) / size).powi(2))
+        .sum();
     (size * variance.sqrt(), size)
 }
 
@@ -86,7 +91,9 @@ impl PairNoise {
                 .sum::<f64>()
                 .clamp(f64::MIN_POSITIVE, 0.5);
             let unit_deviation = (rest * (1.0 - rest)).sqrt();
-            noise.deviation_slope = noise.rms_weight.min(2.0 * unit_deviation * noise.top_weight);
+            noise.deviation_slope = noise
+                .rms_weight
+                .min(2.0 * unit_deviation * noise.top_weight);
             noise.size_slope =
                 largest(next().map(|(p, w)| (1.0 - 2.0 * p) * w + noise.mean_weight));
             noise.deviation_per_span = scale * discount * unit_deviation;
@@ -98,7 +105,12 @@ impl PairNoise {
 
 /// The largest value of one quantity over the pairs.
 pub(super) fn worst(pairs: &[PairNoise], of: impl Fn(usize, &PairNoise) -> f64) -> f64 {
-    largest(pairs.iter().enumerate().map(|(pair, noise)| of(pair, noise)))
+    largest(
+        pairs
+            .iter()
+            .enumerate()
+            .map(|(pair, noise)| of(pair, noise)),
+    )
 }
 
 /// `at_zero + slope·r`, where `at_zero` was worked out at a point within `doubt` of `Q*`.

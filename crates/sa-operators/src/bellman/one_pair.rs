@@ -96,9 +96,20 @@ impl Table {
             let record = &mut records[slot as usize..];
             (0..4).for_each(|lane| record[4 * lane] = self.sign * spec.start[pair]);
             record[EXACT] = self.sign * spec.target[pair];
-            spec.norm.weights().into_iter().for_each(|all| record[SCALE] = all[pair].recip());
+            spec.norm
+                .weights()
+                .into_iter()
+                .for_each(|all| record[SCALE] = all[pair].recip());
         }
-        moves::block(&spec, &self.moves, OnePair { table: self, records, worst: None })
+        moves::block(
+            &spec,
+            &self.moves,
+            OnePair {
+                table: self,
+                records,
+                worst: None,
+            },
+        )
     }
 }
 
@@ -119,7 +130,11 @@ fn four<S: Simd>(simd: S, numbers: &[f64], first: usize) -> f64x4<S> {
 #[inline(always)]
 fn errors_in<S: Simd, const WEIGHTED: bool>(simd: S, record: &[f64], lane: usize) -> f64x4<S> {
     let errors = (four(simd, record, 4 * (lane % 4)) - four(simd, record, EXACT)).abs();
-    if WEIGHTED { errors * four(simd, record, SCALE) } else { errors }
+    if WEIGHTED {
+        errors * four(simd, record, SCALE)
+    } else {
+        errors
+    }
 }
 
 /// A replicate's slot with the largest error, and that error.
@@ -140,10 +155,13 @@ fn scan<S: Simd, const WEIGHTED: bool>(simd: S, records: &[f64], lane: usize) ->
                 (top, from) =
                     std::hint::select_unpredictable(most > top, (most, first), (top, from));
             }
-            for (record, first) in
-                records[from..].chunks_exact(length).zip((from..).step_by(length))
+            for (record, first) in records[from..]
+                .chunks_exact(length)
+                .zip((from..).step_by(length))
             {
-                let found = errors_in::<S, WEIGHTED>(simd, record, lane).simd_eq(top).to_bitmask();
+                let found = errors_in::<S, WEIGHTED>(simd, record, lane)
+                    .simd_eq(top)
+                    .to_bitmask();
                 if found != 0 {
                     return (first as u32 + found.trailing_zeros(), top);
                 }
@@ -167,16 +185,21 @@ impl OnePair<'_> {
             let (slot, error) = scan::<S, WEIGHTED>(simd, records, 0);
             ([slot; 4], [error; 4])
         });
-        let (discount, fetch) = (table.discount, !PLAIN && table.further.len() > CACHED_GROUPS);
+        let (discount, fetch) = (
+            table.discount,
+            !PLAIN && table.further.len() > CACHED_GROUPS,
+        );
         let load = |x| f64x4::load_array(simd, x);
         for (index, ((&stepsize, moves_now), errors)) in
             stepsizes.iter().zip(moves).zip(errors).enumerate()
         {
             if fetch && let Some(later) = moves.get(index + LOOK_AHEAD) {
                 for (lane, &[from, next]) in later.ends.iter().enumerate() {
-                    for at in
-                        [from as usize + 4 * lane, from as usize + EXACT, next as usize + 4 * lane]
-                    {
+                    for at in [
+                        from as usize + 4 * lane,
+                        from as usize + EXACT,
+                        next as usize + 4 * lane,
+                    ] {
                         prefetch(records, at);
                     }
                 }
@@ -186,7 +209,11 @@ impl OnePair<'_> {
             for lane in 0..4 {
                 let (slot, next) = (slots[lane] as usize, moves_now.ends[lane][1] as usize);
                 let mut best = four(simd, records, next + 4 * lane);
-                for more in 0..if PLAIN { 0 } else { table.further[next / length] as usize } {
+                for more in 0..if PLAIN {
+                    0
+                } else {
+                    table.further[next / length] as usize
+                } {
                     best = best.max(four(simd, records, next + (more + 1) * length + 4 * lane));
                 }
                 let (low, high): (f64x2<S>, _) = best.split();
@@ -198,7 +225,11 @@ impl OnePair<'_> {
             let target = load(moves_now.rewards) + load(even).max(load(odd)) * discount;
             let new = load(old) + (target - load(old)) * stepsize;
             let distance = (new - load(exact)).abs();
-            let distance = if WEIGHTED { distance * load(scale) } else { distance };
+            let distance = if WEIGHTED {
+                distance * load(scale)
+            } else {
+                distance
+            };
             let mut news = distance.simd_gt(load(*worst)).any_true();
             for (lane, &slot) in slots.iter().enumerate() {
                 records[slot as usize..slot as usize + length - 3][4 * lane] = new[lane];

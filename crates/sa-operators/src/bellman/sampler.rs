@@ -36,9 +36,16 @@ impl ModelSampler {
     pub fn new(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
         let episodic = UnitInterval.check("the discount", discount)? == 1.0;
         let mdp = if episodic { mdp.episodic() } else { mdp };
-        let actions: Vec<_> = (0..mdp.state_count()).map(|state| mdp.pairs(state).len()).collect();
-        let low = mdp.reward.iter().copied().reduce(f64::min).ok_or(OperatorError::NoPairs)?;
-        let rewards = low..=mdp.reward.iter().copied().fold(low, f64::max);
+        let actions: Vec<_> = (0..mdp.state_count())
+            .map(|state| mdp.pairs(state).len())
+            .collect();
+        let low = mdp
+            .rewards()
+            .iter()
+            .copied()
+            .reduce(f64::min)
+            .ok_or(OperatorError::NoPairs)?;
+        let rewards = low..=mdp.rewards().iter().copied().fold(low, f64::max);
         let structure = if episodic {
             let times = times_to_end(&mdp)?;
             let longest = largest(times.iter().copied());
@@ -54,7 +61,11 @@ impl ModelSampler {
             relative_bias: 2.0 * outcomes.rounding(),
             ..structure.with_objective(mdp.objective())
         };
-        Ok(Self { mdp, outcomes, structure })
+        Ok(Self {
+            mdp,
+            outcomes,
+            structure,
+        })
     }
 
     /// The model, whose pairs are the coordinates.
@@ -70,7 +81,10 @@ impl ModelSampler {
     /// Adds `count` draws of every pair, by counting how many of them pick each outcome.
     #[inline(always)]
     fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, tally: &mut Tally) {
-        let (values, sign) = (self.structure.discounted_values(tally.point()), self.structure.sign);
+        let (values, sign) = (
+            self.structure.discounted_values(tally.point()),
+            self.structure.sign,
+        );
         let (mut buffer, mut top) = ([[0; 32]; 16], 0);
         for chunk in &self.outcomes.chunks {
             for tile in &chunk.tiles {
@@ -103,8 +117,10 @@ impl ModelSampler {
                 );
             }
         }
-        (tally.count, tally.largest) =
-            (tally.count + count, largest([tally.largest, f64::from_bits(top)]));
+        (tally.count, tally.largest) = (
+            tally.count + count,
+            largest([tally.largest, f64::from_bits(top)]),
+        );
     }
 }
 
@@ -118,11 +134,16 @@ fn times_to_end(mdp: &Mdp) -> Result<Vec<f64>, OperatorError> {
     let margin = |pair: usize| {
         let (outcomes, time) = (mdp.outcomes(pair), times[pair]);
         let rounding = f64::EPSILON * (outcomes.len() + 2) as f64 * time;
-        time - outcomes.map(|o| o.probability * by_state[o.next]).sum::<f64>() - rounding
+        time - outcomes
+            .map(|o| o.probability * by_state[o.next])
+            .sum::<f64>()
+            - rounding
     };
     let least = (0..mdp.pair_count()).map(margin).fold(1.0, f64::min);
     if least < 0.5 {
-        return Err(OperatorError::NotContracting { factor: 1.0 - largest(times).recip() });
+        return Err(OperatorError::NotContracting {
+            factor: 1.0 - largest(times).recip(),
+        });
     }
     times.iter_mut().for_each(|time| *time /= least);
     Ok(times)

@@ -53,8 +53,13 @@ impl BellmanStructure {
         let horizon = (1.0 - BelowOne.check("the discount", discount)?).recip();
         let (low, high) = rewards.into_inner();
         NonNegative.check("the width of the range of rewards", high - low)?;
-        let pairs = actions.iter().fold(0usize, |sum, &count| sum.saturating_add(count));
-        NonNegative.check("2³² less the number of pairs", f64::from(u32::MAX) - pairs as f64)?;
+        let pairs = actions
+            .iter()
+            .fold(0usize, |sum, &count| sum.saturating_add(count));
+        NonNegative.check(
+            "2³² less the number of pairs",
+            f64::from(u32::MAX) - pairs as f64,
+        )?;
         let ends = actions.iter().scan(0, |sum, &count| {
             *sum += count as u32;
             Some(*sum)
@@ -90,7 +95,10 @@ impl BellmanStructure {
     /// Takes the rewards as costs, to be minimised.
     #[must_use]
     pub fn with_objective(self, objective: Objective) -> Self {
-        Self { sign: objective.sign(), ..self }
+        Self {
+            sign: objective.sign(),
+            ..self
+        }
     }
 
     /// Q-values of 0, to start from.
@@ -99,26 +107,35 @@ impl BellmanStructure {
     }
 
     fn states(&self) -> impl ExactSizeIterator<Item = Range<usize>> + '_ {
-        self.first_pair.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
+        self.first_pair
+            .windows(2)
+            .map(|ends| ends[0] as usize..ends[1] as usize)
     }
 
     /// The best of a state's Q-values, or 0 if it has none.
     #[inline]
     pub(super) fn best(&self, q: impl IntoIterator<Item = f64>) -> f64 {
-        let best =
-            q.into_iter().map(|q| self.sign * q).reduce(|best, q| if q > best { q } else { best });
+        let best = q
+            .into_iter()
+            .map(|q| self.sign * q)
+            .reduce(|best, q| if q > best { q } else { best });
         best.map_or(0.0, |best| self.sign * best)
     }
 
     /// The value of each state, and a last 0 for the end.
     pub(super) fn values(&self, q: ArrayView1<f64>) -> Vec<f64> {
-        self.states().map(|pairs| self.best(pairs.map(|pair| q[pair]))).chain([0.0]).collect()
+        self.states()
+            .map(|pairs| self.best(pairs.map(|pair| q[pair])))
+            .chain([0.0])
+            .collect()
     }
 
     /// `γV` for each state and the end, signed so that it is maximised.
     pub(super) fn discounted_values(&self, q: ArrayView1<f64>) -> Vec<f64> {
         let mut values = self.values(q);
-        values.iter_mut().for_each(|value| *value = self.discount * (self.sign * *value));
+        values
+            .iter_mut()
+            .for_each(|value| *value = self.discount * (self.sign * *value));
         values
     }
 
@@ -159,8 +176,13 @@ impl BellmanStructure {
     /// What follows for the greedy policy of `q`, given `‖Tq − q‖∞ ≤ residual`.
     pub fn decide(&self, q: ArrayView1<f64>, residual: f64) -> Result<Decision, OperatorError> {
         CoreError::check_point("the Q-values", q, self.norm.dim())?;
-        let error =
-            |pair: usize| residual * self.times.as_ref().map_or(self.horizon, |times| times[pair]);
+        let error = |pair: usize| {
+            residual
+                * self
+                    .times
+                    .as_ref()
+                    .map_or(self.horizon, |times| times[pair])
+        };
         let mut values = self.values(q);
         values.pop();
         let policy: Vec<_> = self
@@ -173,7 +195,12 @@ impl BellmanStructure {
                 .is_some_and(|a| pairs.all(|b| a == b || (q[a] - q[b]).abs() > error(a) + error(b)))
         };
         let proved_optimal = self.states().zip(&policy).map(proved).collect();
-        Ok(Decision { values, policy, proved_optimal, policy_loss: 2.0 * residual * self.horizon })
+        Ok(Decision {
+            values,
+            policy,
+            proved_optimal,
+            policy_loss: 2.0 * residual * self.horizon,
+        })
     }
 }
 
@@ -188,15 +215,20 @@ impl Structure for BellmanStructure {
 
     fn sample_bound(&self, q: ArrayView1<f64>) -> f64 {
         let widen = |(low, high): (f64, f64), &x: &f64| {
-            (if x < low { x } else { low }, if x > high { x } else { high })
+            (
+                if x < low { x } else { low },
+                if x > high { x } else { high },
+            )
         };
         let (q_low, q_high) = q.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen);
         // The end's value, 0, is among these, whether or not an episode has been seen to end.
         let (v_low, v_high) = self.values(q).iter().fold((0.0, 0.0), widen);
         let (low, high) = self.rewards;
         let rounding = 8.0 * f64::EPSILON * largest([q_low, q_high, low, high]);
-        (largest([high + self.discount * v_high - q_low, q_high - low - self.discount * v_low])
-            + rounding)
+        (largest([
+            high + self.discount * v_high - q_low,
+            q_high - low - self.discount * v_low,
+        ]) + rounding)
             / self.least_rate
     }
 
@@ -210,7 +242,10 @@ impl Structure for BellmanStructure {
 
     fn summarise(&self, q: &[f64], values: &mut Vec<f64>) {
         values.clear();
-        values.extend(self.states().map(|pairs| self.best(q[pairs].iter().copied())));
+        values.extend(
+            self.states()
+                .map(|pairs| self.best(q[pairs].iter().copied())),
+        );
     }
 
     fn move_to(&self, q: &mut [f64], values: &[f64]) {

@@ -19,11 +19,20 @@ const LOOK_AHEAD: usize = 24;
 pub(super) fn layout(model: &ModelSampler, level: Level) -> Layout {
     let (lanes, pairs) = (vector_width(level), model.mdp.pair_count());
     // Narrower blocks keep a large model's values in the cache.
-    let width = if model.mdp.state_count() <= 2500 { WIDEST } else { 16 }.min(4 * lanes);
+    let width = if model.mdp.state_count() <= 2500 {
+        WIDEST
+    } else {
+        16
+    }
+    .min(4 * lanes);
     // About the instructions that a pair takes in one vector, over those of a single replicate.
     let (compared, aliased) = model.outcomes.effort();
     let least_width = (25 * pairs + 5 * compared + 9 * lanes * aliased).div_ceil(45 * pairs);
-    Layout { width, least_width, divisible: model.outcomes.chunks.len() > 2 }
+    Layout {
+        width,
+        least_width,
+        divisible: model.outcomes.chunks.len() > 2,
+    }
 }
 
 pub(super) fn block<'a>(model: &'a ModelSampler, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
@@ -70,10 +79,18 @@ impl<'a> BlockMaker<'a> for Maker<'a> {
         let Self { model, spec } = self;
         let structure = &model.structure;
         let part = |chunk: &'a Chunk| {
-            let exact =
-                spec.target[chunk.pairs.clone()].iter().map(|q| structure.sign * q).collect();
-            let actions = chunk.states.clone().map(|state| model.mdp.pairs(state).len() as u32);
-            let weights = spec.norm.weights().map_or(&[][..], |all| &all[chunk.pairs.clone()]);
+            let exact = spec.target[chunk.pairs.clone()]
+                .iter()
+                .map(|q| structure.sign * q)
+                .collect();
+            let actions = chunk
+                .states
+                .clone()
+                .map(|state| model.mdp.pairs(state).len() as u32);
+            let weights = spec
+                .norm
+                .weights()
+                .map_or(&[][..], |all| &all[chunk.pairs.clone()]);
             Part::<L, N> {
                 chunk,
                 discount: structure.discount,
@@ -91,7 +108,13 @@ impl<'a> BlockMaker<'a> for Maker<'a> {
             true => chunks.par_iter().map(part).collect(),
             false => chunks.iter().map(part).collect(),
         };
-        let mut sweep = Sweep { lane, model, spec, parts, values: Default::default() };
+        let mut sweep = Sweep {
+            lane,
+            model,
+            spec,
+            parts,
+            values: Default::default(),
+        };
         sweep.restart(spec.first_replicate);
         Box::new(sweep)
     }
@@ -107,7 +130,8 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
         let reset = |(index, part): (usize, &mut Part<L, N>)| {
             let start = spec.start[part.chunk.pairs.clone()].iter();
             part.q.clear();
-            part.q.extend(start.map(|&q| [lane.splat(structure.sign * q); N]));
+            part.q
+                .extend(start.map(|&q| [lane.splat(structure.sign * q); N]));
             part.streams = std::array::from_fn(|j| {
                 let first = first_replicate.wrapping_add((j * L::WIDTH) as u64);
                 Xoshiro::new(lane, spec.seed, first, index as u64)
@@ -131,21 +155,43 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
         let (lane, width, [current, next]) = (self.lane, self.width(), &mut self.values);
         if !self.spec.share {
-            sweep(lane, &mut self.parts, stepsizes, errors, Current::Own(current), next);
+            sweep(
+                lane,
+                &mut self.parts,
+                stepsizes,
+                errors,
+                Current::Own(current),
+                next,
+            );
             if stepsizes.len() % 2 == 1 {
                 std::mem::swap(current, next);
             }
             return;
         }
         // With few parts, one task for each thread keeps each part in one core's cache.
-        let together = self.parts.len().div_ceil(rayon::current_num_threads()).min(4);
+        let together = self
+            .parts
+            .len()
+            .div_ceil(rayon::current_num_threads())
+            .min(4);
         for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(width)) {
             let by_chunk = next.par_chunks_mut(together * self.model.outcomes.chunk_states);
-            let found = self.parts.par_chunks_mut(together).zip(by_chunk).map(|(parts, next)| {
-                let mut errors = [0.0; WIDEST];
-                sweep(lane, parts, &[stepsize], &mut errors, Current::Shared(current), next);
-                errors
-            });
+            let found = self
+                .parts
+                .par_chunks_mut(together)
+                .zip(by_chunk)
+                .map(|(parts, next)| {
+                    let mut errors = [0.0; WIDEST];
+                    sweep(
+                        lane,
+                        parts,
+                        &[stepsize],
+                        &mut errors,
+                        Current::Shared(current),
+                        next,
+                    );
+                    errors
+                });
             let larger =
                 |a: [f64; WIDEST], b: [f64; WIDEST]| std::array::from_fn(|i| a[i].max(b[i]));
             errors.copy_from_slice(&found.reduce(|| [0.0; WIDEST], larger)[..width]);
@@ -237,7 +283,11 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
     fn update(&mut self, lane: L, tile: &Tile, stepsize: L::Float, values: &[[L::Float; N]]) {
         // A single replicate reads only the value that it draws, so it has nothing to fetch ahead.
         let fetch = L::WIDTH > 1 && size_of_val(values) > CACHED_BYTES;
-        let mut ahead = self.chunk.next.get(tile.next + LOOK_AHEAD..).unwrap_or_default();
+        let mut ahead = self
+            .chunk
+            .next
+            .get(tile.next + LOOK_AHEAD..)
+            .unwrap_or_default();
         let q = &mut self.q[tile.pairs.clone()];
         self.chunk.for_each(
             tile,
@@ -274,22 +324,35 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
         tile: &Tile,
         next_values: &mut [[L::Float; N]],
     ) -> [L::Float; N] {
-        let (q, exact, discount) =
-            (&self.q[..], &self.exact[..self.q.len()], lane.splat(self.discount));
-        let scales = if WEIGHTED { &self.scales[..q.len()] } else { exact };
+        let (q, exact, discount) = (
+            &self.q[..],
+            &self.exact[..self.q.len()],
+            lane.splat(self.discount),
+        );
+        let scales = if WEIGHTED {
+            &self.scales[..q.len()]
+        } else {
+            exact
+        };
         let (mut error, mut start) = ([lane.splat(0.0); N], tile.first_closed);
-        for (value, &actions) in
-            next_values[tile.closes.clone()].iter_mut().zip(&self.actions[tile.closes.clone()])
+        for (value, &actions) in next_values[tile.closes.clone()]
+            .iter_mut()
+            .zip(&self.actions[tile.closes.clone()])
         {
             let own = start..start + actions as usize;
             start = own.end;
-            let Some(&(mut best)) = q[own.clone()].first() else { continue };
+            let Some(&(mut best)) = q[own.clone()].first() else {
+                continue;
+            };
             for pair in own {
                 let (x, exact) = (q[pair], lane.splat(exact[pair]));
                 for j in 0..N {
                     let distance = L::abs(x[j] - exact);
-                    let scaled =
-                        if WEIGHTED { distance * lane.splat(scales[pair]) } else { distance };
+                    let scaled = if WEIGHTED {
+                        distance * lane.splat(scales[pair])
+                    } else {
+                        distance
+                    };
                     (error[j], best[j]) = (L::max(error[j], scaled), L::max(best[j], x[j]));
                 }
             }

@@ -29,10 +29,18 @@ impl QLearning {
         let pairs = exact.pair_noise();
         let top = |of: fn(&PairNoise) -> f64| worst(&pairs, |_, noise| of(noise));
         let length = |of: fn(&PairNoise) -> f64| {
-            pairs.iter().map(|noise| of(noise).powi(2).max(1e-300)).sum::<f64>().sqrt()
+            pairs
+                .iter()
+                .map(|noise| of(noise).powi(2).max(1e-300))
+                .sum::<f64>()
+                .sqrt()
         };
         let profile = Profile {
-            deviation: growth(top(|n| n.deviation), top(|n| n.deviation_slope), exact.error),
+            deviation: growth(
+                top(|n| n.deviation),
+                top(|n| n.deviation_slope),
+                exact.error,
+            ),
             size: growth(top(|n| n.size), top(|n| n.size_slope), exact.error),
             noisy_coordinates: pairs
                 .iter()

@@ -3,7 +3,10 @@
 /// For each of `n` equally likely cells: the share kept for its own item, and the item that takes the rest.
 pub(super) fn cells(probabilities: impl ExactSizeIterator<Item = f64>) -> Vec<(f64, usize)> {
     let n = probabilities.len();
-    let mut cells: Vec<_> = probabilities.enumerate().map(|(i, p)| (p * n as f64, i)).collect();
+    let mut cells: Vec<_> = probabilities
+        .enumerate()
+        .map(|(i, p)| (p * n as f64, i))
+        .collect();
     let (mut light, mut heavy): (Vec<_>, Vec<_>) = (0..n).partition(|&i| cells[i].0 < 1.0);
     while let (Some(&donor), Some(taker)) = (heavy.last(), light.pop()) {
         cells[taker].1 = donor;
@@ -32,13 +35,23 @@ impl<T: Copy> Alias<T> {
         let mask = items.len().next_power_of_two() as u64 - 1;
         let pack =
             |(share, other): (f64, usize)| (share * 2f64.powi(64)) as u64 & !mask | other as u64;
-        let cells = cells(items.iter().map(|item| item.0)).into_iter().map(pack).collect();
-        Self { cells, mask, items: items.iter().map(|item| item.1).collect() }
+        let cells = cells(items.iter().map(|item| item.0))
+            .into_iter()
+            .map(pack)
+            .collect();
+        Self {
+            cells,
+            mask,
+            items: items.iter().map(|item| item.1).collect(),
+        }
     }
 
     /// The same distribution over other items.
     pub fn map(self, map: impl Fn(T) -> T) -> Self {
-        Self { items: self.items.into_iter().map(map).collect(), ..self }
+        Self {
+            items: self.items.into_iter().map(map).collect(),
+            ..self
+        }
     }
 
     /// A bound on the total variation between the draws and the probabilities given.

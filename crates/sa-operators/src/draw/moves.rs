@@ -75,16 +75,19 @@ impl<S: Simd, Q: Quad> Block for Quads<'_, S, Q> {
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
         let (simd, table) = (self.simd, self.table);
-        for (stepsizes, errors) in
-            stepsizes.chunks(BATCH).zip(errors.as_chunks_mut().0.chunks_mut(BATCH))
+        for (stepsizes, errors) in stepsizes
+            .chunks(BATCH)
+            .zip(errors.as_chunks_mut().0.chunks_mut(BATCH))
         {
             let moves = &mut self.moves[..stepsizes.len()];
             apart(
                 simd,
                 #[inline(always)]
                 || {
-                    let (draw, mut streams) =
-                        (table.drawer(), Xoshiro::<u64x4<S>>::load(simd, self.streams));
+                    let (draw, mut streams) = (
+                        table.drawer(),
+                        Xoshiro::<u64x4<S>>::load(simd, self.streams),
+                    );
                     let drawn = &mut self.drawn[..moves.len()];
                     for drawn in &mut *drawn {
                         for (drawn, word) in drawn.iter_mut().zip(streams.next_vector().to_array())

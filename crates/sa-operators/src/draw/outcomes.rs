@@ -118,14 +118,24 @@ impl Outcomes {
         let chunks = if chunk_states == states {
             vec![chunk(0)]
         } else {
-            (0..states).into_par_iter().step_by(chunk_states).map(chunk).collect()
+            (0..states)
+                .into_par_iter()
+                .step_by(chunk_states)
+                .map(chunk)
+                .collect()
         };
-        Self { chunks, chunk_states }
+        Self {
+            chunks,
+            chunk_states,
+        }
     }
 
     /// A bound on the total variation between any pair's draws and its probabilities.
     pub fn rounding(&self) -> f64 {
-        let most = self.chunks.iter().fold(1, |most, chunk| chunk.most_outcomes.max(most));
+        let most = self
+            .chunks
+            .iter()
+            .fold(1, |most, chunk| chunk.most_outcomes.max(most));
         3.0 * (most - 1) as f64 / RANGE
     }
 
@@ -134,7 +144,10 @@ impl Outcomes {
         let groups = self.chunks.iter().flat_map(|chunk| &chunk.groups);
         (
             self.chunks.iter().map(|chunk| chunk.next.len()).sum(),
-            groups.filter(|group| group.form.alias).map(|group| group.places.len()).sum(),
+            groups
+                .filter(|group| group.form.alias)
+                .map(|group| group.places.len())
+                .sum(),
         )
     }
 }
@@ -143,7 +156,10 @@ impl Outcomes {
 fn merge(mdp: &Mdp, pair: usize, merged: &mut Vec<Outcome>) {
     let sign = mdp.objective().sign();
     merged.clear();
-    merged.extend(mdp.outcomes(pair).map(|o| Outcome { reward: sign * o.reward, ..o }));
+    merged.extend(mdp.outcomes(pair).map(|o| Outcome {
+        reward: sign * o.reward,
+        ..o
+    }));
     merged.sort_by(|a, b| a.next.cmp(&b.next).then(a.reward.total_cmp(&b.reward)));
     merged.dedup_by(|next, kept| {
         let same = (next.next, next.reward) == (kept.next, kept.reward);
@@ -165,9 +181,13 @@ fn accumulate(outcomes: &mut Vec<Outcome>) {
 
 impl Chunk {
     fn new(mdp: &Mdp, states: Range<usize>, most_compared: usize) -> Self {
-        let ends = &mdp.first_pair[states.start + 1..=states.end];
+        let ends = &mdp.first_pairs()[states.start + 1..=states.end];
         let pairs = mdp.pairs(states.start).start..mdp.pairs(states.end - 1).end;
-        let mut chunk = Self { states, pairs: pairs.clone(), ..Self::default() };
+        let mut chunk = Self {
+            states,
+            pairs: pairs.clone(),
+            ..Self::default()
+        };
         let (mut rows, mut forms) = (vec![Vec::new(); TILE.min(pairs.len())], Vec::new());
         for first in pairs.clone().step_by(TILE) {
             let (end, mut draws) = (pairs.end.min(first + TILE), 0);
@@ -180,20 +200,37 @@ impl Chunk {
                 }
                 let one_reward = row.iter().all(|outcome| outcome.reward == row[0].reward);
                 let padded = !alias && row.len() > FEW;
-                let length = if padded { row.len().next_power_of_two() } else { row.len() } as u32;
-                let form = Form { alias, length, one_reward };
-                forms.push((form, Place { pair: index, draw: draws, outcomes: row.len() as u8 }));
+                let length = if padded {
+                    row.len().next_power_of_two()
+                } else {
+                    row.len()
+                } as u32;
+                let form = Form {
+                    alias,
+                    length,
+                    one_reward,
+                };
+                forms.push((
+                    form,
+                    Place {
+                        pair: index,
+                        draw: draws,
+                        outcomes: row.len() as u8,
+                    },
+                ));
                 draws += u8::from(row.len() > 1);
             }
             forms.sort_by_key(|&(form, place)| (form, place.outcomes));
             let (next, groups) = (chunk.next.len(), chunk.groups.len());
-            forms.chunk_by(|a, b| a.0 == b.0).for_each(|group| chunk.push(group, &rows));
+            forms
+                .chunk_by(|a, b| a.0 == b.0)
+                .for_each(|group| chunk.push(group, &rows));
             forms.clear();
             let closed = chunk.tiles.last().map_or(0, |tile| tile.closes.end);
             chunk.tiles.push(Tile {
                 pairs: first - pairs.start..end - pairs.start,
                 closes: closed..ends.partition_point(|&last| last as usize <= end),
-                first_closed: mdp.first_pair[chunk.states.start + closed] as usize - pairs.start,
+                first_closed: mdp.first_pairs()[chunk.states.start + closed] as usize - pairs.start,
                 words: usize::from(draws).div_ceil(2),
                 next,
                 groups: groups..chunk.groups.len(),
@@ -209,29 +246,44 @@ impl Chunk {
         self.groups.push(Group {
             form,
             places: first..first + members.len() as u32,
-            first: if form.alias { self.cells.len() } else { self.next.len() } as u32,
+            first: if form.alias {
+                self.cells.len()
+            } else {
+                self.next.len()
+            } as u32,
             rewards: self.rewards.len() as u32,
         });
         for &(_, place) in members {
             let row = &rows[place.pair()];
             self.places.push(place);
-            self.rewards.extend(form.one_reward.then_some(row[0].reward));
+            self.rewards
+                .extend(form.one_reward.then_some(row[0].reward));
             let mut keep = |outcome: &Outcome| {
-                self.rewards.extend((!form.one_reward).then_some(outcome.reward));
+                self.rewards
+                    .extend((!form.one_reward).then_some(outcome.reward));
                 outcome.next as u32
             };
             if form.alias {
                 let cells = alias::cells(row.iter().map(|outcome| outcome.probability));
-                self.cells.extend(cells.into_iter().zip(row).map(|((share, other), own)| Cell {
-                    cut: (share * RANGE + 0.5) as u32,
-                    next: [keep(own), keep(&row[other])],
-                }));
+                self.cells.extend(
+                    cells
+                        .into_iter()
+                        .zip(row)
+                        .map(|((share, other), own)| Cell {
+                            cut: (share * RANGE + 0.5) as u32,
+                            next: [keep(own), keep(&row[other])],
+                        }),
+                );
             } else {
-                let (length, (last, earlier)) =
-                    (form.length as usize, (&row[row.len() - 1], &row[..row.len() - 1]));
-                self.next.extend(earlier.iter().chain(repeat(last)).take(length).map(keep));
+                let (length, (last, earlier)) = (
+                    form.length as usize,
+                    (&row[row.len() - 1], &row[..row.len() - 1]),
+                );
+                self.next
+                    .extend(earlier.iter().chain(repeat(last)).take(length).map(keep));
                 let cut = |outcome: &Outcome| (outcome.probability - 1.0 - RANGE / 2.0) as i32;
-                self.cuts.extend(earlier.iter().map(cut).chain(repeat(i32::MAX)).take(length));
+                self.cuts
+                    .extend(earlier.iter().map(cut).chain(repeat(i32::MAX)).take(length));
             }
         }
     }
@@ -241,7 +293,11 @@ impl Chunk {
     #[inline(always)]
     pub fn for_each(&self, tile: &Tile, mut visit: impl FnMut(&Place, Row)) {
         for group in &self.groups[tile.groups.clone()] {
-            let Form { alias, length, one_reward } = group.form;
+            let Form {
+                alias,
+                length,
+                one_reward,
+            } = group.form;
             macro_rules! compared {
                 ($($length:literal)*) => {
                     match (length, one_reward) {
@@ -282,20 +338,41 @@ impl Chunk {
         for (((place, rewards), cuts), next) in
             self.places(group).iter().zip(rewards).zip(cuts).zip(next)
         {
-            let outcomes =
-                if length <= FEW { length } else { usize::from(place.outcomes).clamp(2, length) };
-            visit(place, Row { choice: Choice::Compared { cuts, next, outcomes }, rewards });
+            let outcomes = if length <= FEW {
+                length
+            } else {
+                usize::from(place.outcomes).clamp(2, length)
+            };
+            visit(
+                place,
+                Row {
+                    choice: Choice::Compared {
+                        cuts,
+                        next,
+                        outcomes,
+                    },
+                    rewards,
+                },
+            );
         }
     }
 
     #[inline(always)]
     fn aliased(&self, group: &Group, one_reward: bool, visit: &mut impl FnMut(&Place, Row)) {
         let outcomes = group.form.length as usize;
-        let (mut rewards, mut cells) =
-            (&self.rewards[group.rewards as usize..], &self.cells[group.first as usize..]);
+        let (mut rewards, mut cells) = (
+            &self.rewards[group.rewards as usize..],
+            &self.cells[group.first as usize..],
+        );
         for place in self.places(group) {
             let rewards = take(&mut rewards, if one_reward { 1 } else { 2 * outcomes });
-            visit(place, Row { choice: Choice::Alias(take(&mut cells, outcomes)), rewards });
+            visit(
+                place,
+                Row {
+                    choice: Choice::Alias(take(&mut cells, outcomes)),
+                    rewards,
+                },
+            );
         }
     }
 }

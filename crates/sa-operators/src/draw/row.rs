@@ -43,7 +43,11 @@ impl Row<'_> {
     /// How many next states it has in the table of those that are compared.
     #[inline(always)]
     pub fn compared(self) -> usize {
-        if let Choice::Compared { next, .. } = self.choice { next.len() } else { 0 }
+        if let Choice::Compared { next, .. } = self.choice {
+            next.len()
+        } else {
+            0
+        }
     }
 
     /// The reward and the next state, if nothing else can happen.
@@ -57,7 +61,11 @@ impl Row<'_> {
 
     #[inline(always)]
     fn reward(self, index: usize) -> f64 {
-        if let &[shared] = self.rewards { shared } else { self.rewards[index] }
+        if let &[shared] = self.rewards {
+            shared
+        } else {
+            self.rewards[index]
+        }
     }
 
     /// The reward and the next state that a draw picks.
@@ -72,9 +80,10 @@ impl Row<'_> {
                     }
                 } else {
                     for &cuts in cuts.as_chunks().0 {
-                        passed +=
-                            i32x8::load_array(simd, cuts).simd_lt(draw).to_bitmask().count_ones()
-                                as usize;
+                        passed += i32x8::load_array(simd, cuts)
+                            .simd_lt(draw)
+                            .to_bitmask()
+                            .count_ones() as usize;
                     }
                     // The remainder changes nothing, but spares checks of the index.
                     passed %= next.len();
@@ -85,7 +94,10 @@ impl Row<'_> {
                 let scaled = u64::from(draw as u32) * cells.len() as u64;
                 let index = (scaled >> 32) as usize;
                 let side = usize::from(scaled as u32 >= cells[index].cut);
-                (self.reward(2 * index + side), cells[index].next[side] as usize)
+                (
+                    self.reward(2 * index + side),
+                    cells[index].next[side] as usize,
+                )
             }
         }
     }
@@ -99,15 +111,21 @@ impl Row<'_> {
         words: &[L::Word; N],
         values: &[[L::Float; N]],
     ) -> [L::Float; N] {
-        if let Choice::Compared { cuts, next, outcomes } = self.choice
+        if let Choice::Compared {
+            cuts,
+            next,
+            outcomes,
+        } = self.choice
             && L::WIDTH > 1
         {
             let next = &next[..outcomes];
             // A reward that all outcomes share is added once, after the choice.
             return match *self.rewards {
-                [shared] => {
-                    add(lane, shared, blend(lane, cuts, next, words, values, |_, value| value))
-                }
+                [shared] => add(
+                    lane,
+                    shared,
+                    blend(lane, cuts, next, words, values, |_, value| value),
+                ),
                 ref rewards => {
                     let rewards = &rewards[..next.len()];
                     blend(
@@ -145,7 +163,12 @@ impl Row<'_> {
         size: usize,
         mut add: impl FnMut(f64, usize, f64),
     ) {
-        let Choice::Compared { cuts, next, outcomes } = self.choice else {
+        let Choice::Compared {
+            cuts,
+            next,
+            outcomes,
+        } = self.choice
+        else {
             for &draw in &draws.as_flattened()[..size] {
                 let (reward, next) = self.pick(simd, draw);
                 add(reward, next, 1.0);
@@ -179,7 +202,11 @@ impl Row<'_> {
         }
         let mut reached = size as i32;
         for (index, (&next, &passed)) in next[..outcomes].iter().zip(&passed).enumerate() {
-            add(self.reward(index), next as usize, f64::from(reached - passed));
+            add(
+                self.reward(index),
+                next as usize,
+                f64::from(reached - passed),
+            );
             reached = passed;
         }
     }
@@ -208,7 +235,10 @@ fn blend<L: Lane, const N: usize>(
     let (cuts, words): (_, [_; N]) = (&cuts[..next.len() - 1], std::array::from_fn(|j| words[j]));
     for i in 1..next.len() {
         // With its low half 0, a word compares with any other as their top halves do.
-        let (cut, other) = (lane.splat_halves(cuts[i - 1]), target(i, values[next[i] as usize]));
+        let (cut, other) = (
+            lane.splat_halves(cuts[i - 1]),
+            target(i, values[next[i] as usize]),
+        );
         for j in 0..N {
             targets[j] = L::select_above(words[j], cut, other[j], targets[j]);
         }

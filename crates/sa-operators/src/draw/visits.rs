@@ -9,7 +9,11 @@ pub struct Visits {
 impl Visits {
     /// No draws yet. Drawing stops once some pair has had `limit` of them.
     pub fn new(limit: Option<u64>) -> Self {
-        Self { counts: Vec::new(), most: 0, limit: limit.unwrap_or(u64::MAX) }
+        Self {
+            counts: Vec::new(),
+            most: 0,
+            limit: limit.unwrap_or(u64::MAX),
+        }
     }
 
     /// The most draws that any pair has had.

@@ -42,22 +42,38 @@ pub fn affine(
         return Err(OperatorError::NotContracting { factor });
     }
     let fixed_point = dense::solve_vector((Array2::eye(dim) - &matrix).view(), &offset);
-    let entries: Vec<_> =
-        matrix.indexed_iter().filter(|(_, a)| **a != 0.0).map(|((i, j), &a)| (i, j, a)).collect();
-    Ok(Contraction::with_fixed_point(norm, factor, &fixed_point, move |x, mut out| {
-        out.assign(&offset);
-        entries.iter().for_each(|&(i, j, a)| out[i] += a * x[j]);
-    })?)
+    let entries: Vec<_> = matrix
+        .indexed_iter()
+        .filter(|(_, a)| **a != 0.0)
+        .map(|((i, j), &a)| (i, j, a))
+        .collect();
+    Ok(Contraction::with_fixed_point(
+        norm,
+        factor,
+        &fixed_point,
+        move |x, mut out| {
+            out.assign(&offset);
+            entries.iter().for_each(|&(i, j, a)| out[i] += a * x[j]);
+        },
+    )?)
 }
 
 fn induced_norm(a: ArrayView2<f64>, norm: &Norm) -> f64 {
     let row_sums = |a: ArrayView2<f64>| {
-        largest(a.rows().into_iter().map(|row| row.iter().map(|a| a.abs()).sum()))
+        largest(
+            a.rows()
+                .into_iter()
+                .map(|row| row.iter().map(|a| a.abs()).sum()),
+        )
     };
     let (one, max) = (row_sums(a.t()), row_sums(a));
     let two = || dense::spectral_norm(a).min((one * max).sqrt());
     let between = |low: f64, high: f64, share: f64| {
-        if low == high { low } else { low.powf(share) * high.powf(1.0 - share) }
+        if low == high {
+            low
+        } else {
+            low.powf(share) * high.powf(1.0 - share)
+        }
     };
     match norm.exponent() {
         Some(1.0) => one,

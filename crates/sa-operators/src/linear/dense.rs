@@ -17,7 +17,10 @@ pub(super) fn length(a: ArrayView1<f64>) -> f64 {
 }
 
 pub(super) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
-    let (mut out, b) = (Array2::zeros((a.nrows(), b.ncols())), b.as_standard_layout());
+    let (mut out, b) = (
+        Array2::zeros((a.nrows(), b.ncols())),
+        b.as_standard_layout(),
+    );
     for (mut out, a) in out.rows_mut().into_iter().zip(a.rows()) {
         a.iter()
             .zip(b.rows())
@@ -30,11 +33,9 @@ pub(super) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
 /// `A⁻¹B`, by elimination with row pivots. It is not finite if `A` is singular.
 pub(super) fn solve(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
     let n = a.nrows();
-    let mut both =
-        Array2::from_shape_fn(
-            (n, n + b.ncols()),
-            |(i, j)| if j < n { a[[i, j]] } else { b[[i, j - n]] },
-        );
+    let mut both = Array2::from_shape_fn((n, n + b.ncols()), |(i, j)| {
+        if j < n { a[[i, j]] } else { b[[i, j - n]] }
+    });
     for column in 0..n {
         let best = (column..n)
             .max_by(|&i, &j| both[[i, column]].abs().total_cmp(&both[[j, column]].abs()))
@@ -60,14 +61,23 @@ pub(super) fn spectral_norm(a: ArrayView2<f64>) -> f64 {
         return f64::NAN;
     }
     let norm = to_faer(a).singular_values().map_or(f64::NAN, largest);
-    if norm.is_normal() { f64::from_bits(((norm.to_bits() >> 12) + 2) << 12) } else { norm }
+    if norm.is_normal() {
+        f64::from_bits(((norm.to_bits() >> 12) + 2) << 12)
+    } else {
+        norm
+    }
 }
 
 /// The eigenvalue with the least real part, as its real and imaginary parts.
 pub(super) fn leftmost_eigenvalue(a: ArrayView2<f64>) -> (f64, f64) {
-    let values =
-        to_faer(a).eigenvalues().unwrap_or_default().into_iter().map(|value| (value.re, value.im));
-    values.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((f64::NAN, 0.0))
+    let values = to_faer(a)
+        .eigenvalues()
+        .unwrap_or_default()
+        .into_iter()
+        .map(|value| (value.re, value.im));
+    values
+        .min_by(|a, b| a.0.total_cmp(&b.0))
+        .unwrap_or((f64::NAN, 0.0))
 }
 
 /// The norm's `W` and `W⁻¹`.

@@ -24,7 +24,11 @@ const CACHED_BYTES: usize = 1 << 18;
 struct Piece([f64; 4]);
 
 fn pieces(row: &[f64]) -> impl Iterator<Item = Piece> + '_ {
-    row.chunks(4).map(|chunk| Piece(std::array::from_fn(|i| chunk.get(i).copied().unwrap_or(0.0))))
+    row.chunks(4).map(|chunk| {
+        Piece(std::array::from_fn(|i| {
+            chunk.get(i).copied().unwrap_or(0.0)
+        }))
+    })
 }
 
 /// By state, padded with zeros: the direction `u = αWφ` of an update, and `v = W⁻ᵀφ`, which gives a value.
@@ -39,10 +43,16 @@ impl Rows {
     pub fn new(u: Option<ArrayView2<f64>>, v: ArrayView2<f64>) -> Self {
         let pack = |table: ArrayView2<f64>| {
             let mut packed = Vec::new();
-            table.rows().into_iter().for_each(|row| packed.extend(pieces(&row.to_vec())));
+            table
+                .rows()
+                .into_iter()
+                .for_each(|row| packed.extend(pieces(&row.to_vec())));
             packed
         };
-        Self { u: u.map(pack), v: pack(v) }
+        Self {
+            u: u.map(pack),
+            v: pack(v),
+        }
     }
 }
 
@@ -63,8 +73,19 @@ pub(super) fn block<'a>(
         norm.to_coordinates(&mut y);
         pieces(&y).collect::<Vec<_>>()
     };
-    let y = coordinates(spec.start).into_iter().map(|piece| [piece; 4]).collect();
-    moves::block(&spec, &operator.moves, Td { operator, y, target: coordinates(spec.target) })
+    let y = coordinates(spec.start)
+        .into_iter()
+        .map(|piece| [piece; 4])
+        .collect();
+    moves::block(
+        &spec,
+        &operator.moves,
+        Td {
+            operator,
+            y,
+            target: coordinates(spec.target),
+        },
+    )
 }
 
 /// Lane `i` of the result is the sum of the lanes of `v[i]`, always in the same order.
@@ -88,9 +109,15 @@ impl Td<'_> {
     ) {
         let (operator, count) = (self.operator, y.len());
         let (v, target) = (&operator.rows.v[..], &self.target[..count]);
-        let (u, scale) =
-            operator.rows.u.as_deref().map_or((v, operator.scale()), |u| (&u[..v.len()], 1.0));
-        let (zero, discount) = (f64x4::splat(simd, 0.0), f64x4::splat(simd, operator.discount));
+        let (u, scale) = operator
+            .rows
+            .u
+            .as_deref()
+            .map_or((v, operator.scale()), |u| (&u[..v.len()], 1.0));
+        let (zero, discount) = (
+            f64x4::splat(simd, 0.0),
+            f64x4::splat(simd, operator.discount),
+        );
         let load = |piece: Piece| f64x4::load_array(simd, piece.0);
         for (index, ((&stepsize, step), errors)) in
             stepsizes.iter().zip(moves).zip(&mut *errors).enumerate()
@@ -98,8 +125,11 @@ impl Td<'_> {
             let (mut rows, mut sums) = ([(u, v, v); 4], [zero; 4]);
             for (lane, &[from, next]) in step.ends.iter().enumerate() {
                 let (here, next) = (from as usize * count, next as usize * count);
-                rows[lane] =
-                    (&u[here..here + count], &v[here..here + count], &v[next..next + count]);
+                rows[lane] = (
+                    &u[here..here + count],
+                    &v[here..here + count],
+                    &v[next..next + count],
+                );
             }
             if count > 2
                 && size_of_val(v) > CACHED_BYTES
@@ -115,7 +145,11 @@ impl Td<'_> {
             for (i, y) in y.iter().enumerate() {
                 for (lane, (_, from, to)) in rows.iter().enumerate() {
                     let term = (discount * load(to[i]) - load(from[i])) * load(y[lane]);
-                    sums[lane] = if count <= 2 && i == 0 { term } else { sums[lane] + term };
+                    sums[lane] = if count <= 2 && i == 0 {
+                        term
+                    } else {
+                        sums[lane] + term
+                    };
                 }
             }
             let lengths =

@@ -25,8 +25,10 @@ impl Term {
         };
         for (p, step) in moves {
             let (u, x) = (u.row(step.from as usize), x(step).abs());
-            term.top.zip_mut_with(&u, |top, u| *top = largest([*top, u * x]));
-            term.squares.zip_mut_with(&u, |sum, u| *sum += p * (u * x).powi(2).max(1e-300));
+            term.top
+                .zip_mut_with(&u, |top, u| *top = largest([*top, u * x]));
+            term.squares
+                .zip_mut_with(&u, |sum, u| *sum += p * (u * x).powi(2).max(1e-300));
             term.top_norm = largest([term.top_norm, length(u) * x]);
         }
         term
@@ -86,11 +88,18 @@ impl Terms {
     /// `offset` is `‖αb‖`, and `doubt` the error of the `θ*` in use.
     pub fn noise(&self, drift: ArrayView2<f64>, offset: f64, doubt: f64) -> Noise {
         let growth = |at_zero: f64, slope: f64| Growth::linear(at_zero + slope * doubt, slope);
-        let size_slope =
-            largest(self.slope.top.iter().zip(drift.rows()).map(|(top, row)| top + length(row)));
+        let size_slope = largest(
+            self.slope
+                .top
+                .iter()
+                .zip(drift.rows())
+                .map(|(top, row)| top + length(row)),
+        );
         Noise {
             multiplicative_in_mean: Some(
-                self.reward.root_mean_square().hypot(self.slope.root_mean_square()),
+                self.reward
+                    .root_mean_square()
+                    .hypot(self.slope.root_mean_square()),
             ),
             root_mean_square: Some(growth(
                 self.at_fixed_point.root_mean_square(),

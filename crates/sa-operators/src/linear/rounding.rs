@@ -31,16 +31,25 @@ impl Rounding {
         });
         let sizes = moves.iter().map(|(p, m)| {
             let (state, next) = (m.from as usize, m.next as usize);
-            (p, [m.reward.abs(), v[state] + discount * v[next]].map(|term| alpha * u[state] * term))
+            (
+                p,
+                [m.reward.abs(), v[state] + discount * v[next]].map(|term| alpha * u[state] * term),
+            )
         });
         let mean = [0, 1].map(|i| sizes.clone().map(|(p, size)| p * size[i]).sum::<f64>());
         let top = [0, 1].map(|i| largest(sizes.clone().map(|(_, size)| size[i])));
-        let most_moves =
-            moves.chunk_by(|a, b| a.1.from == b.1.from).map(<[_]>::len).max().unwrap_or(0);
+        let most_moves = moves
+            .chunk_by(|a, b| a.1.from == b.1.from)
+            .map(<[_]>::len)
+            .max()
+            .unwrap_or(0);
         let growth = |[at_zero, slope]: [f64; 2], additions: usize| {
             let share = f64::EPSILON * (additions + 2 * features.ncols() + 8) as f64;
             Growth::linear(share * at_zero, share * slope)
         };
-        Self { of_mean: growth(mean, features.nrows() + 2 * most_moves), of_sample: growth(top, 0) }
+        Self {
+            of_mean: growth(mean, features.nrows() + 2 * most_moves),
+            of_sample: growth(top, 0),
+        }
     }
 }

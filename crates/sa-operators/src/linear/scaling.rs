@@ -55,7 +55,11 @@ fn best_scale(a: ArrayView2<f64>, norm: Norm) -> Result<Scaling, OperatorError> 
     }
     let alpha = round(low);
     match factor(alpha) {
-        factor if factor < 1.0 => Ok(Scaling { norm, alpha, factor }),
+        factor if factor < 1.0 => Ok(Scaling {
+            norm,
+            alpha,
+            factor,
+        }),
         factor => Err(OperatorError::NotContracting { factor }),
     }
 }

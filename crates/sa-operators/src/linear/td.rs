@@ -65,45 +65,70 @@ impl LinearTd {
         let dim = features.ncols();
 
         // By state: μ(s), then the sums over its moves of μp·r and of μp·(φ(s) − γφ(s')).
-        let (mut mass, mut rewards) =
-            (Array1::<f64>::zeros(features.nrows()), Array2::zeros((features.nrows(), 1)));
+        let (mut mass, mut rewards) = (
+            Array1::<f64>::zeros(features.nrows()),
+            Array2::zeros((features.nrows(), 1)),
+        );
         let mut changes = Array2::zeros(features.dim());
         for &(p, Move { from, next, reward }) in &moves {
             let (state, next) = (from as usize, next as usize);
             mass[state] += p;
             rewards[[state, 0]] += p * reward;
             changes.row_mut(state).scaled_add(p, &features.row(state));
-            changes.row_mut(state).scaled_add(-p * discount, &features.row(next));
+            changes
+                .row_mut(state)
+                .scaled_add(-p * discount, &features.row(next));
         }
         let (a, b) = (
             product(features.t(), changes.view()),
             product(features.t(), rewards.view()).remove_axis(Axis(1)),
         );
-        let gram = product(features.t(), (&features * &mass.insert_axis(Axis(1))).view());
+        let gram = product(
+            features.t(),
+            (&features * &mass.insert_axis(Axis(1))).view(),
+        );
         gram.rows()
             .into_iter()
             .try_for_each(|row| CoreError::check_point("the features' squares", row, dim))?;
-        let Scaling { norm, alpha, factor } = scaling::find(a.view(), gram.view())?;
+        let Scaling {
+            norm,
+            alpha,
+            factor,
+        } = scaling::find(a.view(), gram.view())?;
 
         let fixed_point = dense::solve_vector(a.view(), &b);
 
         // In coordinates y = Wθ, a sample moves y by u(s)·(r + (γv(s') − v(s))ᵀy).
         let [w, inverse] = dense::coordinates(&norm);
-        let (u, v) =
-            (product(features.view(), w.t()) * alpha, product(features.view(), inverse.view()));
-        let values =
-            Array1::from_iter(features.rows().into_iter().map(|row| dot(row, fixed_point.view())));
+        let (u, v) = (
+            product(features.view(), w.t()) * alpha,
+            product(features.view(), inverse.view()),
+        );
+        let values = Array1::from_iter(
+            features
+                .rows()
+                .into_iter()
+                .map(|row| dot(row, fixed_point.view())),
+        );
         let drift = dense::in_coordinates(a.view(), &norm) * alpha;
         let terms = Terms::new(&moves, discount, u.view(), v.view(), values.view());
 
-        let doubt =
-            Rounding::new(&moves, discount, features.view(), [w.view(), inverse.view()], alpha);
+        let doubt = Rounding::new(
+            &moves,
+            discount,
+            features.view(),
+            [w.view(), inverse.view()],
+            alpha,
+        );
         let factor = factor + doubt.of_mean.slope;
         if factor.is_nan() || factor >= 1.0 {
             return Err(OperatorError::NotContracting { factor });
         }
-        let residual =
-            a.rows().into_iter().zip(&b).map(|(row, b)| alpha * (b - dot(row, fixed_point.view())));
+        let residual = a
+            .rows()
+            .into_iter()
+            .zip(&b)
+            .map(|(row, b)| alpha * (b - dot(row, fixed_point.view())));
         let error = (norm.of(&Array1::from_iter(residual))
             + doubt.of_mean.at(norm.of(&fixed_point)))
             / (1.0 - factor);
@@ -162,8 +187,10 @@ impl LinearTd {
     }
 
     fn update(&self, step: &Move, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
-        let (here, next) =
-            (self.features.row(step.from as usize), self.features.row(step.next as usize));
+        let (here, next) = (
+            self.features.row(step.from as usize),
+            self.features.row(step.next as usize),
+        );
         out.assign(&theta);
         out.scaled_add(
             self.alpha * (step.reward + self.discount * dot(next, theta) - dot(here, theta)),
@@ -174,12 +201,16 @@ impl LinearTd {
     /// The facts that a user would declare, for a certificate.
     pub fn structure(&self) -> Result<Declared, OperatorError> {
         let (norm, exact, rounding) = (self.norm.clone(), self.sample_bound, self.sample_rounding);
-        let bound = Growth::linear(exact.at_zero + rounding.at_zero, exact.slope + rounding.slope);
+        let bound = Growth::linear(
+            exact.at_zero + rounding.at_zero,
+            exact.slope + rounding.slope,
+        );
         // `max` passes over the 0/0 of a model without rewards.
         let bias = (rounding.at_zero / bound.at_zero).max(rounding.slope / bound.slope)
             + 2.0 * self.moves.rounding();
-        let declared =
-            Declared::new(self.norm.clone(), self.factor, move |theta| bound.at(norm.of(theta)))?;
+        let declared = Declared::new(self.norm.clone(), self.factor, move |theta| {
+            bound.at(norm.of(theta))
+        })?;
         Ok(declared
             .affine()
             .biased_by(bias)
@@ -199,7 +230,10 @@ fn padded(chain: &Mdp, features: ArrayView2<f64>) -> Result<Array2<f64>, Operato
         .into());
     }
     if dim > LinearTd::MOST_FEATURES {
-        return Err(OperatorError::TooManyFeatures { given: dim, most: LinearTd::MOST_FEATURES });
+        return Err(OperatorError::TooManyFeatures {
+            given: dim,
+            most: LinearTd::MOST_FEATURES,
+        });
     }
     Norm::euclidean(dim)?;
     let mut padded = Array2::zeros((states + 1, dim));
@@ -229,14 +263,22 @@ fn moves(chain: &Mdp, sampling: Option<&[f64]>) -> Result<Vec<(f64, Move)>, Oper
     let live = || (0..states).filter(|&state| mu[state] > 0.0 && !chain.pairs(state).is_empty());
     let (total, mut moves) = (live().map(|state| mu[state]).sum::<f64>(), Vec::new());
     for state in live() {
-        let step = |next: usize, reward| Move { from: state as u32, next: next as u32, reward };
+        let step = |next: usize, reward| Move {
+            from: state as u32,
+            next: next as u32,
+            reward,
+        };
         moves.extend(
             chain
                 .outcomes(chain.pairs(state).start)
                 .map(|o| (mu[state] / total * o.probability, step(o.next, o.reward))),
         );
     }
-    if moves.is_empty() { Err(OperatorError::NoPairs) } else { Ok(moves) }
+    if moves.is_empty() {
+        Err(OperatorError::NoPairs)
+    } else {
+        Ok(moves)
+    }
 }
 
 impl Sampler for LinearTd {
@@ -276,8 +318,10 @@ impl Operator for LinearTd {
         let assumptions =
             Assumptions::measure(self, start, &self.norm, self.factor, self.noise.clone())?;
         // The kernel squares the error.
-        Requirement::NonNegative
-            .check("1e120 less the initial error", 1e120 - assumptions.initial_error)?;
+        Requirement::NonNegative.check(
+            "1e120 less the initial error",
+            1e120 - assumptions.initial_error,
+        )?;
         Ok(assumptions)
     }
 }

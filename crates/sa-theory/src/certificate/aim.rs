@@ -26,9 +26,14 @@ impl Aim {
     /// of the residual.
     fn noisiest(&self, structure: &impl Structure, share: f64) -> (f64, f64) {
         let deviations: Vec<_> = self.mean_squares.iter().map(|v| v.sqrt()).collect();
-        let (top, all) =
-            (largest(deviations.iter().copied()), structure.norm().of_box(&deviations));
-        (top * top, share * self.residual * if all > 0.0 { top / all } else { 1.0 })
+        let (top, all) = (
+            largest(deviations.iter().copied()),
+            structure.norm().of_box(&deviations),
+        );
+        (
+            top * top,
+            share * self.residual * if all > 0.0 { top / all } else { 1.0 },
+        )
     }
 
     /// Opens a window with `delta_share` of `δ`, at the rate that gets the noise down to `share` of the

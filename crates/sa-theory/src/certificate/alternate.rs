@@ -40,7 +40,15 @@ pub(super) struct Alternate {
 impl Alternate {
     pub fn start(point: &[f64]) -> Self {
         let [x, mean, early] = [point; 3].map(<[f64]>::to_vec);
-        Self { learnt: 0, stage: Stage::Learn, x, mean, early, test_at: FIRST_TEST, tests: [0; 2] }
+        Self {
+            learnt: 0,
+            stage: Stage::Learn,
+            x,
+            mean,
+            early,
+            test_at: FIRST_TEST,
+            tests: [0; 2],
+        }
     }
 
     pub fn next(
@@ -51,10 +59,18 @@ impl Alternate {
         aim: &mut Aim,
     ) -> u64 {
         match (&self.stage, window.take()) {
-            (&Stage::Test { length, may_correct }, Some(open)) => {
+            (
+                &Stage::Test {
+                    length,
+                    may_correct,
+                },
+                Some(open),
+            ) => {
                 // Give up once the point's own residual leaves too little room for the noise.
-                let (noise, share) =
-                    (open.noise(structure.norm()), open.count as f64 / length as f64);
+                let (noise, share) = (
+                    open.noise(structure.norm()),
+                    open.count as f64 / length as f64,
+                );
                 let hopeless = share > 0.1
                     && noise < 2.0 * aim.residual
                     && structure.gap(&open.mismatch) - 0.6 * noise + 1.2 * noise * share.sqrt()
@@ -100,10 +116,18 @@ impl Alternate {
     fn learn(&mut self, structure: &impl Structure, tally: &Tally, aim: &mut Aim) {
         let (count, beta) = (tally.count as f64, 1.5 * structure.horizon());
         self.learnt += tally.count;
-        let (stepsize, weight) =
-            (beta / (self.learnt as f64 + beta), (2.0 * count / self.learnt as f64).min(1.0));
-        self.mean.iter_mut().zip(&self.x).for_each(|(mean, x)| *mean += weight * (x - *mean));
-        self.x.iter_mut().zip(&tally.sum).for_each(|(x, sum)| *x += stepsize * sum);
+        let (stepsize, weight) = (
+            beta / (self.learnt as f64 + beta),
+            (2.0 * count / self.learnt as f64).min(1.0),
+        );
+        self.mean
+            .iter_mut()
+            .zip(&self.x)
+            .for_each(|(mean, x)| *mean += weight * (x - *mean));
+        self.x
+            .iter_mut()
+            .zip(&tally.sum)
+            .for_each(|(x, sum)| *x += stepsize * sum);
         aim.mean_squares
             .iter_mut()
             .zip(&tally.squares)
@@ -125,7 +149,10 @@ impl Alternate {
         };
         let index = &mut self.tests[usize::from(earnest)];
         *index += 1;
-        self.stage = Stage::Test { length, may_correct };
+        self.stage = Stage::Test {
+            length,
+            may_correct,
+        };
         aim.open(structure, point, share * nth_share(*index - 1), 0.5)
     }
 
@@ -137,11 +164,21 @@ impl Alternate {
         probe: &Tally,
         residual: &[f64],
     ) -> Option<Vec<f64>> {
-        let image = probe.point.iter().zip(&probe.sum).map(|(x, sum)| x + sum / probe.count as f64);
-        let slow: Vec<_> = image.zip(&self.mean).map(|(image, mean)| image - mean).collect();
+        let image = probe
+            .point
+            .iter()
+            .zip(&probe.sum)
+            .map(|(x, sum)| x + sum / probe.count as f64);
+        let slow: Vec<_> = image
+            .zip(&self.mean)
+            .map(|(image, mean)| image - mean)
+            .collect();
         let along = |x: &[f64]| x.iter().zip(&slow).map(|(x, slow)| x * slow).sum::<f64>();
         let moved = |x: &[f64], by: f64| {
-            x.iter().zip(&slow).map(|(x, slow)| x + by * slow).collect::<Vec<_>>()
+            x.iter()
+                .zip(&slow)
+                .map(|(x, slow)| x + by * slow)
+                .collect::<Vec<_>>()
         };
         let (part, norm) = (along(residual) / along(&slow), structure.norm());
         let is_large = norm.of(&moved(residual, -part)) < 0.85 * norm.of(residual);

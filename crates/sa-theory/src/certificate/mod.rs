@@ -190,7 +190,12 @@ impl<S: Structure> Certifier<S> {
     pub fn tell<'a>(&mut self, sample: impl AsArray<'a, f64>) -> Result<(), TheoryError> {
         let (sample, dim) = (sample.into(), self.tally.point.len());
         if sample.len() != dim {
-            return Err(CoreError::Length { name: "the sample", given: sample.len(), dim }.into());
+            return Err(CoreError::Length {
+                name: "the sample",
+                given: sample.len(),
+                dim,
+            }
+            .into());
         }
         self.tell_many(|_, tally| tally.add_with(|_, mut out| out.assign(&sample)))
     }
@@ -220,9 +225,10 @@ impl<S: Structure> Certifier<S> {
         if let Some(window) = &mut self.window {
             window.add(structure, &self.tally, self.aim.sample_bound);
             let (estimate, gap) = match audit {
-                true => {
-                    (&self.tally.point, structure.norm().distance(&window.mean, &self.tally.point))
-                }
+                true => (
+                    &self.tally.point,
+                    structure.norm().distance(&window.mean, &self.tally.point),
+                ),
                 false => (&window.mean, structure.gap(&window.mismatch)),
             };
             let (noise, allowance) = (window.noise(structure.norm()), window.allowance(structure));
@@ -260,7 +266,12 @@ impl<S: Structure> Certifier<S> {
     ) -> Result<&Certificate, TheoryError> {
         let dim = self.tally.point.len();
         if sampler.dim() != dim {
-            return Err(CoreError::Length { name: "a sample", given: sampler.dim(), dim }.into());
+            return Err(CoreError::Length {
+                name: "a sample",
+                given: sampler.dim(),
+                dim,
+            }
+            .into());
         }
         self.run_with(
             budget,
@@ -313,8 +324,10 @@ impl<S: Structure> Certifier<S> {
 
 /// The declared bound at the tally's point, with room for the rounding of `sample − x`.
 fn bound_at(structure: &impl Structure, tally: &Tally) -> Result<f64, CoreError> {
-    let declared =
-        NonNegative.check("the bound on a sample", structure.sample_bound(tally.point()))?;
+    let declared = NonNegative.check(
+        "the bound on a sample",
+        structure.sample_bound(tally.point()),
+    )?;
     let size = largest(tally.point.iter().copied()) * structure.norm().coordinate_stretch();
     Ok(declared * (1.0 + 1e-12) + 8.0 * f64::EPSILON * size)
 }

@@ -62,8 +62,11 @@ impl Schedule {
             }
             (_, Some(open)) => growing_round(structure, open.count),
             (_, None) => {
-                aim.mean_squares =
-                    tally.squares.iter().map(|sum| sum / tally.count as f64).collect();
+                aim.mean_squares = tally
+                    .squares
+                    .iter()
+                    .map(|sum| sum / tally.count as f64)
+                    .collect();
                 *window = Some(aim.open(structure, &tally.point, 1.0, 0.5));
                 growing_round(structure, 0)
             }

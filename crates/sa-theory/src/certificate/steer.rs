@@ -41,14 +41,23 @@ impl Steer {
         aim: &mut Aim,
         samples: u64,
     ) -> u64 {
-        let round =
-            growing_round(structure, if self.warm_ups.is_some() { 0 } else { window.count });
+        let round = growing_round(
+            structure,
+            if self.warm_ups.is_some() {
+                0
+            } else {
+                window.count
+            },
+        );
         // The accumulated mismatch is paid back over the next round, which makes it a step of value
         // iteration and leaves a mismatch of order round/count.
         let gain = window.count as f64 / round as f64;
         self.summary.clear();
         self.summary.extend(
-            self.anchor.iter().zip(&window.mismatch).map(|(anchor, gap)| anchor + gain * gap),
+            self.anchor
+                .iter()
+                .zip(&window.mismatch)
+                .map(|(anchor, gap)| anchor + gain * gap),
         );
         point.copy_from_slice(&window.mean);
         structure.move_to(point, &self.summary);
@@ -60,7 +69,11 @@ impl Steer {
             // A window keeps the largest bound that it has seen, so the last waits for that to settle.
             let settled = window.bound <= 2.0 * aim.sample_bound;
             let warm = settled && (samples / round) as f64 >= 6.0 * structure.horizon().max(10.0);
-            let share = if warm { 1.0 - PROGRESS_SHARE } else { PROGRESS_SHARE * nth_share(index) };
+            let share = if warm {
+                1.0 - PROGRESS_SHARE
+            } else {
+                PROGRESS_SHARE * nth_share(index)
+            };
             *window = aim.open(structure, point, share, 0.97);
             (self.warm_ups, self.refresh_at) = ((!warm).then_some(index + 1), samples);
         } else {

@@ -34,7 +34,11 @@ impl Window {
         structure.summarise(origin, &mut origin_summary);
         Self {
             level: (2.0 * origin.len() as f64).ln() - delta.ln(),
-            aimed_rate: if aimed_rate.is_normal() { aimed_rate } else { 1.0 },
+            aimed_rate: if aimed_rate.is_normal() {
+                aimed_rate
+            } else {
+                1.0
+            },
             count: 0,
             origin: origin.to_vec(),
             samples: vec![0.0; origin.len()],
@@ -55,14 +59,21 @@ impl Window {
         let (count, share) = (tally.count as f64, (self.count as f64).recip());
         self.bound = self.bound.max(bound);
         self.additions = (self.additions.0.max(tally.count), self.additions.1 + 1);
-        let moves = tally.point.iter().zip(&self.origin).map(|(x, origin)| x - origin);
+        let moves = tally
+            .point
+            .iter()
+            .zip(&self.origin)
+            .map(|(x, origin)| x - origin);
         self.wander = self.wander.max(largest(moves.clone()));
         self.samples
             .iter_mut()
             .zip(moves)
             .zip(&tally.sum)
             .for_each(|((sum, moved), new)| *sum += count * moved + new);
-        self.squares.iter_mut().zip(&tally.squares).for_each(|(sum, new)| *sum += new);
+        self.squares
+            .iter_mut()
+            .zip(&tally.squares)
+            .for_each(|(sum, new)| *sum += new);
         self.mean
             .iter_mut()
             .zip(&self.origin)
@@ -94,7 +105,10 @@ impl Window {
 
     /// The mean of `Y²` in each coordinate.
     pub fn mean_squares(&self) -> Vec<f64> {
-        self.squares.iter().map(|sum| sum / self.count.max(1) as f64).collect()
+        self.squares
+            .iter()
+            .map(|sum| sum / self.count.max(1) as f64)
+            .collect()
     }
 
     /// A bound on `‖M̄‖`, the norm of the mean noise.
@@ -103,15 +117,22 @@ impl Window {
             return self.coordinate(largest(self.squares.iter().copied()));
         }
         norm.of_box(
-            &self.squares.iter().map(|&squares| self.coordinate(squares)).collect::<Vec<_>>(),
+            &self
+                .squares
+                .iter()
+                .map(|&squares| self.coordinate(squares))
+                .collect::<Vec<_>>(),
         )
     }
 
     /// `b` for a coordinate whose `Y²` sum to `squares`: the best of a few rates on the grid.
     fn coordinate(&self, squares: f64) -> f64 {
         // Squares that underflowed are counted at the most that they could be.
-        let (n, m, squares) =
-            (self.count as f64, self.bound, squares + self.count as f64 * f64::MIN_POSITIVE);
+        let (n, m, squares) = (
+            self.count as f64,
+            self.bound,
+            squares + self.count as f64 * f64::MIN_POSITIVE,
+        );
         if m == 0.0 {
             return 0.0;
         }
@@ -133,14 +154,19 @@ impl Window {
         let ideal = (m + (squares / (2.0 * self.level)).sqrt()).recip();
         let below = (ideal / self.aimed_rate).log2().floor();
         // `min` passes over the NaN of a rate that underflowed, which leaves infinity: no certificate.
-        [0.0, below, below + 1.0].into_iter().map(at).fold(f64::INFINITY, f64::min)
+        [0.0, below, below + 1.0]
+            .into_iter()
+            .map(at)
+            .fold(f64::INFINITY, f64::min)
     }
 
     /// What rounding, and any declared bias of the sampler, can add to a residual.
     pub fn allowance(&self, structure: &impl Structure) -> f64 {
         let norm = structure.norm();
-        let (size, stretch) =
-            (largest(self.origin.iter().copied()) + self.wander, norm.coordinate_stretch());
+        let (size, stretch) = (
+            largest(self.origin.iter().copied()) + self.wander,
+            norm.coordinate_stretch(),
+        );
         let additions = (self.additions.0 + self.additions.1 + 16) as f64;
         let rounding = f64::EPSILON
             * (additions * (self.bound + 2.0 * stretch * self.wander) + 16.0 * stretch * size);

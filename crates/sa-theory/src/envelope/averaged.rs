@@ -34,19 +34,38 @@ impl Least {
         factor: f64,
         more: impl IntoIterator<Item = Growth>,
     ) -> Option<Self> {
-        let sigma = |additive| assumptions.noise.sigma(additive, sure).map(|sigma| sigma * factor);
-        let linear: Vec<_> =
-            more.into_iter().chain(sigma(true).map(|sigma| Growth::linear(sigma, 0.0))).collect();
+        let sigma = |additive| {
+            assumptions
+                .noise
+                .sigma(additive, sure)
+                .map(|sigma| sigma * factor)
+        };
+        let linear: Vec<_> = more
+            .into_iter()
+            .chain(sigma(true).map(|sigma| Growth::linear(sigma, 0.0)))
+            .collect();
         let multiplicative = sigma(false).map(|sigma| (sigma, assumptions.fixed_point_norm));
-        (!linear.is_empty() || multiplicative.is_some()).then_some(Self { linear, multiplicative })
+        (!linear.is_empty() || multiplicative.is_some()).then_some(Self {
+            linear,
+            multiplicative,
+        })
     }
 
     fn at(&self, r: f64) -> f64 {
         // Past 1e8, adding the 1 is more than the square root would, and it cannot overflow.
-        let root = |x: f64| if x < 1e8 { (1.0 + x * x).sqrt() } else { x + 1.0 };
-        let paper =
-            self.multiplicative.map_or(f64::INFINITY, |(sigma, star)| sigma * root(star + r));
-        self.linear.iter().fold(paper, |least, growth| least.min(growth.at(r)))
+        let root = |x: f64| {
+            if x < 1e8 {
+                (1.0 + x * x).sqrt()
+            } else {
+                x + 1.0
+            }
+        };
+        let paper = self
+            .multiplicative
+            .map_or(f64::INFINITY, |(sigma, star)| sigma * root(star + r));
+        self.linear
+            .iter()
+            .fold(paper, |least, growth| least.min(growth.at(r)))
     }
 }
 
@@ -99,8 +118,14 @@ impl Mixture {
 
 #[derive(Clone)]
 enum Kind {
-    MeanSquare { zeta: f64 },
-    AllTime { deviation: Option<Growth>, upper: f64, mixture: Mixture },
+    MeanSquare {
+        zeta: f64,
+    },
+    AllTime {
+        deviation: Option<Growth>,
+        upper: f64,
+        mixture: Mixture,
+    },
 }
 
 /// Turns a radius into noise, and sums of noise into `b`. Both are in multiples of [`Self::unit`].
@@ -119,8 +144,10 @@ impl Averaged {
         guarantee: Guarantee,
     ) -> Result<Self, TheoryError> {
         let (norm, profile) = (&assumptions.norm, assumptions.noise.profile);
-        let (noisy, max) =
-            (profile.map_or(norm.dim(), |p| p.noisy_coordinates.max(1)) as f64, norm.against_max());
+        let (noisy, max) = (
+            profile.map_or(norm.dim(), |p| p.noisy_coordinates.max(1)) as f64,
+            norm.against_max(),
+        );
         let times = |g: Growth, c: f64| Growth {
             at_zero: c * g.at_zero,
             slope: c * g.slope,
@@ -130,7 +157,10 @@ impl Averaged {
             Guarantee::MeanSquare => {
                 let all_coordinates = norm.against_euclidean().upper() * noisy.sqrt();
                 let derived = profile.into_iter().flat_map(|p| {
-                    [times(p.size, max.upper()), times(p.deviation, all_coordinates)]
+                    [
+                        times(p.size, max.upper()),
+                        times(p.deviation, all_coordinates),
+                    ]
                 });
                 Least::new(
                     assumptions,
@@ -138,17 +168,26 @@ impl Averaged {
                     1.0,
                     derived.chain(assumptions.noise.root_mean_square),
                 )
-                .ok_or(TheoryError::Noise { needed: "a bound on E‖M‖²" })?
+                .ok_or(TheoryError::Noise {
+                    needed: "a bound on E‖M‖²",
+                })?
             }
-            Guarantee::AllTime(_) => {
-                Least::new(assumptions, true, max.lower().recip(), profile.map(|p| p.size))
-                    .ok_or(TheoryError::Noise { needed: "a sure bound on the noise" })?
-            }
+            Guarantee::AllTime(_) => Least::new(
+                assumptions,
+                true,
+                max.lower().recip(),
+                profile.map(|p| p.size),
+            )
+            .ok_or(TheoryError::Noise {
+                needed: "a sure bound on the noise",
+            })?,
         };
         let first_size = size.at(assumptions.initial_error);
         let unit = assumptions.initial_error.max(first_size).max(1e-200);
         let kind = match guarantee {
-            Guarantee::MeanSquare => Kind::MeanSquare { zeta: norm.martingale_constant() },
+            Guarantee::MeanSquare => Kind::MeanSquare {
+                zeta: norm.martingale_constant(),
+            },
             Guarantee::AllTime(delta) => {
                 // −ln Π is about `c` at the times that matter, where the density is then at its best.
                 let beta = stepsize
@@ -159,7 +198,11 @@ impl Averaged {
                 let level = (2.0 * noisy).ln() - delta.get().ln() - (2.0 * BAND * c).ln();
                 let first_term = (stepsize.at(0) * first_size / unit).max(1e-150);
                 let log_theta = (8.0 * (level + 2.0 * c.ln()).sqrt() / first_term).ln();
-                let mixture = Mixture { level, log_theta, c };
+                let mixture = Mixture {
+                    level,
+                    log_theta,
+                    c,
+                };
                 Kind::AllTime {
                     deviation: profile.map(|p| p.deviation),
                     upper: max.upper(),
@@ -174,9 +217,10 @@ impl Averaged {
     pub fn noise(&self, r: f64) -> (f64, f64) {
         let size = self.size.at(r * self.unit);
         let deviation = match self.kind {
-            Kind::AllTime { deviation: Some(deviation), .. } => {
-                deviation.at(r * self.unit).min(size)
-            }
+            Kind::AllTime {
+                deviation: Some(deviation),
+                ..
+            } => deviation.at(r * self.unit).min(size),
             _ => size,
         };
         (deviation / self.unit, size / self.unit)
@@ -187,7 +231,9 @@ impl Averaged {
         match &self.kind {
             Kind::MeanSquare { zeta } => (zeta * sums.variance).sqrt(),
             Kind::AllTime { upper, mixture, .. } => {
-                let mut least = sums.total.min(mixture.bound(sums.squares, 0.0, sums.forgetting));
+                let mut least = sums
+                    .total
+                    .min(mixture.bound(sums.squares, 0.0, sums.forgetting));
                 if sums.variance < sums.squares {
                     least = least.min(mixture.bound(sums.variance, sums.largest, sums.forgetting));
                 }
@@ -212,10 +258,17 @@ mod tests {
     #[test]
     fn the_mixture_reaches_its_threshold_at_the_bound() {
         let (threshold, c, log_theta) = (4000f64, 80.0, 3.0);
-        let mixture = Mixture { level: threshold.ln() - (2.0 * BAND * c).ln(), log_theta, c };
-        for (variance, largest, forgetting) in
-            [(1.0, 0.0, 0.0), (1e-4, 0.0, 0.0), (0.01, 0.2, 30.0), (1.0, 0.01, 900.0)]
-        {
+        let mixture = Mixture {
+            level: threshold.ln() - (2.0 * BAND * c).ln(),
+            log_theta,
+            c,
+        };
+        for (variance, largest, forgetting) in [
+            (1.0, 0.0, 0.0),
+            (1e-4, 0.0, 0.0),
+            (0.01, 0.2, 30.0),
+            (1.0, 0.01, 900.0),
+        ] {
             let integral = |xi: f64| -> f64 {
                 let term = |u: f64| {
                     let t = (log_theta + forgetting - u).exp();
@@ -226,7 +279,9 @@ mod tests {
                         0.0
                     }
                 };
-                (0..1_000_000).map(|i| term((f64::from(i) + 0.5) * 1e-3) * 1e-3).sum()
+                (0..1_000_000)
+                    .map(|i| term((f64::from(i) + 0.5) * 1e-3) * 1e-3)
+                    .sum()
             };
             let b = mixture.bound(variance, largest, (forgetting, forgetting));
             assert!(

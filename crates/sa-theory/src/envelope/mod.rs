@@ -82,12 +82,17 @@ impl<G: Copy + Into<Guarantee>> Envelope<G> {
 
 impl<G: Copy + Into<Guarantee> + Send + Sync> Bound for Envelope<G> {
     fn error(&self, step: u64) -> f64 {
-        self.stairs.get(self.stair(step)).map_or(f64::INFINITY, |stair| stair.1)
+        self.stairs
+            .get(self.stair(step))
+            .map_or(f64::INFINITY, |stair| stair.1)
     }
 
     fn least_error(&self, steps: RangeInclusive<u64>) -> f64 {
-        let stairs =
-            self.stairs.iter().take(self.stair(*steps.end()) + 1).skip(self.stair(*steps.start()));
+        let stairs = self
+            .stairs
+            .iter()
+            .take(self.stair(*steps.end()) + 1)
+            .skip(self.stair(*steps.start()));
         stairs.fold(f64::INFINITY, |least, stair| least.min(stair.1))
     }
 

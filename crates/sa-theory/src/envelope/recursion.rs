@@ -34,7 +34,10 @@ impl Decay {
     /// The terms are convex in the step, so their mean lies between the middle one and that of the ends.
     fn new(g: f64, [first, middle, last]: [f64; 3], steps: f64) -> Self {
         let term = |s: f64| -(-g * s).ln_1p();
-        Self(steps * term(middle), steps * (term(first) + term(last)) / 2.0)
+        Self(
+            steps * term(middle),
+            steps * (term(first) + term(last)) / 2.0,
+        )
     }
 
     /// An upper bound on `x` after it has relaxed towards levels of at most `level`, at `speed` times
@@ -60,8 +63,14 @@ impl Recursion {
     pub fn new(assumptions: &Assumptions, averaged: Averaged) -> (Self, State) {
         let unit = averaged.unit;
         let floor = (assumptions.resolution() / unit).max(1e-100);
-        let range = assumptions.sure_range.map_or(f64::INFINITY, |range| range / unit);
-        let start = State { a: assumptions.initial_error / unit, b: 0.0, sums: Sums::default() };
+        let range = assumptions
+            .sure_range
+            .map_or(f64::INFINITY, |range| range / unit);
+        let start = State {
+            a: assumptions.initial_error / unit,
+            b: 0.0,
+            sums: Sums::default(),
+        };
         (
             Self {
                 averaged,
@@ -80,8 +89,11 @@ impl Recursion {
 
     /// One step of size `s`. `Π` leaves out the first step, which may be 1.
     pub fn step(&self, state: &State, s: f64, is_first: bool) -> State {
-        let ((deviation, size), old, keep) =
-            (self.averaged.noise(self.radius(state)), &state.sums, 1.0 - s);
+        let ((deviation, size), old, keep) = (
+            self.averaged.noise(self.radius(state)),
+            &state.sums,
+            1.0 - s,
+        );
         let forgotten = if is_first { 0.0 } else { -(-s).ln_1p() };
         let sums = Sums {
             variance: keep * keep * old.variance + (s * deviation).powi(2),
@@ -92,7 +104,11 @@ impl Recursion {
         };
         let b = self.averaged.bound(&sums);
         let a = keep * state.a + self.factor * s * (state.a + state.b);
-        State { a: a.min(self.range + b), b, sums }
+        State {
+            a: a.min(self.range + b),
+            b,
+            sums,
+        }
     }
 
     /// The stepsizes of `steps` steps from step `first ≥ 1`.
@@ -110,11 +126,18 @@ impl Recursion {
     pub fn block(&self, state: &State, span: &Span, radius: f64) -> (State, State) {
         let ((deviation, size), old, s) = (self.averaged.noise(radius), &state.sums, span.first);
         let end = Sums {
-            variance: span.fast.relax(2.0, old.variance, s * deviation * deviation / (2.0 - s)),
-            squares: span.fast.relax(2.0, old.squares, s * size * size / (2.0 - s)),
+            variance: span
+                .fast
+                .relax(2.0, old.variance, s * deviation * deviation / (2.0 - s)),
+            squares: span
+                .fast
+                .relax(2.0, old.squares, s * size * size / (2.0 - s)),
             largest: span.fast.relax(1.0, old.largest, 0.0).max(s * size),
             total: span.fast.relax(1.0, old.total, size),
-            forgetting: (old.forgetting.0 + span.fast.0, old.forgetting.1 + span.fast.1),
+            forgetting: (
+                old.forgetting.0 + span.fast.0,
+                old.forgetting.1 + span.fast.1,
+            ),
         };
         // Each sum moves one way through the block, so it is largest at an end.
         let most = Sums {
@@ -124,12 +147,25 @@ impl Recursion {
             total: old.total.max(end.total),
             forgetting: (old.forgetting.0, end.forgetting.1),
         };
-        let (b, most_b) = (self.averaged.bound(&end), self.averaged.bound(&most).max(state.b));
-        let a = span.slow.relax(1.0, state.a, self.factor * most_b / self.gap);
+        let (b, most_b) = (
+            self.averaged.bound(&end),
+            self.averaged.bound(&most).max(state.b),
+        );
+        let a = span
+            .slow
+            .relax(1.0, state.a, self.factor * most_b / self.gap);
         let most_a = a.max(state.a).min(self.range + most_b);
         (
-            State { a: a.min(self.range + b), b, sums: end },
-            State { a: most_a, b: most_b, sums: most },
+            State {
+                a: a.min(self.range + b),
+                b,
+                sums: end,
+            },
+            State {
+                a: most_a,
+                b: most_b,
+                sums: most,
+            },
         )
     }
 }

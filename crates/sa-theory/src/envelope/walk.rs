@@ -42,8 +42,10 @@ impl<'a> Walk<'a> {
         tolerance: f64,
     ) -> Result<Self, TheoryError> {
         assumptions.check()?;
-        let (recursion, state) =
-            Recursion::new(assumptions, Averaged::new(assumptions, stepsize, guarantee)?);
+        let (recursion, state) = Recursion::new(
+            assumptions,
+            Averaged::new(assumptions, stepsize, guarantee)?,
+        );
         Ok(Self {
             stepsize,
             recursion,
@@ -69,7 +71,10 @@ impl<'a> Walk<'a> {
         if steps <= self.reach() {
             Ok(())
         } else {
-            Err(TheoryError::TooManySteps { steps, most: self.reach() })
+            Err(TheoryError::TooManySteps {
+                steps,
+                most: self.reach(),
+            })
         }
     }
 
@@ -117,7 +122,11 @@ impl<'a> Walk<'a> {
             return Err(TheoryError::LargeStepsize { step, value });
         }
         let next = self.recursion.step(&self.state, value.min(1.0), step == 0);
-        self.length = if step > 0 && self.change(&next) < 0.4 * self.tolerance { 2.0 } else { 1.0 };
+        self.length = if step > 0 && self.change(&next) < 0.4 * self.tolerance {
+            2.0
+        } else {
+            1.0
+        };
         (self.state, self.step) = (next, step + 1);
         Ok(self.recursion.radius(&next))
     }
@@ -130,15 +139,20 @@ impl<'a> Walk<'a> {
             if steps < 2 {
                 return None;
             }
-            let (span, radius) =
-                (self.recursion.span(family, self.step, steps), self.recursion.radius(&self.state));
+            let (span, radius) = (
+                self.recursion.span(family, self.step, steps),
+                self.recursion.radius(&self.state),
+            );
             // The noise is taken at a guess of the radius, which the block must then confirm.
             let attempt = |guess: f64| {
                 let (end, most) = self.recursion.block(&self.state, &span, guess);
                 (end, self.recursion.radius(&most), guess)
             };
-            let (mut end, mut most, mut guess) =
-                attempt(if self.rising { radius * (1.0 + self.tolerance) } else { radius });
+            let (mut end, mut most, mut guess) = attempt(if self.rising {
+                radius * (1.0 + self.tolerance)
+            } else {
+                radius
+            });
             let rising = most > radius;
             if most > guess && !self.rising {
                 (end, most, guess) = attempt(radius * (1.0 + self.tolerance));

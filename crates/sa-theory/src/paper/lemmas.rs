@@ -15,7 +15,12 @@ fn require(
     if given >= needed {
         Ok(())
     } else {
-        Err(TheoryError::Condition { name, formula, given, needed })
+        Err(TheoryError::Condition {
+            name,
+            formula,
+            given,
+            needed,
+        })
     }
 }
 
@@ -29,7 +34,12 @@ pub fn drift(
     averaged_noise: f64,
 ) -> Result<f64, TheoryError> {
     let gap = 1.0 - BelowOne.check("the contraction factor λ", contraction_factor)?;
-    require("1/s", "its least value", Positive.check("the stepsize", stepsize)?.recip(), 2.0)?;
+    require(
+        "1/s",
+        "its least value",
+        Positive.check("the stepsize", stepsize)?.recip(),
+        2.0,
+    )?;
     Ok(((1.0 - gap * stepsize).sqrt() * auxiliary_error)
         .hypot((3.0 * stepsize / gap).sqrt() * averaged_noise))
 }
@@ -70,7 +80,12 @@ pub fn weighted_sum(
     exponent: f64,
     step: u64,
 ) -> Result<f64, TheoryError> {
-    require("φ", "2(e − 1)", phi, 2.0 * Positive.check("the exponent less 1", exponent - 1.0)?)?;
+    require(
+        "φ",
+        "2(e − 1)",
+        phi,
+        2.0 * Positive.check("the exponent less 1", exponent - 1.0)?,
+    )?;
     require("h", "φ", Finite.check("h", h)?, phi)?;
     Ok(2.0 * Positive.check("ε", epsilon)? / (phi * (step as f64 + h).powf(exponent - 1.0)))
 }

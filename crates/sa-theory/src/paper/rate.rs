@@ -57,7 +57,10 @@ impl<G> Rate<G> {
         let map = |k: f64| ((self.a + self.b * k.ln_1p()) / error / error - self.h).max(0.0);
         let steps = (0..200).fold(f64::MAX, |k, _| map(k)).ceil() + self.first_step as f64;
         if error < self.resolution || !steps.is_finite() {
-            return Err(TheoryError::OutOfReach { wanted: error, best: self.resolution });
+            return Err(TheoryError::OutOfReach {
+                wanted: error,
+                best: self.resolution,
+            });
         }
         Ok(steps)
     }
@@ -65,14 +68,19 @@ impl<G> Rate<G> {
 
 impl<G: Copy + Into<Guarantee> + Send + Sync> Bound for Rate<G> {
     fn error(&self, step: u64) -> f64 {
-        let Some(k) = step.checked_sub(self.first_step) else { return f64::INFINITY };
-        ((self.a + self.b * (k as f64).ln_1p()) / (k as f64 + self.h)).sqrt().max(self.resolution)
+        let Some(k) = step.checked_sub(self.first_step) else {
+            return f64::INFINITY;
+        };
+        ((self.a + self.b * (k as f64).ln_1p()) / (k as f64 + self.h))
+            .sqrt()
+            .max(self.resolution)
     }
 
     fn least_error(&self, steps: RangeInclusive<u64>) -> f64 {
         // It rises at most once and then falls, so its least value is at an end.
         let (first, last) = steps.into_inner();
-        self.error(first.max(self.first_step).min(last)).min(self.error(last))
+        self.error(first.max(self.first_step).min(last))
+            .min(self.error(last))
     }
 
     fn guarantee(&self) -> Guarantee {

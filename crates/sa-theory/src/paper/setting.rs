@@ -52,11 +52,18 @@ impl Setting {
         Ok(Self {
             gap: assumptions.gap(),
             sigma2: square(
-                assumptions.noise.sigma(additive, sure).ok_or(TheoryError::Noise { needed })?,
+                assumptions
+                    .noise
+                    .sigma(additive, sure)
+                    .ok_or(TheoryError::Noise { needed })?,
             ),
             e02: square(assumptions.initial_error),
             star2: square(assumptions.fixed_point_norm),
-            zeta: if sure { norm.concentration_constant() } else { norm.martingale_constant() },
+            zeta: if sure {
+                norm.concentration_constant()
+            } else {
+                norm.martingale_constant()
+            },
             beta,
             h: 2.0 * beta,
             dim: norm.dim() as f64,
@@ -66,7 +73,12 @@ impl Setting {
 
     /// Moves to the user's stepsize, whose `β` must reach the least one. `formula` spells that.
     pub fn at(self, stepsize: &Stepsize, formula: &'static str) -> Result<Self, TheoryError> {
-        let Some(Family { beta, h, power: 1.0 }) = stepsize.family() else {
+        let Some(Family {
+            beta,
+            h,
+            power: 1.0,
+        }) = stepsize.family()
+        else {
             return Err(TheoryError::NotHarmonic);
         };
         self.require("β", formula, beta, self.beta)?;
@@ -89,7 +101,12 @@ impl Setting {
         if given >= needed * (1.0 - rounding) {
             Ok(())
         } else {
-            Err(TheoryError::Condition { name, formula, given, needed })
+            Err(TheoryError::Condition {
+                name,
+                formula,
+                given,
+                needed,
+            })
         }
     }
 
@@ -115,12 +132,20 @@ impl Setting {
     /// The first step `k₀` with `h + k₀ ≥ needed`.
     pub fn restart_step(&self, needed: f64) -> Result<u64, TheoryError> {
         let step = (needed - self.h).ceil();
-        if step < u64::MAX as f64 { Ok(step as u64) } else { Err(TheoryError::ConstantOverflow) }
+        if step < u64::MAX as f64 {
+            Ok(step as u64)
+        } else {
+            Err(TheoryError::ConstantOverflow)
+        }
     }
 
     /// The setting seen from step `k₀`, where the error is at most `error`.
     pub fn restart(self, step: u64, error: f64) -> Self {
-        Self { h: self.h + step as f64, e02: square(error), ..self }
+        Self {
+            h: self.h + step as f64,
+            e02: square(error),
+            ..self
+        }
     }
 
     /// `√(c/(k + h))`, in mean.
@@ -142,6 +167,13 @@ impl Setting {
         if !(a + 50.0 * b).is_finite() {
             return Err(TheoryError::ConstantOverflow);
         }
-        Ok(Rate { a, b, h: self.h, first_step: 0, resolution: self.resolution, guarantee })
+        Ok(Rate {
+            a,
+            b,
+            h: self.h,
+            first_step: 0,
+            resolution: self.resolution,
+            guarantee,
+        })
     }
 }

@@ -75,7 +75,10 @@ impl Theorem1 {
         let s = least(assumptions)?.at(stepsize, "2/(1 − λ)")?;
         let first_step = s.restart_step(c1(&s))?;
         let error = Envelope::mean_square(assumptions, stepsize, first_step)?.error(first_step);
-        Ok(Rate { first_step, ..Self::of(s.restart(first_step, error))?.bound })
+        Ok(Rate {
+            first_step,
+            ..Self::of(s.restart(first_step, error))?.bound
+        })
     }
 
     fn of(s: Setting) -> Result<Self, TheoryError> {

@@ -37,7 +37,13 @@ fn least(assumptions: &Assumptions) -> Result<Setting, TheoryError> {
 
 fn c3(s: &Setting, delta: FailureProbability) -> f64 {
     let a = 672.0 * s.noise() * s.horizon2();
-    2.0 * s.beta + if a > 0.0 { a * (a.ln() + s.log(delta)) } else { 0.0 } + 1.0
+    2.0 * s.beta
+        + if a > 0.0 {
+            a * (a.ln() + s.log(delta))
+        } else {
+            0.0
+        }
+        + 1.0
 }
 
 impl Theorem2_5 {

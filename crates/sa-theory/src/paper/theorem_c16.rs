@@ -27,7 +27,10 @@ impl TheoremC16 {
         let s = least(assumptions)?.at(stepsize, "2/(1 − λ)")?;
         s.require_h("2β", 2.0 * s.beta)?;
         let c5 = 2.0 * s.h * s.e02 + 28.0 * s.noise() * s.horizon2();
-        Ok(Self { c5, bound: s.in_mean(c5)? })
+        Ok(Self {
+            c5,
+            bound: s.in_mean(c5)?,
+        })
     }
 
     /// The stepsize with the least `β` and `h` that the theorem allows.

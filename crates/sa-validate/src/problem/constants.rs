@@ -12,7 +12,10 @@ use crate::{NoiseKind, Settings, ValidateError};
 const MOST_DENSE: usize = 1024;
 
 fn needed<T>(key: &'static str, value: Option<T>) -> Result<T, ValidateError> {
-    value.ok_or(ValidateError::Missing { key, why: "when there is no model" })
+    value.ok_or(ValidateError::Missing {
+        key,
+        why: "when there is no model",
+    })
 }
 
 fn check_dense(dim: usize) -> Result<(), ValidateError> {
@@ -20,7 +23,11 @@ fn check_dense(dim: usize) -> Result<(), ValidateError> {
     if dim <= MOST_DENSE {
         Ok(())
     } else {
-        Err(ValidateError::Value { key: "dim", expected, value: dim.to_string() })
+        Err(ValidateError::Value {
+            key: "dim",
+            expected,
+            value: dim.to_string(),
+        })
     }
 }
 
@@ -53,7 +60,10 @@ fn norm(settings: &Settings) -> Result<Norm, ValidateError> {
 }
 
 pub(super) fn assumptions(settings: &Settings) -> Result<Assumptions, ValidateError> {
-    let (kind, sigma) = (needed("noise", settings.noise)?, needed("sigma", settings.sigma)?);
+    let (kind, sigma) = (
+        needed("noise", settings.noise)?,
+        needed("sigma", settings.sigma)?,
+    );
     let noise = match kind {
         NoiseKind::Additive => Noise::additive(sigma),
         NoiseKind::Multiplicative => Noise::multiplicative(sigma),
@@ -67,7 +77,10 @@ pub(super) fn assumptions(settings: &Settings) -> Result<Assumptions, ValidateEr
         contraction_factor: needed("lambda", settings.lambda)?,
         initial_error: needed("initial-error", settings.initial_error)?,
         fixed_point_norm: settings.fixed_point_norm.or(irrelevant).ok_or(
-            ValidateError::Missing { key: "fixed-point-norm", why: "with multiplicative noise" },
+            ValidateError::Missing {
+                key: "fixed-point-norm",
+                why: "with multiplicative noise",
+            },
         )?,
         noise,
         sure_range: None,
@@ -81,12 +94,22 @@ pub(super) fn assumptions(settings: &Settings) -> Result<Assumptions, ValidateEr
 pub(super) fn operator(
     settings: &Settings,
 ) -> Result<(Box<dyn Operator>, Array1<f64>), ValidateError> {
-    let Assumptions { norm, contraction_factor, initial_error, fixed_point_norm, noise, .. } =
-        assumptions(settings)?;
+    let Assumptions {
+        norm,
+        contraction_factor,
+        initial_error,
+        fixed_point_norm,
+        noise,
+        ..
+    } = assumptions(settings)?;
     let dim = norm.dim();
     check_dense(dim)?;
     let mut matrix = Array2::eye(dim);
-    for column in matrix.rows_mut().into_iter().filter_map(|row| row.into_slice()) {
+    for column in matrix
+        .rows_mut()
+        .into_iter()
+        .filter_map(|row| row.into_slice())
+    {
         norm.to_coordinates(column);
         column.rotate_left(1);
         norm.from_coordinates(column);
@@ -106,6 +129,13 @@ pub(super) fn operator(
     } else {
         NoiseModel::gaussian(sigma)
     }?;
-    let model = if noise.sigma(true, false).is_some() { model } else { model.multiplicative() };
-    Ok((Box::new(map.with_noise(model)), diagonal * (fixed_point_norm + initial_error)))
+    let model = if noise.sigma(true, false).is_some() {
+        model
+    } else {
+        model.multiplicative()
+    };
+    Ok((
+        Box::new(map.with_noise(model)),
+        diagonal * (fixed_point_norm + initial_error),
+    ))
 }

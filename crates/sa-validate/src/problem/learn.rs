@@ -44,7 +44,12 @@ pub struct Learnt {
 
 impl Learner {
     pub(super) fn new(loaded: Loaded, settings: &Settings) -> Result<Self, ValidateError> {
-        let Loaded { mdp, discount, evaluates_policy, .. } = loaded;
+        let Loaded {
+            mdp,
+            discount,
+            evaluates_policy,
+            ..
+        } = loaded;
         let (dim, source) = match loaded.method {
             Method::Linear(features, sampling) => {
                 let td = LinearTd::new(&mdp, discount, features.view(), sampling.as_deref())?;
@@ -103,19 +108,24 @@ impl Learner {
         match &self.source {
             Source::Tabular(model, pairs) => {
                 let (certificate, mut learnt) = match pairs {
-                    Some(pairs) => {
-                        run.go(pairs.structure().clone(), 1.0, |count, streams, tally, visits| {
+                    Some(pairs) => run.go(
+                        pairs.structure().clone(),
+                        1.0,
+                        |count, streams, tally, visits| {
                             pairs.sample_counted(count, streams, tally, visits)
-                        })
-                    }
-                    None => {
-                        run.go(model.structure().clone(), 1.0, |count, streams, tally, visits| {
+                        },
+                    ),
+                    None => run.go(
+                        model.structure().clone(),
+                        1.0,
+                        |count, streams, tally, visits| {
                             model.sample_many(visits.sweeps(count), streams, tally)
-                        })
-                    }
+                        },
+                    ),
                 }?;
-                let decision =
-                    model.structure().decide(learnt.estimate.view(), certificate.residual)?;
+                let decision = model
+                    .structure()
+                    .decide(learnt.estimate.view(), certificate.residual)?;
                 learnt.samples = learnt.samples.saturating_mul(if pairs.is_some() {
                     1
                 } else {
@@ -136,7 +146,10 @@ impl Learner {
                         td.sample_counted(count, streams, tally, visits)
                     },
                 )?;
-                Ok(Learnt { values: td.values(learnt.estimate.view()), ..learnt })
+                Ok(Learnt {
+                    values: td.values(learnt.estimate.view()),
+                    ..learnt
+                })
             }
         }
     }
@@ -166,16 +179,26 @@ impl<O: FnMut(u64, f64, &Certificate) -> ControlFlow<()>> Run<'_, O> {
         let observe = |certifier: &Certifier<_>| {
             let (certificate, visits) = (certifier.certificate(), self.visits.borrow());
             (self.observer)(visits.most(), certificate.radius * scale, certificate)?;
-            if visits.is_spent() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if visits.is_spent() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         // The visits keep the budget, which is by pair.
         let draw = |count, tally: &mut Tally| {
-            draw(count, &mut self.streams, tally, &mut self.visits.borrow_mut())
+            draw(
+                count,
+                &mut self.streams,
+                tally,
+                &mut self.visits.borrow_mut(),
+            )
         };
         let in_values = |error| match error {
-            TheoryError::OutOfReach { best, .. } => {
-                TheoryError::OutOfReach { wanted: self.epsilon, best: best * scale }
-            }
+            TheoryError::OutOfReach { best, .. } => TheoryError::OutOfReach {
+                wanted: self.epsilon,
+                best: best * scale,
+            },
             error => error,
         };
         let certificate = certifier

@@ -13,8 +13,15 @@ use sa_core::{Assumptions, Operator, ndarray::Array1};
 
 use crate::{Settings, Start, ValidateError};
 
-const CONSTANTS: [&str; 7] =
-    ["lambda", "sigma", "noise", "norm", "dim", "initial-error", "fixed-point-norm"];
+const CONSTANTS: [&str; 7] = [
+    "lambda",
+    "sigma",
+    "noise",
+    "norm",
+    "dim",
+    "initial-error",
+    "fixed-point-norm",
+];
 const MODEL_OPTIONS: [&str; 12] = [
     "discount",
     "costs",
@@ -56,7 +63,9 @@ impl<'a> Problem<'a> {
                     why: "unless `lambda` and the other constants are given",
                 });
             }
-            None => settings.forbid(&MODEL_OPTIONS, "without a model").map(|()| None)?,
+            None => settings
+                .forbid(&MODEL_OPTIONS, "without a model")
+                .map(|()| None)?,
         };
         Ok(Self { settings, loaded })
     }
@@ -68,9 +77,15 @@ impl<'a> Problem<'a> {
 
     /// The operator and the start. Constants become an affine map that has them, with synthetic noise.
     pub fn operator(self) -> Result<(Box<dyn Operator>, Array1<f64>), ValidateError> {
-        let Some(loaded) = self.loaded else { return constants::operator(self.settings) };
+        let Some(loaded) = self.loaded else {
+            return constants::operator(self.settings);
+        };
         let operator = loaded.operator()?;
-        let start = start(self.settings, operator.dim(), Some(operator.fixed_point().to_owned()))?;
+        let start = start(
+            self.settings,
+            operator.dim(),
+            Some(operator.fixed_point().to_owned()),
+        )?;
         Ok((operator, start))
     }
 
@@ -112,11 +127,13 @@ fn start(
         Start::Level(level) => Ok(Array1::from_elem(dim, level)),
         Start::Point(point) => Ok(point.into()),
         Start::Named(name) => {
-            fixed_point.filter(|_| name == "fixed-point").ok_or(ValidateError::Value {
-                key: "start",
-                expected: "a number, a list of numbers or, but for learning, `fixed-point`",
-                value: name,
-            })
+            fixed_point
+                .filter(|_| name == "fixed-point")
+                .ok_or(ValidateError::Value {
+                    key: "start",
+                    expected: "a number, a list of numbers or, but for learning, `fixed-point`",
+                    value: name,
+                })
         }
     }
 }

@@ -48,13 +48,18 @@ fn read_model(
     settings: &Settings,
     notes: &mut Vec<String>,
 ) -> Result<Model, ValidateError> {
-    let objective =
-        if settings.costs == Some(true) { Objective::Costs } else { Objective::Rewards };
+    let objective = if settings.costs == Some(true) {
+        Objective::Costs
+    } else {
+        Objective::Rewards
+    };
     let path = Path::new(name);
     if !is_file_name(name) && !path.is_file() {
         let mut model = problems::by_name(name, settings.discount)?;
-        settings
-            .forbid(&["outcome", "layout", "transitions", "rewards"], "with a built-in problem")?;
+        settings.forbid(
+            &["outcome", "layout", "transitions", "rewards"],
+            "with a built-in problem",
+        )?;
         if objective == Objective::Costs {
             model.mdp = model.mdp.with_objective(objective);
         }
@@ -70,9 +75,22 @@ fn read_model(
         .as_ref()
         .map(|name| name.parse().map_err(|_| bad_layout(name)))
         .transpose()?;
-    let Settings { outcome, transitions, rewards, .. } = settings.clone();
-    let model =
-        read::model(path, &read::Options { outcome, layout, transitions, rewards, objective })?;
+    let Settings {
+        outcome,
+        transitions,
+        rewards,
+        ..
+    } = settings.clone();
+    let model = read::model(
+        path,
+        &read::Options {
+            outcome,
+            layout,
+            transitions,
+            rewards,
+            objective,
+        },
+    )?;
     let ends = StateList::new(
         &model.mdp,
         (0..model.mdp.state_count()).filter(|&state| model.mdp.pairs(state).is_empty()),
@@ -91,7 +109,11 @@ fn chain(mdp: &Mdp, discount: f64, policy: Option<&str>) -> Result<Mdp, Validate
         None | Some(("uniform", _)) => mdp.uniform_policy(),
         Some(("optimal", _)) => {
             let mut shares = vec![0.0; mdp.pair_count()];
-            solve(mdp, discount)?.policy.into_iter().flatten().for_each(|pair| shares[pair] = 1.0);
+            solve(mdp, discount)?
+                .policy
+                .into_iter()
+                .flatten()
+                .for_each(|pair| shares[pair] = 1.0);
             shares
         }
         Some((_, path)) => read::policy(Path::new(path), mdp)?,
@@ -107,8 +129,10 @@ impl Loaded {
             key: "discount",
             why: "as the model holds none: give --discount, with 1 for a shortest-path problem",
         };
-        let discount = UnitInterval
-            .check("the discount", settings.discount.or(model.discount).ok_or(missing)?)?;
+        let discount = UnitInterval.check(
+            "the discount",
+            settings.discount.or(model.discount).ok_or(missing)?,
+        )?;
         let mdp = as_discounted_by(model.mdp, discount);
 
         let predicts = settings.policy.is_some()
@@ -121,7 +145,9 @@ impl Loaded {
             Algorithm::QLearning
         };
         let algorithm =
-            settings.algorithm.unwrap_or(if predicts { Algorithm::Td0 } else { control });
+            settings
+                .algorithm
+                .unwrap_or(if predicts { Algorithm::Td0 } else { control });
         if algorithm != Algorithm::Td0 {
             settings.forbid(
                 &["policy", "features", "start-states"],
@@ -142,7 +168,13 @@ impl Loaded {
                     )
                     .map(|()| Method::EveryPair)?,
             };
-            return Ok(Self { mdp, discount, method, evaluates_policy: false, notes });
+            return Ok(Self {
+                mdp,
+                discount,
+                method,
+                evaluates_policy: false,
+                notes,
+            });
         }
 
         let mdp = chain(&mdp, discount, settings.policy.as_deref())?;
@@ -181,15 +213,23 @@ impl Loaded {
                 Method::OnePair(Some(live.iter().map(|share| share / total).collect()))
             }
         };
-        Ok(Self { mdp, discount, method, evaluates_policy: true, notes })
+        Ok(Self {
+            mdp,
+            discount,
+            method,
+            evaluates_policy: true,
+            notes,
+        })
     }
 
     pub fn operator(self) -> Result<Box<dyn Operator>, ValidateError> {
         Ok(match self.method {
             Method::EveryPair => Box::new(QLearning::new(self.mdp, self.discount)?),
-            Method::OnePair(sampling) => {
-                Box::new(AsyncQLearning::new(self.mdp, self.discount, sampling.as_deref())?)
-            }
+            Method::OnePair(sampling) => Box::new(AsyncQLearning::new(
+                self.mdp,
+                self.discount,
+                sampling.as_deref(),
+            )?),
             Method::Linear(features, sampling) => Box::new(LinearTd::new(
                 &self.mdp,
                 self.discount,
@@ -201,12 +241,19 @@ impl Loaded {
 
     /// `linear` says whether features were asked for, rather than found in a built-in problem.
     pub fn solve(self, linear: bool) -> Result<Solved, ValidateError> {
-        let Self { mdp, discount, evaluates_policy, .. } = self;
+        let Self {
+            mdp,
+            discount,
+            evaluates_policy,
+            ..
+        } = self;
         let (solution, weights) = match self.method {
             Method::Linear(features, sampling) if linear => {
                 let td = LinearTd::new(&mdp, discount, features.view(), sampling.as_deref())?;
-                let (values, error_bound) =
-                    (td.values(td.fixed_point()), td.fixed_point_error() * td.value_error_factor());
+                let (values, error_bound) = (
+                    td.values(td.fixed_point()),
+                    td.fixed_point_error() * td.value_error_factor(),
+                );
                 (
                     Solution {
                         policy: vec![None; values.len()],
@@ -219,6 +266,11 @@ impl Loaded {
             }
             _ => (solve(&mdp, discount)?, None),
         };
-        Ok(Solved { mdp, solution, weights, evaluates_policy })
+        Ok(Solved {
+            mdp,
+            solution,
+            weights,
+            evaluates_policy,
+        })
     }
 }

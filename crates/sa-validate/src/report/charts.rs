@@ -17,7 +17,9 @@ pub(super) fn measured<'a>(case: &'a Case, bound: &BoundResult) -> (&'static str
 /// The bound over the measured error, at each checkpoint.
 pub(super) fn slacks(case: &Case, bound: &BoundResult) -> Vec<Real> {
     let pairs = bound.error.iter().zip(measured(case, bound).1);
-    pairs.map(|(bound, error)| Real(bound.0 / error.0)).collect()
+    pairs
+        .map(|(bound, error)| Real(bound.0 / error.0))
+        .collect()
 }
 
 /// The measured error and its spread, against each bound that applies.
@@ -30,8 +32,18 @@ pub(super) fn error(case: &Case) -> Plot {
         opacity,
     };
     let mut curves = vec![
-        Curve::new("rms error", Pen::MEASURED, Role::Subject, points(case, &case.rms_error)),
-        Curve::new("largest error", Pen::FAINT, Role::Context, points(case, &q.max)),
+        Curve::new(
+            "rms error",
+            Pen::MEASURED,
+            Role::Subject,
+            points(case, &case.rms_error),
+        ),
+        Curve::new(
+            "largest error",
+            Pen::FAINT,
+            Role::Context,
+            points(case, &q.max),
+        ),
     ];
     curves.extend(applying(case).map(|(bound, pen)| {
         Curve::new(&bound.name, pen, Role::Context, points(case, &bound.error))
@@ -40,7 +52,12 @@ pub(super) fn error(case: &Case) -> Plot {
         band("25% to 75% of runs", &q.q25, &q.q75, 0.4),
         band("5% to 95% of runs", &q.q05, &q.q95, 0.2),
     ];
-    Plot { x: log_axis("step k"), y: log_axis("error"), bands, curves }
+    Plot {
+        x: log_axis("step k"),
+        y: log_axis("error"),
+        bands,
+        curves,
+    }
 }
 
 /// The slack of each bound that applies, if one does.
@@ -48,7 +65,12 @@ pub(super) fn slack(case: &Case) -> Option<Plot> {
     let mut curves: Vec<_> = applying(case)
         .map(|(bound, pen)| {
             let label = format!("{} / {}", bound.name, measured(case, bound).0);
-            Curve::new(&label, pen, Role::Context, points(case, &slacks(case, bound)))
+            Curve::new(
+                &label,
+                pen,
+                Role::Context,
+                points(case, &slacks(case, bound)),
+            )
         })
         .collect();
     if curves.is_empty() {
@@ -56,31 +78,60 @@ pub(super) fn slack(case: &Case) -> Option<Plot> {
     }
     let ones = points(case, &vec![Real(1.0); case.at.len()]);
     curves.push(Curve::new("no slack", Pen::FAINT, Role::Baseline, ones));
-    Some(Plot { x: log_axis("step k"), y: log_axis("bound / measured"), bands: vec![], curves })
+    Some(Plot {
+        x: log_axis("step k"),
+        y: log_axis("bound / measured"),
+        bands: vec![],
+        curves,
+    })
 }
 
 /// A free figure: measured series are solid with markers, and the others dashed.
 pub(super) fn figure(figure: &Figure) -> Plot {
     let curves = figure.series.iter().enumerate().map(|(i, series)| {
-        let rank = figure.series[..i].iter().filter(|s| s.measured == series.measured).count();
-        let pen = if series.measured { Pen::marked(rank) } else { Pen::dashed(rank) };
+        let rank = figure.series[..i]
+            .iter()
+            .filter(|s| s.measured == series.measured)
+            .count();
+        let pen = if series.measured {
+            Pen::marked(rank)
+        } else {
+            Pen::dashed(rank)
+        };
         Curve::new(&series.label, pen, Role::Subject, series.points.clone())
     });
-    Plot { x: figure.x.clone(), y: figure.y.clone(), bands: vec![], curves: curves.collect() }
+    Plot {
+        x: figure.x.clone(),
+        y: figure.y.clone(),
+        bands: vec![],
+        curves: curves.collect(),
+    }
 }
 
 /// The bounds that apply. Those that do not still use up a pen, so a bound looks alike in all cases.
 fn applying(case: &Case) -> impl Iterator<Item = (&BoundResult, Pen)> {
-    let of = |paper| case.bounds.iter().filter(move |b| b.from_paper == paper).enumerate();
+    let of = |paper| {
+        case.bounds
+            .iter()
+            .filter(move |b| b.from_paper == paper)
+            .enumerate()
+    };
     let envelopes = of(false).map(|(i, bound)| (bound, Pen::hollow(i)));
     let theorems = of(true).map(|(i, bound)| (bound, Pen::dashed(i)));
     envelopes.chain(theorems).filter(|(bound, _)| bound.applies)
 }
 
 fn points(case: &Case, values: &[Real]) -> Vec<(f64, f64)> {
-    case.at.iter().zip(values).map(|(&step, value)| (step as f64, value.0)).collect()
+    case.at
+        .iter()
+        .zip(values)
+        .map(|(&step, value)| (step as f64, value.0))
+        .collect()
 }
 
 fn log_axis(label: &str) -> Axis {
-    Axis { label: label.into(), log: true }
+    Axis {
+        label: label.into(),
+        log: true,
+    }
 }

@@ -60,7 +60,10 @@ pub struct Section {
 impl Section {
     /// The checks of the cases, then the others.
     pub fn all_checks(&self) -> impl Iterator<Item = &Check> {
-        self.cases.iter().flat_map(|case| &case.checks).chain(&self.checks)
+        self.cases
+            .iter()
+            .flat_map(|case| &case.checks)
+            .chain(&self.checks)
     }
 }
 

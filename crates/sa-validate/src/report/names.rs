@@ -13,10 +13,16 @@ impl Names {
     /// The ASCII words of `text` in lower case, joined by hyphens, then `suffix`, and then a number
     /// if that much is taken.
     pub fn claim(&mut self, text: &str, suffix: &str) -> String {
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
+        let words = text
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|w| !w.is_empty());
         let mut slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
         slug.truncate(LONGEST);
-        let slug = if slug.is_empty() { "unnamed" } else { slug.trim_end_matches('-') };
+        let slug = if slug.is_empty() {
+            "unnamed"
+        } else {
+            slug.trim_end_matches('-')
+        };
         let mut name = format!("{slug}{suffix}");
         let mut number = 1;
         while !self.0.insert(name.clone()) {

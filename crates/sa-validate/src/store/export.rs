@@ -32,13 +32,20 @@ pub struct Results {
 pub fn as_cell(text: &str) -> Cow<'_, str> {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@'])
         && !text.parse().is_ok_and(f64::is_finite);
-    if is_formula { format!("'{text}").into() } else { text.into() }
+    if is_formula {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
 }
 
 impl BoundResult {
     /// Bounds as a JSON object, by name.
     pub fn by_name(bounds: &[Self]) -> Value {
-        bounds.iter().map(|bound| (bound.name.clone(), json!(bound))).collect()
+        bounds
+            .iter()
+            .map(|bound| (bound.name.clone(), json!(bound)))
+            .collect()
     }
 }
 
@@ -70,9 +77,10 @@ impl Results {
             serde_json::from_slice(&fs::read(path).map_err(ValidateError::io(path))?)
                 .map_err(damaged)?;
         match value.get("format").and_then(Value::as_u64) {
-            Some(format) if format > FORMAT => {
-                Err(ValidateError::NewerFormat { path: path.into(), format })
-            }
+            Some(format) if format > FORMAT => Err(ValidateError::NewerFormat {
+                path: path.into(),
+                format,
+            }),
             _ => serde_json::from_value(value).map_err(damaged),
         }
     }
@@ -101,8 +109,12 @@ impl Results {
 
     /// One row for each case, checkpoint and series, with a column for each setting.
     pub fn to_csv(&self) -> io::Result<Vec<u8>> {
-        let keys: std::collections::BTreeSet<_> =
-            self.study.iter().flat_map(Map::keys).map(String::as_str).collect();
+        let keys: std::collections::BTreeSet<_> = self
+            .study
+            .iter()
+            .flat_map(Map::keys)
+            .map(String::as_str)
+            .collect();
         let mut table = csv::Writer::from_writer(Vec::new());
         table.write_record(
             ["format", "study", "case"]
@@ -116,11 +128,22 @@ impl Results {
                     value.as_str().map_or_else(|| value.to_string(), Into::into)
                 })
             });
-            let fixed = [self.format.to_string(), self.title.clone(), case.name.clone()]
-                .into_iter()
-                .chain(values);
+            let fixed = [
+                self.format.to_string(),
+                self.title.clone(),
+                case.name.clone(),
+            ]
+            .into_iter()
+            .chain(values);
             let fixed: Vec<_> = fixed.map(|text| as_cell(&text).into_owned()).collect();
-            let Quantiles { q05, q25, q50, q75, q95, max } = &case.quantiles;
+            let Quantiles {
+                q05,
+                q25,
+                q50,
+                q75,
+                q95,
+                max,
+            } = &case.quantiles;
             let measured = [
                 ("rms", &case.rms_error),
                 ("q05", q05),
@@ -130,10 +153,11 @@ impl Results {
                 ("q95", q95),
                 ("max", max),
             ];
-            for (series, values) in measured
-                .into_iter()
-                .chain(case.bounds.iter().map(|bound| (bound.name.as_str(), &bound.error)))
-            {
+            for (series, values) in measured.into_iter().chain(
+                case.bounds
+                    .iter()
+                    .map(|bound| (bound.name.as_str(), &bound.error)),
+            ) {
                 for (step, value) in case.at.iter().zip(values) {
                     table.write_record(fixed.iter().chain(&[
                         step.to_string(),
@@ -163,6 +187,10 @@ impl Results {
             .first()
             .filter(|_| self.cases.len() == 1)
             .and_then(|case| case.command.clone());
-        Report { title: self.title.clone(), command, sections: vec![self.section()] }
+        Report {
+            title: self.title.clone(),
+            command,
+            sections: vec![self.section()],
+        }
     }
 }

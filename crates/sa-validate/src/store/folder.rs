@@ -20,8 +20,10 @@ pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Va
         if fs::metadata(path).is_ok_and(|meta| !meta.is_file()) {
             return fs::write(path, content);
         }
-        let folder =
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         // Made as any new file is, so that the umask decides who may read it.
         let mut file = tempfile::Builder::new()
@@ -58,7 +60,9 @@ fn files_in(folder: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>
 }
 
 pub(super) fn shard_files(folder: &Path) -> Result<Vec<PathBuf>, ValidateError> {
-    files_in(folder, |name| name.starts_with("shard-") && name.ends_with(".json"))
+    files_in(folder, |name| {
+        name.starts_with("shard-") && name.ends_with(".json")
+    })
 }
 
 pub(crate) struct Folder(PathBuf);
@@ -67,7 +71,11 @@ impl Folder {
     /// Checks that the folder holds nothing of another study, and loads what it holds of `saved`'s shard.
     pub fn claim(path: &Path, saved: &mut Saved, force: bool) -> Result<Self, ValidateError> {
         let mut foreign = Vec::new();
-        let shards = if path.exists() { shard_files(path)? } else { Vec::new() };
+        let shards = if path.exists() {
+            shard_files(path)?
+        } else {
+            Vec::new()
+        };
         for file in shards {
             match Saved::read(&file) {
                 Ok(other) if other.fingerprint != saved.fingerprint => foreign.push(file),
@@ -115,7 +123,9 @@ impl Folder {
         }
         write_atomically(
             &path,
-            saved.to_text().map_err(|error| ValidateError::io(&path)(error.into()))?,
+            saved
+                .to_text()
+                .map_err(|error| ValidateError::io(&path)(error.into()))?,
         )
     }
 
@@ -124,7 +134,9 @@ impl Folder {
         write_atomically(&self.0.join(RESULTS), format!("{:#}\n", results.to_json()))?;
         write_atomically(
             &self.0.join(TABLE),
-            results.to_csv().map_err(ValidateError::io(self.0.join(TABLE)))?,
+            results
+                .to_csv()
+                .map_err(ValidateError::io(self.0.join(TABLE)))?,
         )?;
         results.report().save(&self.0)
     }

@@ -17,9 +17,15 @@ pub fn merge(
 ) -> Result<Results, ValidateError> {
     let (mut whole, mut seen) = (None::<(Saved, PathBuf)>, BTreeMap::new());
     for source in sources {
-        let files = if source.is_file() { vec![source.clone()] } else { shard_files(source)? };
+        let files = if source.is_file() {
+            vec![source.clone()]
+        } else {
+            shard_files(source)?
+        };
         if files.is_empty() {
-            return Err(ValidateError::NoShards { path: source.clone() });
+            return Err(ValidateError::NoShards {
+                path: source.clone(),
+            });
         }
         for path in files {
             let saved = Saved::read(&path)?;
@@ -27,7 +33,10 @@ pub fn merge(
             if let Some((_, first)) = whole.as_ref().filter(|(all, _)| {
                 (&all.fingerprint, all.shard.count()) != (&saved.fingerprint, shard.count())
             }) {
-                return Err(ValidateError::ForeignShard { path, first: first.clone() });
+                return Err(ValidateError::ForeignShard {
+                    path,
+                    first: first.clone(),
+                });
             }
             if let Some(first) = seen.insert(shard.index(), path.clone()) {
                 return Err(ValidateError::RepeatedShard { shard, path, first });
@@ -45,13 +54,22 @@ pub fn merge(
             }
         }
     }
-    let (mut whole, _) =
-        whole.ok_or(ValidateError::Missing { key: "DIR", why: "to find the shards in" })?;
+    let (mut whole, _) = whole.ok_or(ValidateError::Missing {
+        key: "DIR",
+        why: "to find the shards in",
+    })?;
     let count = whole.shard.count();
-    let missing = (1..=count).filter(|index| !seen.contains_key(index)).take(20);
-    let shards = missing.map(|index| Shard::new(index, count)).collect::<Result<Vec<_>, _>>()?;
+    let missing = (1..=count)
+        .filter(|index| !seen.contains_key(index))
+        .take(20);
+    let shards = missing
+        .map(|index| Shard::new(index, count))
+        .collect::<Result<Vec<_>, _>>()?;
     if !shards.is_empty() {
-        return Err(ValidateError::MissingShards { shards, count: count - seen.len() as u64 });
+        return Err(ValidateError::MissingShards {
+            shards,
+            count: count - seen.len() as u64,
+        });
     }
     whole.shard = Shard::WHOLE;
     let results = Results::judge(&whole);

@@ -32,7 +32,11 @@ impl Shard {
     }
 
     fn invalid(value: String) -> ValidateError {
-        ValidateError::Value { key: "shard", expected: "I/N with I from 1 to N", value }
+        ValidateError::Value {
+            key: "shard",
+            expected: "I/N with I from 1 to N",
+            value,
+        }
     }
 
     /// `I`.
@@ -117,8 +121,10 @@ fn identity(
     hashes: &mut Map<String, Value>,
 ) -> Result<String, ValidateError> {
     for key in ["model", "policy", "features", "sampling", "start-states"] {
-        let Some(path) =
-            keys.get(key).and_then(Value::as_str).filter(|path| Path::new(path).is_file())
+        let Some(path) = keys
+            .get(key)
+            .and_then(Value::as_str)
+            .filter(|path| Path::new(path).is_file())
         else {
             continue;
         };
@@ -150,7 +156,11 @@ impl Saved {
             }
             .keys())
         };
-        let cases = study.cases.iter().map(complete).collect::<Result<Vec<_>, ValidateError>>()?;
+        let cases = study
+            .cases
+            .iter()
+            .map(complete)
+            .collect::<Result<Vec<_>, ValidateError>>()?;
         let mut fingerprint = String::new();
         if with_fingerprint {
             let (mut hash, mut files) = (Sha256::new(), Map::new());
@@ -200,11 +210,17 @@ impl Saved {
 
     pub(super) fn read(path: &Path) -> Result<Self, ValidateError> {
         let bytes = fs::read(path).map_err(ValidateError::io(path))?;
-        let damaged = |reason: String| ValidateError::Damaged { path: path.into(), reason };
+        let damaged = |reason: String| ValidateError::Damaged {
+            path: path.into(),
+            reason,
+        };
         let envelope: Envelope =
             serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
         if envelope.format > FORMAT {
-            return Err(ValidateError::NewerFormat { path: path.into(), format: envelope.format });
+            return Err(ValidateError::NewerFormat {
+                path: path.into(),
+                format: envelope.format,
+            });
         }
         if envelope.format == 0
             || envelope.sha256 != format!("{:x}", Sha256::digest(envelope.content.get()))

@@ -30,8 +30,11 @@ type Sweep = Vec<(String, Vec<Value>)>;
 
 impl From<Settings> for Study {
     fn from(settings: Settings) -> Self {
-        let mut study =
-            Self { title: String::new(), description: String::new(), cases: vec![settings] };
+        let mut study = Self {
+            title: String::new(),
+            description: String::new(),
+            cases: vec![settings],
+        };
         study.title = study.case_names().remove(0);
         study
     }
@@ -56,12 +59,27 @@ impl Study {
 
     /// Parses the text of the study file at `path`.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ValidateError> {
-        let parser = Parser { text, path, known: Settings::default().all_keys() };
+        let parser = Parser {
+            text,
+            path,
+            known: Settings::default().all_keys(),
+        };
         let table = DeTable::parse(text)
             .map_err(|error| parser.error(error.span().unwrap_or(0..0), error.message()))?;
-        let title = path.file_stem().unwrap_or_default().to_string_lossy().into();
-        let (mut study, mut shared, mut listed) =
-            (Self { title, description: String::new(), cases: vec![] }, vec![], vec![]);
+        let title = path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into();
+        let (mut study, mut shared, mut listed) = (
+            Self {
+                title,
+                description: String::new(),
+                cases: vec![],
+            },
+            vec![],
+            vec![],
+        );
         for (key, value) in table.get_ref() {
             match (key.get_ref().to_lowercase().as_str(), value.get_ref()) {
                 ("title", DeValue::String(text)) => study.title = text.to_string(),
@@ -83,15 +101,19 @@ impl Study {
         }
         listed.resize(listed.len().max(1), Sweep::new());
         for own in listed {
-            let inherited =
-                shared.iter().filter(|(key, _)| own.iter().all(|(other, _)| key != other));
-            let sweep: Vec<_> = inherited.chain(&own).collect();
-            let cases = sweep
+            let inherited = shared
                 .iter()
-                .fold(1u128, |cases, (_, values)| cases.saturating_mul(values.len() as u128));
+                .filter(|(key, _)| own.iter().all(|(other, _)| key != other));
+            let sweep: Vec<_> = inherited.chain(&own).collect();
+            let cases = sweep.iter().fold(1u128, |cases, (_, values)| {
+                cases.saturating_mul(values.len() as u128)
+            });
             let total = cases.saturating_add(study.cases.len() as u128);
             if total > MOST_CASES as u128 {
-                return Err(ValidateError::TooManyCases { cases: total, most: MOST_CASES });
+                return Err(ValidateError::TooManyCases {
+                    cases: total,
+                    most: MOST_CASES,
+                });
             }
             for mut index in 0..cases as usize {
                 let mut keys = Map::new();
@@ -110,9 +132,14 @@ impl Study {
         let mut seen = std::collections::BTreeSet::new();
         for case in std::mem::take(&mut self.cases) {
             let case = Settings::from_keys(
-                &case.keys().into_iter().chain(overrides.keys()).collect::<Map<_, _>>(),
+                &case
+                    .keys()
+                    .into_iter()
+                    .chain(overrides.keys())
+                    .collect::<Map<_, _>>(),
             )?;
-            self.cases.extend(seen.insert(case.command()).then_some(case));
+            self.cases
+                .extend(seen.insert(case.command()).then_some(case));
         }
         Ok(self)
     }
@@ -122,17 +149,25 @@ impl Study {
         let keys: Vec<_> = self.cases.iter().map(Settings::keys).collect();
         let mut varying = BTreeMap::new();
         for (case, own) in self.cases.iter().zip(&keys) {
-            let (first, differing) =
-                varying.entry(&case.model).or_insert((own, std::collections::BTreeSet::new()));
+            let (first, differing) = varying
+                .entry(&case.model)
+                .or_insert((own, std::collections::BTreeSet::new()));
             differing.extend(
-                own.keys().chain(first.keys()).filter(|key| own.get(*key) != first.get(*key)),
+                own.keys()
+                    .chain(first.keys())
+                    .filter(|key| own.get(*key) != first.get(*key)),
             );
         }
         let name = |(case, own): (&Settings, &Map<_, _>)| {
             let model = case.model.as_deref().map_or("affine".into(), |model| {
-                Path::new(model).file_name().unwrap_or_default().to_string_lossy()
+                Path::new(model)
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
             });
-            let shown = own.iter().filter(|(key, _)| varying[&case.model].1.contains(key));
+            let shown = own
+                .iter()
+                .filter(|(key, _)| varying[&case.model].1.contains(key));
             shown.fold(model.into_owned(), |name, (key, value)| {
                 format!("{name} {key}={}", spell(value))
             })
@@ -149,8 +184,17 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn error(&self, span: Range<usize>, message: impl Into<String>) -> ValidateError {
-        let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
-        ValidateError::Study { path: self.path.into(), line, message: message.into() }
+        let line = 1 + self
+            .text
+            .bytes()
+            .take(span.start)
+            .filter(|&byte| byte == b'\n')
+            .count();
+        ValidateError::Study {
+            path: self.path.into(),
+            line,
+            message: message.into(),
+        }
     }
 
     fn add_all(
@@ -159,7 +203,9 @@ impl Parser<'_> {
         table: &DeTable,
         swept: bool,
     ) -> Result<(), ValidateError> {
-        table.iter().try_for_each(|(key, value)| self.add(sweep, key, value, swept))
+        table
+            .iter()
+            .try_for_each(|(key, value)| self.add(sweep, key, value, swept))
     }
 
     /// Checks one key and its values. A list is a sweep, but for a `start` of plain numbers outside `[sweep]`.
@@ -170,8 +216,9 @@ impl Parser<'_> {
         value: &Spanned<DeValue>,
         swept: bool,
     ) -> Result<(), ValidateError> {
-        let (typed, fail) =
-            (key.get_ref().as_ref(), |message: String| self.error(key.span(), message));
+        let (typed, fail) = (key.get_ref().as_ref(), |message: String| {
+            self.error(key.span(), message)
+        });
         let name = typed.to_lowercase().replace('_', "-");
         if !self.known.contains_key(&name) {
             let candidates = self.known.keys().map(String::as_str).chain([
@@ -228,16 +275,25 @@ impl Parser<'_> {
                 .ok()
                 .and_then(serde_json::Number::from_i128)
                 .map(Value::Number),
-            DeValue::Float(x) => {
-                x.as_str().parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number)
-            }
-            DeValue::Array(items) => {
-                Some(items.iter().map(|item| self.json(item)).collect::<Result<_, _>>()?)
-            }
+            DeValue::Float(x) => x
+                .as_str()
+                .parse()
+                .ok()
+                .and_then(serde_json::Number::from_f64)
+                .map(Value::Number),
+            DeValue::Array(items) => Some(
+                items
+                    .iter()
+                    .map(|item| self.json(item))
+                    .collect::<Result<_, _>>()?,
+            ),
             DeValue::Datetime(_) | DeValue::Table(_) => None,
         };
         converted.ok_or_else(|| {
-            self.error(value.span(), "expected a finite number, a text, true, false or a list")
+            self.error(
+                value.span(),
+                "expected a finite number, a text, true, false or a list",
+            )
         })
     }
 }

@@ -73,8 +73,10 @@ impl Recorder<'_> {
         let (saved, due, outcome) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         change(saved);
         let begun = Instant::now();
-        if let Some(folder) =
-            self.folder.as_ref().filter(|_| outcome.is_ok() && (force || begun >= *due))
+        if let Some(folder) = self
+            .folder
+            .as_ref()
+            .filter(|_| outcome.is_ok() && (force || begun >= *due))
         {
             *outcome = folder.save(saved).inspect_err(|_| self.run.cancel.cancel());
             // Saving takes at most a fiftieth of the time.
@@ -91,7 +93,8 @@ impl Monitor for CaseMonitor<'_> {
     }
 
     fn finished(&self, summary: &Summary) {
-        self.0.update(false, |saved| saved.record(self.1, self.2, summary));
+        self.0
+            .update(false, |saved| saved.record(self.1, self.2, summary));
     }
 }
 
@@ -111,26 +114,39 @@ impl StudyRun<'_> {
                 ),
                 ("steps", steps, 1..=MOST_STEPS, "from 1 to 1e15"),
             ];
-            if let Some((key, value, _, expected)) =
-                limits.into_iter().find(|(_, value, range, _)| !range.contains(value))
+            if let Some((key, value, _, expected)) = limits
+                .into_iter()
+                .find(|(_, value, range, _)| !range.contains(value))
             {
-                return Err(ValidateError::Value { key, expected, value: value.to_string() });
+                return Err(ValidateError::Value {
+                    key,
+                    expected,
+                    value: value.to_string(),
+                });
             }
         }
         let mut saved = Saved::new(study, self.shard, self.out.is_some())?;
-        let folder =
-            self.out.as_ref().map(|out| Folder::claim(out, &mut saved, self.force)).transpose()?;
+        let folder = self
+            .out
+            .as_ref()
+            .map(|out| Folder::claim(out, &mut saved, self.force))
+            .transpose()?;
         let resumed = saved.summaries();
-        let recorder =
-            Recorder { run: self, folder, state: Mutex::new((saved, Instant::now(), Ok(()))) };
+        let recorder = Recorder {
+            run: self,
+            folder,
+            state: Mutex::new((saved, Instant::now(), Ok(()))),
+        };
         let mut cases = study.cases.iter().zip(&names).enumerate();
         let ran = cases.try_for_each(|(index, (settings, name))| {
             self.case(&recorder, index, name, settings, resumed.get(index))
         });
         recorder.update(true, |_| {});
 
-        let (saved, _, outcome) =
-            recorder.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (saved, _, outcome) = recorder
+            .state
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
         outcome.and(ran)?;
         let results = Results::judge(&saved);
         if let Some(folder) = recorder.folder.filter(|_| self.shard == Shard::WHOLE) {
@@ -149,16 +165,23 @@ impl StudyRun<'_> {
     ) -> Result<(), ValidateError> {
         let [seed, replicates, steps] = settings.counts();
         let range = self.shard.of(replicates);
-        let (wanted, done) = (range.end - range.start, resumed.map_or(0, Summary::replicates));
+        let (wanted, done) = (
+            range.end - range.start,
+            resumed.map_or(0, Summary::replicates),
+        );
         if done > 0 {
-            self.progress
-                .note(&format!("{name}: resuming, with {done} of {wanted} replicates finished"));
+            self.progress.note(&format!(
+                "{name}: resuming, with {done} of {wanted} replicates finished"
+            ));
         }
         if done == wanted {
             return Ok(());
         }
         let problem = Problem::load(settings)?;
-        problem.notes().iter().for_each(|note| self.progress.note(note));
+        problem
+            .notes()
+            .iter()
+            .for_each(|note| self.progress.note(note));
         let (operator, start) = problem.operator()?;
         let stepsize = settings.stepsize_for(&operator.assumptions(start.view())?, steps)?;
         let experiment = Experiment::new(name, &*operator, stepsize)
@@ -170,11 +193,17 @@ impl StudyRun<'_> {
             .delta(settings.failure_probability()?)
             .restarts(settings.restart == Some(true));
         let (_, summary) = experiment.run_with(|claims, engine| {
-            let claims = Claims { command: Some(settings.command()), ..claims.clone() };
+            let claims = Claims {
+                command: Some(settings.command()),
+                ..claims.clone()
+            };
             let monitor = CaseMonitor(recorder, index, &claims);
-            let engine =
-                resumed.cloned().into_iter().fold(engine, |engine, summary| engine.resume(summary));
-            self.progress.begin(name, (wanted - done).saturating_mul(steps));
+            let engine = resumed
+                .cloned()
+                .into_iter()
+                .fold(engine, |engine, summary| engine.resume(summary));
+            self.progress
+                .begin(name, (wanted - done).saturating_mul(steps));
             Ok(engine
                 .only(range)
                 .cancel_on(self.cancel.clone())

@@ -96,12 +96,17 @@ impl Settings {
 
     /// Every key, with null for those that are not set.
     pub(crate) fn all_keys(&self) -> Map<String, Value> {
-        serde_json::to_value(self).and_then(serde_json::from_value).unwrap_or_default()
+        serde_json::to_value(self)
+            .and_then(serde_json::from_value)
+            .unwrap_or_default()
     }
 
     /// The keys that are set.
     pub(crate) fn keys(&self) -> Map<String, Value> {
-        self.all_keys().into_iter().filter(|(_, value)| !value.is_null()).collect()
+        self.all_keys()
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .collect()
     }
 
     /// An error if any of `keys` is set.
@@ -135,19 +140,30 @@ impl Settings {
 
     /// The failure probability.
     pub fn failure_probability(&self) -> Result<FailureProbability, ValidateError> {
-        Ok(self.delta.map(FailureProbability::new).transpose()?.unwrap_or_default())
+        Ok(self
+            .delta
+            .map(FailureProbability::new)
+            .transpose()?
+            .unwrap_or_default())
     }
 
     /// The seed, the replicates and the steps, with their defaults.
     pub fn counts(&self) -> [u64; 3] {
-        [(self.seed, 0), (self.replicates, Experiment::REPLICATES), (self.steps, Experiment::STEPS)]
-            .map(|(count, default)| count.map_or(default, |count| count.0))
+        [
+            (self.seed, 0),
+            (self.replicates, Experiment::REPLICATES),
+            (self.steps, Experiment::STEPS),
+        ]
+        .map(|(count, default)| count.map_or(default, |count| count.0))
     }
 
     /// Whether the settings leave the planner no stepsize to choose.
     pub fn fixes_stepsize(&self) -> bool {
-        self.stepsize.is_some_and(|rule| rule != StepsizeRule::Planned)
-            || [self.beta, self.h, self.power, self.constant].iter().any(Option::is_some)
+        self.stepsize
+            .is_some_and(|rule| rule != StepsizeRule::Planned)
+            || [self.beta, self.h, self.power, self.constant]
+                .iter()
+                .any(Option::is_some)
     }
 
     /// The stepsize, for a run whose last step is `steps`.
@@ -158,9 +174,14 @@ impl Settings {
     ) -> Result<Stepsize, ValidateError> {
         let delta = self.failure_probability()?;
         if let Some(rule) = self.stepsize {
-            self.forbid(&["beta", "h", "power", "constant"], "with a `stepsize` rule")?;
+            self.forbid(
+                &["beta", "h", "power", "constant"],
+                "with a `stepsize` rule",
+            )?;
             let plan = |guarantee| {
-                Planner::new(assumptions, guarantee).for_budget(steps).map(|plan| plan.stepsize)
+                Planner::new(assumptions, guarantee)
+                    .for_budget(steps)
+                    .map(|plan| plan.stepsize)
             };
             return Ok(match rule {
                 StepsizeRule::Theorem1 => Theorem1::least_stepsize(assumptions),
@@ -180,8 +201,16 @@ impl Settings {
         let tidy = Some(sa_core::significant(least, 12))
             .filter(|tidy| (tidy / least - 1.0).abs() < 4.0 * f64::EPSILON / assumptions.gap());
         let power = self.power.unwrap_or(1.0);
-        let beta = self.beta.unwrap_or(if power == 1.0 { tidy.unwrap_or(least) } else { 1.0 });
-        let h = self.h.unwrap_or(if power == 0.0 { 1.0 } else { (2.0 * beta).powf(power.recip()) });
+        let beta = self.beta.unwrap_or(if power == 1.0 {
+            tidy.unwrap_or(least)
+        } else {
+            1.0
+        });
+        let h = self.h.unwrap_or(if power == 0.0 {
+            1.0
+        } else {
+            (2.0 * beta).powf(power.recip())
+        });
         Ok(Stepsize::polynomial(beta, h, power)?)
     }
 }

@@ -38,13 +38,18 @@ pub(super) fn as_text<'de, D: Deserializer<'de>>(
         Value::Null => Ok(None),
         Value::String(text) => Ok(Some(text)),
         Value::Number(number) => Ok(Some(number.to_string())),
-        other => Err(D::Error::custom(format!("expected a number or a text, not {other}"))),
+        other => Err(D::Error::custom(format!(
+            "expected a number or a text, not {other}"
+        ))),
     }
 }
 
 impl<'de> Deserialize<'de> for Count {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        as_text(deserializer)?.unwrap_or_default().parse().map_err(D::Error::custom)
+        as_text(deserializer)?
+            .unwrap_or_default()
+            .parse()
+            .map_err(D::Error::custom)
     }
 }
 
@@ -90,7 +95,10 @@ pub enum StepsizeRule {
 
 /// Where a run starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a number, a list of numbers or \"fixed-point\"")]
+#[serde(
+    untagged,
+    expecting = "expected a number, a list of numbers or \"fixed-point\""
+)]
 pub enum Start {
     /// The same number in every coordinate.
     Level(f64),

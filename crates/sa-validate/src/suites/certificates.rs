@@ -16,9 +16,17 @@ const PROBLEMS: [(&str, &str, f64); 8] = [
     ("detour", "model = 'detour'; start = [0, 100]", 1.0),
     ("rare-reward", "model = 'rare-reward'", 20.0),
     ("rare-termination", "model = 'rare-termination'", 0.05),
-    ("rare-termination discount=1", "model = 'rare-termination:0.01'; discount = 1", 10.0),
+    (
+        "rare-termination discount=1",
+        "model = 'rare-termination:0.01'; discount = 1",
+        10.0,
+    ),
     ("tied-actions", "model = 'tied-actions'", 0.4),
-    ("forest one pair a step", "model = 'forest'; algorithm = 'async-q-learning'", 5.0),
+    (
+        "forest one pair a step",
+        "model = 'forest'; algorithm = 'async-q-learning'",
+        5.0,
+    ),
     ("boyan", "model = 'boyan'", 30.0),
 ];
 
@@ -26,13 +34,21 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
     let mut checks = Vec::new();
     for delta in [0.05, 0.5] {
         for (name, keys, epsilon) in PROBLEMS {
-            checks.push(of_model(name, keys, epsilon, delta, 2000 * effort, |certificate| {
-                certificate.radius
-            })?);
+            checks.push(of_model(
+                name,
+                keys,
+                epsilon,
+                delta,
+                2000 * effort,
+                |certificate| certificate.radius,
+            )?);
         }
         checks.push(of_unknown_structure(delta, 2000 * effort)?);
     }
-    Ok(Section { checks, ..Section::default() })
+    Ok(Section {
+        checks,
+        ..Section::default()
+    })
 }
 
 /// `run(seed)` gives a run's worst ratio of error to radius.
@@ -42,9 +58,15 @@ fn coverage(
     runs: u64,
     run: impl Fn(u64) -> Result<f64, ValidateError> + Sync + Send,
 ) -> Result<Check, ValidateError> {
-    let ratios = (0..runs).into_par_iter().map(run).collect::<Result<Vec<_>, _>>()?;
+    let ratios = (0..runs)
+        .into_par_iter()
+        .map(run)
+        .collect::<Result<Vec<_>, _>>()?;
     let coverage = Coverage::new(
-        ratios.iter().filter(|ratio| ratio.is_nan() || **ratio > 1.0).count() as u64,
+        ratios
+            .iter()
+            .filter(|ratio| ratio.is_nan() || **ratio > 1.0)
+            .count() as u64,
         runs,
         delta,
         CHECK_FALSE_ALARM,
@@ -101,8 +123,9 @@ fn of_unknown_structure(delta: f64, runs: u64) -> Result<Check, ValidateError> {
     coverage("tied-actions of unknown structure", delta, runs, |seed| {
         let known = sampler.structure().clone();
         let (norm, start) = (known.norm().clone(), known.zeros());
-        let declared =
-            Declared::new(norm.clone(), 0.9, move |q: ArrayView1<f64>| known.sample_bound(q))?;
+        let declared = Declared::new(norm.clone(), 0.9, move |q: ArrayView1<f64>| {
+            known.sample_bound(q)
+        })?;
         let mut certifier = Certifier::new(declared, &start, 1.0, FailureProbability::new(delta)?)?;
         let certificate = certifier.run(&sampler, &mut Streams::new(seed), Some(100_000))?;
         Ok(norm.of(&(&certificate.estimate - 10.0)) / certificate.radius)

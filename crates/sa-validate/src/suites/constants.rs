@@ -5,10 +5,19 @@ use crate::{Check, ValidateError, audit, report::Section};
 
 const PROBLEMS: [(&str, &str); 7] = [
     ("Q-learning", "model = 'garnet:10,3,3'"),
-    ("Q-learning with costs", "model = 'river-swim'; costs = true"),
-    ("one pair a step", "model = 'forest'; algorithm = 'async-q-learning'"),
+    (
+        "Q-learning with costs",
+        "model = 'river-swim'; costs = true",
+    ),
+    (
+        "one pair a step",
+        "model = 'forest'; algorithm = 'async-q-learning'",
+    ),
     ("shortest path", "model = 'detour'; start = [0, 100]"),
-    ("tabular TD(0)", "model = 'random-walk-5'; algorithm = 'td0'"),
+    (
+        "tabular TD(0)",
+        "model = 'random-walk-5'; algorithm = 'td0'",
+    ),
     ("linear TD(0)", "model = 'boyan'"),
     (
         "affine",
@@ -21,7 +30,10 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
         let (operator, start) = operator(keys)?;
         Ok(audit(&*operator, &start, 0)?
             .into_iter()
-            .map(|finding| Check { problem: name.into(), ..finding.check })
+            .map(|finding| Check {
+                problem: name.into(),
+                ..finding.check
+            })
             .collect())
     };
     let checks = PROBLEMS
@@ -29,5 +41,8 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
         .map(audit)
         .collect::<Result<Vec<Vec<_>>, ValidateError>>()?
         .concat();
-    Ok(Section { checks, ..Section::default() })
+    Ok(Section {
+        checks,
+        ..Section::default()
+    })
 }

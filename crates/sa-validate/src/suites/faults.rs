@@ -13,13 +13,19 @@ fn caught(
     claim: &str,
     checks: impl IntoIterator<Item = Check>,
 ) -> Result<Check, ValidateError> {
-    let missing =
-        || ValidateError::NoBound { reason: format!("{claim} was not checked for: {fault}") };
-    let check =
-        checks.into_iter().find(|check| check.claim.starts_with(claim)).ok_or_else(missing)?;
+    let missing = || ValidateError::NoBound {
+        reason: format!("{claim} was not checked for: {fault}"),
+    };
+    let check = checks
+        .into_iter()
+        .find(|check| check.claim.starts_with(claim))
+        .ok_or_else(missing)?;
     Ok(Check {
         verdict: Verdict::of(check.verdict != Verdict::Fail, false, false),
-        detail: format!("the ordinary check gave {}: {}", check.verdict, check.detail),
+        detail: format!(
+            "the ordinary check gave {}: {}",
+            check.verdict, check.detail
+        ),
         claim: format!("{fault}: caught by {claim}"),
         // The run is seeded, and its claim is false, so there is no true claim to raise an alarm on.
         false_alarm: 0.0,
@@ -31,7 +37,10 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
     const MEAN: &str = "mean-square-envelope";
     const ALL_TIME: &str = "all-time-envelope";
     let (witness, start) = operator("model = 'witness'")?;
-    let (stepsize, delta) = (Stepsize::harmonic(20.0, 40.0)?, FailureProbability::default());
+    let (stepsize, delta) = (
+        Stepsize::harmonic(20.0, 40.0)?,
+        FailureProbability::default(),
+    );
     let honest = Assumptions {
         noise: Noise::additive(1.0),
         sure_range: None,
@@ -45,23 +54,38 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
         Envelope::all_time(&honest, &stepsize, delta, Experiment::STEPS)?,
     );
     let thirds = on_witness()
-        .claim(MEAN, Curve(Guarantee::MeanSquare, move |k| mean.error(k) / 3.0))
-        .claim(ALL_TIME, Curve(Guarantee::AllTime(delta), move |k| all_time.error(k) / 3.0));
+        .claim(
+            MEAN,
+            Curve(Guarantee::MeanSquare, move |k| mean.error(k) / 3.0),
+        )
+        .claim(
+            ALL_TIME,
+            Curve(Guarantee::AllTime(delta), move |k| all_time.error(k) / 3.0),
+        );
     let faults = [
         ("envelope divided by 3", thirds, &[MEAN, ALL_TIME][..]),
         (
             "ζ₁ = 1 in the max norm",
-            on_witness().assuming(Assumptions { norm: Norm::euclidean(100)?, ..honest.clone() }),
+            on_witness().assuming(Assumptions {
+                norm: Norm::euclidean(100)?,
+                ..honest.clone()
+            }),
             &[MEAN],
         ),
         (
             "λ = 0.6 for 0.9",
-            on_witness().assuming(Assumptions { contraction_factor: 0.6, ..honest.clone() }),
+            on_witness().assuming(Assumptions {
+                contraction_factor: 0.6,
+                ..honest.clone()
+            }),
             &[MEAN, ALL_TIME],
         ),
         (
             "σ = 0.3 for 1",
-            on_witness().assuming(Assumptions { noise: Noise::additive(0.3), ..honest.clone() }),
+            on_witness().assuming(Assumptions {
+                noise: Noise::additive(0.3),
+                ..honest.clone()
+            }),
             &[MEAN, ALL_TIME],
         ),
     ];
@@ -72,14 +96,20 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
         }
     }
 
-    let without_noise =
-        certificates::of_model("witness", "model = 'witness'", 0.6, 0.05, 200, |certificate| {
+    let without_noise = certificates::of_model(
+        "witness",
+        "model = 'witness'",
+        0.6,
+        0.05,
+        200,
+        |certificate| {
             if certificate.radius.is_finite() {
                 certificate.radius - certificate.noise
             } else {
                 f64::INFINITY
             }
-        })?;
+        },
+    )?;
     checks.push(caught("no noise term", "certificate", [without_noise])?);
 
     // Each sample is x/2 plus a sign, which is positive with the given probability.
@@ -94,35 +124,70 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
             },
         ))
     };
-    let biased =
-        Experiment::new("halving", &halving(0.5, 1.0, 0.6)?, Stepsize::harmonic(4.0, 8.0)?)
-            .run()?;
+    let biased = Experiment::new(
+        "halving",
+        &halving(0.5, 1.0, 0.6)?,
+        Stepsize::harmonic(4.0, 8.0)?,
+    )
+    .run()?;
     checks.push(caught("biased noise", ALL_TIME, biased.checks)?);
     let audits = [
         ("biased noise", "zero mean", halving(0.5, 1.0, 0.6)?),
-        ("λ = 0.49 for 0.5", "contraction factor", halving(0.49, 1.0, 0.5)?),
-        ("σ = 0.99 for 1", "sure size of the noise", halving(0.5, 0.99, 0.5)?),
+        (
+            "λ = 0.49 for 0.5",
+            "contraction factor",
+            halving(0.49, 1.0, 0.5)?,
+        ),
+        (
+            "σ = 0.99 for 1",
+            "sure size of the noise",
+            halving(0.5, 0.99, 0.5)?,
+        ),
     ];
     for (fault, claim, operator) in audits {
         checks.push(caught(
             fault,
             claim,
-            audit(&operator, &[0.0], 0)?.into_iter().map(|finding| finding.check),
+            audit(&operator, &[0.0], 0)?
+                .into_iter()
+                .map(|finding| finding.check),
         )?);
     }
 
     let (detour, start) = operator("model = 'detour'; start = [0, 100]")?;
     let honest = detour.assumptions(start.view())?;
     let slope = |times: f64| Growth::linear(0.0, times * honest.contraction_factor);
-    let profile = Some(Profile { deviation: slope(1.0), size: slope(2.0), noisy_coordinates: 2 });
-    let discounted = Assumptions { noise: Noise { profile, ..Noise::default() }, ..honest.clone() };
+    let profile = Some(Profile {
+        deviation: slope(1.0),
+        size: slope(2.0),
+        noisy_coordinates: 2,
+    });
+    let discounted = Assumptions {
+        noise: Noise {
+            profile,
+            ..Noise::default()
+        },
+        ..honest.clone()
+    };
     let experiment = Experiment::new("detour", &*detour, Stepsize::harmonic(200.0, 200.0)?)
         .start(&start)
         .steps(1)
         .replicates(20_000);
-    let case = experiment.delta(FailureProbability::new(0.001)?).assuming(discounted).run()?;
-    let crossed =
-        case.checks.into_iter().map(|check| Check { measured: case.quantiles.max[0], ..check });
-    checks.push(caught("discounted slopes on a shortest path", ALL_TIME, crossed)?);
-    Ok(Section { checks, ..Section::default() })
+    let case = experiment
+        .delta(FailureProbability::new(0.001)?)
+        .assuming(discounted)
+        .run()?;
+    let crossed = case.checks.into_iter().map(|check| Check {
+        measured: case.quantiles.max[0],
+        ..check
+    });
+    checks.push(caught(
+        "discounted slopes on a shortest path",
+        ALL_TIME,
+        crossed,
+    )?);
+    Ok(Section {
+        checks,
+        ..Section::default()
+    })
 }

@@ -16,15 +16,17 @@ fn steps_needed(
     let top = assumptions.sure_range.unwrap_or(f64::INFINITY) * BIN_RATIO;
     let stepsize = Stepsize::harmonic(assumptions.gap().recip(), assumptions.gap().recip())?;
     let checkpoints = (0..150).map(|i| (most as f64 * 0.98f64.powi(i)) as u64);
-    let summary =
-        Replicates::new(stepsize.clone(), most, replicates).checkpoints(checkpoints).run(&*hard)?;
+    let summary = Replicates::new(stepsize.clone(), most, replicates)
+        .checkpoints(checkpoints)
+        .run(&*hard)?;
 
     let alpha = CHECK_FALSE_ALARM / 600.0;
     let above =
         |e: &Distribution| refutes_unit_mean(e.histogram().map(|(x, n)| (x / goal, n)), alpha);
     let below = |e: &Distribution| {
         refutes_unit_mean(
-            e.histogram().map(|(x, n)| ((top - x * BIN_RATIO) / (top - goal), n)),
+            e.histogram()
+                .map(|(x, n)| ((top - x * BIN_RATIO) / (top - goal), n)),
             alpha,
         )
     };
@@ -32,17 +34,32 @@ fn steps_needed(
     let mean = |e: &Distribution| {
         1.0055 * e.histogram().map(|(x, n)| x * n as f64).sum::<f64>() / replicates as f64
     };
-    let rows = || summary.checkpoints().iter().map(|&step| step as f64).zip(summary.errors());
-    let first = |test: &dyn Fn(&Distribution) -> bool| {
-        rows().find(|(_, errors)| test(errors)).map_or(f64::INFINITY, |row| row.0)
+    let rows = || {
+        summary
+            .checkpoints()
+            .iter()
+            .map(|&step| step as f64)
+            .zip(summary.errors())
     };
-    let low = rows().take_while(|(_, errors)| above(errors)).last().map_or(0.0, |row| row.0);
+    let first = |test: &dyn Fn(&Distribution) -> bool| {
+        rows()
+            .find(|(_, errors)| test(errors))
+            .map_or(f64::INFINITY, |row| row.0)
+    };
+    let low = rows()
+        .take_while(|(_, errors)| above(errors))
+        .last()
+        .map_or(0.0, |row| row.0);
     let planned = Planner::new(&assumptions, Guarantee::MeanSquare)
         .with_stepsize(stepsize)
         .for_error(goal)?
         .steps;
     Ok((
-        Estimate { low, value: first(&|errors| mean(errors) < goal), high: first(&below) },
+        Estimate {
+            low,
+            value: first(&|errors| mean(errors) < goal),
+            high: first(&below),
+        },
         planned as f64,
     ))
 }
@@ -50,17 +67,29 @@ fn steps_needed(
 pub fn run(effort: u64) -> Result<Section, ValidateError> {
     let mut rows = Vec::new();
     for (discount, most) in [(0.6, 200), (0.7, 700), (0.8, 4000), (0.9, 50_000)] {
-        rows.push((1.0 / (1.0 - discount), steps_needed(discount, most, 16_384 * effort)?));
+        rows.push((
+            1.0 / (1.0 - discount),
+            steps_needed(discount, most, 16_384 * effort)?,
+        ));
     }
     let ((near, (few, _)), (far, (many, _))) = (rows[0], rows[rows.len() - 1]);
     let slope = many.over(few, |ratio| ratio.ln() / (far / near).ln());
     let curves = vec![
-        series("measured", true, rows.iter().map(|(horizon, row)| (*horizon, row.0.value))),
-        series("mean-square-envelope", false, rows.iter().map(|(horizon, row)| (*horizon, row.1))),
+        series(
+            "measured",
+            true,
+            rows.iter().map(|(horizon, row)| (*horizon, row.0.value)),
+        ),
+        series(
+            "mean-square-envelope",
+            false,
+            rows.iter().map(|(horizon, row)| (*horizon, row.1)),
+        ),
         series(
             "slope 4",
             false,
-            rows.iter().map(|(horizon, _)| (*horizon, few.value * (horizon / near).powi(4))),
+            rows.iter()
+                .map(|(horizon, _)| (*horizon, few.value * (horizon / near).powi(4))),
         ),
     ];
     let caption = "The steps of size 1/(1 + (1 − γ)k) until the mean max-norm error is below e⁻².";
@@ -70,7 +99,12 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
             "exponent of 1/(1 − λ) in the steps, near 4.3",
             "wainwright, γ = 0.6 to 0.9",
         )],
-        figures: vec![figure("growth-with-horizon", caption, ["1/(1 − γ)", "steps"], curves)],
+        figures: vec![figure(
+            "growth-with-horizon",
+            caption,
+            ["1/(1 − γ)", "steps"],
+            curves,
+        )],
         ..Section::default()
     })
 }

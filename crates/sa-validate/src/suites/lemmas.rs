@@ -38,8 +38,10 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
             lemmas::averaged_noise(&space, (0..k).map(|i| (sizes.at(i), 0.02))).unwrap_or(0.0)
         };
         // Additive noise needs no truncation, so Lemma 3.15 then bounds the plain chance of breaking B at a step.
-        let at_one_step =
-            Guarantee::AllTime(FailureProbability::new(lemmas::first_failure(delta.into(), 5))?);
+        let at_one_step = Guarantee::AllTime(FailureProbability::new(lemmas::first_failure(
+            delta.into(),
+            5,
+        ))?);
         let on = |operator, quantity| {
             Experiment::new(&name, operator, stepsize.clone())
                 .start(&start)
@@ -51,10 +53,13 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
                 .claim("lemma-3.10", Curve(Guarantee::MeanSquare, lemma_3_10))
                 .claim(
                     "lemma-3.15 at k = 5",
-                    Curve(
-                        at_one_step,
-                        move |k| if k == 5 { all_time.event_b.error(k) } else { 1.0 },
-                    ),
+                    Curve(at_one_step, move |k| {
+                        if k == 5 {
+                            all_time.event_b.error(k)
+                        } else {
+                            1.0
+                        }
+                    }),
                 )
                 .claim("event G", event_g),
             on(&*multiplicative, Quantity::AveragedNoise)
@@ -76,7 +81,10 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
             checks.extend(experiment.run()?.checks);
         }
     }
-    Ok(Section { checks, ..Section::default() })
+    Ok(Section {
+        checks,
+        ..Section::default()
+    })
 }
 
 /// Lemma 3.9, on every step of a path.
@@ -85,26 +93,39 @@ fn drift(
     start: &Array1<f64>,
     name: &str,
 ) -> Result<[Check; 2], ValidateError> {
-    let (assumptions, stepsize) =
-        (operator.assumptions(start.view())?, Stepsize::harmonic(4.0, 8.0)?);
+    let (assumptions, stepsize) = (
+        operator.assumptions(start.view())?,
+        Stepsize::harmonic(4.0, 8.0)?,
+    );
     let (norm, star) = (&assumptions.norm, operator.fixed_point());
     let mut run = Decomposition::new(operator, stepsize.clone(), start, 0)?;
     let (mut image, mut worst) = (start.clone(), [0.0; 2]);
     for step in 0..100_000 {
-        let (s, z, xi) = (stepsize.at(step), run.auxiliary(), norm.of(run.averaged_noise()));
+        let (s, z, xi) = (
+            stepsize.at(step),
+            run.auxiliary(),
+            norm.of(run.averaged_noise()),
+        );
         operator.apply(z.view(), image.view_mut());
         run.step()?;
         // Δ is what the auxiliary iterate's move has beyond a step of the exact iteration.
         let delta = (run.auxiliary() - &z) / s - (&image - &z);
-        let allowed =
-            lemmas::drift(assumptions.contraction_factor, s, norm.distance(&z, star), xi)?;
+        let allowed = lemmas::drift(
+            assumptions.contraction_factor,
+            s,
+            norm.distance(&z, star),
+            xi,
+        )?;
         worst = [
             largest([worst[0], norm.of(&delta) / (xi + 1e-12)]),
             largest([worst[1], norm.distance(&run.auxiliary(), star) / allowed]),
         ];
     }
-    Ok([("lemma-3.9(a), worst ratio", worst[0]), ("lemma-3.9(b), worst ratio", worst[1])]
-        .map(|(claim, ratio)| Estimate::exact(ratio).within(AT_MOST_ONE, claim, name)))
+    Ok([
+        ("lemma-3.9(a), worst ratio", worst[0]),
+        ("lemma-3.9(b), worst ratio", worst[1]),
+    ]
+    .map(|(claim, ratio)| Estimate::exact(ratio).within(AT_MOST_ONE, claim, name)))
 }
 
 /// Lemmas D.20 and D.22, against the product and the sum themselves.
@@ -117,8 +138,10 @@ fn recursions() -> Result<Vec<Check>, ValidateError> {
         let (mut product, mut sum) = (1.0, 0.0);
         for k in 1..=500 {
             let time = (k - 1) as f64 + h;
-            (product, sum) =
-                (product * (1.0 - phi / time), sum * (1.0 - phi / time) + time.powf(-exponent));
+            (product, sum) = (
+                product * (1.0 - phi / time),
+                sum * (1.0 - phi / time) + time.powf(-exponent),
+            );
             let ratios = [
                 product / lemmas::product(phi, h, k)?,
                 sum / lemmas::weighted_sum(phi, h, 1.0, exponent, k)?,
@@ -126,7 +149,9 @@ fn recursions() -> Result<Vec<Check>, ValidateError> {
             worst = [0, 1].map(|i| largest([worst[i], ratios[i]]));
         }
     }
-    let claims = ["lemma-D.20, worst ratio", "lemma-D.22, worst ratio"].into_iter().zip(worst);
+    let claims = ["lemma-D.20, worst ratio", "lemma-D.22, worst ratio"]
+        .into_iter()
+        .zip(worst);
     Ok(claims
         .map(|(claim, ratio)| {
             Estimate::exact(ratio).within(AT_MOST_ONE, claim, "2000 random sequences")

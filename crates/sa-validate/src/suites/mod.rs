@@ -16,7 +16,11 @@ pub type Suite = fn(u64) -> Result<Section, ValidateError>;
 
 /// Each suite's name, what it tests, and the suite.
 pub const ALL: [(&str, &str, Suite); 7] = [
-    ("lemmas", "The paper's lemmas one by one, on affine contractions.", lemmas::run),
+    (
+        "lemmas",
+        "The paper's lemmas one by one, on affine contractions.",
+        lemmas::run,
+    ),
     (
         "constants",
         "Each operator's stated contraction factor and noise, audited at random and extreme points.",
@@ -32,7 +36,11 @@ pub const ALL: [(&str, &str, Suite); 7] = [
         "The rate 1/k, and the growth with log d of Remarks 2.4 and 2.8, on the witness.",
         rates::run,
     ),
-    ("horizon", "The growth with 1/(1 − λ), on Wainwright's hard MDP.", horizon::run),
+    (
+        "horizon",
+        "The growth with 1/(1 − λ), on Wainwright's hard MDP.",
+        horizon::run,
+    ),
     (
         "tails",
         "Remarks 2.6 and 2.7: when the tail of the largest scaled error is sub-Gaussian.",

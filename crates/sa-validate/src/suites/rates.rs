@@ -17,7 +17,12 @@ fn witness(
         Replicates::new(Stepsize::harmonic(20.0, 40.0)?, steps, replicates).run(&*witness)?;
     Ok((
         witness.assumptions(start.view())?,
-        summary.checkpoints().iter().copied().zip(summary.errors().to_vec()).collect(),
+        summary
+            .checkpoints()
+            .iter()
+            .copied()
+            .zip(summary.errors().to_vec())
+            .collect(),
     ))
 }
 
@@ -49,7 +54,9 @@ fn with_steps(section: &mut Section, effort: u64) -> Result<(), ValidateError> {
     let mut curves = vec![series(
         "measured",
         true,
-        errors.iter().map(|(k, e)| (*k as f64, e.root_mean_square().powi(2))),
+        errors
+            .iter()
+            .map(|(k, e)| (*k as f64, e.root_mean_square().powi(2))),
     )];
     for name in [BoundName::TheoremC16, BoundName::MeanSquareEnvelope] {
         let bound = name.build(
@@ -67,11 +74,18 @@ fn with_steps(section: &mut Section, effort: u64) -> Result<(), ValidateError> {
         curves.push(series(
             &name.to_string(),
             false,
-            errors.iter().map(|(k, _)| (*k as f64, bound.error(*k).powi(2))),
+            errors
+                .iter()
+                .map(|(k, _)| (*k as f64, bound.error(*k).powi(2))),
         ));
     }
     let caption = "The mean-square error and its bounds all fall as 1/k.";
-    section.figures.push(figure("rate-in-steps", caption, ["step k", "mean-square error"], curves));
+    section.figures.push(figure(
+        "rate-in-steps",
+        caption,
+        ["step k", "mean-square error"],
+        curves,
+    ));
     Ok(())
 }
 
@@ -81,11 +95,17 @@ fn with_dimension(section: &mut Section, effort: u64) -> Result<(), ValidateErro
     let (delta, mut rows) = (FailureProbability::default(), Vec::new());
     for actions in [16, 64, 256, 1024, 4096] {
         let (a, errors) = witness(actions, 2000, 256 * effort)?;
-        let mean = Theorem1::new(&a, &Theorem1::least_stepsize(&a)?)?.bound.error(LATE);
-        let all_time =
-            Theorem2_5::new(&a, &Theorem2_5::least_stepsize(&a, delta)?, delta)?.bound.error(LATE);
+        let mean = Theorem1::new(&a, &Theorem1::least_stepsize(&a)?)?
+            .bound
+            .error(LATE);
+        let all_time = Theorem2_5::new(&a, &Theorem2_5::least_stepsize(&a, delta)?, delta)?
+            .bound
+            .error(LATE);
         let measured = Estimate::quantile(&errors[errors.len() - 1].1, 0.5);
-        rows.push((actions as f64, [measured, Estimate::exact(mean), Estimate::exact(all_time)]));
+        rows.push((
+            actions as f64,
+            [measured, Estimate::exact(mean), Estimate::exact(all_time)],
+        ));
     }
     let (first, last, mut curves) = (rows[0], rows[rows.len() - 1], Vec::new());
     // Growth as √d would give 2.5 on this range. Theorem 2.5 adds ln d to ln(k/δ), so its exponent is small.
@@ -104,7 +124,8 @@ fn with_dimension(section: &mut Section, effort: u64) -> Result<(), ValidateErro
         curves.push(series(
             label,
             i == 0,
-            rows.iter().map(|(d, row)| (*d, (row[i].value / first.1[i].value).powi(2))),
+            rows.iter()
+                .map(|(d, row)| (*d, (row[i].value / first.1[i].value).powi(2))),
         ));
     }
     let caption = "A line on these axes is growth as log d. The error is measured at step 2000, and the theorems are taken at step 10¹².";

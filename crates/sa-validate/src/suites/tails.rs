@@ -20,7 +20,9 @@ fn suprema(
     let run = Replicates::new(Stepsize::harmonic(BETA, h)?, 120, replicates)
         .checkpoints([])
         .start(&[start]);
-    Ok(run.limit(&scale).run(operator)?.crossings()[0].peak_ratio.clone())
+    Ok(run.limit(&scale).run(operator)?.crossings()[0]
+        .peak_ratio
+        .clone())
 }
 
 pub fn run(effort: u64) -> Result<Section, ValidateError> {
@@ -51,7 +53,12 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
             2.0..=f64::INFINITY,
             quantiles(&suprema(&multiplicative, 1.0, 2.0 * BETA, replicates)?),
         ),
-        ("multiplicative, h = 8 ln(1/δ)", "sub-Gaussian tail", 1.5..=2.5, growing),
+        (
+            "multiplicative, h = 8 ln(1/δ)",
+            "sub-Gaussian tail",
+            1.5..=2.5,
+            growing,
+        ),
         (
             "additive, h fixed",
             "sub-Gaussian tail",
@@ -82,8 +89,12 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
         deltas.map(|delta| (-delta.ln(), delta.ln() / deltas[0].ln())),
     ));
     let caption = "The 1 − δ quantile of sup (k + h)x². It outgrows ln(1/δ) only for multiplicative noise with h fixed.";
-    let mut figure =
-        figure("tails", caption, ["ln(1/δ)", "quantile, relative to δ = 0.01"], curves);
+    let mut figure = figure(
+        "tails",
+        caption,
+        ["ln(1/δ)", "quantile, relative to δ = 0.01"],
+        curves,
+    );
     (figure.x.log, figure.y.log) = (false, false);
     section.figures.push(figure);
 
@@ -93,6 +104,8 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
     let experiment = Experiment::new("multiplicative, h = c₃", &multiplicative, stepsize)
         .start(&[1.0])
         .delta(delta);
-    section.cases.push(experiment.steps(1_000_000).replicates(64 * effort).run()?);
+    section
+        .cases
+        .push(experiment.steps(1_000_000).replicates(64 * effort).run()?);
     Ok(section)
 }

@@ -14,7 +14,9 @@ use crate::{
 
 /// Settings from the keys of a study file, with `; ` between them.
 pub fn settings(keys: &str) -> Result<Settings, ValidateError> {
-    Ok(Study::parse(&keys.replace("; ", "\n"), "suite".as_ref())?.cases.remove(0))
+    Ok(Study::parse(&keys.replace("; ", "\n"), "suite".as_ref())?
+        .cases
+        .remove(0))
 }
 
 /// The operator and the start that these keys describe.
@@ -52,13 +54,23 @@ pub const BIN_RATIO: f64 = 1.0 + 1.0 / 64.0;
 
 impl Estimate {
     pub fn exact(value: f64) -> Self {
-        Self { low: value, value, high: value }
+        Self {
+            low: value,
+            value,
+            high: value,
+        }
     }
 
     /// A quantile, from order statistics. Two of these together use up one check's false-alarm rate.
     pub fn quantile(values: &Distribution, level: f64) -> Self {
-        let (mut estimate, mut below) =
-            (Self { low: 0.0, value: values.quantile(level), high: f64::INFINITY }, 0);
+        let (mut estimate, mut below) = (
+            Self {
+                low: 0.0,
+                value: values.quantile(level),
+                high: f64::INFINITY,
+            },
+            0,
+        );
         let share = |count| proportion_interval(count, values.count(), CHECK_FALSE_ALARM / 4.0);
         for (edge, count) in values.histogram() {
             if share(below)[1] < level {
@@ -66,7 +78,10 @@ impl Estimate {
             }
             below += count;
             if share(below)[0] > level {
-                return Self { high: edge * BIN_RATIO, ..estimate };
+                return Self {
+                    high: edge * BIN_RATIO,
+                    ..estimate
+                };
             }
         }
         estimate
@@ -86,7 +101,11 @@ impl Estimate {
         let (low, high) = (*range.start(), *range.end());
         let random = self.low < self.high;
         let interval = if random {
-            format!("; the interval is {} to {}", short(self.low), short(self.high))
+            format!(
+                "; the interval is {} to {}",
+                short(self.low),
+                short(self.high)
+            )
         } else {
             String::new()
         };
@@ -107,11 +126,24 @@ impl Estimate {
 }
 
 pub fn series(label: &str, measured: bool, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
-    Series { label: label.into(), measured, points: points.into_iter().collect() }
+    Series {
+        label: label.into(),
+        measured,
+        points: points.into_iter().collect(),
+    }
 }
 
 /// A figure on log-log axes.
 pub fn figure(name: &str, caption: &str, [x, y]: [&str; 2], series: Vec<Series>) -> Figure {
-    let axis = |label: &str| Axis { label: label.into(), log: true };
-    Figure { name: name.into(), caption: caption.into(), x: axis(x), y: axis(y), series }
+    let axis = |label: &str| Axis {
+        label: label.into(),
+        log: true,
+    };
+    Figure {
+        name: name.into(),
+        caption: caption.into(),
+        x: axis(x),
+        y: axis(y),
+        series,
+    }
 }

@@ -82,7 +82,11 @@ fn guarantee(bound: &BoundResult) -> String {
 
 /// The share of runs that never crossed each all-time bound.
 fn coverage(case: &Case) -> Markup {
-    let tested: Vec<_> = case.bounds.iter().filter_map(|b| Some((&b.name, b.coverage?))).collect();
+    let tested: Vec<_> = case
+        .bounds
+        .iter()
+        .filter_map(|b| Some((&b.name, b.coverage?)))
+        .collect();
     html! {
         @if !tested.is_empty() {
             h3 { "All-time coverage" }

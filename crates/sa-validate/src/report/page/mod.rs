@@ -58,9 +58,16 @@ impl Gallery {
 /// `report.html`, then the plots.
 pub(super) fn files(report: &Report) -> Vec<(String, String)> {
     let mut slugs = Names::default();
-    let parts = report.sections.iter().map(|s| Part { section: s, slug: slugs.claim(&s.name, "") });
+    let parts = report.sections.iter().map(|s| Part {
+        section: s,
+        slug: slugs.claim(&s.name, ""),
+    });
     let parts: Vec<_> = parts.collect();
-    let cases: usize = report.sections.iter().map(|section| section.cases.len()).sum();
+    let cases: usize = report
+        .sections
+        .iter()
+        .map(|section| section.cases.len())
+        .sum();
     let unfold = cases <= FEW_CASES;
     let mut gallery = Gallery::default();
     let page = html! {
@@ -78,7 +85,9 @@ pub(super) fn files(report: &Report) -> Vec<(String, String)> {
             }
         }
     };
-    iter::once(("report.html".into(), page.0 + "\n")).chain(gallery.files).collect()
+    iter::once(("report.html".into(), page.0 + "\n"))
+        .chain(gallery.files)
+        .collect()
 }
 
 fn head(title: &str) -> Markup {
@@ -157,5 +166,9 @@ fn counted(count: u64, noun: &str) -> String {
 
 /// A ratio, or a dash where it has no meaning.
 fn ratio(x: f64) -> String {
-    if x >= 0.0 { crate::short(x) } else { "–".into() }
+    if x >= 0.0 {
+        crate::short(x)
+    } else {
+        "–".into()
+    }
 }

@@ -6,7 +6,12 @@ use super::{Part, command, counted, ratio};
 use crate::{Check, Verdict, report::Report, short, short_up};
 
 /// The verdicts, worst first.
-const ORDER: [Verdict; 4] = [Verdict::Fail, Verdict::Inconclusive, Verdict::Vacuous, Verdict::Pass];
+const ORDER: [Verdict; 4] = [
+    Verdict::Fail,
+    Verdict::Inconclusive,
+    Verdict::Vacuous,
+    Verdict::Pass,
+];
 
 /// A check, and the anchor of the plots behind it.
 type Row<'a> = (&'a Check, String);
@@ -17,9 +22,11 @@ fn describe(verdict: Verdict) -> (&'static str, &'static str, &'static str) {
         Verdict::Pass => ("pass", "✓", "the claim held"),
         Verdict::Fail => ("fail", "✗", "the claim is refuted"),
         Verdict::Vacuous => ("vacuous", "○", "the bound says nothing within the run"),
-        Verdict::Inconclusive => {
-            ("inconclusive", "?", "the estimate is beyond the bound, but its interval is not")
-        }
+        Verdict::Inconclusive => (
+            "inconclusive",
+            "?",
+            "the estimate is beyond the bound, but its interval is not",
+        ),
     }
 }
 
@@ -31,7 +38,9 @@ pub(super) fn badge(verdict: Verdict) -> Markup {
 
 /// Whether any of the checks failed.
 pub(super) fn any_failed<'a>(checks: impl IntoIterator<Item = &'a Check>) -> bool {
-    checks.into_iter().any(|check| check.verdict == Verdict::Fail)
+    checks
+        .into_iter()
+        .any(|check| check.verdict == Verdict::Fail)
 }
 
 /// Each verdict that occurs among the checks, worst first, and how often it does.
@@ -62,7 +71,9 @@ pub(super) fn summary(report: &Report, parts: &[Part]) -> Markup {
         [.., (Verdict::Pass, _)] => (Verdict::Pass, format!("No failure in {total}")),
         [(worst, _), ..] => (worst, format!("No failure in {total}, but no pass either")),
     };
-    let false_alarm = report.checks().fold(0.0, |sum, check| sum + check.false_alarm);
+    let false_alarm = report
+        .checks()
+        .fold(0.0, |sum, check| sum + check.false_alarm);
     html! {
         div.outcome.(describe(outcome).0) {
             p.headline { (describe(outcome).1) " " (headline) }
@@ -122,8 +133,17 @@ fn table_anchor(part: &Part) -> String {
 fn rows<'a>(part: &Part<'a>) -> Vec<Row<'a>> {
     let cases = part.section.cases.iter().enumerate();
     cases
-        .flat_map(|(i, case)| case.checks.iter().map(move |check| (check, part.case_anchor(i))))
-        .chain(part.section.checks.iter().map(|check| (check, part.anchor())))
+        .flat_map(|(i, case)| {
+            case.checks
+                .iter()
+                .map(move |check| (check, part.case_anchor(i)))
+        })
+        .chain(
+            part.section
+                .checks
+                .iter()
+                .map(|check| (check, part.anchor())),
+        )
         .collect()
 }
 

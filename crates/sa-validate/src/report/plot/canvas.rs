@@ -30,7 +30,11 @@ impl Canvas {
         let path = PathElement::new(all_units(points), style);
         let path = PreEscaped(elements(|area| area.draw(&path)));
         // plotters would write each dash as an element of its own.
-        let dashes: Vec<_> = pen.dashes.iter().map(|&d| fine(d.into()).to_string()).collect();
+        let dashes: Vec<_> = pen
+            .dashes
+            .iter()
+            .map(|&d| fine(d.into()).to_string())
+            .collect();
         let dashed = html! { g stroke-dasharray=(dashes.join(" ")) { (path) } };
         self.0 += &if dashes.is_empty() { path.0 } else { dashed.0 };
     }
@@ -46,11 +50,27 @@ impl Canvas {
         let Some(marker) = pen.marker else { return };
         self.shape(centre, marker, pen.colour);
         if pen.hollow {
-            self.shape(centre, Marker { radius: 0.56 * marker.radius, ..marker }, PAPER);
+            self.shape(
+                centre,
+                Marker {
+                    radius: 0.56 * marker.radius,
+                    ..marker
+                },
+                PAPER,
+            );
         }
     }
 
-    fn shape(&mut self, (x, y): Point, Marker { corners, turn, radius }: Marker, colour: Colour) {
+    fn shape(
+        &mut self,
+        (x, y): Point,
+        Marker {
+            corners,
+            turn,
+            radius,
+        }: Marker,
+        colour: Colour,
+    ) {
         if corners == 0 {
             let circle = Circle::new(units((x, y)), fine(radius), rgb(colour).filled());
             self.0 += &elements(|area| area.draw(&circle));
@@ -72,7 +92,9 @@ impl Canvas {
     }
 
     fn write(&mut self, text: &str, at: Point, size: f64, align: HPos, turn: FontTransform) {
-        let font = (FONT, size * FINE * FONT_SHRINK).into_font().transform(turn);
+        let font = (FONT, size * FINE * FONT_SHRINK)
+            .into_font()
+            .transform(turn);
         let style = font.color(&rgb(INK)).pos(Pos::new(align, VPos::Center));
         self.0 += &elements(|area| area.draw_text(&printable(text), &style, units(at)));
     }
@@ -97,13 +119,18 @@ fn elements<E>(draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Result<(), 
     let unbounded = (1 << 30, 1 << 30);
     // Drawing into a string has no way to fail.
     let _ = draw(&SVGBackend::with_string(&mut svg, unbounded).into_drawing_area());
-    let inside = svg.split_once('\n').and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
+    let inside = svg
+        .split_once('\n')
+        .and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
     inside.unwrap_or_default().into()
 }
 
 /// Blanks the characters that XML forbids even when they are escaped.
 fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'), " ")
+    text.replace(
+        |c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'),
+        " ",
+    )
 }
 
 fn rgb(colour: Colour) -> RGBColor {

@@ -35,11 +35,18 @@ impl Frame {
     /// Leaves room on the left for the widest tick.
     pub fn new(x: Scale, y: Scale) -> Self {
         let widest = y.ticks().iter().map(label_width).fold(30.0, f64::max);
-        Self { x, y, left: widest + 36.0 }
+        Self {
+            x,
+            y,
+            left: widest + 36.0,
+        }
     }
 
     fn place(&self, (x, y): Point) -> Point {
-        (self.x.place(x, (self.left, RIGHT)), self.y.place(y, (BOTTOM, TOP)))
+        (
+            self.x.place(x, (self.left, RIGHT)),
+            self.y.place(y, (BOTTOM, TOP)),
+        )
     }
 
     /// The grid, the ticks and the names of the axes.
@@ -62,8 +69,17 @@ impl Frame {
             label(canvas, &tick, (left - 8.0, y));
         }
         // Each comb of small ticks is one line that doubles back, which keeps the file small.
-        let across = self.x.minor_ticks().into_iter().map(|x| self.place((x, 0.0)).0);
-        let up = self.y.minor_ticks().into_iter().rev().map(|y| self.place((0.0, y)).1);
+        let across = self
+            .x
+            .minor_ticks()
+            .into_iter()
+            .map(|x| self.place((x, 0.0)).0);
+        let up = self
+            .y
+            .minor_ticks()
+            .into_iter()
+            .rev()
+            .map(|y| self.place((0.0, y)).1);
         let mut outline = vec![(left, TOP)];
         outline.extend(up.flat_map(|y| [(left, y), (left - 2.5, y), (left, y)]));
         outline.push((left, BOTTOM));
@@ -74,17 +90,29 @@ impl Frame {
         let fit = |label, room| text::wrap(label, room, 1).concat();
         let below = (left.midpoint(RIGHT), BOTTOM + 39.0);
         canvas.text(&fit(x_label, RIGHT - left), below, SIZE, HPos::Center);
-        canvas.upright_text(&fit(y_label, BOTTOM + TOP), (14.0, TOP.midpoint(BOTTOM)), SIZE);
+        canvas.upright_text(
+            &fit(y_label, BOTTOM + TOP),
+            (14.0, TOP.midpoint(BOTTOM)),
+            SIZE,
+        );
     }
 
     /// Says in the middle of the frame why it is empty.
     pub fn notice(&self, canvas: &mut Canvas, notice: &str) {
-        canvas.text(notice, (self.left.midpoint(RIGHT), TOP + 60.0), SIZE, HPos::Center);
+        canvas.text(
+            notice,
+            (self.left.midpoint(RIGHT), TOP + 60.0),
+            SIZE,
+            HPos::Center,
+        );
     }
 
     /// Shades between two curves. Where one is off the axis, the shade runs to the edge.
     pub fn band(&self, canvas: &mut Canvas, low: &[Point], high: &[Point], opacity: f64) {
-        let outline = low.iter().chain(high.iter().rev()).filter(|point| !point.1.is_nan());
+        let outline = low
+            .iter()
+            .chain(high.iter().rev())
+            .filter(|point| !point.1.is_nan());
         let mut outline: Vec<_> = outline.map(|&point| self.place(point)).collect();
         if let [(x, a), (_, b)] = outline[..] {
             outline = vec![(x - 6.0, a), (x + 6.0, a), (x + 6.0, b), (x - 6.0, b)];
@@ -135,7 +163,11 @@ impl Frame {
         }
         let end = |(x, y): Point| {
             let edge = y.clamp(self.y.low, self.y.high);
-            let shift = if edge == y { 0.0 } else { (edge - y) / (b.1 - a.1) * (b.0 - a.0) };
+            let shift = if edge == y {
+                0.0
+            } else {
+                (edge - y) / (b.1 - a.1) * (b.0 - a.0)
+            };
             self.place((x + shift, edge))
         };
         Some((end(a), end(b)))
@@ -155,6 +187,11 @@ fn label(canvas: &mut Canvas, tick: &Tick, (right, y): Point) {
     let joint = right - exponent_width(tick);
     canvas.text(&tick.text, (joint, y), SIZE, HPos::Right);
     if !tick.exponent.is_empty() {
-        canvas.text(&tick.exponent, (joint + 0.5, y - 5.0), EXPONENT_SHRINK * SIZE, HPos::Left);
+        canvas.text(
+            &tick.exponent,
+            (joint + 0.5, y - 5.0),
+            EXPONENT_SHRINK * SIZE,
+            HPos::Left,
+        );
     }
 }

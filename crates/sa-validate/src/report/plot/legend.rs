@@ -26,7 +26,11 @@ pub(super) enum Sample {
 pub(super) fn draw(canvas: &mut Canvas, entries: &[(Sample, String)], top: f64) -> f64 {
     let full = WIDTH - 2.0 * MARGIN;
     let widest = |column: &[(Sample, String)]| {
-        INDENT + column.iter().map(|(_, label)| text::width(label)).fold(0.0, f64::max)
+        INDENT
+            + column
+                .iter()
+                .map(|(_, label)| text::width(label))
+                .fold(0.0, f64::max)
     };
     let (first, second) = entries.split_at(entries.len().div_ceil(2));
     let (earliest, latest) = (widest(first), full - widest(second));

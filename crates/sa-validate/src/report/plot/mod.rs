@@ -47,7 +47,12 @@ pub(super) struct Curve {
 impl Curve {
     /// A curve with its entry in the legend.
     pub fn new(label: &str, pen: Pen, role: Role, points: Vec<Point>) -> Self {
-        Self { label: label.into(), pen, role, points }
+        Self {
+            label: label.into(),
+            pen,
+            role,
+            points,
+        }
     }
 }
 
@@ -70,12 +75,19 @@ pub(super) struct Plot {
 impl Plot {
     /// The picture, which is both a file of its own and an element of a page.
     pub fn svg(&self, title: &str) -> Markup {
-        let steps = self.curves.iter().flat_map(|curve| self.levels(&curve.points)).map(|p| p.0);
+        let steps = self
+            .curves
+            .iter()
+            .flat_map(|curve| self.levels(&curve.points))
+            .map(|p| p.0);
         let x = Scale::new(extent(steps), self.x.log);
         let y = Scale::new(self.vertical_extent(), self.y.log);
         let (frame, mut canvas) = (Frame::new(x, y), Canvas::default());
         frame.axes(&mut canvas, &self.x.label, &self.y.label);
-        for Band { low, high, opacity, .. } in &self.bands {
+        for Band {
+            low, high, opacity, ..
+        } in &self.bands
+        {
             frame.band(&mut canvas, &self.levels(low), &self.levels(high), *opacity);
         }
         // Dashes go on top, so that a line which coincides with them still shows in the gaps.
@@ -88,26 +100,46 @@ impl Plot {
             frame.notice(&mut canvas, "No value lies on these axes.");
         }
 
-        let shades = self.bands.iter().map(|b| (Sample::Shade(b.opacity), b.label.clone()));
-        let lines = self.curves.iter().map(|c| (Sample::Line(c.pen), self.entry(c, y)));
-        let bottom =
-            legend::draw(&mut canvas, &shades.chain(lines).collect::<Vec<_>>(), frame::FOOT);
+        let shades = self
+            .bands
+            .iter()
+            .map(|b| (Sample::Shade(b.opacity), b.label.clone()));
+        let lines = self
+            .curves
+            .iter()
+            .map(|c| (Sample::Line(c.pen), self.entry(c, y)));
+        let bottom = legend::draw(
+            &mut canvas,
+            &shades.chain(lines).collect::<Vec<_>>(),
+            frame::FOOT,
+        );
         canvas.finish(title, (WIDTH, bottom))
     }
 
     /// The points that have a place on the horizontal axis.
     fn placed(&self, points: &[Point]) -> impl Iterator<Item = Point> {
-        points.iter().copied().filter(|point| level(point.0, self.x.log).is_finite())
+        points
+            .iter()
+            .copied()
+            .filter(|point| level(point.0, self.x.log).is_finite())
     }
 
     fn levels(&self, points: &[Point]) -> Vec<Point> {
-        self.placed(points).map(|(x, y)| (level(x, self.x.log), level(y, self.y.log))).collect()
+        self.placed(points)
+            .map(|(x, y)| (level(x, self.x.log), level(y, self.y.log)))
+            .collect()
     }
 
     /// The vertical levels of the curves that have one of `roles`.
     fn heights(&self, roles: &[Role]) -> Vec<f64> {
-        let curves = self.curves.iter().filter(|curve| roles.contains(&curve.role));
-        curves.flat_map(|curve| self.levels(&curve.points)).map(|point| point.1).collect()
+        let curves = self
+            .curves
+            .iter()
+            .filter(|curve| roles.contains(&curve.role));
+        curves
+            .flat_map(|curve| self.levels(&curve.points))
+            .map(|point| point.1)
+            .collect()
     }
 
     fn vertical_extent(&self) -> Option<(f64, f64)> {
@@ -120,16 +152,21 @@ impl Plot {
         let (low, high) = extent(core)?;
         let within = |reach: f64| move |level: &f64| (low - reach..=high + reach).contains(level);
         let edges = self.bands.iter().flat_map(|band| [&band.low, &band.high]);
-        let bands = edges.flat_map(|edge| self.levels(edge)).map(|point| point.1);
-        let near =
-            bands.filter(within(BAND_REACH)).chain(context.into_iter().filter(within(REACH)));
+        let bands = edges
+            .flat_map(|edge| self.levels(edge))
+            .map(|point| point.1);
+        let near = bands
+            .filter(within(BAND_REACH))
+            .chain(context.into_iter().filter(within(REACH)));
         extent(near.chain([low, high]))
     }
 
     /// A curve's label, with where the curve is if it cannot be seen.
     fn entry(&self, curve: &Curve, y: Scale) -> String {
         let values: Vec<_> = self.placed(&curve.points).map(|point| point.1).collect();
-        let seen = values.iter().any(|&value| y.contains(level(value, self.y.log)));
+        let seen = values
+            .iter()
+            .any(|&value| y.contains(level(value, self.y.log)));
         match values.last() {
             _ if seen => curve.label.clone(),
             Some(last) if *last == 0.0 || last.is_infinite() => {

@@ -31,14 +31,36 @@ const WARM: [Colour; 5] = [
     colour(0x74502E, 0xD2AC86),
 ];
 /// Lengths of dashes and gaps, in points.
-const DASHES: [&[u32]; 6] =
-    [&[8, 4], &[2, 3], &[10, 3, 2, 3], &[4, 4], &[16, 4], &[8, 3, 2, 3, 2, 3]];
+const DASHES: [&[u32]; 6] = [
+    &[8, 4],
+    &[2, 3],
+    &[10, 3, 2, 3],
+    &[4, 4],
+    &[16, 4],
+    &[8, 3, 2, 3, 2, 3],
+];
 const MARKERS: [Marker; 5] = [
-    Marker { corners: 4, turn: 0.125, radius: 4.0 },
-    Marker { corners: 3, turn: 0.0, radius: 4.6 },
+    Marker {
+        corners: 4,
+        turn: 0.125,
+        radius: 4.0,
+    },
+    Marker {
+        corners: 3,
+        turn: 0.0,
+        radius: 4.6,
+    },
     Marker::ROUND,
-    Marker { corners: 4, turn: 0.0, radius: 4.2 },
-    Marker { corners: 3, turn: 0.5, radius: 4.6 },
+    Marker {
+        corners: 4,
+        turn: 0.0,
+        radius: 4.2,
+    },
+    Marker {
+        corners: 3,
+        turn: 0.5,
+        radius: 4.6,
+    },
 ];
 
 /// The style rules that recolour the plots inside a dark page.
@@ -61,7 +83,11 @@ pub(super) struct Marker {
 }
 
 impl Marker {
-    pub const ROUND: Self = Self { corners: 0, turn: 0.0, radius: 3.0 };
+    pub const ROUND: Self = Self {
+        corners: 0,
+        turn: 0.0,
+        radius: 3.0,
+    };
 }
 
 /// How a curve is drawn.
@@ -78,12 +104,22 @@ pub(in crate::report) struct Pen {
 
 impl Pen {
     /// For the one measured curve of a plot.
-    pub const MEASURED: Self = Self { marker: Some(Marker::ROUND), ..Self::plain(INK, 1.8) };
+    pub const MEASURED: Self = Self {
+        marker: Some(Marker::ROUND),
+        ..Self::plain(INK, 1.8)
+    };
     /// For a curve that should not draw the eye.
     pub const FAINT: Self = Self::plain(GREY, 1.0);
 
     pub(super) const fn plain(colour: Colour, width: f64) -> Self {
-        Self { colour, width, dashes: &[], marker: None, hollow: false, parity: None }
+        Self {
+            colour,
+            width,
+            dashes: &[],
+            marker: None,
+            hollow: false,
+            parity: None,
+        }
     }
 
     /// The `i`th solid pen with markers: five filled, then five hollow.
@@ -98,14 +134,20 @@ impl Pen {
     /// The `i`th solid pen with hollow markers. Two in a row mark alternate points, so that both
     /// show where their curves coincide.
     pub fn hollow(i: usize) -> Self {
-        Self { hollow: true, parity: Some(i % 2), ..Self::marked(i) }
+        Self {
+            hollow: true,
+            parity: Some(i % 2),
+            ..Self::marked(i)
+        }
     }
 
     /// The `i`th dashed pen. Once the dashes run out, they come again with markers.
     pub fn dashed(i: usize) -> Self {
         Self {
             dashes: DASHES[i % DASHES.len()],
-            marker: (i / DASHES.len()).checked_sub(1).map(|round| MARKERS[round % MARKERS.len()]),
+            marker: (i / DASHES.len())
+                .checked_sub(1)
+                .map(|round| MARKERS[round % MARKERS.len()]),
             hollow: true,
             ..Self::plain(WARM[i % WARM.len()], 1.8)
         }

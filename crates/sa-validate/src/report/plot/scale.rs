@@ -22,7 +22,9 @@ pub(super) fn level(value: f64, log: bool) -> f64 {
 /// The least and the greatest of the levels that are finite.
 pub(super) fn extent(levels: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
     let finite = levels.into_iter().filter(|level| level.is_finite());
-    finite.map(|level| (level, level)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    finite
+        .map(|level| (level, level))
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
 /// A labelled place on an axis.
@@ -52,7 +54,11 @@ impl Scale {
             false => 0.02 * middle.abs(),
         };
         let half = (high - low).max(least) * (0.5 + PADDING);
-        Self { low: middle - half, high: middle + half, log }
+        Self {
+            low: middle - half,
+            high: middle + half,
+            log,
+        }
     }
 
     /// Whether the axis shows `level`.
@@ -69,19 +75,40 @@ impl Scale {
     pub fn ticks(&self) -> Vec<Tick> {
         let span = self.high - self.low;
         if self.log && span < 2.0 {
-            let round = self.digits().filter(|(digit, _)| matches!(digit, 1 | 2 | 5));
-            return round.map(|(_, level)| tick(level, &short(10f64.powf(level)))).collect();
+            let round = self
+                .digits()
+                .filter(|(digit, _)| matches!(digit, 1 | 2 | 5));
+            return round
+                .map(|(_, level)| tick(level, &short(10f64.powf(level))))
+                .collect();
         }
-        let step = round_up(if self.log { (span / TICKS / 1.25).max(1.0) } else { span / TICKS });
+        let step = round_up(if self.log {
+            (span / TICKS / 1.25).max(1.0)
+        } else {
+            span / TICKS
+        });
         let multiples = (self.low / step).ceil() as i32..=(self.high / step).floor() as i32;
-        let label = |level: f64| if self.log { format!("1e{level:.0}") } else { short(level) };
-        multiples.map(|i| f64::from(i) * step).map(|level| tick(level, &label(level))).collect()
+        let label = |level: f64| {
+            if self.log {
+                format!("1e{level:.0}")
+            } else {
+                short(level)
+            }
+        };
+        multiples
+            .map(|i| f64::from(i) * step)
+            .map(|level| tick(level, &label(level)))
+            .collect()
     }
 
     /// The levels of the small unlabelled ticks, where there is room for them.
     pub fn minor_ticks(&self) -> Vec<f64> {
         let room = self.log && self.high - self.low < TICKS;
-        if room { self.digits().map(|(_, level)| level).collect() } else { vec![] }
+        if room {
+            self.digits().map(|(_, level)| level).collect()
+        } else {
+            vec![]
+        }
     }
 
     /// The digit and the level of each `digit × 10^power` on a log axis.
@@ -95,7 +122,11 @@ impl Scale {
 /// The least of 1, 2 or 5 times a power of ten that is at least `x`.
 fn round_up(x: f64) -> f64 {
     let power = 10f64.powf(x.log10().floor());
-    [1.0, 2.0, 5.0].map(|d| d * power).into_iter().find(|&r| r >= x).unwrap_or(10.0 * power)
+    [1.0, 2.0, 5.0]
+        .map(|d| d * power)
+        .into_iter()
+        .find(|&r| r >= x)
+        .unwrap_or(10.0 * power)
 }
 
 /// The tick for a number written as `0.5` or `2e-7`, with a real power of ten for the `e`.
@@ -106,5 +137,9 @@ fn tick(level: f64, number: &str) -> Tick {
         Some((digits, exponent)) => (format!("{digits}×10"), exponent),
         None => (number.clone(), ""),
     };
-    Tick { level, text, exponent: exponent.into() }
+    Tick {
+        level,
+        text,
+        exponent: exponent.into(),
+    }
 }

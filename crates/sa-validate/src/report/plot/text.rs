@@ -26,11 +26,20 @@ pub(super) fn wrap(text: &str, room: f64, most: usize) -> Vec<String> {
             break;
         }
         let starts = rest.char_indices().map(|(i, _)| i);
-        let fits = starts.take_while(|&i| width(&rest[..i]) + width("…") <= room).last();
+        let fits = starts
+            .take_while(|&i| width(&rest[..i]) + width("…") <= room)
+            .last();
         let fits = &rest[..fits.unwrap_or(0)];
         let last = lines.len() + 1 == most;
-        let line = fits.rsplit_once(' ').filter(|_| !last).map_or(fits, |(words, _)| words);
-        lines.push(if last { format!("{line}…") } else { line.into() });
+        let line = fits
+            .rsplit_once(' ')
+            .filter(|_| !last)
+            .map_or(fits, |(words, _)| words);
+        lines.push(if last {
+            format!("{line}…")
+        } else {
+            line.into()
+        });
         rest = rest[line.len()..].trim_start();
     }
     lines

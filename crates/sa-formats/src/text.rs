@@ -1,0 +1,104 @@
+//! A text file, in chunks of whole lines.
+
+use std::io::{self, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::error::Cause;
+
+/// The longest CSV or JSON file that is read: 8 GiB.
+pub const MAX_TEXT_BYTES: u64 = 8 << 30;
+
+/// Small enough for a chunk and its parsed columns to stay in the cache.
+const CHUNK_BYTES: u64 = 128 << 10;
+
+/// The part of a file that has not been read yet. It comes as UTF-8, unchecked.
+pub(crate) struct Text {
+    decoder: Box<dyn Read + Send>,
+    /// The start of a line whose end has not been read.
+    partial: Vec<u8>,
+    length: u64,
+    finished: bool,
+    /// In bytes, or 0 if it is not known.
+    pub file_length: u64,
+}
+
+impl Text {
+    /// UTF-8, or UTF-16 if a byte-order mark says so.
+    pub fn new(reader: impl Read + Send + 'static, file_length: u64) -> Self {
+        let decoder = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(reader);
+        Self {
+            decoder: Box::new(decoder),
+            partial: vec![],
+            length: 0,
+            finished: false,
+            file_length,
+        }
+    }
+
+    /// Sets `chunk` to some whole lines, and says whether there were any. Each has a line break.
+    ///
+    /// It is written over, not cleared, which spares filling it with zeros before each read.
+    pub fn read_chunk(&mut self, chunk: &mut Vec<u8>) -> Result<bool, Cause> {
+        if self.finished {
+            chunk.clear();
+            return Ok(false);
+        }
+        let mut filled = self.partial.len();
+        chunk.splice(..filled.min(chunk.len()), self.partial.drain(..));
+        loop {
+            let (searched, end) = (filled, filled + CHUNK_BYTES as usize);
+            chunk
+                .try_reserve((end + 1).saturating_sub(chunk.len()))
+                .map_err(io::Error::from)?;
+            chunk.resize(end, 0);
+            while filled < end {
+                match self.decoder.read(&mut chunk[filled..]) {
+                    Ok(0) => break,
+                    Ok(read) => filled += read,
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            chunk.truncate(filled);
+            let read = (filled - searched) as u64;
+            self.length += read;
+            if self.length > MAX_TEXT_BYTES {
+                return Err(Cause::TextTooLarge);
+            }
+            if read < CHUNK_BYTES {
+                let any = filled > 0;
+                self.finished = true;
+                chunk.extend((any && !chunk.ends_with(b"\n")).then_some(b'\n'));
+                return Ok(any);
+            }
+            // The very last byte could be the first half of a CRLF. A NUL shows that this is no text.
+            let fresh = &chunk[searched..chunk.len() - 1];
+            let last = fresh.iter().rposition(|byte| matches!(byte, b'\n' | b'\r'));
+            if let Some(last) = last.or_else(|| fresh.iter().rposition(|&byte| byte == 0)) {
+                let cut = searched + last + 1;
+                let cut = cut + usize::from(chunk[cut] == b'\n');
+                self.partial.extend_from_slice(&chunk[cut..]);
+                chunk.truncate(cut);
+                return Ok(true);
+            }
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    /// Appends all that is left to `text`.
+    pub fn read_all(mut self, mut text: Vec<u8>) -> Result<Vec<u8>, Cause> {
+        let mut chunk = Vec::new();
+        while self.read_chunk(&mut chunk)? {
+            text.try_reserve(chunk.len()).map_err(io::Error::from)?;
+            text.extend_from_slice(&chunk);
+        }
+        Ok(text)
+    }
+}

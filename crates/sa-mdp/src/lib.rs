@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+mod criterion;
+mod mdp;
+mod memory;
+pub mod problems;
+pub mod solve;
+mod step;
+
+pub use criterion::Criterion;
+pub use mdp::{
+    Layout, MAX_REWARD, MAX_SIZE, Mdp, MdpError, Model, Objective, Outcome, Transition,
+    UnknownLayout,
+};
+pub use ndarray;
+pub use step::{Origin, Step};
+
+/// What a reader needs to build a large model column by column, without a copy.
+pub mod build {
+    pub use crate::mdp::{
+        Names,
+        arrays::{DensePair, from_dense_pairs},
+        build::{END, Fault, Rows, SUM_TOLERANCE, check_size},
+        error::rounded,
+    };
+}

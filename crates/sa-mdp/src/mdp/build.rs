@@ -1,0 +1,306 @@
+//! Checking a list of transitions and packing it into an [`Mdp`].
+
+use rayon::slice::ParallelSliceMut;
+
+use super::{Mdp, MdpError, Names, Objective};
+use crate::memory::with_capacity;
+
+/// The most states, the most actions and the most transitions that a model may have.
+pub const MAX_SIZE: usize = 100_000_000;
+
+/// The largest size of a reward or cost. It keeps squared values and variances finite.
+pub const MAX_REWARD: f64 = 1e100;
+
+/// How far a pair's probabilities may sum from 1. They are then divided by their sum.
+pub const SUM_TOLERANCE: f64 = 1e-5;
+
+/// With fewer rows, waking the threads costs more than it saves.
+const PARALLEL_ROWS: usize = 100_000;
+
+/// What [`Rows::next`] holds when the episode ends.
+pub const END: u32 = u32::MAX;
+
+/// One row of a transition table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transition {
+    /// The state in which the action is taken.
+    pub state: usize,
+    /// The action.
+    pub action: usize,
+    /// The next state, or `None` if the episode ends.
+    pub next: Option<usize>,
+    /// The probability of this outcome.
+    pub probability: f64,
+    /// The reward, or the cost.
+    pub reward: f64,
+}
+
+impl Mdp {
+    /// Builds a model from transitions in any order. States are numbered from 0.
+    ///
+    /// A pair's outcomes keep their order, and those of probability 0 are dropped. Its
+    /// probabilities must sum to 1 within 10⁻⁵, and are divided by their sum.
+    ///
+    /// ```
+    /// use sa_mdp::{Mdp, Transition};
+    ///
+    /// let row = Transition { state: 0, action: 0, next: Some(1), probability: 1.0, reward: 5.0 };
+    /// let mdp = Mdp::from_transitions([row])?;
+    /// assert!(mdp.pairs(1).is_empty(), "a state without rows is the end");
+    /// # Ok::<(), sa_mdp::MdpError>(())
+    /// ```
+    pub fn from_transitions(rows: impl IntoIterator<Item = Transition>) -> Result<Self, MdpError> {
+        let transitions = rows.into_iter();
+        check_size("transitions", transitions.size_hint().0)?;
+        let mut rows = Rows::with_capacity(transitions.size_hint().0);
+        for transition in transitions {
+            rows.push(transition)?;
+        }
+        rows.build().map_err(|fault| fault.error)
+    }
+
+    /// Points every outcome that enters a state without actions at [`Mdp::end`].
+    pub(super) fn redirect_to_end(&mut self) {
+        let end = self.end() as u32;
+        let acts: Vec<bool> = self.first_pair.windows(2).map(|w| w[0] < w[1]).collect();
+        if !acts.contains(&false) {
+            return self.next.iter_mut().for_each(|next| *next = end.min(*next));
+        }
+        for next in &mut self.next {
+            if acts.get(*next as usize) != Some(&true) {
+                *next = end;
+            }
+        }
+    }
+}
+
+/// Refuses a count above [`MAX_SIZE`].
+#[inline]
+pub fn check_size(what: &'static str, count: usize) -> Result<(), MdpError> {
+    if count > MAX_SIZE {
+        Err(MdpError::TooLarge { what, count })
+    } else {
+        Ok(())
+    }
+}
+
+/// An error, with the position among the [`Rows`] of the one that shows it.
+#[derive(Debug)]
+pub struct Fault {
+    /// The row, unless the fault is that of the whole table.
+    pub row: Option<usize>,
+    /// What is wrong.
+    pub error: MdpError,
+}
+
+/// Unchecked transitions, by column. If they are in order, the model takes the columns over.
+#[derive(Clone, Debug, Default)]
+pub struct Rows {
+    /// The state of each row.
+    pub state: Vec<u32>,
+    /// Its action.
+    pub action: Vec<u32>,
+    /// Its next state, or [`END`].
+    pub next: Vec<u32>,
+    /// Its probability.
+    pub probability: Vec<f64>,
+    /// Its reward.
+    pub reward: Vec<f64>,
+    /// More than every index in `state` and `next`, apart from [`END`].
+    pub state_count: usize,
+    /// The names of the states.
+    pub state_names: Names,
+    /// The names of the actions.
+    pub action_names: Names,
+}
+
+impl Rows {
+    /// No rows, with room for so many.
+    pub fn with_capacity(rows: usize) -> Self {
+        Self {
+            state: with_capacity(rows),
+            action: with_capacity(rows),
+            next: with_capacity(rows),
+            probability: with_capacity(rows),
+            reward: with_capacity(rows),
+            ..Self::default()
+        }
+    }
+
+    /// Adds a row, unless it would take the model past the limits.
+    #[inline]
+    pub fn push(&mut self, row: Transition) -> Result<(), MdpError> {
+        let states = row.state.max(row.next.unwrap_or(0)).saturating_add(1);
+        check_size("states", states)?;
+        check_size("actions", row.action.saturating_add(1))?;
+        check_size("transitions", self.state.len() + 1)?;
+        self.state_count = self.state_count.max(states);
+        self.state.push(row.state as u32);
+        self.action.push(row.action as u32);
+        self.next.push(row.next.map_or(END, |next| next as u32));
+        self.probability.push(row.probability);
+        self.reward.push(row.reward);
+        Ok(())
+    }
+
+    /// Checks the rows and packs them into a model of rewards.
+    pub fn build(mut self) -> Result<Mdp, Fault> {
+        let (usual, sorted) = match self.state.len() {
+            ..PARALLEL_ROWS => (self.has_usual_numbers(), self.is_sorted()),
+            _ => rayon::join(|| self.has_usual_numbers(), || self.is_sorted()),
+        };
+        if !usual {
+            self.check_numbers()?;
+        }
+        let origin = (!(usual && sorted)).then(|| self.arrange(sorted));
+        let count = self.state.len();
+        if count == 0 {
+            return Err(Fault {
+                row: None,
+                error: MdpError::Empty,
+            });
+        }
+        let mut first_pair = vec![0; self.state_count + 1];
+        let (mut first_outcome, mut action) = (vec![0], vec![]);
+        let mut start = 0;
+        while start < count {
+            let stop = (start + 1..count).find(|&row| self.key(row) != self.key(start));
+            let stop = stop.unwrap_or(count);
+            let sum: f64 = self.probability[start..stop].iter().sum();
+            if (sum - 1.0).abs() > SUM_TOLERANCE {
+                let (state, action) = self.names(start);
+                let row = origin.map_or(start, |origin| origin[start] as usize);
+                return Err(Fault {
+                    row: Some(row),
+                    error: MdpError::BadSum { state, action, sum },
+                });
+            }
+            if sum != 1.0 {
+                self.probability[start..stop]
+                    .iter_mut()
+                    .for_each(|p| *p /= sum);
+            }
+            first_pair[self.state[start] as usize + 1] += 1;
+            action.push(self.action[start]);
+            first_outcome.push(stop as u32);
+            start = stop;
+        }
+        for state in 0..self.state_count {
+            first_pair[state + 1] += first_pair[state];
+        }
+        let Self {
+            next,
+            probability,
+            reward,
+            state_names,
+            action_names,
+            ..
+        } = self;
+        let mut mdp = Mdp {
+            first_pair,
+            first_outcome,
+            action,
+            next,
+            probability,
+            reward,
+            state_names,
+            action_names,
+            objective: Objective::Rewards,
+        };
+        mdp.redirect_to_end();
+        Ok(mdp)
+    }
+
+    /// Whether no row is to be refused or dropped. With no branches, it uses the vector unit, as does the next.
+    fn has_usual_numbers(&self) -> bool {
+        let usual = |(&p, &reward)| is_probability(p) & (p != 0.0) & is_reward(reward);
+        self.probability
+            .iter()
+            .zip(&self.reward)
+            .fold(true, |all, row| all & usual(row))
+    }
+
+    fn is_sorted(&self) -> bool {
+        let keys = self.state.iter().zip(&self.action);
+        let later = self
+            .state
+            .get(1..)
+            .unwrap_or_default()
+            .iter()
+            .zip(self.action.get(1..).unwrap_or_default());
+        keys.zip(later).fold(true, |all, ((a, b), (c, d))| {
+            all & ((a < c) | (a == c) & (b <= d))
+        })
+    }
+
+    fn check_numbers(&self) -> Result<(), Fault> {
+        for (row, (&probability, &reward)) in self.probability.iter().zip(&self.reward).enumerate()
+        {
+            let error = if !is_probability(probability) {
+                let (state, action) = self.names(row);
+                MdpError::BadProbability {
+                    state,
+                    action,
+                    probability,
+                }
+            } else if !is_reward(reward) {
+                let (state, action) = self.names(row);
+                MdpError::BadReward {
+                    state,
+                    action,
+                    reward,
+                }
+            } else {
+                continue;
+            };
+            return Err(Fault {
+                row: Some(row),
+                error,
+            });
+        }
+        Ok(())
+    }
+
+    /// Drops the rows of probability 0 and sorts the rest by pair, stably.
+    /// Returns where each row came from.
+    fn arrange(&mut self, sorted: bool) -> Vec<u32> {
+        let kept = (0..self.state.len()).filter(|&row| self.probability[row] > 0.0);
+        let mut keyed: Vec<(u64, u32)> = kept.map(|row| (self.key(row), row as u32)).collect();
+        if !sorted {
+            keyed.par_sort_unstable();
+        }
+        self.state = keyed.iter().map(|&(key, _)| (key >> 32) as u32).collect();
+        self.action = keyed.iter().map(|&(key, _)| key as u32).collect();
+        let origin: Vec<u32> = keyed.into_iter().map(|(_, row)| row).collect();
+        self.next = gather(&self.next, &origin);
+        self.probability = gather(&self.probability, &origin);
+        self.reward = gather(&self.reward, &origin);
+        origin
+    }
+
+    #[inline]
+    fn key(&self, row: usize) -> u64 {
+        u64::from(self.state[row]) << 32 | u64::from(self.action[row])
+    }
+
+    fn names(&self, row: usize) -> (String, String) {
+        let state = self.state_names.get(self.state[row] as usize);
+        (
+            state.into(),
+            self.action_names.get(self.action[row] as usize).into(),
+        )
+    }
+}
+
+/// It may be above 1: that shows in its pair's sum.
+fn is_probability(probability: f64) -> bool {
+    (0.0..f64::INFINITY).contains(&probability)
+}
+
+fn is_reward(reward: f64) -> bool {
+    reward.abs() <= MAX_REWARD
+}
+
+fn gather<T: Copy>(column: &[T], origin: &[u32]) -> Vec<T> {
+    origin.iter().map(|&row| column[row as usize]).collect()
+}

@@ -1,0 +1,137 @@
+//! Built-in problems: textbook examples, random models, and models that strain the bounds.
+//!
+//! [`by_name`] builds any problem of the [`catalogue`], with its customary discount.
+//!
+//! ```
+//! use sa_mdp::problems;
+//!
+//! let model = problems::by_name("garnet:50,4,3", None)?;
+//! assert_eq!(model.mdp, problems::garnet(50, 4, 3, 0)?);
+//! assert_eq!(model.discount, Some(0.9));
+//! # Ok::<(), problems::ProblemError>(())
+//! ```
+
+mod catalogue;
+mod control;
+mod garnet;
+mod grids;
+mod prediction;
+mod spec;
+mod synthetic;
+
+pub use catalogue::{Entry, catalogue};
+pub use control::{forest, river_swim, spider_and_fly, wainwright};
+pub use garnet::garnet;
+pub use grids::{frozen_lake, frozen_lake_8x8};
+pub use spec::by_name;
+pub use synthetic::{coin, detour, witness};
+
+use crate::mdp::{MAX_SIZE, Mdp, MdpError, Names, Transition};
+
+/// Why a built-in problem cannot be made.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum ProblemError {
+    /// No problem has this name. `suggestion` is the nearest name, if any is near.
+    #[error(
+        "there is no built-in problem `{name}`{}",
+        suggestion.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
+    )]
+    Unknown {
+        name: String,
+        suggestion: Option<&'static str>,
+    },
+    /// More arguments were given than the problem has parameters.
+    #[error(
+        "too many arguments for `{name}`: it takes {}, and was given {given}",
+        if parameters.is_empty() { "none" } else { parameters }
+    )]
+    TooManyArguments {
+        name: &'static str,
+        parameters: &'static str,
+        given: usize,
+    },
+    /// An argument is not a number, or is out of range.
+    #[error("`{parameter}` must be {expected}, not `{value}`")]
+    BadArgument {
+        parameter: &'static str,
+        value: String,
+        expected: &'static str,
+    },
+    /// The model would be past the size limits.
+    #[error(transparent)]
+    Mdp(#[from] MdpError),
+}
+
+/// Refuses an argument unless it is `valid`.
+fn require(
+    valid: bool,
+    parameter: &'static str,
+    value: impl ToString,
+    expected: &'static str,
+) -> Result<(), ProblemError> {
+    if valid {
+        return Ok(());
+    }
+    Err(ProblemError::BadArgument {
+        parameter,
+        value: value.to_string(),
+        expected,
+    })
+}
+
+/// Refuses a model whose number of transitions, the product of `factors`, is past the limit.
+fn require_room(factors: &[usize]) -> Result<(), ProblemError> {
+    let count = factors
+        .iter()
+        .fold(1, |product: usize, &factor| product.saturating_mul(factor));
+    if count > MAX_SIZE {
+        return Err(MdpError::TooLarge {
+            what: "transitions",
+            count,
+        }
+        .into());
+    }
+    Ok(())
+}
+
+fn require_probability(parameter: &'static str, value: f64) -> Result<(), ProblemError> {
+    require(
+        (0.0..=1.0).contains(&value),
+        parameter,
+        value,
+        "a probability, from 0 to 1",
+    )
+}
+
+fn step(state: usize, action: usize, next: usize, probability: f64, reward: f64) -> Transition {
+    Transition {
+        state,
+        action,
+        next: Some(next),
+        probability,
+        reward,
+    }
+}
+
+fn exit(state: usize, action: usize, probability: f64, reward: f64) -> Transition {
+    Transition {
+        state,
+        action,
+        next: None,
+        probability,
+        reward,
+    }
+}
+
+/// Builds a problem that takes no arguments, and so cannot be wrong at run time.
+fn fixed(rows: impl IntoIterator<Item = Transition>) -> Mdp {
+    Mdp::from_transitions(rows).expect("the tests build every problem without parameters")
+}
+
+fn names<T: ToString>(names: impl IntoIterator<Item = T>) -> Names {
+    Names(Some(
+        names.into_iter().map(|name| name.to_string()).collect(),
+    ))
+}

@@ -1,0 +1,97 @@
+//! The linear systems `(I − γP)x = b` of a fixed policy.
+//!
+//! Plain sweeps serve chains that mix or end quickly, and BiCGSTAB those with a few slow modes. The
+//! rest are factored, exactly if that takes little memory, and otherwise as a preconditioner.
+
+mod chain;
+mod factor;
+mod krylov;
+mod order;
+mod solver;
+mod sweep;
+
+pub(super) use chain::{Chain, Side};
+pub(super) use solver::Solver;
+
+use super::model::{Model, NONE};
+use crate::memory::zeros;
+use chain::Shape;
+
+/// Evaluates one policy after another, reusing what it can.
+pub(super) struct Evaluator<'a> {
+    model: &'a Model<'a>,
+    chain: Chain,
+    solver: Solver,
+    /// How many evaluations in a row were too slow for sweeps.
+    slow_streak: u32,
+    residual: Vec<f64>,
+    scratch: Vec<f64>,
+    solution: Vec<f64>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let vector = || zeros(model.end() + 1);
+        Self {
+            model,
+            chain: Chain::new(model),
+            solver: Solver::default(),
+            slow_streak: 0,
+            residual: vector(),
+            scratch: vector(),
+            solution: vector(),
+        }
+    }
+
+    /// Whether the last evaluation needed more than sweeps.
+    pub fn was_slow(&self) -> bool {
+        self.slow_streak > 0
+    }
+
+    /// What to add to some values to get those of `policy`, with a residual of `accuracy` if
+    /// rounding allows. `advantage(state, pair)` is taken at those values.
+    pub fn correction(
+        &mut self,
+        policy: &[u32],
+        advantage: impl Fn(usize, usize) -> f64,
+        accuracy: f64,
+    ) -> &[f64] {
+        self.solver.forget(self.chain.follow(self.model, policy));
+        let Self {
+            chain,
+            solver,
+            residual,
+            scratch,
+            solution,
+            slow_streak,
+            ..
+        } = self;
+        let load = |vector: &mut [f64]| {
+            for (state, (entry, &pair)) in vector.iter_mut().zip(policy).enumerate() {
+                *entry = if pair == NONE {
+                    0.0
+                } else {
+                    advantage(state, pair as usize)
+                };
+            }
+        };
+        load(residual);
+        solution.fill(0.0);
+        // About what the solver would cost, in sweeps.
+        let patience = match chain.shape() {
+            Shape::Narrow => 20,
+            Shape::Deterministic => 240,
+            Shape::Wide => 120,
+        };
+        // The longer that sweeps have been too slow, the less often they are tried.
+        let may_sweep = !solver.is_ready() && (*slow_streak + 1).is_power_of_two();
+        if may_sweep && sweep::sweep(chain, solution, residual, scratch, accuracy, patience) {
+            *slow_streak = 0;
+        } else {
+            *slow_streak += 1;
+            load(residual);
+            solver.solve(chain, Side::Values, residual, solution, accuracy);
+        }
+        solution
+    }
+}

@@ -1,0 +1,126 @@
+//! Summing the series `b + γPb + (γP)²b + …`, for as long as it converges quickly.
+
+use super::{Chain, chain::Rows};
+use crate::solve::blocks::{BLOCK, fold_row, larger, map_blocks, max_norm};
+
+/// The rate of convergence is measured over this many sweeps.
+const WINDOW: u32 = 4;
+
+/// The extremes of no numbers.
+const EMPTY: (f64, f64) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
+
+/// Adds terms of the series to `solution` until `residual` is within `accuracy`, and returns
+/// `true`; or gives up when that looks like taking over `patience` sweeps.
+///
+/// If the chain never ends, a constant `c` in the residual sums to `c/(1 − γ)`. Taking it out at
+/// each sweep leaves a series that shrinks as fast as the chain mixes, whatever the discount.
+pub(super) fn sweep(
+    chain: &Chain,
+    solution: &mut [f64],
+    residual: &mut Vec<f64>,
+    scratch: &mut Vec<f64>,
+    accuracy: f64,
+    patience: u32,
+) -> bool {
+    let centring = chain.discount < 1.0 && chain.blocks.iter().all(|rows| !rows.ends);
+    let (mut centre, mut centres) = (0.0, 0.0);
+    let mut earlier = max_norm(residual);
+    let mut sweeps = 0;
+    let converged = loop {
+        let (low, high) = step(chain, centre, residual, scratch, solution);
+        std::mem::swap(residual, scratch);
+        centre = if centring && low <= high {
+            low / 2.0 + high / 2.0
+        } else {
+            0.0
+        };
+        centres += centre;
+        let size = larger(high - centre, centre - low);
+        sweeps += 1;
+        if size <= accuracy {
+            break true;
+        }
+        if sweeps % WINDOW == 0 {
+            let rate = size / earlier;
+            let outlook = (0..patience / WINDOW).fold(size, |size, _| size * rate);
+            if outlook.is_nan() || outlook > accuracy || sweeps > 4 * patience {
+                break false;
+            }
+            earlier = size;
+        }
+    };
+    if centring {
+        let constant = centres / (1.0 - chain.discount);
+        for (rows, solution) in chain.blocks.iter().zip(solution.chunks_mut(BLOCK)) {
+            for (_, entry) in rows
+                .iter()
+                .zip(solution)
+                .filter(|(row, _)| !row.0.is_empty())
+            {
+                *entry += constant;
+            }
+        }
+    }
+    converged
+}
+
+/// Adds `term − centre` to the solution, and returns the range of the term that follows it.
+fn step(
+    chain: &Chain,
+    centre: f64,
+    term: &[f64],
+    following: &mut [f64],
+    solution: &mut [f64],
+) -> (f64, f64) {
+    let outputs = following.chunks_mut(BLOCK).zip(solution.chunks_mut(BLOCK));
+    let blocks = chain.blocks.iter().zip(outputs);
+    let ranges = map_blocks(
+        chain.outcomes,
+        blocks,
+        |first, (rows, (following, solution))| {
+            step_rows(
+                rows,
+                chain.discount,
+                centre,
+                term,
+                &term[first..],
+                following,
+                solution,
+            )
+        },
+    );
+    let (depth, height) = ranges
+        .into_iter()
+        .fold(EMPTY, |a, b| (larger(a.0, b.0), larger(a.1, b.1)));
+    (-depth, height)
+}
+
+/// [`step`] for one block, whose part of `term` is `own`. Returns how far the following term goes
+/// below and above 0.
+// As a function of its own, it is known not to write to what it reads.
+#[inline(never)]
+fn step_rows(
+    rows: &Rows,
+    discount: f64,
+    centre: f64,
+    term: &[f64],
+    own: &[f64],
+    following: &mut [f64],
+    solution: &mut [f64],
+) -> (f64, f64) {
+    let (mut depth, mut height) = EMPTY;
+    let entries = following.iter_mut().zip(solution).zip(own);
+    rows.for_each(
+        entries,
+        #[inline(always)]
+        |((following, solution), here), row| {
+            if !row.0.is_empty() {
+                let mean = fold_row(row, -centre, |sum, next, p| sum + p * term[next]);
+                *solution += here - centre;
+                *following = discount * mean;
+                (depth, height) = (larger(depth, -*following), larger(height, *following));
+            }
+        },
+    );
+    (depth, height)
+}

@@ -1,0 +1,150 @@
+//! Exact solvers: optimal values with a true bound on their error, the longest expected time to
+//! the end, and the long-run distribution of a chain.
+//!
+//! Every result has the same bits on any number of threads and any instruction set.
+
+mod blocks;
+mod bound;
+mod components;
+mod distribution;
+mod end_components;
+mod error;
+mod graph;
+mod improve;
+mod iterate;
+mod leap;
+mod linear;
+mod model;
+mod polish;
+mod total;
+
+pub use distribution::visiting_distribution;
+pub use error::{SolveError, StateList};
+
+use crate::Mdp;
+use end_components::EndComponents;
+use model::{Model, NONE};
+
+/// The error that [`solve`] aims for, as a share of the largest value.
+pub const DEFAULT_TOLERANCE: f64 = 1e-10;
+
+/// The optimal values of a model, in the sign of its own rewards or costs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Solution {
+    /// `V*`, by state: the best of the state's Q-values, or 0 at the end. At discount 1 it may be
+    /// infinite.
+    pub values: Vec<f64>,
+    /// `Q*`, by pair.
+    pub q_values: Vec<f64>,
+    /// The pair chosen in each state, or `None` at the end.
+    ///
+    /// Following it earns [`values`](Self::values), to within twice the error bound. At discount
+    /// 1 that is not true of every policy that is greedy for the Q-values.
+    pub policy: Vec<Option<usize>>,
+    /// No finite value or Q-value is further than this from the truth, rounding included.
+    ///
+    /// It is above the tolerance, and in the extreme infinite, where double precision can prove
+    /// no better.
+    pub error_bound: f64,
+}
+
+/// Solves a model to [`DEFAULT_TOLERANCE`].
+///
+/// At discount 1 a value is the best expected total. Staying for ever where there are no rewards
+/// is allowed and worth 0, and a total that grows without limit is `inf` or `-inf`.
+///
+/// ```
+/// use sa_mdp::{Mdp, Transition, solve::solve};
+///
+/// let stay = Transition { state: 0, action: 0, next: Some(0), probability: 1.0, reward: 1.0 };
+/// let solution = solve(&Mdp::from_transitions([stay])?, 0.999)?;
+/// assert!((solution.values[0] - 1000.0).abs() <= solution.error_bound);
+/// assert!(solution.error_bound <= 1e-7);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// If the discount is outside `[0, 1]`, the values overflow, or at discount 1 some total has no
+/// limit or episodes are too long for double precision.
+pub fn solve(mdp: &Mdp, discount: f64) -> Result<Solution, SolveError> {
+    solve_to(mdp, discount, DEFAULT_TOLERANCE)
+}
+
+/// As [`solve`], aiming for an error of `relative_tolerance` times the largest finite value.
+///
+/// A tolerance of 0 asks for all that the arithmetic can give.
+///
+/// # Errors
+///
+/// As [`solve`], and if the tolerance is negative or not finite.
+pub fn solve_to(mdp: &Mdp, discount: f64, relative_tolerance: f64) -> Result<Solution, SolveError> {
+    if !(0.0..=1.0).contains(&discount) {
+        return Err(SolveError::BadDiscount { discount });
+    }
+    if !(0.0..f64::INFINITY).contains(&relative_tolerance) {
+        return Err(SolveError::BadTolerance {
+            tolerance: relative_tolerance,
+        });
+    }
+    let model = Model::new(mdp, discount);
+    let optimum = if discount < 1.0 {
+        bound::optimise(&model, relative_tolerance)?
+    } else {
+        total::optimise(mdp, &model, relative_tolerance)?
+    };
+    // Adding 0 turns −0 into 0.
+    let signed = |value: f64| mdp.objective().sign() * value + 0.0;
+    let best = |state| {
+        optimum.q_values[mdp.pairs(state)]
+            .iter()
+            .copied()
+            .reduce(f64::max)
+    };
+    Ok(Solution {
+        values: model
+            .states()
+            .map(|state| best(state).map_or(0.0, signed))
+            .collect(),
+        q_values: optimum.q_values.into_iter().map(signed).collect(),
+        policy: optimum
+            .policy
+            .iter()
+            .map(|&pair| (pair != NONE).then_some(pair as _))
+            .collect(),
+        error_bound: optimum.error_bound,
+    })
+}
+
+/// The longest expected number of steps to the end, by pair: `w(s, a) = 1 + Σ p(s'|s, a) W(s')`,
+/// where `W(s)` is the largest `w(s, a)`, and 0 at the end.
+///
+/// Pass [`Mdp::episodic`] if states that only loop at reward 0 are to count as the end.
+///
+/// # Errors
+///
+/// [`SolveError::CanAvoidEnd`] if some policy can go on for ever, and
+/// [`SolveError::IllConditioned`] if the times are too long to find to six digits.
+pub fn termination_weights(mdp: &Mdp) -> Result<Vec<f64>, SolveError> {
+    let model = Model::new(mdp, 1.0);
+    let traps = EndComponents::among(&model, |_| true);
+    if traps.count > 0 {
+        let states = model
+            .states()
+            .filter(|&state| traps.of_state[state] != NONE);
+        return Err(SolveError::CanAvoidEnd {
+            states: StateList::new(mdp, states),
+        });
+    }
+    let steps = model.with_rewards(vec![1.0; model.pair_count()]);
+    let times = bound::optimise(&steps, DEFAULT_TOLERANCE)?;
+    let relative_error = times.error_bound / blocks::max_norm(&times.q_values).max(1.0);
+    if relative_error > 1e-6 {
+        return Err(SolveError::IllConditioned { relative_error });
+    }
+    Ok(times
+        .q_values
+        .into_iter()
+        .map(|time| time.max(1.0))
+        .collect())
+}

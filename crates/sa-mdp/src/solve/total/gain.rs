@@ -1,0 +1,109 @@
+//! Deciding whether the best way to stay in an end component gains or loses in the long run.
+
+use super::Sign;
+use crate::solve::{
+    end_components::EndComponents,
+    graph::Predecessors,
+    iterate::{Iteration, Target},
+    model::{Model, NONE},
+};
+
+/// The discounts at which to look for a proof. Nearer 1 costs more, and decides closer cases.
+const DISCOUNTS: [f64; 4] = [1.0 - 1e-2, 1.0 - 1e-5, 1.0 - 1e-8, 1.0 - 1e-11];
+
+/// A policy that gains without limit, on part of every end component in which some policy does, and
+/// [`NONE`] elsewhere. In all other components, every policy that stays loses without limit.
+///
+/// The model has no loops without rewards. The error flags the states of the components for which
+/// neither could be proved.
+pub(super) fn gaining_loops(
+    model: &Model,
+    predecessors: &Predecessors,
+    signs: &[Sign],
+) -> Result<Vec<u32>, Vec<bool>> {
+    let mut policy = vec![NONE; model.end()];
+    let may_gain = |pair: usize| matches!(signs[pair], Sign::Positive | Sign::Unknown);
+    let stays = |pair| model.successors(pair).all(|next| next != model.end());
+    if !(0..model.pair_count()).any(|pair| may_gain(pair) && stays(pair)) {
+        return Ok(policy);
+    }
+
+    // A loop with gains and no losses needs no arithmetic.
+    let lossless = EndComponents::among(model, |pair| {
+        matches!(signs[pair], Sign::Positive | Sign::Zero)
+    });
+    let inside = |pair: usize| lossless.inside[pair];
+    for (state, pair) in model
+        .all_pairs()
+        .filter(|&(_, pair)| inside(pair) && may_gain(pair))
+    {
+        policy[state] = pair as u32;
+    }
+    let paying = model.states().filter(|&state| policy[state] != NONE);
+    predecessors
+        .distances(paying, |_, pair| inside(pair))
+        .steer(model, inside, &mut policy);
+
+    let components = EndComponents::among(model, |_| true);
+    let component = |state: usize| components.of_state[state] as usize;
+    let mut open = vec![false; components.count];
+    for (state, _) in model
+        .all_pairs()
+        .filter(|&(_, q)| components.inside[q] && may_gain(q))
+    {
+        open[component(state)] = true;
+    }
+    for state in model.states().filter(|&state| policy[state] != NONE) {
+        open[component(state)] = false;
+    }
+    for discount in DISCOUNTS {
+        if open.contains(&true) {
+            decide(model, &components, discount, &mut open, &mut policy);
+        }
+    }
+    if open.contains(&true) {
+        return Err(model
+            .states()
+            .map(|s| open.get(component(s)) == Some(&true))
+            .collect());
+    }
+    Ok(policy)
+}
+
+/// Closes the open components whose sign is proved by their values at `discount`.
+///
+/// Along any path, undiscounted advantages sum to the rewards plus a bounded amount. So every
+/// policy loses if all of them are negative, and a policy gains if its own are all positive.
+fn decide(
+    model: &Model,
+    components: &EndComponents,
+    discount: f64,
+    open: &mut [bool],
+    policy: &mut [u32],
+) {
+    let component = |state: usize| components.of_state[state] as usize;
+    let (mut loops, origin) =
+        model.restricted(|state, pair| components.inside[pair] && open[component(state)]);
+    loops.discount = discount;
+    let mut run = Iteration::new(&loops);
+    if run.run(Target::Relative(0.0)).is_err() {
+        return;
+    }
+    let (mut loses, mut gains) = (open.to_vec(), open.to_vec());
+    for (state, pair) in loops.all_pairs() {
+        let advantage = model.advantage(origin[pair] as usize, run.values[state], &run.values);
+        loses[component(state)] &= advantage.value < -advantage.slack;
+        if run.policy[state] == pair as u32 {
+            gains[component(state)] &= advantage.value > advantage.slack;
+        }
+    }
+    for state in model
+        .states()
+        .filter(|&state| gains.get(component(state)) == Some(&true))
+    {
+        policy[state] = origin[run.policy[state] as usize];
+    }
+    for ((open, loses), gains) in open.iter_mut().zip(loses).zip(gains) {
+        *open &= !loses && !gains;
+    }
+}
