@@ -1,6 +1,7 @@
 //! The project's tasks: `cargo xtask validate`, `docs` and `bench`.
 
 mod docs;
+mod suites;
 mod validate;
 
 use std::{

@@ -10,8 +10,10 @@ use sa_cli::{Bar, Status, check_table};
 use sa_validate::{
     Count, RUN_FALSE_ALARM, Study, StudyRun, Verdict,
     report::{Report, Section},
-    short, suites,
+    short,
 };
+
+use crate::suites;
 
 macro_rules! studies {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../suites/", $name, ".toml")))),*] };

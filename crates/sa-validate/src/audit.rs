@@ -136,7 +136,7 @@ impl Auditor<'_> {
         false_alarm: f64,
         refutation: Option<Refutation>,
     ) {
-        let verdict = Verdict::of(refutation.is_some(), false, false);
+        let verdict = Verdict::of(refutation.is_none());
         let (claim, problem, detail) = (
             claim.to_owned(),
             "audit".to_owned(),

@@ -9,20 +9,42 @@ use crate::{
     statistics::{proportion_interval, refutes_root_mean_square},
 };
 
-impl Verdict {
-    /// A refutation outranks all else: even a vacuous bound must hold.
-    pub(crate) fn of(refuted: bool, beyond: bool, vacuous: bool) -> Self {
-        match (refuted, beyond, vacuous) {
-            (true, ..) => Self::Fail,
-            (_, true, _) => Self::Inconclusive,
-            (.., true) => Self::Vacuous,
-            _ => Self::Pass,
+/// What a test found of a claim. The default is that the claim held.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Evidence {
+    /// The whole confidence interval is beyond the bound.
+    pub refuted: bool,
+    /// The estimate is beyond the bound.
+    pub beyond: bool,
+    /// The bound says nothing.
+    pub vacuous: bool,
+}
+
+impl Evidence {
+    /// The verdict. A refutation outranks all else: even a vacuous bound must hold.
+    pub fn verdict(self) -> Verdict {
+        if self.refuted {
+            Verdict::Fail
+        } else if self.beyond {
+            Verdict::Inconclusive
+        } else if self.vacuous {
+            Verdict::Vacuous
+        } else {
+            Verdict::Pass
         }
     }
 }
 
+impl Verdict {
+    /// The verdict on a claim that either held or did not.
+    pub fn of(held: bool) -> Self {
+        if held { Self::Pass } else { Self::Fail }
+    }
+}
+
 impl Coverage {
-    pub(crate) fn new(crossed: u64, runs: u64, delta: f64, false_alarm: f64) -> Self {
+    /// The coverage of a bound that `crossed` of `runs` runs crossed, where a share `delta` may.
+    pub fn new(crossed: u64, runs: u64, delta: f64, false_alarm: f64) -> Self {
         let [low, high] = proportion_interval(crossed, runs, false_alarm);
         Self {
             runs,
@@ -32,12 +54,13 @@ impl Coverage {
         }
     }
 
-    pub(crate) fn verdict(&self, vacuous: bool) -> Verdict {
-        Verdict::of(
-            self.interval[1] < self.promised,
-            1.0 - (self.crossed as f64 / self.runs as f64) < self.promised,
-            vacuous,
-        )
+    /// Whether more runs crossed than was promised.
+    pub fn evidence(&self) -> Evidence {
+        Evidence {
+            refuted: self.interval[1] < self.promised,
+            beyond: 1.0 - (self.crossed as f64 / self.runs as f64) < self.promised,
+            vacuous: false,
+        }
     }
 }
 
@@ -66,7 +89,11 @@ impl Claims {
                     (
                         last,
                         summary.errors()[last].quantile(1.0 - delta),
-                        coverage.verdict(bound.vacuous.is_some()),
+                        Evidence {
+                            vacuous: bound.vacuous.is_some(),
+                            ..coverage.evidence()
+                        }
+                        .verdict(),
                         detail,
                     )
                 }
@@ -156,7 +183,15 @@ impl Claims {
             });
         let (index, (refuted, beyond)) =
             findings.enumerate().max_by_key(|&(_, finding)| finding)?;
-        Some((index, Verdict::of(refuted, beyond, bound.vacuous.is_some())))
+        Some((
+            index,
+            Evidence {
+                refuted,
+                beyond,
+                vacuous: bound.vacuous.is_some(),
+            }
+            .verdict(),
+        ))
     }
 }
 

@@ -9,17 +9,15 @@ mod number;
 mod problem;
 pub mod report;
 mod results;
-mod statistics;
+pub mod statistics;
 mod store;
 mod study;
-#[cfg(feature = "suites")]
-#[doc(hidden)]
-pub mod suites;
 
 pub use audit::{Finding, Refutation, audit};
 pub use claims::{bounds_at, facts};
 pub use error::ValidateError;
 pub use experiment::{CHECK_FALSE_ALARM, Experiment, RUN_FALSE_ALARM};
+pub use judge::Evidence;
 pub use number::{Real, short, short_up};
 pub use problem::{Learner, Learnt, Problem, Solved};
 pub use results::{BoundResult, Case, Check, Coverage, Quantiles, Verdict};

@@ -5,7 +5,7 @@ use statrs::function::beta::checked_beta_reg;
 
 /// The Clopper–Pearson limits for a probability seen `hits` times in `trials`. Each is wrong with
 /// probability at most `alpha`.
-pub(crate) fn proportion_interval(hits: u64, trials: u64, alpha: f64) -> [f64; 2] {
+pub fn proportion_interval(hits: u64, trials: u64, alpha: f64) -> [f64; 2] {
     let lower = |hits: u64| {
         let (k, n) = (hits as f64, trials as f64);
         // statrs is inexact only near the median, where the tail is far above alpha either way.
@@ -29,7 +29,7 @@ pub(crate) fn proportion_interval(hits: u64, trials: u64, alpha: f64) -> [f64; 2
 /// Under the claim, `∏(1 − s + sX)` has mean at most 1 for each stake `s` in `[0, 1]`, so by Markov's
 /// inequality its average over the stakes reaches `1/alpha` with probability at most `alpha`. The
 /// means that this does not refute form a confidence interval.
-pub(crate) fn refutes_unit_mean(values: impl Iterator<Item = (f64, u64)>, alpha: f64) -> bool {
+pub fn refutes_unit_mean(values: impl Iterator<Item = (f64, u64)>, alpha: f64) -> bool {
     const STAKES: [f64; 10] = [1.0, 0.8, 0.5, 0.25, 0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4];
     let mut log_wealth = [0.0; STAKES.len()];
     for (x, count) in values {
@@ -44,7 +44,7 @@ pub(crate) fn refutes_unit_mean(values: impl Iterator<Item = (f64, u64)>, alpha:
 }
 
 /// Whether the values refute `√E[X²] ≤ bound`. Each is taken at the lower edge of its bin.
-pub(crate) fn refutes_root_mean_square(values: &Distribution, bound: f64, alpha: f64) -> bool {
+pub fn refutes_root_mean_square(values: &Distribution, bound: f64, alpha: f64) -> bool {
     let squares = values
         .histogram()
         .map(|(x, count)| (if x == 0.0 { 0.0 } else { (x / bound).powi(2) }, count));

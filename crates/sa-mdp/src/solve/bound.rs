@@ -3,9 +3,10 @@
 use super::{
     SolveError,
     blocks::{larger, max_norm},
+    decisions::Decisions,
     improve::Residuals,
-    iterate::{Iteration, Target},
-    model::Model,
+    iterate::{PolicyIteration, Target},
+    watch::Watch,
 };
 
 /// Covers the few roundings made in adding up a bound.
@@ -22,7 +23,7 @@ const TIGHT_MARGINS: &[f64] = &[1e-11, 1e-6, 0.1];
 /// Values with no bound and a residual above this share of the largest are not worth returning.
 const UNSETTLED: f64 = 1e-9;
 
-/// The solution of a [`Model`].
+/// The solution of a [`Decisions`].
 pub(super) struct Optimum {
     pub q_values: Vec<f64>,
     /// The pair chosen in each state, if it has any.
@@ -33,12 +34,16 @@ pub(super) struct Optimum {
 /// Solves a model to `tolerance` times its largest value, or as closely as can be proved.
 ///
 /// At discount 1, some policy must end surely, and any that may not must lose without limit.
-pub(super) fn optimise(model: &Model, tolerance: f64) -> Result<Optimum, SolveError> {
-    let mut run = Iteration::new(model);
-    let discounted = model.discount < 1.0;
+pub(super) fn optimise(
+    model: &Decisions,
+    tolerance: f64,
+    watch: &mut Watch,
+) -> Result<Optimum, SolveError> {
+    let mut run = PolicyIteration::new(model);
+    let discounted = model.is_discounted();
     // A discount that was written as a decimal may be this much nearer to 1.
     let horizon = if discounted {
-        1.0 / (1.0 - model.discount - f64::EPSILON / 4.0)
+        1.0 / (1.0 - model.criterion.discount() - f64::EPSILON / 4.0)
     } else {
         HORIZON_GUESS
     };
@@ -49,10 +54,10 @@ pub(super) fn optimise(model: &Model, tolerance: f64) -> Result<Optimum, SolveEr
             f64::INFINITY
         }
     };
-    let mut found = run.run(Target::Relative(tolerance / horizon / 2.0))?;
+    let mut found = run.run(Target::Relative(tolerance / horizon / 2.0), watch)?;
     let mut error = contraction_bound(found);
     if !discounted {
-        error = enclose(&mut run, &mut found, error, QUICK_MARGINS);
+        error = enclose(&mut run, &mut found, error, QUICK_MARGINS, watch);
     }
     if error <= tolerance * max_norm(&run.values) || max_norm(&model.reward) == 0.0 {
         return Optimum::new(
@@ -67,12 +72,12 @@ pub(super) fn optimise(model: &Model, tolerance: f64) -> Result<Optimum, SolveEr
     let first = Optimum::new(model, &run.values, advantages, policy, error + found.slack)?;
 
     if !discounted && error > max_norm(&run.values) {
-        run.restart()?;
+        run.restart(watch)?;
     }
-    let mut found = run.run(Target::Relative(0.0))?;
+    let mut found = run.run(Target::Relative(0.0), watch)?;
     let relative_error = found.computed / max_norm(&run.values);
     let known = contraction_bound(found);
-    let error = enclose(&mut run, &mut found, known, TIGHT_MARGINS);
+    let error = enclose(&mut run, &mut found, known, TIGHT_MARGINS, watch);
     let last = Optimum::new(
         model,
         &run.values,
@@ -93,7 +98,7 @@ pub(super) fn optimise(model: &Model, tolerance: f64) -> Result<Optimum, SolveEr
 impl Optimum {
     /// Adds the values to their advantages. `error` is that of the exact sums.
     fn new(
-        model: &Model,
+        model: &Decisions,
         values: &[f64],
         advantages: Vec<f64>,
         policy: Vec<u32>,
@@ -121,7 +126,13 @@ impl Optimum {
 ///
 /// If that beats the `known` error, moves the values to the middle and updates `found`. Returns
 /// the error of the values either way.
-fn enclose(run: &mut Iteration, found: &mut Residuals, known: f64, shares: &[f64]) -> f64 {
+fn enclose(
+    run: &mut PolicyIteration,
+    found: &mut Residuals,
+    known: f64,
+    shares: &[f64],
+    watch: &mut Watch,
+) -> f64 {
     let model = run.model;
     let advantage = |(state, pair)| model.advantage(pair, run.values[state], &run.values);
     let residual = larger(found.above, found.below);
@@ -136,7 +147,7 @@ fn enclose(run: &mut Iteration, found: &mut Residuals, known: f64, shares: &[f64
         .map(advantage)
         .map(|a| a.value + a.slack)
         .collect();
-    let Some(above) = ceiling(model, &gains, Some(&run.policy), &margins) else {
+    let Some(above) = ceiling(model, &gains, Some(&run.policy), &margins, watch) else {
         return known;
     };
 
@@ -145,7 +156,7 @@ fn enclose(run: &mut Iteration, found: &mut Residuals, known: f64, shares: &[f64
         .all_pairs()
         .filter(|&(state, pair)| chosen(state, pair));
     let losses: Vec<_> = pairs.map(advantage).map(|a| a.slack - a.value).collect();
-    let Some(below) = ceiling(&model.restricted(chosen).0, &losses, None, &margins) else {
+    let Some(below) = ceiling(&model.restricted(chosen).0, &losses, None, &margins, watch) else {
         return known;
     };
 
@@ -170,18 +181,19 @@ fn enclose(run: &mut Iteration, found: &mut Residuals, known: f64, shares: &[f64
 /// It solves the model with every reward raised by a margin. If no advantage is then above that
 /// margin, none is above 0 without it.
 fn ceiling(
-    model: &Model,
+    model: &Decisions,
     rewards: &[f64],
     start: Option<&[u32]>,
     margins: &[f64],
+    watch: &mut Watch,
 ) -> Option<Vec<f64>> {
     margins.iter().find_map(|&margin| {
         let raised = model.with_rewards(rewards.iter().map(|reward| reward + margin).collect());
         let mut run = match start {
-            Some(policy) => Iteration::from_policy(&raised, policy.to_vec()),
-            None => Iteration::new(&raised),
+            Some(policy) => PolicyIteration::from_policy(&raised, policy.to_vec()),
+            None => PolicyIteration::new(&raised),
         };
-        let found = run.run(Target::Absolute(margin / 2.0)).ok()?;
+        let found = run.run(Target::Absolute(margin / 2.0), watch).ok()?;
         (found.above * ROUND_UP <= margin).then_some(run.values)
     })
 }

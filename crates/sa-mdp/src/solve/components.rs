@@ -3,7 +3,7 @@
 //! This runs once for each policy, on rows that are already in place. petgraph's searches either
 //! recurse or need the graph copied with its reverse, which costs more than the factoring it serves.
 
-use super::model::NONE;
+use super::decisions::NONE;
 
 /// The component of each node, and the number of components.
 ///

@@ -3,11 +3,11 @@
 use super::{
     SolveError,
     blocks::max_norm,
+    decisions::{Decisions, NONE},
     end_components::EndComponents,
     linear::{Chain, Side, Solver},
-    model::{Model, NONE},
 };
-use crate::Mdp;
+use crate::{Criterion, Mdp};
 
 /// Discounted this little, visits show which state of a class is a common one.
 const SCOUTING_DISCOUNT: f64 = 1.0 - 1e-9;
@@ -32,7 +32,7 @@ const SCOUTING_DISCOUNT: f64 = 1.0 - 1e-9;
 /// or if the chain mixes too slowly for double precision.
 pub fn visiting_distribution(chain: &Mdp, start: &[f64]) -> Result<Vec<f64>, SolveError> {
     let start = checked_start(chain, start)?;
-    let whole = Model::new(chain, 1.0);
+    let whole = Decisions::new(chain, Criterion::Total);
     let reached = reachable(&whole, &start);
     let (mut model, _) = whole.restricted(|state, _| reached[state]);
     let classes = EndComponents::among(&model, |_| true);
@@ -64,9 +64,9 @@ pub fn visiting_distribution(chain: &Mdp, start: &[f64]) -> Result<Vec<f64>, Sol
     // those counts overflow.
     let mut entry = vec![0.0; start.len()];
     members().for_each(|(state, _)| entry[state] = 1.0);
-    model.discount = SCOUTING_DISCOUNT;
+    model.criterion = Criterion::Discounted(SCOUTING_DISCOUNT);
     let scouted = visits(&model, |state| class_of(state).is_some(), &entry)?;
-    model.discount = 1.0;
+    model.criterion = Criterion::Total;
     let mut anchors = vec![None; classes.count];
     for (state, class) in members() {
         if anchors[class].is_none_or(|anchor: usize| scouted[state] > scouted[anchor]) {
@@ -129,7 +129,7 @@ fn checked_start(chain: &Mdp, start: &[f64]) -> Result<Vec<f64>, SolveError> {
     Ok(weights.into_iter().map(|weight| weight / largest).collect())
 }
 
-fn reachable(model: &Model, start: &[f64]) -> Vec<bool> {
+fn reachable(model: &Decisions, start: &[f64]) -> Vec<bool> {
     let mut reached: Vec<_> = start.iter().map(|&weight| weight > 0.0).collect();
     let mut pending: Vec<_> = model.states().filter(|&state| reached[state]).collect();
     while let Some(state) = pending.pop() {
@@ -145,7 +145,7 @@ fn reachable(model: &Model, start: &[f64]) -> Vec<bool> {
 /// The expected visits to each state from `start`, if the chain stops on entering a state that
 /// `moves_on` refuses.
 fn visits(
-    model: &Model,
+    model: &Decisions,
     moves_on: impl Fn(usize) -> bool,
     start: &[f64],
 ) -> Result<Vec<f64>, SolveError> {

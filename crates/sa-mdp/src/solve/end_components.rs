@@ -2,8 +2,8 @@
 
 use super::{
     components::strong_components,
+    decisions::{Decisions, NONE},
     graph::Predecessors,
-    model::{Model, NONE},
 };
 
 /// The maximal end components: the largest sets of states that a policy can keep visiting, all of
@@ -18,7 +18,7 @@ pub(super) struct EndComponents {
 
 impl EndComponents {
     /// The components formed by the pairs that `usable` accepts.
-    pub fn among(model: &Model, usable: impl Fn(usize) -> bool) -> Self {
+    pub fn among(model: &Decisions, usable: impl Fn(usize) -> bool) -> Self {
         let stays = |pair| usable(pair) && model.successors(pair).all(|next| next != model.end());
         let inside: Vec<_> = (0..model.pair_count()).map(stays).collect();
         let mut of_state = vec![NONE; model.end()];
@@ -68,7 +68,7 @@ impl EndComponents {
 
 /// By state, and for the end: whether some policy reaches a target with probability 1.
 pub(super) fn surely_reaching(
-    model: &Model,
+    model: &Decisions,
     predecessors: &Predecessors,
     is_target: impl Fn(usize) -> bool,
 ) -> Vec<bool> {
@@ -92,7 +92,7 @@ pub(super) fn surely_reaching(
 
 /// A shrinking set of pairs, which notices the states that can no longer move.
 struct LivePairs<'a> {
-    model: &'a Model<'a>,
+    model: &'a Decisions<'a>,
     predecessors: &'a Predecessors,
     pairs: Vec<bool>,
     /// By state: how many of its live pairs may lead elsewhere.
@@ -102,7 +102,7 @@ struct LivePairs<'a> {
 }
 
 impl<'a> LivePairs<'a> {
-    fn new(model: &'a Model, predecessors: &'a Predecessors, pairs: Vec<bool>) -> Self {
+    fn new(model: &'a Decisions, predecessors: &'a Predecessors, pairs: Vec<bool>) -> Self {
         let count = |state| {
             model
                 .pairs(state)
@@ -147,6 +147,6 @@ impl<'a> LivePairs<'a> {
     }
 }
 
-fn moves(model: &Model, state: usize, pair: usize) -> bool {
+fn moves(model: &Decisions, state: usize, pair: usize) -> bool {
     model.successors(pair).any(|next| next != state)
 }

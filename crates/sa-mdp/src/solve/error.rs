@@ -119,6 +119,9 @@ pub enum SolveError {
         /// Its entry.
         value: f64,
     },
+    /// The caller asked to stop.
+    #[error("the solver was stopped before it finished")]
+    Cancelled,
     /// No episode takes a step.
     #[error("the start distribution gives no weight to any state but the end")]
     EmptyStart,

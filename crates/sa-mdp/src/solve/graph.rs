@@ -1,6 +1,6 @@
 //! Which states can reach which, and policies that get there.
 
-use super::model::{Model, NONE};
+use super::decisions::{Decisions, NONE};
 
 /// For each state and the end, the pairs of other states that may enter it.
 pub(super) struct Predecessors {
@@ -18,7 +18,7 @@ pub(super) struct Distances {
 }
 
 impl Predecessors {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Decisions) -> Self {
         let edges = model.all_pairs().flat_map(|(state, pair)| {
             let others = model.successors(pair).filter(move |&next| next != state);
             others.map(move |next| (state as u32, pair as u32, next))
@@ -91,7 +91,7 @@ impl Distances {
 
     /// Gives each state found, the targets apart, a usable pair that may bring it nearer: the one
     /// that leaves it nearest on average.
-    pub fn steer(&self, model: &Model, usable: impl Fn(usize) -> bool, policy: &mut [u32]) {
+    pub fn steer(&self, model: &Decisions, usable: impl Fn(usize) -> bool, policy: &mut [u32]) {
         let beyond = self
             .order
             .last()

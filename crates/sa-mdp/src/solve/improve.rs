@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use super::{
     blocks::{BLOCK, larger, map_blocks, pair_blocks},
-    model::{Advantage, Model},
+    decisions::{Advantage, Decisions},
 };
 
 /// What a pass found. Each figure is the largest over the model.
@@ -39,7 +39,7 @@ impl Residuals {
 
 /// Computes every advantage, and moves each state to its best pair if that gains over `threshold`.
 pub(super) fn improve(
-    model: &Model,
+    model: &Decisions,
     values: &[f64],
     threshold: f64,
     policy: &mut [u32],
@@ -68,7 +68,7 @@ pub(super) fn improve(
 /// [`improve`] for the block that starts at `first`. If the values are all 0, no outcome is read.
 #[inline(never)]
 fn improve_block<const ALL_ZERO: bool>(
-    model: &Model,
+    model: &Decisions,
     values: &[f64],
     threshold: f64,
     first: usize,

@@ -1,21 +1,22 @@
 //! Policy iteration, with each policy evaluated only as closely as is useful.
 //!
 //! The error bound is proved afterwards, from the values alone. It trusts only that the end keeps the
-//! value 0, and that [`Iteration::run`] returns the residuals of the values that it leaves.
+//! value 0, and that [`PolicyIteration::run`] returns the residuals of the values that it leaves.
 
 use std::cell::OnceCell;
 
 use super::{
     SolveError,
     blocks::max_norm,
+    decisions::{Decisions, NONE},
     graph::Predecessors,
     improve::{Residuals, improve},
     leap::Leaps,
     linear::Evaluator,
-    model::{Model, NONE},
     polish,
+    watch::Watch,
 };
-use crate::memory::zeros;
+use crate::{Criterion, memory::zeros};
 
 /// While the policy is changing, an evaluation leaves this share of the residual.
 const FORCING: f64 = 0.03;
@@ -42,8 +43,8 @@ pub(super) enum Target {
 }
 
 /// A run of policy iteration. At discount 1, its policy always ends.
-pub(super) struct Iteration<'a> {
-    pub model: &'a Model<'a>,
+pub(super) struct PolicyIteration<'a> {
+    pub model: &'a Decisions<'a>,
     pub values: Vec<f64>,
     pub policy: Vec<u32>,
     /// By pair, at `values`.
@@ -51,20 +52,20 @@ pub(super) struct Iteration<'a> {
     predecessors: OnceCell<Predecessors>,
 }
 
-impl<'a> Iteration<'a> {
+impl<'a> PolicyIteration<'a> {
     /// Starts from the best immediate rewards, or at discount 1 from a policy that heads for the
     /// end, which every state must be able to reach.
-    pub fn new(model: &'a Model) -> Self {
+    pub fn new(model: &'a Decisions) -> Self {
         let first = |state| model.pairs(state).next().map_or(NONE, |pair| pair as u32);
         let mut run = Self::from_policy(model, model.states().map(first).collect());
-        if model.discount == 1.0 && run.has_choices() {
+        if !model.is_discounted() && run.has_choices() {
             let distances = run.predecessors().distances([model.end()], |_, _| true);
             distances.steer(model, |_| true, &mut run.policy);
         }
         run
     }
 
-    pub fn from_policy(model: &'a Model, policy: Vec<u32>) -> Self {
+    pub fn from_policy(model: &'a Decisions, policy: Vec<u32>) -> Self {
         Self {
             model,
             values: zeros(model.end() + 1),
@@ -76,11 +77,11 @@ impl<'a> Iteration<'a> {
 
     /// Starts again, from the best policy at a discount just below 1. That rescues a run whose first
     /// policy took too long to end for its values to keep any digits.
-    pub fn restart(&mut self) -> Result<(), SolveError> {
+    pub fn restart(&mut self, watch: &mut Watch) -> Result<(), SolveError> {
         let mut discounted = self.model.with_rewards(self.model.reward.clone());
-        discounted.discount = WARM_DISCOUNT;
-        let mut warm = Iteration::new(&discounted);
-        warm.run(Target::Relative(0.0))?;
+        discounted.criterion = Criterion::Discounted(WARM_DISCOUNT);
+        let mut warm = PolicyIteration::new(&discounted);
+        warm.run(Target::Relative(0.0), watch)?;
         self.keep_ending(&mut warm.policy, &self.policy);
         self.policy = warm.policy;
         self.values.fill(0.0);
@@ -88,7 +89,7 @@ impl<'a> Iteration<'a> {
     }
 
     /// Iterates until the residual meets the target, or rounding stops all progress.
-    pub fn run(&mut self, target: Target) -> Result<Residuals, SolveError> {
+    pub fn run(&mut self, target: Target, watch: &mut Watch) -> Result<Residuals, SolveError> {
         let mut evaluator = Evaluator::new(self.model);
         let (mut progress, mut fresh, mut tightenings) =
             (Progress::default(), true, 0..TIGHTENINGS);
@@ -96,7 +97,7 @@ impl<'a> Iteration<'a> {
         let powers = self.model.pair_count() / (ACTIONS_PER_FORCING * self.model.end()).max(1);
         let forcing = (0..powers.min(8)).fold(FORCING, |share, _| share * FORCING);
         // At discount 1 the first policy is known to end, and a greedy one for other values is not.
-        let mut may_switch = self.model.discount < 1.0;
+        let mut may_switch = self.model.is_discounted();
         let (mut leaps, mut before) = (Leaps::new(), vec![]);
         loop {
             let scale = max_norm(&self.values);
@@ -114,6 +115,7 @@ impl<'a> Iteration<'a> {
             if !(scale + found.computed + found.slack).is_finite() {
                 return Err(SolveError::Overflow);
             }
+            watch.round(found.switches)?;
             let goal = goal.max(found.policy_slack / 4.0);
             let stuck = progress.is_stuck(found.computed);
             if stuck && accuracy > goal && tightenings.next().is_some() {
@@ -151,7 +153,7 @@ impl<'a> Iteration<'a> {
 
     /// Makes the policy greedy where that gains over `threshold`, and refreshes the advantages.
     pub fn improve(&mut self, threshold: f64) -> Residuals {
-        let before = (self.model.discount == 1.0).then(|| self.policy.clone());
+        let before = (!self.model.is_discounted()).then(|| self.policy.clone());
         let found = improve(
             self.model,
             &self.values,
@@ -214,7 +216,7 @@ impl<'a> Iteration<'a> {
 
     /// At discount 1, where `policy` cannot reach the end, goes back to `ending`, which can from everywhere.
     fn keep_ending(&self, policy: &mut [u32], ending: &[u32]) {
-        if self.model.discount < 1.0 {
+        if self.model.is_discounted() {
             return;
         }
         let chosen = |state: usize, pair: usize| policy[state] == pair as u32;

@@ -5,8 +5,8 @@
 //! in the states where it is worth more, so a bad guess costs time and nothing else.
 
 use super::{
+    decisions::{Decisions, NONE},
     graph::Predecessors,
-    model::{Model, NONE},
 };
 
 /// A way to extend the front.
@@ -68,7 +68,7 @@ impl Leaps {
     /// A policy that differs from `policy` around `front`, the states that have just switched.
     pub fn propose(
         &self,
-        model: &Model,
+        model: &Decisions,
         predecessors: &Predecessors,
         values: &[f64],
         policy: &[u32],

@@ -6,6 +6,7 @@
 mod blocks;
 mod bound;
 mod components;
+mod decisions;
 mod distribution;
 mod end_components;
 mod error;
@@ -14,39 +15,25 @@ mod improve;
 mod iterate;
 mod leap;
 mod linear;
-mod model;
 mod polish;
+mod solution;
 mod total;
+mod watch;
 
 pub use distribution::visiting_distribution;
 pub use error::{SolveError, StateList};
+pub use solution::Solution;
+pub use watch::SolveProgress;
 
-use crate::Mdp;
+use std::ops::ControlFlow;
+
+use crate::{Criterion, Mdp};
+use decisions::{Decisions, NONE};
 use end_components::EndComponents;
-use model::{Model, NONE};
+use watch::{Watch, carry_on};
 
 /// The error that [`solve`] aims for, as a share of the largest value.
 pub const DEFAULT_TOLERANCE: f64 = 1e-10;
-
-/// The optimal values of a model, in the sign of its own rewards or costs.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Solution {
-    /// `V*`, by state: the best of the state's Q-values, or 0 at the end. At discount 1 it may be
-    /// infinite.
-    pub values: Vec<f64>,
-    /// `Q*`, by pair.
-    pub q_values: Vec<f64>,
-    /// The pair chosen in each state, or `None` at the end.
-    ///
-    /// Following it earns [`values`](Self::values), to within twice the error bound. At discount
-    /// 1 that is not true of every policy that is greedy for the Q-values.
-    pub policy: Vec<Option<usize>>,
-    /// No finite value or Q-value is further than this from the truth, rounding included.
-    ///
-    /// It is above the tolerance, and in the extreme infinite, where double precision can prove
-    /// no better.
-    pub error_bound: f64,
-}
 
 /// Solves a model to [`DEFAULT_TOLERANCE`].
 ///
@@ -79,7 +66,52 @@ pub fn solve(mdp: &Mdp, discount: f64) -> Result<Solution, SolveError> {
 ///
 /// As [`solve`], and if the tolerance is negative or not finite.
 pub fn solve_to(mdp: &Mdp, discount: f64, relative_tolerance: f64) -> Result<Solution, SolveError> {
-    if !(0.0..=1.0).contains(&discount) {
+    solve_with(
+        mdp,
+        Criterion::from_discount(discount)?,
+        relative_tolerance,
+        carry_on,
+    )
+}
+
+/// As [`solve_to`], calling `progress` on this thread after each round of policy iteration.
+///
+/// ```
+/// use std::ops::ControlFlow;
+/// use sa_mdp::{Criterion, problems, solve::{SolveError, solve_with}};
+///
+/// let stopped = solve_with(&problems::frozen_lake(), Criterion::Total, 1e-10, |progress| {
+///     if progress.rounds < 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+/// });
+/// assert_eq!(stopped, Err(SolveError::Cancelled));
+/// ```
+///
+/// # Errors
+///
+/// As [`solve_to`], and [`SolveError::Cancelled`] if `progress` breaks.
+pub fn solve_with(
+    mdp: &Mdp,
+    criterion: Criterion,
+    relative_tolerance: f64,
+    mut progress: impl FnMut(SolveProgress) -> ControlFlow<()>,
+) -> Result<Solution, SolveError> {
+    solve_watched(
+        mdp,
+        criterion,
+        relative_tolerance,
+        &mut Watch::new(&mut progress),
+    )
+}
+
+fn solve_watched(
+    mdp: &Mdp,
+    criterion: Criterion,
+    relative_tolerance: f64,
+    watch: &mut Watch,
+) -> Result<Solution, SolveError> {
+    if let Criterion::Discounted(discount) = criterion
+        && !(0.0..1.0).contains(&discount)
+    {
         return Err(SolveError::BadDiscount { discount });
     }
     if !(0.0..f64::INFINITY).contains(&relative_tolerance) {
@@ -87,12 +119,14 @@ pub fn solve_to(mdp: &Mdp, discount: f64, relative_tolerance: f64) -> Result<Sol
             tolerance: relative_tolerance,
         });
     }
-    let model = Model::new(mdp, discount);
-    let optimum = if discount < 1.0 {
-        bound::optimise(&model, relative_tolerance)?
-    } else {
-        total::optimise(mdp, &model, relative_tolerance)?
+    let model = Decisions::new(mdp, criterion);
+    let optimum = match criterion {
+        Criterion::Discounted(_) => bound::optimise(&model, relative_tolerance, watch),
+        Criterion::Total => total::optimise(mdp, &model, relative_tolerance, watch),
     };
+    // An attempt that was cancelled may have passed for one that failed.
+    watch.check()?;
+    let optimum = optimum?;
     // Adding 0 turns −0 into 0.
     let signed = |value: f64| mdp.objective().sign() * value + 0.0;
     let best = |state| {
@@ -113,6 +147,7 @@ pub fn solve_to(mdp: &Mdp, discount: f64, relative_tolerance: f64) -> Result<Sol
             .map(|&pair| (pair != NONE).then_some(pair as _))
             .collect(),
         error_bound: optimum.error_bound,
+        own_errors: None,
     })
 }
 
@@ -126,7 +161,7 @@ pub fn solve_to(mdp: &Mdp, discount: f64, relative_tolerance: f64) -> Result<Sol
 /// [`SolveError::CanAvoidEnd`] if some policy can go on for ever, and
 /// [`SolveError::IllConditioned`] if the times are too long to find to six digits.
 pub fn termination_weights(mdp: &Mdp) -> Result<Vec<f64>, SolveError> {
-    let model = Model::new(mdp, 1.0);
+    let model = Decisions::new(mdp, Criterion::Total);
     let traps = EndComponents::among(&model, |_| true);
     if traps.count > 0 {
         let states = model
@@ -137,7 +172,7 @@ pub fn termination_weights(mdp: &Mdp) -> Result<Vec<f64>, SolveError> {
         });
     }
     let steps = model.with_rewards(vec![1.0; model.pair_count()]);
-    let times = bound::optimise(&steps, DEFAULT_TOLERANCE)?;
+    let times = bound::optimise(&steps, DEFAULT_TOLERANCE, &mut Watch::new(&mut carry_on))?;
     let relative_error = times.error_bound / blocks::max_norm(&times.q_values).max(1.0);
     if relative_error > 1e-6 {
         return Err(SolveError::IllConditioned { relative_error });

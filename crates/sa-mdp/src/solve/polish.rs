@@ -3,7 +3,7 @@
 //! Where states lead to those with nearby numbers, this follows a short front to its end for less
 //! than the cost of one round. Elsewhere it stops at once.
 
-use super::model::Model;
+use super::decisions::Decisions;
 
 /// How many states on each side of a switch are updated.
 const REACH: usize = 32;
@@ -12,18 +12,18 @@ const REACH: usize = 32;
 const FEWEST_SWEEPS: usize = 64;
 
 /// Whether a front of this size is short enough to polish.
-pub(super) fn is_worthwhile(model: &Model, front: usize) -> bool {
-    model.discount < 1.0 && front > 0 && sweeps(model, front) >= FEWEST_SWEEPS
+pub(super) fn is_worthwhile(model: &Decisions, front: usize) -> bool {
+    model.is_discounted() && front > 0 && sweeps(model, front) >= FEWEST_SWEEPS
 }
 
-fn sweeps(model: &Model, front: usize) -> usize {
+fn sweeps(model: &Decisions, front: usize) -> usize {
     model.end() / (4 * REACH * front)
 }
 
 /// Raises the values near `front`, and switches their pairs, while that gains over `threshold`.
 /// Returns by how much their sum rose.
 pub(super) fn polish(
-    model: &Model,
+    model: &Decisions,
     front: &[usize],
     threshold: f64,
     values: &mut [f64],

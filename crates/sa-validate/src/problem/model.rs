@@ -255,12 +255,12 @@ impl Loaded {
                     td.fixed_point_error() * td.value_error_factor(),
                 );
                 (
-                    Solution {
-                        policy: vec![None; values.len()],
+                    Solution::new(
                         values,
-                        q_values: Vec::new(),
+                        Vec::new(),
+                        vec![None; mdp.state_count()],
                         error_bound,
-                    },
+                    ),
                     Some(td.fixed_point().to_vec()),
                 )
             }

@@ -1,8 +1,9 @@
 //! The transition matrix of a policy, copied out of the model so that it is read in one run.
 
+use crate::Criterion;
 use crate::solve::{
     blocks::{BLOCK, Row, fold_row, map_blocks},
-    model::{Model, NONE},
+    decisions::{Decisions, NONE},
 };
 
 /// Which of the two systems with the matrix `A = I − γP` is meant.
@@ -32,17 +33,17 @@ pub(super) enum Shape {
     Wide,
 }
 
-/// A Markov chain with a discount. As in a [`Model`], vectors have a last entry, 0, for the end.
+/// A Markov chain with a discount. As in a [`Decisions`], vectors have a last entry, 0, for the end.
 pub(in crate::solve) struct Chain {
-    pub(super) blocks: Vec<Rows>,
+    pub(super) blocks: Vec<ChainBlock>,
     pub(super) states: usize,
     pub(super) outcomes: usize,
-    pub(super) discount: f64,
+    pub(super) criterion: Criterion,
 }
 
 /// The rows of one block of states.
 #[derive(Clone, Default)]
-pub(super) struct Rows {
+pub(super) struct ChainBlock {
     policy: Vec<u32>,
     first: Vec<u32>,
     next: Vec<u32>,
@@ -53,7 +54,7 @@ pub(super) struct Rows {
     pub ends: bool,
 }
 
-impl Rows {
+impl ChainBlock {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
         self.first
@@ -61,7 +62,7 @@ impl Rows {
             .map(|ends| self.between(ends[0], ends[1]))
     }
 
-    /// Calls `visit` with each of `items` and its row. Rows of one short length get their own loop.
+    /// Calls `visit` with each of `items` and its row. ChainBlock of one short length get their own loop.
     #[inline(always)]
     pub fn for_each<T>(&self, items: impl Iterator<Item = T>, visit: impl FnMut(T, Row)) {
         match self.width {
@@ -111,7 +112,7 @@ impl Rows {
     }
 
     /// Takes the rows of `policy`: in place if they have the same lengths as the old ones.
-    fn follow(&mut self, model: &Model, policy: &[u32]) -> Change {
+    fn follow(&mut self, model: &Decisions, policy: &[u32]) -> Change {
         let change = self.patch(model, policy).unwrap_or_else(|| {
             self.copy(model, policy);
             Change::Successors
@@ -122,7 +123,7 @@ impl Rows {
         change
     }
 
-    fn patch(&mut self, model: &Model, policy: &[u32]) -> Option<Change> {
+    fn patch(&mut self, model: &Decisions, policy: &[u32]) -> Option<Change> {
         let mut change = (self.policy.len() == policy.len()).then_some(Change::Nothing)?;
         for (row, (old, &pair)) in self.policy.iter_mut().zip(policy).enumerate() {
             if std::mem::replace(old, pair) != pair {
@@ -144,7 +145,7 @@ impl Rows {
         Some(change)
     }
 
-    fn copy(&mut self, model: &Model, policy: &[u32]) {
+    fn copy(&mut self, model: &Decisions, policy: &[u32]) {
         policy.clone_into(&mut self.policy);
         let rows = policy.iter().map(|&pair| row_of(model, pair));
         let mut outcomes = 0;
@@ -181,7 +182,7 @@ pub(super) fn leak(next: &[u32], discount: f64) -> f64 {
 }
 
 #[inline]
-fn row_of<'a>(model: &'a Model, pair: u32) -> Row<'a> {
+fn row_of<'a>(model: &'a Decisions, pair: u32) -> Row<'a> {
     if pair == NONE {
         (&[], &[])
     } else {
@@ -191,17 +192,17 @@ fn row_of<'a>(model: &'a Model, pair: u32) -> Row<'a> {
 
 impl Chain {
     /// A chain of the model's size, with no rows until it [follows](Self::follow) a policy.
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Decisions) -> Self {
         Self {
-            blocks: vec![Rows::default(); model.end().div_ceil(BLOCK)],
+            blocks: vec![ChainBlock::default(); model.end().div_ceil(BLOCK)],
             states: model.end(),
             outcomes: model.outcome_count() / (model.pair_count() / model.end().max(1)).max(1),
-            discount: model.discount,
+            criterion: model.criterion,
         }
     }
 
     /// Takes the rows of `policy`. A state without a pair ends.
-    pub fn follow(&mut self, model: &Model, policy: &[u32]) -> Change {
+    pub fn follow(&mut self, model: &Decisions, policy: &[u32]) -> Change {
         let blocks = self.blocks.iter_mut().zip(policy.chunks(BLOCK));
         let changes = map_blocks(self.outcomes, blocks, |_, (rows, part)| {
             rows.follow(model, part)
@@ -244,19 +245,19 @@ impl Chain {
         if side == Side::Values {
             let blocks = self.blocks.iter().zip(product.chunks_mut(BLOCK));
             map_blocks(self.outcomes, blocks, |first, (rows, product)| {
-                rows.multiply(self.discount, x, &x[first..], product);
+                rows.multiply(self.criterion.discount(), x, &x[first..], product);
             });
             return;
         }
         product.fill(0.0);
-        for (state, (next, p)) in self.blocks.iter().flat_map(Rows::iter).enumerate() {
-            let mut outflow = leak(next, self.discount) * x[state];
+        for (state, (next, p)) in self.blocks.iter().flat_map(ChainBlock::iter).enumerate() {
+            let mut outflow = leak(next, self.criterion.discount()) * x[state];
             for (&next, p) in next
                 .iter()
                 .zip(p)
                 .filter(|(next, _)| **next as usize != state)
             {
-                let flow = self.discount * p * x[state];
+                let flow = self.criterion.discount() * p * x[state];
                 product[next as usize] -= flow;
                 outflow += flow;
             }

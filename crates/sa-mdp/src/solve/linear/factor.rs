@@ -130,10 +130,10 @@ impl Factors {
         for component in components(&order) {
             for position in component.clone() {
                 let (next, probability) = chain.row(order.states[position] as usize);
-                let mut escape = leak(next, chain.discount);
+                let mut escape = leak(next, chain.criterion.discount());
                 (row.position, row.entries) = (position, 0);
                 for (&next, probability) in next.iter().zip(probability) {
-                    let weight = chain.discount * probability;
+                    let weight = chain.criterion.discount() * probability;
                     match order
                         .position
                         .get(next as usize)

@@ -13,13 +13,13 @@ mod sweep;
 pub(super) use chain::{Chain, Side};
 pub(super) use solver::Solver;
 
-use super::model::{Model, NONE};
+use super::decisions::{Decisions, NONE};
 use crate::memory::zeros;
 use chain::Shape;
 
 /// Evaluates one policy after another, reusing what it can.
 pub(super) struct Evaluator<'a> {
-    model: &'a Model<'a>,
+    model: &'a Decisions<'a>,
     chain: Chain,
     solver: Solver,
     /// How many evaluations in a row were too slow for sweeps.
@@ -30,7 +30,7 @@ pub(super) struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(model: &'a Model) -> Self {
+    pub fn new(model: &'a Decisions) -> Self {
         let vector = || zeros(model.end() + 1);
         Self {
             model,

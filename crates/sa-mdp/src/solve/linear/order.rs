@@ -1,7 +1,7 @@
 //! An order of elimination that keeps the factors of chain-like models sparse.
 
 use super::Chain;
-use crate::solve::{components::strong_components, model::NONE};
+use crate::solve::{components::strong_components, decisions::NONE};
 
 /// The states, one strongly connected component after another, each after all that it leads to.
 ///

@@ -1,6 +1,7 @@
 //! Summing the series `b + γPb + (γP)²b + …`, for as long as it converges quickly.
 
-use super::{Chain, chain::Rows};
+use super::{Chain, chain::ChainBlock};
+use crate::Criterion;
 use crate::solve::blocks::{BLOCK, fold_row, larger, map_blocks, max_norm};
 
 /// The rate of convergence is measured over this many sweeps.
@@ -22,7 +23,8 @@ pub(super) fn sweep(
     accuracy: f64,
     patience: u32,
 ) -> bool {
-    let centring = chain.discount < 1.0 && chain.blocks.iter().all(|rows| !rows.ends);
+    let centring =
+        chain.criterion != Criterion::Total && chain.blocks.iter().all(|rows| !rows.ends);
     let (mut centre, mut centres) = (0.0, 0.0);
     let mut earlier = max_norm(residual);
     let mut sweeps = 0;
@@ -50,7 +52,7 @@ pub(super) fn sweep(
         }
     };
     if centring {
-        let constant = centres / (1.0 - chain.discount);
+        let constant = centres / (1.0 - chain.criterion.discount());
         for (rows, solution) in chain.blocks.iter().zip(solution.chunks_mut(BLOCK)) {
             for (_, entry) in rows
                 .iter()
@@ -80,7 +82,7 @@ fn step(
         |first, (rows, (following, solution))| {
             step_rows(
                 rows,
-                chain.discount,
+                chain.criterion.discount(),
                 centre,
                 term,
                 &term[first..],
@@ -100,7 +102,7 @@ fn step(
 // As a function of its own, it is known not to write to what it reads.
 #[inline(never)]
 fn step_rows(
-    rows: &Rows,
+    rows: &ChainBlock,
     discount: f64,
     centre: f64,
     term: &[f64],

@@ -1,11 +1,13 @@
 //! Deciding whether the best way to stay in an end component gains or loses in the long run.
 
 use super::Sign;
+use crate::Criterion;
 use crate::solve::{
+    decisions::{Decisions, NONE},
     end_components::EndComponents,
     graph::Predecessors,
-    iterate::{Iteration, Target},
-    model::{Model, NONE},
+    iterate::{PolicyIteration, Target},
+    watch::Watch,
 };
 
 /// The discounts at which to look for a proof. Nearer 1 costs more, and decides closer cases.
@@ -17,9 +19,10 @@ const DISCOUNTS: [f64; 4] = [1.0 - 1e-2, 1.0 - 1e-5, 1.0 - 1e-8, 1.0 - 1e-11];
 /// The model has no loops without rewards. The error flags the states of the components for which
 /// neither could be proved.
 pub(super) fn gaining_loops(
-    model: &Model,
+    model: &Decisions,
     predecessors: &Predecessors,
     signs: &[Sign],
+    watch: &mut Watch,
 ) -> Result<Vec<u32>, Vec<bool>> {
     let mut policy = vec![NONE; model.end()];
     let may_gain = |pair: usize| matches!(signs[pair], Sign::Positive | Sign::Unknown);
@@ -58,7 +61,7 @@ pub(super) fn gaining_loops(
     }
     for discount in DISCOUNTS {
         if open.contains(&true) {
-            decide(model, &components, discount, &mut open, &mut policy);
+            decide(model, &components, discount, &mut open, &mut policy, watch);
         }
     }
     if open.contains(&true) {
@@ -75,18 +78,19 @@ pub(super) fn gaining_loops(
 /// Along any path, undiscounted advantages sum to the rewards plus a bounded amount. So every
 /// policy loses if all of them are negative, and a policy gains if its own are all positive.
 fn decide(
-    model: &Model,
+    model: &Decisions,
     components: &EndComponents,
     discount: f64,
     open: &mut [bool],
     policy: &mut [u32],
+    watch: &mut Watch,
 ) {
     let component = |state: usize| components.of_state[state] as usize;
     let (mut loops, origin) =
         model.restricted(|state, pair| components.inside[pair] && open[component(state)]);
-    loops.discount = discount;
-    let mut run = Iteration::new(&loops);
-    if run.run(Target::Relative(0.0)).is_err() {
+    loops.criterion = Criterion::Discounted(discount);
+    let mut run = PolicyIteration::new(&loops);
+    if run.run(Target::Relative(0.0), watch).is_err() {
         return;
     }
     let (mut loses, mut gains) = (open.to_vec(), open.to_vec());

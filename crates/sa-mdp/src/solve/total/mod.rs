@@ -9,9 +9,10 @@ mod quotient;
 use super::{
     SolveError, StateList,
     bound::{self, Optimum},
+    decisions::{Decisions, NONE},
     end_components::surely_reaching,
     graph::Predecessors,
-    model::{Model, NONE},
+    watch::Watch,
 };
 use crate::Mdp;
 use quotient::Quotient;
@@ -28,7 +29,7 @@ enum Sign {
 }
 
 impl Sign {
-    fn of(mdp: &Mdp, model: &Model, pair: usize) -> Self {
+    fn of(mdp: &Mdp, model: &Decisions, pair: usize) -> Self {
         let any = |side: f64| {
             mdp.outcomes(pair)
                 .any(|outcome| side * mdp.objective().sign() * outcome.reward > 0.0)
@@ -45,7 +46,12 @@ impl Sign {
 }
 
 /// Solves `whole`, which is `mdp` at discount 1.
-pub(super) fn optimise(mdp: &Mdp, whole: &Model, tolerance: f64) -> Result<Optimum, SolveError> {
+pub(super) fn optimise(
+    mdp: &Mdp,
+    whole: &Decisions,
+    tolerance: f64,
+    watch: &mut Watch,
+) -> Result<Optimum, SolveError> {
     let signs: Vec<_> = (0..whole.pair_count())
         .map(|pair| Sign::of(mdp, whole, pair))
         .collect();
@@ -60,11 +66,10 @@ pub(super) fn optimise(mdp: &Mdp, whole: &Model, tolerance: f64) -> Result<Optim
         )
     };
     let predecessors = Predecessors::new(model);
-    let mut policy = gain::gaining_loops(model, &predecessors, &quotient.signs(&signs)).map_err(
-        |undecided| SolveError::NoLimit {
+    let mut policy = gain::gaining_loops(model, &predecessors, &quotient.signs(&signs), watch)
+        .map_err(|undecided| SolveError::NoLimit {
             states: name(&undecided),
-        },
-    )?;
+        })?;
 
     let gaining = |state: usize| state < model.end() && policy[state] != NONE;
     let rising = predecessors.distances(model.states().filter(|&s| gaining(s)), |_, _| true);
@@ -88,7 +93,7 @@ pub(super) fn optimise(mdp: &Mdp, whole: &Model, tolerance: f64) -> Result<Optim
     // states that nothing enters.
     let is_finite = |pair| !may_rise(pair) && !may_sink(pair);
     let (finite, origin) = model.restricted(|_, pair| is_finite(pair));
-    let solved = bound::optimise(&finite, tolerance)?;
+    let solved = bound::optimise(&finite, tolerance, watch)?;
     let infinity = |pair| {
         if may_rise(pair) {
             f64::INFINITY

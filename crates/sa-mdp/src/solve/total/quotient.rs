@@ -6,14 +6,14 @@
 use super::Sign;
 use crate::solve::{
     bound::Optimum,
+    decisions::{Decisions, NONE},
     end_components::EndComponents,
     graph::Predecessors,
-    model::{Model, NONE},
 };
 
 /// A model in which the first state of each loop without rewards leads it, and has all its pairs.
 pub(super) struct Quotient {
-    pub model: Model<'static>,
+    pub model: Decisions<'static>,
     loops: EndComponents,
     /// By state.
     leaders: Vec<u32>,
@@ -22,7 +22,7 @@ pub(super) struct Quotient {
 }
 
 impl Quotient {
-    pub fn new(whole: &Model, signs: &[Sign]) -> Self {
+    pub fn new(whole: &Decisions, signs: &[Sign]) -> Self {
         let loops = EndComponents::among(whole, |pair| signs[pair] == Sign::Zero);
         let mut firsts = vec![None; loops.count];
         let leader = |state: usize| match firsts.get_mut(loops.of_state[state] as usize) {
@@ -56,7 +56,7 @@ impl Quotient {
     }
 
     /// Turns a solution of this model into one of the whole.
-    pub fn expand(&self, whole: &Model, merged: &Optimum) -> Optimum {
+    pub fn expand(&self, whole: &Decisions, merged: &Optimum) -> Optimum {
         let mut values = vec![f64::NEG_INFINITY; whole.end()];
         let mut q_values = vec![0.0; whole.pair_count()];
         for (&(state, pair), &q_value) in self.pairs.iter().zip(&merged.q_values) {

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use sa_core::{Distribution, Operator, ndarray::Array1};
 use sa_theory::{Bound, Guarantee};
 
-use crate::{
-    CHECK_FALSE_ALARM, Check, Problem, Real, Settings, Study, ValidateError, Verdict,
+use sa_validate::{
+    CHECK_FALSE_ALARM, Check, Evidence, Problem, Real, Settings, Study, ValidateError,
     report::{Axis, Figure, Series},
     short,
     statistics::proportion_interval,
@@ -114,11 +114,12 @@ impl Estimate {
             problem: problem.into(),
             bound: Real(if high.is_finite() { high } else { low }),
             measured: Real(self.value),
-            verdict: Verdict::of(
-                !(self.high >= low && self.low <= high),
-                !range.contains(&self.value),
-                false,
-            ),
+            verdict: Evidence {
+                refuted: !(self.high >= low && self.low <= high),
+                beyond: !range.contains(&self.value),
+                vacuous: false,
+            }
+            .verdict(),
             detail: format!("claimed from {} to {}{interval}", short(low), short(high)),
             false_alarm: if random { CHECK_FALSE_ALARM } else { 0.0 },
         }

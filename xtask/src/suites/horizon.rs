@@ -2,7 +2,9 @@ use sa_core::{Distribution, Replicates, Stepsize};
 use sa_theory::{Guarantee, Planner};
 
 use super::tools::{BIN_RATIO, Estimate, figure, operator, series};
-use crate::{CHECK_FALSE_ALARM, ValidateError, report::Section, statistics::refutes_unit_mean};
+use sa_validate::{
+    CHECK_FALSE_ALARM, ValidateError, report::Section, statistics::refutes_unit_mean,
+};
 
 /// The steps until the mean error is below `e⁻²`, and those that the mean-square envelope asks for.
 fn steps_needed(

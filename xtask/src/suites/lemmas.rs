@@ -7,7 +7,7 @@ use sa_theory::{
 };
 
 use super::tools::{Curve, Estimate, operator};
-use crate::{Check, Experiment, ValidateError, report::Section};
+use sa_validate::{Check, Experiment, ValidateError, report::Section};
 
 /// A sure inequality holds if the ratio of its sides is at most 1, give or take rounding.
 const AT_MOST_ONE: std::ops::RangeInclusive<f64> = 0.0..=1.0 + 1e-9;

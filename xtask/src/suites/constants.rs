@@ -1,7 +1,7 @@
 use rayon::prelude::*;
 
 use super::tools::operator;
-use crate::{Check, ValidateError, audit, report::Section};
+use sa_validate::{Check, ValidateError, audit, report::Section};
 
 const PROBLEMS: [(&str, &str); 7] = [
     ("Q-learning", "model = 'garnet:10,3,3'"),

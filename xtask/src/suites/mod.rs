@@ -9,7 +9,7 @@ mod rates;
 mod tails;
 mod tools;
 
-use crate::{ValidateError, report::Section};
+use sa_validate::{ValidateError, report::Section};
 
 /// Runs a suite. Its argument multiplies the replicates.
 pub type Suite = fn(u64) -> Result<Section, ValidateError>;

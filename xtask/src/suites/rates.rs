@@ -5,7 +5,7 @@ use sa_theory::{
 };
 
 use super::tools::{Estimate, figure, operator, series};
-use crate::{ValidateError, report::Section};
+use sa_validate::{ValidateError, report::Section};
 
 fn witness(
     actions: u64,

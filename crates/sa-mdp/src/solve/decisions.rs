@@ -3,7 +3,7 @@
 use std::{borrow::Cow, ops::Range};
 
 use super::blocks::{Row, fold_row, larger, map_blocks, pair_blocks};
-use crate::{Mdp, memory::zeros};
+use crate::{Criterion, Mdp, memory::zeros};
 
 /// No pair, state or component.
 pub(super) const NONE: u32 = u32::MAX;
@@ -12,7 +12,7 @@ pub(super) const NONE: u32 = u32::MAX;
 ///
 /// A vector of values has one more entry than there are states: a 0 for the end. No outcome enters
 /// a state without pairs.
-pub(super) struct Model<'a> {
+pub(super) struct Decisions<'a> {
     pub first_pair: Cow<'a, [u32]>,
     first_outcome: Cow<'a, [u32]>,
     next: Cow<'a, [u32]>,
@@ -23,7 +23,7 @@ pub(super) struct Model<'a> {
     reward_size: Vec<f64>,
     /// The furthest that a computed sum of probabilities lies from 1.
     sum_defect: f64,
-    pub discount: f64,
+    pub criterion: Criterion,
 }
 
 /// `r + γ Σ p V(s') − V(s)` for one pair.
@@ -34,8 +34,8 @@ pub(super) struct Advantage {
     pub slack: f64,
 }
 
-impl<'a> Model<'a> {
-    pub fn new(mdp: &'a Mdp, discount: f64) -> Self {
+impl<'a> Decisions<'a> {
+    pub fn new(mdp: &'a Mdp, criterion: Criterion) -> Self {
         let sign = mdp.objective().sign();
         let mut reward = zeros(mdp.pair_count());
         let mut reward_size = zeros(mdp.pair_count());
@@ -63,13 +63,13 @@ impl<'a> Model<'a> {
             reward,
             reward_size,
             sum_defect: defects.into_iter().fold(0.0, larger),
-            discount,
+            criterion,
         }
     }
 
     /// The same transitions with other rewards, by pair.
-    pub fn with_rewards(&self, reward: Vec<f64>) -> Model<'_> {
-        Model {
+    pub fn with_rewards(&self, reward: Vec<f64>) -> Decisions<'_> {
+        Decisions {
             first_pair: Cow::Borrowed(&self.first_pair),
             first_outcome: Cow::Borrowed(&self.first_outcome),
             next: Cow::Borrowed(&self.next),
@@ -88,7 +88,7 @@ impl<'a> Model<'a> {
         &self,
         pairs: &[(u32, u32)],
         rename: impl Fn(usize) -> u32,
-    ) -> Model<'static> {
+    ) -> Decisions<'static> {
         let end = self.end();
         let mut first_pair = vec![0; end + 1];
         for &(state, _) in pairs {
@@ -123,7 +123,7 @@ impl<'a> Model<'a> {
                 .map(|&(_, pair)| table.get(pair as usize).map_or(0.0, |&x| x))
                 .collect()
         };
-        Model {
+        Decisions {
             first_pair: first_pair.into(),
             first_outcome: first_outcome.into(),
             next: next.into(),
@@ -135,13 +135,21 @@ impl<'a> Model<'a> {
     }
 
     /// The model with only the pairs that `keep(state, pair)` accepts, and their old indices.
-    pub fn restricted(&self, keep: impl Fn(usize, usize) -> bool) -> (Model<'static>, Vec<u32>) {
+    pub fn restricted(
+        &self,
+        keep: impl Fn(usize, usize) -> bool,
+    ) -> (Decisions<'static>, Vec<u32>) {
         let kept = self.all_pairs().filter(|&(state, pair)| keep(state, pair));
         let pairs: Vec<_> = kept
             .map(|(state, pair)| (state as u32, pair as u32))
             .collect();
         let model = self.rearranged(&pairs, |state| state as u32);
         (model, pairs.into_iter().map(|(_, pair)| pair).collect())
+    }
+
+    #[inline]
+    pub fn is_discounted(&self) -> bool {
+        matches!(self.criterion, Criterion::Discounted(_))
     }
 
     /// The number of states, which is also the index of the end.
@@ -201,16 +209,17 @@ impl<'a> Model<'a> {
             let term = probability * (values[next] - here);
             (rise + term, spread + term.abs())
         });
-        let decay = (1.0 - self.discount) * here;
+        let discount = self.criterion.discount();
+        let decay = (1.0 - discount) * here;
         let size = self.reward_size[pair] + spread + decay.abs();
         // A discount below 1 may itself be a rounded decimal.
-        let discount_slack = if self.discount < 1.0 {
+        let discount_slack = if self.is_discounted() {
             f64::EPSILON / 2.0
         } else {
             0.0
         };
         Advantage {
-            value: self.reward[pair] + self.discount * rise - decay,
+            value: self.reward[pair] + discount * rise - decay,
             slack: self.relative_slack(row.0.len()) * size
                 + (discount_slack * here.abs() + f64::MIN_POSITIVE),
         }

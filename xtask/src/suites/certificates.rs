@@ -6,7 +6,7 @@ use sa_operators::{ModelSampler, problems};
 use sa_theory::{Certificate, Certifier, FailureProbability};
 
 use super::tools::{operator, settings};
-use crate::{
+use sa_validate::{
     CHECK_FALSE_ALARM, Check, Coverage, Problem, Real, ValidateError, report::Section, short,
 };
 
@@ -77,7 +77,11 @@ fn coverage(
         problem: format!("{name} delta={delta}"),
         bound: Real(delta),
         measured: Real(coverage.crossed as f64 / runs as f64),
-        verdict: coverage.verdict(worst == 0.0),
+        verdict: sa_validate::Evidence {
+            vacuous: worst == 0.0,
+            ..coverage.evidence()
+        }
+        .verdict(),
         detail: format!(
             "{} of {runs} runs had a wrong certificate; the worst error was {} radii",
             coverage.crossed,

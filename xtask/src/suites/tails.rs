@@ -4,7 +4,7 @@ use sa_core::{
 use sa_theory::{FailureProbability, paper::Theorem2_5};
 
 use super::tools::{Estimate, figure, series};
-use crate::{Experiment, ValidateError, report::Section};
+use sa_validate::{Experiment, ValidateError, report::Section};
 
 /// `4/λ'`, as Theorem 2.5 needs.
 const BETA: f64 = 8.0;

@@ -5,7 +5,7 @@ use super::{
     certificates,
     tools::{Curve, operator},
 };
-use crate::{Check, Experiment, ValidateError, Verdict, audit, report::Section};
+use sa_validate::{Check, Experiment, ValidateError, Verdict, audit, report::Section};
 
 /// A check that passes if the ordinary check of `claim` failed.
 fn caught(
@@ -21,7 +21,7 @@ fn caught(
         .find(|check| check.claim.starts_with(claim))
         .ok_or_else(missing)?;
     Ok(Check {
-        verdict: Verdict::of(check.verdict != Verdict::Fail, false, false),
+        verdict: Verdict::of(check.verdict == Verdict::Fail),
         detail: format!(
             "the ordinary check gave {}: {}",
             check.verdict, check.detail
