@@ -7,13 +7,16 @@ mod error;
 mod grid;
 mod gym;
 mod ids;
+mod input;
 mod key;
 mod lookup;
 mod npy;
 mod npz;
 mod number;
 mod pieces;
+mod reader;
 mod records;
+mod role;
 mod sheet;
 mod side;
 mod source;
@@ -23,7 +26,10 @@ mod text;
 use std::path::Path;
 
 pub use error::{Cause, ReadError};
+pub use input::{Column, Input};
 pub use npy::MAX_ARRAY_ENTRIES;
+pub use reader::{Noted, Reader};
+pub use role::{BadColumnChoice, ColumnChoice, Role};
 pub use side::{features, pair_distribution, policy, state_distribution};
 pub use text::MAX_TEXT_BYTES;
 
@@ -50,16 +56,27 @@ pub struct Options {
 ///
 /// Ids that are numbers are compared and ordered by value. Names follow, in the order of their rows.
 pub fn model(path: &Path, options: &Options) -> Result<Model, ReadError> {
-    let read = || {
-        let source = Source::open(path)?;
-        options.suit(&source)?;
-        match source {
-            Source::Archive(archive) => npz::model(archive, options),
-            Source::Json(text) => gym::model(&text, options),
-            Source::Table(top, rest) => table::model(&top, rest, options),
-        }
-    };
-    read().map_err(|failure| failure.in_file(path))
+    Ok(Reader::default().model(Input::Path(path), options)?.value)
+}
+
+impl Reader {
+    /// Reads a model, as [`model`] does.
+    pub fn model(&self, input: Input<'_>, options: &Options) -> Result<Noted<Model>, ReadError> {
+        let read = || {
+            let source = Source::open(input)?;
+            options.suit(&source)?;
+            match source {
+                Source::Archive(archive) => npz::model(archive, options),
+                Source::Json(text) => gym::model(&text, options),
+                Source::Table(top, rest) => table::model(&top, rest, options),
+            }
+        };
+        let value = read().map_err(|failure| failure.in_file(input.name()))?;
+        Ok(Noted {
+            value,
+            notes: vec![],
+        })
+    }
 }
 
 impl Options {

@@ -5,7 +5,7 @@ use std::path::Path;
 use ndarray::Array2;
 
 use crate::{
-    MAX_ARRAY_ENTRIES, ReadError,
+    Input, MAX_ARRAY_ENTRIES, Noted, ReadError, Reader,
     columns::{ACTION, Column, PROBABILITY, STATE, is_unnamed},
     error::{Cause, Failure},
     lookup::{Lookup, Seen},
@@ -19,6 +19,10 @@ use sa_mdp::{Mdp, MdpError, build::SUM_TOLERANCE};
 /// The columns are `state`, `action` and, unless each state has one row, `probability`. Every state
 /// but the end needs a row, and rows for the end are ignored.
 pub fn policy(path: &Path, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
+    policy_of(Input::Path(path), mdp)
+}
+
+fn policy_of(path: Input<'_>, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
     with_sheet(path, &[&STATE, &ACTION], |mut sheet| {
         let (state_column, action_column) = (sheet.required(&STATE)?, sheet.required(&ACTION)?);
         let probability_column = sheet.optional(&PROBABILITY)?;
@@ -64,6 +68,10 @@ pub fn policy(path: &Path, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
 /// The file has the column `state`, and every other is a feature, apart from a row index. The end
 /// may be left out, and then has zeros.
 pub fn features(path: &Path, mdp: &Mdp) -> Result<Array2<f64>, ReadError> {
+    features_of(Input::Path(path), mdp)
+}
+
+fn features_of(path: Input<'_>, mdp: &Mdp) -> Result<Array2<f64>, ReadError> {
     with_sheet(path, &[&STATE], |mut sheet| {
         let state_column = sheet.required(&STATE)?;
         let columns = feature_columns(&sheet, state_column)?;
@@ -95,6 +103,10 @@ pub fn features(path: &Path, mdp: &Mdp) -> Result<Array2<f64>, ReadError> {
 ///
 /// Pairs that are left out get 0.
 pub fn pair_distribution(path: &Path, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
+    pair_distribution_of(Input::Path(path), mdp)
+}
+
+fn pair_distribution_of(path: Input<'_>, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
     with_sheet(path, &[&STATE, &ACTION, &PROBABILITY], |sheet| {
         let action_column = sheet.required(&ACTION)?;
         distribution(sheet, mdp, Some(action_column))
@@ -105,6 +117,10 @@ pub fn pair_distribution(path: &Path, mdp: &Mdp) -> Result<Vec<f64>, ReadError> 
 ///
 /// States that are left out get 0.
 pub fn state_distribution(path: &Path, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
+    state_distribution_of(Input::Path(path), mdp)
+}
+
+fn state_distribution_of(path: Input<'_>, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
     with_sheet(path, &[&STATE, &PROBABILITY], |sheet| {
         distribution(sheet, mdp, None)
     })
@@ -172,10 +188,52 @@ fn normalise(shares: &mut [f64]) -> Result<(), f64> {
 }
 
 fn with_sheet<T>(
-    path: &Path,
+    path: Input<'_>,
     required: &[&Column],
     read: impl FnOnce(Sheet<'_>) -> Result<T, Failure>,
 ) -> Result<T, ReadError> {
     let result = Source::open_table(path).and_then(|text| read(Sheet::new(&text, required)?));
-    result.map_err(|failure| failure.in_file(path))
+    result.map_err(|failure| failure.in_file(path.name()))
+}
+
+impl Reader {
+    /// As [`policy`], from any input.
+    pub fn policy(&self, input: Input<'_>, mdp: &Mdp) -> Result<Noted<Vec<f64>>, ReadError> {
+        Ok(Noted {
+            value: policy_of(input, mdp)?,
+            notes: vec![],
+        })
+    }
+
+    /// As [`features`], from any input.
+    pub fn features(&self, input: Input<'_>, mdp: &Mdp) -> Result<Noted<Array2<f64>>, ReadError> {
+        Ok(Noted {
+            value: features_of(input, mdp)?,
+            notes: vec![],
+        })
+    }
+
+    /// As [`pair_distribution`], from any input.
+    pub fn pair_distribution(
+        &self,
+        input: Input<'_>,
+        mdp: &Mdp,
+    ) -> Result<Noted<Vec<f64>>, ReadError> {
+        Ok(Noted {
+            value: pair_distribution_of(input, mdp)?,
+            notes: vec![],
+        })
+    }
+
+    /// As [`state_distribution`], from any input.
+    pub fn state_distribution(
+        &self,
+        input: Input<'_>,
+        mdp: &Mdp,
+    ) -> Result<Noted<Vec<f64>>, ReadError> {
+        Ok(Noted {
+            value: state_distribution_of(input, mdp)?,
+            notes: vec![],
+        })
+    }
 }

@@ -2,13 +2,13 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader},
-    path::Path,
+    io::{BufRead, BufReader, Cursor, Read, Seek},
 };
 
 use zip::ZipArchive;
 
 use crate::{
+    Input,
     error::{Cause, Failure},
     text::{MAX_TEXT_BYTES, Text},
 };
@@ -38,7 +38,10 @@ const FOREIGN: [(&[u8], &str, &str); 6] = [
     (b"MATLAB ", "a MATLAB file", ONLY),
 ];
 
-pub(crate) type Archive = ZipArchive<BufReader<File>>;
+pub(crate) trait Seekable: Read + Seek + Send {}
+impl<T: Read + Seek + Send> Seekable for T {}
+
+pub(crate) type Archive = ZipArchive<BufReader<Box<dyn Seekable>>>;
 
 /// An open file.
 pub(crate) enum Source {
@@ -49,9 +52,26 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    pub fn open(path: &Path) -> Result<Self, Failure> {
-        let file = File::open(path)?;
-        let length = file.metadata()?.len();
+    pub fn open(input: Input<'_>) -> Result<Self, Failure> {
+        let path = input.name();
+        let (file, length): (Box<dyn Seekable>, u64) = match input {
+            Input::Path(path) => (Box::new(File::open(path)?), path.metadata()?.len()),
+            Input::Bytes { bytes, .. } => {
+                (Box::new(Cursor::new(bytes.to_vec())), bytes.len() as u64)
+            }
+            Input::Stdin => {
+                let mut bytes = vec![];
+                std::io::stdin().read_to_end(&mut bytes)?;
+                (Box::new(Cursor::new(bytes)), 0)
+            }
+            _ => {
+                return Err(Cause::UnknownFormat {
+                    found: "data in memory",
+                    expected: ONLY,
+                }
+                .into());
+            }
+        };
         let mut reader = BufReader::new(file);
         let start = reader.fill_buf()?;
         let named = |extension| {
@@ -86,8 +106,8 @@ impl Source {
     }
 
     /// The text of a file that has to be a table.
-    pub fn open_table(path: &Path) -> Result<Vec<u8>, Failure> {
-        let found = match Self::open(path)? {
+    pub fn open_table(input: Input<'_>) -> Result<Vec<u8>, Failure> {
+        let found = match Self::open(input)? {
             Self::Table(top, rest) => return Ok(rest.read_all(top)?),
             Self::Json(_) => "JSON",
             Self::Archive(_) => "an archive",
@@ -100,7 +120,7 @@ impl Source {
     }
 }
 
-fn archive(reader: BufReader<File>) -> Result<Archive, Failure> {
+fn archive(reader: BufReader<Box<dyn Seekable>>) -> Result<Archive, Failure> {
     let archive = ZipArchive::new(reader).map_err(|error| Cause::Archive(error.into()))?;
     if ["xl/workbook.xml", "content.xml"]
         .iter()

@@ -1,0 +1,180 @@
+//! What a column is for, and the user's own choice of columns.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+/// What a column is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Role {
+    /// The state in which an action is taken.
+    State,
+    /// The action.
+    Action,
+    /// The state that it leads to.
+    NextState,
+    /// The probability of an outcome, an action or a state.
+    Probability,
+    /// A reward.
+    Reward,
+    /// A cost.
+    Cost,
+    /// Whether nothing is earned after this row.
+    Terminated,
+    /// Whether the episode was cut short after this row, as by a time limit.
+    Truncated,
+    /// Whether the episode stopped after this row, for either reason.
+    Done,
+    /// Which of several stacked models a row belongs to.
+    Outcome,
+    /// The episode, or the unit that is followed through time.
+    Episode,
+    /// Which of several environments that ran side by side gave the row.
+    Worker,
+    /// A count of steps, or a time.
+    Time,
+    /// The true next state in a row whose next state is that of the following episode.
+    FinalState,
+    /// A Q-value.
+    Value,
+    /// The lower end of a range.
+    Low,
+    /// The upper end of a range.
+    High,
+    /// A feature.
+    Feature,
+    /// Nothing: the column is passed over in silence.
+    Ignore,
+}
+
+const NAMES: [(Role, &str); 19] = [
+    (Role::State, "state"),
+    (Role::Action, "action"),
+    (Role::NextState, "next_state"),
+    (Role::Probability, "probability"),
+    (Role::Reward, "reward"),
+    (Role::Cost, "cost"),
+    (Role::Terminated, "terminated"),
+    (Role::Truncated, "truncated"),
+    (Role::Done, "done"),
+    (Role::Outcome, "idoutcome"),
+    (Role::Episode, "episode"),
+    (Role::Worker, "worker"),
+    (Role::Time, "time"),
+    (Role::FinalState, "final_state"),
+    (Role::Value, "value"),
+    (Role::Low, "low"),
+    (Role::High, "high"),
+    (Role::Feature, "feature"),
+    (Role::Ignore, "ignore"),
+];
+
+impl Role {
+    /// Its name in a [`ColumnChoice`].
+    pub fn name(self) -> &'static str {
+        NAMES[self as usize].1
+    }
+
+    /// Whether several columns can share it.
+    fn takes_several(self) -> bool {
+        use Role::{Action, Episode, Feature, FinalState, Ignore, NextState, State, Worker};
+        [
+            State, Action, NextState, FinalState, Episode, Worker, Feature, Ignore,
+        ]
+        .contains(&self)
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The columns that have a role, written `ROLE=HEADING` or `ROLE=HEADING+HEADING`.
+///
+/// An id in several columns is named as a tuple is: `(2, sun)`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct ColumnChoice {
+    pub(crate) role: Role,
+    pub(crate) headings: Vec<String>,
+}
+
+/// Why a text is not a [`ColumnChoice`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BadColumnChoice {
+    /// It lacks the `=` or a heading.
+    #[error("\"{0}\" is not of the form ROLE=HEADING or ROLE=HEADING+HEADING")]
+    Form(String),
+    /// There is no such role.
+    #[error("there is no role \"{0}\": choose from {roles}", roles = NAMES.map(|n| n.1).join(", "))]
+    UnknownRole(String),
+    /// The role is that of one column.
+    #[error("the role {0} takes one column")]
+    Several(Role),
+}
+
+impl ColumnChoice {
+    /// Gives `role` to the columns with these headings.
+    ///
+    /// # Errors
+    /// If there is no heading or an empty one, or there are several for a role that takes one.
+    pub fn new(role: Role, headings: Vec<String>) -> Result<Self, BadColumnChoice> {
+        let choice = Self { role, headings };
+        if choice.headings.is_empty() || choice.headings.iter().any(String::is_empty) {
+            Err(BadColumnChoice::Form(choice.to_string()))
+        } else if choice.headings.len() > 1 && !role.takes_several() {
+            Err(BadColumnChoice::Several(role))
+        } else {
+            Ok(choice)
+        }
+    }
+}
+
+impl FromStr for ColumnChoice {
+    type Err = BadColumnChoice;
+
+    fn from_str(text: &str) -> Result<Self, BadColumnChoice> {
+        let Some((name, headings)) = text.split_once('=') else {
+            return Err(BadColumnChoice::Form(text.into()));
+        };
+        let wanted = name.trim().to_lowercase().replace('-', "_");
+        let wanted = match &*wanted {
+            "next" => "next_state",
+            "outcome" => "idoutcome",
+            "step" => "time",
+            other => other,
+        };
+        let Some(&(role, _)) = NAMES.iter().find(|(_, name)| *name == wanted) else {
+            return Err(BadColumnChoice::UnknownRole(name.into()));
+        };
+        if role.takes_several() {
+            Self::new(role, headings.split('+').map(|h| h.trim().into()).collect())
+        } else {
+            Self::new(role, vec![headings.trim().into()])
+        }
+    }
+}
+
+impl fmt::Display for ColumnChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.role, self.headings.join("+"))
+    }
+}
+
+impl TryFrom<String> for ColumnChoice {
+    type Error = BadColumnChoice;
+
+    fn try_from(text: String) -> Result<Self, BadColumnChoice> {
+        text.parse()
+    }
+}
+
+impl From<ColumnChoice> for String {
+    fn from(choice: ColumnChoice) -> Self {
+        choice.to_string()
+    }
+}
