@@ -278,3 +278,92 @@ fn termination_weights_are_the_longest_times() {
         }
     }
 }
+
+/// Rewards that differ by up to eighteen digits. Each state is held to its own bound, and that
+/// bound to the largest reward that an optimal action can lead to.
+#[test]
+fn each_bound_holds_on_the_scale_of_its_own_state() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(5);
+    let mut sharper = 0;
+    for round in 0..6000 {
+        let huge = [-1, -1, 1][round % 3] * 10_i128.pow(rng.random_range(4..=18));
+        let mut table = random_table(&mut rng, &[-7, -1, -1, 0, 0, 1, huge]);
+        if round % 2 == 0 {
+            let last = table.len() - 1;
+            table[last] = vec![vec![(last + 1, 10, huge)]];
+        }
+        let discount = [(1, 2), (9, 10), (999, 1000), (1, 1), (1, 1)][round % 5];
+        let sign = if round % 7 < 2 { -1.0 } else { 1.0 };
+        let mdp = to_mdp(&table, sign);
+        let (values, q_values, undefined) = enumerate(&table, discount);
+        let solution = match solve_to(&mdp, discount.0 as f64 / discount.1 as f64, 1e-10) {
+            Ok(solution) => solution,
+            Err(_) if undefined => continue,
+            // A loop whose huge gains and losses cancel is refused.
+            Err(SolveError::NoLimit { .. }) if huge > 0 => continue,
+            Err(error) => panic!("{error}: {table:?}"),
+        };
+        let pairs: Vec<_> = table.iter().flatten().collect();
+        let chosen = solution.policy.iter().flatten().map(|&pair| pairs[pair]);
+        let earned = evaluate(&chosen.collect::<Vec<_>>(), discount);
+        let context = format!("{discount:?} {table:?} {solution:?} {values:?}");
+        let is_within = |found: f64, exact: f64, size: f64, error: f64| {
+            sign * found == exact
+                || (sign * found - exact).abs() <= error + 4.0 * f64::EPSILON * size
+        };
+        for (state, &value) in values.iter().enumerate() {
+            let (found, error) = (solution.values[state], solution.value_error(state));
+            assert!(is_within(found, value, value.abs(), error), "{context}");
+            assert!(
+                is_within(found, earned[state], value.abs(), 2.0 * error),
+                "{context}"
+            );
+            assert!(error <= solution.error_bound);
+            // A scale is a reward plus a value, so at most twice this.
+            let reach = largest_in_reach(&mdp, &values, &q_values, state);
+            assert!(
+                value.is_infinite() || error <= 2e-7 * reach.max(1.0),
+                "{state}: {context}"
+            );
+            sharper += usize::from(error < 1e-6 * solution.error_bound);
+        }
+        for (pair, &q_value) in q_values.iter().enumerate() {
+            let size =
+                |o: &(usize, i128, i128)| o.2.abs() as f64 + values.get(o.0).unwrap_or(&0.0).abs();
+            let size = pairs[pair].iter().map(size).sum();
+            let found = solution.q_values[pair];
+            assert!(
+                is_within(found, q_value, size, solution.q_error(pair)),
+                "{context}"
+            );
+        }
+    }
+    assert!(sharper > 1000, "{sharper}");
+}
+
+/// The largest value or reward that optimal actions, or their equals in doubles, lead to.
+fn largest_in_reach(mdp: &Mdp, values: &[f64], q_values: &[f64], from: usize) -> f64 {
+    let mut found = vec![from];
+    let mut most = 0.0_f64;
+    let mut done = 0;
+    while let Some(&state) = found.get(done) {
+        done += 1;
+        most = most.max(values[state].abs());
+        for pair in mdp.pairs(state) {
+            let size: f64 = mdp
+                .outcomes(pair)
+                .map(|o| o.reward.abs() + values.get(o.next).unwrap_or(&0.0).abs())
+                .sum();
+            if q_values[pair] < values[state] - 1e-12 * size {
+                continue;
+            }
+            for outcome in mdp.outcomes(pair) {
+                most = most.max(outcome.reward.abs());
+                if outcome.next < values.len() && !found.contains(&outcome.next) {
+                    found.push(outcome.next);
+                }
+            }
+        }
+    }
+    most
+}

@@ -6,11 +6,14 @@ use super::{
     decisions::Decisions,
     improve::Residuals,
     iterate::{PolicyIteration, Target},
+    own_scale,
+    solution::OwnErrors,
     watch::Watch,
 };
+use crate::Criterion;
 
 /// Covers the few roundings made in adding up a bound.
-const ROUND_UP: f64 = 1.0 + 8.0 * f64::EPSILON;
+pub(super) const ROUND_UP: f64 = 1.0 + 8.0 * f64::EPSILON;
 
 /// At discount 1, the first attempt supposes that episodes last no longer than this.
 const HORIZON_GUESS: f64 = 1e4;
@@ -19,6 +22,12 @@ const HORIZON_GUESS: f64 = 1e4;
 /// order tried. A small one costs more digits and may drown in rounding, but proves more.
 const QUICK_MARGINS: &[f64] = &[0.1];
 const TIGHT_MARGINS: &[f64] = &[1e-11, 1e-6, 0.1];
+
+/// A number is drowned if it is less than this many residuals.
+const DROWNING: f64 = 1e3;
+
+/// A discount at which episodes of ordinary length keep their best policy.
+const NEARLY_ONE: f64 = 1.0 - 1e-6;
 
 /// Values with no bound and a residual above this share of the largest are not worth returning.
 const UNSETTLED: f64 = 1e-9;
@@ -29,9 +38,18 @@ pub(super) struct Optimum {
     /// The pair chosen in each state, if it has any.
     pub policy: Vec<u32>,
     pub error_bound: f64,
+    pub own_errors: Option<OwnErrors>,
 }
 
-/// Solves a model to `tolerance` times its largest value, or as closely as can be proved.
+/// An optimum with one bound for all its numbers, and the values that it was made from.
+pub(super) struct Candidate {
+    pub optimum: Optimum,
+    pub values: Vec<f64>,
+    /// Both `V*` and the value of the policy are within this of `values`.
+    pub radius: f64,
+}
+
+/// Solves a model to `tolerance`, or as closely as can be proved.
 ///
 /// At discount 1, some policy must end surely, and any that may not must lose without limit.
 pub(super) fn optimise(
@@ -40,84 +58,128 @@ pub(super) fn optimise(
     watch: &mut Watch,
 ) -> Result<Optimum, SolveError> {
     let mut run = PolicyIteration::new(model);
-    let discounted = model.is_discounted();
-    // A discount that was written as a decimal may be this much nearer to 1.
-    let horizon = if discounted {
-        1.0 / (1.0 - model.criterion.discount() - f64::EPSILON / 4.0)
-    } else {
-        HORIZON_GUESS
-    };
-    let contraction_bound = |found: Residuals| {
-        if discounted {
-            larger(found.above, found.below) * horizon
-        } else {
-            f64::INFINITY
+    let found = run.run(Target::Relative(tolerance / horizon(model) / 2.0), watch)?;
+    if !model.is_discounted() && drowns_a_reward(&run, found) {
+        // A common margin would turn losing loops into gaining ones, and prove nothing, slowly.
+        let unproved = warm_candidate(&run, tolerance, watch)?;
+        let optimum = own_scale::sharpen(model, unproved, tolerance, watch)?;
+        if optimum.error_bound.is_finite() {
+            return Ok(optimum);
         }
+    }
+    let candidate = with_common_bound(run, found, tolerance, watch)?;
+    own_scale::sharpen(model, candidate, tolerance, watch)
+}
+
+/// How many times the residual the error can be, or at discount 1 is first taken to be.
+fn horizon(model: &Decisions) -> f64 {
+    match model.criterion {
+        // A discount that was written as a decimal may be this much nearer to 1.
+        Criterion::Discounted(discount) => 1.0 / (1.0 - discount - f64::EPSILON / 4.0),
+        Criterion::Total => HORIZON_GUESS,
+    }
+}
+
+/// Whether the residual of the largest values comes near the whole Q-value of a pair that pays.
+fn drowns_a_reward(run: &PolicyIteration, found: Residuals) -> bool {
+    let noise = DROWNING * larger(found.above, found.below);
+    let model = run.model;
+    (0..model.pair_count()).any(|pair| {
+        model.reward[pair].abs() < noise
+            && !model.pays_nothing(pair)
+            && model.backup(pair, &run.values).size < noise
+    })
+}
+
+/// A start at discount 1 from the solution at a discount just below. The small states of `run`
+/// chose their actions by noise, and such a policy can take astronomically long to end.
+fn warm_candidate(
+    run: &PolicyIteration,
+    tolerance: f64,
+    watch: &mut Watch,
+) -> Result<Candidate, SolveError> {
+    let model = run.model;
+    let warm = optimise(&model.discounted_by(NEARLY_ONE), tolerance, watch)?;
+    let mut start = run.snapshot();
+    for state in model.states() {
+        start.values[state] = warm.value(model, state).unwrap_or(0.0);
+    }
+    start.adopt(warm.policy);
+    let found = start.improve(f64::INFINITY);
+    Candidate::new(start, f64::INFINITY, found)
+}
+
+/// Proves a bound of `tolerance` times the largest value, or the least that it can.
+fn with_common_bound(
+    mut run: PolicyIteration,
+    mut found: Residuals,
+    tolerance: f64,
+    watch: &mut Watch,
+) -> Result<Candidate, SolveError> {
+    let model = run.model;
+    let contraction_bound = |found: Residuals| match model.criterion {
+        Criterion::Discounted(_) => larger(found.above, found.below) * horizon(model),
+        Criterion::Total => f64::INFINITY,
     };
-    let mut found = run.run(Target::Relative(tolerance / horizon / 2.0), watch)?;
     let mut error = contraction_bound(found);
-    if !discounted {
+    if !model.is_discounted() {
         error = enclose(&mut run, &mut found, error, QUICK_MARGINS, watch);
     }
     if error <= tolerance * max_norm(&run.values) || max_norm(&model.reward) == 0.0 {
-        return Optimum::new(
-            model,
-            &run.values,
-            run.advantages,
-            run.policy,
-            error + found.slack,
-        );
+        return Candidate::new(run, error, found);
     }
-    let (advantages, policy) = (run.advantages.clone(), run.policy.clone());
-    let first = Optimum::new(model, &run.values, advantages, policy, error + found.slack)?;
+    let first = Candidate::new(run.snapshot(), error, found)?;
 
-    if !discounted && error > max_norm(&run.values) {
+    if !model.is_discounted() && error > max_norm(&run.values) {
         run.restart(watch)?;
     }
     let mut found = run.run(Target::Relative(0.0), watch)?;
     let relative_error = found.computed / max_norm(&run.values);
     let known = contraction_bound(found);
     let error = enclose(&mut run, &mut found, known, TIGHT_MARGINS, watch);
-    let last = Optimum::new(
-        model,
-        &run.values,
-        run.advantages,
-        run.policy,
-        error + found.slack,
-    )?;
-    if first.error_bound.min(last.error_bound) == f64::INFINITY && relative_error > UNSETTLED {
-        return Err(SolveError::IllConditioned { relative_error });
-    }
-    Ok(if first.error_bound < last.error_bound {
-        first
+    let last = Candidate::new(run, error, found)?;
+    if first.optimum.error_bound < last.optimum.error_bound {
+        Ok(first)
+    } else if last.optimum.error_bound == f64::INFINITY && relative_error > UNSETTLED {
+        Err(SolveError::IllConditioned { relative_error })
     } else {
-        last
-    })
+        Ok(last)
+    }
 }
 
 impl Optimum {
-    /// Adds the values to their advantages. `error` is that of the exact sums.
-    fn new(
-        model: &Decisions,
-        values: &[f64],
-        advantages: Vec<f64>,
-        policy: Vec<u32>,
-        error: f64,
-    ) -> Result<Self, SolveError> {
-        let mut q_values = advantages;
-        for state in model.states() {
-            q_values[model.pairs(state)]
-                .iter_mut()
-                .for_each(|q| *q += values[state]);
+    /// The best of a state's Q-values, if it has any.
+    pub fn value(&self, model: &Decisions, state: usize) -> Option<f64> {
+        self.q_values[model.pairs(state)]
+            .iter()
+            .copied()
+            .reduce(f64::max)
+    }
+}
+
+impl Candidate {
+    /// Adds the values of a run to their advantages.
+    fn new(run: PolicyIteration, radius: f64, found: Residuals) -> Result<Self, SolveError> {
+        let mut q_values = run.advantages;
+        for state in run.model.states() {
+            for q_value in &mut q_values[run.model.pairs(state)] {
+                *q_value += run.values[state];
+            }
         }
         let largest = max_norm(&q_values);
         if !largest.is_finite() {
             return Err(SolveError::Overflow);
         }
-        Ok(Self {
+        let optimum = Optimum {
             q_values,
-            policy,
-            error_bound: (error + f64::EPSILON * largest) * ROUND_UP,
+            policy: run.policy,
+            error_bound: (radius + found.slack + f64::EPSILON * largest) * ROUND_UP,
+            own_errors: None,
+        };
+        Ok(Self {
+            optimum,
+            values: run.values,
+            radius: radius * ROUND_UP,
         })
     }
 }

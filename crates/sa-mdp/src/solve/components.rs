@@ -17,7 +17,9 @@ pub(super) fn strong_components<I: Iterator<Item = usize>>(
     // reach. `NONE` once it has one.
     let mut low = vec![UNSEEN; nodes];
     let mut component_of = vec![0; nodes];
-    let (mut waiting, mut path, mut count) = (Vec::<u32>::new(), vec![], 0);
+    let mut waiting = Vec::<u32>::new();
+    let mut path = Vec::new();
+    let mut count = 0;
     for root in 0..nodes {
         let mut entering = (low[root] == UNSEEN).then_some(root);
         loop {

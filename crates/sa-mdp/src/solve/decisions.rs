@@ -34,6 +34,16 @@ pub(super) struct Advantage {
     pub slack: f64,
 }
 
+/// `r + γ Σ p V(s')` for one pair.
+#[derive(Clone, Copy)]
+pub(super) struct Backup {
+    pub value: f64,
+    /// The same sum of the magnitudes of its terms.
+    pub size: f64,
+    /// The exact sum is at most this far from `value`.
+    pub slack: f64,
+}
+
 impl<'a> Decisions<'a> {
     pub fn new(mdp: &'a Mdp, criterion: Criterion) -> Self {
         let sign = mdp.objective().sign();
@@ -80,6 +90,14 @@ impl<'a> Decisions<'a> {
         }
     }
 
+    /// The same model at a discount below 1.
+    pub fn discounted_by(&self, discount: f64) -> Decisions<'_> {
+        Decisions {
+            criterion: Criterion::Discounted(discount),
+            ..self.with_rewards(self.reward.clone())
+        }
+    }
+
     /// The model made of `pairs`, each given as its new state and its old index, sorted by state.
     ///
     /// An index of [`NONE`] stands for a pair that ends at once with no reward. `rename` maps old
@@ -105,7 +123,9 @@ impl<'a> Decisions<'a> {
         for state in self.states() {
             first_pair[state + 1] += first_pair[state];
         }
-        let (mut first_outcome, mut next, mut probability) = (vec![0], vec![], vec![]);
+        let mut first_outcome = vec![0];
+        let mut next = Vec::new();
+        let mut probability = Vec::new();
         let stop = [end as u32];
         for &(_, pair) in pairs {
             let row = if pair == NONE {
@@ -223,6 +243,49 @@ impl<'a> Decisions<'a> {
             slack: self.relative_slack(row.0.len()) * size
                 + (discount_slack * here.abs() + f64::MIN_POSITIVE),
         }
+    }
+
+    /// The Q-value of a pair. Its rounding does not depend on the value of the pair's own state.
+    pub fn backup(&self, pair: usize, values: &[f64]) -> Backup {
+        let row = self.row(pair);
+        let (mean, magnitude) = fold_row(row, (0.0, 0.0), |(mean, magnitude), next, p| {
+            (mean + p * values[next], magnitude + p * values[next].abs())
+        });
+        let discount = self.criterion.discount();
+        let size = self.reward_size[pair] + discount * magnitude;
+        Backup {
+            value: self.reward[pair] + discount * mean,
+            size,
+            slack: self.relative_slack(row.0.len()) * size + f64::MIN_POSITIVE,
+        }
+    }
+
+    /// At least `γ Σ p E(s')`, for errors `E` that are not negative.
+    pub fn most_onward(&self, pair: usize, errors: &[f64]) -> f64 {
+        let row = self.row(pair);
+        let mean = fold_row(row, 0.0, |sum, next, p| sum + p * errors[next]);
+        self.criterion.discount() * mean * (1.0 + self.relative_slack(row.0.len()))
+    }
+
+    /// Whether every outcome of a pair has the reward 0.
+    pub fn pays_nothing(&self, pair: usize) -> bool {
+        self.reward_size[pair] == 0.0
+    }
+
+    /// The least that one move can put at stake: the least mean magnitude of a pair's reward,
+    /// times the least probability. Infinite if nothing is ever paid.
+    pub fn least_stake(&self) -> f64 {
+        let least = |numbers: &[f64]| {
+            let positive = numbers.iter().copied().filter(|&number| number > 0.0);
+            positive.fold(f64::INFINITY, f64::min)
+        };
+        least(&self.reward_size) * least(&self.probability)
+    }
+
+    /// The policy that takes the first pair of each state.
+    pub fn first_pairs(&self) -> Vec<u32> {
+        let first = |state| self.pairs(state).next().map_or(NONE, |pair| pair as u32);
+        self.states().map(first).collect()
     }
 
     /// Covers the rounding in a sum over so many outcomes, and in their probabilities.

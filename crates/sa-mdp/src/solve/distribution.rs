@@ -52,7 +52,9 @@ pub fn visiting_distribution(chain: &Mdp, start: &[f64]) -> Result<Vec<f64>, Sol
     };
     let class_totals = |vector: &[f64]| {
         let mut totals = vec![0.0; classes.count];
-        members().for_each(|(state, class)| totals[class] += vector[state]);
+        for (state, class) in members() {
+            totals[class] += vector[state];
+        }
         totals
     };
     let caught = match classes.count {
@@ -63,7 +65,9 @@ pub fn visiting_distribution(chain: &Mdp, start: &[f64]) -> Result<Vec<f64>, Sol
     // Count the visits between two returns to one state of each class. A rare state would make
     // those counts overflow.
     let mut entry = vec![0.0; start.len()];
-    members().for_each(|(state, _)| entry[state] = 1.0);
+    for (state, _) in members() {
+        entry[state] = 1.0;
+    }
     model.criterion = Criterion::Discounted(SCOUTING_DISCOUNT);
     let scouted = visits(&model, |state| class_of(state).is_some(), &entry)?;
     model.criterion = Criterion::Total;
@@ -79,10 +83,9 @@ pub fn visiting_distribution(chain: &Mdp, start: &[f64]) -> Result<Vec<f64>, Sol
         .flatten()
         .flat_map(|&anchor| model.pairs(anchor))
     {
-        model
-            .successors(pair)
-            .zip(model.row(pair).1)
-            .for_each(|(next, p)| entry[next] += p);
+        for (next, p) in model.successors(pair).zip(model.row(pair).1) {
+            entry[next] += p;
+        }
     }
     let moves_on = |state| class_of(state).is_some_and(|c| anchors[c as usize] != Some(state));
     let tours = visits(&model, moves_on, &entry)?;

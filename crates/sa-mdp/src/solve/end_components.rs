@@ -47,7 +47,8 @@ impl EndComponents {
                 }
             }
             if settled {
-                let (mut number, mut count) = (vec![NONE; components], 0);
+                let mut number = vec![NONE; components];
+                let mut count = 0;
                 for (state, _) in model.all_pairs().filter(|&(_, pair)| live.pairs[pair]) {
                     let number = &mut number[component[state] as usize];
                     if *number == NONE {

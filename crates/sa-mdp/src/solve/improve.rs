@@ -76,7 +76,8 @@ fn improve_block<const ALL_ZERO: bool>(
     advantages: &mut [f64],
 ) -> Residuals {
     let offset = model.pairs(first).start;
-    let (mut found, mut slacks) = (Residuals::default(), vec![]);
+    let mut found = Residuals::default();
+    let mut slacks = Vec::new();
     for (state, choice) in (first..).zip(policy) {
         let (pairs, here) = (model.pairs(state), values[state]);
         if pairs.is_empty() {

@@ -8,28 +8,16 @@ use std::cell::OnceCell;
 use super::{
     SolveError,
     blocks::max_norm,
-    decisions::{Decisions, NONE},
+    decisions::Decisions,
     graph::Predecessors,
     improve::{Residuals, improve},
     leap::Leaps,
     linear::Evaluator,
+    pace::Pace,
     polish,
     watch::Watch,
 };
-use crate::{Criterion, memory::zeros};
-
-/// While the policy is changing, an evaluation leaves this share of the residual.
-const FORCING: f64 = 0.03;
-
-/// With more actions, a round costs more than its evaluation. The share is then multiplied by
-/// [`FORCING`] again for every so many actions a state.
-const ACTIONS_PER_FORCING: usize = 8;
-
-/// After so many rounds in which neither the values rose nor the residual fell, rounding has won.
-const IDLE_ROUNDS: u32 = 6;
-
-/// How often evaluations may be made a thousand times closer: enough to reach rounding.
-const TIGHTENINGS: u32 = 8;
+use crate::memory::zeros;
 
 /// Discounted this little, a model has a good policy that can still be evaluated.
 const WARM_DISCOUNT: f64 = 1.0 - 1e-9;
@@ -40,6 +28,17 @@ pub(super) enum Target {
     /// This share of the largest value.
     Relative(f64),
     Absolute(f64),
+}
+
+impl Target {
+    /// The residual to stop at, when the largest value is `scale`. Rounding allows no less.
+    fn residual(self, scale: f64) -> f64 {
+        let wanted = match self {
+            Self::Relative(share) => share * scale,
+            Self::Absolute(residual) => residual,
+        };
+        wanted.max(2.0 * f64::EPSILON * scale)
+    }
 }
 
 /// A run of policy iteration. At discount 1, its policy always ends.
@@ -56,8 +55,7 @@ impl<'a> PolicyIteration<'a> {
     /// Starts from the best immediate rewards, or at discount 1 from a policy that heads for the
     /// end, which every state must be able to reach.
     pub fn new(model: &'a Decisions) -> Self {
-        let first = |state| model.pairs(state).next().map_or(NONE, |pair| pair as u32);
-        let mut run = Self::from_policy(model, model.states().map(first).collect());
+        let mut run = Self::from_policy(model, model.first_pairs());
         if !model.is_discounted() && run.has_choices() {
             let distances = run.predecessors().distances([model.end()], |_, _| true);
             distances.steer(model, |_| true, &mut run.policy);
@@ -75,15 +73,24 @@ impl<'a> PolicyIteration<'a> {
         }
     }
 
+    /// A copy of the run as it stands.
+    pub fn snapshot(&self) -> Self {
+        Self {
+            model: self.model,
+            values: self.values.clone(),
+            policy: self.policy.clone(),
+            advantages: self.advantages.clone(),
+            predecessors: OnceCell::new(),
+        }
+    }
+
     /// Starts again, from the best policy at a discount just below 1. That rescues a run whose first
     /// policy took too long to end for its values to keep any digits.
     pub fn restart(&mut self, watch: &mut Watch) -> Result<(), SolveError> {
-        let mut discounted = self.model.with_rewards(self.model.reward.clone());
-        discounted.criterion = Criterion::Discounted(WARM_DISCOUNT);
+        let discounted = self.model.discounted_by(WARM_DISCOUNT);
         let mut warm = PolicyIteration::new(&discounted);
         warm.run(Target::Relative(0.0), watch)?;
-        self.keep_ending(&mut warm.policy, &self.policy);
-        self.policy = warm.policy;
+        self.adopt(warm.policy);
         self.values.fill(0.0);
         Ok(())
     }
@@ -91,21 +98,14 @@ impl<'a> PolicyIteration<'a> {
     /// Iterates until the residual meets the target, or rounding stops all progress.
     pub fn run(&mut self, target: Target, watch: &mut Watch) -> Result<Residuals, SolveError> {
         let mut evaluator = Evaluator::new(self.model);
-        let (mut progress, mut fresh, mut tightenings) =
-            (Progress::default(), true, 0..TIGHTENINGS);
-        let mut accuracy = f64::INFINITY;
-        let powers = self.model.pair_count() / (ACTIONS_PER_FORCING * self.model.end()).max(1);
-        let forcing = (0..powers.min(8)).fold(FORCING, |share, _| share * FORCING);
+        let mut pace = Pace::new(self.model);
+        let mut leaps = Leaps::new();
+        let mut before = Vec::new();
         // At discount 1 the first policy is known to end, and a greedy one for other values is not.
         let mut may_switch = self.model.is_discounted();
-        let (mut leaps, mut before) = (Leaps::new(), vec![]);
         loop {
             let scale = max_norm(&self.values);
-            let goal = match target {
-                Target::Relative(share) => share * scale,
-                Target::Absolute(residual) => residual,
-            };
-            let goal = goal.max(2.0 * f64::EPSILON * scale);
+            let goal = target.residual(scale);
             before.clone_from(&self.policy);
             let found = self.improve(if may_switch {
                 goal / 2.0
@@ -116,39 +116,44 @@ impl<'a> PolicyIteration<'a> {
                 return Err(SolveError::Overflow);
             }
             watch.round(found.switches)?;
+
             let goal = goal.max(found.policy_slack / 4.0);
-            let stuck = progress.is_stuck(found.computed);
-            if stuck && accuracy > goal && tightenings.next().is_some() {
-                // Rough evaluations can hide slow progress.
-                (accuracy, progress) = (accuracy / 1e3, Progress::default());
-            } else if stuck || found.computed <= goal && may_switch {
+            if pace.should_stop(found.computed, goal, may_switch) {
                 return Ok(found);
             }
-            // Tightening the accuracy each round makes this exact policy iteration in the end.
-            accuracy = (0.8 * accuracy)
-                .min(forcing * found.computed)
-                .max(goal / 4.0);
-            let settled = may_switch && found.switches == 0 && scale > 0.0;
-            let wanted = if settled { goal / 4.0 } else { accuracy };
-            let advantage = |_, pair: usize| self.advantages[pair];
-            let correction = evaluator.correction(&self.policy, advantage, wanted);
-            // A sound round raises the values by at least the residual. Much less is only noise.
-            progress.rise += self.correct(correction) - goal.max(found.computed / 8.0);
-            if std::mem::take(&mut fresh) {
-                // The values of the first policy are the baseline.
-                progress = Progress::default();
-            }
+            let rough = pace.next_accuracy(found.computed, goal);
+            let is_last_policy = may_switch && found.switches == 0 && scale > 0.0;
+            let accuracy = if is_last_policy { goal / 4.0 } else { rough };
+            let rise = self.evaluate(&mut evaluator, accuracy);
+            pace.evaluated(rise, found.computed, goal);
 
             if leaps.is_due(found.switches, evaluator.was_slow()) {
-                progress.rise += self.leap(&mut leaps, &mut evaluator, &before, wanted);
+                pace.rose(self.leap(&mut leaps, &mut evaluator, &before, accuracy));
             } else if polish::is_worthwhile(self.model, found.switches) {
-                let front = self.switched_since(&before);
-                let (values, policy) = (&mut self.values, &mut self.policy);
-                progress.rise +=
-                    polish::polish(self.model, &front, wanted.max(goal), values, policy);
+                pace.rose(self.polish(&before, accuracy.max(goal)));
             }
             may_switch = true;
         }
+    }
+
+    /// Moves the values to those of the policy, and returns by how much their sum rose.
+    fn evaluate(&mut self, evaluator: &mut Evaluator, accuracy: f64) -> f64 {
+        let advantage = |_, pair: usize| self.advantages[pair];
+        let correction = evaluator.correction(&self.policy, advantage, accuracy);
+        self.correct(correction)
+    }
+
+    /// Runs value iteration around the switches made since `before`, and returns by how much the
+    /// sum of the values rose.
+    fn polish(&mut self, before: &[u32], threshold: f64) -> f64 {
+        let front = self.switched_since(before);
+        polish::polish(
+            self.model,
+            &front,
+            threshold,
+            &mut self.values,
+            &mut self.policy,
+        )
     }
 
     /// Makes the policy greedy where that gains over `threshold`, and refreshes the advantages.
@@ -191,7 +196,8 @@ impl<'a> PolicyIteration<'a> {
         let front = self.switched_since(before);
         let mut trial = leaps.propose(model, self.predecessors(), values, &self.policy, &front);
         self.keep_ending(&mut trial.policy, &self.policy);
-        let (mut winners, mut rise) = (vec![], 0.0);
+        let mut winners = Vec::new();
+        let mut rise = 0.0;
         if trial.policy != self.policy {
             let advantage = |state: usize, pair| model.advantage(pair, values[state], values).value;
             let gains = evaluator.correction(&trial.policy, advantage, accuracy);
@@ -207,11 +213,16 @@ impl<'a> PolicyIteration<'a> {
                     winners.push(state);
                 }
             }
-            self.keep_ending(&mut policy, &self.policy);
-            self.policy = policy;
+            self.adopt(policy);
         }
         leaps.learn(&trial, &winners, front.len());
         rise
+    }
+
+    /// Takes `policy`, but for the states in which it would not end.
+    pub fn adopt(&mut self, mut policy: Vec<u32>) {
+        self.keep_ending(&mut policy, &self.policy);
+        self.policy = policy;
     }
 
     /// At discount 1, where `policy` cannot reach the end, goes back to `ending`, which can from everywhere.
@@ -253,30 +264,4 @@ impl<'a> PolicyIteration<'a> {
 fn raise(value: &mut f64, step: f64) -> f64 {
     let old = std::mem::replace(value, *value + step);
     *value - old
-}
-
-/// Tells slow progress, which must go on, from going round in circles.
-#[derive(Default)]
-struct Progress {
-    /// The rise in the sum of the values since the last round that made progress.
-    rise: f64,
-    least_residual: Option<f64>,
-    idle_rounds: u32,
-}
-
-impl Progress {
-    fn is_stuck(&mut self, residual: f64) -> bool {
-        let fell = self
-            .least_residual
-            .is_none_or(|least| residual < 0.75 * least);
-        if fell {
-            self.least_residual = Some(residual);
-        }
-        if fell || self.rise > 0.0 {
-            (self.rise, self.idle_rounds) = (0.0, 0);
-        } else {
-            self.idle_rounds += 1;
-        }
-        self.idle_rounds >= IDLE_ROUNDS
-    }
 }

@@ -15,7 +15,10 @@ mod improve;
 mod iterate;
 mod leap;
 mod linear;
+mod own_scale;
+mod pace;
 mod polish;
+mod settle;
 mod solution;
 mod total;
 mod watch;
@@ -32,7 +35,8 @@ use decisions::{Decisions, NONE};
 use end_components::EndComponents;
 use watch::{Watch, carry_on};
 
-/// The error that [`solve`] aims for, as a share of the largest value.
+/// The error that [`solve`] aims for, as a share of the largest value. No state is left with more
+/// than a thousand times this share of its own scale, where double precision can prove that.
 pub const DEFAULT_TOLERANCE: f64 = 1e-10;
 
 /// Solves a model to [`DEFAULT_TOLERANCE`].
@@ -129,16 +133,10 @@ fn solve_watched(
     let optimum = optimum?;
     // Adding 0 turns −0 into 0.
     let signed = |value: f64| mdp.objective().sign() * value + 0.0;
-    let best = |state| {
-        optimum.q_values[mdp.pairs(state)]
-            .iter()
-            .copied()
-            .reduce(f64::max)
-    };
     Ok(Solution {
         values: model
             .states()
-            .map(|state| best(state).map_or(0.0, signed))
+            .map(|state| optimum.value(&model, state).map_or(0.0, signed))
             .collect(),
         q_values: optimum.q_values.into_iter().map(signed).collect(),
         policy: optimum
@@ -147,7 +145,7 @@ fn solve_watched(
             .map(|&pair| (pair != NONE).then_some(pair as _))
             .collect(),
         error_bound: optimum.error_bound,
-        own_errors: None,
+        own_errors: optimum.own_errors,
     })
 }
 

@@ -126,7 +126,8 @@ impl Factors {
             entries: 0,
         };
         let negligible = 0.01 / (effort * effort * effort) as f64;
-        let (mut allowance, mut exact) = (0, true);
+        let mut allowance = 0;
+        let mut exact = true;
         for component in components(&order) {
             for position in component.clone() {
                 let (next, probability) = chain.row(order.states[position] as usize);

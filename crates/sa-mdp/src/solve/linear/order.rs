@@ -26,13 +26,16 @@ impl Order {
         for (state, &component) in component_of.iter().enumerate().rev() {
             roots[component as usize] = state;
         }
-        let (mut states, mut starts) = (Vec::with_capacity(chain.states), vec![0]);
+        let mut states = Vec::with_capacity(chain.states);
+        let mut starts = vec![0];
         let mut depth = 0;
         for root in roots {
             let component = std::mem::replace(&mut component_of[root], NONE);
             let start = states.len();
             states.push(root as u32);
-            let (mut done, mut level_end, mut levels) = (start, start, 0);
+            let mut done = start;
+            let mut level_end = start;
+            let mut levels = 0;
             while let Some(&state) = states.get(done) {
                 if done == level_end {
                     (level_end, levels) = (states.len(), levels + 1);

@@ -7,6 +7,7 @@ use crate::solve::{
     end_components::EndComponents,
     graph::Predecessors,
     iterate::{PolicyIteration, Target},
+    settle::{Rest, settle},
     watch::Watch,
 };
 
@@ -76,7 +77,8 @@ pub(super) fn gaining_loops(
 /// Closes the open components whose sign is proved by their values at `discount`.
 ///
 /// Along any path, undiscounted advantages sum to the rewards plus a bounded amount. So every
-/// policy loses if all of them are negative, and a policy gains if its own are all positive.
+/// policy loses if all of them are negative, and a policy gains from a state if its own are
+/// positive wherever it can go from there.
 fn decide(
     model: &Decisions,
     components: &EndComponents,
@@ -93,21 +95,44 @@ fn decide(
     if run.run(Target::Relative(0.0), watch).is_err() {
         return;
     }
-    let (mut loses, mut gains) = (open.to_vec(), open.to_vec());
-    for (state, pair) in loops.all_pairs() {
-        let advantage = model.advantage(origin[pair] as usize, run.values[state], &run.values);
-        loses[component(state)] &= advantage.value < -advantage.slack;
-        if run.policy[state] == pair as u32 {
-            gains[component(state)] &= advantage.value > advantage.slack;
+    let least = f64::EPSILON * loops.least_stake();
+    // Each state is settled on its own scale, so that a ruinous one does not drown the others.
+    // Its own advantage is then lost in rounding, unless it is pressed below 0.
+    for rest in [Rest::AtZero, Rest::BelowZero] {
+        if settle(
+            &loops,
+            &mut run.values,
+            &mut run.policy,
+            rest,
+            |_| least,
+            watch,
+        )
+        .is_err()
+        {
+            return;
         }
-    }
-    for state in model
-        .states()
-        .filter(|&state| gains.get(component(state)) == Some(&true))
-    {
-        policy[state] = origin[run.policy[state] as usize];
-    }
-    for ((open, loses), gains) in open.iter_mut().zip(loses).zip(gains) {
-        *open &= !loses && !gains;
+        let is_chosen = |state: usize, pair: usize| run.policy[state] == pair as u32;
+        let mut stays_open = vec![false; open.len()];
+        let mut doubtful = Vec::new();
+        for (state, pair) in loops.all_pairs() {
+            let advantage = model.advantage(origin[pair] as usize, run.values[state], &run.values);
+            stays_open[component(state)] |= advantage.value >= -advantage.slack;
+            if is_chosen(state, pair) && advantage.value <= advantage.slack {
+                doubtful.push(state);
+            }
+        }
+        let may_not_gain = Predecessors::new(&loops).distances(doubtful, is_chosen);
+        for (state, pair) in loops.all_pairs() {
+            if is_chosen(state, pair) && open[component(state)] && !may_not_gain.reaches(state) {
+                policy[state] = origin[pair];
+                stays_open[component(state)] = false;
+            }
+        }
+        for (open, stays_open) in open.iter_mut().zip(stays_open) {
+            *open &= stays_open;
+        }
+        if !open.contains(&true) {
+            return;
+        }
     }
 }

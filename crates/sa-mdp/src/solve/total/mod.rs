@@ -12,6 +12,7 @@ use super::{
     decisions::{Decisions, NONE},
     end_components::surely_reaching,
     graph::Predecessors,
+    solution::OwnErrors,
     watch::Watch,
 };
 use crate::Mdp;
@@ -112,12 +113,18 @@ pub(super) fn optimise(
             .copied()
             .unwrap_or_else(first);
     }
-    Ok(quotient.expand(
-        whole,
-        &Optimum {
-            q_values,
-            policy,
-            error_bound: solved.error_bound,
-        },
-    ))
+    let own_errors = solved.own_errors.map(|errors| {
+        let mut by_pair = vec![0.0; model.pair_count()];
+        for (&pair, error) in origin.iter().zip(errors.by_pair) {
+            by_pair[pair as usize] = error;
+        }
+        OwnErrors { by_pair, ..errors }
+    });
+    let merged = Optimum {
+        q_values,
+        policy,
+        error_bound: solved.error_bound,
+        own_errors,
+    };
+    Ok(quotient.expand(whole, &merged))
 }

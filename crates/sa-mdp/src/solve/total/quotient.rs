@@ -9,6 +9,7 @@ use crate::solve::{
     decisions::{Decisions, NONE},
     end_components::EndComponents,
     graph::Predecessors,
+    solution::OwnErrors,
 };
 
 /// A model in which the first state of each loop without rewards leads it, and has all its pairs.
@@ -93,6 +94,28 @@ impl Quotient {
             q_values,
             policy,
             error_bound: merged.error_bound,
+            own_errors: merged
+                .own_errors
+                .as_ref()
+                .map(|errors| self.expand_errors(whole, errors)),
         }
+    }
+
+    /// The states of a loop, and the pairs inside it, have the value and the error of its leader.
+    fn expand_errors(&self, whole: &Decisions, merged: &OwnErrors) -> OwnErrors {
+        let by_state: Vec<_> = whole
+            .states()
+            .map(|state| merged.by_state[self.leader(state)])
+            .collect();
+        let mut by_pair: Vec<_> = whole
+            .all_pairs()
+            .map(|(state, _)| by_state[state])
+            .collect();
+        for (&(_, pair), &error) in self.pairs.iter().zip(&merged.by_pair) {
+            if pair != NONE {
+                by_pair[pair as usize] = error;
+            }
+        }
+        OwnErrors { by_state, by_pair }
     }
 }
