@@ -2,20 +2,50 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES};
+use crate::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES, Role};
 use sa_mdp::{MdpError, build::rounded};
 
 /// Why a file cannot be read, and where.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{}: {cause}", path.display(), line.map(|n| format!(", line {n}")).unwrap_or_default())]
+#[error("{}{}: {cause}", path.display(), self.place())]
 #[non_exhaustive]
 pub struct ReadError {
     /// The file.
     pub path: PathBuf,
-    /// The line, counted from 1, if one is at fault.
+    /// The line at fault, counted from 1, or the row in a format that has no lines.
     pub line: Option<usize>,
     /// What is wrong.
     pub cause: Box<Cause>,
+    pub(crate) has_lines: bool,
+}
+
+/// The settings that a message may ask for.
+const SETTINGS: [&str; 9] = [
+    "exact-names",
+    "column",
+    "outcome",
+    "layout",
+    "transitions",
+    "rewards",
+    "time-limit",
+    "ends",
+    "autoreset",
+];
+
+impl ReadError {
+    /// The keys of the settings that the message asks for, each as in "give `exact-names`".
+    pub fn settings(&self) -> Vec<&'static str> {
+        let message = self.cause.to_string();
+        let is_named = |key: &&str| message.contains(&format!("give `{key}`"));
+        SETTINGS.into_iter().filter(is_named).collect()
+    }
+
+    fn place(&self) -> String {
+        let unit = if self.has_lines { "line" } else { "row" };
+        self.line
+            .map(|number| format!(", {unit} {number}"))
+            .unwrap_or_default()
+    }
 }
 
 /// What is wrong with a file.
@@ -38,39 +68,105 @@ pub enum Cause {
         found: &'static str,
         expected: &'static str,
     },
+    /// Its format needs a cargo feature that is off.
+    #[error(
+        "this build cannot read the format: save it as CSV, or build with the feature \"{feature}\""
+    )]
+    NotBuiltIn { feature: &'static str },
+    /// A workbook or a Parquet file cannot be decoded.
+    #[error("the {format} cannot be read: {reason}")]
+    Damaged {
+        format: &'static str,
+        reason: String,
+    },
+    /// More than one sheet of a workbook could be the table.
+    #[error(
+        "the sheets {} could each be the table: save the right one by itself",
+        list(found)
+    )]
+    SeveralSheets { found: Vec<String> },
     /// It is longer than [`MAX_TEXT_BYTES`].
     #[error("the file is longer than the limit of {MAX_TEXT_BYTES} bytes")]
     TextTooLarge,
     /// An option was given that is for another format.
-    #[error("{option} applies only to {format}")]
+    #[error("give `{option}` only with {format}")]
     UnusedOption {
         option: &'static str,
         format: &'static str,
     },
 
     /// No row near the top names a column.
-    #[error("unknown format, or a table without a header: no row names the columns {expected}")]
+    #[error(
+        "unknown format, or a table without a header: no row names the columns {expected}. If they have other headings, give `column` ROLE=HEADING"
+    )]
     NoHeader { expected: String },
     /// The header lacks a column.
-    #[error("the column `{column}` is missing; the header has {}", list(found))]
+    #[error(
+        "the column `{column}` is missing; the header has {}. If it is among them, give `column` {column}=HEADING",
+        list(found)
+    )]
     MissingColumn {
         column: &'static str,
         found: Vec<String>,
     },
     /// Two columns have the same meaning.
-    #[error("the columns `{first}` and `{second}` could both be `{column}`: rename or remove one")]
+    #[error(
+        "the columns `{first}` and `{second}` could both be `{column}`: give `column` {column}=HEADING to choose one"
+    )]
     RepeatedColumn {
         column: &'static str,
         first: String,
         second: String,
     },
+    /// A heading that the user chose is not in the header.
+    #[error("there is no column `{heading}`; the header has {}", list(found))]
+    NoSuchColumn { heading: String, found: Vec<String> },
+    /// The user chose columns for one role twice.
+    #[error("give `column` {role}=… only once, with + between several headings")]
+    RepeatedChoice { role: Role },
+    /// A heading is nearly that of a column that would change the result.
+    #[error(
+        "the column `{heading}` looks like `{role}`: give `column` {role}={heading} if it is, or else ignore={heading}"
+    )]
+    NearColumn { heading: String, role: Role },
+    /// Two columns that would be ignored look like a part of the state and of the next state.
+    #[error(
+        "the columns `{now}` and `{then}` look like a part of the state, as state {state} comes with more than one value of them: \
+         give `column` state={from}+{now} and give `column` next_state={to}+{then}, or else ignore={now}+{then}",
+        now = columns[0], then = columns[1], from = state_columns[0], to = state_columns[1]
+    )]
+    PartOfState {
+        state: String,
+        columns: [String; 2],
+        state_columns: [String; 2],
+    },
+    /// A column in memory is shorter than another.
+    #[error("the column `{column}` has {rows} rows, where another has {longest}")]
+    ShortColumn {
+        column: String,
+        rows: usize,
+        longest: usize,
+    },
+    /// A log was given in place of a model.
+    #[error(
+        "the column `probability` is missing; the header has {}. If this is a log of transitions, \
+         use certify. If it is a model, give `column` probability=HEADING",
+        list(found)
+    )]
+    LogForModel { found: Vec<String> },
+    /// Quotation marks join lines that each look like a row.
+    #[error(
+        "a quotation mark joins {lines} lines that look like rows of their own: write out a ditto mark, \
+         or remove the line break from the quoted text"
+    )]
+    SwallowedRow { lines: usize },
     /// A quoted field runs to the end of the file.
     #[error("a quotation mark in this row is never closed")]
     UnclosedQuote,
     /// A row has a value beyond the header's last column.
     #[error(
         "the row has {fields} fields, but the header has {columns}; \
-         a value that holds the separator must be in quotes"
+         a value that holds the separator must be in quotes, and row numbers need a heading"
     )]
     ExtraField { fields: usize, columns: usize },
     /// A cell is empty, or the row ends before it.
@@ -83,12 +179,55 @@ pub enum Cause {
         text: String,
         problem: &'static str,
     },
-    /// Among ids that are numbers, one is a marker such as `NA`.
-    #[error("`{id}` stands for a missing value, where the other {what} are numbers")]
+    /// An id is a marker such as `NA`.
+    #[error(
+        "`{id}` stands for a missing value among the {what}; if it is a name, give `exact-names`"
+    )]
     MissingId { what: &'static str, id: String },
+    /// Two ids differ only in letter case, in spacing, or in how they write one number.
+    #[error(
+        "the {what} `{id}` and `{other}`{} may be one or two: spell them alike, or give `exact-names` to keep them apart",
+        on_line(*other_line)
+    )]
+    SimilarIds {
+        what: &'static str,
+        id: String,
+        other: String,
+        other_line: Option<usize>,
+    },
+    /// A state without rows is a slip away from one with rows.
+    #[error(
+        "the next state `{id}` has no rows, so it would end the episode, but it looks like a slip for `{other}`{}: \
+         correct it, or give `exact-names`", on_line(*other_line)
+    )]
+    Slip {
+        id: String,
+        other: String,
+        other_line: Option<usize>,
+    },
+    /// Probabilities miss 1 by what rounding them would explain.
+    #[error(
+        "{0}. If they are rounded, write more digits; in a table, a fraction such as 1/3 is read too"
+    )]
+    Rounded(Box<Cause>),
+    /// Without a column of actions, a state's probabilities do not sum to 1.
+    #[error(
+        "the probabilities of state {state} sum to {}, not 1. The column `action` is missing: if it has another heading, \
+         give `column` action=HEADING", rounded(*sum)
+    )]
+    NoChain { state: String, sum: f64 },
+    /// The chosen one of several stacked models lacks a pair that another has.
+    #[error(
+        "state {state}, action {action} has rows for another outcome, but none for the outcome `{wanted}`"
+    )]
+    RaggedOutcomes {
+        state: String,
+        action: String,
+        wanted: String,
+    },
     /// The table stacks several models, and none was chosen.
     #[error(
-        "the column `idoutcome` stacks {} models ({}): choose one with --outcome",
+        "the column `idoutcome` stacks {} models ({}): give `outcome` to choose one",
         found.len(), list(found)
     )]
     SeveralOutcomes { found: Vec<String> },
@@ -103,7 +242,7 @@ pub enum Cause {
     #[error("not Gymnasium's P[state][action] = [[probability, next, reward, terminated], …]: {0}")]
     Json(serde_json::Error),
     /// Python wrote a number that JSON does not have.
-    #[error("column {column} holds {text}, but probabilities and rewards must be finite")]
+    #[error("column {column} holds {text}, which is not a number")]
     JsonNotFinite { column: usize, text: &'static str },
 
     /// The archive's directory cannot be read.
@@ -117,7 +256,7 @@ pub enum Cause {
     MissingArray { key: String, found: Vec<String> },
     /// No key, or more than one, is a usual name for an array that is needed.
     #[error(
-        "name the array of {what} with --{what}; the archive holds {}",
+        "give `{what}` to name the array of {what}; the archive holds {}",
         list(found)
     )]
     UnclearArray {
@@ -152,11 +291,17 @@ pub enum Cause {
         value: f64,
         bound: usize,
     },
+    /// An array marks endings that the transitions do not show.
+    #[error(
+        "the array `{key}` may mark endings, which are not read from an archive: set the probabilities of a state \
+         that ends the episode to 0, and give `column` ignore={key}"
+    )]
+    EndingsArray { key: String },
     /// Neither the shape nor the keys tell the order of the axes.
     #[error(
         "`{key}` has {size} states and {size} actions, so its shape cannot tell the order of its \
-         axes: give --layout pymdptoolbox for [action, state, next], \
-         or --layout quantecon for [state, action, next]"
+         axes: give `layout` pymdptoolbox for [action, state, next], \
+         or quantecon for [state, action, next]"
     )]
     UnclearLayout { key: String, size: usize },
 
@@ -185,6 +330,11 @@ pub enum Cause {
     /// A table of features has no column but the state.
     #[error("there is no column of features beside `state`")]
     NoFeatures,
+    /// A column of a table of features may hold row numbers.
+    #[error(
+        "the column `{heading}` looks like row numbers: give `column` ignore={heading}, or name every feature with feature=HEADING+HEADING"
+    )]
+    RowNumbers { heading: String },
     /// A table of features has more than [`MAX_ARRAY_ENTRIES`] entries.
     #[error(
         "{states} states with {features} features pass the limit of {MAX_ARRAY_ENTRIES} entries"
@@ -195,7 +345,28 @@ pub enum Cause {
     BadTotal { sum: f64 },
 }
 
-fn list(items: &[String]) -> String {
+impl Cause {
+    /// Adds a hint to a sum that misses 1 by no more than rounding to two digits could.
+    pub(crate) fn with_rounding_hint(self) -> Self {
+        const ROUNDING: f64 = 0.03;
+        match self {
+            Self::BadTotal { sum }
+            | Self::Mdp(MdpError::BadSum { sum, .. } | MdpError::BadPolicy { sum, .. })
+                if (sum - 1.0).abs() < ROUNDING =>
+            {
+                Self::Rounded(Box::new(self))
+            }
+            _ => self,
+        }
+    }
+}
+
+fn on_line(line: Option<usize>) -> String {
+    line.map(|line| format!(" (line {line})"))
+        .unwrap_or_default()
+}
+
+pub(crate) fn list(items: &[String]) -> String {
     const SHOWN: usize = 12;
     let shown: Vec<_> = items
         .iter()
@@ -245,6 +416,7 @@ impl Failure {
             path: path.into(),
             line: self.line,
             cause: self.cause,
+            has_lines: true,
         }
     }
 }

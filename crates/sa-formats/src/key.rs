@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// An id, without the accidents of its spelling.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Key {
@@ -10,8 +12,36 @@ pub(crate) enum Key {
 }
 
 impl Key {
+    /// A number by its value, and a name in Unicode's composed form.
     pub fn new(id: &str) -> Self {
-        Decimal::new(id).map_or_else(|| Self::Name(id.into()), Self::Number)
+        if let Some(number) = Decimal::new(id) {
+            return Self::Number(number);
+        }
+        match id.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
+            // `(1,2)` and `(1.0, 2.0)` are one tuple.
+            Some(tuple) if !tuple.contains(['"', '\'']) => {
+                let parts: Vec<_> = tuple.split(',').map(|part| stem(part.trim())).collect();
+                Self::exact(&format!("({})", parts.join(", ")))
+            }
+            _ => Self::exact(id),
+        }
+    }
+
+    /// An id letter for letter, in Unicode's composed form.
+    pub fn exact(id: &str) -> Self {
+        Self::Name(if id.is_ascii() {
+            id.into()
+        } else {
+            id.nfc().collect()
+        })
+    }
+
+    pub fn of(id: &str, exact: bool) -> Self {
+        if exact {
+            Self::exact(id)
+        } else {
+            Self::new(id)
+        }
     }
 
     /// Numbers by value, then names. Names tie, so that a stable sort leaves them in their order.
@@ -21,14 +51,70 @@ impl Key {
             _ => matches!(self, Self::Name(_)).cmp(&matches!(other, Self::Name(_))),
         }
     }
+}
 
-    /// Whether this is how R, pandas or a spreadsheet writes a missing number.
-    pub fn marks_missing(&self) -> bool {
-        const MARKERS: [&str; 8] = [
-            "na", "nan", "n/a", "<na>", "null", "#n/a", "#ref!", "#value!",
-        ];
-        matches!(self, Self::Name(name) if MARKERS.iter().any(|m| m.eq_ignore_ascii_case(name)))
+/// Whether this is how R, pandas, a database or a spreadsheet writes a missing value.
+pub(crate) fn is_missing(id: &str) -> bool {
+    matches!(
+        id,
+        "NA" | "NaN"
+            | "nan"
+            | "NAN"
+            | "N/A"
+            | "n/a"
+            | "<NA>"
+            | "NULL"
+            | "\\N"
+            | "#N/A"
+            | "#REF!"
+            | "#VALUE!"
+            | "#NAME?"
+            | "#DIV/0!"
+            | "#NUM!"
+            | "#NULL!"
+    )
+}
+
+/// Whether this stands for a missing value where no name is expected, as among numbers.
+pub(crate) fn may_be_missing(id: &str) -> bool {
+    is_missing(id)
+        || ["", "na", "nan", "n/a", "null"]
+            .iter()
+            .any(|m| m.eq_ignore_ascii_case(id))
+}
+
+/// A whole number without what a program adds when it holds one as a float: `3` for `3.0`.
+fn stem(id: &str) -> &str {
+    let whole = match id.split_once(['.', ',']) {
+        Some((whole, zeros)) if zeros.bytes().all(|byte| byte == b'0') => whole,
+        _ => id,
+    };
+    let digits = whole.strip_prefix(['-', '+']).unwrap_or(whole);
+    match digits {
+        "0" => digits,
+        _ if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) => whole,
+        _ => id,
     }
+}
+
+/// Whether two spellings of one number may be meant as two ids.
+///
+/// A program writes a column in one way, so `7` and `007` in one column are unclear. `1.1` and
+/// `1.10` are unclear anywhere.
+pub(crate) fn may_differ(a: &str, b: &str, in_one_column: bool) -> bool {
+    let is_padded = |long: &str, short: &str| {
+        short.contains('.')
+            && long
+                .strip_prefix(short)
+                .is_some_and(|rest| rest.bytes().all(|b| b == b'0'))
+    };
+    stem(a) != stem(b) && (in_one_column || is_padded(a, b) || is_padded(b, a))
+}
+
+/// An id without the apostrophe that keeps a spreadsheet from taking it for a formula, if it has one.
+pub(crate) fn unescaped(id: &str) -> Option<&str> {
+    id.strip_prefix('\'')
+        .filter(|rest| rest.starts_with(['=', '+', '-', '@']))
 }
 
 /// The exact value `sign × 0.digits × 10^exponent`. The digits neither start nor end with 0.
@@ -45,12 +131,16 @@ impl Decimal {
             Some(rest) => (-1, rest),
             None => (1, text.strip_prefix('+').unwrap_or(text)),
         };
+        if !text.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',') {
+            return None;
+        }
+        let is_scientific = text.contains(['e', 'E']);
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let exponent = i64::from(exponent.parse::<i32>().ok()?);
-        // `3,0` is 3 with a decimal comma. `3,1` may be a cell of a grid, and `3,000` is unclear.
+        // `3,0` and `1,5e+07` have a decimal comma. `3,1` may be a cell of a grid, and `3,000` is unclear.
         let round = mantissa
             .split_once(',')
-            .filter(|(_, zeros)| ["0", "00"].contains(zeros));
+            .filter(|(_, zeros)| is_scientific || ["0", "00"].contains(zeros));
         let (whole, fraction) = round.or(mantissa.split_once('.')).unwrap_or((mantissa, ""));
         let all = [whole, fraction].concat();
         if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -1,11 +1,11 @@
-//! One array of a NumPy archive, as `f64`.
+//! One NumPy array, as `f64`.
 
 use std::io::{self, BufReader, Read};
 
 use ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, half::f16};
 
-use crate::{error::Cause, source::Archive};
+use crate::{arrays::Array, error::Cause};
 
 /// The most entries that an array in an archive, or a table of features, may have: 4 GB of `f64`.
 pub const MAX_ARRAY_ENTRIES: usize = 500_000_000;
@@ -13,29 +13,14 @@ pub const MAX_ARRAY_ENTRIES: usize = 500_000_000;
 /// NumPy itself refuses a longer header.
 const MAX_HEADER_BYTES: usize = 10_000;
 
-/// An array's numbers.
-pub(crate) struct Array {
-    pub values: ArrayD<f64>,
-    /// Whether they were stored with 16 bits.
-    pub half_precision: bool,
-}
-
-/// The keys of an archive's arrays.
-pub(crate) fn keys(archive: &Archive) -> Vec<String> {
-    let names = archive.file_names().flatten();
-    names
-        .filter_map(|name| name.strip_suffix(".npy").map(String::from))
-        .collect()
-}
-
 /// The shape of an array, without reading its numbers.
-pub(crate) fn shape(archive: &mut Archive, key: &str) -> Result<Vec<usize>, Cause> {
-    open(archive, key).map(|(_, shape)| shape)
+pub(crate) fn shape(entry: impl Read, key: &str) -> Result<Vec<usize>, Cause> {
+    open(entry, key).map(|(_, shape)| shape)
 }
 
 /// Reads an array, and checks it against the archive's checksum.
-pub(crate) fn read(archive: &mut Archive, key: &str) -> Result<Array, Cause> {
-    let (file, shape) = open(archive, key)?;
+pub(crate) fn read<'a>(entry: impl Read, key: &str) -> Result<Array<'a>, Cause> {
+    let (file, shape) = open(entry, key)?;
     if file.uses_pickled_array() {
         return Err(Cause::Pickled { key: key.into() });
     }
@@ -85,7 +70,7 @@ pub(crate) fn read(archive: &mut Archive, key: &str) -> Result<Array, Cause> {
     let values = ArrayD::from_shape_vec(layout, values);
     let values = values.map_err(|error| damaged(key, io::Error::other(error)))?;
     Ok(Array {
-        values,
+        values: values.into(),
         half_precision: kind == Some((TypeChar::Float, 2)),
     })
 }
@@ -102,9 +87,7 @@ fn convert<T: Deserialize>(
 }
 
 /// Reads an array's header, and refuses one that is past the limits.
-fn open(archive: &mut Archive, key: &str) -> Result<(NpyFile<impl Read>, Vec<usize>), Cause> {
-    let entry = archive.by_name(&format!("{key}.npy"));
-    let mut entry = entry.map_err(|error| damaged(key, error.into()))?;
+fn open(mut entry: impl Read, key: &str) -> Result<(NpyFile<impl Read>, Vec<usize>), Cause> {
     let mut start = vec![];
     let read = entry
         .by_ref()

@@ -6,7 +6,7 @@ const UNCLEAR: &str = "could hold a decimal mark or a thousands separator: \
 const MIXED: &str = "does not have the decimal mark of the numbers above it";
 
 /// How a table writes its numbers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Notation {
     /// The decimal mark, if the first rows show it beyond doubt.
     mark: Option<char>,
@@ -103,6 +103,9 @@ impl<'a> Written<'a> {
 
 /// An unsigned number whose whole part may be in groups of three.
 fn decimal(text: &str, mark: char) -> Option<f64> {
+    if text == "∞" {
+        return Some(f64::INFINITY);
+    }
     let separates =
         |c: char| c != mark && (matches!(c, '.' | ',' | '\'' | '’') || c.is_whitespace());
     let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
@@ -166,4 +169,46 @@ pub(crate) fn flag(cell: &[u8]) -> Result<bool, &'static str> {
     } else {
         Err("is neither true nor false")
     }
+}
+
+/// A date, or a date and time, in ISO 8601, as seconds from a fixed day.
+pub(crate) fn instant(cell: &[u8]) -> Result<f64, &'static str> {
+    let seconds = str::from_utf8(cell).ok().and_then(seconds);
+    seconds.ok_or("is neither a number nor a time such as 2024-01-31 09:30:00; to do without it, give `column` ignore=HEADING")
+}
+
+fn seconds(text: &str) -> Option<f64> {
+    let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, "0:0"));
+    let mut parts = date
+        .split('-')
+        .map(|part| part.parse::<u16>().ok().map(i64::from));
+    let (year @ 1000.., month @ 1..=12, day @ 1..=31, None) =
+        (parts.next()??, parts.next()??, parts.next()??, parts.next())
+    else {
+        return None;
+    };
+    // A year that starts in March has its leap day last.
+    let (year, month) = if month > 2 {
+        (year, month - 3)
+    } else {
+        (year - 1, month + 9)
+    };
+    let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day;
+    let clock = |text: &str| -> Option<f64> {
+        let parts = text.trim().split(':').zip([3600.0, 60.0, 1.0]);
+        parts
+            .map(|(part, unit)| Some(unit * part.parse::<f64>().ok()?))
+            .sum()
+    };
+    let time = time.trim_end_matches('Z').trim_end_matches("UTC");
+    let (local, zone) = time.split_once(['+', '-']).unwrap_or((time, "0"));
+    let zone = match zone.parse::<u16>() {
+        Ok(digits) if zone.len() == 4 => {
+            f64::from(digits / 100) * 3600.0 + f64::from(digits % 100) * 60.0
+        }
+        _ => clock(zone)?,
+    };
+    let east = if time.contains('-') { -zone } else { zone };
+    const DAYS_TO_1970: i64 = 719_469;
+    Some((days - DAYS_TO_1970) as f64 * 86_400.0 + clock(local)? - east)
 }

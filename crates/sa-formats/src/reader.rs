@@ -1,5 +1,7 @@
 //! The settings that apply to every table.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::ColumnChoice;
@@ -23,4 +25,14 @@ pub struct Noted<T> {
     pub value: T,
     /// Sentences that begin with the input's name, such as that a column was ignored.
     pub notes: Vec<String>,
+}
+
+impl<T> Noted<T> {
+    pub(crate) fn about(name: &Path, value: T, notes: Vec<String>) -> Self {
+        let notes = notes
+            .iter()
+            .map(|note| format!("{}: {note}", name.display()))
+            .collect();
+        Self { value, notes }
+    }
 }

@@ -73,11 +73,14 @@ fn keys_or_options_tell_the_layout_of_a_square_model() {
     let (p, r) = (floats("2, 2, 2", &SQUARE), rewards());
     assert_values(npz(&[("P", &p), ("R", &r)]), [1.0, 2.0]);
     assert_values(npz(&[("Q", &p), ("R", &r)]), [0.0, 2.0]);
-    assert_refused(npz(&[("T", &p), ("R", &r)]), &["m.npz", "--layout"]);
-    assert_refused(npz(&[("P", &p), ("Q", &p), ("R", &r)]), &["--transitions"]);
+    assert_refused(npz(&[("T", &p), ("R", &r)]), &["m.npz", "give `layout`"]);
+    assert_refused(
+        npz(&[("P", &p), ("Q", &p), ("R", &r)]),
+        &["give `transitions`"],
+    );
 
     let own = [("moves", &p[..]), ("pay", &r)];
-    assert_refused(npz(&own), &["--transitions", "`moves`, `pay`"]);
+    assert_refused(npz(&own), &["give `transitions`", "`moves`, `pay`"]);
     let options = Options {
         layout: Some(Layout::Pymdptoolbox),
         transitions: Some("moves".into()),
@@ -228,7 +231,7 @@ fn faults_in_json_are_located() {
     for (entry, part) in [
         ("[0.5, 0, 0, false]", "state 0, action 3 sum to 0.5"),
         ("[1, 0, NaN, false]", "NaN"),
-        ("[1, 0, -Infinity, false]", "Infinity"),
+        ("[1, 0, -Infinity, false]", "no available action"),
         ("[1, 0, null, false]", "P[0][3][0][2]"),
         ("[1, [0], 0, false]", "P[0][3][0][1]"),
         ("[1, 0, 0, 2]", "true nor false"),
@@ -240,4 +243,55 @@ fn faults_in_json_are_located() {
         );
     }
     assert_refused(json("{}"), &["no transition"]);
+}
+
+#[test]
+fn quantecons_pairs_beside_a_horizon_and_a_rate() {
+    // Puterman's example 3.1.1. At 0.95, V(1) = −1/0.05 and V(0) = (5 + 0.475·V(1))/0.525.
+    let model = npz(&[
+        ("Q", &floats("3, 2", &[0.5, 0.5, 0.0, 1.0, 0.0, 1.0])),
+        ("R", &floats("3,", &[5.0, 10.0, -1.0])),
+        ("s_indices", &floats("3,", &[0.0, 0.0, 1.0])),
+        ("a_indices", &floats("3,", &[0.0, 1.0, 0.0])),
+        ("T", &floats("", &[10.0])),
+        ("r", &floats("", &[0.05])),
+    ]);
+    assert_close(
+        &values(&model.unwrap().mdp, 0.95),
+        &[-60.0 / 7.0, -20.0],
+        1e-9,
+    );
+}
+
+#[test]
+fn an_array_of_endings_is_not_passed_over() {
+    let p = floats("2, 2, 2", &SQUARE);
+    let marking = |marks: &[f64]| {
+        npz(&[
+            ("Q", &p),
+            ("R", &rewards()),
+            ("dones", &floats("2,", marks)),
+        ])
+    };
+    assert_refused(marking(&[0.0, 1.0]), &["`dones`", "endings"]);
+    assert_values(marking(&[1.0, 0.0]), [0.0, 2.0]);
+}
+
+#[test]
+fn arrays_in_memory_are_read_as_an_archive_is() {
+    let p = ndarray::ArrayD::from_shape_vec(vec![2, 2, 2], SQUARE.into()).unwrap();
+    let r = ndarray::arr1(&[0.0, 1.0]).into_dyn();
+    let beta = ndarray::arr0(0.5).into_dyn();
+    let arrays = [("P", &p), ("R", &r), ("beta", &beta), ("seen", &r)]
+        .map(|(key, a)| (key.into(), a.view()));
+    let input = read::Input::Arrays {
+        name: "arrays",
+        arrays: &arrays,
+    };
+    let found = read::Reader::default()
+        .model(input, &Options::default())
+        .unwrap();
+    assert_eq!(found.value.discount, Some(0.5));
+    assert_eq!(found.notes, ["arrays: arrays that are ignored: `seen`"]);
+    assert_values(Ok(found.value), [1.0, 2.0]);
 }

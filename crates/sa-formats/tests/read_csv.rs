@@ -123,7 +123,8 @@ fn faults_name_the_file_the_line_and_the_cause() {
         ),
         ("0,0,0,1.5,0\n0,0,1,-0.5,0", ["line 3", "negative"]),
         ("0,0,0,NaN,0", ["line 2", "`NaN`"]),
-        ("0,0,0,1,-inf", ["line 2", "not a finite number"]),
+        ("0,0,0,1,-inf", ["line 2", "no available action"]),
+        ("0,0,0,1,inf", ["line 2", "must be finite"]),
         ("0,0,0,1,1e101", ["line 2", "1e100"]),
         ("0,0,0,one,0", ["line 2", "`probability` is `one`"]),
         ("0,0,0,1", ["line 2", "`reward` is missing"]),
@@ -159,7 +160,10 @@ fn faults_name_the_file_the_line_and_the_cause() {
         layout: Some(Layout::QuantEcon),
         ..Options::default()
     };
-    assert_refused(file(format!("{HEADER}{ROWS}"), &options), &["--layout"]);
+    assert_refused(
+        file(format!("{HEADER}{ROWS}"), &options),
+        &["give `layout`"],
+    );
 }
 
 #[test]
@@ -173,7 +177,7 @@ fn ids_are_ordered_by_value_and_keep_their_spelling() {
         "9007199254740992",
         "9007199254740993",
         "z",
-        "NA",
+        "M",
         "a",
     ];
     let text: String = [7, 6, 8, 0, 4, 9, 2, 1, 5, 3]
@@ -221,7 +225,7 @@ fn the_end_costs_and_stacked_models() {
             },
         )
     };
-    assert_refused(table(&stacked), &["3 models", "--outcome"]);
+    assert_refused(table(&stacked), &["3 models", "give `outcome`"]);
     assert_close(&values(&choose("1.0").unwrap(), 0.9), &[20.0], 1e-10);
     assert_refused(choose("2"), &["line 4", "sum to 0.5"]);
     assert_refused(choose("5"), &["`5`", "`0`, `1`, `2`"]);
@@ -231,12 +235,12 @@ fn the_end_costs_and_stacked_models() {
 fn a_ring_of_many_chunks_keeps_its_rows_and_lines() {
     const STATES: usize = 100_000;
     let expected = Mdp::from_transitions((0..STATES).map(|s| row(s, (s + 1) % STATES, 1.0, 1.0)));
-    // The note looks like rows, so a chunk that starts inside it is misread if it is trusted.
+    // A chunk that starts inside the note is misread if it is trusted.
     for (note, ending, lines) in [
         ("", "\n", 1),
         ("", "\r\n", 1),
         ("", "\r", 1),
-        ("\"\n0,0,0,1,1,x\n0,0,0,1,1,\"", "\n", 3),
+        ("\"\nsee a, b\nand c,\"", "\n", 3),
     ] {
         let ring = (0..STATES).map(|s| format!("{s},0,{},1,1,{note}{ending}", (s + 1) % STATES));
         let text = format!("s,a,next,p,r,note{ending}{}", ring.collect::<String>());

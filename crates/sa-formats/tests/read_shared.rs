@@ -82,7 +82,7 @@ fn stacked_models_need_a_choice() {
     let path = shared("data/craam2_small_oneaction.csv");
     assert_refused(
         read::model(&path, &read::Options::default()),
-        &["--outcome"],
+        &["give `outcome`"],
     );
     for (outcome, expected) in [("0", [2.0, 0.0]), ("1", [0.0, 2.0])] {
         let options = read::Options {

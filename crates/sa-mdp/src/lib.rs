@@ -20,7 +20,7 @@ pub mod build {
     pub use crate::mdp::{
         Names,
         arrays::{DensePair, from_dense_pairs},
-        build::{END, Fault, Rows, SUM_TOLERANCE, check_size},
+        build::{END, RowError, SUM_TOLERANCE, TransitionColumns, check_size},
         error::rounded,
     };
 }

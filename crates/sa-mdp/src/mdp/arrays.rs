@@ -6,7 +6,7 @@ use ndarray::{ArrayView, ArrayView1, ArrayView3, ArrayViewD, Axis, Dimension, s}
 
 use super::{
     Mdp, MdpError, Objective, Transition,
-    build::{Rows, check_size},
+    build::{TransitionColumns, check_size},
 };
 
 /// The order of the axes in an array of transition probabilities.
@@ -69,6 +69,10 @@ impl Mdp {
     /// An action is unavailable where its probabilities are all 0, or its reward is `−∞` (its cost
     /// `+∞`). A state whose rows are all 0 is the end; one whose rewards are all `−∞` is an error.
     ///
+    /// # Errors
+    /// If the shapes do not fit each other, or the numbers are not those of an MDP.
+    ///
+    /// # Examples
     /// ```
     /// use ndarray::array;
     /// use sa_mdp::{Layout, Mdp, Objective};
@@ -165,16 +169,22 @@ impl DensePair<'_> {
     }
 }
 
-/// Builds a model from its available pairs. Every pair's state must be below `states`.
+/// Builds a model from its available pairs.
+///
+/// # Errors
+/// As for [`Mdp::from_arrays`].
+///
+/// # Panics
+/// If a pair's state is not below `states`.
 pub fn from_dense_pairs<'a>(
     states: usize,
     pairs: impl Iterator<Item = DensePair<'a>>,
     objective: Objective,
 ) -> Result<Mdp, MdpError> {
     let marker = f64::NEG_INFINITY * objective.sign();
-    let mut rows = Rows {
+    let mut rows = TransitionColumns {
         state_count: states,
-        ..Rows::default()
+        ..TransitionColumns::default()
     };
     // By state, once it has a pair: whether all so far are ruled out.
     let mut stuck = vec![None; states];

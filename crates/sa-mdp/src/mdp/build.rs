@@ -1,5 +1,7 @@
 //! Checking a list of transitions and packing it into an [`Mdp`].
 
+use std::collections::HashSet;
+
 use rayon::slice::ParallelSliceMut;
 
 use super::{Mdp, MdpError, Names, Objective};
@@ -17,7 +19,7 @@ pub const SUM_TOLERANCE: f64 = 1e-5;
 /// With fewer rows, waking the threads costs more than it saves.
 const PARALLEL_ROWS: usize = 100_000;
 
-/// What [`Rows::next`] holds when the episode ends.
+/// What [`TransitionColumns::next`] holds when the episode ends.
 pub const END: u32 = u32::MAX;
 
 /// One row of a transition table.
@@ -41,6 +43,10 @@ impl Mdp {
     /// A pair's outcomes keep their order, and those of probability 0 are dropped. Its
     /// probabilities must sum to 1 within 10⁻⁵, and are divided by their sum.
     ///
+    /// # Errors
+    /// If a number is out of range, a pair's probabilities do not sum to 1, or the model is empty or too large.
+    ///
+    /// # Examples
     /// ```
     /// use sa_mdp::{Mdp, Transition};
     ///
@@ -52,7 +58,7 @@ impl Mdp {
     pub fn from_transitions(rows: impl IntoIterator<Item = Transition>) -> Result<Self, MdpError> {
         let transitions = rows.into_iter();
         check_size("transitions", transitions.size_hint().0)?;
-        let mut rows = Rows::with_capacity(transitions.size_hint().0);
+        let mut rows = TransitionColumns::with_capacity(transitions.size_hint().0);
         for transition in transitions {
             rows.push(transition)?;
         }
@@ -64,7 +70,10 @@ impl Mdp {
         let end = self.end() as u32;
         let acts: Vec<bool> = self.first_pair.windows(2).map(|w| w[0] < w[1]).collect();
         if !acts.contains(&false) {
-            return self.next.iter_mut().for_each(|next| *next = end.min(*next));
+            for next in &mut self.next {
+                *next = end.min(*next);
+            }
+            return;
         }
         for next in &mut self.next {
             if acts.get(*next as usize) != Some(&true) {
@@ -75,6 +84,9 @@ impl Mdp {
 }
 
 /// Refuses a count above [`MAX_SIZE`].
+///
+/// # Errors
+/// [`MdpError::TooLarge`], which names `what` was counted.
 #[inline]
 pub fn check_size(what: &'static str, count: usize) -> Result<(), MdpError> {
     if count > MAX_SIZE {
@@ -84,9 +96,10 @@ pub fn check_size(what: &'static str, count: usize) -> Result<(), MdpError> {
     }
 }
 
-/// An error, with the position among the [`Rows`] of the one that shows it.
-#[derive(Debug)]
-pub struct Fault {
+/// An error, with the position among the [`TransitionColumns`] of the one that shows it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{error}")]
+pub struct RowError {
     /// The row, unless the fault is that of the whole table.
     pub row: Option<usize>,
     /// What is wrong.
@@ -95,7 +108,7 @@ pub struct Fault {
 
 /// Unchecked transitions, by column. If they are in order, the model takes the columns over.
 #[derive(Clone, Debug, Default)]
-pub struct Rows {
+pub struct TransitionColumns {
     /// The state of each row.
     pub state: Vec<u32>,
     /// Its action.
@@ -114,7 +127,7 @@ pub struct Rows {
     pub action_names: Names,
 }
 
-impl Rows {
+impl TransitionColumns {
     /// No rows, with room for so many.
     pub fn with_capacity(rows: usize) -> Self {
         Self {
@@ -127,7 +140,20 @@ impl Rows {
         }
     }
 
-    /// Adds a row, unless it would take the model past the limits.
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.state.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.state.is_empty()
+    }
+
+    /// Adds a row.
+    ///
+    /// # Errors
+    /// If it would take the model past the limits.
     #[inline]
     pub fn push(&mut self, row: Transition) -> Result<(), MdpError> {
         let states = row.state.max(row.next.unwrap_or(0)).saturating_add(1);
@@ -144,24 +170,96 @@ impl Rows {
     }
 
     /// Checks the rows and packs them into a model of rewards.
-    pub fn build(mut self) -> Result<Mdp, Fault> {
-        let (usual, sorted) = match self.state.len() {
+    ///
+    /// # Errors
+    /// As for [`Mdp::from_transitions`].
+    ///
+    /// # Panics
+    /// If the columns differ in length, or a state is not below `state_count`.
+    pub fn build(self) -> Result<Mdp, RowError> {
+        self.pack(None)
+    }
+
+    /// As [`build`](Self::build), but a reward of `−∞`, or a cost of `+∞`, makes its action unavailable.
+    ///
+    /// # Errors
+    /// As for `build`, and if that leaves a state with none of its actions.
+    ///
+    /// # Panics
+    /// As for `build`.
+    pub fn build_available(self, objective: Objective) -> Result<Mdp, RowError> {
+        let marker = f64::NEG_INFINITY * objective.sign();
+        Ok(self.pack(Some(marker))?.with_objective(objective))
+    }
+
+    /// Gives the probability 0 to every row of a pair that can meet the reward `marker`.
+    fn rule_out(&mut self, marker: f64) -> Result<(), RowError> {
+        let marked: Vec<usize> = (0..self.len())
+            .filter(|&row| self.reward[row] == marker)
+            .collect();
+        let possible = marked
+            .iter()
+            .copied()
+            .filter(|&row| self.probability[row] > 0.0);
+        let possible: Vec<usize> = possible.collect();
+        let pairs: HashSet<u64> = possible.iter().map(|&row| self.key(row)).collect();
+        for &row in &marked {
+            self.reward[row] = 0.0;
+        }
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        let mut can_act = vec![false; self.state_count];
+        for row in 0..self.len() {
+            if pairs.contains(&self.key(row)) {
+                self.probability[row] = 0.0;
+            }
+            can_act[self.state[row] as usize] |= self.probability[row] != 0.0;
+        }
+        match possible
+            .into_iter()
+            .find(|&row| !can_act[self.state[row] as usize])
+        {
+            Some(row) => {
+                let (state, _) = self.names(row);
+                Err(RowError {
+                    row: Some(row),
+                    error: MdpError::NoAction { state, marker },
+                })
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn pack(mut self, marker: Option<f64>) -> Result<Mdp, RowError> {
+        let lengths = [
+            self.action.len(),
+            self.next.len(),
+            self.probability.len(),
+            self.reward.len(),
+        ];
+        assert_eq!(lengths, [self.len(); 4], "the columns differ in length");
+        let (usual, sorted) = match self.len() {
             ..PARALLEL_ROWS => (self.has_usual_numbers(), self.is_sorted()),
             _ => rayon::join(|| self.has_usual_numbers(), || self.is_sorted()),
         };
         if !usual {
+            if let Some(marker) = marker {
+                self.rule_out(marker)?;
+            }
             self.check_numbers()?;
         }
         let origin = (!(usual && sorted)).then(|| self.arrange(sorted));
         let count = self.state.len();
         if count == 0 {
-            return Err(Fault {
+            return Err(RowError {
                 row: None,
                 error: MdpError::Empty,
             });
         }
         let mut first_pair = vec![0; self.state_count + 1];
-        let (mut first_outcome, mut action) = (vec![0], vec![]);
+        let mut first_outcome = vec![0];
+        let mut action = vec![];
         let mut start = 0;
         while start < count {
             let stop = (start + 1..count).find(|&row| self.key(row) != self.key(start));
@@ -170,15 +268,15 @@ impl Rows {
             if (sum - 1.0).abs() > SUM_TOLERANCE {
                 let (state, action) = self.names(start);
                 let row = origin.map_or(start, |origin| origin[start] as usize);
-                return Err(Fault {
+                return Err(RowError {
                     row: Some(row),
                     error: MdpError::BadSum { state, action, sum },
                 });
             }
             if sum != 1.0 {
-                self.probability[start..stop]
-                    .iter_mut()
-                    .for_each(|p| *p /= sum);
+                for probability in &mut self.probability[start..stop] {
+                    *probability /= sum;
+                }
             }
             first_pair[self.state[start] as usize + 1] += 1;
             action.push(self.action[start]);
@@ -233,7 +331,7 @@ impl Rows {
         })
     }
 
-    fn check_numbers(&self) -> Result<(), Fault> {
+    fn check_numbers(&self) -> Result<(), RowError> {
         for (row, (&probability, &reward)) in self.probability.iter().zip(&self.reward).enumerate()
         {
             let error = if !is_probability(probability) {
@@ -253,7 +351,7 @@ impl Rows {
             } else {
                 continue;
             };
-            return Err(Fault {
+            return Err(RowError {
                 row: Some(row),
                 error,
             });

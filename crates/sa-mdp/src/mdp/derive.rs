@@ -34,6 +34,9 @@ impl Mdp {
     /// The chain that a policy follows: a model with one action, `policy`, in each state.
     ///
     /// `policy` gives each pair's probability within its state.
+    ///
+    /// # Errors
+    /// If `policy` has the wrong length, or is not a distribution in some state.
     pub fn under_policy(&self, policy: &[f64]) -> Result<Self, MdpError> {
         if policy.len() != self.pair_count() {
             return Err(MdpError::PolicyLength {

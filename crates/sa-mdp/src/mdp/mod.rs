@@ -46,9 +46,20 @@ pub struct Outcome {
 
 /// The names of states or actions. Without names, an index is its own name.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Names(pub Option<Vec<String>>);
+pub struct Names(pub(crate) Option<Vec<String>>);
+
+impl From<Vec<String>> for Names {
+    fn from(names: Vec<String>) -> Self {
+        Self(Some(names))
+    }
+}
 
 impl Names {
+    /// The names by index, unless each index is its own name.
+    pub fn given(&self) -> Option<&[String]> {
+        self.0.as_deref()
+    }
+
     /// The name at an index.
     pub fn get(&self, index: usize) -> Cow<'_, str> {
         match self.0.as_ref().and_then(|names| names.get(index)) {

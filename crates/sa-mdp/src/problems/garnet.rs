@@ -4,7 +4,7 @@ use rand::{RngCore, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{ProblemError, require, require_room, step};
-use crate::mdp::{Mdp, build::Rows};
+use crate::mdp::{Mdp, build::TransitionColumns};
 
 /// A random MDP. Each pair has `branching` distinct successors, chosen uniformly, with
 /// probabilities uniform on the simplex, and one reward, uniform on `[0, 1)`.
@@ -32,7 +32,7 @@ pub fn garnet(
     let mut deck: Vec<u32> = (0..states as u32).collect();
     let mut cuts = vec![0.0; branching + 1];
     cuts[branching] = 1.0;
-    let mut rows = Rows::with_capacity(states * actions * branching);
+    let mut rows = TransitionColumns::with_capacity(states * actions * branching);
     for (state, action) in ndarray::indices((states, actions)) {
         // A partial shuffle deals a uniform subset, whatever order the deck was left in.
         for dealt in 0..branching {

@@ -2,14 +2,15 @@
 
 use std::{
     collections::BTreeMap,
+    ops::ControlFlow,
     sync::{Mutex, MutexGuard, PoisonError},
+    thread,
 };
 
-use rayon::prelude::*;
-
+use super::Text;
 use crate::{
     error::{Cause, Failure},
-    text::Text,
+    table::Flow,
 };
 
 /// A row that is longer than this, and still inside quotes, is taken never to close them.
@@ -18,40 +19,45 @@ const MAX_OPEN_BYTES: usize = 1 << 20;
 /// Parses a table's chunks, `start` and then those of `text`, in parallel, and merges the results in order.
 ///
 /// `parse` overwrites a `T` with the rows of one chunk, whose lines it counts from 0. `merge` is
-/// also given the line on which that chunk starts.
+/// also given the line on which that chunk starts, and may break off.
 ///
 /// A chunk ends at a line break, which may be inside quotes. Its last row is then left over, and
 /// the next chunk is parsed again with that row in front.
 pub(crate) fn for_each<T: Default + Send>(
-    start: &[u8],
+    start: Vec<u8>,
     first_line: usize,
-    text: Text,
+    text: Text<'_>,
     parse: impl Fn(&[u8], &mut T) -> Found + Sync,
-    mut merge: impl FnMut(&T, usize) -> Result<(), Failure> + Send,
+    mut merge: impl FnMut(&mut T, usize) -> Flow + Send,
 ) -> Result<(), Failure> {
-    let parse = |piece: &mut Piece<T>| parse(&piece.text, &mut piece.parsed);
-    let (mut open, mut line) = (vec![], first_line);
-    let mut merge = |piece: &mut Piece<T>, mut found: Found| {
+    let parse = |chunk: &mut Chunk<T>| parse(&chunk.text, &mut chunk.parsed);
+    let mut open = vec![];
+    let mut line = first_line;
+    let mut merge = |chunk: &mut Chunk<T>, mut found: Found| {
         if !open.is_empty() {
-            piece.text.splice(..0, open.drain(..));
-            found = parse(piece);
+            chunk.text.splice(..0, open.drain(..));
+            found = parse(chunk);
         }
         let extent = found.map_err(|failure| failure.moved_down(line))?;
-        merge(&piece.parsed, line)?;
+        if merge(&mut chunk.parsed, line)?.is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
         line += extent.lines;
-        open.extend_from_slice(&piece.text[piece.text.len() - extent.open_bytes..]);
+        open.extend_from_slice(&chunk.text[chunk.text.len() - extent.open_bytes..]);
         if open.len() > MAX_OPEN_BYTES {
             Err(Failure::on_line(line, Cause::UnclosedQuote))
         } else {
-            Ok(())
+            Ok(ControlFlow::Continue(()))
         }
     };
-    let mut first = Piece {
-        text: start.to_vec(),
-        ..Piece::default()
+    let mut first = Chunk {
+        text: start,
+        ..Chunk::default()
     };
     let found = parse(&mut first);
-    merge(&mut first, found)?;
+    if merge(&mut first, found)?.is_break() {
+        return Ok(());
+    }
 
     // Each thread reads, parses and mostly merges its own chunk, which so stays in its cache.
     let more = !text.is_finished();
@@ -61,42 +67,47 @@ pub(crate) fn for_each<T: Default + Send>(
         next: 0,
         early: BTreeMap::new(),
         spare: vec![],
-        failure: None,
+        stop: None,
     });
-    let work = |_| {
-        let mut piece = Piece::default();
+    let work = || {
+        let mut chunk = Chunk::default();
         loop {
             let (read, index) = {
                 let (text, count) = &mut *lock(&reader);
                 (
-                    text.read_chunk(&mut piece.text),
+                    text.read_chunk(&mut chunk.text),
                     std::mem::replace(count, *count + 1),
                 )
             };
             let parsed = match read {
                 Ok(false) => return,
                 Ok(true) => {
-                    let found = parse(&mut piece);
-                    Ok((piece, found))
+                    let found = parse(&mut chunk);
+                    Ok((chunk, found))
                 }
                 Err(cause) => Err(cause),
             };
             let Some(spare) = lock(&merger).hand_in(index, parsed) else {
                 return;
             };
-            piece = spare;
+            chunk = spare;
         }
     };
     if more {
-        (0..rayon::current_num_threads())
-            .into_par_iter()
-            .for_each(work);
+        // Threads of their own: in rayon's, a `merge` that used rayon could steal `work` and wait for itself.
+        thread::scope(|scope| {
+            for _ in 1..rayon::current_num_threads() {
+                // If a thread is refused, the others do its share.
+                let _ = thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
     }
-    let failure = lock(&merger).failure.take();
+    let stop = lock(&merger).stop.take();
     drop(merger);
-    match failure {
+    match stop {
         None if !open.is_empty() => Err(Failure::on_line(line, Cause::UnclosedQuote)),
-        failure => failure.map_or(Ok(()), Err),
+        stop => stop.unwrap_or(Ok(())),
     }
 }
 
@@ -106,9 +117,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
         if let Ok(guard) = mutex.try_lock() {
             return guard;
         }
-        std::thread::yield_now();
+        thread::yield_now();
     }
-    // Rayon passes the panic that poisoned it on to the caller.
+    // The scope passes the panic that poisoned it on to the caller.
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -116,42 +127,45 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Merger<T, M> {
     merge: M,
     next: usize,
-    early: BTreeMap<usize, Result<(Piece<T>, Found), Cause>>,
-    spare: Vec<Piece<T>>,
-    failure: Option<Failure>,
+    early: BTreeMap<usize, Result<(Chunk<T>, Found), Cause>>,
+    spare: Vec<Chunk<T>>,
+    /// Why no more is merged, if so.
+    stop: Option<Result<(), Failure>>,
 }
 
-impl<T: Default, M: FnMut(&mut Piece<T>, Found) -> Result<(), Failure>> Merger<T, M> {
-    /// Returns a piece to fill next, unless the reading has failed. A thread that gets far ahead of a stalled
+impl<T: Default, M: FnMut(&mut Chunk<T>, Found) -> Flow> Merger<T, M> {
+    /// Returns a chunk to fill next, unless the reading has stopped. A thread that gets far ahead of a stalled
     /// one also stops, which bounds the memory.
     fn hand_in(
         &mut self,
         index: usize,
-        piece: Result<(Piece<T>, Found), Cause>,
-    ) -> Option<Piece<T>> {
-        let was_read = piece.is_ok();
-        self.early.insert(index, piece);
-        while self.failure.is_none()
-            && let Some(piece) = self.early.remove(&self.next)
+        chunk: Result<(Chunk<T>, Found), Cause>,
+    ) -> Option<Chunk<T>> {
+        let was_read = chunk.is_ok();
+        self.early.insert(index, chunk);
+        while self.stop.is_none()
+            && let Some(chunk) = self.early.remove(&self.next)
         {
             self.next += 1;
-            match piece {
-                Ok((mut piece, found)) => {
-                    self.failure = (self.merge)(&mut piece, found).err();
-                    self.spare.push(piece);
+            match chunk {
+                Ok((mut chunk, found)) => {
+                    self.stop = match (self.merge)(&mut chunk, found) {
+                        Ok(flow) => flow.break_value().map(Ok),
+                        Err(failure) => Some(Err(failure)),
+                    };
+                    self.spare.push(chunk);
                 }
-                Err(cause) => self.failure = Some(cause.into()),
+                Err(cause) => self.stop = Some(Err(cause.into())),
             }
         }
         let in_step = self.early.len() < 64 + 4 * rayon::current_num_threads();
-        (was_read && in_step && self.failure.is_none())
-            .then(|| self.spare.pop().unwrap_or_default())
+        (was_read && in_step && self.stop.is_none()).then(|| self.spare.pop().unwrap_or_default())
     }
 }
 
 /// A chunk and what it holds. Its buffers serve for many chunks in turn.
 #[derive(Default)]
-struct Piece<T> {
+struct Chunk<T> {
     text: Vec<u8>,
     parsed: T,
 }

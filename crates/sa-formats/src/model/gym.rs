@@ -5,30 +5,70 @@ use std::{borrow::Cow, fmt, marker::PhantomData};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::draft::Draft;
 use crate::{
-    Options,
-    draft::Draft,
     error::{Cause, Failure},
     number,
-    records::line_breaks,
+    table::csv::line_breaks,
 };
 use sa_mdp::{
-    Model,
+    Model, Objective,
     build::{END, check_size},
 };
 
 /// The values stay as text, which keeps large ids exact and tells where each one is.
 type Entry<'a> = [&'a RawValue; 4];
 
-pub(crate) fn model(text: &[u8], options: &Options) -> Result<Model, Failure> {
-    let table: Keyed<Keyed<Vec<Entry<'_>>>> =
-        serde_json::from_slice(text).map_err(|error| malformed(text, error))?;
-    let fail = |value: &RawValue, cause| {
-        let offset = value.get().as_ptr().addr() - text.as_ptr().addr();
-        Failure::on_line(1 + line_breaks(&text[..offset]), cause)
-    };
+pub(super) fn model(
+    text: &[u8],
+    objective: Objective,
+    exact_names: bool,
+) -> Result<Model, Failure> {
+    match serde_json::from_slice(text) {
+        Ok(table) => from_table(table, text, objective, exact_names),
+        Err(error) => match with_infinities_as_numbers(text) {
+            Some(text) => model(&text, objective, exact_names),
+            None => Err(malformed(text, error)),
+        },
+    }
+}
 
-    let mut draft = Draft::default();
+/// The text with Python's `Infinity`, if it has any, as a number of the same length that overflows.
+fn with_infinities_as_numbers(text: &[u8]) -> Option<Vec<u8>> {
+    let mut changed = text.to_vec();
+    let mut in_string = false;
+    let mut at = 0;
+    while at < text.len() {
+        match text[at] {
+            b'\\' => at += 1,
+            b'"' => in_string = !in_string,
+            b'I' if !in_string && text[at..].starts_with(b"Infinity") => {
+                changed[at..at + 8].copy_from_slice(b"1e999999");
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    (changed != text).then_some(changed)
+}
+
+fn from_table(
+    table: Keyed<Keyed<Vec<Entry<'_>>>>,
+    text: &[u8],
+    objective: Objective,
+    exact_names: bool,
+) -> Result<Model, Failure> {
+    let line = |value: &RawValue| {
+        let offset = value.get().as_ptr().addr() - text.as_ptr().addr();
+        1 + line_breaks(&text[..offset])
+    };
+    let fail = |value: &RawValue, cause| Failure::on_line(line(value), cause);
+
+    let mut draft = Draft {
+        objective,
+        exact_names,
+        ..Draft::default()
+    };
     for (state, _) in &table.0 {
         draft.declared.push(draft.states.code(state));
     }
@@ -75,8 +115,7 @@ pub(crate) fn model(text: &[u8], options: &Options) -> Result<Model, Failure> {
             }
         }
     }
-    let mdp = draft.finish(|row, cause| fail(origins[row], cause))?;
-    Ok(mdp.with_objective(options.objective).into())
+    Ok(draft.finish(|row| line(origins[row]))?.into())
 }
 
 /// The text of a string, or of any other value as it is written.
@@ -89,7 +128,7 @@ fn unquoted(value: &RawValue) -> Cow<'_, str> {
     string.map_or(Cow::Borrowed(text), Cow::Owned)
 }
 
-/// Python writes `NaN` and `Infinity`, which a JSON parser reports only as bad syntax.
+/// Python writes `NaN`, which a JSON parser reports only as bad syntax.
 fn malformed(text: &[u8], error: serde_json::Error) -> Failure {
     let (line, column) = (error.line(), error.column());
     let row = text
@@ -97,12 +136,16 @@ fn malformed(text: &[u8], error: serde_json::Error) -> Failure {
         .nth(line.saturating_sub(1))
         .unwrap_or_default();
     let rest = row.get(column.saturating_sub(1)..).unwrap_or_default();
-    match ["NaN", "Infinity"]
-        .into_iter()
-        .find(|word| rest.starts_with(word.as_bytes()))
-    {
-        Some(text) => Failure::on_line(line, Cause::JsonNotFinite { column, text }),
-        None => Cause::Json(error).into(),
+    if rest.starts_with(b"NaN") {
+        Failure::on_line(
+            line,
+            Cause::JsonNotFinite {
+                column,
+                text: "NaN",
+            },
+        )
+    } else {
+        Cause::Json(error).into()
     }
 }
 

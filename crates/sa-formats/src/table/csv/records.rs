@@ -1,9 +1,9 @@
 //! Splitting CSV text into records and fields, without copying it.
 //!
-//! The `csv` crate copies every byte through a state machine, which took half the time of reading a
-//! large table. Here the separators of 64 bytes are found at once, and a field is a slice.
+//! `csv-core` copies every byte through a state machine. Here the separators of 64 bytes are found at
+//! once, and a field is a slice. `docs/formats.md` has the measured gain.
 
-use std::{borrow::Cow, ops::Range};
+use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
@@ -11,13 +11,23 @@ use crate::error::{Cause, Failure};
 
 pub(crate) const BLOCK: usize = 64;
 
+/// How fields are set apart.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Syntax {
+    pub delimiter: u8,
+    /// Whether `\"` stands for a quotation mark inside quotes, as `""` always does.
+    pub backslash: bool,
+}
+
 /// A cursor over CSV text that ends with a line break. It holds one record at a time.
-pub(crate) struct Records<'a> {
+pub(super) struct Records<'a> {
     text: &'a [u8],
+    backslash: bool,
     separators: Separators<'a>,
     /// The current record, with its quotes and spaces.
     fields: Vec<&'a [u8]>,
-    /// The line on which it starts.
+    /// Where it starts, and on which line.
+    start: usize,
     line: usize,
     /// Where the next record starts, and on which line.
     position: usize,
@@ -26,10 +36,12 @@ pub(crate) struct Records<'a> {
 
 impl<'a> Records<'a> {
     /// A cursor before the first record of `text`, which starts on the given line.
-    pub fn new(text: &'a [u8], delimiter: u8, line: usize) -> Self {
-        let separators = Separators::new(text, delimiter, 0);
+    pub fn new(text: &'a [u8], syntax: Syntax, line: usize) -> Self {
+        let separators = Separators::new(text, syntax.delimiter, 0);
         Self {
             text,
+            backslash: syntax.backslash,
+            start: 0,
             separators,
             fields: vec![],
             line,
@@ -53,10 +65,11 @@ impl<'a> Records<'a> {
     #[inline]
     fn read(&mut self) -> Option<()> {
         self.fields.clear();
-        let (mut start, mut lines) = (self.position, 1);
+        let mut start = self.position;
+        let mut lines = 1;
         loop {
             if *self.text.get(start)? == b'"' {
-                let quoted = self.quoted(start)?;
+                let quoted = start..start + quoted_length(&self.text[start..], self.backslash)?;
                 lines += line_breaks(&self.text[quoted.clone()]);
                 self.separators.skip_to(quoted.end);
             }
@@ -70,19 +83,12 @@ impl<'a> Records<'a> {
                 b'\r' | b'\n' => {}
                 _ => continue,
             }
-            (self.position, self.line) = (start, self.next_line);
+            self.start = self.position;
+            self.position = start;
+            self.line = self.next_line;
             self.next_line += lines;
             return Some(());
         }
-    }
-
-    /// From an opening quotation mark to past its closing one.
-    fn quoted(&self, start: usize) -> Option<Range<usize>> {
-        let mut end = start;
-        while self.text.get(end) == Some(&b'"') {
-            end += 2 + self.text[end + 1..].iter().position(|&byte| byte == b'"')?;
-        }
-        Some(start..end)
     }
 
     /// A field without the quotes and space around it. Empty if the record has no such field.
@@ -91,13 +97,14 @@ impl<'a> Records<'a> {
         self.fields.get(index).map_or(&[], |field| content(field))
     }
 
-    /// A field as text, if it is UTF-8, with its doubled quotation marks made single.
+    /// A field as text, if it is UTF-8, with its escaped quotation marks made plain.
     #[inline]
     pub fn text(&self, index: usize) -> Option<Cow<'a, str>> {
         let text = str::from_utf8(self.field(index)).ok()?;
         let escaped = self.is_quoted(index) && text.contains('"');
         Some(if escaped {
-            text.replace("\"\"", "\"").into()
+            text.replace(if self.backslash { "\\\"" } else { "\"\"" }, "\"")
+                .into()
         } else {
             text.into()
         })
@@ -111,6 +118,25 @@ impl<'a> Records<'a> {
         self.fields
             .get(index)
             .is_some_and(|field| field.starts_with(b"\""))
+    }
+
+    /// Whether the record is on one line, and has quotation marks only in fields that they enclose.
+    pub fn is_well_quoted(&self) -> bool {
+        let is_enclosed = |field: &[u8]| {
+            field.starts_with(b"\"") && quoted_length(field, self.backslash) == Some(field.len())
+        };
+        let mut with_marks = self.fields.iter().filter(|field| field.contains(&b'"'));
+        self.line_count() == 1 && with_marks.all(|field| is_enclosed(field.trim_ascii()))
+    }
+
+    /// The current record as it is written.
+    pub fn whole(&self) -> &'a [u8] {
+        &self.text[self.start..self.position]
+    }
+
+    /// How many lines the current record takes.
+    pub fn line_count(&self) -> usize {
+        self.next_line - self.line
     }
 
     /// The line on which the current record starts.
@@ -130,6 +156,22 @@ impl<'a> Records<'a> {
     }
 }
 
+/// From the quotation mark that starts `text` to past the one that closes it.
+#[inline]
+fn quoted_length(text: &[u8], backslash: bool) -> Option<usize> {
+    let mut end = 0;
+    loop {
+        end += 1 + text[end + 1..].iter().position(|&byte| byte == b'"')?;
+        if backslash && text[end - 1] == b'\\' {
+            continue;
+        }
+        end += 1;
+        if text.get(end) != Some(&b'"') {
+            return Some(end);
+        }
+    }
+}
+
 /// The number of line breaks, in any convention.
 pub(crate) fn line_breaks(text: &[u8]) -> usize {
     let ends_line = |&i: &usize| match text[i] {
@@ -139,8 +181,9 @@ pub(crate) fn line_breaks(text: &[u8]) -> usize {
     (0..text.len()).filter(ends_line).count()
 }
 
+/// A field without the quotes and space around it.
 #[inline]
-fn content(field: &[u8]) -> &[u8] {
+pub(super) fn content(field: &[u8]) -> &[u8] {
     if is_bare(field) { field } else { unwrap(field) }
 }
 

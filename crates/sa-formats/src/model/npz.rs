@@ -1,12 +1,12 @@
 //! NumPy archives in the layouts of pymdptoolbox and QuantEcon.
 
-use ndarray::{ArrayD, ArrayView2, Ix2, Ix3};
+use ndarray::{ArrayView2, CowArray, Ix2, Ix3, IxDyn};
 
 use crate::{
-    Options, columns,
-    error::{Cause, Failure},
-    npy,
-    source::Archive,
+    Options, Reader, Role,
+    arrays::{Array, Arrays},
+    error::{Cause, Failure, list},
+    table::headings,
 };
 use sa_mdp::{
     Layout, MAX_SIZE, Mdp, Model, Objective,
@@ -21,14 +21,31 @@ const PAIR_KEYS: [&str; 2] = ["s_indices", "a_indices"];
 
 const DENSE_SHAPES: &str = "[actions, states, states] or [states, actions, states]";
 
-pub(crate) fn model(archive: Archive, options: &Options) -> Result<Model, Failure> {
+type Numbers<'a> = CowArray<'a, f64, IxDyn>;
+
+pub(super) fn model(
+    arrays: Arrays<'_>,
+    options: &Options,
+    reader: &Reader,
+    notes: &mut Vec<String>,
+) -> Result<Model, Failure> {
+    let by_pair = PAIR_KEYS
+        .iter()
+        .all(|key| arrays.keys.iter().any(|found| found == key));
     let mut npz = Npz {
-        keys: npy::keys(&archive),
-        archive,
+        unread: arrays.keys.clone(),
+        arrays,
     };
-    let transitions_key = npz.choose("transitions", &options.transitions, TRANSITION_KEYS)?;
-    let rewards_key = npz.choose("rewards", &options.rewards, REWARD_KEYS)?;
-    let costs = columns::names_costs(&rewards_key);
+    // `Q` may well be a table of Q-values, `T` a horizon, and `r` a rate of interest.
+    let is_transitions = |axes| axes == 3 || by_pair && axes == 2;
+    let transitions_key = npz.choose(
+        "transitions",
+        &options.transitions,
+        TRANSITION_KEYS,
+        is_transitions,
+    )?;
+    let rewards_key = npz.choose("rewards", &options.rewards, REWARD_KEYS, |axes| axes > 0)?;
+    let costs = headings::names_costs(&rewards_key);
     let objective = if costs {
         Objective::Costs
     } else {
@@ -37,9 +54,6 @@ pub(crate) fn model(archive: Archive, options: &Options) -> Result<Model, Failur
 
     let transitions = npz.probabilities(&transitions_key)?;
     let rewards = npz.values(&rewards_key)?;
-    let by_pair = PAIR_KEYS
-        .iter()
-        .all(|key| npz.keys.iter().any(|found| found == key));
     let mdp = if let Ok(dense) = transitions.view().into_dimensionality::<Ix3>() {
         let shown = || layout(dense.dim(), &transitions_key, &rewards_key);
         let layout = options.layout.map_or_else(shown, Ok)?;
@@ -50,8 +64,20 @@ pub(crate) fn model(archive: Archive, options: &Options) -> Result<Model, Failur
     } else {
         return Err(bad_shape(&transitions_key, transitions.shape(), DENSE_SHAPES).into());
     };
+    let discount = npz.discount();
+    let ignored = reader
+        .columns
+        .iter()
+        .filter(|choice| choice.role == Role::Ignore);
+    for choice in ignored {
+        npz.unread.retain(|key| !choice.headings.contains(key));
+    }
+    npz.check_endings(&mdp)?;
+    if !npz.unread.is_empty() {
+        notes.push(format!("arrays that are ignored: {}", list(&npz.unread)));
+    }
     Ok(Model {
-        discount: npz.discount(),
+        discount,
         ..mdp.into()
     })
 }
@@ -79,7 +105,7 @@ fn bad_shape(key: &str, shape: &[usize], expected: &'static str) -> Cause {
     }
 }
 
-fn one_for_each_row(key: &str, array: &ArrayD<f64>, rows: usize) -> Result<(), Cause> {
+fn one_for_each_row(key: &str, array: &Numbers<'_>, rows: usize) -> Result<(), Cause> {
     if array.shape() == [rows] {
         return Ok(());
     }
@@ -90,20 +116,21 @@ fn one_for_each_row(key: &str, array: &ArrayD<f64>, rows: usize) -> Result<(), C
     ))
 }
 
-struct Npz {
-    archive: Archive,
-    keys: Vec<String>,
+struct Npz<'a> {
+    arrays: Arrays<'a>,
+    unread: Vec<String>,
 }
 
-impl Npz {
+impl<'a> Npz<'a> {
     /// The key that was given, or else the only one with a usual name.
     fn choose(
         &mut self,
         what: &'static str,
         given: &Option<String>,
         usual: &[&str],
+        has_its_axes: impl Fn(usize) -> bool,
     ) -> Result<String, Cause> {
-        let found = self.keys.clone();
+        let found = self.arrays.keys.clone();
         if let Some(key) = given.clone() {
             return if found.contains(&key) {
                 Ok(key)
@@ -112,9 +139,12 @@ impl Npz {
             };
         }
         let mut keys = self.among(usual);
-        if keys.len() > 1 && what == "transitions" {
-            // `Q` may well be a table of Q-values, and `T` a horizon.
-            keys.retain(|key| npy::shape(&mut self.archive, key).map_or(true, |s| s.len() == 3));
+        if keys.len() > 1 {
+            keys.retain(|key| {
+                self.arrays
+                    .shape(key)
+                    .map_or(true, |shape| has_its_axes(shape.len()))
+            });
         }
         <[String; 1]>::try_from(keys)
             .map(|[key]| key)
@@ -123,18 +153,59 @@ impl Npz {
 
     fn among(&self, usual: &[&str]) -> Vec<String> {
         let is_usual = |key: &&String| usual.iter().any(|name| name.eq_ignore_ascii_case(key));
-        self.keys.iter().filter(is_usual).cloned().collect()
+        self.arrays.keys.iter().filter(is_usual).cloned().collect()
     }
 
-    fn values(&mut self, key: &str) -> Result<ArrayD<f64>, Cause> {
-        Ok(npy::read(&mut self.archive, key)?.values)
+    fn values(&mut self, key: &str) -> Result<Numbers<'a>, Cause> {
+        Ok(self.read(key)?.values)
     }
 
-    fn probabilities(&mut self, key: &str) -> Result<ArrayD<f64>, Cause> {
-        let npy::Array {
+    fn read(&mut self, key: &str) -> Result<Array<'a>, Cause> {
+        self.unread.retain(|unread| unread != key);
+        self.arrays.read(key)
+    }
+
+    /// Refuses an array named as endings are, unless all the states that it marks are worth 0 anyway.
+    fn check_endings(&mut self, mdp: &Mdp) -> Result<(), Cause> {
+        let is_at_rest = |state: usize| {
+            let mut outcomes = mdp.pairs(state).flat_map(|pair| mdp.outcomes(pair));
+            outcomes.all(|o| o.reward == 0.0 && [state, mdp.end()].contains(&o.next))
+        };
+        for key in self.unread.clone() {
+            let name = headings::normalise(&key);
+            let is_known = [Role::Terminated, Role::Done]
+                .iter()
+                .any(|&role| headings::is_known_as(role, &name));
+            if !is_known && !matches!(&*name, "terminalstates" | "absorbingstates") {
+                continue;
+            }
+            let marks = self.values(&key)?;
+            let is_state =
+                |x: f64| x.fract() == 0.0 && (0.0..mdp.state_count() as f64).contains(&x);
+            let is_harmless = if marks.shape() == [mdp.state_count()] {
+                marks
+                    .iter()
+                    .enumerate()
+                    .all(|(state, &mark)| mark == 0.0 || is_at_rest(state))
+            } else if marks.ndim() <= 1 {
+                marks
+                    .iter()
+                    .all(|&state| is_state(state) && is_at_rest(state as usize))
+            } else {
+                marks.iter().all(|&mark| mark == 0.0)
+            };
+            if !is_harmless {
+                return Err(Cause::EndingsArray { key });
+            }
+        }
+        Ok(())
+    }
+
+    fn probabilities(&mut self, key: &str) -> Result<Numbers<'a>, Cause> {
+        let Array {
             mut values,
             half_precision,
-        } = npy::read(&mut self.archive, key)?;
+        } = self.read(key)?;
         if half_precision && values.ndim() > 0 {
             // Rounding to 11 bits moves a sum by up to 2⁻¹¹, which is past the usual tolerance.
             for mut row in values.rows_mut() {
@@ -151,7 +222,7 @@ impl Npz {
     fn pairs(
         &mut self,
         rows: ArrayView2<'_, f64>,
-        rewards: &ArrayD<f64>,
+        rewards: &Numbers<'_>,
         objective: Objective,
     ) -> Result<Mdp, Cause> {
         let (pairs, states) = rows.dim();
@@ -191,7 +262,8 @@ impl Npz {
     /// Those keys have other uses too, so anything else leaves the discount for the caller to give.
     fn discount(&mut self) -> Option<f64> {
         let mut numbers = self.among(DISCOUNT_KEYS).into_iter().filter_map(|key| {
-            npy::shape(&mut self.archive, &key)
+            self.arrays
+                .shape(&key)
                 .ok()
                 .filter(|s| s.iter().all(|&size| size == 1))?;
             self.values(&key)

@@ -4,17 +4,14 @@ use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::error::Cause;
-
-/// The longest CSV or JSON file that is read: 8 GiB.
-pub const MAX_TEXT_BYTES: u64 = 8 << 30;
+use crate::{MAX_TEXT_BYTES, error::Cause};
 
 /// Small enough for a chunk and its parsed columns to stay in the cache.
 const CHUNK_BYTES: u64 = 128 << 10;
 
 /// The part of a file that has not been read yet. It comes as UTF-8, unchecked.
-pub(crate) struct Text {
-    decoder: Box<dyn Read + Send>,
+pub(crate) struct Text<'a> {
+    decoder: Box<dyn Read + Send + 'a>,
     /// The start of a line whose end has not been read.
     partial: Vec<u8>,
     length: u64,
@@ -23,9 +20,9 @@ pub(crate) struct Text {
     pub file_length: u64,
 }
 
-impl Text {
+impl<'a> Text<'a> {
     /// UTF-8, or UTF-16 if a byte-order mark says so.
-    pub fn new(reader: impl Read + Send + 'static, file_length: u64) -> Self {
+    pub fn new(reader: impl Read + Send + 'a, file_length: u64) -> Self {
         let decoder = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
             .strip_bom(true)

@@ -1,0 +1,105 @@
+//! Models, from a table, a NumPy archive or Gymnasium's JSON.
+
+mod draft;
+mod gym;
+mod ids;
+mod npz;
+mod slips;
+mod stacked;
+mod transitions;
+
+use std::path::Path;
+
+use sa_mdp::{Layout, Model, Objective};
+
+use crate::{
+    Input, Noted, ReadError, Reader,
+    error::{Cause, Failure},
+    source::Source,
+    table::Table,
+};
+
+/// What a model file may leave open. An option that the file's format has no use for is an error.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    /// Which model to take from a table whose `idoutcome` column stacks several.
+    pub outcome: Option<String>,
+    /// The order of an archive's axes. By default the shape tells, or else the keys.
+    pub layout: Option<Layout>,
+    /// The key of an archive's transition probabilities.
+    pub transitions: Option<String>,
+    /// The key of an archive's rewards or costs.
+    pub rewards: Option<String>,
+    /// Whether the numbers are rewards or costs. A column or key named `cost` always means costs.
+    pub objective: Objective,
+}
+
+/// Reads a model from a table, a NumPy archive or Gymnasium's JSON. The content tells which.
+///
+/// Ids that are numbers are compared and ordered by value. Names follow, in the order of their rows.
+///
+/// # Errors
+/// If the file cannot be read, is ambiguous, or does not hold an MDP.
+pub fn model(path: &Path, options: &Options) -> Result<Model, ReadError> {
+    Ok(Reader::default().model(Input::Path(path), options)?.value)
+}
+
+impl Reader {
+    /// As [`model`], from any input.
+    ///
+    /// # Errors
+    /// If the input cannot be read, is ambiguous, or does not hold an MDP.
+    pub fn model(&self, input: Input<'_>, options: &Options) -> Result<Noted<Model>, ReadError> {
+        let name = input.name();
+        let in_file = |failure: Failure| failure.in_file(name);
+        let source = Source::open(input).map_err(in_file)?;
+        options.suit(&source).map_err(in_file)?;
+        let mut notes = vec![];
+        let model = match source {
+            Source::Arrays(arrays) => npz::model(arrays, options, self, &mut notes),
+            Source::Json(text) => gym::model(&text, options.objective, self.exact_names),
+            Source::Npy(_) => Err(Cause::UnknownFormat {
+                found: "a single .npy array",
+                expected: "a model needs np.savez(file, P=P, R=R)",
+            }
+            .into()),
+            source => {
+                let table =
+                    Table::new(name, source, self, transitions::EXPECTED).map_err(in_file)?;
+                return table.reading(|table, notes| {
+                    transitions::model(table, options, self.exact_names, notes)
+                });
+            }
+        };
+        Ok(Noted::about(name, model.map_err(in_file)?, notes))
+    }
+}
+
+impl Options {
+    fn suit(&self, source: &Source<'_>) -> Result<(), Failure> {
+        let is_archive = matches!(source, Source::Arrays(_));
+        if self.outcome.is_some() && (is_archive || matches!(source, Source::Json(_))) {
+            return Err(Cause::UnusedOption {
+                option: "outcome",
+                format: "a table",
+            }
+            .into());
+        }
+        let for_archives = [
+            ("layout", self.layout.is_some()),
+            ("transitions", self.transitions.is_some()),
+            ("rewards", self.rewards.is_some()),
+        ];
+        match for_archives
+            .into_iter()
+            .find(|&(_, is_given)| is_given && !is_archive)
+        {
+            Some((option, _)) => Err(Cause::UnusedOption {
+                option,
+                format: "an .npz archive",
+            }
+            .into()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! The one reader of columns. Models, side files and logs are all read through it.
+//!
+//! A [`Table`] is opened from CSV text, an `.xlsx` sheet, Parquet or columns in memory. The caller
+//! finds columns by their [`Role`], says what [`Kind`] of value each holds, and is handed the rows in
+//! order, a [`Batch`] at a time.
+//!
+//! ```
+//! use std::ops::ControlFlow;
+//! use sa_formats::{Input, Reader, Role, table::{Expected, Kind}};
+//!
+//! let input = Input::Bytes { name: "pay", bytes: b"State;Reward\nlow;1,5\nhigh;2\n" };
+//! let expected = Expected { usual: &[Role::State, Role::Reward], ..Expected::default() };
+//! let mut table = Reader::default().table(input, expected)?;
+//! let reward = table.select(Role::Reward, Kind::Number)?;
+//! let mut total = 0.0;
+//! table.read(|batch| {
+//!     total += batch.numbers(reward).iter().sum::<f64>();
+//!     ControlFlow::Continue(())
+//! })?;
+//! assert_eq!(total, 3.5);
+//! # Ok::<(), sa_formats::ReadError>(())
+//! ```
+
+mod batch;
+pub(crate) mod codes;
+pub(crate) mod companions;
+pub(crate) mod csv;
+mod header;
+pub(crate) mod headings;
+mod memory;
+#[cfg(feature = "parquet")]
+mod parquet;
+#[cfg(feature = "xlsx")]
+mod xlsx;
+
+use std::{fmt, ops::ControlFlow, path::Path};
+
+pub use batch::{Batch, Field, Kind};
+pub(crate) use batch::{Lines, Selected};
+pub(crate) use header::Header;
+
+use crate::{
+    Column, Input, Noted, ReadError, Reader, Role,
+    error::{Cause, Failure},
+    source::{SAVE_AS_CSV, Source},
+};
+
+/// The columns that a caller knows of.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Expected<'a> {
+    /// The roles by which the header is told from the titles above it.
+    pub usual: &'a [Role],
+    /// Other roles that the caller may ask for.
+    pub other: &'a [Role],
+    /// Whether a column that the user chose may be absent, as it may be meant for another table.
+    pub lenient: bool,
+}
+
+/// A table whose header has been read.
+pub struct Table<'a> {
+    name: &'a Path,
+    pub(crate) header: Header,
+    selected: Vec<Selected>,
+    body: Body<'a>,
+    /// Whether a column in memory may lack the last row.
+    pub(crate) may_be_ragged: bool,
+}
+
+enum Body<'a> {
+    Csv(csv::Body<'a>),
+    Columns(&'a [(String, Column<'a>)]),
+    #[cfg(feature = "parquet")]
+    Parquet(parquet::Body),
+}
+
+/// Whether to read on.
+pub(crate) type Flow = Result<ControlFlow<()>, Failure>;
+
+/// Takes each batch in turn, on any thread.
+type Consumer<'c> = &'c mut (dyn FnMut(&Batch) -> Flow + Send);
+
+impl Reader {
+    /// Opens a table, and reads its header.
+    ///
+    /// # Errors
+    /// If the input cannot be read, is no table, or has no header that names the usual columns.
+    pub fn table<'a>(
+        &self,
+        input: Input<'a>,
+        expected: Expected<'_>,
+    ) -> Result<Table<'a>, ReadError> {
+        let table = Source::open(input).and_then(|s| Table::new(input.name(), s, self, expected));
+        table.map_err(|failure| failure.in_file(input.name()))
+    }
+}
+
+impl<'a> Table<'a> {
+    pub(crate) fn new(
+        name: &'a Path,
+        source: Source<'a>,
+        reader: &Reader,
+        expected: Expected<'_>,
+    ) -> Result<Self, Failure> {
+        let search = header::Search {
+            choices: &reader.columns,
+            expected,
+        };
+        let no_table = |found| {
+            Cause::UnknownFormat {
+                found,
+                expected: SAVE_AS_CSV,
+            }
+            .into()
+        };
+        let from_text = |top, rest| -> Result<_, Failure> {
+            let (header, body) = csv::Body::open(top, rest, search)?;
+            Ok((header, Body::Csv(body)))
+        };
+        let (header, body) = match source {
+            Source::Text(top, rest) => from_text(top, rest)?,
+            #[cfg(feature = "xlsx")]
+            Source::Workbook(bytes) => {
+                let mut rest = csv::Text::new(std::io::Cursor::new(xlsx::sheet(bytes, search)?), 0);
+                let mut top = vec![];
+                rest.read_chunk(&mut top)?;
+                from_text(top, rest)?
+            }
+            #[cfg(feature = "parquet")]
+            Source::Parquet(stored) => {
+                let body = parquet::Body::open(stored)?;
+                (
+                    Header::new(body.headings(), None, search)?,
+                    Body::Parquet(body),
+                )
+            }
+            Source::Columns(columns) => {
+                let headings = columns.iter().map(|(heading, _)| heading.clone()).collect();
+                (Header::new(headings, None, search)?, Body::Columns(columns))
+            }
+            Source::Json(_) => return Err(no_table("JSON")),
+            Source::Arrays(_) => return Err(no_table("an archive of arrays")),
+            Source::Npy(_) => return Err(no_table("a single .npy array")),
+        };
+        Ok(Self {
+            name,
+            header,
+            selected: vec![],
+            body,
+            may_be_ragged: false,
+        })
+    }
+
+    /// The headings, from left to right.
+    pub fn headings(&self) -> &[String] {
+        &self.header.headings
+    }
+
+    /// Asks for the column that has a role.
+    ///
+    /// # Errors
+    /// If no column has the role, or two could.
+    pub fn select(&mut self, role: Role, kind: Kind) -> Result<Field, ReadError> {
+        self.required(role, kind)
+            .map_err(|failure| failure.in_file(self.name))
+    }
+
+    /// Asks for the column that has a role, if there is one.
+    ///
+    /// # Errors
+    /// If two columns could have the role.
+    pub fn select_if_present(
+        &mut self,
+        role: Role,
+        kind: Kind,
+    ) -> Result<Option<Field>, ReadError> {
+        self.optional(role, kind)
+            .map_err(|failure| failure.in_file(self.name))
+    }
+
+    /// Hands the rows to `consume` in order, until it breaks off. It may be called on any thread.
+    ///
+    /// # Errors
+    /// If the table is damaged, or a cell does not hold the kind of value that was asked for.
+    pub fn read(
+        self,
+        mut consume: impl FnMut(&Batch) -> ControlFlow<()> + Send,
+    ) -> Result<(), ReadError> {
+        self.reading(|table, _| table.scan(|batch| Ok(consume(batch))))
+            .map(|noted| noted.value)
+    }
+
+    pub(crate) fn required(&mut self, role: Role, kind: Kind) -> Result<Field, Failure> {
+        self.optional(role, kind)?
+            .ok_or_else(|| self.header.missing(role))
+    }
+
+    pub(crate) fn optional(&mut self, role: Role, kind: Kind) -> Result<Option<Field>, Failure> {
+        Ok(self
+            .header
+            .find(role)?
+            .map(|columns| self.field(columns, kind)))
+    }
+
+    /// The column of rewards or of costs, and whether it is named as costs.
+    pub(crate) fn rewards(&mut self, kind: Kind) -> Result<(Field, bool), Failure> {
+        if let Some(field) = self.optional(Role::Cost, kind)? {
+            return Ok((field, true));
+        }
+        let field = self.required(Role::Reward, kind)?;
+        Ok((field, headings::names_costs(self.heading(field))))
+    }
+
+    /// Asks for columns by their places.
+    pub(crate) fn field(&mut self, columns: Vec<usize>, kind: Kind) -> Field {
+        let headings: Vec<_> = columns.iter().map(|&c| self.header.take(c)).collect();
+        self.selected.push(Selected {
+            kind,
+            columns,
+            heading: headings.join("+"),
+        });
+        Field(self.selected.len() - 1)
+    }
+
+    pub(crate) fn heading(&self, field: Field) -> &str {
+        &self.selected[field.0].heading
+    }
+
+    /// A guess at the number of rows, which is 0 if there is nothing to go by.
+    pub(crate) fn expected_rows(&self) -> usize {
+        match &self.body {
+            Body::Csv(body) => body.expected_rows(),
+            Body::Columns(columns) => columns.first().map_or(0, |(_, column)| column.len()),
+            #[cfg(feature = "parquet")]
+            Body::Parquet(body) => body.rows(),
+        }
+    }
+
+    /// Runs `read`, and puts the table's name on its notes and its failure.
+    pub(crate) fn reading<T>(
+        self,
+        read: impl FnOnce(Self, &mut Vec<String>) -> Result<T, Failure>,
+    ) -> Result<Noted<T>, ReadError> {
+        let name = self.name;
+        let has_lines = matches!(self.body, Body::Csv(_));
+        let mut notes = vec![];
+        match read(self, &mut notes) {
+            Ok(value) => Ok(Noted::about(name, value, notes)),
+            Err(failure) => Err(ReadError {
+                has_lines,
+                ..failure.in_file(name)
+            }),
+        }
+    }
+
+    pub(crate) fn scan(
+        self,
+        mut consume: impl FnMut(&Batch) -> Flow + Send,
+    ) -> Result<(), Failure> {
+        let selected = self.selected.into();
+        match self.body {
+            Body::Csv(body) => body.scan(&selected, &mut consume),
+            Body::Columns(columns) => {
+                memory::scan(columns, self.may_be_ragged, &selected, &mut consume)
+            }
+            #[cfg(feature = "parquet")]
+            Body::Parquet(body) => body.scan(&selected, &mut consume),
+        }
+    }
+
+    /// Calls `visit` with each batch and each of its rows.
+    pub(crate) fn for_each_row(
+        self,
+        mut visit: impl FnMut(&Batch, usize) -> Result<(), Failure> + Send,
+    ) -> Result<(), Failure> {
+        self.scan(|batch| {
+            (0..batch.len()).try_for_each(|row| visit(batch, row))?;
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+}
+
+impl fmt::Debug for Table<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = f.debug_struct("Table");
+        table
+            .field("name", &self.name)
+            .field("headings", &self.headings())
+            .finish_non_exhaustive()
+    }
+}
