@@ -1,11 +1,12 @@
 //! What an operator promises, as plain data. Bounds are made from this alone.
 
 use sa_norms::Norm;
+use serde::{Deserialize, Serialize};
 
-use crate::{CoreError, Requirement::*};
+use crate::{CoreError, Growth, Noise, NoiseAssumption, Requirement::*};
 
 /// Everything that the bounds need to know of an operator and a starting point.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assumptions {
     /// The norm in which `f` contracts, and in which errors are measured.
     pub norm: Norm,
@@ -21,118 +22,6 @@ pub struct Assumptions {
     pub sure_range: Option<f64>,
 }
 
-/// What is known of the noise `M`, which always has mean zero given the past.
-///
-/// Fill in what you know. The bounds draw the consequences, and use the best that applies.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Noise {
-    /// `σ` with `‖M‖ ≤ σ` surely (Assumption 5).
-    pub additive: Option<f64>,
-    /// `σ` with `E‖M‖² ≤ σ²` (Assumption 4).
-    pub additive_in_mean: Option<f64>,
-    /// `σ` with `‖M‖² ≤ σ²(1 + ‖x‖²)` surely (Assumption 3).
-    pub multiplicative: Option<f64>,
-    /// `σ` with `E‖M‖² ≤ σ²(1 + ‖x‖²)` (Assumption 2).
-    pub multiplicative_in_mean: Option<f64>,
-    /// A bound on `√(E‖M‖²)` at a given distance from `x*`.
-    pub root_mean_square: Option<Growth>,
-    /// Bounds on each coordinate at a given distance from `x*`.
-    pub profile: Option<Profile>,
-}
-
-/// Bounds on each coordinate of the noise: each entry of `WM`, for the norm's `W`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Profile {
-    /// The conditional standard deviation, `sd(r)`.
-    pub deviation: Growth,
-    /// The absolute value, surely: `m(r)`.
-    pub size: Growth,
-    /// How many coordinates can have any noise at all.
-    pub noisy_coordinates: usize,
-}
-
-/// The function `min(at_zero + slope·r, cap)` of the error `r = ‖x − x*‖`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Growth {
-    /// The value at the fixed point.
-    pub at_zero: f64,
-    /// The growth with the error.
-    pub slope: f64,
-    /// A bound at every point that the iterates can reach. It may be infinite.
-    pub cap: f64,
-}
-
-impl Growth {
-    /// `at_zero + slope·r`, without a cap.
-    pub fn linear(at_zero: f64, slope: f64) -> Self {
-        Self {
-            at_zero,
-            slope,
-            cap: f64::INFINITY,
-        }
-    }
-
-    /// The value at error `r`.
-    #[inline]
-    pub fn at(self, r: f64) -> f64 {
-        let grown = if self.slope == 0.0 {
-            self.at_zero
-        } else {
-            self.at_zero + self.slope * r
-        };
-        if grown > self.cap { self.cap } else { grown }
-    }
-
-    fn check(self) -> Result<(), CoreError> {
-        NonNegative.check("the noise at the fixed point", self.at_zero)?;
-        NonNegative.check("the noise's slope", self.slope)?;
-        NonNegative
-            .check("the noise's cap", self.cap.clamp(f64::MIN, f64::MAX))
-            .map(drop)
-    }
-}
-
-impl Noise {
-    /// `‖M‖ ≤ σ` surely.
-    pub fn additive(sigma: f64) -> Self {
-        Self {
-            additive: Some(sigma),
-            ..Self::default()
-        }
-    }
-
-    /// `‖M‖² ≤ σ²(1 + ‖x‖²)` surely.
-    pub fn multiplicative(sigma: f64) -> Self {
-        Self {
-            multiplicative: Some(sigma),
-            ..Self::default()
-        }
-    }
-
-    /// The same `σ`, promised only in mean square.
-    #[must_use]
-    pub fn only_in_mean(self) -> Self {
-        Self {
-            additive_in_mean: self.sigma(true, false),
-            multiplicative_in_mean: self.sigma(false, false),
-            ..Self::default()
-        }
-    }
-
-    /// The least stated `σ` for one of the paper's four assumptions: additive or not, sure or not.
-    ///
-    /// A sure bound also holds in mean, and additive noise is also multiplicative.
-    pub fn sigma(&self, additive: bool, sure: bool) -> Option<f64> {
-        let stated = [
-            self.additive,
-            self.additive_in_mean.filter(|_| !sure),
-            self.multiplicative.filter(|_| !additive),
-            self.multiplicative_in_mean.filter(|_| !sure && !additive),
-        ];
-        stated.into_iter().flatten().reduce(f64::min)
-    }
-}
-
 impl Assumptions {
     /// `λ' = 1 − λ`.
     pub fn gap(&self) -> f64 {
@@ -145,32 +34,96 @@ impl Assumptions {
     }
 
     /// Checks that every number is in range. Each bound does this first.
+    ///
+    /// # Errors
+    ///
+    /// Names the first number that is not.
     pub fn check(&self) -> Result<(), CoreError> {
         BelowOne.check("the contraction factor λ", self.contraction_factor)?;
         NonNegative.check("the initial error", self.initial_error)?;
         NonNegative.check("the norm of the fixed point", self.fixed_point_norm)?;
-        if let Some(range) = self.sure_range {
-            NonNegative.check(
-                "the sure range less the initial error",
-                range - self.initial_error,
-            )?;
+        if let Some(range) = self.sure_range
+            && NonNegative.check("the sure range", range)? < self.initial_error
+        {
+            return Err(CoreError::StartOutOfRange {
+                distance: self.initial_error,
+                most: range,
+            });
         }
-        let noise = &self.noise;
-        let sigmas = [
-            noise.additive,
-            noise.additive_in_mean,
-            noise.multiplicative,
-            noise.multiplicative_in_mean,
-        ];
-        for sigma in sigmas.into_iter().flatten() {
-            NonNegative.check("σ", sigma)?;
-        }
-        let profile = noise
+        self.noise.check()?;
+        self.noise.refinements.check(self)
+    }
+
+    /// How many coordinates can have any noise, or 1 if none can.
+    pub fn noisy_coordinates(&self) -> usize {
+        self.noise
             .profile
+            .map_or(self.norm.dim(), |profile| profile.noisy_coordinates.max(1))
+    }
+
+    /// A sure bound on `‖M‖` as a function of the error, if there is a profile.
+    fn sure_growth(&self) -> Option<Growth> {
+        Some(
+            self.noise
+                .profile?
+                .size
+                .times(self.norm.against_max().upper()),
+        )
+    }
+
+    /// Bounds on `√(E‖M‖²)` as functions of the error: the stated one, and two from the profile.
+    pub fn mean_square_growths(&self) -> impl Iterator<Item = Growth> {
+        let all_coordinates =
+            self.norm.against_euclidean().upper() * (self.noisy_coordinates() as f64).sqrt();
+        let from_deviations = self
+            .noise
+            .profile
+            .map(|profile| profile.deviation.times(all_coordinates));
+        [
+            self.sure_growth(),
+            from_deviations,
+            self.noise.root_mean_square,
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// A `σ` with which the noise meets one of the paper's assumptions: the [stated](Noise::stated) one,
+    /// or else the least that follows from the profile, the root mean square and the sure range.
+    pub fn sigma(&self, assumption: NoiseAssumption) -> Option<f64> {
+        self.noise
+            .stated(assumption)
+            .or_else(|| self.implied_sigma(assumption))
+    }
+
+    fn implied_sigma(&self, assumption: NoiseAssumption) -> Option<f64> {
+        let (growths, multiplicative): (Vec<_>, _) = if assumption.is_sure() {
+            (
+                self.sure_growth().into_iter().collect(),
+                NoiseAssumption::Multiplicative,
+            )
+        } else {
+            (
+                self.mean_square_growths().collect(),
+                NoiseAssumption::MultiplicativeInMean,
+            )
+        };
+        let range = self.sure_range.unwrap_or(f64::INFINITY);
+        let mut implied = Vec::new();
+        if let Some(sigma) = self.noise.stated(multiplicative) {
+            implied.push(sigma * libm::hypot(1.0, self.fixed_point_norm + range));
+        }
+        for growth in growths {
+            implied.push(growth.at(range));
+            if !assumption.is_additive() {
+                // The error is at most ‖x*‖ + ‖x‖, and then Cauchy–Schwarz.
+                let at_origin = growth.at_zero + growth.slope * self.fixed_point_norm;
+                implied.push(libm::hypot(at_origin, growth.slope));
+            }
+        }
+        implied
             .into_iter()
-            .flat_map(|p| [p.deviation, p.size]);
-        profile
-            .chain(noise.root_mean_square)
-            .try_for_each(Growth::check)
+            .filter(|sigma| sigma.is_finite())
+            .reduce(f64::min)
     }
 }

@@ -1,19 +1,29 @@
 //! Operators made from closures.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use ndarray::{Array1, ArrayView1, ArrayViewMut1, AsArray};
 use sa_norms::Norm;
 
 use crate::{
-    Assumptions, CoreError, Generator, Noise, NoiseModel, Operator, Requirement::BelowOne, Sampler,
+    Assumptions, CoreError, Generator, Noise, NoiseModel, Operator,
+    Requirement::{BelowOne, NonNegative},
+    Sampler,
 };
 
 /// A [`Sampler`] from a closure that writes `f(x) + M`. It needs neither `f` nor `x*`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Simulator<S> {
     dim: usize,
     sample: S,
+}
+
+impl<S> fmt::Debug for Simulator<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Simulator")
+            .field("dim", &self.dim)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<S: Fn(ArrayView1<f64>, &mut Generator, ArrayViewMut1<f64>) + Sync> Simulator<S> {
@@ -46,10 +56,24 @@ pub struct Contraction {
     fixed_point_error: f64,
 }
 
+impl fmt::Debug for Contraction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Contraction")
+            .field("norm", &self.norm)
+            .field("factor", &self.factor)
+            .field("fixed_point", &self.fixed_point)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Contraction {
     const MOST_STEPS: u64 = 10_000_000;
 
     /// `map(x, out)` writes `f(x)`. The fixed point is found by iterating `f` from 0.
+    ///
+    /// # Errors
+    ///
+    /// If the factor is not in `[0, 1)`, or that iteration belies it or does not settle.
     pub fn new(
         norm: Norm,
         factor: f64,
@@ -60,7 +84,8 @@ impl Contraction {
         let mut last = f64::INFINITY;
         for step in 1..=Self::MOST_STEPS {
             map(x.view(), next.view_mut());
-            let (moved, size) = (norm.distance(&x, &next), norm.of(&next));
+            let moved = norm.distance(&x, &next);
+            let size = norm.of(&next);
             if !moved.is_finite() {
                 return Err(CoreError::Diverged { step });
             }
@@ -83,6 +108,11 @@ impl Contraction {
     }
 
     /// The same with a fixed point that you know. Its error is bounded from its residual.
+    ///
+    /// # Errors
+    ///
+    /// If the factor is not in `[0, 1)`, or the point or its image is not a finite vector of the
+    /// right length.
     pub fn with_fixed_point<'a>(
         norm: Norm,
         factor: f64,
@@ -106,13 +136,24 @@ impl Contraction {
         })
     }
 
+    /// The fixed point `x*`.
+    pub fn fixed_point(&self) -> ArrayView1<'_, f64> {
+        self.fixed_point.view()
+    }
+
+    /// An upper bound on the distance from [`fixed_point`](Self::fixed_point) to the true one.
+    pub fn fixed_point_error(&self) -> f64 {
+        self.fixed_point_error
+    }
+
     /// Adds synthetic noise, which states its own constants.
-    pub fn with_noise(self, model: NoiseModel) -> Noisy<impl Sampler> {
+    pub fn with_noise(self, model: NoiseModel) -> Noisy<impl Sampler + Clone + Send + fmt::Debug> {
         let noise = model.assumptions(
             &self.norm,
             self.norm.of(&self.fixed_point) + self.fixed_point_error,
         );
-        let (map, add_noise) = (self.map.clone(), model.sampler(self.norm.clone()));
+        let map = self.map.clone();
+        let add_noise = model.sampler(self.norm.clone());
         self.with_sampler(noise, move |x, rng, mut out| {
             map(x, out.view_mut());
             add_noise(x, rng, out);
@@ -128,16 +169,33 @@ impl Contraction {
             sampler: Simulator::new(self.norm.dim(), sample),
             exact: self,
             noise,
+            sure_range: None,
         }
     }
 }
 
 /// A [`Contraction`] with noise.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Noisy<S> {
     exact: Contraction,
     sampler: S,
     noise: Noise,
+    sure_range: Option<f64>,
+}
+
+impl<S> Noisy<S> {
+    /// Declares that a run which starts within `radius` of `x*` stays there, as long as no stepsize
+    /// exceeds 1. That is so if every sample drawn there lies there. A start further out gets no range.
+    ///
+    /// # Errors
+    ///
+    /// If the radius is negative or not finite.
+    pub fn with_sure_range(self, radius: f64) -> Result<Self, CoreError> {
+        Ok(Self {
+            sure_range: Some(NonNegative.check("the sure range", radius)?),
+            ..self
+        })
+    }
 }
 
 impl<S: Sampler> Sampler for Noisy<S> {
@@ -165,12 +223,22 @@ impl<S: Sampler> Operator for Noisy<S> {
     }
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
-        Assumptions::measure(
+        let measured = Assumptions::measure(
             self,
             start,
             &self.exact.norm,
             self.exact.factor,
             self.noise.clone(),
-        )
+        )?;
+        // A start on the very edge is inside, though its error is rounded up by the doubt about x*.
+        let distance = self.exact.norm.distance(start, self.fixed_point());
+        let sure_range = self
+            .sure_range
+            .filter(|&radius| distance <= radius + self.fixed_point_error())
+            .map(|radius| radius.max(measured.initial_error));
+        Ok(Assumptions {
+            sure_range,
+            ..measured
+        })
     }
 }

@@ -31,6 +31,21 @@ pub enum CoreError {
     Overlap { replicate: u64 },
     #[error("the summaries come from runs with different checkpoints or limits")]
     Mismatch,
+    #[error("the summary comes from a run with another {part}")]
+    OtherRun { part: &'static str },
+    #[error("the start is too far from the fixed point: {distance:e}, and the most is {most:e}")]
+    StartOutOfRange { distance: f64, most: f64 },
+    #[error("a range must run upwards between finite ends, not from {low} to {high}")]
+    Range { low: f64, high: f64 },
+    #[error("{fact} can be stated only in {needed}")]
+    WrongNorm {
+        fact: &'static str,
+        needed: &'static str,
+    },
+    #[error("the iterates of {replicates} replicates in dimension {dim} do not fit in memory")]
+    TooManyIterates { replicates: u64, dim: usize },
+    #[error("the run was cancelled")]
+    Cancelled,
     #[error("could not start {threads} threads: {reason}")]
     Threads { threads: usize, reason: String },
 }
@@ -57,6 +72,10 @@ pub enum Requirement {
 
 impl Requirement {
     /// Returns `value` if it meets the requirement, and otherwise an error that calls it `name`.
+    ///
+    /// # Errors
+    ///
+    /// [`CoreError::Parameter`].
     pub fn check(self, name: &'static str, value: f64) -> Result<f64, CoreError> {
         let met = match self {
             Self::Finite => true,
@@ -80,19 +99,44 @@ impl Requirement {
 }
 
 impl CoreError {
+    /// Checks that `name` has `dim` entries.
+    ///
+    /// # Errors
+    ///
+    /// [`CoreError::Length`].
+    pub fn check_length(name: &'static str, given: usize, dim: usize) -> Result<(), Self> {
+        if given == dim {
+            Ok(())
+        } else {
+            Err(Self::Length { name, given, dim })
+        }
+    }
+
+    /// The ends of a range.
+    ///
+    /// # Errors
+    ///
+    /// If it is empty, or its width is not finite.
+    pub fn check_range(range: std::ops::RangeInclusive<f64>) -> Result<(f64, f64), Self> {
+        let (low, high) = range.into_inner();
+        if low <= high && (high - low).is_finite() {
+            Ok((low, high))
+        } else {
+            Err(Self::Range { low, high })
+        }
+    }
+
     /// Checks that a point has `dim` entries, all finite.
+    ///
+    /// # Errors
+    ///
+    /// If it does not.
     pub fn check_point(
         name: &'static str,
         x: ndarray::ArrayView1<f64>,
         dim: usize,
     ) -> Result<(), Self> {
-        if x.len() != dim {
-            return Err(Self::Length {
-                name,
-                given: x.len(),
-                dim,
-            });
-        }
+        Self::check_length(name, x.len(), dim)?;
         x.iter()
             .try_for_each(|&x| Requirement::Finite.check(name, x).map(drop))
     }

@@ -1,6 +1,6 @@
 //! One run of the iteration.
 
-use std::ops::ControlFlow;
+use std::{fmt, ops::ControlFlow};
 
 use ndarray::{Array1, ArrayView1, AsArray};
 
@@ -9,9 +9,29 @@ use crate::{Cancel, CoreError, Generator, Operator, Sampler, Stepsize, stream};
 /// `x ← x + s(sample − x)`: the update of the iterates, and of the averaged noise.
 #[inline(always)]
 pub(crate) fn relax(x: &mut [f64], stepsize: f64, sample: &[f64]) {
-    x.iter_mut()
-        .zip(sample)
-        .for_each(|(x, y)| *x += stepsize * (y - *x));
+    for (x, y) in x.iter_mut().zip(sample) {
+        *x += stepsize * (y - *x);
+    }
+}
+
+/// What one run of a sampler carries from step to step, beside its iterate.
+#[derive(Clone)]
+pub(crate) struct Draws {
+    rng: Generator,
+    state: Vec<f64>,
+}
+
+impl Draws {
+    pub(crate) fn new(sampler: &(impl Sampler + ?Sized), mut rng: Generator) -> Self {
+        let mut state = vec![0.0; sampler.state_len()];
+        sampler.start_state(&mut state, &mut rng);
+        Self { rng, state }
+    }
+
+    #[inline(always)]
+    pub(crate) fn next(&mut self, sampler: &(impl Sampler + ?Sized), x: &[f64], out: &mut [f64]) {
+        sampler.sample_next(&mut self.state, x.into(), &mut self.rng, out.into());
+    }
 }
 
 /// Sees the iterate after each step, and may stop the run. Closures and [`Cancel`] are observers,
@@ -65,66 +85,84 @@ pub enum Stop {
 /// assert!((run.iterate()[0] - 1.0).abs() < 0.02);
 /// # Ok::<(), sa_core::CoreError>(())
 /// ```
-pub struct Iteration<'a, S: ?Sized> {
+///
+/// With [`ask`](Self::ask) and [`tell`](Self::tell) you draw the samples, and need no [`Sampler`]:
+///
+/// ```
+/// use sa_core::{Iteration, Stepsize};
+///
+/// let mut run = Iteration::by_hand(Stepsize::harmonic(1.0, 1.0)?, &[0.0])?;
+/// for sample in [1.0, 2.0, 6.0] {
+///     run.tell(&[sample])?;
+/// }
+/// assert_eq!(run.ask()[0], 3.0);
+/// # Ok::<(), sa_core::CoreError>(())
+/// ```
+pub struct Iteration<'a, S: ?Sized = ()> {
     sampler: &'a S,
     stepsize: Stepsize,
-    rng: Generator,
+    draws: Draws,
     steps: u64,
     x: Vec<f64>,
     sample: Vec<f64>,
 }
 
-impl<'a, S: Sampler + ?Sized> Iteration<'a, S> {
-    /// A run from `start`, which draws from `stream(seed, 0, 0)`.
-    pub fn new<'b>(
-        sampler: &'a S,
+impl<S: ?Sized> Clone for Iteration<'_, S> {
+    fn clone(&self) -> Self {
+        Self {
+            stepsize: self.stepsize.clone(),
+            draws: self.draws.clone(),
+            x: self.x.clone(),
+            sample: self.sample.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<S: ?Sized> fmt::Debug for Iteration<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Iteration")
+            .field("stepsize", &self.stepsize)
+            .field("steps", &self.steps)
+            .field("iterate", &self.x)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Iteration<'static> {
+    /// A run from `start` whose samples you [`tell`](Self::tell) it.
+    ///
+    /// # Errors
+    ///
+    /// If the start is not finite.
+    pub fn by_hand<'b>(
         stepsize: Stepsize,
         start: impl AsArray<'b, f64>,
-        seed: u64,
     ) -> Result<Self, CoreError> {
         let start = start.into();
-        CoreError::check_point("the start", start, sampler.dim())?;
-        Ok(Self {
+        CoreError::check_point("the start", start, start.len())?;
+        Ok(Self::starting(
+            &(),
+            stepsize,
+            start,
+            Draws {
+                rng: stream(0, 0, 0),
+                state: Vec::new(),
+            },
+        ))
+    }
+}
+
+impl<'a, S: ?Sized> Iteration<'a, S> {
+    fn starting(sampler: &'a S, stepsize: Stepsize, start: ArrayView1<f64>, draws: Draws) -> Self {
+        Self {
             sampler,
             stepsize,
-            rng: stream(seed, 0, 0),
+            draws,
             steps: 0,
             x: start.to_vec(),
             sample: start.to_vec(),
-        })
-    }
-
-    /// Takes one step. It is an error if the new iterate is not finite.
-    #[inline]
-    pub fn step(&mut self) -> Result<(), CoreError> {
-        let mut stepsize = [0.0];
-        self.stepsize.fill(self.steps, &mut stepsize)?;
-        self.sampler
-            .sample((&self.x).into(), &mut self.rng, (&mut self.sample).into());
-        relax(&mut self.x, stepsize[0], &self.sample);
-        self.steps += 1;
-        let finite = self.x.iter().fold(true, |finite, x| finite & x.is_finite());
-        if finite {
-            Ok(())
-        } else {
-            Err(CoreError::Diverged { step: self.steps })
         }
-    }
-
-    /// Takes `steps` more steps.
-    pub fn run(&mut self, steps: u64) -> Result<(), CoreError> {
-        (0..steps).try_for_each(|_| self.step())
-    }
-
-    /// Takes up to `steps` more steps, and shows each to the observer.
-    pub fn run_with(&mut self, steps: u64, mut observer: impl Observer) -> Result<Stop, CoreError> {
-        for _ in 0..steps {
-            self.step()?;
-            if observer.observe(self.steps, self.iterate()).is_break() {
-                return Ok(Stop::Observer);
-            }
-        }
-        Ok(Stop::Finished)
     }
 
     /// The steps taken so far, `k`.
@@ -136,9 +174,100 @@ impl<'a, S: Sampler + ?Sized> Iteration<'a, S> {
     pub fn iterate(&self) -> ArrayView1<'_, f64> {
         (&self.x).into()
     }
+
+    /// The point at which the next sample of `f(x) + M` is wanted: the iterate.
+    pub fn ask(&self) -> ArrayView1<'_, f64> {
+        self.iterate()
+    }
+
+    /// Takes one step, towards a sample that you drew at the point of [`ask`](Self::ask).
+    ///
+    /// # Errors
+    ///
+    /// If the sample has the wrong length or is not finite, which leaves the run as it was. Otherwise
+    /// as for [`step`](Self::step).
+    pub fn tell<'b>(&mut self, sample: impl AsArray<'b, f64>) -> Result<(), CoreError> {
+        let sample = sample.into();
+        CoreError::check_point("the sample", sample, self.x.len())?;
+        sample.assign_to(&mut self.sample[..]);
+        self.move_towards_sample()
+    }
+
+    #[inline(always)]
+    fn move_towards_sample(&mut self) -> Result<(), CoreError> {
+        let mut stepsize = [0.0];
+        self.stepsize.fill(self.steps, &mut stepsize)?;
+        relax(&mut self.x, stepsize[0], &self.sample);
+        self.steps += 1;
+        let finite = self.x.iter().fold(true, |finite, x| finite & x.is_finite());
+        if finite {
+            Ok(())
+        } else {
+            Err(CoreError::Diverged { step: self.steps })
+        }
+    }
+}
+
+impl<'a, S: Sampler + ?Sized> Iteration<'a, S> {
+    /// A run from `start`, which draws from `stream(seed, 0, 0)`.
+    ///
+    /// # Errors
+    ///
+    /// If the start has the wrong length, or is not finite.
+    pub fn new<'b>(
+        sampler: &'a S,
+        stepsize: Stepsize,
+        start: impl AsArray<'b, f64>,
+        seed: u64,
+    ) -> Result<Self, CoreError> {
+        let start = start.into();
+        CoreError::check_point("the start", start, sampler.dim())?;
+        Ok(Self::starting(
+            sampler,
+            stepsize,
+            start,
+            Draws::new(sampler, stream(seed, 0, 0)),
+        ))
+    }
+
+    /// Takes one step.
+    ///
+    /// # Errors
+    ///
+    /// If a custom stepsize is not positive, or the new iterate is not finite.
+    #[inline]
+    pub fn step(&mut self) -> Result<(), CoreError> {
+        self.draws.next(self.sampler, &self.x, &mut self.sample);
+        self.move_towards_sample()
+    }
+
+    /// Takes `steps` more steps.
+    ///
+    /// # Errors
+    ///
+    /// As for [`step`](Self::step).
+    pub fn run(&mut self, steps: u64) -> Result<(), CoreError> {
+        (0..steps).try_for_each(|_| self.step())
+    }
+
+    /// Takes up to `steps` more steps, and shows each to the observer.
+    ///
+    /// # Errors
+    ///
+    /// As for [`step`](Self::step).
+    pub fn run_with(&mut self, steps: u64, mut observer: impl Observer) -> Result<Stop, CoreError> {
+        for _ in 0..steps {
+            self.step()?;
+            if observer.observe(self.steps, self.iterate()).is_break() {
+                return Ok(Stop::Observer);
+            }
+        }
+        Ok(Stop::Finished)
+    }
 }
 
 /// The averaged noise `ξ`, kept beside an iterate.
+#[derive(Clone, Debug)]
 pub(crate) struct AveragedNoise {
     pub(crate) xi: Vec<f64>,
     noise: Vec<f64>,
@@ -161,10 +290,9 @@ impl AveragedNoise {
         sample: &[f64],
     ) {
         operator.apply(x.into(), (&mut self.noise).into());
-        self.noise
-            .iter_mut()
-            .zip(sample)
-            .for_each(|(mean, y)| *mean = y - *mean);
+        for (mean, y) in self.noise.iter_mut().zip(sample) {
+            *mean = y - *mean;
+        }
         relax(&mut self.xi, stepsize, &self.noise);
     }
 }
@@ -176,8 +304,31 @@ pub struct Decomposition<'a, O: ?Sized> {
     averaged: AveragedNoise,
 }
 
+impl<O: ?Sized> Clone for Decomposition<'_, O> {
+    fn clone(&self) -> Self {
+        Self {
+            iteration: self.iteration.clone(),
+            previous: self.previous.clone(),
+            averaged: self.averaged.clone(),
+        }
+    }
+}
+
+impl<O: ?Sized> fmt::Debug for Decomposition<'_, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decomposition")
+            .field("iteration", &self.iteration)
+            .field("averaged_noise", &self.averaged.xi)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<'a, O: Operator + ?Sized> Decomposition<'a, O> {
     /// A run from `start` with `ξ₀ = 0`. Its iterates are those of [`Iteration::new`].
+    ///
+    /// # Errors
+    ///
+    /// As for that.
     pub fn new<'b>(
         operator: &'a O,
         stepsize: Stepsize,
@@ -193,6 +344,10 @@ impl<'a, O: Operator + ?Sized> Decomposition<'a, O> {
     }
 
     /// Takes one step.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Iteration::step`].
     pub fn step(&mut self) -> Result<(), CoreError> {
         let run = &mut self.iteration;
         self.previous.copy_from_slice(&run.x);

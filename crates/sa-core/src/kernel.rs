@@ -1,4 +1,5 @@
-//! What an operator needs to run on vector lanes. Only this workspace's operators use it.
+//! What an operator needs to run on vector lanes. A sampler gives the engine its kernel through
+//! [`Sampler::block`](crate::Sampler::block); one without a kernel needs nothing from here.
 //!
 //! An update is written once, over a [`Lane`] type and a number `N` of them side by side. Every
 //! function on the way must be `#[inline(always)]`, so that it is compiled for the instruction set.
@@ -15,22 +16,28 @@ use crate::random::stream_state;
 pub const WIDEST: usize = 32;
 
 /// The replicates that one [`Block`] is to hold.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct BlockSpec<'a> {
+    /// Where every replicate starts.
     pub start: &'a [f64],
     /// Errors are distances from here.
     pub target: &'a [f64],
+    /// The norm of the errors.
     pub norm: &'a Norm,
+    /// The run's seed.
     pub seed: u64,
+    /// The number of the replicate in the first lane.
     pub first_replicate: u64,
+    /// How many replicates are wanted.
     pub count: usize,
+    /// The instruction set.
     pub level: Level,
     /// Whether there are idle threads to share the block with.
     pub share: bool,
 }
 
 /// How an operator likes its replicates grouped.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Layout {
     /// The most replicates in a block.
     pub width: usize,
@@ -58,6 +65,8 @@ pub trait Block {
     /// Takes a step for each stepsize. The error of `lane` after step `i` goes to
     /// `errors[i * width + lane]`, and is not finite at the step where the iterate first is not.
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]);
+    /// Writes the iterate of `lane` to `out`, which has the dimension's length.
+    fn read(&self, lane: usize, out: &mut [f64]);
     /// Starts again with as many other replicates, in the same memory. Returns whether it can.
     fn restart(&mut self, _first_replicate: u64) -> bool {
         false
@@ -89,7 +98,7 @@ impl<T> Word for T where
 }
 
 /// xoshiro256++, with one stream in each lane of `U`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Xoshiro<U>([U; 4]);
 
 impl<U: Word> Xoshiro<U> {
@@ -101,6 +110,7 @@ impl<U: Word> Xoshiro<U> {
         Self(words.map(|word| lane.load_words(&word[..L::WIDTH])))
     }
 
+    /// The next word of each stream.
     #[inline(always)]
     pub fn next_word<L: Lane<Word = U>>(&mut self) -> U {
         self.next_with(L::wrapping_add)
@@ -109,7 +119,9 @@ impl<U: Word> Xoshiro<U> {
     #[inline(always)]
     fn next_with(&mut self, add: impl Fn(U, U) -> U) -> U {
         let [a, b, c, d] = self.0;
-        let (sum, c, d) = (add(a, d), c ^ a, d ^ b);
+        let sum = add(a, d);
+        let c = c ^ a;
+        let d = d ^ b;
         self.0 = [a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19)];
         add((sum << 23) | (sum >> 41), a)
     }
@@ -121,10 +133,9 @@ pub fn seed_lanes<const N: usize>(streams: impl Iterator<Item = (u64, u64, u64)>
     let mut words = [[0; N]; 4];
     for (lane, (seed, replicate, chunk)) in (0..N).zip(streams) {
         let state = stream_state(seed, replicate, chunk);
-        words
-            .iter_mut()
-            .zip(state)
-            .for_each(|(words, word)| words[lane] = word);
+        for (words, word) in words.iter_mut().zip(state) {
+            words[lane] = word;
+        }
     }
     words
 }
@@ -133,17 +144,20 @@ pub fn seed_lanes<const N: usize>(streams: impl Iterator<Item = (u64, u64, u64)>
 macro_rules! fixed_streams {
     ($($vector:ident $count:literal),*) => {$(
         impl<S: Simd> Xoshiro<$vector<S>> {
+            /// Streams with these states, word by word.
             #[inline(always)]
             pub fn load(simd: S, [a, b, c, d]: [[u64; $count]; 4]) -> Self {
                 Self([a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)])
             }
 
+            /// Their states, word by word.
             #[inline(always)]
             pub fn store(self) -> [[u64; $count]; 4] {
                 let [a, b, c, d] = self.0;
                 [a.to_array(), b.to_array(), c.to_array(), d.to_array()]
             }
 
+            /// The next word of each stream.
             #[inline(always)]
             pub fn next_vector(&mut self) -> $vector<S> {
                 self.next_with($vector::add)
@@ -182,26 +196,39 @@ pub fn prefetch<T>(table: &[T], index: usize) {
 
 /// One register of replicates: a vector, or a single number.
 pub trait Lane: Copy + Send + Sync + 'static {
+    /// The replicates in one register.
     const WIDTH: usize;
+    /// The instruction set.
     type Simd: Simd;
+    /// A number for each replicate.
     type Float: Copy
         + Send
         + Sync
         + Add<Output = Self::Float>
         + Sub<Output = Self::Float>
         + Mul<Output = Self::Float>;
+    /// 64 bits for each replicate.
     type Word: Word;
 
+    /// The instruction set's token.
     fn simd(self) -> Self::Simd;
+    /// `x` for every replicate.
     fn splat(self, x: f64) -> Self::Float;
+    /// `x` for every replicate.
     fn splat_word(self, x: u64) -> Self::Word;
     /// `x` in both halves of every word.
     fn splat_halves(self, x: i32) -> Self::Word;
+    /// One word for each replicate. It panics on too few.
     fn load_words(self, words: &[u64]) -> Self::Word;
+    /// The numbers, by replicate.
     fn floats(x: &Self::Float) -> &[f64];
+    /// The numbers, by replicate.
     fn floats_mut(x: &mut Self::Float) -> &mut [f64];
+    /// The words, by replicate.
     fn words(x: &Self::Word) -> &[u64];
+    /// The sums, modulo 2⁶⁴.
     fn wrapping_add(a: Self::Word, b: Self::Word) -> Self::Word;
+    /// The absolute values.
     fn abs(x: Self::Float) -> Self::Float;
     /// Either operand, if one is NaN.
     fn max(a: Self::Float, b: Self::Float) -> Self::Float;
@@ -215,11 +242,11 @@ pub trait Lane: Copy + Send + Sync + 'static {
 }
 
 /// The instruction set's own vector.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Vector<S>(pub S);
 
 /// One replicate, in ordinary registers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Scalar<S>(pub S);
 
 /// Defines inlined methods from their expressions.
@@ -277,6 +304,7 @@ impl<S: Simd> Lane for Scalar<S> {
 
 /// Makes a block for any lane type.
 pub trait BlockMaker<'a> {
+    /// A block of `N` registers of replicates.
     fn make<L: Lane, const N: usize>(self, lane: L) -> Box<dyn Block + 'a>;
 }
 

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod any_float;
 mod assumptions;
 mod cancel;
 mod closure;
@@ -7,30 +8,36 @@ mod digits;
 mod engine;
 mod error;
 mod iteration;
+pub mod kernel;
 mod noise;
+mod noise_model;
 mod operator;
+mod pointers;
 mod random;
+mod refinements;
+mod source;
 mod stepsize;
 mod structure;
+mod tally;
 
-#[doc(hidden)]
-pub mod kernel;
-
-pub use assumptions::{Assumptions, Growth, Noise, Profile};
+pub use assumptions::Assumptions;
 pub use cancel::Cancel;
 pub use closure::{Contraction, Noisy, Simulator};
-#[doc(hidden)]
 pub use digits::significant;
 pub use engine::{
-    Crossings, Distribution, Divergence, InstructionSet, Limit, Monitor, Quantity, Replicates,
-    Summary,
+    Crossings, Distribution, Divergence, InstructionSet, Iterates, Limit, Monitor, Quantity,
+    Replicates, Summary,
 };
 pub use error::{CoreError, Requirement};
 pub use iteration::{Decomposition, Iteration, Observer, Stop};
-pub use noise::NoiseModel;
+pub use noise::{Dependence, Growth, Noise, NoiseAssumption, Profile};
+pub use noise_model::NoiseModel;
 pub use operator::{Operator, Sampler};
 pub use random::{Generator, Streams, stream};
+pub use refinements::{Asynchrony, OtherNorm, Pull, Refinements};
 pub use sa_norms::{self as norms, Norm};
+pub use source::{Source, Visits};
 pub use stepsize::{Family, Stepsize};
-pub use structure::{Declared, Structure, Tally};
+pub use structure::{Declared, SampleLimits, Structure};
+pub use tally::{ByCoordinate, Offsets, Tally, Totals};
 pub use {ndarray, ndarray_rand::rand_distr, rand};

@@ -1,121 +1,203 @@
-use ndarray::{ArrayView1, ArrayViewMut1};
-use ndarray_rand::rand_distr::StandardNormal;
-use rand::{Rng, RngCore};
-use sa_norms::Norm;
+//! What is known of the noise.
 
-use crate::{CoreError, Generator, Growth, Noise, Profile, Requirement::NonNegative};
+use serde::{Deserialize, Serialize};
 
-/// Synthetic noise, with independent coordinates, scaled to a given `σ` in the operator's norm.
+use crate::{CoreError, Refinements, Requirement::NonNegative};
+
+/// How the noise at one step depends on the past.
 ///
-/// | Model | Meets |
-/// |---|---|
-/// | bounded | Assumptions 2, 3, 4 and 5 |
-/// | bounded and multiplicative | Assumptions 2 and 3 |
-/// | Gaussian | Assumptions 2 and 4 |
-/// | Gaussian and multiplicative | Assumption 2 |
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct NoiseModel {
-    sigma: f64,
-    gaussian: bool,
-    multiplicative: bool,
+/// Every bound matches on this with no catch-all arm, so a new kind gets no bound until one is proved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dependence {
+    /// It has mean zero given the past, as fresh draws do.
+    #[default]
+    Martingale,
+    /// It depends on a state that is carried from step to step, as along one trajectory, and has mean
+    /// zero only in the long run.
+    Markov,
 }
 
-impl NoiseModel {
-    /// Random signs, with `‖M‖ ≤ σ`. In all but a custom norm, `‖M‖ = σ`.
-    pub fn bounded(sigma: f64) -> Result<Self, CoreError> {
-        Ok(Self {
-            sigma: NonNegative.check("σ", sigma)?,
-            gaussian: false,
-            multiplicative: false,
-        })
+/// The paper's four assumptions on the size of the noise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoiseAssumption {
+    /// `E‖M‖² ≤ σ²(1 + ‖x‖²)` (Assumption 2).
+    MultiplicativeInMean,
+    /// `‖M‖² ≤ σ²(1 + ‖x‖²)` surely (Assumption 3).
+    Multiplicative,
+    /// `E‖M‖² ≤ σ²` (Assumption 4).
+    AdditiveInMean,
+    /// `‖M‖ ≤ σ` surely (Assumption 5).
+    Additive,
+}
+
+impl NoiseAssumption {
+    /// Whether it holds surely, and not only in mean.
+    pub fn is_sure(self) -> bool {
+        matches!(self, Self::Additive | Self::Multiplicative)
     }
 
-    /// Gaussian noise, with `E‖M‖² ≤ σ²`. In a Euclidean or quadratic norm, `E‖M‖² = σ²`.
-    pub fn gaussian(sigma: f64) -> Result<Self, CoreError> {
-        Ok(Self {
-            gaussian: true,
-            ..Self::bounded(sigma)?
-        })
+    /// Whether its bound is the same at every point.
+    pub fn is_additive(self) -> bool {
+        matches!(self, Self::Additive | Self::AdditiveInMean)
     }
+}
 
-    /// The same noise times `√(1 + ‖x‖²)`.
-    #[must_use]
-    pub fn multiplicative(self) -> Self {
+/// What is known of the noise `M`.
+///
+/// Fill in what you know. The bounds draw the consequences, and use the best that applies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Noise {
+    /// How it depends on the past. By default it has mean zero given the past.
+    pub dependence: Dependence,
+    /// `σ` with `‖M‖ ≤ σ` surely (Assumption 5).
+    pub additive: Option<f64>,
+    /// `σ` with `E‖M‖² ≤ σ²` (Assumption 4).
+    pub additive_in_mean: Option<f64>,
+    /// `σ` with `‖M‖² ≤ σ²(1 + ‖x‖²)` surely (Assumption 3).
+    pub multiplicative: Option<f64>,
+    /// `σ` with `E‖M‖² ≤ σ²(1 + ‖x‖²)` (Assumption 2).
+    pub multiplicative_in_mean: Option<f64>,
+    /// A bound on `√(E‖M‖²)` at a given distance from `x*`.
+    pub root_mean_square: Option<Growth>,
+    /// Bounds on each coordinate at a given distance from `x*`.
+    pub profile: Option<Profile>,
+    /// Further facts, which sharpen the envelopes.
+    pub refinements: Refinements,
+}
+
+/// Bounds on each coordinate of the noise: each entry of `WM`, for the norm's `W`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    /// The conditional standard deviation, `sd(r)`.
+    pub deviation: Growth,
+    /// The absolute value, surely: `m(r)`.
+    pub size: Growth,
+    /// How many coordinates can have any noise at all.
+    pub noisy_coordinates: usize,
+}
+
+/// The function `min(at_zero + slope·r, cap)` of the error `r = ‖x − x*‖`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Growth {
+    /// The value at the fixed point.
+    pub at_zero: f64,
+    /// The growth with the error.
+    pub slope: f64,
+    /// A bound at every point that the iterates can reach. It may be infinite.
+    #[serde(with = "crate::any_float")]
+    pub cap: f64,
+}
+
+impl Growth {
+    /// `at_zero + slope·r`, without a cap.
+    pub fn linear(at_zero: f64, slope: f64) -> Self {
         Self {
-            multiplicative: true,
-            ..self
+            at_zero,
+            slope,
+            cap: f64::INFINITY,
         }
     }
 
-    /// The assumptions that the model meets in `norm`, where `‖x*‖ ≤ fixed_point_norm`.
-    pub fn assumptions(self, norm: &Norm, fixed_point_norm: f64) -> Noise {
-        let noise = if self.multiplicative {
-            Noise::multiplicative(self.sigma)
+    /// The value at error `r`.
+    #[inline]
+    pub fn at(self, r: f64) -> f64 {
+        let grown = if self.slope == 0.0 {
+            self.at_zero
         } else {
-            Noise::additive(self.sigma)
+            self.at_zero + self.slope * r
         };
-        if self.gaussian {
-            return noise.only_in_mean();
-        }
-        let scale = self.scale(norm);
-        let size = match self.multiplicative {
-            true => Growth::linear(scale * fixed_point_norm.hypot(1.0), scale),
-            false => Growth::linear(scale, 0.0),
-        };
-        Noise {
-            profile: Some(Profile {
-                deviation: size,
-                size,
-                noisy_coordinates: norm.dim(),
-            }),
-            ..noise
+        if grown > self.cap { self.cap } else { grown }
+    }
+
+    /// The same function times `factor`, which must be positive.
+    #[must_use]
+    pub fn times(self, factor: f64) -> Self {
+        Self {
+            at_zero: factor * self.at_zero,
+            slope: factor * self.slope,
+            cap: factor * self.cap,
         }
     }
 
-    /// The deviation of one coordinate.
-    fn scale(self, norm: &Norm) -> f64 {
-        let (dim, box_norm) = (norm.dim() as f64, norm.against_max().upper());
-        if !self.gaussian {
-            return self.sigma / box_norm;
+    pub(crate) fn check(self) -> Result<(), CoreError> {
+        NonNegative.check("the noise at the fixed point", self.at_zero)?;
+        NonNegative.check("the noise's slope", self.slope)?;
+        NonNegative
+            .check("the noise's cap", self.cap.clamp(f64::MIN, f64::MAX))
+            .map(drop)
+    }
+}
+
+impl Noise {
+    /// `‖M‖ ≤ σ` surely.
+    pub fn additive(sigma: f64) -> Self {
+        Self {
+            additive: Some(sigma),
+            ..Self::default()
         }
-        // For standard normal Z, E‖Z‖₂² = d, and E‖Z‖∞² ≤ 2 ln(2d) + 2 by integrating the union bound.
-        let through_max = box_norm * (2.0 * libm::log(2.0 * dim) + 2.0).sqrt();
-        self.sigma / through_max.min(norm.against_euclidean().upper() * dim.sqrt())
     }
 
-    /// A function that writes one draw of the noise at `x`.
-    pub(crate) fn sampler(
-        self,
-        norm: Norm,
-    ) -> impl Fn(ArrayView1<f64>, &mut Generator, ArrayViewMut1<f64>) + Sync {
-        let scale = self.scale(&norm);
-        move |x, rng, mut out| {
-            let scale = if self.multiplicative {
-                scale * libm::hypot(norm.of(x), 1.0)
-            } else {
-                scale
-            };
-            let mut draw = |noise: &mut [f64]| {
-                if self.gaussian {
-                    noise.fill_with(|| scale * rng.sample::<f64, _>(StandardNormal));
-                } else {
-                    for part in noise.chunks_mut(64) {
-                        let signs = rng.next_u64();
-                        part.iter_mut().zip(0..).for_each(|(m, i)| {
-                            *m = f64::from_bits(scale.to_bits() | signs >> i << 63)
-                        });
-                    }
-                }
-                norm.from_coordinates(noise);
-            };
-            // Small dimensions allocate nothing.
-            let (mut small, mut large) = ([0.0; 32], Vec::new());
-            let noise = small.get_mut(..x.len()).unwrap_or_else(|| {
-                large.resize(x.len(), 0.0);
-                &mut large
-            });
-            draw(noise);
-            out += &ArrayView1::from(&*noise);
+    /// `‖M‖² ≤ σ²(1 + ‖x‖²)` surely.
+    pub fn multiplicative(sigma: f64) -> Self {
+        Self {
+            multiplicative: Some(sigma),
+            ..Self::default()
         }
+    }
+
+    /// The same `σ`, promised only in mean square.
+    #[must_use]
+    pub fn only_in_mean(self) -> Self {
+        Self {
+            dependence: self.dependence,
+            additive_in_mean: self.stated(NoiseAssumption::AdditiveInMean),
+            multiplicative_in_mean: self.stated(NoiseAssumption::MultiplicativeInMean),
+            ..Self::default()
+        }
+    }
+
+    /// The least `σ` that is stated for one of the paper's assumptions.
+    ///
+    /// A sure bound also holds in mean, and additive noise is also multiplicative.
+    /// [`Assumptions::sigma`](crate::Assumptions::sigma) draws further consequences.
+    pub fn stated(&self, assumption: NoiseAssumption) -> Option<f64> {
+        let in_mean = !assumption.is_sure();
+        let grows = !assumption.is_additive();
+        let stated = [
+            self.additive,
+            self.additive_in_mean.filter(|_| in_mean),
+            self.multiplicative.filter(|_| grows),
+            self.multiplicative_in_mean.filter(|_| in_mean && grows),
+        ];
+        stated.into_iter().flatten().reduce(f64::min)
+    }
+
+    /// [`stated`](Self::stated), for the assumption that is additive or not, and sure or not.
+    pub fn sigma(&self, additive: bool, sure: bool) -> Option<f64> {
+        self.stated(match (additive, sure) {
+            (true, true) => NoiseAssumption::Additive,
+            (true, false) => NoiseAssumption::AdditiveInMean,
+            (false, true) => NoiseAssumption::Multiplicative,
+            (false, false) => NoiseAssumption::MultiplicativeInMean,
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<(), CoreError> {
+        let sigmas = [
+            self.additive,
+            self.additive_in_mean,
+            self.multiplicative,
+            self.multiplicative_in_mean,
+        ];
+        for sigma in sigmas.into_iter().flatten() {
+            NonNegative.check("σ", sigma)?;
+        }
+        if let Some(profile) = self.profile {
+            profile.deviation.check()?;
+            profile.size.check()?;
+        }
+        self.root_mean_square.map_or(Ok(()), Growth::check)
     }
 }

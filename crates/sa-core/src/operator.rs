@@ -2,9 +2,10 @@
 
 use fearless_simd::Level;
 use ndarray::{ArrayView1, ArrayViewMut1};
+use sa_norms::Norm;
 
 use crate::{
-    Assumptions, CoreError, Generator, Streams, Tally,
+    Assumptions, CoreError, Dependence, Generator, Streams, Tally,
     engine::plain::PlainBlock,
     kernel::{Block, BlockSpec, Layout},
 };
@@ -16,7 +17,41 @@ pub trait Sampler: Sync {
 
     /// Writes one sample of `f(x) + M` to every entry of `out`. Both views have [`dim`](Self::dim)
     /// entries, and all randomness must come from `rng`.
+    ///
+    /// # Panics
+    ///
+    /// It may, if a view has another length. Runs check that before they call it.
     fn sample(&self, x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+
+    /// How many numbers a run carries from each sample to the next, such as the state of a trajectory.
+    fn state_len(&self) -> usize {
+        0
+    }
+
+    /// Sets the state, which is all zeros, at the start of a run.
+    fn start_state(&self, _state: &mut [f64], _rng: &mut Generator) {}
+
+    /// Writes a run's next sample, and moves its state on. [`Iteration`](crate::Iteration) and
+    /// [`Replicates`](crate::Replicates) call this, and keep one state for each run.
+    #[inline(always)]
+    fn sample_next(
+        &self,
+        _state: &mut [f64],
+        x: ArrayView1<f64>,
+        rng: &mut Generator,
+        out: ArrayViewMut1<f64>,
+    ) {
+        self.sample(x, rng, out);
+    }
+
+    /// How a run's noise depends on its past. With a state it is taken to be Markov.
+    fn dependence(&self) -> Dependence {
+        if self.state_len() == 0 {
+            Dependence::Martingale
+        } else {
+            Dependence::Markov
+        }
+    }
 
     /// Adds `count` samples at the tally's point to it. The built-in models do so with vector draws.
     fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
@@ -25,12 +60,12 @@ pub trait Sampler: Sync {
         }
     }
 
-    #[doc(hidden)]
+    /// How the engine should group replicates. Only a sampler with its own [`block`](Self::block) needs it.
     fn layout(&self, _: Level) -> Layout {
         Layout::of_width(8)
     }
 
-    #[doc(hidden)]
+    /// Replicates that advance together. Override it to give the engine a [vector kernel](crate::kernel).
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
         Box::new(PlainBlock::new(self, spec))
     }
@@ -39,6 +74,10 @@ pub trait Sampler: Sync {
 /// A sampled contraction whose mean `f` and fixed point are known, so that errors can be measured.
 pub trait Operator: Sampler {
     /// Writes `f(x)` to `out`. Both views have [`dim`](Sampler::dim) entries.
+    ///
+    /// # Panics
+    ///
+    /// It may, if a view has another length.
     fn apply(&self, x: ArrayView1<f64>, out: ArrayViewMut1<f64>);
 
     /// The fixed point `x*`.
@@ -50,20 +89,47 @@ pub trait Operator: Sampler {
     }
 
     /// What the operator promises of runs from `start`.
+    ///
+    /// # Errors
+    ///
+    /// If the start has the wrong length or is not finite, or a constant is out of range.
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError>;
+
+    /// The textbook algorithm's learning rate is this times the stepsize: `α` for linear TD(0), and
+    /// otherwise 1.
+    fn learning_rate_scale(&self) -> f64 {
+        1.0
+    }
+
+    /// The most that a plain value can be off, per unit of error in the operator's norm. The values are
+    /// the entries of `x`, or with features those of the states. It is infinite if the operator has no
+    /// valid assumptions.
+    fn plain_error_factor(&self) -> f64 {
+        self.assumptions(self.fixed_point())
+            .map_or(f64::INFINITY, |assumptions| assumptions.norm.entry_factor())
+    }
 }
 
 impl Assumptions {
     /// The assumptions of `operator` at `start`, with the two distances worked out, and no sure range.
+    /// The noise is a martingale only if both it and the operator say so.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Operator::assumptions`].
     pub fn measure(
         operator: &(impl Operator + ?Sized),
         start: ArrayView1<f64>,
-        norm: &sa_norms::Norm,
+        norm: &Norm,
         contraction_factor: f64,
-        noise: crate::Noise,
+        mut noise: crate::Noise,
     ) -> Result<Self, CoreError> {
         CoreError::check_point("the start", start, operator.dim())?;
-        let (fixed_point, doubt) = (operator.fixed_point(), operator.fixed_point_error());
+        let fixed_point = operator.fixed_point();
+        let doubt = operator.fixed_point_error();
+        if noise.dependence == Dependence::Martingale {
+            noise.dependence = operator.dependence();
+        }
         let assumptions = Self {
             norm: norm.clone(),
             contraction_factor,

@@ -3,6 +3,7 @@
 use fearless_simd::{i32x16, prelude::*, u64x8};
 use rand::{RngCore, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
+use serde::{Deserialize, Serialize};
 
 use crate::kernel::{Xoshiro, seed_lanes};
 
@@ -26,8 +27,9 @@ pub fn stream(seed: u64, replicate: u64, chunk: u64) -> Generator {
 }
 
 /// The randomness of one certified run: a generator, and eight more streams for vector draws.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Streams {
+    seed: u64,
     generator: Generator,
     lanes: [[u64; 8]; 4],
 }
@@ -36,8 +38,27 @@ impl Streams {
     /// The streams of a seed.
     pub fn new(seed: u64) -> Self {
         Self {
+            seed,
             generator: stream(seed, 0, 0),
             lanes: seed_lanes((1..).map(|chunk| (seed, 0, chunk))),
+        }
+    }
+
+    /// The seed that these streams come from.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// New streams, independent of these, of their seed's, and of the branches with other labels.
+    #[must_use]
+    pub fn branch(&self, label: u64) -> Self {
+        // No model has this many chunks, so no replicate has any of these streams.
+        const FIRST_CHUNK: u64 = 1 << 63;
+        let key = self.generator.clone().next_u64() ^ self.lanes[0][0];
+        Self {
+            seed: self.seed,
+            generator: stream(key, label, FIRST_CHUNK),
+            lanes: seed_lanes((FIRST_CHUNK + 1..).map(|chunk| (key, label, chunk))),
         }
     }
 
@@ -46,8 +67,7 @@ impl Streams {
         &mut self.generator
     }
 
-    /// Fills `out` with uniform bits.
-    #[doc(hidden)]
+    /// Fills `out` with uniform bits, from the vector streams.
     #[inline(always)]
     pub fn fill<S: Simd>(&mut self, simd: S, out: &mut [[i32; 16]]) {
         let mut state = Xoshiro::<u64x8<S>>::load(simd, self.lanes);

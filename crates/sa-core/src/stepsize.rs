@@ -1,8 +1,12 @@
 use std::{fmt, sync::Arc};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
 use crate::{CoreError, Requirement::*};
 
 /// A deterministic sequence of stepsizes `s₀, s₁, …`. It is cheap to clone.
+///
+/// It is serialised as its [`Family`], so a custom one cannot be.
 #[derive(Clone)]
 pub struct Stepsize(Rule);
 
@@ -13,7 +17,7 @@ enum Rule {
 }
 
 /// The built-in stepsizes, `β/(k + h)^power`. All are convex in `k`, and none increases.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Family {
     /// `β`.
     pub beta: f64,
@@ -38,11 +42,19 @@ impl Family {
 
 impl Stepsize {
     /// The paper's `β/(k + h)`.
+    ///
+    /// # Errors
+    ///
+    /// If either is not positive and finite.
     pub fn harmonic(beta: f64, h: f64) -> Result<Self, CoreError> {
         Self::polynomial(beta, h, 1.0)
     }
 
     /// `β/(k + h)^power`, for a power from 0 to 1.
+    ///
+    /// # Errors
+    ///
+    /// If a parameter is out of range.
     pub fn polynomial(beta: f64, h: f64, power: f64) -> Result<Self, CoreError> {
         let family = Family {
             beta: Positive.check("β", beta)?,
@@ -54,6 +66,10 @@ impl Stepsize {
     }
 
     /// The same stepsize at every step.
+    ///
+    /// # Errors
+    ///
+    /// If it is not positive and finite.
     pub fn constant(size: f64) -> Result<Self, CoreError> {
         Self::polynomial(Positive.check("the stepsize", size)?, 1.0, 0.0)
     }
@@ -86,9 +102,9 @@ impl Stepsize {
         match &self.0 {
             Rule::BuiltIn(family) => {
                 let first = first as f64;
-                out.iter_mut()
-                    .zip(0i32..)
-                    .for_each(|(out, i)| *out = family.at(first + f64::from(i)));
+                for (out, i) in out.iter_mut().zip(0i32..) {
+                    *out = family.at(first + f64::from(i));
+                }
             }
             Rule::Custom(at) => {
                 for (out, step) in out.iter_mut().zip(first..) {
@@ -119,5 +135,22 @@ impl fmt::Display for Stepsize {
 impl fmt::Debug for Stepsize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Stepsize({self})")
+    }
+}
+
+impl Serialize for Stepsize {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.family()
+            .ok_or_else(|| {
+                ser::Error::custom("a custom stepsize is a closure, and cannot be saved")
+            })?
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Stepsize {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Family { beta, h, power } = Family::deserialize(deserializer)?;
+        Self::polynomial(beta, h, power).map_err(de::Error::custom)
     }
 }

@@ -1,9 +1,20 @@
-//! What a certificate needs: declared facts about `f`, and sums of samples at a point.
+//! What a certificate needs to be told of `f`.
 
-use ndarray::{ArrayView1, ArrayViewMut1, AsArray};
+use std::{fmt, ops::RangeInclusive, sync::Arc};
+
+use ndarray::ArrayView1;
 use sa_norms::{Norm, largest};
 
 use crate::{CoreError, Requirement::*};
+
+/// All that a declaration says of a sample at one point. A sample outside these refutes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SampleLimits {
+    /// [`Structure::sample_bound`].
+    pub bound: f64,
+    /// A range that holds every entry of the sample itself, if one is declared.
+    pub entries: Option<RangeInclusive<f64>>,
+}
 
 /// What is declared of a contraction that can only be sampled.
 ///
@@ -13,11 +24,31 @@ pub trait Structure {
     /// The norm of residuals and errors.
     fn norm(&self) -> &Norm;
 
-    /// A factor with `‖x − x*‖ ≤ horizon·‖f(x) − x‖` at every `x`: `1/(1 − λ)` for a contraction.
+    /// A factor with `‖x − x*‖ ≤ horizon·‖f(x) − x‖ + known_error(x)` at every `x`: `1/(1 − λ)` for a
+    /// contraction.
     fn horizon(&self) -> f64;
+
+    /// The error of `x` in the coordinates whose true values are known, if the horizon leaves those out.
+    fn known_error(&self, _x: &[f64]) -> f64 {
+        0.0
+    }
 
     /// A sure bound `m` on each coordinate of `sample − x`, for samples at `x`.
     fn sample_bound(&self, x: ArrayView1<f64>) -> f64;
+
+    /// That bound, with whatever else is declared of a sample at `x`.
+    fn sample_limits(&self, x: ArrayView1<f64>) -> SampleLimits {
+        SampleLimits {
+            bound: self.sample_bound(x),
+            entries: None,
+        }
+    }
+
+    /// What has shown the declaration to be false, if the structure has itself seen such a thing. Every
+    /// certificate that rests on it is then withdrawn.
+    fn refutation(&self) -> Option<&str> {
+        None
+    }
 
     /// `J`: a bound on `‖f(x) − f(y)‖`, given the difference of their summaries. If `f` is affine in
     /// the summary, it must hold for a mean of summaries too.
@@ -27,11 +58,19 @@ pub trait Structure {
     fn is_affine_in_summary(&self) -> bool;
 
     /// Writes the summary `φ(x)`.
+    ///
+    /// # Panics
+    ///
+    /// It may, if `x` has the wrong length.
     fn summarise(&self, x: &[f64], summary: &mut Vec<f64>) {
         x.clone_into(summary);
     }
 
     /// Moves `x` to a nearby point with the given summary.
+    ///
+    /// # Panics
+    ///
+    /// It may, if either has the wrong length.
     fn move_to(&self, x: &mut [f64], summary: &[f64]) {
         x.copy_from_slice(summary);
     }
@@ -50,32 +89,56 @@ pub trait Structure {
 type SampleBound = dyn Fn(ArrayView1<f64>) -> f64 + Send + Sync;
 
 /// A [`Structure`] from a contraction factor and a range of samples.
+#[derive(Clone)]
 pub struct Declared {
     norm: Norm,
     factor: f64,
     affine: bool,
     relative_bias: f64,
     noise_slope: f64,
-    sample_bound: Box<SampleBound>,
+    entries: Option<RangeInclusive<f64>>,
+    sample_bound: Arc<SampleBound>,
+}
+
+impl fmt::Debug for Declared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Declared")
+            .field("norm", &self.norm)
+            .field("factor", &self.factor)
+            .field("affine", &self.affine)
+            .field("entries", &self.entries)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Declared {
     /// A contraction whose samples have every entry in `range`, at whatever point they are drawn.
+    ///
+    /// # Errors
+    ///
+    /// If the factor is not in `[0, 1)`, or the range is empty or unbounded.
     pub fn samples_within(
         norm: Norm,
         factor: f64,
-        range: std::ops::RangeInclusive<f64>,
+        range: RangeInclusive<f64>,
     ) -> Result<Self, CoreError> {
-        let (low, high) = range.into_inner();
-        NonNegative.check("the width of the range of samples", high - low)?;
+        let (low, high) = CoreError::check_range(range)?;
         // Coordinates of a weighted or quadratic norm mix or scale the entries: |WY|ᵢ ≤ Σⱼ|Wᵢⱼ|·‖Y‖∞.
         let stretch = norm.coordinate_stretch();
-        Self::new(norm, factor, move |x| {
+        let declared = Self::new(norm, factor, move |x| {
             stretch * largest(x.iter().flat_map(|x| [high - x, x - low]))
+        })?;
+        Ok(Self {
+            entries: Some(low..=high),
+            ..declared
         })
     }
 
     /// A contraction for which `sample_bound(x)` surely bounds each coordinate of `sample − x`.
+    ///
+    /// # Errors
+    ///
+    /// If the factor is not in `[0, 1)`.
     pub fn new(
         norm: Norm,
         factor: f64,
@@ -88,7 +151,8 @@ impl Declared {
             affine: false,
             relative_bias: 0.0,
             noise_slope: 0.0,
-            sample_bound: Box::new(sample_bound),
+            entries: None,
+            sample_bound: Arc::new(sample_bound),
         })
     }
 
@@ -134,6 +198,13 @@ impl Structure for Declared {
         (self.sample_bound)(x)
     }
 
+    fn sample_limits(&self, x: ArrayView1<f64>) -> SampleLimits {
+        SampleLimits {
+            bound: self.sample_bound(x),
+            entries: self.entries.clone(),
+        }
+    }
+
     fn gap(&self, difference: &[f64]) -> f64 {
         self.factor * self.norm.of(difference)
     }
@@ -148,78 +219,5 @@ impl Structure for Declared {
 
     fn relative_bias(&self) -> f64 {
         self.relative_bias
-    }
-}
-
-/// Sums over samples drawn at one point `x`, of `Y = sample − x`.
-#[derive(Clone, Debug)]
-pub struct Tally {
-    norm: Norm,
-    scratch: Vec<f64>,
-    #[doc(hidden)]
-    pub point: Vec<f64>,
-    #[doc(hidden)]
-    pub count: u64,
-    /// Of `Y`.
-    #[doc(hidden)]
-    pub sum: Vec<f64>,
-    /// Of the squared coordinates of `Y`.
-    #[doc(hidden)]
-    pub squares: Vec<f64>,
-    /// The largest coordinate in absolute value, or NaN.
-    #[doc(hidden)]
-    pub largest: f64,
-}
-
-impl Tally {
-    /// An empty tally at `point`.
-    pub fn new<'a>(norm: &Norm, point: impl AsArray<'a, f64>) -> Result<Self, CoreError> {
-        let point = point.into();
-        CoreError::check_point("the point", point, norm.dim())?;
-        let zeros = || vec![0.0; norm.dim()];
-        let (norm, point) = (norm.clone(), point.to_vec());
-        Ok(Self {
-            scratch: zeros(),
-            sum: zeros(),
-            squares: zeros(),
-            norm,
-            point,
-            count: 0,
-            largest: 0.0,
-        })
-    }
-
-    /// Where the samples are drawn.
-    pub fn point(&self) -> ArrayView1<'_, f64> {
-        (&self.point).into()
-    }
-
-    /// Adds the sample that `sample(x, out)` writes.
-    #[inline]
-    pub fn add_with(&mut self, sample: impl FnOnce(ArrayView1<f64>, ArrayViewMut1<f64>)) {
-        sample((&self.point).into(), (&mut self.scratch).into());
-        for ((y, x), sum) in self.scratch.iter_mut().zip(&self.point).zip(&mut self.sum) {
-            *y -= x;
-            *sum += *y;
-        }
-        self.norm.to_coordinates(&mut self.scratch);
-        self.squares
-            .iter_mut()
-            .zip(&self.scratch)
-            .for_each(|(squares, y)| *squares += y * y);
-        self.largest = largest([self.largest, largest(self.scratch.iter().copied())]);
-        self.count += 1;
-    }
-
-    #[doc(hidden)]
-    pub fn is_in_max_norm(&self) -> bool {
-        self.norm.is_max()
-    }
-
-    #[doc(hidden)]
-    pub fn clear(&mut self) {
-        self.sum.fill(0.0);
-        self.squares.fill(0.0);
-        (self.count, self.largest) = (0, 0.0);
     }
 }

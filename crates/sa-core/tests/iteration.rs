@@ -3,8 +3,9 @@
 use std::ops::ControlFlow;
 
 use sa_core::{
-    Cancel, Contraction, CoreError, Decomposition, Iteration, Noise, NoiseModel, Norm, Operator,
-    Sampler, Simulator, Stepsize, Stop,
+    Cancel, Contraction, CoreError, Decomposition, Iteration, Noise,
+    NoiseAssumption::*,
+    NoiseModel, Norm, Operator, Sampler, Simulator, Stepsize, Stop,
     ndarray::{Array1, ArrayView1},
     rand::RngCore,
     stream,
@@ -131,8 +132,13 @@ fn noise_models_have_the_size_and_the_assumptions_that_they_state() {
     for (model, size, meets) in models {
         let operator = halving(norm.clone()).with_noise(model);
         let noise = operator.assumptions(x.view()).unwrap().noise;
-        let stated = [(false, false), (false, true), (true, false), (true, true)]
-            .map(|(additive, sure)| noise.sigma(additive, sure));
+        let stated = [
+            MultiplicativeInMean,
+            Multiplicative,
+            AdditiveInMean,
+            Additive,
+        ]
+        .map(|assumption| noise.stated(assumption));
         assert_eq!(stated, meets.map(|met| met.then_some(0.5)));
         let (mut rng, mut sample, mean) = (stream(0, 0, 0), x.clone(), &x / 2.0 + 1.0);
         let mut square = || {

@@ -11,6 +11,10 @@ pub struct Equivalence {
 
 impl Equivalence {
     /// Needs `0 < lower ≤ upper < ∞`.
+    ///
+    /// # Errors
+    ///
+    /// If they are not so.
     pub fn new(lower: f64, upper: f64) -> Result<Self, NormError> {
         if 0.0 < lower && lower <= upper && upper.is_finite() {
             Ok(Self { lower, upper })
@@ -30,11 +34,13 @@ impl Equivalence {
     }
 
     fn squared_ratio(self) -> f64 {
-        (self.upper / self.lower).powi(2)
+        let ratio = self.upper / self.lower;
+        ratio * ratio
     }
 
     pub(crate) fn check(self, value: f64, reference: f64) -> Result<(), NormError> {
-        let (lower, upper) = (self.lower * reference, self.upper * reference);
+        let lower = self.lower * reference;
+        let upper = self.upper * reference;
         if lower * (1.0 - 1e-12) <= value && value <= upper * (1.0 + 1e-12) {
             Ok(())
         } else {

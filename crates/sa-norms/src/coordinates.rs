@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2};
 
 use crate::{Norm, NormError};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Map {
     Identity,
     Divide(Arc<[f64]>),
@@ -78,7 +78,11 @@ impl Norm {
         match &self.map {
             _ if y.len() != self.dim => y.fill(f64::NAN),
             Map::Identity => {}
-            Map::Divide(weights) => y.iter_mut().zip(weights.iter()).for_each(|(y, w)| *y *= w),
+            Map::Divide(weights) => {
+                for (y, w) in y.iter_mut().zip(weights.iter()) {
+                    *y *= w;
+                }
+            }
             Map::Triangular(w) => {
                 for i in (0..self.dim).rev() {
                     let known: f64 = (i + 1..self.dim).map(|j| w[[i, j]] * y[j]).sum();
@@ -86,6 +90,29 @@ impl Norm {
                 }
             }
         }
+    }
+
+    /// A factor `c` with `|xᵢ| ≤ c‖x‖` for every entry of every `x`. It turns an error in this norm
+    /// into a plain one. For all but a custom norm it is the least such factor.
+    pub fn entry_factor(&self) -> f64 {
+        let stretch = match &self.map {
+            Map::Identity => 1.0,
+            Map::Divide(weights) => crate::largest(weights.iter().copied()),
+            // The norm is Euclidean in the coordinates, so this is the longest row of W⁻¹.
+            Map::Triangular(_) => {
+                let mut squares = vec![0.0; self.dim];
+                for j in 0..self.dim {
+                    let mut column = vec![0.0; self.dim];
+                    column[j] = 1.0;
+                    self.from_coordinates(&mut column);
+                    for (sum, entry) in squares.iter_mut().zip(column) {
+                        *sum += entry * entry;
+                    }
+                }
+                crate::largest(squares).sqrt() * (1.0 + 1e-12)
+            }
+        };
+        stretch / self.against_max().lower()
     }
 
     /// The least `c` with `‖Wx‖∞ ≤ c‖x‖∞` for all `x`.

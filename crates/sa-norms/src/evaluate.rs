@@ -15,6 +15,20 @@ pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     )
 }
 
+/// `x` to a whole power, by squaring. Unlike `powi`, it fixes the order of the products.
+#[inline(always)]
+fn whole_power(mut x: f64, mut power: u32) -> f64 {
+    let mut result = 1.0;
+    while power > 0 {
+        if power % 2 == 1 {
+            result *= x;
+        }
+        x *= x;
+        power /= 2;
+    }
+    result
+}
+
 #[inline(always)]
 fn lp(p: f64, entries: impl Iterator<Item = f64> + Clone) -> f64 {
     if p == f64::INFINITY {
@@ -35,7 +49,7 @@ fn lp(p: f64, entries: impl Iterator<Item = f64> + Clone) -> f64 {
     }
     let scaled = entries.map(|x| x.abs() / top);
     let sum: f64 = if p <= 64.0 && p == f64::from(p as i32) {
-        scaled.map(|x| x.powi(p as i32)).sum()
+        scaled.map(|x| whole_power(x, p as u32)).sum()
     } else {
         scaled.map(|x| libm::pow(x, p)).sum()
     };
@@ -57,7 +71,8 @@ impl Norm {
     /// `‖x − y‖`. It is NaN if either holds a NaN or has the wrong length.
     #[inline(always)]
     pub fn distance<'a, 'b>(&self, x: impl AsArray<'a, f64>, y: impl AsArray<'b, f64>) -> f64 {
-        let (x, y) = (x.into(), y.into());
+        let x = x.into();
+        let y = y.into();
         match (&self.base, &self.map, x.as_slice(), y.as_slice()) {
             _ if x.len() != self.dim || y.len() != self.dim => f64::NAN,
             (Base::Lp(p), Map::Identity, Some(x), Some(y)) => {
@@ -67,9 +82,11 @@ impl Norm {
         }
     }
 
-    /// An upper bound on `‖x‖` over all `x` whose coordinates obey `|Wx|ᵢ ≤ sizes[i]`.
+    /// An upper bound on `‖x‖` over all `x` whose coordinates obey `|Wx|ᵢ ≤ sizes[i]`. It is NaN
+    /// if `sizes` has the wrong length.
     pub fn of_box(&self, sizes: &[f64]) -> f64 {
         match self.base {
+            _ if sizes.len() != self.dim => f64::NAN,
             Base::Lp(p) => lp(p, sizes.iter().copied()),
             Base::Custom { max, .. } => max.upper() * largest(sizes.iter().copied()),
         }

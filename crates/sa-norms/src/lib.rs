@@ -4,6 +4,7 @@ mod constants;
 mod coordinates;
 mod error;
 mod evaluate;
+mod stored;
 
 use std::{fmt, sync::Arc};
 
@@ -27,11 +28,23 @@ enum Base {
     },
 }
 
+impl PartialEq for Base {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Lp(ours), Self::Lp(theirs)) => ours == theirs,
+            (Self::Custom { of: ours, .. }, Self::Custom { of: theirs, .. }) => {
+                Arc::ptr_eq(ours, theirs)
+            }
+            _ => false,
+        }
+    }
+}
+
 /// A norm on `ℝᵈ`, of the form `‖x‖ = plain(Wx)`. It is cheap to clone.
 ///
 /// The entries of `Wx` are the *coordinates* of `x`. `W` is the identity unless the norm is weighted
-/// or quadratic.
-#[derive(Clone)]
+/// or quadratic. A [custom](Self::custom) norm equals only its clones, and cannot be serialised.
+#[derive(Clone, PartialEq)]
 pub struct Norm {
     dim: usize,
     base: Base,
@@ -40,6 +53,10 @@ pub struct Norm {
 
 impl Norm {
     /// The `ℓp` norm, for `1 ≤ p ≤ ∞`.
+    ///
+    /// # Errors
+    ///
+    /// If `p` is below 1, or `dim` is 0.
     pub fn lp(p: f64, dim: usize) -> Result<Self, NormError> {
         if p.is_nan() || p < 1.0 {
             return Err(NormError::Exponent(p));
@@ -48,16 +65,28 @@ impl Norm {
     }
 
     /// The max norm, `ℓ∞`.
+    ///
+    /// # Errors
+    ///
+    /// If `dim` is 0.
     pub fn max(dim: usize) -> Result<Self, NormError> {
         Self::lp(f64::INFINITY, dim)
     }
 
     /// The Euclidean norm, `ℓ2`.
+    ///
+    /// # Errors
+    ///
+    /// If `dim` is 0.
     pub fn euclidean(dim: usize) -> Result<Self, NormError> {
         Self::lp(2.0, dim)
     }
 
     /// `√(xᵀSx)`, for a symmetric positive definite `S`. For `‖Wx‖₂`, pass `WᵀW`.
+    ///
+    /// # Errors
+    ///
+    /// If the matrix is empty, or is not square, symmetric and positive definite.
     pub fn quadratic(form: ArrayView2<f64>) -> Result<Self, NormError> {
         Ok(Self {
             map: Map::cholesky(form)?,
@@ -79,6 +108,10 @@ impl Norm {
     /// assert_eq!(norm.concentration_constant(), 4.0);
     /// # Ok::<(), sa_norms::NormError>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `dim` is 0, or that check fails.
     pub fn custom(
         dim: usize,
         euclidean: Equivalence,
@@ -103,6 +136,10 @@ impl Norm {
     }
 
     /// This norm of `x / weights`: a large weight makes its entry count for less.
+    ///
+    /// # Errors
+    ///
+    /// If the norm is not plain, or the weights are not one positive number for each entry.
     pub fn weighted<'a>(self, weights: impl AsArray<'a, f64>) -> Result<Self, NormError> {
         let weights = weights.into();
         if !matches!(self.map, Map::Identity) {

@@ -15,6 +15,10 @@ pub enum OperatorError {
     Solve(#[from] SolveError),
     #[error("no bound covers this problem at discount 1, as no norm makes it contract: {0}")]
     NoTermination(SolveError),
+    #[error("{pairs} pairs are more than the limit of {most}")]
+    TooManyPairs { pairs: usize, most: u32 },
+    #[error("the longest expected time to the end must be finite and at least 1 step, not {0}")]
+    LongestTime(f64),
     #[error("every state is the end, so there is nothing to learn")]
     NoPairs,
     #[error(

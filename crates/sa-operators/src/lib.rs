@@ -8,10 +8,10 @@ mod linear;
 pub use bellman::{
     AsyncQLearning, BellmanStructure, Decision, ModelSampler, PairSampler, QLearning,
 };
-pub use draw::Visits;
+
 pub use error::OperatorError;
 pub use linear::{LinearTd, affine};
-pub use sa_core::{self, Operator, Sampler, ndarray, rand};
+pub use sa_core::{self, Operator, Sampler, Source, Visits, ndarray, rand};
 #[cfg(feature = "read")]
 pub use sa_formats as read;
-pub use sa_mdp::{self as mdp, Mdp, MdpError, Objective, Transition, problems, solve};
+pub use sa_mdp::{self as mdp, Criterion, Mdp, MdpError, Objective, Transition, problems, solve};

@@ -6,7 +6,7 @@ use sa_operators::{
     ndarray::{Array1, Array2, array},
     problems,
     rand::Rng,
-    sa_core::{Generator, NoiseModel, Norm, norms::largest, stream},
+    sa_core::{Generator, NoiseAssumption, NoiseModel, Norm, norms::largest, stream},
 };
 
 /// The law of a sample at a point, as independent parts. Each part lists probabilities and vectors,
@@ -95,7 +95,7 @@ fn ratios(operator: &dyn Operator, law: impl Fn(&Array1<f64>) -> Law) -> [f64; 6
             .root_mean_square
             .unwrap()
             .at(r)
-            .min(noise.sigma(false, false).unwrap() * grown);
+            .min(noise.stated(NoiseAssumption::MultiplicativeInMean).unwrap() * grown);
         let found = [
             (ratio, stated.contraction_factor + 1e-7),
             (largest(variances).sqrt(), profile.deviation.at(r)),

@@ -21,10 +21,16 @@ fn assert_agrees(operator: &dyn Operator, tolerance: f64, plain: impl Fn(u64) ->
         .assumptions(Array1::zeros(operator.dim()).view())
         .unwrap()
         .norm;
-    let errors: Vec<_> = (0..37)
-        .map(|replicate| norm.distance(&plain(replicate), operator.fixed_point()))
+    let ends: Vec<_> = (0..37).map(plain).collect();
+    let errors: Vec<_> = ends
+        .iter()
+        .map(|end| norm.distance(end, operator.fixed_point()))
         .collect();
     for count in [1, 3, 12, 37] {
+        let iterates = engine(count as u64).iterates(operator, STEPS - 7).unwrap();
+        for (last, end) in iterates.last.rows().into_iter().zip(&ends) {
+            assert!(norm.distance(last, end) <= tolerance * norm.of(end));
+        }
         let mut expected = Distribution::default();
         errors[..count]
             .iter()
@@ -271,8 +277,8 @@ fn many_samples_at_a_point_have_the_models_moments() {
                     })
                     .sum::<f64>()
             };
-            assert!((tally.sum[pair] / COUNT as f64 - moment(1)).abs() < 0.012 * 0.5);
-            assert!((tally.squares[pair] / COUNT as f64 - moment(2)).abs() < 0.012 * 1.25);
+            assert!((tally.totals().sum[pair] / COUNT as f64 - moment(1)).abs() < 0.012 * 0.5);
+            assert!((tally.totals().squares[pair] / COUNT as f64 - moment(2)).abs() < 0.012 * 1.25);
         }
     }
 }

@@ -1,19 +1,25 @@
 //! What a bound is, and what it guarantees.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, sync::Arc};
 
-use sa_core::Requirement::Probability;
+use sa_core::{Dependence, Requirement::Probability};
+use serde::{Deserialize, Serialize};
 
 use crate::TheoryError;
 
 /// `δ`: the true probability with which an all-time bound or a certificate may fail.
 ///
 /// The paper's `δ` is a different number, and has its own type: [`PaperDelta`](crate::paper::PaperDelta).
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
 pub struct FailureProbability(pub(crate) f64);
 
 impl FailureProbability {
     /// Needs `0 < delta < 1`.
+    ///
+    /// # Errors
+    ///
+    /// If it is not so.
     pub fn new(delta: f64) -> Result<Self, TheoryError> {
         Ok(Self(Probability.check("the failure probability δ", delta)?))
     }
@@ -21,6 +27,14 @@ impl FailureProbability {
     /// The probability.
     pub fn get(self) -> f64 {
         self.0
+    }
+}
+
+impl TryFrom<f64> for FailureProbability {
+    type Error = TheoryError;
+
+    fn try_from(delta: f64) -> Result<Self, TheoryError> {
+        Self::new(delta)
     }
 }
 
@@ -32,11 +46,12 @@ impl Default for FailureProbability {
 }
 
 /// Marks a bound on the root-mean-square error. A single run may well exceed it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InMean;
 
 /// The sense in which a bound holds.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Guarantee {
     /// `√(E‖x_k − x*‖²)` is within the bound at each `k`.
     MeanSquare,
@@ -66,6 +81,33 @@ pub trait Bound: Send + Sync {
 
     /// The sense in which it holds.
     fn guarantee(&self) -> Guarantee;
+}
+
+macro_rules! bound_for_pointers {
+    ($($pointer:ty),*) => {$(
+        impl<B: Bound + ?Sized> Bound for $pointer {
+            fn error(&self, step: u64) -> f64 {
+                (**self).error(step)
+            }
+
+            fn least_error(&self, steps: RangeInclusive<u64>) -> f64 {
+                (**self).least_error(steps)
+            }
+
+            fn guarantee(&self) -> Guarantee {
+                (**self).guarantee()
+            }
+        }
+    )*};
+}
+bound_for_pointers!(&B, Box<B>, Arc<B>);
+
+/// The gate of every result whose proof needs noise with mean zero given the past.
+pub(crate) fn require_martingale(dependence: Dependence) -> Result<(), TheoryError> {
+    match dependence {
+        Dependence::Martingale => Ok(()),
+        Dependence::Markov => Err(TheoryError::MarkovNoise),
+    }
 }
 
 /// Lets the engine check a type's all-time form at every step.

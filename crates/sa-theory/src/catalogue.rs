@@ -54,6 +54,10 @@ impl BoundName {
     }
 
     /// Makes the bound, for steps up to `last_step`.
+    ///
+    /// # Errors
+    ///
+    /// Names the condition of the bound that is not met.
     pub fn build(
         self,
         assumptions: &Assumptions,

@@ -36,6 +36,16 @@ pub enum TheoryError {
     SlowSweep { samples: f64, most: f64 },
     #[error("a sample lies {size} from its point, but the declared range allows {bound}")]
     SampleOutOfRange { size: f64, bound: f64 },
+    #[error("a sample has the entry {entry}, outside the declared range from {low} to {high}")]
+    EntryOutOfRange { entry: f64, low: f64, high: f64 },
+    #[error("the declaration has been refuted: {reason}")]
+    Refuted { reason: String },
+    #[error("the saved run was made under another declaration, or is damaged")]
+    OtherDeclaration,
+    #[error(
+        "needs noise with mean zero given the past, but this noise depends on a state that the run carries"
+    )]
+    MarkovNoise,
 }
 
 /// Seven significant digits, with an exponent only where it helps.

@@ -10,7 +10,7 @@ mod plan;
 
 pub use bound::{Bound, FailureProbability, Guarantee, InMean};
 pub use catalogue::BoundName;
-pub use certificate::{Certificate, Certifier};
+pub use certificate::{Budget, Certificate, Certifier, Ending, SavedRun};
 pub use envelope::Envelope;
 pub use error::TheoryError;
 pub use plan::{PaperPlan, Plan, Planner};

@@ -145,7 +145,8 @@ impl<'a> Planner<'a> {
                 stepsize,
             })
         }
-        let (a, goal) = (self.assumptions, (self, epsilon));
+        let a = self.assumptions;
+        let goal = (self, epsilon);
         let plans = match self.guarantee {
             Guarantee::MeanSquare => [
                 plan(
@@ -191,7 +192,8 @@ impl<'a> Planner<'a> {
         limit: u64,
     ) -> Result<Reached, TheoryError> {
         let mut walk = Walk::new(self.assumptions, stepsize, self.guarantee, tolerance)?;
-        let (limit, start) = (limit.min(walk.reach()), walk.radius());
+        let limit = limit.min(walk.reach());
+        let start = walk.radius();
         let mut reached = Reached {
             steps: 0,
             error: start,
@@ -199,11 +201,13 @@ impl<'a> Planner<'a> {
             least: start,
         };
         while reached.crossing.is_none() && walk.step() < limit {
-            let (from, before) = (walk.step(), walk.radius());
+            let from = walk.step();
+            let before = walk.radius();
             (reached.steps, reached.error) = (from + 1, walk.advance()?);
             reached.least = reached.least.min(reached.error);
             if tolerance == SEARCH_TOLERANCE {
-                let (span, after) = ((walk.step() - from) as f64, walk.radius());
+                let span = (walk.step() - from) as f64;
+                let after = walk.radius();
                 reached.crossing = (after <= goal)
                     .then(|| from as f64 + span * (before - goal) / (before - after));
                 reached.error = before + (after - before) * ((limit - from) as f64 / span).min(1.0);

@@ -79,9 +79,9 @@ impl Distribution {
         self.zeros += other.zeros;
         self.infinite += other.infinite;
         self.largest = self.largest.max(other.largest);
-        other
-            .filled()
-            .for_each(|(bin, count, squares)| self.add(bin, count, squares));
+        for (bin, count, squares) in other.filled() {
+            self.add(bin, count, squares);
+        }
     }
 
     /// How many values there are.
@@ -109,7 +109,8 @@ impl Distribution {
 
     /// The value that a share `level` of the values do not exceed, to within 0.8%.
     pub fn quantile(&self, level: f64) -> f64 {
-        let (rank, mut seen) = ((level * self.count() as f64).ceil().max(1.0), 0);
+        let rank = (level * self.count() as f64).ceil().max(1.0);
+        let mut seen = 0;
         let found = self.histogram().find(|(_, count)| {
             seen += count;
             seen as f64 >= rank

@@ -1,19 +1,25 @@
 //! The replicate engine.
 
 mod distribution;
+mod fingerprint;
 mod instructions;
+mod iterates;
 pub(crate) mod plain;
 mod schedule;
 mod summary;
 mod watch;
 
-use std::ops::Range;
+use std::{fmt, ops::Range};
 
 pub use distribution::Distribution;
+use fingerprint::Fingerprint;
 pub use instructions::InstructionSet;
+pub use iterates::Iterates;
 use ndarray::{Array1, AsArray};
+use sa_norms::Norm;
 pub use summary::{Crossings, Divergence, Summary};
 pub use watch::Limit;
+use watch::Stairs;
 
 use crate::{Cancel, CoreError, Operator, Requirement::Positive, Stepsize, kernel::BlockSpec};
 
@@ -59,6 +65,17 @@ pub struct Replicates<'a> {
     cancel: Cancel,
     monitor: &'a dyn Monitor,
     resumed: Option<Summary>,
+}
+
+impl fmt::Debug for Replicates<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Replicates")
+            .field("stepsize", &self.stepsize)
+            .field("steps", &self.steps())
+            .field("replicates", &self.range)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a> Replicates<'a> {
@@ -158,6 +175,7 @@ impl<'a> Replicates<'a> {
     }
 
     /// Goes on from a partial summary of this same run, skipping the replicates that it holds.
+    /// [`run`](Self::run) refuses the summary of another seed, stepsize, start, quantity, operator or limit.
     pub fn resume(self, summary: Summary) -> Self {
         Self {
             resumed: Some(summary),
@@ -172,48 +190,73 @@ impl<'a> Replicates<'a> {
     /// Runs the replicates, measuring errors in the operator's norm.
     ///
     /// A replicate that diverges does not end the others: see [`Summary::divergence`].
+    ///
+    /// # Errors
+    ///
+    /// If there are no steps, the start or a custom stepsize is not valid, the threads cannot be
+    /// started, or the summary to resume is of another run.
     pub fn run<O: Operator + ?Sized>(&self, operator: &O) -> Result<Summary, CoreError> {
+        let start = self.checked_start(operator.dim())?;
+        CoreError::check_point("the fixed point", operator.fixed_point(), operator.dim())?;
+        let assumptions = operator.assumptions((&start).into())?;
+        let target = operator.fixed_point().to_vec();
+        let spec = self.spec(&start, &target, &assumptions.norm);
+        let stairs = Stairs::new(&self.limits, &self.checkpoints);
+
+        let mut done = Summary::empty(&self.checkpoints, self.limits.len());
+        done.run = Some(Fingerprint::new(
+            self,
+            operator,
+            &start,
+            &assumptions,
+            &stairs,
+        ));
+        if let Some(resumed) = &self.resumed {
+            done.merge(resumed)?;
+        }
+        let make = |spec| match self.quantity {
+            Quantity::Error => operator.block(spec),
+            quantity => Box::new(plain::SplitBlock::new(operator, spec, quantity)),
+        };
+        self.on_pool(|| schedule::run(self, spec, operator.layout(spec.level), &make, stairs, done))
+    }
+
+    fn checked_start(&self, dim: usize) -> Result<Vec<f64>, CoreError> {
         Positive.check("the number of steps", self.steps() as f64)?;
         let start = self
             .start
             .as_ref()
-            .map_or_else(|| vec![0.0; operator.dim()], |start| start.to_vec());
-        CoreError::check_point("the start", (&start).into(), operator.dim())?;
-        CoreError::check_point("the fixed point", operator.fixed_point(), operator.dim())?;
-        let (norm, target) = (
-            operator.assumptions((&start).into())?.norm,
-            operator.fixed_point().to_vec(),
-        );
-        let level = self.instructions.level();
-        let spec = BlockSpec {
-            start: &start,
-            target: &target,
-            norm: &norm,
+            .map_or_else(|| vec![0.0; dim], |start| start.to_vec());
+        CoreError::check_point("the start", (&start).into(), dim)?;
+        Ok(start)
+    }
+
+    /// What all the blocks have in common.
+    fn spec<'b>(&self, start: &'b [f64], target: &'b [f64], norm: &'b Norm) -> BlockSpec<'b> {
+        BlockSpec {
+            start,
+            target,
+            norm,
             seed: self.seed,
             first_replicate: 0,
             count: 0,
-            level,
+            level: self.instructions.level(),
             share: false,
-        };
-        let run = || {
-            schedule::run(
-                self,
-                spec,
-                operator.layout(level),
-                &|spec| match self.quantity {
-                    Quantity::Error => operator.block(spec),
-                    quantity => Box::new(plain::SplitBlock::new(operator, spec, quantity)),
-                },
-            )
-        };
+        }
+    }
+
+    fn on_pool<T: Send>(
+        &self,
+        work: impl FnOnce() -> Result<T, CoreError> + Send,
+    ) -> Result<T, CoreError> {
         let Some(threads) = self.threads else {
-            return run();
+            return work();
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         pool.map_err(|error| CoreError::Threads {
             threads,
             reason: error.to_string(),
         })?
-        .install(run)
+        .install(work)
     }
 }

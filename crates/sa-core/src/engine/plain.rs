@@ -5,8 +5,8 @@ use sa_norms::largest;
 
 use super::Quantity;
 use crate::{
-    Generator, Operator, Sampler,
-    iteration::{AveragedNoise, relax},
+    Operator, Sampler,
+    iteration::{AveragedNoise, Draws, relax},
     kernel::{Block, BlockSpec},
     stream,
 };
@@ -14,13 +14,18 @@ use crate::{
 pub(crate) struct PlainBlock<'a, S: ?Sized> {
     sampler: &'a S,
     spec: BlockSpec<'a>,
-    runs: Vec<(Vec<f64>, Generator)>,
+    runs: Vec<(Vec<f64>, Draws)>,
     sample: Vec<f64>,
 }
 
 impl<'a, S: Sampler + ?Sized> PlainBlock<'a, S> {
     pub(crate) fn new(sampler: &'a S, spec: BlockSpec<'a>) -> Self {
-        let run = |replicate| (spec.start.to_vec(), stream(spec.seed, replicate, 0));
+        let run = |replicate| {
+            (
+                spec.start.to_vec(),
+                Draws::new(sampler, stream(spec.seed, replicate, 0)),
+            )
+        };
         let runs = (spec.first_replicate..).take(spec.count).map(run).collect();
         Self {
             sampler,
@@ -40,9 +45,8 @@ impl<'a, S: Sampler + ?Sized> PlainBlock<'a, S> {
     ) {
         let width = self.runs.len();
         for (&stepsize, errors) in stepsizes.iter().zip(errors.chunks_exact_mut(width)) {
-            for (lane, ((x, rng), error)) in self.runs.iter_mut().zip(errors).enumerate() {
-                self.sampler
-                    .sample((&*x).into(), rng, (&mut self.sample).into());
+            for (lane, ((x, draws), error)) in self.runs.iter_mut().zip(errors).enumerate() {
+                draws.next(self.sampler, x, &mut self.sample);
                 *error = step(lane, x, stepsize, &self.sample);
             }
         }
@@ -52,6 +56,10 @@ impl<'a, S: Sampler + ?Sized> PlainBlock<'a, S> {
 impl<S: Sampler + ?Sized> Block for PlainBlock<'_, S> {
     fn width(&self) -> usize {
         self.runs.len()
+    }
+
+    fn read(&self, lane: usize, out: &mut [f64]) {
+        out.copy_from_slice(&self.runs[lane].0);
     }
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
@@ -111,8 +119,13 @@ impl<O: Operator + ?Sized> Block for SplitBlock<'_, O> {
         self.plain.width()
     }
 
+    fn read(&self, lane: usize, out: &mut [f64]) {
+        self.plain.read(lane, out);
+    }
+
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        let (operator, BlockSpec { norm, target, .. }) = (self.plain.sampler, self.plain.spec);
+        let operator = self.plain.sampler;
+        let BlockSpec { norm, target, .. } = self.plain.spec;
         self.plain
             .advance_with(stepsizes, errors, |lane, x, stepsize, sample| {
                 let averaged = &mut self.averaged[lane];

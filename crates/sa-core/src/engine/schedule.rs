@@ -44,16 +44,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Adds to `total` the replicates that it lacks.
 pub(super) fn run<'a>(
     run: &Replicates,
     spec: BlockSpec<'a>,
     layout: Layout,
     make: MakeBlock<'a, '_>,
+    stairs: Stairs,
+    total: Summary,
 ) -> Result<Summary, CoreError> {
-    let mut total = Summary::empty(&run.checkpoints, run.limits.len());
-    run.resumed
-        .iter()
-        .try_for_each(|summary| total.merge(summary))?;
     let mut waiting = total.missing(run.range.clone());
     waiting.reverse();
 
@@ -78,7 +77,7 @@ pub(super) fn run<'a>(
             ..spec
         },
         make,
-        stairs: Stairs::new(&run.limits, &run.checkpoints),
+        stairs,
         width,
         batch: width
             * (WORK_PER_REPORT as u64 / block_work)
@@ -109,8 +108,10 @@ impl Job<'_, '_> {
 
     fn work(&self) -> Result<(), CoreError> {
         let empty = || Summary::empty(&self.run.checkpoints, self.run.limits.len());
-        let (mut own, mut merged) = (empty(), Instant::now());
-        let (mut watch, mut errors) = (Watch::default(), Vec::new());
+        let mut own = empty();
+        let mut merged = Instant::now();
+        let mut watch = Watch::default();
+        let mut errors = Vec::new();
         let mut last: Option<(usize, Box<dyn Block>)> = None;
         while let Some(batch) = self.take() {
             for first in batch.clone().step_by(self.width as usize) {
@@ -154,7 +155,8 @@ impl Job<'_, '_> {
         watch: &mut Watch,
         errors: &mut Vec<f64>,
     ) -> Result<bool, CoreError> {
-        let (run, width) = (self.run, block.width());
+        let run = self.run;
+        let width = block.width();
         let mut stepsizes = [0.0; 256];
         let per_report = (WORK_PER_REPORT / (width * self.spec.start.len())).max(1);
         let segment = per_report.min(1024 / width).clamp(1, stepsizes.len());
@@ -167,7 +169,8 @@ impl Job<'_, '_> {
                 return Ok(false);
             }
             let length = (run.steps() - step).min(segment as u64) as usize;
-            let (stepsizes, errors) = (&mut stepsizes[..length], &mut errors[..length * width]);
+            let stepsizes = &mut stepsizes[..length];
+            let errors = &mut errors[..length * width];
             dispatch!(self.spec.level, _ => {
                 run.stepsize.fill(step, stepsizes)?;
                 block.advance(stepsizes, errors);

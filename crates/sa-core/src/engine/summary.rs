@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Distribution;
+use super::{Distribution, fingerprint::Fingerprint};
 use crate::CoreError;
 
 /// How the replicates fared against one [`Limit`](crate::Limit).
@@ -29,7 +29,9 @@ pub struct Divergence {
 }
 
 /// Statistics of a set of replicates. Summaries of disjoint sets merge exactly, in any order.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+///
+/// A summary knows which run it is of. Two are equal if their statistics are, whatever their runs.
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 pub struct Summary {
     pub(super) checkpoints: Vec<u64>,
     pub(super) errors: Vec<Distribution>,
@@ -37,6 +39,19 @@ pub struct Summary {
     pub(super) divergence: Option<Divergence>,
     /// Sorted, and never touching.
     finished: Vec<Range<u64>>,
+    /// A summary that was saved without this is taken on trust.
+    #[serde(default)]
+    pub(super) run: Option<Fingerprint>,
+}
+
+impl PartialEq for Summary {
+    fn eq(&self, other: &Self) -> bool {
+        self.checkpoints == other.checkpoints
+            && self.errors == other.errors
+            && self.crossings == other.crossings
+            && self.divergence == other.divergence
+            && self.finished == other.finished
+    }
 }
 
 impl Summary {
@@ -47,6 +62,7 @@ impl Summary {
             crossings: vec![Crossings::default(); limits],
             divergence: None,
             finished: Vec::new(),
+            run: None,
         }
     }
 
@@ -95,10 +111,17 @@ impl Summary {
     }
 
     /// Adds the replicates of another summary of the same run.
+    ///
+    /// # Errors
+    ///
+    /// If it is of another run, or has a replicate that this one has. Nothing is then added.
     pub fn merge(&mut self, other: &Self) -> Result<(), CoreError> {
         let shape = |s: &Self| (s.errors.len(), s.crossings.len());
         if self.checkpoints != other.checkpoints || shape(self) != shape(other) {
             return Err(CoreError::Mismatch);
+        }
+        if let (Some(ours), Some(theirs)) = (&self.run, &other.run) {
+            ours.check(theirs)?;
         }
         for theirs in &other.finished {
             if let Some(ours) = self
@@ -111,22 +134,20 @@ impl Summary {
                 });
             }
         }
-        self.errors
-            .iter_mut()
-            .zip(&other.errors)
-            .for_each(|(ours, theirs)| ours.merge(theirs));
+        for (ours, theirs) in self.errors.iter_mut().zip(&other.errors) {
+            ours.merge(theirs);
+        }
         for (ours, theirs) in self.crossings.iter_mut().zip(&other.crossings) {
             ours.count += theirs.count;
             ours.peak_ratio.merge(&theirs.peak_ratio);
         }
-        other
-            .divergence
-            .into_iter()
-            .for_each(|divergence| self.diverged(divergence));
-        other
-            .finished
-            .iter()
-            .for_each(|range| self.finish(range.clone()));
+        if let Some(divergence) = other.divergence {
+            self.diverged(divergence);
+        }
+        self.run = self.run.or(other.run);
+        for range in &other.finished {
+            self.finish(range.clone());
+        }
         Ok(())
     }
 

@@ -37,7 +37,9 @@ pub(super) struct Stairs<'a> {
 
 impl<'a> Stairs<'a> {
     pub(super) fn new(limits: &'a [&'a dyn Limit], checkpoints: &[u64]) -> Self {
-        let (mut ends, mut least, mut step) = (Vec::new(), Vec::new(), 0);
+        let mut ends = Vec::new();
+        let mut least = Vec::new();
+        let mut step = 0;
         for &checkpoint in checkpoints {
             while step < checkpoint {
                 let end = checkpoint.min(step.saturating_add(1 + step / 128));
@@ -51,6 +53,14 @@ impl<'a> Stairs<'a> {
             ends,
             least,
         }
+    }
+
+    pub(super) fn ends(&self) -> &[u64] {
+        &self.ends
+    }
+
+    pub(super) fn least(&self) -> &[f64] {
+        &self.least
     }
 }
 
@@ -107,8 +117,8 @@ impl Watch {
         stairs: &Stairs,
         checkpoints: &[u64],
     ) {
-        let (mut left, mut checkpoint) =
-            ((errors.len() / width) as u64, self.recorded.len() / width);
+        let mut left = (errors.len() / width) as u64;
+        let mut checkpoint = self.recorded.len() / width;
         while left > 0 {
             let end = stairs.ends[self.stair];
             let steps = left.min(end - self.step);
@@ -137,7 +147,8 @@ impl Watch {
             }
         }
         let mut top = [0.0; WIDEST];
-        let (top, mut highest) = (&mut top[..width], 0);
+        let top = &mut top[..width];
+        let mut highest = 0;
         for (top, &bits) in top.iter_mut().zip(&bits) {
             let bits = bits.min(f64::INFINITY.to_bits() as i64);
             (*top, highest) = (f64::from_bits(bits as u64), highest.max(bits));
@@ -213,7 +224,9 @@ impl Watch {
             .iter_mut()
             .zip(self.recorded.chunks_exact(self.width))
         {
-            row[..count].iter().for_each(|&error| errors.record(error));
+            for &error in row[..count].iter() {
+                errors.record(error);
+            }
         }
         for (index, crossings) in summary.crossings.iter_mut().enumerate() {
             for lane in (index * self.width..).take(count) {
@@ -222,13 +235,13 @@ impl Watch {
             }
         }
         for (replicate, step) in replicates.clone().zip(&self.diverged_at) {
-            step.iter().for_each(|&step| {
+            if let &Some(step) = step {
                 summary.diverged(Divergence {
                     step,
                     replicate,
                     count: 1,
-                })
-            });
+                });
+            }
         }
         summary.finish(replicates);
     }

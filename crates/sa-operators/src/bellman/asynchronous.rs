@@ -1,9 +1,9 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
-    Assumptions, CoreError, Generator, Growth, Noise, Operator, Profile, Sampler, Streams, Tally,
+    Assumptions, CoreError, Dependence, Generator, Growth, Noise, Offsets, Operator, Profile,
+    Sampler, Source, Streams, Tally, Visits,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
-    norms::largest,
 };
 
 use super::{
@@ -14,10 +14,13 @@ use super::{
 };
 use crate::{
     Mdp, OperatorError,
-    draw::{Alias, Move, Visits, moves::WIDTH, normalised},
+    draw::{Alias, Independent, Move, moves::WIDTH, normalised},
 };
 
 /// Draws one pair, and one of its outcomes, at a time, without solving the model.
+///
+/// Each draw is divided by its pair's probability, which makes it a sample of the whole Bellman operator:
+/// the one that [`structure`](Self::structure) describes.
 #[derive(Clone, Debug)]
 pub struct PairSampler {
     moves: Alias<Move>,
@@ -27,8 +30,13 @@ pub struct PairSampler {
 
 impl PairSampler {
     /// `sampling` gives each pair of `model.mdp()` its probability `μ`. `None` is uniform.
+    ///
+    /// # Errors
+    ///
+    /// If that is not a distribution over the pairs, or leaves one out.
     pub fn new(model: &ModelSampler, sampling: Option<&[f64]>) -> Result<Self, OperatorError> {
-        let (mdp, dim) = (&model.mdp, model.dim());
+        let mdp = &model.mdp;
+        let dim = model.dim();
         let rates = sampling.map_or_else(
             || Ok(vec![1.0 / dim as f64; dim]),
             |sampling| normalised(sampling, dim),
@@ -58,10 +66,8 @@ impl PairSampler {
                 )
             }));
         }
-        let (moves, least_rate) = (
-            Alias::new(&moves),
-            rates.iter().copied().fold(1.0, f64::min),
-        );
+        let moves = Alias::new(&moves);
+        let least_rate = rates.iter().copied().fold(1.0, f64::min);
         let structure = BellmanStructure {
             least_rate,
             relative_bias: 2.0 * moves.rounding(),
@@ -79,10 +85,7 @@ impl PairSampler {
         &self.structure
     }
 
-    /// Adds up to `count` single draws to a tally in the max norm.
-    ///
-    /// Each draw is divided by its pair's probability, which makes it a sample of the whole Bellman
-    /// operator: the one that [`structure`](Self::structure) describes.
+    /// [`Source::draw`].
     pub fn sample_counted(
         &self,
         count: u64,
@@ -90,19 +93,39 @@ impl PairSampler {
         tally: &mut Tally,
         visits: &mut Visits,
     ) {
+        self.draw(count, streams, tally, visits);
+    }
+}
+
+impl Source for PairSampler {
+    fn sample_len(&self) -> usize {
+        self.rates.len()
+    }
+
+    fn draw(&self, count: u64, streams: &mut Streams, tally: &mut Tally, visits: &mut Visits) {
         let values = self.structure.values(tally.point());
-        visits.draw(self.rates.len(), count, || {
+        visits.one_at_a_time(self.rates.len(), count, || {
             let step = self.moves.draw(streams.generator().next_u64());
             let pair = step.from as usize;
-            let y = (step.reward + self.structure.discount * values[step.next as usize]
-                - tally.point[pair])
-                / self.rates[pair];
-            tally.sum[pair] += y;
-            tally.squares[pair] += y * y;
-            tally.largest = largest([tally.largest, y]);
-            tally.count += 1;
+            let target = step.reward + self.structure.discount * values[step.next as usize];
+            let offset = (target - tally.totals().point[pair]) / self.rates[pair];
+            if let Some(mut tally) = tally.by_coordinate() {
+                let mut offsets = Offsets::NONE;
+                offsets.add(offset, 1.0);
+                tally.add(pair, offsets);
+                tally.count(1);
+            } else {
+                tally.add_with(|q, mut out| {
+                    out.assign(&q);
+                    out[pair] += offset;
+                });
+            }
             pair
         });
+    }
+
+    fn noise_dependence(&self) -> Dependence {
+        Dependence::Martingale
     }
 }
 
@@ -115,17 +138,25 @@ pub struct AsyncQLearning {
     exact: Exact,
     rates: Vec<f64>,
     table: one_pair::Table,
+    /// As the table's kernel takes them.
+    moves: Alias<Move>,
     constants: Constants,
 }
 
 impl AsyncQLearning {
     /// `sampling` gives each pair its probability, and `None` is uniform. At discount 1 the pairs are
     /// those of [`Mdp::episodic`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`QLearning::new`](crate::QLearning::new) and [`PairSampler::new`], and if a pair is so rare
+    /// that the factor rounds to 1.
     pub fn new(mdp: Mdp, discount: f64, sampling: Option<&[f64]>) -> Result<Self, OperatorError> {
         let model = ModelSampler::new(mdp, discount)?;
         let sampler = PairSampler::new(&model, sampling)?;
         let exact = Exact::new(model)?;
-        let (pairs, mu) = (exact.pair_noise(), &sampler.rates);
+        let pairs = exact.pair_noise();
+        let mu = &sampler.rates;
         let top = |of: fn(f64, &PairNoise) -> f64| worst(&pairs, |pair, noise| of(mu[pair], noise));
         let mean_slope = top(|mu, n| mu * (1.0 + n.mean_weight));
         let size_slope = top(|mu, n| 1.0 - mu + n.top_weight + mu * n.mean_weight).max(mean_slope);
@@ -150,7 +181,10 @@ impl AsyncQLearning {
                 top(|_, n| 1.0 + n.rms_weight) + mean_slope,
                 exact.error,
             )),
-            ..Noise::multiplicative(top(|mu, n| (1.0 + mu) * n.top_reward).hypot(size_slope))
+            ..Noise::multiplicative(libm::hypot(
+                top(|mu, n| (1.0 + mu) * n.top_reward),
+                size_slope,
+            ))
         };
         let factor = top(|mu, n| 1.0 - mu * (1.0 - n.mean_weight)) + 2.0 * f64::EPSILON;
         if factor >= 1.0 {
@@ -161,10 +195,11 @@ impl AsyncQLearning {
             top(|mu, n| (1.0 + mu) * n.scale),
         ]
         .map(|slope| Growth::linear(0.0, slope));
-        let table = one_pair::Table::new(sampler.moves, &exact);
+        let table = one_pair::Table::new(&exact);
         Ok(Self {
             exact,
             rates: sampler.rates,
+            moves: sampler.moves.map(|step| table.to_slots(step)),
             table,
             constants: Constants {
                 contraction_factor: factor,
@@ -186,11 +221,10 @@ impl Sampler for AsyncQLearning {
     }
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
-        let (step, structure) = (
-            self.table.draw(rng.next_u64()),
-            &self.exact.sampler.structure,
-        );
-        let (mdp, next) = (self.mdp(), step.next as usize);
+        let step = self.table.to_pairs(*self.moves.draw(rng.next_u64()));
+        let structure = &self.exact.sampler.structure;
+        let mdp = self.mdp();
+        let next = step.next as usize;
         let value = if next == mdp.end() {
             0.0
         } else {
@@ -205,17 +239,16 @@ impl Sampler for AsyncQLearning {
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        self.table.block(spec)
+        self.table.block(spec, Independent::new(&spec, &self.moves))
     }
 }
 
 impl Operator for AsyncQLearning {
     fn apply(&self, q: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
         self.exact.apply(q, out.view_mut());
-        out.iter_mut()
-            .zip(q)
-            .zip(&self.rates)
-            .for_each(|((out, q), rate)| *out = q + rate * (*out - q));
+        for ((out, q), rate) in out.iter_mut().zip(q).zip(&self.rates) {
+            *out = q + rate * (*out - q);
+        }
     }
 
     fn fixed_point(&self) -> ArrayView1<'_, f64> {

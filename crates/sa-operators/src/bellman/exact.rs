@@ -24,7 +24,8 @@ pub(super) struct Exact {
 
 impl Exact {
     pub fn new(sampler: ModelSampler) -> Result<Self, OperatorError> {
-        let (mdp, structure) = (&sampler.mdp, &sampler.structure);
+        let mdp = &sampler.mdp;
+        let structure = &sampler.structure;
         let solution = solve_to(mdp, structure.discount, 1e-12)?;
         let norm = match &structure.times {
             Some(times) => structure.norm.clone().weighted(&times[..])?,
@@ -52,10 +53,8 @@ impl Exact {
     }
 
     pub fn apply(&self, q: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
-        let (values, discount) = (
-            self.sampler.structure.values(q),
-            self.sampler.structure.discount,
-        );
+        let values = self.sampler.structure.values(q);
+        let discount = self.sampler.structure.discount;
         for (pair, out) in out.iter_mut().enumerate() {
             *out = self
                 .sampler
@@ -68,15 +67,14 @@ impl Exact {
 
     /// The noise of each pair.
     pub fn pair_noise(&self) -> Vec<PairNoise> {
-        let (mdp, structure) = (&self.sampler.mdp, &self.sampler.structure);
+        let mdp = &self.sampler.mdp;
+        let structure = &self.sampler.structure;
         let by_pair = self
             .norm
             .weights()
             .map_or_else(|| vec![1.0; mdp.pair_count()], <[f64]>::to_vec);
-        let (weights, values) = (
-            state_weights(mdp, &by_pair),
-            structure.values(self.fixed_point.view()),
-        );
+        let weights = state_weights(mdp, &by_pair);
+        let values = structure.values(self.fixed_point.view());
         let noise = |scratch: &mut Vec<_>, (pair, &weight)| {
             scratch.clear();
             scratch.extend(mdp.outcomes(pair));

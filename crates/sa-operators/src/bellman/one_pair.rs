@@ -5,6 +5,8 @@
 //! has weights. A pair's *slot* is the index of its first Q-value. Values are signed so that they are
 //! maximised, and a spare place holds −∞.
 
+use std::ops::Range;
+
 use sa_core::kernel::{
     Block, BlockSpec, apart,
     fearless_simd::{f64x2, f64x4, prelude::*},
@@ -12,7 +14,7 @@ use sa_core::kernel::{
 };
 
 use super::exact::Exact;
-use crate::draw::{Alias, Move, Moves, Quad, moves};
+use crate::draw::{Move, MoveSource, Moves, Quad, moves};
 
 /// Where a record has the exact values and `1/w`.
 const EXACT: usize = 16;
@@ -30,8 +32,6 @@ const LOOK_AHEAD: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(super) struct Table {
-    /// From a slot, to the first slot of a state.
-    moves: Alias<Move>,
     /// By pair.
     slots: Vec<u32>,
     /// By state, and for the end, which has one group of zeros.
@@ -46,27 +46,25 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// `moves` lead from pairs to states.
-    pub fn new(moves: Alias<Move>, exact: &Exact) -> Self {
-        let (mdp, structure) = (&exact.sampler.mdp, &exact.sampler.structure);
-        let (weighted, sign) = (exact.norm.weights().is_some(), structure.sign);
+    pub fn new(exact: &Exact) -> Self {
+        let mdp = &exact.sampler.mdp;
+        let structure = &exact.sampler.structure;
+        let weighted = exact.norm.weights().is_some();
+        let sign = structure.sign;
         let length = record_length(weighted) as u32;
-        let (mut first_slot, mut further, mut slots) = (vec![0], Vec::new(), Vec::new());
+        let mut first_slot = vec![0];
+        let mut further = Vec::new();
+        let mut slots = Vec::new();
         for state in 0..mdp.state_count() {
-            let (first, actions) = (first_slot[state], mdp.pairs(state).len() as u32);
+            let first = first_slot[state];
+            let actions = mdp.pairs(state).len() as u32;
             slots.extend((0..actions).map(|action| first + action / 4 * length + action % 4));
             further.extend((0..actions.div_ceil(4)).rev());
             first_slot.push(further.len() as u32 * length);
         }
         further.push(0);
-        let moves = moves.map(|step| Move {
-            from: slots[step.from as usize],
-            next: first_slot[step.next as usize],
-            reward: sign * step.reward,
-        });
         let plain = further.len() <= CACHED_GROUPS && further.iter().all(|&more| more == 0);
         Self {
-            moves,
             slots,
             first_slot,
             further,
@@ -77,9 +75,17 @@ impl Table {
         }
     }
 
-    /// The move from a pair to a state that a word draws.
-    pub fn draw(&self, word: u64) -> Move {
-        let step = self.moves.draw(word);
+    /// A move from a pair to a state, as the kernel takes it: from a slot to the first slot of a state.
+    pub fn to_slots(&self, step: Move) -> Move {
+        Move {
+            from: self.slots[step.from as usize],
+            next: self.first_slot[step.next as usize],
+            reward: self.sign * step.reward,
+        }
+    }
+
+    /// The inverse of [`to_slots`](Self::to_slots).
+    pub fn to_pairs(&self, step: Move) -> Move {
         Move {
             from: self.slots.partition_point(|&slot| slot < step.from) as u32,
             // A state without actions, which no move enters, shares its first slot with the next.
@@ -88,22 +94,28 @@ impl Table {
         }
     }
 
-    pub fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
+    /// The source gives moves [between slots](Self::to_slots).
+    pub fn block<'a>(
+        &'a self,
+        spec: BlockSpec<'a>,
+        source: impl MoveSource + 'a,
+    ) -> Box<dyn Block + 'a> {
         let length = record_length(self.weighted);
         let mut records = vec![f64::NEG_INFINITY; (self.further.len() - 1) * length];
         records.resize(self.further.len() * length, 0.0);
         for (pair, &slot) in self.slots.iter().enumerate() {
             let record = &mut records[slot as usize..];
-            (0..4).for_each(|lane| record[4 * lane] = self.sign * spec.start[pair]);
+            for lane in 0..4 {
+                record[4 * lane] = self.sign * spec.start[pair];
+            }
             record[EXACT] = self.sign * spec.target[pair];
-            spec.norm
-                .weights()
-                .into_iter()
-                .for_each(|all| record[SCALE] = all[pair].recip());
+            if let Some(weights) = spec.norm.weights() {
+                record[SCALE] = weights[pair].recip();
+            }
         }
         moves::block(
             &spec,
-            &self.moves,
+            source,
             OnePair {
                 table: self,
                 records,
@@ -116,9 +128,14 @@ impl Table {
 struct OnePair<'a> {
     table: &'a Table,
     records: Vec<f64>,
-    /// By replicate: the slot with the largest error, and that error. Only an update of that slot calls
-    /// for a scan.
-    worst: Option<([u32; 4], [f64; 4])>,
+    /// Found at the first step.
+    worst: Option<Worst>,
+}
+
+/// By replicate: the largest error, and its slot. Only an update of that slot calls for a scan.
+struct Worst {
+    slots: [u32; 4],
+    errors: [f64; 4],
 }
 
 #[inline(always)]
@@ -144,7 +161,9 @@ fn scan<S: Simd, const WEIGHTED: bool>(simd: S, records: &[f64], lane: usize) ->
         #[inline(always)]
         || {
             // Only the stretch with the largest error is searched for its slot.
-            let (length, mut top, mut from) = (record_length(WEIGHTED), 0.0, 0);
+            let length = record_length(WEIGHTED);
+            let mut top = 0.0;
+            let mut from = 0;
             for (stretch, first) in records.chunks(16 * length).zip((0..).step_by(16 * length)) {
                 let mut most = f64x4::splat(simd, 0.0);
                 for record in stretch.chunks_exact(length) {
@@ -171,6 +190,102 @@ fn scan<S: Simd, const WEIGHTED: bool>(simd: S, records: &[f64], lane: usize) ->
     )
 }
 
+/// Asks for all that a later step will read.
+#[inline(always)]
+fn fetch(records: &[f64], later: &Moves) {
+    for (lane, &[from, next]) in later.ends.iter().enumerate() {
+        prefetch(records, from as usize + 4 * lane);
+        prefetch(records, from as usize + EXACT);
+        prefetch(records, next as usize + 4 * lane);
+    }
+}
+
+/// One replicate's best Q-values at the even and at the odd places of the state whose first slot is `next`.
+#[inline(always)]
+fn best_two<S: Simd, const WEIGHTED: bool, const PLAIN: bool>(
+    simd: S,
+    table: &Table,
+    records: &[f64],
+    next: usize,
+    lane: usize,
+) -> [f64; 2] {
+    let length = record_length(WEIGHTED);
+    let further = if PLAIN {
+        0
+    } else {
+        table.further[next / length] as usize
+    };
+    let mut best = four(simd, records, next + 4 * lane);
+    for more in 0..further {
+        best = best.max(four(simd, records, next + (more + 1) * length + 4 * lane));
+    }
+    let (low, high): (f64x2<S>, _) = best.split();
+    low.max(high).to_array()
+}
+
+/// The part of a record from a slot to the slot's last entry. Its length is a constant, so that one check
+/// of bounds serves all its entries.
+#[inline(always)]
+fn from_slot<const WEIGHTED: bool>(slot: u32) -> Range<usize> {
+    const LATER_PLACES: usize = 3;
+    slot as usize..slot as usize + record_length(WEIGHTED) - LATER_PLACES
+}
+
+/// What one step reads, by replicate.
+struct Operands<S: Simd> {
+    next_value: f64x4<S>,
+    old: f64x4<S>,
+    exact: f64x4<S>,
+    /// `1/w`, if the norm has weights.
+    scale: f64x4<S>,
+}
+
+#[inline(always)]
+fn gather<S: Simd, const WEIGHTED: bool, const PLAIN: bool>(
+    simd: S,
+    table: &Table,
+    records: &[f64],
+    moves: &Moves,
+) -> Operands<S> {
+    let [mut even, mut odd, mut old, mut exact, mut scale] = [[0.0; 4]; 5];
+    for (lane, &[slot, next]) in moves.ends.iter().enumerate() {
+        [even[lane], odd[lane]] =
+            best_two::<S, WEIGHTED, PLAIN>(simd, table, records, next as usize, lane);
+        let record = &records[from_slot::<WEIGHTED>(slot)];
+        old[lane] = record[4 * lane];
+        exact[lane] = record[EXACT];
+        if WEIGHTED {
+            scale[lane] = record[SCALE];
+        }
+    }
+    Operands {
+        next_value: f64x4::load_array(simd, even).max(f64x4::load_array(simd, odd)),
+        old: f64x4::load_array(simd, old),
+        exact: f64x4::load_array(simd, exact),
+        scale: f64x4::load_array(simd, scale),
+    }
+}
+
+impl Worst {
+    /// Takes in the new errors of the slots that have just moved.
+    #[inline(always)]
+    fn update<S: Simd, const WEIGHTED: bool>(
+        &mut self,
+        simd: S,
+        records: &[f64],
+        moves: &Moves,
+        errors: [f64; 4],
+    ) {
+        for (lane, (&[slot, _], error)) in moves.ends.iter().zip(errors).enumerate() {
+            if error > self.errors[lane] {
+                (self.slots[lane], self.errors[lane]) = (slot, error);
+            } else if slot == self.slots[lane] {
+                (self.slots[lane], self.errors[lane]) = scan::<S, WEIGHTED>(simd, records, lane);
+            }
+        }
+    }
+}
+
 impl OnePair<'_> {
     #[inline(always)]
     fn run<S: Simd, const WEIGHTED: bool, const PLAIN: bool>(
@@ -180,79 +295,58 @@ impl OnePair<'_> {
         moves: &[Moves],
         errors: &mut [[f64; 4]],
     ) {
-        let (table, records, length) = (self.table, &mut self.records[..], record_length(WEIGHTED));
-        let (holders, worst) = self.worst.get_or_insert_with(|| {
+        let table = self.table;
+        let records = &mut self.records[..];
+        let worst = self.worst.get_or_insert_with(|| {
             let (slot, error) = scan::<S, WEIGHTED>(simd, records, 0);
-            ([slot; 4], [error; 4])
+            Worst {
+                slots: [slot; 4],
+                errors: [error; 4],
+            }
         });
-        let (discount, fetch) = (
-            table.discount,
-            !PLAIN && table.further.len() > CACHED_GROUPS,
-        );
-        let load = |x| f64x4::load_array(simd, x);
-        for (index, ((&stepsize, moves_now), errors)) in
+        let discount = table.discount;
+        let is_large = !PLAIN && table.further.len() > CACHED_GROUPS;
+        for (index, ((&stepsize, now), errors)) in
             stepsizes.iter().zip(moves).zip(errors).enumerate()
         {
-            if fetch && let Some(later) = moves.get(index + LOOK_AHEAD) {
-                for (lane, &[from, next]) in later.ends.iter().enumerate() {
-                    for at in [
-                        from as usize + 4 * lane,
-                        from as usize + EXACT,
-                        next as usize + 4 * lane,
-                    ] {
-                        prefetch(records, at);
-                    }
-                }
+            if is_large && let Some(later) = moves.get(index + LOOK_AHEAD) {
+                fetch(records, later);
             }
-            let [mut even, mut odd, mut old, mut exact, mut scale] = [[0.0; 4]; 5];
-            let slots: [_; 4] = std::array::from_fn(|lane| moves_now.ends[lane][0]);
-            for lane in 0..4 {
-                let (slot, next) = (slots[lane] as usize, moves_now.ends[lane][1] as usize);
-                let mut best = four(simd, records, next + 4 * lane);
-                for more in 0..if PLAIN {
-                    0
-                } else {
-                    table.further[next / length] as usize
-                } {
-                    best = best.max(four(simd, records, next + (more + 1) * length + 4 * lane));
-                }
-                let (low, high): (f64x2<S>, _) = best.split();
-                [even[lane], odd[lane]] = low.max(high).to_array();
-                let record = &records[slot..slot + length - 3];
-                (old[lane], exact[lane]) = (record[4 * lane], record[EXACT]);
-                scale[lane] = record[length - 4];
-            }
-            let target = load(moves_now.rewards) + load(even).max(load(odd)) * discount;
-            let new = load(old) + (target - load(old)) * stepsize;
-            let distance = (new - load(exact)).abs();
-            let distance = if WEIGHTED {
-                distance * load(scale)
-            } else {
-                distance
-            };
-            let mut news = distance.simd_gt(load(*worst)).any_true();
+            let slots: [_; 4] = std::array::from_fn(|lane| now.ends[lane][0]);
+            let Operands {
+                next_value,
+                old,
+                exact,
+                scale,
+            } = gather::<S, WEIGHTED, PLAIN>(simd, table, records, now);
+            let target = f64x4::load_array(simd, now.rewards) + next_value * discount;
+            let new = old + (target - old) * stepsize;
+            let distance = (new - exact).abs();
+            let distance = if WEIGHTED { distance * scale } else { distance };
+
+            let mut worst_changes = distance
+                .simd_gt(f64x4::load_array(simd, worst.errors))
+                .any_true();
             for (lane, &slot) in slots.iter().enumerate() {
-                records[slot as usize..slot as usize + length - 3][4 * lane] = new[lane];
-                news |= slot == holders[lane];
+                records[from_slot::<WEIGHTED>(slot)][4 * lane] = new[lane];
+                worst_changes |= slot == worst.slots[lane];
             }
-            if news {
+            if worst_changes {
                 std::hint::cold_path();
-                for (lane, (&[slot, _], distance)) in
-                    moves_now.ends.iter().zip(distance.to_array()).enumerate()
-                {
-                    if distance > worst[lane] {
-                        (holders[lane], worst[lane]) = (slot, distance);
-                    } else if slot == holders[lane] {
-                        (holders[lane], worst[lane]) = scan::<S, WEIGHTED>(simd, records, lane);
-                    }
-                }
+                worst.update::<S, WEIGHTED>(simd, records, now, distance.to_array());
             }
-            *errors = *worst;
+            *errors = worst.errors;
         }
     }
 }
 
 impl Quad for OnePair<'_> {
+    fn read(&self, lane: usize, out: &mut [f64]) {
+        for (out, &slot) in out.iter_mut().zip(&self.table.slots) {
+            *out = self.table.sign * self.records[slot as usize + 4 * lane];
+        }
+    }
+
     #[inline(always)]
     fn advance<S: Simd>(
         &mut self,

@@ -3,7 +3,7 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
-    Generator,
+    ByCoordinate, Generator, Offsets,
     Requirement::UnitInterval,
     Sampler, Streams, Tally,
     kernel::{
@@ -15,7 +15,7 @@ use sa_core::{
 
 use super::{BellmanStructure, sweep};
 use crate::{
-    Mdp, OperatorError,
+    Criterion, Mdp, OperatorError,
     draw::{Outcomes, TILE},
     solve::{SolveError, termination_weights},
 };
@@ -33,9 +33,17 @@ pub struct ModelSampler {
 
 impl ModelSampler {
     /// At discount 1 the model is taken as [`Mdp::episodic`], and every policy must end.
+    ///
+    /// # Errors
+    ///
+    /// If the discount is outside `[0, 1]`, there are no pairs, or at discount 1 some policy need
+    /// not end.
     pub fn new(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
-        let episodic = UnitInterval.check("the discount", discount)? == 1.0;
-        let mdp = if episodic { mdp.episodic() } else { mdp };
+        let criterion = Criterion::from_discount(UnitInterval.check("the discount", discount)?)?;
+        let mdp = match criterion {
+            Criterion::Total => mdp.episodic(),
+            Criterion::Discounted(_) => mdp,
+        };
         let actions: Vec<_> = (0..mdp.state_count())
             .map(|state| mdp.pairs(state).len())
             .collect();
@@ -46,15 +54,18 @@ impl ModelSampler {
             .reduce(f64::min)
             .ok_or(OperatorError::NoPairs)?;
         let rewards = low..=mdp.rewards().iter().copied().fold(low, f64::max);
-        let structure = if episodic {
-            let times = times_to_end(&mdp)?;
-            let longest = largest(times.iter().copied());
-            BellmanStructure {
-                times: Some(times.into()),
-                ..BellmanStructure::shortest_path(&actions, longest, rewards)?
+        let structure = match criterion {
+            Criterion::Total => {
+                let times = times_to_end(&mdp)?;
+                let longest = largest(times.iter().copied());
+                BellmanStructure {
+                    times: Some(times.into()),
+                    ..BellmanStructure::shortest_path(&actions, longest, rewards)?
+                }
             }
-        } else {
-            BellmanStructure::discounted(&actions, discount, rewards)?
+            Criterion::Discounted(discount) => {
+                BellmanStructure::discounted(&actions, discount, rewards)?
+            }
         };
         let outcomes = Outcomes::new(&mdp);
         let structure = BellmanStructure {
@@ -80,12 +91,10 @@ impl ModelSampler {
 
     /// Adds `count` draws of every pair, by counting how many of them pick each outcome.
     #[inline(always)]
-    fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, tally: &mut Tally) {
-        let (values, sign) = (
-            self.structure.discounted_values(tally.point()),
-            self.structure.sign,
-        );
-        let (mut buffer, mut top) = ([[0; 32]; 16], 0);
+    fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, mut tally: ByCoordinate) {
+        let values = self.structure.discounted_values(tally.point().into());
+        let sign = self.structure.sign;
+        let mut buffer = [[0; 32]; 16];
         for chunk in &self.outcomes.chunks {
             for tile in &chunk.tiles {
                 chunk.for_each(
@@ -94,11 +103,10 @@ impl ModelSampler {
                     |place, row| {
                         let pair = chunk.pairs.start + tile.pairs.start + place.pair();
                         // Signed, as the rewards and the values are.
-                        let (q, mut sum, mut squares) = (sign * tally.point[pair], 0.0, 0.0);
+                        let q = sign * tally.point()[pair];
+                        let mut offsets = Offsets::NONE;
                         let mut add = |reward: f64, next: usize, times: f64| {
-                            let y = reward + values[next] - q;
-                            (sum, squares) = (sum + times * y, squares + times * y * y);
-                            top = top.max(y.abs().to_bits() * u64::from(times > 0.0));
+                            offsets.add(reward + values[next] - q, times)
                         };
                         let mut left = count;
                         if let Some((reward, next)) = row.certain() {
@@ -111,16 +119,12 @@ impl ModelSampler {
                             row.count(simd, draws, size, &mut add);
                             left -= size as u64;
                         }
-                        tally.sum[pair] += sign * sum;
-                        tally.squares[pair] += squares;
+                        tally.add(pair, offsets.signed(sign));
                     },
                 );
             }
         }
-        (tally.count, tally.largest) = (
-            tally.count + count,
-            largest([tally.largest, f64::from_bits(top)]),
-        );
+        tally.count(count);
     }
 }
 
@@ -132,7 +136,8 @@ fn times_to_end(mdp: &Mdp) -> Result<Vec<f64>, OperatorError> {
     })?;
     let by_state = state_weights(mdp, &times);
     let margin = |pair: usize| {
-        let (outcomes, time) = (mdp.outcomes(pair), times[pair]);
+        let outcomes = mdp.outcomes(pair);
+        let time = times[pair];
         let rounding = f64::EPSILON * (outcomes.len() + 2) as f64 * time;
         time - outcomes
             .map(|o| o.probability * by_state[o.next])
@@ -145,7 +150,9 @@ fn times_to_end(mdp: &Mdp) -> Result<Vec<f64>, OperatorError> {
             factor: 1.0 - largest(times).recip(),
         });
     }
-    times.iter_mut().for_each(|time| *time /= least);
+    for time in times.iter_mut() {
+        *time /= least;
+    }
     Ok(times)
 }
 
@@ -163,7 +170,8 @@ impl Sampler for ModelSampler {
     }
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
-        let (values, mut draws) = (self.structure.discounted_values(q), [0; TILE]);
+        let values = self.structure.discounted_values(q);
+        let mut draws = [0; TILE];
         dispatch!(Level::new(), simd => for chunk in &self.outcomes.chunks {
             for tile in &chunk.tiles {
                 for draws in &mut draws.as_chunks_mut().0[..tile.words] {
@@ -180,11 +188,12 @@ impl Sampler for ModelSampler {
     }
 
     fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
-        if tally.is_in_max_norm() {
+        if let Some(tally) = tally.by_coordinate() {
             dispatch!(Level::new(), simd => self.count(simd, count, streams, tally));
         } else {
-            (0..count)
-                .for_each(|_| tally.add_with(|q, out| self.sample(q, streams.generator(), out)));
+            for _ in 0..count {
+                tally.add_with(|q, out| self.sample(q, streams.generator(), out));
+            }
         }
     }
 

@@ -2,17 +2,20 @@
 
 use std::{
     ops::{Range, RangeInclusive},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use ndarray::{Array1, ArrayView1};
-use sa_core::{CoreError, Norm, Requirement::*, Structure, norms::largest};
+use sa_core::{CoreError, Norm, Requirement::*, SampleLimits, Structure, norms::largest};
+use serde::{Deserialize, Serialize};
 
 use crate::{Objective, OperatorError};
 
 /// The facts about an MDP that a certificate needs: its actions, its discount and its range of rewards.
 ///
 /// Q-values are one vector, state by state. Errors are in the plain max norm.
+///
+/// Clones are one declaration: what refutes one refutes them all, and withdraws their certificates.
 #[derive(Clone, Debug)]
 pub struct BellmanStructure {
     pub(super) first_pair: Arc<[u32]>,
@@ -26,40 +29,58 @@ pub struct BellmanStructure {
     /// The least probability with which a sample informs a pair.
     pub(super) least_rate: f64,
     pub(super) relative_bias: f64,
+    pub(super) refutation: Arc<OnceLock<String>>,
 }
 
 /// What Q-values with a certified residual say about acting.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     /// By state: the best Q-value, or 0 at the end.
     pub values: Vec<f64>,
-    /// By state: the greedy pair, or `None` at the end.
+    /// By state: the greedy action, counted from 0 among the state's own, or `None` at the end.
+    pub actions: Vec<Option<usize>>,
+    /// The same choices as pairs: indices into the Q-values.
     pub policy: Vec<Option<usize>>,
     /// By state: whether the greedy action is proved to be optimal.
     pub proved_optimal: Vec<bool>,
     /// The most that following the greedy policy can lose, from any state.
+    #[serde(with = "sa_core::any_float")]
     pub policy_loss: f64,
+}
+
+fn checked_time(time: f64) -> Result<f64, OperatorError> {
+    if (1.0..f64::INFINITY).contains(&time) {
+        Ok(time)
+    } else {
+        Err(OperatorError::LongestTime(time))
+    }
 }
 
 impl BellmanStructure {
     /// A discounted MDP with `actions[s]` actions in state `s`. A state with none is the end.
     ///
     /// `rewards` must hold every reward that can occur, not only those seen so far.
+    ///
+    /// # Errors
+    ///
+    /// If the discount is not in `[0, 1)`, the range is empty or unbounded, or there are no pairs
+    /// or 2³² or more.
     pub fn discounted(
         actions: &[usize],
         discount: f64,
         rewards: RangeInclusive<f64>,
     ) -> Result<Self, OperatorError> {
         let horizon = (1.0 - BelowOne.check("the discount", discount)?).recip();
-        let (low, high) = rewards.into_inner();
-        NonNegative.check("the width of the range of rewards", high - low)?;
+        let (low, high) = CoreError::check_range(rewards)?;
         let pairs = actions
             .iter()
             .fold(0usize, |sum, &count| sum.saturating_add(count));
-        NonNegative.check(
-            "2³² less the number of pairs",
-            f64::from(u32::MAX) - pairs as f64,
-        )?;
+        if pairs > u32::MAX as usize {
+            return Err(OperatorError::TooManyPairs {
+                pairs,
+                most: u32::MAX,
+            });
+        }
         let ends = actions.iter().scan(0, |sum, &count| {
             *sum += count as u32;
             Some(*sum)
@@ -74,20 +95,24 @@ impl BellmanStructure {
             horizon,
             least_rate: 1.0,
             relative_bias: 0.0,
+            refutation: Arc::default(),
         })
     }
 
     /// A shortest-path problem, at discount 1, that no policy can keep going for more than
     /// `longest_time` steps on average, from any state.
+    ///
+    /// # Errors
+    ///
+    /// If the time is below 1, and as for [`discounted`](Self::discounted).
     pub fn shortest_path(
         actions: &[usize],
         longest_time: f64,
         rewards: RangeInclusive<f64>,
     ) -> Result<Self, OperatorError> {
-        NonNegative.check("the longest expected time less 1", longest_time - 1.0)?;
         Ok(Self {
             discount: 1.0,
-            horizon: longest_time,
+            horizon: checked_time(longest_time)?,
             ..Self::discounted(actions, 0.0, rewards)?
         })
     }
@@ -133,39 +158,50 @@ impl BellmanStructure {
     /// `γV` for each state and the end, signed so that it is maximised.
     pub(super) fn discounted_values(&self, q: ArrayView1<f64>) -> Vec<f64> {
         let mut values = self.values(q);
-        values
-            .iter_mut()
-            .for_each(|value| *value = self.discount * (self.sign * *value));
+        for value in values.iter_mut() {
+            *value = self.discount * (self.sign * *value);
+        }
         values
     }
 
     /// One sample of the Bellman operator at `q`, for `Certifier::tell`.
     ///
     /// `step(state, action)` is called once for each pair. It returns the reward, and the next state or
-    /// `None` if the episode ends. A reward outside the declared range is an error.
+    /// `None` if the episode ends.
+    ///
+    /// # Errors
+    ///
+    /// If `q` is not a finite vector of the right length, or `step` fails. A reward outside the
+    /// declared range, or a state that was not declared, is an error that also refutes the
+    /// declaration for good.
     pub fn sample<E: From<OperatorError>>(
         &self,
         q: ArrayView1<f64>,
         mut step: impl FnMut(usize, usize) -> Result<(f64, Option<usize>), E>,
     ) -> Result<Array1<f64>, E> {
         CoreError::check_point("the Q-values", q, self.norm.dim()).map_err(OperatorError::from)?;
-        let (values, states, (low, high)) = (self.values(q), self.states().len(), self.rewards);
+        let values = self.values(q);
+        let states = self.states().len();
+        let (low, high) = self.rewards;
         let mut sample = self.zeros();
         for (state, pairs) in self.states().enumerate() {
             for (action, pair) in pairs.enumerate() {
                 let (reward, next) = step(state, action)?;
                 if !(low..=high).contains(&reward) {
-                    return Err(OperatorError::RewardOutOfRange {
-                        state,
-                        action,
-                        reward,
-                        low,
-                        high,
-                    }
-                    .into());
+                    return Err(self
+                        .refute(OperatorError::RewardOutOfRange {
+                            state,
+                            action,
+                            reward,
+                            low,
+                            high,
+                        })
+                        .into());
                 }
                 if let Some(next) = next.filter(|&next| next >= states) {
-                    return Err(OperatorError::UnknownState { next, states }.into());
+                    return Err(self
+                        .refute(OperatorError::UnknownState { next, states })
+                        .into());
                 }
                 sample[pair] = reward + self.discount * values[next.unwrap_or(states)];
             }
@@ -173,9 +209,25 @@ impl BellmanStructure {
         Ok(sample)
     }
 
-    /// What follows for the greedy policy of `q`, given `‖Tq − q‖∞ ≤ residual`.
+    fn refute(&self, error: OperatorError) -> OperatorError {
+        self.refutation.get_or_init(|| error.to_string());
+        error
+    }
+
+    /// What follows for the greedy policy of `q`, given `‖Tq − q‖∞ ≤ residual`. Nothing is proved once the
+    /// declaration has been refuted.
+    ///
+    /// # Errors
+    ///
+    /// If `q` is not a finite vector of the right length, or the residual is negative or NaN.
     pub fn decide(&self, q: ArrayView1<f64>, residual: f64) -> Result<Decision, OperatorError> {
         CoreError::check_point("the Q-values", q, self.norm.dim())?;
+        NonNegative.check("the residual", residual.clamp(f64::MIN, f64::MAX))?;
+        let residual = if self.refutation().is_some() {
+            f64::INFINITY
+        } else {
+            residual
+        };
         let error = |pair: usize| {
             residual
                 * self
@@ -195,8 +247,14 @@ impl BellmanStructure {
                 .is_some_and(|a| pairs.all(|b| a == b || (q[a] - q[b]).abs() > error(a) + error(b)))
         };
         let proved_optimal = self.states().zip(&policy).map(proved).collect();
+        let actions = self
+            .states()
+            .zip(&policy)
+            .map(|(pairs, greedy)| greedy.map(|pair| pair - pairs.start))
+            .collect();
         Ok(Decision {
             values,
+            actions,
             policy,
             proved_optimal,
             policy_loss: 2.0 * residual * self.horizon,
@@ -213,7 +271,21 @@ impl Structure for BellmanStructure {
         self.horizon
     }
 
+    fn refutation(&self) -> Option<&str> {
+        self.refutation.get().map(String::as_str)
+    }
+
     fn sample_bound(&self, q: ArrayView1<f64>) -> f64 {
+        self.sample_limits(q).bound
+    }
+
+    fn sample_limits(&self, q: ArrayView1<f64>) -> SampleLimits {
+        if q.len() != self.norm.dim() {
+            return SampleLimits {
+                bound: f64::NAN,
+                entries: None,
+            };
+        }
         let widen = |(low, high): (f64, f64), &x: &f64| {
             (
                 if x < low { x } else { low },
@@ -225,11 +297,14 @@ impl Structure for BellmanStructure {
         let (v_low, v_high) = self.values(q).iter().fold((0.0, 0.0), widen);
         let (low, high) = self.rewards;
         let rounding = 8.0 * f64::EPSILON * largest([q_low, q_high, low, high]);
-        (largest([
-            high + self.discount * v_high - q_low,
-            q_high - low - self.discount * v_low,
-        ]) + rounding)
-            / self.least_rate
+        let lowest = low + self.discount * v_low;
+        let highest = high + self.discount * v_high;
+        SampleLimits {
+            bound: (largest([highest - q_low, q_high - low - self.discount * v_low]) + rounding)
+                / self.least_rate,
+            // A draw of one pair is divided by its probability, so only its distance from `q` is bounded.
+            entries: (self.least_rate == 1.0).then_some(lowest - rounding..=highest + rounding),
+        }
     }
 
     fn gap(&self, difference: &[f64]) -> f64 {
@@ -251,7 +326,9 @@ impl Structure for BellmanStructure {
     fn move_to(&self, q: &mut [f64], values: &[f64]) {
         for (pairs, value) in self.states().zip(values) {
             let shift = value - self.best(q[pairs.clone()].iter().copied());
-            q[pairs].iter_mut().for_each(|q| *q += shift);
+            for q in q[pairs].iter_mut() {
+                *q += shift;
+            }
         }
     }
 

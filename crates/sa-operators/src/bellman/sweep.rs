@@ -17,7 +17,8 @@ const CACHED_BYTES: usize = 1 << 20;
 const LOOK_AHEAD: usize = 24;
 
 pub(super) fn layout(model: &ModelSampler, level: Level) -> Layout {
-    let (lanes, pairs) = (vector_width(level), model.mdp.pair_count());
+    let lanes = vector_width(level);
+    let pairs = model.mdp.pair_count();
     // Narrower blocks keep a large model's values in the cache.
     let width = if model.mdp.state_count() <= 2500 {
         WIDEST
@@ -104,9 +105,10 @@ impl<'a> BlockMaker<'a> for Maker<'a> {
             }
         };
         let chunks = &model.outcomes.chunks;
-        let parts = match spec.share {
-            true => chunks.par_iter().map(part).collect(),
-            false => chunks.iter().map(part).collect(),
+        let parts = if spec.share {
+            chunks.par_iter().map(part).collect()
+        } else {
+            chunks.iter().map(part).collect()
         };
         let mut sweep = Sweep {
             lane,
@@ -125,8 +127,17 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
         N * L::WIDTH
     }
 
+    fn read(&self, lane: usize, out: &mut [f64]) {
+        let values = self.parts.iter().flat_map(|part| &part.q);
+        for (out, q) in out.iter_mut().zip(values) {
+            *out = self.model.structure.sign * L::floats(&q[lane / L::WIDTH])[lane % L::WIDTH];
+        }
+    }
+
     fn restart(&mut self, first_replicate: u64) -> bool {
-        let (lane, spec, structure) = (self.lane, &self.spec, &self.model.structure);
+        let lane = self.lane;
+        let spec = &self.spec;
+        let structure = &self.model.structure;
         let reset = |(index, part): (usize, &mut Part<L, N>)| {
             let start = spec.start[part.chunk.pairs.clone()].iter();
             part.q.clear();
@@ -153,7 +164,9 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
     }
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        let (lane, width, [current, next]) = (self.lane, self.width(), &mut self.values);
+        let lane = self.lane;
+        let width = self.width();
+        let [current, next] = &mut self.values;
         if !self.spec.share {
             sweep(
                 lane,
@@ -235,9 +248,10 @@ fn sweep<'a, L: Lane, const N: usize>(
                     for tile in &part.chunk.tiles {
                         part.draw(lane, tile);
                         part.update(lane, tile, stepsize, values);
-                        let found = match part.scales.is_empty() {
-                            true => part.close::<false>(lane, tile, next_values),
-                            false => part.close::<true>(lane, tile, next_values),
+                        let found = if part.scales.is_empty() {
+                            part.close::<false>(lane, tile, next_values)
+                        } else {
+                            part.close::<true>(lane, tile, next_values)
                         };
                         for j in 0..N {
                             error[j] = L::max(error[j], found[j]);
@@ -324,17 +338,16 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
         tile: &Tile,
         next_values: &mut [[L::Float; N]],
     ) -> [L::Float; N] {
-        let (q, exact, discount) = (
-            &self.q[..],
-            &self.exact[..self.q.len()],
-            lane.splat(self.discount),
-        );
+        let q = &self.q[..];
+        let exact = &self.exact[..self.q.len()];
+        let discount = lane.splat(self.discount);
         let scales = if WEIGHTED {
             &self.scales[..q.len()]
         } else {
             exact
         };
-        let (mut error, mut start) = ([lane.splat(0.0); N], tile.first_closed);
+        let mut error = [lane.splat(0.0); N];
+        let mut start = tile.first_closed;
         for (value, &actions) in next_values[tile.closes.clone()]
             .iter_mut()
             .zip(&self.actions[tile.closes.clone()])
@@ -345,7 +358,8 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
                 continue;
             };
             for pair in own {
-                let (x, exact) = (q[pair], lane.splat(exact[pair]));
+                let x = q[pair];
+                let exact = lane.splat(exact[pair]);
                 for j in 0..N {
                     let distance = L::abs(x[j] - exact);
                     let scaled = if WEIGHTED {

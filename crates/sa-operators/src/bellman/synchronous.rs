@@ -9,7 +9,7 @@ use super::{
     exact::Exact,
     noise::{Constants, PairNoise, growth, worst},
 };
-use crate::{Mdp, OperatorError};
+use crate::{Criterion, Mdp, OperatorError};
 
 /// Synchronous Q-learning: at each step every pair draws one outcome, and moves towards `r + γV(s')`.
 ///
@@ -24,6 +24,10 @@ pub struct QLearning {
 
 impl QLearning {
     /// Solves the model, and derives the constants. At discount 1 every policy must end.
+    ///
+    /// # Errors
+    ///
+    /// As for [`ModelSampler::new`], and if the model cannot be solved.
     pub fn new(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
         let exact = Exact::new(ModelSampler::new(mdp, discount)?)?;
         let pairs = exact.pair_noise();
@@ -54,13 +58,12 @@ impl QLearning {
                 length(|n| n.deviation_slope),
                 exact.error,
             )),
-            ..Noise::multiplicative(top(|n| n.reward_size).hypot(profile.size.slope))
+            ..Noise::multiplicative(libm::hypot(top(|n| n.reward_size), profile.size.slope))
         };
         let constants = Constants {
-            contraction_factor: if discount < 1.0 {
-                discount
-            } else {
-                top(|n| n.mean_weight) * (1.0 + 4.0 * f64::EPSILON)
+            contraction_factor: match Criterion::from_discount(discount)? {
+                Criterion::Discounted(discount) => discount,
+                Criterion::Total => top(|n| n.mean_weight) * (1.0 + 4.0 * f64::EPSILON),
             },
             noise,
             caps: [

@@ -69,7 +69,9 @@ impl<T: Copy> Alias<T> {
     /// [`draw`](Self::draw), for a loop: it keeps what it needs in registers.
     #[inline(always)]
     pub fn drawer<'a>(&'a self) -> impl Fn(u64) -> &'a T {
-        let (cells, mask, items) = (&self.cells[..], self.mask, &self.items[..]);
+        let cells = &self.cells[..];
+        let mask = self.mask;
+        let items = &self.items[..];
         move |word| {
             let scaled = u128::from(word) * cells.len() as u128;
             let own = (scaled >> 64) as usize;

@@ -4,12 +4,10 @@ mod alias;
 pub(crate) mod moves;
 mod outcomes;
 mod row;
-mod visits;
 
 pub(crate) use alias::Alias;
-pub(crate) use moves::{Move, Moves, Quad};
+pub(crate) use moves::{Independent, Move, MoveSource, Moves, Quad};
 pub(crate) use outcomes::{Chunk, Outcomes, TILE, Tile};
-pub use visits::Visits;
 
 use sa_core::CoreError;
 

@@ -37,6 +37,9 @@ pub(crate) struct Moves {
 
 /// The iterates of four replicates.
 pub(crate) trait Quad {
+    /// Writes one replicate's iterate.
+    fn read(&self, lane: usize, out: &mut [f64]);
+
     /// Takes a step for each stepsize, and gives the errors after it. It must be `#[inline(always)]`.
     fn advance<S: Simd>(
         &mut self,
@@ -47,62 +50,87 @@ pub(crate) trait Quad {
     );
 }
 
-struct Quads<'a, S, Q> {
-    simd: S,
+/// Where the moves of four replicates come from. It may carry state, such as where each trajectory is.
+pub(crate) trait MoveSource {
+    /// Writes the next moves, of which there are at most [`BATCH`]. It must be `#[inline(always)]`.
+    fn fill<S: Simd>(&mut self, simd: S, moves: &mut [Moves]);
+}
+
+/// Moves that are drawn independently from one table.
+pub(crate) struct Independent<'a> {
     table: &'a Alias<Move>,
     streams: [[u64; WIDTH]; 4],
-    quad: Q,
-    /// For the batch in hand, as is the next.
+    /// For the batch in hand.
     drawn: [[&'a Move; WIDTH]; BATCH],
+}
+
+impl<'a> Independent<'a> {
+    pub fn new(spec: &BlockSpec, table: &'a Alias<Move>) -> Self {
+        let replicates = (0..).map(|lane| spec.first_replicate.wrapping_add(lane));
+        Self {
+            table,
+            streams: seed_lanes(replicates.map(|replicate| (spec.seed, replicate, 0))),
+            drawn: [[table.draw(0); WIDTH]; BATCH],
+        }
+    }
+}
+
+impl MoveSource for Independent<'_> {
+    #[inline(always)]
+    fn fill<S: Simd>(&mut self, simd: S, moves: &mut [Moves]) {
+        let draw = self.table.drawer();
+        let mut streams = Xoshiro::<u64x4<S>>::load(simd, self.streams);
+        let drawn = &mut self.drawn[..moves.len()];
+        for drawn in &mut *drawn {
+            for (drawn, word) in drawn.iter_mut().zip(streams.next_vector().to_array()) {
+                *drawn = draw(word);
+            }
+        }
+        self.streams = streams.store();
+        for (moves, drawn) in moves.iter_mut().zip(drawn) {
+            for (lane, drawn) in drawn.iter().enumerate() {
+                moves.ends[lane] = [drawn.from, drawn.next];
+                moves.rewards[lane] = drawn.reward;
+            }
+        }
+    }
+}
+
+struct Quads<S, M, Q> {
+    simd: S,
+    source: M,
+    quad: Q,
+    /// For the batch in hand.
     moves: [Moves; BATCH],
 }
 
 pub(crate) fn block<'a>(
     spec: &BlockSpec,
-    table: &'a Alias<Move>,
+    source: impl MoveSource + 'a,
     quad: impl Quad + 'a,
 ) -> Box<dyn Block + 'a> {
-    let streams =
-        seed_lanes((0..).map(|lane| (spec.seed, spec.first_replicate.wrapping_add(lane), 0)));
-    let (drawn, moves) = ([[table.draw(0); WIDTH]; BATCH], [Moves::default(); BATCH]);
-    dispatch!(spec.level, simd => Box::new(Quads { simd, table, streams, quad, drawn, moves }) as Box<dyn Block>)
+    let moves = [Moves::default(); BATCH];
+    dispatch!(spec.level, simd => Box::new(Quads { simd, source, quad, moves }) as Box<dyn Block>)
 }
 
-impl<S: Simd, Q: Quad> Block for Quads<'_, S, Q> {
+impl<S: Simd, M: MoveSource, Q: Quad> Block for Quads<S, M, Q> {
     fn width(&self) -> usize {
         WIDTH
     }
 
+    fn read(&self, lane: usize, out: &mut [f64]) {
+        self.quad.read(lane, out);
+    }
+
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        let (simd, table) = (self.simd, self.table);
-        for (stepsizes, errors) in stepsizes
-            .chunks(BATCH)
-            .zip(errors.as_chunks_mut().0.chunks_mut(BATCH))
-        {
+        let simd = self.simd;
+        let errors = errors.as_chunks_mut().0;
+        for (stepsizes, errors) in stepsizes.chunks(BATCH).zip(errors.chunks_mut(BATCH)) {
             let moves = &mut self.moves[..stepsizes.len()];
             apart(
                 simd,
                 #[inline(always)]
-                || {
-                    let (draw, mut streams) = (
-                        table.drawer(),
-                        Xoshiro::<u64x4<S>>::load(simd, self.streams),
-                    );
-                    let drawn = &mut self.drawn[..moves.len()];
-                    for drawn in &mut *drawn {
-                        for (drawn, word) in drawn.iter_mut().zip(streams.next_vector().to_array())
-                        {
-                            *drawn = draw(word);
-                        }
-                    }
-                    self.streams = streams.store();
-                    for (moves, drawn) in moves.iter_mut().zip(drawn) {
-                        for (lane, drawn) in drawn.iter().enumerate() {
-                            (moves.ends[lane], moves.rewards[lane]) =
-                                ([drawn.from, drawn.next], drawn.reward);
-                        }
-                    }
-                },
+                || self.source.fill(simd, moves),
             );
             apart(
                 simd,

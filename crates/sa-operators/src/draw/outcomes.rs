@@ -103,7 +103,8 @@ struct Group {
 
 impl Outcomes {
     pub fn new(mdp: &Mdp) -> Self {
-        let (states, pairs) = (mdp.state_count(), mdp.pair_count());
+        let states = mdp.state_count();
+        let pairs = mdp.pair_count();
         // Comparing reads every next state's values, which is cheap only while they stay in the cache.
         // These are the measured numbers of outcomes at which an alias table draws level with it.
         let most_compared = match states {
@@ -171,7 +172,8 @@ fn merge(mdp: &Mdp, pair: usize, merged: &mut Vec<Outcome>) {
 /// Replaces each probability by the number of draws that pick that outcome or an earlier one, and drops
 /// the outcomes that no draw picks.
 fn accumulate(outcomes: &mut Vec<Outcome>) {
-    let (mut below, mut draws) = (0.0, 0.0);
+    let mut below = 0.0;
+    let mut draws = 0.0;
     outcomes.retain_mut(|outcome| {
         below += outcome.probability;
         outcome.probability = (below * RANGE + 0.5).min(RANGE) as i64 as f64;
@@ -188,9 +190,11 @@ impl Chunk {
             pairs: pairs.clone(),
             ..Self::default()
         };
-        let (mut rows, mut forms) = (vec![Vec::new(); TILE.min(pairs.len())], Vec::new());
+        let mut rows = vec![Vec::new(); TILE.min(pairs.len())];
+        let mut forms = Vec::new();
         for first in pairs.clone().step_by(TILE) {
-            let (end, mut draws) = (pairs.end.min(first + TILE), 0);
+            let end = pairs.end.min(first + TILE);
+            let mut draws = 0;
             for ((pair, row), index) in (first..end).zip(&mut rows).zip(0..) {
                 merge(mdp, pair, row);
                 chunk.most_outcomes = chunk.most_outcomes.max(row.len());
@@ -221,10 +225,11 @@ impl Chunk {
                 draws += u8::from(row.len() > 1);
             }
             forms.sort_by_key(|&(form, place)| (form, place.outcomes));
-            let (next, groups) = (chunk.next.len(), chunk.groups.len());
-            forms
-                .chunk_by(|a, b| a.0 == b.0)
-                .for_each(|group| chunk.push(group, &rows));
+            let next = chunk.next.len();
+            let groups = chunk.groups.len();
+            for group in forms.chunk_by(|a, b| a.0 == b.0) {
+                chunk.push(group, &rows);
+            }
             forms.clear();
             let closed = chunk.tiles.last().map_or(0, |tile| tile.closes.end);
             chunk.tiles.push(Tile {
@@ -242,7 +247,8 @@ impl Chunk {
 
     /// Adds a group. `rows` has the outcomes of each pair of its tile.
     fn push(&mut self, members: &[(Form, Place)], rows: &[Vec<Outcome>]) {
-        let (form, first) = (members[0].0, self.places.len() as u32);
+        let form = members[0].0;
+        let first = self.places.len() as u32;
         self.groups.push(Group {
             form,
             places: first..first + members.len() as u32,
@@ -275,10 +281,8 @@ impl Chunk {
                         }),
                 );
             } else {
-                let (length, (last, earlier)) = (
-                    form.length as usize,
-                    (&row[row.len() - 1], &row[..row.len() - 1]),
-                );
+                let length = form.length as usize;
+                let (last, earlier) = (&row[row.len() - 1], &row[..row.len() - 1]);
                 self.next
                     .extend(earlier.iter().chain(repeat(last)).take(length).map(keep));
                 let cut = |outcome: &Outcome| (outcome.probability - 1.0 - RANGE / 2.0) as i32;
@@ -360,10 +364,8 @@ impl Chunk {
     #[inline(always)]
     fn aliased(&self, group: &Group, one_reward: bool, visit: &mut impl FnMut(&Place, Row)) {
         let outcomes = group.form.length as usize;
-        let (mut rewards, mut cells) = (
-            &self.rewards[group.rewards as usize..],
-            &self.cells[group.first as usize..],
-        );
+        let mut rewards = &self.rewards[group.rewards as usize..];
+        let mut cells = &self.cells[group.first as usize..];
         for place in self.places(group) {
             let rewards = take(&mut rewards, if one_reward { 1 } else { 2 * outcomes });
             visit(

@@ -183,7 +183,8 @@ impl Row<'_> {
         let mut passed = [0; 32];
         if cuts.len() >= 16 {
             for (passed, &cuts) in passed.as_chunks_mut().0.iter_mut().zip(cuts.as_chunks().0) {
-                let (cuts, mut count) = (i32x16::load_array(simd, cuts), i32x16::splat(simd, 0));
+                let cuts = i32x16::load_array(simd, cuts);
+                let mut count = i32x16::splat(simd, 0);
                 for &[first, second] in draws.as_flattened().as_chunks().0 {
                     count -= cuts.simd_lt(first).to_vector() + cuts.simd_lt(second).to_vector();
                 }
@@ -235,10 +236,8 @@ fn blend<L: Lane, const N: usize>(
     let (cuts, words): (_, [_; N]) = (&cuts[..next.len() - 1], std::array::from_fn(|j| words[j]));
     for i in 1..next.len() {
         // With its low half 0, a word compares with any other as their top halves do.
-        let (cut, other) = (
-            lane.splat_halves(cuts[i - 1]),
-            target(i, values[next[i] as usize]),
-        );
+        let cut = lane.splat_halves(cuts[i - 1]);
+        let other = target(i, values[next[i] as usize]);
         for j in 0..N {
             targets[j] = L::select_above(words[j], cut, other[j], targets[j]);
         }

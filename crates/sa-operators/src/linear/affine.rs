@@ -18,6 +18,11 @@ use crate::OperatorError;
 /// assert_eq!(operator.assumptions(array![0.0, 0.0].view())?.contraction_factor, 0.5);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Errors
+///
+/// If the sizes do not match the norm, an entry is not finite, or the map does not contract in
+/// the norm.
 pub fn affine(
     matrix: Array2<f64>,
     offset: Array1<f64>,
@@ -53,7 +58,9 @@ pub fn affine(
         &fixed_point,
         move |x, mut out| {
             out.assign(&offset);
-            entries.iter().for_each(|&(i, j, a)| out[i] += a * x[j]);
+            for &(i, j, a) in entries.iter() {
+                out[i] += a * x[j];
+            }
         },
     )?)
 }
@@ -72,7 +79,7 @@ fn induced_norm(a: ArrayView2<f64>, norm: &Norm) -> f64 {
         if low == high {
             low
         } else {
-            low.powf(share) * high.powf(1.0 - share)
+            libm::pow(low, share) * libm::pow(high, 1.0 - share)
         }
     };
     match norm.exponent() {
@@ -81,7 +88,8 @@ fn induced_norm(a: ArrayView2<f64>, norm: &Norm) -> f64 {
         Some(p) if p < 2.0 => between(one, two(), 2.0 / p - 1.0),
         Some(p) => between(two(), max, 2.0 / p),
         None => {
-            let (euclidean, cube) = (norm.against_euclidean(), norm.against_max());
+            let euclidean = norm.against_euclidean();
+            let cube = norm.against_max();
             (two() * euclidean.upper() / euclidean.lower()).min(max * cube.upper() / cube.lower())
         }
     }

@@ -1,11 +1,12 @@
 //! Small dense matrices. What enters a simulation is computed in plain arithmetic, in a fixed order, so
-//! that it is the same on every processor. Spectra come from faer, and are rounded before use.
+//! that it is the same on every processor. Spectra come from nalgebra, and are rounded before use.
 
+use nalgebra::DMatrix;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 use sa_core::{Norm, norms::largest};
 
-fn to_faer(a: ArrayView2<f64>) -> faer::Mat<f64> {
-    faer::Mat::from_fn(a.nrows(), a.ncols(), |i, j| a[[i, j]])
+fn to_nalgebra(a: ArrayView2<f64>) -> DMatrix<f64> {
+    DMatrix::from_fn(a.nrows(), a.ncols(), |i, j| a[[i, j]])
 }
 
 pub(super) fn dot(a: ArrayView1<f64>, b: ArrayView1<f64>) -> f64 {
@@ -17,15 +18,12 @@ pub(super) fn length(a: ArrayView1<f64>) -> f64 {
 }
 
 pub(super) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
-    let (mut out, b) = (
-        Array2::zeros((a.nrows(), b.ncols())),
-        b.as_standard_layout(),
-    );
+    let mut out = Array2::zeros((a.nrows(), b.ncols()));
+    let b = b.as_standard_layout();
     for (mut out, a) in out.rows_mut().into_iter().zip(a.rows()) {
-        a.iter()
-            .zip(b.rows())
-            .filter(|(a, _)| **a != 0.0)
-            .for_each(|(&a, b)| out.scaled_add(a, &b));
+        for (&a, b) in a.iter().zip(b.rows()).filter(|(a, _)| **a != 0.0) {
+            out.scaled_add(a, &b);
+        }
     }
     out
 }
@@ -40,7 +38,9 @@ pub(super) fn solve(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
         let best = (column..n)
             .max_by(|&i, &j| both[[i, column]].abs().total_cmp(&both[[j, column]].abs()))
             .unwrap_or(column);
-        (0..both.ncols()).for_each(|j| both.swap([best, j], [column, j]));
+        for j in 0..both.ncols() {
+            both.swap([best, j], [column, j]);
+        }
         let pivot = &both.row(column) / both[[column, column]];
         for mut row in both.rows_mut() {
             let factor = row[column];
@@ -57,10 +57,18 @@ pub(super) fn solve_vector(a: ArrayView2<f64>, b: &Array1<f64>) -> Array1<f64> {
 
 /// An upper bound on `‖A‖₂`, on a grid coarse enough to hide the processor. NaN if it cannot be found.
 pub(super) fn spectral_norm(a: ArrayView2<f64>) -> f64 {
-    if !largest(a.iter().copied()).is_finite() {
-        return f64::NAN;
+    let size = largest(a.iter().copied());
+    if !size.is_normal() {
+        return if size.is_finite() {
+            size * a.len() as f64
+        } else {
+            f64::NAN
+        };
     }
-    let norm = to_faer(a).singular_values().map_or(f64::NAN, largest);
+    // Scaling keeps the squares from overflow and underflow.
+    let scaled = &a / size;
+    let squares = to_nalgebra(scaled.t().dot(&scaled).view()).symmetric_eigenvalues();
+    let norm = size * largest(squares.iter().copied()).sqrt();
     if norm.is_normal() {
         f64::from_bits(((norm.to_bits() >> 12) + 2) << 12)
     } else {
@@ -68,27 +76,35 @@ pub(super) fn spectral_norm(a: ArrayView2<f64>) -> f64 {
     }
 }
 
-/// The eigenvalue with the least real part, as its real and imaginary parts.
+/// The eigenvalue with the least real part, as its real and imaginary parts. NaN if it cannot be found.
 pub(super) fn leftmost_eigenvalue(a: ArrayView2<f64>) -> (f64, f64) {
-    let values = to_faer(a)
-        .eigenvalues()
-        .unwrap_or_default()
+    let a = to_nalgebra(a);
+    let most_steps = 100 * a.nrows();
+    // The QR iteration can stall on a matrix with much symmetry. A looser test of convergence ends that.
+    let schur = [f64::EPSILON, 1e-12, 1e-8]
         .into_iter()
-        .map(|value| (value.re, value.im));
-    values
-        .min_by(|a, b| a.0.total_cmp(&b.0))
-        .unwrap_or((f64::NAN, 0.0))
+        .find_map(|tolerance| a.clone().try_schur(tolerance, most_steps));
+    let leftmost = schur.and_then(|schur| {
+        schur
+            .complex_eigenvalues()
+            .iter()
+            .copied()
+            .min_by(|a, b| a.re.total_cmp(&b.re))
+    });
+    leftmost.map_or((f64::NAN, 0.0), |value| (value.re, value.im))
 }
 
 /// The norm's `W` and `W⁻¹`.
 pub(super) fn coordinates(norm: &Norm) -> [Array2<f64>; 2] {
     [Norm::to_coordinates, Norm::from_coordinates].map(|map| {
         let mut columns = Array2::eye(norm.dim());
-        columns
+        for unit in columns
             .rows_mut()
             .into_iter()
             .filter_map(|row| row.into_slice())
-            .for_each(|unit| map(norm, unit));
+        {
+            map(norm, unit);
+        }
         columns.reversed_axes()
     })
 }

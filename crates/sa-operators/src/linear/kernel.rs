@@ -14,18 +14,19 @@ use sa_core::{
 };
 
 use super::LinearTd;
-use crate::draw::{Moves, Quad, moves};
+use crate::draw::{MoveSource, Moves, Quad, moves};
 
 /// A table of more bytes than this is fetched a step ahead.
 const CACHED_BYTES: usize = 1 << 18;
 
+/// Four features, or four weights.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
-struct Piece([f64; 4]);
+struct Four([f64; 4]);
 
-fn pieces(row: &[f64]) -> impl Iterator<Item = Piece> + '_ {
+fn fours(row: &[f64]) -> impl Iterator<Item = Four> + '_ {
     row.chunks(4).map(|chunk| {
-        Piece(std::array::from_fn(|i| {
+        Four(std::array::from_fn(|i| {
             chunk.get(i).copied().unwrap_or(0.0)
         }))
     })
@@ -33,20 +34,19 @@ fn pieces(row: &[f64]) -> impl Iterator<Item = Piece> + '_ {
 
 /// By state, padded with zeros: the direction `u = αWφ` of an update, and `v = W⁻ᵀφ`, which gives a value.
 #[derive(Clone, Debug)]
-pub(super) struct Rows {
+pub(super) struct FeatureTable {
     /// Nothing in the Euclidean norm, where `u = αv`: one table is lighter on the cache.
-    u: Option<Vec<Piece>>,
-    v: Vec<Piece>,
+    u: Option<Vec<Four>>,
+    v: Vec<Four>,
 }
 
-impl Rows {
+impl FeatureTable {
     pub fn new(u: Option<ArrayView2<f64>>, v: ArrayView2<f64>) -> Self {
         let pack = |table: ArrayView2<f64>| {
             let mut packed = Vec::new();
-            table
-                .rows()
-                .into_iter()
-                .for_each(|row| packed.extend(pieces(&row.to_vec())));
+            for row in table.rows().into_iter() {
+                packed.extend(fours(&row.to_vec()));
+            }
             packed
         };
         Self {
@@ -58,30 +58,33 @@ impl Rows {
 
 struct Td<'a> {
     operator: &'a LinearTd,
-    /// `y = Wθ`: by piece, then by replicate.
-    y: Vec<[Piece; 4]>,
-    target: Vec<Piece>,
+    norm: &'a Norm,
+    /// `y = Wθ`: by four, then by replicate.
+    y: Vec<[Four; 4]>,
+    target: Vec<Four>,
 }
 
 pub(super) fn block<'a>(
     operator: &'a LinearTd,
     spec: BlockSpec<'a>,
-    norm: &Norm,
+    norm: &'a Norm,
+    source: impl MoveSource + 'a,
 ) -> Box<dyn Block + 'a> {
     let coordinates = |x: &[f64]| {
         let mut y = x.to_vec();
         norm.to_coordinates(&mut y);
-        pieces(&y).collect::<Vec<_>>()
+        fours(&y).collect::<Vec<_>>()
     };
     let y = coordinates(spec.start)
         .into_iter()
-        .map(|piece| [piece; 4])
+        .map(|four| [four; 4])
         .collect();
     moves::block(
         &spec,
-        &operator.moves,
+        source,
         Td {
             operator,
+            norm,
             y,
             target: coordinates(spec.target),
         },
@@ -102,27 +105,28 @@ impl Td<'_> {
     fn run<S: Simd>(
         &self,
         simd: S,
-        y: &mut [[Piece; 4]],
+        y: &mut [[Four; 4]],
         stepsizes: &[f64],
         moves: &[Moves],
         errors: &mut [[f64; 4]],
     ) {
-        let (operator, count) = (self.operator, y.len());
-        let (v, target) = (&operator.rows.v[..], &self.target[..count]);
+        let operator = self.operator;
+        let count = y.len();
+        let v = &operator.rows.v[..];
+        let target = &self.target[..count];
         let (u, scale) = operator
             .rows
             .u
             .as_deref()
             .map_or((v, operator.scale()), |u| (&u[..v.len()], 1.0));
-        let (zero, discount) = (
-            f64x4::splat(simd, 0.0),
-            f64x4::splat(simd, operator.discount),
-        );
-        let load = |piece: Piece| f64x4::load_array(simd, piece.0);
+        let zero = f64x4::splat(simd, 0.0);
+        let discount = f64x4::splat(simd, operator.discount);
+        let load = |four: Four| f64x4::load_array(simd, four.0);
         for (index, ((&stepsize, step), errors)) in
             stepsizes.iter().zip(moves).zip(&mut *errors).enumerate()
         {
-            let (mut rows, mut sums) = ([(u, v, v); 4], [zero; 4]);
+            let mut rows = [(u, v, v); 4];
+            let mut sums = [zero; 4];
             for (lane, &[from, next]) in step.ends.iter().enumerate() {
                 let (here, next) = (from as usize * count, next as usize * count);
                 rows[lane] = (
@@ -177,6 +181,16 @@ impl Td<'_> {
 }
 
 impl Quad for Td<'_> {
+    fn read(&self, lane: usize, out: &mut [f64]) {
+        for (out, y) in out
+            .iter_mut()
+            .zip(self.y.iter().flat_map(|fours| fours[lane].0))
+        {
+            *out = y;
+        }
+        self.norm.from_coordinates(out);
+    }
+
     #[inline(always)]
     fn advance<S: Simd>(
         &mut self,

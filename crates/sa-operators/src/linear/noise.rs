@@ -24,7 +24,8 @@ impl Term {
             top_norm: 0.0,
         };
         for (p, step) in moves {
-            let (u, x) = (u.row(step.from as usize), x(step).abs());
+            let u = u.row(step.from as usize);
+            let x = x(step).abs();
             term.top
                 .zip_mut_with(&u, |top, u| *top = largest([*top, u * x]));
             term.squares
@@ -96,11 +97,10 @@ impl Terms {
                 .map(|(top, row)| top + length(row)),
         );
         Noise {
-            multiplicative_in_mean: Some(
-                self.reward
-                    .root_mean_square()
-                    .hypot(self.slope.root_mean_square()),
-            ),
+            multiplicative_in_mean: Some(libm::hypot(
+                self.reward.root_mean_square(),
+                self.slope.root_mean_square(),
+            )),
             root_mean_square: Some(growth(
                 self.at_fixed_point.root_mean_square(),
                 self.slope.root_mean_square(),
@@ -110,9 +110,10 @@ impl Terms {
                 size: growth(self.at_fixed_point.top_entry(), size_slope),
                 noisy_coordinates: drift.nrows(),
             }),
-            ..Noise::multiplicative(
-                (self.reward.top_norm + offset).hypot(self.slope.top_norm + spectral_norm(drift)),
-            )
+            ..Noise::multiplicative(libm::hypot(
+                self.reward.top_norm + offset,
+                self.slope.top_norm + spectral_norm(drift),
+            ))
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Finding the norm and the scale `α` in which `I − αA` contracts.
 
+use std::collections::BTreeMap;
+
 use ndarray::{Array2, ArrayView2};
 use sa_core::{
     Norm,
@@ -17,33 +19,42 @@ pub(super) struct Scaling {
 
 /// `gram` is `Φᵀdiag(μ)Φ`.
 pub(super) fn find(a: ArrayView2<f64>, gram: ArrayView2<f64>) -> Result<Scaling, OperatorError> {
-    let (dim, size) = (a.nrows(), largest(gram.iter().copied()));
+    let size = largest(gram.iter().copied());
+    let shrunk = &gram - &Array2::from_diag(&(&gram.diag() * 1e-12));
+    let dependent = match Norm::quadratic(shrunk.view()) {
+        Err(NormError::NotPositiveDefinite { row, .. }) => Some(row + 1),
+        _ => None,
+    };
+    // If A + Aᵀ is positive definite, as it is on the policy's own distribution, no eigenvalue is needed.
+    if dependent.is_none()
+        && Norm::quadratic((&a + &a.t()).view()).is_ok()
+        && let Ok(scaling) = best_scale(a, Norm::euclidean(a.nrows())?)
+    {
+        return Ok(scaling);
+    }
     let (real, imaginary) = dense::leftmost_eigenvalue(a);
     // Dependent features put an eigenvalue at 0, so only a clearly negative one outranks them.
-    if real < -1e-9 * size {
-        return Err(OperatorError::Unstable { real, imaginary });
+    let diverges = real < -1e-9 * size;
+    match dependent {
+        Some(column) if !diverges => Err(OperatorError::DependentFeatures { column }),
+        _ if real <= 0.0 => Err(OperatorError::Unstable { real, imaginary }),
+        _ => best_scale(a, Norm::quadratic(lyapunov(a, size).view())?),
     }
-    let shrunk = &gram - &Array2::from_diag(&(&gram.diag() * 1e-12));
-    if let Err(NormError::NotPositiveDefinite { row, .. }) = Norm::quadratic(shrunk.view()) {
-        return Err(OperatorError::DependentFeatures { column: row + 1 });
-    }
-    if real.is_nan() || real <= 0.0 {
-        return Err(OperatorError::Unstable { real, imaginary });
-    }
-    let euclidean = match Norm::quadratic((&a + &a.t()).view()) {
-        Ok(_) => best_scale(a, Norm::euclidean(dim)?),
-        Err(error) => Err(error.into()),
-    };
-    euclidean.or_else(|_| best_scale(a, Norm::quadratic(lyapunov(a, size).view())?))
 }
 
 /// Minimises `‖I − αA‖`, which is convex in `α`, by golden section in `ln α`.
 fn best_scale(a: ArrayView2<f64>, norm: Norm) -> Result<Scaling, OperatorError> {
     let c = dense::in_coordinates(a, &norm);
-    let factor = |alpha: f64| dense::spectral_norm((Array2::eye(a.nrows()) - &c * alpha).view());
+    // The rounding of α makes the search meet many points twice.
+    let mut known = BTreeMap::new();
+    let mut factor = |alpha: f64| {
+        *known
+            .entry(alpha.to_bits())
+            .or_insert_with(|| dense::spectral_norm((Array2::eye(a.nrows()) - &c * alpha).view()))
+    };
     // Three digits, so that α is the same on every processor.
-    let round = |log: f64| sa_core::significant(log.exp(), 3);
-    let top = (2.0 / dense::spectral_norm(c.view())).ln();
+    let round = |log: f64| sa_core::significant(libm::exp(log), 3);
+    let top = libm::log(2.0 / dense::spectral_norm(c.view()));
     let (mut low, mut high) = (top - 16.0, top);
     while high - low > 0.002 {
         let inner = 0.382 * (high - low);
@@ -68,7 +79,8 @@ fn best_scale(a: ArrayView2<f64>, norm: Norm) -> Result<Scaling, OperatorError> 
 fn lyapunov(a: ArrayView2<f64>, shift: f64) -> Array2<f64> {
     let eye = Array2::<f64>::eye(a.nrows());
     let inverse = dense::solve((&eye + &a / shift).view(), eye.view());
-    let (mut s, mut power) = (product(inverse.t(), inverse.view()), &inverse * 2.0 - &eye);
+    let mut s = product(inverse.t(), inverse.view());
+    let mut power = &inverse * 2.0 - &eye;
     for _ in 0..64 {
         if largest(power.iter().copied()) < 1e-10 {
             break;

@@ -1,25 +1,28 @@
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis};
 use rand::RngCore;
 use sa_core::{
-    Assumptions, CoreError, Declared, Generator, Growth, Noise, Norm, Operator,
-    Requirement::{self, UnitInterval},
-    Sampler, Streams, Tally,
+    Assumptions, CoreError, Declared, Dependence, Generator, Growth, Noise, Norm, Operator,
+    Requirement::UnitInterval,
+    Sampler, Source, Streams, Tally, Visits,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
     norms::largest,
 };
 
 use super::{
     dense::{self, dot, length, product},
-    kernel::{self, Rows},
+    kernel::{self, FeatureTable},
     noise::Terms,
     rounding::Rounding,
     scaling::{self, Scaling},
 };
 use crate::{
-    Mdp, OperatorError,
-    draw::{Alias, Move, Visits, moves::WIDTH, normalised},
+    Criterion, Mdp, OperatorError,
+    draw::{Alias, Independent, Move, moves::WIDTH, normalised},
     solve::visiting_distribution,
 };
+
+/// The kernel squares the error, which must not overflow.
+const FURTHEST_START: f64 = 1e120;
 
 /// TD(0) with linear features, one state at each step, drawn independently from a distribution `μ`.
 ///
@@ -29,7 +32,7 @@ use crate::{
 pub struct LinearTd {
     pub(super) moves: Alias<Move>,
     pub(super) discount: f64,
-    pub(super) rows: Rows,
+    pub(super) rows: FeatureTable,
     /// With a last row of zeros.
     features: Array2<f64>,
     a: Array2<f64>,
@@ -52,6 +55,11 @@ impl LinearTd {
 
     /// `chain` has one action in each state: see [`Mdp::under_policy`]. `features` has a row for each
     /// state. `sampling` is `μ`, by state; `None` is the long-run share of steps, from a uniform start.
+    ///
+    /// # Errors
+    ///
+    /// If the model is not a chain, the features or the sampling do not fit it, the features are
+    /// dependent or too many, or TD(0) diverges.
     pub fn new(
         chain: &Mdp,
         discount: f64,
@@ -59,16 +67,18 @@ impl LinearTd {
         sampling: Option<&[f64]>,
     ) -> Result<Self, OperatorError> {
         let episodic =
-            (UnitInterval.check("the discount", discount)? == 1.0).then(|| chain.episodic());
+            match Criterion::from_discount(UnitInterval.check("the discount", discount)?)? {
+                Criterion::Total => Some(chain.episodic()),
+                Criterion::Discounted(_) => None,
+            };
         let chain = episodic.as_ref().unwrap_or(chain);
-        let (features, moves) = (padded(chain, features)?, moves(chain, sampling)?);
+        let features = padded(chain, features)?;
+        let moves = moves(chain, sampling)?;
         let dim = features.ncols();
 
         // By state: μ(s), then the sums over its moves of μp·r and of μp·(φ(s) − γφ(s')).
-        let (mut mass, mut rewards) = (
-            Array1::<f64>::zeros(features.nrows()),
-            Array2::zeros((features.nrows(), 1)),
-        );
+        let mut mass = Array1::<f64>::zeros(features.nrows());
+        let mut rewards = Array2::zeros((features.nrows(), 1));
         let mut changes = Array2::zeros(features.dim());
         for &(p, Move { from, next, reward }) in &moves {
             let (state, next) = (from as usize, next as usize);
@@ -79,10 +89,8 @@ impl LinearTd {
                 .row_mut(state)
                 .scaled_add(-p * discount, &features.row(next));
         }
-        let (a, b) = (
-            product(features.t(), changes.view()),
-            product(features.t(), rewards.view()).remove_axis(Axis(1)),
-        );
+        let a = product(features.t(), changes.view());
+        let b = product(features.t(), rewards.view()).remove_axis(Axis(1));
         let gram = product(
             features.t(),
             (&features * &mass.insert_axis(Axis(1))).view(),
@@ -100,10 +108,8 @@ impl LinearTd {
 
         // In coordinates y = Wθ, a sample moves y by u(s)·(r + (γv(s') − v(s))ᵀy).
         let [w, inverse] = dense::coordinates(&norm);
-        let (u, v) = (
-            product(features.view(), w.t()) * alpha,
-            product(features.view(), inverse.view()),
-        );
+        let u = product(features.view(), w.t()) * alpha;
+        let v = product(features.view(), inverse.view());
         let values = Array1::from_iter(
             features
                 .rows()
@@ -134,7 +140,7 @@ impl LinearTd {
             / (1.0 - factor);
         Ok(Self {
             moves: Alias::new(&moves),
-            rows: Rows::new((w != Array2::<f64>::eye(dim)).then_some(u.view()), v.view()),
+            rows: FeatureTable::new((w != Array2::<f64>::eye(dim)).then_some(u.view()), v.view()),
             noise: terms.noise(drift.view(), alpha * norm.of(&b), error),
             sample_bound: terms.sample_bound(),
             sample_rounding: doubt.of_sample,
@@ -156,8 +162,11 @@ impl LinearTd {
         self.alpha
     }
 
-    /// Each state's value `φ(s)ᵀθ`. The end's is 0.
+    /// Each state's value `φ(s)ᵀθ`. The end's is 0. All are NaN if `weights` has the wrong length.
     pub fn values(&self, weights: ArrayView1<f64>) -> Vec<f64> {
+        if weights.len() != self.dim() {
+            return vec![f64::NAN; self.features.nrows() - 1];
+        }
         self.features
             .rows()
             .into_iter()
@@ -171,7 +180,12 @@ impl LinearTd {
         self.value_factor
     }
 
-    /// Adds up to `count` samples to a tally, and counts the states that they are drawn in.
+    /// The same samples for a certified run, with visits counted by the state that each is drawn in.
+    pub fn by_state(&self) -> impl Source + '_ {
+        ByState(self)
+    }
+
+    /// [`Source::draw`].
     pub fn sample_counted(
         &self,
         count: u64,
@@ -179,11 +193,7 @@ impl LinearTd {
         tally: &mut Tally,
         visits: &mut Visits,
     ) {
-        visits.draw(self.features.nrows(), count, || {
-            let step = self.moves.draw(streams.generator().next_u64());
-            tally.add_with(|theta, out| self.update(step, theta, out));
-            step.from as usize
-        });
+        self.by_state().draw(count, streams, tally, visits);
     }
 
     fn update(&self, step: &Move, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
@@ -199,8 +209,14 @@ impl LinearTd {
     }
 
     /// The facts that a user would declare, for a certificate.
+    ///
+    /// # Errors
+    ///
+    /// If the contraction factor is not below 1, which [`new`](Self::new) rules out.
     pub fn structure(&self) -> Result<Declared, OperatorError> {
-        let (norm, exact, rounding) = (self.norm.clone(), self.sample_bound, self.sample_rounding);
+        let norm = self.norm.clone();
+        let exact = self.sample_bound;
+        let rounding = self.sample_rounding;
         let bound = Growth::linear(
             exact.at_zero + rounding.at_zero,
             exact.slope + rounding.slope,
@@ -218,9 +234,30 @@ impl LinearTd {
     }
 }
 
+struct ByState<'a>(&'a LinearTd);
+
+impl Source for ByState<'_> {
+    fn sample_len(&self) -> usize {
+        self.0.dim()
+    }
+
+    fn draw(&self, count: u64, streams: &mut Streams, tally: &mut Tally, visits: &mut Visits) {
+        visits.one_at_a_time(self.0.features.nrows(), count, || {
+            let step = self.0.moves.draw(streams.generator().next_u64());
+            tally.add_with(|theta, out| self.0.update(step, theta, out));
+            step.from as usize
+        });
+    }
+
+    fn noise_dependence(&self) -> Dependence {
+        Dependence::Martingale
+    }
+}
+
 /// The features with those of the end set to 0, and one more row of zeros.
 fn padded(chain: &Mdp, features: ArrayView2<f64>) -> Result<Array2<f64>, OperatorError> {
-    let (states, dim) = (chain.state_count(), features.ncols());
+    let states = chain.state_count();
+    let dim = features.ncols();
     if features.nrows() != states {
         return Err(CoreError::Length {
             name: "a column of features",
@@ -261,7 +298,8 @@ fn moves(chain: &Mdp, sampling: Option<&[f64]>) -> Result<Vec<(f64, Move)>, Oper
         None => visiting_distribution(chain, &vec![1.0 / states as f64; states])?,
     };
     let live = || (0..states).filter(|&state| mu[state] > 0.0 && !chain.pairs(state).is_empty());
-    let (total, mut moves) = (live().map(|state| mu[state]).sum::<f64>(), Vec::new());
+    let total = live().map(|state| mu[state]).sum::<f64>();
+    let mut moves = Vec::new();
     for state in live() {
         let step = |next: usize, reward| Move {
             from: state as u32,
@@ -295,7 +333,7 @@ impl Sampler for LinearTd {
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        kernel::block(self, spec, &self.norm)
+        kernel::block(self, spec, &self.norm, Independent::new(&spec, &self.moves))
     }
 }
 
@@ -317,11 +355,20 @@ impl Operator for LinearTd {
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
         let assumptions =
             Assumptions::measure(self, start, &self.norm, self.factor, self.noise.clone())?;
-        // The kernel squares the error.
-        Requirement::NonNegative.check(
-            "1e120 less the initial error",
-            1e120 - assumptions.initial_error,
-        )?;
+        if assumptions.initial_error > FURTHEST_START {
+            return Err(CoreError::StartOutOfRange {
+                distance: assumptions.initial_error,
+                most: FURTHEST_START,
+            });
+        }
         Ok(assumptions)
+    }
+
+    fn learning_rate_scale(&self) -> f64 {
+        self.alpha
+    }
+
+    fn plain_error_factor(&self) -> f64 {
+        self.value_factor
     }
 }

@@ -1,6 +1,7 @@
 //! What the schedules share: the goal, the sizes of rounds, and the shares of `δ`.
 
 use sa_core::{Structure, norms::largest};
+use serde::{Deserialize, Serialize};
 
 use super::window::Window;
 
@@ -10,7 +11,11 @@ const ROUND: u64 = 32;
 /// The share of `δ` kept for the windows that only show progress.
 pub(super) const PROGRESS_SHARE: f64 = 0.05;
 
+/// The share of the residual that a window's noise is aimed at, where its point has a residual of its own.
+pub(super) const HELD_NOISE_SHARE: f64 = 0.5;
+
 /// What the schedule knows of the goal and the noise.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Aim {
     pub delta: f64,
     /// The residual that would end the run.
@@ -26,10 +31,8 @@ impl Aim {
     /// of the residual.
     fn noisiest(&self, structure: &impl Structure, share: f64) -> (f64, f64) {
         let deviations: Vec<_> = self.mean_squares.iter().map(|v| v.sqrt()).collect();
-        let (top, all) = (
-            largest(deviations.iter().copied()),
-            structure.norm().of_box(&deviations),
-        );
+        let top = largest(deviations.iter().copied());
+        let all = structure.norm().of_box(&deviations);
         (
             top * top,
             share * self.residual * if all > 0.0 { top / all } else { 1.0 },
@@ -57,7 +60,7 @@ impl Aim {
     /// The samples that it would take to get the noise alone down to the residual.
     pub fn floor(&self, structure: &impl Structure) -> f64 {
         let (variance, goal) = self.noisiest(structure, 1.0);
-        (2.0 * self.mean_squares.len() as f64 / self.delta).ln()
+        libm::log(2.0 * self.mean_squares.len() as f64 / self.delta)
             * (2.0 * variance / goal + self.sample_bound)
             / goal
     }

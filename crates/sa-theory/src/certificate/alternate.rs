@@ -3,27 +3,55 @@
 //! Where `f` bends, as a maximum does, noise biases the average along the direction that the iteration
 //! forgets most slowly. So a failed test is followed by one at the point with that bias taken out.
 
-use sa_core::{Structure, Tally};
+use sa_core::{Structure, Totals};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    aim::{Aim, PROGRESS_SHARE, growing_round, nth_share},
+    aim::{Aim, HELD_NOISE_SHARE, PROGRESS_SHARE, growing_round, nth_share},
     window::Window,
 };
 
 /// The samples before the first test.
 const FIRST_TEST: u64 = 256;
 
+/// Tests are in earnest once the iteration has had this many times the samples that the noise alone needs.
+const EARNEST_AFTER: f64 = 2.5;
+
+/// A test is not given up before this share of its samples.
+const LEAST_TRIAL: f64 = 0.1;
+
+/// About this share of the bound on the noise is real noise, and so is in the mismatch that is seen.
+const TYPICAL_NOISE: f64 = 0.6;
+
+/// A test must leave room for this many times the bound on the noise that it will end with.
+const NOISE_MARGIN: f64 = 1.2;
+
+/// A correction is worth a test if it leaves less than this share of the residual.
+const WORTHWHILE_CORRECTION: f64 = 0.85;
+
+/// What a test is for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Purpose {
+    /// To show progress, on few samples and a small share of `δ`.
+    Progress,
+    /// To reach `ε`. If it fails, a corrected test may follow.
+    Earnest,
+    Corrected,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Stage {
     Learn,
-    /// A test of at most this many samples, and whether a corrected one may follow it.
+    /// A test of at most this many samples.
     Test {
         length: u64,
-        may_correct: bool,
+        purpose: Purpose,
     },
     /// Sampling at the early average, after a test that left this residual.
     Probe(Vec<f64>),
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Alternate {
     /// The samples that the iteration has taken.
     pub learnt: u64,
@@ -33,105 +61,111 @@ pub(super) struct Alternate {
     mean: Vec<f64>,
     early: Vec<f64>,
     test_at: u64,
-    /// How many tests have been opened: to show progress, and in earnest.
-    tests: [u32; 2],
+    /// How many tests have been opened to show progress, and how many to reach `ε`.
+    progress_tests: u32,
+    earnest_tests: u32,
+}
+
+/// Whether a test is over: it has had its samples, or its point's own residual leaves too little room for
+/// the noise.
+fn is_over(structure: &impl Structure, test: &Window, length: u64, aim: &Aim) -> bool {
+    let noise = test.noise(structure.norm());
+    let share = test.count as f64 / length as f64;
+    if share <= LEAST_TRIAL || noise >= 2.0 * aim.residual {
+        return share >= 1.0;
+    }
+    let own_residual = structure.gap(&test.mismatch) - TYPICAL_NOISE * noise;
+    share >= 1.0 || own_residual + NOISE_MARGIN * noise * share.sqrt() > aim.residual
 }
 
 impl Alternate {
     pub fn start(point: &[f64]) -> Self {
-        let [x, mean, early] = [point; 3].map(<[f64]>::to_vec);
         Self {
             learnt: 0,
             stage: Stage::Learn,
-            x,
-            mean,
-            early,
+            x: point.to_vec(),
+            mean: point.to_vec(),
+            early: point.to_vec(),
             test_at: FIRST_TEST,
-            tests: [0; 2],
+            progress_tests: 0,
+            earnest_tests: 0,
         }
+    }
+
+    pub fn fits(&self, dim: usize) -> bool {
+        [&self.x, &self.mean, &self.early]
+            .iter()
+            .all(|point| point.len() == dim)
     }
 
     pub fn next(
         &mut self,
         structure: &impl Structure,
-        tally: &mut Tally,
+        round: &Totals,
+        point: &mut [f64],
         window: &mut Option<Window>,
         aim: &mut Aim,
     ) -> u64 {
         match (&self.stage, window.take()) {
-            (
-                &Stage::Test {
-                    length,
-                    may_correct,
-                },
-                Some(open),
-            ) => {
-                // Give up once the point's own residual leaves too little room for the noise.
-                let (noise, share) = (
-                    open.noise(structure.norm()),
-                    open.count as f64 / length as f64,
-                );
-                let hopeless = share > 0.1
-                    && noise < 2.0 * aim.residual
-                    && structure.gap(&open.mismatch) - 0.6 * noise + 1.2 * noise * share.sqrt()
-                        > aim.residual;
-                if share < 1.0 && !hopeless {
+            (&Stage::Test { length, purpose }, Some(open)) => {
+                if !is_over(structure, &open, length, aim) {
                     return growing_round(structure, window.insert(open).count);
                 }
-                if may_correct {
+                if purpose == Purpose::Earnest {
                     self.stage = Stage::Probe(open.mismatch);
-                    tally.point.copy_from_slice(&self.early);
+                    point.copy_from_slice(&self.early);
                     return 1 + self.learnt / 32;
                 }
             }
             (Stage::Probe(residual), _) => {
-                if let Some(point) = self.corrected(structure, tally, residual) {
-                    tally.point = point;
-                    *window = Some(self.test(structure, &tally.point, aim, true, false));
+                if let Some(corrected) = self.corrected(structure, round, residual) {
+                    point.copy_from_slice(&corrected);
+                    *window = Some(self.test(structure, point, aim, Purpose::Corrected));
                     return growing_round(structure, 0);
                 }
             }
             _ => {
-                self.learn(structure, tally, aim);
-                let earnest =
-                    self.learnt >= FIRST_TEST && self.learnt as f64 >= 2.5 * aim.floor(structure);
-                if self.learnt >= self.test_at || earnest && self.tests[1] == 0 {
-                    if self.tests == [0; 2] {
+                self.learn(structure, round, aim);
+                let earnest = self.learnt >= FIRST_TEST
+                    && self.learnt as f64 >= EARNEST_AFTER * aim.floor(structure);
+                if self.learnt >= self.test_at || earnest && self.earnest_tests == 0 {
+                    if self.progress_tests + self.earnest_tests == 0 {
                         self.early.clone_from(&self.mean);
                     }
                     self.test_at = self.learnt.saturating_mul(2);
-                    tally.point.copy_from_slice(&self.mean);
-                    *window = Some(self.test(structure, &tally.point, aim, earnest, earnest));
+                    point.copy_from_slice(&self.mean);
+                    let purpose = if earnest {
+                        Purpose::Earnest
+                    } else {
+                        Purpose::Progress
+                    };
+                    *window = Some(self.test(structure, point, aim, purpose));
                     return growing_round(structure, 0);
                 }
             }
         }
         self.stage = Stage::Learn;
-        tally.point.copy_from_slice(&self.x);
+        point.copy_from_slice(&self.x);
         // Each round moves the iterate by about a sixteenth of the way.
         1 + (self.learnt as f64 / (24.0 * structure.horizon())) as u64
     }
 
     /// A round of the iteration, at the stepsize `β/(k + β)` with `β = 1.5/λ'`.
-    fn learn(&mut self, structure: &impl Structure, tally: &Tally, aim: &mut Aim) {
-        let (count, beta) = (tally.count as f64, 1.5 * structure.horizon());
-        self.learnt += tally.count;
-        let (stepsize, weight) = (
-            beta / (self.learnt as f64 + beta),
-            (2.0 * count / self.learnt as f64).min(1.0),
-        );
-        self.mean
-            .iter_mut()
-            .zip(&self.x)
-            .for_each(|(mean, x)| *mean += weight * (x - *mean));
-        self.x
-            .iter_mut()
-            .zip(&tally.sum)
-            .for_each(|(x, sum)| *x += stepsize * sum);
-        aim.mean_squares
-            .iter_mut()
-            .zip(&tally.squares)
-            .for_each(|(v, new)| *v += weight * (new / count - *v));
+    fn learn(&mut self, structure: &impl Structure, round: &Totals, aim: &mut Aim) {
+        self.learnt += round.count;
+        let count = round.count as f64;
+        let beta = 1.5 * structure.horizon();
+        let stepsize = beta / (self.learnt as f64 + beta);
+        let weight = (2.0 * count / self.learnt as f64).min(1.0);
+        for (mean, x) in self.mean.iter_mut().zip(&self.x) {
+            *mean += weight * (x - *mean);
+        }
+        for (x, sum) in self.x.iter_mut().zip(&round.sum) {
+            *x += stepsize * sum;
+        }
+        for (mean_square, new) in aim.mean_squares.iter_mut().zip(&round.squares) {
+            *mean_square += weight * (new / count - *mean_square);
+        }
     }
 
     fn test(
@@ -139,21 +173,20 @@ impl Alternate {
         structure: &impl Structure,
         point: &[f64],
         aim: &Aim,
-        earnest: bool,
-        may_correct: bool,
+        purpose: Purpose,
     ) -> Window {
-        let (share, length) = if earnest {
-            (1.0 - PROGRESS_SHARE, self.learnt.saturating_mul(2))
-        } else {
-            (PROGRESS_SHARE, self.learnt / 16)
+        let (opened, share, length) = match purpose {
+            Purpose::Progress => (&mut self.progress_tests, PROGRESS_SHARE, self.learnt / 16),
+            Purpose::Earnest | Purpose::Corrected => (
+                &mut self.earnest_tests,
+                1.0 - PROGRESS_SHARE,
+                self.learnt.saturating_mul(2),
+            ),
         };
-        let index = &mut self.tests[usize::from(earnest)];
-        *index += 1;
-        self.stage = Stage::Test {
-            length,
-            may_correct,
-        };
-        aim.open(structure, point, share * nth_share(*index - 1), 0.5)
+        let share = share * nth_share(*opened);
+        *opened += 1;
+        self.stage = Stage::Test { length, purpose };
+        aim.open(structure, point, share, HELD_NOISE_SHARE)
     }
 
     /// The average, moved along the slow direction so as to cancel that part of its residual, if that part
@@ -161,7 +194,7 @@ impl Alternate {
     fn corrected(
         &self,
         structure: &impl Structure,
-        probe: &Tally,
+        probe: &Totals,
         residual: &[f64],
     ) -> Option<Vec<f64>> {
         let image = probe
@@ -180,8 +213,9 @@ impl Alternate {
                 .map(|(x, slow)| x + by * slow)
                 .collect::<Vec<_>>()
         };
-        let (part, norm) = (along(residual) / along(&slow), structure.norm());
-        let is_large = norm.of(&moved(residual, -part)) < 0.85 * norm.of(residual);
+        let part = along(residual) / along(&slow);
+        let norm = structure.norm();
+        let is_large = norm.of(&moved(residual, -part)) < WORTHWHILE_CORRECTION * norm.of(residual);
         is_large.then(|| moved(&self.mean, part * structure.horizon()))
     }
 }

@@ -2,21 +2,26 @@
 
 mod aim;
 mod alternate;
+mod freshness;
+mod run;
+mod saved;
 mod schedule;
 mod steer;
 mod window;
 
-use std::ops::ControlFlow;
-
 use aim::Aim;
+use freshness::Freshness;
+pub use run::{Budget, Ending};
 use sa_core::{
     CoreError,
     Requirement::{NonNegative, Positive},
-    Sampler, Streams, Structure, Tally,
+    SampleLimits, Structure, Tally, Visits, any_float,
     ndarray::{Array1, ArrayView1, AsArray},
     norms::largest,
 };
+pub use saved::SavedRun;
 use schedule::Schedule;
+use serde::{Deserialize, Serialize};
 use window::Window;
 
 use crate::{FailureProbability, TheoryError};
@@ -24,32 +29,45 @@ use crate::{FailureProbability, TheoryError};
 /// Below this, the squares of the samples underflow.
 const LEAST_RESIDUAL: f64 = 1e-150;
 
-/// The most samples between two calls of a run's observer.
-const MOST_AT_ONCE: u64 = 1 << 20;
-
 /// The most samples that a sweep may take. A run needs thousands of sweeps.
 const LONGEST_SWEEP: f64 = 1e13;
 
 /// An estimate of `x*` with a proved error.
 ///
 /// All the certificates of one run hold at once with probability `1 − δ`, so you may stop at any.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Certificate {
     /// The estimate.
+    #[serde(with = "saved::as_list")]
     pub estimate: Array1<f64>,
     /// A bound on `‖estimate − x*‖`. It is infinite until something has been proved.
+    #[serde(with = "any_float")]
     pub radius: f64,
     /// A bound on `‖f(estimate) − estimate‖`.
+    #[serde(with = "any_float")]
     pub residual: f64,
     /// The part of the radius that is owed to noise, and falls with more samples.
+    #[serde(with = "any_float")]
     pub noise: f64,
     /// The failure probability `δ`.
     pub delta: FailureProbability,
 }
 
+impl Certificate {
+    fn of_nothing(estimate: Array1<f64>, delta: FailureProbability) -> Self {
+        Self {
+            estimate,
+            radius: f64::INFINITY,
+            residual: f64::INFINITY,
+            noise: f64::INFINITY,
+            delta,
+        }
+    }
+}
+
 /// Runs until the error is provably at most `ε`, with no model and no `x*`.
 ///
-/// [`run`](Self::run) draws from a [`Sampler`]:
+/// [`run`](Self::run) draws from a [`Source`](sa_core::Source), as every [`Sampler`](sa_core::Sampler) is:
 ///
 /// ```
 /// use sa_theory::{Certifier, Declared, FailureProbability, Norm, Simulator, Streams, rand::Rng};
@@ -84,44 +102,74 @@ pub struct Certificate {
 /// assert!(certifier.certificate().radius <= 0.02);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[derive(Clone, Debug)]
 pub struct Certifier<S> {
     structure: S,
+    state: State,
+    /// The round in hand, and the declared limits of its samples.
+    tally: Tally,
+    limits: SampleLimits,
+    refuted: Option<TheoryError>,
+    /// What is shown in place of the best certificate once the declaration is refuted.
+    withdrawn: Certificate,
+}
+
+/// What a run has learnt, and what it means to do next.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct State {
     epsilon: f64,
     aim: Aim,
     schedule: Schedule,
     window: Option<Window>,
-    /// The round in hand, and its planned size.
-    tally: Tally,
+    /// The planned size of the round in hand.
     round: u64,
     /// The samples of finished rounds.
     samples: u64,
+    visits: Visits,
+    freshness: Freshness,
     best: Certificate,
     /// The part of the latest radius that no number of samples would remove.
+    #[serde(with = "any_float")]
     resolution: f64,
-    refuted: Option<TheoryError>,
+}
+
+/// Whether a run may choose where to sample.
+#[derive(Clone, Copy, PartialEq)]
+enum Points {
+    Free,
+    Held,
 }
 
 impl<S: Structure> Certifier<S> {
     /// A run that starts at `start`, and aims at an error of `epsilon`.
+    ///
+    /// # Errors
+    ///
+    /// If the start is not a finite point of the right length, `epsilon` is not positive, or a number of
+    /// the structure's is out of range.
     pub fn new<'a>(
         structure: S,
         start: impl AsArray<'a, f64>,
         epsilon: f64,
         delta: FailureProbability,
     ) -> Result<Self, TheoryError> {
-        Self::with(structure, start.into(), epsilon, delta, false)
+        Self::with(structure, start.into(), epsilon, delta, Points::Free)
     }
 
     /// A run that samples only at `estimate`, wherever that came from, and bounds its error.
     ///
     /// The radius cannot fall below `horizon·‖f(estimate) − estimate‖`, so give the run a budget.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new).
     pub fn audit<'a>(
         structure: S,
         estimate: impl AsArray<'a, f64>,
         epsilon: f64,
         delta: FailureProbability,
     ) -> Result<Self, TheoryError> {
-        Self::with(structure, estimate.into(), epsilon, delta, true)
+        Self::with(structure, estimate.into(), epsilon, delta, Points::Held)
     }
 
     fn with(
@@ -129,7 +177,7 @@ impl<S: Structure> Certifier<S> {
         start: ArrayView1<f64>,
         epsilon: f64,
         delta: FailureProbability,
-        audit: bool,
+        points: Points,
     ) -> Result<Self, TheoryError> {
         let tally = Tally::new(structure.norm(), start)?;
         let residual = Positive.check("the error ε", epsilon)?
@@ -140,41 +188,46 @@ impl<S: Structure> Certifier<S> {
                 most: LONGEST_SWEEP,
             });
         }
-        let sample_bound = bound_at(&structure, &tally)?;
+        let limits = limits_at(&structure, tally.point())?;
         let aim = Aim {
             delta: delta.get(),
             residual,
-            sample_bound,
+            sample_bound: limits.bound,
             mean_squares: vec![0.0; start.len()],
         };
-        let (schedule, window, round) = Schedule::start(&structure, &tally.point, &aim, audit);
-        let estimate = Array1::from(tally.point.clone());
-        let best = Certificate {
-            estimate,
-            radius: f64::INFINITY,
-            residual: f64::INFINITY,
-            noise: f64::INFINITY,
-            delta,
-        };
-        Ok(Self {
-            structure,
+        let (schedule, window, round) =
+            Schedule::start(&structure, &tally.totals().point, &aim, points);
+        let withdrawn = Certificate::of_nothing(tally.point().to_owned(), delta);
+        let state = State {
             epsilon,
             aim,
             schedule,
             window,
-            tally,
             round,
             samples: 0,
-            best,
+            visits: Visits::new(None),
+            freshness: Freshness::default(),
+            best: withdrawn.clone(),
             resolution: 0.0,
+        };
+        Ok(Self {
+            structure,
+            state,
+            tally,
+            limits,
             refuted: None,
+            withdrawn,
         })
     }
 
     /// Aims at another error from here on. The samples so far still count, and `δ` covers the whole run.
+    ///
+    /// # Errors
+    ///
+    /// If `epsilon` is not positive and finite.
     pub fn aim(&mut self, epsilon: f64) -> Result<(), TheoryError> {
-        self.epsilon = Positive.check("the error ε", epsilon)?;
-        self.aim.residual = epsilon / self.structure.horizon();
+        self.state.epsilon = Positive.check("the error ε", epsilon)?;
+        self.state.aim.residual = epsilon / self.structure.horizon();
         Ok(())
     }
 
@@ -185,149 +238,187 @@ impl<S: Structure> Certifier<S> {
 
     /// Takes a fresh sample at the point of [`ask`](Self::ask).
     ///
-    /// A sample outside the declared range refutes the declaration: every certificate is withdrawn,
-    /// and the run can go no further.
+    /// # Errors
+    ///
+    /// If the sample has the wrong length, or the declaration has been refuted, by this sample or
+    /// before. Every certificate is then withdrawn, and the run can go no further.
     pub fn tell<'a>(&mut self, sample: impl AsArray<'a, f64>) -> Result<(), TheoryError> {
-        let (sample, dim) = (sample.into(), self.tally.point.len());
-        if sample.len() != dim {
-            return Err(CoreError::Length {
-                name: "the sample",
-                given: sample.len(),
-                dim,
-            }
-            .into());
-        }
+        let sample = sample.into();
+        CoreError::check_length("the sample", sample.len(), self.ask().len())?;
         self.tell_many(|_, tally| tally.add_with(|_, mut out| out.assign(&sample)))
     }
 
     /// Takes several samples at once: `draw(wanted, tally)` adds up to `wanted` of them to the tally.
+    ///
+    /// # Errors
+    ///
+    /// As for [`tell`](Self::tell).
     pub fn tell_many(&mut self, draw: impl FnOnce(u64, &mut Tally)) -> Result<(), TheoryError> {
-        self.refuted.clone().map_or(Ok(()), Err)?;
-        draw(self.round - self.tally.count, &mut self.tally);
-        let (size, bound) = (self.tally.largest, self.aim.sample_bound);
+        self.refutation().map_or(Ok(()), Err)?;
+        self.state.freshness.note_outside_draws();
+        let before = self.tally.totals().count;
+        draw(self.wanted(), &mut self.tally);
+        self.state.visits.set_limit(None);
+        self.state
+            .visits
+            .sweeps(self.tally.totals().count.saturating_sub(before));
+        self.take_in()
+    }
+
+    /// The samples that the round in hand still lacks.
+    fn wanted(&self) -> u64 {
+        self.state.round.saturating_sub(self.tally.totals().count)
+    }
+
+    /// Checks what has just been added to the tally, and ends the round if it is full.
+    fn take_in(&mut self) -> Result<(), TheoryError> {
+        let mut outcome = self.check_samples();
+        if outcome.is_ok() && self.wanted() == 0 {
+            outcome = self.end_round();
+        }
+        self.refuted = outcome.clone().err();
+        outcome
+    }
+
+    fn check_samples(&self) -> Result<(), TheoryError> {
+        self.refutation().map_or(Ok(()), Err)?;
+        let totals = self.tally.totals();
+        let (size, bound) = (totals.largest, self.limits.bound);
         if size.is_nan() || size > bound {
-            return Err(self.refute(TheoryError::SampleOutOfRange { size, bound }));
+            return Err(TheoryError::SampleOutOfRange { size, bound });
         }
-        if self.tally.count >= self.round {
-            self.end_round().map_err(|error| self.refute(error))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn refute(&mut self, error: TheoryError) -> TheoryError {
-        (self.best.radius, self.best.residual) = (f64::INFINITY, f64::INFINITY);
-        self.refuted.insert(error).clone()
-    }
-
-    fn end_round(&mut self) -> Result<(), TheoryError> {
-        let (structure, audit) = (&self.structure, matches!(self.schedule, Schedule::Audit));
-        if let Some(window) = &mut self.window {
-            window.add(structure, &self.tally, self.aim.sample_bound);
-            let (estimate, gap) = match audit {
-                true => (
-                    &self.tally.point,
-                    structure.norm().distance(&window.mean, &self.tally.point),
-                ),
-                false => (&window.mean, structure.gap(&window.mismatch)),
-            };
-            let (noise, allowance) = (window.noise(structure.norm()), window.allowance(structure));
-            let residual = (noise + gap + allowance) * (1.0 + 1e-9);
-            if self.schedule.has_settled(structure.horizon()) {
-                self.resolution = allowance.max(LEAST_RESIDUAL) * structure.horizon();
+        if let Some(range) = &self.limits.entries {
+            let (low, high) = (*range.start(), *range.end());
+            // Room for rounding, in the sample and in its way through the tally.
+            let room = 1e-12 * largest([low, high]) + 8.0 * f64::EPSILON * bound;
+            if totals.lowest_entry < low - room {
+                return Err(TheoryError::EntryOutOfRange {
+                    entry: totals.lowest_entry,
+                    low,
+                    high,
+                });
             }
-            if residual < self.best.residual {
-                self.best.estimate.assign(&ArrayView1::from(estimate));
-                self.best.noise = noise * structure.horizon();
-                (self.best.residual, self.best.radius) = (residual, residual * structure.horizon());
+            if totals.highest_entry > high + room {
+                return Err(TheoryError::EntryOutOfRange {
+                    entry: totals.highest_entry,
+                    low,
+                    high,
+                });
             }
         }
-        self.samples += self.tally.count;
-        self.round = self.schedule.next(
-            structure,
-            &mut self.tally,
-            &mut self.window,
-            &mut self.aim,
-            self.samples,
-        );
-        self.tally.clear();
-        self.aim.sample_bound = bound_at(structure, &self.tally)?;
         Ok(())
     }
 
-    /// Samples until `ε` is reached, or the run has drawn `budget` samples in all.
-    ///
-    /// It returns the best certificate either way: compare its radius with `ε`.
-    pub fn run(
-        &mut self,
-        sampler: &(impl Sampler + ?Sized),
-        streams: &mut Streams,
-        budget: Option<u64>,
-    ) -> Result<&Certificate, TheoryError> {
-        let dim = self.tally.point.len();
-        if sampler.dim() != dim {
-            return Err(CoreError::Length {
-                name: "a sample",
-                given: sampler.dim(),
-                dim,
-            }
-            .into());
-        }
-        self.run_with(
-            budget,
-            |count, tally| sampler.sample_many(count, streams, tally),
-            |_| ControlFlow::Continue(()),
-        )
+    fn end_round(&mut self) -> Result<(), TheoryError> {
+        self.update_certificate();
+        let Self {
+            structure,
+            state,
+            tally,
+            ..
+        } = self;
+        let round = tally.totals();
+        let mut point = round.point.clone();
+        state.samples += round.count;
+        state.round = state.schedule.next(
+            structure,
+            round,
+            &mut point,
+            &mut state.window,
+            &mut state.aim,
+            state.samples,
+        );
+        tally.restart_at(&point)?;
+        self.limits = limits_at(structure, tally.point())?;
+        state.aim.sample_bound = self.limits.bound;
+        Ok(())
     }
 
-    /// The same with your own source of rounds, and an observer that may stop the run after any round.
-    pub fn run_with(
-        &mut self,
-        budget: Option<u64>,
-        mut draw: impl FnMut(u64, &mut Tally),
-        mut observer: impl FnMut(&Self) -> ControlFlow<()>,
-    ) -> Result<&Certificate, TheoryError> {
-        while !self.is_certified() {
-            let left = budget.unwrap_or(u64::MAX).saturating_sub(self.samples());
-            if left == 0 {
-                break;
-            }
-            self.tell_many(|wanted, tally| draw(wanted.min(left).min(MOST_AT_ONCE), tally))?;
-            if budget.is_none() && !self.is_certified() && self.resolution > self.epsilon {
-                return Err(TheoryError::OutOfReach {
-                    wanted: self.epsilon,
-                    best: self.resolution,
-                });
-            }
-            if observer(self).is_break() {
-                break;
-            }
+    /// Adds the round to the open window, and keeps what that proves if it is the best so far.
+    fn update_certificate(&mut self) {
+        let Self {
+            structure,
+            state,
+            tally,
+            ..
+        } = self;
+        let Some(window) = &mut state.window else {
+            return;
+        };
+        let round = tally.totals();
+        window.add(structure, round, state.aim.sample_bound);
+        let (estimate, gap) = match state.schedule {
+            Schedule::Audit => (
+                &round.point,
+                structure.norm().distance(&window.mean, &round.point),
+            ),
+            _ => (&window.mean, structure.gap(&window.mismatch)),
+        };
+        let horizon = structure.horizon();
+        let noise = window.noise(structure.norm());
+        let allowance = window.allowance(structure);
+        let residual = (noise + gap + allowance) * (1.0 + 1e-9);
+        if state.schedule.has_settled(horizon) {
+            state.resolution = allowance.max(LEAST_RESIDUAL) * horizon;
         }
-        Ok(&self.best)
+        let radius = residual * horizon + structure.known_error(estimate);
+        if radius < state.best.radius {
+            state.best.estimate.assign(&ArrayView1::from(estimate));
+            state.best.radius = radius;
+            state.best.residual = residual;
+            state.best.noise = noise * horizon;
+        }
     }
 
-    /// The best certificate so far.
+    /// What has shown the declaration to be false, if anything has.
+    pub fn refutation(&self) -> Option<TheoryError> {
+        let by_structure = || {
+            self.structure
+                .refutation()
+                .map(|reason| TheoryError::Refuted {
+                    reason: reason.into(),
+                })
+        };
+        self.refuted.clone().or_else(by_structure)
+    }
+
+    /// The best certificate so far. Once the declaration is refuted, it is the start with an infinite
+    /// radius.
     pub fn certificate(&self) -> &Certificate {
-        &self.best
+        if self.refuted.is_some() || self.structure.refutation().is_some() {
+            &self.withdrawn
+        } else {
+            &self.state.best
+        }
     }
 
     /// Whether its radius is within `ε`.
     pub fn is_certified(&self) -> bool {
-        self.best.radius <= self.epsilon
+        self.certificate().radius <= self.state.epsilon
     }
 
     /// Every sample taken so far.
     pub fn samples(&self) -> u64 {
-        self.samples + self.tally.count
+        self.state.samples + self.tally.totals().count
+    }
+
+    /// The most samples that any one pair, or state, has had. It is [`samples`](Self::samples), unless
+    /// the source draws one at a time.
+    pub fn most_visits(&self) -> u64 {
+        self.state.visits.most()
     }
 }
 
-/// The declared bound at the tally's point, with room for the rounding of `sample − x`.
-fn bound_at(structure: &impl Structure, tally: &Tally) -> Result<f64, CoreError> {
-    let declared = NonNegative.check(
-        "the bound on a sample",
-        structure.sample_bound(tally.point()),
-    )?;
-    let size = largest(tally.point.iter().copied()) * structure.norm().coordinate_stretch();
-    Ok(declared * (1.0 + 1e-12) + 8.0 * f64::EPSILON * size)
+/// The declared limits at a point, with room in the bound for the rounding of `sample − x`.
+fn limits_at(
+    structure: &impl Structure,
+    point: ArrayView1<f64>,
+) -> Result<SampleLimits, CoreError> {
+    let declared = structure.sample_limits(point);
+    let bound = NonNegative.check("the bound on a sample", declared.bound)?;
+    let size = largest(point.iter().copied()) * structure.norm().coordinate_stretch();
+    Ok(SampleLimits {
+        bound: bound * (1.0 + 1e-12) + 8.0 * f64::EPSILON * size,
+        ..declared
+    })
 }

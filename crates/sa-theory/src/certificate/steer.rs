@@ -2,12 +2,20 @@
 //! that of the mean sample.
 
 use sa_core::Structure;
+use serde::{Deserialize, Serialize};
 
 use super::{
     aim::{Aim, PROGRESS_SHARE, growing_round, nth_share},
     window::Window,
 };
 
+/// Steering leaves almost no mismatch, so the noise may take this share of the residual.
+const NOISE_SHARE: f64 = 0.97;
+
+/// The warm-up lasts for this many horizons of rounds, which shrinks the start's error by `e⁶`.
+const WARM_UP_HORIZONS: f64 = 6.0;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Steer {
     /// How many warm-up windows have been opened, until the last window is.
     pub warm_ups: Option<u32>,
@@ -31,6 +39,10 @@ impl Steer {
             },
             window,
         )
+    }
+
+    pub fn fits(&self, summary_len: usize) -> bool {
+        self.anchor.len() == summary_len
     }
 
     pub fn next(
@@ -68,13 +80,14 @@ impl Steer {
             aim.mean_squares = window.mean_squares();
             // A window keeps the largest bound that it has seen, so the last waits for that to settle.
             let settled = window.bound <= 2.0 * aim.sample_bound;
-            let warm = settled && (samples / round) as f64 >= 6.0 * structure.horizon().max(10.0);
+            let warm = settled
+                && (samples / round) as f64 >= WARM_UP_HORIZONS * structure.horizon().max(10.0);
             let share = if warm {
                 1.0 - PROGRESS_SHARE
             } else {
                 PROGRESS_SHARE * nth_share(index)
             };
-            *window = aim.open(structure, point, share, 0.97);
+            *window = aim.open(structure, point, share, NOISE_SHARE);
             (self.warm_ups, self.refresh_at) = ((!warm).then_some(index + 1), samples);
         } else {
             self.refresh_at = window.count.saturating_mul(2);

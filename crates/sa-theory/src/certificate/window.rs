@@ -1,11 +1,13 @@
 //! One window of samples, and what it proves. The manual's page on the certificate has the proof.
 
-use sa_core::{Norm, Structure, Tally, norms::largest};
+use sa_core::{Norm, Structure, Totals, norms::largest};
+use serde::{Deserialize, Serialize};
 
 /// The share of a window's `δ` that goes to the rate it was aimed with.
 const AIMED_SHARE: f64 = 0.6;
 
 /// Sums over the samples since the window opened, measured from its first point.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Window {
     /// `ln(2d/δ_w)`.
     level: f64,
@@ -19,8 +21,9 @@ pub(super) struct Window {
     squares: Vec<f64>,
     /// `m`: the largest declared bound on a sample.
     pub bound: f64,
-    /// For rounding: the longest chain of additions, and the furthest that a point has moved.
-    additions: (u64, u64),
+    /// For rounding: the additions within a round and across them, and the furthest that a point has moved.
+    longest_round: u64,
+    rounds: u64,
     wander: f64,
     /// `ȳ`, the mean of the samples.
     pub mean: Vec<f64>,
@@ -33,7 +36,7 @@ impl Window {
         let mut origin_summary = Vec::new();
         structure.summarise(origin, &mut origin_summary);
         Self {
-            level: (2.0 * origin.len() as f64).ln() - delta.ln(),
+            level: libm::log(2.0 * origin.len() as f64) - libm::log(delta),
             aimed_rate: if aimed_rate.is_normal() {
                 aimed_rate
             } else {
@@ -45,7 +48,8 @@ impl Window {
             summaries: vec![0.0; origin_summary.len()],
             squares: vec![0.0; origin.len()],
             bound: 0.0,
-            additions: (0, 0),
+            longest_round: 0,
+            rounds: 0,
             wander: 0.0,
             mean: origin.to_vec(),
             mismatch: vec![0.0; origin_summary.len()],
@@ -54,43 +58,47 @@ impl Window {
     }
 
     /// Adds a round of samples, each of which was within `bound` of its point.
-    pub fn add(&mut self, structure: &impl Structure, tally: &Tally, bound: f64) {
-        self.count += tally.count;
-        let (count, share) = (tally.count as f64, (self.count as f64).recip());
+    pub fn add(&mut self, structure: &impl Structure, round: &Totals, bound: f64) {
+        self.count += round.count;
         self.bound = self.bound.max(bound);
-        self.additions = (self.additions.0.max(tally.count), self.additions.1 + 1);
-        let moves = tally
+        self.longest_round = self.longest_round.max(round.count);
+        self.rounds += 1;
+        let count = round.count as f64;
+        let share = (self.count as f64).recip();
+
+        let moves = round
             .point
             .iter()
             .zip(&self.origin)
             .map(|(x, origin)| x - origin);
         self.wander = self.wander.max(largest(moves.clone()));
-        self.samples
-            .iter_mut()
-            .zip(moves)
-            .zip(&tally.sum)
-            .for_each(|((sum, moved), new)| *sum += count * moved + new);
-        self.squares
-            .iter_mut()
-            .zip(&tally.squares)
-            .for_each(|(sum, new)| *sum += new);
-        self.mean
-            .iter_mut()
-            .zip(&self.origin)
-            .zip(&self.samples)
-            .for_each(|((mean, x), sum)| *mean = x + sum * share);
+        for ((sum, moved), new) in self.samples.iter_mut().zip(moves).zip(&round.sum) {
+            *sum += count * moved + new;
+        }
+        for (sum, new) in self.squares.iter_mut().zip(&round.squares) {
+            *sum += new;
+        }
+        for ((mean, origin), sum) in self.mean.iter_mut().zip(&self.origin).zip(&self.samples) {
+            *mean = origin + sum * share;
+        }
 
-        structure.summarise(&tally.point, &mut self.mismatch);
-        let summaries = self.summaries.iter_mut().zip(&self.origin_summary);
-        summaries
-            .zip(&self.mismatch)
-            .for_each(|((sum, origin), new)| *sum += count * (new - origin));
+        // Until the last loop, `mismatch` only lends its room to a summary.
+        structure.summarise(&round.point, &mut self.mismatch);
+        for (i, sum) in self.summaries.iter_mut().enumerate() {
+            *sum += count * (self.mismatch[i] - self.origin_summary[i]);
+        }
         structure.summarise(&self.mean, &mut self.mismatch);
-        let summaries = self.summaries.iter().zip(&self.origin_summary);
-        self.mismatch
-            .iter_mut()
-            .zip(summaries)
-            .for_each(|(gap, (sum, origin))| *gap = *gap - origin - sum * share);
+        for (i, gap) in self.mismatch.iter_mut().enumerate() {
+            *gap = *gap - self.origin_summary[i] - self.summaries[i] * share;
+        }
+    }
+
+    /// Whether its vectors have the lengths of a point and of a summary.
+    pub fn fits(&self, dim: usize, summary_len: usize) -> bool {
+        let points = [&self.origin, &self.samples, &self.squares, &self.mean];
+        let summaries = [&self.origin_summary, &self.summaries, &self.mismatch];
+        points.iter().all(|point| point.len() == dim)
+            && summaries.iter().all(|summary| summary.len() == summary_len)
     }
 
     /// `mean φ(xᵢ)`.
@@ -128,11 +136,9 @@ impl Window {
     /// `b` for a coordinate whose `Y²` sum to `squares`: the best of a few rates on the grid.
     fn coordinate(&self, squares: f64) -> f64 {
         // Squares that underflowed are counted at the most that they could be.
-        let (n, m, squares) = (
-            self.count as f64,
-            self.bound,
-            squares + self.count as f64 * f64::MIN_POSITIVE,
-        );
+        let n = self.count as f64;
+        let m = self.bound;
+        let squares = squares + self.count as f64 * f64::MIN_POSITIVE;
         if m == 0.0 {
             return 0.0;
         }
@@ -142,17 +148,17 @@ impl Window {
             } else {
                 (1.0 - AIMED_SHARE) / (2.0 * power.abs() * (power.abs() + 1.0))
             };
-            let t = self.aimed_rate * power.exp2();
+            let t = self.aimed_rate * libm::exp2(power);
             // ψ(u)/u², where ψ(u) = −ln(1 − u) − u. For small u, a bound that does not cancel.
             let curvature = match t * m {
                 u if u < 1e-3 => 0.5 / (1.0 - u),
-                u if u < 1.0 => (-(-u).ln_1p() - u) / (u * u),
+                u if u < 1.0 => (-libm::log1p(-u) - u) / (u * u),
                 _ => return f64::INFINITY,
             };
-            ((self.level - share.ln()) / t + t * curvature * squares) / n
+            ((self.level - libm::log(share)) / t + t * curvature * squares) / n
         };
         let ideal = (m + (squares / (2.0 * self.level)).sqrt()).recip();
-        let below = (ideal / self.aimed_rate).log2().floor();
+        let below = libm::log2(ideal / self.aimed_rate).floor();
         // `min` passes over the NaN of a rate that underflowed, which leaves infinity: no certificate.
         [0.0, below, below + 1.0]
             .into_iter()
@@ -163,11 +169,9 @@ impl Window {
     /// What rounding, and any declared bias of the sampler, can add to a residual.
     pub fn allowance(&self, structure: &impl Structure) -> f64 {
         let norm = structure.norm();
-        let (size, stretch) = (
-            largest(self.origin.iter().copied()) + self.wander,
-            norm.coordinate_stretch(),
-        );
-        let additions = (self.additions.0 + self.additions.1 + 16) as f64;
+        let size = largest(self.origin.iter().copied()) + self.wander;
+        let stretch = norm.coordinate_stretch();
+        let additions = (self.longest_round + self.rounds + 16) as f64;
         let rounding = f64::EPSILON
             * (additions * (self.bound + 2.0 * stretch * self.wander) + 16.0 * stretch * size);
         norm.against_max().upper() * (rounding + structure.relative_bias() * self.bound)

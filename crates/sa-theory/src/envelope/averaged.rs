@@ -100,7 +100,8 @@ impl Mixture {
             return variance;
         }
         let level = |u: f64| self.level + 2.0 * (u + self.c).ln();
-        let (spread, edge) = (SQUARE_RATIO * variance / 2.0, TOP_RATIO * largest / 3.0);
+        let spread = SQUARE_RATIO * variance / 2.0;
+        let edge = TOP_RATIO * largest / 3.0;
         let mut rate = ((spread / level(most_forgetting + 1.0)).sqrt() + edge).recip();
         // The band must lie among the rates of the mixture.
         let mut u = least_forgetting + self.log_theta - rate.ln() + LOG_MEAN_RATE;
@@ -143,11 +144,10 @@ impl Averaged {
         stepsize: &Stepsize,
         guarantee: Guarantee,
     ) -> Result<Self, TheoryError> {
-        let (norm, profile) = (&assumptions.norm, assumptions.noise.profile);
-        let (noisy, max) = (
-            profile.map_or(norm.dim(), |p| p.noisy_coordinates.max(1)) as f64,
-            norm.against_max(),
-        );
+        let norm = &assumptions.norm;
+        let profile = assumptions.noise.profile;
+        let noisy = profile.map_or(norm.dim(), |p| p.noisy_coordinates.max(1)) as f64;
+        let max = norm.against_max();
         let times = |g: Growth, c: f64| Growth {
             at_zero: c * g.at_zero,
             slope: c * g.slope,
@@ -257,7 +257,9 @@ mod tests {
     /// The bound claims that the mixture has reached `2d/δ`. Integrate it and see.
     #[test]
     fn the_mixture_reaches_its_threshold_at_the_bound() {
-        let (threshold, c, log_theta) = (4000f64, 80.0, 3.0);
+        let threshold = 4000f64;
+        let c = 80.0;
+        let log_theta = 3.0;
         let mixture = Mixture {
             level: threshold.ln() - (2.0 * BAND * c).ln(),
             log_theta,

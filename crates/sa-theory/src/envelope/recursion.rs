@@ -89,11 +89,9 @@ impl Recursion {
 
     /// One step of size `s`. `Π` leaves out the first step, which may be 1.
     pub fn step(&self, state: &State, s: f64, is_first: bool) -> State {
-        let ((deviation, size), old, keep) = (
-            self.averaged.noise(self.radius(state)),
-            &state.sums,
-            1.0 - s,
-        );
+        let (deviation, size) = self.averaged.noise(self.radius(state));
+        let old = &state.sums;
+        let keep = 1.0 - s;
         let forgotten = if is_first { 0.0 } else { -(-s).ln_1p() };
         let sums = Sums {
             variance: keep * keep * old.variance + (s * deviation).powi(2),
@@ -113,7 +111,8 @@ impl Recursion {
 
     /// The stepsizes of `steps` steps from step `first ≥ 1`.
     pub fn span(&self, family: Family, first: u64, steps: u64) -> Span {
-        let (first, steps) = (first as f64, steps as f64);
+        let first = first as f64;
+        let steps = steps as f64;
         let sizes = [0.0, 0.5, 1.0].map(|share| family.at(first + share * (steps - 1.0)));
         Span {
             first: sizes[0],
@@ -124,7 +123,9 @@ impl Recursion {
 
     /// Upper bounds on the state after the block, and throughout it, if the radius stays within `radius`.
     pub fn block(&self, state: &State, span: &Span, radius: f64) -> (State, State) {
-        let ((deviation, size), old, s) = (self.averaged.noise(radius), &state.sums, span.first);
+        let (deviation, size) = self.averaged.noise(radius);
+        let old = &state.sums;
+        let s = span.first;
         let end = Sums {
             variance: span
                 .fast
@@ -147,10 +148,8 @@ impl Recursion {
             total: old.total.max(end.total),
             forgetting: (old.forgetting.0, end.forgetting.1),
         };
-        let (b, most_b) = (
-            self.averaged.bound(&end),
-            self.averaged.bound(&most).max(state.b),
-        );
+        let b = self.averaged.bound(&end);
+        let most_b = self.averaged.bound(&most).max(state.b);
         let a = span
             .slow
             .relax(1.0, state.a, self.factor * most_b / self.gap);

@@ -42,6 +42,7 @@ impl<'a> Walk<'a> {
         tolerance: f64,
     ) -> Result<Self, TheoryError> {
         assumptions.check()?;
+        crate::bound::require_martingale(assumptions.noise.dependence)?;
         let (recursion, state) = Recursion::new(
             assumptions,
             Averaged::new(assumptions, stepsize, guarantee)?,
@@ -103,7 +104,8 @@ impl<'a> Walk<'a> {
                 .try_fold(0f64, |most, _| self.single_step().map(|r| most.max(r)))?,
         };
         // `min` and `max` would hide a NaN, so the state is tested as well as the radius.
-        let (State { a, b, sums }, averaged) = (&self.state, &self.recursion.averaged);
+        let State { a, b, sums } = &self.state;
+        let averaged = &self.recursion.averaged;
         let sizes = radius + a + b + averaged.noise(radius).1;
         if sizes < LARGEST && (radius * averaged.unit + sums.variance + sums.squares).is_finite() {
             Ok(radius * averaged.unit)
@@ -139,10 +141,8 @@ impl<'a> Walk<'a> {
             if steps < 2 {
                 return None;
             }
-            let (span, radius) = (
-                self.recursion.span(family, self.step, steps),
-                self.recursion.radius(&self.state),
-            );
+            let span = self.recursion.span(family, self.step, steps);
+            let radius = self.recursion.radius(&self.state);
             // The noise is taken at a guess of the radius, which the block must then confirm.
             let attempt = |guess: f64| {
                 let (end, most) = self.recursion.block(&self.state, &span, guess);
@@ -171,7 +171,8 @@ impl<'a> Walk<'a> {
     /// How far `next` is from the current state, relative to what matters of each part.
     fn change(&self, next: &State) -> f64 {
         let State { a, b, .. } = self.state;
-        let (floor, gap) = (self.recursion.floor, self.recursion.gap);
+        let floor = self.recursion.floor;
+        let gap = self.recursion.gap;
         // `b` follows the guess of the radius, which moves by up to twice the tolerance however short the
         // block is. Holding `b` to less than that would keep the blocks from ever growing.
         ((next.a - a).abs() / (a + b + floor))

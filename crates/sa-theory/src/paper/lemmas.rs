@@ -27,6 +27,10 @@ fn require(
 /// Lemma 3.9(b): a bound on `‖z_{k+1} − x*‖`, from `‖z_k − x*‖` and `‖ξ_k‖`, for a stepsize `s ≤ 1/2`.
 ///
 /// It is `√((1 − λ's)‖z_k − x*‖² + 3s‖ξ_k‖²/λ')`.
+///
+/// # Errors
+///
+/// If a number is outside the lemma's range.
 pub fn drift(
     contraction_factor: f64,
     stepsize: f64,
@@ -47,6 +51,10 @@ pub fn drift(
 /// Lemma 3.10: a bound on `√(E‖ξ_k‖²)`, from the stepsize `s_i ≤ 1` and `√(E‖M_{i+1}‖²)` of each step.
 ///
 /// It is `√(ζ₁ Σᵢ E‖M_{i+1}‖² sᵢ² ∏_{j>i}(1 − s_j))`.
+///
+/// # Errors
+///
+/// If a number is outside the lemma's range.
 pub fn averaged_noise(
     norm: &Norm,
     steps: impl IntoIterator<Item = (f64, f64)>,
@@ -65,6 +73,10 @@ pub fn first_failure(delta: PaperDelta, step: u64) -> f64 {
 }
 
 /// Lemma D.20: `∏_{i<k}(1 − φ/(i + h)) ≤ h/(k + h)`, for `1 ≤ φ ≤ h`.
+///
+/// # Errors
+///
+/// If a number is outside the lemma's range.
 pub fn product(phi: f64, h: f64, step: u64) -> Result<f64, TheoryError> {
     require("φ", "its least value", phi, 1.0)?;
     require("h", "φ", Finite.check("h", h)?, phi)?;
@@ -73,6 +85,10 @@ pub fn product(phi: f64, h: f64, step: u64) -> Result<f64, TheoryError> {
 
 /// Lemma D.22: `Σ_{i<k} ε/(i + h)^e ∏_{i<j<k}(1 − φ/(j + h)) ≤ 2ε/(φ(k + h)^(e − 1))`, for `e > 1` and
 /// `2(e − 1) ≤ φ ≤ h`.
+///
+/// # Errors
+///
+/// If a number is outside the lemma's range.
 pub fn weighted_sum(
     phi: f64,
     h: f64,

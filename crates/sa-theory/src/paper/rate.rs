@@ -10,6 +10,10 @@ pub struct PaperDelta(f64);
 
 impl PaperDelta {
     /// Needs `0 < π²·delta/3 < 1`.
+    ///
+    /// # Errors
+    ///
+    /// If it is not so.
     pub fn new(delta: f64) -> Result<Self, TheoryError> {
         FailureProbability::new(delta * PI * PI / 3.0).map(|_| Self(delta))
     }
@@ -51,6 +55,10 @@ impl<G> Rate<G> {
     }
 
     /// The step from which the bound stays at or below `error`. It may be too large for a `u64`.
+    ///
+    /// # Errors
+    ///
+    /// If the error is not positive, or is below what double precision can support.
     pub fn steps_for(&self, error: f64) -> Result<f64, TheoryError> {
         sa_core::Requirement::Positive.check("the error ε", error)?;
         // The map is increasing, so from above it falls to its largest fixed point and never past it.

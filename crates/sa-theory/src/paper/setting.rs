@@ -1,18 +1,9 @@
 //! The symbols and conditions that the theorems share.
 
-use sa_core::{Assumptions, Family, Stepsize};
+use sa_core::{Assumptions, Family, NoiseAssumption, Stepsize};
 
 use super::{PaperDelta, Rate};
-use crate::{FailureProbability, InMean, TheoryError};
-
-/// The paper's noise assumptions.
-#[derive(Clone, Copy)]
-pub(super) enum NoiseAssumption {
-    Two,
-    Three,
-    Four,
-    Five,
-}
+use crate::{FailureProbability, InMean, TheoryError, bound::require_martingale};
 
 /// The paper's symbols. The three sizes are squared, as they always appear.
 #[derive(Clone, Copy)]
@@ -42,24 +33,25 @@ impl Setting {
         multiple: f64,
     ) -> Result<Self, TheoryError> {
         assumptions.check()?;
-        let (additive, sure, needed) = match noise {
-            NoiseAssumption::Two => (false, false, "E‖M‖² ≤ σ²(1 + ‖x‖²)"),
-            NoiseAssumption::Three => (false, true, "‖M‖² ≤ σ²(1 + ‖x‖²) surely"),
-            NoiseAssumption::Four => (true, false, "E‖M‖² ≤ σ²"),
-            NoiseAssumption::Five => (true, true, "‖M‖² ≤ σ² surely"),
+        require_martingale(assumptions.noise.dependence)?;
+        let needed = match noise {
+            NoiseAssumption::MultiplicativeInMean => "E‖M‖² ≤ σ²(1 + ‖x‖²)",
+            NoiseAssumption::Multiplicative => "‖M‖² ≤ σ²(1 + ‖x‖²) surely",
+            NoiseAssumption::AdditiveInMean => "E‖M‖² ≤ σ²",
+            NoiseAssumption::Additive => "‖M‖² ≤ σ² surely",
         };
-        let (norm, beta) = (&assumptions.norm, multiple / assumptions.gap());
+        let norm = &assumptions.norm;
+        let beta = multiple / assumptions.gap();
         Ok(Self {
             gap: assumptions.gap(),
             sigma2: square(
                 assumptions
-                    .noise
-                    .sigma(additive, sure)
+                    .sigma(noise)
                     .ok_or(TheoryError::Noise { needed })?,
             ),
             e02: square(assumptions.initial_error),
             star2: square(assumptions.fixed_point_norm),
-            zeta: if sure {
+            zeta: if noise.is_sure() {
                 norm.concentration_constant()
             } else {
                 norm.martingale_constant()

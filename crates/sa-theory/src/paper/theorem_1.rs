@@ -1,9 +1,6 @@
-use sa_core::{Assumptions, Stepsize};
+use sa_core::{Assumptions, NoiseAssumption, Stepsize};
 
-use super::{
-    Rate,
-    setting::{NoiseAssumption, Setting},
-};
+use super::{Rate, setting::Setting};
 use crate::{Bound, Envelope, InMean, TheoryError};
 
 /// Theorem 1: the mean-square error under multiplicative noise.
@@ -46,7 +43,7 @@ pub struct Theorem1 {
 }
 
 fn least(assumptions: &Assumptions) -> Result<Setting, TheoryError> {
-    Setting::least(assumptions, NoiseAssumption::Two, 2.0)
+    Setting::least(assumptions, NoiseAssumption::MultiplicativeInMean, 2.0)
 }
 
 fn c1(s: &Setting) -> f64 {
@@ -55,11 +52,19 @@ fn c1(s: &Setting) -> f64 {
 
 impl Theorem1 {
     /// The theorem for this stepsize.
+    ///
+    /// # Errors
+    ///
+    /// Names the condition on the noise or the stepsize that is not met.
     pub fn new(assumptions: &Assumptions, stepsize: &Stepsize) -> Result<Self, TheoryError> {
         Self::of(least(assumptions)?.at(stepsize, "2/(1 − λ)")?)
     }
 
     /// The stepsize with the least `β` and `h` that the theorem allows.
+    ///
+    /// # Errors
+    ///
+    /// If the noise does not meet the theorem's assumption, or the constants overflow.
     pub fn least_stepsize(assumptions: &Assumptions) -> Result<Stepsize, TheoryError> {
         least(assumptions).and_then(|s| s.stepsize(c1(&s)))
     }
@@ -68,6 +73,11 @@ impl Theorem1 {
     ///
     /// `x_{k₀}` is random, so its error is taken from the mean-square envelope. That is sound because
     /// `c₂` is affine in `e₀²`, and `c₁` does not depend on it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new) but for the condition on `h`, and if there is no envelope up to
+    /// `k₀`.
     pub fn restarted(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
@@ -84,7 +94,8 @@ impl Theorem1 {
     fn of(s: Setting) -> Result<Self, TheoryError> {
         s.require_h("c₁", c1(&s))?;
         let gamma2 = 2.0 + 8.0 * s.e02 + 4.0 * s.star2;
-        let (start, noise) = (s.h * s.e02, s.noise() * gamma2);
+        let start = s.h * s.e02;
+        let noise = s.noise() * gamma2;
         let c2 = 2.0 * start + 28.0 * noise * s.horizon2();
         Ok(Self {
             c1: c1(&s),

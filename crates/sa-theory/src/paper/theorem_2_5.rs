@@ -1,9 +1,6 @@
-use sa_core::{Assumptions, Stepsize};
+use sa_core::{Assumptions, NoiseAssumption, Stepsize};
 
-use super::{
-    Rate,
-    setting::{NoiseAssumption, Setting},
-};
+use super::{Rate, setting::Setting};
 use crate::{Bound, Envelope, FailureProbability, TheoryError};
 
 /// Theorem 2.5: the all-time error under multiplicative noise.
@@ -32,7 +29,7 @@ pub struct Theorem2_5 {
 }
 
 fn least(assumptions: &Assumptions) -> Result<Setting, TheoryError> {
-    Setting::least(assumptions, NoiseAssumption::Three, 4.0)
+    Setting::least(assumptions, NoiseAssumption::Multiplicative, 4.0)
 }
 
 fn c3(s: &Setting, delta: FailureProbability) -> f64 {
@@ -48,6 +45,10 @@ fn c3(s: &Setting, delta: FailureProbability) -> f64 {
 
 impl Theorem2_5 {
     /// The theorem for this stepsize.
+    ///
+    /// # Errors
+    ///
+    /// Names the condition on the noise or the stepsize that is not met.
     pub fn new(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
@@ -57,6 +58,10 @@ impl Theorem2_5 {
     }
 
     /// The stepsize with the least `β` and `h` that the theorem allows.
+    ///
+    /// # Errors
+    ///
+    /// If the noise does not meet the theorem's assumption, or the constants overflow.
     pub fn least_stepsize(
         assumptions: &Assumptions,
         delta: FailureProbability,
@@ -68,6 +73,11 @@ impl Theorem2_5 {
     ///
     /// `x_{k₀}` is random, so half of `delta` goes on the all-time envelope for its error. If you have
     /// observed that error, call [`new`](Self::new) with it and with `h + k₀` instead.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new) but for the condition on `h`, and if there is no envelope up to
+    /// `k₀`.
     pub fn restarted(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
@@ -91,7 +101,8 @@ impl Theorem2_5 {
         let c3 = c3(&s, delta);
         s.require_h("c₃", c3)?;
         let gamma3 = 24.0 * s.noise() * (1.0 + 2.0 * s.star2 + 4.0 * s.e02);
-        let (start, drift) = (s.h * s.e02, gamma3 * s.horizon2());
+        let start = s.h * s.e02;
+        let drift = gamma3 * s.horizon2();
         let c4 = 2.0 * start / s.log(delta) + 14.0 * drift;
         Ok(Self {
             c3,

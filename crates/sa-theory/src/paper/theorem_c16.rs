@@ -1,9 +1,6 @@
-use sa_core::{Assumptions, Stepsize};
+use sa_core::{Assumptions, NoiseAssumption, Stepsize};
 
-use super::{
-    Rate,
-    setting::{NoiseAssumption, Setting},
-};
+use super::{Rate, setting::Setting};
 use crate::{InMean, TheoryError};
 
 /// Theorem C.16: the mean-square error under additive noise.
@@ -18,11 +15,15 @@ pub struct TheoremC16 {
 }
 
 fn least(assumptions: &Assumptions) -> Result<Setting, TheoryError> {
-    Setting::least(assumptions, NoiseAssumption::Four, 2.0)
+    Setting::least(assumptions, NoiseAssumption::AdditiveInMean, 2.0)
 }
 
 impl TheoremC16 {
     /// The theorem for this stepsize.
+    ///
+    /// # Errors
+    ///
+    /// Names the condition on the noise or the stepsize that is not met.
     pub fn new(assumptions: &Assumptions, stepsize: &Stepsize) -> Result<Self, TheoryError> {
         let s = least(assumptions)?.at(stepsize, "2/(1 − λ)")?;
         s.require_h("2β", 2.0 * s.beta)?;
@@ -34,6 +35,10 @@ impl TheoremC16 {
     }
 
     /// The stepsize with the least `β` and `h` that the theorem allows.
+    ///
+    /// # Errors
+    ///
+    /// If the noise does not meet the theorem's assumption, or the constants overflow.
     pub fn least_stepsize(assumptions: &Assumptions) -> Result<Stepsize, TheoryError> {
         least(assumptions).and_then(|s| s.stepsize(s.h))
     }

@@ -1,9 +1,6 @@
-use sa_core::{Assumptions, Stepsize};
+use sa_core::{Assumptions, NoiseAssumption, Stepsize};
 
-use super::{
-    Rate,
-    setting::{NoiseAssumption, Setting},
-};
+use super::{Rate, setting::Setting};
 use crate::{FailureProbability, TheoryError};
 
 /// Theorem C.18: the all-time error under additive noise.
@@ -24,11 +21,15 @@ pub struct TheoremC18 {
 }
 
 fn least(assumptions: &Assumptions) -> Result<Setting, TheoryError> {
-    Setting::least(assumptions, NoiseAssumption::Five, 2.0)
+    Setting::least(assumptions, NoiseAssumption::Additive, 2.0)
 }
 
 impl TheoremC18 {
     /// The theorem for this stepsize.
+    ///
+    /// # Errors
+    ///
+    /// Names the condition on the noise or the stepsize that is not met.
     pub fn new(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
@@ -36,7 +37,8 @@ impl TheoremC18 {
     ) -> Result<Self, TheoryError> {
         let s = least(assumptions)?.at(stepsize, "2/(1 − λ)")?;
         s.require_h("2β", 2.0 * s.beta)?;
-        let (c6, c7) = (2.0 * s.h * s.e02, 112.0 * s.noise() * s.horizon2());
+        let c6 = 2.0 * s.h * s.e02;
+        let c7 = 112.0 * s.noise() * s.horizon2();
         Ok(Self {
             c6,
             c7,
@@ -46,6 +48,10 @@ impl TheoremC18 {
     }
 
     /// The stepsize with the least `β` and `h` that the theorem allows.
+    ///
+    /// # Errors
+    ///
+    /// If the noise does not meet the theorem's assumption, or the constants overflow.
     pub fn least_stepsize(assumptions: &Assumptions) -> Result<Stepsize, TheoryError> {
         least(assumptions).and_then(|s| s.stepsize(s.h))
     }

@@ -1,0 +1,82 @@
+//! A reference, a `Box` or an `Arc` does whatever its target does.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use ndarray::{ArrayView1, ArrayViewMut1};
+use sa_norms::Norm;
+
+use crate::{
+    Assumptions, CoreError, Dependence, Generator, Operator, SampleLimits, Sampler, Streams,
+    Structure, Tally,
+    kernel::{Block, BlockSpec, Layout},
+};
+
+/// Defines methods that call the target's.
+macro_rules! forward {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        #[inline]
+        fn $name(&self, $($argument: $type),*) $(-> $result)? {
+            (**self).$name($($argument),*)
+        }
+    )*};
+}
+
+macro_rules! implement_for {
+    ($pointer:ty) => {
+        impl<T: Sampler + ?Sized> Sampler for $pointer
+        where
+            Self: Sync,
+        {
+            forward! {
+                fn dim() -> usize;
+                fn sample(x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+                fn state_len() -> usize;
+                fn start_state(state: &mut [f64], rng: &mut Generator);
+                fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+                fn dependence() -> Dependence;
+                fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
+                fn layout(level: Level) -> Layout;
+            }
+
+            fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
+                (**self).block(spec)
+            }
+        }
+
+        impl<T: Operator + ?Sized> Operator for $pointer
+        where
+            Self: Sync,
+        {
+            forward! {
+                fn apply(x: ArrayView1<f64>, out: ArrayViewMut1<f64>);
+                fn fixed_point() -> ArrayView1<'_, f64>;
+                fn fixed_point_error() -> f64;
+                fn assumptions(start: ArrayView1<f64>) -> Result<Assumptions, CoreError>;
+                fn learning_rate_scale() -> f64;
+                fn plain_error_factor() -> f64;
+            }
+        }
+
+        impl<T: Structure + ?Sized> Structure for $pointer {
+            forward! {
+                fn norm() -> &Norm;
+                fn horizon() -> f64;
+                fn known_error(x: &[f64]) -> f64;
+                fn sample_bound(x: ArrayView1<f64>) -> f64;
+                fn sample_limits(x: ArrayView1<f64>) -> SampleLimits;
+                fn refutation() -> Option<&str>;
+                fn gap(difference: &[f64]) -> f64;
+                fn is_affine_in_summary() -> bool;
+                fn summarise(x: &[f64], summary: &mut Vec<f64>);
+                fn move_to(x: &mut [f64], summary: &[f64]);
+                fn samples_per_sweep() -> f64;
+                fn relative_bias() -> f64;
+            }
+        }
+    };
+}
+
+implement_for!(&T);
+implement_for!(Box<T>);
+implement_for!(Arc<T>);

@@ -1,0 +1,86 @@
+//! Facts beyond a contraction factor and a size of noise. The manual's page on the envelopes says how each
+//! is used.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Assumptions, CoreError, Growth, Requirement::*};
+
+/// Further facts about an iteration. Each gives an envelope a sharper way to go, and none is needed.
+///
+/// The built-in operators fill these in. If you change their other assumptions, reset these.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Refinements {
+    /// Each coordinate moves only at a share of the steps.
+    pub asynchrony: Option<Asynchrony>,
+    /// The mean step points towards `x*`.
+    pub pull: Option<Pull>,
+    /// The same run contracts in a second norm.
+    pub other_norm: Option<Box<OtherNorm>>,
+}
+
+/// `f(x) = x + diag(μ)(Tx − x)` for a contraction `T`, in a max norm that may have weights.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Asynchrony {
+    /// The least `μ_q`.
+    pub least_rate: f64,
+    /// The greatest `μ_q`.
+    pub greatest_rate: f64,
+    /// The contraction factor of `T`.
+    pub contraction_factor: f64,
+    /// Coordinate `q` of the noise has a conditional deviation of at most `√μ_q` times this.
+    pub deviation: Growth,
+}
+
+/// `⟨x − x*, f(x) − x⟩ ≤ −c‖x − x*‖²`, in the inner product of a Euclidean or quadratic norm.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pull {
+    /// `c`, above 0 and at most 1.
+    pub strength: f64,
+    /// A bound on `√(E‖sample − x‖²)`: the whole step, not only its noise.
+    pub step: Growth,
+}
+
+/// The assumptions of the same run in a second norm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherNorm {
+    /// They may leave out coordinates that stay at their fixed values.
+    pub assumptions: Assumptions,
+    /// The error in the first norm is at most this times the error in the second.
+    pub factor: f64,
+    /// The initial error, in the first norm, of the start that they are for. They are not used with any
+    /// other.
+    pub for_initial_error: f64,
+}
+
+impl Refinements {
+    pub(crate) fn check(&self, of: &Assumptions) -> Result<(), CoreError> {
+        let needs_norm = |exponent, fact, needed| {
+            if of.norm.exponent() == Some(exponent) {
+                Ok(())
+            } else {
+                Err(CoreError::WrongNorm { fact, needed })
+            }
+        };
+        if let Some(asynchrony) = self.asynchrony {
+            needs_norm(f64::INFINITY, "asynchrony", "a max norm")?;
+            let greatest = UpToOne.check("the greatest rate", asynchrony.greatest_rate)?;
+            UpToOne.check(
+                "the least rate, as a share of the greatest,",
+                asynchrony.least_rate / greatest,
+            )?;
+            BelowOne.check("the contraction factor of T", asynchrony.contraction_factor)?;
+            asynchrony.deviation.check()?;
+        }
+        if let Some(pull) = self.pull {
+            needs_norm(2.0, "a pull", "a Euclidean or quadratic norm")?;
+            UpToOne.check("the strength of the pull", pull.strength)?;
+            pull.step.check()?;
+        }
+        if let Some(other) = &self.other_norm {
+            Positive.check("the factor between the norms", other.factor)?;
+            other.assumptions.check()?;
+        }
+        Ok(())
+    }
+}
