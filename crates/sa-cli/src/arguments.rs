@@ -68,7 +68,7 @@ pub enum Command {
 #[command(next_help_heading = "Model")]
 #[serde(rename_all = "kebab-case")]
 pub struct Model {
-    /// A model file (CSV, .npz or Gymnasium JSON) or a built-in problem; for validate, also a study (.toml)
+    /// A model file (a table, .npz or Gymnasium JSON), - for standard input, or a built-in problem; for validate, also a study (.toml)
     #[arg(value_hint = FilePath)]
     pub model: Option<String>,
     /// The discount; 1 means shortest path. Needed unless the model holds one
@@ -104,6 +104,21 @@ pub struct Model {
     /// The key of an archive's rewards
     #[arg(long, value_name = "KEY")]
     rewards: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    tables: Tables,
+}
+
+/// How every table is read.
+#[derive(Args, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Tables {
+    /// Take ids letter for letter, however like a slip or a missing value they look
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    exact_names: Option<bool>,
+    /// The columns that have a role, such as state=x+y; may be repeated
+    #[arg(long, value_name = "ROLE=HEADING[+HEADING…]")]
+    column: Option<Vec<String>>,
 }
 
 #[derive(Args, Serialize)]
@@ -134,7 +149,9 @@ pub struct Constants {
 }
 
 #[derive(Args, Serialize)]
-#[command(next_help_heading = "Stepsize, B/(k + H)^P")]
+#[command(
+    next_help_heading = "Stepsize, B/(k + H)^P (with features, the learning rate is this times the scale shown)"
+)]
 pub struct Stepsize {
     /// [default: 2/(1 − λ), or 1 with another power]
     #[arg(long, value_name = "B", value_parser = finite)]
@@ -189,7 +206,7 @@ pub struct Save {
     /// Also save the result as CSV
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
-    /// Replace that file even if it holds something else
+    /// Replace that file even if it holds something else or a better result, unless it is an input
     #[arg(long, requires = "out")]
     pub force: bool,
 }
@@ -224,7 +241,7 @@ pub struct Bound {
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Plan {
-    /// The error to guarantee
+    /// The error to guarantee, in the problem's norm
     #[arg(long, value_name = "E", value_parser = finite, required_unless_present = "steps")]
     pub epsilon: Option<f64>,
     /// Instead, find the least error that this budget guarantees
@@ -274,7 +291,7 @@ pub struct Folder {
     /// The folder for results.json, results.csv, report.html and the plots
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Replace what another study left in that folder
+    /// Replace what another study left in that folder, once this one has finished
     #[arg(long, requires = "out")]
     pub force: bool,
 }

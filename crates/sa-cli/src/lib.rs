@@ -4,15 +4,16 @@ mod arguments;
 mod commands;
 mod output;
 mod progress;
-mod tables;
 
-use std::{ffi::OsString, io, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, io, process::ExitCode};
 
 use arguments::Cli;
 use clap::{CommandFactory, Parser};
-use sa_validate::{ValidateError, sa_theory::TheoryError};
-#[doc(hidden)]
-pub use {progress::Bar, tables::check_table};
+use output::Form;
+pub use progress::Bar;
+use sa_answers::AnswerError;
+use sa_validate::ValidateError;
+pub use sa_validate::check_table;
 
 /// How a command ended. Its number is the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,17 +39,25 @@ enum CliError {
     #[error(transparent)]
     Validate(#[from] ValidateError),
     #[error(transparent)]
-    Theory(#[from] TheoryError),
+    Answer(#[from] AnswerError),
     #[error("could not write the results: {0}")]
     Output(#[from] io::Error),
     #[error("could not start the threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
-    #[error("{} holds something else: give another name, or --force to replace it", .0.display())]
-    Occupied(PathBuf),
+}
+
+impl CliError {
+    /// The keys that stand for options in its message.
+    fn settings(&self) -> Vec<String> {
+        match self {
+            Self::Validate(error) => error.settings(),
+            Self::Answer(error) => error.settings(),
+            Self::Output(_) | Self::Threads(_) => Vec::new(),
+        }
+    }
 }
 
 /// The definition of the command line, for generating its reference.
-#[doc(hidden)]
 pub fn command() -> clap::Command {
     Cli::command()
 }
@@ -70,7 +79,8 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> Status
             };
         }
     };
-    let run = || commands::run(&cli.command, cli.json);
+    let form = if cli.json { Form::Json } else { Form::Text };
+    let run = || commands::run(&cli.command, form);
     let pool = |threads| {
         rayon::ThreadPoolBuilder::new()
             .num_threads(usize::from(threads))
@@ -78,7 +88,7 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> Status
             .install(run)
     };
     cli.threads.map_or_else(run, pool).unwrap_or_else(|error| {
-        output::note(&format!("error: {error}"));
+        output::note_naming(&format!("error: {error}"), &error.settings());
         Status::Refused
     })
 }

@@ -1,32 +1,24 @@
 //! Standard output and standard error.
 
-use std::{
-    borrow::Cow,
-    io::{self, BufWriter, Write},
-};
+use std::io::{self, BufWriter, Write};
 
-use serde::Serialize;
-
-/// Text with its control characters spelt out, so that a name from a file cannot steer the terminal.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let spell = |c: char| {
-        if c.is_control() {
-            c.escape_default().to_string()
-        } else {
-            c.into()
-        }
-    };
-    if text.contains(char::is_control) {
-        text.chars().map(spell).collect::<String>().into()
-    } else {
-        text.into()
-    }
-}
+use sa_answers::{Answer, present::printable, respell};
 
 /// Writes a line to standard error.
 pub fn note(message: &str) {
+    note_naming(message, &[]);
+}
+
+/// The same, for a message that may name these settings. Each is spelt as its option.
+pub fn note_naming(message: &str, settings: &[String]) {
+    let option = |key: &str, value: Option<&str>| match (key, value) {
+        ("model", _) => "a model".into(),
+        (_, Some(value)) => format!("--{key} {value}"),
+        (_, None) => format!("--{key}"),
+    };
+    let message = respell(message, settings, option);
     // There is nowhere left to report a failure to print.
-    let _ = writeln!(io::stderr(), "{}", printable(message));
+    let _ = writeln!(io::stderr(), "{}", printable(&message));
 }
 
 /// Writes to standard output. A reader that has had enough, such as `head`, is no error.
@@ -38,8 +30,18 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
     }
 }
 
-pub fn print_json(value: &impl Serialize) -> io::Result<()> {
-    let mut text = serde_json::to_vec(value)?;
-    text.push(b'\n');
-    print(|out| out.write_all(&text))
+/// How answers are printed.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Text,
+    Json,
+}
+
+impl Form {
+    pub fn print(self, answer: &impl Answer) -> io::Result<()> {
+        print(|out| match self {
+            Self::Text => answer.write_text(out),
+            Self::Json => answer.write_json(out).and_then(|()| writeln!(out)),
+        })
+    }
 }

@@ -1,13 +1,18 @@
 //! Progress on standard error, and Ctrl-C.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::{
+    sync::{LazyLock, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use sa_validate::{Progress, sa_core::Cancel};
+use sa_answers::{Progress, Watch, present::printable, sa_core::Cancel, short_up};
 
 use crate::{Status, output};
 
 /// A flag that Ctrl-C or SIGTERM sets. A second signal ends the process.
+///
+/// A hang-up is left as it was found, so that under `nohup` it stays ignored.
 pub fn interrupt() -> Cancel {
     static CURRENT: LazyLock<Mutex<Cancel>> = LazyLock::new(|| {
         let handler = || {
@@ -19,6 +24,11 @@ pub fn interrupt() -> Cancel {
         };
         // If the host program has its own handler, that one stays.
         let _ = ctrlc::set_handler(handler);
+        #[cfg(unix)]
+        if let Ok(mut signals) = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])
+        {
+            std::thread::spawn(move || signals.forever().for_each(|_| handler()));
+        }
         Mutex::default()
     });
     let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
@@ -26,35 +36,77 @@ pub fn interrupt() -> Cancel {
     current.clone()
 }
 
-/// A progress bar, drawn only on a terminal, and cleared when dropped.
-pub struct Bar(ProgressBar);
+/// A radius is printed once it is this many times smaller than the last one printed.
+const WORTH_PRINTING: f64 = 3.0;
+
+/// After this long, any smaller radius is printed.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Progress on standard error. Its bar is drawn only on a terminal, and cleared when dropped.
+#[derive(Debug)]
+pub struct Bar {
+    bar: ProgressBar,
+    /// The last radius that was printed, and when.
+    printed: Mutex<(f64, Instant)>,
+}
 
 impl Default for Bar {
     fn default() -> Self {
-        let style =
-            ProgressStyle::with_template("{bar:30} {percent:>3}% {eta:>4} left  {wide_msg}");
-        Self(ProgressBar::new(1).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())))
+        Self {
+            bar: ProgressBar::new(1),
+            printed: Mutex::new((f64::INFINITY, Instant::now())),
+        }
+    }
+}
+
+impl Bar {
+    pub(crate) fn watch(&self, cancel: Cancel) -> Watch<'_> {
+        let progress = self;
+        Watch { progress, cancel }
+    }
+
+    fn show(&self, template: &str, message: &str) {
+        if let Ok(style) = ProgressStyle::with_template(template) {
+            self.bar.set_style(style);
+        }
+        self.bar.set_message(printable(message).into_owned());
     }
 }
 
 impl Progress for Bar {
     fn begin(&self, case: &str, steps: u64) {
-        self.0.reset();
-        self.0.set_length(steps);
-        self.0.set_message(output::printable(case).into_owned());
+        self.show("{bar:30} {percent:>3}% {eta:>4} left  {wide_msg}", case);
+        self.bar.reset();
+        self.bar.set_length(steps);
     }
 
     fn advance(&self, steps: u64) {
-        self.0.inc(steps);
+        self.bar.inc(steps);
+    }
+
+    fn status(&self, message: &str) {
+        self.show("{wide_msg}", message);
+    }
+
+    fn proved(&self, radius: f64, samples: u64) {
+        let mut printed = self.printed.lock().unwrap_or_else(PoisonError::into_inner);
+        let (last, when) = *printed;
+        if radius < last / WORTH_PRINTING || radius < last && when.elapsed() > PATIENCE {
+            self.note(&format!(
+                "radius {:<10} after {samples} samples a pair",
+                short_up(radius)
+            ));
+            *printed = (radius, Instant::now());
+        }
     }
 
     fn note(&self, message: &str) {
-        self.0.suspend(|| output::note(message));
+        self.bar.suspend(|| output::note(message));
     }
 }
 
 impl Drop for Bar {
     fn drop(&mut self) {
-        self.0.finish_and_clear();
+        self.bar.finish_and_clear();
     }
 }

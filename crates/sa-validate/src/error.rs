@@ -1,71 +1,41 @@
 use std::path::PathBuf;
 
+use sa_answers::{AnswerError, ErrorKind};
 use sa_core::{CoreError, norms::NormError};
 use sa_operators::{
     MdpError, OperatorError, problems::ProblemError, read::ReadError, solve::SolveError,
 };
 use sa_theory::TheoryError;
 
-/// Why a study could not be read, run, saved or merged.
+/// Why a study could not be read, run, saved or merged. Its messages name settings as
+/// [`AnswerError`]'s do.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant and fields")]
 pub enum ValidateError {
     #[error(transparent)]
-    Core(#[from] CoreError),
-    #[error(transparent)]
-    Norm(#[from] NormError),
-    #[error(transparent)]
-    Theory(#[from] TheoryError),
-    #[error(transparent)]
-    Operator(#[from] OperatorError),
-    #[error(transparent)]
-    Mdp(#[from] MdpError),
-    #[error(transparent)]
-    Solve(#[from] SolveError),
-    #[error(transparent)]
-    Read(#[from] ReadError),
-    #[error("{0}{hint}", hint = if matches!(.0, ProblemError::Unknown { .. }) { " (nor is there a file of that name; `sa problems` lists the built-in ones)" } else { "" })]
-    Problem(#[from] ProblemError),
-    #[error("{}: {source}", path.display())]
-    Io {
-        path: PathBuf,
-        source: std::io::Error,
-    },
-
-    #[error("`{key}` is needed {why}")]
-    Missing {
-        key: &'static str,
-        why: &'static str,
-    },
-    #[error("`{key}` has no use {why}")]
-    Unused {
-        key: &'static str,
-        why: &'static str,
-    },
-    #[error("`{key}` must be {expected}, not {value}")]
-    Value {
-        key: &'static str,
-        expected: &'static str,
-        value: String,
-    },
+    Answer(#[from] AnswerError),
     #[error("{}, line {line}: {message}", path.display())]
     Study {
         path: PathBuf,
         line: usize,
         message: String,
     },
-    #[error("{message}")]
-    Settings { message: String },
     #[error("the study has {cases} cases, more than the limit of {most}")]
     TooManyCases { cases: u128, most: usize },
-    #[error("no bound covers this problem: {reason}")]
-    NoBound { reason: String },
+    #[error("{} is larger than the limit of {most} bytes", path.display())]
+    TooLarge { path: PathBuf, most: u64 },
+    #[error("{} has changed since the study began", path.display())]
+    Changed { path: PathBuf },
     #[error("stopped after {finished} replicates")]
     Cancelled { finished: u64 },
 
-    #[error("{} is not from this study: give another folder, or --force to replace it", path.display())]
+    #[error("{} is not from this study: choose another folder, or give `force` to replace it", path.display())]
     Occupied { path: PathBuf },
+    #[error("{} is in the way, and is kept as no study wrote it: move it, or choose another folder", path.display())]
+    NotAResult { path: PathBuf },
+    #[error("another study is running in {}: wait for it, or choose another folder", path.display())]
+    Busy { path: PathBuf },
     #[error("{} is damaged: {reason}", path.display())]
     Damaged { path: PathBuf, reason: String },
     #[error("{} has format {format}, which is newer than this program reads", path.display())]
@@ -89,12 +59,44 @@ pub enum ValidateError {
     UnfinishedShard { shard: crate::Shard, path: PathBuf },
 }
 
+/// Lets `?` pass on the errors of the layers below.
+macro_rules! from_below {
+    ($($error:ty),*) => {$(
+        impl From<$error> for ValidateError {
+            fn from(error: $error) -> Self {
+                Self::Answer(error.into())
+            }
+        }
+    )*};
+}
+from_below!(CoreError, NormError, TheoryError, OperatorError, MdpError);
+from_below!(SolveError, ReadError, ProblemError);
+
 impl ValidateError {
     /// Turns an I/O error into one that names `path`.
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
-        |source| Self::Io {
-            path: path.into(),
-            source,
+        |source| AnswerError::io(path)(source).into()
+    }
+
+    /// The sort of error.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Answer(error) => error.kind(),
+            Self::Study { .. } | Self::TooManyCases { .. } => ErrorKind::Setting,
+            Self::Cancelled { .. } => ErrorKind::Cancelled,
+            Self::Occupied { .. } | Self::NotAResult { .. } | Self::Busy { .. } => {
+                ErrorKind::Occupied
+            }
+            _ => ErrorKind::Data,
+        }
+    }
+
+    /// As [`AnswerError::settings`]. The keys of a study file are not among them, as the message is
+    /// about that file's own text.
+    pub fn settings(&self) -> Vec<String> {
+        match self {
+            Self::Answer(error) => error.settings(),
+            _ => Vec::new(),
         }
     }
 }

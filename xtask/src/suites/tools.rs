@@ -21,7 +21,7 @@ pub fn settings(keys: &str) -> Result<Settings, ValidateError> {
 
 /// The operator and the start that these keys describe.
 pub fn operator(keys: &str) -> Result<(Box<dyn Operator>, Array1<f64>), ValidateError> {
-    Problem::load(&settings(keys)?)?.operator()
+    Ok(Problem::load(&settings(keys)?)?.operator()?)
 }
 
 /// A bound from a function of the step.

@@ -1,31 +1,28 @@
-//! One module for each command.
+//! From each command's arguments to its request, and from its answer to the terminal.
 
-mod answer;
-mod bound;
-mod learn;
-mod plan;
-mod solve;
+mod questions;
 mod validate;
 
-use sa_validate::{Problem, Settings, ValidateError, sa_operators::problems};
-use serde_json::json;
+use sa_answers::Catalogue;
 
 use crate::{
     CliError, Status,
     arguments::Command,
-    output::{note, print, print_json},
-    tables::table,
+    output::{Form, print},
 };
 
-pub fn run(command: &Command, json: bool) -> Result<Status, CliError> {
+pub fn run(command: &Command, form: Form) -> Result<Status, CliError> {
     match command {
-        Command::Solve(arguments) => solve::run(arguments, json),
-        Command::Bound(arguments) => bound::run(arguments, json),
-        Command::Plan(arguments) => plan::run(arguments, json),
-        Command::Learn(arguments) => learn::run(arguments, json),
-        Command::Validate(arguments) => validate::run(arguments, json),
-        Command::Merge(arguments) => validate::merge(arguments, json),
-        Command::Problems => list_problems(json),
+        Command::Solve(arguments) => questions::solve(arguments, form),
+        Command::Bound(arguments) => questions::bound(arguments, form),
+        Command::Plan(arguments) => questions::plan(arguments, form),
+        Command::Learn(arguments) => questions::learn(arguments, form),
+        Command::Validate(arguments) => validate::run(arguments, form),
+        Command::Merge(arguments) => validate::merge(arguments, form),
+        Command::Problems => {
+            form.print(&Catalogue)?;
+            Ok(Status::Success)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut crate::command(), "sa", &mut script);
@@ -33,31 +30,4 @@ pub fn run(command: &Command, json: bool) -> Result<Status, CliError> {
             Ok(Status::Success)
         }
     }
-}
-
-/// Loads the problem, and says how it was read.
-fn load(settings: &Settings) -> Result<Problem<'_>, ValidateError> {
-    let problem = Problem::load(settings)?;
-    problem.notes().iter().for_each(|message| note(message));
-    Ok(problem)
-}
-
-fn list_problems(json: bool) -> Result<Status, CliError> {
-    let all = problems::catalogue().iter();
-    if json {
-        let entry = |p: &problems::Entry| json!({ "name": p.name, "parameters": p.parameters, "discount": p.discount, "description": p.description });
-        print_json(&json!({ "problems": all.map(entry).collect::<Vec<_>>() }))?;
-    } else {
-        let header = ["name", "discount", "parameters (name:a,b)", "description"].map(String::from);
-        let rows = all.map(|p| {
-            [
-                p.name.into(),
-                p.discount.to_string(),
-                p.parameters.into(),
-                p.description.into(),
-            ]
-        });
-        print(|out| table(out, [header].into_iter().chain(rows)))?;
-    }
-    Ok(Status::Success)
 }

@@ -1,43 +1,28 @@
-use std::{io, path::Path};
+//! `validate` and `merge`.
+
+use std::path::Path;
 
 use sa_validate::{
-    Case, Results, Settings, Shard, Study, StudyRun, ValidateError,
+    Results, Settings, Shard, Study, StudyRun, ValidateError,
     sa_core::{Cancel, InstructionSet},
 };
 
 use crate::{
     Bar, CliError, Status,
     arguments::{Merge, Validate},
-    output::{note, print, print_json, printable},
+    output::{Form, note},
     progress::interrupt,
-    tables::{bound_table, check_table, fact_table},
 };
 
-pub fn run(arguments: &Validate, json: bool) -> Result<Status, CliError> {
-    let mut settings = Settings::from_keys(arguments)?;
-    let is_study = |name: &mut String| {
-        Path::new(name)
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-    };
-    let study = match settings.model.take_if(is_study) {
-        Some(path) => Study::read(Path::new(&path))?.with(&settings)?,
-        None => Study::from(settings),
-    };
-    let (out, shard) = (
-        arguments.folder.out.clone(),
-        arguments.shard.unwrap_or(Shard::WHOLE),
-    );
-    let cancel = if out.is_some() {
-        interrupt()
-    } else {
-        Cancel::default()
-    };
+pub fn run(arguments: &Validate, form: Form) -> Result<Status, CliError> {
+    let study = Study::named(Settings::from_keys(arguments)?)?;
+    let out = arguments.folder.out.as_deref();
+    let shard = arguments.shard.unwrap_or(Shard::WHOLE);
     let ran = StudyRun {
         shard,
-        out: out.clone(),
+        out: out.map(Into::into),
         force: arguments.folder.force,
-        cancel,
+        cancel: out.map_or_else(Cancel::default, |_| interrupt()),
         progress: &Bar::default(),
     }
     .run(&study);
@@ -58,86 +43,27 @@ pub fn run(arguments: &Validate, json: bool) -> Result<Status, CliError> {
             "these are the numbers of shard {shard} alone: sa merge gives those of the study"
         ));
     }
-    finish(
-        &results,
-        out.as_deref().filter(|_| shard == Shard::WHOLE),
-        json,
-    )
+    finish(&results, out.filter(|_| shard == Shard::WHOLE), form)
 }
 
-pub fn merge(arguments: &Merge, json: bool) -> Result<Status, CliError> {
+pub fn merge(arguments: &Merge, form: Form) -> Result<Status, CliError> {
     let out = arguments.folder.out.as_deref();
-    finish(
-        &sa_validate::merge(&arguments.sources, out, arguments.folder.force)?,
-        out,
-        json,
-    )
+    let results = sa_validate::merge(&arguments.sources, out, arguments.folder.force)?;
+    finish(&results, out, form)
 }
 
-fn finish(results: &Results, out: Option<&Path>, json: bool) -> Result<Status, CliError> {
-    if json {
-        print_json(&results.to_json())?;
-    } else {
-        print(|out| {
-            results
-                .cases
-                .iter()
-                .try_for_each(|case| write_case(out, case))?;
-            check_table(out, results.cases.iter().flat_map(|case| &case.checks))
-        })?;
+fn finish(results: &Results, out: Option<&Path>, form: Form) -> Result<Status, CliError> {
+    form.print(results)?;
+    for message in results.notes() {
+        note(&message);
     }
-    for (case, lost) in results
-        .cases
-        .iter()
-        .filter_map(|case| Some((case, case.divergence?)))
-    {
-        note(&format!(
-            "{}: {} of {} replicates diverged, the first at step {}",
-            case.name, lost.count, case.replicates, lost.step
-        ));
+    if let Some(out) = out {
+        note(&format!("report: {}", out.join("report.html").display()));
     }
-    out.iter()
-        .for_each(|out| note(&format!("report: {}", out.join("report.html").display())));
-    if results.cases.iter().all(|case| case.checks.is_empty()) {
-        results
-            .cases
-            .iter()
-            .try_for_each(|case| super::bound::require_a_bound(&case.bounds))?;
-    }
+    results.require_a_check()?;
     Ok(if results.passed() {
         Status::Success
     } else {
         Status::Failed
     })
-}
-
-fn write_case(out: &mut dyn io::Write, case: &Case) -> io::Result<()> {
-    writeln!(
-        out,
-        "{}: {} replicates\n",
-        printable(&case.name),
-        case.replicates
-    )?;
-    fact_table(out, &case.facts)?;
-    writeln!(out)?;
-    bound_table(
-        out,
-        &case.at,
-        &[("rms", &case.rms_error), ("largest", &case.quantiles.max)],
-        &case.bounds,
-    )?;
-    for bound in &case.bounds {
-        bound
-            .vacuous
-            .iter()
-            .try_for_each(|why| writeln!(out, "{} is vacuous: {why}", bound.name))?;
-        bound.coverage.iter().try_for_each(|seen| {
-            writeln!(
-                out,
-                "{} was crossed by {} of {} runs",
-                bound.name, seen.crossed, seen.runs
-            )
-        })?;
-    }
-    writeln!(out)
 }

@@ -1,13 +1,14 @@
-//! The results of a study, as JSON, as tidy CSV and as a report.
+//! The results of a study, as JSON and as a report.
 
-use std::{borrow::Cow, fs, io, path::Path};
+use std::{fs, path::Path};
 
+use sa_answers::Setup;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{FORMAT, Saved};
 use crate::{
-    BoundResult, CHECK_FALSE_ALARM, Case, Quantiles, RUN_FALSE_ALARM, ValidateError,
+    BoundResult, CHECK_FALSE_ALARM, Case, RUN_FALSE_ALARM, ValidateError, Verdict,
     report::{Report, Section},
 };
 
@@ -26,17 +27,9 @@ pub struct Results {
     pub study: Vec<Map<String, Value>>,
     /// The results of each case.
     pub cases: Vec<Case>,
-}
-
-/// Text as a CSV cell that a spreadsheet will not take for a formula.
-pub fn as_cell(text: &str) -> Cow<'_, str> {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@'])
-        && !text.parse().is_ok_and(f64::is_finite);
-    if is_formula {
-        format!("'{text}").into()
-    } else {
-        text.into()
-    }
+    /// The stepsize of each case, with its scale, and the norm. Saved results need not have them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setups: Vec<Option<Setup>>,
 }
 
 impl BoundResult {
@@ -59,6 +52,9 @@ impl Results {
             title: saved.title.clone(),
             description: saved.description.clone(),
             study: saved.study.clone(),
+            setups: (0..saved.cases.len())
+                .map(|case| saved.setups.get(&case).cloned())
+                .collect(),
             cases: saved
                 .cases
                 .iter()
@@ -68,6 +64,10 @@ impl Results {
     }
 
     /// Reads a `results.json`.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, is damaged, or has a newer format.
     pub fn read(path: &Path) -> Result<Self, ValidateError> {
         let damaged = |error: serde_json::Error| ValidateError::Damaged {
             path: path.into(),
@@ -90,84 +90,38 @@ impl Results {
         self.cases.iter().all(Case::passed)
     }
 
-    /// The results, with `passed`, and with the first case's `seed`, `at`, `rms_error` and `bounds` on top.
+    /// Whether there are checks, and none could have failed. They have [`passed`](Self::passed), but
+    /// show nothing.
+    pub fn only_vacuous(&self) -> bool {
+        let mut checks = self.cases.iter().flat_map(|case| &case.checks).peekable();
+        checks.peek().is_some() && checks.all(|check| check.verdict == Verdict::Vacuous)
+    }
+
+    /// The results, with `passed` and `only_vacuous`. On top are the first case's `seed`, `at`,
+    /// `rms_error` and `bounds`, and the keys of its [`Setup`].
     pub fn to_json(&self) -> Value {
-        let mut all = json!({ "format": self.format, "passed": self.passed() });
+        let mut all = json!({
+            "format": self.format,
+            "passed": self.passed(),
+            "only_vacuous": self.only_vacuous(),
+        });
         if let (Some(case), Some(settings)) = (self.cases.first(), self.study.first()) {
             all["seed"] = json!(settings.get("seed"));
             all["at"] = json!(case.at);
             all["rms_error"] = json!(case.rms_error);
             all["bounds"] = BoundResult::by_name(&case.bounds);
         }
-        json!(self)
-            .as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| all[key] = value.clone());
+        for part in [json!(self.setup(0)), json!(self)] {
+            if let (Some(all), Value::Object(part)) = (all.as_object_mut(), part) {
+                all.extend(part);
+            }
+        }
         all
     }
 
-    /// One row for each case, checkpoint and series, with a column for each setting.
-    pub fn to_csv(&self) -> io::Result<Vec<u8>> {
-        let keys: std::collections::BTreeSet<_> = self
-            .study
-            .iter()
-            .flat_map(Map::keys)
-            .map(String::as_str)
-            .collect();
-        let mut table = csv::Writer::from_writer(Vec::new());
-        table.write_record(
-            ["format", "study", "case"]
-                .into_iter()
-                .chain(keys.iter().copied())
-                .chain(["step", "series", "value"]),
-        )?;
-        for (case, settings) in self.cases.iter().zip(&self.study) {
-            let values = keys.iter().map(|&key| {
-                settings.get(key).map_or_else(String::new, |value| {
-                    value.as_str().map_or_else(|| value.to_string(), Into::into)
-                })
-            });
-            let fixed = [
-                self.format.to_string(),
-                self.title.clone(),
-                case.name.clone(),
-            ]
-            .into_iter()
-            .chain(values);
-            let fixed: Vec<_> = fixed.map(|text| as_cell(&text).into_owned()).collect();
-            let Quantiles {
-                q05,
-                q25,
-                q50,
-                q75,
-                q95,
-                max,
-            } = &case.quantiles;
-            let measured = [
-                ("rms", &case.rms_error),
-                ("q05", q05),
-                ("q25", q25),
-                ("q50", q50),
-                ("q75", q75),
-                ("q95", q95),
-                ("max", max),
-            ];
-            for (series, values) in measured.into_iter().chain(
-                case.bounds
-                    .iter()
-                    .map(|bound| (bound.name.as_str(), &bound.error)),
-            ) {
-                for (step, value) in case.at.iter().zip(values) {
-                    table.write_record(fixed.iter().chain(&[
-                        step.to_string(),
-                        series.into(),
-                        format!("{:?}", value.0),
-                    ]))?;
-                }
-            }
-        }
-        table.into_inner().map_err(csv::IntoInnerError::into_error)
+    /// A case's stepsize and norm, if they were saved.
+    pub fn setup(&self, case: usize) -> Option<&Setup> {
+        self.setups.get(case)?.as_ref()
     }
 
     /// The results as one section of a report.

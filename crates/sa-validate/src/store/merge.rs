@@ -3,19 +3,24 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use sa_answers::AnswerError;
+
 use super::{Folder, Results, Saved, Shard, folder::shard_files};
 use crate::ValidateError;
 
 /// Merges the shards in `sources`, each a folder or a shard file, into exactly the results of the
 /// unsharded run. With `out`, it leaves there what that run would have.
 ///
-/// A shard that is missing, repeated, unfinished, damaged or from another study is an error that names it.
+/// # Errors
+///
+/// If a shard is missing, repeated, unfinished, damaged or from another study. The error names it.
 pub fn merge(
     sources: &[PathBuf],
     out: Option<&Path>,
     force: bool,
 ) -> Result<Results, ValidateError> {
-    let (mut whole, mut seen) = (None::<(Saved, PathBuf)>, BTreeMap::new());
+    let mut whole: Option<(Saved, PathBuf)> = None;
+    let mut seen = BTreeMap::new();
     for source in sources {
         let files = if source.is_file() {
             vec![source.clone()]
@@ -45,17 +50,18 @@ pub fn merge(
                 return Err(ValidateError::UnfinishedShard { shard, path });
             }
             match &mut whole {
-                Some((all, _)) => all
-                    .cases
-                    .iter_mut()
-                    .zip(&saved.cases)
-                    .try_for_each(|(all, case)| all.1.merge(&case.1))?,
+                Some((all, _)) => {
+                    for (sum, case) in all.cases.iter_mut().zip(&saved.cases) {
+                        sum.1.merge(&case.1)?;
+                    }
+                    all.setups.extend(saved.setups);
+                }
                 None => whole = Some((saved, path)),
             }
         }
     }
-    let (mut whole, _) = whole.ok_or(ValidateError::Missing {
-        key: "DIR",
+    let (mut whole, _) = whole.ok_or(AnswerError::Missing {
+        key: "sources",
         why: "to find the shards in",
     })?;
     let count = whole.shard.count();
@@ -74,7 +80,7 @@ pub fn merge(
     whole.shard = Shard::WHOLE;
     let results = Results::judge(&whole);
     if let Some(out) = out {
-        Folder::claim(out, &mut whole, force)?.publish(&results)?;
+        Folder::claim(out, &mut whole, force, &[])?.publish(&results)?;
     }
     Ok(results)
 }

@@ -2,15 +2,18 @@
 
 mod export;
 mod folder;
+mod lock;
 mod merge;
+mod present;
 mod saved;
+mod shard;
 
-pub use export::{Results, as_cell};
+pub use export::Results;
 pub(crate) use folder::Folder;
-pub use folder::write_atomically;
 pub use merge::merge;
+pub use present::check_table;
 pub(crate) use saved::Saved;
-pub use saved::Shard;
+pub use shard::Shard;
 
 /// The version of the formats of shards and results.
 const FORMAT: u64 = 1;

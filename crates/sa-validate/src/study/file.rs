@@ -1,15 +1,21 @@
 //! Reading a study file.
 
-use std::{collections::BTreeMap, fs, io::Read, ops::Range, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    io::Read,
+    ops::Range,
+    path::Path,
+};
 
+use sa_answers::sa_formats::Input;
 use serde_json::{Map, Value};
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
 
-use super::{Settings, settings::spell};
-use crate::{ValidateError, problem::is_file_name};
+use crate::{Settings, ValidateError};
 
 const MOST_CASES: usize = 10_000;
 const MOST_BYTES: u64 = 64 << 20;
@@ -35,13 +41,17 @@ impl From<Settings> for Study {
             description: String::new(),
             cases: vec![settings],
         };
-        study.title = study.case_names().remove(0);
+        study.title = study.case_names("affine").remove(0);
         study
     }
 }
 
 impl Study {
     /// Reads a TOML file. The files that it names are found from its own folder.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, or as [`parse`](Self::parse).
     pub fn read(path: &Path) -> Result<Self, ValidateError> {
         let mut text = String::new();
         fs::File::open(path)
@@ -58,11 +68,15 @@ impl Study {
     }
 
     /// Parses the text of the study file at `path`.
+    ///
+    /// # Errors
+    ///
+    /// If a line is at fault, or there are too many cases.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ValidateError> {
         let parser = Parser {
             text,
             path,
-            known: Settings::default().all_keys(),
+            known: Settings::known_keys(),
         };
         let table = DeTable::parse(text)
             .map_err(|error| parser.error(error.span().unwrap_or(0..0), error.message()))?;
@@ -71,15 +85,13 @@ impl Study {
             .unwrap_or_default()
             .to_string_lossy()
             .into();
-        let (mut study, mut shared, mut listed) = (
-            Self {
-                title,
-                description: String::new(),
-                cases: vec![],
-            },
-            vec![],
-            vec![],
-        );
+        let mut study = Self {
+            title,
+            description: String::new(),
+            cases: vec![],
+        };
+        let mut shared = Sweep::new();
+        let mut listed = Vec::new();
         for (key, value) in table.get_ref() {
             match (key.get_ref().to_lowercase().as_str(), value.get_ref()) {
                 ("title", DeValue::String(text)) => study.title = text.to_string(),
@@ -99,6 +111,11 @@ impl Study {
                 _ => parser.add(&mut shared, key, value, false)?,
             }
         }
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let beside = |file: &Path| match Input::from_argument(file) {
+            Input::Stdin => file.into(),
+            _ => folder.join(file),
+        };
         listed.resize(listed.len().max(1), Sweep::new());
         for own in listed {
             let inherited = shared
@@ -121,15 +138,37 @@ impl Study {
                     keys.insert(key.clone(), values[index % values.len()].clone());
                     index /= values.len();
                 }
-                study.cases.push(Settings::from_keys(&keys)?);
+                let case = Settings::from_keys(&keys)?;
+                study.cases.push(case.with_files(folder, beside));
             }
         }
         Ok(study)
     }
 
+    /// The study that options stand for: one case or, if the model is a `.toml` file, that file's
+    /// cases with the other options in place of their own.
+    ///
+    /// # Errors
+    ///
+    /// As [`read`](Self::read).
+    pub fn named(mut settings: Settings) -> Result<Self, ValidateError> {
+        let is_study = |name: &mut String| {
+            let extension = Path::new(name).extension();
+            extension.is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+        };
+        match settings.model.take_if(is_study) {
+            Some(path) => Self::read(Path::new(&path))?.with(&settings),
+            None => Ok(settings.into()),
+        }
+    }
+
     /// The same study, with the keys that `overrides` sets replaced in every case.
+    ///
+    /// # Errors
+    ///
+    /// If the keys do not make settings.
     pub fn with(mut self, overrides: &Settings) -> Result<Self, ValidateError> {
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         for case in std::mem::take(&mut self.cases) {
             let case = Settings::from_keys(
                 &case
@@ -145,41 +184,33 @@ impl Study {
     }
 
     /// Each case's problem, with the settings that differ among the cases on that problem.
-    pub(crate) fn case_names(&self) -> Vec<String> {
-        let keys: Vec<_> = self.cases.iter().map(Settings::keys).collect();
+    pub(crate) fn case_names(&self, unnamed: &str) -> Vec<String> {
+        let spelt: Vec<_> = self.cases.iter().map(Settings::spelt).collect();
         let mut varying = BTreeMap::new();
-        for (case, own) in self.cases.iter().zip(&keys) {
-            let (first, differing) = varying
-                .entry(&case.model)
-                .or_insert((own, std::collections::BTreeSet::new()));
-            differing.extend(
-                own.keys()
-                    .chain(first.keys())
-                    .filter(|key| own.get(*key) != first.get(*key)),
-            );
+        for (case, own) in self.cases.iter().zip(&spelt) {
+            let (first, differing) = varying.entry(&case.model).or_insert((own, BTreeSet::new()));
+            let settings = own.iter().chain(first.iter());
+            let unshared = settings.filter(|it| !(own.contains(it) && first.contains(it)));
+            differing.extend(unshared.map(|(key, _)| key));
         }
-        let name = |(case, own): (&Settings, &Map<_, _>)| {
-            let model = case.model.as_deref().map_or("affine".into(), |model| {
-                Path::new(model)
-                    .file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-            });
-            let shown = own
-                .iter()
-                .filter(|(key, _)| varying[&case.model].1.contains(key));
-            shown.fold(model.into_owned(), |name, (key, value)| {
-                format!("{name} {key}={}", spell(value))
-            })
+        let name = |(case, own): (&Settings, &Vec<(String, String)>)| {
+            let model = Path::new(case.model.as_deref().unwrap_or(unnamed));
+            let mut name = model.file_name().unwrap_or_default().display().to_string();
+            for (key, value) in own {
+                if varying[&case.model].1.contains(key) {
+                    name += &format!(" {key}={value}");
+                }
+            }
+            name
         };
-        self.cases.iter().zip(&keys).map(name).collect()
+        self.cases.iter().zip(&spelt).map(name).collect()
     }
 }
 
 struct Parser<'a> {
     text: &'a str,
     path: &'a Path,
-    known: Map<String, Value>,
+    known: Vec<String>,
 }
 
 impl Parser<'_> {
@@ -208,7 +239,8 @@ impl Parser<'_> {
             .try_for_each(|(key, value)| self.add(sweep, key, value, swept))
     }
 
-    /// Checks one key and its values. A list is a sweep, but for a `start` of plain numbers outside `[sweep]`.
+    /// Checks one key and its values. A list is a sweep, but for a plain `start` or `column` outside
+    /// `[sweep]`.
     fn add(
         &self,
         sweep: &mut Sweep,
@@ -220,8 +252,8 @@ impl Parser<'_> {
             self.error(key.span(), message)
         });
         let name = typed.to_lowercase().replace('_', "-");
-        if !self.known.contains_key(&name) {
-            let candidates = self.known.keys().map(String::as_str).chain([
+        if !self.known.contains(&name) {
+            let candidates = self.known.iter().map(String::as_str).chain([
                 "title",
                 "description",
                 "sweep",
@@ -238,30 +270,21 @@ impl Parser<'_> {
         if sweep.iter().any(|(other, _)| *other == name) {
             return Err(fail(format!("`{typed}` is given twice")));
         }
-        let mut values = match self.json(value)? {
-            Value::Array(items)
-                if swept || name != "start" || !items.iter().all(Value::is_number) =>
-            {
-                items
-            }
+        let is_one_value = |items: &[Value]| match name.as_str() {
+            "start" => items.iter().all(Value::is_number),
+            "column" => items.iter().all(Value::is_string),
+            _ => false,
+        };
+        let values = match self.json(value)? {
+            Value::Array(items) if swept || !is_one_value(&items) => items,
             single => vec![single],
         };
         if values.is_empty() {
             return Err(fail(format!("`{typed}` has no values")));
         }
-        for value in &mut values {
-            Settings::from_keys(&BTreeMap::from([(&name, &*value)]))
+        for value in &values {
+            Settings::from_keys(&BTreeMap::from([(&name, value)]))
                 .map_err(|error| fail(format!("`{typed}`: {error}")))?;
-            let Value::String(text) = value else { continue };
-            let beside = self.path.parent().unwrap_or(Path::new("")).join(&*text);
-            let is_file = match name.as_str() {
-                "model" => is_file_name(text) || beside.is_file(),
-                "policy" => !matches!(text.to_lowercase().as_str(), "uniform" | "optimal"),
-                other => matches!(other, "features" | "sampling" | "start-states"),
-            };
-            if is_file {
-                *text = beside.to_string_lossy().into();
-            }
         }
         sweep.push((name, values));
         Ok(())

@@ -1,11 +1,9 @@
-//! Studies: settings, the files that hold them, and running them.
+//! Studies: the files that hold them, and running them.
 
 mod file;
+mod inputs;
+mod recorder;
 mod run;
-mod settings;
-mod values;
 
 pub use file::Study;
-pub use run::{Progress, StudyRun};
-pub use settings::Settings;
-pub use values::{Algorithm, Count, NoiseKind, Start, StepsizeRule};
+pub use run::StudyRun;

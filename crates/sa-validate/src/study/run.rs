@@ -1,36 +1,25 @@
 //! Running a study, or a shard of it, with its progress saved.
 
 use std::{
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
-    time::{Duration, Instant},
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
 };
 
+use sa_answers::{AnswerError, ErrorKind, InMemory, Resolved, Setup, Units, Watch};
 use sa_core::{Cancel, Monitor, Summary};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-use super::{Settings, Study};
+use super::{Study, inputs::Inputs, recorder::Recorder};
 use crate::{
-    Experiment, Problem, Results, Shard, ValidateError,
+    Count, Experiment, Problem, Progress, Results, Settings, Shard, ValidateError,
     claims::Claims,
     store::{Folder, Saved},
 };
 
 const MOST_REPLICATES: u64 = 1_000_000_000_000;
 const MOST_STEPS: u64 = 1_000_000_000_000_000;
-
-/// Hears from a study while it runs.
-pub trait Progress: Sync {
-    /// A case begins, with this many steps to take over all its unfinished replicates.
-    fn begin(&self, _case: &str, _steps: u64) {}
-
-    /// This many more steps have been taken.
-    fn advance(&self, _steps: u64) {}
-
-    /// Something that the user should know.
-    fn note(&self, _message: &str) {}
-}
-
-impl Progress for () {}
 
 /// How to run a [`Study`].
 #[derive(Clone)]
@@ -60,155 +49,219 @@ impl Default for StudyRun<'_> {
     }
 }
 
-/// The state of the run, and when it is next to be saved.
-struct Recorder<'a> {
-    run: &'a StudyRun<'a>,
-    folder: Option<Folder>,
-    state: Mutex<(Saved, Instant, Result<(), ValidateError>)>,
-}
-
-impl Recorder<'_> {
-    /// Applies a change, then saves if that is due or forced. A failure to save stops the run.
-    fn update(&self, force: bool, change: impl FnOnce(&mut Saved)) {
-        let (saved, due, outcome) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        change(saved);
-        let begun = Instant::now();
-        if let Some(folder) = self
-            .folder
-            .as_ref()
-            .filter(|_| outcome.is_ok() && (force || begun >= *due))
-        {
-            *outcome = folder.save(saved).inspect_err(|_| self.run.cancel.cancel());
-            // Saving takes at most a fiftieth of the time.
-            *due = Instant::now() + Duration::from_millis(250).max(50 * begun.elapsed());
-        }
+impl fmt::Debug for StudyRun<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StudyRun")
+            .field("shard", &self.shard)
+            .field("out", &self.out)
+            .field("force", &self.force)
+            .finish_non_exhaustive()
     }
 }
 
-struct CaseMonitor<'a>(&'a Recorder<'a>, usize, &'a Claims);
+/// One case, ready to run.
+struct Job {
+    index: usize,
+    name: String,
+    /// The command that reproduces it, unless some of its inputs are in memory.
+    command: Option<String>,
+    settings: Resolved,
+}
+
+struct CaseMonitor<'a> {
+    progress: &'a dyn Progress,
+    recorder: &'a Recorder,
+    index: usize,
+    claims: Claims,
+    setup: Setup,
+}
 
 impl Monitor for CaseMonitor<'_> {
     fn advanced(&self, steps: u64) {
-        self.0.run.progress.advance(steps);
+        self.progress.advance(steps);
     }
 
     fn finished(&self, summary: &Summary) {
-        self.0
-            .update(false, |saved| saved.record(self.1, self.2, summary));
+        self.recorder.update(|saved| {
+            saved.record(self.index, &self.claims, summary);
+            saved
+                .setups
+                .entry(self.index)
+                .or_insert_with(|| self.setup.clone());
+        });
     }
+}
+
+/// The settings with the defaults that results record.
+fn completed(settings: &Settings, resolved: &Resolved) -> Settings {
+    Settings {
+        seed: Some(Count(resolved.seed)),
+        replicates: Some(Count(resolved.replicates)),
+        steps: Some(Count(resolved.steps)),
+        delta: Some(resolved.delta.get()),
+        ..settings.clone()
+    }
+}
+
+/// A hash of the keys that bear on the numbers, with each file replaced by its content's hash.
+fn fingerprint(cases: &[Settings], inputs: &mut Inputs, in_memory: &InMemory) -> String {
+    let mut hash = Sha256::new();
+    in_memory.write_content(&mut |bytes| hash.update(bytes));
+    for case in cases {
+        let content = |path: &Path| inputs.hash(path).map_or_else(|| path.into(), PathBuf::from);
+        let mut keys = case.clone().with_files(Path::new(""), content).keys();
+        keys.retain(|_, value| *value != false);
+        keys.sort_keys();
+        hash.update(Value::Object(keys).to_string());
+    }
+    format!("{:x}", hash.finalize())
 }
 
 impl StudyRun<'_> {
     /// Runs the study on rayon's current pool. A whole study with a folder also leaves its results and
     /// its report there; a shard leaves one file, for [`merge`](crate::merge).
+    ///
+    /// # Errors
+    ///
+    /// If a case cannot be set up, the folder is not free, or the run is cancelled.
     pub fn run(&self, study: &Study) -> Result<Results, ValidateError> {
-        let names = study.case_names();
-        for settings in &study.cases {
-            let [_, replicates, steps] = settings.counts();
-            let limits = [
-                (
-                    "replicates",
-                    replicates,
-                    self.shard.count()..=MOST_REPLICATES,
-                    "from 1, or the number of shards, to 1e12",
-                ),
-                ("steps", steps, 1..=MOST_STEPS, "from 1 to 1e15"),
-            ];
-            if let Some((key, value, _, expected)) = limits
-                .into_iter()
-                .find(|(_, value, range, _)| !range.contains(value))
-            {
-                return Err(ValidateError::Value {
-                    key,
-                    expected,
-                    value: value.to_string(),
-                });
-            }
-        }
-        let mut saved = Saved::new(study, self.shard, self.out.is_some())?;
-        let folder = self
-            .out
-            .as_ref()
-            .map(|out| Folder::claim(out, &mut saved, self.force))
-            .transpose()?;
-        let resumed = saved.summaries();
-        let recorder = Recorder {
-            run: self,
-            folder,
-            state: Mutex::new((saved, Instant::now(), Ok(()))),
-        };
-        let mut cases = study.cases.iter().zip(&names).enumerate();
-        let ran = cases.try_for_each(|(index, (settings, name))| {
-            self.case(&recorder, index, name, settings, resumed.get(index))
-        });
-        recorder.update(true, |_| {});
+        self.run_with(study, &InMemory::default())
+    }
 
-        let (saved, _, outcome) = recorder
-            .state
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
-        outcome.and(ran)?;
+    /// As [`run`](Self::run), with inputs in memory for every case. A case that names a file as well
+    /// is refused.
+    ///
+    /// # Errors
+    ///
+    /// As `run`.
+    pub fn run_with(&self, study: &Study, in_memory: &InMemory) -> Result<Results, ValidateError> {
+        let unnamed = in_memory.model.as_ref().map_or("affine", |_| "model");
+        let mut jobs = Vec::new();
+        let mut cases = Vec::new();
+        for (settings, name) in study.cases.iter().zip(study.case_names(unnamed)) {
+            let resolved = settings.resolve_with(in_memory.clone())?;
+            self.check_counts(&resolved)?;
+            cases.push(completed(settings, &resolved));
+            jobs.push(Job {
+                index: jobs.len(),
+                name,
+                command: in_memory.is_empty().then(|| settings.command()),
+                settings: resolved,
+            });
+        }
+        let files = cases.iter().flat_map(Settings::files);
+        let mut inputs = Inputs::read(files)?;
+        let mut saved = Saved {
+            fingerprint: String::new(),
+            title: study.title.clone(),
+            description: study.description.clone(),
+            study: cases.iter().map(Settings::keys).collect(),
+            shard: self.shard,
+            cases: Vec::new(),
+            setups: BTreeMap::new(),
+        };
+        let mut folder = None;
+        if let Some(out) = &self.out {
+            saved.fingerprint = fingerprint(&cases, &mut inputs, in_memory);
+            folder = Some(Folder::claim(out, &mut saved, self.force, &inputs.paths())?);
+        }
+        let resumed: Vec<_> = saved.cases.iter().map(|case| case.1.clone()).collect();
+        let saved = Recorder::record(saved, folder.as_ref(), &self.cancel, |recorder| {
+            for job in jobs {
+                let resumed = resumed.get(job.index);
+                self.case(job, &inputs, recorder, resumed)?;
+            }
+            Ok(())
+        })?;
         let results = Results::judge(&saved);
-        if let Some(folder) = recorder.folder.filter(|_| self.shard == Shard::WHOLE) {
-            folder.publish(&results)?;
+        match folder {
+            Some(folder) if self.shard == Shard::WHOLE => folder.publish(&results)?,
+            Some(folder) => folder.clear_superseded(&results.fingerprint)?,
+            None => {}
         }
         Ok(results)
     }
 
+    fn check_counts(&self, settings: &Resolved) -> Result<(), AnswerError> {
+        let refuse = |key, expected, value: u64| {
+            let value = value.to_string();
+            Err(AnswerError::Value {
+                key,
+                expected,
+                value,
+            })
+        };
+        if !(self.shard.count()..=MOST_REPLICATES).contains(&settings.replicates) {
+            let expected = "from 1, or the number of shards, to 1e12";
+            return refuse("replicates", expected, settings.replicates);
+        }
+        if !(1..=MOST_STEPS).contains(&settings.steps) {
+            return refuse("steps", "from 1 to 1e15", settings.steps);
+        }
+        Ok(())
+    }
+
     fn case(
         &self,
+        job: Job,
+        inputs: &Inputs,
         recorder: &Recorder,
-        index: usize,
-        name: &str,
-        settings: &Settings,
         resumed: Option<&Summary>,
     ) -> Result<(), ValidateError> {
-        let [seed, replicates, steps] = settings.counts();
-        let range = self.shard.of(replicates);
-        let (wanted, done) = (
-            range.end - range.start,
-            resumed.map_or(0, Summary::replicates),
-        );
+        let Job {
+            name, mut settings, ..
+        } = job;
+        let range = self.shard.of(settings.replicates);
+        let wanted = range.end - range.start;
+        let done = resumed.map_or(0, Summary::replicates);
         if done > 0 {
-            self.progress.note(&format!(
-                "{name}: resuming, with {done} of {wanted} replicates finished"
-            ));
+            let note = format!("{name}: resuming, with {done} of {wanted} replicates finished");
+            self.progress.note(&note);
         }
         if done == wanted {
             return Ok(());
         }
-        let problem = Problem::load(settings)?;
-        problem
-            .notes()
-            .iter()
-            .for_each(|note| self.progress.note(note));
-        let (operator, start) = problem.operator()?;
-        let stepsize = settings.stepsize_for(&operator.assumptions(start.view())?, steps)?;
-        let experiment = Experiment::new(name, &*operator, stepsize)
+        let watch = Watch {
+            progress: self.progress,
+            cancel: self.cancel.clone(),
+        };
+        inputs.supply(&mut settings.problem)?;
+        let problem = match Problem::open(&settings.problem, settings.delta, &watch) {
+            Err(error) if error.kind() == ErrorKind::Cancelled => {
+                return Err(ValidateError::Cancelled { finished: done });
+            }
+            problem => problem?,
+        };
+        let (operator, start, update) = problem.operator_with_update()?;
+        let assumptions = operator.assumptions(start.view())?;
+        let units = Units::new(update, &assumptions.norm);
+        let Resolved { delta, steps, .. } = settings;
+        let stepsize = settings.stepsize.stepsize(&assumptions, delta, steps)?;
+        let experiment = Experiment::new(&name, &*operator, stepsize.clone())
             .start(&start)
             .steps(steps)
-            .replicates(replicates)
-            .seed(seed);
-        let experiment = experiment
-            .delta(settings.failure_probability()?)
-            .restarts(settings.restart == Some(true));
-        let (_, summary) = experiment.run_with(|claims, engine| {
-            let claims = Claims {
-                command: Some(settings.command()),
-                ..claims.clone()
+            .replicates(settings.replicates)
+            .seed(settings.seed)
+            .delta(delta)
+            .restarts(settings.restart);
+        let (_, summary) = experiment.run_with(|claims, mut engine| {
+            let mut claims = claims.clone();
+            claims.command = job.command;
+            units.explain(&stepsize, &mut claims.facts);
+            let monitor = CaseMonitor {
+                progress: self.progress,
+                recorder,
+                index: job.index,
+                claims,
+                setup: Setup::new(&assumptions, units, &stepsize),
             };
-            let monitor = CaseMonitor(recorder, index, &claims);
-            let engine = resumed
-                .cloned()
-                .into_iter()
-                .fold(engine, |engine, summary| engine.resume(summary));
+            if let Some(summary) = resumed {
+                engine = engine.resume(summary.clone());
+            }
             self.progress
-                .begin(name, (wanted - done).saturating_mul(steps));
-            Ok(engine
-                .only(range)
-                .cancel_on(self.cancel.clone())
-                .monitor(&monitor)
-                .run(&*operator)?)
+                .begin(&name, (wanted - done).saturating_mul(steps));
+            let engine = engine.only(range).cancel_on(self.cancel.clone());
+            Ok(engine.monitor(&monitor).run(&*operator)?)
         })?;
         match summary.replicates() {
             finished if finished < wanted => Err(ValidateError::Cancelled { finished }),

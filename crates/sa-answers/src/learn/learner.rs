@@ -3,23 +3,57 @@
 use std::{cell::RefCell, ops::ControlFlow};
 
 use sa_core::{Sampler, Streams, Structure, Tally, ndarray::Array1};
+use sa_mdp::Criterion;
 use sa_operators::{Decision, LinearTd, Mdp, ModelSampler, PairSampler, Visits};
 use sa_theory::{Certificate, Certifier, FailureProbability, TheoryError};
+use serde::Serialize;
 
-use super::model::{Loaded, Method};
-use crate::{Settings, ValidateError};
+use crate::{
+    AnswerError,
+    problem::{Loaded, Method},
+    short, short_up,
+};
 
+#[derive(Clone, Debug)]
 enum Source {
     Tabular(Box<ModelSampler>, Option<Box<PairSampler>>),
     Linear(Box<(Mdp, LinearTd)>),
 }
 
 /// Learns a model's values until they are provably within `ε`.
+#[derive(Clone, Debug)]
 pub struct Learner {
+    criterion: Criterion,
     source: Source,
     start: Array1<f64>,
     delta: FailureProbability,
     evaluates_policy: bool,
+}
+
+/// Why a certified run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stopped {
+    /// It reached `ε`.
+    Certified,
+    /// Some pair drew all the samples that it may.
+    Budget,
+    /// The caller stopped it.
+    Interrupted,
+    /// Rounding forbids so small an `ε`.
+    Rounding,
+}
+
+impl Stopped {
+    /// Why `ε` was not reached, if it was not.
+    pub fn shortfall(self) -> Option<&'static str> {
+        match self {
+            Self::Certified => None,
+            Self::Budget => Some("the budget is spent"),
+            Self::Interrupted => Some("interrupted"),
+            Self::Rounding => Some("rounding puts so small an error out of reach"),
+        }
+    }
 }
 
 /// The outcome of a certified run. All its claims hold together with probability `1 − δ`.
@@ -27,6 +61,8 @@ pub struct Learner {
 pub struct Learnt {
     /// Whether `ε` was reached.
     pub certified: bool,
+    /// Why the run ended.
+    pub stopped: Stopped,
     /// A bound on the error of every value and Q-value. With features, the error is from the values of
     /// the TD fixed point.
     pub radius: f64,
@@ -43,13 +79,14 @@ pub struct Learnt {
 }
 
 impl Learner {
-    pub(super) fn new(loaded: Loaded, settings: &Settings) -> Result<Self, ValidateError> {
+    pub(crate) fn new(loaded: Loaded, delta: FailureProbability) -> Result<Self, AnswerError> {
         let Loaded {
             mdp,
-            discount,
+            criterion,
             evaluates_policy,
             ..
         } = loaded;
+        let discount = criterion.discount();
         let (dim, source) = match loaded.method {
             Method::Linear(features, sampling) => {
                 let td = LinearTd::new(&mdp, discount, features.view(), sampling.as_deref())?;
@@ -68,8 +105,9 @@ impl Learner {
         };
         Ok(Self {
             source,
-            start: super::start(settings, dim, None)?,
-            delta: settings.failure_probability()?,
+            criterion,
+            start: loaded.start.point(dim, None)?,
+            delta,
             evaluates_policy,
         })
     }
@@ -87,16 +125,54 @@ impl Learner {
         matches!(self.source, Source::Linear(_))
     }
 
+    /// What a run takes from the exact model, as if a user had declared it. Beyond that it only samples.
+    pub fn declared(&self) -> Vec<String> {
+        let (model, pairs) = match &self.source {
+            Source::Tabular(model, pairs) => (model, pairs),
+            Source::Linear(linear) => return declared_of_features(&linear.1),
+        };
+        let rewards = model.mdp().rewards().iter().copied();
+        let low = rewards.clone().fold(f64::INFINITY, f64::min);
+        let high = rewards.fold(low, f64::max);
+        let numbers = match model.mdp().objective() {
+            sa_mdp::Objective::Rewards => "rewards",
+            sa_mdp::Objective::Costs => "costs",
+        };
+        let mut declared = vec![
+            "the states and their actions".into(),
+            format!("{numbers} from {low} to {high}"),
+        ];
+        if self.criterion == Criterion::Total {
+            declared.push(format!(
+                "that every policy ends, and each pair's weight: its longest expected time to the \
+                 end, at most {} steps, found by solving the model",
+                short_up(model.structure().horizon())
+            ));
+        }
+        if let Some(pairs) = pairs {
+            declared.push(format!(
+                "the probability of drawing each pair, the least of which is {}",
+                short(pairs.structure().samples_per_sweep().recip())
+            ));
+        }
+        declared
+    }
+
     /// Samples until `epsilon` is reached, some pair has drawn `budget` samples, or the observer stops it.
     ///
     /// After each round the observer gets the samples per pair, the radius, and the certificate behind it.
+    /// If rounding forbids `epsilon`, the run ends with the best radius that it reached.
+    ///
+    /// # Errors
+    ///
+    /// If `epsilon` is not positive, or some pair is drawn too rarely.
     pub fn learn(
         &self,
         epsilon: f64,
         seed: u64,
         budget: Option<u64>,
         observer: impl FnMut(u64, f64, &Certificate) -> ControlFlow<()>,
-    ) -> Result<Learnt, ValidateError> {
+    ) -> Result<Learnt, AnswerError> {
         let mut run = Run {
             learner: self,
             epsilon,
@@ -155,6 +231,19 @@ impl Learner {
     }
 }
 
+fn declared_of_features(td: &LinearTd) -> Vec<String> {
+    let mut declared = vec![format!(
+        "the scale α = {} of the update, and the norm in which it contracts",
+        short(td.scale())
+    )];
+    if let Ok(structure) = td.structure() {
+        let gap = short(structure.horizon().recip());
+        declared.push(format!("the contraction factor, 1 − {gap}"));
+    }
+    declared.push("bounds on the size of a sample and on the growth of its noise".into());
+    declared
+}
+
 struct Run<'a, O> {
     learner: &'a Learner,
     epsilon: f64,
@@ -171,7 +260,7 @@ impl<O: FnMut(u64, f64, &Certificate) -> ControlFlow<()>> Run<'_, O> {
         structure: impl Structure,
         scale: f64,
         draw: impl Fn(u64, &mut Streams, &mut Tally, &mut Visits),
-    ) -> Result<(Certificate, Learnt), ValidateError> {
+    ) -> Result<(Certificate, Learnt), AnswerError> {
         let epsilon = sa_core::Requirement::Positive.check("the error ε", self.epsilon)? / scale
             * (1.0 - f64::EPSILON);
         let mut certifier =
@@ -194,19 +283,17 @@ impl<O: FnMut(u64, f64, &Certificate) -> ControlFlow<()>> Run<'_, O> {
                 &mut self.visits.borrow_mut(),
             )
         };
-        let in_values = |error| match error {
-            TheoryError::OutOfReach { best, .. } => TheoryError::OutOfReach {
-                wanted: self.epsilon,
-                best: best * scale,
-            },
-            error => error,
+        let stopped = match certifier.run_with(self.budget.map(|_| u64::MAX), draw, observe) {
+            Err(TheoryError::OutOfReach { .. }) => Stopped::Rounding,
+            Err(error) => return Err(error.into()),
+            Ok(certificate) if certificate.radius <= epsilon => Stopped::Certified,
+            Ok(_) if self.visits.borrow().is_spent() => Stopped::Budget,
+            Ok(_) => Stopped::Interrupted,
         };
-        let certificate = certifier
-            .run_with(self.budget.map(|_| u64::MAX), draw, observe)
-            .map_err(in_values)?
-            .clone();
+        let certificate = certifier.certificate().clone();
         let learnt = Learnt {
             certified: certifier.is_certified(),
+            stopped,
             radius: certificate.radius * scale,
             samples_per_pair: self.visits.borrow().most(),
             samples: certifier.samples(),

@@ -5,16 +5,16 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-use crate::ValidateError;
+use crate::AnswerError;
 
 /// A whole number, which may be written as `1e6` or `1_000_000`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Count(pub u64);
 
 impl FromStr for Count {
-    type Err = ValidateError;
+    type Err = AnswerError;
 
-    fn from_str(text: &str) -> Result<Self, ValidateError> {
+    fn from_str(text: &str) -> Result<Self, AnswerError> {
         let digits = text.trim().replace('_', "");
         let float = digits
             .parse()
@@ -26,7 +26,7 @@ impl FromStr for Count {
             .ok()
             .or(float.map(|x| x as u64))
             .map(Self)
-            .ok_or_else(|| ValidateError::Settings { message: message() })
+            .ok_or_else(|| AnswerError::Settings { message: message() })
     }
 }
 
@@ -41,6 +41,16 @@ pub(super) fn as_text<'de, D: Deserializer<'de>>(
         other => Err(D::Error::custom(format!(
             "expected a number or a text, not {other}"
         ))),
+    }
+}
+
+/// One text, or a list of them.
+pub(super) fn as_texts<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(text) => Ok(Some(vec![text])),
+        other => serde_json::from_value(other).map_err(D::Error::custom),
     }
 }
 

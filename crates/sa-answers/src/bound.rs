@@ -1,0 +1,219 @@
+//! How far off can the iterate be after `k` steps?
+
+use std::io::{self, Write};
+
+use sa_core::{Assumptions, Stepsize};
+use sa_theory::{Bound, BoundName, FailureProbability, Guarantee, TheoryError};
+use serde::{Serialize, Serializer};
+
+use crate::{
+    Answer, AnswerError, Column, Problem, ProblemSpec, Real, Resolved, Setup, StepsizeChoice,
+    Table, Watch, facts,
+    present::{bound_table, fact_table, plain_table},
+};
+
+/// Asks for every bound on the error at some steps.
+#[derive(Clone, Debug)]
+pub struct BoundRequest {
+    /// The model or the constants.
+    pub problem: ProblemSpec,
+    /// The stepsize.
+    pub stepsize: StepsizeChoice,
+    /// The failure probability of the all-time bounds.
+    pub delta: FailureProbability,
+    /// Whether to add Theorems 1 and 2.5 restarted at `k₀`.
+    pub restart: bool,
+    /// The steps.
+    pub at: Vec<u64>,
+}
+
+/// Every bound at the steps that were asked for.
+#[derive(Clone, Debug, Serialize)]
+pub struct BoundAnswer {
+    /// The stepsize and the norm.
+    #[serde(flatten)]
+    pub setup: Setup,
+    /// The steps.
+    pub at: Vec<u64>,
+    /// Every bound, whether or not it applies. In JSON they are keyed by name.
+    #[serde(serialize_with = "by_name")]
+    pub bounds: Vec<BoundCurve>,
+    /// The failure probability of the all-time bounds.
+    pub delta: f64,
+    /// The assumptions and constants used, as labelled text.
+    #[serde(serialize_with = "by_label")]
+    pub facts: Vec<(String, String)>,
+}
+
+/// One bound at some steps, or the reason that it does not apply.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct BoundCurve {
+    /// Its name, such as `theorem-2.5`.
+    pub name: String,
+    /// Whether it is the paper's, rather than an envelope.
+    pub from_paper: bool,
+    /// Whether it applies. If so there is an `error`, and if not a `reason`.
+    pub applies: bool,
+    /// The bound at each step, in the problem's norm, not squared.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub error: Vec<Real>,
+    /// The same as a bound on every value and Q-value, where `error` is not one already.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plain_error: Vec<Real>,
+    /// Why it does not apply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The failure probability of an all-time bound. A mean-square bound has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delta: Option<f64>,
+}
+
+fn by_name<S: Serializer>(bounds: &[BoundCurve], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(bounds.iter().map(|bound| (&bound.name, bound)))
+}
+
+fn by_label<S: Serializer>(facts: &[(String, String)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(facts.iter().map(|(label, text)| (label, text)))
+}
+
+impl BoundRequest {
+    /// The steps at which bounds are given unless others are asked for.
+    pub const DEFAULT_STEPS: [u64; 4] = [1000, 10_000, 100_000, 1_000_000];
+
+    /// The request that settings stand for.
+    pub fn new(settings: Resolved, at: Vec<u64>) -> Self {
+        Self {
+            problem: settings.problem,
+            stepsize: settings.stepsize,
+            delta: settings.delta,
+            restart: settings.restart,
+            at,
+        }
+    }
+
+    /// Works out the bounds. That none applies is an answer too: see [`require_a_bound`].
+    ///
+    /// # Errors
+    ///
+    /// If the problem cannot be read or gives no contraction, or the call is cancelled.
+    pub fn answer(&self, watch: &Watch) -> Result<BoundAnswer, AnswerError> {
+        let problem = Problem::open(&self.problem, self.delta, watch)?;
+        watch.stage("deriving the constants")?;
+        let (assumptions, units) = problem.assumptions_with_units()?;
+        watch.stage("working out the bounds")?;
+        let last = self.at.iter().copied().max().unwrap_or(1);
+        let stepsize = self.stepsize.stepsize(&assumptions, self.delta, last)?;
+        let mut bounds = bounds_at(&assumptions, &stepsize, self.delta, self.restart, &self.at);
+        if let Some(factor) = units.plain_factor() {
+            for bound in &mut bounds {
+                bound.add_plain_error(factor);
+            }
+        }
+        let mut facts = facts(&assumptions);
+        facts.push(("stepsize".into(), stepsize.to_string()));
+        facts.push(("δ".into(), self.delta.get().to_string()));
+        units.explain(&stepsize, &mut facts);
+        Ok(BoundAnswer {
+            setup: Setup::new(&assumptions, units, &stepsize),
+            at: self.at.clone(),
+            bounds,
+            delta: self.delta.get(),
+            facts,
+        })
+    }
+}
+
+impl BoundCurve {
+    /// A bound at the steps `at`, or the reason that there is none.
+    pub fn new(
+        name: String,
+        from_paper: bool,
+        bound: Result<&dyn Bound, &TheoryError>,
+        at: &[u64],
+    ) -> Self {
+        let delta = match bound.map(|bound| bound.guarantee()) {
+            Ok(Guarantee::AllTime(delta)) => Some(delta.get()),
+            _ => None,
+        };
+        let error = match bound {
+            Ok(bound) => at.iter().map(|&step| Real(bound.error(step))).collect(),
+            Err(_) => Vec::new(),
+        };
+        Self {
+            name,
+            from_paper,
+            applies: bound.is_ok(),
+            error,
+            plain_error: Vec::new(),
+            reason: bound.err().map(ToString::to_string),
+            delta,
+        }
+    }
+
+    /// Sets [`plain_error`](Self::plain_error) from [`Units::plain_factor`](crate::Units::plain_factor).
+    pub fn add_plain_error(&mut self, factor: f64) {
+        self.plain_error = self.error.iter().map(|x| Real(x.0 * factor)).collect();
+    }
+}
+
+/// Every bound at the steps `at`, or the reason that it does not apply.
+pub fn bounds_at(
+    assumptions: &Assumptions,
+    stepsize: &Stepsize,
+    delta: FailureProbability,
+    restarts: bool,
+    at: &[u64],
+) -> Vec<BoundCurve> {
+    let last = at.iter().copied().max().unwrap_or(0);
+    let curve = |name: BoundName| {
+        let bound = name.build(assumptions, stepsize, delta, last);
+        BoundCurve::new(name.to_string(), name.is_from_paper(), bound.as_deref(), at)
+    };
+    BoundName::all(restarts).map(curve).collect()
+}
+
+/// Checks that some bound applies.
+///
+/// # Errors
+///
+/// If none does, with the reason of the most general one.
+pub fn require_a_bound(bounds: &[BoundCurve]) -> Result<(), AnswerError> {
+    if bounds.iter().any(|bound| bound.applies) {
+        return Ok(());
+    }
+    match bounds.iter().find(|bound| !bound.from_paper) {
+        Some(BoundCurve {
+            name,
+            reason: Some(reason),
+            ..
+        }) => Err(AnswerError::NoBound {
+            reason: format!("{name} {reason}"),
+        }),
+        _ => Ok(()),
+    }
+}
+
+impl Answer for BoundAnswer {
+    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        fact_table(out, &self.facts)?;
+        writeln!(out)?;
+        bound_table(out, &self.at, &[], &self.bounds)?;
+        plain_table(out, &self.at, &self.bounds)
+    }
+
+    /// A row for each step, and a column for each bound that applies.
+    fn table(&self) -> Table {
+        let mut table = Table::default().with("step", Column::Count(self.at.clone()));
+        let numbers = |errors: &[Real]| Column::Number(errors.iter().map(|x| Some(x.0)).collect());
+        for bound in self.bounds.iter().filter(|bound| bound.applies) {
+            table = table.with(&bound.name, numbers(&bound.error));
+            if !bound.plain_error.is_empty() {
+                table = table.with(
+                    &format!("{} plain", bound.name),
+                    numbers(&bound.plain_error),
+                );
+            }
+        }
+        table
+    }
+}

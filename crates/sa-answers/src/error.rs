@@ -1,0 +1,193 @@
+//! Why a question has no answer.
+
+use std::{io, path::PathBuf};
+
+use sa_core::{CoreError, norms::NormError};
+use sa_formats::{Cause, ReadError};
+use sa_mdp::{MdpError, problems::ProblemError, solve::SolveError};
+use sa_operators::OperatorError;
+use sa_theory::TheoryError;
+
+use crate::Settings;
+
+/// Why a question has no answer.
+///
+/// A message names a setting by its key in backticks, as in "give `discount`". A front end turns that
+/// into its own spelling with [`respell`] and [`settings`](Self::settings).
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
+pub enum AnswerError {
+    #[error(transparent)]
+    Core(#[from] CoreError),
+    #[error(transparent)]
+    Norm(#[from] NormError),
+    #[error(transparent)]
+    Theory(#[from] TheoryError),
+    #[error(transparent)]
+    Operator(#[from] OperatorError),
+    #[error(transparent)]
+    Mdp(#[from] MdpError),
+    #[error(transparent)]
+    Solve(#[from] SolveError),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error("{0}{hint}", hint = unknown_hint(.0))]
+    Problem(#[from] ProblemError),
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+
+    #[error("`{key}` is needed {why}")]
+    Missing {
+        key: &'static str,
+        why: &'static str,
+    },
+    #[error("`{key}` has no use {why}")]
+    Unused {
+        key: &'static str,
+        why: &'static str,
+    },
+    #[error("`{key}` must be {expected}, not {value}")]
+    Value {
+        key: &'static str,
+        expected: &'static str,
+        value: String,
+    },
+    #[error("{message}")]
+    Settings { message: String },
+    #[error("no bound covers this problem: {reason}")]
+    NoBound { reason: String },
+    #[error("the call was cancelled")]
+    Cancelled,
+
+    #[error("{} holds {what}: give another name, or `force` to replace it", path.display())]
+    Occupied { path: PathBuf, what: &'static str },
+    #[error("{} is an input of this run, which not even `force` replaces: give another name", path.display())]
+    IsInput { path: PathBuf },
+}
+
+fn unknown_hint(error: &ProblemError) -> &'static str {
+    match error {
+        ProblemError::Unknown { .. } => {
+            " (nor is there a file of that name; `sa problems` lists the built-in ones)"
+        }
+        _ => "",
+    }
+}
+
+/// What sort of thing went wrong, for a caller that handles sorts differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// A setting is missing, has no use, or has a bad value.
+    Setting,
+    /// A model, a log or another input is malformed or ambiguous.
+    Data,
+    /// The system could not read or write a file.
+    Io(io::ErrorKind),
+    /// Saving would replace something that should be kept.
+    Occupied,
+    /// The input is sound, but no answer or guarantee can be given for it.
+    NoGuarantee,
+    /// The caller stopped the call.
+    Cancelled,
+}
+
+impl AnswerError {
+    /// Turns an I/O error into one that names `path`.
+    pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::Io {
+            path: path.into(),
+            source,
+        }
+    }
+
+    /// The sort of error.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Core(error)
+            | Self::Theory(TheoryError::Input(error))
+            | Self::Operator(OperatorError::Input(error)) => match error {
+                CoreError::Parameter { .. } | CoreError::Length { .. } => ErrorKind::Setting,
+                _ => ErrorKind::NoGuarantee,
+            },
+            Self::Solve(error) | Self::Operator(OperatorError::Solve(error)) => match error {
+                SolveError::Cancelled => ErrorKind::Cancelled,
+                SolveError::BadDiscount { .. } => ErrorKind::Setting,
+                SolveError::StartLength { .. }
+                | SolveError::BadStart { .. }
+                | SolveError::EmptyStart => ErrorKind::Data,
+                _ => ErrorKind::NoGuarantee,
+            },
+            Self::Operator(
+                OperatorError::NoTermination(_)
+                | OperatorError::Unstable { .. }
+                | OperatorError::NotContracting { .. },
+            )
+            | Self::Theory(_)
+            | Self::NoBound { .. } => ErrorKind::NoGuarantee,
+            Self::Operator(_) | Self::Mdp(_) => ErrorKind::Data,
+            Self::Read(error) => match &*error.cause {
+                Cause::Io(error) => ErrorKind::Io(error.kind()),
+                _ => ErrorKind::Data,
+            },
+            Self::Io { source, .. } => ErrorKind::Io(source.kind()),
+            Self::Norm(_)
+            | Self::Problem(_)
+            | Self::Missing { .. }
+            | Self::Unused { .. }
+            | Self::Value { .. }
+            | Self::Settings { .. } => ErrorKind::Setting,
+            Self::Cancelled => ErrorKind::Cancelled,
+            Self::Occupied { .. } | Self::IsInput { .. } => ErrorKind::Occupied,
+        }
+    }
+
+    /// The keys that stand for settings where this message has them in backticks. Unless it follows
+    /// "give", any other word in backticks is the user's own, such as a state that is called `start`.
+    pub fn settings(&self) -> Vec<String> {
+        match self {
+            Self::Missing { key, .. } | Self::Unused { key, .. } | Self::Value { key, .. } => {
+                let mut keys = Settings::known_keys();
+                keys.push((*key).into());
+                keys
+            }
+            Self::Occupied { .. } | Self::IsInput { .. } => vec!["force".into()],
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// An error's or a note's message, with each setting that it names spelt by `spell(key, value)`.
+///
+/// A setting is in backticks, perhaps with a value after a space. It follows "give", or is among
+/// `settings`.
+///
+/// ```
+/// let flag = |key: &str, _: Option<&str>| format!("--{key}");
+/// let message = sa_answers::respell("state `start` is odd: give `exact-names`", &[], flag);
+/// assert_eq!(message, "state `start` is odd: give --exact-names");
+/// ```
+pub fn respell(
+    message: &str,
+    settings: &[String],
+    spell: impl Fn(&str, Option<&str>) -> String,
+) -> String {
+    let mut spelt = String::new();
+    let mut rest = message;
+    while let Some((before, after)) = rest.split_once('`') {
+        spelt.push_str(before);
+        let setting = after.split_once('`').and_then(|(quoted, after)| {
+            let (key, value) = match quoted.split_once(' ') {
+                Some((key, value)) => (key, Some(value)),
+                None => (quoted, None),
+            };
+            let is_setting =
+                before.ends_with("give ") || settings.iter().any(|setting| setting == key);
+            is_setting.then(|| (spell(key, value), after))
+        });
+        let (text, after) = setting.unwrap_or(("`".into(), after));
+        spelt.push_str(&text);
+        rest = after;
+    }
+    spelt + rest
+}

@@ -1,0 +1,77 @@
+//! The constants of a problem, as labelled text.
+
+use sa_core::{Assumptions, Growth, Noise, Norm};
+
+use crate::{setup::entry_factor, short, short_up};
+
+/// The assumptions and the constants of a problem, as labelled text.
+pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
+    let Assumptions { norm, noise, .. } = assumptions;
+    let factor = format!(
+        "{} (1 − λ = {})",
+        (assumptions.contraction_factor * 1e12).round() / 1e12,
+        short(assumptions.gap())
+    );
+    let zetas = format!(
+        "{}, {}",
+        short(norm.martingale_constant()),
+        short(norm.concentration_constant())
+    );
+    let deviation = noise.profile.map(|profile| growth(profile.deviation));
+    let size = noise.profile.map(|profile| growth(profile.size));
+    let facts = [
+        ("dimension d", Some(norm.dim().to_string())),
+        ("norm of errors", Some(norm_of_errors(norm))),
+        ("contraction factor λ", Some(factor)),
+        ("ζ₁, ζ₂", Some(zetas)),
+        ("initial error", Some(short_up(assumptions.initial_error))),
+        (
+            "norm of the fixed point",
+            Some(short_up(assumptions.fixed_point_norm)),
+        ),
+        ("sure range", assumptions.sure_range.map(short_up)),
+        ("additive σ", sigma(noise, true)),
+        ("multiplicative σ", sigma(noise, false)),
+        ("deviation of a coordinate's noise", deviation),
+        ("size of a coordinate's noise", size),
+    ];
+    facts
+        .into_iter()
+        .filter_map(|(label, value)| Some((label.to_owned(), value?)))
+        .collect()
+}
+
+fn norm_of_errors(norm: &Norm) -> String {
+    match entry_factor(norm).map(short_up) {
+        Some(factor) if norm.weights().is_some() => {
+            format!("{norm}: an entry can be off by its weight, at most {factor}, times the error")
+        }
+        Some(factor) => format!("{norm}: an entry can be off by {factor} times the error"),
+        None => norm.to_string(),
+    }
+}
+
+fn growth(growth: Growth) -> String {
+    let line = format!(
+        "{} + {}·error",
+        short_up(growth.at_zero),
+        short_up(growth.slope)
+    );
+    if growth.cap.is_finite() {
+        format!("{line}, at most {}", short_up(growth.cap))
+    } else {
+        line
+    }
+}
+
+fn sigma(noise: &Noise, additive: bool) -> Option<String> {
+    let sure = noise.sigma(additive, true);
+    let mean = noise
+        .sigma(additive, false)
+        .filter(|&mean| Some(mean) != sure);
+    let sure = sure.map(|sigma| format!("{} surely", short_up(sigma)));
+    let mean = mean.map(|sigma| format!("{} in mean square", short_up(sigma)));
+    sure.into_iter()
+        .chain(mean)
+        .reduce(|a, b| format!("{a}, {b}"))
+}

@@ -1,0 +1,39 @@
+#![doc = include_str!("../README.md")]
+
+mod bound;
+mod catalogue;
+mod error;
+mod facts;
+mod learn;
+mod number;
+mod plan;
+pub mod present;
+mod problem;
+mod save;
+mod settings;
+mod setup;
+mod solve;
+mod stepsize;
+mod watch;
+
+pub use bound::{BoundAnswer, BoundCurve, BoundRequest, bounds_at, require_a_bound};
+pub use catalogue::Catalogue;
+pub use error::{AnswerError, ErrorKind, respell};
+pub use facts::facts;
+pub use learn::{LearnAnswer, LearnRequest, Learner, Learnt, Stopped};
+pub use number::{Real, short, short_up};
+pub use plan::{Goal, PlanAnswer, PlanRequest};
+pub use present::{Answer, Column, StateValues, Table, as_cell};
+pub use problem::{
+    Constants, Data, ModelSource, ModelSpec, NormKind, OwnedInput, Policy, Problem, ProblemSpec,
+    Solved, StartPoint,
+};
+pub use save::{Destination, is_same_file, write_atomically};
+pub use settings::{
+    Algorithm, Count, InMemory, NoiseKind, Resolved, Settings, Start, StepsizeRule,
+};
+pub use setup::{Setup, Units, Update};
+pub use solve::{SolveAnswer, SolveRequest};
+pub use stepsize::StepsizeChoice;
+pub use watch::{Progress, Watch};
+pub use {sa_core, sa_core::ndarray, sa_formats, sa_mdp, sa_operators, sa_theory};

@@ -1,0 +1,139 @@
+//! Tables as text.
+
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
+
+use crate::{BoundCurve, Real, short, short_up};
+
+/// Text with its control characters spelt out, so that a name from a file cannot steer the terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let spell = |c: char| {
+        if c.is_control() {
+            c.escape_default().to_string()
+        } else {
+            c.into()
+        }
+    };
+    if text.contains(char::is_control) {
+        text.chars().map(spell).collect::<String>().into()
+    } else {
+        text.into()
+    }
+}
+
+/// Writes rows in aligned columns. There may be millions, so the first rows set the widths.
+///
+/// # Errors
+///
+/// If `out` fails.
+pub fn aligned<R: AsRef<[String]>>(
+    out: &mut dyn Write,
+    rows: impl Iterator<Item = R> + Clone,
+) -> io::Result<()> {
+    const MEASURED_ROWS: usize = 2000;
+    let mut widths = Vec::new();
+    for row in rows.clone().take(MEASURED_ROWS) {
+        widths.resize(widths.len().max(row.as_ref().len()), 0);
+        for (width, cell) in widths.iter_mut().zip(row.as_ref()) {
+            *width = printable(cell).chars().count().max(*width);
+        }
+    }
+    let mut line = String::new();
+    for row in rows {
+        line.clear();
+        for (cell, width) in row.as_ref().iter().zip(&widths) {
+            let cell = printable(cell);
+            let padding = 2 + width.saturating_sub(cell.chars().count());
+            line.push_str(&cell);
+            line.extend(std::iter::repeat_n(' ', padding));
+        }
+        writeln!(out, "{}", line.trim_end())?;
+    }
+    Ok(())
+}
+
+/// Writes labelled text in two columns.
+///
+/// # Errors
+///
+/// If `out` fails.
+pub fn fact_table(out: &mut dyn Write, facts: &[(String, String)]) -> io::Result<()> {
+    let rows = facts
+        .iter()
+        .map(|(label, text)| [label.clone(), text.clone()]);
+    aligned(out, rows)
+}
+
+/// Writes a row for each step and a column for each bound that applies, after any measured columns;
+/// then the reason for each bound that does not.
+///
+/// # Errors
+///
+/// If `out` fails.
+pub fn bound_table(
+    out: &mut dyn Write,
+    at: &[u64],
+    measured: &[(&str, &[Real])],
+    bounds: &[BoundCurve],
+) -> io::Result<()> {
+    let measured = measured.iter().map(|(name, errors)| {
+        let cells = errors.iter().map(|error| short(error.0));
+        column(name, "measured", cells)
+    });
+    let applying = bounds.iter().filter(|bound| bound.applies);
+    let columns = measured.chain(applying.map(|bound| bound_column(bound, &bound.error)));
+    by_step(out, at, columns.collect())?;
+    writeln!(out)?;
+    for bound in bounds {
+        if let Some(reason) = &bound.reason {
+            writeln!(out, "{} does not apply: {reason}", bound.name)?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes the bounds again in plain values, if their norm is not plain.
+///
+/// # Errors
+///
+/// If `out` fails.
+pub fn plain_table(out: &mut dyn Write, at: &[u64], bounds: &[BoundCurve]) -> io::Result<()> {
+    let columns: Vec<_> = bounds
+        .iter()
+        .filter(|bound| !bound.plain_error.is_empty())
+        .map(|bound| bound_column(bound, &bound.plain_error))
+        .collect();
+    if columns.is_empty() {
+        return Ok(());
+    }
+    writeln!(
+        out,
+        "\nIn plain values, the most that any one of them is off:"
+    )?;
+    by_step(out, at, columns)
+}
+
+fn column(name: &str, kind: &str, cells: impl Iterator<Item = String>) -> Vec<String> {
+    [name.into(), kind.into()]
+        .into_iter()
+        .chain(cells)
+        .collect()
+}
+
+fn bound_column(bound: &BoundCurve, errors: &[Real]) -> Vec<String> {
+    let source = if bound.from_paper { "paper" } else { "sharper" };
+    let sense = bound.delta.map_or("rms", |_| "all steps");
+    let cells = errors.iter().map(|error| short_up(error.0));
+    column(&bound.name, &format!("{source}, {sense}"), cells)
+}
+
+fn by_step(out: &mut dyn Write, at: &[u64], mut columns: Vec<Vec<String>>) -> io::Result<()> {
+    columns.insert(0, column("step", "", at.iter().map(u64::to_string)));
+    let row = |index: usize| -> Vec<String> {
+        let cells = columns.iter().map(|column| column.get(index).cloned());
+        cells.map(Option::unwrap_or_default).collect()
+    };
+    aligned(out, (0..columns[0].len()).map(row))
+}

@@ -1,0 +1,160 @@
+//! Problems given by their constants alone.
+
+use std::str::FromStr;
+
+use sa_core::{
+    Assumptions, Noise, NoiseModel, Norm, Operator,
+    ndarray::{Array1, Array2},
+};
+use sa_operators::affine;
+
+use crate::{AnswerError, NoiseKind};
+
+/// The largest dimension of a problem that needs a matrix.
+const MOST_DENSE: usize = 1024;
+
+fn check_dense(dim: usize) -> Result<(), AnswerError> {
+    if dim <= MOST_DENSE {
+        return Ok(());
+    }
+    Err(AnswerError::Value {
+        key: "dim",
+        expected: "at most 1024 for a simulation, or for a weighted or quadratic norm",
+        value: dim.to_string(),
+    })
+}
+
+/// The norm of a problem that is given by its constants.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NormKind {
+    /// `ℓp`, where an infinite `p` is the max norm.
+    Plain(f64),
+    /// The same with the weights `1, 2, …, d`.
+    Weighted(f64),
+    /// The quadratic form `2^−|i − j|`.
+    Quadratic,
+}
+
+impl FromStr for NormKind {
+    type Err = AnswerError;
+
+    fn from_str(text: &str) -> Result<Self, AnswerError> {
+        let exponent = |name: &str| match name.strip_prefix('l').unwrap_or(name).parse() {
+            Ok(p) => Ok(p),
+            Err(_) if name == "max" => Ok(f64::INFINITY),
+            Err(_) => Err(AnswerError::Value {
+                key: "norm",
+                expected: "`max` or a number p ≥ 1, perhaps after `weighted-`, or `quadratic`",
+                value: text.into(),
+            }),
+        };
+        let name = text.to_lowercase();
+        match name.strip_prefix("weighted-") {
+            Some(plain) => exponent(plain).map(Self::Weighted),
+            None if name == "quadratic" => Ok(Self::Quadratic),
+            None => exponent(&name).map(Self::Plain),
+        }
+    }
+}
+
+impl NormKind {
+    fn in_dimension(self, dim: usize) -> Result<Norm, AnswerError> {
+        match self {
+            Self::Plain(p) => Ok(Norm::lp(p, dim)?),
+            Self::Weighted(p) => {
+                check_dense(dim)?;
+                let weights = Array1::from_shape_fn(dim, |i| i as f64 + 1.0);
+                Ok(Norm::lp(p, dim)?.weighted(&weights)?)
+            }
+            Self::Quadratic => {
+                check_dense(dim)?;
+                let entry = |(i, j): (usize, usize)| 0.5f64.powi(i.abs_diff(j) as i32);
+                let form = Array2::from_shape_fn((dim, dim), entry);
+                Ok(Norm::quadratic(form.view())?)
+            }
+        }
+    }
+}
+
+/// A problem of which only the constants are known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constants {
+    /// The contraction factor `λ`.
+    pub contraction_factor: f64,
+    /// The size of the noise.
+    pub sigma: f64,
+    /// What `sigma` bounds.
+    pub noise: NoiseKind,
+    /// The norm.
+    pub norm: NormKind,
+    /// The dimension.
+    pub dim: usize,
+    /// `‖x₀ − x*‖`.
+    pub initial_error: f64,
+    /// `‖x*‖`. Additive noise does not depend on it.
+    pub fixed_point_norm: f64,
+}
+
+pub(super) fn assumptions(constants: &Constants) -> Result<Assumptions, AnswerError> {
+    let sigma = constants.sigma;
+    let noise = match constants.noise {
+        NoiseKind::Additive => Noise::additive(sigma),
+        NoiseKind::Multiplicative => Noise::multiplicative(sigma),
+        NoiseKind::AdditiveInMean => Noise::additive(sigma).only_in_mean(),
+        NoiseKind::MultiplicativeInMean => Noise::multiplicative(sigma).only_in_mean(),
+    };
+    let assumptions = Assumptions {
+        norm: constants.norm.in_dimension(constants.dim)?,
+        contraction_factor: constants.contraction_factor,
+        initial_error: constants.initial_error,
+        fixed_point_norm: constants.fixed_point_norm,
+        noise,
+        sure_range: None,
+    };
+    assumptions.check()?;
+    Ok(assumptions)
+}
+
+/// `f(x) − x*` is `λ` times a cyclic shift of the coordinates of `x − x*`, so every direction contracts
+/// by exactly `λ`. The start lies beyond `x*` along the diagonal, which the iteration forgets last.
+pub(super) fn operator(
+    constants: &Constants,
+) -> Result<(Box<dyn Operator>, Array1<f64>), AnswerError> {
+    let Assumptions {
+        norm,
+        contraction_factor,
+        initial_error,
+        fixed_point_norm,
+        ..
+    } = assumptions(constants)?;
+    let dim = norm.dim();
+    check_dense(dim)?;
+    let mut matrix = Array2::eye(dim);
+    for column in matrix
+        .rows_mut()
+        .into_iter()
+        .filter_map(|row| row.into_slice())
+    {
+        norm.to_coordinates(column);
+        column.rotate_left(1);
+        norm.from_coordinates(column);
+    }
+    let mut diagonal = vec![norm.against_max().upper().recip(); dim];
+    norm.from_coordinates(&mut diagonal);
+    let diagonal = Array1::from(diagonal);
+    let map = affine(
+        matrix.reversed_axes() * contraction_factor,
+        &diagonal * (fixed_point_norm * (1.0 - contraction_factor)),
+        norm,
+    )?;
+
+    let sigma = constants.sigma;
+    let model = match constants.noise {
+        NoiseKind::Additive => NoiseModel::bounded(sigma)?,
+        NoiseKind::Multiplicative => NoiseModel::bounded(sigma)?.multiplicative(),
+        NoiseKind::AdditiveInMean => NoiseModel::gaussian(sigma)?,
+        NoiseKind::MultiplicativeInMean => NoiseModel::gaussian(sigma)?.multiplicative(),
+    };
+    let start = diagonal * (fixed_point_norm + initial_error);
+    Ok((Box::new(map.with_noise(model)), start))
+}

@@ -1,0 +1,150 @@
+//! From a description of a problem to an operator, an exact answer or a learner.
+
+mod constants;
+mod exact;
+mod model;
+mod spec;
+
+use sa_core::{Assumptions, Operator, ndarray::Array1};
+use sa_theory::FailureProbability;
+
+use crate::{AnswerError, Learner, Settings, Units, Update, Watch};
+pub use constants::{Constants, NormKind};
+pub use exact::Solved;
+pub(crate) use model::{Loaded, Method};
+use spec::NEEDS_A_MODEL;
+pub use spec::{Data, ModelSource, ModelSpec, OwnedInput, Policy, ProblemSpec, StartPoint};
+
+/// A model that has been read, with its algorithm, or a problem given by its constants.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    given: Given,
+    delta: FailureProbability,
+}
+
+#[derive(Clone, Debug)]
+enum Given {
+    Model(Box<Loaded>),
+    Constants(Constants),
+}
+
+impl Problem {
+    /// Reads the model and its side files.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be read, or a setting is missing, bad or would have no effect.
+    pub fn load(settings: &Settings) -> Result<Self, AnswerError> {
+        let resolved = settings.resolve()?;
+        Self::open(&resolved.problem, resolved.delta, &Watch::default())
+    }
+
+    /// As [`load`](Self::load), from a typed description. The [notes](Self::notes) go to `watch` too.
+    ///
+    /// # Errors
+    ///
+    /// As `load`, and if it is cancelled.
+    pub fn open(
+        spec: &ProblemSpec,
+        delta: FailureProbability,
+        watch: &Watch,
+    ) -> Result<Self, AnswerError> {
+        let given = match spec {
+            ProblemSpec::Model(model) => Given::Model(Box::new(Loaded::new(model, watch)?)),
+            ProblemSpec::Constants(constants) => Given::Constants(constants.clone()),
+        };
+        Ok(Self { given, delta })
+    }
+
+    /// What the user should know of how the model was read.
+    pub fn notes(&self) -> &[String] {
+        match &self.given {
+            Given::Model(loaded) => &loaded.notes,
+            Given::Constants(_) => &[],
+        }
+    }
+
+    /// The operator and the start. Constants become an affine map that has them, with synthetic noise.
+    ///
+    /// # Errors
+    ///
+    /// If the problem gives no contraction.
+    pub fn operator(self) -> Result<(Box<dyn Operator>, Array1<f64>), AnswerError> {
+        let (operator, start, _) = self.operator_with_update()?;
+        Ok((operator, start))
+    }
+
+    /// As [`operator`](Self::operator), with what a step of that operator is to a user.
+    ///
+    /// # Errors
+    ///
+    /// As `operator`.
+    #[allow(clippy::type_complexity, reason = "it is `operator`'s, and one more")]
+    pub fn operator_with_update(
+        self,
+    ) -> Result<(Box<dyn Operator>, Array1<f64>, Update), AnswerError> {
+        match self.given {
+            Given::Model(loaded) => {
+                let start = loaded.start.clone();
+                let (operator, update) = loaded.operator()?;
+                let start = start.point(operator.dim(), Some(operator.fixed_point()))?;
+                Ok((operator, start, update))
+            }
+            Given::Constants(constants) => {
+                let (operator, start) = constants::operator(&constants)?;
+                Ok((operator, start, Update::Whole))
+            }
+        }
+    }
+
+    /// What the bounds are made from.
+    ///
+    /// # Errors
+    ///
+    /// If the problem gives no contraction.
+    pub fn assumptions(self) -> Result<Assumptions, AnswerError> {
+        Ok(self.assumptions_with_units()?.0)
+    }
+
+    /// As [`assumptions`](Self::assumptions), with what turns stepsizes and errors into the user's.
+    ///
+    /// # Errors
+    ///
+    /// As `assumptions`.
+    pub fn assumptions_with_units(self) -> Result<(Assumptions, Units), AnswerError> {
+        let (assumptions, update) = if let Given::Constants(constants) = &self.given {
+            (constants::assumptions(constants)?, Update::Whole)
+        } else {
+            let (operator, start, update) = self.operator_with_update()?;
+            (operator.assumptions(start.view())?, update)
+        };
+        let units = Units::new(update, &assumptions.norm);
+        Ok((assumptions, units))
+    }
+
+    /// The exact answer.
+    ///
+    /// # Errors
+    ///
+    /// If there is no model, or its values have no limit.
+    pub fn solve(self) -> Result<Solved, AnswerError> {
+        self.model()?.solve(&Watch::default())
+    }
+
+    /// The model as a source of samples, for a certified run.
+    ///
+    /// # Errors
+    ///
+    /// If there is no model, or it gives no contraction.
+    pub fn learner(self) -> Result<Learner, AnswerError> {
+        let delta = self.delta;
+        Learner::new(self.model()?, delta)
+    }
+
+    fn model(self) -> Result<Loaded, AnswerError> {
+        match self.given {
+            Given::Model(loaded) => Ok(*loaded),
+            Given::Constants(_) => Err(NEEDS_A_MODEL),
+        }
+    }
+}

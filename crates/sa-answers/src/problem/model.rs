@@ -1,0 +1,291 @@
+//! Reading a model and its side files, and settling its algorithm.
+
+use sa_core::{Operator, ndarray::Array2};
+use sa_formats::{Input, Noted, ReadError, Reader};
+use sa_mdp::{
+    Criterion, Mdp, Model, Objective, problems,
+    solve::{StateList, visiting_distribution},
+};
+use sa_operators::{AsyncQLearning, LinearTd, QLearning};
+
+use super::{Data, ModelSource, ModelSpec, OwnedInput, Policy, StartPoint, exact};
+use crate::{Algorithm, AnswerError, Update, Watch, settings::forbid};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Method {
+    EveryPair,
+    /// With a probability for each pair, or uniformly.
+    OnePair(Option<Vec<f64>>),
+    /// With a probability for each state, or by the visiting distribution.
+    Linear(Array2<f64>, Option<Vec<f64>>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Loaded {
+    /// For TD(0), the chain of the policy.
+    pub mdp: Mdp,
+    pub criterion: Criterion,
+    pub method: Method,
+    pub start: StartPoint,
+    pub evaluates_policy: bool,
+    /// Whether any features were asked for, rather than only found in a built-in problem.
+    pub asks_for_features: bool,
+    pub notes: Vec<String>,
+}
+
+/// Reads the inputs of one model, and keeps what the user should know of them.
+struct Loader<'a> {
+    spec: &'a ModelSpec,
+    watch: &'a Watch<'a>,
+    notes: Vec<String>,
+}
+
+impl Loaded {
+    pub fn new(spec: &ModelSpec, watch: &Watch) -> Result<Self, AnswerError> {
+        watch.stage("reading the model")?;
+        let mut loader = Loader {
+            spec,
+            watch,
+            notes: Vec::new(),
+        };
+        let mut model = loader.model()?;
+        let discount = spec.discount.or(model.discount);
+        let criterion = Criterion::from_discount(discount.ok_or(AnswerError::Missing {
+            key: "discount",
+            why: "as the model holds none; 1 means a shortest-path problem",
+        })?)?;
+        model.mdp = with_its_end(model.mdp, criterion);
+
+        let algorithm = algorithm(spec, &model);
+        let (mdp, method) = if algorithm == Algorithm::Td0 {
+            loader.prediction(model, criterion)?
+        } else {
+            let method = loader.control(&model.mdp, algorithm)?;
+            (model.mdp, method)
+        };
+        Ok(Self {
+            mdp,
+            criterion,
+            method,
+            start: spec.start.clone(),
+            evaluates_policy: algorithm == Algorithm::Td0,
+            asks_for_features: spec.features.is_some() || spec.algorithm.is_some(),
+            notes: loader.notes,
+        })
+    }
+
+    pub fn operator(self) -> Result<(Box<dyn Operator>, Update), AnswerError> {
+        let discount = self.criterion.discount();
+        Ok(match self.method {
+            Method::EveryPair => {
+                let update = if self.evaluates_policy {
+                    Update::EveryState
+                } else {
+                    Update::Whole
+                };
+                (Box::new(QLearning::new(self.mdp, discount)?), update)
+            }
+            Method::OnePair(sampling) => {
+                let operator = AsyncQLearning::new(self.mdp, discount, sampling.as_deref())?;
+                (Box::new(operator), Update::OneEntry)
+            }
+            Method::Linear(features, sampling) => {
+                let td = LinearTd::new(&self.mdp, discount, features.view(), sampling.as_deref())?;
+                let update = Update::Linear {
+                    scale: td.scale(),
+                    value_factor: td.value_error_factor(),
+                };
+                (Box::new(td), update)
+            }
+        })
+    }
+}
+
+/// Where every step counts in full, a state that only loops at reward 0 is the end.
+fn with_its_end(mdp: Mdp, criterion: Criterion) -> Mdp {
+    match criterion {
+        Criterion::Total => mdp.episodic(),
+        Criterion::Discounted(_) => mdp,
+    }
+}
+
+/// The algorithm that was named, or else the one that the inputs are for.
+fn algorithm(spec: &ModelSpec, model: &Model) -> Algorithm {
+    let predicts = spec.policy.is_some()
+        || spec.features.is_some()
+        || spec.start_states.is_some()
+        || model.features.is_some();
+    match spec.algorithm {
+        Some(algorithm) => algorithm,
+        None if predicts => Algorithm::Td0,
+        None if spec.sampling.is_some() => Algorithm::AsyncQLearning,
+        None => Algorithm::QLearning,
+    }
+}
+
+impl Loader<'_> {
+    fn note(&mut self, note: String) {
+        self.watch.progress.note(&note);
+        self.notes.push(note);
+    }
+
+    fn take<T>(&mut self, read: Noted<T>) -> T {
+        for note in read.notes {
+            self.note(note);
+        }
+        read.value
+    }
+
+    fn model(&mut self) -> Result<Model, AnswerError> {
+        let options = &self.spec.options;
+        let mut model = match &self.spec.source {
+            ModelSource::File(file) => return self.model_file(file),
+            ModelSource::BuiltIn(name) => problems::by_name(name, self.spec.discount)?,
+            ModelSource::Memory(model) => Model::clone(model),
+        };
+        let of_a_file = [
+            ("outcome", options.outcome.is_some()),
+            ("layout", options.layout.is_some()),
+            ("transitions", options.transitions.is_some()),
+            ("rewards", options.rewards.is_some()),
+        ];
+        forbid(&of_a_file, "unless the model is a file")?;
+        if options.objective == Objective::Costs {
+            model.mdp = model.mdp.with_objective(Objective::Costs);
+        }
+        Ok(model)
+    }
+
+    fn model_file(&mut self, file: &OwnedInput) -> Result<Model, AnswerError> {
+        let read = self
+            .spec
+            .reader
+            .model(file.as_input(), &self.spec.options)?;
+        let model = self.take(read);
+        let mdp = &model.mdp;
+        let ends = (0..mdp.state_count()).filter(|&state| mdp.pairs(state).is_empty());
+        let ends = StateList::new(mdp, ends);
+        if ends.count > 0 {
+            self.note(format!("taken as the end, for having no rows: {ends}"));
+        }
+        Ok(model)
+    }
+
+    fn side<T: Clone>(
+        &mut self,
+        data: &Data<T>,
+        mdp: &Mdp,
+        read: impl Fn(&Reader, Input, &Mdp) -> Result<Noted<T>, ReadError>,
+    ) -> Result<T, AnswerError> {
+        match data {
+            Data::Memory(numbers) => Ok(numbers.clone()),
+            Data::File(file) => {
+                let read = read(&self.spec.reader, file.as_input(), mdp)?;
+                Ok(self.take(read))
+            }
+        }
+    }
+
+    fn control(&mut self, mdp: &Mdp, algorithm: Algorithm) -> Result<Method, AnswerError> {
+        let spec = self.spec;
+        let of_prediction = [
+            ("policy", spec.policy.is_some()),
+            ("features", spec.features.is_some()),
+            ("start-states", spec.start_states.is_some()),
+        ];
+        forbid(&of_prediction, "with Q-learning: choose the algorithm td0")?;
+        match (algorithm, &spec.sampling) {
+            (Algorithm::AsyncQLearning, None) => Ok(Method::OnePair(None)),
+            (Algorithm::AsyncQLearning, Some(data)) => {
+                let shares = self.side(data, mdp, Reader::pair_distribution)?;
+                Ok(Method::OnePair(Some(shares)))
+            }
+            (_, None) => Ok(Method::EveryPair),
+            (_, Some(_)) => Err(AnswerError::Unused {
+                key: "sampling",
+                why: "when every pair is drawn at each step: choose async-q-learning or td0",
+            }),
+        }
+    }
+
+    /// The chain of the policy, and how TD(0) runs on it.
+    fn prediction(
+        &mut self,
+        model: Model,
+        criterion: Criterion,
+    ) -> Result<(Mdp, Method), AnswerError> {
+        let spec = self.spec;
+        let policy = self.policy(&model.mdp, criterion)?;
+        let chain = with_its_end(model.mdp.under_policy(&policy)?, criterion);
+        let features = match &spec.features {
+            Some(data) => Some(self.side(data, &chain, Reader::features)?),
+            None => model.features,
+        };
+        let sampling = match (&spec.sampling, &spec.start_states) {
+            (Some(_), Some(_)) => {
+                return Err(AnswerError::Unused {
+                    key: "start-states",
+                    why: "when `sampling` is given",
+                });
+            }
+            (Some(data), None) => Some(self.by_state("sampling", data, &chain)?),
+            (None, Some(data)) => {
+                let start = self.by_state("start-states", data, &chain)?;
+                Some(visiting_distribution(&chain, &start)?)
+            }
+            (None, None) if features.is_none() => None,
+            (None, None) => match (model.sampling, model.start_states) {
+                (None, Some(start)) => Some(visiting_distribution(&chain, &start)?),
+                (sampling, _) => sampling,
+            },
+        };
+        let method = match (features, sampling) {
+            (Some(features), sampling) => Method::Linear(features, sampling),
+            (None, None) => Method::EveryPair,
+            (None, Some(by_state)) => Method::OnePair(Some(by_pair(&chain, &by_state))),
+        };
+        Ok((chain, method))
+    }
+
+    fn policy(&mut self, mdp: &Mdp, criterion: Criterion) -> Result<Vec<f64>, AnswerError> {
+        match &self.spec.policy {
+            None | Some(Policy::Uniform) => Ok(mdp.uniform_policy()),
+            Some(Policy::Optimal) => {
+                let best = exact::solve(mdp, criterion, self.watch)?.policy;
+                let mut shares = vec![0.0; mdp.pair_count()];
+                for pair in best.into_iter().flatten() {
+                    shares[pair] = 1.0;
+                }
+                Ok(shares)
+            }
+            Some(Policy::Given(data)) => self.side(data, mdp, Reader::policy),
+        }
+    }
+
+    fn by_state(
+        &mut self,
+        key: &'static str,
+        data: &Data<Vec<f64>>,
+        chain: &Mdp,
+    ) -> Result<Vec<f64>, AnswerError> {
+        let shares = self.side(data, chain, Reader::state_distribution)?;
+        if shares.len() != chain.state_count() {
+            return Err(AnswerError::Value {
+                key,
+                expected: "one probability for each state",
+                value: format!("{} for {} states", shares.len(), chain.state_count()),
+            });
+        }
+        Ok(shares)
+    }
+}
+
+/// A distribution over a chain's states as one over its pairs, which the end has none of.
+fn by_pair(chain: &Mdp, by_state: &[f64]) -> Vec<f64> {
+    let live: Vec<_> = (0..chain.state_count())
+        .filter(|&state| !chain.pairs(state).is_empty())
+        .map(|state| by_state[state])
+        .collect();
+    let total = live.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    live.iter().map(|share| share / total).collect()
+}

@@ -1,0 +1,253 @@
+//! What a problem is made from, before anything is read.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use sa_core::ndarray::{Array1, Array2, ArrayView1};
+use sa_formats::{Input, Options, Reader};
+use sa_mdp::Model;
+
+use super::Constants;
+use crate::{Algorithm, AnswerError};
+
+/// A file to read, which a request can keep. It lends an [`Input`] to the readers.
+#[derive(Clone)]
+pub enum OwnedInput {
+    /// A file, or a named pipe.
+    Path(PathBuf),
+    /// Standard input.
+    Stdin,
+    /// The bytes of a file.
+    Bytes {
+        /// What messages call it.
+        name: String,
+        /// Its content.
+        bytes: Arc<Vec<u8>>,
+    },
+}
+
+impl OwnedInput {
+    /// The file at `path`, or standard input if `path` is `-`.
+    pub fn named(path: impl AsRef<Path>) -> Self {
+        match Input::from_argument(path.as_ref()) {
+            Input::Stdin => Self::Stdin,
+            _ => Self::Path(path.as_ref().into()),
+        }
+    }
+
+    /// The form that the readers take.
+    pub fn as_input(&self) -> Input<'_> {
+        match self {
+            Self::Path(path) => Input::Path(path),
+            Self::Stdin => Input::Stdin,
+            Self::Bytes { name, bytes } => Input::Bytes { name, bytes },
+        }
+    }
+}
+
+impl fmt::Debug for OwnedInput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.as_input().name();
+        f.debug_tuple("OwnedInput").field(&name).finish()
+    }
+}
+
+/// Where a model comes from.
+#[derive(Clone, Debug)]
+pub enum ModelSource {
+    /// A built-in problem, with any parameters: `garnet:50,4,3`.
+    BuiltIn(String),
+    /// A table, an archive or Gymnasium's JSON.
+    File(OwnedInput),
+    /// A model that has been built already.
+    Memory(Arc<Model>),
+}
+
+impl ModelSource {
+    /// A file if the name looks like one or there is one, and otherwise a built-in problem.
+    pub fn named(name: &str) -> Self {
+        if Self::is_file(name, Path::new("")) {
+            Self::File(OwnedInput::named(name))
+        } else {
+            Self::BuiltIn(name.into())
+        }
+    }
+
+    pub(crate) fn is_file(name: &str, folder: &Path) -> bool {
+        let has_extension = !name.contains(':') && Path::new(name).extension().is_some();
+        name == "-"
+            || name.contains(std::path::is_separator)
+            || has_extension
+            || folder
+                .join(name)
+                .metadata()
+                .is_ok_and(|file| !file.is_dir())
+    }
+}
+
+/// Numbers that go with a model.
+#[derive(Clone, Debug)]
+pub enum Data<T> {
+    /// A table that names the model's states and actions.
+    File(OwnedInput),
+    /// The numbers, in the order of the model's states or pairs.
+    Memory(T),
+}
+
+/// The policy that TD(0) evaluates.
+#[derive(Clone, Debug)]
+pub enum Policy {
+    /// Every action of a state is as likely as any other.
+    Uniform,
+    /// The one that the solver finds.
+    Optimal,
+    /// Each pair's probability within its state.
+    Given(Data<Vec<f64>>),
+}
+
+impl Policy {
+    /// `uniform`, `optimal` or a file.
+    pub fn named(name: &str) -> Self {
+        match name.to_lowercase().as_str() {
+            "uniform" => Self::Uniform,
+            "optimal" => Self::Optimal,
+            _ => Self::Given(Data::File(OwnedInput::named(name))),
+        }
+    }
+}
+
+/// Where a run starts.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StartPoint {
+    /// The same number in every coordinate.
+    Level(f64),
+    /// A number for each coordinate.
+    Point(Vec<f64>),
+    /// The exact answer, which a run that learns does not have.
+    FixedPoint,
+}
+
+impl Default for StartPoint {
+    fn default() -> Self {
+        Self::Level(0.0)
+    }
+}
+
+impl StartPoint {
+    pub(crate) fn point(
+        &self,
+        dim: usize,
+        fixed_point: Option<ArrayView1<f64>>,
+    ) -> Result<Array1<f64>, AnswerError> {
+        match (self, fixed_point) {
+            (Self::Level(level), _) => Ok(Array1::from_elem(dim, *level)),
+            (Self::Point(point), _) => Ok(point.clone().into()),
+            (Self::FixedPoint, Some(point)) => Ok(point.to_owned()),
+            (Self::FixedPoint, None) => Err(AnswerError::Value {
+                key: "start",
+                expected: "a number or a list of numbers for learning",
+                value: "fixed-point".into(),
+            }),
+        }
+    }
+}
+
+/// A model, and the algorithm to run on it.
+#[derive(Clone, Debug)]
+pub struct ModelSpec {
+    /// The model.
+    pub source: ModelSource,
+    /// How every table is read.
+    pub reader: Reader,
+    /// What the model's file leaves open, and whether its numbers are costs.
+    pub options: Options,
+    /// The discount, unless the model holds one. 1 means a shortest-path problem.
+    pub discount: Option<f64>,
+    /// The default is the one that the other fields are for, or else Q-learning.
+    pub algorithm: Option<Algorithm>,
+    /// For TD(0). The default is the uniform one.
+    pub policy: Option<Policy>,
+    /// For TD(0), with a row for each state.
+    pub features: Option<Data<Array2<f64>>>,
+    /// The distribution that pairs or, for TD(0), states are drawn from.
+    pub sampling: Option<Data<Vec<f64>>>,
+    /// For TD(0): the distribution of an episode's first state.
+    pub start_states: Option<Data<Vec<f64>>>,
+    /// The first iterate.
+    pub start: StartPoint,
+}
+
+impl ModelSpec {
+    /// A model with every default.
+    pub fn new(source: ModelSource) -> Self {
+        Self {
+            source,
+            reader: Reader::default(),
+            options: Options::default(),
+            discount: None,
+            algorithm: None,
+            policy: None,
+            features: None,
+            sampling: None,
+            start_states: None,
+            start: StartPoint::default(),
+        }
+    }
+
+    /// Every file that it would read.
+    pub fn files_mut(&mut self) -> Vec<&mut OwnedInput> {
+        let mut files = Vec::new();
+        if let ModelSource::File(file) = &mut self.source {
+            files.push(file);
+        }
+        if let Some(Policy::Given(Data::File(file))) = &mut self.policy {
+            files.push(file);
+        }
+        if let Some(Data::File(file)) = &mut self.features {
+            files.push(file);
+        }
+        for distribution in [&mut self.sampling, &mut self.start_states] {
+            if let Some(Data::File(file)) = distribution {
+                files.push(file);
+            }
+        }
+        files
+    }
+}
+
+/// A model, or only the constants that bounds are made from.
+#[derive(Clone, Debug)]
+pub enum ProblemSpec {
+    /// A model, from which the constants are derived.
+    Model(Box<ModelSpec>),
+    /// The constants.
+    Constants(Constants),
+}
+
+impl From<ModelSpec> for ProblemSpec {
+    fn from(model: ModelSpec) -> Self {
+        Self::Model(Box::new(model))
+    }
+}
+
+pub(super) const NEEDS_A_MODEL: AnswerError = AnswerError::Missing {
+    key: "model",
+    why: "here: constants alone will not do",
+};
+
+impl ProblemSpec {
+    /// The model, for a question that needs one.
+    ///
+    /// # Errors
+    ///
+    /// If there are only constants.
+    pub fn into_model(self) -> Result<ModelSpec, AnswerError> {
+        match self {
+            Self::Model(model) => Ok(*model),
+            Self::Constants(_) => Err(NEEDS_A_MODEL),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Writing a file whole or not at all, and otherwise as a shell's `>` would.
+
+use std::{
+    fs::{self, File, OpenOptions},
+    io::{self, ErrorKind, Write},
+    path::{Path, PathBuf},
+};
+
+use same_file::Handle;
+use tempfile::NamedTempFile;
+
+use crate::AnswerError;
+
+/// The most links in a row that Linux follows.
+const MOST_LINKS: usize = 40;
+
+/// Whether an input and an output are one regular file, under any names. The input `-` is standard input.
+pub fn is_same_file(input: &Path, output: &Path) -> bool {
+    // Opening a pipe, to compare it, could block or end it.
+    if input == Path::new("-") {
+        is_open_as(output, Handle::stdin())
+    } else {
+        input.is_file() && is_open_as(output, Handle::from_path(input))
+    }
+}
+
+fn is_open_as(path: &Path, handle: io::Result<Handle>) -> bool {
+    path.is_file() && handle.is_ok_and(|open| Handle::from_path(path).is_ok_and(|it| it == open))
+}
+
+fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-") || is_open_as(path, Handle::stdout())
+}
+
+/// Whether `path` is this process's own output, which is written to in turn and never replaced.
+pub(super) fn is_stream(path: &Path) -> bool {
+    is_stdout(path) || is_open_as(path, Handle::stderr())
+}
+
+/// Writes a file so that it is either whole or as it was before, even if the disk fills or the
+/// process is killed. Missing folders are made, a link is followed, and a file keeps its permissions.
+///
+/// What a new file cannot stand in for is written in place: a device, a pipe, an open descriptor, a
+/// file with several names or another owner, and one whose folder takes no new files.
+///
+/// # Errors
+///
+/// If it cannot be written.
+pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<(), AnswerError> {
+    write(path, content.as_ref()).map_err(AnswerError::io(path))
+}
+
+fn write(path: &Path, content: &[u8]) -> io::Result<()> {
+    if is_stdout(path) {
+        return io::stdout()
+            .write_all(content)
+            .and_then(|()| io::stdout().flush());
+    }
+    if is_stream(path) {
+        return io::stderr().write_all(content);
+    }
+    let old = fs::metadata(path).ok();
+    let target = followed(path);
+    if is_descriptor(&target) || old.as_ref().is_some_and(|old| !old.is_file()) {
+        return fs::write(path, content);
+    }
+    let mut new = match old {
+        None => {
+            fs::create_dir_all(folder_of(&target))?;
+            temporary_in(folder_of(&target))?
+        }
+        Some(old) => {
+            // Renaming would pass over a file's own protection.
+            OpenOptions::new().write(true).open(path)?;
+            match stand_in(&old, folder_of(&target)) {
+                Ok(Some(new)) => new,
+                Ok(None) => return fs::write(path, content),
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    return fs::write(path, content);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    };
+    new.write_all(content)?;
+    new.as_file().sync_all()?;
+    new.persist(target)?;
+    Ok(())
+}
+
+/// An empty file with the owner and permissions of `old`, if it can take its place.
+fn stand_in(old: &fs::Metadata, folder: &Path) -> io::Result<Option<NamedTempFile>> {
+    let new = temporary_in(folder)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        if old.nlink() > 1 {
+            return Ok(None);
+        }
+        let made = new.as_file().metadata()?;
+        if (made.uid(), made.gid()) != (old.uid(), old.gid()) {
+            fchown(new.as_file(), Some(old.uid()), Some(old.gid()))?;
+        }
+    }
+    new.as_file().set_permissions(old.permissions())?;
+    Ok(Some(new))
+}
+
+/// Checks that [`write_atomically`] could write `path`, and changes nothing.
+pub(super) fn check_writable(path: &Path) -> io::Result<()> {
+    if is_stream(path) {
+        return Ok(());
+    }
+    match fs::metadata(path) {
+        Ok(old) if old.is_file() || old.is_dir() => {
+            OpenOptions::new().write(true).open(path).map(drop)
+        }
+        // Opening a pipe could block or end it.
+        Ok(_) => Ok(()),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        Err(_) if path.to_string_lossy().ends_with(std::path::is_separator) => {
+            Err(ErrorKind::IsADirectory.into())
+        }
+        Err(_) => {
+            let target = followed(path);
+            let existing = folder_of(&target).ancestors().find(|above| above.exists());
+            let tried = temporary_in(existing.unwrap_or(Path::new(".")));
+            // The name of the trial file would only puzzle.
+            tried.map(drop).map_err(|error| error.kind().into())
+        }
+    }
+}
+
+/// Where a chain of links leads, whether or not anything is there. It stops at a descriptor's name.
+fn followed(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        if is_descriptor(&path) {
+            break;
+        }
+        match fs::read_link(&path) {
+            Ok(next) => path = folder_of(&path).join(next),
+            Err(_) => break,
+        }
+    }
+    path
+}
+
+fn is_descriptor(path: &Path) -> bool {
+    path.starts_with("/dev/fd") || path.starts_with("/proc")
+}
+
+fn folder_of(path: &Path) -> &Path {
+    let parent = path.parent().filter(|folder| *folder != Path::new(""));
+    parent.unwrap_or(Path::new("."))
+}
+
+/// Made as any new file is, so that the umask decides who may read it.
+fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new()
+        .prefix(".partial-")
+        .make_in(folder, |path| File::create_new(path))
+}

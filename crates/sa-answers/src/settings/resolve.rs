@@ -1,0 +1,266 @@
+//! From settings, which may be anything, to the types that requests are made of.
+
+use std::path::PathBuf;
+
+use sa_formats::{Options, Reader};
+use sa_mdp::Objective;
+use sa_theory::FailureProbability;
+
+use super::{InMemory, NoiseKind, Settings, Start};
+use crate::{
+    AnswerError, Constants, Data, ModelSource, ModelSpec, OwnedInput, Policy, ProblemSpec,
+    StartPoint, StepsizeChoice,
+};
+
+/// [`Settings`] that have been checked against each other, with their defaults.
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    /// The model or the constants.
+    pub problem: ProblemSpec,
+    /// How to choose the stepsize.
+    pub stepsize: StepsizeChoice,
+    /// The failure probability.
+    pub delta: FailureProbability,
+    /// Whether to add Theorems 1 and 2.5 restarted at `k₀`.
+    pub restart: bool,
+    /// The seed.
+    pub seed: u64,
+    /// The replicates of a validation.
+    pub replicates: u64,
+    /// The steps of each.
+    pub steps: u64,
+}
+
+/// An error for the first of the settings that is given.
+pub(crate) fn forbid(given: &[(&'static str, bool)], why: &'static str) -> Result<(), AnswerError> {
+    match given.iter().find(|(_, is_given)| *is_given) {
+        Some(&(key, _)) => Err(AnswerError::Unused { key, why }),
+        None => Ok(()),
+    }
+}
+
+fn needed<T>(key: &'static str, value: Option<T>) -> Result<T, AnswerError> {
+    let why = "when there is no model";
+    value.ok_or(AnswerError::Missing { key, why })
+}
+
+fn data<T>(in_memory: Option<T>, path: &Option<PathBuf>) -> Option<Data<T>> {
+    let file = path.as_ref().map(OwnedInput::named).map(Data::File);
+    in_memory.map(Data::Memory).or(file)
+}
+
+impl Settings {
+    /// Checks the settings against each other. No file is read yet.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is missing, has a bad value, or would have no effect.
+    pub fn resolve(&self) -> Result<Resolved, AnswerError> {
+        self.resolve_with(InMemory::default())
+    }
+
+    /// As [`resolve`](Self::resolve), with some inputs in place of files.
+    ///
+    /// # Errors
+    ///
+    /// As `resolve`.
+    pub fn resolve_with(&self, inputs: InMemory) -> Result<Resolved, AnswerError> {
+        let [seed, replicates, steps] = self.counts();
+        Ok(Resolved {
+            problem: self.problem(inputs)?,
+            stepsize: self.stepsize_choice()?,
+            delta: self.failure_probability()?,
+            restart: self.restart == Some(true),
+            seed,
+            replicates,
+            steps,
+        })
+    }
+
+    fn problem(&self, mut inputs: InMemory) -> Result<ProblemSpec, AnswerError> {
+        let twice = [
+            ("model", self.model.is_some() && inputs.model.is_some()),
+            ("policy", self.policy.is_some() && inputs.policy.is_some()),
+            (
+                "features",
+                self.features.is_some() && inputs.features.is_some(),
+            ),
+            (
+                "sampling",
+                self.sampling.is_some() && inputs.sampling.is_some(),
+            ),
+            (
+                "start-states",
+                self.start_states.is_some() && inputs.start_states.is_some(),
+            ),
+        ];
+        forbid(&twice, "as a file when it is given in memory")?;
+        let source = inputs.model.take().map(ModelSource::Memory);
+        let Some(source) = source.or_else(|| self.model.as_deref().map(ModelSource::named)) else {
+            return self.constants(&inputs).map(ProblemSpec::Constants);
+        };
+        let constants = [
+            ("lambda", self.lambda.is_some()),
+            ("sigma", self.sigma.is_some()),
+            ("noise", self.noise.is_some()),
+            ("norm", self.norm.is_some()),
+            ("dim", self.dim.is_some()),
+            ("initial-error", self.initial_error.is_some()),
+            ("fixed-point-norm", self.fixed_point_norm.is_some()),
+        ];
+        forbid(&constants, "with a model, whose constants are derived")?;
+        let policy = inputs.policy.map(Data::Memory).map(Policy::Given);
+        let mut model = ModelSpec {
+            source,
+            reader: self.reader()?,
+            options: self.options()?,
+            discount: self.discount,
+            algorithm: self.algorithm,
+            policy: policy.or_else(|| self.policy.as_deref().map(Policy::named)),
+            features: data(inputs.features, &self.features),
+            sampling: data(inputs.sampling, &self.sampling),
+            start_states: data(inputs.start_states, &self.start_states),
+            start: self.start_point()?,
+        };
+        let files = model.files_mut();
+        if files.is_empty() {
+            forbid(
+                &[("column", self.column.is_some())],
+                "unless a table is read",
+            )?;
+        }
+        if files
+            .iter()
+            .filter(|file| matches!(file, OwnedInput::Stdin))
+            .count()
+            > 1
+        {
+            let message = "only one of the inputs can be standard input".into();
+            return Err(AnswerError::Settings { message });
+        }
+        Ok(model.into())
+    }
+
+    /// How every table is to be read.
+    ///
+    /// # Errors
+    ///
+    /// If `column` has a bad value.
+    pub fn reader(&self) -> Result<Reader, AnswerError> {
+        let choice = |text: &String| {
+            text.parse().map_err(|error| AnswerError::Value {
+                key: "column",
+                expected: "ROLE=HEADING[+HEADING…]",
+                value: format!("{text} ({error})"),
+            })
+        };
+        let columns = self.column.iter().flatten().map(choice);
+        Ok(Reader {
+            exact_names: self.exact_names == Some(true),
+            columns: columns.collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn options(&self) -> Result<Options, AnswerError> {
+        let layout = self.layout.as_ref().map(|name| {
+            name.parse().map_err(|_| AnswerError::Value {
+                key: "layout",
+                expected: "`pymdptoolbox` or `quantecon`",
+                value: name.clone(),
+            })
+        });
+        Ok(Options {
+            outcome: self.outcome.clone(),
+            layout: layout.transpose()?,
+            transitions: self.transitions.clone(),
+            rewards: self.rewards.clone(),
+            objective: if self.costs == Some(true) {
+                Objective::Costs
+            } else {
+                Objective::Rewards
+            },
+        })
+    }
+
+    fn start_point(&self) -> Result<StartPoint, AnswerError> {
+        match self.start.clone() {
+            None => Ok(StartPoint::default()),
+            Some(Start::Level(level)) => Ok(StartPoint::Level(level)),
+            Some(Start::Point(point)) => Ok(StartPoint::Point(point)),
+            Some(Start::Named(name)) if name == "fixed-point" => Ok(StartPoint::FixedPoint),
+            Some(Start::Named(value)) => Err(AnswerError::Value {
+                key: "start",
+                expected: "a number, a list of numbers or `fixed-point`",
+                value,
+            }),
+        }
+    }
+
+    fn constants(&self, inputs: &InMemory) -> Result<Constants, AnswerError> {
+        let contraction_factor = self.lambda.ok_or(AnswerError::Missing {
+            key: "model",
+            why: "unless `lambda` and the other constants are given",
+        })?;
+        let of_a_model = [
+            ("discount", self.discount.is_some()),
+            ("costs", self.costs.is_some()),
+            ("algorithm", self.algorithm.is_some()),
+            ("policy", self.policy.is_some() || inputs.policy.is_some()),
+            (
+                "features",
+                self.features.is_some() || inputs.features.is_some(),
+            ),
+            (
+                "sampling",
+                self.sampling.is_some() || inputs.sampling.is_some(),
+            ),
+            (
+                "start-states",
+                self.start_states.is_some() || inputs.start_states.is_some(),
+            ),
+            ("outcome", self.outcome.is_some()),
+            ("layout", self.layout.is_some()),
+            ("transitions", self.transitions.is_some()),
+            ("rewards", self.rewards.is_some()),
+            ("exact-names", self.exact_names.is_some()),
+            ("column", self.column.is_some()),
+            ("start", self.start.is_some()),
+        ];
+        forbid(&of_a_model, "without a model")?;
+        let noise = needed("noise", self.noise)?;
+        let is_additive = matches!(noise, NoiseKind::Additive | NoiseKind::AdditiveInMean);
+        let fixed_point_norm = self.fixed_point_norm.or(is_additive.then_some(0.0));
+        Ok(Constants {
+            contraction_factor,
+            noise,
+            sigma: needed("sigma", self.sigma)?,
+            norm: needed("norm", self.norm.as_ref())?.parse()?,
+            dim: needed("dim", self.dim)?.0 as usize,
+            initial_error: needed("initial-error", self.initial_error)?,
+            fixed_point_norm: fixed_point_norm.ok_or(AnswerError::Missing {
+                key: "fixed-point-norm",
+                why: "with multiplicative noise",
+            })?,
+        })
+    }
+
+    fn stepsize_choice(&self) -> Result<StepsizeChoice, AnswerError> {
+        let Self { beta, h, power, .. } = *self;
+        let family = [
+            ("beta", beta.is_some()),
+            ("h", h.is_some()),
+            ("power", power.is_some()),
+        ];
+        if let Some(rule) = self.stepsize {
+            let why = "with a `stepsize` rule";
+            forbid(&family, why)?;
+            forbid(&[("constant", self.constant.is_some())], why)?;
+            Ok(StepsizeChoice::Rule(rule))
+        } else if let Some(size) = self.constant {
+            forbid(&family, "with a constant stepsize")?;
+            Ok(StepsizeChoice::Constant(size))
+        } else {
+            Ok(StepsizeChoice::Polynomial { beta, h, power })
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What turns the theory's stepsizes and errors into the numbers that a user types and reads.
+
+use sa_core::{Assumptions, Norm, Stepsize, norms::largest};
+use serde::{Deserialize, Serialize};
+
+use crate::{short, short_up};
+
+/// What one step of an operator is, in the algorithm that a user would write.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Update {
+    /// Every coordinate moves by the stepsize, as in synchronous Q-learning.
+    Whole,
+    /// Tabular TD(0) in which every state moves by the stepsize.
+    EveryState,
+    /// One pair or state is drawn, and moves by the stepsize of that step.
+    OneEntry,
+    /// TD(0) with linear features.
+    Linear {
+        /// The learning rate for a stepsize of 1.
+        scale: f64,
+        /// The most that a state's value can be off, per unit of error.
+        value_factor: f64,
+    },
+}
+
+/// The factors between the theory's units and the user's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Units {
+    /// The learning rate is the stepsize times this. It is 1 but for TD(0) with features.
+    pub scale: f64,
+    /// In a weighted or quadratic norm, the most that an entry can be off, per unit of error.
+    pub entry_factor: Option<f64>,
+    /// With features, the most that a state's value can be off, per unit of error.
+    pub value_factor: Option<f64>,
+    /// What a step is.
+    pub update: Update,
+}
+
+/// The most that an entry of `x` can be when `‖x‖ = 1`, unless the norm is a plain one.
+pub(crate) fn entry_factor(norm: &Norm) -> Option<f64> {
+    if let Some(weights) = norm.weights() {
+        return Some(largest(weights.iter().copied()) / norm.against_max().lower());
+    }
+    if norm.to_string() != "quadratic" {
+        return None;
+    }
+    // With x = W⁻¹y and ‖y‖₂ = 1, the Cauchy–Schwarz inequality gives the length of a row of W⁻¹.
+    let mut squares = vec![0.0; norm.dim()];
+    for index in 0..norm.dim() {
+        let mut column = vec![0.0; norm.dim()];
+        column[index] = 1.0;
+        norm.from_coordinates(&mut column);
+        for (square, entry) in squares.iter_mut().zip(column) {
+            *square += entry * entry;
+        }
+    }
+    Some(largest(squares).sqrt() * (1.0 + 1e-12))
+}
+
+impl Units {
+    /// The units of an algorithm whose errors are measured in `norm`.
+    pub fn new(update: Update, norm: &Norm) -> Self {
+        let (scale, value_factor) = match update {
+            Update::Linear {
+                scale,
+                value_factor,
+            } => (scale, Some(value_factor)),
+            _ => (1.0, None),
+        };
+        Self {
+            scale,
+            entry_factor: entry_factor(norm),
+            value_factor,
+            update,
+        }
+    }
+
+    /// What an error is multiplied by to bound that of every value and Q-value, if it does not
+    /// bound them as it stands.
+    pub fn plain_factor(&self) -> Option<f64> {
+        self.value_factor.or(self.entry_factor)
+    }
+
+    /// The learning rate at a stepsize, as a formula.
+    fn rate(&self, stepsize: &Stepsize) -> String {
+        let scaled = stepsize.family().and_then(|family| {
+            let beta = sa_core::significant(self.scale * family.beta, 9);
+            Stepsize::polynomial(beta, family.h, family.power).ok()
+        });
+        match scaled {
+            Some(rate) => rate.to_string(),
+            None => format!("{} times the stepsize", self.scale),
+        }
+    }
+
+    /// A stepsize, with its learning rate where that differs.
+    pub fn describe(&self, stepsize: &Stepsize) -> String {
+        match self.update {
+            Update::Linear { .. } => {
+                format!("{stepsize} (a learning rate of {})", self.rate(stepsize))
+            }
+            _ => stepsize.to_string(),
+        }
+    }
+
+    /// What a user must know to run a stepsize, as a label and its text.
+    pub fn learning_rate(&self, stepsize: &Stepsize) -> Option<(String, String)> {
+        let text = match self.update {
+            Update::Whole => return None,
+            Update::EveryState => format!("{stepsize}, for every state at each step"),
+            Update::OneEntry => format!(
+                "{stepsize}, for the one entry drawn; k counts all steps, not that entry's visits"
+            ),
+            Update::Linear { scale, .. } => format!(
+                "{} in θ += rate·(TD error)·φ(s): the stepsize times the scale α = {}",
+                self.rate(stepsize),
+                short(scale)
+            ),
+        };
+        Some(("learning rate".into(), text))
+    }
+
+    /// Adds the learning rate after the stepsize among `facts`, and what an error means for values.
+    pub fn explain(&self, stepsize: &Stepsize, facts: &mut Vec<(String, String)>) {
+        let values = self.value_factor.map(|factor| {
+            let text = format!(
+                "each is off by at most {} times the error",
+                short_up(factor)
+            );
+            ("values of the states".into(), text)
+        });
+        let place = facts.iter().position(|(label, _)| label == "stepsize");
+        let place = place.map_or(facts.len(), |place| place + 1);
+        let added = self.learning_rate(stepsize).into_iter().chain(values);
+        facts.splice(place..place, added);
+    }
+}
+
+/// The stepsize `beta/(k + h)^power` of a run, and the norm that its errors are in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// `β`.
+    pub beta: Option<f64>,
+    /// `h`.
+    pub h: Option<f64>,
+    /// The power.
+    pub power: Option<f64>,
+    /// The contraction factor.
+    pub lambda: f64,
+    /// The norm's name.
+    pub norm: String,
+    /// The largest weight of a weighted norm.
+    pub largest_weight: Option<f64>,
+    /// The factors to the learning rate and to plain errors.
+    #[serde(flatten)]
+    pub units: Units,
+}
+
+impl Setup {
+    /// Describes a stepsize on a problem.
+    pub fn new(assumptions: &Assumptions, units: Units, stepsize: &Stepsize) -> Self {
+        let family = stepsize.family();
+        let weights = assumptions.norm.weights();
+        Self {
+            beta: family.map(|family| family.beta),
+            h: family.map(|family| family.h),
+            power: family.map(|family| family.power),
+            lambda: assumptions.contraction_factor,
+            norm: assumptions.norm.to_string(),
+            largest_weight: weights.map(|weights| largest(weights.iter().copied())),
+            units,
+        }
+    }
+}

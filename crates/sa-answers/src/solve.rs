@@ -1,0 +1,142 @@
+//! What is the true answer?
+
+use std::io::{self, Write};
+
+use sa_mdp::solve::StateList;
+use serde::{Serialize, Serializer};
+
+use crate::{
+    Answer, AnswerError, ModelSpec, Real, Resolved, Solved, StateValues, Table, Watch,
+    present::{Accuracy, Choices},
+    problem::Loaded,
+    short_up,
+};
+
+/// Asks for a model's exact values, Q-values and policy, or for the values of a given policy.
+#[derive(Clone, Debug)]
+pub struct SolveRequest {
+    /// The model.
+    pub model: ModelSpec,
+}
+
+/// The exact answer, with a bound on its error.
+#[derive(Clone, Debug)]
+pub struct SolveAnswer {
+    /// No finite value or Q-value is further than this from the truth. The largest numbers set it.
+    pub error_bound: f64,
+    /// With features, the TD fixed point, whose values these then are.
+    pub weights: Option<Vec<f64>>,
+    /// The values and the policy, with each number's own error.
+    pub by_state: StateValues,
+}
+
+/// The keys of the JSON that are not by state.
+#[derive(Serialize)]
+struct Summary<'a> {
+    error_bound: Real,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weights: Option<&'a [f64]>,
+}
+
+impl SolveRequest {
+    /// The request that settings stand for.
+    ///
+    /// # Errors
+    ///
+    /// If they give no model.
+    pub fn new(settings: Resolved) -> Result<Self, AnswerError> {
+        let model = settings.problem.into_model()?;
+        Ok(Self { model })
+    }
+
+    /// Solves the model.
+    ///
+    /// # Errors
+    ///
+    /// If the model cannot be read, its values have no limit, or the call is cancelled.
+    pub fn answer(&self, watch: &Watch) -> Result<SolveAnswer, AnswerError> {
+        let Solved {
+            mdp,
+            solution,
+            weights,
+            evaluates_policy,
+        } = Loaded::new(&self.model, watch)?.solve(watch)?;
+        let states = 0..mdp.state_count();
+        for infinity in [f64::INFINITY, f64::NEG_INFINITY] {
+            let infinite = states.clone().filter(|&s| solution.values[s] == infinity);
+            let infinite = StateList::new(&mdp, infinite);
+            if infinite.count > 0 {
+                let note = format!("the value is infinite ({infinity}) in {infinite}");
+                watch.progress.note(&note);
+            }
+        }
+        let pairs = 0..solution.q_values.len();
+        let accuracy = Accuracy::Own {
+            by_state: states.map(|state| solution.value_error(state)).collect(),
+            by_pair: pairs.map(|pair| solution.q_error(pair)).collect(),
+        };
+        let choices = (!evaluates_policy).then_some(Choices {
+            q_values: solution.q_values,
+            pairs: solution.policy,
+            proved_optimal: None,
+        });
+        Ok(SolveAnswer {
+            error_bound: solution.error_bound,
+            weights,
+            by_state: StateValues {
+                mdp,
+                values: solution.values,
+                choices,
+                accuracy,
+            },
+        })
+    }
+}
+
+impl SolveAnswer {
+    fn summary(&self) -> Summary<'_> {
+        Summary {
+            error_bound: Real(self.error_bound),
+            weights: self.weights.as_deref(),
+        }
+    }
+}
+
+impl Serialize for SolveAnswer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            summary: Summary<'a>,
+            #[serde(flatten)]
+            by_state: &'a StateValues,
+        }
+        let whole = Whole {
+            summary: self.summary(),
+            by_state: &self.by_state,
+        };
+        whole.serialize(serializer)
+    }
+}
+
+impl Answer for SolveAnswer {
+    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.by_state.write_text(out)?;
+        if let Some(weights) = &self.weights {
+            writeln!(
+                out,
+                "\nThese are the values of the TD fixed point, whose weights are {weights:.6?}."
+            )?;
+        }
+        let bound = short_up(self.error_bound);
+        writeln!(out, "\nError bound, before rounding for display: {bound}")
+    }
+
+    fn table(&self) -> Table {
+        self.by_state.table(self.error_bound.is_finite())
+    }
+
+    fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.by_state.write_json(out, &self.summary())
+    }
+}

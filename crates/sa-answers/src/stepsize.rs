@@ -1,0 +1,100 @@
+//! Choosing a stepsize once the problem's constants are known.
+
+use sa_core::{Assumptions, Stepsize};
+use sa_theory::{
+    FailureProbability, Guarantee, Planner,
+    paper::{Theorem1, Theorem2_5},
+};
+
+use crate::{AnswerError, StepsizeRule};
+
+/// How to choose the stepsize. For linear TD(0), the learning rate is the stepsize times
+/// [`Units::scale`](crate::Units::scale).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StepsizeChoice {
+    /// `β/(k + h)^power`, with a default for each part that is left out.
+    Polynomial {
+        /// The default is `2/(1 − λ)` at power 1, and otherwise 1.
+        beta: Option<f64>,
+        /// The default makes the first stepsize 1/2.
+        h: Option<f64>,
+        /// The default is 1.
+        power: Option<f64>,
+    },
+    /// The same at every step.
+    Constant(f64),
+    /// What a theorem or the planner chooses.
+    Rule(StepsizeRule),
+}
+
+impl Default for StepsizeChoice {
+    fn default() -> Self {
+        Self::Polynomial {
+            beta: None,
+            h: None,
+            power: None,
+        }
+    }
+}
+
+impl StepsizeChoice {
+    /// Whether it leaves the planner nothing to choose.
+    pub fn is_fixed(self) -> bool {
+        self != Self::default() && self != Self::Rule(StepsizeRule::Planned)
+    }
+
+    /// The stepsize, for a run whose last step is `steps`.
+    ///
+    /// # Errors
+    ///
+    /// If a part is out of range, or the rule does not apply to the problem.
+    pub fn stepsize(
+        self,
+        assumptions: &Assumptions,
+        delta: FailureProbability,
+        steps: u64,
+    ) -> Result<Stepsize, AnswerError> {
+        Ok(match self {
+            Self::Polynomial { beta, h, power } => {
+                let power = power.unwrap_or(1.0);
+                let beta = beta.unwrap_or_else(|| default_beta(assumptions.gap(), power));
+                Stepsize::polynomial(beta, h.unwrap_or_else(|| default_h(beta, power)), power)?
+            }
+            Self::Constant(size) => Stepsize::constant(size)?,
+            Self::Rule(StepsizeRule::Theorem1) => Theorem1::least_stepsize(assumptions)?,
+            Self::Rule(StepsizeRule::Theorem2_5) => Theorem2_5::least_stepsize(assumptions, delta)?,
+            Self::Rule(StepsizeRule::Planned) => {
+                let guarantee = if assumptions.noise.sigma(false, true).is_some() {
+                    Guarantee::AllTime(delta)
+                } else {
+                    Guarantee::MeanSquare
+                };
+                let planner = Planner::new(assumptions, guarantee);
+                planner.for_budget(steps)?.stepsize
+            }
+        })
+    }
+}
+
+fn default_beta(gap: f64, power: f64) -> f64 {
+    if power != 1.0 {
+        return 1.0;
+    }
+    // Twelve digits turn 2/(1 − 0.9) into 20, which the theorems accept.
+    let least = 2.0 / gap;
+    let tidy = sa_core::significant(least, 12);
+    if (tidy / least - 1.0).abs() < 4.0 * f64::EPSILON / gap {
+        tidy
+    } else {
+        least
+    }
+}
+
+fn default_h(beta: f64, power: f64) -> f64 {
+    if power == 0.0 {
+        1.0
+    } else {
+        // The same on every platform, which `powf` is not.
+        libm::pow(2.0 * beta, power.recip())
+    }
+}

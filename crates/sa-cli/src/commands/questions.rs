@@ -1,0 +1,85 @@
+//! `solve`, `bound`, `plan` and `learn`.
+
+use sa_answers::{
+    Answer, AnswerError, BoundRequest, Destination, Goal, LearnRequest, PlanRequest, Settings,
+    SolveRequest, require_a_bound, sa_core::Cancel, sa_theory::Guarantee,
+};
+
+use crate::{
+    Bar, CliError, Status,
+    arguments::{Bound, Learn, Plan, Save, Solve},
+    output::{Form, note},
+    progress::interrupt,
+};
+
+fn destination(save: &Save, settings: &Settings) -> Result<Option<Destination>, AnswerError> {
+    let check = |path| Destination::check(path, save.force, &settings.files());
+    save.out.as_deref().map(check).transpose()
+}
+
+/// Saves and prints. Each is tried even if the other fails, so that a long run is not lost.
+fn deliver(answer: &impl Answer, to: Option<Destination>, form: Form) -> Result<(), CliError> {
+    let saved = to.map(|to| to.save(&answer.table())).transpose();
+    form.print(answer)?;
+    saved?;
+    Ok(())
+}
+
+pub fn solve(arguments: &Solve, form: Form) -> Result<Status, CliError> {
+    let settings = Settings::from_keys(&arguments.model)?;
+    let request = SolveRequest::new(settings.resolve()?)?;
+    let to = destination(&arguments.save, &settings)?;
+    let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
+    deliver(&answer, to, form)?;
+    Ok(Status::Success)
+}
+
+pub fn bound(arguments: &Bound, form: Form) -> Result<Status, CliError> {
+    let settings = Settings::from_keys(&arguments.iteration)?.resolve()?;
+    let at = arguments.at.iter().map(|count| count.0).collect();
+    let mut request = BoundRequest::new(settings, at);
+    request.restart = arguments.restart;
+    let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
+    form.print(&answer)?;
+    require_a_bound(&answer.bounds)?;
+    Ok(Status::Success)
+}
+
+pub fn plan(arguments: &Plan, form: Form) -> Result<Status, CliError> {
+    let settings = Settings::from_keys(&arguments.iteration)?.resolve()?;
+    let goal = match (arguments.epsilon, arguments.steps) {
+        (Some(epsilon), _) => Goal::Error(epsilon),
+        (None, steps) => Goal::Budget(steps.map_or(settings.steps, |count| count.0)),
+    };
+    let mut request = PlanRequest::new(settings, goal);
+    if arguments.mean_square {
+        request.guarantee = Guarantee::MeanSquare;
+    }
+    let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
+    form.print(&answer)?;
+    Ok(Status::Success)
+}
+
+pub fn learn(arguments: &Learn, form: Form) -> Result<Status, CliError> {
+    let settings = Settings::from_keys(arguments)?;
+    let resolved = settings.resolve()?;
+    if resolved.stepsize.is_fixed() {
+        note("learn chooses its own steps, so --beta and --h have no effect");
+    }
+    let mut request = LearnRequest::new(resolved, arguments.epsilon)?;
+    request.max_samples = arguments.max_samples.map(|count| count.0);
+    let to = destination(&arguments.save, &settings)?;
+    let answer = match request.answer(&Bar::default().watch(interrupt())) {
+        Err(AnswerError::Cancelled) => {
+            note("interrupted before the first sample");
+            return Ok(Status::Interrupted);
+        }
+        answer => answer?,
+    };
+    deliver(&answer, to, form)?;
+    Ok(if answer.certified {
+        Status::Success
+    } else {
+        Status::Failed
+    })
+}
