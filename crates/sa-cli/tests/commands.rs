@@ -179,7 +179,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("solve ok.csv --discount nan", &["finite"]),
         ("solve absent.csv", &["absent.csv"]),
         ("solve frozen-lak", &["frozen-lake"]),
-        ("bound coin --lambda 0.5", &["`lambda` has no use"]),
+        ("bound coin --lambda 0.5", &["--lambda has no use"]),
         ("bound coin --delta 1", &["δ"]),
         ("validate coin --steps 0", &["steps"]),
         (

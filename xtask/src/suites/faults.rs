@@ -13,7 +13,7 @@ fn caught(
     claim: &str,
     checks: impl IntoIterator<Item = Check>,
 ) -> Result<Check, ValidateError> {
-    let missing = || ValidateError::NoBound {
+    let missing = || sa_validate::sa_answers::AnswerError::NoBound {
         reason: format!("{claim} was not checked for: {fault}"),
     };
     let check = checks
