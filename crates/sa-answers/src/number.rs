@@ -51,3 +51,12 @@ pub fn short_up(x: f64) -> String {
         _ => text,
     }
 }
+
+/// Every digit, with an exponent only where it helps: for showing a number that the user gave.
+pub(crate) fn in_full(x: f64) -> String {
+    if x == 0.0 || (1e-6..1e15).contains(&x.abs()) {
+        x.to_string()
+    } else {
+        format!("{x:e}")
+    }
+}

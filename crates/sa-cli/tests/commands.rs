@@ -331,7 +331,8 @@ fn cancellation_in_linear_td_is_within_its_bounds() {
             solved["error_bound"].as_f64().unwrap()
         ));
     }
-    desk.refuses(
+    desk.exits(
+        1,
         "learn m.csv --features f.csv --discount 0.999999999999 --epsilon 2e7",
         &["out of reach"],
     );
@@ -360,7 +361,8 @@ fn learning_ends_from_afar_with_rare_features_and_at_extreme_scales() {
         "learn m.csv --discount 0.5 --algorithm td0 --sampling s.csv --epsilon 1",
         &["every coordinate"],
     );
-    with_model("0,0,0,1,1e-200\n").refuses(
+    with_model("0,0,0,1,1e-200\n").exits(
+        1,
         "learn m.csv --discount 0.5 --epsilon 1e-201",
         &["out of reach"],
     );

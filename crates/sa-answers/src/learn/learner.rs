@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::{
     AnswerError,
+    number::in_full,
     problem::{Loaded, Method},
     short, short_up,
 };
@@ -140,7 +141,7 @@ impl Learner {
         };
         let mut declared = vec![
             "the states and their actions".into(),
-            format!("{numbers} from {low} to {high}"),
+            format!("{numbers} from {} to {}", in_full(low), in_full(high)),
         ];
         if self.criterion == Criterion::Total {
             declared.push(format!(

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::{
     Answer, AnswerError, ModelSpec, Real, Resolved, StateValues, Table, Watch,
+    number::in_full,
     present::{Accuracy, Choices},
     problem::Loaded,
     short_up,
@@ -92,7 +93,7 @@ impl LearnRequest {
         if let Some(why) = learnt.stopped.shortfall() {
             watch.progress.note(&format!(
                 "{why}: ε = {} was not reached, and this is the best certificate so far",
-                self.epsilon
+                in_full(self.epsilon)
             ));
         }
         let estimate = learnt.estimate.to_vec();
@@ -137,7 +138,8 @@ impl Answer for LearnAnswer {
         writeln!(
             out,
             "\n{verdict} to ε = {}, after {} samples a pair.",
-            self.epsilon, self.samples_per_pair
+            in_full(self.epsilon),
+            self.samples_per_pair
         )?;
         writeln!(
             out,

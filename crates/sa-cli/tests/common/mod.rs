@@ -49,9 +49,14 @@ impl Desk {
 
     /// Asserts exit code 2, with a message that holds every one of `parts`.
     pub fn refuses(&self, words: &str, parts: &[&str]) {
+        self.exits(2, words, parts);
+    }
+
+    /// The same for any exit code.
+    pub fn exits(&self, expected: i32, words: &str, parts: &[&str]) {
         let Ran { code, err, .. } = self.run(words);
         assert!(
-            code == 2 && parts.iter().all(|part| err.contains(part)),
+            code == expected && parts.iter().all(|part| err.contains(part)),
             "{words}: exit {code}: {err}"
         );
     }
