@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES, Role};
+use crate::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES, Role, log::LogFault};
 use sa_mdp::{MdpError, build::rounded};
 
 /// Why a file cannot be read, and where.
@@ -59,6 +59,9 @@ pub enum Cause {
     /// Its numbers are not an MDP.
     #[error(transparent)]
     Mdp(#[from] MdpError),
+    /// It cannot be taken as a log.
+    #[error(transparent)]
+    Log(#[from] LogFault),
     /// It holds nothing but white space.
     #[error("the file is empty")]
     Empty,

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use ndarray::ArrayViewD;
+use ndarray::{ArrayBase, IxDyn, ViewRepr};
+
+/// `ArrayViewD<'a, f64>`, spelt out so that an [`Input`] can stand for one with a shorter lifetime.
+pub(crate) type View<'a> = ArrayBase<ViewRepr<&'a f64>, IxDyn, f64>;
 
 /// Something to read. Its content tells its format.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +34,7 @@ pub enum Input<'a> {
         /// What messages call them.
         name: &'a str,
         /// Each array with its key.
-        arrays: &'a [(String, ArrayViewD<'a, f64>)],
+        arrays: &'a [(String, View<'a>)],
     },
 }
 

@@ -4,6 +4,7 @@ mod arrays;
 mod error;
 mod input;
 mod key;
+pub mod log;
 mod model;
 mod npy;
 mod number;

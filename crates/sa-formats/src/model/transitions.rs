@@ -109,13 +109,7 @@ impl Fields {
         let next = table.required(Role::NextState, Kind::Id)?;
         let probability = table.required(Role::Probability, Kind::Number)?;
         let (reward, names_costs) = table.rewards(Kind::Unbounded)?;
-        let terminated = match table.optional(Role::Terminated, Kind::Flag)? {
-            None => table.optional(Role::Done, Kind::Flag)?,
-            found => found,
-        };
-        if terminated.is_none() {
-            table.header.refuse_near(&[Role::Terminated, Role::Done])?;
-        }
+        let terminated = table.endings()?;
         if action.is_none() {
             table.header.refuse_near(&[Role::Action])?;
         }

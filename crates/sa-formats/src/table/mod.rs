@@ -210,6 +210,34 @@ impl<'a> Table<'a> {
         Ok((field, headings::names_costs(self.heading(field))))
     }
 
+    /// The column of endings, which a table may do without, but not misspell.
+    pub(crate) fn endings(&mut self) -> Result<Option<Field>, Failure> {
+        for role in [Role::Terminated, Role::Done] {
+            if let Some(field) = self.optional(role, Kind::Flag)? {
+                return Ok(Some(field));
+            }
+        }
+        self.header
+            .refuse_near(&[Role::Terminated, Role::Done])
+            .map(|()| None)
+    }
+
+    /// The columns of a state that is in parts, such as `s_x` and `s_y`, each after its part's name.
+    pub(crate) fn state_parts(&self) -> Option<Vec<(String, usize)>> {
+        let header = &self.header;
+        let parts = header.parts(Role::State);
+        let is_bracketed = |&(_, column): &(String, usize)| header.headings[column].contains('[');
+        let is_whole = header.chosen(Role::State).is_some()
+            || header.has(Role::State) && !parts.iter().any(is_bracketed);
+        // By themselves, `state_1` and `state_2` may as well be a state and the next.
+        let may_be_two_states = header.parts(Role::NextState).is_empty()
+            && matches!(&parts[..], [(a, _), (b, _)] if ["0", "1", "t"].contains(&&**a) && ["1", "2", "t1"].contains(&&**b))
+            && !header.headings[parts[0].1]
+                .to_lowercase()
+                .starts_with("obs");
+        (parts.len() > 1 && !is_whole && !may_be_two_states).then_some(parts)
+    }
+
     /// Asks for columns by their places.
     pub(crate) fn field(&mut self, columns: Vec<usize>, kind: Kind) -> Field {
         let headings: Vec<_> = columns.iter().map(|&c| self.header.take(c)).collect();

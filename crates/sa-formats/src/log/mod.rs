@@ -1,0 +1,234 @@
+//! Logs of transitions, and the side files that go with them.
+//!
+//! [`Reader::logs`] streams [`Step`]s to a [`Sink`]. It starts with the plainest reading of a log,
+//! and gathers evidence as it goes. If that calls for another reading, such as one that sorts the rows
+//! or passes over false ones, the sink is told to start afresh and the log is read again.
+//!
+//! ```
+//! use sa_formats::{Input, Reader, log::{LogOptions, Vocabulary}};
+//!
+//! let bytes = b"s,a,r,sp,terminated\nhome,walk,-1,work,0\nwork,rest,5,home,1\n";
+//! let mut vocabulary = Vocabulary::default();
+//! let mut steps = vec![];
+//! let inputs = [Input::Bytes { name: "day", bytes }];
+//! let summary = Reader::default().logs(&inputs, &LogOptions::default(), &mut vocabulary, &mut steps)?;
+//! assert!(summary.in_time_order);
+//! assert_eq!(steps[0].next, vocabulary.states.find("work"));
+//! assert_eq!(steps[1].next, None);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod autoreset;
+mod endings;
+mod fault;
+mod labels;
+mod options;
+mod order;
+mod pass;
+mod plan;
+mod rows;
+mod side;
+mod sink;
+mod states;
+mod steps;
+mod walk;
+
+use std::{fs::File, io};
+
+use tempfile::NamedTempFile;
+
+pub use fault::LogFault;
+pub use labels::{Labels, Vocabulary};
+pub use options::{Autoreset, BadLogOption, Ends, LogOptions, TimeLimit};
+pub use sa_mdp::{Origin, Step};
+pub use side::{PairRange, PairValue};
+pub use sink::{LogError, Sink, StepBatch};
+
+use crate::{
+    Input, Objective, ReadError, Reader,
+    error::{Failure, list},
+};
+use pass::{Pass, Report};
+use plan::Plan;
+use sink::Outlet;
+use states::StateSet;
+
+/// What is known about some logs once they have been read.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct LogSummary {
+    /// How many steps the sink holds.
+    pub steps: u64,
+    /// Whether the sink had them in the order in which they happened. Never so for several logs.
+    pub in_time_order: bool,
+    /// Whether the first step of every episode is marked [`Origin::Start`].
+    pub starts_known: bool,
+    /// Whether the numbers are rewards or costs.
+    pub objective: Objective,
+    /// The states that were only ever reached as an ending.
+    pub ending_states: Vec<u32>,
+    /// The states that an episode went on to, but in which no action was seen. Their value is unknown.
+    pub unseen_states: Vec<u32>,
+    /// Sentences for the user, on what was assumed, ignored or left out.
+    pub notes: Vec<String>,
+}
+
+impl Reader {
+    /// Reads logs, and hands each step in them to `sink` once.
+    ///
+    /// States and actions get their indices from `vocabulary`. Memory grows with the rows only if a
+    /// log has to be sorted. A pipe is copied to a temporary file, as it may have to be read again.
+    ///
+    /// # Errors
+    /// If a log cannot be read or is ambiguous, or if the sink fails. The sink's steps are then void.
+    pub fn logs<S: Sink>(
+        &self,
+        inputs: &[Input<'_>],
+        options: &LogOptions,
+        vocabulary: &mut Vocabulary,
+        sink: &mut S,
+    ) -> Result<LogSummary, LogError<S::Error>> {
+        let logs = Log::prepare(inputs)?;
+        let mut outlet = Outlet::new(sink);
+        let mut pass = Pass {
+            reader: self,
+            options,
+            vocabulary,
+            ends: StateSet::default(),
+        };
+        pass.ends = match &options.ends {
+            Ends::Flagged => StateSet::default(),
+            Ends::States(states) => states.iter().copied().collect(),
+            Ends::Unseen => pass.unseen_states(&logs, &mut outlet)?,
+        };
+
+        let mut settled: Vec<(Plan, Report)> = vec![];
+        for log in &logs {
+            let mut plan = Plan::default();
+            let report = loop {
+                let sent_before = outlet.batches_sent();
+                let (report, revised) = pass.run(log, &plan, &mut outlet)?;
+                if revised == plan {
+                    break report;
+                }
+                plan = revised;
+                if outlet.batches_sent() > sent_before {
+                    // The earlier logs go with it. They are sent again once every plan is settled.
+                    outlet.restart();
+                    outlet.is_muted = !settled.is_empty();
+                }
+            };
+            outlet.release_error()?;
+            settled.push((plan, report));
+        }
+        if std::mem::take(&mut outlet.is_muted) {
+            for (log, (plan, _)) in logs.iter().zip(&settled) {
+                pass.run(log, plan, &mut outlet)?;
+                outlet.release_error()?;
+            }
+        }
+        let reports = settled.into_iter().map(|(_, report)| report);
+        Ok(summarise(&logs, reports.collect(), options, vocabulary)?)
+    }
+}
+
+fn summarise(
+    logs: &[Log<'_>],
+    reports: Vec<Report>,
+    options: &LogOptions,
+    vocabulary: &Vocabulary,
+) -> Result<LogSummary, ReadError> {
+    let mut summary = LogSummary {
+        in_time_order: matches!(&reports[..], [only] if only.in_time_order),
+        starts_known: reports.iter().all(|report| report.starts_known),
+        objective: reports
+            .first()
+            .map_or(options.objective, |report| report.objective),
+        ..LogSummary::default()
+    };
+    let lacks_flags = reports.iter().any(|report| !report.has_flags);
+    let mut acted: StateSet = options.acted_in.iter().copied().collect();
+    let mut reached = StateSet::default();
+    let mut ended = StateSet::default();
+    for (log, report) in logs.iter().zip(reports) {
+        if report.objective != summary.objective {
+            return Err(log.error(LogFault::RewardsAndCosts));
+        }
+        summary.steps += report.counted.steps;
+        summary.notes.extend(report.notes);
+        acted.extend(report.counted.acted.iter());
+        reached.extend(report.counted.reached.iter());
+        ended.extend(report.counted.ended.iter());
+    }
+    if let Some(log) = logs.first().filter(|_| summary.steps == 0) {
+        return Err(log.error(LogFault::NoSteps));
+    }
+    summary.ending_states = ended
+        .iter()
+        .filter(|&s| !acted.contains(s) && !reached.contains(s))
+        .collect();
+    summary.unseen_states = reached.iter().filter(|&s| !acted.contains(s)).collect();
+    if lacks_flags && options.ends == Ends::Flagged && !summary.unseen_states.is_empty() {
+        let names: Vec<_> = summary
+            .unseen_states
+            .iter()
+            .map(|&s| vocabulary.states.name(s).into())
+            .collect();
+        summary.notes.push(format!(
+            "no column marks the end of an episode, and no action was seen in {}, so the value there is unknown. \
+             Does an episode end there? Then give `ends` unseen, or a file of the states that end one",
+            list(&names)
+        ));
+    }
+    Ok(summary)
+}
+
+/// One log, which can be read more than once.
+struct Log<'a> {
+    /// Its place among the inputs.
+    index: usize,
+    input: Input<'a>,
+    /// What came through a pipe.
+    copy: Option<NamedTempFile>,
+}
+
+impl<'a> Log<'a> {
+    fn prepare(inputs: &[Input<'a>]) -> Result<Vec<Self>, ReadError> {
+        let mut logs: Vec<Self> = vec![];
+        let mut files = foldhash::HashSet::default();
+        for (index, &input) in inputs.iter().enumerate() {
+            let mut log = Self {
+                index,
+                input,
+                copy: None,
+            };
+            if let Input::Path(path) = input
+                && path.canonicalize().is_ok_and(|file| !files.insert(file))
+            {
+                return Err(log.error(LogFault::GivenTwice));
+            }
+            log.copy = copy_of_pipe(input).map_err(|error| log.error(error))?;
+            logs.push(log);
+        }
+        Ok(logs)
+    }
+
+    fn error(&self, failure: impl Into<Failure>) -> ReadError {
+        failure.into().in_file(self.input.name())
+    }
+}
+
+fn copy_of_pipe(input: Input<'_>) -> io::Result<Option<NamedTempFile>> {
+    let mut pipe: Box<dyn io::Read> = match input {
+        Input::Stdin => Box::new(io::stdin()),
+        Input::Path(path) if !path.metadata()?.is_file() => Box::new(File::open(path)?),
+        _ => return Ok(None),
+    };
+    let mut copy = NamedTempFile::new()?;
+    // One byte past the limit is enough to have it refused.
+    io::copy(
+        &mut io::Read::take(&mut pipe, crate::MAX_TEXT_BYTES + 1),
+        &mut copy,
+    )?;
+    Ok(Some(copy))
+}

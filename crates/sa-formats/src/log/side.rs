@@ -1,0 +1,416 @@
+//! Side files that go with a log. They may name states and actions that it never shows.
+
+use foldhash::{HashMap, HashSet};
+use ndarray::Ix2;
+
+use super::{Labels, Vocabulary, labels::Resolver};
+use crate::{
+    Input, Noted, ReadError, Reader, Role,
+    error::{Cause, Failure},
+    key, npy,
+    side::{RESULT_COLUMNS, bad_policy, expecting, normalise, optional_probabilities},
+    source::Source,
+    table::{Batch, Field, Kind, Table, codes::MISSING},
+};
+
+/// A number for one action of one state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PairValue {
+    /// The state.
+    pub state: u32,
+    /// The action.
+    pub action: u32,
+    /// Its probability, or its Q-value.
+    pub value: f64,
+}
+
+/// The range of the rewards of one action of one state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PairRange {
+    /// The state.
+    pub state: u32,
+    /// The action.
+    pub action: u32,
+    /// The least reward.
+    pub low: f64,
+    /// The greatest.
+    pub high: f64,
+}
+
+const PAIR: &[Role] = &[Role::State, Role::Action];
+
+impl Reader {
+    /// Reads a policy from the columns `state`, `action` and, unless each state has one row,
+    /// `probability`. Actions of probability 0, and rows without an action, are left out.
+    ///
+    /// # Errors
+    /// If the table cannot be read, repeats a row, or is not a distribution in some state.
+    pub fn named_policy(
+        &self,
+        input: Input<'_>,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<Noted<Vec<PairValue>>, ReadError> {
+        self.table(input, expecting(PAIR, &[Role::Probability]))?
+            .reading(|mut table, notes| {
+                let mut pairs = Pairs::select(&mut table, vocabulary)?;
+                let field = optional_probabilities(&mut table)?;
+                notes.extend(table.header.note_ignored(RESULT_COLUMNS));
+                let mut policy = vec![];
+                let mut first_lines = HashMap::default();
+                table.for_each_row(|batch, row| {
+                    let Some((state, action)) = pairs.unless_the_end(batch, row, field)? else {
+                        return Ok(());
+                    };
+                    let value = field.map_or(Ok(1.0), |field| batch.probability(field, row))?;
+                    if *first_lines.entry(state).or_insert(batch.line(row)) != batch.line(row)
+                        && field.is_none()
+                    {
+                        return Err(pairs.repeated(batch, row, state, None));
+                    }
+                    policy.push(PairValue {
+                        state,
+                        action,
+                        value,
+                    });
+                    Ok(())
+                })?;
+                policy.sort_by_key(|choice| choice.state);
+                for choices in policy.chunk_by_mut(|a, b| a.state == b.state) {
+                    let state = choices[0].state;
+                    let mut shares: Vec<f64> = choices.iter().map(|choice| choice.value).collect();
+                    normalise(&mut shares).map_err(|sum| {
+                        bad_policy(vocabulary.states.name(state), sum, first_lines[&state])
+                    })?;
+                    for (choice, share) in choices.iter_mut().zip(shares) {
+                        choice.value = share;
+                    }
+                }
+                policy.retain(|choice| choice.value > 0.0);
+                Ok(policy)
+            })
+    }
+
+    /// Reads Q-values from the columns `state`, `action` and `value`, or from a NumPy array of states by
+    /// actions, whose ids count from 0. An infinite value marks an action that is not available, and is left out.
+    ///
+    /// # Errors
+    /// If the input cannot be read, repeats a pair, or lacks a value.
+    pub fn q_table(
+        &self,
+        input: Input<'_>,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<Noted<Vec<PairValue>>, ReadError> {
+        let name = input.name();
+        let in_file = |failure: Failure| failure.in_file(name);
+        let array = match Source::open(input).map_err(in_file)? {
+            Source::Npy(bytes) => npy::read(bytes, "Q"),
+            Source::Arrays(mut arrays) => {
+                let is_q = |key: &&String| arrays.keys.len() == 1 || key.eq_ignore_ascii_case("q");
+                let key = arrays
+                    .keys
+                    .iter()
+                    .find(is_q)
+                    .map_or("Q".into(), String::clone);
+                arrays.read(&key)
+            }
+            source => {
+                let expected = expecting(&[Role::State, Role::Action, Role::Value], &[]);
+                let table = Table::new(name, source, self, expected).map_err(in_file)?;
+                return table.reading(|table, notes| q_rows(table, vocabulary, notes));
+            }
+        };
+        let values = array.and_then(|array| q_array(array.values.view(), vocabulary));
+        Ok(Noted::about(
+            name,
+            values.map_err(|cause| in_file(cause.into()))?,
+            vec![],
+        ))
+    }
+
+    /// Reads the actions of each state, from the columns `state` and `action`. A pair comes back once.
+    ///
+    /// # Errors
+    /// If the table cannot be read.
+    pub fn action_sets(
+        &self,
+        input: Input<'_>,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<Noted<Vec<(u32, u32)>>, ReadError> {
+        self.table(input, expecting(PAIR, &[]))?
+            .reading(|mut table, notes| {
+                let mut pairs = Pairs::select(&mut table, vocabulary)?;
+                notes.extend(table.header.note_ignored(RESULT_COLUMNS));
+                let mut found = vec![];
+                table.for_each_row(|batch, row| {
+                    if batch.id(pairs.action.field, row).is_some() {
+                        let pair = pairs.read(batch, row)?;
+                        found.extend(pairs.seen.insert(pair).then_some(pair));
+                    }
+                    Ok(())
+                })?;
+                Ok(found)
+            })
+    }
+
+    /// Reads the states that end an episode, from the column `state`. If there is a column
+    /// `terminated`, only the rows in which it is true count.
+    ///
+    /// # Errors
+    /// If the table cannot be read.
+    pub fn end_states(
+        &self,
+        input: Input<'_>,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<Noted<Vec<u32>>, ReadError> {
+        let expected = expecting(&[Role::State], &[Role::Terminated, Role::Done]);
+        self.table(input, expected)?.reading(|mut table, notes| {
+            let mut ids = Resolver::new(table.required(Role::State, Kind::Id)?, "states");
+            let flags = table.endings()?;
+            notes.extend(table.header.note_ignored(&[]));
+            let mut states = vec![];
+            table.for_each_row(|batch, row| {
+                if flags.is_none_or(|flags| batch.flags(flags)[row]) {
+                    states.push(index(&mut ids, batch, row, &mut vocabulary.states)?);
+                }
+                Ok(())
+            })?;
+            states.sort_unstable();
+            states.dedup();
+            Ok(states)
+        })
+    }
+
+    /// Reads the distribution of an episode's first state, from the columns `state` and `probability`.
+    /// Without the second, the states are equally likely. Those of probability 0 are left out.
+    ///
+    /// # Errors
+    /// If the table cannot be read, repeats a state, or is not a distribution.
+    pub fn start_states(
+        &self,
+        input: Input<'_>,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<Noted<Vec<(u32, f64)>>, ReadError> {
+        self.table(input, expecting(&[Role::State], &[Role::Probability]))?
+            .reading(|mut table, _| {
+                let mut ids = Resolver::new(table.required(Role::State, Kind::Id)?, "states");
+                let field = optional_probabilities(&mut table)?;
+                if field.is_none() && table.header.note_ignored(&[]).is_some() {
+                    return Err(table.header.missing(Role::Probability));
+                }
+                let mut states = vec![];
+                let mut shares = vec![];
+                let mut seen = HashSet::default();
+                table.for_each_row(|batch, row| {
+                    let state = index(&mut ids, batch, row, &mut vocabulary.states)?;
+                    if !seen.insert(state) {
+                        return Err(batch.fail(
+                            row,
+                            Cause::RepeatedRow {
+                                state: vocabulary.states.name(state).into(),
+                                action: None,
+                            },
+                        ));
+                    }
+                    states.push(state);
+                    shares.push(field.map_or(Ok(1.0), |field| batch.probability(field, row))?);
+                    Ok(())
+                })?;
+                if field.is_none() {
+                    shares.fill(1.0 / states.len() as f64);
+                }
+                normalise(&mut shares)
+                    .map_err(|sum| Cause::BadTotal { sum }.with_rounding_hint())?;
+                Ok(states
+                    .into_iter()
+                    .zip(shares)
+                    .filter(|&(_, share)| share > 0.0)
+                    .collect())
+            })
+    }
+
+    /// Reads a range of rewards for each pair, from the columns `state`, `action`, `low` and `high`.
+    ///
+    /// # Errors
+    /// If the table cannot be read, repeats a pair, or has a range that runs backwards.
+    pub fn reward_ranges(
+        &self,
+        input: Input<'_>,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<Noted<Vec<PairRange>>, ReadError> {
+        let expected = expecting(&[Role::State, Role::Action, Role::Low, Role::High], &[]);
+        self.table(input, expected)?.reading(|mut table, notes| {
+            let mut pairs = Pairs::select(&mut table, vocabulary)?;
+            let lows = table.required(Role::Low, Kind::Number)?;
+            let highs = table.required(Role::High, Kind::Number)?;
+            notes.extend(table.header.note_ignored(&[]));
+            let mut ranges = vec![];
+            table.for_each_row(|batch, row| {
+                let (state, action) = pairs.read_once(batch, row)?;
+                let (low, high) = (batch.numbers(lows)[row], batch.numbers(highs)[row]);
+                if low > high {
+                    return Err(batch.refuse_number(
+                        lows,
+                        row,
+                        "is above the upper end of its range",
+                    ));
+                }
+                ranges.push(PairRange {
+                    state,
+                    action,
+                    low,
+                    high,
+                });
+                Ok(())
+            })?;
+            Ok(ranges)
+        })
+    }
+}
+
+fn q_rows(
+    mut table: Table<'_>,
+    vocabulary: &mut Vocabulary,
+    notes: &mut Vec<String>,
+) -> Result<Vec<PairValue>, Failure> {
+    let mut pairs = Pairs::select(&mut table, vocabulary)?;
+    let field = table.required(Role::Value, Kind::Optional)?;
+    notes.extend(table.header.note_ignored(RESULT_COLUMNS));
+    let mut values = vec![];
+    table.for_each_row(|batch, row| {
+        if let Some((state, action)) = pairs.unless_the_end(batch, row, Some(field))?
+            && !batch.numbers(field)[row].is_infinite()
+        {
+            values.push(PairValue {
+                state,
+                action,
+                value: batch.required_number(field, row)?,
+            });
+        }
+        Ok(())
+    })?;
+    Ok(values)
+}
+
+fn q_array(
+    array: ndarray::ArrayViewD<'_, f64>,
+    vocabulary: &mut Vocabulary,
+) -> Result<Vec<PairValue>, Cause> {
+    let bad_shape = || Cause::ArrayShape {
+        key: "Q".into(),
+        shape: array.shape().into(),
+        expected: "[states, actions]",
+    };
+    let table = array
+        .view()
+        .into_dimensionality::<Ix2>()
+        .ok()
+        .filter(|table| !table.is_empty())
+        .ok_or_else(bad_shape)?;
+    let actions: Vec<u32> = (0..table.ncols())
+        .map(|a| vocabulary.actions.intern(&a.to_string()))
+        .collect();
+    let mut values = vec![];
+    for (number, row) in table.rows().into_iter().enumerate() {
+        let state = vocabulary.states.intern(&number.to_string());
+        for (column, (&action, &value)) in actions.iter().zip(&row).enumerate() {
+            if value.is_nan() {
+                return Err(Cause::MissingValue {
+                    column: format!("Q[{number}, {column}]"),
+                });
+            }
+            values.extend(value.is_finite().then_some(PairValue {
+                state,
+                action,
+                value,
+            }));
+        }
+    }
+    Ok(values)
+}
+
+/// The index of an id that must be there. It may have the apostrophe that a saved result gives it.
+fn index(
+    ids: &mut Resolver,
+    batch: &Batch,
+    row: usize,
+    labels: &mut Labels,
+) -> Result<u32, Failure> {
+    let id = batch.required_id(ids.field, row)?;
+    if let Some(plain) = key::unescaped(&id).filter(|_| labels.find(&id).is_none()) {
+        return Ok(labels.intern(plain));
+    }
+    match ids.index(batch, row, labels)? {
+        MISSING => Err(ids.missing(batch, row)),
+        index => Ok(index),
+    }
+}
+
+/// The columns `state` and `action`.
+struct Pairs<'v> {
+    state: Resolver,
+    action: Resolver,
+    vocabulary: &'v mut Vocabulary,
+    seen: HashSet<(u32, u32)>,
+}
+
+impl<'v> Pairs<'v> {
+    fn select(table: &mut Table<'_>, vocabulary: &'v mut Vocabulary) -> Result<Self, Failure> {
+        let state = match table.state_parts() {
+            Some(parts) => table.field(
+                parts.into_iter().map(|(_, column)| column).collect(),
+                Kind::Id,
+            ),
+            None => table.required(Role::State, Kind::Id)?,
+        };
+        Ok(Self {
+            state: Resolver::new(state, "states"),
+            action: Resolver::new(table.required(Role::Action, Kind::Id)?, "actions"),
+            vocabulary,
+            seen: HashSet::default(),
+        })
+    }
+
+    fn read(&mut self, batch: &Batch, row: usize) -> Result<(u32, u32), Failure> {
+        let state = index(&mut self.state, batch, row, &mut self.vocabulary.states)?;
+        Ok((
+            state,
+            index(&mut self.action, batch, row, &mut self.vocabulary.actions)?,
+        ))
+    }
+
+    /// A pair that no earlier row has.
+    fn read_once(&mut self, batch: &Batch, row: usize) -> Result<(u32, u32), Failure> {
+        let (state, action) = self.read(batch, row)?;
+        if self.seen.insert((state, action)) {
+            Ok((state, action))
+        } else {
+            Err(self.repeated(batch, row, state, Some(action)))
+        }
+    }
+
+    /// As `read_once`, unless the row has neither an action nor a number, as that of an end has in a saved result.
+    fn unless_the_end(
+        &mut self,
+        batch: &Batch,
+        row: usize,
+        number: Option<Field>,
+    ) -> Result<Option<(u32, u32)>, Failure> {
+        let is_blank =
+            |field| batch.numbers(field)[row].is_nan() || batch.numbers(field)[row] == 0.0;
+        if batch.id(self.action.field, row).is_none() && number.is_none_or(is_blank) {
+            return Ok(None);
+        }
+        self.read_once(batch, row).map(Some)
+    }
+
+    fn repeated(&self, batch: &Batch, row: usize, state: u32, action: Option<u32>) -> Failure {
+        let action = action.map(|action| self.vocabulary.actions.name(action).into());
+        batch.fail(
+            row,
+            Cause::RepeatedRow {
+                state: self.vocabulary.states.name(state).into(),
+                action,
+            },
+        )
+    }
+}

@@ -1,0 +1,167 @@
+//! From a row, and its place in its episode, to a step.
+
+use sa_mdp::{Origin, Step};
+
+use super::{
+    Sink, TimeLimit,
+    endings::{Endings, Landing},
+    plan::Plan,
+    rows::{EndFlag, LogRow, Shape},
+    sink::Outlet,
+    states::StateSet,
+};
+use crate::table::codes::MISSING;
+
+/// Where a row is in its episode.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Position {
+    /// From 1, or 0 if it is not known.
+    pub step: u64,
+    pub origin: Origin,
+    pub is_first_episode: bool,
+}
+
+/// What became of the rows.
+#[derive(Default)]
+pub(super) struct Counted {
+    pub steps: u64,
+    /// Rows that were left out because their next state is not known.
+    pub without_outcome: u64,
+    /// Rows that are no steps: they only hold a final state.
+    pub false_rows: u64,
+    pub acted: StateSet,
+    /// The next states of the steps that go on, and of those that end.
+    pub reached: StateSet,
+    pub ended: StateSet,
+}
+
+/// Decides what each row's outcome was, sends it, and keeps the evidence.
+pub(super) struct StepMaker<'a, 's, S: Sink> {
+    pub shape: &'a Shape,
+    pub plan: &'a Plan,
+    pub ends: &'a StateSet,
+    /// The time limit, if it was given and no column marks it.
+    pub limit: Option<u64>,
+    outlet: &'a mut Outlet<'s, S>,
+    keeps_pairs: bool,
+    pub endings: Endings,
+    pub counted: Counted,
+    /// Whether an episode was flagged as cut short without its next state.
+    pub is_cut_blindly: bool,
+}
+
+impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
+    pub fn new(
+        shape: &'a Shape,
+        plan: &'a Plan,
+        ends: &'a StateSet,
+        limit: TimeLimit,
+        outlet: &'a mut Outlet<'s, S>,
+    ) -> Self {
+        Self {
+            shape,
+            plan,
+            ends,
+            limit: match limit {
+                TimeLimit::Steps(steps) if !shape.has_cut => Some(steps),
+                _ => None,
+            },
+            outlet,
+            keeps_pairs: shape.end_flag == EndFlag::Done
+                && !shape.has_cut
+                && (plan.is_blind || !shape.has_next),
+            endings: Endings::default(),
+            counted: Counted::default(),
+            is_cut_blindly: false,
+        }
+    }
+
+    /// Reports more rows, and says whether to go on.
+    pub fn advance(&mut self, rows: usize) -> bool {
+        self.outlet.advance(rows)
+    }
+
+    /// Takes a row whose next state is `next`, which may be missing.
+    #[inline]
+    pub fn make(&mut self, row: &LogRow, next: u32, position: Position) {
+        self.endings.longest = self.endings.longest.max(position.step);
+        self.endings.acted.insert(row.state);
+        if row.is_flagged() || next == MISSING {
+            return self.make_last(row, next, position);
+        }
+        self.endings.continued.insert(next);
+        if self.keeps_pairs {
+            self.endings
+                .continued_pairs
+                .insert(Landing::Pair(row.state, row.action));
+        }
+        self.send(row, next, self.ends.contains(next), position);
+    }
+
+    /// Takes the last row of an episode.
+    fn make_last(&mut self, row: &LogRow, next: u32, position: Position) {
+        let next = if self.plan.is_blind && !self.shape.has_final {
+            MISSING
+        } else {
+            next
+        };
+        let landing = match next {
+            MISSING => Landing::Pair(row.state, row.action),
+            state => Landing::State(state),
+        };
+        if row.is_flagged() {
+            self.endings
+                .flagged(row, landing, position.step, position.is_first_episode);
+        }
+        if next == MISSING && (row.cut || !row.ended) {
+            self.is_cut_blindly |= row.cut;
+            self.endings.latest_loss = self.endings.latest_loss.max(position.step);
+        }
+        let is_ending = self.is_ending(row, landing, position) || self.ends.contains(next);
+        // If the rows that were cut short have no next state, those of them that ended must go too.
+        if self.plan.is_blind && row.cut || next == MISSING && !is_ending {
+            self.counted.without_outcome += 1;
+        } else {
+            self.send(row, next, is_ending, position);
+        }
+    }
+
+    fn is_ending(&self, row: &LogRow, landing: Landing, position: Position) -> bool {
+        let rules = &self.plan.endings;
+        let is_terminated = self.shape.end_flag == EndFlag::Terminated;
+        match self.limit {
+            _ if !row.ended => false,
+            _ if row.cut => {
+                is_terminated || rules.done_is_ending || rules.true_ends.contains(&landing)
+            }
+            None => true,
+            Some(_) if position.step == 0 => is_terminated,
+            Some(limit) if position.step == limit => rules.true_ends.contains(&landing),
+            Some(_) => !(position.is_first_episode && rules.first_is_cut),
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, row: &LogRow, next: u32, is_ending: bool, position: Position) {
+        if self.plan.endings.skipped_step == Some(position.step) {
+            self.counted.without_outcome += 1;
+            return;
+        }
+        self.counted.steps += 1;
+        self.counted.acted.insert(row.state);
+        if is_ending {
+            self.counted.ended.insert(next);
+        } else {
+            self.counted.reached.insert(next);
+        }
+        let next = (!is_ending).then_some(next);
+        let step = Step {
+            state: row.state,
+            action: row.action,
+            reward: row.reward,
+            next,
+            origin: position.origin,
+        };
+        self.outlet.push(step, row.line);
+    }
+}
