@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Context, Result};
 use sa_cli::Status;
 use sa_validate::{
-    Check, Verdict,
+    Check, VerdictCounts,
     report::{Report, Section},
     short, short_up, write_atomically,
 };
@@ -58,20 +58,14 @@ fn check_rows<'a>(checks: impl Iterator<Item = &'a Check>) -> String {
 
 fn results(report: &Report) -> String {
     let summary = |section: &Section| {
-        let count = |verdicts: &[Verdict]| {
-            section
-                .all_checks()
-                .filter(|check| verdicts.contains(&check.verdict))
-                .count()
-        };
-        let [passed, failed, neither] = [
-            &[Verdict::Pass][..],
-            &[Verdict::Fail],
-            &[Verdict::Vacuous, Verdict::Inconclusive],
-        ]
-        .map(count);
+        let VerdictCounts {
+            passed,
+            failed,
+            vacuous,
+            inconclusive,
+        } = VerdictCounts::of(section.all_checks());
         format!(
-            "| `{}` | {} | {passed} | {failed} | {neither} |\n",
+            "| `{}` | {} | {passed} | {failed} | {vacuous} | {inconclusive} |\n",
             section.name, section.description
         )
     };
@@ -80,7 +74,7 @@ fn results(report: &Report) -> String {
          These come from `cargo xtask validate`, which also writes every check and plot to \
          `target/validation/report.html`. If every claim is true, the run fails with probability at most {}. \
          [Validation](validation.md) explains the verdicts.\n\n\
-         | Suite | What it tests | Passed | Failed | Neither |\n|---|---|--:|--:|--:|\n{}",
+         | Suite | What it tests | Passed | Failed | Vacuous | Inconclusive |\n|---|---|--:|--:|--:|--:|\n{}",
         short_up(validate::false_alarm(report)),
         report.sections.iter().map(summary).collect::<String>(),
     );
@@ -95,19 +89,21 @@ fn results(report: &Report) -> String {
                 check_rows(witness.checks.iter())
             );
         }
-        if !section.figures.is_empty() || section.name == "faults" {
+        if !section.figures.is_empty()
+            || ["faults", "certificates"].contains(&section.name.as_str())
+        {
             page += &format!(
                 "\n## The `{}` suite\n\n{}\n\n{}",
                 section.name,
                 section.description,
                 check_rows(section.checks.iter())
             );
-            section.figures.iter().for_each(|figure| {
+            for figure in &section.figures {
                 page += &format!(
                     "\n![{}](plots/{}.svg)\n\n{}\n",
                     figure.y.label, figure.name, figure.caption
-                )
-            });
+                );
+            }
         }
     }
     page

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Result, ensure};
 use sa_cli::{Bar, Status, check_table};
 use sa_validate::{
-    Count, RUN_FALSE_ALARM, Study, StudyRun, Verdict,
+    Count, RUN_FALSE_ALARM, Study, StudyRun, VerdictCounts,
     report::{Report, Section},
     short,
 };
@@ -85,17 +85,11 @@ pub fn run(chosen: &[String], full: bool, out: &Path) -> Result<Report> {
     for (index, name) in names.iter().enumerate() {
         let begun = Instant::now();
         let section = run_suite(name, if full { 10 } else { 1 })?;
-        ensure!(
-            section
-                .all_checks()
-                .any(|check| check.verdict != Verdict::Vacuous),
-            "the suite {name} tested nothing"
-        );
+        let counts = VerdictCounts::of(section.all_checks());
         eprintln!(
-            "[{}/{}] {name}: {} checks in {:.1?}",
+            "[{}/{}] {name}, in {:.1?}: {counts}",
             index + 1,
             names.len(),
-            section.all_checks().count(),
             begun.elapsed()
         );
         report.sections.push(section);
@@ -121,27 +115,20 @@ pub fn task(chosen: &[String], full: bool, out: &Path) -> Result<Status> {
             section.all_checks().collect::<Vec<_>>().into_iter(),
         )?;
     }
-    let count = |verdict| {
-        report
-            .checks()
-            .filter(|check| check.verdict == verdict)
-            .count()
-    };
     println!("\nreport: {}", out.join("report.html").display());
     println!(
         "false-alarm rate of the whole run: at most {}",
         short(false_alarm(&report))
     );
+    let counts = VerdictCounts::of(report.checks());
     println!(
         "{} vacuous, {} inconclusive",
-        count(Verdict::Vacuous),
-        count(Verdict::Inconclusive)
+        counts.vacuous, counts.inconclusive
     );
-    println!(
-        "{} passed, {} failed",
-        count(Verdict::Pass),
-        count(Verdict::Fail)
-    );
+    if counts.passed + counts.failed == 0 {
+        println!("nothing was shown to hold");
+    }
+    println!("{} passed, {} failed", counts.passed, counts.failed);
     Ok(if report.passed() {
         Status::Success
     } else {

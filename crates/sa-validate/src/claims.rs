@@ -16,6 +16,12 @@ pub(crate) struct Claims {
     pub bounds: Vec<BoundResult>,
     /// By checkpoint: what the simulation's own rounding can add to an error.
     pub rounding: Vec<f64>,
+    /// The distance from the start to `x*`, if it is the error that is measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub initial_error: Option<f64>,
+    /// The check that the declared fixed point failed, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub false_fixed_point: Option<crate::Check>,
 }
 
 impl BoundResult {

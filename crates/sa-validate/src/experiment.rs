@@ -1,6 +1,6 @@
 //! Replicates of one iteration, against its bounds.
 
-use std::ops::RangeInclusive;
+use std::{fmt, ops::RangeInclusive};
 
 use sa_core::{
     Assumptions, InstructionSet, Limit, Operator, Quantity, Replicates,
@@ -12,6 +12,7 @@ use sa_theory::{Bound, BoundName, FailureProbability, Guarantee};
 
 use crate::{
     BoundResult, Case, ValidateError,
+    audit::FixedPointTest,
     claims::{Claims, facts},
     judge::with_rounding,
 };
@@ -24,7 +25,8 @@ pub const CHECK_FALSE_ALARM: f64 = RUN_FALSE_ALARM / 1000.0;
 
 /// Runs replicates of an operator and tests every bound that applies.
 ///
-/// Mean-square bounds are tested at each checkpoint, and all-time bounds at every step.
+/// Mean-square bounds are tested at each checkpoint, and all-time bounds at every step. A declared
+/// fixed point that is too far off to measure errors from adds a check that fails.
 #[must_use]
 pub struct Experiment<'a> {
     name: String,
@@ -67,6 +69,18 @@ impl Limit for Watched<'_> {
 
     fn least(&self, steps: RangeInclusive<u64>) -> f64 {
         with_rounding(self.0.least_error(steps), self.1.fixed)
+    }
+}
+
+impl fmt::Debug for Experiment<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Experiment")
+            .field("name", &self.name)
+            .field("stepsize", &self.stepsize)
+            .field("steps", &self.steps)
+            .field("replicates", &self.replicates)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
     }
 }
 
@@ -156,6 +170,11 @@ impl<'a> Experiment<'a> {
     }
 
     /// Runs it on all cores. Each check has the false-alarm rate [`CHECK_FALSE_ALARM`].
+    ///
+    /// # Errors
+    ///
+    /// If the start has the wrong length, there are no steps or no replicates, or the operator's
+    /// assumptions are out of range.
     pub fn run(&self) -> Result<Case, ValidateError> {
         let (claims, summary) = self.run_with(|_, engine| Ok(engine.run(self.operator)?))?;
         Ok(claims.judge(&summary, CHECK_FALSE_ALARM))
@@ -190,51 +209,54 @@ impl<'a> Experiment<'a> {
             .iter()
             .map(|(name, bound)| (name.clone(), false, Ok(&**bound)));
 
+        let all: Vec<_> = named.chain(own).collect();
+
+        let applying = all.iter().filter_map(|(.., bound)| bound.ok());
+        let least_bound = applying
+            .map(|bound| bound.error(self.steps))
+            .fold(f64::INFINITY, f64::min);
+        let fixed_point = FixedPointTest::new(self.operator, &assumptions);
+        let is_false = fixed_point.spoils(least_bound);
+        // The error of a false fixed point must not excuse the errors measured from it.
+        let doubt = if is_false {
+            0.0
+        } else {
+            self.operator.fixed_point_error()
+        };
         let per_step =
             4.0 * f64::EPSILON * (assumptions.fixed_point_norm + assumptions.initial_error);
-        let fixed = self.operator.fixed_point_error() + per_step;
         let rounding = Rounding {
             stepsize: &self.stepsize,
-            fixed,
+            fixed: doubt + per_step,
             per_step,
             gap: assumptions.gap(),
         };
-        let (at, mut bounds, mut limits) = (
-            Replicates::checkpoints_to(self.steps),
-            Vec::new(),
-            Vec::new(),
-        );
-        for (name, from_paper, bound) in named.chain(own) {
-            let vacuous = bound
-                .ok()
-                .and_then(|bound| self.vacuity(&assumptions, bound, from_paper));
-            bounds.push(BoundResult {
-                vacuous,
-                ..BoundResult::new(name, from_paper, bound, &at)
-            });
-            limits.extend(
-                bound
-                    .ok()
-                    .filter(|bound| bound.guarantee() != Guarantee::MeanSquare)
-                    .map(|bound| Watched(bound, rounding)),
-            );
+        let at = Replicates::checkpoints_to(self.steps);
+        let mut bounds = Vec::new();
+        let mut limits = Vec::new();
+        for (name, from_paper, bound) in all {
+            let mut result = BoundResult::new(name, from_paper, bound, &at);
+            if let Ok(bound) = bound {
+                result.vacuous = self
+                    .vacuity(&assumptions, bound, from_paper)
+                    .map(String::from);
+                if bound.guarantee() != Guarantee::MeanSquare {
+                    limits.push(Watched(bound, rounding));
+                }
+            }
+            bounds.push(result);
         }
-        let run = [
-            ("stepsize", self.stepsize.to_string()),
-            ("δ", self.delta.get().to_string()),
-            ("seed", self.seed.to_string()),
-        ];
-        let facts = facts(&assumptions)
-            .into_iter()
-            .chain(run.map(|(label, value)| (label.into(), value)))
-            .collect();
-        let rounding = at.iter().map(|&step| rounding.at(step)).collect();
+        let initial_error = assumptions
+            .norm
+            .distance(&self.start, self.operator.fixed_point());
         let claims = Claims {
             name: self.name.clone(),
             command: None,
-            facts,
+            facts: self.facts(&assumptions),
             bounds,
-            rounding,
+            rounding: at.iter().map(|&step| rounding.at(step)).collect(),
+            initial_error: (self.quantity == Quantity::Error).then_some(initial_error),
+            false_fixed_point: is_false.then(|| fixed_point.finding().check),
         };
 
         let engine = Replicates::new(self.stepsize.clone(), self.steps, self.replicates)
@@ -251,27 +273,37 @@ impl<'a> Experiment<'a> {
         Ok((claims, summary))
     }
 
+    fn facts(&self, assumptions: &Assumptions) -> Vec<(String, String)> {
+        let mut facts = facts(assumptions);
+        facts.push(("stepsize".into(), self.stepsize.to_string()));
+        facts.push(("δ".into(), self.delta.get().to_string()));
+        facts.push(("seed".into(), self.seed.to_string()));
+        facts
+    }
+
+    /// Why a bound says nothing, where that is known before the run.
     fn vacuity(
         &self,
         assumptions: &Assumptions,
         bound: &dyn Bound,
         from_paper: bool,
-    ) -> Option<String> {
-        let least = bound.least_error(1..=self.steps);
-        if from_paper
-            && self
-                .stepsize
-                .family()
-                .is_some_and(|family| (self.steps as f64) < family.h)
-        {
-            Some("the run ends before k reaches h".into())
-        } else if least == f64::INFINITY {
-            Some("the run ends before the bound starts".into())
-        } else if assumptions
+    ) -> Option<&'static str> {
+        let last = bound.error(self.steps);
+        let ends_before_h = self
+            .stepsize
+            .family()
+            .is_some_and(|family| (self.steps as f64) < family.h);
+        let range = assumptions
             .sure_range
-            .is_some_and(|range| least >= range * (1.0 - 1e-9))
-        {
-            Some("the bound never falls below the sure range".into())
+            .filter(|_| self.quantity == Quantity::Error);
+        if from_paper && ends_before_h {
+            Some("the run ends before k reaches h")
+        } else if bound.least_error(1..=self.steps) == f64::INFINITY {
+            Some("the run ends before the bound starts")
+        } else if last == f64::INFINITY {
+            Some("at the end it is infinite")
+        } else if range.is_some_and(|range| with_rounding(last, 0.0) >= range) {
+            Some("at the end it says no more than the sure range")
         } else {
             None
         }

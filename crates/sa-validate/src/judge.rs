@@ -54,6 +54,13 @@ impl Coverage {
         }
     }
 
+    /// Whether the bound would have been refuted, had every run crossed it.
+    fn could_fail(&self, false_alarm: f64) -> bool {
+        Self::new(self.runs, self.runs, 1.0 - self.promised, false_alarm)
+            .evidence()
+            .refuted
+    }
+
     /// Whether more runs crossed than was promised.
     pub fn evidence(&self) -> Evidence {
         Evidence {
@@ -64,12 +71,21 @@ impl Coverage {
     }
 }
 
+/// A bound's evidence, and the checkpoint and the figure that are shown for it.
+struct Tested {
+    checkpoint: usize,
+    measured: f64,
+    evidence: Evidence,
+    detail: String,
+}
+
 impl Claims {
     /// `summary` must be of the run that the claims were made for. Each check gets `false_alarm`.
     pub(crate) fn judge(&self, summary: &Summary, false_alarm: f64) -> Case {
-        let (mut bounds, mut crossings) = (self.bounds.clone(), summary.crossings().iter());
-        let check = |bound: &mut BoundResult| {
-            let (index, measured, verdict, mut detail) = match bound.delta {
+        let mut bounds = self.bounds.clone();
+        let mut crossings = summary.crossings().iter();
+        let mut check = |bound: &mut BoundResult| {
+            let mut tested = match bound.delta {
                 Some(delta) => {
                     let coverage = Coverage::new(
                         crossings.next()?.count,
@@ -77,60 +93,40 @@ impl Claims {
                         delta,
                         false_alarm,
                     );
-                    let (last, level) = (
-                        summary.errors().len().checked_sub(1)?,
-                        short(100.0 * (1.0 - delta)),
-                    );
-                    let detail = format!(
-                        "{level}% quantile at the last step; {} of {} runs ever crossed",
-                        coverage.crossed, coverage.runs
-                    );
                     bound.coverage = Some(coverage);
-                    (
-                        last,
-                        summary.errors()[last].quantile(1.0 - delta),
-                        Evidence {
-                            vacuous: bound.vacuous.is_some(),
-                            ..coverage.evidence()
-                        }
-                        .verdict(),
-                        detail,
-                    )
+                    test_all_time(coverage, delta, summary)?
                 }
-                None => {
-                    let (index, verdict) = self.judge_in_mean(bound, summary, false_alarm)?;
-                    let detail = format!(
-                        "root mean square at step {}",
-                        summary.checkpoints().get(index)?
-                    );
-                    (
-                        index,
-                        summary.errors()[index].root_mean_square(),
-                        verdict,
-                        detail,
-                    )
-                }
+                None => self.test_in_mean(bound, summary, false_alarm)?,
             };
-            bound
-                .vacuous
-                .iter()
-                .for_each(|why| detail += &format!("; {why}"));
-            let (claim, problem) = (bound.name.clone(), self.name.clone());
+            if bound.vacuous.is_none() && self.start_says_as_much(bound, summary) {
+                bound.vacuous = Some("at the end it says no more than the initial error".into());
+            }
+            if let Some(why) = &bound.vacuous {
+                tested.evidence.vacuous = true;
+                tested.detail += &format!("; {why}");
+            } else if bound
+                .coverage
+                .is_some_and(|coverage| !coverage.could_fail(false_alarm))
+            {
+                tested.evidence.beyond = true;
+                tested.detail += "; too few runs to refute it";
+            }
             Some(Check {
-                claim,
-                problem,
-                bound: *bound.error.get(index)?,
-                measured: Real(measured),
-                verdict,
-                detail,
+                claim: bound.name.clone(),
+                problem: self.name.clone(),
+                bound: *bound.error.get(tested.checkpoint)?,
+                measured: Real(tested.measured),
+                verdict: tested.evidence.verdict(),
+                detail: tested.detail,
                 false_alarm,
             })
         };
-        let checks = bounds
-            .iter_mut()
-            .filter(|bound| bound.applies)
-            .filter_map(check)
-            .collect();
+        let applying = bounds.iter_mut().filter(|bound| bound.applies);
+        let mut checks: Vec<_> = applying.filter_map(&mut check).collect();
+        checks.extend(self.false_fixed_point.clone().map(|check| Check {
+            problem: self.name.clone(),
+            ..check
+        }));
         let each = |of: &dyn Fn(&Distribution) -> f64| {
             summary
                 .errors()
@@ -161,38 +157,68 @@ impl Claims {
         }
     }
 
-    /// The last of the checkpoints with the gravest verdict, and that verdict.
-    fn judge_in_mean(
+    /// Whether the run has come closer to `x*` than it began, and the bound does not say so.
+    fn start_says_as_much(&self, bound: &BoundResult, summary: &Summary) -> bool {
+        match (
+            self.initial_error,
+            bound.error.last(),
+            summary.errors().last(),
+        ) {
+            (Some(initial), Some(bound), Some(errors)) => {
+                errors.root_mean_square() < initial && bound.0 >= initial
+            }
+            _ => false,
+        }
+    }
+
+    /// Shows the last of the checkpoints with the gravest evidence.
+    fn test_in_mean(
         &self,
         bound: &BoundResult,
         summary: &Summary,
         false_alarm: f64,
-    ) -> Option<(usize, Verdict)> {
-        let each = false_alarm / summary.errors().len() as f64;
-        let findings = summary
-            .errors()
-            .iter()
-            .zip(&bound.error)
-            .zip(&self.rounding)
-            .map(|((errors, bound), rounding)| {
-                let allowed = with_rounding(bound.0, *rounding);
-                (
-                    refutes_root_mean_square(errors, allowed, each),
-                    errors.root_mean_square() > allowed,
-                )
-            });
-        let (index, (refuted, beyond)) =
-            findings.enumerate().max_by_key(|&(_, finding)| finding)?;
-        Some((
-            index,
-            Evidence {
-                refuted,
-                beyond,
-                vacuous: bound.vacuous.is_some(),
-            }
-            .verdict(),
-        ))
+    ) -> Option<Tested> {
+        let errors = summary.errors();
+        let each = false_alarm / errors.len() as f64;
+        let evidence_at = |checkpoint: usize| {
+            let allowed = with_rounding(
+                bound.error.get(checkpoint)?.0,
+                *self.rounding.get(checkpoint)?,
+            );
+            let evidence = Evidence {
+                refuted: refutes_root_mean_square(&errors[checkpoint], allowed, each),
+                beyond: errors[checkpoint].root_mean_square() > allowed,
+                vacuous: false,
+            };
+            Some((evidence, checkpoint))
+        };
+        let (evidence, checkpoint) = (0..errors.len()).filter_map(evidence_at).max()?;
+        Some(Tested {
+            checkpoint,
+            measured: errors[checkpoint].root_mean_square(),
+            evidence,
+            detail: format!(
+                "root mean square at step {}",
+                summary.checkpoints().get(checkpoint)?
+            ),
+        })
     }
+}
+
+/// Shows the last checkpoint.
+fn test_all_time(coverage: Coverage, delta: f64, summary: &Summary) -> Option<Tested> {
+    let checkpoint = summary.errors().len().checked_sub(1)?;
+    Some(Tested {
+        checkpoint,
+        measured: summary.errors()[checkpoint].quantile(1.0 - delta),
+        evidence: coverage.evidence(),
+        detail: format!(
+            "{}% quantile at the last step; {} of {} runs ever crossed",
+            short(100.0 * (1.0 - delta)),
+            coverage.crossed,
+            coverage.runs
+        ),
+    })
 }
 
 /// The largest simulated error that is consistent with a bound for exact arithmetic.

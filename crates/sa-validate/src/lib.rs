@@ -11,11 +11,11 @@ pub mod statistics;
 mod store;
 mod study;
 
-pub use audit::{Finding, Refutation, audit};
+pub use audit::{Finding, Refutation, audit, audit_structure};
 pub use error::ValidateError;
 pub use experiment::{CHECK_FALSE_ALARM, Experiment, RUN_FALSE_ALARM};
 pub use judge::Evidence;
-pub use results::{BoundResult, Case, Check, Coverage, Quantiles, Verdict};
+pub use results::{BoundResult, Case, Check, Coverage, Quantiles, Verdict, VerdictCounts};
 pub use sa_answers::{
     self, Algorithm, Count, Learner, Learnt, NoiseKind, Problem, Progress, Real, Settings, Solved,
     Start, StepsizeRule, as_cell, facts, short, short_up, write_atomically,

@@ -16,7 +16,8 @@ pub enum Verdict {
     Fail,
     /// The bound says nothing within the run. That is neither a pass nor a failure.
     Vacuous,
-    /// The estimate is beyond the bound, but its interval is not. More replicates would settle it.
+    /// The run could not tell: the estimate is beyond the bound but its interval is not, or there
+    /// were too few samples for the check to fail.
     Inconclusive,
 }
 
@@ -28,6 +29,54 @@ impl fmt::Display for Verdict {
             Self::Vacuous => "vacuous",
             Self::Inconclusive => "inconclusive",
         })
+    }
+}
+
+/// How many checks had each verdict. It displays as one line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VerdictCounts {
+    /// The checks that could have failed, and did not.
+    pub passed: usize,
+    /// Those that failed.
+    pub failed: usize,
+    /// Those whose bound said nothing.
+    pub vacuous: usize,
+    /// Those that the run could not decide.
+    pub inconclusive: usize,
+}
+
+impl VerdictCounts {
+    /// Counts the verdicts of some checks.
+    pub fn of<'a>(checks: impl IntoIterator<Item = &'a Check>) -> Self {
+        let mut counts = Self::default();
+        for check in checks {
+            match check.verdict {
+                Verdict::Pass => counts.passed += 1,
+                Verdict::Fail => counts.failed += 1,
+                Verdict::Vacuous => counts.vacuous += 1,
+                Verdict::Inconclusive => counts.inconclusive += 1,
+            }
+        }
+        counts
+    }
+}
+
+impl fmt::Display for VerdictCounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            passed,
+            failed,
+            vacuous,
+            inconclusive,
+        } = self;
+        write!(
+            f,
+            "{passed} passed, {failed} failed, {vacuous} vacuous, {inconclusive} inconclusive"
+        )?;
+        if passed + failed == 0 {
+            f.write_str(": nothing was shown to hold")?;
+        }
+        Ok(())
     }
 }
 
@@ -138,7 +187,7 @@ pub struct Case {
     pub bounds: Vec<BoundResult>,
     /// The replicates that diverged, if any did.
     pub divergence: Option<sa_core::Divergence>,
-    /// One for each bound that applies.
+    /// One for each bound that applies, and a last that fails if the declared fixed point is false.
     pub checks: Vec<Check>,
 }
 

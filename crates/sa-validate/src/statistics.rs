@@ -33,10 +33,9 @@ pub fn refutes_unit_mean(values: impl Iterator<Item = (f64, u64)>, alpha: f64) -
     const STAKES: [f64; 10] = [1.0, 0.8, 0.5, 0.25, 0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4];
     let mut log_wealth = [0.0; STAKES.len()];
     for (x, count) in values {
-        log_wealth
-            .iter_mut()
-            .zip(STAKES)
-            .for_each(|(sum, stake)| *sum += count as f64 * (stake * (x - 1.0)).ln_1p());
+        for (sum, stake) in log_wealth.iter_mut().zip(STAKES) {
+            *sum += count as f64 * (stake * (x - 1.0)).ln_1p();
+        }
     }
     log_wealth
         .into_iter()

@@ -3,7 +3,7 @@
 use sa_core::Divergence;
 use sa_validate::{
     BoundResult, Case, Check, Coverage, Quantiles, Real, Verdict,
-    report::{Axis, Figure, Report, Section, Series},
+    report::{Axis, Bar, Block, Column, Figure, Interval, Page, Report, Section, Series},
 };
 
 const STEPS: [u64; 6] = [0, 1, 10, 100, 1000, 10_000];
@@ -163,7 +163,7 @@ fn line(svg: &str, colour: &str) -> Vec<(f64, f64)> {
 
 /// The height of the vertical axis's tick at `10^power`, whose grid line is drawn just before it.
 fn tick_height(svg: &str, power: &str) -> f64 {
-    let label = svg.rfind(&format!("\n{power}\n</text>")).unwrap();
+    let label = svg.rfind(&format!(">{power}</text>")).unwrap();
     svg[..label].lines().rev().find_map(points).unwrap()[0].1
 }
 
@@ -396,5 +396,112 @@ fn files_are_named_after_their_sections_and_never_collide() {
         files(vec![one(&"long ".repeat(200))])
             .iter()
             .all(|(path, _)| path.len() < 120)
+    );
+}
+
+fn interval(label: &str, low: f64, high: f64) -> Interval {
+    Interval {
+        label: label.into(),
+        low,
+        high,
+        estimate: Some(low.midpoint(high)),
+    }
+}
+
+/// The place of the horizontal axis's tick with this label, whose own line is drawn just before it.
+fn tick_place(svg: &str, label: &str) -> f64 {
+    let label = svg.find(&format!(">{label}</text>")).unwrap();
+    svg[..label].lines().rev().find_map(points).unwrap()[0].0
+}
+
+#[test]
+fn intervals_and_bars_end_at_the_ticks_of_their_values() {
+    let caption = String::new;
+    let rows = vec![interval("a", 2.0, 6.0), interval("b", 0.0, 10.0)];
+    let svg = Block::Intervals {
+        caption: caption(),
+        axis: Axis::linear("value"),
+        rows,
+    }
+    .svg()
+    .unwrap();
+    let ends: Vec<_> = line(&svg, ENVELOPE).iter().map(|point| point.0).collect();
+    assert_eq!(ends, [tick_place(&svg, "2"), tick_place(&svg, "6")]);
+
+    let rows = [("a", -4.0), ("b", 6.0)].map(|(label, value)| Bar {
+        label: label.into(),
+        value,
+    });
+    let svg = Block::Bars {
+        caption: caption(),
+        axis: Axis::linear("value"),
+        rows: rows.into(),
+    }
+    .svg()
+    .unwrap();
+    let bar = svg
+        .lines()
+        .filter(|l| l.contains("polygon"))
+        .find_map(points)
+        .unwrap();
+    assert_eq!(
+        [bar[0].0, bar[1].0],
+        [tick_place(&svg, "0"), tick_place(&svg, "−4")]
+    );
+}
+
+#[test]
+fn a_page_keeps_text_as_text_and_any_number_within_its_plots() {
+    let name = || "<script>\"&".to_owned();
+    let numbers = [
+        0.0,
+        -1.0,
+        5e-324,
+        f64::MAX,
+        f64::INFINITY,
+        f64::NEG_INFINITY,
+        f64::NAN,
+    ];
+    let mut blocks = vec![
+        Block::Text(name()),
+        Block::Warning(name()),
+        Block::Command(name()),
+        Block::Facts(vec![(name(), name())]),
+        Block::Table {
+            columns: vec![Column::Number(name())],
+            rows: vec![vec![name(); 2], vec![]],
+        },
+        Block::Lines(figure(&name(), true, &[(1.0, 2.0)])),
+    ];
+    for axis in [Axis::linear(name()), Axis::logarithmic(name())] {
+        for count in [0, 1, 7, 1000] {
+            let values = || numbers.into_iter().cycle().take(count);
+            let rows = values().map(|x| interval(&name(), -x, x)).collect();
+            blocks.push(Block::Intervals {
+                caption: name(),
+                axis: axis.clone(),
+                rows,
+            });
+            let rows = values()
+                .map(|value| Bar {
+                    label: name(),
+                    value,
+                })
+                .collect();
+            blocks.push(Block::Bars {
+                caption: name(),
+                axis: axis.clone(),
+                rows,
+            });
+        }
+    }
+    let page = Page::new(name()).section(name(), blocks).html();
+    assert!(!page.contains("<script") && !page.contains("NaN"));
+    assert_eq!(page.matches("The first 60 of 1000 are shown.").count(), 4);
+    assert!(
+        page.lines()
+            .filter_map(points)
+            .flatten()
+            .all(|(x, y)| (100.0..5600.0).contains(&x) && y > 100.0)
     );
 }

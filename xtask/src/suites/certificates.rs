@@ -1,14 +1,28 @@
+//! How often any certificate of a run is wrong.
+
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
-use sa_core::{Declared, Norm, Streams, Structure, ndarray::ArrayView1};
+use sa_core::{
+    Declared, Norm, Simulator, Streams, Structure,
+    ndarray::{Array1, ArrayView1},
+    norms::largest,
+    rand::Rng,
+};
 use sa_operators::{ModelSampler, problems};
 use sa_theory::{Certificate, Certifier, FailureProbability};
-
-use super::tools::{operator, settings};
 use sa_validate::{
-    CHECK_FALSE_ALARM, Check, Coverage, Problem, Real, ValidateError, report::Section, short,
+    CHECK_FALSE_ALARM, Check, Coverage, Evidence, Problem, Real, ValidateError, report::Section,
+    short,
 };
+
+use super::tools::{caught, operator, settings};
+
+/// The most samples of one run.
+const BUDGET: u64 = 100_000;
+
+/// The failure probability of the rows on which a halved radius must fail.
+const SHARP_DELTA: f64 = 0.05;
 
 /// Each problem's name, its keys, and an error that takes some thousands of samples.
 const PROBLEMS: [(&str, &str, f64); 8] = [
@@ -31,19 +45,17 @@ const PROBLEMS: [(&str, &str, f64); 8] = [
 ];
 
 pub fn run(effort: u64) -> Result<Section, ValidateError> {
+    let runs = 2000 * effort;
     let mut checks = Vec::new();
     for delta in [0.05, 0.5] {
         for (name, keys, epsilon) in PROBLEMS {
-            checks.push(of_model(
-                name,
-                keys,
-                epsilon,
-                delta,
-                2000 * effort,
-                |certificate| certificate.radius,
-            )?);
+            checks.push(of_model(keys, epsilon, delta, runs, radius)?.check(name, 1.0));
         }
-        checks.push(of_unknown_structure(delta, 2000 * effort)?);
+        checks.push(of_tied_actions(delta, runs)?.check("tied-actions of unknown structure", 1.0));
+    }
+    for (kind, runs) in sharp(effort)? {
+        checks.push(runs.check(kind, 1.0));
+        checks.push(caught("radius halved", runs.check(kind, 0.5)));
     }
     Ok(Section {
         checks,
@@ -51,55 +63,102 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
     })
 }
 
-/// `run(seed)` gives a run's worst ratio of error to radius.
-fn coverage(
-    name: &str,
-    delta: f64,
-    runs: u64,
-    run: impl Fn(u64) -> Result<f64, ValidateError> + Sync + Send,
-) -> Result<Check, ValidateError> {
-    let ratios = (0..runs)
-        .into_par_iter()
-        .map(run)
-        .collect::<Result<Vec<_>, _>>()?;
-    let coverage = Coverage::new(
-        ratios
-            .iter()
-            .filter(|ratio| ratio.is_nan() || **ratio > 1.0)
-            .count() as u64,
-        runs,
-        delta,
-        CHECK_FALSE_ALARM,
-    );
-    let worst = sa_core::norms::largest(ratios);
-    Ok(Check {
-        claim: "certificate, share of runs wrong".into(),
-        problem: format!("{name} delta={delta}"),
-        bound: Real(delta),
-        measured: Real(coverage.crossed as f64 / runs as f64),
-        verdict: sa_validate::Evidence {
-            vacuous: worst == 0.0,
-            ..coverage.evidence()
-        }
-        .verdict(),
-        detail: format!(
-            "{} of {runs} runs had a wrong certificate; the worst error was {} radii",
-            coverage.crossed,
-            short(worst)
+fn radius(certificate: &Certificate) -> f64 {
+    certificate.radius
+}
+
+/// Each kind of certificate, on a problem whose error is all of the noise that the radius allows for.
+fn sharp(effort: u64) -> Result<[(&'static str, Runs); 7], ValidateError> {
+    let model =
+        |keys: &str, epsilon, runs| of_model(keys, epsilon, SHARP_DELTA, runs * effort, radius);
+    let feature = crate::root().join("xtask/suites/one-feature.csv");
+    let linear = format!("model = 'coin'; algorithm = 'td0'; features = {feature:?}");
+    Ok([
+        (
+            "discounted",
+            model("model = 'witness:64'; discount = 0.1", 0.15, 200)?,
         ),
-        false_alarm: CHECK_FALSE_ALARM,
-    })
+        (
+            "one pair a step",
+            model(
+                "model = 'witness:16'; discount = 0.1; algorithm = 'async-q-learning'",
+                0.15,
+                400,
+            )?,
+        ),
+        (
+            "shortest path",
+            model("model = 'rare-termination:0.5'; discount = 1", 0.05, 2000)?,
+        ),
+        ("linear TD(0)", model(&linear, 0.15, 2000)?),
+        (
+            "any contraction",
+            of_signs(Told::Contraction, 200 * effort)?,
+        ),
+        ("affine", of_signs(Told::Affine, 200 * effort)?),
+        (
+            "an estimate from elsewhere",
+            of_signs(Told::Estimate, 200 * effort)?,
+        ),
+    ])
+}
+
+/// The worst ratio of error to radius in each run.
+pub(super) struct Runs {
+    ratios: Vec<f64>,
+    delta: f64,
+}
+
+impl Runs {
+    fn new(
+        delta: f64,
+        runs: u64,
+        run: impl Fn(u64) -> Result<f64, ValidateError> + Sync + Send,
+    ) -> Result<Self, ValidateError> {
+        let ratios = (0..runs)
+            .into_par_iter()
+            .map(run)
+            .collect::<Result<_, _>>()?;
+        Ok(Self { ratios, delta })
+    }
+
+    /// The claim that the errors are within this share of their radii.
+    pub fn check(&self, name: &str, share: f64) -> Check {
+        let runs = self.ratios.len() as u64;
+        let wrong = self
+            .ratios
+            .iter()
+            .filter(|ratio| ratio.is_nan() || **ratio > share)
+            .count() as u64;
+        let evidence = Coverage::new(wrong, runs, self.delta, CHECK_FALSE_ALARM).evidence();
+        let worst = largest(self.ratios.iter().copied()) / share;
+        Check {
+            claim: "certificate, share of runs wrong".into(),
+            problem: format!("{name} delta={}", self.delta),
+            bound: Real(self.delta),
+            measured: Real(wrong as f64 / runs as f64),
+            verdict: Evidence {
+                vacuous: worst == 0.0,
+                ..evidence
+            }
+            .verdict(),
+            detail: format!(
+                "{wrong} of {runs} runs had a wrong certificate; the worst error was {} radii",
+                short(worst)
+            ),
+            false_alarm: CHECK_FALSE_ALARM,
+        }
+    }
 }
 
 /// Tests `radius(certificate)` after every round of each run.
 pub(super) fn of_model(
-    name: &str,
     keys: &str,
     epsilon: f64,
     delta: f64,
     runs: u64,
     radius: fn(&Certificate) -> f64,
-) -> Result<Check, ValidateError> {
+) -> Result<Runs, ValidateError> {
     let (exact, start) = operator(keys)?;
     let settings = settings(&format!("{keys}; delta = {delta}"))?;
     let learner = Problem::load(&settings)?.learner()?;
@@ -108,10 +167,10 @@ pub(super) fn of_model(
     } else {
         Norm::max(exact.dim())?
     };
-    coverage(name, delta, runs, |seed| {
+    Runs::new(delta, runs, |seed| {
         let mut worst = 0.0;
-        learner.learn(epsilon, seed, Some(100_000), |_, _, certificate| {
-            worst = sa_core::norms::largest([
+        learner.learn(epsilon, seed, Some(BUDGET), |_, _, certificate| {
+            worst = largest([
                 worst,
                 norm.distance(&certificate.estimate, exact.fixed_point()) / radius(certificate),
             ]);
@@ -122,16 +181,51 @@ pub(super) fn of_model(
 }
 
 /// Tied actions again, told only that the map contracts. Every Q-value is 10.
-fn of_unknown_structure(delta: f64, runs: u64) -> Result<Check, ValidateError> {
+fn of_tied_actions(delta: f64, runs: u64) -> Result<Runs, ValidateError> {
     let sampler = ModelSampler::new(problems::by_name("tied-actions", None)?.mdp, 0.9)?;
-    coverage("tied-actions of unknown structure", delta, runs, |seed| {
+    Runs::new(delta, runs, |seed| {
         let known = sampler.structure().clone();
         let (norm, start) = (known.norm().clone(), known.zeros());
         let declared = Declared::new(norm.clone(), 0.9, move |q: ArrayView1<f64>| {
             known.sample_bound(q)
         })?;
         let mut certifier = Certifier::new(declared, &start, 1.0, FailureProbability::new(delta)?)?;
-        let certificate = certifier.run(&sampler, &mut Streams::new(seed), Some(100_000))?;
+        let certificate = certifier.run(&sampler, &mut Streams::new(seed), Some(BUDGET))?;
         Ok(norm.of(&(&certificate.estimate - 10.0)) / certificate.radius)
+    })
+}
+
+/// What a certifier is told of [`of_signs`]'s map.
+#[derive(Clone, Copy)]
+enum Told {
+    Contraction,
+    Affine,
+    /// It is to bound the error of a given point.
+    Estimate,
+}
+
+/// `f(x) = x/10`, with a random sign added to each coordinate.
+fn of_signs(told: Told, runs: u64) -> Result<Runs, ValidateError> {
+    const DIM: usize = 64;
+    const FACTOR: f64 = 0.1;
+    const EPSILON: f64 = 0.2;
+    let simulator = Simulator::new(DIM, |x, rng, mut out| {
+        let signs: u64 = rng.random();
+        for (index, (out, x)) in out.iter_mut().zip(x).enumerate() {
+            *out = FACTOR * x + [1.0, -1.0][(signs >> index & 1) as usize];
+        }
+    });
+    let (norm, delta) = (Norm::max(DIM)?, FailureProbability::new(SHARP_DELTA)?);
+    Runs::new(SHARP_DELTA, runs, |seed| {
+        let reach = |x: ArrayView1<f64>| (1.0 - FACTOR) * largest(x.iter().copied()) + 1.0;
+        let declared = Declared::new(norm.clone(), FACTOR, reach)?;
+        let start = Array1::from_elem(DIM, 1.0);
+        let mut certifier = match told {
+            Told::Contraction => Certifier::new(declared, &start, EPSILON, delta),
+            Told::Affine => Certifier::new(declared.affine(), &start, EPSILON, delta),
+            Told::Estimate => Certifier::audit(declared, &start, 1.0 + 2.0 * EPSILON, delta),
+        }?;
+        let certificate = certifier.run(&simulator, &mut Streams::new(seed), Some(BUDGET))?;
+        Ok(norm.of(&certificate.estimate) / certificate.radius)
     })
 }

@@ -1,7 +1,9 @@
 use rayon::prelude::*;
 
+use sa_operators::{ModelSampler, problems};
+
 use super::tools::operator;
-use sa_validate::{Check, ValidateError, audit, report::Section};
+use sa_validate::{Check, Finding, ValidateError, audit, audit_structure, report::Section};
 
 const PROBLEMS: [(&str, &str); 7] = [
     ("Q-learning", "model = 'garnet:10,3,3'"),
@@ -28,21 +30,37 @@ const PROBLEMS: [(&str, &str); 7] = [
 pub fn run(_: u64) -> Result<Section, ValidateError> {
     let audit = |(name, keys): (&str, &str)| {
         let (operator, start) = operator(keys)?;
-        Ok(audit(&*operator, &start, 0)?
-            .into_iter()
-            .map(|finding| Check {
-                problem: name.into(),
-                ..finding.check
-            })
-            .collect())
+        Ok(named(name, audit(&*operator, &start, 0)?))
     };
-    let checks = PROBLEMS
-        .into_par_iter()
-        .map(audit)
-        .collect::<Result<Vec<Vec<_>>, ValidateError>>()?
-        .concat();
+    let audits: Result<Vec<_>, ValidateError> = PROBLEMS.into_par_iter().map(audit).collect();
+    let mut checks = audits?.concat();
+    checks.extend(structures()?);
     Ok(Section {
         checks,
         ..Section::default()
     })
+}
+
+fn named(name: &str, findings: Vec<Finding>) -> Vec<Check> {
+    findings
+        .into_iter()
+        .map(|finding| Check {
+            problem: name.into(),
+            ..finding.check
+        })
+        .collect()
+}
+
+/// What the certified runs on a model take as declared.
+fn structures() -> Result<Vec<Check>, ValidateError> {
+    let mut checks = Vec::new();
+    for (name, discount) in [("forest", 0.9), ("detour", 1.0)] {
+        let model = ModelSampler::new(problems::by_name(name, None)?.mdp, discount)?;
+        let start = model.structure().zeros();
+        checks.extend(named(
+            &format!("structure of {name}"),
+            audit_structure(model.structure(), &model, &start, 0)?,
+        ));
+    }
+    Ok(checks)
 }

@@ -3,9 +3,9 @@ use sa_theory::{Bound, Envelope, FailureProbability, Guarantee};
 
 use super::{
     certificates,
-    tools::{Curve, operator},
+    tools::{self, Curve, operator},
 };
-use sa_validate::{Check, Experiment, ValidateError, Verdict, audit, report::Section};
+use sa_validate::{Check, Experiment, ValidateError, audit, report::Section};
 
 /// A check that passes if the ordinary check of `claim` failed.
 fn caught(
@@ -20,17 +20,7 @@ fn caught(
         .into_iter()
         .find(|check| check.claim.starts_with(claim))
         .ok_or_else(missing)?;
-    Ok(Check {
-        verdict: Verdict::of(check.verdict == Verdict::Fail),
-        detail: format!(
-            "the ordinary check gave {}: {}",
-            check.verdict, check.detail
-        ),
-        claim: format!("{fault}: caught by {claim}"),
-        // The run is seeded, and its claim is false, so there is no true claim to raise an alarm on.
-        false_alarm: 0.0,
-        ..check
-    })
+    Ok(tools::caught(fault, check))
 }
 
 pub fn run(_: u64) -> Result<Section, ValidateError> {
@@ -96,27 +86,25 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
         }
     }
 
-    let without_noise = certificates::of_model(
-        "witness",
-        "model = 'witness'",
-        0.6,
-        0.05,
-        200,
-        |certificate| {
+    let witness_runs =
+        certificates::of_model("model = 'witness'", 0.6, 0.05, 200, |certificate| {
             if certificate.radius.is_finite() {
                 certificate.radius - certificate.noise
             } else {
                 f64::INFINITY
             }
-        },
-    )?;
-    checks.push(caught("no noise term", "certificate", [without_noise])?);
+        })?;
+    checks.push(tools::caught(
+        "no noise term",
+        witness_runs.check("witness", 1.0),
+    ));
 
     // Each sample is x/2 plus a sign, which is positive with the given probability.
-    let halving = |factor, sigma, plus| {
-        let exact = Contraction::with_fixed_point(Norm::max(1)?, factor, &[0.0], |x, mut out| {
-            out[0] = x[0] / 2.0
-        })?;
+    let halving_to = |fixed_point: f64, factor, sigma, plus| {
+        let exact =
+            Contraction::with_fixed_point(Norm::max(1)?, factor, &[fixed_point], |x, mut out| {
+                out[0] = x[0] / 2.0
+            })?;
         Ok::<_, ValidateError>(exact.with_sampler(
             Noise::additive(sigma),
             move |x, rng, mut out| {
@@ -124,6 +112,7 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
             },
         ))
     };
+    let halving = |factor, sigma, plus| halving_to(0.0, factor, sigma, plus);
     let biased = Experiment::new(
         "halving",
         &halving(0.5, 1.0, 0.6)?,
@@ -133,6 +122,11 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
     checks.push(caught("biased noise", ALL_TIME, biased.checks)?);
     let audits = [
         ("biased noise", "zero mean", halving(0.5, 1.0, 0.6)?),
+        (
+            "x* = 1 for 0",
+            "fixed point",
+            halving_to(1.0, 0.5, 1.0, 0.5)?,
+        ),
         (
             "λ = 0.49 for 0.5",
             "contraction factor",

@@ -1,112 +1,245 @@
-use sa_core::{Distribution, Replicates, Stepsize};
-use sa_theory::{Guarantee, Planner};
+//! The steps that Q-learning needs on Wainwright's MDP, between limits from its moments and from the
+//! envelope. `docs/validation.md` derives them.
 
-use super::tools::{BIN_RATIO, Estimate, figure, operator, series};
+use std::{f64::consts::PI, ops::RangeInclusive};
+
+use sa_core::{Contraction, Distribution, Noise, Norm, Operator, Replicates, Stepsize};
+use sa_theory::{Guarantee, Planner};
 use sa_validate::{
-    CHECK_FALSE_ALARM, ValidateError, report::Section, statistics::refutes_unit_mean,
+    CHECK_FALSE_ALARM, Check, ValidateError, report::Section, statistics::refutes_unit_mean,
 };
 
-/// The steps until the mean error is below `e⁻²`, and those that the mean-square envelope asks for.
-fn steps_needed(
-    discount: f64,
-    most: u64,
-    replicates: u64,
-) -> Result<(Estimate, f64), ValidateError> {
-    let (hard, start) = operator(&format!("model = 'wainwright'; discount = {discount}"))?;
-    let (assumptions, goal) = (hard.assumptions(start.view())?, (-2f64).exp());
-    // The errors are surely below this, which lets their mean be bounded from above as well.
-    let top = assumptions.sure_range.unwrap_or(f64::INFINITY) * BIN_RATIO;
-    let stepsize = Stepsize::harmonic(assumptions.gap().recip(), assumptions.gap().recip())?;
-    let checkpoints = (0..150).map(|i| (most as f64 * 0.98f64.powi(i)) as u64);
-    let summary = Replicates::new(stepsize.clone(), most, replicates)
-        .checkpoints(checkpoints)
-        .run(&*hard)?;
+use super::tools::{BIN_RATIO, Estimate, bound_series, caught, figure, measured_series, operator};
 
-    let alpha = CHECK_FALSE_ALARM / 600.0;
-    let above =
-        |e: &Distribution| refutes_unit_mean(e.histogram().map(|(x, n)| (x / goal, n)), alpha);
-    let below = |e: &Distribution| {
-        refutes_unit_mean(
-            e.histogram()
-                .map(|(x, n)| ((top - x * BIN_RATIO) / (top - goal), n)),
-            alpha,
+/// `e⁻²`, the error that Wainwright's experiment waits for.
+const GOAL: f64 = 0.135_335_283_236_612_7;
+
+/// Each discount, and steps that are enough for it.
+const RUNS: [(f64, u64); 4] = [(0.6, 200), (0.7, 700), (0.8, 4000), (0.9, 50_000)];
+
+/// The steps and the replicates of a run without noise. Its interval does not know that they agree.
+const QUIET: (u64, u64) = (250, 65_536);
+
+/// The checkpoints, each this share of the next.
+const CHECKPOINTS: usize = 200;
+const SPACING: f64 = 0.975;
+
+/// A bin is 1.1% wide on average, so its values lie this far above its lower edge.
+const BIN_MIDDLE: f64 = 1.0055;
+
+/// A paying state of the MDP: it pays 1, and stays with probability `p`.
+#[derive(Clone, Copy)]
+struct Hard {
+    discount: f64,
+}
+
+impl Hard {
+    fn horizon(self) -> f64 {
+        1.0 / (1.0 - self.discount)
+    }
+
+    fn stepsize(self) -> Result<Stepsize, ValidateError> {
+        Ok(Stepsize::harmonic(self.horizon(), self.horizon())?)
+    }
+
+    /// `γp`, the slope of the mean update.
+    fn slope(self) -> f64 {
+        (4.0 * self.discount - 1.0) / 3.0
+    }
+
+    fn value(self) -> f64 {
+        1.0 / (1.0 - self.slope())
+    }
+
+    /// `γ²p(1 − p)`: the variance of a sample, over the squared value.
+    fn relative_variance(self) -> f64 {
+        self.slope() * (self.discount - self.slope())
+    }
+
+    /// The last step up to `most` at which the bias of the maximum, or half the spread between the
+    /// two actions, alone keeps the mean error above the goal.
+    fn fewest_steps(self, most: u64) -> f64 {
+        let mut mean = 0.0;
+        let mut spread_squared = 0.0_f64;
+        let mut fewest = 0;
+        for step in 0..=most {
+            // Hölder's inequality, with the fourth moment of a Gaussian.
+            let half_spread = (spread_squared / 3.0).sqrt() / 2.0;
+            let best = mean + half_spread;
+            if half_spread.max(best - self.value()) > GOAL {
+                fewest = step;
+            }
+            let s = self.horizon() / (step as f64 + self.horizon());
+            mean += s * (1.0 + self.slope() * best - mean);
+            spread_squared = (1.0 - s) * (1.0 - s) * spread_squared
+                + 2.0 * s * s * self.relative_variance() * best * best;
+        }
+        fewest as f64
+    }
+
+    /// The limits of `k` times the square of each part of the error: the spread between the
+    /// actions, their common noise, and the bias of the maximum.
+    fn parts(self) -> [f64; 3] {
+        let beta = self.horizon();
+        let noise = beta * beta * self.relative_variance() * self.value() * self.value();
+        let pull = beta * (1.0 - self.slope());
+        let spread = noise / (2.0 * beta - 1.0);
+        let gain = beta * self.slope() / (pull - 0.5);
+        [
+            spread,
+            noise / (2.0 * (2.0 * pull - 1.0)),
+            gain * gain * spread / PI,
+        ]
+    }
+
+    /// The mean update alone.
+    fn without_noise(self) -> Result<impl Operator, ValidateError> {
+        let slope = self.slope();
+        let exact = Contraction::new(Norm::max(1)?, slope, move |x, mut out| {
+            out[0] = 1.0 + slope * x[0]
+        })?;
+        Ok(
+            exact.with_sampler(Noise::additive(0.0), move |x, _, mut out| {
+                out[0] = 1.0 + slope * x[0]
+            }),
         )
-    };
-    // A bin is 1.1% wide on average, so its values lie 0.55% above its lower edge.
-    let mean = |e: &Distribution| {
-        1.0055 * e.histogram().map(|(x, n)| x * n as f64).sum::<f64>() / replicates as f64
-    };
-    let rows = || {
-        summary
-            .checkpoints()
-            .iter()
-            .map(|&step| step as f64)
-            .zip(summary.errors())
-    };
-    let first = |test: &dyn Fn(&Distribution) -> bool| {
-        rows()
-            .find(|(_, errors)| test(errors))
-            .map_or(f64::INFINITY, |row| row.0)
-    };
-    let low = rows()
-        .take_while(|(_, errors)| above(errors))
-        .last()
-        .map_or(0.0, |row| row.0);
-    let planned = Planner::new(&assumptions, Guarantee::MeanSquare)
-        .with_stepsize(stepsize)
-        .for_error(goal)?
-        .steps;
-    Ok((
-        Estimate {
-            low,
-            value: first(&|errors| mean(errors) < goal),
-            high: first(&below),
-        },
-        planned as f64,
-    ))
+    }
+
+    /// The steps until the mean error is below the goal, or infinity if `most` are too few.
+    fn steps_needed(
+        self,
+        operator: &dyn Operator,
+        stepsize: Stepsize,
+        most: u64,
+        replicates: u64,
+    ) -> Result<Estimate, ValidateError> {
+        let earlier = |step: &f64| Some(step * SPACING);
+        let checkpoints = std::iter::successors(Some(most as f64), earlier).take(CHECKPOINTS);
+        let summary = Replicates::new(stepsize, most, replicates)
+            .checkpoints(checkpoints.map(|step| step as u64))
+            .run(operator)?;
+
+        // Q-values stay between 0 and the horizon, which lets the mean error be bounded from above as well.
+        let top = self.horizon() * BIN_RATIO * BIN_RATIO;
+        // Two sides of each checkpoint, in each of the two runs that one check may use.
+        let alpha = CHECK_FALSE_ALARM / (4 * CHECKPOINTS) as f64;
+        let is_above = |errors: &Distribution| {
+            refutes_unit_mean(errors.histogram().map(|(x, n)| (x / GOAL, n)), alpha)
+        };
+        let is_below = |errors: &Distribution| {
+            let room = |(x, n): (f64, u64)| ((top - x * BIN_RATIO) / (top - GOAL), n);
+            refutes_unit_mean(errors.histogram().map(room), alpha)
+        };
+        let mean = |errors: &Distribution| {
+            BIN_MIDDLE * errors.histogram().map(|(x, n)| x * n as f64).sum::<f64>()
+                / replicates as f64
+        };
+        let rows = || {
+            summary
+                .checkpoints()
+                .iter()
+                .map(|&step| step as f64)
+                .zip(summary.errors())
+        };
+        let first = |test: &dyn Fn(&Distribution) -> bool| {
+            rows()
+                .find(|(_, errors)| test(errors))
+                .map_or(f64::INFINITY, |row| row.0)
+        };
+        let surely_above = rows().take_while(|(_, errors)| is_above(errors));
+        Ok(Estimate {
+            low: surely_above.last().map_or(0.0, |row| row.0),
+            value: first(&|errors| mean(errors) < GOAL),
+            high: first(&is_below),
+        })
+    }
+}
+
+/// What was found at one discount.
+struct Row {
+    hard: Hard,
+    limits: RangeInclusive<f64>,
+    measured: Estimate,
+    without_noise: Estimate,
+}
+
+impl Row {
+    fn check(&self, steps: Estimate) -> Check {
+        let problem = format!("wainwright, γ = {}", self.hard.discount);
+        steps.within(
+            self.limits.clone(),
+            "steps to a mean error of e⁻²",
+            &problem,
+        )
+    }
+}
+
+/// The mean error grows with each of its parts, so its exponent lies between theirs.
+fn exponent(near: &Row, far: &Row, steps: fn(&Row) -> Estimate) -> Check {
+    let power = |ratio: f64| libm::log(ratio) / libm::log(far.hard.horizon() / near.hard.horizon());
+    let of_parts = [0, 1, 2].map(|part| power(far.hard.parts()[part] / near.hard.parts()[part]));
+    let least = of_parts.into_iter().fold(f64::INFINITY, f64::min);
+    let most = of_parts.into_iter().fold(0.0, f64::max);
+    let claim = "exponent of 1/(1 − λ) in the steps";
+    steps(far)
+        .over(steps(near), power)
+        .within(least..=most, claim, "wainwright, γ = 0.6 to 0.9")
 }
 
 pub fn run(effort: u64) -> Result<Section, ValidateError> {
     let mut rows = Vec::new();
-    for (discount, most) in [(0.6, 200), (0.7, 700), (0.8, 4000), (0.9, 50_000)] {
-        rows.push((
-            1.0 / (1.0 - discount),
-            steps_needed(discount, most, 16_384 * effort)?,
-        ));
+    let mut faults = Vec::new();
+    for (discount, most) in RUNS {
+        let hard = Hard { discount };
+        let (mdp, start) = operator(&format!("model = 'wainwright'; discount = {discount}"))?;
+        let assumptions = mdp.assumptions(start.view())?;
+        let planner =
+            Planner::new(&assumptions, Guarantee::MeanSquare).with_stepsize(hard.stepsize()?);
+        let planned = planner.for_error(GOAL)?.steps;
+        let row = Row {
+            hard,
+            limits: hard.fewest_steps(planned)..=planned as f64,
+            measured: hard.steps_needed(&*mdp, hard.stepsize()?, most, 16_384 * effort)?,
+            without_noise: hard.steps_needed(
+                &hard.without_noise()?,
+                hard.stepsize()?,
+                QUIET.0,
+                QUIET.1,
+            )?,
+        };
+        if rows.is_empty() {
+            let steps = hard.steps_needed(&*mdp, Stepsize::constant(0.5)?, 2 * planned, 1024)?;
+            faults.push(caught("a stepsize that never falls", row.check(steps)));
+        }
+        rows.push(row);
     }
-    let ((near, (few, _)), (far, (many, _))) = (rows[0], rows[rows.len() - 1]);
-    let slope = many.over(few, |ratio| ratio.ln() / (far / near).ln());
+    let (near, far) = (&rows[0], &rows[rows.len() - 1]);
+    let mut checks: Vec<_> = rows.iter().map(|row| row.check(row.measured)).collect();
+    checks.push(exponent(near, far, |row| row.measured));
+    checks.push(caught("no noise", far.check(far.without_noise)));
+    checks.push(caught(
+        "no noise",
+        exponent(near, far, |row| row.without_noise),
+    ));
+    checks.extend(faults);
+
+    let points =
+        |steps: fn(&Row) -> f64| rows.iter().map(move |row| (row.hard.horizon(), steps(row)));
     let curves = vec![
-        series(
-            "measured",
-            true,
-            rows.iter().map(|(horizon, row)| (*horizon, row.0.value)),
-        ),
-        series(
-            "mean-square-envelope",
-            false,
-            rows.iter().map(|(horizon, row)| (*horizon, row.1)),
-        ),
-        series(
-            "slope 4",
-            false,
-            rows.iter()
-                .map(|(horizon, _)| (*horizon, few.value * (horizon / near).powi(4))),
-        ),
+        measured_series("measured", points(|row| row.measured.value)),
+        bound_series("mean-square-envelope", points(|row| *row.limits.end())),
+        bound_series("lower limit", points(|row| *row.limits.start())),
     ];
     let caption = "The steps of size 1/(1 + (1 − γ)k) until the mean max-norm error is below e⁻².";
+    let figures = vec![figure(
+        "growth-with-horizon",
+        caption,
+        ["1/(1 − γ)", "steps"],
+        curves,
+    )];
     Ok(Section {
-        checks: vec![slope.within(
-            4.1..=4.5,
-            "exponent of 1/(1 − λ) in the steps, near 4.3",
-            "wainwright, γ = 0.6 to 0.9",
-        )],
-        figures: vec![figure(
-            "growth-with-horizon",
-            caption,
-            ["1/(1 − γ)", "steps"],
-            curves,
-        )],
+        checks,
+        figures,
         ..Section::default()
     })
 }

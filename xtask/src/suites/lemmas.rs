@@ -99,7 +99,8 @@ fn drift(
     );
     let (norm, star) = (&assumptions.norm, operator.fixed_point());
     let mut run = Decomposition::new(operator, stepsize.clone(), start, 0)?;
-    let (mut image, mut worst) = (start.clone(), [0.0; 2]);
+    let mut image = start.clone();
+    let mut worst = [0.0; 2];
     for step in 0..100_000 {
         let (s, z, xi) = (
             stepsize.at(step),
@@ -130,17 +131,18 @@ fn drift(
 
 /// Lemmas D.20 and D.22, against the product and the sum themselves.
 fn recursions() -> Result<Vec<Check>, ValidateError> {
-    let (mut rng, mut worst) = (stream(0, 0, 0), [0.0; 2]);
+    let mut rng = stream(0, 0, 0);
+    let mut worst = [0.0; 2];
     for _ in 0..2000 {
         let exponent = rng.random_range(1.01..4.0f64);
-        let phi = (2.0 * (exponent - 1.0)).max(1.0) * (1.0 + 5.0 * rng.random::<f64>().powi(4));
-        let h = phi * (1.0 + 100.0 * rng.random::<f64>().powi(4));
+        let phi = (2.0 * (exponent - 1.0)).max(1.0) * (1.0 + 5.0 * libm::pow(rng.random(), 4.0));
+        let h = phi * (1.0 + 100.0 * libm::pow(rng.random(), 4.0));
         let (mut product, mut sum) = (1.0, 0.0);
         for k in 1..=500 {
             let time = (k - 1) as f64 + h;
             (product, sum) = (
                 product * (1.0 - phi / time),
-                sum * (1.0 - phi / time) + time.powf(-exponent),
+                sum * (1.0 - phi / time) + libm::pow(time, -exponent),
             );
             let ratios = [
                 product / lemmas::product(phi, h, k)?,

@@ -23,12 +23,12 @@ pub const ALL: [(&str, &str, Suite); 7] = [
     ),
     (
         "constants",
-        "Each operator's stated contraction factor and noise, audited at random and extreme points.",
+        "Each operator's stated contraction factor, fixed point and noise, and what a certified run takes as declared, audited at random and extreme points.",
         constants::run,
     ),
     (
         "certificates",
-        "How often any certificate of a run is wrong, over thousands of runs.",
+        "How often any certificate of a run is wrong, over thousands of runs. Each kind of certificate has a row that fails if its radius is halved.",
         certificates::run,
     ),
     (

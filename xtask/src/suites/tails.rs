@@ -1,93 +1,188 @@
-use sa_core::{
-    Contraction, Distribution, Noise, NoiseModel, Norm, Operator, Replicates, Stepsize, rand::Rng,
-};
-use sa_theory::{FailureProbability, paper::Theorem2_5};
+//! The tail of `sup (k + h)x²` for `f(x) = x/2`, between limits in closed form. `docs/validation.md`
+//! derives them.
 
-use super::tools::{Estimate, figure, series};
-use sa_validate::{Experiment, ValidateError, report::Section};
+use sa_core::{Contraction, Noise, Norm, Operator, Replicates, Stepsize, rand::Rng};
+use sa_theory::{FailureProbability, paper::Theorem2_5};
+use sa_validate::{Check, Experiment, ValidateError, report::Section};
+
+use super::tools::{Estimate, bound_series, caught, figure, measured_series};
 
 /// `4/λ'`, as Theorem 2.5 needs.
 const BETA: f64 = 8.0;
+const STEPS: u64 = 120;
+const DELTAS: [f64; 3] = [1e-2, 1e-3, 1e-4];
+const RAREST: f64 = DELTAS[2];
 
-/// `sup √(k + h)|x_k|` over the replicates. The multiplicative problem decays fast, so its supremum comes early.
-fn suprema(
-    operator: &dyn Operator,
-    start: f64,
+/// How the noise enters. Each sample is `x/2` plus or minus its size, evenly.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Of size 1, from a start at 0.
+    Additive,
+    /// Of size `|x|`, from a start at 1.
+    Multiplicative,
+}
+
+/// One iteration. `strength` multiplies its noise, and is 1 unless a fault is planted.
+#[derive(Clone, Copy)]
+struct Walk {
+    kind: Kind,
     h: f64,
-    replicates: u64,
-) -> Result<Distribution, ValidateError> {
-    let scale = |k: u64| (k as f64 + h).sqrt().recip();
-    let run = Replicates::new(Stepsize::harmonic(BETA, h)?, 120, replicates)
-        .checkpoints([])
-        .start(&[start]);
-    Ok(run.limit(&scale).run(operator)?.crossings()[0]
-        .peak_ratio
-        .clone())
+    strength: f64,
+}
+
+impl Walk {
+    fn start(self) -> f64 {
+        f64::from(self.kind == Kind::Multiplicative)
+    }
+
+    fn size(self, x: f64) -> f64 {
+        match self.kind {
+            Kind::Additive => self.strength,
+            Kind::Multiplicative => self.strength * x,
+        }
+    }
+
+    fn operator(self) -> Result<impl Operator, ValidateError> {
+        let halving = Contraction::with_fixed_point(Norm::max(1)?, 0.5, &[0.0], |x, mut out| {
+            out[0] = x[0] / 2.0
+        })?;
+        let noise = match self.kind {
+            Kind::Additive => Noise::additive(self.strength),
+            Kind::Multiplicative => Noise::multiplicative(self.strength),
+        };
+        Ok(halving.with_sampler(noise, move |x, rng, mut out| {
+            out[0] = x[0] / 2.0 + self.size(x[0]) * [1.0, -1.0][usize::from(rng.random::<bool>())];
+        }))
+    }
+
+    /// The `1 − δ` quantile of `sup (k + h)x²`, for each of [`DELTAS`].
+    fn quantiles(self, replicates: u64) -> Result<[Estimate; 3], ValidateError> {
+        let scale = |k: u64| (k as f64 + self.h).sqrt().recip();
+        let summary = Replicates::new(Stepsize::harmonic(BETA, self.h)?, STEPS, replicates)
+            .checkpoints([])
+            .start(&[self.start()])
+            .limit(&scale)
+            .run(&self.operator()?)?;
+        let suprema = &summary.crossings()[0].peak_ratio;
+        Ok(DELTAS.map(|delta| Estimate::quantile(suprema, 1.0 - delta).map(|x| x * x)))
+    }
+
+    /// A lower limit: where the walk is after as many steps up in a row as are likelier than `δ`.
+    fn lucky_streak(self, delta: f64) -> f64 {
+        let streak = -libm::log2(delta) as u64;
+        let mut x = self.start();
+        for k in 0..streak {
+            x += BETA / (k as f64 + self.h) * (self.size(x) - x / 2.0);
+        }
+        (streak as f64 + self.h) * x * x
+    }
+
+    /// An upper limit for additive noise: Hoeffding's inequality at each step, and their union.
+    fn hoeffding(self, delta: f64) -> f64 {
+        let mut variance = 0.0;
+        let mut most = 0.0_f64;
+        for k in 0..STEPS {
+            let s = BETA / (k as f64 + self.h);
+            variance = (1.0 - s / 2.0) * (1.0 - s / 2.0) * variance + s * s;
+            most = most.max(((k + 1) as f64 + self.h) * variance);
+        }
+        2.0 * most * libm::log(2.0 * STEPS as f64 / delta)
+    }
+}
+
+fn growing_h(delta: f64) -> f64 {
+    -BETA * libm::log(delta)
+}
+
+/// The upper limit for multiplicative noise with `h = 8 ln(1/δ)`, from Ville's inequality.
+fn ville(delta: f64) -> f64 {
+    libm::exp(8.0 / 3.0) * growing_h(delta)
 }
 
 pub fn run(effort: u64) -> Result<Section, ValidateError> {
-    // f(x) = x/2. A multiplicative sample is 3x/2 or −x/2, evenly.
-    let halving = Contraction::with_fixed_point(Norm::max(1)?, 0.5, &[0.0], |x, mut out| {
-        out[0] = x[0] / 2.0
-    })?;
-    let additive = halving.clone().with_noise(NoiseModel::bounded(1.0)?);
-    let multiplicative = halving.with_sampler(Noise::multiplicative(1.0), |x, rng, mut out| {
-        out[0] = x[0] * [1.5, -0.5][usize::from(rng.random::<bool>())];
-    });
+    let replicates = 1_000_000 * effort;
+    let fixed = Walk {
+        kind: Kind::Multiplicative,
+        h: 2.0 * BETA,
+        strength: 1.0,
+    };
+    let additive = Walk {
+        kind: Kind::Additive,
+        ..fixed
+    };
+    let growing = |delta| Walk {
+        h: growing_h(delta),
+        ..fixed
+    };
 
-    let (deltas, replicates) = ([1e-2, 1e-3, 1e-4f64], 1_000_000 * effort);
-    let quantiles = |of: &Distribution| deltas.map(|delta| Estimate::quantile(of, 1.0 - delta));
-    let mut growing = [Estimate::exact(0.0); 3];
-    for (quantile, delta) in growing.iter_mut().zip(deltas) {
-        *quantile = Estimate::quantile(
-            &suprema(&multiplicative, 1.0, -BETA * delta.ln(), replicates)?,
-            1.0 - delta,
-        );
+    let of_fixed = fixed.quantiles(replicates)?;
+    let of_additive = additive.quantiles(replicates)?;
+    let mut of_growing = of_fixed;
+    for (index, delta) in DELTAS.into_iter().enumerate() {
+        of_growing[index] = growing(delta).quantiles(replicates)?[index];
     }
-    // From 1e-2 to 1e-4, ln(1/δ) doubles, so a sub-Gaussian squared quantile at most doubles.
-    // With h growing it is nearly in proportion to h, so the claim is a doubling, give or take a quarter.
-    let claims = [
+    let rows = [
         (
-            "multiplicative, h fixed",
             "heavy tail",
-            2.0..=f64::INFINITY,
-            quantiles(&suprema(&multiplicative, 1.0, 2.0 * BETA, replicates)?),
+            "multiplicative, h fixed",
+            fixed,
+            f64::INFINITY,
+            of_fixed,
         ),
         (
+            "sub-Gaussian tail",
             "multiplicative, h = 8 ln(1/δ)",
-            "sub-Gaussian tail",
-            1.5..=2.5,
-            growing,
+            growing(RAREST),
+            ville(RAREST),
+            of_growing,
         ),
         (
-            "additive, h fixed",
             "sub-Gaussian tail",
-            0.0..=2.0,
-            quantiles(&suprema(&additive, 0.0, 2.0 * BETA, replicates)?),
+            "additive, h fixed",
+            additive,
+            additive.hoeffding(RAREST),
+            of_additive,
         ),
     ];
-    let (mut section, mut curves) = (Section::default(), Vec::new());
-    for (problem, claim, range, quantiles) in claims {
-        let growth = quantiles[2].over(quantiles[0], |ratio| ratio * ratio);
-        section.checks.push(growth.within(
-            range,
-            &format!("{claim}: growth as ln(1/δ) doubles"),
+    let check = |row: usize, quantiles: [Estimate; 3]| -> Check {
+        let (claim, problem, walk, most, _) = rows[row];
+        let claim = format!("{claim}: quantile at δ = {RAREST}");
+        // With h fixed the lower limit is the quantile itself.
+        quantiles[2].agrees_with(walk.lucky_streak(RAREST)..=most, &claim, problem)
+    };
+
+    let mut section = Section::default();
+    let mut curves = Vec::new();
+    for (row, (_, problem, walk, _, quantiles)) in rows.into_iter().enumerate() {
+        section.checks.push(check(row, quantiles));
+        let silent = Walk {
+            strength: 0.0,
+            ..walk
+        }
+        .quantiles(replicates / 2)?;
+        section.checks.push(caught("no noise", check(row, silent)));
+        let relative =
+            |(delta, q): (f64, Estimate)| (-libm::log(delta), q.value / quantiles[0].value);
+        curves.push(measured_series(
             problem,
-        ));
-        curves.push(series(
-            problem,
-            true,
-            deltas
-                .iter()
-                .zip(quantiles)
-                .map(|(delta, q)| (-delta.ln(), (q.value / quantiles[0].value).powi(2))),
+            DELTAS.into_iter().zip(quantiles).map(relative),
         ));
     }
-    curves.push(series(
-        "in proportion to ln(1/δ)",
-        false,
-        deltas.map(|delta| (-delta.ln(), delta.ln() / deltas[0].ln())),
-    ));
+    section
+        .checks
+        .push(caught("h does not grow", check(1, of_fixed)));
+    let doubled = Walk {
+        strength: 2.0,
+        ..additive
+    }
+    .quantiles(replicates / 2)?;
+    section
+        .checks
+        .push(caught("twice the noise", check(2, doubled)));
+
+    let proportional =
+        DELTAS.map(|delta| (-libm::log(delta), libm::log(delta) / libm::log(DELTAS[0])));
+    curves.push(bound_series("in proportion to ln(1/δ)", proportional));
     let caption = "The 1 − δ quantile of sup (k + h)x². It outgrows ln(1/δ) only for multiplicative noise with h fixed.";
     let mut figure = figure(
         "tails",
@@ -95,13 +190,14 @@ pub fn run(effort: u64) -> Result<Section, ValidateError> {
         ["ln(1/δ)", "quantile, relative to δ = 0.01"],
         curves,
     );
-    (figure.x.log, figure.y.log) = (false, false);
+    figure.x.log = false;
+    figure.y.log = false;
     section.figures.push(figure);
 
     let delta = FailureProbability::new(0.001)?;
-    let stepsize =
-        Theorem2_5::least_stepsize(&multiplicative.assumptions((&[1.0]).into())?, delta)?;
-    let experiment = Experiment::new("multiplicative, h = c₃", &multiplicative, stepsize)
+    let operator = fixed.operator()?;
+    let stepsize = Theorem2_5::least_stepsize(&operator.assumptions((&[1.0]).into())?, delta)?;
+    let experiment = Experiment::new("multiplicative, h = c₃", &operator, stepsize)
         .start(&[1.0])
         .delta(delta);
     section

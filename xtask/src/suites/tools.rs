@@ -6,7 +6,7 @@ use sa_core::{Distribution, Operator, ndarray::Array1};
 use sa_theory::{Bound, Guarantee};
 
 use sa_validate::{
-    CHECK_FALSE_ALARM, Check, Evidence, Problem, Real, Settings, Study, ValidateError,
+    CHECK_FALSE_ALARM, Check, Evidence, Problem, Real, Settings, Study, ValidateError, Verdict,
     report::{Axis, Figure, Series},
     short,
     statistics::proportion_interval,
@@ -63,14 +63,12 @@ impl Estimate {
 
     /// A quantile, from order statistics. Two of these together use up one check's false-alarm rate.
     pub fn quantile(values: &Distribution, level: f64) -> Self {
-        let (mut estimate, mut below) = (
-            Self {
-                low: 0.0,
-                value: values.quantile(level),
-                high: f64::INFINITY,
-            },
-            0,
-        );
+        let mut estimate = Self {
+            low: 0.0,
+            value: values.quantile(level),
+            high: f64::INFINITY,
+        };
+        let mut below = 0;
         let share = |count| proportion_interval(count, values.count(), CHECK_FALSE_ALARM / 4.0);
         for (edge, count) in values.histogram() {
             if share(below)[1] < level {
@@ -85,6 +83,25 @@ impl Estimate {
             }
         }
         estimate
+    }
+
+    /// An increasing function of it.
+    pub fn map(self, map: impl Fn(f64) -> f64) -> Self {
+        Self {
+            low: map(self.low),
+            value: map(self.value),
+            high: map(self.high),
+        }
+    }
+
+    /// The claim that the true value is in `range`, where it may lie so near an end that the
+    /// estimate is as likely to be outside.
+    pub fn agrees_with(self, range: RangeInclusive<f64>, claim: &str, problem: &str) -> Check {
+        let check = self.within(range, claim, problem);
+        Check {
+            verdict: Verdict::of(check.verdict != Verdict::Fail),
+            ..check
+        }
     }
 
     /// An increasing function of `self / other`.
@@ -112,7 +129,11 @@ impl Estimate {
         Check {
             claim: claim.into(),
             problem: problem.into(),
-            bound: Real(if high.is_finite() { high } else { low }),
+            bound: Real(if high.is_finite() && self.value >= low {
+                high
+            } else {
+                low
+            }),
             measured: Real(self.value),
             verdict: Evidence {
                 refuted: !(self.high >= low && self.low <= high),
@@ -126,25 +147,45 @@ impl Estimate {
     }
 }
 
-pub fn series(label: &str, measured: bool, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
+/// A row that passes if `check` failed on a planted fault.
+pub fn caught(fault: &str, check: Check) -> Check {
+    Check {
+        verdict: Verdict::of(check.verdict == Verdict::Fail),
+        detail: format!(
+            "the ordinary check gave {}: {}",
+            check.verdict, check.detail
+        ),
+        claim: format!("{fault}: caught by {}", check.claim),
+        // The run is seeded, and its claim is false, so there is no true claim to raise an alarm on.
+        false_alarm: 0.0,
+        ..check
+    }
+}
+
+/// A curve with markers.
+pub fn measured_series(label: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
     Series {
         label: label.into(),
-        measured,
+        measured: true,
         points: points.into_iter().collect(),
+    }
+}
+
+/// A dashed curve.
+pub fn bound_series(label: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
+    Series {
+        measured: false,
+        ..measured_series(label, points)
     }
 }
 
 /// A figure on log-log axes.
 pub fn figure(name: &str, caption: &str, [x, y]: [&str; 2], series: Vec<Series>) -> Figure {
-    let axis = |label: &str| Axis {
-        label: label.into(),
-        log: true,
-    };
     Figure {
         name: name.into(),
         caption: caption.into(),
-        x: axis(x),
-        y: axis(y),
+        x: Axis::logarithmic(x),
+        y: Axis::logarithmic(y),
         series,
     }
 }

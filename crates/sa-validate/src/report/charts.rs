@@ -53,8 +53,8 @@ pub(super) fn error(case: &Case) -> Plot {
         band("5% to 95% of runs", &q.q05, &q.q95, 0.2),
     ];
     Plot {
-        x: log_axis("step k"),
-        y: log_axis("error"),
+        x: Axis::logarithmic("step k"),
+        y: Axis::logarithmic("error"),
         bands,
         curves,
     }
@@ -79,8 +79,8 @@ pub(super) fn slack(case: &Case) -> Option<Plot> {
     let ones = points(case, &vec![Real(1.0); case.at.len()]);
     curves.push(Curve::new("no slack", Pen::FAINT, Role::Baseline, ones));
     Some(Plot {
-        x: log_axis("step k"),
-        y: log_axis("bound / measured"),
+        x: Axis::logarithmic("step k"),
+        y: Axis::logarithmic("bound / measured"),
         bands: vec![],
         curves,
     })
@@ -127,11 +127,4 @@ fn points(case: &Case, values: &[Real]) -> Vec<(f64, f64)> {
         .zip(values)
         .map(|(&step, value)| (step as f64, value.0))
         .collect()
-}
-
-fn log_axis(label: &str) -> Axis {
-    Axis {
-        label: label.into(),
-        log: true,
-    }
 }

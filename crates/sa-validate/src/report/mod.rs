@@ -1,9 +1,13 @@
-//! The report: one self-contained HTML file, with its plots also saved as SVG.
+//! Self-contained HTML files: the [`Report`] of a validation, with its plots also saved as SVG, and a
+//! [`Page`] of tables and plots for any other answer.
 
 mod charts;
+mod document;
 mod names;
 mod page;
 mod plot;
+
+pub use document::{Bar, Block, Column, Interval, Page};
 
 use crate::{Case, Check, Verdict};
 
@@ -18,13 +22,31 @@ pub struct Series {
     pub points: Vec<(f64, f64)>,
 }
 
-/// An axis of a [`Figure`].
+/// An axis of a plot.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
     /// What it measures.
     pub label: String,
     /// Whether it is logarithmic.
     pub log: bool,
+}
+
+impl Axis {
+    /// A linear axis.
+    pub fn linear(label: impl Into<String>) -> Self {
+        Self {
+            label: label.into(),
+            log: false,
+        }
+    }
+
+    /// A logarithmic axis.
+    pub fn logarithmic(label: impl Into<String>) -> Self {
+        Self {
+            label: label.into(),
+            log: true,
+        }
+    }
 }
 
 /// A plot of a few curves.

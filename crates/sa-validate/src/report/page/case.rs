@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{Gallery, command, counted, ratio};
+use super::{Gallery, command, counted, facts, ratio};
 use crate::{BoundResult, Case, Real, report::charts, short, short_up};
 
 /// Everything about case `number` of the section called `slug`.
@@ -32,7 +32,7 @@ pub(super) fn body(case: &Case, slug: &str, number: usize, gallery: &mut Gallery
         (reasons(case))
         @if !case.facts.is_empty() {
             h3 { "Assumptions and constants" }
-            dl.facts { @for (label, value) in &case.facts { dt { (label) } dd { (value) } } }
+            (facts(&case.facts))
         }
         (command(case.command.as_deref()))
     }

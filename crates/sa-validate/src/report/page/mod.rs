@@ -70,24 +70,28 @@ pub(super) fn files(report: &Report) -> Vec<(String, String)> {
         .sum();
     let unfold = cases <= FEW_CASES;
     let mut gallery = Gallery::default();
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            (head(&report.title))
-            body {
-                @if parts.len() > 1 { (contents(&parts)) }
-                main {
-                    h1 #top { (report.title) }
-                    (verdicts::summary(report, &parts))
-                    @for part in &parts { (verdicts::of_section(part, unfold || parts.len() == 1)) }
-                    @for part in &parts { (evidence(report, part, unfold, &mut gallery)) }
-                }
-            }
+    let body = html! {
+        @if parts.len() > 1 { (contents(&parts)) }
+        main {
+            h1 #top { (report.title) }
+            (verdicts::summary(report, &parts))
+            @for part in &parts { (verdicts::of_section(part, unfold || parts.len() == 1)) }
+            @for part in &parts { (evidence(report, part, unfold, &mut gallery)) }
         }
     };
-    iter::once(("report.html".into(), page.0 + "\n"))
+    iter::once(("report.html".into(), whole(&report.title, body)))
         .chain(gallery.files)
         .collect()
+}
+
+/// The file around a body.
+pub(super) fn whole(title: &str, body: Markup) -> String {
+    html! { (DOCTYPE) html lang="en" { (head(title)) body { (body) } } }.0 + "\n"
+}
+
+/// Labels with their values.
+pub(super) fn facts(facts: &[(String, String)]) -> Markup {
+    html! { dl.facts { @for (label, value) in facts { dt { (label) } dd { (value) } } } }
 }
 
 fn head(title: &str) -> Markup {
@@ -151,7 +155,7 @@ fn evidence(report: &Report, part: &Part, unfold: bool, gallery: &mut Gallery) -
 }
 
 /// A command, which one click selects whole.
-fn command(command: Option<&str>) -> Markup {
+pub(super) fn command(command: Option<&str>) -> Markup {
     html! {
         @if let Some(command) = command {
             p.command { span { "Reproduce with " } code { (command) } }

@@ -22,11 +22,7 @@ fn describe(verdict: Verdict) -> (&'static str, &'static str, &'static str) {
         Verdict::Pass => ("pass", "✓", "the claim held"),
         Verdict::Fail => ("fail", "✗", "the claim is refuted"),
         Verdict::Vacuous => ("vacuous", "○", "the bound says nothing within the run"),
-        Verdict::Inconclusive => (
-            "inconclusive",
-            "?",
-            "the estimate is beyond the bound, but its interval is not",
-        ),
+        Verdict::Inconclusive => ("inconclusive", "?", "there were too few samples to tell"),
     }
 }
 

@@ -1,20 +1,22 @@
 //! The rectangle of a plot: its axes, and the curves cut to fit it.
 
-use plotters::style::text_anchor::HPos;
-
 use super::{
     WIDTH,
-    canvas::{Canvas, Point},
+    canvas::{Anchor, Canvas, Point},
     pen::{GREY, GRID, Pen},
     scale::{Scale, Tick},
     text::{self, SIZE},
 };
 
-const TOP: f64 = 12.0;
+pub(super) const TOP: f64 = 12.0;
 const BOTTOM: f64 = 312.0;
-const RIGHT: f64 = WIDTH - 28.0;
+pub(super) const RIGHT: f64 = WIDTH - 28.0;
+/// The room below a frame for its ticks and its name.
+pub(super) const AXIS_DEPTH: f64 = 54.0;
 /// Where the axes and their labels end.
-pub(super) const FOOT: f64 = BOTTOM + 54.0;
+pub(super) const FOOT: f64 = BOTTOM + AXIS_DEPTH;
+const GRID_PEN: Pen = Pen::plain(GRID, 0.8);
+pub(super) const EDGE_PEN: Pen = Pen::plain(GREY, 0.8);
 const EXPONENT_SHRINK: f64 = 0.75;
 /// The least distance between two markers of a curve that has many points.
 const MARKER_GAP: f64 = 36.0;
@@ -51,21 +53,12 @@ impl Frame {
 
     /// The grid, the ticks and the names of the axes.
     pub fn axes(&self, canvas: &mut Canvas, x_label: &str, y_label: &str) {
-        let (left, grid, edge) = (self.left, Pen::plain(GRID, 0.8), Pen::plain(GREY, 0.8));
-        let mut free = 0.0;
-        for tick in self.x.ticks() {
-            let ((x, _), half) = (self.place((tick.level, 0.0)), label_width(&tick) / 2.0);
-            canvas.line(&[(x, TOP), (x, BOTTOM)], grid);
-            canvas.line(&[(x, BOTTOM), (x, BOTTOM + 5.0)], edge);
-            if x - half >= free && x + half <= WIDTH {
-                label(canvas, &tick, (x + half, BOTTOM + 18.0));
-                free = x + half + 4.0;
-            }
-        }
+        let left = self.left;
+        horizontal_axis(canvas, self.x, x_label, (left, BOTTOM));
         for tick in self.y.ticks() {
             let (_, y) = self.place((0.0, tick.level));
-            canvas.line(&[(left, y), (RIGHT, y)], grid);
-            canvas.line(&[(left - 5.0, y), (left, y)], edge);
+            canvas.line(&[(left, y), (RIGHT, y)], GRID_PEN);
+            canvas.line(&[(left - 5.0, y), (left, y)], EDGE_PEN);
             label(canvas, &tick, (left - 8.0, y));
         }
         // Each comb of small ticks is one line that doubles back, which keeps the file small.
@@ -85,16 +78,10 @@ impl Frame {
         outline.push((left, BOTTOM));
         outline.extend(across.flat_map(|x| [(x, BOTTOM), (x, BOTTOM + 2.5), (x, BOTTOM)]));
         outline.extend([(RIGHT, BOTTOM), (RIGHT, TOP), (left, TOP)]);
-        canvas.line(&outline, edge);
+        canvas.line(&outline, EDGE_PEN);
 
-        let fit = |label, room| text::wrap(label, room, 1).concat();
-        let below = (left.midpoint(RIGHT), BOTTOM + 39.0);
-        canvas.text(&fit(x_label, RIGHT - left), below, SIZE, HPos::Center);
-        canvas.upright_text(
-            &fit(y_label, BOTTOM + TOP),
-            (14.0, TOP.midpoint(BOTTOM)),
-            SIZE,
-        );
+        let name = text::wrap(y_label, BOTTOM + TOP, 1).concat();
+        canvas.upright_text(&name, (14.0, TOP.midpoint(BOTTOM)), SIZE);
     }
 
     /// Says in the middle of the frame why it is empty.
@@ -103,7 +90,7 @@ impl Frame {
             notice,
             (self.left.midpoint(RIGHT), TOP + 60.0),
             SIZE,
-            HPos::Center,
+            Anchor::Middle,
         );
     }
 
@@ -174,6 +161,33 @@ impl Frame {
     }
 }
 
+/// The grid, the ticks and the name of the horizontal axis of a frame with this lower left corner.
+pub(super) fn horizontal_axis(
+    canvas: &mut Canvas,
+    scale: Scale,
+    name: &str,
+    (left, bottom): Point,
+) {
+    let mut free = 0.0;
+    for tick in scale.ticks() {
+        let x = scale.place(tick.level, (left, RIGHT));
+        let half = label_width(&tick) / 2.0;
+        canvas.line(&[(x, TOP), (x, bottom)], GRID_PEN);
+        canvas.line(&[(x, bottom), (x, bottom + 5.0)], EDGE_PEN);
+        if x - half >= free && x + half <= WIDTH {
+            label(canvas, &tick, (x + half, bottom + 18.0));
+            free = x + half + 4.0;
+        }
+    }
+    let name = text::wrap(name, RIGHT - left, 1).concat();
+    canvas.text(
+        &name,
+        (left.midpoint(RIGHT), bottom + 39.0),
+        SIZE,
+        Anchor::Middle,
+    );
+}
+
 fn exponent_width(tick: &Tick) -> f64 {
     0.9 * EXPONENT_SHRINK * text::width(&tick.exponent)
 }
@@ -185,13 +199,13 @@ fn label_width(tick: &Tick) -> f64 {
 /// Writes a tick's label so that it ends at `(right, y)`.
 fn label(canvas: &mut Canvas, tick: &Tick, (right, y): Point) {
     let joint = right - exponent_width(tick);
-    canvas.text(&tick.text, (joint, y), SIZE, HPos::Right);
+    canvas.text(&tick.text, (joint, y), SIZE, Anchor::End);
     if !tick.exponent.is_empty() {
         canvas.text(
             &tick.exponent,
             (joint + 0.5, y - 5.0),
             EXPONENT_SHRINK * SIZE,
-            HPos::Left,
+            Anchor::Start,
         );
     }
 }

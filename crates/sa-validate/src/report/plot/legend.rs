@@ -1,10 +1,8 @@
 //! The legend, which goes below the axes so that it never hides a curve.
 
-use plotters::style::text_anchor::HPos;
-
 use super::{
     WIDTH,
-    canvas::Canvas,
+    canvas::{Anchor, Canvas},
     pen::{GREY, Pen},
     text::{self, SIZE},
 };
@@ -42,7 +40,8 @@ pub(super) fn draw(canvas: &mut Canvas, entries: &[(Sample, String)], top: f64) 
     let mut bottom = top;
     for (offset, column) in columns {
         let left = MARGIN + offset;
-        let (right, mut y) = (left + SAMPLE, top + LINE / 2.0);
+        let right = left + SAMPLE;
+        let mut y = top + LINE / 2.0;
         for (sample, label) in column {
             match *sample {
                 Sample::Line(pen) => {
@@ -50,13 +49,11 @@ pub(super) fn draw(canvas: &mut Canvas, entries: &[(Sample, String)], top: f64) 
                     canvas.marker((left.midpoint(right), y), pen);
                 }
                 Sample::Shade(opacity) => {
-                    let (up, down) = (y - 5.0, y + 5.0);
-                    let corners = [(left, up), (right, up), (right, down), (left, down)];
-                    canvas.area(&corners, GREY, opacity);
+                    canvas.rectangle((left, y - 5.0), (right, y + 5.0), GREY, opacity);
                 }
             }
             for line in text::wrap(label, full - INDENT, MOST_LINES) {
-                canvas.text(&line, (left + INDENT, y), SIZE, HPos::Left);
+                canvas.text(&line, (left + INDENT, y), SIZE, Anchor::Start);
                 y += LINE;
             }
         }

@@ -1,6 +1,7 @@
 //! Plots of curves and bands, as SVG.
 
 mod canvas;
+pub(super) mod categories;
 mod frame;
 mod legend;
 mod pen;
@@ -82,7 +83,8 @@ impl Plot {
             .map(|p| p.0);
         let x = Scale::new(extent(steps), self.x.log);
         let y = Scale::new(self.vertical_extent(), self.y.log);
-        let (frame, mut canvas) = (Frame::new(x, y), Canvas::default());
+        let frame = Frame::new(x, y);
+        let mut canvas = Canvas::default();
         frame.axes(&mut canvas, &self.x.label, &self.y.label);
         for Band {
             low, high, opacity, ..

@@ -3,8 +3,15 @@
 /// A colour on white, and the one that replaces it on a dark page.
 #[derive(Clone, Copy)]
 pub(super) struct Colour {
-    pub light: u32,
+    light: u32,
     dark: u32,
+}
+
+impl Colour {
+    /// As SVG writes it. The rules for a dark page find it by this text.
+    pub fn code(self) -> String {
+        format!("#{:06X}", self.light)
+    }
 }
 
 const fn colour(light: u32, dark: u32) -> Colour {

@@ -4,6 +4,8 @@ use crate::short;
 
 /// The share of the range left free at each end.
 const PADDING: f64 = 0.04;
+/// The least range of a linear axis, as a share of its middle: four digits then tell its ticks apart.
+const LEAST_SPAN: f64 = 0.02;
 /// The most labelled ticks.
 const TICKS: f64 = 8.0;
 /// A linear axis leaves out values beyond this, so that its range cannot overflow.
@@ -11,11 +13,16 @@ const HUGE: f64 = 1e300;
 
 /// The level of `value`. It is infinite if the value is off either end of any such axis.
 pub(super) fn level(value: f64, log: bool) -> f64 {
-    match log {
-        true if value <= 0.0 => f64::NEG_INFINITY,
-        true => value.log10(),
-        false if value.abs() > HUGE => value * f64::INFINITY,
-        false => value,
+    if log {
+        if value <= 0.0 {
+            f64::NEG_INFINITY
+        } else {
+            value.log10()
+        }
+    } else if value.abs() > HUGE {
+        value * f64::INFINITY
+    } else {
+        value
     }
 }
 
@@ -48,10 +55,11 @@ impl Scale {
     pub fn new(extent: Option<(f64, f64)>, log: bool) -> Self {
         let (low, high) = extent.unwrap_or((0.0, 1.0));
         let middle = low.midpoint(high);
-        let least = match log {
-            true => 1.0,
-            false if low.abs().max(high.abs()) < 1.0 / HUGE => 1.0,
-            false => 0.02 * middle.abs(),
+        let is_all_zero = low.abs().max(high.abs()) < 1.0 / HUGE;
+        let least = if log || is_all_zero {
+            1.0
+        } else {
+            LEAST_SPAN * middle.abs()
         };
         let half = (high - low).max(least) * (0.5 + PADDING);
         Self {

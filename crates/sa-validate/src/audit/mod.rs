@@ -1,0 +1,204 @@
+//! Testing what is declared of an operator or a structure directly. `docs/validation.md` has the
+//! methods.
+
+mod contraction;
+mod directions;
+mod fixed_point;
+mod noise;
+mod structure;
+
+pub(crate) use fixed_point::FixedPointTest;
+pub use structure::audit_structure;
+
+use sa_core::{
+    Assumptions, Iteration, Operator, Stepsize,
+    ndarray::{Array1, AsArray},
+    stream,
+};
+
+use crate::{Check, Evidence, Real, ValidateError, Verdict};
+
+/// What rounding may add to a sure inequality, as a share of the numbers that went into it.
+const ROUNDING: f64 = 1e-11;
+
+/// Points further out than this are not tried, as squares would overflow.
+const FURTHEST: f64 = 1e100;
+
+/// The most numbers that a long batch draws, and the least and the most samples in it.
+const LONG_BATCH_NUMBERS: u64 = 10_000_000;
+const LONG_BATCH: (u64, u64) = (2000, 200_000);
+
+/// An excess of this many standard errors is not put down to chance, even where no exact test
+/// refutes the claim.
+const STANDARD_ERRORS: f64 = 5.0;
+
+/// The evidence against a claim.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refutation {
+    /// The point at which it fails.
+    pub point: Array1<f64>,
+    /// For a claim about two points, such as the contraction factor, the second.
+    pub other: Option<Array1<f64>>,
+}
+
+/// What an audit found of one claim.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    /// The claim, with its numbers at the point where it fared worst.
+    pub check: Check,
+    /// Where it is false, if it was found to be.
+    pub refutation: Option<Refutation>,
+}
+
+/// Tests an operator's declared contraction factor, fixed point, noise sizes, zero mean and sure
+/// range, and gives the point that refutes each false claim.
+///
+/// It tries the fixed point, `start`, points of a run, and extreme and random points at several
+/// distances. Passing is evidence and not proof. A true statistical claim fails with probability at
+/// most [`CHECK_FALSE_ALARM`](crate::CHECK_FALSE_ALARM). Noise whose mean square does not settle is
+/// [inconclusive](Verdict::Inconclusive), unless it is refuted.
+///
+/// # Errors
+///
+/// If `start` has the wrong length, or the operator's assumptions are out of range.
+pub fn audit<'a>(
+    operator: &dyn Operator,
+    start: impl AsArray<'a, f64>,
+    seed: u64,
+) -> Result<Vec<Finding>, ValidateError> {
+    let start = start.into().to_owned();
+    let assumptions = operator.assumptions(start.view())?;
+    let scale = assumptions
+        .initial_error
+        .max(assumptions.fixed_point_norm)
+        .max(1.0);
+    let mut rng = stream(seed, 1, 0);
+    let directions = directions::assorted(&assumptions.norm, &mut rng);
+
+    let mut sites = along_a_run(operator, start, &assumptions, seed)?;
+    let centre = operator.fixed_point().to_owned();
+    let around = directions.iter().flat_map(|direction| {
+        [0.01, 1.0, 100.0].map(|radius| &centre + &(direction * (radius * scale)))
+    });
+    for point in around.chain([centre.clone()]) {
+        let assumptions = operator.assumptions(point.view())?;
+        sites.push(Site { point, assumptions });
+    }
+
+    let mut findings = Findings::default();
+    contraction::test(operator, &sites, &directions, scale, &mut findings);
+    findings.keep(FixedPointTest::new(operator, &assumptions).finding());
+    noise::test(operator, &sites, rng, &mut findings);
+    Ok(findings.0)
+}
+
+/// A point, and what the operator promises there.
+struct Site {
+    point: Array1<f64>,
+    assumptions: Assumptions,
+}
+
+/// What a start promises holds along its run. Any other point is held to what it promises as a start.
+fn along_a_run(
+    operator: &dyn Operator,
+    start: Array1<f64>,
+    assumptions: &Assumptions,
+    seed: u64,
+) -> Result<Vec<Site>, ValidateError> {
+    let beta = 2.0 / assumptions.gap();
+    let mut run = Iteration::new(
+        operator,
+        Stepsize::harmonic(beta, 2.0 * beta)?,
+        &start,
+        seed,
+    )?;
+    let mut points = vec![start];
+    for steps in [1, 10, 100] {
+        if run.run(steps).is_ok() && assumptions.norm.of(run.iterate()) < FURTHEST {
+            points.push(run.iterate().to_owned());
+        }
+    }
+    let site = |point| Site {
+        point,
+        assumptions: assumptions.clone(),
+    };
+    Ok(points.into_iter().map(site).collect())
+}
+
+fn apply(operator: &dyn Operator, x: &Array1<f64>) -> Array1<f64> {
+    let mut out = Array1::zeros(x.len());
+    operator.apply(x.view(), out.view_mut());
+    out
+}
+
+/// The samples with which a claim is tested where it looked weakest.
+fn long_batch(dim: usize) -> u64 {
+    (LONG_BATCH_NUMBERS / dim.max(1) as u64).clamp(LONG_BATCH.0, LONG_BATCH.1)
+}
+
+/// One claim, measured at one place.
+struct Reading {
+    claim: &'static str,
+    bound: f64,
+    measured: f64,
+    evidence: Evidence,
+    false_alarm: f64,
+}
+
+impl Reading {
+    /// A claim that must hold without exception: `measured` is at most `allowed`, which is `bound`
+    /// and its rounding.
+    fn sure(claim: &'static str, bound: f64, measured: f64, allowed: f64) -> Self {
+        let refuted = measured.is_nan() || measured > allowed;
+        Self {
+            claim,
+            bound,
+            measured,
+            evidence: Evidence {
+                refuted,
+                ..Evidence::default()
+            },
+            false_alarm: 0.0,
+        }
+    }
+
+    fn at(self, point: &Array1<f64>, other: Option<&Array1<f64>>) -> Finding {
+        Finding {
+            refutation: self.evidence.refuted.then(|| Refutation {
+                point: point.clone(),
+                other: other.cloned(),
+            }),
+            check: Check {
+                claim: self.claim.into(),
+                problem: "audit".into(),
+                bound: Real(self.bound),
+                measured: Real(self.measured),
+                verdict: self.evidence.verdict(),
+                detail: "at the worst point tried".into(),
+                false_alarm: self.false_alarm,
+            },
+        }
+    }
+}
+
+/// For each claim, the finding with the gravest verdict, and of those the one with the least slack.
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn keep(&mut self, new: Finding) {
+        let rank = |Finding { check, .. }: &Finding| {
+            let is = |verdict| check.verdict == verdict;
+            (is(Verdict::Fail), is(Verdict::Inconclusive), -check.slack())
+        };
+        match self
+            .0
+            .iter_mut()
+            .find(|old| old.check.claim == new.check.claim)
+        {
+            Some(old) if rank(&new) > rank(old) => *old = new,
+            Some(_) => {}
+            None => self.0.push(new),
+        }
+    }
+}
