@@ -297,7 +297,10 @@ fn each_false_part_of_a_structure_is_refuted() {
         refuted(|x| 0.5 * x.tanh(), within(0.5, 1.5).affine()),
         ["affine"]
     );
-    assert_eq!(refuted(bent, within(0.9, 5.0)), ["bound on a sample", "range of a sample"]);
+    assert_eq!(
+        refuted(bent, within(0.9, 5.0)),
+        ["bound on a sample", "range of a sample"]
+    );
     assert!(refuted(bent, within(0.85, 5.5)).contains(&"contraction".to_owned()));
 
     let growing = Declared::new(Norm::max(1).unwrap(), 0.9, |x| 0.1 * x[0].abs() + 1.0);

@@ -305,7 +305,9 @@ impl Auditor<'_> {
         let mut all =
             [FIRST, LAST, DIFFERENCE, BEND].map(|weights| Moments::new(weights, norm.dim()));
         let mut moves = [(); 3].map(|()| vec![0.0; norm.dim()]);
-        let limits = line.each_ref().map(|x| self.structure.sample_limits(x.view()));
+        let limits = line
+            .each_ref()
+            .map(|x| self.structure.sample_limits(x.view()));
         let mut furthest = [0.0; 3];
         let mut overshoot = [0.0_f64; 3];
         for index in 0..samples {
@@ -314,7 +316,9 @@ impl Auditor<'_> {
                 self.sampler.sample(x.view(), &mut rng.clone(), y.into());
                 for (y, x) in y.iter_mut().zip(x) {
                     if let Some(range) = &limits[place].entries {
-                        overshoot[place] = overshoot[place].max(*y - range.end()).max(range.start() - *y);
+                        overshoot[place] = overshoot[place]
+                            .max(*y - range.end())
+                            .max(range.start() - *y);
                     }
                     *y -= x;
                 }
@@ -327,10 +331,17 @@ impl Auditor<'_> {
         }
         for (place, (x, limits)) in line.iter().zip(limits).enumerate() {
             let rounding = ROUNDING * (limits.bound + norm.of(x));
-            let bound = Reading::sure("bound on a sample", limits.bound, furthest[place], limits.bound + rounding);
+            let bound = Reading::sure(
+                "bound on a sample",
+                limits.bound,
+                furthest[place],
+                limits.bound + rounding,
+            );
             findings.keep(bound.at(x, None));
             if limits.entries.is_some() {
-                findings.keep(Reading::sure("range of a sample", 0.0, overshoot[place], rounding).at(x, None));
+                findings.keep(
+                    Reading::sure("range of a sample", 0.0, overshoot[place], rounding).at(x, None),
+                );
             }
         }
         let [first, last, difference, bend] = all;
@@ -349,8 +360,10 @@ impl Auditor<'_> {
             Claim::Horizon => {
                 let residuals =
                     norm.of(&batch.first.vector(norm)) + norm.of(&batch.last.vector(norm));
-                let known = structure.known_error(&line[0].to_vec()) + structure.known_error(&line[2].to_vec());
-let apart = (norm.distance(&line[0], &line[2]) - known).max(0.0) / structure.horizon();
+                let known = structure.known_error(&line[0].to_vec())
+                    + structure.known_error(&line[2].to_vec());
+                let apart =
+                    (norm.distance(&line[0], &line[2]) - known).max(0.0) / structure.horizon();
                 (vec![&batch.first, &batch.last], residuals, apart)
             }
             Claim::Contraction => self.against_gap(line, &batch.difference),
