@@ -5,6 +5,7 @@ mod catalogue;
 mod certificate;
 mod envelope;
 mod error;
+pub mod mean;
 pub mod paper;
 mod plan;
 

@@ -14,7 +14,8 @@ pub use error::MdpError;
 pub use model::Model;
 
 /// Whether the numbers on the transitions are to be maximised or minimised.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Objective {
     /// They are rewards.
     #[default]

@@ -18,6 +18,7 @@ mod linear;
 mod own_scale;
 mod pace;
 mod polish;
+mod resolvent;
 mod settle;
 mod solution;
 mod total;
@@ -25,6 +26,7 @@ mod watch;
 
 pub use distribution::visiting_distribution;
 pub use error::{SolveError, StateList};
+pub use resolvent::Resolvent;
 pub use solution::Solution;
 pub use watch::SolveProgress;
 

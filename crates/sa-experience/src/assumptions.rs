@@ -1,0 +1,254 @@
+//! Tests of what every bound assumes: that an outcome depends on its state and action alone.
+//!
+//! Each pair's samples are split in two, by time or by the state that came before. The two parts must
+//! agree on the probability of each next state, and on the mean reward.
+
+use libm::log;
+use sa_theory::mean::{excess, fixed_level, regret};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Counts, Declaration, ExperienceError, Interval, Subject,
+    certify::without_actions,
+    counted::Counted,
+    counts::{NO_STATE, Sums},
+    levels::divisor,
+};
+
+/// If the assumptions hold, the tests ever report a violation with at most this probability.
+pub const FALSE_ALARM: f64 = 1e-6;
+
+/// How a pair's samples were split.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Split {
+    /// Those among so many first steps, against the later ones.
+    FirstSteps(u64),
+    /// Those that followed a step in this state, against the others.
+    After(u32),
+    /// Those that began an episode, against the others.
+    AtStart,
+}
+
+/// What two parts of a pair's samples disagree on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Disagreement {
+    /// The probability of this next state, or of the end.
+    Next(Option<u32>),
+    /// The mean reward.
+    Reward,
+}
+
+/// Proof that a pair's outcomes are not fresh draws from one distribution.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation {
+    /// The state.
+    pub state: u32,
+    /// The action, or `None` if it is the behaviour in this state that is not one fixed policy.
+    pub action: Option<u32>,
+    /// How its samples were split.
+    pub split: Split,
+    /// What the two parts disagree on.
+    pub on: Disagreement,
+    /// Its value in the part that the split names.
+    pub inside: f64,
+    /// Its value in the other samples.
+    pub outside: f64,
+}
+
+/// Looks for a pair whose outcomes drift, or depend on the previous state. It finds none if the order of
+/// the steps is not known.
+///
+/// For [`Subject::Logged`] it also tests that the behaviour was one fixed policy. However often it is
+/// called as the counts grow, its false-alarm rate is at most [`FALSE_ALARM`].
+///
+/// # Errors
+///
+/// If the declaration is malformed, or the counts contradict it.
+pub fn test_assumptions(
+    counts: &Counts,
+    declared: &Declaration,
+    subject: &Subject,
+) -> Result<Option<Violation>, ExperienceError> {
+    let found = clearest(counts, &Counted::new(counts, declared, 0)?);
+    if found.is_some() || *subject != Subject::Logged {
+        return Ok(found);
+    }
+    let (merged, as_one) = without_actions(counts, declared);
+    let found = clearest(&merged, &Counted::new(&merged, &as_one, 0)?);
+    Ok(found.map(|violation| Violation {
+        action: None,
+        ..violation
+    }))
+}
+
+/// The violation with the strongest evidence.
+fn clearest(counts: &Counts, model: &Counted) -> Option<Violation> {
+    let mut totals = vec![Sums::default(); model.edges.len()];
+    for (index, outcome) in counts.outcomes.iter().enumerate() {
+        let (edge, sums) = model.place(index as u32, outcome.rewards.sums);
+        totals[edge] = sums;
+    }
+    // It is halved for the behaviour, for the two kinds of split, and for the two things compared.
+    let share = FALSE_ALARM / 8.0 / divisor(None, model.pairs.len());
+    let mut tests = Tests {
+        model,
+        totals: &totals,
+        clearest: None,
+    };
+
+    let epochs = counts.epochs();
+    let mut before = vec![Sums::default(); model.edges.len()];
+    let mut steps = 0.0;
+    for (epoch, place) in epochs.iter().zip(1..) {
+        for &(outcome, sums) in &epoch.outcomes {
+            let (edge, sums) = model.place(outcome, sums);
+            before[edge].add(sums, 1.0);
+            steps += sums.count;
+        }
+        let split = Split::FirstSteps(steps as u64);
+        for pair in 0..model.pairs.len() {
+            tests.compare(
+                pair,
+                &before[model.edge_range(pair)],
+                split,
+                share / divisor(None, place),
+            );
+        }
+    }
+
+    let mut contexts = counts.contexts();
+    let pair_of = |outcome: u32| {
+        let outcome = &counts.outcomes[outcome as usize];
+        (outcome.state, outcome.action)
+    };
+    contexts.sort_by_key(|&(outcome, previous, _)| (pair_of(outcome), previous));
+    for of_pair in contexts.chunk_by(|a, b| pair_of(a.0) == pair_of(b.0)) {
+        let (state, action) = pair_of(of_pair[0].0);
+        let pair = model.find(state as usize, action)?;
+        let edges = model.edge_range(pair);
+        let groups = of_pair.chunk_by(|a, b| a.1 == b.1);
+        let share = share / divisor(None, groups.clone().count());
+        for group in groups {
+            let mut inside = vec![Sums::default(); edges.len()];
+            for &(outcome, _, sums) in group {
+                let (edge, sums) = model.place(outcome, sums);
+                inside[edge - edges.start] = sums;
+            }
+            let previous = group[0].1;
+            let split = if previous == NO_STATE {
+                Split::AtStart
+            } else {
+                Split::After(previous)
+            };
+            tests.compare(pair, &inside, split, share);
+        }
+    }
+    tests.clearest.map(|(_, violation)| violation)
+}
+
+struct Tests<'a> {
+    model: &'a Counted,
+    totals: &'a [Sums],
+    /// With its evidence, as a multiple of what was needed.
+    clearest: Option<(f64, Violation)>,
+}
+
+impl Tests<'_> {
+    /// Compares some of a pair's samples, given by edge, with the rest. Each of the two comparisons gives
+    /// a false alarm with probability at most `share`.
+    fn compare(&mut self, pair: usize, inside: &[Sums], split: Split, share: f64) {
+        let model = self.model;
+        let totals = &self.totals[model.edge_range(pair)];
+        let all = model.pairs[pair].samples;
+        let part: f64 = inside.iter().map(|sums| sums.count).sum();
+        let rest = all - part;
+        if part == 0.0 || rest == 0.0 {
+            return;
+        }
+        let mut report = |strength: f64, on, inside, outside| {
+            if strength > self.clearest.map_or(1.0, |(strongest, _)| strongest) {
+                let (state, action) = (model.pairs[pair].state, Some(model.pairs[pair].action));
+                self.clearest = Some((
+                    strength,
+                    Violation {
+                        state,
+                        action,
+                        split,
+                        on,
+                        inside,
+                        outside,
+                    },
+                ));
+            }
+        };
+
+        let edges = model.edges_of(pair);
+        let mut rewards = [Sums::default(); 2];
+        let mut seen = Interval::EMPTY;
+        for ((edge, &inside), &total) in edges.iter().zip(inside).zip(totals) {
+            let outside = total.less(inside);
+            rewards[0].add(inside.shifted(edge.base - edges[0].base), 1.0);
+            rewards[1].add(outside.shifted(edge.base - edges[0].base), 1.0);
+            seen = seen.hull(edge.seen);
+            let (first, second) = (inside.count / part, outside.count / rest);
+            // Pearson's statistic is at least the log-likelihood ratio, and needs no logarithm.
+            let pearson =
+                (first - second).powi(2) * part * rest / (all * edge.share * (1.0 - edge.share));
+            if pearson > LEAST_LEVEL {
+                let needed = regret(2.0, part) + regret(2.0, rest) - log(share);
+                let evidence = fit(inside.count, part) + fit(outside.count, rest)
+                    - fit(total.count - 1.0, all - 1.0);
+                let next = Some(edge.next).filter(|&next| next as usize != model.end());
+                report(evidence / needed, Disagreement::Next(next), first, second);
+            }
+        }
+
+        let [first, second] = rewards;
+        let apart = first.mean() - second.mean();
+        if apart * apart <= LEAST_LEVEL * (first.variance() / part + second.variance() / rest) {
+            return;
+        }
+        // How far a part's true mean can lie from its own, towards the other's.
+        let reach = |sums: Sums, sign: f64| {
+            let mean = sign * (edges[0].base + sums.mean());
+            let rounding =
+                4.0 * model.pairs[pair].rounding * all / sums.count + 1e-12 * seen.magnitude();
+            let (above, room) = (
+                (seen * sign).high - mean,
+                (model.pairs[pair].rewards * sign).high - mean,
+            );
+            let variance = sums.variance() + 4.0 * rounding * seen.width();
+            excess(
+                variance,
+                above,
+                room,
+                fixed_level(sums.count, share / 2.0) / sums.count,
+            ) + rounding
+        };
+        let needed = reach(first, -apart.signum()) + reach(second, apart.signum());
+        let shown = |sums: Sums| model.known.sign * (edges[0].base + sums.mean());
+        report(
+            apart.abs() / needed,
+            Disagreement::Reward,
+            shown(first),
+            shown(second),
+        );
+    }
+}
+
+/// Every test needs more evidence than this: the logarithm of one over the false-alarm rate.
+const LEAST_LEVEL: f64 = 13.8;
+
+/// The largest log-likelihood of so many successes in so many trials.
+fn fit(successes: f64, trials: f64) -> f64 {
+    let term = |count: f64| {
+        if count > 0.0 {
+            count * log(count / trials)
+        } else {
+            0.0
+        }
+    };
+    term(successes) + term(trials - successes)
+}

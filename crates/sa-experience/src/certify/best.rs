@@ -1,0 +1,183 @@
+//! Bounds on the best values, and on what each action gives away.
+
+use crate::{
+    ExperienceError, Interval,
+    bracket::{Bracket, Rule},
+    counted::Counted,
+    levels::Levels,
+    policy::Shares,
+    pooled::{Expansion, Pools, Prior, Risks, Slab, Truth, Wanted},
+};
+
+use super::Work;
+
+/// The states that get their own pooled sums, times the edges of the model, are at most this.
+const STATE_POOL_WORK: usize = 20_000;
+const MOST_STATE_POOLS: usize = 16;
+
+/// Bounds on a value function: the best, or a policy's.
+pub(crate) struct Bounded {
+    pub bracket: Bracket,
+    pub start: Interval,
+}
+
+impl Bounded {
+    pub fn new(bracket: Bracket, start: &[f64], returns: Interval) -> Self {
+        let mut bounded = Self {
+            bracket,
+            start: returns,
+        };
+        bounded.narrow_start(start, Interval::ALL);
+        bounded
+    }
+
+    /// Takes in another interval for the start, and whatever the states' own now give.
+    pub fn narrow_start(&mut self, start: &[f64], other: Interval) {
+        let by_states = Interval::dot(start, &self.bracket.states);
+        let terms = start.iter().filter(|&&share| share > 0.0).count();
+        let rounding = 2.0 * (terms - 1) as f64 * f64::EPSILON * by_states.magnitude();
+        self.start = self
+            .start
+            .intersect(other)
+            .intersect(by_states + Interval::around(0.0, rounding));
+    }
+}
+
+pub(crate) struct Best {
+    pub values: Bounded,
+    /// By pair: the most by which its Q-value is below its state's value.
+    pub gaps: Vec<f64>,
+}
+
+impl Work<'_> {
+    /// Where `δ` has a part for each state's own pooled sum, that work is done if it seems worth it.
+    pub(super) fn bound_best(
+        &self,
+        is_worth_more: impl Fn(&Bracket) -> bool,
+    ) -> Result<Best, ExperienceError> {
+        let model = self.model;
+        let levels = self.best_levels.as_ref().unwrap_or(&self.uniform);
+        let bracket = Bracket::new(model, levels, Rule::Best, &self.estimate, self.cancel)?;
+        let policy = Shares::of_choices(model, &self.pools.choices);
+        let mut expansion = Expansion::new(model, &policy, Truth::Best, levels, &bracket);
+        let risk = self.budget.best_pool / 2.0;
+        let risks = Risks {
+            lower: risk,
+            upper: Some(risk),
+        };
+        let slab = self.pools.best.as_ref();
+        let slab = slab.map(|pool| Slab::new(&mut expansion, pool, Prior::usual(), risks));
+        let mut values = self.sharpened(&bracket, levels, Rule::Best, &mut expansion, slab)?;
+        if self.budget.state_pools > 0.0 && is_worth_more(&values.bracket) {
+            let states = self.pooled_by_state(&values.bracket, &mut expansion)?;
+            values
+                .bracket
+                .narrow(model, levels, Rule::Best, &states, self.cancel)?;
+            values.narrow_start(&self.start, Interval::ALL);
+        }
+        let gaps = gaps(model, &values.bracket, expansion.leads());
+        Ok(Best { values, gaps })
+    }
+
+    /// Intervals from a pooled sum for each of some states, spread over those with the widest.
+    fn pooled_by_state(
+        &self,
+        bracket: &Bracket,
+        expansion: &mut Expansion,
+    ) -> Result<Vec<Interval>, ExperienceError> {
+        let model = self.model;
+        let width = |state: usize| bracket.states[state].width();
+        let mut wide: Vec<_> = model
+            .states()
+            .filter(|&state| model.visits_to(state) > 0.0)
+            .collect();
+        let risk = self.budget.state_pools / (2.0 * wide.len() as f64);
+        wide.sort_by(|&a, &b| width(b).total_cmp(&width(a)));
+        let widest = width(wide[0]);
+        wide.retain(|&state| width(state) >= 0.5 * widest);
+        let most = (STATE_POOL_WORK / model.edges.len()).min(MOST_STATE_POOLS);
+        let mut states = vec![Interval::ALL; model.end()];
+        if most == 0 {
+            return Ok(states);
+        }
+        let chosen: Vec<_> = wide
+            .iter()
+            .copied()
+            .step_by(wide.len().div_ceil(most))
+            .collect();
+        let wanted = Wanted {
+            states: &chosen,
+            ..Wanted::default()
+        };
+        for pool in Pools::new(self.counts, model, &wanted, self.cancel)?.states {
+            let risks = Risks {
+                lower: risk,
+                upper: Some(risk),
+            };
+            let slab = Slab::new(expansion, &pool, Prior::usual(), risks);
+            for (interval, pooled) in states.iter_mut().zip(slab.states(expansion)) {
+                *interval = interval.intersect(pooled);
+            }
+        }
+        Ok(states)
+    }
+
+    /// A bracket, with all that its expansion and a pooled sum add to it.
+    pub(super) fn sharpened(
+        &self,
+        bracket: &Bracket,
+        levels: &Levels,
+        rule: Rule,
+        expansion: &mut Expansion,
+        slab: Option<Slab>,
+    ) -> Result<Bounded, ExperienceError> {
+        let (states, start) = match slab {
+            Some(slab) => (slab.states(expansion), slab.start(expansion, &self.start)),
+            None => (expansion.states(), Interval::ALL),
+        };
+        let mut bracket = bracket.clone();
+        bracket.narrow(self.model, levels, rule, &states, self.cancel)?;
+        let mut bounded = Bounded::new(bracket, &self.start, self.model.known.returns);
+        bounded.narrow_start(&self.start, start);
+        Ok(bounded)
+    }
+}
+
+/// `leads` are the Q-values less a number that is the same throughout each state.
+fn gaps(model: &Counted, bracket: &Bracket, leads: &[Interval]) -> Vec<f64> {
+    let mut gaps = vec![0.0; model.pairs.len()];
+    for state in model.states() {
+        let pairs = model.pairs_of(state);
+        let by_values = behind(&bracket.pairs[pairs.clone()]);
+        let by_leads = behind(&leads[pairs.clone()]);
+        for (place, pair) in pairs.enumerate() {
+            let low = bracket.pairs[pair].low;
+            let mut gap = by_values[place].min(by_leads[place]);
+            if model.has_untried[state] {
+                gap = gap.max(bracket.untried.high - low);
+            }
+            gaps[pair] = gap.min(bracket.states[state].high - low).max(0.0);
+        }
+    }
+    gaps
+}
+
+/// For each interval, the most by which a number in it is below one in any other.
+fn behind(intervals: &[Interval]) -> Vec<f64> {
+    let (mut first, mut second) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
+    for interval in intervals {
+        second = second.max(first.min(interval.high));
+        first = first.max(interval.high);
+    }
+    let rival = |interval: &Interval| {
+        if interval.high == first {
+            second
+        } else {
+            first
+        }
+    };
+    intervals
+        .iter()
+        .map(|interval| rival(interval) - interval.low)
+        .collect()
+}

@@ -1,0 +1,86 @@
+//! What some counts prove.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Interval;
+
+/// Bounds that all hold together, except with probability `δ`. They are in rewards or in costs, as
+/// was declared.
+///
+/// If the subject is a policy, the values are that policy's. Otherwise they are the best.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conclusions {
+    /// By state.
+    pub states: Vec<StateBounds>,
+    /// For each pair that was tried, by state and then action.
+    pub pairs: Vec<PairBounds>,
+    /// The Q-value of any action that was never tried.
+    pub untried: Interval,
+    /// The value from the start, in the counted model.
+    pub start_estimate: f64,
+    /// The true value from the start.
+    pub start: Interval,
+    /// The least that the policy earns from the start or, with costs, the most that it pays.
+    pub policy_bound: f64,
+    /// The most by which the policy does worse than the best, from the start.
+    pub policy_loss: f64,
+    /// For a table: the largest error among its entries.
+    pub table_error: Option<TableError>,
+    /// The range of returns that was declared or implied. An interval as wide as this is vacuous.
+    pub returns: Interval,
+    /// Whether the steps were in time order, so that their errors could be pooled.
+    pub pooled: bool,
+}
+
+/// What is proved of one state.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StateBounds {
+    /// How many steps were taken there.
+    pub samples: u64,
+    /// Its value in the counted model. Where no action was taken, that model ends.
+    pub estimate: f64,
+    /// Its true value.
+    pub value: Interval,
+    /// The policy's action there, or its likeliest, if it has one.
+    pub action: Option<u32>,
+    /// The least that the policy earns from there or, with costs, the most that it pays.
+    pub policy_bound: f64,
+    /// The most by which the policy does worse than the best, from there.
+    pub policy_loss: f64,
+    /// Its weight in the start distribution.
+    pub start_share: f64,
+    /// About how much of the start's interval is owed to what was never tried there, as a share.
+    pub untried_share: f64,
+}
+
+/// What is proved of one pair.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PairBounds {
+    /// The state.
+    pub state: u32,
+    /// The action.
+    pub action: u32,
+    /// How many times it was tried.
+    pub samples: u64,
+    /// Its Q-value in the counted model.
+    pub estimate: f64,
+    /// Its true Q-value.
+    pub value: Interval,
+    /// Whether no other action of its state can be better.
+    pub proved_optimal: bool,
+    /// About how much of the start's interval is owed to it, as a share.
+    pub width_share: f64,
+}
+
+/// How wrong a table is, over the states in which an action was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TableError {
+    /// Some entry is off by at least this.
+    pub at_least: f64,
+    /// No entry is off by more than this.
+    pub at_most: f64,
+    /// The state and action of the entry that is surely the furthest off, if any surely is.
+    pub worst: Option<(u32, u32)>,
+    /// How many states of the table are left out, as no action was taken there.
+    pub states_left_out: usize,
+}

@@ -1,0 +1,188 @@
+//! Bounds on what a policy earns and loses, and the choice of the safest one.
+
+use super::{
+    Work,
+    best::{Best, Bounded},
+};
+use crate::{
+    ExperienceError, Interval,
+    bracket::{Bracket, Rule, Side},
+    levels::Levels,
+    policy::{Shares, greedy},
+    pooled::{Expansion, FREEZES, Frozen, Prior, Risks, Slab, Truth},
+};
+
+/// A policy's values, and its loss against the best.
+pub(crate) struct Judged {
+    pub values: Bounded,
+    pub losses: Vec<f64>,
+    pub start_loss: f64,
+}
+
+impl Judged {
+    /// For a policy whose actions are not known, so that only the values bound its loss.
+    pub(super) fn by_values(values: Bounded, best: &Best) -> Self {
+        let loss = |best: &Interval, own: &Interval| (best.high - own.low).max(0.0);
+        let states = best
+            .values
+            .bracket
+            .states
+            .iter()
+            .zip(&values.bracket.states);
+        Self {
+            losses: states.map(|(best, own)| loss(best, own)).collect(),
+            start_loss: loss(&best.values.start, &values.start),
+            values,
+        }
+    }
+}
+
+impl Work<'_> {
+    /// For a policy that may depend on the data.
+    pub(super) fn bound_learnt(&self, policy: &Shares) -> Result<Bounded, ExperienceError> {
+        let rule = Rule::Follow(policy);
+        let bracket = Bracket::new(self.model, &self.uniform, rule, &self.estimate, self.cancel)?;
+        Ok(Bounded::new(bracket, &self.start, self.model.known.returns))
+    }
+
+    /// For a policy that was fixed before the data, given the event on its values.
+    pub(super) fn bound_fixed(
+        &self,
+        policy: &Shares,
+        levels: &Levels,
+    ) -> Result<Bounded, ExperienceError> {
+        let rule = Rule::Follow(policy);
+        let bracket = Bracket::new(self.model, levels, rule, &self.estimate, self.cancel)?;
+        let mut expansion = Expansion::new(self.model, policy, Truth::Policy, levels, &bracket);
+        let risk = self.budget.policy_pool / 2.0;
+        let risks = Risks {
+            lower: risk,
+            upper: Some(risk),
+        };
+        let slab = self.pools.fixed.as_ref();
+        let slab = slab.map(|pool| Slab::new(&mut expansion, pool, Prior::usual(), risks));
+        self.sharpened(&bracket, levels, rule, &mut expansion, slab)
+    }
+
+    /// For a policy that is fixed for the later steps. Only its floor is pooled.
+    fn bound_frozen(&self, frozen: &Frozen) -> Result<Bounded, ExperienceError> {
+        let (policy, levels) = (&frozen.policy, &self.uniform);
+        let bracket = self.bound_learnt(policy)?.bracket;
+        let mut expansion = Expansion::new(self.model, policy, Truth::Policy, levels, &bracket);
+        let risks = Risks {
+            lower: self.budget.frozen_pools / FREEZES as f64,
+            upper: None,
+        };
+        let slab = Slab::new(&mut expansion, &frozen.pool, frozen.prior(), risks);
+        self.sharpened(
+            &bracket,
+            levels,
+            Rule::Follow(policy),
+            &mut expansion,
+            Some(slab),
+        )
+    }
+
+    /// Bounds a policy's loss by the values, and by what its actions give away along its path.
+    pub(super) fn judge(
+        &self,
+        policy: &Shares,
+        mut values: Bounded,
+        best: &Best,
+    ) -> Result<Judged, ExperienceError> {
+        let model = self.model;
+        let optimal = &best.values.bracket;
+        let mut gaps = vec![0.0; model.end()];
+        let mut ceiling = vec![0.0; model.end() + 1];
+        for state in model.states() {
+            let high = optimal.states[state].high;
+            let tried = policy
+                .taken(model, state)
+                .map(|(pair, share)| share * best.gaps[pair]);
+            let untried = policy.untried[state] * (high - optimal.untried.low).max(0.0);
+            gaps[state] = tried.sum::<f64>() + untried;
+            ceiling[state] = (high - values.bracket.states[state].low).max(0.0);
+        }
+        let side = Side::of_bonus(model, &self.uniform, policy, &gaps, ceiling);
+        let losses = side.solve(&vec![0.0; model.end() + 1], self.cancel)?.states;
+        let along_path: f64 = self
+            .start
+            .iter()
+            .zip(&losses)
+            .map(|(share, loss)| share * loss)
+            .sum();
+
+        // What loses little of a high value has a high floor.
+        for state in model.states() {
+            let own = &mut values.bracket.states[state];
+            own.low = own.low.max(optimal.states[state].low - losses[state]);
+        }
+        let floor = Interval::new(best.values.start.low - along_path, f64::INFINITY);
+        values.narrow_start(&self.start, floor);
+        let start_loss = along_path
+            .min(best.values.start.high - values.start.low)
+            .max(0.0);
+        Ok(Judged {
+            values,
+            losses,
+            start_loss,
+        })
+    }
+
+    /// The policy with the highest floor from the start, of those that are worth a try.
+    pub(super) fn safest(
+        &self,
+        best: &mut Best,
+    ) -> Result<(Vec<Option<u32>>, Judged), ExperienceError> {
+        let model = self.model;
+        let floors =
+            Side::lower(model, &self.uniform, Rule::Best).solve(&self.estimate, self.cancel)?;
+        // Where the floors tie, as when all are trivial, the best evidence decides.
+        let tie_break = |pair: usize| {
+            let is_likeliest =
+                self.pools.choices[model.pairs[pair].state as usize] == Some(pair as u32);
+            f64::from(u8::from(is_likeliest)) * 1e-12 * model.known.returns.magnitude()
+        };
+        let cautious = greedy(model, |pair| floors.pairs[pair] + tie_break(pair));
+
+        let mut candidates = Vec::new();
+        let likeliest = (self.pools.choices != cautious).then_some(&self.pools.choices);
+        for choices in [Some(&cautious), likeliest].into_iter().flatten() {
+            let policy = Shares::of_choices(model, choices);
+            let values = self.bound_learnt(&policy)?;
+            candidates.push((choices, self.judge(&policy, values, best)?));
+        }
+        for frozen in &self.pools.frozen {
+            let values = self.bound_frozen(frozen)?;
+            candidates.push((&frozen.choices, self.judge(&frozen.policy, values, best)?));
+        }
+
+        let mut safest = 0;
+        for (index, (_, judged)) in candidates.iter().enumerate() {
+            // Every policy here takes only actions that were tried, so its floor is one for the best.
+            for (optimal, own) in best
+                .values
+                .bracket
+                .states
+                .iter_mut()
+                .zip(&judged.values.bracket.states)
+            {
+                optimal.low = optimal.low.max(own.low);
+            }
+            best.values.narrow_start(
+                &self.start,
+                Interval::new(judged.values.start.low, f64::INFINITY),
+            );
+            if judged.values.start.low > candidates[safest].1.values.start.low {
+                safest = index;
+            }
+        }
+        let (choices, judged) = candidates.swap_remove(safest);
+        // A frozen policy's bounds hold whatever is done in the states that it had not yet met.
+        let completed = choices
+            .iter()
+            .zip(&cautious)
+            .map(|(own, other)| own.or(*other));
+        Ok((completed.collect(), judged))
+    }
+}

@@ -1,0 +1,120 @@
+//! What is asked of some counts.
+
+use std::collections::BTreeMap;
+
+use sa_theory::{FailureProbability, sa_core::Cancel};
+
+use crate::{Declaration, ExperienceError, Policy};
+
+/// Q-values from any algorithm, by state and action. It need not be complete.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QTable(BTreeMap<(u32, u32), f64>);
+
+impl QTable {
+    /// A table from rows of a state, an action and its value.
+    ///
+    /// # Errors
+    ///
+    /// If a value is not a number.
+    pub fn new(rows: impl IntoIterator<Item = (u32, u32, f64)>) -> Result<Self, ExperienceError> {
+        let checked = |(state, action, value): (u32, u32, f64)| {
+            if value.is_nan() {
+                return Err(ExperienceError::BadTable {
+                    state,
+                    action,
+                    value,
+                });
+            }
+            Ok(((state, action), value))
+        };
+        rows.into_iter()
+            .map(checked)
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    /// Its entries for actions that may exist, as rewards to be maximised. The worst of all values, an
+    /// infinite one, marks an action that does not.
+    pub(crate) fn entries<'a>(
+        &'a self,
+        declared: &'a Declaration,
+    ) -> impl Iterator<Item = (u32, u32, f64)> + 'a {
+        let sign = declared.objective.sign();
+        let entries = self
+            .0
+            .iter()
+            .map(move |(&(state, action), value)| (state, action, sign * value));
+        entries.filter(|&(state, action, value)| {
+            value > f64::NEG_INFINITY && declared.allows(state, action)
+        })
+    }
+
+    /// The policy that takes each state's best action: the first, if several tie.
+    pub(crate) fn greedy(&self, declared: &Declaration) -> Policy {
+        let mut best: BTreeMap<u32, (u32, f64)> = BTreeMap::new();
+        for (state, action, value) in self.entries(declared) {
+            let held = best.entry(state).or_insert((action, value));
+            if value > held.1 {
+                *held = (action, value);
+            }
+        }
+        Policy::deterministic(best.into_iter().map(|(state, (action, _))| (state, action)))
+    }
+}
+
+/// What the bounds are to be about.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Subject {
+    /// The best values, and the best policy that the data can defend.
+    #[default]
+    Best,
+    /// The best values, the error of this table, and its greedy policy.
+    Table(QTable),
+    /// A policy that may have been learnt from these steps.
+    Policy(Policy),
+    /// A policy that was chosen without these steps. It earns sharper bounds.
+    FixedPolicy(Policy),
+    /// The behaviour that took these steps, which must have been one fixed policy.
+    Logged,
+}
+
+/// A subject, and how sure the bounds on it must be.
+#[derive(Clone, Debug, Default)]
+pub struct Question {
+    /// What the bounds are about.
+    pub subject: Subject,
+    /// Weights by state on where an episode begins, chosen without these steps. By default they are
+    /// those of the episodes counted or, if no start is known, of the steps.
+    pub start: Option<Vec<f64>>,
+    /// The probability that any of the bounds is wrong, at this or any other time that it is asked.
+    pub delta: FailureProbability,
+    /// Report on at least so many states, seen or not.
+    pub states: usize,
+    /// Stops the work from another thread.
+    pub cancel: Cancel,
+}
+
+impl Question {
+    /// Asks about a subject, with `δ` = 0.05.
+    pub fn about(subject: Subject) -> Self {
+        Self {
+            subject,
+            ..Self::default()
+        }
+    }
+
+    /// One more than the largest number of any state that it names.
+    pub(crate) fn state_count(&self) -> usize {
+        let last = match &self.subject {
+            Subject::Best | Subject::Logged => None,
+            Subject::Table(table) => table.0.keys().next_back().map(|&(state, _)| state),
+            Subject::Policy(policy) | Subject::FixedPolicy(policy) => {
+                policy.rows().map(|(state, ..)| state).max()
+            }
+        };
+        let named = last.map_or(0, |state| state as usize + 1);
+        named
+            .max(self.states)
+            .max(self.start.as_ref().map_or(0, Vec::len))
+    }
+}

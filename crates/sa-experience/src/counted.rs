@@ -1,0 +1,315 @@
+//! The counted model: the counts laid out by state and pair, as rewards to be maximised.
+
+use std::ops::Range;
+
+use sa_mdp::{Origin, Step};
+
+use crate::{
+    Counts, DEFAULT_STATES, Declaration, ExperienceError, Interval,
+    counts::{Epoch, NO_STATE, Sums},
+};
+
+/// One next state of one pair.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    /// [`Counted::end`] if the episode ended.
+    pub next: u32,
+    /// Its share of the pair's samples.
+    pub share: f64,
+    /// The mean and the variance of its rewards, and the range that they showed.
+    pub mean: f64,
+    pub variance: f64,
+    pub seen: Interval,
+    /// What the offsets of its [`Sums`] are measured from.
+    pub base: f64,
+}
+
+/// A state and an action that was tried there.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pair {
+    pub state: u32,
+    pub action: u32,
+    pub samples: f64,
+    /// The declared range of its rewards.
+    pub rewards: Interval,
+    /// The most by which rounding has moved its mean rewards.
+    pub rounding: f64,
+}
+
+/// The declaration in numbers, for rewards to be maximised.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Known {
+    pub discount: f64,
+    /// −1 if the user's numbers are costs.
+    pub sign: f64,
+    pub rewards: Interval,
+    pub returns: Interval,
+    pub can_end: bool,
+    /// The range of the values of the end and of the states that were never seen, if there can be any.
+    pub outside: Interval,
+    /// The most next states that there are, the end included.
+    pub possible: f64,
+}
+
+/// A vector by state has one more entry than there are states: a 0 for the end.
+#[derive(Clone, Debug)]
+pub(crate) struct Counted {
+    pub known: Known,
+    pub pairs: Vec<Pair>,
+    pub edges: Vec<Edge>,
+    first_pair: Vec<u32>,
+    first_edge: Vec<u32>,
+    /// By state: whether it was seen, and whether it has a declared action that was never tried.
+    pub seen: Vec<bool>,
+    pub has_untried: Vec<bool>,
+    /// The edge of each outcome of the counts.
+    pub edge_of: Vec<u32>,
+    /// What all counts are multiplied by. It is 1, but for a forecast.
+    pub scale: f64,
+}
+
+impl Counted {
+    /// Lays out at least so many `states`, and checks the counts against the declaration.
+    pub fn new(
+        counts: &Counts,
+        declared: &Declaration,
+        states: usize,
+    ) -> Result<Self, ExperienceError> {
+        let sign = declared.objective.sign();
+        let returns = declared.return_range()? * sign;
+        let states = states.max(counts.state_count());
+        let mut order: Vec<_> = counts.outcomes.iter().zip(0..).collect();
+        order.sort_unstable_by_key(|(outcome, _)| (outcome.state, outcome.action, outcome.next));
+
+        let mut first_pair = vec![0; states + 1];
+        let mut first_edge = vec![0];
+        let mut seen = vec![false; states + 1];
+        let mut edge_of = vec![0; order.len()];
+        let mut pairs = Vec::new();
+        let mut edges = Vec::with_capacity(order.len());
+        for group in order.chunk_by(|(a, _), (b, _)| (a.state, a.action) == (b.state, b.action)) {
+            let (state, action) = (group[0].0.state, group[0].0.action);
+            let mut pair = Pair {
+                state,
+                action,
+                samples: group
+                    .iter()
+                    .map(|(outcome, _)| outcome.rewards.sums.count)
+                    .sum(),
+                rewards: declared.reward_range(state, action) * sign,
+                rounding: 0.0,
+            };
+            for &(outcome, index) in group {
+                let rewards = &outcome.rewards;
+                let next = (outcome.next != NO_STATE).then_some(outcome.next);
+                for reward in [rewards.seen.low, rewards.seen.high] {
+                    declared.check(&Step {
+                        state,
+                        action,
+                        reward,
+                        next,
+                        origin: Origin::Unknown,
+                    })?;
+                }
+                let next = next.unwrap_or(states as u32);
+                seen[next as usize] = true;
+                edge_of[index] = edges.len() as u32;
+                pair.rounding = pair.rounding.max(rewards.rounding());
+                edges.push(Edge {
+                    next,
+                    share: rewards.sums.count / pair.samples,
+                    mean: sign * rewards.seen.nearest(rewards.base + rewards.sums.mean()),
+                    variance: rewards.sums.variance()
+                        + 4.0 * rewards.rounding() * rewards.seen.width(),
+                    seen: rewards.seen * sign,
+                    base: sign * rewards.base,
+                });
+            }
+            seen[state as usize] = true;
+            first_pair[state as usize + 1] += 1;
+            first_edge.push(edges.len() as u32);
+            pairs.push(pair);
+        }
+        seen.truncate(states);
+
+        let mut has_untried = vec![false; states];
+        for state in 0..states {
+            let tried = first_pair[state + 1] as usize;
+            let count = declared.action_count(state).unwrap_or(tried);
+            if tried > count {
+                let (state, declared) = (state as u32, count as u32);
+                return Err(ExperienceError::TooManyActions {
+                    state,
+                    seen: tried,
+                    declared,
+                });
+            }
+            has_untried[state] = tried < count;
+            first_pair[state + 1] += first_pair[state];
+        }
+
+        let most = declared.states.unwrap_or(DEFAULT_STATES);
+        let seen_count = seen.iter().filter(|&&seen| seen).count();
+        if seen_count > most {
+            return Err(ExperienceError::TooManyStates {
+                seen: seen_count,
+                declared: most,
+            });
+        }
+        let mut outside = if seen_count < most {
+            returns
+        } else {
+            Interval::EMPTY
+        };
+        if !declared.never_ends {
+            outside = outside.hull(Interval::point(0.0));
+        }
+        let known = Known {
+            discount: declared.criterion.discount(),
+            sign,
+            rewards: declared.rewards * sign,
+            returns,
+            can_end: !declared.never_ends,
+            outside,
+            possible: most as f64 + f64::from(u8::from(!declared.never_ends)),
+        };
+        Ok(Self {
+            known,
+            pairs,
+            edges,
+            first_pair,
+            first_edge,
+            seen,
+            has_untried,
+            edge_of,
+            scale: 1.0,
+        })
+    }
+
+    /// The number of states, which is also the index of the end.
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.seen.len()
+    }
+
+    #[inline]
+    pub fn states(&self) -> Range<usize> {
+        0..self.end()
+    }
+
+    #[inline]
+    pub fn pairs_of(&self, state: usize) -> Range<usize> {
+        self.first_pair[state] as usize..self.first_pair[state + 1] as usize
+    }
+
+    #[inline]
+    pub fn edge_range(&self, pair: usize) -> Range<usize> {
+        self.first_edge[pair] as usize..self.first_edge[pair + 1] as usize
+    }
+
+    #[inline]
+    pub fn edges_of(&self, pair: usize) -> &[Edge] {
+        &self.edges[self.edge_range(pair)]
+    }
+
+    /// The pair of a state and an action, if it was tried.
+    pub fn find(&self, state: usize, action: u32) -> Option<usize> {
+        let range = self.pairs_of(state);
+        let place = self.pairs[range.clone()].binary_search_by_key(&action, |pair| pair.action);
+        place.ok().map(|place| range.start + place)
+    }
+
+    /// The mean of `r + γV(s')` over a pair's samples.
+    #[inline]
+    pub fn mean_target(&self, pair: usize, values: &[f64]) -> f64 {
+        let target = |edge: &Edge| edge.mean + self.known.discount * values[edge.next as usize];
+        self.edges_of(pair)
+            .iter()
+            .map(|edge| edge.share * target(edge))
+            .sum()
+    }
+
+    /// The variance of `r + γV(s')` over a pair's samples, given their mean.
+    pub fn target_variance(&self, pair: usize, values: &[f64], mean: f64) -> f64 {
+        let mut variance = 0.0;
+        for edge in self.edges_of(pair) {
+            let offset = edge.mean + self.known.discount * values[edge.next as usize] - mean;
+            variance += edge.share * (edge.variance + offset * offset);
+        }
+        variance
+    }
+
+    /// The range of the mean of `f(s')` over a pair's samples.
+    #[inline]
+    pub fn mean_next(&self, pair: usize, ranges: &[Interval]) -> Interval {
+        let mut total = Interval::default();
+        for edge in self.edges_of(pair) {
+            total += ranges[edge.next as usize] * edge.share;
+        }
+        total
+    }
+
+    /// The range of the values of all states that were seen.
+    pub fn hull(&self, ranges: &[Interval]) -> Interval {
+        let seen = self.states().filter(|&state| self.seen[state]);
+        seen.fold(Interval::EMPTY, |hull, state| hull.hull(ranges[state]))
+    }
+
+    /// The edge of an outcome of the counts, and its sums in this model's sign and scale.
+    pub fn place(&self, outcome: u32, sums: Sums) -> (usize, Sums) {
+        let signed = Sums {
+            first: self.known.sign * sums.first,
+            ..sums
+        };
+        (
+            self.edge_of[outcome as usize] as usize,
+            signed.times(self.scale),
+        )
+    }
+
+    /// What an epoch added to each edge.
+    pub fn by_edge(&self, epoch: &Epoch) -> Vec<Sums> {
+        let mut added = vec![Sums::default(); self.edges.len()];
+        for &(outcome, sums) in &epoch.outcomes {
+            let (edge, sums) = self.place(outcome, sums);
+            added[edge].add(sums, 1.0);
+        }
+        added
+    }
+
+    /// How many steps were taken in a state.
+    pub fn visits_to(&self, state: usize) -> f64 {
+        self.pairs[self.pairs_of(state)]
+            .iter()
+            .map(|pair| pair.samples)
+            .sum()
+    }
+
+    /// The model as it would be if every count were so many times as large.
+    pub fn scaled(&self, factor: f64) -> Self {
+        let mut model = self.clone();
+        model.scale *= factor;
+        for pair in &mut model.pairs {
+            pair.samples *= factor;
+        }
+        model
+    }
+
+    /// Takes the samples, shares and mean rewards from other sums by edge, such as those of the past.
+    pub fn recount(&mut self, sums: &[Sums]) {
+        for pair in 0..self.pairs.len() {
+            let range = self.edge_range(pair);
+            let samples: f64 = sums[range.clone()].iter().map(|sums| sums.count).sum();
+            self.pairs[pair].samples = samples;
+            for (edge, sums) in self.edges[range.clone()].iter_mut().zip(&sums[range]) {
+                edge.share = if samples > 0.0 {
+                    sums.count / samples
+                } else {
+                    0.0
+                };
+                edge.mean = edge.base + sums.mean();
+                edge.variance = sums.variance();
+            }
+        }
+    }
+}

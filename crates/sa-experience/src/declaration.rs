@@ -1,0 +1,177 @@
+//! What the user vouches for, as no amount of data can show it.
+
+use std::collections::BTreeMap;
+
+use sa_mdp::{Criterion, MAX_REWARD, Objective, Step};
+use serde::{Deserialize, Serialize};
+
+use crate::{ExperienceError, Interval};
+
+/// The most states that there are taken to be, unless their number is declared.
+pub const DEFAULT_STATES: usize = 1_000_000;
+
+/// The actions that each state has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ActionSets {
+    /// They are not known. "Best" then means the best of those that were tried in each state.
+    #[default]
+    Tried,
+    /// Every state has this many.
+    Each(u32),
+    /// Each state has these. No action may be taken in a state that has none here.
+    ByState(Vec<Vec<u32>>),
+}
+
+/// The facts on which every bound rests. They must be known beforehand, and not read off the data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declaration {
+    /// How rewards add up.
+    pub criterion: Criterion,
+    /// Whether the numbers are rewards or costs. Ranges and results are in the same units.
+    pub objective: Objective,
+    /// The range of every reward.
+    pub rewards: Interval,
+    /// Narrower ranges for some pairs, by state and then action.
+    pub pair_rewards: BTreeMap<u32, BTreeMap<u32, Interval>>,
+    /// The range of every return, from any step on and under any policy. It is needed at discount 1,
+    /// and otherwise sharpens the bounds.
+    pub returns: Option<Interval>,
+    /// Whether no episode can end.
+    pub never_ends: bool,
+    /// The most states that there are besides the end: by default, [`DEFAULT_STATES`].
+    pub states: Option<usize>,
+    /// The actions of each state.
+    pub actions: ActionSets,
+}
+
+impl Declaration {
+    /// Declares a discount and a range of rewards, and no more.
+    ///
+    /// # Errors
+    ///
+    /// If the discount is outside `[0, 1]`.
+    pub fn new(discount: f64, rewards: Interval) -> Result<Self, ExperienceError> {
+        Ok(Self {
+            criterion: Criterion::from_discount(discount)?,
+            objective: Objective::Rewards,
+            rewards,
+            pair_rewards: BTreeMap::new(),
+            returns: None,
+            never_ends: false,
+            states: None,
+            actions: ActionSets::Tried,
+        })
+    }
+
+    /// The range of returns that the bounds use: what was declared, within what the rewards allow.
+    ///
+    /// # Errors
+    ///
+    /// If a range is malformed, the ranges contradict each other, or discount 1 has no range of returns.
+    pub fn return_range(&self) -> Result<Interval, ExperienceError> {
+        check_range("rewards", self.rewards)?;
+        for &range in self.pair_rewards.values().flat_map(BTreeMap::values) {
+            check_range("a pair's rewards", range)?;
+        }
+        if let Some(returns) = self.returns {
+            check_range("returns", returns)?;
+        }
+        let allowed = match Criterion::from_discount(self.criterion.discount())? {
+            Criterion::Discounted(discount) => {
+                let step = if self.never_ends {
+                    self.rewards
+                } else {
+                    self.rewards.hull(Interval::point(0.0))
+                };
+                Interval::new(step.low / (1.0 - discount), step.high / (1.0 - discount))
+            }
+            _ if self.never_ends => return Err(ExperienceError::EndlessTotal),
+            _ => self.returns.ok_or(ExperienceError::NoReturnRange)?,
+        };
+        let returns = self.returns.unwrap_or(allowed);
+        let common = allowed.intersect(returns);
+        if common.low > common.high {
+            return Err(ExperienceError::ImpossibleReturns { returns });
+        }
+        Ok(common)
+    }
+
+    /// The range of one pair's rewards.
+    #[inline]
+    pub fn reward_range(&self, state: u32, action: u32) -> Interval {
+        let own = self
+            .pair_rewards
+            .get(&state)
+            .and_then(|actions| actions.get(&action));
+        own.map_or(self.rewards, |&own| own.intersect(self.rewards))
+    }
+
+    /// Checks what one step can contradict by itself, so that a caller can name its row.
+    ///
+    /// # Errors
+    ///
+    /// If its reward is out of range, its action is not declared, or it ends what never ends.
+    #[inline]
+    pub fn check(&self, step: &Step) -> Result<(), ExperienceError> {
+        let &Step {
+            state,
+            action,
+            reward,
+            ..
+        } = step;
+        let range = self.reward_range(state, action);
+        if !range.contains(reward) {
+            return Err(ExperienceError::RewardOutOfRange {
+                state,
+                action,
+                reward,
+                range,
+            });
+        }
+        if self.never_ends && step.next.is_none() {
+            return Err(ExperienceError::Ended { state, action });
+        }
+        if !self.allows(state, action) {
+            return Err(ExperienceError::UndeclaredAction { state, action });
+        }
+        Ok(())
+    }
+
+    /// Whether a state may have an action.
+    #[inline]
+    pub fn allows(&self, state: u32, action: u32) -> bool {
+        match &self.actions {
+            ActionSets::Tried | ActionSets::Each(_) => true,
+            ActionSets::ByState(sets) => sets
+                .get(state as usize)
+                .is_some_and(|set| set.contains(&action)),
+        }
+    }
+
+    /// How many actions a state has, if that is declared.
+    pub(crate) fn action_count(&self, state: usize) -> Option<usize> {
+        match &self.actions {
+            ActionSets::Tried => None,
+            ActionSets::Each(count) => Some(*count as usize),
+            ActionSets::ByState(sets) => Some(sets.get(state).map_or(0, Vec::len)),
+        }
+    }
+
+    /// The most pairs that can ever be tried, if that is declared.
+    pub(crate) fn pair_count(&self) -> Option<usize> {
+        match &self.actions {
+            ActionSets::Tried => None,
+            ActionSets::Each(count) => Some(self.states?.saturating_mul(*count as usize)),
+            ActionSets::ByState(sets) => Some(sets.iter().map(Vec::len).sum()),
+        }
+    }
+}
+
+fn check_range(what: &'static str, range: Interval) -> Result<(), ExperienceError> {
+    if range.low <= range.high && range.magnitude() <= MAX_REWARD {
+        Ok(())
+    } else {
+        Err(ExperienceError::BadRange { what, range })
+    }
+}

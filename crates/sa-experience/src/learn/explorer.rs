@@ -1,0 +1,290 @@
+//! Exploring an environment that can only be reset and stepped, until a policy is proved good.
+
+use sa_mdp::{Origin, Step};
+use sa_theory::{
+    rand::Rng,
+    sa_core::{Generator, stream},
+};
+
+use super::{Goal, actions_of, growth};
+use crate::{ActionSets, Conclusions, Counts, Declaration, ExperienceError, Question, certify};
+
+/// The fewest steps in a round.
+const SHORTEST_ROUND: f64 = 200.0;
+
+/// The least and the most that a round adds to the steps so far, as a share.
+const LEAST_GROWTH: f64 = 0.04;
+const MOST_GROWTH: f64 = 0.1;
+
+/// An episode is cut off after this many horizons `1/(1 − γ)`.
+const HORIZONS: f64 = 3.0;
+
+/// Actions nearly tie if they are within this share of their state's width, over the root of the horizon.
+const NEAR_TIE: f64 = 0.1;
+
+/// What came of an action.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Moved {
+    /// The reward, or the cost.
+    pub reward: f64,
+    /// The next state, or `None` if the episode ended.
+    pub next: Option<u32>,
+    /// Whether the episode was cut off, as by a time limit, so that it must be reset.
+    pub truncated: bool,
+}
+
+/// A process that can only be started afresh and stepped.
+pub trait Environment {
+    /// Why it can fail. The explorer's own errors are given in the same type.
+    type Error: From<ExperienceError>;
+
+    /// Begins an episode, and returns its first state.
+    ///
+    /// # Errors
+    ///
+    /// Whatever stops the environment. It ends the round at once.
+    fn reset(&mut self) -> Result<u32, Self::Error>;
+
+    /// Takes an action in the present state.
+    ///
+    /// # Errors
+    ///
+    /// As [`reset`](Self::reset).
+    fn step(&mut self, action: u32) -> Result<Moved, Self::Error>;
+}
+
+/// Explores by itself, round by round, until its policy provably loses little from the start.
+///
+/// Each round follows the policy that is best if all doubts turn out well, and prefers the less tried of
+/// actions that nearly tie.
+#[derive(Clone, Debug)]
+pub struct Explorer {
+    declared: Declaration,
+    question: Question,
+    goal: Goal,
+    limit: u64,
+    counts: Counts,
+    generator: Generator,
+    /// By state: the actions to choose from, each with its cumulative weight.
+    behaviour: Vec<Vec<(u32, f64)>>,
+    /// The episode under way.
+    episode: Option<Episode>,
+    latest: Option<Conclusions>,
+    refuted: Option<ExperienceError>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Episode {
+    state: u32,
+    origin: Origin,
+    steps: f64,
+}
+
+impl Explorer {
+    /// Begins to explore. The question gives `δ`, the start if it is known, and the means to cancel.
+    ///
+    /// # Errors
+    ///
+    /// If the declaration is malformed or lacks the actions, or the goal is not positive.
+    pub fn new(
+        declared: Declaration,
+        question: Question,
+        goal: Goal,
+        seed: u64,
+    ) -> Result<Self, ExperienceError> {
+        declared.return_range()?;
+        if matches!(declared.actions, ActionSets::Tried | ActionSets::Each(0)) {
+            return Err(ExperienceError::UndeclaredPairs);
+        }
+        Ok(Self {
+            declared,
+            question: Question {
+                subject: crate::Subject::Best,
+                ..question
+            },
+            goal: goal.checked()?,
+            limit: crate::MOST_STEPS,
+            counts: Counts::new(),
+            // The environment may draw from the same seed, with the first stream.
+            generator: stream(seed, 1, 0),
+            behaviour: Vec::new(),
+            episode: None,
+            latest: None,
+            refuted: None,
+        })
+    }
+
+    /// Lets it take no more than so many steps, or than one.
+    #[must_use]
+    pub fn with_limit(mut self, steps: u64) -> Self {
+        self.limit = self.limit.min(steps.max(1));
+        self
+    }
+
+    /// Takes one round of steps, and sees what all the steps now prove.
+    ///
+    /// # Errors
+    ///
+    /// If the environment fails or the work is cancelled, either of which keeps what was proved before; or
+    /// if a step contradicts the declaration, after which nothing is proved.
+    pub fn round<E: Environment>(&mut self, environment: &mut E) -> Result<(), E::Error> {
+        if let Some(error) = &self.refuted {
+            return Err(error.clone().into());
+        }
+        let ratio = self
+            .latest
+            .as_ref()
+            .map_or(f64::INFINITY, |c| c.policy_loss / self.target());
+        let so_far = self.counts.steps();
+        let round = (growth(ratio, LEAST_GROWTH, MOST_GROWTH) * so_far as f64).max(SHORTEST_ROUND);
+        let horizon = self.horizon();
+        for _ in 0..(round as u64).min(self.limit - so_far) {
+            crate::heed(&self.question.cancel)?;
+            let episode = match self
+                .episode
+                .take()
+                .filter(|episode| episode.steps < horizon)
+            {
+                Some(episode) => episode,
+                None => Episode {
+                    state: environment.reset()?,
+                    origin: Origin::Start,
+                    steps: 0.0,
+                },
+            };
+            let Episode {
+                state,
+                origin,
+                steps,
+            } = episode;
+            let action = self.choose(state)?;
+            let Moved {
+                reward,
+                next,
+                truncated,
+            } = environment.step(action)?;
+            let step = Step {
+                state,
+                action,
+                reward,
+                next,
+                origin,
+            };
+            let counted = self
+                .declared
+                .check(&step)
+                .and_then(|()| self.counts.add(step));
+            self.unless_refuted(counted)?;
+            let origin = Origin::After(state);
+            self.episode = next.filter(|_| !truncated).map(|state| Episode {
+                state,
+                origin,
+                steps: steps + 1.0,
+            });
+        }
+        let proved = certify(&self.counts, &self.declared, &self.question);
+        let proved = self.unless_refuted(proved)?;
+        self.plan(&proved);
+        self.latest = Some(proved);
+        Ok(())
+    }
+
+    fn unless_refuted<T>(
+        &mut self,
+        result: Result<T, ExperienceError>,
+    ) -> Result<T, ExperienceError> {
+        if let Some(error) = result
+            .as_ref()
+            .err()
+            .filter(|error| **error != ExperienceError::Cancelled)
+        {
+            (self.refuted, self.latest) = (Some(error.clone()), None);
+        }
+        result
+    }
+
+    /// The most steps in an episode. Without discounting, it grows with the steps.
+    fn horizon(&self) -> f64 {
+        let discounted = HORIZONS / (1.0 - self.declared.criterion.discount());
+        discounted.min(SHORTEST_ROUND.max(self.counts.steps() as f64 / 100.0))
+    }
+
+    fn choose(&mut self, state: u32) -> Result<u32, ExperienceError> {
+        let draw = self.generator.random::<f64>();
+        if let Some(options @ [.., (last, total)]) =
+            self.behaviour.get(state as usize).map(Vec::as_slice)
+        {
+            let chosen = options
+                .iter()
+                .find(|&&(_, cumulative)| draw * total < cumulative);
+            return Ok(chosen.map_or(*last, |&(action, _)| action));
+        }
+        let actions = actions_of(&self.declared, state);
+        let chosen = actions.get((draw * actions.len() as f64) as usize).copied();
+        chosen.ok_or(ExperienceError::NoActions { state })
+    }
+
+    fn plan(&mut self, proved: &Conclusions) {
+        let sign = self.declared.objective.sign();
+        let nearness = NEAR_TIE * (1.0 - self.declared.criterion.discount()).max(1e-3).sqrt();
+        self.behaviour = vec![Vec::new(); proved.states.len()];
+        for pairs in proved.pairs.chunk_by(|a, b| a.state == b.state) {
+            let state = pairs[0].state;
+            let mut weights = Vec::new();
+            let tried = |action: &u32| {
+                pairs
+                    .binary_search_by_key(action, |pair| pair.action)
+                    .is_ok()
+            };
+            for action in actions_of(&self.declared, state)
+                .into_iter()
+                .filter(|a| !tried(a))
+            {
+                weights.push((action, 1.0));
+            }
+            let hope = |pair: &crate::PairBounds| (pair.value * sign).high;
+            let best = pairs.iter().map(hope).fold(f64::NEG_INFINITY, f64::max);
+            let bounds = &proved.states[state as usize];
+            for pair in pairs
+                .iter()
+                .filter(|pair| hope(pair) >= best - nearness * bounds.value.width())
+            {
+                weights.push((pair.action, 1.0 / (1.0 + pair.samples as f64).sqrt()));
+            }
+            let mut cumulative = 0.0;
+            for (_, weight) in &mut weights {
+                cumulative += *weight;
+                *weight = cumulative;
+            }
+            self.behaviour[state as usize] = weights;
+        }
+    }
+
+    /// What the steps proved after the last round, if there was one and nothing has refuted it.
+    pub fn conclusions(&self) -> Option<&Conclusions> {
+        self.latest.as_ref()
+    }
+
+    /// The loss that would meet the goal, as far as is known.
+    pub fn target(&self) -> f64 {
+        self.goal
+            .error(self.latest.as_ref().map(|proved| proved.start))
+    }
+
+    /// Whether the goal is met.
+    pub fn is_certified(&self) -> bool {
+        self.latest
+            .as_ref()
+            .is_some_and(|proved| proved.policy_loss <= self.target())
+    }
+
+    /// Whether the goal is met or the steps are spent.
+    pub fn is_done(&self) -> bool {
+        self.is_certified() || self.counts.steps() >= self.limit
+    }
+
+    /// All the steps so far.
+    pub fn counts(&self) -> &Counts {
+        &self.counts
+    }
+}

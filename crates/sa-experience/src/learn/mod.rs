@@ -1,0 +1,86 @@
+//! Choosing what to sample until a goal is proved. None of the choices bears on validity.
+
+mod explorer;
+mod stand_in;
+mod survey;
+
+use std::{fmt, str::FromStr};
+
+use sa_theory::sa_core::Requirement;
+use serde::{Deserialize, Serialize};
+
+use crate::{ActionSets, Declaration, ExperienceError, Interval};
+pub use explorer::{Environment, Explorer, Moved};
+pub use stand_in::{StandIn, StandInEpisodes};
+pub use survey::{Drawn, Request, Survey};
+
+/// The error at which a run may stop.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Goal {
+    /// In the units of the values.
+    Absolute(f64),
+    /// As a share of the size of the true value: the start's, or else the largest.
+    Relative(f64),
+}
+
+impl Goal {
+    /// The error that surely meets the goal, if the value in question lies in one of these intervals.
+    pub fn error(self, values: impl IntoIterator<Item = Interval>) -> f64 {
+        match self {
+            Self::Absolute(error) => error,
+            Self::Relative(share) => {
+                let sizes = values.into_iter().map(|value| value.nearest(0.0).abs());
+                share * sizes.fold(0.0, f64::max)
+            }
+        }
+    }
+
+    fn checked(self) -> Result<Self, ExperienceError> {
+        let (Self::Absolute(error) | Self::Relative(error)) = self;
+        Requirement::Positive.check("the error ε", error)?;
+        Ok(self)
+    }
+}
+
+impl FromStr for Goal {
+    type Err = std::num::ParseFloatError;
+
+    /// Reads `0.05` or `1%`.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(match text.trim().strip_suffix('%') {
+            Some(percent) => Self::Relative(percent.trim().parse::<f64>()? / 100.0),
+            None => Self::Absolute(text.trim().parse()?),
+        })
+    }
+}
+
+impl fmt::Display for Goal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Absolute(error) => write!(formatter, "{error}"),
+            Self::Relative(share) => {
+                write!(
+                    formatter,
+                    "{}%",
+                    sa_theory::sa_core::significant(100.0 * share, 12)
+                )
+            }
+        }
+    }
+}
+
+/// The declared actions of a state, which are numbered from 0 if only their count is known.
+fn actions_of(declared: &Declaration, state: u32) -> Vec<u32> {
+    match &declared.actions {
+        ActionSets::Tried => Vec::new(),
+        ActionSets::Each(count) => (0..*count).collect(),
+        ActionSets::ByState(sets) => sets.get(state as usize).cloned().unwrap_or_default(),
+    }
+}
+
+/// What share of the samples so far the next round adds, when the error is `ratio` times the goal.
+fn growth(ratio: f64, least: f64, most: f64) -> f64 {
+    // An error can fall faster than the samples grow, once they begin to pool.
+    ((ratio - 1.0) / 3.0).max(least).min(most)
+}

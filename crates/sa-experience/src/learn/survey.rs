@@ -1,0 +1,409 @@
+//! Sampling a simulator where it helps, until every value is known well enough.
+
+use sa_mdp::{MAX_SIZE, Origin, Step};
+use sa_theory::{FailureProbability, sa_core::Cancel};
+
+use super::{Goal, actions_of, growth};
+use crate::{
+    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, Question,
+    bracket::{Bracket, Rule},
+    certify::{self, Focus},
+    counted::Counted,
+    counts::{self, MOST_STEPS},
+    sources::Sources,
+};
+
+/// What each pair draws in the first round.
+const FIRST_DRAWS: u64 = 8;
+
+/// The least and the most that a round adds to the samples so far, as a share.
+const LEAST_GROWTH: f64 = 0.03;
+const MOST_GROWTH: f64 = 0.25;
+
+/// Within this multiple of the goal, the widest states get pooled sums of their own.
+const NEAR: f64 = 3.0;
+
+/// A pair's claim on a round goes by this power of its width, so that the widest have most.
+const FOCUS: i32 = 16;
+
+/// This share of a round is spread over all pairs evenly.
+const EVEN_SHARE: f64 = 0.05;
+
+/// So many fresh draws of one pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// The state.
+    pub state: u32,
+    /// The action.
+    pub action: u32,
+    /// How many draws.
+    pub times: u64,
+}
+
+/// One outcome, and how many of a pair's draws had it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Drawn {
+    /// The state.
+    pub state: u32,
+    /// The action.
+    pub action: u32,
+    /// The reward, or the cost.
+    pub reward: f64,
+    /// The next state, or `None` if the episode ended.
+    pub next: Option<u32>,
+    /// How many draws had this outcome.
+    pub times: u64,
+}
+
+/// Learns the best values from a simulator that can draw any pair, by ask and tell.
+///
+/// ```
+/// use sa_experience::{ActionSets, Declaration, Drawn, Goal, Interval, Survey};
+///
+/// // One state and action, which pays 1 and returns.
+/// let mut declared = Declaration::new(0.9, Interval::new(0.0, 1.0))?;
+/// (declared.states, declared.actions) = (Some(1), ActionSets::Each(1));
+/// let mut survey = Survey::new(declared, Goal::Absolute(0.1), Default::default())?;
+/// while let Some(&request) = survey.ask(1_000).first() {
+///     survey.tell(&[Drawn { state: 0, action: 0, reward: 1.0, next: Some(0), times: request.times }])?;
+/// }
+/// assert!(survey.is_certified() && survey.conclusions()?.states[0].value.contains(10.0));
+/// # Ok::<(), sa_experience::ExperienceError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Survey {
+    declared: Declaration,
+    question: Question,
+    goal: Goal,
+    /// The most draws of any pair.
+    limit: u64,
+    counts: Counts,
+    /// In order of state and action, each with the draws that it still owes this round.
+    owed: Vec<Request>,
+    /// No pair before this one owes any.
+    first_owing: usize,
+    drawn: Vec<u64>,
+    /// The outcomes of this round, which count once it is complete.
+    pending: Counts,
+    radius: f64,
+    target: f64,
+    refuted: Option<ExperienceError>,
+}
+
+impl Survey {
+    /// Begins a survey of the declared pairs.
+    ///
+    /// # Errors
+    ///
+    /// If the declaration is malformed or lacks the states or their actions, or the goal is not positive.
+    pub fn new(
+        mut declared: Declaration,
+        goal: Goal,
+        delta: FailureProbability,
+    ) -> Result<Self, ExperienceError> {
+        let returns = declared.return_range()?;
+        let states = match &declared.actions {
+            ActionSets::ByState(sets) => sets.len(),
+            ActionSets::Each(_) => declared.states.unwrap_or(0),
+            ActionSets::Tried => 0,
+        };
+        let pairs = declared.pair_count().filter(|&pairs| pairs > 0);
+        let pairs = pairs.ok_or(ExperienceError::UndeclaredPairs)?;
+        if pairs > MAX_SIZE {
+            return Err(sa_mdp::MdpError::TooLarge {
+                what: "pairs",
+                count: pairs,
+            }
+            .into());
+        }
+        let mut owed = Vec::with_capacity(pairs);
+        let mut start = vec![0.0; states];
+        for state in 0..states as u32 {
+            let mut actions = actions_of(&declared, state);
+            actions.sort_unstable();
+            actions.dedup();
+            start[state as usize] = f64::from(u8::from(!actions.is_empty()));
+            owed.extend(actions.into_iter().map(|action| Request {
+                state,
+                action,
+                times: FIRST_DRAWS,
+            }));
+        }
+        declared.states = Some(start.iter().filter(|&&weight| weight > 0.0).count());
+        Ok(Self {
+            declared,
+            question: Question {
+                start: Some(start),
+                delta,
+                ..Question::default()
+            },
+            goal: goal.checked()?,
+            limit: MOST_STEPS / owed.len() as u64,
+            counts: Counts::new(),
+            drawn: vec![0; owed.len()],
+            owed,
+            first_owing: 0,
+            pending: Counts::unordered(),
+            radius: returns.width() / 2.0,
+            target: 0.0,
+            refuted: None,
+        })
+    }
+
+    /// Lets no pair draw more than so many samples, or than one. Call it before the first draw.
+    #[must_use]
+    pub fn with_limit(mut self, draws: u64) -> Self {
+        self.limit = self.limit.min(draws.max(1));
+        for request in &mut self.owed {
+            request.times = request.times.min(self.limit);
+        }
+        self
+    }
+
+    /// Lets another thread stop the work that ends a round.
+    #[must_use]
+    pub fn with_cancel(mut self, cancel: Cancel) -> Self {
+        self.question.cancel = cancel;
+        self
+    }
+
+    /// The next draws to make, at most `most` in all. There are none once it is done.
+    pub fn ask(&self, most: u64) -> Vec<Request> {
+        let mut left = most;
+        let mut requests = Vec::new();
+        for request in self.owed[self.first_owing..]
+            .iter()
+            .filter(|request| request.times > 0)
+        {
+            if left == 0 || self.refuted.is_some() {
+                break;
+            }
+            let times = request.times.min(left);
+            requests.push(Request { times, ..*request });
+            left -= times;
+        }
+        requests
+    }
+
+    /// Takes the outcomes of draws that were asked for. Tell every draw, whatever came of it.
+    ///
+    /// # Errors
+    ///
+    /// If more were drawn than asked for, or an outcome contradicts the declaration, after either of which
+    /// nothing is proved; or if it is cancelled, which keeps what was proved before.
+    pub fn tell(&mut self, outcomes: &[Drawn]) -> Result<(), ExperienceError> {
+        if let Some(error) = &self.refuted {
+            return Err(error.clone());
+        }
+        let mut told = outcomes.iter().try_for_each(|outcome| self.count(outcome));
+        while self
+            .owed
+            .get(self.first_owing)
+            .is_some_and(|request| request.times == 0)
+        {
+            self.first_owing += 1;
+        }
+        if told.is_ok() && self.first_owing == self.owed.len() && self.pending.steps() > 0 {
+            told = self.end_round();
+        }
+        self.refuted = told
+            .clone()
+            .err()
+            .filter(|error| *error != ExperienceError::Cancelled);
+        told
+    }
+
+    fn count(&mut self, drawn: &Drawn) -> Result<(), ExperienceError> {
+        let &Drawn {
+            state,
+            action,
+            reward,
+            next,
+            times,
+        } = drawn;
+        let step = Step {
+            state,
+            action,
+            reward,
+            next,
+            origin: Origin::Unknown,
+        };
+        counts::check(&step)?;
+        self.declared.check(&step)?;
+        let start = self.question.start.as_deref().unwrap_or_default();
+        if let Some(next) = next.filter(|&next| start.get(next as usize) != Some(&1.0)) {
+            return Err(ExperienceError::UnknownState {
+                next,
+                states: start.len(),
+            });
+        }
+        let place = self
+            .owed
+            .binary_search_by_key(&(state, action), |owed| (owed.state, owed.action));
+        let asked = place.map_or(0, |place| self.owed[place].times);
+        match place {
+            Ok(place) if times <= asked => self.owed[place].times -= times,
+            _ => {
+                return Err(ExperienceError::WrongCount {
+                    asked,
+                    given: times,
+                });
+            }
+        }
+        if times > 0 {
+            self.pending.count(step, times as f64);
+        }
+        Ok(())
+    }
+
+    fn end_round(&mut self) -> Result<(), ExperienceError> {
+        self.counts
+            .add_round(&std::mem::replace(&mut self.pending, Counts::unordered()));
+        let model = certify::counted(&self.counts, &self.declared, &self.question)?;
+        for (drawn, pair) in self.drawn.iter_mut().zip(&model.pairs) {
+            *drawn = pair.samples as u64;
+        }
+        let radius = |bracket: &Bracket| {
+            bracket
+                .pairs
+                .iter()
+                .fold(0.0, |most: f64, q| most.max(q.width() / 2.0))
+        };
+        let target = |bracket: &Bracket| self.goal.error(bracket.states.iter().copied());
+        let is_near = |bracket: &Bracket| radius(bracket) <= NEAR * target(bracket);
+        let bracket = certify::best_bracket(
+            &self.counts,
+            &model,
+            &self.declared,
+            &self.question,
+            is_near,
+        )?;
+        (self.radius, self.target) = (radius(&bracket), target(&bracket));
+        // Rounding sets a floor that more samples would not lower.
+        let is_futile = self.radius <= 1e-8 * model.known.returns.magnitude();
+        if !(self.is_certified() || is_futile) {
+            self.plan(&model, &bracket);
+        }
+        Ok(())
+    }
+
+    /// Shares the next round out by what each pair adds to the widest intervals.
+    fn plan(&mut self, model: &Counted, bracket: &Bracket) {
+        let urgency = |q: &Interval| (q.width() / (2.0 * self.radius)).powi(FOCUS);
+        let weights: Vec<f64> = bracket.pairs.iter().map(urgency).collect();
+        let mut start = vec![0.0; model.end() + 1];
+        for (pair, weight) in weights.iter().enumerate() {
+            for edge in model.edges_of(pair) {
+                start[edge.next as usize] += model.known.discount * edge.share * weight;
+            }
+        }
+        let middles: Vec<_> = bracket.states.iter().map(|value| value.middle()).collect();
+        let sources = Sources::new(model, bracket, Rule::Best, &start, &middles);
+        let mut claims = vec![0.0; model.pairs.len()];
+        for (pair, claim) in claims.iter_mut().enumerate() {
+            if self.drawn[pair] < self.limit {
+                *claim = sources.pairs[pair] + weights[pair] * sources.own[pair];
+            }
+        }
+        let mut total: f64 = claims.iter().sum();
+        // Where the bounds are still trivial, no pair is seen to add anything.
+        let even = if total.is_normal() {
+            EVEN_SHARE * total
+        } else {
+            1.0
+        } / claims.len() as f64;
+        for (claim, &drawn) in claims.iter_mut().zip(&self.drawn) {
+            *claim = if drawn < self.limit {
+                claim.max(0.0) + even
+            } else {
+                0.0
+            };
+        }
+        total = claims.iter().sum();
+        let growth = growth(self.radius / self.target, LEAST_GROWTH, MOST_GROWTH);
+        let round = (growth * self.counts.steps() as f64).max(1.0);
+        // Carrying the fractions on gives pairs with small claims a draw now and then.
+        let mut carried = 0.5;
+        for (pair, request) in self
+            .owed
+            .iter_mut()
+            .enumerate()
+            .filter(|&(pair, _)| claims[pair] > 0.0)
+        {
+            carried += round * claims[pair] / total;
+            request.times = (carried as u64).min(self.limit - self.drawn[pair]);
+            carried = carried.fract();
+        }
+        self.first_owing = 0;
+    }
+
+    /// Whether the goal is met.
+    pub fn is_certified(&self) -> bool {
+        self.refuted.is_none() && self.radius <= self.target
+    }
+
+    /// No true value or Q-value is further than this from the middle of its interval.
+    pub fn radius(&self) -> f64 {
+        if self.refuted.is_some() {
+            f64::INFINITY
+        } else {
+            self.radius
+        }
+    }
+
+    /// The radius that would meet the goal, as far as is known.
+    pub fn target(&self) -> f64 {
+        self.target
+    }
+
+    /// The counts of the complete rounds.
+    pub fn counts(&self) -> &Counts {
+        &self.counts
+    }
+
+    /// The most that any pair has drawn in them.
+    pub fn most_draws(&self) -> u64 {
+        self.drawn.iter().copied().max().unwrap_or(0)
+    }
+
+    /// What was declared, with the number of states filled in.
+    pub fn declaration(&self) -> &Declaration {
+        &self.declared
+    }
+
+    /// All that the complete rounds prove about the best values and the safest policy.
+    ///
+    /// # Errors
+    ///
+    /// If no round is complete, or the declaration was refuted.
+    pub fn conclusions(&self) -> Result<Conclusions, ExperienceError> {
+        self.conclusions_about(crate::Subject::Best)
+    }
+
+    /// The same about a table, or about a policy. All the answers hold together.
+    ///
+    /// # Errors
+    ///
+    /// As [`conclusions`](Self::conclusions), and if the subject takes an action that was not declared.
+    pub fn conclusions_about(
+        &self,
+        subject: crate::Subject,
+    ) -> Result<Conclusions, ExperienceError> {
+        if let Some(error) = &self.refuted {
+            return Err(error.clone());
+        }
+        let question = Question {
+            subject,
+            cancel: Cancel::default(),
+            ..self.question.clone()
+        };
+        let model = certify::counted(&self.counts, &self.declared, &question)?;
+        certify::conclude(
+            &self.counts,
+            &model,
+            &self.declared,
+            &question,
+            Focus::Values,
+        )
+    }
+}

@@ -1,0 +1,193 @@
+//! The martingale's bound, as one linear constraint on the errors of all pairs.
+
+use super::{
+    expansion::Expansion,
+    martingale::{Prior, Terms},
+    weights::{Pool, surplus},
+};
+use crate::Interval;
+
+/// An unknown that adds `share` times itself to the `η` of a state, and `pooled` times itself to the sum.
+struct Unknown {
+    state: u32,
+    share: f64,
+    pooled: f64,
+    range: Interval,
+}
+
+/// Each unknown lies in its own range, and their pooled sum in another.
+pub(crate) struct Slab {
+    unknowns: Vec<Unknown>,
+    sum: Interval,
+}
+
+/// The probabilities with which a pooled lower bound and a pooled upper bound may fail.
+#[derive(Clone, Copy)]
+pub(crate) struct Risks {
+    pub lower: f64,
+    pub upper: Option<f64>,
+}
+
+impl Slab {
+    pub fn new(expansion: &mut Expansion, pool: &Pool, prior: Prior, risks: Risks) -> Self {
+        let model = expansion.model;
+        let discount = model.known.discount;
+        let terms = terms(expansion, pool);
+        let noise_sum = Interval::new(
+            risks
+                .upper
+                .map_or(f64::NEG_INFINITY, |share| -terms.bound(-1.0, prior, share)),
+            terms.bound(1.0, prior, risks.lower),
+        );
+
+        let (totals, surplus) = pool.totals(model);
+        let (carried, error) = expansion.visits(&surplus);
+        let mut counted_sum = Interval::around(0.0, error);
+        let mut unknowns = Vec::new();
+        for (index, pair) in model.pairs.iter().enumerate() {
+            for edge in model.edge_range(index) {
+                let shift = model.edges[edge].base + expansion.counted_offset(index, edge);
+                counted_sum += Interval::point(pool.linear[edge].shifted(shift).first);
+            }
+            let rounding = 4.0 * pool.largest[index] * pair.samples * expansion.rounding_of(index);
+            counted_sum += Interval::around(0.0, rounding);
+            let share = expansion.policy.by_pair[index];
+            let pooled = totals[index] - discount * carried[pair.state as usize] * share;
+            if share != 0.0 || pooled != 0.0 {
+                let range = expansion.noise[index];
+                unknowns.push(Unknown {
+                    state: pair.state,
+                    share,
+                    pooled,
+                    range,
+                });
+            }
+        }
+        for state in model.states() {
+            unknowns.push(Unknown {
+                state: state as u32,
+                share: 1.0,
+                pooled: -discount * carried[state],
+                range: expansion.rest[state],
+            });
+        }
+        Self {
+            unknowns,
+            sum: counted_sum - noise_sum,
+        }
+    }
+
+    /// An interval for the true value from a start distribution.
+    pub fn start(&self, expansion: &mut Expansion, start: &[f64]) -> Interval {
+        let (visits, error) = expansion.visits(start);
+        let counted: f64 = start
+            .iter()
+            .zip(&expansion.values)
+            .map(|(share, v)| share * v)
+            .sum();
+        let rounding = (start.len() + 8) as f64 * f64::EPSILON * counted.abs();
+        self.range(&visits) + Interval::around(counted, error + rounding)
+    }
+
+    /// Intervals for the true values of all states, which are sharper if the model is small.
+    pub fn states(&self, expansion: &Expansion) -> Vec<Interval> {
+        let mut states = expansion.states();
+        if let Some(table) = &expansion.table {
+            let error = expansion.table_error();
+            for state in expansion.model.states() {
+                let counted = Interval::around(expansion.values[state], error);
+                states[state] = states[state].intersect(self.range(table.row(state)) + counted);
+            }
+        }
+        states
+    }
+
+    /// The range of `visits·η`.
+    fn range(&self, visits: &[f64]) -> Interval {
+        Interval::new(-self.highest(visits, -1.0), self.highest(visits, 1.0))
+    }
+
+    /// The largest value of `sign·visits·η`.
+    ///
+    /// Any multiple `α ≥ 0` of the pooled sum can be taken out and bounded by itself. What that gives is
+    /// convex in `α`, and bends wherever an unknown's remaining weight changes sign.
+    fn highest(&self, visits: &[f64], sign: f64) -> f64 {
+        let weight = |unknown: &Unknown| visits[unknown.state as usize] * unknown.share;
+        let most = (self.sum * sign).high;
+        let mut slope = most;
+        let mut bends = Vec::new();
+        for unknown in &self.unknowns {
+            let range = unknown.range * sign;
+            let bend = weight(unknown) / unknown.pooled;
+            let is_positive = if bend > 0.0 {
+                unknown.pooled > 0.0
+            } else {
+                unknown.pooled < 0.0
+            };
+            slope -= unknown.pooled * if is_positive { range.high } else { range.low };
+            if bend > 0.0 && bend.is_finite() {
+                bends.push((bend, unknown.pooled.abs() * range.width()));
+            }
+        }
+        bends.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let mut multiple = 0.0;
+        for (bend, rise) in bends {
+            if slope >= 0.0 || slope.is_nan() {
+                break;
+            }
+            multiple = bend;
+            slope += rise;
+        }
+        let mut total = if multiple > 0.0 { multiple * most } else { 0.0 };
+        let mut size = total.abs();
+        for unknown in &self.unknowns {
+            let taken_out = multiple * unknown.pooled;
+            total += (unknown.range * (sign * (weight(unknown) - taken_out))).high;
+            size += unknown.range.magnitude() * (weight(unknown).abs() + taken_out.abs());
+        }
+        total + (self.unknowns.len() + 8) as f64 * f64::EPSILON * size
+    }
+}
+
+/// Bounds the martingale's terms, each of which is a counted deviation plus a shift that is not known.
+fn terms(expansion: &mut Expansion, pool: &Pool) -> Terms {
+    let model = expansion.model;
+    let discount = model.known.discount;
+    let mut groups = Vec::new();
+    let mut possible = Interval::default();
+    // The squares are `Σθ²(Ŷ² + 2Ŷz + z²)` for the shift `z`. The middle term is linear in the errors.
+    let mut cross = vec![0.0; model.edges.len()];
+    let mut outer = 0.0;
+    for pair in (0..model.pairs.len()).filter(|&pair| pool.largest[pair] > 0.0) {
+        let (largest, noise) = (pool.largest[pair], expansion.noise[pair]);
+        let rounding = Interval::around(0.0, expansion.rounding_of(pair));
+        possible = possible.hull((expansion.room[pair] - noise) * largest);
+        for index in model.edge_range(pair) {
+            let edge = &model.edges[index];
+            let counted =
+                pool.square[index].shifted(edge.base + expansion.counted_offset(pair, index));
+            let shift = expansion.spread[index] * discount - noise + rounding;
+            let squares = counted
+                .shifted(shift.low)
+                .second
+                .max(counted.shifted(shift.high).second);
+            let seen = expansion.offset(pair, index) + edge.seen - noise + rounding;
+            groups.push((squares, seen * largest));
+            cross[index] = counted.first;
+            outer += counted.second + counted.count * shift.magnitude() * shift.magnitude();
+            outer += 2.0 * counted.first.abs() * rounding.high;
+        }
+    }
+    let (by_pair, by_state) = surplus(model, |edge| cross[edge]);
+    let (visits, error) = expansion.visits(&by_state);
+    let mut middle = (Interval::dot(&visits, &expansion.total).high + error) * discount;
+    for pair in (0..model.pairs.len()).filter(|&pair| by_pair[pair] != 0.0) {
+        middle += (expansion.noise[pair] * -by_pair[pair]).high;
+    }
+    let one_by_one: f64 = groups.iter().map(|&(squares, _)| squares).sum();
+    Terms {
+        squares: one_by_one.min(outer + 2.0 * middle).max(0.0) * (1.0 + 1e-6),
+        groups,
+        possible,
+    }
+}
