@@ -8,7 +8,7 @@ use std::{
 
 use sa_validate::{
     Progress, Results, Shard, Start, Study, StudyRun, ValidateError, Verdict, merge,
-    sa_core::Cancel,
+    sa_answers::InMemory, sa_core::Cancel, sa_operators::problems,
 };
 
 const STUDY: &str = "model = 'forest'\nreplicates = 300\nsteps = 500\n[sweep]\nbeta = [20, 30]";
@@ -267,4 +267,92 @@ fn format_1_still_opens() {
             .zip(&saved.cases[0].rms_error)
             .all(|(new, old)| (new.0 / old.0 - 1.0).abs() < 1e-9)
     );
+}
+
+/// Copies the files of a folder of `tests/format-1`.
+fn copy_of_format_1(name: &str) -> tempfile::TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+    for entry in fs::read_dir(folder.join(name)).unwrap().map(Result::unwrap) {
+        if entry.path().is_file() {
+            fs::copy(entry.path(), copy.path().join(entry.file_name())).unwrap();
+        }
+    }
+    copy
+}
+
+#[test]
+fn format_1_still_resumes_and_merges_with_new_shards() {
+    let run_in = |folder: &Path, shard: &str| {
+        let run = StudyRun {
+            out: Some(folder.into()),
+            shard: shard.parse().unwrap(),
+            ..StudyRun::default()
+        };
+        run.run(&Study::read(&folder.join("study.toml")).unwrap())
+            .unwrap()
+    };
+    let whole = copy_of_format_1("");
+    let saved = Results::read(&whole.path().join("results.json")).unwrap();
+    let resumed = run_in(whole.path(), "1/1");
+    assert_eq!(resumed.fingerprint, saved.fingerprint);
+    assert_eq!(resumed.cases[0].rms_error, saved.cases[0].rms_error);
+
+    let sharded = copy_of_format_1("sharded");
+    run_in(sharded.path(), "2/2");
+    let merged = merge(&[sharded.path().into()], None, false).unwrap();
+    let plain = run_in(sharded.path(), "1/1");
+    assert_eq!(merged.setups, plain.setups);
+    for (merged, plain) in merged.cases[0]
+        .rms_error
+        .iter()
+        .zip(&plain.cases[0].rms_error)
+    {
+        assert!((merged.0 / plain.0 - 1.0).abs() < 1e-9);
+    }
+}
+
+/// Writes another model over a file when a case begins.
+struct Overwrite<'a>(&'a Path);
+
+impl Progress for Overwrite<'_> {
+    fn begin(&self, _: &str, _: u64) {
+        fs::write(self.0, "state,action,next,prob,reward\n0,0,0,1,2\n").unwrap();
+    }
+}
+
+#[test]
+fn a_file_that_changes_during_a_study_changes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = folder.path().join("model.csv");
+    fs::write(&model, "state,action,next,prob,reward\n0,0,0,1,1\n").unwrap();
+    let study = parse(&format!(
+        "model = {model:?}\ndiscount = 0.5\nsteps = [5, 6]"
+    ))
+    .unwrap();
+    let undisturbed = StudyRun::default().run(&study).unwrap();
+    let run = StudyRun {
+        progress: &Overwrite(&model),
+        ..StudyRun::default()
+    };
+    assert_eq!(run.run(&study).unwrap(), undisturbed);
+}
+
+#[test]
+fn a_model_in_memory_is_known_by_its_numbers() {
+    let out = tempfile::tempdir().unwrap();
+    let run = |name| {
+        let run = StudyRun {
+            out: Some(out.path().into()),
+            ..StudyRun::default()
+        };
+        let model = InMemory::from(problems::by_name(name, None).unwrap());
+        run.run_with(&parse("steps = 5").unwrap(), &model)
+    };
+    let first = run("garnet:3,2,2,1").unwrap();
+    assert_eq!(run("garnet:3,2,2,1").unwrap(), first);
+    assert!(matches!(
+        run("garnet:3,2,2,2"),
+        Err(ValidateError::Occupied { .. })
+    ));
 }

@@ -1,4 +1,7 @@
-use std::{fs, process::Command};
+use std::{
+    fs,
+    process::{Command, Output},
+};
 
 use serde_json::Value;
 
@@ -9,6 +12,16 @@ pub struct Ran {
     pub code: i32,
     pub out: String,
     pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        Self {
+            code: output.status.code().unwrap(),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
 }
 
 impl Desk {
@@ -30,14 +43,7 @@ impl Desk {
     }
 
     pub fn run(&self, words: &str) -> Ran {
-        let output = self.command(words).output().unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran {
-            code: output.status.code().unwrap(),
-            out,
-            err,
-        }
+        self.command(words).output().unwrap().into()
     }
 
     /// The JSON of a command that must succeed.

@@ -1,6 +1,12 @@
 //! The `sa` command, as a script would use it.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod desk;
+#[cfg(unix)]
+mod files;
+mod inputs;
+mod units;
 
 use std::{fs, process::Stdio, thread::sleep, time::Duration};
 
