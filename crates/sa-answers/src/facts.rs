@@ -1,6 +1,10 @@
 //! The constants of a problem, as labelled text.
 
-use sa_core::{Assumptions, Growth, Noise, Norm};
+use sa_core::{
+    Assumptions, Growth, Noise,
+    NoiseAssumption::{self, Additive, AdditiveInMean, Multiplicative, MultiplicativeInMean},
+    Norm,
+};
 
 use crate::{setup::entry_factor, short, short_up};
 
@@ -30,8 +34,11 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
             Some(short_up(assumptions.fixed_point_norm)),
         ),
         ("sure range", assumptions.sure_range.map(short_up)),
-        ("additive σ", sigma(noise, true)),
-        ("multiplicative σ", sigma(noise, false)),
+        ("additive σ", sigma(noise, Additive, AdditiveInMean)),
+        (
+            "multiplicative σ",
+            sigma(noise, Multiplicative, MultiplicativeInMean),
+        ),
         ("deviation of a coordinate's noise", deviation),
         ("size of a coordinate's noise", size),
     ];
@@ -64,11 +71,9 @@ fn growth(growth: Growth) -> String {
     }
 }
 
-fn sigma(noise: &Noise, additive: bool) -> Option<String> {
-    let sure = noise.sigma(additive, true);
-    let mean = noise
-        .sigma(additive, false)
-        .filter(|&mean| Some(mean) != sure);
+fn sigma(noise: &Noise, sure: NoiseAssumption, in_mean: NoiseAssumption) -> Option<String> {
+    let sure = noise.stated(sure);
+    let mean = noise.stated(in_mean).filter(|&mean| Some(mean) != sure);
     let sure = sure.map(|sigma| format!("{} surely", short_up(sigma)));
     let mean = mean.map(|sigma| format!("{} in mean square", short_up(sigma)));
     sure.into_iter()

@@ -1,6 +1,6 @@
 //! What turns the theory's stepsizes and errors into the numbers that a user types and reads.
 
-use sa_core::{Assumptions, Norm, Stepsize, norms::largest};
+use sa_core::{Assumptions, Norm, Operator, Stepsize, norms::largest};
 use serde::{Deserialize, Serialize};
 
 use crate::{short, short_up};
@@ -39,23 +39,23 @@ pub struct Units {
 
 /// The most that an entry of `x` can be when `‖x‖ = 1`, unless the norm is a plain one.
 pub(crate) fn entry_factor(norm: &Norm) -> Option<f64> {
-    if let Some(weights) = norm.weights() {
-        return Some(largest(weights.iter().copied()) / norm.against_max().lower());
-    }
-    if norm.to_string() != "quadratic" {
-        return None;
-    }
-    // With x = W⁻¹y and ‖y‖₂ = 1, the Cauchy–Schwarz inequality gives the length of a row of W⁻¹.
-    let mut squares = vec![0.0; norm.dim()];
-    for index in 0..norm.dim() {
-        let mut column = vec![0.0; norm.dim()];
-        column[index] = 1.0;
-        norm.from_coordinates(&mut column);
-        for (square, entry) in squares.iter_mut().zip(column) {
-            *square += entry * entry;
+    let is_plain = norm.weights().is_none() && norm.to_string() != "quadratic";
+    (!is_plain).then(|| norm.entry_factor())
+}
+
+impl Update {
+    /// As much as an operator itself tells: whether its learning rate is a multiple of its stepsize.
+    pub fn of(operator: &dyn Operator) -> Self {
+        let scale = operator.learning_rate_scale();
+        if scale == 1.0 {
+            return Self::Whole;
+        }
+        let value_factor = operator.plain_error_factor();
+        Self::Linear {
+            scale,
+            value_factor,
         }
     }
-    Some(largest(squares).sqrt() * (1.0 + 1e-12))
 }
 
 impl Units {
@@ -130,9 +130,14 @@ impl Units {
             );
             ("values of the states".into(), text)
         });
+        let added: Vec<_> = self
+            .learning_rate(stepsize)
+            .into_iter()
+            .chain(values)
+            .collect();
+        facts.retain(|fact| !added.contains(fact));
         let place = facts.iter().position(|(label, _)| label == "stepsize");
         let place = place.map_or(facts.len(), |place| place + 1);
-        let added = self.learning_rate(stepsize).into_iter().chain(values);
         facts.splice(place..place, added);
     }
 }

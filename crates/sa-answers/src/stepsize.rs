@@ -1,6 +1,6 @@
 //! Choosing a stepsize once the problem's constants are known.
 
-use sa_core::{Assumptions, Stepsize};
+use sa_core::{Assumptions, NoiseAssumption, Stepsize};
 use sa_theory::{
     FailureProbability, Guarantee, Planner,
     paper::{Theorem1, Theorem2_5},
@@ -64,7 +64,7 @@ impl StepsizeChoice {
             Self::Rule(StepsizeRule::Theorem1) => Theorem1::least_stepsize(assumptions)?,
             Self::Rule(StepsizeRule::Theorem2_5) => Theorem2_5::least_stepsize(assumptions, delta)?,
             Self::Rule(StepsizeRule::Planned) => {
-                let guarantee = if assumptions.noise.sigma(false, true).is_some() {
+                let guarantee = if assumptions.sigma(NoiseAssumption::Multiplicative).is_some() {
                     Guarantee::AllTime(delta)
                 } else {
                     Guarantee::MeanSquare

@@ -1,11 +1,11 @@
 //! A certified run on a model, which is used only to draw samples and for the facts a user would declare.
 
-use std::{cell::RefCell, ops::ControlFlow};
+use std::ops::ControlFlow;
 
-use sa_core::{Sampler, Streams, Structure, Tally, ndarray::Array1};
-use sa_mdp::Criterion;
-use sa_operators::{Decision, LinearTd, Mdp, ModelSampler, PairSampler, Visits};
-use sa_theory::{Certificate, Certifier, FailureProbability, TheoryError};
+use sa_core::{Requirement::Positive, Sampler, Source, Streams, Structure, ndarray::Array1};
+use sa_mdp::{Criterion, Mdp};
+use sa_operators::{Decision, LinearTd, ModelSampler, PairSampler};
+use sa_theory::{Budget, Certificate, Certifier, Ending, FailureProbability};
 use serde::Serialize;
 
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-enum Source {
+enum Draws {
     Tabular(Box<ModelSampler>, Option<Box<PairSampler>>),
     Linear(Box<(Mdp, LinearTd)>),
 }
@@ -25,7 +25,7 @@ enum Source {
 #[derive(Clone, Debug)]
 pub struct Learner {
     criterion: Criterion,
-    source: Source,
+    source: Draws,
     start: Array1<f64>,
     delta: FailureProbability,
     evaluates_policy: bool,
@@ -91,7 +91,7 @@ impl Learner {
         let (dim, source) = match loaded.method {
             Method::Linear(features, sampling) => {
                 let td = LinearTd::new(&mdp, discount, features.view(), sampling.as_deref())?;
-                (td.dim(), Source::Linear(Box::new((mdp, td))))
+                (td.dim(), Draws::Linear(Box::new((mdp, td))))
             }
             method => {
                 let model = ModelSampler::new(mdp, discount)?;
@@ -101,7 +101,7 @@ impl Learner {
                     }
                     _ => None,
                 };
-                (model.dim(), Source::Tabular(Box::new(model), pairs))
+                (model.dim(), Draws::Tabular(Box::new(model), pairs))
             }
         };
         Ok(Self {
@@ -116,21 +116,21 @@ impl Learner {
     /// The model, for its names.
     pub fn mdp(&self) -> &Mdp {
         match &self.source {
-            Source::Tabular(model, _) => model.mdp(),
-            Source::Linear(linear) => &linear.0,
+            Draws::Tabular(model, _) => model.mdp(),
+            Draws::Linear(linear) => &linear.0,
         }
     }
 
     /// Whether the estimate is the weights of features, rather than Q-values.
     pub fn is_linear(&self) -> bool {
-        matches!(self.source, Source::Linear(_))
+        matches!(self.source, Draws::Linear(_))
     }
 
     /// What a run takes from the exact model, as if a user had declared it. Beyond that it only samples.
     pub fn declared(&self) -> Vec<String> {
         let (model, pairs) = match &self.source {
-            Source::Tabular(model, pairs) => (model, pairs),
-            Source::Linear(linear) => return declared_of_features(&linear.1),
+            Draws::Tabular(model, pairs) => (model, pairs),
+            Draws::Linear(linear) => return declared_of_features(&linear.1),
         };
         let rewards = model.mdp().rewards().iter().copied();
         let low = rewards.clone().fold(f64::INFINITY, f64::min);
@@ -174,61 +174,35 @@ impl Learner {
         budget: Option<u64>,
         observer: impl FnMut(u64, f64, &Certificate) -> ControlFlow<()>,
     ) -> Result<Learnt, AnswerError> {
-        let mut run = Run {
+        let run = Run {
             learner: self,
-            epsilon,
-            streams: Streams::new(seed),
-            budget,
-            visits: RefCell::new(Visits::new(budget)),
+            epsilon: Positive.check("the error ε", epsilon)?,
+            seed,
+            budget: budget.map_or(Budget::Unlimited, Budget::Visits),
             observer,
         };
-        match &self.source {
-            Source::Tabular(model, pairs) => {
-                let (certificate, mut learnt) = match pairs {
-                    Some(pairs) => run.go(
-                        pairs.structure().clone(),
-                        1.0,
-                        |count, streams, tally, visits| {
-                            pairs.sample_counted(count, streams, tally, visits)
-                        },
-                    ),
-                    None => run.go(
-                        model.structure().clone(),
-                        1.0,
-                        |count, streams, tally, visits| {
-                            model.sample_many(visits.sweeps(count), streams, tally)
-                        },
-                    ),
-                }?;
-                let decision = model
-                    .structure()
-                    .decide(learnt.estimate.view(), certificate.residual)?;
-                learnt.samples = learnt.samples.saturating_mul(if pairs.is_some() {
-                    1
-                } else {
-                    model.dim() as u64
-                });
-                Ok(Learnt {
-                    values: decision.values.clone(),
-                    decision: (!self.evaluates_policy).then_some(decision),
-                    ..learnt
-                })
-            }
-            Source::Linear(linear) => {
+        let (model, pairs) = match &self.source {
+            Draws::Tabular(model, pairs) => (model, pairs),
+            Draws::Linear(linear) => {
                 let td = &linear.1;
-                let (_, learnt) = run.go(
-                    td.structure()?,
-                    td.value_error_factor(),
-                    |count, streams, tally, visits| {
-                        td.sample_counted(count, streams, tally, visits)
-                    },
-                )?;
-                Ok(Learnt {
-                    values: td.values(learnt.estimate.view()),
-                    ..learnt
-                })
+                let (mut learnt, _) =
+                    run.go(td.structure()?, &td.by_state(), td.value_error_factor())?;
+                learnt.values = td.values(learnt.estimate.view());
+                return Ok(learnt);
             }
+        };
+        let (mut learnt, residual) = match pairs {
+            Some(pairs) => run.go(pairs.structure().clone(), &**pairs, 1.0)?,
+            None => run.go(model.structure().clone(), &**model, 1.0)?,
+        };
+        if pairs.is_none() {
+            // Each sample drew every pair.
+            learnt.samples = learnt.samples.saturating_mul(model.dim() as u64);
         }
+        let decision = model.structure().decide(learnt.estimate.view(), residual)?;
+        learnt.values.clone_from(&decision.values);
+        learnt.decision = (!self.evaluates_policy).then_some(decision);
+        Ok(learnt)
     }
 }
 
@@ -248,60 +222,48 @@ fn declared_of_features(td: &LinearTd) -> Vec<String> {
 struct Run<'a, O> {
     learner: &'a Learner,
     epsilon: f64,
-    streams: Streams,
-    budget: Option<u64>,
-    visits: RefCell<Visits>,
+    seed: u64,
+    budget: Budget,
     observer: O,
 }
 
 impl<O: FnMut(u64, f64, &Certificate) -> ControlFlow<()>> Run<'_, O> {
-    /// A value is off by at most `scale` times the error in the structure's norm.
+    /// The outcome, as yet without values, and its residual. A value is off by at most `factor` times
+    /// the error in the structure's norm.
     fn go(
-        &mut self,
+        mut self,
         structure: impl Structure,
-        scale: f64,
-        draw: impl Fn(u64, &mut Streams, &mut Tally, &mut Visits),
-    ) -> Result<(Certificate, Learnt), AnswerError> {
-        let epsilon = sa_core::Requirement::Positive.check("the error ε", self.epsilon)? / scale
-            * (1.0 - f64::EPSILON);
-        let mut certifier =
-            Certifier::new(structure, &self.learner.start, epsilon, self.learner.delta)?;
-        let observe = |certifier: &Certifier<_>| {
-            let (certificate, visits) = (certifier.certificate(), self.visits.borrow());
-            (self.observer)(visits.most(), certificate.radius * scale, certificate)?;
-            if visits.is_spent() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        };
-        // The visits keep the budget, which is by pair.
-        let draw = |count, tally: &mut Tally| {
-            draw(
-                count,
-                &mut self.streams,
-                tally,
-                &mut self.visits.borrow_mut(),
+        source: &impl Source,
+        factor: f64,
+    ) -> Result<(Learnt, f64), AnswerError> {
+        let Learner { start, delta, .. } = self.learner;
+        let epsilon = self.epsilon / factor * (1.0 - f64::EPSILON);
+        let mut certifier = Certifier::new(structure, start, epsilon, *delta)?;
+        let mut streams = Streams::new(self.seed);
+        let ending = certifier.run_observed(source, &mut streams, self.budget, |certifier| {
+            let certificate = certifier.certificate();
+            (self.observer)(
+                certifier.most_visits(),
+                certificate.radius * factor,
+                certificate,
             )
-        };
-        let stopped = match certifier.run_with(self.budget.map(|_| u64::MAX), draw, observe) {
-            Err(TheoryError::OutOfReach { .. }) => Stopped::Rounding,
-            Err(error) => return Err(error.into()),
-            Ok(certificate) if certificate.radius <= epsilon => Stopped::Certified,
-            Ok(_) if self.visits.borrow().is_spent() => Stopped::Budget,
-            Ok(_) => Stopped::Interrupted,
-        };
-        let certificate = certifier.certificate().clone();
+        })?;
+        let certificate = certifier.certificate();
         let learnt = Learnt {
             certified: certifier.is_certified(),
-            stopped,
-            radius: certificate.radius * scale,
-            samples_per_pair: self.visits.borrow().most(),
+            stopped: match ending {
+                Ending::Certified => Stopped::Certified,
+                Ending::Spent => Stopped::Budget,
+                Ending::Stopped => Stopped::Interrupted,
+                Ending::Rounding => Stopped::Rounding,
+            },
+            radius: certificate.radius * factor,
+            samples_per_pair: certifier.most_visits(),
             samples: certifier.samples(),
             estimate: certificate.estimate.clone(),
             values: Vec::new(),
             decision: None,
         };
-        Ok((certificate, learnt))
+        Ok((learnt, certificate.residual))
     }
 }
