@@ -146,7 +146,7 @@ impl Answer for Results {
         if self.only_vacuous() {
             writeln!(
                 out,
-                "\nEvery check is vacuous: none failed, but this run confirms no bound. \
+                "\nEvery check is vacuous: none failed, but nothing was shown to hold. \
                  Take more steps, or the planned stepsize."
             )?;
         }
