@@ -2,6 +2,7 @@
 
 use std::{fmt, ops::RangeInclusive};
 
+use sa_answers::{Units, Update};
 use sa_core::{
     Assumptions, InstructionSet, Limit, Operator, Quantity, Replicates,
     Requirement::Positive,
@@ -278,6 +279,8 @@ impl<'a> Experiment<'a> {
         facts.push(("stepsize".into(), self.stepsize.to_string()));
         facts.push(("δ".into(), self.delta.get().to_string()));
         facts.push(("seed".into(), self.seed.to_string()));
+        let units = Units::new(Update::of(self.operator), &assumptions.norm);
+        units.explain(&self.stepsize, &mut facts);
         facts
     }
 

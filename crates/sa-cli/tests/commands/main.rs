@@ -344,7 +344,7 @@ fn cancellation_in_linear_td_is_within_its_bounds() {
     );
     desk.refuses(
         "validate m.csv --features f.csv --discount 0.5 --start 1e160",
-        &["initial error"],
+        &["too far"],
     );
 }
 

@@ -14,7 +14,7 @@ use sa_answers::{
 use serde_json::{Map, Value};
 
 use super::Results;
-use crate::{BoundResult, Case, Check, Real, ValidateError, short, short_up};
+use crate::{BoundResult, Case, Check, Real, ValidateError, VerdictCounts, short, short_up};
 
 /// Writes each check's claim, problem, bound, measurement, slack and verdict.
 ///
@@ -142,15 +142,9 @@ impl Answer for Results {
         for index in 0..self.cases.len() {
             self.write_case(out, index)?;
         }
-        check_table(out, self.cases.iter().flat_map(|case| &case.checks))?;
-        if self.only_vacuous() {
-            writeln!(
-                out,
-                "\nEvery check is vacuous: none failed, but nothing was shown to hold. \
-                 Take more steps, or the planned stepsize."
-            )?;
-        }
-        Ok(())
+        let checks = self.cases.iter().flat_map(|case| &case.checks);
+        check_table(out, checks.clone())?;
+        writeln!(out, "\n{}", VerdictCounts::of(checks))
     }
 
     /// One row for each case, checkpoint and series, with a column for each setting. If a learning
