@@ -26,8 +26,10 @@ pub struct Asynchrony {
     pub least_rate: f64,
     /// The greatest `μ_q`.
     pub greatest_rate: f64,
-    /// The contraction factor of `T`.
+    /// The contraction factor of `T`: the largest `λ_q`, where `|Tx − Ty|_q ≤ λ_q‖x − y‖`.
     pub contraction_factor: f64,
+    /// The least `μ_q(1 − λ_q)`. The least rate times `1 − contraction_factor` will do.
+    pub least_gap: f64,
     /// Coordinate `q` of the noise has a conditional deviation of at most `√μ_q` times this.
     pub deviation: Growth,
 }
@@ -70,6 +72,7 @@ impl Refinements {
                 asynchrony.least_rate / greatest,
             )?;
             BelowOne.check("the contraction factor of T", asynchrony.contraction_factor)?;
+            UpToOne.check("the least gap", asynchrony.least_gap)?;
             asynchrony.deviation.check()?;
         }
         if let Some(pull) = self.pull {

@@ -96,6 +96,23 @@ fn ratios(operator: &dyn Operator, law: impl Fn(&Array1<f64>) -> Law) -> [f64; 6
             .unwrap()
             .at(r)
             .min(noise.stated(NoiseAssumption::MultiplicativeInMean).unwrap() * grown);
+        if let Some(rates) = noise.refinements.asynchrony {
+            let deviation = largest(variances.iter().copied()).sqrt();
+            assert!(deviation <= rates.greatest_rate.sqrt() * rates.deviation.at(r) + slack);
+            // The rarest pair is the first.
+            assert!(variances[0].sqrt() <= rates.least_rate.sqrt() * rates.deviation.at(r) + slack);
+        }
+        if let Some(pull) = noise.refinements.pull {
+            // ⟨e, f(x) − x⟩ by polarisation, and E‖sample − x‖² as the squared mean plus the variance.
+            let step = norm.distance(&applied, &x);
+            let inner =
+                (norm.distance(&applied, operator.fixed_point()).powi(2) - r * r - step * step)
+                    / 2.0;
+            assert!(
+                inner <= -pull.strength * r * r + r * (slack + 2.0 * operator.fixed_point_error())
+            );
+            assert!((step * step + square).sqrt() <= pull.step.at(r) + slack);
+        }
         let found = [
             (ratio, stated.contraction_factor + 1e-7),
             (largest(variances).sqrt(), profile.deviation.at(r)),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use sa_core::{Assumptions, Stepsize};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Bound, Envelope, FailureProbability, TheoryError,
@@ -10,23 +11,31 @@ use crate::{
 };
 
 /// The bounds on the error. Each displays as its name on the command line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BoundName {
     /// [`Theorem1`].
+    #[serde(rename = "theorem-1")]
     Theorem1,
     /// [`Theorem2_5`].
+    #[serde(rename = "theorem-2.5")]
     Theorem2_5,
     /// [`TheoremC16`].
+    #[serde(rename = "theorem-c16")]
     TheoremC16,
     /// [`TheoremC18`].
+    #[serde(rename = "theorem-c18")]
     TheoremC18,
     /// [`Theorem1::restarted`].
+    #[serde(rename = "theorem-1-restarted")]
     Theorem1Restarted,
     /// [`Theorem2_5::restarted`].
+    #[serde(rename = "theorem-2.5-restarted")]
     Theorem2_5Restarted,
     /// [`Envelope::mean_square`].
+    #[serde(rename = "mean-square-envelope")]
     MeanSquareEnvelope,
     /// [`Envelope::all_time`].
+    #[serde(rename = "all-time-envelope")]
     AllTimeEnvelope,
 }
 

@@ -1,10 +1,11 @@
 //! Choosing a stepsize and a number of steps.
 
 use sa_core::{Assumptions, Requirement::Positive, Stepsize};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     BoundName, Guarantee, TheoryError,
-    envelope::{TOLERANCE, Walk},
+    envelope::{Route, TOLERANCE, Walk, least_of},
     paper::{Rate, Theorem1, Theorem2_5, TheoremC16, TheoremC18},
 };
 
@@ -15,7 +16,7 @@ const SEARCH_TOLERANCE: f64 = 0.03;
 const MOST_STEPS: u64 = 10_000_000_000_000_000_000;
 
 /// After `steps` steps of `stepsize`, the envelope guarantees an error of at most `error`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     /// The stepsize to use.
     pub stepsize: Stepsize,
@@ -28,7 +29,7 @@ pub struct Plan {
 }
 
 /// What the paper alone asks for the same error.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PaperPlan {
     /// The theorem that asks the fewest steps.
     pub theorem: BoundName,
@@ -76,55 +77,70 @@ impl<'a> Planner<'a> {
     }
 
     /// The fewest steps that guarantee an error of at most `epsilon`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no envelope for these assumptions, or it does not reach `epsilon` in `10¹⁹` steps.
     pub fn for_error(&self, epsilon: f64) -> Result<Plan, TheoryError> {
         Positive.check("the error ε", epsilon)?;
-        let stepsize = self.choose(|stepsize, best| {
+        let stepsizes = self.candidates(|route, stepsize, best| {
             // Walking far past the best so far shows nothing. A miss ranks behind every hit.
             let limit = if best < 0.0 {
-                (30.0 * MOST_STEPS as f64 * best.exp()) as u64
+                (30.0 * MOST_STEPS as f64 * libm::exp(best)) as u64
             } else {
                 MOST_STEPS
             };
-            let reached = self.walk(stepsize, SEARCH_TOLERANCE, epsilon, limit.min(MOST_STEPS))?;
-            Ok(reached
-                .crossing
-                .map_or((reached.error / epsilon).ln(), |step| {
-                    ((step + 1.0) / MOST_STEPS as f64).ln()
-                }))
-        })?;
-        match self.walk(&stepsize, TOLERANCE, epsilon, MOST_STEPS)? {
-            Reached {
-                crossing: None,
-                least,
-                ..
-            } => Err(TheoryError::OutOfReach {
-                wanted: epsilon,
-                best: least,
-            }),
-            Reached { steps, error, .. } => Ok(Plan {
+            let reached = walk(
+                route,
                 stepsize,
-                steps,
-                error,
-                guarantee: self.guarantee,
-            }),
+                SEARCH_TOLERANCE,
+                epsilon,
+                limit.min(MOST_STEPS),
+            )?;
+            Ok(libm::log(match reached.crossing {
+                Some(step) => (step + 1.0) / MOST_STEPS as f64,
+                None => reached.error / epsilon,
+            }))
+        })?;
+        let miss =
+            |reached: &Reached| MOST_STEPS as f64 * (2.0 + libm::log(reached.least / epsilon));
+        let (stepsize, reached) = self.best_of(stepsizes, epsilon, MOST_STEPS, |reached| {
+            reached.crossing.unwrap_or_else(|| miss(reached))
+        })?;
+        if reached.crossing.is_none() {
+            return Err(TheoryError::OutOfReach {
+                wanted: epsilon,
+                best: reached.least,
+            });
         }
+        Ok(Plan {
+            stepsize,
+            steps: reached.steps,
+            error: reached.error,
+            guarantee: self.guarantee,
+        })
     }
 
     /// The least error that can be guaranteed after `steps` steps.
+    ///
+    /// # Errors
+    ///
+    /// If there are no steps, or no envelope for these assumptions that far.
     pub fn for_budget(&self, steps: u64) -> Result<Plan, TheoryError> {
         Positive.check("the number of steps", steps as f64)?;
-        let stepsize = self.choose(|stepsize, _| {
-            Ok(self
-                .walk(stepsize, SEARCH_TOLERANCE, 0.0, steps)?
-                .error
-                .ln())
+        let stepsizes = self.candidates(|route, stepsize, _| {
+            Ok(libm::log(
+                walk(route, stepsize, SEARCH_TOLERANCE, 0.0, steps)?.error,
+            ))
         })?;
-        Walk::new(self.assumptions, &stepsize, self.guarantee, TOLERANCE)?.check_length(steps)?;
-        let error = self.walk(&stepsize, TOLERANCE, 0.0, steps)?.error;
+        for stepsize in &stepsizes {
+            Walk::check_length(stepsize, TOLERANCE, steps)?;
+        }
+        let (stepsize, reached) = self.best_of(stepsizes, 0.0, steps, |reached| reached.error)?;
         Ok(Plan {
             stepsize,
             steps,
-            error,
+            error: reached.error,
             guarantee: self.guarantee,
         })
     }
@@ -183,89 +199,123 @@ impl<'a> Planner<'a> {
             .min_by(|a, b| a.steps.total_cmp(&b.steps))
     }
 
-    /// Walks until the envelope is within `goal`, or to `limit`.
-    fn walk(
+    /// The fixed stepsize, or for each route the one of least `cost(route, stepsize, least cost so far)`.
+    fn candidates(
         &self,
-        stepsize: &Stepsize,
-        tolerance: f64,
-        goal: f64,
-        limit: u64,
-    ) -> Result<Reached, TheoryError> {
-        let mut walk = Walk::new(self.assumptions, stepsize, self.guarantee, tolerance)?;
-        let limit = limit.min(walk.reach());
-        let start = walk.radius();
-        let mut reached = Reached {
-            steps: 0,
-            error: start,
-            crossing: (start <= goal).then_some(0.0),
-            least: start,
-        };
-        while reached.crossing.is_none() && walk.step() < limit {
-            let from = walk.step();
-            let before = walk.radius();
-            (reached.steps, reached.error) = (from + 1, walk.advance()?);
-            reached.least = reached.least.min(reached.error);
-            if tolerance == SEARCH_TOLERANCE {
-                let span = (walk.step() - from) as f64;
-                let after = walk.radius();
-                reached.crossing = (after <= goal)
-                    .then(|| from as f64 + span * (before - goal) / (before - after));
-                reached.error = before + (after - before) * ((limit - from) as f64 / span).min(1.0);
-            } else if reached.error <= goal {
-                reached.crossing = Some(reached.steps as f64);
-            }
+        cost: impl Fn(Route, &Stepsize, f64) -> Result<f64, TheoryError>,
+    ) -> Result<Vec<Stepsize>, TheoryError> {
+        if let Some(fixed) = &self.fixed {
+            return Ok(vec![fixed.clone()]);
         }
-        Ok(reached)
+        let found: Vec<_> = Route::all(self.assumptions, self.guarantee)?
+            .into_iter()
+            .map(|route| search(route.gap(), |stepsize, best| cost(route, stepsize, best)))
+            .collect();
+        least_of(found.clone(), |_| 0.0)?;
+        Ok(found.into_iter().flatten().collect())
     }
 
-    /// The fixed stepsize, or the one of least `cost(stepsize, least cost so far)`.
-    fn choose(
+    /// Works out each stepsize on every route, as an [`Envelope`](crate::Envelope) does, and keeps the best.
+    fn best_of(
         &self,
-        cost: impl Fn(&Stepsize, f64) -> Result<f64, TheoryError>,
-    ) -> Result<Stepsize, TheoryError> {
-        if let Some(fixed) = &self.fixed {
-            return Ok(fixed.clone());
-        }
-        // A point is (ln βλ', ln h/β). Three digits are enough, and easy to type.
-        let stepsize = |[rate, delay]: [f64; 2]| {
-            let round = |x| sa_core::significant(x, 3);
-            let beta = round(rate.clamp(-1.0, 7.0).exp() / self.assumptions.gap());
-            Stepsize::harmonic(beta, round(beta * delay.max(0.0).exp()))
-        };
-        let mut best = ([0.7, 0.7], f64::INFINITY);
-        let consider = |best: &mut ([f64; 2], f64), point: [f64; 2]| {
-            match stepsize(point)
-                .map_err(TheoryError::from)
-                .and_then(|stepsize| cost(&stepsize, best.1))
-            {
-                Ok(cost) if cost < best.1 - 1e-4 => *best = (point, cost),
-                Ok(_) | Err(TheoryError::Overflow { .. }) => return Ok(false),
-                Err(error) => return Err(error),
-            }
-            Ok(true)
-        };
-        for delay in (0..=20).map(|i| 2.0 * f64::from(i)) {
-            consider(&mut best, [0.7, delay])?;
-        }
-        for stride in [1.0, 0.5, 0.25, 0.12, 0.06] {
-            for _ in 0..40 {
-                let mut moved = false;
-                for [x, y] in [
-                    [0.0, 1.5],
-                    [0.0, -1.5],
-                    [0.5, 0.0],
-                    [-0.5, 0.0],
-                    [0.5, 1.0],
-                    [-0.5, -1.0],
-                ] {
-                    let point = [best.0[0] + stride * x, (best.0[1] + stride * y).max(0.0)];
-                    moved |= consider(&mut best, point)?;
-                }
-                if !moved {
-                    break;
-                }
+        stepsizes: Vec<Stepsize>,
+        goal: f64,
+        limit: u64,
+        cost: impl Fn(&Reached) -> f64,
+    ) -> Result<(Stepsize, Reached), TheoryError> {
+        let mut walks = Vec::new();
+        for stepsize in stepsizes {
+            for route in Route::together(self.assumptions, self.guarantee, &stepsize)? {
+                let reached = walk(route, &stepsize, TOLERANCE, goal, limit);
+                walks.push(reached.map(|reached| (stepsize.clone(), reached)));
             }
         }
-        Ok(stepsize(best.0)?)
+        least_of(walks, |(_, reached)| cost(reached))
     }
+}
+
+/// Walks until the envelope of one route is within `goal`, or to `limit`.
+fn walk(
+    route: Route,
+    stepsize: &Stepsize,
+    tolerance: f64,
+    goal: f64,
+    limit: u64,
+) -> Result<Reached, TheoryError> {
+    let mut walk = Walk::new(route, stepsize, tolerance)?;
+    let limit = limit.min(Walk::reach(stepsize, tolerance));
+    let start = walk.radius();
+    let mut reached = Reached {
+        steps: 0,
+        error: start,
+        crossing: (start <= goal).then_some(0.0),
+        least: start,
+    };
+    while reached.crossing.is_none() && walk.step() < limit {
+        let from = walk.step();
+        let before = walk.radius();
+        (reached.steps, reached.error) = (from + 1, walk.advance()?);
+        reached.least = reached.least.min(reached.error);
+        if tolerance == SEARCH_TOLERANCE {
+            let span = (walk.step() - from) as f64;
+            let after = walk.radius();
+            reached.crossing =
+                (after <= goal).then(|| from as f64 + span * (before - goal) / (before - after));
+            reached.error = before + (after - before) * ((limit - from) as f64 / span).min(1.0);
+        } else if reached.error <= goal {
+            reached.crossing = Some(reached.steps as f64);
+        }
+    }
+    Ok(reached)
+}
+
+/// The stepsize `β/(k + h)` of least `cost(stepsize, least cost so far)`, for a route with this gap.
+fn search(
+    gap: f64,
+    cost: impl Fn(&Stepsize, f64) -> Result<f64, TheoryError>,
+) -> Result<Stepsize, TheoryError> {
+    /// `ln 2`, roughly: the search starts at the paper's `β = 2/λ'`.
+    const FIRST_RATE: f64 = 0.7;
+    const DIRECTIONS: [[f64; 2]; 6] = [
+        [0.0, 1.5],
+        [0.0, -1.5],
+        [0.5, 0.0],
+        [-0.5, 0.0],
+        [0.5, 1.0],
+        [-0.5, -1.0],
+    ];
+    // A point is (ln βλ', ln h/β). Three digits are enough, and easy to type.
+    let stepsize = |[rate, delay]: [f64; 2]| {
+        let round = |x| sa_core::significant(x, 3);
+        let beta = round(libm::exp(rate.clamp(-1.0, 7.0)) / gap);
+        Stepsize::harmonic(beta, round(beta * libm::exp(delay.max(0.0))))
+    };
+    let mut best = ([FIRST_RATE, FIRST_RATE], f64::INFINITY);
+    let consider = |best: &mut ([f64; 2], f64), point: [f64; 2]| {
+        match cost(&stepsize(point)?, best.1) {
+            Ok(cost) if cost < best.1 - 1e-4 => *best = (point, cost),
+            Ok(_) | Err(TheoryError::Overflow { .. }) => return Ok(false),
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    };
+    for delay in (0..=20).map(|i| 2.0 * f64::from(i)) {
+        consider(&mut best, [FIRST_RATE, delay])?;
+    }
+    for stride in [1.0, 0.5, 0.25, 0.12, 0.06] {
+        for _ in 0..40 {
+            let mut moved = false;
+            for [x, y] in DIRECTIONS {
+                let ([rate, delay], _) = best;
+                moved |= consider(
+                    &mut best,
+                    [rate + stride * x, (delay + stride * y).max(0.0)],
+                )?;
+            }
+            if !moved {
+                break;
+            }
+        }
+    }
+    Ok(stepsize(best.0)?)
 }

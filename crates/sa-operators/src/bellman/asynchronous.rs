@@ -1,14 +1,14 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
-    Assumptions, CoreError, Dependence, Generator, Growth, Noise, Offsets, Operator, Profile,
-    Sampler, Source, Streams, Tally, Visits,
+    Assumptions, Asynchrony, CoreError, Dependence, Generator, Growth, Noise, Offsets, Operator,
+    Profile, Refinements, Sampler, Source, Streams, Tally, Visits,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
 };
 
 use super::{
     BellmanStructure, ModelSampler,
-    exact::Exact,
+    exact::{Exact, Views},
     noise::{Constants, PairNoise, growth, worst},
     one_pair,
 };
@@ -140,7 +140,64 @@ pub struct AsyncQLearning {
     table: one_pair::Table,
     /// As the table's kernel takes them.
     moves: Alias<Move>,
-    constants: Constants,
+    views: Views,
+}
+
+/// `rates` is `μ`, by pair, and `doubt` is the error of the fixed point.
+fn constants(
+    pairs: &[PairNoise],
+    rates: &[f64],
+    bellman_factor: f64,
+    doubt: f64,
+) -> Result<Constants, OperatorError> {
+    let top = |of: fn(f64, &PairNoise) -> f64| worst(pairs, |noise| of(rates[noise.pair], noise));
+    let contraction_factor = top(|mu, n| 1.0 - mu * (1.0 - n.mean_weight)) + 2.0 * f64::EPSILON;
+    if contraction_factor >= 1.0 {
+        return Err(OperatorError::NotContracting {
+            factor: contraction_factor,
+        });
+    }
+    let mean_slope = top(|mu, n| mu * (1.0 + n.mean_weight));
+    let size_slope = top(|mu, n| 1.0 - mu + n.top_weight + mu * n.mean_weight).max(mean_slope);
+    let drawn_slope = top(|_, n| 1.0 + n.rms_weight);
+    let profile = Profile {
+        deviation: growth(
+            top(|mu, n| mu.sqrt() * n.deviation),
+            top(|mu, n| mu.sqrt() * (1.0 + n.rms_weight)),
+            doubt,
+        ),
+        size: growth(top(|_, n| n.size), size_slope, doubt),
+        noisy_coordinates: pairs.len(),
+    };
+    let asynchrony = Asynchrony {
+        least_rate: pairs.iter().map(|n| rates[n.pair]).fold(1.0, f64::min),
+        greatest_rate: top(|mu, _| mu),
+        contraction_factor: bellman_factor,
+        least_gap: 1.0 - contraction_factor,
+        deviation: growth(top(|_, n| n.deviation), drawn_slope, doubt),
+    };
+    let variance: f64 = pairs
+        .iter()
+        .map(|n| rates[n.pair] * n.deviation.powi(2).max(1e-300))
+        .sum();
+    let noise = Noise {
+        profile: Some(profile),
+        root_mean_square: Some(growth(variance.sqrt(), drawn_slope + mean_slope, doubt)),
+        refinements: Refinements {
+            asynchrony: Some(asynchrony),
+            ..Refinements::default()
+        },
+        ..Noise::multiplicative(libm::hypot(
+            top(|mu, n| (1.0 + mu) * n.top_reward),
+            size_slope,
+        ))
+    };
+    Ok(Constants {
+        contraction_factor,
+        noise,
+        deviation_cap: Growth::linear(0.0, top(|mu, n| mu.sqrt() * n.scale)),
+        size_cap: Growth::linear(0.0, top(|mu, n| (1.0 + mu) * n.scale)),
+    })
 }
 
 impl AsyncQLearning {
@@ -155,57 +212,15 @@ impl AsyncQLearning {
         let model = ModelSampler::new(mdp, discount)?;
         let sampler = PairSampler::new(&model, sampling)?;
         let exact = Exact::new(model)?;
-        let pairs = exact.pair_noise();
-        let mu = &sampler.rates;
-        let top = |of: fn(f64, &PairNoise) -> f64| worst(&pairs, |pair, noise| of(mu[pair], noise));
-        let mean_slope = top(|mu, n| mu * (1.0 + n.mean_weight));
-        let size_slope = top(|mu, n| 1.0 - mu + n.top_weight + mu * n.mean_weight).max(mean_slope);
-        let profile = Profile {
-            deviation: growth(
-                top(|mu, n| mu.sqrt() * n.deviation),
-                top(|mu, n| mu.sqrt() * (1.0 + n.rms_weight)),
-                exact.error,
-            ),
-            size: growth(top(|_, n| n.size), size_slope, exact.error),
-            noisy_coordinates: pairs.len(),
-        };
-        let variance: f64 = pairs
-            .iter()
-            .zip(mu)
-            .map(|(n, mu)| mu * n.deviation.powi(2).max(1e-300))
-            .sum();
-        let noise = Noise {
-            profile: Some(profile),
-            root_mean_square: Some(growth(
-                variance.sqrt(),
-                top(|_, n| 1.0 + n.rms_weight) + mean_slope,
-                exact.error,
-            )),
-            ..Noise::multiplicative(libm::hypot(
-                top(|mu, n| (1.0 + mu) * n.top_reward),
-                size_slope,
-            ))
-        };
-        let factor = top(|mu, n| 1.0 - mu * (1.0 - n.mean_weight)) + 2.0 * f64::EPSILON;
-        if factor >= 1.0 {
-            return Err(OperatorError::NotContracting { factor });
-        }
-        let caps = [
-            top(|mu, n| mu.sqrt() * n.scale),
-            top(|mu, n| (1.0 + mu) * n.scale),
-        ]
-        .map(|slope| Growth::linear(0.0, slope));
+        let views =
+            exact.views(|pairs, factor| constants(pairs, &sampler.rates, factor, exact.error))?;
         let table = one_pair::Table::new(&exact);
         Ok(Self {
             exact,
             rates: sampler.rates,
             moves: sampler.moves.map(|step| table.to_slots(step)),
             table,
-            constants: Constants {
-                contraction_factor: factor,
-                noise,
-                caps,
-            },
+            views,
         })
     }
 
@@ -260,6 +275,6 @@ impl Operator for AsyncQLearning {
     }
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
-        self.exact.assumptions(self, &self.constants, start)
+        self.exact.assumptions(&self.views, start)
     }
 }

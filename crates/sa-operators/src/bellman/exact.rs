@@ -1,125 +1,255 @@
-//! The Bellman operator of a known model: its norm, its fixed point, and where its iterates stay.
+//! The Bellman operator of a known model: its fixed point, and its constants in each of its norms.
 
 use ndarray::{Array1, ArrayView1, ArrayViewMut1};
 use rayon::prelude::*;
-use sa_core::{Assumptions, CoreError, Norm, Operator, norms::largest};
+use sa_core::{Assumptions, CoreError, Norm, OtherNorm, norms::largest};
 
 use super::{
     ModelSampler,
-    noise::{Constants, PairNoise},
-    sampler::state_weights,
+    noise::{Constants, PairNoise, worst},
+    times::state_weights,
 };
-use crate::{OperatorError, solve::solve_to};
+use crate::{Criterion, OperatorError, mdp::Outcome, solve::solve_to};
 
 #[derive(Clone, Debug)]
 pub(super) struct Exact {
     pub sampler: ModelSampler,
+    /// The norm that errors are measured in.
     pub norm: Norm,
     pub fixed_point: Array1<f64>,
-    /// In the plain max norm, and so in the weighted one too, whose weights are at least 1.
+    /// In the plain max norm, and so in a weighted one too, whose weights are at least 1.
     pub error: f64,
-    /// The least and the greatest Q-value that any run can reach from 0. They may be infinite.
-    limits: (f64, f64),
+}
+
+/// An algorithm's constants in one norm.
+#[derive(Clone, Debug)]
+struct View {
+    norm: Norm,
+    constants: Constants,
+    /// The largest `1/w`.
+    scale: f64,
+}
+
+/// An algorithm's constants in the norm of its errors, and in that of the times to a spent state.
+#[derive(Clone, Debug)]
+pub(super) struct Views {
+    own: View,
+    /// It has only the pairs with a positive time.
+    live: Option<View>,
 }
 
 impl Exact {
     pub fn new(sampler: ModelSampler) -> Result<Self, OperatorError> {
-        let mdp = &sampler.mdp;
         let structure = &sampler.structure;
-        let solution = solve_to(mdp, structure.discount, 1e-12)?;
-        let norm = match &structure.times {
-            Some(times) => structure.norm.clone().weighted(&times[..])?,
-            None => structure.norm.clone(),
+        let solution = solve_to(&sampler.mdp, structure.discount, 1e-12)?;
+        let norm = match (sampler.criterion, &structure.times) {
+            (Criterion::Total, Some(times)) => structure.norm.clone().weighted(&times[..])?,
+            _ => structure.norm.clone(),
         };
-        // A sample r + γV stays below a level L ≥ 0 if r ≤ L at the end, and r ≤ (1 − γ)L elsewhere.
-        let level = |(&next, &reward): (&u32, &f64)| {
-            if next as usize == mdp.end() || reward == 0.0 {
-                reward
-            } else {
-                reward / (1.0 - structure.discount)
-            }
-        };
-        let levels = mdp.next_states().iter().zip(mdp.rewards()).map(level);
-        let limits = levels.fold((0.0, 0.0), |(low, high), level| {
-            (level.min(low), level.max(high))
-        });
         Ok(Self {
             norm,
             fixed_point: solution.q_values.into(),
             error: solution.error_bound,
-            limits,
             sampler,
         })
     }
 
     pub fn apply(&self, q: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
-        let values = self.sampler.structure.values(q);
-        let discount = self.sampler.structure.discount;
+        let ModelSampler { mdp, structure, .. } = &self.sampler;
+        let values = structure.values(q);
         for (pair, out) in out.iter_mut().enumerate() {
-            *out = self
-                .sampler
-                .mdp
+            *out = mdp
                 .outcomes(pair)
-                .map(|o| o.probability * (o.reward + discount * values[o.next]))
+                .map(|o| o.probability * (o.reward + structure.discount * values[o.next]))
                 .sum();
         }
     }
 
-    /// The noise of each pair.
-    pub fn pair_noise(&self) -> Vec<PairNoise> {
-        let mdp = &self.sampler.mdp;
-        let structure = &self.sampler.structure;
-        let by_pair = self
-            .norm
-            .weights()
-            .map_or_else(|| vec![1.0; mdp.pair_count()], <[f64]>::to_vec);
-        let weights = state_weights(mdp, &by_pair);
+    /// The noise of each pair that has a positive weight. A state without one counts as the end.
+    fn pair_noise(&self, by_pair: &[f64]) -> Vec<PairNoise> {
+        let ModelSampler { mdp, structure, .. } = &self.sampler;
+        let weights = state_weights(mdp, by_pair);
         let values = structure.values(self.fixed_point.view());
-        let noise = |scratch: &mut Vec<_>, (pair, &weight)| {
-            scratch.clear();
-            scratch.extend(mdp.outcomes(pair));
-            PairNoise::new(scratch, weight, structure.discount, &values, &weights)
+        let redirected = |outcome: Outcome| Outcome {
+            next: if weights[outcome.next] > 0.0 {
+                outcome.next
+            } else {
+                mdp.end()
+            },
+            ..outcome
         };
+        let noise = |scratch: &mut Vec<_>, pair| {
+            scratch.clear();
+            scratch.extend(mdp.outcomes(pair).map(redirected));
+            PairNoise::new(
+                pair,
+                scratch,
+                by_pair[pair],
+                structure.discount,
+                &values,
+                &weights,
+            )
+        };
+        let pairs: Vec<_> = (0..mdp.pair_count())
+            .filter(|&pair| by_pair[pair] > 0.0)
+            .collect();
         let least = (mdp.pair_count() << 14).div_ceil(mdp.outcome_count());
-        by_pair
-            .par_iter()
-            .enumerate()
+        pairs
+            .into_par_iter()
             .with_min_len(least)
             .map_init(Vec::new, noise)
             .collect()
     }
 
-    /// The constants, with what the sure range adds to them from this start.
+    /// `derive(pairs, λ)` gives an algorithm's constants from the noise of the pairs, and from the Bellman
+    /// operator's own factor.
+    pub fn views(
+        &self,
+        derive: impl Fn(&[PairNoise], f64) -> Result<Constants, OperatorError>,
+    ) -> Result<Views, OperatorError> {
+        let view = |norm: Norm, by_pair: &[f64]| {
+            let pairs = self.pair_noise(by_pair);
+            let factor = match norm.weights() {
+                Some(_) => worst(&pairs, |n| n.mean_weight) * (1.0 + 4.0 * f64::EPSILON),
+                None => self.sampler.structure.discount,
+            };
+            Ok::<_, OperatorError>(View {
+                norm,
+                constants: derive(&pairs, factor)?,
+                scale: worst(&pairs, |n| n.scale),
+            })
+        };
+        let own = match self.norm.weights() {
+            Some(weights) => view(self.norm.clone(), weights)?,
+            None => view(self.norm.clone(), &vec![1.0; self.norm.dim()])?,
+        };
+        let live = self.sampler.times_to_spent.as_deref().and_then(|times| {
+            let weights: Vec<_> = times.iter().copied().filter(|&time| time > 0.0).collect();
+            view(
+                Norm::max(weights.len()).ok()?.weighted(&weights).ok()?,
+                times,
+            )
+            .ok()
+        });
+        Ok(Views { own, live })
+    }
+
+    /// The constants, with what this start adds to them.
     pub fn assumptions(
         &self,
-        operator: &impl Operator,
-        constants: &Constants,
+        views: &Views,
         start: ArrayView1<f64>,
     ) -> Result<Assumptions, CoreError> {
-        let mut assumptions = Assumptions::measure(
-            operator,
-            start,
-            &self.norm,
-            constants.contraction_factor,
-            constants.noise.clone(),
-        )?;
-        // This interval holds 0, every Q-value and every sample.
-        let (low, high) = start
-            .iter()
-            .fold(self.limits, |(low, high), &q| (q.min(low), q.max(high)));
-        let span = (high - low) * (1.0 + 1e-12);
-        let mut range = f64::INFINITY;
-        if span.is_finite() {
-            let furthest = self.fixed_point.mapv(|q| largest([high - q, q - low]));
-            range = (self.norm.of(&furthest) * (1.0 + 1e-12) + self.error)
-                .max(assumptions.initial_error);
-            assumptions.sure_range = Some(range);
-        }
-        if let Some(profile) = &mut assumptions.noise.profile {
-            [profile.deviation.cap, profile.size.cap] = constants.caps.map(|cap| cap.at(span));
-            assumptions.noise.additive =
-                Some(profile.size.at(range)).filter(|size| size.is_finite());
+        CoreError::check_point("the start", start, self.norm.dim())?;
+        let interval = self.sampler.range.for_start(start);
+        let mut assumptions =
+            views
+                .own
+                .assumptions(start, self.fixed_point.view(), self.error, interval);
+        assumptions.check()?;
+        if let (Some(live), Some(times)) = (&views.live, &self.sampler.times_to_spent) {
+            let other = self.on_live_pairs(live, times, start, interval);
+            if other.is_some() && assumptions.sure_range.is_some() {
+                let mut furthest = furthest(self.fixed_point.view(), interval);
+                furthest.zip_mut_with(&ArrayView1::from(&times[..]), |distance, &time| {
+                    if time == 0.0 {
+                        *distance = 0.0
+                    }
+                });
+                assumptions.sure_range = Some(sure_range(
+                    &self.norm,
+                    &furthest,
+                    self.error,
+                    assumptions.initial_error,
+                ));
+            }
+            assumptions.noise.refinements.other_norm = other.map(|(other, factor)| {
+                Box::new(OtherNorm {
+                    assumptions: other,
+                    factor,
+                    for_initial_error: assumptions.initial_error,
+                })
+            });
         }
         Ok(assumptions)
+    }
+
+    /// The assumptions in the second norm, and the factor from it to the first. The spent pairs must start
+    /// at 0, where they then stay.
+    fn on_live_pairs(
+        &self,
+        view: &View,
+        times: &[f64],
+        start: ArrayView1<f64>,
+        interval: (f64, f64),
+    ) -> Option<(Assumptions, f64)> {
+        if start
+            .iter()
+            .zip(times)
+            .any(|(&q, &time)| time == 0.0 && q != 0.0)
+        {
+            return None;
+        }
+        let live = || (0..times.len()).filter(|&pair| times[pair] > 0.0);
+        let start = Array1::from_iter(live().map(|pair| start[pair]));
+        let fixed_point = Array1::from_iter(live().map(|pair| self.fixed_point[pair]));
+        let assumptions = view.assumptions(start.view(), fixed_point.view(), self.error, interval);
+        let own_weight = |pair| {
+            self.norm
+                .weights()
+                .map_or(1.0, |weights: &[f64]| weights[pair])
+        };
+        let factor =
+            largest(live().map(|pair| times[pair] / own_weight(pair))) * (1.0 + 4.0 * f64::EPSILON);
+        assumptions.check().is_ok().then_some((assumptions, factor))
+    }
+}
+
+/// How far each Q-value can be from its true one, within an interval.
+fn furthest(fixed_point: ArrayView1<f64>, (low, high): (f64, f64)) -> Array1<f64> {
+    fixed_point.mapv(|q| largest([high - q, q - low]))
+}
+
+fn sure_range(norm: &Norm, furthest: &Array1<f64>, doubt: f64, initial_error: f64) -> f64 {
+    (norm.of(furthest) * (1.0 + 1e-12) + doubt).max(initial_error)
+}
+
+impl View {
+    /// `doubt` is the error of the fixed point, and the interval holds 0, every Q-value and every sample.
+    fn assumptions(
+        &self,
+        start: ArrayView1<f64>,
+        fixed_point: ArrayView1<f64>,
+        doubt: f64,
+        (low, high): (f64, f64),
+    ) -> Assumptions {
+        let initial_error = self.norm.distance(start, fixed_point) + doubt;
+        let span = (high - low) * (1.0 + 1e-12);
+        let sure_range = span.is_finite().then(|| {
+            sure_range(
+                &self.norm,
+                &furthest(fixed_point, (low, high)),
+                doubt,
+                initial_error,
+            )
+        });
+        let mut noise = self.constants.noise.clone();
+        if let Some(profile) = &mut noise.profile {
+            profile.deviation.cap = self.constants.deviation_cap.at(span);
+            profile.size.cap = self.constants.size_cap.at(span);
+            let size = profile.size.at(sure_range.unwrap_or(f64::INFINITY));
+            noise.additive = size.is_finite().then_some(size);
+        }
+        if let Some(asynchrony) = &mut noise.refinements.asynchrony {
+            asynchrony.deviation.cap = self.scale * span;
+        }
+        Assumptions {
+            norm: self.norm.clone(),
+            contraction_factor: self.constants.contraction_factor,
+            initial_error,
+            fixed_point_norm: self.norm.of(fixed_point) + doubt,
+            noise,
+            sure_range,
+        }
     }
 }

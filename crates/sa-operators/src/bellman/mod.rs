@@ -4,10 +4,13 @@ mod asynchronous;
 mod exact;
 mod noise;
 mod one_pair;
+mod paths;
+mod range;
 mod sampler;
 mod structure;
 mod sweep;
 mod synchronous;
+mod times;
 
 pub use asynchronous::{AsyncQLearning, PairSampler};
 pub use sampler::ModelSampler;

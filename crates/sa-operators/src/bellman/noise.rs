@@ -7,6 +7,7 @@ use crate::mdp::Outcome;
 /// Each slope is per unit of `r`, where `|V − V*| ≤ rW` in every state.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct PairNoise {
+    pub pair: usize,
     /// The deviation and the size of the noise at `Q*`.
     pub deviation: f64,
     pub size: f64,
@@ -50,6 +51,7 @@ fn spread(outcomes: &[Outcome], value: impl Fn(&Outcome) -> f64) -> (f64, f64) {
 impl PairNoise {
     /// In the coordinate `Q/weight`. `values` is `V*` and `weights` is `W`, both by state.
     pub fn new(
+        pair: usize,
         outcomes: &mut [Outcome],
         weight: f64,
         discount: f64,
@@ -72,6 +74,7 @@ impl PairNoise {
             })
         };
         let mut noise = Self {
+            pair,
             deviation,
             size,
             reward_deviation,
@@ -104,13 +107,8 @@ impl PairNoise {
 }
 
 /// The largest value of one quantity over the pairs.
-pub(super) fn worst(pairs: &[PairNoise], of: impl Fn(usize, &PairNoise) -> f64) -> f64 {
-    largest(
-        pairs
-            .iter()
-            .enumerate()
-            .map(|(pair, noise)| of(pair, noise)),
-    )
+pub(super) fn worst(pairs: &[PairNoise], of: impl Fn(&PairNoise) -> f64) -> f64 {
+    largest(pairs.iter().map(of))
 }
 
 /// `at_zero + slope·r`, where `at_zero` was worked out at a point within `doubt` of `Q*`.
@@ -124,5 +122,6 @@ pub(super) struct Constants {
     pub contraction_factor: f64,
     pub noise: Noise,
     /// Caps on the deviation and on the size, as functions of the width of the sure interval.
-    pub caps: [Growth; 2],
+    pub deviation_cap: Growth,
+    pub size_cap: Growth,
 }

@@ -363,3 +363,69 @@ impl Quad for OnePair<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use sa_core::kernel::fearless_simd::Level;
+
+    use super::*;
+    use crate::{Mdp, ModelSampler, Transition};
+
+    /// Every replicate walks round a ring of two states, and is paid 1 for each move.
+    struct Ring<'a> {
+        table: &'a Table,
+        state: u32,
+    }
+
+    impl MoveSource for Ring<'_> {
+        fn fill<S: Simd>(&mut self, _: S, moves: &mut [Moves]) {
+            for moves in moves {
+                let step = self.table.to_slots(Move {
+                    from: self.state,
+                    next: 1 - self.state,
+                    reward: 1.0,
+                });
+                moves.ends = [[step.from, step.next]; 4];
+                moves.rewards = [step.reward; 4];
+                self.state = 1 - self.state;
+            }
+        }
+    }
+
+    #[test]
+    fn the_kernel_follows_a_source_that_carries_state() {
+        let row = |state| Transition {
+            state,
+            action: 0,
+            next: Some(1 - state),
+            probability: 1.0,
+            reward: 1.0,
+        };
+        let ring = Mdp::from_transitions([row(0), row(1)]).unwrap();
+        let exact = Exact::new(ModelSampler::new(ring, 0.5).unwrap()).unwrap();
+        let table = Table::new(&exact);
+        let spec = BlockSpec {
+            start: &[0.0; 2],
+            target: &[2.0; 2],
+            norm: &exact.norm,
+            seed: 0,
+            first_replicate: 0,
+            count: 4,
+            level: Level::new(),
+            share: false,
+        };
+        let mut block = table.block(
+            spec,
+            Ring {
+                table: &table,
+                state: 0,
+            },
+        );
+        let mut q = [0.0; 2];
+        for _ in 0..3 {
+            block.advance(&[1.0], &mut [0.0; 4]);
+        }
+        block.read(3, &mut q);
+        assert_eq!(q, [1.75, 1.5]);
+    }
+}

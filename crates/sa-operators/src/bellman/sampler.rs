@@ -1,5 +1,7 @@
 //! A model as a source of samples, without solving it.
 
+use std::sync::Arc;
+
 use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
@@ -13,11 +15,10 @@ use sa_core::{
     norms::largest,
 };
 
-use super::{BellmanStructure, sweep};
+use super::{BellmanStructure, paths::Paths, range::SureRange, sweep, times};
 use crate::{
     Criterion, Mdp, OperatorError,
     draw::{Outcomes, TILE},
-    solve::{SolveError, termination_weights},
 };
 
 /// Draws one outcome for every pair of a model: the samples of synchronous Q-learning.
@@ -29,6 +30,10 @@ pub struct ModelSampler {
     pub(super) mdp: Mdp,
     pub(super) outcomes: Outcomes,
     pub(super) structure: BellmanStructure,
+    pub(super) criterion: Criterion,
+    pub(super) range: SureRange,
+    /// By pair: the times until nothing more can be earned, if they give a better norm.
+    pub(super) times_to_spent: Option<Arc<[f64]>>,
 }
 
 impl ModelSampler {
@@ -54,17 +59,23 @@ impl ModelSampler {
             .reduce(f64::min)
             .ok_or(OperatorError::NoPairs)?;
         let rewards = low..=mdp.rewards().iter().copied().fold(low, f64::max);
+        let paths = Paths::new(&mdp);
+        let range = SureRange::new(&mdp, discount, paths.as_ref());
+        let times_to_spent: Option<Arc<[f64]>> = paths
+            .and_then(|paths| times::to_spent(&mdp, criterion, &paths))
+            .map(Arc::from);
         let structure = match criterion {
             Criterion::Total => {
-                let times = times_to_end(&mdp)?;
-                let longest = largest(times.iter().copied());
-                BellmanStructure {
-                    times: Some(times.into()),
-                    ..BellmanStructure::shortest_path(&actions, longest, rewards)?
-                }
+                let times = times::to_end(&mdp)?;
+                BellmanStructure::shortest_path(&actions, largest(times.iter().copied()), rewards)?
+                    .with_times(times.into())
             }
             Criterion::Discounted(discount) => {
-                BellmanStructure::discounted(&actions, discount, rewards)?
+                let plain = BellmanStructure::discounted(&actions, discount, rewards)?;
+                match &times_to_spent {
+                    Some(times) => plain.with_times(times.clone()),
+                    None => plain,
+                }
             }
         };
         let outcomes = Outcomes::new(&mdp);
@@ -76,6 +87,9 @@ impl ModelSampler {
             mdp,
             outcomes,
             structure,
+            criterion,
+            range,
+            times_to_spent,
         })
     }
 
@@ -84,7 +98,8 @@ impl ModelSampler {
         &self.mdp
     }
 
-    /// The facts that a user would declare of this model, for a certificate.
+    /// The facts that a user would declare of this model, for a certificate. If every policy ends, they
+    /// include the longest expected time to the end.
     pub fn structure(&self) -> &BellmanStructure {
         &self.structure
     }
@@ -126,42 +141,6 @@ impl ModelSampler {
         }
         tally.count(count);
     }
-}
-
-/// Weights with `w ≥ 1 + PW` in spite of rounding, within a hair of the longest expected times.
-fn times_to_end(mdp: &Mdp) -> Result<Vec<f64>, OperatorError> {
-    let mut times = termination_weights(mdp).map_err(|error| match error {
-        SolveError::CanAvoidEnd { .. } => OperatorError::NoTermination(error),
-        error => error.into(),
-    })?;
-    let by_state = state_weights(mdp, &times);
-    let margin = |pair: usize| {
-        let outcomes = mdp.outcomes(pair);
-        let time = times[pair];
-        let rounding = f64::EPSILON * (outcomes.len() + 2) as f64 * time;
-        time - outcomes
-            .map(|o| o.probability * by_state[o.next])
-            .sum::<f64>()
-            - rounding
-    };
-    let least = (0..mdp.pair_count()).map(margin).fold(1.0, f64::min);
-    if least < 0.5 {
-        return Err(OperatorError::NotContracting {
-            factor: 1.0 - largest(times).recip(),
-        });
-    }
-    for time in times.iter_mut() {
-        *time /= least;
-    }
-    Ok(times)
-}
-
-/// `W(s) = max_a w(s, a)`, with 0 for the end.
-pub(super) fn state_weights(mdp: &Mdp, by_pair: &[f64]) -> Vec<f64> {
-    (0..mdp.state_count())
-        .map(|state| largest(by_pair[mdp.pairs(state)].iter().copied()))
-        .chain([0.0])
-        .collect()
 }
 
 impl Sampler for ModelSampler {

@@ -23,7 +23,7 @@ pub struct BellmanStructure {
     pub(super) rewards: (f64, f64),
     pub(super) sign: f64,
     pub(super) norm: Norm,
-    /// By pair: `w` with `w ≥ 1 + PW`, for a shortest-path problem.
+    /// By pair: `w` with `w ≥ 1 + γPW`, or 0 for a pair that is known to be worth 0.
     pub(super) times: Option<Arc<[f64]>>,
     pub(super) horizon: f64,
     /// The least probability with which a sample informs a pair.
@@ -115,6 +115,32 @@ impl BellmanStructure {
             horizon: checked_time(longest_time)?,
             ..Self::discounted(actions, 0.0, rewards)?
         })
+    }
+
+    /// Declares that no policy can keep going for more than `longest_time` steps on average, from any
+    /// state. Where that is less than `1/(1 − γ)`, certificates need fewer samples.
+    ///
+    /// # Errors
+    ///
+    /// If the time is below 1.
+    pub fn ending_within(self, longest_time: f64) -> Result<Self, OperatorError> {
+        if checked_time(longest_time)? < self.horizon {
+            Ok(Self {
+                horizon: longest_time,
+                times: None,
+                ..self
+            })
+        } else {
+            Ok(self)
+        }
+    }
+
+    pub(super) fn with_times(self, times: Arc<[f64]>) -> Self {
+        Self {
+            horizon: largest(times.iter().copied()),
+            times: Some(times),
+            ..self
+        }
     }
 
     /// Takes the rewards as costs, to be minimised.
@@ -228,13 +254,13 @@ impl BellmanStructure {
         } else {
             residual
         };
-        let error = |pair: usize| {
-            residual
-                * self
-                    .times
-                    .as_ref()
-                    .map_or(self.horizon, |times| times[pair])
+        let known_error = self.known_error(&q.to_vec());
+        let time = |pair: usize| {
+            self.times
+                .as_ref()
+                .map_or(self.horizon, |times| times[pair])
         };
+        let error = |pair: usize| residual * time(pair) + known_error;
         let mut values = self.values(q);
         values.pop();
         let policy: Vec<_> = self
@@ -257,7 +283,7 @@ impl BellmanStructure {
             actions,
             policy,
             proved_optimal,
-            policy_loss: 2.0 * residual * self.horizon,
+            policy_loss: 2.0 * (residual * self.horizon + known_error),
         })
     }
 }
@@ -269,6 +295,16 @@ impl Structure for BellmanStructure {
 
     fn horizon(&self) -> f64 {
         self.horizon
+    }
+
+    fn known_error(&self, q: &[f64]) -> f64 {
+        let times = self.times.as_deref().unwrap_or_default();
+        largest(
+            q.iter()
+                .zip(times)
+                .filter(|&(_, &time)| time == 0.0)
+                .map(|(&q, _)| q),
+        )
     }
 
     fn refutation(&self) -> Option<&str> {
@@ -328,6 +364,12 @@ impl Structure for BellmanStructure {
             let shift = value - self.best(q[pairs.clone()].iter().copied());
             for q in q[pairs].iter_mut() {
                 *q += shift;
+            }
+        }
+        // A pair that is known to be worth 0 goes there at once, and its samples then keep it there.
+        for (q, &time) in q.iter_mut().zip(self.times.as_deref().unwrap_or_default()) {
+            if time == 0.0 {
+                *q = 0.0;
             }
         }
     }

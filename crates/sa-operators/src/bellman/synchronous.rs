@@ -6,10 +6,10 @@ use sa_core::{
 
 use super::{
     ModelSampler,
-    exact::Exact,
+    exact::{Exact, Views},
     noise::{Constants, PairNoise, growth, worst},
 };
-use crate::{Criterion, Mdp, OperatorError};
+use crate::{Mdp, OperatorError};
 
 /// Synchronous Q-learning: at each step every pair draws one outcome, and moves towards `r + γV(s')`.
 ///
@@ -19,7 +19,42 @@ use crate::{Criterion, Mdp, OperatorError};
 #[derive(Clone, Debug)]
 pub struct QLearning {
     exact: Exact,
-    constants: Constants,
+    views: Views,
+}
+
+/// `doubt` is the error of the fixed point.
+fn constants(pairs: &[PairNoise], contraction_factor: f64, doubt: f64) -> Constants {
+    let top = |of: fn(&PairNoise) -> f64| worst(pairs, of);
+    let length = |of: fn(&PairNoise) -> f64| {
+        pairs
+            .iter()
+            .map(|noise| of(noise).powi(2).max(1e-300))
+            .sum::<f64>()
+            .sqrt()
+    };
+    let profile = Profile {
+        deviation: growth(top(|n| n.deviation), top(|n| n.deviation_slope), doubt),
+        size: growth(top(|n| n.size), top(|n| n.size_slope), doubt),
+        noisy_coordinates: pairs
+            .iter()
+            .filter(|n| n.reward_size > 0.0 || n.size_slope > 0.0)
+            .count(),
+    };
+    let noise = Noise {
+        profile: Some(profile),
+        root_mean_square: Some(growth(
+            length(|n| n.deviation),
+            length(|n| n.deviation_slope),
+            doubt,
+        )),
+        ..Noise::multiplicative(libm::hypot(top(|n| n.reward_size), profile.size.slope))
+    };
+    Constants {
+        contraction_factor,
+        noise,
+        deviation_cap: Growth::linear(top(|n| n.reward_deviation), top(|n| n.deviation_per_span)),
+        size_cap: Growth::linear(top(|n| n.reward_size), top(|n| n.size_per_span)),
+    }
 }
 
 impl QLearning {
@@ -30,48 +65,8 @@ impl QLearning {
     /// As for [`ModelSampler::new`], and if the model cannot be solved.
     pub fn new(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
         let exact = Exact::new(ModelSampler::new(mdp, discount)?)?;
-        let pairs = exact.pair_noise();
-        let top = |of: fn(&PairNoise) -> f64| worst(&pairs, |_, noise| of(noise));
-        let length = |of: fn(&PairNoise) -> f64| {
-            pairs
-                .iter()
-                .map(|noise| of(noise).powi(2).max(1e-300))
-                .sum::<f64>()
-                .sqrt()
-        };
-        let profile = Profile {
-            deviation: growth(
-                top(|n| n.deviation),
-                top(|n| n.deviation_slope),
-                exact.error,
-            ),
-            size: growth(top(|n| n.size), top(|n| n.size_slope), exact.error),
-            noisy_coordinates: pairs
-                .iter()
-                .filter(|n| n.reward_size > 0.0 || n.size_slope > 0.0)
-                .count(),
-        };
-        let noise = Noise {
-            profile: Some(profile),
-            root_mean_square: Some(growth(
-                length(|n| n.deviation),
-                length(|n| n.deviation_slope),
-                exact.error,
-            )),
-            ..Noise::multiplicative(libm::hypot(top(|n| n.reward_size), profile.size.slope))
-        };
-        let constants = Constants {
-            contraction_factor: match Criterion::from_discount(discount)? {
-                Criterion::Discounted(discount) => discount,
-                Criterion::Total => top(|n| n.mean_weight) * (1.0 + 4.0 * f64::EPSILON),
-            },
-            noise,
-            caps: [
-                Growth::linear(top(|n| n.reward_deviation), top(|n| n.deviation_per_span)),
-                Growth::linear(top(|n| n.reward_size), top(|n| n.size_per_span)),
-            ],
-        };
-        Ok(Self { exact, constants })
+        let views = exact.views(|pairs, factor| Ok(constants(pairs, factor, exact.error)))?;
+        Ok(Self { exact, views })
     }
 
     /// The model, whose pairs are the coordinates. At discount 1 it is [`Mdp::episodic`].
@@ -116,6 +111,6 @@ impl Operator for QLearning {
     }
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
-        self.exact.assumptions(self, &self.constants, start)
+        self.exact.assumptions(&self.views, start)
     }
 }

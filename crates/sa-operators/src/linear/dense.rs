@@ -76,6 +76,12 @@ pub(super) fn spectral_norm(a: ArrayView2<f64>) -> f64 {
     }
 }
 
+/// A lower bound on `xᵀAx` over the unit vectors.
+pub(super) fn least_quadratic_form(a: ArrayView2<f64>) -> f64 {
+    let values = to_nalgebra(((&a + &a.t()) / 2.0).view()).symmetric_eigenvalues();
+    values.min() - 1e-12 * largest(values.iter().copied())
+}
+
 /// The eigenvalue with the least real part, as its real and imaginary parts. NaN if it cannot be found.
 pub(super) fn leftmost_eigenvalue(a: ArrayView2<f64>) -> (f64, f64) {
     let a = to_nalgebra(a);

@@ -3,10 +3,10 @@
 //! In coordinates `y = Wθ`, a move changes `y` by `u(r + gᵀy)`, with `g = γv(s') − v(s)`. That is
 //! `u(δ* + gᵀe)` for `e = y − y*`, and its mean is `−Ce` for the drift `C = αWAW⁻¹`.
 
-use ndarray::{Array1, ArrayView1, ArrayView2};
-use sa_core::{Growth, Noise, Profile, norms::largest};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
+use sa_core::{Growth, Noise, Profile, Pull, norms::largest};
 
-use super::dense::{length, spectral_norm};
+use super::dense::{dot, length, product, spectral_norm};
 use crate::draw::Move;
 
 /// The largest value and the mean square of `|u|·x` over the moves, by coordinate and in norm.
@@ -53,6 +53,28 @@ pub(super) struct Terms {
     at_fixed_point: Term,
     slope: Term,
     reward: Term,
+    /// `√K`, where `K = ‖E[‖u‖²ggᵀ]‖`: how fast the root mean square of a step grows with the error.
+    step_slope: f64,
+}
+
+/// `√K`. The sum over the moves goes through the states, so that it takes no `d²` for each move.
+fn step_slope(moves: &[(f64, Move)], discount: f64, u: ArrayView2<f64>, v: ArrayView2<f64>) -> f64 {
+    let lengths: Vec<_> = v.rows().into_iter().map(length).collect();
+    let squares: Vec<_> = u.rows().into_iter().map(|row| dot(row, row)).collect();
+    let mut by_state = Array2::zeros(v.dim());
+    let mut g = Array1::zeros(v.ncols());
+    let mut uncancelled = 0.0;
+    for (p, step) in moves {
+        let (state, next) = (step.from as usize, step.next as usize);
+        let weight = p * squares[state];
+        g.assign(&v.row(next));
+        g.zip_mut_with(&v.row(state), |g, here| *g = discount * *g - here);
+        by_state.row_mut(next).scaled_add(weight * discount, &g);
+        by_state.row_mut(state).scaled_add(-weight, &g);
+        uncancelled += weight * length(g.view()) * (lengths[state] + lengths[next]);
+    }
+    let rounding = f64::EPSILON * (moves.len() + v.nrows() + 8) as f64 * uncancelled;
+    (spectral_norm(product(v.t(), by_state.view()).view()) + rounding).sqrt()
 }
 
 impl Terms {
@@ -78,12 +100,26 @@ impl Terms {
             }),
             slope: Term::new(moves, u, change),
             reward: Term::new(moves, u, |m| m.reward),
+            step_slope: step_slope(moves, discount, u, v),
         }
     }
 
     /// A bound on `‖W(sample − θ)‖∞`, as a function of `‖θ‖`.
     pub fn sample_bound(&self) -> Growth {
         Growth::linear(self.reward.top_entry(), self.slope.top_entry())
+    }
+
+    /// The pull of this strength, where `doubt` is the error of the `θ*` in use.
+    pub fn pull(&self, strength: f64, doubt: f64) -> Pull {
+        // The second is the trace of the same matrix.
+        let slope = self.step_slope.min(self.slope.root_mean_square());
+        Pull {
+            strength,
+            step: Growth::linear(
+                self.at_fixed_point.root_mean_square() + slope * doubt,
+                slope,
+            ),
+        }
     }
 
     /// `offset` is `‖αb‖`, and `doubt` the error of the `θ*` in use.

@@ -138,10 +138,14 @@ impl LinearTd {
         let error = (norm.of(&Array1::from_iter(residual))
             + doubt.of_mean.at(norm.of(&fixed_point)))
             / (1.0 - factor);
+        let mut noise = terms.noise(drift.view(), alpha * norm.of(&b), error);
+        // A contraction pulls by at least 1 − λ.
+        let strength = dense::least_quadratic_form(drift.view()) - doubt.of_mean.slope;
+        noise.refinements.pull = Some(terms.pull(strength.max(1.0 - factor).min(1.0), error));
         Ok(Self {
             moves: Alias::new(&moves),
             rows: FeatureTable::new((w != Array2::<f64>::eye(dim)).then_some(u.view()), v.view()),
-            noise: terms.noise(drift.view(), alpha * norm.of(&b), error),
+            noise,
             sample_bound: terms.sample_bound(),
             sample_rounding: doubt.of_sample,
             value_factor: largest(v.rows().into_iter().map(length)) * (1.0 + 1e-12),

@@ -1,7 +1,11 @@
 //! The bound `b` on the averaged noise `‖ξ‖`, and the noise that feeds it.
 
-use sa_core::{Assumptions, Growth, Stepsize};
+use sa_core::{Assumptions, Growth, NoiseAssumption, Stepsize};
 
+use super::{
+    mixture::Mixture,
+    route::{Method, Route},
+};
 use crate::{Guarantee, TheoryError};
 
 /// Sums over the past noise, each weighted as it is in `ξ`.
@@ -9,7 +13,7 @@ use crate::{Guarantee, TheoryError};
 pub(super) struct Sums {
     /// `V`: of the variances.
     pub variance: f64,
-    /// `H`: of the squared sizes.
+    /// `H`: of the squared sizes, which in mean square are those of the whole vector.
     pub squares: f64,
     /// `B`: the largest size.
     pub largest: f64,
@@ -28,27 +32,62 @@ struct Least {
 }
 
 impl Least {
+    /// From `more`, and from `factor` times the stated `σ` of an additive and a multiplicative assumption.
     fn new(
         assumptions: &Assumptions,
-        sure: bool,
+        stated: [NoiseAssumption; 2],
         factor: f64,
         more: impl IntoIterator<Item = Growth>,
     ) -> Option<Self> {
-        let sigma = |additive| {
+        let [additive, multiplicative] = stated.map(|assumption| {
             assumptions
                 .noise
-                .sigma(additive, sure)
+                .stated(assumption)
                 .map(|sigma| sigma * factor)
-        };
+        });
         let linear: Vec<_> = more
             .into_iter()
-            .chain(sigma(true).map(|sigma| Growth::linear(sigma, 0.0)))
+            .chain(additive.map(|sigma| Growth::linear(sigma, 0.0)))
             .collect();
-        let multiplicative = sigma(false).map(|sigma| (sigma, assumptions.fixed_point_norm));
+        let multiplicative = multiplicative.map(|sigma| (sigma, assumptions.fixed_point_norm));
         (!linear.is_empty() || multiplicative.is_some()).then_some(Self {
             linear,
             multiplicative,
         })
+    }
+
+    /// The size of the noise that a route needs.
+    fn of_route(route: &Route) -> Result<Self, TheoryError> {
+        use NoiseAssumption::*;
+        let assumptions = route.assumptions;
+        match (route.method, route.guarantee) {
+            (Method::Whole(pull), _) => Ok(Self {
+                linear: vec![pull.step],
+                multiplicative: None,
+            }),
+            (_, Guarantee::MeanSquare) => Self::new(
+                assumptions,
+                [AdditiveInMean, MultiplicativeInMean],
+                1.0,
+                assumptions.mean_square_growths(),
+            )
+            .ok_or(TheoryError::Noise {
+                needed: "a bound on E‖M‖²",
+            }),
+            (_, Guarantee::AllTime(_)) => {
+                let to_coordinates = assumptions.norm.against_max().lower().recip();
+                let size = assumptions.noise.profile.map(|profile| profile.size);
+                Self::new(
+                    assumptions,
+                    [Additive, Multiplicative],
+                    to_coordinates,
+                    size,
+                )
+                .ok_or(TheoryError::Noise {
+                    needed: "a sure bound on the noise",
+                })
+            }
+        }
     }
 
     fn at(&self, r: f64) -> f64 {
@@ -69,61 +108,14 @@ impl Least {
     }
 }
 
-/// Half the width, in logarithms, of the band of rates that the bound averages over.
-const BAND: f64 = 1.0 / 3.0;
-/// With `w = BAND`, rates spread evenly in logarithm over `t·e^(±w)` have the mean `t·sinh(w)/w`.
-/// Their mean square is `w·coth(w)` times the squared mean, and the top is `we^w/sinh(w)` times the
-/// mean. The last two are rounded up.
-const LOG_MEAN_RATE: f64 = 0.018_450_411_276_25;
-const SQUARE_RATIO: f64 = 1.036_766;
-const TOP_RATIO: f64 = 1.370_099;
-
-/// The mixture of exponential martingales: rates `θe^(−u)`, where `u ≥ 0` has density `c/(u + c)²`.
-#[derive(Clone, Copy)]
-struct Mixture {
-    /// `ln(2d/δ) − ln(2wc)`.
-    level: f64,
-    log_theta: f64,
-    c: f64,
-}
-
-impl Mixture {
-    /// A bound on each coordinate of `ξ`, given that its cumulant at rate `t` is at most
-    /// `t²·variance/(2(1 − t·largest/3))`.
-    fn bound(
-        &self,
-        variance: f64,
-        largest: f64,
-        (least_forgetting, most_forgetting): (f64, f64),
-    ) -> f64 {
-        if variance == 0.0 || variance == f64::INFINITY {
-            return variance;
-        }
-        let level = |u: f64| self.level + 2.0 * (u + self.c).ln();
-        let spread = SQUARE_RATIO * variance / 2.0;
-        let edge = TOP_RATIO * largest / 3.0;
-        let mut rate = ((spread / level(most_forgetting + 1.0)).sqrt() + edge).recip();
-        // The band must lie among the rates of the mixture.
-        let mut u = least_forgetting + self.log_theta - rate.ln() + LOG_MEAN_RATE;
-        if u < BAND {
-            (rate, u) = (rate * (u - BAND).exp(), BAND);
-        }
-        let room = 1.0 - rate * edge;
-        if room > 0.0 {
-            level(u + (most_forgetting - least_forgetting)) / rate + rate * spread / room
-        } else {
-            f64::INFINITY
-        }
-    }
-}
-
 #[derive(Clone)]
 enum Kind {
     MeanSquare {
         zeta: f64,
+        /// How many coordinates have noise, if their variances are to be added up too.
+        coordinates: Option<f64>,
     },
     AllTime {
-        deviation: Option<Growth>,
         upper: f64,
         mixture: Mixture,
     },
@@ -135,102 +127,75 @@ pub(super) struct Averaged {
     /// The scale of the problem, which keeps squares from overflow and underflow.
     pub unit: f64,
     size: Least,
+    /// A coordinate's deviation, over the root of the rate at which it forgets.
+    deviation: Option<Growth>,
+    /// One over the root of the least such rate. The size times this bounds the same thing.
+    size_as_deviation: f64,
     kind: Kind,
 }
 
 impl Averaged {
-    pub fn new(
-        assumptions: &Assumptions,
-        stepsize: &Stepsize,
-        guarantee: Guarantee,
-    ) -> Result<Self, TheoryError> {
-        let norm = &assumptions.norm;
-        let profile = assumptions.noise.profile;
-        let noisy = profile.map_or(norm.dim(), |p| p.noisy_coordinates.max(1)) as f64;
-        let max = norm.against_max();
-        let times = |g: Growth, c: f64| Growth {
-            at_zero: c * g.at_zero,
-            slope: c * g.slope,
-            cap: c * g.cap,
-        };
-        let size = match guarantee {
-            Guarantee::MeanSquare => {
-                let all_coordinates = norm.against_euclidean().upper() * noisy.sqrt();
-                let derived = profile.into_iter().flat_map(|p| {
-                    [
-                        times(p.size, max.upper()),
-                        times(p.deviation, all_coordinates),
-                    ]
-                });
-                Least::new(
-                    assumptions,
-                    false,
-                    1.0,
-                    derived.chain(assumptions.noise.root_mean_square),
-                )
-                .ok_or(TheoryError::Noise {
-                    needed: "a bound on E‖M‖²",
-                })?
-            }
-            Guarantee::AllTime(_) => Least::new(
-                assumptions,
-                true,
-                max.lower().recip(),
-                profile.map(|p| p.size),
-            )
-            .ok_or(TheoryError::Noise {
-                needed: "a sure bound on the noise",
-            })?,
-        };
+    pub fn new(route: &Route, stepsize: &Stepsize) -> Result<Self, TheoryError> {
+        let assumptions = route.assumptions;
+        let noisy = assumptions.noisy_coordinates() as f64;
+        let size = Least::of_route(route)?;
         let first_size = size.at(assumptions.initial_error);
         let unit = assumptions.initial_error.max(first_size).max(1e-200);
-        let kind = match guarantee {
+        let (least_rate, greatest_rate) = route.forgetting();
+        let deviation = match (route.method, route.guarantee) {
+            (Method::ByCoordinate(rates), _) => Some(rates.deviation),
+            (_, Guarantee::AllTime(_)) => {
+                assumptions.noise.profile.map(|profile| profile.deviation)
+            }
+            (_, Guarantee::MeanSquare) => None,
+        };
+        let kind = match route.guarantee {
             Guarantee::MeanSquare => Kind::MeanSquare {
-                zeta: norm.martingale_constant(),
+                zeta: assumptions.norm.martingale_constant(),
+                coordinates: deviation.map(|_| noisy),
             },
             Guarantee::AllTime(delta) => {
                 // −ln Π is about `c` at the times that matter, where the density is then at its best.
-                let beta = stepsize
-                    .family()
-                    .filter(|family| family.power == 1.0)
-                    .map(|family| family.beta);
-                let c = 2.0 + beta.map_or(10.0 / assumptions.gap(), |beta| 4.0 * beta);
-                let level = (2.0 * noisy).ln() - delta.get().ln() - (2.0 * BAND * c).ln();
+                let harmonic = stepsize.family().filter(|family| family.power == 1.0);
+                let c = 2.0
+                    + greatest_rate
+                        * harmonic.map_or(10.0 / route.gap(), |family| 4.0 * family.beta);
                 let first_term = (stepsize.at(0) * first_size / unit).max(1e-150);
-                let log_theta = (8.0 * (level + 2.0 * c.ln()).sqrt() / first_term).ln();
-                let mixture = Mixture {
-                    level,
-                    log_theta,
-                    c,
-                };
                 Kind::AllTime {
-                    deviation: profile.map(|p| p.deviation),
-                    upper: max.upper(),
-                    mixture,
+                    upper: assumptions.norm.against_max().upper(),
+                    mixture: Mixture::new(noisy, delta.get(), c, first_term),
                 }
             }
         };
-        Ok(Self { unit, size, kind })
+        Ok(Self {
+            unit,
+            size,
+            deviation,
+            size_as_deviation: least_rate.sqrt().recip(),
+            kind,
+        })
     }
 
-    /// The deviation and the size of the noise within radius `r`. In mean square they are one number.
+    /// The [deviation](Self::deviation) and the size of the noise within radius `r`.
     pub fn noise(&self, r: f64) -> (f64, f64) {
         let size = self.size.at(r * self.unit);
-        let deviation = match self.kind {
-            Kind::AllTime {
-                deviation: Some(deviation),
-                ..
-            } => deviation.at(r * self.unit).min(size),
-            _ => size,
-        };
-        (deviation / self.unit, size / self.unit)
+        let stated = self
+            .deviation
+            .map_or(f64::INFINITY, |deviation| deviation.at(r * self.unit));
+        (
+            stated.min(size * self.size_as_deviation) / self.unit,
+            size / self.unit,
+        )
     }
 
     /// `b`.
     pub fn bound(&self, sums: &Sums) -> f64 {
         match &self.kind {
-            Kind::MeanSquare { zeta } => (zeta * sums.variance).sqrt(),
-            Kind::AllTime { upper, mixture, .. } => {
+            Kind::MeanSquare { zeta, coordinates } => {
+                let added_up = coordinates.map_or(f64::INFINITY, |count| count * sums.variance);
+                (zeta * sums.squares).min(added_up).sqrt()
+            }
+            Kind::AllTime { upper, mixture } => {
                 let mut least = sums
                     .total
                     .min(mixture.bound(sums.squares, 0.0, sums.forgetting));
@@ -239,57 +204,6 @@ impl Averaged {
                 }
                 upper * least
             }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_band_constants_match_their_formulas() {
-        assert!((LOG_MEAN_RATE - (BAND.sinh() / BAND).ln()).abs() < 1e-12);
-        assert!((0.0..1e-6).contains(&(SQUARE_RATIO - BAND / BAND.tanh())));
-        assert!((0.0..1e-6).contains(&(TOP_RATIO - BAND * BAND.exp() / BAND.sinh())));
-    }
-
-    /// The bound claims that the mixture has reached `2d/δ`. Integrate it and see.
-    #[test]
-    fn the_mixture_reaches_its_threshold_at_the_bound() {
-        let threshold = 4000f64;
-        let c = 80.0;
-        let log_theta = 3.0;
-        let mixture = Mixture {
-            level: threshold.ln() - (2.0 * BAND * c).ln(),
-            log_theta,
-            c,
-        };
-        for (variance, largest, forgetting) in [
-            (1.0, 0.0, 0.0),
-            (1e-4, 0.0, 0.0),
-            (0.01, 0.2, 30.0),
-            (1.0, 0.01, 900.0),
-        ] {
-            let integral = |xi: f64| -> f64 {
-                let term = |u: f64| {
-                    let t = (log_theta + forgetting - u).exp();
-                    let cumulant = t * t * variance / (2.0 * (1.0 - t * largest / 3.0));
-                    if t < 1e6 && t * largest < 3.0 {
-                        (t * xi - cumulant).exp() * c / (u + c).powi(2)
-                    } else {
-                        0.0
-                    }
-                };
-                (0..1_000_000)
-                    .map(|i| term((f64::from(i) + 0.5) * 1e-3) * 1e-3)
-                    .sum()
-            };
-            let b = mixture.bound(variance, largest, (forgetting, forgetting));
-            assert!(
-                integral(b) >= threshold && integral(0.6 * b) < threshold,
-                "{variance} {largest}"
-            );
         }
     }
 }

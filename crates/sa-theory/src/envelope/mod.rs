@@ -1,11 +1,14 @@
 //! The envelopes: the paper's argument, run as a recursion. The manual's page on them has the proofs.
 
 mod averaged;
+mod mixture;
 mod recursion;
+mod route;
 mod walk;
 
 use std::ops::RangeInclusive;
 
+pub(crate) use route::{Route, least_of};
 use sa_core::{Assumptions, Stepsize};
 pub(crate) use walk::{TOLERANCE, Walk};
 
@@ -16,6 +19,9 @@ use crate::{Bound, FailureProbability, Guarantee, InMean, TheoryError, bound::li
 /// It follows a bound `a` on `‖z − x*‖` and a bound `b` on `‖ξ‖`, with `a ← (1 − λ's)a + λsb`, and
 /// takes the noise at the radius `a + b`. The built-in stepsizes are walked in blocks, so that `10¹⁸`
 /// steps take milliseconds. Its value at a step does not depend on how far it was built.
+///
+/// Each of the noise's [`Refinements`](sa_core::Refinements) feeds the same recursion in another way, and
+/// the envelope is the least of the results.
 #[derive(Clone, Debug)]
 pub struct Envelope<G> {
     /// The last step of each stretch, and the bound throughout it.
@@ -23,8 +29,36 @@ pub struct Envelope<G> {
     guarantee: G,
 }
 
+/// Records the stairs of a walk as far as `last_step`.
+fn climb(mut walk: Walk, last_step: u64, stairs: &mut Vec<(u64, f64)>) -> Result<(), TheoryError> {
+    stairs.push((0, walk.radius()));
+    while walk.step() < last_step {
+        let radius = walk.advance()?;
+        stairs.push((walk.step(), radius));
+    }
+    Ok(())
+}
+
+/// The lesser of two staircases at each step.
+fn least_stairs(mut ours: &[(u64, f64)], mut theirs: &[(u64, f64)]) -> Vec<(u64, f64)> {
+    let mut least = Vec::new();
+    while let (Some(a), Some(b)) = (ours.first(), theirs.first()) {
+        let end = a.0.min(b.0);
+        least.push((end, a.1.min(b.1)));
+        ours = &ours[usize::from(a.0 == end)..];
+        theirs = &theirs[usize::from(b.0 == end)..];
+    }
+    least.extend(ours.iter().chain(theirs));
+    least
+}
+
 impl Envelope<InMean> {
     /// A bound on `√(E‖x_k − x*‖²)` for `k ≤ last_step`.
+    ///
+    /// # Errors
+    ///
+    /// If the assumptions are out of range, the noise is not a martingale with a bounded second
+    /// moment, a stepsize is too large, or the bound overflows.
     pub fn mean_square(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
@@ -37,6 +71,10 @@ impl Envelope<InMean> {
 impl Envelope<FailureProbability> {
     /// A bound on `‖x_k − x*‖` that holds for all `k` at once with probability `1 − delta`, worked out
     /// for `k ≤ last_step`. The noise must be surely bounded.
+    ///
+    /// # Errors
+    ///
+    /// If it is not, and as for [`Envelope::mean_square`].
     pub fn all_time(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
@@ -49,6 +87,10 @@ impl Envelope<FailureProbability> {
 
 impl<G: Copy + Into<Guarantee>> Envelope<G> {
     /// The recursion itself, without blocks. It takes time and memory in proportion to `last_step`.
+    ///
+    /// # Errors
+    ///
+    /// As for the envelope of that guarantee, and beyond `10⁸` steps.
     pub fn step_by_step(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
@@ -65,13 +107,19 @@ impl<G: Copy + Into<Guarantee>> Envelope<G> {
         last_step: u64,
         tolerance: f64,
     ) -> Result<Self, TheoryError> {
-        let mut walk = Walk::new(assumptions, stepsize, guarantee.into(), tolerance)?;
-        walk.check_length(last_step)?;
-        let mut stairs = vec![(0, walk.radius())];
-        while walk.step() < last_step {
-            let radius = walk.advance()?;
-            stairs.push((walk.step(), radius));
+        Walk::check_length(stepsize, tolerance, last_step)?;
+        let mut stairs = Vec::new();
+        let mut outcomes = Vec::new();
+        for route in Route::together(assumptions, guarantee.into(), stepsize)? {
+            // A route that overflows still holds up to that step.
+            let mut own = Vec::new();
+            outcomes.push(
+                Walk::new(route, stepsize, tolerance)
+                    .and_then(|walk| climb(walk, last_step, &mut own)),
+            );
+            stairs = least_stairs(&stairs, &own);
         }
+        least_of(outcomes, |()| 0.0)?;
         Ok(Self { stairs, guarantee })
     }
 

@@ -1,8 +1,11 @@
 //! One step of the recursion, and an upper bound on a block of steps.
 
-use sa_core::{Assumptions, Family};
+use sa_core::Family;
 
-use super::averaged::{Averaged, Sums};
+use super::{
+    averaged::{Averaged, Sums},
+    route::{Drift, Method, Route},
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct State {
@@ -17,8 +20,11 @@ pub(super) struct State {
 #[derive(Clone)]
 pub(super) struct Recursion {
     pub averaged: Averaged,
-    /// `λ` and `1 − λ`, as neither can be had exactly from the other.
-    factor: f64,
+    /// How `a` falls, and how it rises.
+    drifts: [Drift; 2],
+    /// The least and the greatest rate at which a coordinate of `ξ` forgets, per unit of stepsize.
+    forgetting: (f64, f64),
+    /// About the least ratio of `b` to `a` at which `b` still matters.
     pub gap: f64,
     /// Infinite without a sure range.
     range: f64,
@@ -26,28 +32,32 @@ pub(super) struct Recursion {
     pub floor: f64,
 }
 
-/// Bounds on `−Σ ln(1 − g·s)` over a block, from below and from above.
+/// Bounds on `−Σ ln(1 − g·s)` over a block.
 #[derive(Clone, Copy)]
-struct Decay(f64, f64);
+struct Decay {
+    least: f64,
+    most: f64,
+}
 
 impl Decay {
-    /// The terms are convex in the step, so their mean lies between the middle one and that of the ends.
-    fn new(g: f64, [first, middle, last]: [f64; 3], steps: f64) -> Self {
-        let term = |s: f64| -(-g * s).ln_1p();
-        Self(
-            steps * term(middle),
-            steps * (term(first) + term(last)) / 2.0,
-        )
+    /// For any `g` in a range. The terms are convex in the step, so their mean lies between the middle one
+    /// and that of the ends.
+    fn new((least_g, most_g): (f64, f64), [first, middle, last]: [f64; 3], steps: f64) -> Self {
+        let term = |g: f64, s: f64| -libm::log1p(-g * s);
+        Self {
+            least: steps * term(least_g, middle),
+            most: steps * (term(most_g, first) + term(most_g, last)) / 2.0,
+        }
     }
 
     /// An upper bound on `x` after it has relaxed towards levels of at most `level`, at `speed` times
     /// this decay: the slowest fall, or the fastest rise.
     fn relax(self, speed: f64, x: f64, level: f64) -> f64 {
-        let decay = speed * if x > level { self.0 } else { self.1 };
+        let decay = speed * if x > level { self.least } else { self.most };
         if decay < 1.0 {
-            x - (level - x) * (-decay).exp_m1()
+            x - (level - x) * libm::expm1(-decay)
         } else {
-            level + (x - level) * (-decay).exp()
+            level + (x - level) * libm::exp(-decay)
         }
     }
 }
@@ -55,32 +65,43 @@ impl Decay {
 /// The stepsizes of a block.
 pub(super) struct Span {
     first: f64,
-    fast: Decay,
-    slow: Decay,
+    /// The decays of any coordinate of `ξ`, of its slowest, and of `a`.
+    any: Decay,
+    slowest: Decay,
+    drift: Decay,
 }
 
 impl Recursion {
-    pub fn new(assumptions: &Assumptions, averaged: Averaged) -> (Self, State) {
+    pub fn new(route: &Route, averaged: Averaged) -> (Self, State) {
+        let assumptions = route.assumptions;
         let unit = averaged.unit;
-        let floor = (assumptions.resolution() / unit).max(1e-100);
-        let range = assumptions
-            .sure_range
-            .map_or(f64::INFINITY, |range| range / unit);
-        let start = State {
-            a: assumptions.initial_error / unit,
-            b: 0.0,
-            sums: Sums::default(),
-        };
-        (
-            Self {
-                averaged,
-                factor: assumptions.contraction_factor,
-                gap: assumptions.gap(),
-                range,
-                floor,
+        let error = assumptions.initial_error / unit;
+        let start = match route.method {
+            Method::Split | Method::ByCoordinate(_) => State {
+                a: error,
+                b: 0.0,
+                sums: Sums::default(),
             },
-            start,
-        )
+            Method::Whole(_) => State {
+                a: 0.0,
+                b: error,
+                sums: Sums {
+                    squares: error * error,
+                    ..Sums::default()
+                },
+            },
+        };
+        let recursion = Self {
+            averaged,
+            drifts: route.drifts(),
+            forgetting: route.forgetting(),
+            gap: route.gap() / route.forgetting().1,
+            range: assumptions
+                .sure_range
+                .map_or(f64::INFINITY, |range| range / unit),
+            floor: (assumptions.resolution() / unit).max(1e-100),
+        };
+        (recursion, start)
     }
 
     pub fn radius(&self, state: &State) -> f64 {
@@ -91,17 +112,33 @@ impl Recursion {
     pub fn step(&self, state: &State, s: f64, is_first: bool) -> State {
         let (deviation, size) = self.averaged.noise(self.radius(state));
         let old = &state.sums;
-        let keep = 1.0 - s;
-        let forgotten = if is_first { 0.0 } else { -(-s).ln_1p() };
+        let (least, greatest) = self.forgetting;
+        let keep = 1.0 - least * s;
+        // This is convex in the rate, so it is largest at an end.
+        let variance =
+            |rate: f64| (1.0 - rate * s).powi(2) * old.variance + rate * (s * deviation).powi(2);
+        let forgotten = |rate: f64| {
+            if is_first {
+                0.0
+            } else {
+                -libm::log1p(-rate * s)
+            }
+        };
         let sums = Sums {
-            variance: keep * keep * old.variance + (s * deviation).powi(2),
+            variance: variance(least).max(variance(greatest)),
             squares: keep * keep * old.squares + (s * size).powi(2),
             largest: (keep * old.largest).max(s * size),
             total: keep * old.total + s * size,
-            forgetting: (old.forgetting.0 + forgotten, old.forgetting.1 + forgotten),
+            forgetting: (
+                old.forgetting.0 + forgotten(least),
+                old.forgetting.1 + forgotten(greatest),
+            ),
         };
         let b = self.averaged.bound(&sums);
-        let a = keep * state.a + self.factor * s * (state.a + state.b);
+        let [falling, rising] = self
+            .drifts
+            .map(|drift| (1.0 - s) * state.a + s * (drift.remain * state.a + drift.feed * state.b));
+        let a = falling.max(rising);
         State {
             a: a.min(self.range + b),
             b,
@@ -114,10 +151,17 @@ impl Recursion {
         let first = first as f64;
         let steps = steps as f64;
         let sizes = [0.0, 0.5, 1.0].map(|share| family.at(first + share * (steps - 1.0)));
+        let any = Decay::new(self.forgetting, sizes, steps);
+        let (least, greatest) = self.forgetting;
         Span {
             first: sizes[0],
-            fast: Decay::new(1.0, sizes, steps),
-            slow: Decay::new(self.gap, sizes, steps),
+            any,
+            slowest: if least == greatest {
+                any
+            } else {
+                Decay::new((least, least), sizes, steps)
+            },
+            drift: Decay::new((self.drifts[0].rate, self.drifts[1].rate), sizes, steps),
         }
     }
 
@@ -126,18 +170,23 @@ impl Recursion {
         let (deviation, size) = self.averaged.noise(radius);
         let old = &state.sums;
         let s = span.first;
+        let (least, greatest) = self.forgetting;
         let end = Sums {
-            variance: span
-                .fast
-                .relax(2.0, old.variance, s * deviation * deviation / (2.0 - s)),
-            squares: span
-                .fast
-                .relax(2.0, old.squares, s * size * size / (2.0 - s)),
-            largest: span.fast.relax(1.0, old.largest, 0.0).max(s * size),
-            total: span.fast.relax(1.0, old.total, size),
+            variance: span.any.relax(
+                2.0,
+                old.variance,
+                s * deviation * deviation / (2.0 - greatest * s),
+            ),
+            squares: span.slowest.relax(
+                2.0,
+                old.squares,
+                s * size * size / (least * (2.0 - least * s)),
+            ),
+            largest: span.slowest.relax(1.0, old.largest, 0.0).max(s * size),
+            total: span.slowest.relax(1.0, old.total, size / least),
             forgetting: (
-                old.forgetting.0 + span.fast.0,
-                old.forgetting.1 + span.fast.1,
+                old.forgetting.0 + span.any.least,
+                old.forgetting.1 + span.any.most,
             ),
         };
         // Each sum moves one way through the block, so it is largest at an end.
@@ -150,9 +199,9 @@ impl Recursion {
         };
         let b = self.averaged.bound(&end);
         let most_b = self.averaged.bound(&most).max(state.b);
-        let a = span
-            .slow
-            .relax(1.0, state.a, self.factor * most_b / self.gap);
+        // Both drifts have the same level.
+        let Drift { rate, feed, .. } = self.drifts[0];
+        let a = span.drift.relax(1.0, state.a, feed * most_b / rate);
         let most_a = a.max(state.a).min(self.range + most_b);
         (
             State {

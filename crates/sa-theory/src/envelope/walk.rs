@@ -1,12 +1,13 @@
 //! Walking the recursion forward, in blocks as long as accuracy allows.
 
-use sa_core::{Assumptions, CoreError, Family, Stepsize};
+use sa_core::{CoreError, Family, Stepsize};
 
 use super::{
     averaged::Averaged,
     recursion::{Recursion, State},
+    route::Route,
 };
-use crate::{Guarantee, TheoryError};
+use crate::TheoryError;
 
 /// The relative change that one block may span. Any value is sound; a larger one is looser.
 pub(crate) const TOLERANCE: f64 = 1e-3;
@@ -22,6 +23,7 @@ const LARGEST: f64 = 1e140;
 const MOST_SINGLE_STEPS: u64 = 100_000_000;
 
 pub(crate) struct Walk<'a> {
+    route: Route<'a>,
     stepsize: &'a Stepsize,
     recursion: Recursion,
     state: State,
@@ -36,18 +38,13 @@ pub(crate) struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// A tolerance of 0 walks step by step.
     pub fn new(
-        assumptions: &Assumptions,
+        route: Route<'a>,
         stepsize: &'a Stepsize,
-        guarantee: Guarantee,
         tolerance: f64,
     ) -> Result<Self, TheoryError> {
-        assumptions.check()?;
-        crate::bound::require_martingale(assumptions.noise.dependence)?;
-        let (recursion, state) = Recursion::new(
-            assumptions,
-            Averaged::new(assumptions, stepsize, guarantee)?,
-        );
+        let (recursion, state) = Recursion::new(&route, Averaged::new(&route, stepsize)?);
         Ok(Self {
+            route,
             stepsize,
             recursion,
             state,
@@ -60,22 +57,24 @@ impl<'a> Walk<'a> {
     }
 
     /// The furthest step that can be reached.
-    pub fn reach(&self) -> u64 {
-        if self.stepsize.family().is_some() && self.tolerance > 0.0 {
+    pub fn reach(stepsize: &Stepsize, tolerance: f64) -> u64 {
+        if stepsize.family().is_some() && tolerance > 0.0 {
             u64::MAX
         } else {
             MOST_SINGLE_STEPS
         }
     }
 
-    pub fn check_length(&self, steps: u64) -> Result<(), TheoryError> {
-        if steps <= self.reach() {
+    pub fn check_length(
+        stepsize: &Stepsize,
+        tolerance: f64,
+        steps: u64,
+    ) -> Result<(), TheoryError> {
+        let most = Self::reach(stepsize, tolerance);
+        if steps <= most {
             Ok(())
         } else {
-            Err(TheoryError::TooManySteps {
-                steps,
-                most: self.reach(),
-            })
+            Err(TheoryError::TooManySteps { steps, most })
         }
     }
 
@@ -85,7 +84,15 @@ impl<'a> Walk<'a> {
 
     /// The bound at the current step.
     pub fn radius(&self) -> f64 {
-        self.recursion.radius(&self.state) * self.recursion.averaged.unit
+        self.reported(self.recursion.radius(&self.state))
+    }
+
+    /// A radius of the recursion, as a bound in the norm that is reported.
+    fn reported(&self, radius: f64) -> f64 {
+        let Route {
+            reported, factor, ..
+        } = self.route;
+        (radius * self.recursion.averaged.unit * factor).max(reported.resolution())
     }
 
     /// Moves on by at least one step, and returns a bound that holds at every step passed.
@@ -108,7 +115,7 @@ impl<'a> Walk<'a> {
         let averaged = &self.recursion.averaged;
         let sizes = radius + a + b + averaged.noise(radius).1;
         if sizes < LARGEST && (radius * averaged.unit + sums.variance + sums.squares).is_finite() {
-            Ok(radius * averaged.unit)
+            Ok(self.reported(radius))
         } else {
             Err(TheoryError::Overflow { step: self.step })
         }

@@ -44,8 +44,10 @@ pub fn drift(
         Positive.check("the stepsize", stepsize)?.recip(),
         2.0,
     )?;
-    Ok(((1.0 - gap * stepsize).sqrt() * auxiliary_error)
-        .hypot((3.0 * stepsize / gap).sqrt() * averaged_noise))
+    Ok(libm::hypot(
+        (1.0 - gap * stepsize).sqrt() * auxiliary_error,
+        (3.0 * stepsize / gap).sqrt() * averaged_noise,
+    ))
 }
 
 /// Lemma 3.10: a bound on `√(E‖ξ_k‖²)`, from the stepsize `s_i ≤ 1` and `√(E‖M_{i+1}‖²)` of each step.
@@ -103,5 +105,5 @@ pub fn weighted_sum(
         2.0 * Positive.check("the exponent less 1", exponent - 1.0)?,
     )?;
     require("h", "φ", Finite.check("h", h)?, phi)?;
-    Ok(2.0 * Positive.check("ε", epsilon)? / (phi * (step as f64 + h).powf(exponent - 1.0)))
+    Ok(2.0 * Positive.check("ε", epsilon)? / (phi * libm::pow(step as f64 + h, exponent - 1.0)))
 }

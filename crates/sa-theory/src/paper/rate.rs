@@ -62,7 +62,7 @@ impl<G> Rate<G> {
     pub fn steps_for(&self, error: f64) -> Result<f64, TheoryError> {
         sa_core::Requirement::Positive.check("the error ε", error)?;
         // The map is increasing, so from above it falls to its largest fixed point and never past it.
-        let map = |k: f64| ((self.a + self.b * k.ln_1p()) / error / error - self.h).max(0.0);
+        let map = |k: f64| ((self.a + self.b * libm::log1p(k)) / error / error - self.h).max(0.0);
         let steps = (0..200).fold(f64::MAX, |k, _| map(k)).ceil() + self.first_step as f64;
         if error < self.resolution || !steps.is_finite() {
             return Err(TheoryError::OutOfReach {
@@ -79,7 +79,7 @@ impl<G: Copy + Into<Guarantee> + Send + Sync> Bound for Rate<G> {
         let Some(k) = step.checked_sub(self.first_step) else {
             return f64::INFINITY;
         };
-        ((self.a + self.b * (k as f64).ln_1p()) / (k as f64 + self.h))
+        ((self.a + self.b * libm::log1p(k as f64)) / (k as f64 + self.h))
             .sqrt()
             .max(self.resolution)
     }

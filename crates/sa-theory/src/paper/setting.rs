@@ -118,7 +118,7 @@ impl Setting {
 
     /// `ln(d/δ)`, with the paper's `δ`.
     pub fn log(&self, delta: FailureProbability) -> f64 {
-        self.dim.ln() - PaperDelta::from(delta).get().ln()
+        libm::log(self.dim) - libm::log(PaperDelta::from(delta).get())
     }
 
     /// The first step `k₀` with `h + k₀ ≥ needed`.

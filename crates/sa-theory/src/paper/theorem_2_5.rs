@@ -36,7 +36,7 @@ fn c3(s: &Setting, delta: FailureProbability) -> f64 {
     let a = 672.0 * s.noise() * s.horizon2();
     2.0 * s.beta
         + if a > 0.0 {
-            a * (a.ln() + s.log(delta))
+            a * (libm::log(a) + s.log(delta))
         } else {
             0.0
         }

@@ -1,0 +1,193 @@
+//! The ways in which one set of assumptions can feed the recursion.
+
+use sa_core::{Assumptions, Asynchrony, NoiseAssumption, Pull, Stepsize};
+
+use crate::{FailureProbability, Guarantee, TheoryError, bound::require_martingale};
+
+/// Of two all-time routes, the one that looks worse keeps this share of `δ`, in case it is not.
+const RESERVE_SHARE: f64 = 0.01;
+
+/// How the error is taken apart.
+#[derive(Clone, Copy)]
+pub(super) enum Method {
+    /// `x = z + ξ`, as in the paper.
+    Split,
+    /// The same, with each coordinate of `ξ` forgetting at its own rate.
+    ByCoordinate(Asynchrony),
+    /// In mean square only: no split, and the squared error is itself a sum of past steps.
+    Whole(Pull),
+}
+
+/// `a ← (1 − s)a + s(remain·a + feed·b)`, which relaxes `a` towards `b·feed/rate`.
+#[derive(Clone, Copy)]
+pub(super) struct Drift {
+    /// `1 − remain`. Neither can be had exactly from the other.
+    pub rate: f64,
+    pub remain: f64,
+    pub feed: f64,
+}
+
+impl Drift {
+    fn new(rate: f64, feed: f64) -> Self {
+        Self {
+            rate,
+            remain: 1.0 - rate,
+            feed,
+        }
+    }
+}
+
+/// One way to an envelope. The envelope is the least of those of all the routes.
+#[derive(Clone, Copy)]
+pub(crate) struct Route<'a> {
+    /// In the norm that the route works in.
+    pub(super) assumptions: &'a Assumptions,
+    pub(super) method: Method,
+    pub(super) guarantee: Guarantee,
+    /// In the norm that the bound is reported in, which is at most `factor` times the other.
+    pub(super) reported: &'a Assumptions,
+    pub(super) factor: f64,
+}
+
+impl<'a> Route<'a> {
+    /// Every route, the plainest first, each with the whole of the guarantee.
+    pub fn all(reported: &'a Assumptions, guarantee: Guarantee) -> Result<Vec<Self>, TheoryError> {
+        reported.check()?;
+        let other = reported
+            .noise
+            .refinements
+            .other_norm
+            .as_deref()
+            .filter(|other| other.for_initial_error == reported.initial_error)
+            .map(|other| (&other.assumptions, other.factor));
+        let mut routes = Vec::new();
+        for (assumptions, factor) in [(reported, 1.0)].into_iter().chain(other) {
+            require_martingale(assumptions.noise.dependence)?;
+            let refinements = &assumptions.noise.refinements;
+            let by_coordinate = refinements.asynchrony.map(Method::ByCoordinate);
+            let methods = match guarantee {
+                Guarantee::MeanSquare => [
+                    Some(Method::Split),
+                    by_coordinate,
+                    refinements.pull.map(Method::Whole),
+                ],
+                // Each route costs a share of δ, and the plain split is the weaker of the two.
+                Guarantee::AllTime(_) => [by_coordinate.or(Some(Method::Split)), None, None],
+            };
+            for method in methods.into_iter().flatten() {
+                routes.push(Self {
+                    assumptions,
+                    method,
+                    guarantee,
+                    reported,
+                    factor,
+                });
+            }
+        }
+        Ok(routes)
+    }
+
+    /// Every route, with shares of the guarantee that let them all hold at once. The shares depend on the
+    /// stepsize, but not on the step.
+    pub fn together(
+        reported: &'a Assumptions,
+        guarantee: Guarantee,
+        stepsize: &Stepsize,
+    ) -> Result<Vec<Self>, TheoryError> {
+        let mut routes = Self::all(reported, guarantee)?;
+        if let (Guarantee::AllTime(delta), [first, second]) = (guarantee, &mut routes[..]) {
+            let rank = |route: &Self| (route.long_run_error(stepsize), -route.gap());
+            let (better, worse) = if rank(second) < rank(first) {
+                (second, first)
+            } else {
+                (first, second)
+            };
+            let share = |share: f64| Guarantee::AllTime(FailureProbability(share * delta.get()));
+            better.guarantee = share(1.0 - RESERVE_SHARE);
+            worse.guarantee = share(RESERVE_SHARE);
+        }
+        Ok(routes)
+    }
+
+    /// The least and the greatest rate at which `ξ` forgets, per unit of stepsize.
+    pub(super) fn forgetting(&self) -> (f64, f64) {
+        match self.method {
+            Method::Split => (1.0, 1.0),
+            Method::ByCoordinate(rates) => (rates.least_rate, rates.greatest_rate),
+            Method::Whole(pull) => (pull.strength, pull.strength),
+        }
+    }
+
+    /// How `a` moves: at the slowest when it falls, and at the fastest when it rises.
+    pub(super) fn drifts(&self) -> [Drift; 2] {
+        match self.method {
+            Method::Split => {
+                let factor = self.assumptions.contraction_factor;
+                [Drift {
+                    rate: self.assumptions.gap(),
+                    remain: factor,
+                    feed: factor,
+                }; 2]
+            }
+            Method::ByCoordinate(rates) => {
+                let factor = rates.contraction_factor;
+                let fastest = Drift::new(
+                    rates.greatest_rate * (1.0 - factor),
+                    rates.greatest_rate * factor,
+                );
+                let slowest = rates.least_gap.min(fastest.rate);
+                match self.guarantee {
+                    Guarantee::AllTime(_) => [
+                        Drift::new(slowest, slowest * factor / (1.0 - factor)),
+                        fastest,
+                    ],
+                    // Minkowski's inequality carries a sum over to root mean squares, but not a maximum.
+                    Guarantee::MeanSquare => [Drift::new(slowest, fastest.feed); 2],
+                }
+            }
+            Method::Whole(pull) => [Drift::new(pull.strength, 0.0); 2],
+        }
+    }
+
+    /// The rate at which the start is forgotten, per unit of stepsize: `1 − λ` on the plain route.
+    pub fn gap(&self) -> f64 {
+        self.drifts()[0].rate
+    }
+
+    /// About what the envelope tends to, as a multiple of the root of the stepsize. It only ranks routes.
+    fn long_run_error(&self, stepsize: &Stepsize) -> f64 {
+        let deviation = match (self.method, self.assumptions.noise.profile) {
+            (Method::ByCoordinate(rates), _) => rates.deviation.at(0.0),
+            (_, Some(profile)) => profile.deviation.at(0.0),
+            _ => self
+                .assumptions
+                .sigma(NoiseAssumption::Multiplicative)
+                .unwrap_or(f64::INFINITY),
+        };
+        // With β/(k + h), `b` falls as 1/√k, and `a` lags behind it.
+        let harmonic = stepsize.family().filter(|family| family.power == 1.0);
+        let lag = harmonic.map_or(0.0, |family| 0.5 / family.beta);
+        let [drift, _] = self.drifts();
+        if drift.rate > lag {
+            self.factor * deviation * (1.0 + drift.feed / (drift.rate - lag))
+        } else {
+            f64::INFINITY
+        }
+    }
+}
+
+/// The least of the results by `size`, or the first error if all are errors.
+pub(crate) fn least_of<T>(
+    results: impl IntoIterator<Item = Result<T, TheoryError>>,
+    size: impl Fn(&T) -> f64,
+) -> Result<T, TheoryError> {
+    let better = |best, next| match (best, next) {
+        (Ok(best), Ok(next)) if size(&next) < size(&best) => Ok(next),
+        (Err(_), Ok(next)) => Ok(next),
+        (best, _) => best,
+    };
+    let none = Err(TheoryError::Noise {
+        needed: "some bound on the noise",
+    });
+    results.into_iter().reduce(better).unwrap_or(none)
+}
