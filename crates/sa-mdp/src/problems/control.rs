@@ -7,6 +7,10 @@ use crate::mdp::{Mdp, Objective};
 ///
 /// Swimming `down` is sure, and pays 5 at the bottom. Swimming `up` advances with probability 0.3
 /// and slips back with 0.1. At the top it stays and pays 10,000 with 0.3, and otherwise slips back.
+///
+/// # Errors
+///
+/// If an argument is out of range, or the model would be past the size limit.
 pub fn river_swim(states: usize) -> Result<Mdp, ProblemError> {
     require(states >= 2, "states", states, "at least 2")?;
     require_room(&[states, 4])?;
@@ -41,6 +45,10 @@ pub fn river_swim(states: usize) -> Result<Mdp, ProblemError> {
 ///
 /// To `wait` ages it, unless a fire takes it back to 0, and pays 4 at the oldest age. To `cut` takes
 /// it back to 0, and pays 0 at age 0, 2 at the oldest age, and 1 between.
+///
+/// # Errors
+///
+/// If an argument is out of range, or the model would be past the size limit.
 pub fn forest(states: usize, fire: f64) -> Result<Mdp, ProblemError> {
     require(states >= 2, "states", states, "at least 2")?;
     require_probability("fire", fire)?;
@@ -68,6 +76,10 @@ pub fn forest(states: usize, fire: f64) -> Result<Mdp, ProblemError> {
 ///
 /// Distance `i ≥ 2` goes to `i`, `i − 1`, `i − 2` with probabilities `p`, `1 − 2p`, `p`. At 1, to
 /// `move` captures with `1 − 2p` and otherwise stays; to `wait` goes to 2, 1, 0 with `p`, `1 − 2p`, `p`.
+///
+/// # Errors
+///
+/// If an argument is out of range, or the model would be past the size limit.
 pub fn spider_and_fly(p: f64, distance: usize) -> Result<Mdp, ProblemError> {
     require((0.0..=0.5).contains(&p), "p", p, "from 0 to 0.5")?;
     require(distance >= 2, "distance", distance, "at least 2")?;
@@ -90,6 +102,10 @@ pub fn spider_and_fly(p: f64, distance: usize) -> Result<Mdp, ProblemError> {
 ///
 /// State 1's two actions lead to 2 and 3. These pay 1 and stay with probability `(4γ − 1)/(3γ)`, or
 /// else fall into the absorbing states 4 and 5. So `Q* = 3/(4(1 − γ))` at 2 and 3.
+///
+/// # Errors
+///
+/// If the discount is below 0.25, or not below 1.
 pub fn wainwright(discount: f64) -> Result<Mdp, ProblemError> {
     let expected = "at least 0.25 and below 1 for Wainwright's problem";
     require(

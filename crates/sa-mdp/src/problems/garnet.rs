@@ -11,6 +11,10 @@ use crate::mdp::{Mdp, build::TransitionColumns};
 ///
 /// A seed gives the same model on every platform: only the generator's raw output and correctly
 /// rounded arithmetic are used. Time is linear in the transitions, but for sorting within a pair.
+///
+/// # Errors
+///
+/// If an argument is out of range, or the model would be past the size limit.
 pub fn garnet(
     states: usize,
     actions: usize,

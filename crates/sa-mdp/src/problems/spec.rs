@@ -8,6 +8,10 @@ use crate::mdp::Model;
 /// Names match whatever their case, hyphens and underscores. An argument that is left out or empty
 /// takes its default, and a count may be written as `1e6`. The model holds `discount`, or else the
 /// problem's customary one.
+///
+/// # Errors
+///
+/// If no problem has that name, or its arguments are too many or out of range.
 pub fn by_name(spec: &str, discount: Option<f64>) -> Result<Model, ProblemError> {
     let (name, arguments) = spec.split_once(':').unwrap_or((spec, ""));
     let entry = find(name)?;

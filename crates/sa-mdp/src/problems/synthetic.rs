@@ -6,6 +6,10 @@ use crate::mdp::Mdp;
 /// One state, whose actions all pay ±1 evenly and return to it. `Q* = 0`.
 ///
 /// The maximum over actions turns noise into bias, so the error comes near the envelopes.
+///
+/// # Errors
+///
+/// If an argument is out of range, or the model would be past the size limit.
 pub fn witness(actions: usize) -> Result<Mdp, ProblemError> {
     require(actions >= 1, "actions", actions, "at least 1")?;
     require_room(&[actions, 2])?;
