@@ -116,8 +116,8 @@ pub struct Tables {
     /// Take ids letter for letter, however like a slip or a missing value they look
     #[arg(long, num_args = 0, default_missing_value = "true")]
     exact_names: Option<bool>,
-    /// The columns that have a role, such as state=x+y; may be repeated
-    #[arg(long, value_name = "ROLE=HEADING[+HEADING…]")]
+    /// The columns that have a role, such as state=id or state=x+y; may be repeated
+    #[arg(long, value_name = "ROLE=HEADING")]
     column: Option<Vec<String>>,
 }
 

@@ -10,8 +10,8 @@ use std::{
 
 use crate::{common::Desk, with_model};
 
-/// A quick case of several blocks, then one that never ends.
-const ENDLESS: &str = "model = 'coin'\nreplicates = 300\nsteps = [5, 1e15]";
+/// Two cases that finish almost together, then one that never ends.
+const ENDLESS: &str = "model = 'coin'\nreplicates = 300\nsteps = [5, 6, 1e15]";
 
 /// A process that is killed when the test ends.
 struct Running(Child);
@@ -248,9 +248,9 @@ fn finished_replicates_are_saved_by_the_clock() {
     let desk = Desk::new();
     desk.write("s.toml", ENDLESS);
     let _run = Running::start(desk.command("validate s.toml --out d --threads 1"));
-    wait_until("all 300 saved", || {
+    wait_until("both quick cases saved", || {
         let shard = fs::read_to_string(desk.path("d/shard-1-of-1.json"));
-        shard.is_ok_and(|text| text.contains(r#"[{"start":0,"end":300}]"#))
+        shard.is_ok_and(|text| text.matches(r#"[{"start":0,"end":300}]"#).count() == 2)
     });
 }
 
