@@ -143,6 +143,11 @@ pub enum Cause {
         columns: [String; 2],
         state_columns: [String; 2],
     },
+    /// The state and the next state are in different numbers of columns, so no next state is a state.
+    #[error(
+        "the state is `{state}` and the next state `{next}`: give `column` as many headings for one as for the other"
+    )]
+    UnequalParts { state: String, next: String },
     /// A column in memory is shorter than another.
     #[error("the column `{column}` has {rows} rows, where another has {longest}")]
     ShortColumn {
@@ -327,6 +332,14 @@ pub enum Cause {
         state: String,
         action: Option<String>,
     },
+    /// A Q-value is `+∞`, which may be a mask or a value that has diverged.
+    #[error(
+        "state {state}, action {action} has the Q-value inf: if the action is not available, leave it out"
+    )]
+    InfiniteValue { state: String, action: String },
+    /// A table of Q-values has none.
+    #[error("there is no finite Q-value")]
+    NoValues,
     /// A side file leaves out a state that is not the end.
     #[error("there is no row for state {state}")]
     MissingState { state: String },

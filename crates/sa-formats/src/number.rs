@@ -180,7 +180,7 @@ pub(crate) fn instant(cell: &[u8]) -> Result<f64, &'static str> {
 fn seconds(text: &str) -> Option<f64> {
     let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, "0:0"));
     let mut parts = date
-        .split('-')
+        .split(['-', '/'])
         .map(|part| part.parse::<u16>().ok().map(i64::from));
     let (year @ 1000.., month @ 1..=12, day @ 1..=31, None) =
         (parts.next()??, parts.next()??, parts.next()??, parts.next())

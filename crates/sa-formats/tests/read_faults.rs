@@ -541,3 +541,25 @@ fn gzip_and_columns_in_memory_give_the_model_of_the_csv() {
     );
     assert_refused(from_columns(&[1.0, 2.0]), &["`r` has 2 rows"]);
 }
+
+#[test]
+fn a_misspelt_state_that_has_rows_gets_a_note() {
+    let text = format!("{HEADER}\nworn,run,worn,1,1\nwron,service,worn,1,5");
+    let notes = Reader::default()
+        .model(input(&text), &Options::default())
+        .unwrap()
+        .notes;
+    assert_eq!(
+        notes,
+        ["m: no row leads to the state `wron`: is it a slip for `worn`?"]
+    );
+}
+
+#[test]
+fn a_state_and_its_next_have_as_many_parts() {
+    let text = "s,sky,a,next,later,p,r\n0,sun,go,0,sun,1,1";
+    assert_refused(
+        read_with(&choosing(&["state=s+sky"]), text),
+        &["`s+sky`", "as many"],
+    );
+}

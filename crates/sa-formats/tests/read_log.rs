@@ -939,3 +939,35 @@ fn side_files_may_name_what_no_log_shows() {
         ]
     );
 }
+
+#[test]
+fn a_column_that_may_tell_whose_row_is_whose_is_not_ignored() {
+    let text = "user_id,time,s,r\n7,1,0,1\n8,2,3,1\n7,3,1,1\n8,4,4,1";
+    assert_refused(read(text), &["give `column` episode=user_id"]);
+    let reader = Reader {
+        columns: vec!["episode=user_id".parse().unwrap()],
+        ..Reader::default()
+    };
+    let mut steps = vec![];
+    let mut names = Vocabulary::default();
+    reader
+        .logs(
+            &[input(text)],
+            &LogOptions::default(),
+            &mut names,
+            &mut steps,
+        )
+        .unwrap();
+    let found: Vec<_> = steps
+        .iter()
+        .map(|s| [s.state, s.next.unwrap()].map(|s| names.states.name(s)))
+        .collect();
+    assert_eq!(found, [["0", "1"], ["3", "4"]]);
+}
+
+#[test]
+fn a_q_value_that_has_diverged_is_not_left_out() {
+    let q = |text: &str| Reader::default().q_table(input(text), &mut Vocabulary::default());
+    assert_refused(q("s,a,q\n0,0,1\n0,1,inf"), &["state 0, action 1"]);
+    assert_refused(q("s,a,q\n"), &["no finite Q-value"]);
+}

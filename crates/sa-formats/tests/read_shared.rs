@@ -108,3 +108,21 @@ fn the_built_ins_match_their_files() {
         assert_close(&values(&built, 0.9), &values(&data(file), 0.9), 1e-8);
     }
 }
+
+#[test]
+fn no_clean_model_is_taken_for_an_ambiguous_one() {
+    for entry in std::fs::read_dir(shared("models")).unwrap() {
+        let path = entry.unwrap().path();
+        let mut options = read::Options::default();
+        match path.file_name().unwrap().to_str().unwrap() {
+            "README.md" | "licences" => continue,
+            "mdpsjl_riverswim_outcomes.csv" => options.outcome = Some("7".into()),
+            "icu_sepsis.npz" => {
+                options.transitions = Some("tx_mat".into());
+                options.rewards = Some("r_mat".into());
+            }
+            _ => {}
+        }
+        assert!(read::model(&path, &options).unwrap().mdp.pair_count() > 1);
+    }
+}

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Column, Input, Noted, ReadError, Reader, Role,
     arrays::Arrays,
-    error::Failure,
+    error::{Cause, Failure},
     source::Source,
     table::{Table, codes::MISSING},
 };
@@ -79,15 +79,17 @@ impl Pass<'_> {
         let mut acted: StateSet = self.options.acted_in.iter().copied().collect();
         let mut reached = StateSet::default();
         for log in logs {
+            let mut was_cut = false;
             let read = open(self.reader, log, self.vocabulary, |open, _| {
                 open.stream(|rows| {
                     for row in rows {
-                        if row.action == MISSING {
-                            reached.insert(row.state);
-                        } else {
+                        if row.action != MISSING {
                             acted.insert(row.state);
                             reached.insert(if row.cut { MISSING } else { row.next });
+                        } else if !was_cut && !row.cut {
+                            reached.insert(row.state);
                         }
+                        was_cut = row.cut;
                     }
                     outlet.advance(rows.len())
                 })
@@ -263,6 +265,17 @@ fn in_order<S: Sink>(
         Err(OutOfOrder(line)) => Some((SortedBy::Rows, Some(line))),
         Ok(()) => walk.sortedness.verdict(shape).map(|by| (by, None)),
     };
+    if let Some(heading) = shape
+        .unit_heading
+        .clone()
+        .filter(|_| !walk.has_restarted || disorder.is_some())
+    {
+        return Err(Cause::NearColumn {
+            heading,
+            role: Role::Episode,
+        }
+        .into());
+    }
     let mut is_trusted = true;
     if let Some((by, line)) = disorder {
         let can_sort = shape.has_time && by == SortedBy::Rows

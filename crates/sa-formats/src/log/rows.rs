@@ -92,6 +92,8 @@ pub(super) struct Shape {
     /// Whether a time limit is marked as Stable-Baselines3 does: only where the episode did not end.
     pub marks_timeouts: bool,
     pub names_costs: bool,
+    /// An ignored column that may tell whose row is whose, where the next state depends on it.
+    pub unit_heading: Option<String>,
 }
 
 /// Turns batches into rows.
@@ -152,7 +154,13 @@ impl Decoder {
             _ => EndFlag::Terminated,
         };
         let done = done.filter(|_| terminated.is_some());
+        let unit = table
+            .header
+            .free()
+            .map(|c| &table.headings()[c])
+            .find(|h| headings::may_name_a_unit(h));
         let shape = Shape {
+            unit_heading: unit.filter(|_| next.or(episode).is_none()).cloned(),
             has_next: next.is_some(),
             has_final: final_state.is_some(),
             has_cut: cut.or(done).is_some(),
@@ -179,7 +187,9 @@ impl Decoder {
             time,
             episodes: LaneIds::new(episode),
             workers: LaneIds::new(worker),
-            companions: next.map(|next| Companions::select(table, state, next)),
+            companions: next
+                .map(|next| Companions::select(table, state, next))
+                .transpose()?,
         })
     }
 

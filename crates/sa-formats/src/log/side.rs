@@ -91,10 +91,10 @@ impl Reader {
     }
 
     /// Reads Q-values from the columns `state`, `action` and `value`, or from a NumPy array of states by
-    /// actions, whose ids count from 0. An infinite value marks an action that is not available, and is left out.
+    /// actions, whose ids count from 0. A value of `−∞` marks an action that is not available, and is left out.
     ///
     /// # Errors
-    /// If the input cannot be read, repeats a pair, or lacks a value.
+    /// If the input cannot be read, repeats a pair, lacks a value, or has one of `+∞`.
     pub fn q_table(
         &self,
         input: Input<'_>,
@@ -116,14 +116,24 @@ impl Reader {
             source => {
                 let expected = expecting(&[Role::State, Role::Action, Role::Value], &[]);
                 let table = Table::new(name, source, self, expected).map_err(in_file)?;
-                return table.reading(|table, notes| q_rows(table, vocabulary, notes));
+                return table.reading(|table, notes| {
+                    let values = q_rows(table, vocabulary, notes)?;
+                    Ok(available(values, vocabulary, notes)?)
+                });
             }
         };
-        let values = array.and_then(|array| q_array(array.values.view(), vocabulary));
+        let mut notes = vec![];
+        let values = array.and_then(|array| {
+            available(
+                q_array(array.values.view(), vocabulary)?,
+                vocabulary,
+                &mut notes,
+            )
+        });
         Ok(Noted::about(
             name,
             values.map_err(|cause| in_file(cause.into()))?,
-            vec![],
+            notes,
         ))
     }
 
@@ -267,6 +277,34 @@ impl Reader {
     }
 }
 
+/// The Q-values without those of `−∞`.
+fn available(
+    mut values: Vec<PairValue>,
+    vocabulary: &Vocabulary,
+    notes: &mut Vec<String>,
+) -> Result<Vec<PairValue>, Cause> {
+    if let Some(pair) = values.iter().find(|pair| pair.value == f64::INFINITY) {
+        let state = vocabulary.states.name(pair.state).into();
+        return Err(Cause::InfiniteValue {
+            state,
+            action: vocabulary.actions.name(pair.action).into(),
+        });
+    }
+    let all = values.len();
+    values.retain(|pair| pair.value.is_finite());
+    if values.len() < all {
+        notes.push(format!(
+            "actions of value -inf, taken as not available: {}",
+            all - values.len()
+        ));
+    }
+    if values.is_empty() {
+        Err(Cause::NoValues)
+    } else {
+        Ok(values)
+    }
+}
+
 fn q_rows(
     mut table: Table<'_>,
     vocabulary: &mut Vocabulary,
@@ -277,13 +315,15 @@ fn q_rows(
     notes.extend(table.header.note_ignored(RESULT_COLUMNS));
     let mut values = vec![];
     table.for_each_row(|batch, row| {
-        if let Some((state, action)) = pairs.unless_the_end(batch, row, Some(field))?
-            && !batch.numbers(field)[row].is_infinite()
-        {
+        if let Some((state, action)) = pairs.unless_the_end(batch, row, Some(field))? {
+            let value = batch.numbers(field)[row];
+            if value.is_nan() {
+                return Err(batch.missing(field, row));
+            }
             values.push(PairValue {
                 state,
                 action,
-                value: batch.required_number(field, row)?,
+                value,
             });
         }
         Ok(())
@@ -318,11 +358,11 @@ fn q_array(
                     column: format!("Q[{number}, {column}]"),
                 });
             }
-            values.extend(value.is_finite().then_some(PairValue {
+            values.push(PairValue {
                 state,
                 action,
                 value,
-            }));
+            });
         }
     }
     Ok(values)

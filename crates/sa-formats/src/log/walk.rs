@@ -68,6 +68,8 @@ pub(super) struct Walk<'a, 's, S: Sink> {
     /// How often the count of steps rose by one, and by more.
     pub unit_steps: u64,
     pub jumps: u64,
+    /// Whether that count has started again, and so has shown where episodes begin.
+    pub has_restarted: bool,
     /// The line and the step of the first row that is at the time limit and has no `done`.
     pub past_limit: Option<(usize, u64)>,
 }
@@ -86,6 +88,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
             sortedness: Sortedness::default(),
             unit_steps: 0,
             jumps: 0,
+            has_restarted: false,
             past_limit: None,
         }
     }
@@ -179,6 +182,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
         } else if shape.has_episode && row.time < self.lane.first_time && shape.counts_steps {
             return Err(OutOfOrder(row.line));
         }
+        self.has_restarted |= self.lane.phase != Phase::New && self.restarts(row);
         let after = match self.lane.phase {
             Phase::Flagged => Some((Seat::OwnLane, self.lane.last)),
             Phase::New => self

@@ -56,7 +56,11 @@ impl Draft {
     }
 
     /// Builds the model. `line` gives the line of a row.
-    pub fn finish(self, line: impl Fn(usize) -> usize) -> Result<Mdp, Failure> {
+    pub fn finish(
+        self,
+        line: impl Fn(usize) -> usize,
+        notes: &mut Vec<String>,
+    ) -> Result<Mdp, Failure> {
         let Self {
             mut rows,
             states,
@@ -94,7 +98,7 @@ impl Draft {
         if !exact_names {
             if let Some(names) = spelt_names(&states) {
                 state_columns.refuse_markers(names)?;
-                check_states(names, &rows, &declared, &state_columns)?;
+                notes.extend(check_states(names, &rows, &declared, &state_columns)?);
             }
             if let Some(names) = spelt_names(&actions) {
                 action_columns.refuse_markers(names)?;
@@ -175,12 +179,14 @@ impl Place<'_> {
 }
 
 /// Refuses two states that look like one, and a next state that looks misspelt.
+///
+/// Gives a note on a state that looks misspelt and is never reached, as it may also be a start.
 fn check_states(
     names: &[String],
     rows: &TransitionColumns,
     declared: &[u32],
     place: &Place<'_>,
-) -> Result<(), Failure> {
+) -> Result<Option<String>, Failure> {
     let marked = |states: &[u32]| {
         let mut marks = vec![false; names.len()];
         for &state in states.iter().filter(|&&state| state != END) {
@@ -220,7 +226,18 @@ fn check_states(
             };
             Err(locate(place.line_of(end as u32), cause))
         }
-        None => Ok(()),
+        None => {
+            let (reached, unreached): (Vec<_>, Vec<_>) =
+                with_rows.iter().partition(|&&state| is_reached[state]);
+            Ok(
+                slips::find(names, &folded, &unreached, &reached).map(|(state, other)| {
+                    format!(
+                        "no row leads to the state `{}`: is it a slip for `{}`?",
+                        names[state], names[other]
+                    )
+                }),
+            )
+        }
     }
 }
 

@@ -23,11 +23,12 @@ pub(super) fn model(
     text: &[u8],
     objective: Objective,
     exact_names: bool,
+    notes: &mut Vec<String>,
 ) -> Result<Model, Failure> {
     match serde_json::from_slice(text) {
-        Ok(table) => from_table(table, text, objective, exact_names),
+        Ok(table) => from_table(table, text, objective, exact_names, notes),
         Err(error) => match with_infinities_as_numbers(text) {
-            Some(text) => model(&text, objective, exact_names),
+            Some(text) => model(&text, objective, exact_names, notes),
             None => Err(malformed(text, error)),
         },
     }
@@ -57,6 +58,7 @@ fn from_table(
     text: &[u8],
     objective: Objective,
     exact_names: bool,
+    notes: &mut Vec<String>,
 ) -> Result<Model, Failure> {
     let line = |value: &RawValue| {
         let offset = value.get().as_ptr().addr() - text.as_ptr().addr();
@@ -115,7 +117,7 @@ fn from_table(
             }
         }
     }
-    Ok(draft.finish(|row| line(origins[row]))?.into())
+    Ok(draft.finish(|row| line(origins[row]), notes)?.into())
 }
 
 /// The text of a string, or of any other value as it is written.

@@ -57,7 +57,9 @@ impl Reader {
         let mut notes = vec![];
         let model = match source {
             Source::Arrays(arrays) => npz::model(arrays, options, self, &mut notes),
-            Source::Json(text) => gym::model(&text, options.objective, self.exact_names),
+            Source::Json(text) => {
+                gym::model(&text, options.objective, self.exact_names, &mut notes)
+            }
             Source::Npy(_) => Err(Cause::UnknownFormat {
                 found: "a single .npy array",
                 expected: "a model needs np.savez(file, P=P, R=R)",

@@ -43,7 +43,7 @@ pub(super) fn model(
     let (fields, names_costs) = Fields::select(&mut table)?;
     let mut stacked = Stacked::select(&mut table, options.outcome.as_deref())?;
     notes.extend(table.header.note_ignored(&[]));
-    let mut companions = Companions::select(&mut table, fields.state, fields.next);
+    let mut companions = Companions::select(&mut table, fields.state, fields.next)?;
 
     let room = if stacked.is_some() {
         0
@@ -82,7 +82,7 @@ pub(super) fn model(
         Ok(ControlFlow::Continue(()))
     })?;
     stacked.map_or(Ok(()), Stacked::finish)?;
-    Ok(draft.finish(|row| lines.of(row))?.into())
+    Ok(draft.finish(|row| lines.of(row), notes)?.into())
 }
 
 struct Fields {

@@ -41,7 +41,13 @@ struct Pair {
 
 impl Companions {
     /// Asks for every pair of free columns that is named as a present and a next value are.
-    pub fn select(table: &mut Table<'_>, state: Field, next: Field) -> Self {
+    pub fn select(table: &mut Table<'_>, state: Field, next: Field) -> Result<Self, Failure> {
+        let states = [state, next];
+        let state_headings = states.map(|field| table.heading(field).to_string());
+        if table.selected[state.0].columns.len() != table.selected[next.0].columns.len() {
+            let [state, next] = state_headings;
+            return Err(table.header.fail(Cause::UnequalParts { state, next }));
+        }
         let name = |column: usize| normalise(&table.header.headings[column]);
         let free: HashMap<String, usize> = table.header.free().map(|c| (name(c), c)).collect();
         let partner = |column: usize| {
@@ -67,12 +73,11 @@ impl Companions {
                 by_state: HashMap::default(),
             });
         }
-        let states = [state, next];
-        Self {
+        Ok(Self {
             states,
-            state_headings: states.map(|field| table.heading(field).into()),
+            state_headings,
             pairs,
-        }
+        })
     }
 
     pub fn check(&mut self, batch: &Batch) -> Result<(), Failure> {

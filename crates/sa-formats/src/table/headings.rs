@@ -47,7 +47,7 @@ fn spellings(role: Role) -> Spellings {
         ),
         Role::Worker => ("worker workerid envid envindex envidx", "env"),
         Role::Time => (
-            "step timestep t period stepid stepindex idstep",
+            "step timestep t period stepid stepindex idstep episodestep",
             "time timestamp datetime date",
         ),
         Role::FinalState => (
@@ -93,6 +93,18 @@ pub(crate) fn counts_steps(heading: &str) -> bool {
     lists(spellings(Role::Time).full, &normalise(heading))
 }
 
+/// Whether a heading may be that of the unit that a log follows through time, such as `Bus_ID`.
+pub(crate) fn may_name_a_unit(heading: &str) -> bool {
+    const UNITS: &str = "unit user customer patient subject agent player machine game run trial session rollout seed";
+    lists(UNITS, &normalise(heading))
+        || ["_id", " id", ".id"]
+            .iter()
+            .any(|end| heading.to_lowercase().ends_with(end))
+        || heading.eq_ignore_ascii_case("id")
+        || heading.ends_with("ID")
+        || heading.ends_with("Id")
+}
+
 /// If a heading is that of one part of an id, as `s_x` and `obs[0]` are, which part.
 pub(super) fn part(role: Role, heading: &str) -> Option<String> {
     let mut cuts = heading
@@ -136,6 +148,7 @@ pub(crate) fn is_near(role: Role, heading: &str) -> bool {
         }
     };
     roots.split_whitespace().any(|root| name.contains(root))
+        || role == Role::Done && name == "d"
         || role == Role::Done && words.any(|word| word.eq_ignore_ascii_case("done"))
         || name.len() < 40 && spellings(role).full.split_whitespace().any(is_slip)
 }
