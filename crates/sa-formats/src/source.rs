@@ -58,7 +58,7 @@ impl<T: Read + Seek + Send> Seekable for T {}
 pub(crate) type Archive<'a> = ZipArchive<Box<dyn Seekable + 'a>>;
 
 /// An open input.
-pub(crate) enum Source<'a> {
+pub(crate) enum Opened<'a> {
     Arrays(Arrays<'a>),
     /// A single NumPy array.
     Npy(Box<dyn Read + Send + 'a>),
@@ -72,7 +72,7 @@ pub(crate) enum Source<'a> {
     Columns(&'a [(String, Column<'a>)]),
 }
 
-impl<'a> Source<'a> {
+impl<'a> Opened<'a> {
     pub fn open(input: Input<'a>) -> Result<Self, Failure> {
         let mut raw = match input {
             Input::Columns { columns, .. } => return Ok(Self::Columns(columns)),

@@ -300,6 +300,10 @@ fn a_hidden_time_limit_is_noticed_and_settled() {
             limited(&text, TimeLimit::Steps(10)),
             &["goes on at step 10"],
         );
+        assert_refused(
+            limited(&text, TimeLimit::Steps(13)),
+            &["give `time-limit` 12"],
+        );
         let endings = limited(&text, TimeLimit::None)
             .unwrap()
             .steps

@@ -6,7 +6,7 @@
 
 use super::{
     Autoreset, LogFault,
-    rows::{EndFlag, LogRow, Shape},
+    rows::{EndFlag, LogRow, LogShape},
     states::StateSet,
 };
 use crate::table::codes::MISSING;
@@ -91,7 +91,7 @@ impl Boundaries {
     }
 
     /// What happens after an episode. `continued` are the states that an episode has gone on from.
-    pub fn judge(&self, shape: &Shape, continued: &StateSet) -> Result<Autoreset, LogFault> {
+    pub fn judge(&self, shape: &LogShape, continued: &StateSet) -> Result<Autoreset, LogFault> {
         let followers = &self.followers[self.seat() as usize];
         let Followers {
             count,

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     LogFault, TimeLimit,
-    rows::{EndFlag, LogRow, Shape},
+    rows::{EndFlag, LogRow, LogShape},
     states::StateSet,
 };
 use crate::error::Failure;
@@ -32,7 +32,7 @@ pub(super) struct EndingRules {
 
 /// The steps at which episodes ended in one landing.
 #[derive(Clone, Copy)]
-struct Span {
+struct StepSpan {
     earliest: u64,
     latest: u64,
     line: usize,
@@ -48,9 +48,9 @@ pub(super) struct Endings {
     pub acted: StateSet,
     /// How many episodes were flagged as ended at each step.
     ended_at: HashMap<u64, u64>,
-    spans: HashMap<Landing, Span>,
+    spans: HashMap<Landing, StepSpan>,
     /// The end of the log's first episode, whose steps may not all be in the log.
-    first: Option<(Landing, Span)>,
+    first: Option<(Landing, StepSpan)>,
     with_both_flags: HashSet<Landing>,
     is_cut_without_end: bool,
     /// The last step at which an episode stopped with its next state unknown.
@@ -65,7 +65,7 @@ impl Endings {
             self.with_both_flags.insert(landing);
         } else if row.ended {
             *self.ended_at.entry(step).or_default() += 1;
-            let span = Span {
+            let span = StepSpan {
                 earliest: step,
                 latest: step,
                 line: row.line,
@@ -92,13 +92,13 @@ impl Endings {
     /// The rules for this log, or the question that it raises.
     pub fn judge(
         &self,
-        shape: &Shape,
+        shape: &LogShape,
         limit: TimeLimit,
         has_ends: bool,
     ) -> Result<EndingRules, Failure> {
         let mut rules = EndingRules::default();
         let mut spans = self.spans.clone();
-        let is_doubtful = |&(landing, span): &(Landing, Span)| {
+        let is_doubtful = |&(landing, span): &(Landing, StepSpan)| {
             self.goes_on(landing) && span.latest < self.longest
         };
         if let Some((landing, span)) = self.first.filter(|first| !is_doubtful(first)) {
@@ -123,14 +123,20 @@ impl Endings {
                     .copied()
                     .collect();
             }
-            (EndFlag::Done, false, TimeLimit::Unknown) if self.longest == 0 => {
-                // Where every episode has one step, there is no limit to hide.
-                if !self.continued.is_empty() && spans.keys().any(|&landing| self.goes_on(landing))
-                {
-                    return Err(steps_unknown().into());
-                }
+            (EndFlag::Done, false, TimeLimit::Unknown) if self.longest > 0 => {
+                self.refuse_hidden_limit(&spans, shape)?
             }
-            (EndFlag::Done, false, TimeLimit::Unknown) => {
+            // Where every episode has one step, there is no limit to hide.
+            (EndFlag::Done, false, TimeLimit::Unknown)
+                if !self.continued.is_empty()
+                    && spans.keys().any(|&landing| self.goes_on(landing)) =>
+            {
+                return Err(steps_unknown().into());
+            }
+            // A limit that no episode reaches may be the wrong one.
+            (EndFlag::Done, false, TimeLimit::Steps(limit))
+                if (1..limit).contains(&self.longest) =>
+            {
                 self.refuse_hidden_limit(&spans, shape)?
             }
             (EndFlag::Done, false, TimeLimit::Steps(_)) if self.longest == 0 && !has_ends => {
@@ -149,7 +155,7 @@ impl Endings {
                         rules.true_ends.insert(landing);
                     }
                 }
-                let is_a_state = |(landing, _): &(Landing, Span)| {
+                let is_a_state = |(landing, _): &(Landing, StepSpan)| {
                     matches!(landing, Landing::State(_)) || !spans.contains_key(landing)
                 };
                 rules.first_is_cut = shape.end_flag == EndFlag::Done
@@ -168,8 +174,8 @@ impl Endings {
     /// A time limit shows as episodes that stop at the greatest length, in states that end no others.
     fn refuse_hidden_limit(
         &self,
-        spans: &HashMap<Landing, Span>,
-        shape: &Shape,
+        spans: &HashMap<Landing, StepSpan>,
+        shape: &LogShape,
     ) -> Result<(), Failure> {
         /// A task whose episodes all take fewer steps is more likely just short.
         const USUAL_LIMIT: u64 = 10;
@@ -218,7 +224,7 @@ impl Endings {
     }
 }
 
-fn widen(spans: &mut HashMap<Landing, Span>, landing: Landing, new: Span) {
+fn widen(spans: &mut HashMap<Landing, StepSpan>, landing: Landing, new: StepSpan) {
     let span = spans.entry(landing).or_insert(new);
     span.earliest = span.earliest.min(new.earliest);
     if new.latest > span.latest {

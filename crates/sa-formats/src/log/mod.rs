@@ -48,8 +48,8 @@ use crate::{
     Input, Objective, ReadError, Reader,
     error::{Failure, list},
 };
-use pass::{Pass, Report};
-use plan::Plan;
+use pass::{Pass, PassReport};
+use plan::LogPlan;
 use sink::Outlet;
 use states::StateSet;
 
@@ -102,9 +102,9 @@ impl Reader {
             Ends::Unseen => pass.unseen_states(&logs, &mut outlet)?,
         };
 
-        let mut settled: Vec<(Plan, Report)> = vec![];
+        let mut settled: Vec<(LogPlan, PassReport)> = vec![];
         for log in &logs {
-            let mut plan = Plan::default();
+            let mut plan = LogPlan::default();
             let report = loop {
                 let sent_before = outlet.batches_sent();
                 let (report, revised) = pass.run(log, &plan, &mut outlet)?;
@@ -134,7 +134,7 @@ impl Reader {
 
 fn summarise(
     logs: &[Log<'_>],
-    reports: Vec<Report>,
+    reports: Vec<PassReport>,
     options: &LogOptions,
     vocabulary: &Vocabulary,
 ) -> Result<LogSummary, ReadError> {

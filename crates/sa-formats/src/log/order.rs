@@ -10,7 +10,7 @@ use rayon::slice::ParallelSliceMut;
 
 use super::{
     LogFault,
-    rows::{LogRow, Shape},
+    rows::{LogRow, LogShape},
     states::StateSet,
 };
 use crate::{error::Failure, table::codes::SPELT};
@@ -21,7 +21,7 @@ const ENOUGH: u64 = 20;
 /// Sorts rows by time, or by episode and then time if each episode has its own clock.
 ///
 /// Returns what the count of each episode's steps starts from, if there is such a count.
-pub(super) fn sort(rows: &mut [LogRow], shape: &Shape) -> Result<Option<f64>, Failure> {
+pub(super) fn sort(rows: &mut [LogRow], shape: &LogShape) -> Result<Option<f64>, Failure> {
     let earliest = rows
         .iter()
         .map(|row| row.time)
@@ -242,7 +242,7 @@ impl Sortedness {
     }
 
     /// What the log seems to be sorted by, unless its times or its episode numbers vouch for its order.
-    pub fn verdict(&self, shape: &Shape) -> Option<SortedBy> {
+    pub fn verdict(&self, shape: &LogShape) -> Option<SortedBy> {
         let is_vouched_for = self.times.rises() || self.episode_ids.rises();
         let has_timed_steps = shape.has_time && !self.time_falls && (self.times.ups > 0);
         let stays = !self.moves && self.previous.is_some();

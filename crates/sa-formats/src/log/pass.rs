@@ -8,25 +8,25 @@ use sa_mdp::{Objective, Origin};
 use super::{
     Autoreset, Ends, Log, LogError, LogFault, LogOptions, Sink, Vocabulary,
     order::{self, SortedBy},
-    plan::{Order, Plan},
+    plan::{LogPlan, RowOrder},
     rows::{self, Decoder, EndFlag, LogRow},
     sink::{BATCH_STEPS, Outlet},
     states::StateSet,
-    steps::{Counted, Position, StepMaker},
-    walk::{OutOfOrder, Walk},
+    steps::{Position, RowCounts, StepMaker},
+    walk::{EpisodeWalk, OutOfOrder},
 };
 use crate::{
     Column, Input, Noted, ReadError, Reader, Role,
     arrays::Arrays,
     error::{Cause, Failure},
-    source::Source,
+    source::Opened,
     table::{Table, codes::MISSING},
 };
 
 /// What a pass found.
 #[derive(Default)]
-pub(super) struct Report {
-    pub counted: Counted,
+pub(super) struct PassReport {
+    pub counted: RowCounts,
     pub in_time_order: bool,
     pub starts_known: bool,
     pub has_flags: bool,
@@ -107,16 +107,16 @@ impl Pass<'_> {
     pub fn run<S: Sink>(
         &mut self,
         log: &Log<'_>,
-        plan: &Plan,
+        plan: &LogPlan,
         outlet: &mut Outlet<'_, S>,
-    ) -> Result<(Report, Plan), LogError<S::Error>> {
+    ) -> Result<(PassReport, LogPlan), LogError<S::Error>> {
         outlet.begin(log.index);
         let options = self.options;
         let read = open(self.reader, log, self.vocabulary, |open, notes| {
             let shape = open.decoder.shape.clone();
             let maker = StepMaker::new(&shape, plan, &self.ends, options.time_limit, outlet);
             let (mut report, revised) = match plan.order {
-                Order::Unknown { first_step } => {
+                RowOrder::Unknown { first_step } => {
                     row_by_row(open, maker, first_step, options, notes)?
                 }
                 _ => in_order(open, maker, options, notes)?,
@@ -138,11 +138,11 @@ impl Pass<'_> {
         if revised == *plan {
             outlet.flush();
         }
-        Ok((Report { notes, ..report }, revised))
+        Ok((PassReport { notes, ..report }, revised))
     }
 }
 
-fn notes_on_rows(counted: &Counted) -> impl Iterator<Item = String> {
+fn notes_on_rows(counted: &RowCounts) -> impl Iterator<Item = String> {
     let reasons = [
         (
             counted.false_rows,
@@ -185,18 +185,18 @@ fn open<T>(
     };
     let name = log.input.name();
     let source = match &log.copy {
-        Some(copy) => Source::open(Input::Path(copy.path())),
-        None => Source::open(log.input),
+        Some(copy) => Opened::open(Input::Path(copy.path())),
+        None => Opened::open(log.input),
     };
     match source.map_err(|failure| log.error(failure))? {
-        Source::Json(_) => Err(log.error(LogFault::Json)),
-        Source::Arrays(arrays) => {
+        Opened::Json(_) => Err(log.error(LogFault::Json)),
+        Opened::Arrays(arrays) => {
             let numbers = as_columns(arrays).map_err(|failure| log.error(failure))?;
             let columns: Vec<_> = numbers
                 .iter()
                 .map(|(key, cells)| (key.clone(), Column::Floats(cells)))
                 .collect();
-            let table = Table::new(name, Source::Columns(&columns), reader, rows::EXPECTED);
+            let table = Table::new(name, Opened::Columns(&columns), reader, rows::EXPECTED);
             let is_model = table
                 .as_ref()
                 .is_ok_and(|table| table.state_parts().is_none() && !table.header.has(Role::State));
@@ -238,16 +238,16 @@ fn in_order<S: Sink>(
     maker: StepMaker<'_, '_, S>,
     options: &LogOptions,
     notes: &mut Vec<String>,
-) -> Result<(Report, Plan), Failure> {
+) -> Result<(PassReport, LogPlan), Failure> {
     let (shape, plan) = (maker.shape, maker.plan);
-    let mut walk = Walk::new(maker);
+    let mut walk = EpisodeWalk::new(maker);
     let mut walked = Ok(());
     let mut first_step = None;
-    let mut take = |walk: &mut Walk<'_, '_, S>, rows: &[LogRow]| {
+    let mut take = |walk: &mut EpisodeWalk<'_, '_, S>, rows: &[LogRow]| {
         walked = rows.iter().try_for_each(|row| walk.push(row));
         walk.maker.advance(rows.len()) && walked.is_ok()
     };
-    if plan.order == Order::Sorted {
+    if plan.order == RowOrder::Sorted {
         let mut all = vec![];
         let decoder = open.stream(|rows| {
             all.extend_from_slice(rows);
@@ -283,18 +283,20 @@ fn in_order<S: Sink>(
                 && (shape.has_episode || shape.has_time && !shape.counts_steps);
         let reordered = |order| {
             Ok((
-                Report::default(),
-                Plan {
+                PassReport::default(),
+                LogPlan {
                     order,
-                    ..Plan::default()
+                    ..LogPlan::default()
                 },
             ))
         };
         match by {
-            _ if can_sort && plan.order == Order::AsTheyStand => return reordered(Order::Sorted),
+            _ if can_sort && plan.order == RowOrder::AsTheyStand => {
+                return reordered(RowOrder::Sorted);
+            }
             // Each episode is whole, so its steps can still be counted.
             SortedBy::Episodes => is_trusted = false,
-            SortedBy::Rows if shape.has_next => return reordered(Order::Unknown { first_step }),
+            SortedBy::Rows if shape.has_next => return reordered(RowOrder::Unknown { first_step }),
             SortedBy::Rows => {
                 return Err(line.map_or(LogFault::Unordered.into(), |line| {
                     Failure::on_line(line, LogFault::Unordered)
@@ -323,18 +325,21 @@ fn in_order<S: Sink>(
         ));
     }
     Ok((
-        Report {
+        PassReport {
             counted,
             in_time_order: is_trusted,
             starts_known: true,
-            ..Report::default()
+            ..PassReport::default()
         },
         revised,
     ))
 }
 
 /// The plan that a walk's evidence calls for.
-fn revise<S: Sink>(walk: &Walk<'_, '_, S>, options: &LogOptions) -> Result<Plan, Failure> {
+fn revise<S: Sink>(
+    walk: &EpisodeWalk<'_, '_, S>,
+    options: &LogOptions,
+) -> Result<LogPlan, Failure> {
     let StepMaker {
         shape,
         plan,
@@ -374,7 +379,7 @@ fn row_by_row<S: Sink>(
     first_step: Option<f64>,
     options: &LogOptions,
     notes: &mut Vec<String>,
-) -> Result<(Report, Plan), Failure> {
+) -> Result<(PassReport, LogPlan), Failure> {
     let (shape, plan) = (maker.shape, maker.plan);
     let mut ended_in = StateSet::default();
     let mut brisk = StateSet::default();
@@ -442,10 +447,10 @@ fn row_by_row<S: Sink>(
     }
     notes.push("the rows are not in time order, so only what needs no order is used".into());
     Ok((
-        Report {
+        PassReport {
             counted: maker.counted,
             starts_known: first_step.is_some(),
-            ..Report::default()
+            ..PassReport::default()
         },
         revised,
     ))

@@ -7,8 +7,8 @@ use super::{autoreset::Seat, endings::EndingRules};
 /// A pass gathers evidence for the next plan. Each part is judged only once those above it are settled,
 /// and changes at most twice, so a log takes a few passes at most, and usually one.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Plan {
-    pub order: Order,
+pub(super) struct LogPlan {
+    pub order: RowOrder,
     /// Where the false row after each episode is, if there is one.
     pub false_rows: Option<Seat>,
     /// Whether the next state of a flagged row is false, or is missing where an episode was cut short.
@@ -20,7 +20,7 @@ pub(super) struct Plan {
 
 /// The order in which rows are taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Order {
+pub(super) enum RowOrder {
     #[default]
     AsTheyStand,
     /// By episode and time.

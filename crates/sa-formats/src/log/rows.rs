@@ -79,7 +79,7 @@ pub(super) enum EndFlag {
 
 /// Which columns a log has.
 #[derive(Clone, Debug)]
-pub(super) struct Shape {
+pub(super) struct LogShape {
     pub has_next: bool,
     pub has_final: bool,
     pub has_cut: bool,
@@ -98,7 +98,7 @@ pub(super) struct Shape {
 
 /// Turns batches into rows.
 pub(super) struct Decoder {
-    pub shape: Shape,
+    pub shape: LogShape,
     state: Resolver,
     action: Option<Resolver>,
     next: Option<Resolver>,
@@ -159,7 +159,7 @@ impl Decoder {
             .free()
             .map(|c| &table.headings()[c])
             .find(|h| headings::may_name_a_unit(h));
-        let shape = Shape {
+        let shape = LogShape {
             unit_heading: unit.filter(|_| next.or(episode).is_none()).cloned(),
             has_next: next.is_some(),
             has_final: final_state.is_some(),

@@ -9,7 +9,7 @@ use crate::{
     error::{Cause, Failure},
     key, npy,
     side::{RESULT_COLUMNS, bad_policy, expecting, normalise, optional_probabilities},
-    source::Source,
+    source::Opened,
     table::{Batch, Field, Kind, Table, codes::MISSING},
 };
 
@@ -102,9 +102,9 @@ impl Reader {
     ) -> Result<Noted<Vec<PairValue>>, ReadError> {
         let name = input.name();
         let in_file = |failure: Failure| failure.in_file(name);
-        let array = match Source::open(input).map_err(in_file)? {
-            Source::Npy(bytes) => npy::read(bytes, "Q"),
-            Source::Arrays(mut arrays) => {
+        let array = match Opened::open(input).map_err(in_file)? {
+            Opened::Npy(bytes) => npy::read(bytes, "Q"),
+            Opened::Arrays(mut arrays) => {
                 let is_q = |key: &&String| arrays.keys.len() == 1 || key.eq_ignore_ascii_case("q");
                 let key = arrays
                     .keys

@@ -5,8 +5,8 @@ use sa_mdp::{Origin, Step};
 use super::{
     Sink, TimeLimit,
     endings::{Endings, Landing},
-    plan::Plan,
-    rows::{EndFlag, LogRow, Shape},
+    plan::LogPlan,
+    rows::{EndFlag, LogRow, LogShape},
     sink::Outlet,
     states::StateSet,
 };
@@ -23,7 +23,7 @@ pub(super) struct Position {
 
 /// What became of the rows.
 #[derive(Default)]
-pub(super) struct Counted {
+pub(super) struct RowCounts {
     pub steps: u64,
     /// Rows that were left out because their next state is not known.
     pub without_outcome: u64,
@@ -37,23 +37,23 @@ pub(super) struct Counted {
 
 /// Decides what each row's outcome was, sends it, and keeps the evidence.
 pub(super) struct StepMaker<'a, 's, S: Sink> {
-    pub shape: &'a Shape,
-    pub plan: &'a Plan,
+    pub shape: &'a LogShape,
+    pub plan: &'a LogPlan,
     pub ends: &'a StateSet,
     /// The time limit, if it was given and no column marks it.
     pub limit: Option<u64>,
     outlet: &'a mut Outlet<'s, S>,
     keeps_pairs: bool,
     pub endings: Endings,
-    pub counted: Counted,
+    pub counted: RowCounts,
     /// Whether an episode was flagged as cut short without its next state.
     pub is_cut_blindly: bool,
 }
 
 impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
     pub fn new(
-        shape: &'a Shape,
-        plan: &'a Plan,
+        shape: &'a LogShape,
+        plan: &'a LogPlan,
         ends: &'a StateSet,
         limit: TimeLimit,
         outlet: &'a mut Outlet<'s, S>,
@@ -71,7 +71,7 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
                 && !shape.has_cut
                 && (plan.is_blind || !shape.has_next),
             endings: Endings::default(),
-            counted: Counted::default(),
+            counted: RowCounts::default(),
             is_cut_blindly: false,
         }
     }

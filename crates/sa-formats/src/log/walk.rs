@@ -35,7 +35,7 @@ enum Phase {
 }
 
 #[derive(Default)]
-struct Lane {
+struct LogLane {
     phase: Phase,
     last: LogRow,
     position: Position,
@@ -52,11 +52,11 @@ struct Lane {
 /// The row on this line does not continue the one before.
 pub(super) struct OutOfOrder(pub usize);
 
-pub(super) struct Walk<'a, 's, S: Sink> {
+pub(super) struct EpisodeWalk<'a, 's, S: Sink> {
     pub maker: StepMaker<'a, 's, S>,
     /// The lane of the latest row, and the others.
-    lane: Lane,
-    others: HashMap<u64, Lane>,
+    lane: LogLane,
+    others: HashMap<u64, LogLane>,
     forget_at: usize,
     rows: u64,
     /// The most rows from one of a lane to its next. It is 1 unless lanes are interleaved.
@@ -74,11 +74,11 @@ pub(super) struct Walk<'a, 's, S: Sink> {
     pub past_limit: Option<(usize, u64)>,
 }
 
-impl<'a, 's, S: Sink> Walk<'a, 's, S> {
+impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
     pub fn new(maker: StepMaker<'a, 's, S>) -> Self {
         Self {
             maker,
-            lane: Lane::default(),
+            lane: LogLane::default(),
             others: HashMap::default(),
             forget_at: CLOSED_LANES,
             rows: 0,
@@ -327,7 +327,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
             self.maker.counted.without_outcome += 1;
         }
         self.stop_waiting(MISSING);
-        let mut waiting: Vec<Lane> = std::mem::take(&mut self.others)
+        let mut waiting: Vec<LogLane> = std::mem::take(&mut self.others)
             .into_values()
             .filter(|lane| lane.is_waiting)
             .collect();

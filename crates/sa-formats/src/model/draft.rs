@@ -81,12 +81,12 @@ impl Draft {
         for row in self.terminated.into_iter().filter(|_| states.is_ok()) {
             rows.next[row] = END;
         }
-        let state_columns = Place {
+        let state_columns = IdColumns {
             what: "states",
             columns: [&rows.state, &rows.next],
             line: &line,
         };
-        let action_columns = Place {
+        let action_columns = IdColumns {
             what: "actions",
             columns: [&rows.action, &[]],
             line: &line,
@@ -132,13 +132,13 @@ fn locate(line: Option<usize>, cause: Cause) -> Failure {
 }
 
 /// The columns that hold one kind of id, for messages about them.
-struct Place<'a> {
+struct IdColumns<'a> {
     what: &'static str,
     columns: [&'a [u32]; 2],
     line: &'a dyn Fn(usize) -> usize,
 }
 
-impl Place<'_> {
+impl IdColumns<'_> {
     /// The first line with an id, in the first column that has it.
     fn line_of(&self, id: u32) -> Option<usize> {
         let row = self
@@ -185,7 +185,7 @@ fn check_states(
     names: &[String],
     rows: &TransitionColumns,
     declared: &[u32],
-    place: &Place<'_>,
+    place: &IdColumns<'_>,
 ) -> Result<Option<String>, Failure> {
     let marked = |states: &[u32]| {
         let mut marks = vec![false; names.len()];

@@ -15,7 +15,7 @@ use sa_mdp::{Layout, Model, Objective};
 use crate::{
     Input, Noted, ReadError, Reader,
     error::{Cause, Failure},
-    source::Source,
+    source::Opened,
     table::Table,
 };
 
@@ -52,15 +52,15 @@ impl Reader {
     pub fn model(&self, input: Input<'_>, options: &Options) -> Result<Noted<Model>, ReadError> {
         let name = input.name();
         let in_file = |failure: Failure| failure.in_file(name);
-        let source = Source::open(input).map_err(in_file)?;
+        let source = Opened::open(input).map_err(in_file)?;
         options.suit(&source).map_err(in_file)?;
         let mut notes = vec![];
         let model = match source {
-            Source::Arrays(arrays) => npz::model(arrays, options, self, &mut notes),
-            Source::Json(text) => {
+            Opened::Arrays(arrays) => npz::model(arrays, options, self, &mut notes),
+            Opened::Json(text) => {
                 gym::model(&text, options.objective, self.exact_names, &mut notes)
             }
-            Source::Npy(_) => Err(Cause::UnknownFormat {
+            Opened::Npy(_) => Err(Cause::UnknownFormat {
                 found: "a single .npy array",
                 expected: "a model needs np.savez(file, P=P, R=R)",
             }
@@ -78,9 +78,9 @@ impl Reader {
 }
 
 impl Options {
-    fn suit(&self, source: &Source<'_>) -> Result<(), Failure> {
-        let is_archive = matches!(source, Source::Arrays(_));
-        if self.outcome.is_some() && (is_archive || matches!(source, Source::Json(_))) {
+    fn suit(&self, source: &Opened<'_>) -> Result<(), Failure> {
+        let is_archive = matches!(source, Opened::Arrays(_));
+        if self.outcome.is_some() && (is_archive || matches!(source, Opened::Json(_))) {
             return Err(Cause::UnusedOption {
                 option: "outcome",
                 format: "a table",

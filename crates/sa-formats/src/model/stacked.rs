@@ -16,11 +16,11 @@ pub(super) struct Stacked {
     /// The outcomes that have been met, as they are written and by value.
     found: Vec<String>,
     keys: HashSet<Key>,
-    pairs: HashMap<[Key; 2], Pair>,
+    pairs: HashMap<[Key; 2], StackedPair>,
 }
 
 /// A state and an action that some model has.
-struct Pair {
+struct StackedPair {
     line: usize,
     ids: [String; 2],
     is_in_wanted: bool,
@@ -67,7 +67,7 @@ impl Stacked {
                     action.map_or(Ok("0".into()), |field| batch.required_id(field, row))?;
                 let ids = [batch.required_id(state, row)?, action];
                 let pair = self.pairs.entry(ids.each_ref().map(|id| Key::new(id)));
-                let new = || Pair {
+                let new = || StackedPair {
                     line: batch.line(row),
                     ids: ids.map(String::from),
                     is_in_wanted: false,
@@ -96,7 +96,7 @@ impl Stacked {
         }
         let dropped = self.pairs.into_values().filter(|pair| !pair.is_in_wanted);
         match dropped.min_by_key(|pair| pair.line) {
-            Some(Pair {
+            Some(StackedPair {
                 line,
                 ids: [state, action],
                 ..

@@ -30,10 +30,10 @@ pub(crate) struct Companions {
     /// The state and the next state.
     states: [Field; 2],
     state_headings: [String; 2],
-    pairs: Vec<Pair>,
+    pairs: Vec<ColumnPair>,
 }
 
-struct Pair {
+struct ColumnPair {
     fields: [Field; 2],
     headings: [String; 2],
     by_state: HashMap<String, String>,
@@ -67,7 +67,7 @@ impl Companions {
         for columns in found {
             let fields = columns.map(|column| table.field(vec![column], Kind::Id));
             let headings = fields.map(|field| table.heading(field).into());
-            pairs.push(Pair {
+            pairs.push(ColumnPair {
                 fields,
                 headings,
                 by_state: HashMap::default(),

@@ -42,7 +42,7 @@ pub(crate) use header::Header;
 use crate::{
     Column, Input, Noted, ReadError, Reader, Role,
     error::{Cause, Failure},
-    source::{SAVE_AS_CSV, Source},
+    source::{Opened, SAVE_AS_CSV},
 };
 
 /// The columns that a caller knows of.
@@ -67,10 +67,10 @@ pub struct Table<'a> {
 }
 
 enum Body<'a> {
-    Csv(csv::Body<'a>),
+    Csv(csv::CsvBody<'a>),
     Columns(&'a [(String, Column<'a>)]),
     #[cfg(feature = "parquet")]
-    Parquet(parquet::Body),
+    Parquet(parquet::ParquetBody),
 }
 
 /// Whether to read on.
@@ -89,7 +89,7 @@ impl Reader {
         input: Input<'a>,
         expected: Expected<'_>,
     ) -> Result<Table<'a>, ReadError> {
-        let table = Source::open(input).and_then(|s| Table::new(input.name(), s, self, expected));
+        let table = Opened::open(input).and_then(|s| Table::new(input.name(), s, self, expected));
         table.map_err(|failure| failure.in_file(input.name()))
     }
 }
@@ -97,7 +97,7 @@ impl Reader {
 impl<'a> Table<'a> {
     pub(crate) fn new(
         name: &'a Path,
-        source: Source<'a>,
+        source: Opened<'a>,
         reader: &Reader,
         expected: Expected<'_>,
     ) -> Result<Self, Failure> {
@@ -113,33 +113,33 @@ impl<'a> Table<'a> {
             .into()
         };
         let from_text = |top, rest| -> Result<_, Failure> {
-            let (header, body) = csv::Body::open(top, rest, search)?;
+            let (header, body) = csv::CsvBody::open(top, rest, search)?;
             Ok((header, Body::Csv(body)))
         };
         let (header, body) = match source {
-            Source::Text(top, rest) => from_text(top, rest)?,
+            Opened::Text(top, rest) => from_text(top, rest)?,
             #[cfg(feature = "xlsx")]
-            Source::Workbook(bytes) => {
+            Opened::Workbook(bytes) => {
                 let mut rest = csv::Text::new(std::io::Cursor::new(xlsx::sheet(bytes, search)?), 0);
                 let mut top = vec![];
                 rest.read_chunk(&mut top)?;
                 from_text(top, rest)?
             }
             #[cfg(feature = "parquet")]
-            Source::Parquet(stored) => {
-                let body = parquet::Body::open(stored)?;
+            Opened::Parquet(stored) => {
+                let body = parquet::ParquetBody::open(stored)?;
                 (
                     Header::new(body.headings(), None, search)?,
                     Body::Parquet(body),
                 )
             }
-            Source::Columns(columns) => {
+            Opened::Columns(columns) => {
                 let headings = columns.iter().map(|(heading, _)| heading.clone()).collect();
                 (Header::new(headings, None, search)?, Body::Columns(columns))
             }
-            Source::Json(_) => return Err(no_table("JSON")),
-            Source::Arrays(_) => return Err(no_table("an archive of arrays")),
-            Source::Npy(_) => return Err(no_table("a single .npy array")),
+            Opened::Json(_) => return Err(no_table("JSON")),
+            Opened::Arrays(_) => return Err(no_table("an archive of arrays")),
+            Opened::Npy(_) => return Err(no_table("a single .npy array")),
         };
         Ok(Self {
             name,

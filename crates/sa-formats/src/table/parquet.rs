@@ -27,7 +27,7 @@ use crate::{
 /// How many batches may be decoded ahead of the one in use.
 const AHEAD: usize = 4;
 
-pub(super) struct Body(Box<dyn FileReader>);
+pub(super) struct ParquetBody(Box<dyn FileReader>);
 
 fn damaged(reason: impl ToString) -> Cause {
     Cause::Damaged {
@@ -36,7 +36,7 @@ fn damaged(reason: impl ToString) -> Cause {
     }
 }
 
-impl Body {
+impl ParquetBody {
     pub fn open(stored: Stored<'_>) -> Result<Self, Cause> {
         Ok(Self(match stored {
             Stored::File(file) => Box::new(SerializedFileReader::new(file).map_err(damaged)?),
@@ -153,12 +153,12 @@ enum Cells {
 
 /// Where a column's values go among its rows, if it has missing values or lists.
 #[derive(Default)]
-struct Levels {
+struct Nesting {
     definition: Vec<i16>,
     repetition: Vec<i16>,
 }
 
-impl Levels {
+impl Nesting {
     /// The values that are present in the next rows.
     fn read<T: DataType>(
         &mut self,
@@ -194,7 +194,7 @@ impl Cells {
         column: &ColumnDescriptor,
         rows: usize,
     ) -> Result<Self, ParquetError> {
-        let mut levels = Levels::default();
+        let mut levels = Nesting::default();
         let is = |converted| column.converted_type() == converted;
         let decimal = |units: i128| match column.type_scale() {
             scale @ 1.. => format!("{units}e-{scale}"),
@@ -276,7 +276,7 @@ impl Cells {
     }
 
     /// A text for each row: empty for a missing value, and a tuple for a list of several.
-    fn spread(&self, levels: &Levels, defined: i16) -> Self {
+    fn spread(&self, levels: &Nesting, defined: i16) -> Self {
         let mut rows: Vec<Vec<_>> = vec![];
         let mut next = 0;
         for (index, &level) in levels.definition.iter().enumerate() {

@@ -30,10 +30,10 @@ pub(crate) fn for_each<T: Default + Send>(
     parse: impl Fn(&[u8], &mut T) -> Found + Sync,
     mut merge: impl FnMut(&mut T, usize) -> Flow + Send,
 ) -> Result<(), Failure> {
-    let parse = |chunk: &mut Chunk<T>| parse(&chunk.text, &mut chunk.parsed);
+    let parse = |chunk: &mut TextChunk<T>| parse(&chunk.text, &mut chunk.parsed);
     let mut open = vec![];
     let mut line = first_line;
-    let mut merge = |chunk: &mut Chunk<T>, mut found: Found| {
+    let mut merge = |chunk: &mut TextChunk<T>, mut found: Found| {
         if !open.is_empty() {
             chunk.text.splice(..0, open.drain(..));
             found = parse(chunk);
@@ -50,9 +50,9 @@ pub(crate) fn for_each<T: Default + Send>(
             Ok(ControlFlow::Continue(()))
         }
     };
-    let mut first = Chunk {
+    let mut first = TextChunk {
         text: start,
-        ..Chunk::default()
+        ..TextChunk::default()
     };
     let found = parse(&mut first);
     if merge(&mut first, found)?.is_break() {
@@ -70,7 +70,7 @@ pub(crate) fn for_each<T: Default + Send>(
         stop: None,
     });
     let work = || {
-        let mut chunk = Chunk::default();
+        let mut chunk = TextChunk::default();
         loop {
             let (read, index) = {
                 let (text, count) = &mut *lock(&reader);
@@ -127,20 +127,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Merger<T, M> {
     merge: M,
     next: usize,
-    early: BTreeMap<usize, Result<(Chunk<T>, Found), Cause>>,
-    spare: Vec<Chunk<T>>,
+    early: BTreeMap<usize, Result<(TextChunk<T>, Found), Cause>>,
+    spare: Vec<TextChunk<T>>,
     /// Why no more is merged, if so.
     stop: Option<Result<(), Failure>>,
 }
 
-impl<T: Default, M: FnMut(&mut Chunk<T>, Found) -> Flow> Merger<T, M> {
+impl<T: Default, M: FnMut(&mut TextChunk<T>, Found) -> Flow> Merger<T, M> {
     /// Returns a chunk to fill next, unless the reading has stopped. A thread that gets far ahead of a stalled
     /// one also stops, which bounds the memory.
     fn hand_in(
         &mut self,
         index: usize,
-        chunk: Result<(Chunk<T>, Found), Cause>,
-    ) -> Option<Chunk<T>> {
+        chunk: Result<(TextChunk<T>, Found), Cause>,
+    ) -> Option<TextChunk<T>> {
         let was_read = chunk.is_ok();
         self.early.insert(index, chunk);
         while self.stop.is_none()
@@ -165,7 +165,7 @@ impl<T: Default, M: FnMut(&mut Chunk<T>, Found) -> Flow> Merger<T, M> {
 
 /// A chunk and what it holds. Its buffers serve for many chunks in turn.
 #[derive(Default)]
-struct Chunk<T> {
+struct TextChunk<T> {
     text: Vec<u8>,
     parsed: T,
 }

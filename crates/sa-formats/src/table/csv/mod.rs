@@ -22,7 +22,7 @@ use grid::Grid;
 use records::{Records, Syntax};
 
 /// The rows of a CSV table.
-pub(super) struct Body<'a> {
+pub(super) struct CsvBody<'a> {
     /// Those that have been read already.
     start: Vec<u8>,
     first_line: usize,
@@ -37,7 +37,7 @@ pub(super) fn header_score(text: &[u8], search: Search<'_>) -> usize {
     Dialect::guess(text, search).map_or(0, |dialect| dialect.score)
 }
 
-impl<'a> Body<'a> {
+impl<'a> CsvBody<'a> {
     pub fn open(
         top: Vec<u8>,
         rest: Text<'a>,
@@ -65,7 +65,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn scan(self, selected: &Arc<[Selected]>, consume: Consumer<'_>) -> Result<(), Failure> {
-        let parser = Parser {
+        let parser = ChunkParser {
             selected,
             syntax: self.syntax,
             notation: dialect::notation(&self.start, self.syntax, selected),
@@ -85,14 +85,14 @@ impl<'a> Body<'a> {
 }
 
 /// Turns a chunk of text into a batch.
-struct Parser<'a> {
+struct ChunkParser<'a> {
     selected: &'a Arc<[Selected]>,
     syntax: Syntax,
     notation: Notation,
     columns: usize,
 }
 
-impl Parser<'_> {
+impl ChunkParser<'_> {
     fn parse(&self, text: &[u8], batch: &mut Batch, grid: &mut Grid) -> Result<Extent, Failure> {
         batch.prepare(self.selected);
         let mut fields = self.selected.iter().zip(&mut batch.values);
