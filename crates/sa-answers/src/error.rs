@@ -3,6 +3,7 @@
 use std::{io, path::PathBuf};
 
 use sa_core::{CoreError, norms::NormError};
+use sa_experience::ExperienceError;
 use sa_formats::{Cause, ReadError};
 use sa_mdp::{MdpError, problems::ProblemError, solve::SolveError};
 use sa_operators::OperatorError;
@@ -34,6 +35,15 @@ pub enum AnswerError {
     Read(#[from] ReadError),
     #[error("{0}{hint}", hint = unknown_hint(.0))]
     Problem(#[from] ProblemError),
+    /// The message has the user's names, and `cause` the numbers.
+    #[error("{message}")]
+    Experience {
+        message: String,
+        cause: Box<ExperienceError>,
+    },
+    /// Logs, counts and side files that do not go together.
+    #[error("{message}")]
+    Inputs { message: String },
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
 
@@ -125,7 +135,8 @@ impl AnswerError {
             )
             | Self::Theory(_)
             | Self::NoBound { .. } => ErrorKind::NoGuarantee,
-            Self::Operator(_) | Self::Mdp(_) => ErrorKind::Data,
+            Self::Operator(_) | Self::Mdp(_) | Self::Inputs { .. } => ErrorKind::Data,
+            Self::Experience { cause, .. } => crate::explain::kind(cause),
             Self::Read(error) => match &*error.cause {
                 Cause::Io(error) => ErrorKind::Io(error.kind()),
                 _ => ErrorKind::Data,

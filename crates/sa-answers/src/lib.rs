@@ -2,7 +2,9 @@
 
 mod bound;
 mod catalogue;
+pub mod certify;
 mod error;
+mod explain;
 mod facts;
 mod learn;
 mod number;
@@ -18,7 +20,9 @@ mod watch;
 
 pub use bound::{BoundAnswer, BoundCurve, BoundRequest, bounds_at, require_a_bound};
 pub use catalogue::Catalogue;
+pub use certify::{CertifyAnswer, CertifyRequest, CertifySettings, NamedCounts};
 pub use error::{AnswerError, ErrorKind, respell};
+pub use explain::Naming;
 pub use facts::facts;
 pub use learn::{LearnAnswer, LearnRequest, Learner, Learnt, Stopped};
 pub use number::{Real, short, short_up};
@@ -36,4 +40,4 @@ pub use setup::{Setup, Units, Update};
 pub use solve::{SolveAnswer, SolveRequest};
 pub use stepsize::StepsizeChoice;
 pub use watch::{Progress, Watch};
-pub use {sa_core, sa_core::ndarray, sa_formats, sa_mdp, sa_operators, sa_theory};
+pub use {sa_core, sa_core::ndarray, sa_experience, sa_formats, sa_mdp, sa_operators, sa_theory};

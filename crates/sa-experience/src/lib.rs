@@ -19,7 +19,7 @@ pub use assumptions::{Disagreement, FALSE_ALARM, Split, Violation, test_assumpti
 pub use certify::{
     Conclusions, PairBounds, QTable, Question, StateBounds, Subject, TableError, certify,
 };
-pub use counts::{Counts, MOST_STEPS};
+pub use counts::{Counts, MOST_STEPS, Seen};
 pub use declaration::{ActionSets, DEFAULT_STATES, Declaration};
 pub use error::ExperienceError;
 pub use forecast::{Forecast, ForecastPoint};

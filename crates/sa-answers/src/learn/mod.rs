@@ -161,3 +161,15 @@ impl Answer for LearnAnswer {
         self.by_state.table(self.certified)
     }
 }
+
+/// A goal in JSON: a number, or a text such as `"1%"`.
+pub(crate) struct GoalJson(pub sa_experience::Goal);
+
+impl Serialize for GoalJson {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            sa_experience::Goal::Absolute(error) => serializer.serialize_f64(error),
+            relative => serializer.collect_str(&relative),
+        }
+    }
+}

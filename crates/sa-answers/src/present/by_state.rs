@@ -86,7 +86,7 @@ enum Field<'a> {
 }
 
 /// A JSON object that is written straight from an iterator.
-struct Object<I>(I);
+pub(crate) struct Object<I>(pub I);
 
 impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize for Object<I> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

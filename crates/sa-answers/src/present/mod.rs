@@ -2,6 +2,7 @@
 
 mod by_state;
 mod digits;
+mod outward;
 mod table;
 mod text;
 
@@ -9,7 +10,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+pub(crate) use by_state::Object;
 pub use by_state::{Accuracy, Choices, StateValues};
+pub use outward::{Outward, span};
 pub use table::{Column, Table, as_cell};
 pub use text::{aligned, bound_table, fact_table, plain_table, printable};
 

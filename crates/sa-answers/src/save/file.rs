@@ -107,7 +107,7 @@ fn stand_in(old: &fs::Metadata, folder: &Path) -> io::Result<Option<NamedTempFil
 }
 
 /// Checks that [`write_atomically`] could write `path`, and changes nothing.
-pub(super) fn check_writable(path: &Path) -> io::Result<()> {
+pub(crate) fn check_writable(path: &Path) -> io::Result<()> {
     if is_stream(path) {
         return Ok(());
     }

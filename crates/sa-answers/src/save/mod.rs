@@ -10,6 +10,7 @@ use std::{
 
 use crate::{AnswerError, Table};
 use earlier::Standing;
+pub(crate) use file::check_writable;
 pub use file::{is_same_file, write_atomically};
 
 /// A file that a table may be saved to, checked before the work is done.

@@ -7,7 +7,7 @@ mod values;
 use std::path::{Path, PathBuf};
 
 use sa_theory::FailureProbability;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{AnswerError, ModelSource, Policy};
@@ -15,7 +15,7 @@ pub use memory::InMemory;
 pub use resolve::Resolved;
 pub(crate) use resolve::forbid;
 pub use values::{Algorithm, Count, NoiseKind, Start, StepsizeRule};
-use values::{as_text, as_texts};
+pub(crate) use values::{as_text, as_texts};
 
 /// One case of a study. Each field is a key of a study file, and an option of the `sa` command.
 ///
@@ -106,14 +106,7 @@ impl Settings {
     ///
     /// If a key is unknown, or its value is of the wrong type.
     pub fn from_keys(keys: &impl Serialize) -> Result<Self, AnswerError> {
-        let parse = |keys| {
-            let mut keys: Map<_, _> = serde_json::from_value(serde_json::to_value(keys)?)?;
-            keys.retain(|_, value| !value.is_null());
-            serde_json::from_value(keys.into())
-        };
-        parse(keys).map_err(|error: serde_json::Error| AnswerError::Settings {
-            message: error.to_string(),
-        })
+        from_keys(keys)
     }
 
     /// Every key that there is.
@@ -227,6 +220,18 @@ impl Settings {
         });
         files
     }
+}
+
+/// Any kind of settings from keys and values. Nulls are left out.
+pub(crate) fn from_keys<T: DeserializeOwned>(keys: &impl Serialize) -> Result<T, AnswerError> {
+    let parse = |keys| {
+        let mut keys: Map<_, _> = serde_json::from_value(serde_json::to_value(keys)?)?;
+        keys.retain(|_, value| !value.is_null());
+        serde_json::from_value(keys.into())
+    };
+    parse(keys).map_err(|error: serde_json::Error| AnswerError::Settings {
+        message: error.to_string(),
+    })
 }
 
 /// A value as the command line takes it.

@@ -31,7 +31,7 @@ impl FromStr for Count {
 }
 
 /// A number or a text, as text.
-pub(super) fn as_text<'de, D: Deserializer<'de>>(
+pub(crate) fn as_text<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<String>, D::Error> {
     match Value::deserialize(deserializer)? {
@@ -45,7 +45,7 @@ pub(super) fn as_text<'de, D: Deserializer<'de>>(
 }
 
 /// One text, or a list of them.
-pub(super) fn as_texts<'de, D: Deserializer<'de>>(
+pub(crate) fn as_texts<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Vec<String>>, D::Error> {
     match Value::deserialize(deserializer)? {

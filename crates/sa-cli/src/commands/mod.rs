@@ -1,5 +1,6 @@
 //! From each command's arguments to its request, and from its answer to the terminal.
 
+mod certify;
 mod questions;
 mod validate;
 
@@ -17,6 +18,7 @@ pub fn run(command: &Command, form: Form) -> Result<Status, CliError> {
         Command::Bound(arguments) => questions::bound(arguments, form),
         Command::Plan(arguments) => questions::plan(arguments, form),
         Command::Learn(arguments) => questions::learn(arguments, form),
+        Command::Certify(arguments) => certify::run(arguments, form),
         Command::Validate(arguments) => validate::run(arguments, form),
         Command::Merge(arguments) => validate::merge(arguments, form),
         Command::Problems => {

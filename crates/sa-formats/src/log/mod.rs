@@ -71,6 +71,18 @@ pub struct LogSummary {
     pub unseen_states: Vec<u32>,
     /// Sentences for the user, on what was assumed, ignored or left out.
     pub notes: Vec<String>,
+    /// What holds of each log by itself, in the order of the inputs.
+    pub logs: Vec<LogTraits>,
+}
+
+/// What holds of one log among several.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LogTraits {
+    /// Whether the sink had its steps in the order in which they happened.
+    pub in_time_order: bool,
+    /// Whether it has a column of actions. If not, every step has the action `0`.
+    pub has_actions: bool,
 }
 
 impl Reader {
@@ -154,6 +166,10 @@ fn summarise(
         if report.objective != summary.objective {
             return Err(log.error(LogFault::RewardsAndCosts));
         }
+        summary.logs.push(LogTraits {
+            in_time_order: report.in_time_order,
+            has_actions: report.has_actions,
+        });
         summary.steps += report.counted.steps;
         summary.notes.extend(report.notes);
         acted.extend(report.counted.acted.iter());

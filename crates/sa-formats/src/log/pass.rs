@@ -30,6 +30,7 @@ pub(super) struct PassReport {
     pub in_time_order: bool,
     pub starts_known: bool,
     pub has_flags: bool,
+    pub has_actions: bool,
     pub objective: Objective,
     pub notes: Vec<String>,
 }
@@ -121,6 +122,7 @@ impl Pass<'_> {
                 }
                 _ => in_order(open, maker, options, notes)?,
             };
+            report.has_actions = shape.has_actions;
             report.has_flags = shape.end_flag != EndFlag::Absent;
             report.objective = if shape.names_costs {
                 Objective::Costs

@@ -80,6 +80,7 @@ pub(super) enum EndFlag {
 /// Which columns a log has.
 #[derive(Clone, Debug)]
 pub(super) struct LogShape {
+    pub has_actions: bool,
     pub has_next: bool,
     pub has_final: bool,
     pub has_cut: bool,
@@ -161,6 +162,7 @@ impl Decoder {
             .find(|h| headings::may_name_a_unit(h));
         let shape = LogShape {
             unit_heading: unit.filter(|_| next.or(episode).is_none()).cloned(),
+            has_actions: action.is_some(),
             has_next: next.is_some(),
             has_final: final_state.is_some(),
             has_cut: cut.or(done).is_some(),

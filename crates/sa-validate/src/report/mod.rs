@@ -1,6 +1,7 @@
 //! Self-contained HTML files: the [`Report`] of a validation, with its plots also saved as SVG, and a
 //! [`Page`] of tables and plots for any other answer.
 
+mod certificate;
 mod charts;
 mod document;
 mod names;

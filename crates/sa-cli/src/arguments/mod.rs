@@ -1,10 +1,14 @@
 //! The command line. Options serialise to the keys of a study file.
 
+mod certify;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint::FilePath, value_parser};
 use sa_validate::{Count, Shard, Start};
 use serde::Serialize;
+
+pub use certify::Certify;
 
 fn finite(text: &str) -> Result<f64, &'static str> {
     text.trim()
@@ -51,6 +55,8 @@ pub enum Command {
     Plan(Plan),
     /// Learn from samples until the error is provably small
     Learn(Learn),
+    /// What a log of transitions proves about values, a policy or a Q-table
+    Certify(Box<Certify>),
     /// Test every bound that applies against simulated replicates
     Validate(Validate),
     /// Merge the shards of a validation

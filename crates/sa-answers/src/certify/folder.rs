@@ -1,0 +1,129 @@
+//! Saving a certificate, its counts and its report without losing anything.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{CertifyAnswer, NamedCounts, fingerprint::Hash};
+use crate::{Answer, AnswerError, is_same_file, save::check_writable, write_atomically};
+
+const TABLE: &str = "certificate.csv";
+const COUNTS: &str = "counts.json";
+const REPORT: &str = "report.html";
+
+/// Lists a hash of each file that was saved, by which an edited one is known.
+const RECORD: &str = ".sa-certify";
+
+/// A folder for `certificate.csv`, `counts.json` and `report.html`, checked before the work is done.
+///
+/// Without `force` it replaces only what it saved itself and nobody has edited, and counts only with
+/// counts that hold all their steps. An input is never replaced.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    path: PathBuf,
+    force: bool,
+}
+
+impl Folder {
+    /// Checks `path`, for a run that reads `inputs`. It changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be written, is an input, or holds something that only `force` replaces.
+    pub fn check(path: &Path, force: bool, inputs: &[PathBuf]) -> Result<Self, AnswerError> {
+        if path == Path::new("-") {
+            return Err(AnswerError::Value {
+                key: "out",
+                expected: "a folder",
+                value: "standard output".into(),
+            });
+        }
+        for file in [TABLE, COUNTS, REPORT, RECORD].map(|name| path.join(name)) {
+            if inputs.iter().any(|input| is_same_file(input, &file)) {
+                return Err(AnswerError::IsInput { path: file });
+            }
+            check_writable(&file).map_err(AnswerError::io(&file))?;
+        }
+        let folder = Self {
+            path: path.into(),
+            force,
+        };
+        folder.own_files()?;
+        Ok(folder)
+    }
+
+    /// Saves an answer with its report, and returns where that is.
+    ///
+    /// A withdrawn certificate leaves a table without rows. Its counts are saved only if they keep the
+    /// order that refutes it.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be written, or holds something that only `force` replaces.
+    pub fn save(&self, answer: &CertifyAnswer, report: &str) -> Result<PathBuf, AnswerError> {
+        let mut record = self.own_files()?;
+        let mut files = Vec::new();
+        if answer.certificate().is_some() || answer.counted.counts.is_ordered() {
+            self.spare_other_counts(&answer.counted)?;
+            files.push((COUNTS, answer.counted.to_bytes()));
+        }
+        let table = answer.table().to_csv();
+        files.push((TABLE, table.map_err(AnswerError::io(&self.path))?));
+        files.push((REPORT, report.into()));
+
+        // With both the old and the new on record, a run that is killed leaves nothing that seems edited.
+        record.extend(files.iter().map(|(_, content)| Hash::of(content)));
+        write_atomically(&self.path.join(RECORD), record.join("\n") + "\n")?;
+        for (name, content) in files {
+            write_atomically(&self.path.join(name), content)?;
+        }
+        Ok(self.path.join(REPORT))
+    }
+
+    fn content(&self, name: &str) -> Result<Option<Vec<u8>>, AnswerError> {
+        let path = self.path.join(name);
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let content = fs::read(&path).map_err(AnswerError::io(path))?;
+        Ok(Some(content).filter(|content| !content.is_empty()))
+    }
+
+    /// The hashes of the files that are as they were saved. Any other is an error, unless forced.
+    fn own_files(&self) -> Result<Vec<String>, AnswerError> {
+        let record = self.content(RECORD)?.unwrap_or_default();
+        let record = String::from_utf8_lossy(&record);
+        let mut own = Vec::new();
+        for name in [TABLE, COUNTS, REPORT] {
+            let Some(content) = self.content(name)? else {
+                continue;
+            };
+            let hash = Hash::of(&content);
+            if record.lines().any(|line| line == hash) {
+                own.push(hash);
+            } else if !self.force {
+                return Err(self.occupied(name, "something else, or was edited"));
+            }
+        }
+        Ok(own)
+    }
+
+    /// Counts may be all that is left of their logs.
+    fn spare_other_counts(&self, new: &NamedCounts) -> Result<(), AnswerError> {
+        let Some(old) = self.content(COUNTS)?.filter(|_| !self.force) else {
+            return Ok(());
+        };
+        let kept = new.origins();
+        let old = NamedCounts::from_bytes(COUNTS, &old)?.origins();
+        if old.iter().all(|old| kept.iter().any(|new| new.is(old))) {
+            return Ok(());
+        }
+        Err(self.occupied(COUNTS, "the counts of other steps"))
+    }
+
+    fn occupied(&self, name: &str, what: &'static str) -> AnswerError {
+        let path = self.path.join(name);
+        AnswerError::Occupied { path, what }
+    }
+}

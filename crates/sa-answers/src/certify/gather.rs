@@ -1,0 +1,415 @@
+//! Reading the logs and the counts, under one set of names.
+
+use std::borrow::Cow;
+
+use sa_experience::{ActionSets, Counts, Declaration, ExperienceError, Interval};
+use sa_formats::{
+    Input, Noted,
+    log::{Ends, Labels, LogError, LogOptions, Sink, StepBatch, TimeLimit, Vocabulary},
+};
+use sa_mdp::Objective;
+
+use super::{
+    Actions, CertifyRequest, Endings, NamedCounts, Steps, conflict,
+    fingerprint::{Fingerprinter, Origin},
+    named::Past,
+};
+use crate::{AnswerError, Naming, Watch, explain::from_to, number::in_full};
+
+/// The steps of one input.
+pub(super) struct Part {
+    pub name: String,
+    pub counts: Counts,
+    pub objective: Objective,
+    pub has_actions: bool,
+    origins: Vec<Origin>,
+}
+
+/// Every step, and what is declared of them, numbered as the names were met.
+pub(super) struct Gathered {
+    pub parts: Vec<Part>,
+    pub names: Vocabulary,
+    pub exact_names: bool,
+    pub declared: Declaration,
+    pub past: Past,
+    /// The states that were declared to end an episode, and those that were only seen to.
+    pub declared_ends: Vec<u32>,
+    pub seen_ends: Vec<u32>,
+}
+
+/// Passes on the notes of a reader.
+pub(super) fn take<T>(read: Noted<T>, watch: &Watch) -> T {
+    for note in &read.notes {
+        watch.progress.note(note);
+    }
+    read.value
+}
+
+/// The counts with other numbers. `spare` stands for a previous state that has no new number.
+pub(super) fn renumbered(counts: &Counts, states: &[u32], actions: &[u32], spare: u32) -> Counts {
+    let mut moved = Counts::new();
+    moved.merge_renumbered(
+        counts,
+        |state| states.get(state as usize).copied().unwrap_or(spare),
+        |action| actions[action as usize],
+    );
+    moved
+}
+
+impl Gathered {
+    pub fn new(request: &CertifyRequest, watch: &Watch) -> Result<Self, AnswerError> {
+        watch.stage("reading")?;
+        let mut logs = Vec::new();
+        let mut counted = Vec::new();
+        for steps in &request.steps {
+            match *steps {
+                Steps::Counts(counts) => counted.push(("the counts".into(), Cow::Borrowed(counts))),
+                Steps::Input(input) => match NamedCounts::open(input)? {
+                    Some(counts) => counted.push((name_of(input), Cow::Owned(counts))),
+                    None => logs.push(input),
+                },
+            }
+        }
+        let exact_names =
+            request.reader.exact_names || counted.iter().any(|(_, named)| named.exact_names);
+        let mut gathered = Self {
+            parts: Vec::new(),
+            names: Vocabulary::new(exact_names),
+            exact_names,
+            declared: request.declaration()?,
+            past: Past::default(),
+            declared_ends: Vec::new(),
+            seen_ends: Vec::new(),
+        };
+        for (name, named) in counted {
+            gathered.add_counts(name, &named, request.steps.len() > 1)?;
+        }
+        gathered.declare_by_pair(request, watch)?;
+        if !logs.is_empty() {
+            gathered.add_logs(&logs, request, watch)?;
+        } else if request.time_limit != TimeLimit::Unknown
+            || request.autoreset.is_some()
+            || !matches!(request.ends, Endings::Flagged)
+        {
+            let note =
+                "counts keep the time limit, ends and autoreset that their logs were read with";
+            watch.progress.note(note);
+        }
+        gathered.check_parts(request)?;
+        Ok(gathered)
+    }
+
+    /// Live counts that are alone need no fingerprint, which would cost a pass over them at each call.
+    fn add_counts(
+        &mut self,
+        name: String,
+        named: &NamedCounts,
+        has_company: bool,
+    ) -> Result<(), AnswerError> {
+        if !named.names_everything() {
+            return Err(conflict(format!("{name}: a state or action has no name")));
+        }
+        let intern = |own: &Labels, all: &mut Labels| -> Vec<u32> {
+            own.names().iter().map(|id| all.intern(id)).collect()
+        };
+        let states = intern(&named.names.states, &mut self.names.states);
+        let actions = intern(&named.names.actions, &mut self.names.actions);
+        let spare = self.names.states.len() as u32;
+        self.past.readings.extend_from_slice(&named.past.readings);
+        let presumed = &named.past.presumed_ends;
+        self.past.presumed_ends.extend_from_slice(presumed);
+        self.parts.push(Part {
+            name,
+            counts: renumbered(&named.counts, &states, &actions, spare),
+            objective: named.objective,
+            has_actions: named.has_actions,
+            origins: if has_company {
+                named.origins()
+            } else {
+                named.past.origins.clone()
+            },
+        });
+        Ok(())
+    }
+
+    /// These tables are read before the logs, so that a row that contradicts them can be named.
+    fn declare_by_pair(
+        &mut self,
+        request: &CertifyRequest,
+        watch: &Watch,
+    ) -> Result<(), AnswerError> {
+        let reader = &request.reader;
+        if let Actions::Listed(input) = request.actions {
+            let pairs = take(reader.action_sets(input, &mut self.names)?, watch);
+            let mut sets = vec![Vec::new(); self.names.states.len()];
+            for (state, action) in pairs {
+                sets[state as usize].push(action);
+            }
+            self.declared.actions = ActionSets::ByState(sets);
+        }
+        let Some(input) = request.pair_ranges else {
+            return Ok(());
+        };
+        for row in take(reader.reward_ranges(input, &mut self.names)?, watch) {
+            let range = Interval::new(row.low, row.high);
+            if range.intersect(self.declared.rewards).width() < 0.0 {
+                return Err(conflict(format!(
+                    "{}: the range of {}, {}, is outside that of all rewards",
+                    name_of(input),
+                    self.names.pair(row.state, row.action),
+                    from_to(range)
+                )));
+            }
+            let of_state = self.declared.pair_rewards.entry(row.state).or_default();
+            of_state.insert(row.action, range);
+        }
+        Ok(())
+    }
+
+    /// By state: whether any part so far has an action in it.
+    pub fn acted_in(&self) -> Vec<bool> {
+        let mut acted = vec![false; self.names.states.len()];
+        for seen in self.parts.iter().flat_map(|part| part.counts.transitions()) {
+            acted[seen.state as usize] = true;
+        }
+        acted
+    }
+
+    fn add_logs(
+        &mut self,
+        logs: &[Input],
+        request: &CertifyRequest,
+        watch: &Watch,
+    ) -> Result<(), AnswerError> {
+        let options = self.log_options(request, watch)?;
+        let earlier = self.parts.iter().flat_map(|part| &part.origins);
+        let fresh = (
+            Counts::new(),
+            Fingerprinter::new(earlier.map(|origin| origin.steps)),
+        );
+        let mut counter = Counter {
+            declared: &self.declared,
+            watch,
+            by_log: vec![fresh.clone(); logs.len()],
+            fresh,
+        };
+        let reader = &request.reader;
+        let summary = match reader.logs(logs, &options, &mut self.names, &mut counter) {
+            Ok(summary) => summary,
+            Err(LogError::Read(error)) => return Err(error.into()),
+            Err(LogError::Sink(refusal)) => return Err(refusal.explain(logs, &self.names)),
+        };
+        for note in &summary.notes {
+            watch.progress.note(note);
+        }
+
+        let mut parts = Vec::new();
+        for (index, (mut counts, prints)) in counter.by_log.into_iter().enumerate() {
+            let name = name_of(logs[index]);
+            for part in &self.parts {
+                let mut origins = part.origins.iter();
+                if let Some(origin) = origins.find(|origin| prints.continues(origin, &self.names)) {
+                    return Err(counted_twice(&part.name, &name, origin));
+                }
+            }
+            if !summary.logs[index].in_time_order {
+                counts.forget_order();
+            }
+            let file = logs[index].name().file_name().unwrap_or_default();
+            parts.push(Part {
+                origins: vec![prints.origin(file.to_string_lossy().into(), &self.names)],
+                name,
+                counts,
+                objective: summary.objective,
+                has_actions: summary.logs[index].has_actions,
+            });
+        }
+        self.parts.extend(parts);
+        if options.ends == Ends::Unseen {
+            let ends = summary.ending_states.iter();
+            let ends = ends.map(|&state| self.names.state(state));
+            self.past.presumed_ends.extend(ends);
+        }
+        self.seen_ends = summary.ending_states;
+        Ok(())
+    }
+
+    /// How to read the logs. What that assumes is put on record.
+    fn log_options(
+        &mut self,
+        request: &CertifyRequest,
+        watch: &Watch,
+    ) -> Result<LogOptions, AnswerError> {
+        let readings = &mut self.past.readings;
+        match request.time_limit {
+            TimeLimit::Unknown => {}
+            TimeLimit::None => readings.push("no time limit is hidden among the endings".into()),
+            TimeLimit::Steps(limit) => readings.push(format!(
+                "episodes were cut short at step {limit}, which is no ending"
+            )),
+        }
+        let ends = match request.ends {
+            Endings::Flagged => Ends::Flagged,
+            Endings::Unseen => {
+                readings.push("a state in which no action was seen ends the episode".into());
+                Ends::Unseen
+            }
+            Endings::Listed(input) => {
+                readings.push("the states listed as ends do end the episode".into());
+                let read = request.reader.end_states(input, &mut self.names)?;
+                self.declared_ends = take(read, watch);
+                Ends::States(self.declared_ends.clone())
+            }
+        };
+        let acted = (0..).zip(self.acted_in());
+        let acted = acted.filter_map(|(state, is_acted_in)| is_acted_in.then_some(state));
+        Ok(LogOptions {
+            time_limit: request.time_limit,
+            ends,
+            autoreset: request.autoreset,
+            objective: if request.costs {
+                Objective::Costs
+            } else {
+                Objective::Rewards
+            },
+            acted_in: acted.collect(),
+        })
+    }
+
+    /// Refuses parts that cannot be added up, and asks for the range of rewards.
+    fn check_parts(&mut self, request: &CertifyRequest) -> Result<(), AnswerError> {
+        self.parts.retain(|part| part.counts.steps() > 0);
+        let first = self.parts.first().ok_or(ExperienceError::NoSteps)?;
+        for (place, part) in self.parts.iter().enumerate() {
+            let both = |what| conflict(format!("of {} and {}, {what}", first.name, part.name));
+            if request.costs && part.objective == Objective::Rewards {
+                let name = &part.name;
+                return Err(conflict(format!("{name} counted rewards, not costs")));
+            }
+            if part.objective != first.objective {
+                return Err(both("one holds rewards, and the other costs"));
+            }
+            if part.has_actions != first.has_actions {
+                return Err(both("only one has a column of actions"));
+            }
+            for earlier in &self.parts[..place] {
+                let is_shared = |origin: &&Origin| part.origins.iter().any(|it| it.is(origin));
+                if let Some(origin) = earlier.origins.iter().find(is_shared) {
+                    return Err(counted_twice(&earlier.name, &part.name, origin));
+                }
+            }
+            self.past.origins.extend_from_slice(&part.origins);
+        }
+        self.declared.objective = first.objective;
+        for list in [&mut self.past.readings, &mut self.past.presumed_ends] {
+            list.sort();
+            list.dedup();
+        }
+        self.check_presumed_ends()?;
+
+        let seen = self
+            .parts
+            .iter()
+            .flat_map(|part| part.counts.rewards_seen());
+        let seen = seen.fold(Interval::EMPTY, Interval::hull);
+        if request.reward_range.is_none() {
+            let message = format!(
+                "the {} seen run from {} to {}, but a rare one may lie far outside, and no data can \
+                 rule that out: give `reward-range` LO,HI, the range of all that can occur",
+                super::words::numbers(self.declared.objective),
+                in_full(seen.low),
+                in_full(seen.high)
+            );
+            return Err(AnswerError::Settings { message });
+        }
+        Ok(())
+    }
+
+    /// Other steps may show that a state without actions was no end after all.
+    fn check_presumed_ends(&self) -> Result<(), AnswerError> {
+        if self.parts.len() == 1 {
+            return Ok(());
+        }
+        let acted = self.acted_in();
+        for id in &self.past.presumed_ends {
+            let state = self.names.states.find(id);
+            if state.is_some_and(|state| acted[state as usize]) {
+                return Err(conflict(format!(
+                    "saved counts took state `{id}` for an end, as no action was seen there, but \
+                     other steps act in it: certify the logs themselves together"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn name_of(input: Input<'_>) -> String {
+    input.name().display().to_string()
+}
+
+fn counted_twice(one: &str, other: &str, origin: &Origin) -> AnswerError {
+    conflict(format!(
+        "{one} and {other} both hold the {} steps of {}, but each step may count only once, and not twice",
+        origin.steps, origin.name
+    ))
+}
+
+/// Counts each log by itself, and checks each step against the declaration.
+struct Counter<'a> {
+    declared: &'a Declaration,
+    watch: &'a Watch<'a>,
+    by_log: Vec<(Counts, Fingerprinter)>,
+    fresh: (Counts, Fingerprinter),
+}
+
+/// Why the counting stopped, with the log and the line at fault.
+struct Refusal {
+    error: ExperienceError,
+    place: Option<(usize, usize)>,
+}
+
+impl Refusal {
+    fn explain(self, logs: &[Input], names: &Vocabulary) -> AnswerError {
+        let mut error = names.explain(self.error);
+        if let (AnswerError::Experience { message, .. }, Some((log, line))) =
+            (&mut error, self.place)
+        {
+            let extension = logs[log].name().extension().unwrap_or_default();
+            let has_rows = matches!(logs[log], Input::Columns { .. } | Input::Arrays { .. })
+                || ["parquet", "xlsx", "npz"].iter().any(|it| extension == *it);
+            let unit = if has_rows { "row" } else { "line" };
+            *message = format!("{}, {unit} {line}: {message}", name_of(logs[log]));
+        }
+        error
+    }
+}
+
+impl Sink for Counter<'_> {
+    type Error = Refusal;
+
+    fn steps(&mut self, batch: StepBatch<'_>) -> Result<(), Refusal> {
+        let (counts, prints) = &mut self.by_log[batch.input];
+        for (step, &line) in batch.steps.iter().zip(batch.lines) {
+            let counted = counts.add(*step).and_then(|()| self.declared.check(step));
+            counted.map_err(|error| Refusal {
+                error,
+                place: Some((batch.input, line)),
+            })?;
+            prints.add(step);
+        }
+        Ok(())
+    }
+
+    fn restart(&mut self) {
+        self.by_log.fill(self.fresh.clone());
+    }
+
+    fn progress(&mut self, rows: u64) -> Result<(), Refusal> {
+        let staged = self.watch.stage(&format!("reading: {rows} rows"));
+        staged.map_err(|_| Refusal {
+            error: ExperienceError::Cancelled,
+            place: None,
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! The answer as JSON.
+
+use sa_experience::{Interval, PairBounds, StateBounds, Subject, TableError};
+use sa_mdp::Objective;
+use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde_json::json;
+
+use super::{Certificate, CertifyAnswer, Verdict};
+use crate::{Naming, Real, present::Object};
+
+/// How many sources of the width are listed.
+const SOURCES: usize = 20;
+
+/// The key `q_error`.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct TableErrorJson {
+    at_least: Real,
+    at_most: Real,
+    states_left_out: usize,
+    worst: Option<serde_json::Value>,
+}
+
+impl TableErrorJson {
+    pub fn new(error: &TableError, names: &dyn Naming) -> Self {
+        let pair = |(state, action)| json!({"state": names.state(state), "action": names.action(state, action)});
+        Self {
+            at_least: Real(error.at_least),
+            at_most: Real(error.at_most),
+            states_left_out: error.states_left_out,
+            worst: error.worst.map(pair),
+        }
+    }
+}
+
+impl Serialize for CertifyAnswer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let counts = &self.counted.counts;
+        let subject = match self.subject {
+            Subject::Best => "best",
+            Subject::Table(_) => "q",
+            Subject::Policy(_) => "policy",
+            Subject::FixedPolicy(_) => "fixed-policy",
+            Subject::Logged => "logged",
+        };
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("certified", &self.shortfall().is_none())?;
+        map.serialize_entry("withdrawn", &self.certificate().is_none())?;
+        map.serialize_entry("subject", subject)?;
+        map.serialize_entry("objective", &self.declared.objective)?;
+        map.serialize_entry("discount", &self.declared.criterion.discount())?;
+        map.serialize_entry("delta", &self.delta)?;
+        map.serialize_entry("samples", &counts.steps())?;
+        map.serialize_entry("episodes", &counts.episodes())?;
+        map.serialize_entry("in_time_order", &counts.is_ordered())?;
+        map.serialize_entry("tested", &self.is_tested)?;
+        map.serialize_entry("assumes", &self.assumes)?;
+        match &self.verdict {
+            Verdict::Proved(certificate) => {
+                self.summary(certificate, &mut map)?;
+                self.by_state(certificate, &mut map)?;
+            }
+            Verdict::Withdrawn(withdrawal) => {
+                let (names, found) = (&self.counted.names, &withdrawal.violation);
+                let action = found.action.filter(|_| self.counted.has_actions);
+                let violation = json!({
+                    "state": names.state(found.state),
+                    "action": action.map(|action| names.action(found.state, action)),
+                    "message": withdrawal.message,
+                });
+                map.serialize_entry("violation", &violation)?;
+            }
+        }
+        map.end()
+    }
+}
+
+impl CertifyAnswer {
+    fn action(&self, state: u32, action: Option<u32>) -> Option<String> {
+        let action = action.filter(|_| self.counted.has_actions)?;
+        Some(self.counted.names.action(state, action))
+    }
+
+    fn summary<M: SerializeMap>(
+        &self,
+        certificate: &Certificate,
+        map: &mut M,
+    ) -> Result<(), M::Error> {
+        let (proved, names) = (&certificate.proved, &self.counted.names);
+        let Interval { low, high } = proved.start;
+        let start = json!({"estimate": proved.start_estimate, "lower": low, "upper": high});
+        map.serialize_entry("start", &start)?;
+        map.serialize_entry("vacuous", &certificate.is_vacuous())?;
+        map.serialize_entry("return_range", &[proved.returns.low, proved.returns.high])?;
+        let bound = match self.declared.objective {
+            Objective::Rewards => "policy_lower",
+            Objective::Costs => "policy_upper",
+        };
+        map.serialize_entry(bound, &proved.policy_bound)?;
+        let loss = self.counted.has_actions.then_some(proved.policy_loss);
+        map.serialize_entry("policy_loss", &loss)?;
+        if let Some(error) = &proved.table_error {
+            map.serialize_entry("q_error", &TableErrorJson::new(error, names))?;
+        }
+        if let Some(needs) = certificate.needs {
+            let mut keys = json!({
+                "epsilon": crate::learn::GoalJson(needs.epsilon),
+                "reached": needs.reached,
+                "samples_for_start": needs.steps_for_start.map(f64::ceil),
+            });
+            if let Some(steps) = needs.steps_for_loss {
+                keys["samples_for_policy_loss"] = json!(steps.map(f64::ceil));
+            }
+            map.serialize_entry("needs", &keys)?;
+        }
+        let sources = certificate.sources(SOURCES).into_iter().map(|source| {
+            json!({
+                "state": names.state(source.state),
+                "action": self.action(source.state, source.action),
+                "samples": source.samples,
+                "share": source.share,
+            })
+        });
+        map.serialize_entry("width_from", &sources.collect::<Vec<_>>())?;
+        map.serialize_entry("advice", &certificate.advice)
+    }
+
+    fn by_state<M: SerializeMap>(
+        &self,
+        certificate: &Certificate,
+        map: &mut M,
+    ) -> Result<(), M::Error> {
+        let names = &self.counted.names;
+        let states = names.states.names().iter();
+        let states = states.zip((0u32..).zip(&certificate.proved.states));
+        let numbers: [(_, fn(&StateBounds) -> f64); 3] = [
+            ("values", |bounds| bounds.estimate),
+            ("lower", |bounds| bounds.value.low),
+            ("upper", |bounds| bounds.value.high),
+        ];
+        for (key, number) in numbers {
+            let entries = states.clone().map(|(id, (_, it))| (id, Real(number(it))));
+            map.serialize_entry(key, &Object(entries))?;
+        }
+        let policy = states.clone();
+        let policy = policy.map(|(id, (state, it))| (id, self.action(state, it.action)));
+        map.serialize_entry("policy", &Object(policy))?;
+        let visits = states.clone().map(|(id, (_, it))| (id, it.samples));
+        map.serialize_entry("visits", &Object(visits.clone()))?;
+        let unknown = visits.filter(|&(_, visits)| visits == 0).map(|(id, _)| id);
+        map.serialize_entry("unknown", &unknown.collect::<Vec<_>>())?;
+        if !self.counted.has_actions {
+            return Ok(());
+        }
+
+        let proved = states.clone();
+        let proved = proved.map(|(id, (state, _))| (id, certificate.is_proved_optimal(state)));
+        map.serialize_entry("proved_optimal", &Object(proved))?;
+        let numbers: [(_, fn(&PairBounds) -> f64); 3] = [
+            ("q_values", |pair| pair.estimate),
+            ("q_lower", |pair| pair.value.low),
+            ("q_upper", |pair| pair.value.high),
+        ];
+        for (key, number) in numbers {
+            let entry = |pair: &PairBounds| (names.actions.name(pair.action), Real(number(pair)));
+            let of_state = |state| Object(certificate.pairs_of(state).iter().map(entry));
+            let entries = states.clone().map(|(id, (state, _))| (id, of_state(state)));
+            map.serialize_entry(key, &Object(entries))?;
+        }
+        Ok(())
+    }
+}

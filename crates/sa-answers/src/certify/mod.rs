@@ -1,0 +1,154 @@
+//! What does my data prove?
+//!
+//! ```
+//! use sa_answers::{CertifyRequest, CertifySettings, Watch, certify::Steps, sa_formats::Input};
+//!
+//! let log = "state,action,reward,next_state,terminated\n".to_owned()
+//!     + &"shop,buy,1,home,1\nshop,wait,0,home,1\n".repeat(500);
+//! let keys = serde_json::json!({"discount": 1, "reward-range": [0, 1], "return-range": [0, 1]});
+//! let settings = CertifySettings::from_keys(&keys)?;
+//! let mut request = CertifyRequest::new(&settings)?;
+//! request.steps.push(Steps::Input(Input::Bytes { name: "day", bytes: log.as_bytes() }));
+//!
+//! let answer = request.answer(&Watch::default())?;
+//! let proved = &answer.certificate().expect("the assumptions hold").proved;
+//! assert!(proved.start.low > 0.9 && proved.start.contains(1.0));
+//! # Ok::<(), sa_answers::AnswerError>(())
+//! ```
+
+mod answer;
+mod fingerprint;
+mod folder;
+mod gather;
+mod json;
+mod named;
+mod request;
+mod settings;
+mod side;
+mod table;
+mod text;
+mod words;
+
+use sa_experience::{Conclusions, Forecast, Goal, Question, certify, test_assumptions};
+
+use crate::{AnswerError, Naming, Watch, number::in_full};
+pub use answer::{Certificate, CertifyAnswer, Needs, Source, Verdict, Withdrawal};
+pub use folder::Folder;
+use gather::Gathered;
+pub(crate) use json::TableErrorJson;
+pub use named::NamedCounts;
+pub use request::{About, Actions, CertifyRequest, Endings, Steps};
+pub use settings::CertifySettings;
+use side::Posed;
+pub(crate) use words::{declared_facts, table_error_in_words};
+
+impl CertifyRequest<'_> {
+    /// Counts the steps, tests the assumptions, and says what is proved. If a test fails, the answer
+    /// is a [`Withdrawal`], with no bounds.
+    ///
+    /// # Errors
+    ///
+    /// If an input cannot be read, is ambiguous or contradicts what was declared; if the range of
+    /// rewards is not declared; or if the call is cancelled.
+    pub fn answer(&self, watch: &Watch) -> Result<CertifyAnswer, AnswerError> {
+        self.check()?;
+        let gathered = Gathered::new(self, watch)?;
+        let posed = Posed::new(self, gathered, watch)?;
+
+        watch.stage("testing the assumptions")?;
+        let verdict = match withdrawal(&posed)? {
+            Some(withdrawal) => Verdict::Withdrawn(withdrawal),
+            None => Verdict::Proved(Box::new(self.certificate(&posed, watch)?)),
+        };
+        Ok(CertifyAnswer {
+            assumes: words::assumptions(&posed),
+            verdict,
+            delta: self.delta.get(),
+            is_tested: posed.is_tested(),
+            subject: posed.question.subject,
+            declared: posed.declared,
+            counted: posed.counted,
+        })
+    }
+
+    fn certificate(&self, posed: &Posed, watch: &Watch) -> Result<Certificate, AnswerError> {
+        let Posed {
+            counted: NamedCounts { counts, names, .. },
+            declared,
+            question,
+            ..
+        } = posed;
+        watch.stage("bounding the values")?;
+        let mut proved =
+            certify(counts, declared, question).map_err(|error| names.explain(error))?;
+        if let Some(error) = &mut proved.table_error {
+            error.states_left_out += posed.ends_in_table;
+        }
+        let goal = self.epsilon.map(|goal| forecast_goal(goal, &proved));
+        let mut forecast = None;
+        if self.forecast || goal.is_some() {
+            watch.stage("forecasting")?;
+            let made = Forecast::new(counts, declared, question, goal);
+            forecast = Some(made.map_err(|error| names.explain(error))?);
+        }
+        let needs = self.epsilon.zip(forecast.as_ref());
+        let needs = needs.map(|(goal, forecast)| needs_of(goal, forecast, &proved, question));
+        Ok(Certificate {
+            advice: words::advice(posed, &proved),
+            proved,
+            forecast,
+            needs,
+        })
+    }
+}
+
+/// The first violation in the steps, or in any part of them whose order is known.
+fn withdrawal(posed: &Posed) -> Result<Option<Withdrawal>, AnswerError> {
+    let names = &posed.counted.names;
+    let whole = (None, &posed.counted.counts);
+    let parts = posed.ordered_parts.iter();
+    for (input, counts) in parts
+        .map(|(name, counts)| (Some(name), counts))
+        .chain([whole])
+    {
+        let found = test_assumptions(counts, &posed.declared, &posed.question.subject);
+        if let Some(violation) = found.map_err(|error| names.explain(error))? {
+            let within = input.map(|name| format!("in {name}, ")).unwrap_or_default();
+            let message = within + &words::violation(&violation, &posed.counted);
+            return Ok(Some(Withdrawal { violation, message }));
+        }
+    }
+    Ok(None)
+}
+
+/// A relative goal is forecast as a share of the estimate, as the interval may still hold 0.
+fn forecast_goal(goal: Goal, proved: &Conclusions) -> f64 {
+    goal.error([sa_experience::Interval::point(proved.start_estimate)])
+}
+
+fn needs_of(goal: Goal, forecast: &Forecast, proved: &Conclusions, question: &Question) -> Needs {
+    let error = goal.error([proved.start]);
+    let aim = forecast_goal(goal, proved);
+    // A given policy is only being measured: its loss need not be small.
+    let seeks_policy = !answer::is_policy(&question.subject);
+    Needs {
+        epsilon: goal,
+        reached: proved.start.width() / 2.0 <= error
+            && (!seeks_policy || proved.policy_loss <= error),
+        steps_for_start: forecast.steps_for(aim, |point| point.start_error),
+        steps_for_loss: seeks_policy.then(|| forecast.steps_for(aim, |point| point.policy_loss)),
+    }
+}
+
+/// A goal as the user would write it.
+pub(crate) fn goal_in_full(goal: Goal) -> String {
+    match goal {
+        Goal::Absolute(error) => in_full(error),
+        Goal::Relative(_) => goal.to_string(),
+    }
+}
+
+fn conflict(message: impl Into<String>) -> AnswerError {
+    let message = message.into();
+    AnswerError::Inputs { message }
+}

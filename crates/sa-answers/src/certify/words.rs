@@ -1,0 +1,220 @@
+//! Assumptions, advice and violations, in words.
+
+use sa_experience::{
+    ActionSets, Conclusions, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM, Interval,
+    Split, Subject, TableError, Violation,
+};
+use sa_mdp::Objective;
+
+use super::{NamedCounts, answer::is_vacuous, side::Posed};
+use crate::{Naming, explain::from_to, present::Outward, short, short_up};
+
+/// Advice is given once the start's interval leaves this share of the range of returns open.
+const WIDE: f64 = 0.25;
+
+/// What was never tried is pointed out once it causes this share of the width.
+const MUCH: f64 = 0.2;
+
+pub(super) fn numbers(objective: Objective) -> &'static str {
+    match objective {
+        Objective::Rewards => "rewards",
+        Objective::Costs => "costs",
+    }
+}
+
+pub(super) fn knows_actions(declared: &Declaration) -> bool {
+    declared.actions != ActionSets::Tried
+}
+
+/// The ranges that were declared, and whether an episode can end.
+pub(crate) fn declared_facts(declared: &Declaration) -> Vec<String> {
+    let numbers = numbers(declared.objective);
+    let mut facts = vec![format!("{numbers} {}", from_to(declared.rewards))];
+    let by_pair: usize = declared.pair_rewards.values().map(|it| it.len()).sum();
+    if by_pair > 0 {
+        facts.push(format!("the ranges of {numbers} given for {by_pair} pairs"));
+    }
+    if let (Some(_), Ok(returns)) = (declared.returns, declared.return_range()) {
+        let returns = from_to(returns);
+        facts.push(format!(
+            "returns {returns}, from any step on and under any policy"
+        ));
+    }
+    if declared.never_ends {
+        facts.push("that no episode ends".into());
+    }
+    facts
+}
+
+pub(super) fn assumptions(posed: &Posed) -> Vec<String> {
+    let Posed {
+        counted,
+        declared,
+        question,
+        ..
+    } = posed;
+    let mut assumes = vec![
+        format!(
+            "each outcome is a fresh draw that depends on its state and action alone ({})",
+            testing(posed)
+        ),
+        "every step is counted once, and none was left out for its outcome".into(),
+    ];
+    assumes.extend(declared_facts(declared));
+    let states = declared.states.unwrap_or(DEFAULT_STATES);
+    assumes.push(format!("at most {states} states besides the end"));
+    assumes.push(match &declared.actions {
+        _ if !counted.has_actions => {
+            "no actions were recorded, so the values are those of the log's own behaviour".into()
+        }
+        ActionSets::Tried => {
+            "\"best\", \"optimal\" and \"loss\" refer to the actions tried in each \
+                              state: an untried one may be better"
+                .into()
+        }
+        ActionSets::Each(count) => format!("every state has {count} actions"),
+        ActionSets::ByState(_) => "each state has the actions listed for it, and no others".into(),
+    });
+    match question.subject {
+        Subject::FixedPolicy(_) => assumes.push("the policy was chosen without these steps".into()),
+        Subject::Logged => assumes.push(
+            "the behaviour was one fixed policy, which depends on the state alone and did not learn".into(),
+        ),
+        _ => {}
+    }
+    assumes.extend_from_slice(&counted.past.readings);
+    assumes.push(match (&question.start, counted.counts.episodes()) {
+        (Some(_), _) => {
+            "the start distribution is the one given, chosen without these steps".into()
+        }
+        (None, 0) => {
+            "no episode's start is known, so the start distribution is the counted one of \
+                      all the states in which a step was taken"
+                .into()
+        }
+        (None, episodes) => format!(
+            "the start distribution is the counted one of the episodes ({episodes}), taken as exact"
+        ),
+    });
+    assumes
+}
+
+fn testing(posed: &Posed) -> String {
+    let tested = format!(
+        "tested for drift and for dependence on the previous state, with a false-alarm rate of {}",
+        short(FALSE_ALARM)
+    );
+    match posed.ordered_parts.len() {
+        _ if posed.counted.counts.is_ordered() => format!("the time order is known: {tested}"),
+        0 => "the time order is unknown: not tested".into(),
+        parts => format!(
+            "the time order is unknown across the inputs; the {parts} whose own is known were {tested} each"
+        ),
+    }
+}
+
+/// What would narrow a wide interval. Each setting is named by its key.
+pub(super) fn advice(posed: &Posed, proved: &Conclusions) -> Vec<String> {
+    let declared = &posed.declared;
+    let mut advice = Vec::new();
+    let untried: f64 = proved.states.iter().map(|state| state.untried_share).sum();
+    if untried >= MUCH {
+        advice.push(format!(
+            "gather steps where there are none: {:.0}% of the width comes from states and actions that were never tried",
+            100.0 * untried
+        ));
+    }
+    if proved.start.width() <= WIDE * proved.returns.width() {
+        return advice;
+    }
+    if declared.returns.is_none() {
+        advice.push(format!(
+            "declare the range of returns (return-range), if it is narrower than {}",
+            from_to(proved.returns)
+        ));
+    }
+    if declared.states.is_none() {
+        advice.push("declare how many states there are (states)".into());
+    }
+    match posed.question.subject {
+        Subject::Policy(_) => advice
+            .push("if the policy was chosen without these steps, say so (fixed-policy)".into()),
+        Subject::Best | Subject::Table(_) => advice.push(
+            "ask about one policy that was fixed beforehand, such as the log's own (fixed-policy)"
+                .into(),
+        ),
+        Subject::FixedPolicy(_) | Subject::Logged => {}
+    }
+    if !proved.pooled {
+        advice.push(
+            "give the steps as one log in time order, so that their errors can be pooled".into(),
+        );
+    }
+    let more = if is_vacuous(proved.start.width(), proved.returns) {
+        "gather many more steps, or use a lower discount"
+    } else {
+        "gather more steps"
+    };
+    advice.push(format!(
+        "{more}; an error to aim for (epsilon) gives a forecast of how many"
+    ));
+    advice
+}
+
+pub(super) fn violation(found: &Violation, counted: &NamedCounts) -> String {
+    let names = &counted.names;
+    let place = match found.action {
+        Some(action) if counted.has_actions => names.pair(found.state, action),
+        _ => format!("state `{}`", names.state(found.state)),
+    };
+    let what = match found.on {
+        Disagreement::Next(Some(next)) => format!("the chance of going to `{}`", names.state(next)),
+        Disagreement::Next(None) => "the chance of ending".into(),
+        Disagreement::Reward if counted.objective == Objective::Costs => "the mean cost".into(),
+        Disagreement::Reward => "the mean reward".into(),
+    };
+    let memory = "The state leaves out something that matters: add it to the state";
+    let (inside, outside, cause) = match found.split {
+        Split::FirstSteps(steps) => (
+            format!("in the first {steps} steps"),
+            "later",
+            "The process drifts: certify a stretch in which it does not",
+        ),
+        Split::After(state) if (state as usize) < names.states.len() => (
+            format!("after state `{}`", names.state(state)),
+            "otherwise",
+            memory,
+        ),
+        Split::After(_) => (
+            "after a state with no counted step".into(),
+            "otherwise",
+            memory,
+        ),
+        Split::AtStart => ("at the start of an episode".into(), "otherwise", memory),
+    };
+    let cause = match found.action {
+        None => {
+            "The behaviour was not one fixed policy: ask about the best values, or a given policy"
+        }
+        Some(_) => cause,
+    };
+    format!(
+        "in {place}, {what} was {} {inside}, but {} {outside}. {cause}",
+        short(found.inside),
+        short(found.outside)
+    )
+}
+
+pub(crate) fn table_error_in_words(error: &TableError, names: &dyn Naming) -> String {
+    let digits = Outward::of(Interval::new(0.0, error.at_least));
+    let mut text = format!("at least {}", digits.down(error.at_least));
+    if let Some((state, action)) = error.worst {
+        text += &format!(" (in {})", names.pair(state, action));
+    }
+    text += &format!(" and at most {}", short_up(error.at_most));
+    if error.states_left_out > 0 {
+        let left_out = error.states_left_out;
+        text += &format!("; its states in which no action was taken are left out ({left_out})");
+    }
+    text
+}

@@ -1,0 +1,167 @@
+//! The errors of `sa-experience`, in the user's own names and with what to do about them.
+
+use sa_experience::{ExperienceError, Interval};
+use sa_formats::log::{Labels, Vocabulary};
+use sa_mdp::Mdp;
+
+use crate::{AnswerError, ErrorKind, number::in_full, short};
+
+/// What a user calls the states and actions that `sa-experience` numbers.
+pub trait Naming {
+    /// The id of a state.
+    fn state(&self, state: u32) -> String;
+
+    /// The id of one of its actions.
+    fn action(&self, state: u32, action: u32) -> String;
+
+    /// Both, as a message has them.
+    fn pair(&self, state: u32, action: u32) -> String {
+        let action = self.action(state, action);
+        format!("state `{}`, action `{action}`", self.state(state))
+    }
+
+    /// An error with these names in its message.
+    fn explain(&self, error: ExperienceError) -> AnswerError {
+        if error == ExperienceError::Cancelled {
+            return AnswerError::Cancelled;
+        }
+        AnswerError::Experience {
+            message: message(&error, self),
+            cause: Box::new(error),
+        }
+    }
+}
+
+/// A number without a name is its own name.
+fn name(labels: &Labels, index: u32) -> String {
+    let name = labels.names().get(index as usize).cloned();
+    name.unwrap_or_else(|| index.to_string())
+}
+
+impl Naming for Vocabulary {
+    fn state(&self, state: u32) -> String {
+        name(&self.states, state)
+    }
+
+    fn action(&self, _: u32, action: u32) -> String {
+        name(&self.actions, action)
+    }
+}
+
+/// An action's number is its place among those of its state.
+impl Naming for Mdp {
+    fn state(&self, state: u32) -> String {
+        if (state as usize) < self.state_count() {
+            self.state_name(state as usize).into()
+        } else {
+            state.to_string()
+        }
+    }
+
+    fn action(&self, state: u32, action: u32) -> String {
+        let pairs = ((state as usize) < self.state_count()).then(|| self.pairs(state as usize));
+        let pair = pairs.and_then(|mut pairs| pairs.nth(action as usize));
+        pair.map_or_else(|| action.to_string(), |pair| self.action_name(pair).into())
+    }
+}
+
+impl From<ExperienceError> for AnswerError {
+    /// With numbers for names. [`Naming::explain`] has the user's.
+    fn from(error: ExperienceError) -> Self {
+        Vocabulary::default().explain(error)
+    }
+}
+
+/// A range as "from … to …", without the last digits that rounding leaves in one that was computed.
+pub(crate) fn from_to(range: Interval) -> String {
+    let end = |x: f64| in_full(sa_core::significant(x, 13) + 0.0);
+    format!("from {} to {}", end(range.low), end(range.high))
+}
+
+fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
+    use ExperienceError as E;
+    match *error {
+        E::NoReturnRange => "at discount 1 the rewards do not bound the returns: \
+             give `return-range` LO,HI, the range of the total from any step on"
+            .into(),
+        E::EndlessTotal => format!("{error}: give `discount` a value below 1"),
+        E::RewardOutOfRange {
+            state,
+            action,
+            reward,
+            range,
+        } => format!(
+            "{} paid {}, outside the declared range from {} to {}",
+            names.pair(state, action),
+            in_full(reward),
+            in_full(range.low),
+            in_full(range.high),
+        ),
+        E::ReturnOutOfRange {
+            state,
+            value,
+            range,
+        } => format!(
+            "the steps that were seen allow a return of {} from state `{}`, outside the range {}: \
+             give `return-range` one that holds from every step on, under any policy",
+            short(value),
+            names.state(state),
+            from_to(range)
+        ),
+        E::Ended { state, action } => format!(
+            "{} ended an episode, but the process was declared never to end",
+            names.pair(state, action)
+        ),
+        E::TooManyStates { .. } => format!("{error}: give `states` a larger number"),
+        E::TooManyActions {
+            state,
+            seen,
+            declared,
+        } => format!(
+            "state `{}` has shown {seen} actions, but was declared to have {declared}",
+            names.state(state)
+        ),
+        E::UndeclaredAction { state, action } => format!(
+            "{} is not among the actions that were declared",
+            names.pair(state, action)
+        ),
+        E::BadPolicy { state, sum } => format!(
+            "the policy's probabilities in state `{}` must be at least 0 and sum to 1, but sum to {sum}",
+            names.state(state)
+        ),
+        E::BadTable {
+            state,
+            action,
+            value,
+        } => format!(
+            "the Q-value of {} is {value}, but must be a number",
+            names.pair(state, action)
+        ),
+        E::Contradiction { state } => format!(
+            "the bounds on state `{}` contradict each other: either an assumption is false, or this \
+             is the failure that δ allows",
+            names.state(state)
+        ),
+        E::NoActions { state } => format!(
+            "an episode came to state `{}`, for which no action is declared",
+            names.state(state)
+        ),
+        _ => error.to_string(),
+    }
+}
+
+pub(crate) fn kind(error: &ExperienceError) -> ErrorKind {
+    use ExperienceError as E;
+    match error {
+        E::Input(_)
+        | E::BadRange { .. }
+        | E::NoReturnRange
+        | E::EndlessTotal
+        | E::ImpossibleReturns { .. }
+        | E::UndeclaredPairs => ErrorKind::Setting,
+        E::Solve(error) => AnswerError::Solve(error.clone()).kind(),
+        E::Theory(_) | E::Contradiction { .. } => ErrorKind::NoGuarantee,
+        E::Cancelled => ErrorKind::Cancelled,
+        _ => ErrorKind::Data,
+    }
+}

@@ -1,0 +1,32 @@
+//! `certify`.
+
+use sa_answers::{CertifyRequest, CertifySettings, certify::Folder, sa_core::Cancel};
+use sa_validate::report::Page;
+
+use crate::{
+    Bar, CliError, Status,
+    arguments::Certify,
+    output::{Form, note},
+};
+
+pub fn run(arguments: &Certify, form: Form) -> Result<Status, CliError> {
+    let settings = CertifySettings::from_keys(arguments)?;
+    let mut request = CertifyRequest::new(&settings)?;
+    let check = |path| Folder::check(path, arguments.force, &request.files());
+    let folder = arguments.out.as_deref().map(check).transpose()?;
+    request.forecast = folder.is_some();
+    let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
+
+    // Each is tried even if the other fails.
+    let save = |folder: Folder| folder.save(&answer, &Page::of_certificate(&answer).html());
+    let saved = folder.map(save).transpose();
+    form.print(&answer)?;
+    if let Some(report) = saved? {
+        note(&format!("report: {}", report.display()));
+    }
+    if let Some(shortfall) = answer.shortfall() {
+        note(&shortfall);
+        return Ok(Status::Failed);
+    }
+    Ok(Status::Success)
+}
