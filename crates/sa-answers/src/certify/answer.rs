@@ -16,7 +16,7 @@ const VACUOUS: f64 = 0.99;
 #[derive(Clone, Debug)]
 pub struct CertifyAnswer {
     /// The bounds, or why there are none.
-    pub verdict: Verdict,
+    pub verdict: CertifyVerdict,
     /// Every step, with the names.
     pub counted: NamedCounts,
     /// What was declared.
@@ -33,16 +33,16 @@ pub struct CertifyAnswer {
 
 /// Bounds, or the reason for giving none.
 #[derive(Clone, Debug)]
-pub enum Verdict {
+pub enum CertifyVerdict {
     /// Nothing contradicts the assumptions.
-    Proved(Box<Certificate>),
+    Proved(Box<ProvedBounds>),
     /// The steps refute them.
     Withdrawn(Withdrawal),
 }
 
 /// Bounds that all hold together, except with probability `δ`.
 #[derive(Clone, Debug)]
-pub struct Certificate {
+pub struct ProvedBounds {
     /// The bounds.
     pub proved: Conclusions,
     /// What would narrow them, in words.
@@ -77,7 +77,7 @@ pub struct Needs {
 
 /// Where a part of the width of the start's interval comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Source {
+pub struct WidthSource {
     /// The state.
     pub state: u32,
     /// The action, or `None` for all that was never tried there.
@@ -96,7 +96,7 @@ pub(super) fn is_vacuous(width: f64, returns: Interval) -> bool {
     width > 0.0 && width >= VACUOUS * returns.width()
 }
 
-impl Certificate {
+impl ProvedBounds {
     /// Whether the start's interval is all but the whole range of returns.
     pub fn is_vacuous(&self) -> bool {
         is_vacuous(self.proved.start.width(), self.proved.returns)
@@ -117,8 +117,8 @@ impl Certificate {
     }
 
     /// The largest sources of the width, at most so many, with the largest first.
-    pub fn sources(&self, most: usize) -> Vec<Source> {
-        let tried = self.proved.pairs.iter().map(|pair| Source {
+    pub fn sources(&self, most: usize) -> Vec<WidthSource> {
+        let tried = self.proved.pairs.iter().map(|pair| WidthSource {
             state: pair.state,
             action: Some(pair.action),
             samples: pair.samples,
@@ -126,7 +126,7 @@ impl Certificate {
         });
         let untried = (0..)
             .zip(&self.proved.states)
-            .map(|(state, bounds)| Source {
+            .map(|(state, bounds)| WidthSource {
                 state,
                 action: None,
                 samples: 0,
@@ -141,21 +141,21 @@ impl Certificate {
 
 impl CertifyAnswer {
     /// The bounds, unless they were withdrawn.
-    pub fn certificate(&self) -> Option<&Certificate> {
+    pub fn certificate(&self) -> Option<&ProvedBounds> {
         match &self.verdict {
-            Verdict::Proved(certificate) => Some(certificate),
-            Verdict::Withdrawn(_) => None,
+            CertifyVerdict::Proved(certificate) => Some(certificate),
+            CertifyVerdict::Withdrawn(_) => None,
         }
     }
 
     /// Why this is not what was asked for, if the bounds were withdrawn or `ε` is not reached.
     pub fn shortfall(&self) -> Option<String> {
         match &self.verdict {
-            Verdict::Withdrawn(withdrawal) => Some(format!(
+            CertifyVerdict::Withdrawn(withdrawal) => Some(format!(
                 "the certificate is withdrawn: {}",
                 withdrawal.message
             )),
-            Verdict::Proved(certificate) => {
+            CertifyVerdict::Proved(certificate) => {
                 let needs = certificate.needs.filter(|needs| !needs.reached)?;
                 let epsilon = goal_in_full(needs.epsilon);
                 Some(format!("ε = {epsilon} is not reached; the bounds hold"))

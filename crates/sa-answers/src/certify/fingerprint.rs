@@ -12,9 +12,9 @@ const SHORTEST_BEGINNING: u64 = 100;
 
 /// A hash that guards against slips, not against forgery.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Hash(u64);
+pub(super) struct StableHash(u64);
 
-impl Hash {
+impl StableHash {
     #[inline]
     fn word(&mut self, word: u64) {
         let mixed = (self.0 ^ word).wrapping_add(1);
@@ -42,14 +42,14 @@ impl Hash {
 
 /// One log whose steps some counts hold.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Origin {
+pub(super) struct CountedLog {
     /// What it was called, without its folder.
     pub name: String,
     pub steps: u64,
     pub fingerprint: String,
 }
 
-impl Origin {
+impl CountedLog {
     /// Whether two hold the same steps, under any names.
     pub fn is(&self, other: &Self) -> bool {
         self.steps == other.steps && self.fingerprint == other.fingerprint
@@ -83,7 +83,7 @@ impl FirstSight {
 #[derive(Clone, Copy, Debug, Default)]
 struct Mark {
     steps: u64,
-    hash: Hash,
+    hash: StableHash,
     states: usize,
     actions: usize,
 }
@@ -138,13 +138,13 @@ impl Fingerprinter {
     }
 
     /// Whether the log begins with the whole of an earlier one.
-    pub fn continues(&self, earlier: &Origin, names: &Vocabulary) -> bool {
+    pub fn continues(&self, earlier: &CountedLog, names: &Vocabulary) -> bool {
         let mark = self.marks.iter().find(|mark| mark.steps == earlier.steps);
         mark.is_some_and(|&mark| self.at(mark, names) == earlier.fingerprint)
     }
 
-    pub fn origin(&self, name: String, names: &Vocabulary) -> Origin {
-        Origin {
+    pub fn origin(&self, name: String, names: &Vocabulary) -> CountedLog {
+        CountedLog {
             name,
             steps: self.now.steps,
             fingerprint: self.at(self.now, names),

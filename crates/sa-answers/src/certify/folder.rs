@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{CertifyAnswer, NamedCounts, fingerprint::Hash};
+use super::{CertifyAnswer, NamedCounts, fingerprint::StableHash};
 use crate::{Answer, AnswerError, is_same_file, save::check_writable, write_atomically};
 
 const TABLE: &str = "certificate.csv";
@@ -20,12 +20,12 @@ const RECORD: &str = ".sa-certify";
 /// Without `force` it replaces only what it saved itself and nobody has edited, and counts only with
 /// counts that hold all their steps. An input is never replaced.
 #[derive(Clone, Debug)]
-pub struct Folder {
+pub struct CertifyFolder {
     path: PathBuf,
     force: bool,
 }
 
-impl Folder {
+impl CertifyFolder {
     /// Checks `path`, for a run that reads `inputs`. It changes nothing.
     ///
     /// # Errors
@@ -73,7 +73,7 @@ impl Folder {
         files.push((REPORT, report.into()));
 
         // With both the old and the new on record, a run that is killed leaves nothing that seems edited.
-        record.extend(files.iter().map(|(_, content)| Hash::of(content)));
+        record.extend(files.iter().map(|(_, content)| StableHash::of(content)));
         write_atomically(&self.path.join(RECORD), record.join("\n") + "\n")?;
         for (name, content) in files {
             write_atomically(&self.path.join(name), content)?;
@@ -99,7 +99,7 @@ impl Folder {
             let Some(content) = self.content(name)? else {
                 continue;
             };
-            let hash = Hash::of(&content);
+            let hash = StableHash::of(&content);
             if record.lines().any(|line| line == hash) {
                 own.push(hash);
             } else if !self.force {

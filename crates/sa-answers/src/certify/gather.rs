@@ -10,8 +10,8 @@ use sa_formats::{
 use sa_mdp::Objective;
 
 use super::{
-    Actions, CertifyRequest, Endings, NamedCounts, Steps, conflict,
-    fingerprint::{Fingerprinter, Origin},
+    Actions, CertifyRequest, EndStates, NamedCounts, Steps, conflict,
+    fingerprint::{CountedLog, Fingerprinter},
     named::Past,
 };
 use crate::{AnswerError, Naming, Watch, explain::from_to, number::in_full};
@@ -22,7 +22,7 @@ pub(super) struct Part {
     pub counts: Counts,
     pub objective: Objective,
     pub has_actions: bool,
-    origins: Vec<Origin>,
+    origins: Vec<CountedLog>,
 }
 
 /// Every step, and what is declared of them, numbered as the names were met.
@@ -89,7 +89,7 @@ impl Gathered {
             gathered.add_logs(&logs, request, watch)?;
         } else if request.time_limit != TimeLimit::Unknown
             || request.autoreset.is_some()
-            || !matches!(request.ends, Endings::Flagged)
+            || !matches!(request.ends, EndStates::Flagged)
         {
             let note =
                 "counts keep the time limit, ends and autoreset that their logs were read with";
@@ -249,12 +249,12 @@ impl Gathered {
             )),
         }
         let ends = match request.ends {
-            Endings::Flagged => Ends::Flagged,
-            Endings::Unseen => {
+            EndStates::Flagged => Ends::Flagged,
+            EndStates::Unseen => {
                 readings.push("a state in which no action was seen ends the episode".into());
                 Ends::Unseen
             }
-            Endings::Listed(input) => {
+            EndStates::Listed(input) => {
                 readings.push("the states listed as ends do end the episode".into());
                 let read = request.reader.end_states(input, &mut self.names)?;
                 self.declared_ends = take(read, watch);
@@ -293,7 +293,7 @@ impl Gathered {
                 return Err(both("only one has a column of actions"));
             }
             for earlier in &self.parts[..place] {
-                let is_shared = |origin: &&Origin| part.origins.iter().any(|it| it.is(origin));
+                let is_shared = |origin: &&CountedLog| part.origins.iter().any(|it| it.is(origin));
                 if let Some(origin) = earlier.origins.iter().find(is_shared) {
                     return Err(counted_twice(&earlier.name, &part.name, origin));
                 }
@@ -348,7 +348,7 @@ pub(super) fn name_of(input: Input<'_>) -> String {
     input.name().display().to_string()
 }
 
-fn counted_twice(one: &str, other: &str, origin: &Origin) -> AnswerError {
+fn counted_twice(one: &str, other: &str, origin: &CountedLog) -> AnswerError {
     conflict(format!(
         "{one} and {other} both hold the {} steps of {}, but each step may count only once, and not twice",
         origin.steps, origin.name

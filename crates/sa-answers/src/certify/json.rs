@@ -5,7 +5,7 @@ use sa_mdp::Objective;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::json;
 
-use super::{Certificate, CertifyAnswer, Verdict};
+use super::{CertifyAnswer, CertifyVerdict, ProvedBounds};
 use crate::{Naming, Real, present::Object};
 
 /// How many sources of the width are listed.
@@ -55,11 +55,11 @@ impl Serialize for CertifyAnswer {
         map.serialize_entry("tested", &self.is_tested)?;
         map.serialize_entry("assumes", &self.assumes)?;
         match &self.verdict {
-            Verdict::Proved(certificate) => {
+            CertifyVerdict::Proved(certificate) => {
                 self.summary(certificate, &mut map)?;
                 self.by_state(certificate, &mut map)?;
             }
-            Verdict::Withdrawn(withdrawal) => {
+            CertifyVerdict::Withdrawn(withdrawal) => {
                 let (names, found) = (&self.counted.names, &withdrawal.violation);
                 let action = found.action.filter(|_| self.counted.has_actions);
                 let violation = json!({
@@ -82,7 +82,7 @@ impl CertifyAnswer {
 
     fn summary<M: SerializeMap>(
         &self,
-        certificate: &Certificate,
+        certificate: &ProvedBounds,
         map: &mut M,
     ) -> Result<(), M::Error> {
         let (proved, names) = (&certificate.proved, &self.counted.names);
@@ -126,7 +126,7 @@ impl CertifyAnswer {
 
     fn by_state<M: SerializeMap>(
         &self,
-        certificate: &Certificate,
+        certificate: &ProvedBounds,
         map: &mut M,
     ) -> Result<(), M::Error> {
         let names = &self.counted.names;

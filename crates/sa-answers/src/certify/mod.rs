@@ -32,12 +32,12 @@ mod words;
 use sa_experience::{Conclusions, Forecast, Goal, Question, certify, test_assumptions};
 
 use crate::{AnswerError, Naming, Watch, number::in_full};
-pub use answer::{Certificate, CertifyAnswer, Needs, Source, Verdict, Withdrawal};
-pub use folder::Folder;
+pub use answer::{CertifyAnswer, CertifyVerdict, Needs, ProvedBounds, WidthSource, Withdrawal};
+pub use folder::CertifyFolder;
 use gather::Gathered;
 pub(crate) use json::TableErrorJson;
 pub use named::NamedCounts;
-pub use request::{About, Actions, CertifyRequest, Endings, Steps};
+pub use request::{About, Actions, CertifyRequest, EndStates, Steps};
 pub use settings::CertifySettings;
 use side::Posed;
 pub(crate) use words::{declared_facts, table_error_in_words};
@@ -57,8 +57,8 @@ impl CertifyRequest<'_> {
 
         watch.stage("testing the assumptions")?;
         let verdict = match withdrawal(&posed)? {
-            Some(withdrawal) => Verdict::Withdrawn(withdrawal),
-            None => Verdict::Proved(Box::new(self.certificate(&posed, watch)?)),
+            Some(withdrawal) => CertifyVerdict::Withdrawn(withdrawal),
+            None => CertifyVerdict::Proved(Box::new(self.certificate(&posed, watch)?)),
         };
         Ok(CertifyAnswer {
             assumes: words::assumptions(&posed),
@@ -71,7 +71,7 @@ impl CertifyRequest<'_> {
         })
     }
 
-    fn certificate(&self, posed: &Posed, watch: &Watch) -> Result<Certificate, AnswerError> {
+    fn certificate(&self, posed: &Posed, watch: &Watch) -> Result<ProvedBounds, AnswerError> {
         let Posed {
             counted: NamedCounts { counts, names, .. },
             declared,
@@ -93,7 +93,7 @@ impl CertifyRequest<'_> {
         }
         let needs = self.epsilon.zip(forecast.as_ref());
         let needs = needs.map(|(goal, forecast)| needs_of(goal, forecast, &proved, question));
-        Ok(Certificate {
+        Ok(ProvedBounds {
             advice: words::advice(posed, &proved),
             proved,
             forecast,

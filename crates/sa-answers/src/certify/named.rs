@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     conflict,
-    fingerprint::{Hash, Origin},
+    fingerprint::{CountedLog, StableHash},
 };
 use crate::AnswerError;
 
@@ -43,7 +43,7 @@ pub struct NamedCounts {
 /// How some counts came to be.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Past {
-    pub origins: Vec<Origin>,
+    pub origins: Vec<CountedLog>,
     /// What was assumed in reading the logs, in words.
     pub readings: Vec<String>,
     /// The states that were taken to end an episode only because no action was seen in them.
@@ -100,15 +100,15 @@ impl NamedCounts {
     }
 
     /// The logs that were counted, and one more for any steps that were added live.
-    pub(super) fn origins(&self) -> Vec<Origin> {
+    pub(super) fn origins(&self) -> Vec<CountedLog> {
         let mut origins = self.past.origins.clone();
         let logged = origins.iter().map(|origin| origin.steps);
         let live = logged.fold(self.counts.steps(), u64::saturating_sub);
         if live > 0 {
-            origins.push(Origin {
+            origins.push(CountedLog {
                 name: "a live run".into(),
                 steps: live,
-                fingerprint: Hash::of(&self.stored(Past::default())),
+                fingerprint: StableHash::of(&self.stored(Past::default())),
             });
         }
         origins

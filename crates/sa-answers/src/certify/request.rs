@@ -36,7 +36,7 @@ pub enum Actions<'a> {
 
 /// The states that end an episode, besides what a log's flags say.
 #[derive(Clone, Copy, Debug, Default)]
-pub enum Endings<'a> {
+pub enum EndStates<'a> {
     /// None.
     #[default]
     Flagged,
@@ -72,7 +72,7 @@ pub struct CertifyRequest<'a> {
     /// The step at which episodes were cut short, for a log that does not mark it.
     pub time_limit: TimeLimit,
     /// The states that end an episode in a log.
-    pub ends: Endings<'a>,
+    pub ends: EndStates<'a>,
     /// What a vector environment did after an episode. By default the rows tell.
     pub autoreset: Option<Autoreset>,
     /// Whether the numbers are costs, though no heading says so.
@@ -123,7 +123,7 @@ impl<'a> CertifyRequest<'a> {
                 inputs.push(*input);
             }
         }
-        if let Endings::Listed(input) = self.ends {
+        if let EndStates::Listed(input) = self.ends {
             inputs.push(input);
         }
         if let Actions::Listed(input) = self.actions {

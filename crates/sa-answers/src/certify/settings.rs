@@ -10,7 +10,7 @@ use sa_formats::Input;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{About, Actions, CertifyRequest, Endings, Steps};
+use super::{About, Actions, CertifyRequest, EndStates, Steps};
 use crate::{
     AnswerError, Count, Settings,
     settings::{as_text, as_texts, forbid, from_keys},
@@ -134,9 +134,9 @@ impl<'a> CertifyRequest<'a> {
             reader: shared.reader()?,
             time_limit: parsed("time-limit", time_limit, &settings.time_limit)?.unwrap_or_default(),
             ends: match &settings.ends {
-                None => Endings::Flagged,
-                Some(path) if is_word(path, "unseen") => Endings::Unseen,
-                Some(path) => Endings::Listed(Input::from_argument(path)),
+                None => EndStates::Flagged,
+                Some(path) if is_word(path, "unseen") => EndStates::Unseen,
+                Some(path) => EndStates::Listed(Input::from_argument(path)),
             },
             autoreset: parsed("autoreset", autoreset, &settings.autoreset)?,
             costs: settings.costs,

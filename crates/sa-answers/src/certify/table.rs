@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sa_experience::{PairBounds, StateBounds, Subject};
 
-use super::{Certificate, CertifyAnswer};
+use super::{CertifyAnswer, ProvedBounds};
 use crate::{Column, Naming, Table};
 
 struct Row<'a> {
@@ -16,7 +16,7 @@ struct Row<'a> {
 }
 
 /// A row for each pair that was tried or that the policy takes, and for each state that has neither.
-fn rows<'a>(answer: &CertifyAnswer, certificate: &'a Certificate) -> Vec<Row<'a>> {
+fn rows<'a>(answer: &CertifyAnswer, certificate: &'a ProvedBounds) -> Vec<Row<'a>> {
     let mut shares = BTreeMap::new();
     for pair in &certificate.proved.pairs {
         let visits = certificate.proved.states[pair.state as usize].samples;

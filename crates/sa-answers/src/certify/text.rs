@@ -6,7 +6,7 @@ use sa_experience::{Interval, PairBounds, StateBounds, Subject};
 use sa_mdp::Objective;
 
 use super::{
-    Certificate, CertifyAnswer, Needs, Verdict,
+    CertifyAnswer, CertifyVerdict, Needs, ProvedBounds,
     answer::{is_policy, is_vacuous},
     goal_in_full, words,
 };
@@ -25,8 +25,8 @@ const SOURCES: usize = 5;
 pub(super) fn write(answer: &CertifyAnswer, out: &mut dyn Write) -> io::Result<()> {
     let steps = answer.counted.counts.steps();
     let certificate = match &answer.verdict {
-        Verdict::Proved(certificate) => certificate,
-        Verdict::Withdrawn(withdrawal) => {
+        CertifyVerdict::Proved(certificate) => certificate,
+        CertifyVerdict::Withdrawn(withdrawal) => {
             writeln!(
                 out,
                 "WITHDRAWN: these {steps} steps refute an assumption, so no bound is given."
@@ -58,7 +58,7 @@ fn list(out: &mut dyn Write, heading: &str, items: &[String]) -> io::Result<()> 
 
 fn by_state(
     answer: &CertifyAnswer,
-    certificate: &Certificate,
+    certificate: &ProvedBounds,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let names = &answer.counted.names;
@@ -117,7 +117,7 @@ fn estimate(value: f64, interval: Interval) -> String {
 
 fn sources(
     answer: &CertifyAnswer,
-    certificate: &Certificate,
+    certificate: &ProvedBounds,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let sources = certificate.sources(SOURCES).into_iter().map(|source| {
@@ -130,7 +130,7 @@ fn sources(
 
 impl CertifyAnswer {
     /// Whether the policy's action in a state is proved optimal, in a word or three.
-    pub fn optimality(&self, certificate: &Certificate, state: u32) -> &'static str {
+    pub fn optimality(&self, certificate: &ProvedBounds, state: u32) -> &'static str {
         let is_proved = certificate.is_proved_optimal(state);
         match (is_proved, certificate.pairs_of(state).len()) {
             (false, _) => "no",
@@ -139,7 +139,7 @@ impl CertifyAnswer {
         }
     }
 
-    fn source_in_words(&self, source: &super::Source) -> String {
+    fn source_in_words(&self, source: &super::WidthSource) -> String {
         let names = &self.counted.names;
         let (state, samples) = (names.state(source.state), source.samples);
         match source.action {
@@ -150,7 +150,10 @@ impl CertifyAnswer {
     }
 }
 
-pub(super) fn findings(answer: &CertifyAnswer, certificate: &Certificate) -> Vec<(String, String)> {
+pub(super) fn findings(
+    answer: &CertifyAnswer,
+    certificate: &ProvedBounds,
+) -> Vec<(String, String)> {
     let proved = &certificate.proved;
     let label = |width: f64| {
         if is_vacuous(width, proved.returns) {
@@ -217,7 +220,7 @@ pub(super) fn findings(answer: &CertifyAnswer, certificate: &Certificate) -> Vec
     findings
 }
 
-fn optimal(answer: &CertifyAnswer, certificate: &Certificate) -> String {
+fn optimal(answer: &CertifyAnswer, certificate: &ProvedBounds) -> String {
     let states = 0..certificate.proved.states.len() as u32;
     let (least, which) = if words::knows_actions(&answer.declared) {
         (1, "an action was taken")
@@ -228,11 +231,10 @@ fn optimal(answer: &CertifyAnswer, certificate: &Certificate) -> String {
     let proved = states
         .clone()
         .filter(|&state| certificate.is_proved_optimal(state));
-    format!(
-        "{} of the {} states in which {which}",
-        proved.count(),
-        states.count()
-    )
+    match states.count() {
+        0 => "no state, as none has shown two actions".into(),
+        all => format!("{} of the {all} states in which {which}", proved.count()),
+    }
 }
 
 fn forecasts(needs: &Needs, steps: u64) -> Vec<(String, String)> {

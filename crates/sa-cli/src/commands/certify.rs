@@ -1,6 +1,6 @@
 //! `certify`.
 
-use sa_answers::{CertifyRequest, CertifySettings, certify::Folder, sa_core::Cancel};
+use sa_answers::{CertifyRequest, CertifySettings, certify::CertifyFolder, sa_core::Cancel};
 use sa_validate::report::Page;
 
 use crate::{
@@ -12,13 +12,13 @@ use crate::{
 pub fn run(arguments: &Certify, form: Form) -> Result<Status, CliError> {
     let settings = CertifySettings::from_keys(arguments)?;
     let mut request = CertifyRequest::new(&settings)?;
-    let check = |path| Folder::check(path, arguments.force, &request.files());
+    let check = |path| CertifyFolder::check(path, arguments.force, &request.files());
     let folder = arguments.out.as_deref().map(check).transpose()?;
     request.forecast = folder.is_some();
     let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
 
     // Each is tried even if the other fails.
-    let save = |folder: Folder| folder.save(&answer, &Page::of_certificate(&answer).html());
+    let save = |folder: CertifyFolder| folder.save(&answer, &Page::of_certificate(&answer).html());
     let saved = folder.map(save).transpose();
     form.print(&answer)?;
     if let Some(report) = saved? {

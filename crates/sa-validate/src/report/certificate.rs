@@ -2,7 +2,7 @@
 
 use sa_answers::{
     CertifyAnswer, Naming,
-    certify::{Certificate, Verdict},
+    certify::{CertifyVerdict, ProvedBounds},
     present::span,
     sa_experience::{Forecast, ForecastPoint, StateBounds},
     short,
@@ -21,8 +21,8 @@ impl Page {
     /// the width against the data. A withdrawn certificate shows only why.
     pub fn of_certificate(answer: &CertifyAnswer) -> Self {
         let certificate = match &answer.verdict {
-            Verdict::Proved(certificate) => certificate,
-            Verdict::Withdrawn(withdrawal) => {
+            CertifyVerdict::Proved(certificate) => certificate,
+            CertifyVerdict::Withdrawn(withdrawal) => {
                 let warning = "The steps refute an assumption, so no bound is given.";
                 let found = format!("What was found: {}.", withdrawal.message);
                 let blocks = [Block::Warning(warning.into()), Block::Text(found)];
@@ -52,7 +52,7 @@ fn list(heading: &str, items: &[String]) -> Block {
 
 struct View<'a> {
     answer: &'a CertifyAnswer,
-    certificate: &'a Certificate,
+    certificate: &'a ProvedBounds,
 }
 
 impl View<'_> {
