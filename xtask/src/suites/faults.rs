@@ -1,4 +1,6 @@
-use sa_core::{Assumptions, Contraction, Growth, Noise, Norm, Profile, Stepsize, rand::Rng};
+use sa_core::{
+    Assumptions, Contraction, Growth, Noise, Norm, Profile, Refinements, Stepsize, rand::Rng,
+};
 use sa_theory::{Bound, Envelope, FailureProbability, Guarantee};
 
 use super::{
@@ -180,8 +182,57 @@ pub fn run(_: u64) -> Result<Section, ValidateError> {
         ALL_TIME,
         crossed,
     )?);
+    checks.extend(false_refinements()?);
     Ok(Section {
         checks,
         ..Section::default()
     })
+}
+
+/// Each fact that sharpens the envelopes, overstated.
+fn false_refinements() -> Result<Vec<Check>, ValidateError> {
+    let plant = |fault: &str, keys: &str, stepsize: Stepsize, falsify: fn(&mut Refinements)| {
+        let (operator, start) = operator(keys)?;
+        let mut assumptions = operator.assumptions(start.view())?;
+        falsify(&mut assumptions.noise.refinements);
+        let name = keys.split('\'').nth(1).unwrap_or(keys);
+        let experiment = Experiment::new(name, &*operator, stepsize).assuming(assumptions);
+        caught(
+            fault,
+            "mean-square-envelope",
+            experiment.steps(100_000).run()?.checks,
+        )
+    };
+    Ok(vec![
+        plant(
+            "a tenth of the deviation of one pair",
+            "model = 'witness:10'; discount = 0.5; algorithm = 'async-q-learning'",
+            Stepsize::harmonic(40.0, 80.0)?,
+            |facts| {
+                if let Some(asynchrony) = &mut facts.asynchrony {
+                    asynchrony.deviation = asynchrony.deviation.times(0.1);
+                }
+            },
+        )?,
+        plant(
+            "a hundredth of the whole step",
+            "model = 'boyan'; discount = 0.5",
+            Stepsize::harmonic(20.0, 200.0)?,
+            |facts| {
+                if let Some(pull) = &mut facts.pull {
+                    pull.step = pull.step.times(0.01);
+                }
+            },
+        )?,
+        plant(
+            "a hundredth of the factor between two norms",
+            "model = 'random-walk-5'; discount = 0.999",
+            Stepsize::harmonic(20.0, 200.0)?,
+            |facts| {
+                if let Some(other) = &mut facts.other_norm {
+                    other.factor /= 100.0;
+                }
+            },
+        )?,
+    ])
 }
