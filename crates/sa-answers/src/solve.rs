@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use crate::{
     Answer, AnswerError, ModelSpec, Real, Resolved, Solved, StateValues, Table, Watch,
-    present::{Accuracy, Choices},
+    present::{Accuracy, Choices, Gain, GainById},
     problem::Loaded,
     short_up,
 };
@@ -26,6 +26,8 @@ pub struct SolveAnswer {
     pub error_bound: f64,
     /// With features, the TD fixed point, whose values these then are.
     pub weights: Option<Vec<f64>>,
+    /// For the average, the gain. The values are then the bias.
+    pub gain: Option<Gain>,
     /// The values and the policy, with each number's own error.
     pub by_state: StateValues,
 }
@@ -36,6 +38,10 @@ struct Summary<'a> {
     error_bound: Real,
     #[serde(skip_serializing_if = "Option::is_none")]
     weights: Option<&'a [f64]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gain_error_bound: Option<Real>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gain: Option<GainById<'a>>,
 }
 
 impl SolveRequest {
@@ -59,6 +65,7 @@ impl SolveRequest {
             mdp,
             solution,
             weights,
+            gain,
             evaluates_policy,
         } = Loaded::new(&self.model, watch)?.solve(watch)?;
         let states = 0..mdp.state_count();
@@ -66,7 +73,10 @@ impl SolveRequest {
             let infinite = states.clone().filter(|&s| solution.values[s] == infinity);
             let infinite = StateList::new(&mdp, infinite);
             if infinite.count > 0 {
-                let note = format!("the value is infinite ({infinity}) in {infinite}");
+                let note = format!(
+                    "the value is infinite ({infinity}) in {infinite}; for the average a step, \
+                     give `average` and no discount"
+                );
                 watch.progress.note(&note);
             }
         }
@@ -83,6 +93,7 @@ impl SolveRequest {
         Ok(SolveAnswer {
             error_bound: solution.error_bound,
             weights,
+            gain,
             by_state: StateValues {
                 mdp,
                 values: solution.values,
@@ -98,6 +109,8 @@ impl SolveAnswer {
         Summary {
             error_bound: Real(self.error_bound),
             weights: self.weights.as_deref(),
+            gain_error_bound: self.gain.as_ref().map(|gain| Real(gain.error_bound)),
+            gain: (self.gain.as_ref()).map(|gain| GainById(gain, &self.by_state.mdp)),
         }
     }
 }
@@ -128,12 +141,21 @@ impl Answer for SolveAnswer {
                 "\nThese are the values of the TD fixed point, whose weights are {weights:.6?}."
             )?;
         }
+        if let Some(gain) = &self.gain {
+            gain.write_text(&self.by_state.mdp, out)?;
+        }
         let bound = short_up(self.error_bound);
         writeln!(out, "\nError bound, before rounding for display: {bound}")
     }
 
     fn table(&self) -> Table {
-        self.by_state.table(self.error_bound.is_finite())
+        let table = self.by_state.table(self.error_bound.is_finite());
+        let Some(gain) = &self.gain else {
+            return table;
+        };
+        // A state has a row for each pair, and a given policy's chain has one pair a state.
+        let rows = |state| self.by_state.mdp.pairs(state).len().max(1);
+        table.with("gain", gain.column(rows))
     }
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {

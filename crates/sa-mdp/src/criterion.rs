@@ -12,6 +12,8 @@ pub enum Criterion {
     Discounted(f64),
     /// Every step until the end counts in full: a shortest-path problem.
     Total,
+    /// The long-run reward a step. The end counts as a state that stays for ever and pays nothing.
+    Average,
 }
 
 impl Criterion {
@@ -34,7 +36,7 @@ impl Criterion {
     pub fn discount(self) -> f64 {
         match self {
             Self::Discounted(discount) => discount,
-            Self::Total => 1.0,
+            Self::Total | Self::Average => 1.0,
         }
     }
 }

@@ -87,6 +87,8 @@ impl Learner {
             evaluates_policy,
             ..
         } = loaded;
+        let average = [("average", criterion == Criterion::Average)];
+        crate::settings::forbid(&average, "with the residual certificate")?;
         let discount = criterion.discount();
         let (dim, source) = match loaded.method {
             Method::Linear(features, sampling) => {

@@ -2,6 +2,7 @@
 
 mod by_state;
 mod digits;
+mod gain;
 mod outward;
 mod table;
 mod text;
@@ -12,6 +13,8 @@ use serde::Serialize;
 
 pub(crate) use by_state::Object;
 pub use by_state::{Accuracy, Choices, StateValues};
+pub use gain::Gain;
+pub(crate) use gain::GainById;
 pub use outward::{Outward, span};
 pub use table::{Column, Table, as_cell};
 pub use text::{aligned, bound_table, fact_table, plain_table, printable};

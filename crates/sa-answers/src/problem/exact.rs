@@ -1,14 +1,18 @@
 //! The exact answer for a model that has been read.
 
+use std::ops::ControlFlow;
+
 use sa_core::Operator;
 use sa_mdp::{
     Criterion, Mdp,
-    solve::{DEFAULT_TOLERANCE, Solution, SolveError, solve_with},
+    solve::{
+        DEFAULT_TOLERANCE, Solution, SolveError, SolveProgress, solve_average_with, solve_with,
+    },
 };
 use sa_operators::LinearTd;
 
 use super::{Loaded, Method};
-use crate::{AnswerError, Watch};
+use crate::{AnswerError, Watch, present::Gain};
 
 /// The exact answer for a model.
 #[derive(Clone, Debug)]
@@ -19,6 +23,8 @@ pub struct Solved {
     pub solution: Solution,
     /// With features, the TD fixed point.
     pub weights: Option<Vec<f64>>,
+    /// For the average, the gain. The solution's values are then the bias.
+    pub gain: Option<Gain>,
     /// Whether the values are those of a given policy, so that there are no actions to choose.
     pub evaluates_policy: bool,
 }
@@ -28,8 +34,18 @@ pub(super) fn solve(
     criterion: Criterion,
     watch: &Watch,
 ) -> Result<Solution, AnswerError> {
+    watched(watch, |progress| {
+        solve_with(mdp, criterion, DEFAULT_TOLERANCE, progress)
+    })
+}
+
+/// Runs a solver that reports its rounds to `watch`, and stops when that is cancelled.
+fn watched<T>(
+    watch: &Watch,
+    solver: impl FnOnce(&dyn Fn(SolveProgress) -> ControlFlow<()>) -> Result<T, SolveError>,
+) -> Result<T, AnswerError> {
     watch.stage("solving")?;
-    let solved = solve_with(mdp, criterion, DEFAULT_TOLERANCE, |progress| {
+    let solved = solver(&|progress| {
         let status = format!("solving: round {}", progress.rounds);
         watch.progress.status(&status);
         watch.flow()
@@ -42,7 +58,16 @@ pub(super) fn solve(
 
 impl Loaded {
     pub fn solve(self, watch: &Watch) -> Result<Solved, AnswerError> {
+        let mut gain = None;
         let (solution, weights) = match self.method {
+            _ if self.criterion == Criterion::Average => {
+                let solved = watched(watch, |progress| solve_average_with(&self.mdp, progress))?;
+                gain = Some(Gain {
+                    by_state: solved.gain,
+                    error_bound: solved.gain_error,
+                });
+                (solved.bias, None)
+            }
             Method::Linear(features, sampling) if self.asks_for_features => {
                 watch.stage("finding the TD fixed point")?;
                 let discount = self.criterion.discount();
@@ -59,6 +84,7 @@ impl Loaded {
             mdp: self.mdp,
             solution,
             weights,
+            gain,
             evaluates_policy: self.evaluates_policy,
         })
     }

@@ -49,11 +49,12 @@ impl Loaded {
             notes: Vec::new(),
         };
         let mut model = loader.model()?;
-        let discount = spec.discount.or(model.discount);
-        let criterion = Criterion::from_discount(discount.ok_or(AnswerError::Missing {
-            key: "discount",
-            why: "as the model holds none; 1 means a shortest-path problem",
-        })?)?;
+        let criterion = criterion(spec, &model)?;
+        if criterion == Criterion::Average {
+            let features = [("features", spec.features.is_some())];
+            forbid(&features, "with `average`")?;
+            model.features = None;
+        }
         model.mdp = with_its_end(model.mdp, criterion);
 
         let algorithm = algorithm(spec, &model);
@@ -75,6 +76,8 @@ impl Loaded {
     }
 
     pub fn operator(self) -> Result<(Box<dyn Operator>, Update), AnswerError> {
+        let average = [("average", self.criterion == Criterion::Average)];
+        forbid(&average, "with this algorithm")?;
         let discount = self.criterion.discount();
         Ok(match self.method {
             Method::EveryPair => {
@@ -101,11 +104,25 @@ impl Loaded {
     }
 }
 
+fn criterion(spec: &ModelSpec, model: &Model) -> Result<Criterion, AnswerError> {
+    if spec.average {
+        return Ok(Criterion::Average);
+    }
+    let discount = spec
+        .discount
+        .or(model.discount)
+        .ok_or(AnswerError::Missing {
+            key: "discount",
+            why: "as the model holds none; 1 means a shortest-path problem, or give `average`",
+        })?;
+    Ok(Criterion::from_discount(discount)?)
+}
+
 /// Where every step counts in full, a state that only loops at reward 0 is the end.
 fn with_its_end(mdp: Mdp, criterion: Criterion) -> Mdp {
     match criterion {
         Criterion::Total => mdp.episodic(),
-        Criterion::Discounted(_) => mdp,
+        Criterion::Discounted(_) | Criterion::Average => mdp,
     }
 }
 

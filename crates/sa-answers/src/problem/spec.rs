@@ -166,6 +166,8 @@ pub struct ModelSpec {
     pub options: Options,
     /// The discount, unless the model holds one. 1 means a shortest-path problem.
     pub discount: Option<f64>,
+    /// Whether the criterion is the average a step. Any discount is then ignored.
+    pub average: bool,
     /// The default is the one that the other fields are for, or else Q-learning.
     pub algorithm: Option<Algorithm>,
     /// For TD(0). The default is the uniform one.
@@ -188,6 +190,7 @@ impl ModelSpec {
             reader: Reader::default(),
             options: Options::default(),
             discount: None,
+            average: false,
             algorithm: None,
             policy: None,
             features: None,

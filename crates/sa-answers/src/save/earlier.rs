@@ -7,7 +7,7 @@ use sa_core::norms::largest;
 use crate::{Column, Table};
 
 /// The headings of each kind of table that a later result may replace. The first has no `certified`.
-const KNOWN: [&[&str]; 2] = [
+const KNOWN: [&[&str]; 3] = [
     &["state", "action", "probability", "q_value", "value"],
     &[
         "state",
@@ -17,6 +17,16 @@ const KNOWN: [&[&str]; 2] = [
         "value",
         "certified",
         "radius",
+    ],
+    &[
+        "state",
+        "action",
+        "probability",
+        "q_value",
+        "value",
+        "certified",
+        "radius",
+        "gain",
     ],
 ];
 

@@ -27,6 +27,8 @@ pub struct Settings {
     pub model: Option<String>,
     /// The discount. 1 means a shortest-path problem.
     pub discount: Option<f64>,
+    /// Whether to judge by the long-run average a step, in place of a discount.
+    pub average: Option<bool>,
     /// Whether the model's numbers are costs.
     pub costs: Option<bool>,
     /// The algorithm. The default is the one that the other settings are for, or else Q-learning.

@@ -109,12 +109,18 @@ impl Settings {
             ("fixed-point-norm", self.fixed_point_norm.is_some()),
         ];
         forbid(&constants, "with a model, whose constants are derived")?;
+        let average = self.average == Some(true);
+        forbid(
+            &[("discount", average && self.discount.is_some())],
+            "with `average`",
+        )?;
         let policy = inputs.policy.map(Data::Memory).map(Policy::Given);
         let mut model = ModelSpec {
             source,
             reader: self.reader()?,
             options: self.options()?,
             discount: self.discount,
+            average,
             algorithm: self.algorithm,
             policy: policy.or_else(|| self.policy.as_deref().map(Policy::named)),
             features: data(inputs.features, &self.features),
@@ -203,6 +209,7 @@ impl Settings {
         })?;
         let of_a_model = [
             ("discount", self.discount.is_some()),
+            ("average", self.average.is_some()),
             ("costs", self.costs.is_some()),
             ("algorithm", self.algorithm.is_some()),
             ("policy", self.policy.is_some() || inputs.policy.is_some()),

@@ -80,6 +80,9 @@ pub struct Model {
     /// The discount; 1 means shortest path. Needed unless the model holds one
     #[arg(long, value_name = "G", value_parser = finite)]
     discount: Option<f64>,
+    /// Judge by the long-run average a step, in place of a discount
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    average: Option<bool>,
     /// The model's numbers are costs, to be minimised
     #[arg(long, num_args = 0, default_missing_value = "true")]
     costs: Option<bool>,

@@ -23,6 +23,7 @@ pub(crate) const RESULT_COLUMNS: &[&str] = &[
     "probability",
     "certified",
     "radius",
+    "gain",
     "errorbound",
     "lower",
     "upper",

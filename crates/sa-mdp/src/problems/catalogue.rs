@@ -1,6 +1,6 @@
 //! The list of built-in problems.
 
-use super::{ProblemError, control, garnet, grids, prediction, spec::Arguments, synthetic};
+use super::{ProblemError, control, garnet, grids, prediction, queues, spec::Arguments, synthetic};
 use crate::mdp::Model;
 
 /// A built-in problem.
@@ -92,6 +92,29 @@ const CATALOGUE: &[Entry] = &[
         description: "Sutton and Barto's grid with two paying jumps",
         discount: 0.9,
         build: |_| Ok(grids::jumps().into()),
+    },
+    Entry {
+        name: "access-control",
+        parameters: "servers=10,freeing=0.06",
+        description: "Sutton and Barto's queue: which customers to serve, for the average reward",
+        discount: 0.9,
+        build: |a| Ok(queues::access_control(a.count(0)?, a.number(1)?)?.into()),
+    },
+    Entry {
+        name: "inventory",
+        parameters: "demand=10,capacity=50,order=64,holding=1,shortage=9",
+        description: "When and how much to order against Poisson demand, for the average cost",
+        discount: 0.9,
+        build: |a| {
+            let inventory = queues::Inventory {
+                demand: a.number(0)?,
+                capacity: a.count(1)?,
+                order: a.number(2)?,
+                holding: a.number(3)?,
+                shortage: a.number(4)?,
+            };
+            Ok(inventory.model()?.into())
+        },
     },
     Entry {
         name: "random-walk-5",

@@ -16,6 +16,7 @@ mod control;
 mod garnet;
 mod grids;
 mod prediction;
+mod queues;
 mod spec;
 mod synthetic;
 
@@ -23,6 +24,7 @@ pub use catalogue::{Entry, catalogue};
 pub use control::{forest, river_swim, spider_and_fly, wainwright};
 pub use garnet::garnet;
 pub use grids::{frozen_lake, frozen_lake_8x8};
+pub use queues::{Inventory, access_control};
 pub use spec::by_name;
 pub use synthetic::{coin, detour, witness};
 

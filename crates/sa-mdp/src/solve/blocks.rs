@@ -92,3 +92,10 @@ pub(super) fn fold_row<T>(
         _ => fold(next, probability, start, step),
     }
 }
+
+/// Adds `factor` times `vector` to `target`.
+pub(super) fn add(target: &mut [f64], factor: f64, vector: &[f64]) {
+    for (target, entry) in target.iter_mut().zip(vector) {
+        *target += factor * entry;
+    }
+}

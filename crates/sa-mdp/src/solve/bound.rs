@@ -76,7 +76,7 @@ fn horizon(model: &Decisions) -> f64 {
     match model.criterion {
         // A discount that was written as a decimal may be this much nearer to 1.
         Criterion::Discounted(discount) => 1.0 / (1.0 - discount - f64::EPSILON / 4.0),
-        Criterion::Total => HORIZON_GUESS,
+        Criterion::Total | Criterion::Average => HORIZON_GUESS,
     }
 }
 
@@ -119,7 +119,7 @@ fn with_common_bound(
     let model = run.model;
     let contraction_bound = |found: Residuals| match model.criterion {
         Criterion::Discounted(_) => larger(found.above, found.below) * horizon(model),
-        Criterion::Total => f64::INFINITY,
+        Criterion::Total | Criterion::Average => f64::INFINITY,
     };
     let mut error = contraction_bound(found);
     if !model.is_discounted() {

@@ -27,7 +27,7 @@ pub(super) struct Decisions<'a> {
 }
 
 /// `r + γ Σ p V(s') − V(s)` for one pair.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Advantage {
     pub value: f64,
     /// The exact advantage is at most this far from `value`.
@@ -225,10 +225,7 @@ impl<'a> Decisions<'a> {
     #[inline(always)]
     pub fn advantage(&self, pair: usize, here: f64, values: &[f64]) -> Advantage {
         let row = self.row(pair);
-        let (rise, spread) = fold_row(row, (0.0, 0.0), |(rise, spread), next, probability| {
-            let term = probability * (values[next] - here);
-            (rise + term, spread + term.abs())
-        });
+        let (rise, spread) = differences(row, here, values);
         let discount = self.criterion.discount();
         let decay = (1.0 - discount) * here;
         let size = self.reward_size[pair] + spread + decay.abs();
@@ -242,6 +239,17 @@ impl<'a> Decisions<'a> {
             value: self.reward[pair] + discount * rise - decay,
             slack: self.relative_slack(row.0.len()) * size
                 + (discount_slack * here.abs() + f64::MIN_POSITIVE),
+        }
+    }
+
+    /// `Σ p V(s') − here`: the advantage without the reward or the discount.
+    #[inline(always)]
+    pub fn drift(&self, pair: usize, here: f64, values: &[f64]) -> Advantage {
+        let row = self.row(pair);
+        let (rise, spread) = differences(row, here, values);
+        Advantage {
+            value: rise,
+            slack: self.relative_slack(row.0.len()) * spread + f64::MIN_POSITIVE,
         }
     }
 
@@ -293,4 +301,13 @@ impl<'a> Decisions<'a> {
     fn relative_slack(&self, outcomes: usize) -> f64 {
         f64::from(outcomes as u32) * f64::EPSILON + (8.0 * f64::EPSILON + 2.0 * self.sum_defect)
     }
+}
+
+/// The mean of `V(s') − here` over a row, and the mean of its magnitude.
+#[inline(always)]
+fn differences(row: Row, here: f64, values: &[f64]) -> (f64, f64) {
+    fold_row(row, (0.0, 0.0), |(rise, spread), next, probability| {
+        let term = probability * (values[next] - here);
+        (rise + term, spread + term.abs())
+    })
 }

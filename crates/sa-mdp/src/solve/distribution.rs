@@ -10,7 +10,7 @@ use super::{
 use crate::{Criterion, Mdp};
 
 /// Discounted this little, visits show which state of a class is a common one.
-const SCOUTING_DISCOUNT: f64 = 1.0 - 1e-9;
+pub(super) const SCOUTING_DISCOUNT: f64 = 1.0 - 1e-9;
 
 /// The long-run share of its steps that a chain takes from each state, when it begins at `start`
 /// and begins there again whenever it ends.

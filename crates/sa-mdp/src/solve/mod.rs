@@ -1,8 +1,9 @@
-//! Exact solvers: optimal values with a true bound on their error, the longest expected time to
+//! Exact solvers: optimal values or gains with a true bound on their error, the longest expected time to
 //! the end, and the long-run distribution of a chain.
 //!
 //! Every result has the same bits on any number of threads and any instruction set.
 
+mod average;
 mod blocks;
 mod bound;
 mod components;
@@ -24,6 +25,7 @@ mod solution;
 mod total;
 mod watch;
 
+pub use average::{AverageSolution, solve_average, solve_average_with};
 pub use distribution::visiting_distribution;
 pub use error::{SolveError, StateList};
 pub use resolvent::Resolvent;
@@ -82,6 +84,9 @@ pub fn solve_to(mdp: &Mdp, discount: f64, relative_tolerance: f64) -> Result<Sol
 
 /// As [`solve_to`], calling `progress` on this thread after each round of policy iteration.
 ///
+/// For [`Criterion::Average`] it gives the bias, whatever the tolerance; [`solve_average_with`]
+/// gives the gain too.
+///
 /// ```
 /// use std::ops::ControlFlow;
 /// use sa_mdp::{Criterion, problems, solve::{SolveError, solve_with}};
@@ -125,10 +130,14 @@ fn solve_watched(
             tolerance: relative_tolerance,
         });
     }
+    if criterion == Criterion::Average {
+        return Ok(average::optimise(mdp, watch)?.bias);
+    }
     let model = Decisions::new(mdp, criterion);
-    let optimum = match criterion {
-        Criterion::Discounted(_) => bound::optimise(&model, relative_tolerance, watch),
-        Criterion::Total => total::optimise(mdp, &model, relative_tolerance, watch),
+    let optimum = if model.is_discounted() {
+        bound::optimise(&model, relative_tolerance, watch)
+    } else {
+        total::optimise(mdp, &model, relative_tolerance, watch)
     };
     // An attempt that was cancelled may have passed for one that failed.
     watch.check()?;

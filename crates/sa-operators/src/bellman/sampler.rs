@@ -45,9 +45,15 @@ impl ModelSampler {
     /// not end.
     pub fn new(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
         let criterion = Criterion::from_discount(UnitInterval.check("the discount", discount)?)?;
+        Self::under(mdp, criterion)
+    }
+
+    /// For the average, the samples are undiscounted, and the structure certifies nothing.
+    pub(super) fn under(mdp: Mdp, criterion: Criterion) -> Result<Self, OperatorError> {
+        let discount = criterion.discount();
         let mdp = match criterion {
             Criterion::Total => mdp.episodic(),
-            Criterion::Discounted(_) => mdp,
+            Criterion::Discounted(_) | Criterion::Average => mdp,
         };
         let actions: Vec<_> = (0..mdp.state_count())
             .map(|state| mdp.pairs(state).len())
@@ -70,6 +76,7 @@ impl ModelSampler {
                 BellmanStructure::shortest_path(&actions, largest(times.iter().copied()), rewards)?
                     .with_times(times.into())
             }
+            Criterion::Average => BellmanStructure::shortest_path(&actions, f64::MAX, rewards)?,
             Criterion::Discounted(discount) => {
                 let plain = BellmanStructure::discounted(&actions, discount, rewards)?;
                 match &times_to_spent {

@@ -64,6 +64,7 @@ pub(super) fn to_spent(mdp: &Mdp, criterion: Criterion, paths: &Paths) -> Option
     let may_gain = match criterion {
         Criterion::Discounted(_) => paths.always_end(),
         Criterion::Total => live_pairs().count() < mdp.pair_count(),
+        Criterion::Average => false,
     };
     if !may_gain {
         return None;
@@ -86,7 +87,7 @@ pub(super) fn to_spent(mdp: &Mdp, criterion: Criterion, paths: &Paths) -> Option
             solve(&steps, discount).ok()?.q_values,
             WORTHWHILE_SHARE / (1.0 - discount),
         ),
-        Criterion::Total => (termination_weights(&steps).ok()?, f64::MAX),
+        Criterion::Total | Criterion::Average => (termination_weights(&steps).ok()?, f64::MAX),
     };
     let mut times = vec![0.0; mdp.pair_count()];
     for (pair, time) in live_pairs().zip(found) {

@@ -69,7 +69,7 @@ impl LinearTd {
         let episodic =
             match Criterion::from_discount(UnitInterval.check("the discount", discount)?)? {
                 Criterion::Total => Some(chain.episodic()),
-                Criterion::Discounted(_) => None,
+                Criterion::Discounted(_) | Criterion::Average => None,
             };
         let chain = episodic.as_ref().unwrap_or(chain);
         let features = padded(chain, features)?;

@@ -201,6 +201,11 @@ impl Chain {
         }
     }
 
+    /// The same chain under another criterion.
+    pub fn at(self, criterion: Criterion) -> Self {
+        Self { criterion, ..self }
+    }
+
     /// Takes the rows of `policy`. A state without a pair ends.
     pub fn follow(&mut self, model: &Decisions, policy: &[u32]) -> Change {
         let blocks = self.blocks.iter_mut().zip(policy.chunks(BLOCK));

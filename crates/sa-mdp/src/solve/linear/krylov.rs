@@ -4,7 +4,7 @@
 //! by instruction set.
 
 use super::{Chain, Side, factor::Factors};
-use crate::solve::blocks::max_norm;
+use crate::solve::blocks::{add, max_norm};
 
 /// The slowest convergence to put up with.
 #[derive(Clone, Copy)]
@@ -130,13 +130,6 @@ fn scatter(index: usize) -> f64 {
             .wrapping_mul(index ^ 0x5bd1_e995)
             .wrapping_mul(0x9e37_79b9),
     ) / 4_294_967_296.0
-}
-
-fn add(target: &mut [f64], factor: f64, vector: &[f64]) {
-    target
-        .iter_mut()
-        .zip(vector)
-        .for_each(|(target, entry)| *target += factor * entry);
 }
 
 /// A dot product in four interleaved sums, which is quick and has one order everywhere.

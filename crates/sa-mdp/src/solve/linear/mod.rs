@@ -14,7 +14,7 @@ pub(super) use chain::{Chain, Side};
 pub(super) use solver::Solver;
 
 use super::decisions::{Decisions, NONE};
-use crate::memory::zeros;
+use crate::{Criterion, memory::zeros};
 use chain::Shape;
 
 /// Evaluates one policy after another, reusing what it can.
@@ -66,16 +66,7 @@ impl<'a> Evaluator<'a> {
             slow_streak,
             ..
         } = self;
-        let load = |vector: &mut [f64]| {
-            for (state, (entry, &pair)) in vector.iter_mut().zip(policy).enumerate() {
-                *entry = if pair == NONE {
-                    0.0
-                } else {
-                    advantage(state, pair as usize)
-                };
-            }
-        };
-        load(residual);
+        load(residual, policy, &advantage);
         solution.fill(0.0);
         // About what the solver would cost, in sweeps.
         let patience = match chain.shape() {
@@ -89,9 +80,51 @@ impl<'a> Evaluator<'a> {
             *slow_streak = 0;
         } else {
             *slow_streak += 1;
-            load(residual);
+            load(residual, policy, &advantage);
             solver.solve(chain, Side::Values, residual, solution, accuracy);
         }
         solution
+    }
+
+    /// A solution of `g + x = b + Px` for a constant `g`, if sweeps find one quickly. The policy
+    /// must never end. `reward(state, pair)` gives `b`.
+    pub fn relative(
+        &mut self,
+        policy: &[u32],
+        reward: impl Fn(usize, usize) -> f64,
+        accuracy: f64,
+    ) -> Option<&[f64]> {
+        self.solver.forget(self.chain.follow(self.model, policy));
+        load(&mut self.residual, policy, &reward);
+        self.solution.fill(0.0);
+        // The other way takes several systems, so sweeps are given longer than for one.
+        let patience = match self.chain.shape() {
+            Shape::Narrow | Shape::Deterministic => 60,
+            Shape::Wide => 600,
+        };
+        self.chain.criterion = Criterion::Average;
+        let converged = sweep::sweep(
+            &self.chain,
+            &mut self.solution,
+            &mut self.residual,
+            &mut self.scratch,
+            accuracy,
+            patience,
+        );
+        self.chain.criterion = self.model.criterion;
+        // Sweeps never write to a state without a pair, and the next policy may have more of those.
+        self.scratch.fill(0.0);
+        converged.then_some(&self.solution)
+    }
+}
+
+/// Sets `vector` to `entry(state, pair)` for the pairs of a policy, and to 0 where it has none.
+fn load(vector: &mut [f64], policy: &[u32], entry: &impl Fn(usize, usize) -> f64) {
+    for (state, (target, &pair)) in vector.iter_mut().zip(policy).enumerate() {
+        *target = if pair == NONE {
+            0.0
+        } else {
+            entry(state, pair as usize)
+        };
     }
 }

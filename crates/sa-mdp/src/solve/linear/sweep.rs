@@ -14,7 +14,8 @@ const EMPTY: (f64, f64) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
 /// `true`; or gives up when that looks like taking over `patience` sweeps.
 ///
 /// If the chain never ends, a constant `c` in the residual sums to `c/(1 − γ)`. Taking it out at
-/// each sweep leaves a series that shrinks as fast as the chain mixes, whatever the discount.
+/// each sweep leaves a series that shrinks as fast as the chain mixes, whatever the discount. For
+/// the average the constant is the gain, and is left out.
 pub(super) fn sweep(
     chain: &Chain,
     solution: &mut [f64],
@@ -51,7 +52,7 @@ pub(super) fn sweep(
             earlier = size;
         }
     };
-    if centring {
+    if centring && chain.criterion != Criterion::Average {
         let constant = centres / (1.0 - chain.criterion.discount());
         for (rows, solution) in chain.blocks.iter().zip(solution.chunks_mut(BLOCK)) {
             for (_, entry) in rows

@@ -16,7 +16,7 @@ use super::{
     watch::Watch,
 };
 use crate::Mdp;
-use quotient::Quotient;
+pub(super) use quotient::Quotient;
 
 /// What is certain about a pair's mean reward.
 #[derive(Clone, Copy, PartialEq)]

@@ -13,7 +13,7 @@ use crate::solve::{
 };
 
 /// A model in which the first state of each loop without rewards leads it, and has all its pairs.
-pub(super) struct Quotient {
+pub(in crate::solve) struct Quotient {
     pub model: Decisions<'static>,
     loops: EndComponents,
     /// By state.
@@ -23,8 +23,13 @@ pub(super) struct Quotient {
 }
 
 impl Quotient {
-    pub fn new(whole: &Decisions, signs: &[Sign]) -> Self {
+    pub(super) fn new(whole: &Decisions, signs: &[Sign]) -> Self {
         let loops = EndComponents::among(whole, |pair| signs[pair] == Sign::Zero);
+        Self::merging(whole, loops)
+    }
+
+    /// Merges any end components, and drops the pairs inside them.
+    pub fn merging(whole: &Decisions, loops: EndComponents) -> Self {
         let mut firsts = vec![None; loops.count];
         let leader = |state: usize| match firsts.get_mut(loops.of_state[state] as usize) {
             Some(first) => *first.get_or_insert(state as u32),
@@ -50,8 +55,17 @@ impl Quotient {
         self.leaders[state] as usize
     }
 
+    /// Rewards by pair of this model: `by_loop` for stopping in a loop, and otherwise nothing.
+    pub fn paying_to_stop(&self, by_loop: &[f64]) -> Vec<f64> {
+        let reward = |&(state, pair): &(u32, u32)| match pair {
+            NONE => by_loop[self.loops.of_state[state as usize] as usize],
+            _ => 0.0,
+        };
+        self.pairs.iter().map(reward).collect()
+    }
+
     /// The signs of the whole model's pairs, by pair of this one.
-    pub fn signs(&self, signs: &[Sign]) -> Vec<Sign> {
+    pub(super) fn signs(&self, signs: &[Sign]) -> Vec<Sign> {
         let sign = |pair: u32| signs.get(pair as usize).map_or(Sign::Zero, |&sign| sign);
         self.pairs.iter().map(|&(_, pair)| sign(pair)).collect()
     }

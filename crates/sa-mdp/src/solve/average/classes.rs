@@ -1,0 +1,117 @@
+//! The recurrent classes of a policy, and what each state can reach.
+
+use crate::solve::{
+    blocks::larger,
+    components::strong_components,
+    decisions::{Decisions, NONE},
+};
+
+/// The strongly connected components of a graph, for questions about all that a node leads to.
+pub(super) struct Condensation {
+    component_of: Vec<u32>,
+    count: usize,
+}
+
+impl Condensation {
+    pub fn new<I: Iterator<Item = usize>>(nodes: usize, successors: impl Fn(usize) -> I) -> Self {
+        let (component_of, count) = strong_components(nodes, successors);
+        Self {
+            component_of,
+            count,
+        }
+    }
+
+    /// By node: the largest `own` value of any node that it can reach, itself included.
+    pub fn largest_reached<I: Iterator<Item = usize>>(
+        &self,
+        successors: impl Fn(usize) -> I,
+        own: impl Fn(usize) -> f64,
+    ) -> Vec<f64> {
+        let component = |node: usize| self.component_of[node] as usize;
+        let mut nodes: Vec<_> = (0..self.component_of.len()).collect();
+        // No edge leads to a later component.
+        nodes.sort_unstable_by_key(|&node| component(node));
+        let mut largest = vec![f64::NEG_INFINITY; self.count];
+        for node in nodes {
+            let onward = successors(node).map(|next| largest[component(next)]);
+            let found = onward.fold(own(node), larger);
+            largest[component(node)] = larger(largest[component(node)], found);
+        }
+        let by_node = self.component_of.iter();
+        by_node.map(|&index| largest[index as usize]).collect()
+    }
+}
+
+/// The closed classes of a policy's chain. The end is one, if the policy can reach it.
+pub(super) struct Classes {
+    /// By state, and for the end: its class, or [`NONE`] if it is left for good or never entered.
+    pub of_state: Vec<u32>,
+    /// By class: one of its states.
+    pub members: Vec<usize>,
+    pub graph: Condensation,
+}
+
+/// Where a policy may go from a state. It goes nowhere from the end.
+pub(super) fn moves<'a>(
+    model: &'a Decisions,
+    policy: &[u32],
+    state: usize,
+) -> impl Iterator<Item = usize> + use<'a> {
+    let next = match policy.get(state) {
+        None | Some(&NONE) => &[],
+        Some(&pair) => model.row(pair as usize).0,
+    };
+    next.iter().map(|&next| next as usize)
+}
+
+impl Classes {
+    pub fn new(model: &Decisions, policy: &[u32]) -> Self {
+        let end = model.end();
+        let graph = Condensation::new(end + 1, |state| moves(model, policy, state));
+        let component = |state: usize| graph.component_of[state] as usize;
+        let mut is_closed = vec![true; graph.count];
+        let mut ends = false;
+        for state in model.states() {
+            let mut stays = policy[state] != NONE;
+            for next in moves(model, policy, state) {
+                stays &= component(next) == component(state);
+                ends |= next == end;
+            }
+            is_closed[component(state)] &= stays;
+        }
+        is_closed[component(end)] = ends;
+
+        let mut numbers = vec![NONE; graph.count];
+        let mut members = Vec::new();
+        for state in (0..=end).filter(|&state| is_closed[component(state)]) {
+            if numbers[component(state)] == NONE {
+                numbers[component(state)] = members.len() as u32;
+                members.push(state);
+            }
+        }
+        Self {
+            of_state: (0..=end).map(|state| numbers[component(state)]).collect(),
+            members,
+            graph,
+        }
+    }
+
+    /// The class of a state, if it is recurrent.
+    pub fn of(&self, state: usize) -> Option<usize> {
+        let class = self.of_state[state];
+        (class != NONE).then_some(class as usize)
+    }
+
+    /// By class: the state with the most `weight`.
+    pub fn heaviest(&self, weight: &[f64]) -> Vec<usize> {
+        let mut heaviest = self.members.clone();
+        for state in 0..self.of_state.len() {
+            if let Some(class) = self.of(state)
+                && weight[state] > weight[heaviest[class]]
+            {
+                heaviest[class] = state;
+            }
+        }
+        heaviest
+    }
+}

@@ -1,0 +1,103 @@
+//! The gain and the bias of one policy, with proved bounds on their errors.
+
+use super::poisson::{Averages, Poisson};
+use crate::memory::zeros;
+use crate::solve::{
+    SolveError,
+    blocks::{add, larger, max_norm},
+    bound::ROUND_UP,
+    decisions::{Advantage, Decisions, NONE},
+};
+
+/// The long-run average of the bias is brought within this share of its largest entry.
+const CENTRING: f64 = 1e-11;
+
+/// What is known of a policy.
+pub(super) struct Evaluation<'a> {
+    pub model: &'a Decisions<'a>,
+    pub policy: &'a [u32],
+    pub gain: Averages,
+    /// By state, and 0 for the end.
+    pub bias: Vec<f64>,
+    /// The long-run average of `bias` is within this of 0, in every class.
+    off_centre: f64,
+    poisson: Poisson<'a>,
+}
+
+/// How far the estimates can be from the policy's true gain and bias, in any state.
+#[derive(Clone, Copy)]
+pub(super) struct Errors {
+    pub gain: f64,
+    pub bias: f64,
+}
+
+impl<'a> Evaluation<'a> {
+    /// Evaluates `policy`. `guess` may be near its bias, but for a constant.
+    pub fn new(
+        model: &'a Decisions,
+        policy: &'a [u32],
+        guess: Vec<f64>,
+    ) -> Result<Self, SolveError> {
+        let mut poisson = Poisson::new(model, policy);
+        let mut bias = guess;
+        if poisson.is_unichain() {
+            let level = bias[poisson.classes.members[0]];
+            for state in model.states().filter(|&state| policy[state] != NONE) {
+                bias[state] -= level;
+            }
+        } else if poisson.classes.members.len() > 1 {
+            // Each class would keep a level of its own, and lose digits to it.
+            bias.fill(0.0);
+        }
+        let advantage = |state: usize, pair, bias: &[f64]| model.advantage(pair, bias[state], bias);
+        poisson.solve(advantage, &mut bias, |bias| f64::EPSILON * max_norm(bias));
+
+        let size = max_norm(&bias);
+        let as_reward = |state: usize, pair, u: &[f64]| {
+            let drift = model.drift(pair, u[state], u);
+            let value = bias[state] + drift.value;
+            let slack = drift.slack + f64::EPSILON * value.abs();
+            Advantage { value, slack }
+        };
+        let level = poisson.solve(as_reward, &mut zeros(bias.len()), |_| CENTRING * size);
+        add(&mut bias, -1.0, &level.by_state);
+
+        let (gain, _) = poisson.measure(|state, pair| advantage(state, pair, &bias));
+        if !(level.miss + gain.miss + gain.slack).is_finite() {
+            return Err(SolveError::Overflow);
+        }
+        Ok(Self {
+            model,
+            policy,
+            gain,
+            off_centre: level.class_error + f64::EPSILON * max_norm(&bias),
+            bias,
+            poisson,
+        })
+    }
+
+    /// Proves the bounds, which takes one more linear system.
+    pub fn errors(&mut self) -> Errors {
+        let time = self.poisson.longest_time();
+        let gain = (self.gain.class_error + self.mixing_error(time)) * ROUND_UP;
+        let residual = self.gain.miss + self.gain.slack + gain;
+        Errors {
+            gain,
+            bias: (2.0 * residual * time + self.off_centre) * ROUND_UP,
+        }
+    }
+
+    /// How far a transient state's gain can be from the right mixture of the classes' estimates.
+    fn mixing_error(&self, time: f64) -> f64 {
+        if self.gain.spread == 0.0 {
+            return 0.0;
+        }
+        let gain = &self.gain.by_state;
+        let drift = |state: usize, pair| self.model.drift(pair, gain[state], gain);
+        let drifts = self.poisson.by_state(drift).into_iter();
+        let largest = drifts.fold(0.0, |most, drift| {
+            larger(most, drift.value.abs() + drift.slack)
+        });
+        self.gain.spread.min(time * largest)
+    }
+}

@@ -1,0 +1,179 @@
+//! The best long-run reward a step, in any finite model. The proofs are in `docs/average.md`.
+//!
+//! Howard's policy iteration for several recurrent classes starts from the best policy at a discount
+//! just below 1, which seldom leaves it anything to change. The bounds trust none of that.
+
+mod ceiling;
+mod choose;
+mod classes;
+mod evaluation;
+mod poisson;
+
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    ops::ControlFlow,
+};
+
+use super::{
+    Solution, SolveError, SolveProgress,
+    blocks::{larger, max_norm},
+    bound::ROUND_UP,
+    decisions::{Decisions, NONE},
+    iterate::{PolicyIteration, Target},
+    solution::OwnErrors,
+    watch::{Watch, carry_on},
+};
+use crate::{Criterion, Mdp, memory::zeros};
+use choose::Choice;
+use evaluation::Evaluation;
+
+/// The discount of the first policy. Differences of its values keep about eight digits.
+const WARM_DISCOUNT: f64 = 1.0 - 1e-8;
+const WARM_TARGET: Target = Target::Relative(1e-14);
+
+/// A switch must gain this many times its rounding. The factor is applied again after each round
+/// that may have followed only noise, so the search ends.
+const CAUTION: f64 = 4.0;
+
+/// A round may have followed only noise if no switch gained this many times what it had to.
+const CLEAR_GAIN: f64 = 1e3;
+
+/// The best average reward or cost of a model, in the sign of its own numbers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AverageSolution {
+    /// The best long-run average a step, by the state that a run starts in. It is 0 at the end.
+    pub gain: Vec<f64>,
+    /// Both the best gain and that of the policy are within this of `gain`, in every state.
+    pub gain_error: f64,
+    /// A policy that earns the gain, with its bias as `values`: the expected total of the rewards
+    /// less the gain, which averages to 0 in the long run.
+    ///
+    /// A Q-value is that total after one other action. It is infinitely bad if the action gives up
+    /// some gain for good. `error_bound` covers the gain too.
+    pub bias: Solution,
+}
+
+/// Finds the best average reward a step, for periodic and multichain models too.
+///
+/// The end counts as a state that stays for ever and pays nothing.
+///
+/// ```
+/// use sa_mdp::{Mdp, Transition, solve::solve_average};
+///
+/// let step = |state, reward| Transition { state, action: 0, next: Some(1 - state), probability: 1.0, reward };
+/// let solution = solve_average(&Mdp::from_transitions([step(0, 4.0), step(1, 0.0)])?)?;
+/// assert!((solution.gain[0] - 2.0).abs() <= solution.gain_error);
+/// assert!((solution.bias.values[0] - 1.0).abs() <= solution.bias.error_bound);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// If the bias, or the time that a policy takes to settle, does not fit in a double.
+pub fn solve_average(mdp: &Mdp) -> Result<AverageSolution, SolveError> {
+    solve_average_with(mdp, carry_on)
+}
+
+/// As [`solve_average`], calling `progress` on this thread after each round of policy iteration.
+///
+/// # Errors
+///
+/// As [`solve_average`], and [`SolveError::Cancelled`] if `progress` breaks.
+pub fn solve_average_with(
+    mdp: &Mdp,
+    mut progress: impl FnMut(SolveProgress) -> ControlFlow<()>,
+) -> Result<AverageSolution, SolveError> {
+    optimise(mdp, &mut Watch::new(&mut progress))
+}
+
+pub(super) fn optimise(mdp: &Mdp, watch: &mut Watch) -> Result<AverageSolution, SolveError> {
+    let mut model = Decisions::new(mdp, Criterion::Discounted(WARM_DISCOUNT));
+    let (mut policy, mut guess, mut advantages) = warm_start(&model, watch)?;
+    // From here on, every linear system stops at an anchor, and so is one of totals.
+    model.criterion = Criterion::Total;
+    let may_end = mdp.next_states().contains(&(mdp.end() as u32));
+    let mut caution = CAUTION;
+    let mut seen = HashSet::new();
+    loop {
+        let mut evaluation = Evaluation::new(&model, &policy, guess)?;
+        let mut next = policy.clone();
+        let choice = choose::improve(&evaluation, may_end, caution, &mut next, &mut advantages);
+        watch.round(choice.switches)?;
+        if choice.switches == 0 {
+            let errors = evaluation.errors();
+            let shortfall = ceiling::shortfall(&evaluation, &choice, may_end, errors.gain, watch);
+            watch.check()?;
+            return Ok(assemble(
+                mdp, evaluation, &choice, advantages, errors, shortfall,
+            ));
+        }
+        let is_new = seen.insert(BuildHasherDefault::<DefaultHasher>::new().hash_one(&next));
+        if !is_new || choice.clearest < CLEAR_GAIN {
+            caution *= CAUTION;
+        }
+        guess = evaluation.bias;
+        policy = next;
+    }
+}
+
+/// A first policy, values that are near its bias but for a constant, and room for the advantages.
+fn warm_start(
+    model: &Decisions,
+    watch: &mut Watch,
+) -> Result<(Vec<u32>, Vec<f64>, Vec<f64>), SolveError> {
+    if model.states().all(|state| model.pairs(state).len() <= 1) {
+        let values = zeros(model.end() + 1);
+        return Ok((model.first_pairs(), values, zeros(model.pair_count())));
+    }
+    let mut run = PolicyIteration::new(model);
+    run.run(WARM_TARGET, watch)?;
+    Ok((run.policy, run.values, run.advantages))
+}
+
+/// Turns the last evaluation into the answer. No gain is more than `shortfall` above its estimate.
+fn assemble(
+    mdp: &Mdp,
+    evaluation: Evaluation,
+    choice: &Choice,
+    advantages: Vec<f64>,
+    errors: evaluation::Errors,
+    shortfall: f64,
+) -> AverageSolution {
+    let model = evaluation.model;
+    let (gain, bias) = (&evaluation.gain.by_state, &evaluation.bias);
+    // Adding 0 turns −0 into 0.
+    let signed = |value: f64| mdp.objective().sign() * value + 0.0;
+    let mut q_values = advantages;
+    for state in model.states() {
+        for q_value in &mut q_values[model.pairs(state)] {
+            *q_value = signed(*q_value - gain[state] + bias[state]);
+        }
+    }
+    let gain_error = larger(errors.gain, shortfall) * ROUND_UP;
+    // An advantage's slack is many roundings of its size, so twice that covers the sums above.
+    let sums = 2.0 * f64::EPSILON * (max_norm(gain) + max_norm(bias));
+    let q_error = |slack: f64| (errors.bias + errors.gain + sums + 2.0 * slack) * ROUND_UP;
+    let error_bound = larger(q_error(choice.slack), gain_error);
+    // A huge penalty on one action must not hide the digits of the others.
+    let own_errors = (error_bound > 10.0 * q_error(0.0)).then(|| OwnErrors {
+        by_state: vec![errors.bias; model.end()],
+        by_pair: model
+            .all_pairs()
+            .map(|(state, pair)| q_error(model.advantage(pair, bias[state], bias).slack))
+            .collect(),
+    });
+    let by_state = |vector: &[f64]| vector[..model.end()].iter().copied().map(signed).collect();
+    let chosen = |&pair: &u32| (pair != NONE).then_some(pair as usize);
+    AverageSolution {
+        gain: by_state(gain),
+        gain_error,
+        bias: Solution {
+            values: by_state(bias),
+            q_values,
+            policy: evaluation.policy.iter().map(chosen).collect(),
+            error_bound,
+            own_errors,
+        },
+    }
+}
