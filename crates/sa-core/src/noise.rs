@@ -174,16 +174,6 @@ impl Noise {
         stated.into_iter().flatten().reduce(f64::min)
     }
 
-    /// [`stated`](Self::stated), for the assumption that is additive or not, and sure or not.
-    pub fn sigma(&self, additive: bool, sure: bool) -> Option<f64> {
-        self.stated(match (additive, sure) {
-            (true, true) => NoiseAssumption::Additive,
-            (true, false) => NoiseAssumption::AdditiveInMean,
-            (false, true) => NoiseAssumption::Multiplicative,
-            (false, false) => NoiseAssumption::MultiplicativeInMean,
-        })
-    }
-
     pub(crate) fn check(&self) -> Result<(), CoreError> {
         let sigmas = [
             self.additive,

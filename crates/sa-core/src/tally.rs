@@ -94,7 +94,7 @@ impl Tally {
     }
 
     /// Adds the sample that `sample(x, out)` writes.
-    #[inline]
+    #[inline(always)]
     pub fn add_with(&mut self, sample: impl FnOnce(ArrayView1<f64>, ArrayViewMut1<f64>)) {
         let Self {
             norm,
@@ -163,8 +163,8 @@ impl Offsets {
     pub fn add(&mut self, y: f64, times: f64) {
         self.sum += times * y;
         self.squares += times * y * y;
-        // A value that was not drawn becomes NaN, which no comparison takes. That needs no branch.
-        let drawn = f64::from_bits(y.to_bits() | u64::from(times <= 0.0).wrapping_neg());
+        // If it was not drawn, this is 0/0: a NaN, which no comparison takes. That needs no branch.
+        let drawn = y + 0.0 / times;
         self.least = lower(self.least, drawn);
         self.greatest = higher(self.greatest, drawn);
     }
@@ -210,12 +210,11 @@ impl ByCoordinate<'_> {
         totals.squares[coordinate] += offsets.squares;
         totals.lowest_entry = lower(totals.lowest_entry, x + offsets.least);
         totals.highest_entry = higher(totals.highest_entry, x + offsets.greatest);
-        let size = higher(0.0, higher(offsets.greatest, -offsets.least));
-        totals.largest = if offsets.sum.is_nan() {
-            f64::NAN
-        } else {
-            higher(totals.largest, size)
-        };
+        totals.largest = higher(totals.largest, higher(offsets.greatest, -offsets.least));
+        if offsets.sum.is_nan() {
+            std::hint::cold_path();
+            totals.largest = f64::NAN;
+        }
     }
 
     /// Counts so many whole samples.

@@ -13,9 +13,10 @@ use crate::{
 /// A custom stepsize is known by this many first values, and by those at the ends of the stairs.
 const FIRST_STEPSIZES: u64 = 1 << 16;
 
-/// An operator is sampled for about this many entries, but at least once and at most [`PROBE_STEPS`] times.
-const PROBE_ENTRIES: usize = 4096;
-const PROBE_STEPS: usize = 32;
+/// An operator is sampled for about this many entries, or for a thousandth of the run's steps if that is
+/// more, but at most [`PROBE_STEPS`] times. So a short run of a large operator pays nothing.
+const PROBE_ENTRIES: u64 = 4096;
+const PROBE_STEPS: u64 = 32;
 
 /// A digest of each thing that a replicate's errors depend on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,7 +73,12 @@ fn of_first_steps(
     start: &[f64],
     norm: &Norm,
 ) -> u64 {
-    let steps = (PROBE_ENTRIES / start.len().max(1)).clamp(1, PROBE_STEPS) as u64;
+    let steps = (PROBE_ENTRIES / start.len().max(1) as u64)
+        .max(run.steps() / 1000)
+        .min(PROBE_STEPS);
+    if steps == 0 {
+        return 0;
+    }
     let mut draws = Draws::new(operator, stream(run.seed, 0, 0));
     let mut x = start.to_vec();
     let mut sample = start.to_vec();

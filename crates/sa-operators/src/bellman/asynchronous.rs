@@ -84,17 +84,6 @@ impl PairSampler {
     pub fn structure(&self) -> &BellmanStructure {
         &self.structure
     }
-
-    /// [`Source::draw`].
-    pub fn sample_counted(
-        &self,
-        count: u64,
-        streams: &mut Streams,
-        tally: &mut Tally,
-        visits: &mut Visits,
-    ) {
-        self.draw(count, streams, tally, visits);
-    }
 }
 
 impl Source for PairSampler {

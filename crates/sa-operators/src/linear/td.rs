@@ -189,17 +189,6 @@ impl LinearTd {
         ByState(self)
     }
 
-    /// [`Source::draw`].
-    pub fn sample_counted(
-        &self,
-        count: u64,
-        streams: &mut Streams,
-        tally: &mut Tally,
-        visits: &mut Visits,
-    ) {
-        self.by_state().draw(count, streams, tally, visits);
-    }
-
     fn update(&self, step: &Move, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
         let (here, next) = (
             self.features.row(step.from as usize),

@@ -109,6 +109,8 @@ pub struct Certifier<S> {
     /// The round in hand, and the declared limits of its samples.
     tally: Tally,
     limits: SampleLimits,
+    /// Room for the schedule to write in.
+    next_point: Vec<f64>,
     refuted: Option<TheoryError>,
     /// What is shown in place of the best certificate once the declaration is refuted.
     withdrawn: Certificate,
@@ -215,6 +217,7 @@ impl<S: Structure> Certifier<S> {
             state,
             tally,
             limits,
+            next_point: Vec::new(),
             refuted: None,
             withdrawn,
         })
@@ -315,20 +318,21 @@ impl<S: Structure> Certifier<S> {
             structure,
             state,
             tally,
+            next_point,
             ..
         } = self;
         let round = tally.totals();
-        let mut point = round.point.clone();
+        next_point.clone_from(&round.point);
         state.samples += round.count;
         state.round = state.schedule.next(
             structure,
             round,
-            &mut point,
+            next_point,
             &mut state.window,
             &mut state.aim,
             state.samples,
         );
-        tally.restart_at(&point)?;
+        tally.restart_at(next_point)?;
         self.limits = limits_at(structure, tally.point())?;
         state.aim.sample_bound = self.limits.bound;
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use sa_core::{CoreError, Source, Streams, Structure, Tally};
+use sa_core::{CoreError, Source, Streams, Structure};
 use serde::{Deserialize, Serialize};
 
 use super::{Certificate, Certifier};
@@ -124,38 +124,5 @@ impl<S: Structure> Certifier<S> {
         let entries = self.samples().saturating_mul(self.ask().len() as u64);
         state.resolution >= state.best.radius
             || budget == Budget::Unlimited && entries >= ENTRIES_OUT_OF_REACH
-    }
-
-    /// [`run`](Self::run) with your own source of rounds, and an observer that may stop it after any.
-    ///
-    /// # Errors
-    ///
-    /// As for that.
-    pub fn run_with(
-        &mut self,
-        budget: Option<u64>,
-        mut draw: impl FnMut(u64, &mut Tally),
-        mut observer: impl FnMut(&Self) -> ControlFlow<()>,
-    ) -> Result<&Certificate, TheoryError> {
-        while !self.is_certified() {
-            let left = budget.unwrap_or(u64::MAX).saturating_sub(self.samples());
-            if left == 0 {
-                break;
-            }
-            self.tell_many(|wanted, tally| draw(wanted.min(left).min(MOST_AT_ONCE), tally))?;
-            if budget.is_none()
-                && !self.is_certified()
-                && self.is_stopped_by_rounding(Budget::Unlimited)
-            {
-                return Err(TheoryError::OutOfReach {
-                    wanted: self.state.epsilon,
-                    best: self.certificate().radius,
-                });
-            }
-            if observer(self).is_break() {
-                break;
-            }
-        }
-        Ok(self.certificate())
     }
 }

@@ -106,6 +106,7 @@ impl<S: Structure> Certifier<S> {
             state,
             tally,
             limits,
+            next_point: Vec::new(),
             refuted: None,
             withdrawn,
         })

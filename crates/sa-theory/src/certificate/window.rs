@@ -160,10 +160,10 @@ impl Window {
         let ideal = (m + (squares / (2.0 * self.level)).sqrt()).recip();
         let below = libm::log2(ideal / self.aimed_rate).floor();
         // `min` passes over the NaN of a rate that underflowed, which leaves infinity: no certificate.
-        [0.0, below, below + 1.0]
+        let others = [below, below + 1.0]
             .into_iter()
-            .map(at)
-            .fold(f64::INFINITY, f64::min)
+            .filter(|&power| power != 0.0);
+        others.map(at).fold(f64::INFINITY.min(at(0.0)), f64::min)
     }
 
     /// What rounding, and any declared bias of the sampler, can add to a residual.

@@ -196,11 +196,12 @@ impl Averaged {
                 (zeta * sums.squares).min(added_up).sqrt()
             }
             Kind::AllTime { upper, mixture } => {
-                let mut least = sums
-                    .total
-                    .min(mixture.bound(sums.squares, 0.0, sums.forgetting));
+                let mut least = sums.total;
                 if sums.variance < sums.squares {
                     least = least.min(mixture.bound(sums.variance, sums.largest, sums.forgetting));
+                }
+                if mixture.least_bound(sums.squares) < least {
+                    least = least.min(mixture.bound(sums.squares, 0.0, sums.forgetting));
                 }
                 upper * least
             }

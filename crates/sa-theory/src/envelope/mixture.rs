@@ -16,6 +16,8 @@ pub(super) struct Mixture {
     level: f64,
     log_theta: f64,
     c: f64,
+    /// The level at `u = 0`, below any that a bound uses.
+    least_level: f64,
 }
 
 impl Mixture {
@@ -23,12 +25,19 @@ impl Mixture {
     /// term of this size.
     pub fn new(coordinates: f64, delta: f64, c: f64, first_term: f64) -> Self {
         let level = libm::log(2.0 * coordinates) - libm::log(delta) - libm::log(2.0 * BAND * c);
-        let log_theta = libm::log(8.0 * (level + 2.0 * libm::log(c)).sqrt() / first_term);
+        let least_level = level + 2.0 * libm::log(c);
+        let log_theta = libm::log(8.0 * least_level.sqrt() / first_term);
         Self {
             level,
             log_theta,
             c,
+            least_level,
         }
+    }
+
+    /// A number that [`bound`](Self::bound) is not below, found without a logarithm.
+    pub fn least_bound(&self, variance: f64) -> f64 {
+        (2.0 * self.least_level * variance).sqrt()
     }
 
     /// A bound on each coordinate of `ξ`, given that its cumulant at rate `t` is at most
@@ -81,6 +90,7 @@ mod tests {
             level: threshold.ln() - (2.0 * BAND * c).ln(),
             log_theta,
             c,
+            least_level: 0.0,
         };
         for (variance, largest, forgetting) in [
             (1.0, 0.0, 0.0),
