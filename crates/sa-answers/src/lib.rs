@@ -7,7 +7,9 @@ mod error;
 mod explain;
 mod facts;
 mod learn;
+mod measure;
 mod number;
+mod outlier;
 mod plan;
 pub mod present;
 mod problem;
@@ -25,8 +27,9 @@ pub use error::{AnswerError, ErrorKind, respell};
 pub use explain::Naming;
 pub use facts::facts;
 pub use learn::{LearnAnswer, LearnRequest, Learner, Learnt, Stopped};
+pub use measure::{Comparison, Effort};
 pub use number::{Real, short, short_up};
-pub use plan::{Goal, PlanAnswer, PlanRequest};
+pub use plan::{Goal, PlanAnswer, PlanRequest, Schedule};
 pub use present::{Answer, Column, StateValues, Table, as_cell};
 pub use problem::{
     Constants, Data, ModelSource, ModelSpec, NormKind, OwnedInput, Policy, Problem, ProblemSpec,

@@ -64,6 +64,14 @@ impl Problem {
         }
     }
 
+    /// The model, if there is one. For a given policy, it is that policy's chain.
+    pub(crate) fn mdp(&self) -> Option<&sa_mdp::Mdp> {
+        match &self.given {
+            Given::Model(loaded) => Some(&loaded.mdp),
+            Given::Constants(_) => None,
+        }
+    }
+
     /// The operator and the start. Constants become an affine map that has them, with synthetic noise.
     ///
     /// # Errors

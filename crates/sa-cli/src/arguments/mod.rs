@@ -264,6 +264,9 @@ pub struct Plan {
     /// Guarantee it in root mean square, not with probability 1 − δ
     #[arg(long, visible_alias = "rms", conflicts_with = "delta")]
     pub mean_square: bool,
+    /// Give only the worst-case plan, and simulate nothing
+    #[arg(long)]
+    pub worst_case: bool,
     #[command(flatten)]
     pub iteration: Iteration,
 }

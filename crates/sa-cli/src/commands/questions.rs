@@ -52,6 +52,7 @@ pub fn plan(arguments: &Plan, form: Form) -> Result<Status, CliError> {
         (None, steps) => Goal::Budget(steps.map_or(settings.steps, |count| count.0)),
     };
     let mut request = PlanRequest::new(settings, goal);
+    request.worst_case = arguments.worst_case;
     if arguments.mean_square {
         request.guarantee = Guarantee::MeanSquare;
     }

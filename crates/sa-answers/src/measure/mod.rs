@@ -1,0 +1,279 @@
+//! Measured plans: a stepsize from pilot runs, and a guarantee from a test on fresh ones.
+
+mod pilot;
+mod trial;
+mod work;
+
+use sa_core::{Assumptions, Operator, Stepsize, Summary, ndarray::ArrayView1};
+use serde::Serialize;
+
+use crate::{AnswerError, Real, Schedule, Watch};
+use pilot::{Care, Pilot, extrapolate, first_to_stay_within};
+use trial::{RUN_SHARE, Trial};
+pub(crate) use work::step_work;
+use work::{Draws, Simulation, checkpoints};
+
+/// The most work for finding and testing a plan, in the unit of [`step_work`].
+pub(crate) const PLAN_WORK: f64 = 4e9;
+
+/// The most work for comparing a stepsize with the default.
+const COMPARISON_WORK: f64 = 2e9;
+
+/// The share of [`PLAN_WORK`] that pilots may spend.
+const PILOT_SHARE: f64 = 0.4;
+
+/// The most plans that are tested.
+const TRIES: u32 = 5;
+
+/// Pilot runs start at this length, and grow by the factor after it.
+const FIRST_STEPS: u64 = 8;
+const GROWTH: u64 = 4;
+
+/// What was simulated in the search for a measured plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Effort {
+    /// The seed.
+    pub seed: u64,
+    /// The tests that were made, passed or not.
+    pub tries: u32,
+    /// The fresh runs of the last test.
+    pub runs: u64,
+    /// The work of pilots and tests, in samples of synchronous Q-learning or their like in time.
+    pub work: f64,
+    /// The most work that they may take.
+    pub most_work: f64,
+}
+
+/// The default stepsize beside the recommended one, on the same random numbers. It guarantees nothing.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    /// The default stepsize.
+    #[serde(flatten)]
+    pub stepsize: Stepsize,
+    /// Whether either of its two errors was the smaller.
+    pub does_better: bool,
+    /// The step compared: the plan's last, or as far as the simulation could go.
+    pub steps: u64,
+    /// The runs of each stepsize.
+    pub runs: u64,
+    /// The default's root-mean-square error.
+    pub rms_error: Real,
+    /// The plan's.
+    pub plan_rms_error: Real,
+    /// The error that a share `1 − δ` of the default's runs were within.
+    pub quantile: Real,
+    /// The plan's.
+    pub plan_quantile: Real,
+}
+
+/// The stepsizes that a measured plan may have.
+pub(crate) struct Candidates {
+    pub first: Stepsize,
+    /// Others to start a search from. With none, there is no search.
+    pub rivals: Vec<Stepsize>,
+}
+
+/// Makes one measured plan.
+pub(crate) struct Measurer<'a> {
+    simulation: Simulation<'a>,
+    delta: f64,
+    /// Added to every measured error, for the doubt in `x*` and for a run that rounds differently.
+    margin: f64,
+    pub effort: Effort,
+}
+
+impl<'a> Measurer<'a> {
+    pub fn new(
+        (operator, start): (&'a dyn Operator, ArrayView1<'a, f64>),
+        assumptions: &Assumptions,
+        step_work: f64,
+        delta: f64,
+        seed: u64,
+        watch: &'a Watch<'a>,
+    ) -> Self {
+        // The resolution grows without limit as λ nears 1, where λ says little of a real run.
+        let rounding = (assumptions.resolution()).min(1e-9 * assumptions.fixed_point_norm);
+        Self {
+            simulation: Simulation {
+                operator,
+                start,
+                step_work,
+                seed,
+                watch,
+                spent: 0.0,
+            },
+            delta,
+            margin: operator.fixed_point_error() + rounding,
+            effort: Effort {
+                seed,
+                most_work: PLAN_WORK,
+                ..Effort::default()
+            },
+        }
+    }
+
+    /// The fewest runs that a test takes at this δ.
+    pub fn least_runs(&self) -> u64 {
+        Trial::new(self.delta, 0).least_runs()
+    }
+
+    /// The longest plan that can be tested.
+    pub fn most_steps(&self) -> u64 {
+        let work = (1.0 - PILOT_SHARE) * PLAN_WORK;
+        self.simulation.steps_within(work, self.least_runs())
+    }
+
+    /// The failure probability left for a plan that takes the place of a measured one. Once a test has
+    /// been made, it has had its chance to pass a bad plan, and that share of δ is spent.
+    pub fn delta_left(&self) -> f64 {
+        match self.effort.tries {
+            0 => self.delta,
+            _ => RUN_SHARE * self.delta,
+        }
+    }
+
+    /// A short plan, of at most `most_steps`, whose last error is within `epsilon`.
+    pub fn for_error(
+        &mut self,
+        candidates: Candidates,
+        epsilon: f64,
+        most_steps: u64,
+    ) -> Result<Option<Schedule>, AnswerError> {
+        let most_steps = most_steps.min(self.most_steps());
+        if most_steps == 0 || epsilon <= self.margin {
+            return Ok(None);
+        }
+        let mut pilot = self.pilot(candidates);
+        let mut steps = FIRST_STEPS.min(most_steps);
+        while pilot.tune(&mut self.simulation, steps, Care::Rough)? {
+            let needed = pilot.forecast(epsilon).min(most_steps);
+            if needed <= steps + steps / 2 {
+                break;
+            }
+            steps = needed.min(GROWTH * steps);
+        }
+        let mut needed = pilot.forecast(epsilon);
+        while self.effort.tries < TRIES {
+            if pilot.tune(&mut self.simulation, needed.min(most_steps), Care::Fine)? {
+                let forecast = pilot.forecast(epsilon);
+                // A test that failed knows more than the pilots.
+                needed = match self.effort.tries {
+                    0 => forecast,
+                    _ => forecast.max(needed),
+                };
+            }
+            // A test runs on past the forecast, which may be too hopeful, and looks back from there.
+            let last = needed.saturating_mul(2).min(most_steps);
+            if needed / 2 > last {
+                break;
+            }
+            let steps = checkpoints(last, 8, 100);
+            let Some(errors) = self.test(&pilot.best, &steps, 0.7)? else {
+                break;
+            };
+            if let Some(steps) = first_to_stay_within(&steps, &errors, epsilon) {
+                return Ok(Some(Schedule {
+                    stepsize: pilot.best,
+                    steps,
+                    error: epsilon,
+                }));
+            }
+            needed = extrapolate(&steps, &errors, epsilon).min(GROWTH * last);
+            if last == most_steps {
+                break;
+            }
+        }
+        self.effort.work = self.simulation.spent;
+        Ok(None)
+    }
+
+    /// A plan of `steps` steps with a small last error. They must be at most [`Self::most_steps`].
+    pub fn for_budget(
+        &mut self,
+        candidates: Candidates,
+        steps: u64,
+    ) -> Result<Option<Schedule>, AnswerError> {
+        let mut pilot = self.pilot(candidates);
+        let shorter = std::iter::successors(Some(steps / GROWTH), |steps| Some(steps / GROWTH));
+        let shorter: Vec<_> = shorter.take_while(|&steps| steps >= FIRST_STEPS).collect();
+        for &steps in shorter.iter().rev() {
+            pilot.tune(&mut self.simulation, steps, Care::Rough)?;
+        }
+        pilot.tune(&mut self.simulation, steps, Care::Fine)?;
+        let errors = self.test(&pilot.best, &[steps], 1.0)?;
+        let error = errors.and_then(|errors| errors.last().copied());
+        Ok(error
+            .filter(|error| error.is_finite())
+            .map(|error| Schedule {
+                stepsize: pilot.best,
+                steps,
+                error,
+            }))
+    }
+
+    fn pilot(&self, Candidates { first, rivals }: Candidates) -> Pilot {
+        Pilot::new(first, rivals, self.delta, PILOT_SHARE * PLAN_WORK)
+    }
+
+    /// Makes the next test, with about `share` of the work left, unless that is too little. Returns the
+    /// least error that passes at each of `steps`.
+    fn test(
+        &mut self,
+        stepsize: &Stepsize,
+        steps: &[u64],
+        share: f64,
+    ) -> Result<Option<Vec<f64>>, AnswerError> {
+        let trial = Trial::new(self.delta, self.effort.tries);
+        let run_work = self.simulation.run_work(steps.last().copied().unwrap_or(1));
+        let affordable = (PLAN_WORK - self.simulation.spent) / run_work;
+        if affordable < trial.least_runs() as f64 {
+            return Ok(None);
+        }
+        let runs = ((share * affordable) as u64).clamp(trial.least_runs(), trial.ample_runs());
+        let draws = Draws::Test(self.effort.tries);
+        let summary = self.simulation.run(stepsize, steps, runs, draws)?;
+        self.effort.tries += 1;
+        self.effort.runs = runs;
+        self.effort.work = self.simulation.spent;
+        let passing = |errors| trial.passing_error(errors) + self.margin;
+        Ok(Some(summary.errors().iter().map(passing).collect()))
+    }
+
+    /// Runs the default stepsize beside a plan's, unless not even a step can be afforded.
+    pub fn compare(
+        &mut self,
+        default: &Stepsize,
+        planned: &Stepsize,
+        steps: u64,
+    ) -> Result<Option<Comparison>, AnswerError> {
+        const RUNS: [u64; 2] = [4, 256];
+        let each = COMPARISON_WORK / 2.0;
+        let steps = steps.min(self.simulation.steps_within(each, RUNS[0]));
+        if steps == 0 {
+            return Ok(None);
+        }
+        // Beyond a few runs, more add little: spend a quarter.
+        let runs = ((each / 4.0 / self.simulation.run_work(steps)) as u64).clamp(RUNS[0], RUNS[1]);
+        let level = 1.0 - self.delta;
+        let last = |summary: Summary| {
+            let errors = summary.errors().last().cloned().unwrap_or_default();
+            (
+                Real(errors.root_mean_square()),
+                Real(errors.quantile(level)),
+            )
+        };
+        let mut run = |stepsize| (self.simulation).run(stepsize, &[steps], runs, Draws::Comparison);
+        let (rms_error, quantile) = last(run(default)?);
+        let (plan_rms_error, plan_quantile) = last(run(planned)?);
+        Ok(Some(Comparison {
+            stepsize: default.clone(),
+            does_better: rms_error < plan_rms_error || quantile < plan_quantile,
+            steps,
+            runs,
+            rms_error,
+            plan_rms_error,
+            quantile,
+            plan_quantile,
+        }))
+    }
+}

@@ -1,0 +1,220 @@
+//! A plan, and how it is shown.
+
+use std::io::{self, Write};
+
+use sa_core::Stepsize;
+use serde::{Serialize, Serializer};
+
+use crate::{
+    Answer, Column, Comparison, Effort, Setup, Table, present::fact_table, short, short_up,
+};
+
+/// A stepsize and a number of steps, with the error that they guarantee.
+#[derive(Clone, Debug, Serialize)]
+pub struct PlanAnswer {
+    /// The stepsize's parts, its scale and the norm.
+    #[serde(flatten)]
+    pub setup: Setup,
+    /// The stepsize.
+    #[serde(skip)]
+    pub stepsize: Stepsize,
+    /// The steps to take.
+    pub steps: u64,
+    /// The error that was asked for or, for a budget, the error reached.
+    pub epsilon: f64,
+    /// The error that is guaranteed, in the problem's norm.
+    pub error: f64,
+    /// The same as a bound on every value and Q-value.
+    pub plain_error: f64,
+    /// The failure probability. A guarantee in root mean square has none.
+    pub delta: Option<f64>,
+    /// Whether the plan was measured, and bounds the last step from the given start. If not, it is the
+    /// worst-case plan.
+    pub measured: bool,
+    /// Why there is no measured plan, if one was looked for.
+    pub not_measured: Option<String>,
+    /// What was simulated in looking for one.
+    pub simulation: Option<Effort>,
+    /// The worst-case plan, if an envelope gives one.
+    pub worst_case: Option<Schedule>,
+    /// Why none does.
+    pub no_worst_case: Option<String>,
+    /// For a budget too long to measure: a measured plan of fewer steps that guarantees a smaller error.
+    pub shorter: Option<Schedule>,
+    /// How the default stepsize fared in simulation, unless it is the plan's or was not run.
+    pub default: Option<Comparison>,
+    /// The default stepsize, if it may do better on this model but was not run.
+    #[serde(skip)]
+    pub untried_default: Option<Stepsize>,
+    /// The steps that the best of the paper's theorems asks, if any applies.
+    #[serde(serialize_with = "as_whole")]
+    pub paper_steps: Option<f64>,
+    /// That theorem.
+    pub paper_theorem: Option<String>,
+    /// Its stepsize.
+    #[serde(skip)]
+    pub paper_stepsize: Option<Stepsize>,
+}
+
+/// The bare numbers of a plan.
+#[derive(Clone, Debug, Serialize)]
+pub struct Schedule {
+    /// The stepsize.
+    #[serde(flatten)]
+    pub stepsize: Stepsize,
+    /// The steps to take.
+    pub steps: u64,
+    /// The error that is guaranteed, in the problem's norm.
+    pub error: f64,
+}
+
+/// A number of steps as an integer, unless it is too large for one.
+fn as_whole<S: Serializer>(steps: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    match *steps {
+        Some(steps) if steps < 9e18 => serializer.serialize_u64(steps as u64),
+        steps => steps.serialize(serializer),
+    }
+}
+
+impl PlanAnswer {
+    fn describe(&self, plan: &Schedule) -> String {
+        format!(
+            "{} steps of {}, for an error of at most {}",
+            plan.steps,
+            self.setup.units.describe(&plan.stepsize),
+            short_up(plan.error)
+        )
+    }
+
+    /// What kind of plan this is, and the others beside it.
+    fn kinds(&self) -> Vec<(String, String)> {
+        let mut facts = Vec::new();
+        let mut add = |label: &str, text: String| facts.push((label.into(), text));
+        if let Some(effort) = self.simulation.filter(|_| self.measured) {
+            let (runs, seed) = (effort.runs, effort.seed);
+            let scope = "for the last step, on this model and from this start";
+            add(
+                "measured",
+                format!("{scope}; tested on {runs} fresh runs (seed {seed})"),
+            );
+            match (&self.worst_case, &self.no_worst_case) {
+                (Some(plan), _) => add("worst-case plan", self.describe(plan)),
+                (None, Some(reason)) => add("worst-case plan", format!("none: {reason}")),
+                (None, None) => {}
+            }
+        }
+        if let Some(reason) = &self.not_measured {
+            add(
+                "not measured",
+                format!("{reason}, so this is the worst-case plan"),
+            );
+        }
+        if let Some(plan) = &self.shorter {
+            add(
+                "fewer steps do better",
+                format!("measured: {}", self.describe(plan)),
+            );
+        }
+        if let Some(text) = self.of_the_default() {
+            add("the default stepsize", text);
+        }
+        facts
+    }
+
+    fn of_the_default(&self) -> Option<String> {
+        let units = &self.setup.units;
+        if let Some(default) = &self.untried_default {
+            return Some(format!(
+                "{} was not run, and often does better: this plan's is best only for the worst case",
+                units.describe(default)
+            ));
+        }
+        let default = self.default.as_ref()?;
+        let is_partial = default.steps < self.steps;
+        let verdict = match (default.does_better, is_partial) {
+            (true, false) => "does better",
+            (true, true) => "does better as far as was simulated",
+            (false, false) => "does no better",
+            (false, true) => "does no better as far as was simulated",
+        };
+        let (measure, theirs, ours) =
+            if default.does_better && default.rms_error >= default.plan_rms_error {
+                ("1 − δ quantile", default.quantile, default.plan_quantile)
+            } else {
+                ("rms error", default.rms_error, default.plan_rms_error)
+            };
+        Some(format!(
+            "{} {verdict}: {measure} {} against this plan's {}, in {} runs of {} steps",
+            units.describe(&default.stepsize),
+            short(theirs.0),
+            short(ours.0),
+            default.runs,
+            default.steps
+        ))
+    }
+
+    fn by_paper(&self) -> Option<String> {
+        Some(format!(
+            "{} steps of {}, by {}",
+            short(self.paper_steps?),
+            self.setup.units.describe(self.paper_stepsize.as_ref()?),
+            self.paper_theorem.as_ref()?
+        ))
+    }
+}
+
+impl Answer for PlanAnswer {
+    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Setup { units, norm, .. } = &self.setup;
+        let sense = match self.delta {
+            Some(delta) => format!("except with probability {delta}"),
+            None => "in root mean square".into(),
+        };
+        let mut facts = vec![
+            ("steps".into(), self.steps.to_string()),
+            ("stepsize".into(), self.stepsize.to_string()),
+        ];
+        facts.extend(units.learning_rate(&self.stepsize));
+        let error = format!(
+            "at most {} in the {norm} norm, {sense}",
+            short_up(self.error)
+        );
+        facts.push(("error".into(), error));
+        let plain = [
+            ("unweighted", "entry", units.entry_factor),
+            ("in plain values", "state's value", units.value_factor),
+        ];
+        for (label, what, factor) in plain {
+            if let Some(factor) = factor {
+                let most = short_up(self.error * factor);
+                facts.push((
+                    label.into(),
+                    format!("no {what} is off by more than {most}"),
+                ));
+            }
+        }
+        facts.extend(self.kinds());
+        let by_paper = self.by_paper();
+        let by_paper = by_paper.unwrap_or("nothing: none of its theorems applies".into());
+        facts.push(("the paper asks".into(), by_paper));
+        fact_table(out, &facts)
+    }
+
+    /// One row.
+    fn table(&self) -> Table {
+        let numbers = [
+            ("beta", self.setup.beta),
+            ("h", self.setup.h),
+            ("power", self.setup.power),
+            ("scale", Some(self.setup.units.scale)),
+            ("error", Some(self.error)),
+            ("plain_error", Some(self.plain_error)),
+            ("delta", self.delta),
+        ];
+        let mut table = Table::default().with("steps", Column::Count(vec![self.steps]));
+        for (name, number) in numbers {
+            table = table.with(name, Column::Number(vec![number]));
+        }
+        table.with("measured", Column::Flag(vec![self.measured]))
+    }
+}
