@@ -1,0 +1,93 @@
+//! Counting, merging and saving.
+
+use sa_experience::{Counts, ExperienceError, Question, Step, Subject, certify, sa_mdp::problems};
+
+use crate::support::{World, assert_near, counted, declared, step};
+
+fn noisy_log(steps: usize) -> Vec<Step> {
+    let mut log = World::new(&problems::garnet(5, 2, 3, 0).unwrap(), 0.9).walk(steps, 0);
+    for (index, step) in log.iter_mut().enumerate() {
+        step.reward += (index as f64 * 0.618).fract();
+    }
+    log
+}
+
+#[test]
+fn merged_counts_are_those_of_all_the_steps_in_no_order() {
+    let log = noisy_log(9_000);
+    let mut merged = counted(&log[4_000..]);
+    merged.merge(&counted(&log[..4_000]));
+    let mut whole = counted(&log);
+    whole.forget_order();
+    assert_eq!(
+        (merged.steps(), merged.episodes(), merged.is_ordered()),
+        (9_000, 45, false)
+    );
+    let [merged, whole] = [merged, whole]
+        .map(|c| certify(&c, &declared(0.9, 0.0, 2.0), &Question::default()).unwrap());
+    assert_near(merged.start_estimate, whole.start_estimate, 1e-9);
+    assert_near(merged.start.low, whole.start.low, 1e-6);
+}
+
+#[test]
+fn saved_counts_go_on_as_if_they_had_never_stopped() {
+    let log = noisy_log(9_000);
+    let saved = serde_json::to_string(&counted(&log[..4_321])).unwrap();
+    let mut resumed: Counts = serde_json::from_str(&saved).unwrap();
+    resumed.add_batch(&log[4_321..]).unwrap();
+    assert_eq!(resumed, counted(&log));
+
+    let mut moved = Counts::new();
+    moved.merge_renumbered(&resumed, |state| 4 - state, |action| action + 7);
+    let ask = |counts| {
+        certify(
+            counts,
+            &declared(0.9, 0.0, 2.0),
+            &Question::about(Subject::Logged),
+        )
+        .unwrap()
+    };
+    assert!(ask(&moved).pooled);
+    assert_near(ask(&moved).start.width(), ask(&resumed).start.width(), 1e-4);
+}
+
+#[test]
+fn rewards_that_never_repeat_take_no_more_room() {
+    let size = |steps| {
+        let mut counts = counted(&noisy_log(steps));
+        counts.forget_order();
+        serde_json::to_string(&counts).unwrap().len()
+    };
+    assert!(size(200_000) < size(2_000) * 5 / 4);
+}
+
+#[test]
+fn damaged_or_newer_counts_are_refused() {
+    let saved = serde_json::to_value(counted(&noisy_log(500))).unwrap();
+    for (place, value, cause) in [
+        ("/version", 2.into(), "format 2"),
+        ("/outcomes/0/rewards/sums/0", (-3).into(), "impossible"),
+        ("/outcomes/0/rewards/sums/1", 1e9.into(), "impossible"),
+        ("/order/epochs/0/outcomes/0/0", 999.into(), "order"),
+        ("/order/contexts/0/2/0", 1e6.into(), "order"),
+    ] {
+        let mut damaged = saved.clone();
+        *damaged.pointer_mut(place).unwrap() = value;
+        let message = serde_json::from_value::<Counts>(damaged)
+            .unwrap_err()
+            .to_string();
+        assert!(message.contains(cause), "{place}: {message}");
+    }
+}
+
+#[test]
+fn a_bad_step_leaves_its_batch_uncounted() {
+    let mut counts = Counts::new();
+    let added = counts.add_batch(&[step(0, 0, 1.0, None), step(0, 0, f64::NAN, None)]);
+    assert!(matches!(added, Err(ExperienceError::BadReward { .. })));
+    assert!(counts.add(step(u32::MAX, 0, 0.0, None)).is_err());
+    assert_eq!(
+        certify(&counts, &declared(0.9, 0.0, 1.0), &Question::default()),
+        Err(ExperienceError::NoSteps)
+    );
+}

@@ -1,0 +1,8 @@
+//! The bounds against closed forms and the exact solver. `cargo xtask validate` counts how often they fail.
+
+mod assumptions;
+mod bounds;
+mod counts;
+mod learning;
+mod means;
+mod support;
