@@ -34,7 +34,7 @@ pub fn names() -> Vec<&'static str> {
     STUDIES
         .iter()
         .map(|study| study.0)
-        .chain(suites::ALL.map(|suite| suite.0))
+        .chain(suites::ALL.iter().map(|suite| suite.0))
         .collect()
 }
 
@@ -43,7 +43,8 @@ pub fn folder() -> PathBuf {
 }
 
 fn run_suite(name: &str, effort: u64) -> Result<Section> {
-    if let Some((_, description, suite)) = suites::ALL.into_iter().find(|suite| suite.0 == name) {
+    if let Some((_, description, suite)) = suites::ALL.iter().copied().find(|suite| suite.0 == name)
+    {
         return Ok(Section {
             name: name.into(),
             description: description.into(),

@@ -9,13 +9,15 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 /// The library crates, each after those that it depends on.
-pub const CRATES: [&str; 7] = [
+pub const CRATES: [&str; 9] = [
     "sa-norms",
     "sa-core",
     "sa-mdp",
     "sa-formats",
     "sa-operators",
     "sa-theory",
+    "sa-experience",
+    "sa-answers",
     "sa-validate",
 ];
 

@@ -44,7 +44,7 @@ const PROBLEMS: [(&str, &str, f64); 8] = [
     ("boyan", "model = 'boyan'", 30.0),
 ];
 
-pub fn run(effort: u64) -> Result<Section, ValidateError> {
+pub fn run(effort: u64) -> anyhow::Result<Section> {
     let runs = 2000 * effort;
     let mut checks = Vec::new();
     for delta in [0.05, 0.5] {
@@ -119,7 +119,11 @@ impl Runs {
             .into_par_iter()
             .map(run)
             .collect::<Result<_, _>>()?;
-        Ok(Self { ratios, delta })
+        Ok(Self::of(ratios, delta))
+    }
+
+    pub fn of(ratios: Vec<f64>, delta: f64) -> Self {
+        Self { ratios, delta }
     }
 
     /// The claim that the errors are within this share of their radii.

@@ -27,7 +27,7 @@ const PROBLEMS: [(&str, &str); 7] = [
     ),
 ];
 
-pub fn run(_: u64) -> Result<Section, ValidateError> {
+pub fn run(_: u64) -> anyhow::Result<Section> {
     let audit = |(name, keys): (&str, &str)| {
         let (operator, start) = operator(keys)?;
         Ok(named(name, audit(&*operator, &start, 0)?))

@@ -25,7 +25,7 @@ fn caught(
     Ok(tools::caught(fault, check))
 }
 
-pub fn run(_: u64) -> Result<Section, ValidateError> {
+pub fn run(_: u64) -> anyhow::Result<Section> {
     const MEAN: &str = "mean-square-envelope";
     const ALL_TIME: &str = "all-time-envelope";
     let (witness, start) = operator("model = 'witness'")?;

@@ -186,7 +186,7 @@ fn exponent(near: &Row, far: &Row, steps: fn(&Row) -> Estimate) -> Check {
         .within(least..=most, claim, "wainwright, γ = 0.6 to 0.9")
 }
 
-pub fn run(effort: u64) -> Result<Section, ValidateError> {
+pub fn run(effort: u64) -> anyhow::Result<Section> {
     let mut rows = Vec::new();
     let mut faults = Vec::new();
     for (discount, most) in RUNS {

@@ -12,7 +12,7 @@ use sa_validate::{Check, Experiment, ValidateError, report::Section};
 /// A sure inequality holds if the ratio of its sides is at most 1, give or take rounding.
 const AT_MOST_ONE: std::ops::RangeInclusive<f64> = 0.0..=1.0 + 1e-9;
 
-pub fn run(effort: u64) -> Result<Section, ValidateError> {
+pub fn run(effort: u64) -> anyhow::Result<Section> {
     let mut checks = recursions()?;
     for norm in ["2", "max"] {
         let problem = |noise: &str| {

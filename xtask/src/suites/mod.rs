@@ -2,6 +2,7 @@
 
 mod certificates;
 mod constants;
+mod experience;
 mod faults;
 mod horizon;
 mod lemmas;
@@ -9,13 +10,13 @@ mod rates;
 mod tails;
 mod tools;
 
-use sa_validate::{ValidateError, report::Section};
+use sa_validate::report::Section;
 
 /// Runs a suite. Its argument multiplies the replicates.
-pub type Suite = fn(u64) -> Result<Section, ValidateError>;
+pub type Suite = fn(u64) -> anyhow::Result<Section>;
 
 /// Each suite's name, what it tests, and the suite.
-pub const ALL: [(&str, &str, Suite); 7] = [
+pub const ALL: &[(&str, &str, Suite)] = &[
     (
         "lemmas",
         "The paper's lemmas one by one, on affine contractions.",
@@ -30,6 +31,11 @@ pub const ALL: [(&str, &str, Suite); 7] = [
         "certificates",
         "How often any certificate of a run is wrong, over thousands of runs. Each kind of certificate has a row that fails if its radius is halved.",
         certificates::run,
+    ),
+    (
+        "experience",
+        "How often anything concluded from a log, a simulator or episodes is wrong at any look, under a behaviour that adapts to break it. Each level, and the pooling, has a row that fails on a planted fault.",
+        experience::run,
     ),
     (
         "rates",

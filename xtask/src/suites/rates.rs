@@ -30,7 +30,7 @@ const FAR: u64 = 1_000_000_000_000;
 
 const DIMENSIONS: [usize; 5] = [16, 64, 256, 1024, 4096];
 
-pub fn run(effort: u64) -> Result<Section, ValidateError> {
+pub fn run(effort: u64) -> anyhow::Result<Section> {
     let mut section = Section::default();
     with_steps(&mut section, 256 * effort)?;
     with_dimension(&mut section, 256 * effort)?;

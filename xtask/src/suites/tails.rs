@@ -99,7 +99,7 @@ fn ville(delta: f64) -> f64 {
     libm::exp(8.0 / 3.0) * growing_h(delta)
 }
 
-pub fn run(effort: u64) -> Result<Section, ValidateError> {
+pub fn run(effort: u64) -> anyhow::Result<Section> {
     let replicates = 1_000_000 * effort;
     let fixed = Walk {
         kind: Kind::Multiplicative,

@@ -1,0 +1,189 @@
+//! How often anything that is concluded from counts is wrong, at any look.
+
+mod faults;
+mod world;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use sa_core::stream;
+use sa_experience::{
+    Counts, Explorer, Goal, QTable, Question, Subject, Survey, certify,
+    sa_mdp::{Mdp, Transition, problems},
+    test_assumptions,
+};
+use sa_validate::report::Section;
+
+use super::certificates::Runs;
+use world::{Behaviour, World};
+
+/// The default δ, with which every question here is asked.
+const DELTA: f64 = 0.05;
+
+/// The numbers of steps after which the counts are looked at.
+const EARLY: &[u64] = &[10, 30, 100, 300, 1_000];
+const LATE: &[u64] = &[2_000, 10_000];
+
+pub fn run(effort: u64) -> Result<Section> {
+    let count = 300 * effort;
+    let built_in = |name: &str, discount| World::new(&problems::by_name(name, None)?.mdp, discount);
+    let tied = || built_in("tied-actions:2,12", 0.5);
+    let garnet = || built_in("garnet:3,2,2,1", 0.7);
+    let walks = [
+        ("many tied actions", tied()?, Asked::Best, EARLY),
+        (
+            "many tied actions, not declared",
+            tied()?.undeclared()?,
+            Asked::Best,
+            EARLY,
+        ),
+        (
+            "a rare large reward",
+            built_in("rare-reward:0.003,1000", 0.9)?,
+            Asked::Best,
+            EARLY,
+        ),
+        (
+            "states that are seldom seen",
+            World::new(&far_states()?, 0.9)?.undeclared()?,
+            Asked::Best,
+            EARLY,
+        ),
+        (
+            "a table at discount 1",
+            built_in("random-walk-5", 1.0)?,
+            Asked::Table,
+            EARLY,
+        ),
+        (
+            "pooled best values and floors",
+            garnet()?,
+            Asked::Best,
+            LATE,
+        ),
+        (
+            "a fixed policy, continuous rewards",
+            garnet()?.with_jitter(0.5),
+            Asked::Fixed,
+            LATE,
+        ),
+        (
+            "the logged behaviour",
+            garnet()?.undeclared()?,
+            Asked::Logged,
+            LATE,
+        ),
+    ];
+    let mut checks = Vec::new();
+    for (name, world, asked, looks) in &walks {
+        checks.push(runs(count, |seed| asked.walk(world, looks, seed))?.check(name, 1.0));
+    }
+    let world = garnet()?;
+    checks.push(runs(count, |seed| surveyed(&world, seed))?.check("a simulator", 1.0));
+    checks.push(runs(count, |seed| explored(&world, seed))?.check("exploring by episodes", 1.0));
+    checks.extend(faults::checks(effort)?);
+    Ok(Section {
+        checks,
+        ..Section::default()
+    })
+}
+
+fn runs(count: u64, run: impl Fn(u64) -> Result<f64> + Sync + Send) -> Result<Runs> {
+    let ratios = (0..count).into_par_iter().map(run).collect::<Result<_>>()?;
+    Ok(Runs::of(ratios, DELTA))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Asked {
+    Best,
+    /// About the counted model's own Q-values.
+    Table,
+    /// About the uniform policy, as one fixed in advance and as the behaviour.
+    Fixed,
+    Logged,
+}
+
+impl Asked {
+    fn walk(self, world: &World, looks: &[u64], seed: u64) -> Result<f64> {
+        let behaviour = if self == Self::Logged {
+            Behaviour::Uniform
+        } else {
+            Behaviour::Adversary
+        };
+        world.walk(behaviour, looks, seed, |counts| {
+            let question = Question::about(self.subject(world, counts)?);
+            // An alarm on a true assumption, or a refusal of a true declaration, is wrong too.
+            if test_assumptions(counts, &world.declared, &question.subject)?.is_some() {
+                return Ok(f64::INFINITY);
+            }
+            match certify(counts, &world.declared, &question) {
+                Ok(proved) => world.judge(&proved, matches!(self, Self::Fixed | Self::Logged)),
+                Err(_) => Ok(f64::INFINITY),
+            }
+        })
+    }
+
+    fn subject(self, world: &World, counts: &Counts) -> Result<Subject> {
+        Ok(match self {
+            Self::Best => Subject::Best,
+            Self::Table => {
+                let pairs = certify(counts, &world.declared, &Question::default())?.pairs;
+                Subject::Table(QTable::new(
+                    pairs.iter().map(|q| (q.state, q.action, q.estimate)),
+                )?)
+            }
+            Self::Fixed => Subject::FixedPolicy(world.uniform_policy()?),
+            Self::Logged => Subject::Logged,
+        })
+    }
+}
+
+/// Both actions of state 0 pay nothing. Rarely, one leads to a state that pays 1 for ever, and the other
+/// to one that pays −1.
+fn far_states() -> Result<Mdp> {
+    let row = |state, action, next, probability, reward| Transition {
+        state,
+        action,
+        next: Some(next),
+        probability,
+        reward,
+    };
+    Ok(Mdp::from_transitions([
+        row(0, 0, 0, 0.995, 0.0),
+        row(0, 0, 1, 0.005, 0.0),
+        row(0, 1, 0, 0.995, 0.0),
+        row(0, 1, 2, 0.005, 0.0),
+        row(1, 0, 1, 1.0, 1.0),
+        row(2, 0, 2, 1.0, -1.0),
+    ])?)
+}
+
+fn surveyed(world: &World, seed: u64) -> Result<f64> {
+    let mut survey = Survey::new(
+        world.declared.clone(),
+        Goal::Absolute(0.3),
+        Default::default(),
+    )?;
+    let mut generator = stream(seed, 0, 0);
+    while let requests @ [_, ..] = &survey.ask(u64::MAX)[..] {
+        survey.tell(&world.model.draw(requests, &mut generator)?)?;
+    }
+    world.judge(&survey.conclusions()?, false)
+}
+
+fn explored(world: &World, seed: u64) -> Result<f64> {
+    let mut explorer = Explorer::new(
+        world.declared.clone(),
+        Question::default(),
+        Goal::Absolute(0.2),
+        seed,
+    )?;
+    let mut environment = world.model.episodes(&[1.0], stream(seed, 0, 0))?;
+    let mut worst: f64 = 0.0;
+    while !explorer.is_done() {
+        explorer.round(&mut environment)?;
+        if let Some(proved) = explorer.conclusions() {
+            worst = worst.max(world.judge(proved, false)?);
+        }
+    }
+    Ok(worst)
+}
