@@ -91,7 +91,7 @@ fn clearest(counts: &Counts, model: &Counted) -> Option<Violation> {
         totals[edge] = sums;
     }
     // It is halved for the behaviour, for the two kinds of split, and for the two things compared.
-    let share = FALSE_ALARM / 8.0 / divisor(None, model.pairs.len());
+    let share = FALSE_ALARM / 8.0 / model.clips() / divisor(None, model.pairs.len());
     let mut tests = Tests {
         model,
         totals: &totals,
@@ -130,7 +130,11 @@ fn clearest(counts: &Counts, model: &Counted) -> Option<Violation> {
         let edges = model.edge_range(pair);
         let groups = of_pair.chunk_by(|a, b| a.1 == b.1);
         let share = share / divisor(None, groups.clone().count());
-        for group in groups {
+        // Leaving a test out is safe. This keeps the work in proportion to the steps.
+        let is_ample = |group: &&[(u32, u32, Sums)]| {
+            group.iter().map(|entry| entry.2.count).sum::<f64>() >= edges.len() as f64 / 16.0
+        };
+        for group in groups.filter(is_ample) {
             let mut inside = vec![Sums::default(); edges.len()];
             for &(outcome, _, sums) in group {
                 let (edge, sums) = model.place(outcome, sums);
@@ -226,6 +230,7 @@ impl Tests<'_> {
                 room,
                 fixed_level(sums.count, share / 2.0) / sums.count,
             ) + rounding
+                + model.pairs[pair].bias
         };
         let needed = reach(first, -apart.signum()) + reach(second, apart.signum());
         let shown = |sums: Sums| model.known.sign * (edges[0].base + sums.mean());

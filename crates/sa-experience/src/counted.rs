@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use sa_mdp::{Origin, Step};
+use sa_theory::Moment;
 
 use crate::{
     Counts, DEFAULT_STATES, Declaration, ExperienceError, Interval,
@@ -34,6 +35,16 @@ pub(crate) struct Pair {
     pub rewards: Interval,
     /// The most by which rounding has moved its mean rewards.
     pub rounding: f64,
+    /// The most by which clipping its rewards can have moved their true mean.
+    pub bias: f64,
+}
+
+impl Pair {
+    /// What every bound on its mean is widened by.
+    #[inline]
+    pub fn slack(&self) -> f64 {
+        self.rounding + self.bias
+    }
 }
 
 /// The declaration in numbers, for rewards to be maximised.
@@ -45,6 +56,8 @@ pub(crate) struct Known {
     pub rewards: Interval,
     pub returns: Interval,
     pub can_end: bool,
+    /// The moment of the rewards, if they have no range. `rewards` is then the range of their means.
+    pub moment: Option<Moment>,
     /// The range of the values of the end and of the states that were never seen, if there can be any.
     pub outside: Interval,
     /// The most next states that there are, the end included.
@@ -76,7 +89,7 @@ impl Counted {
         states: usize,
     ) -> Result<Self, ExperienceError> {
         let sign = declared.objective.sign();
-        let returns = declared.return_range()? * sign;
+        let returns = declared.working_returns()? * sign;
         let states = states.max(counts.state_count());
         let mut order: Vec<_> = counts.outcomes.iter().zip(0..).collect();
         order.sort_unstable_by_key(|(outcome, _)| (outcome.state, outcome.action, outcome.next));
@@ -98,6 +111,7 @@ impl Counted {
                     .sum(),
                 rewards: declared.reward_range(state, action) * sign,
                 rounding: 0.0,
+                bias: 0.0,
             };
             for &(outcome, index) in group {
                 let rewards = &outcome.rewards;
@@ -161,19 +175,23 @@ impl Counted {
         } else {
             Interval::EMPTY
         };
-        if !declared.never_ends {
+        if declared.can_end() {
             outside = outside.hull(Interval::point(0.0));
         }
         let known = Known {
-            discount: declared.criterion.discount(),
+            discount: declared.working_discount(),
             sign,
             rewards: declared.rewards * sign,
             returns,
-            can_end: !declared.never_ends,
+            can_end: declared.can_end(),
+            moment: declared.moment.map(|moment| Moment {
+                centre: sign * moment.centre,
+                ..moment
+            }),
             outside,
-            possible: most as f64 + f64::from(u8::from(!declared.never_ends)),
+            possible: most as f64 + f64::from(u8::from(declared.can_end())),
         };
-        Ok(Self {
+        let model = Self {
             known,
             pairs,
             edges,
@@ -183,7 +201,8 @@ impl Counted {
             has_untried,
             edge_of,
             scale: 1.0,
-        })
+        };
+        Ok(model.scaled(1.0))
     }
 
     /// The number of states, which is also the index of the end.
@@ -286,13 +305,22 @@ impl Counted {
     }
 
     /// The model as it would be if every count were so many times as large.
-    pub fn scaled(&self, factor: f64) -> Self {
-        let mut model = self.clone();
-        model.scale *= factor;
-        for pair in &mut model.pairs {
+    pub fn scaled(mut self, factor: f64) -> Self {
+        self.scale *= factor;
+        for pair in &mut self.pairs {
             pair.samples *= factor;
         }
-        model
+        if let Some(moment) = self.known.moment {
+            self.clip(moment);
+        }
+        self
+    }
+
+    /// Among how many ways of clipping its rewards each pair shares its part of `δ`.
+    pub fn clips(&self) -> f64 {
+        self.known
+            .moment
+            .map_or(1.0, |_| f64::from(crate::clipping::CLIPS))
     }
 
     /// Takes the samples, shares and mean rewards from other sums by edge, such as those of the past.

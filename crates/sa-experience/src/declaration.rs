@@ -1,11 +1,12 @@
 //! What the user vouches for, as no amount of data can show it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sa_mdp::{Criterion, MAX_REWARD, Objective, Step};
+use sa_theory::Moment;
 use serde::{Deserialize, Serialize};
 
-use crate::{ExperienceError, Interval};
+use crate::{ExperienceError, Interval, clipping::CLIPS};
 
 /// The most states that there are taken to be, unless their number is declared.
 pub const DEFAULT_STATES: usize = 1_000_000;
@@ -30,8 +31,11 @@ pub struct Declaration {
     pub criterion: Criterion,
     /// Whether the numbers are rewards or costs. Ranges and results are in the same units.
     pub objective: Objective,
-    /// The range of every reward.
+    /// The range of every reward or, with a moment, of every pair's mean reward.
     pub rewards: Interval,
+    /// A moment that every pair's rewards have, if they have no range. The errors of such rewards are not
+    /// pooled, and ranges by pair are not used.
+    pub moment: Option<Moment>,
     /// Narrower ranges for some pairs, by state and then action.
     pub pair_rewards: BTreeMap<u32, BTreeMap<u32, Interval>>,
     /// The range of every return, from any step on and under any policy. It is needed at discount 1,
@@ -56,6 +60,7 @@ impl Declaration {
             criterion: Criterion::from_discount(discount)?,
             objective: Objective::Rewards,
             rewards,
+            moment: None,
             pair_rewards: BTreeMap::new(),
             returns: None,
             never_ends: false,
@@ -64,22 +69,52 @@ impl Declaration {
         })
     }
 
-    /// The range of returns that the bounds use: what was declared, within what the rewards allow.
+    /// Declares a discount and a moment of the rewards, and no more.
+    ///
+    /// # Errors
+    ///
+    /// If the discount is outside `[0, 1]`, or the moment makes no sense.
+    pub fn with_moment(discount: f64, moment: Moment) -> Result<Self, ExperienceError> {
+        let means = Interval::around(moment.checked()?.centre, moment.size);
+        Ok(Self {
+            moment: Some(moment),
+            ..Self::new(discount, means)?
+        })
+    }
+
+    /// The range of returns that the bounds use: what was declared, within what the rewards allow. For the
+    /// average reward, it is the range of the gain.
     ///
     /// # Errors
     ///
     /// If a range is malformed, the ranges contradict each other, or discount 1 has no range of returns.
     pub fn return_range(&self) -> Result<Interval, ExperienceError> {
+        let returns = self.working_returns()?;
+        Ok(if self.criterion == Criterion::Average {
+            self.rewards
+        } else {
+            returns
+        })
+    }
+
+    /// The range of returns at the discount at which the bounds are worked out.
+    pub(crate) fn working_returns(&self) -> Result<Interval, ExperienceError> {
         check_range("rewards", self.rewards)?;
+        if let Some(moment) = self.moment {
+            moment.checked()?;
+        }
+        if self.criterion == Criterion::Average && self.returns.is_some() {
+            return Err(ExperienceError::ReturnsOfAverage);
+        }
         for &range in self.pair_rewards.values().flat_map(BTreeMap::values) {
             check_range("a pair's rewards", range)?;
         }
         if let Some(returns) = self.returns {
             check_range("returns", returns)?;
         }
-        let allowed = match Criterion::from_discount(self.criterion.discount())? {
+        let allowed = match Criterion::from_discount(self.working_discount())? {
             Criterion::Discounted(discount) => {
-                let step = if self.never_ends {
+                let step = if !self.can_end() {
                     self.rewards
                 } else {
                     self.rewards.hull(Interval::point(0.0))
@@ -100,6 +135,10 @@ impl Declaration {
     /// The range of one pair's rewards.
     #[inline]
     pub fn reward_range(&self, state: u32, action: u32) -> Interval {
+        if let Some(moment) = self.moment {
+            // A reward this far out has a probability below 10⁻¹⁸.
+            return Interval::around(moment.centre, libm::ldexp(moment.size, CLIPS - 2));
+        }
         let own = self
             .pair_rewards
             .get(&state)
@@ -129,7 +168,7 @@ impl Declaration {
                 range,
             });
         }
-        if self.never_ends && step.next.is_none() {
+        if step.next.is_none() && !self.can_end() {
             return Err(ExperienceError::Ended { state, action });
         }
         if !self.allows(state, action) {
@@ -154,7 +193,10 @@ impl Declaration {
         match &self.actions {
             ActionSets::Tried => None,
             ActionSets::Each(count) => Some(*count as usize),
-            ActionSets::ByState(sets) => Some(sets.get(state).map_or(0, Vec::len)),
+            ActionSets::ByState(sets) => Some(
+                sets.get(state)
+                    .map_or(0, |set| set.iter().collect::<BTreeSet<_>>().len()),
+            ),
         }
     }
 
@@ -169,7 +211,9 @@ impl Declaration {
 }
 
 fn check_range(what: &'static str, range: Interval) -> Result<(), ExperienceError> {
-    if range.low <= range.high && range.magnitude() <= MAX_REWARD {
+    // The square of a narrower width would be rounded to 0.
+    let is_wide_enough = range.width() == 0.0 || range.width() >= 1.0 / MAX_REWARD;
+    if is_wide_enough && range.magnitude() <= MAX_REWARD {
         Ok(())
     } else {
         Err(ExperienceError::BadRange { what, range })

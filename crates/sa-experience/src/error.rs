@@ -23,7 +23,7 @@ pub enum ExperienceError {
     #[error("states and actions must be numbered below {MAX_SIZE}, but one is {number}")]
     NumberTooLarge { number: u32 },
     #[error(
-        "the range of {what} must run from a lower to a higher finite number, not from {} to {}",
+        "the range of {what} must run from a lower to a higher number of ordinary size, not from {} to {}",
         range.low, range.high
     )]
     BadRange { what: &'static str, range: Interval },
@@ -36,6 +36,12 @@ pub enum ExperienceError {
         returns.low, returns.high
     )]
     ImpossibleReturns { returns: Interval },
+    #[error("the average reward has no returns, so a range of them has no use")]
+    ReturnsOfAverage,
+    #[error("a simulator's draws follow no one behaviour, so there is no logged policy to judge")]
+    NoBehaviour,
+    #[error("a table of Q-values has no meaning for the average reward: give its policy instead")]
+    TableOfAverage,
     #[error("there are no steps to certify")]
     NoSteps,
     #[error(
@@ -58,7 +64,7 @@ pub enum ExperienceError {
         range: Interval,
     },
     #[error(
-        "state {state}, action {action} ended an episode, but the process was declared never to end"
+        "state {state}, action {action} ended an episode, but the process must never end, as was declared or as the average reward needs"
     )]
     Ended { state: u32, action: u32 },
     #[error("{seen} states were seen, but there were declared to be at most {declared}")]

@@ -26,8 +26,9 @@ pub(crate) fn divisor(declared: Option<usize>, tried: usize) -> f64 {
 pub(crate) struct Levels {
     /// By pair: its level over its number of samples.
     pub distances: Vec<f64>,
-    /// Whether the event is about one true value function, whose targets are themselves returns.
-    pub is_fixed: bool,
+    /// Whether the targets lie in the range of returns, as those of a true value function do if the rewards
+    /// have a range.
+    pub targets_are_returns: bool,
 }
 
 impl Levels {
@@ -35,11 +36,11 @@ impl Levels {
     pub fn fixed(model: &Counted, share: impl Fn(usize) -> f64) -> Self {
         let distance = |pair: usize| {
             let samples = model.pairs[pair].samples;
-            fixed_level(samples, share(pair)) / samples
+            fixed_level(samples, share(pair) / model.clips()) / samples
         };
         Self {
             distances: (0..model.pairs.len()).map(distance).collect(),
-            is_fixed: true,
+            targets_are_returns: model.known.moment.is_none(),
         }
     }
 
@@ -48,11 +49,11 @@ impl Levels {
         let distance = |pair: usize| {
             let samples = model.pairs[pair].samples;
             let shown = model.edge_range(pair).len() as f64;
-            uniform_level(samples, shown, model.known.possible, share) / samples
+            uniform_level(samples, shown, model.known.possible, share / model.clips()) / samples
         };
         Self {
             distances: (0..model.pairs.len()).map(distance).collect(),
-            is_fixed: false,
+            targets_are_returns: false,
         }
     }
 }

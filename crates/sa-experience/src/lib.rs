@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod assumptions;
+mod average;
 mod bracket;
 mod certify;
+mod clipping;
 mod counted;
 mod counts;
 mod declaration;
@@ -29,7 +31,7 @@ pub use learn::{
 };
 pub use policy::Policy;
 pub use sa_mdp::{self, Criterion, Objective, Origin, Step};
-pub use sa_theory::{self, FailureProbability, sa_core::Cancel};
+pub use sa_theory::{self, FailureProbability, Moment, sa_core::Cancel};
 
 fn heed(cancel: &Cancel) -> Result<(), ExperienceError> {
     if cancel.is_cancelled() {

@@ -16,6 +16,7 @@ pub(crate) const LARGEST_DISCOUNT: f64 = 1.0 - 1e-12;
 
 /// The probability of each action in each state. A state that it omits takes the trivial bounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<(u32, u32, f64)>", into = "Vec<(u32, u32, f64)>")]
 pub struct Policy(BTreeMap<u32, BTreeMap<u32, f64>>);
 
 impl Policy {
@@ -63,6 +64,20 @@ impl Policy {
         actions
             .max_by(|a, b| a.1.total_cmp(b.1))
             .map(|(&action, _)| action)
+    }
+}
+
+impl TryFrom<Vec<(u32, u32, f64)>> for Policy {
+    type Error = ExperienceError;
+
+    fn try_from(rows: Vec<(u32, u32, f64)>) -> Result<Self, ExperienceError> {
+        Self::new(rows)
+    }
+}
+
+impl From<Policy> for Vec<(u32, u32, f64)> {
+    fn from(policy: Policy) -> Self {
+        policy.rows().collect()
     }
 }
 

@@ -6,6 +6,7 @@ mod certificate;
 mod envelope;
 mod error;
 pub mod mean;
+mod moment;
 pub mod paper;
 mod plan;
 
@@ -14,6 +15,7 @@ pub use catalogue::BoundName;
 pub use certificate::{Budget, Certificate, Certifier, Ending, SavedRun};
 pub use envelope::Envelope;
 pub use error::TheoryError;
+pub use moment::Moment;
 pub use plan::{PaperPlan, Plan, Planner};
 pub use sa_core::{
     self, Assumptions, Declared, Noise, Norm, Simulator, Stepsize, Streams, ndarray, rand,

@@ -56,7 +56,7 @@ impl Side<'_> {
     /// The largest target that a reward of at most `reward` allows.
     fn top(&self, reward: f64, peak: Peak) -> Peak {
         let value = reward + self.model.known.discount * peak.value;
-        if self.levels.is_fixed && value >= self.range.high {
+        if self.levels.targets_are_returns && value >= self.range.high {
             Peak {
                 value: self.range.high,
                 state: self.model.end() as u32,
@@ -127,7 +127,9 @@ impl Side<'_> {
                 backed.hint,
                 scratch,
             );
-            let bound = found.bound + self.model.pairs[pair].rounding + self.rounding;
+            let bound = found.bound
+                + self.reward_sign.abs() * self.model.pairs[pair].slack()
+                + self.rounding;
             *backed = Backed {
                 bound,
                 aim: bound + MARGIN * (found.bound - found.mean).max(0.0) + self.least_margin,

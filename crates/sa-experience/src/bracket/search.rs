@@ -115,7 +115,8 @@ impl Side<'_> {
                     .max(if rise.is_nan() { f64::INFINITY } else { rise });
             }
             let margin = backed.aim - backed.bound;
-            residual.moves[state] = backed.aim.max(self.range.low).min(ceiling) - value;
+            residual.moves[state] =
+                backed.aim.min(ceiling).max(self.range.low.min(ceiling)) - value;
             residual.settled &= residual.moves[state].abs() <= margin;
             residual.least_margin = residual.least_margin.min(margin);
         }

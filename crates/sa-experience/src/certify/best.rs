@@ -9,7 +9,7 @@ use crate::{
     pooled::{Expansion, Pools, Prior, Risks, Slab, Truth, Wanted},
 };
 
-use super::Work;
+use super::{Work, estimate::check_bracket};
 
 /// The states that get their own pooled sums, times the edges of the model, are at most this.
 const STATE_POOL_WORK: usize = 20_000;
@@ -58,6 +58,7 @@ impl Work<'_> {
         let model = self.model;
         let levels = self.best_levels.as_ref().unwrap_or(&self.uniform);
         let bracket = Bracket::new(model, levels, Rule::Best, &self.estimate, self.cancel)?;
+        check_bracket(model, &bracket)?;
         let policy = Shares::of_choices(model, &self.pools.choices);
         let mut expansion = Expansion::new(model, &policy, Truth::Best, levels, &bracket);
         let risk = self.budget.best_pool / 2.0;
@@ -97,7 +98,7 @@ impl Work<'_> {
         wide.retain(|&state| width(state) >= 0.5 * widest);
         let most = (STATE_POOL_WORK / model.edges.len()).min(MOST_STATE_POOLS);
         let mut states = vec![Interval::ALL; model.end()];
-        if most == 0 {
+        if most == 0 || wide.is_empty() {
             return Ok(states);
         }
         let chosen: Vec<_> = wide

@@ -24,6 +24,8 @@ pub(crate) enum Focus {
     Safest,
     /// The best values alone.
     Values,
+    /// The best gain, and the floor under the safest policy's, from a simulator.
+    Gain,
     /// A policy that may depend on the data.
     Learnt,
     /// A policy that was fixed before it.
@@ -36,7 +38,7 @@ impl Budget {
     pub fn new(delta: f64, focus: Focus, knows_actions: bool, knows_order: bool) -> Self {
         let none = Self::default();
         let mut parts = match focus {
-            Focus::Safest => Self {
+            Focus::Safest | Focus::Gain => Self {
                 best: 7.5,
                 best_pool: 0.7,
                 uniform: 0.9,
@@ -68,7 +70,8 @@ impl Budget {
             (parts.best, parts.best_pool) = (0.0, 0.0);
         }
         if !knows_order {
-            (parts.best_pool, parts.frozen_pools, parts.policy_pool) = (0.0, 0.0, 0.0);
+            (parts.best_pool, parts.state_pools) = (0.0, 0.0);
+            (parts.frozen_pools, parts.policy_pool) = (0.0, 0.0);
         }
         let Self {
             best,

@@ -7,7 +7,9 @@ use crate::Interval;
 /// Bounds that all hold together, except with probability `δ`. They are in rewards or in costs, as
 /// was declared.
 ///
-/// If the subject is a policy, the values are that policy's. Otherwise they are the best.
+/// If the subject is a policy, the values are that policy's. Otherwise they are the best. Unless the
+/// actions were declared, "best" and "optimal" are among those that were tried. For the average reward,
+/// every value is the gain, and its interval holds from every state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conclusions {
     /// By state.
@@ -28,7 +30,7 @@ pub struct Conclusions {
     pub table_error: Option<TableError>,
     /// The range of returns that was declared or implied. An interval as wide as this is vacuous.
     pub returns: Interval,
-    /// Whether the steps were in time order, so that their errors could be pooled.
+    /// Whether the steps were in time order, and had a range, so that their errors could be pooled.
     pub pooled: bool,
 }
 
@@ -41,6 +43,8 @@ pub struct StateBounds {
     pub estimate: f64,
     /// Its true value.
     pub value: Interval,
+    /// The most that any policy earns from there or, with costs, the least that it pays.
+    pub best_bound: f64,
     /// The policy's action there, or its likeliest, if it has one.
     pub action: Option<u32>,
     /// The least that the policy earns from there or, with costs, the most that it pays.

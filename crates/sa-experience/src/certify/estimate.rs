@@ -2,6 +2,7 @@
 
 use sa_mdp::{Mdp, Transition, solve::solve};
 
+use super::best::Bounded;
 use crate::{
     ExperienceError, Interval,
     bracket::Bracket,
@@ -96,7 +97,7 @@ pub(crate) fn check_paths(model: &Counted) -> Result<(), ExperienceError> {
 
 /// Refuses bounds that the range of returns, or each other, contradict.
 pub(crate) fn check_bracket(model: &Counted, bracket: &Bracket) -> Result<(), ExperienceError> {
-    for state in model.states() {
+    for state in model.states().filter(|_| model.known.moment.is_none()) {
         after_one_step(model, state, &bracket.states)?;
     }
     let is_empty = |range: &Interval| range.width() < -tolerance(model);
@@ -112,6 +113,22 @@ pub(crate) fn check_bracket(model: &Counted, bracket: &Bracket) -> Result<(), Ex
         .map(|state| state as u32))
     {
         Some(state) => Err(ExperienceError::Contradiction { state }),
+        None => Ok(()),
+    }
+}
+
+/// As [`check_bracket`], and refuses an empty interval for the start too.
+pub(crate) fn check_bounds(
+    model: &Counted,
+    bounds: &Bounded,
+    start: &[f64],
+) -> Result<(), ExperienceError> {
+    check_bracket(model, &bounds.bracket)?;
+    let first = start.iter().position(|&share| share > 0.0);
+    match first.filter(|_| bounds.start.width() < -tolerance(model)) {
+        Some(state) => Err(ExperienceError::Contradiction {
+            state: state as u32,
+        }),
         None => Ok(()),
     }
 }

@@ -8,7 +8,7 @@ mod policies;
 mod question;
 mod summary;
 
-use sa_mdp::MAX_SIZE;
+use sa_mdp::{Criterion, MAX_SIZE};
 use sa_theory::sa_core::Cancel;
 
 use crate::{
@@ -29,7 +29,7 @@ use summary::Shown;
 const OFF_POLICY: f64 = 0.05;
 
 /// Says what some counts prove. It may be asked again and again as they grow: all the answers to one
-/// question hold together, except with probability `δ`.
+/// question hold together, except with probability `δ`. Counts that have lost their order make it a new question.
 ///
 /// It takes the declaration on trust, where the counts do not contradict it, and so too that each outcome
 /// depends on its state and action alone. [`test_assumptions`](crate::test_assumptions) tests that.
@@ -59,7 +59,7 @@ pub(crate) fn certify_scaled(
         Subject::Table(_) | Subject::Policy(_) => Focus::Learnt,
         Subject::FixedPolicy(_) | Subject::Logged => Focus::Fixed,
     };
-    conclude(counts, &model, declared, question, focus)
+    Ok(conclude(counts, &model, declared, question, focus)?.for_criterion(declared, &model.seen))
 }
 
 /// The counted model, checked against all that was declared.
@@ -77,7 +77,7 @@ pub(crate) fn counted(
         return Err(ExperienceError::NumberTooLarge { number });
     }
     let model = Counted::new(counts, declared, states)?;
-    if declared.returns.is_some() {
+    if declared.returns.is_some() && declared.moment.is_none() {
         estimate::check_paths(&model)?;
     }
     Ok(model)
@@ -97,6 +97,7 @@ pub(crate) fn best_bracket(
     Ok(best.values.bracket)
 }
 
+/// The conclusions at the discount at which the bounds are worked out.
 pub(crate) fn conclude(
     counts: &Counts,
     model: &Counted,
@@ -106,8 +107,12 @@ pub(crate) fn conclude(
 ) -> Result<Conclusions, ExperienceError> {
     let given = match &question.subject {
         Subject::Best => None,
+        Subject::Table(_) if declared.criterion == Criterion::Average => {
+            return Err(ExperienceError::TableOfAverage);
+        }
         Subject::Table(table) => Some(table.greedy(declared)),
         Subject::Policy(policy) | Subject::FixedPolicy(policy) => Some(policy.clone()),
+        Subject::Logged if focus != Focus::Fixed => return Err(ExperienceError::NoBehaviour),
         Subject::Logged => return logged(counts, model, declared, question),
     };
     let shares = given
@@ -117,7 +122,6 @@ pub(crate) fn conclude(
     let fixed = shares.as_ref().filter(|_| focus == Focus::Fixed);
     let work = Work::new(counts, model, declared, question, focus, fixed)?;
     let mut best = work.bound_best(|_| true)?;
-    estimate::check_bracket(model, &best.values.bracket)?;
 
     let (Some(policy), Some(shares)) = (&given, &shares) else {
         let (choices, judged) = work.safest(&mut best)?;
@@ -127,7 +131,7 @@ pub(crate) fn conclude(
             estimate: &work.estimate,
             rule: Rule::Best,
         };
-        return Ok(work.summary(&shown, &best, &judged, action));
+        return work.summary(&shown, &best, &judged, action);
     };
     let values = if focus == Focus::Fixed {
         let tried = shares.by_pair.iter().filter(|&&share| share > 0.0).count();
@@ -146,7 +150,7 @@ pub(crate) fn conclude(
         work.bound_learnt(shares)?
     };
     let judged = work.judge(shares, values, &best)?;
-    estimate::check_bracket(model, &judged.values.bracket)?;
+
     let action = |state: usize| policy.likeliest(state as u32);
     if let Subject::Table(table) = &question.subject {
         let shown = Shown {
@@ -154,7 +158,7 @@ pub(crate) fn conclude(
             estimate: &work.estimate,
             rule: Rule::Best,
         };
-        let mut conclusions = work.summary(&shown, &best, &judged, action);
+        let mut conclusions = work.summary(&shown, &best, &judged, action)?;
         conclusions.table_error = Some(summary::table_error(model, &best, table.entries(declared)));
         return Ok(conclusions);
     }
@@ -164,7 +168,7 @@ pub(crate) fn conclude(
         estimate: &estimate,
         rule: Rule::Follow(shares),
     };
-    Ok(work.summary(&shown, &best, &judged, action))
+    work.summary(&shown, &best, &judged, action)
 }
 
 /// The behaviour is the only policy of a process in which each state's actions are taken as one.
@@ -180,7 +184,6 @@ fn logged(
     let shares = Shares::of_policy(&merged_model, &as_one, &Policy::deterministic(acting))?;
     let mut work = Work::new(counts, model, declared, question, Focus::Fixed, None)?;
     let best = work.bound_best(|_| true)?;
-    estimate::check_bracket(model, &best.values.bracket)?;
 
     let on_merged = Work::new(
         &merged,
@@ -219,7 +222,7 @@ fn logged(
         estimate: &work.estimate,
         rule: Rule::Follow(&behaviour),
     };
-    Ok(work.summary(&shown, &best, &judged, action))
+    work.summary(&shown, &best, &judged, action)
 }
 
 /// The counts and the declaration with each state's actions taken as one.
@@ -259,15 +262,11 @@ impl<'a> Work<'a> {
         fixed: Option<&Shares>,
     ) -> Result<Self, ExperienceError> {
         let knows_actions = declared.actions != ActionSets::Tried;
-        let budget = Budget::new(
-            question.delta.get(),
-            focus,
-            knows_actions,
-            counts.is_ordered(),
-        );
+        let can_pool = counts.is_ordered() && declared.moment.is_none();
+        let budget = Budget::new(question.delta.get(), focus, knows_actions, can_pool);
         let start = start_distribution(counts, model, question)?;
         let wanted = Wanted {
-            fixed,
+            fixed: fixed.filter(|_| can_pool),
             states: &[],
             best: budget.best_pool > 0.0,
             frozen: budget.frozen_pools > 0.0,
@@ -275,7 +274,7 @@ impl<'a> Work<'a> {
         };
         let divisor = match declared.pair_count() {
             // A simulator tries every pair.
-            Some(pairs) if focus == Focus::Values => pairs as f64,
+            Some(pairs) if matches!(focus, Focus::Values | Focus::Gain) => pairs as f64,
             pairs => divisor(pairs, model.pairs.len()),
         };
         Ok(Self {

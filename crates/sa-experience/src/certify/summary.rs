@@ -3,9 +3,10 @@
 use super::{
     Conclusions, PairBounds, StateBounds, TableError, Work,
     best::{Best, Bounded},
+    estimate::check_bounds,
     policies::Judged,
 };
-use crate::{bracket::Rule, counted::Counted, sources::Sources};
+use crate::{ExperienceError, bracket::Rule, counted::Counted, sources::Sources};
 
 /// The values that the answer is about.
 pub(super) struct Shown<'a> {
@@ -21,8 +22,11 @@ impl Work<'_> {
         best: &Best,
         policy: &Judged,
         action: impl Fn(usize) -> Option<u32>,
-    ) -> Conclusions {
+    ) -> Result<Conclusions, ExperienceError> {
         let model = self.model;
+        // Bounds that contradict each other must not be shown as a loss of 0.
+        check_bounds(model, &best.values, &self.start)?;
+        check_bounds(model, &policy.values, &self.start)?;
         let sign = model.known.sign;
         // Adding 0 turns −0 into 0.
         let signed = |value: f64| sign * value + 0.0;
@@ -33,6 +37,7 @@ impl Work<'_> {
             samples: model.visits_to(state) as u64,
             estimate: signed(shown.estimate[state]),
             value: bracket.states[state] * sign,
+            best_bound: signed(best.values.bracket.states[state].high),
             action: action(state),
             policy_bound: signed(policy.values.bracket.states[state].low),
             policy_loss: policy.losses[state],
@@ -54,7 +59,7 @@ impl Work<'_> {
             .zip(shown.estimate)
             .map(|(share, v)| share * v)
             .sum();
-        Conclusions {
+        Ok(Conclusions {
             states: model.states().map(state_bounds).collect(),
             pairs: (0..model.pairs.len()).map(pair_bounds).collect(),
             untried: bracket.untried * sign,
@@ -64,8 +69,8 @@ impl Work<'_> {
             policy_loss: policy.start_loss,
             table_error: None,
             returns: model.known.returns * sign,
-            pooled: self.counts.is_ordered(),
-        }
+            pooled: self.counts.is_ordered() && model.known.moment.is_none(),
+        })
     }
 }
 

@@ -1,13 +1,17 @@
 //! Exploring an environment that can only be reset and stepped, until a policy is proved good.
 
-use sa_mdp::{Origin, Step};
+use sa_mdp::{Criterion, Origin, Step};
 use sa_theory::{
     rand::Rng,
     sa_core::{Generator, stream},
 };
 
-use super::{Goal, actions_of, growth};
-use crate::{ActionSets, Conclusions, Counts, Declaration, ExperienceError, Question, certify};
+use super::{Goal, actions_of, growth, seems_split};
+use crate::{
+    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Question,
+    average::FADING,
+    certify::{self, Focus},
+};
 
 /// The fewest steps in a round.
 const SHORTEST_ROUND: f64 = 200.0;
@@ -49,7 +53,7 @@ pub trait Environment {
     ///
     /// # Errors
     ///
-    /// As [`reset`](Self::reset).
+    /// As [`reset`](Self::reset). The step is then not counted, so a failure must not depend on its outcome.
     fn step(&mut self, action: u32) -> Result<Moved, Self::Error>;
 }
 
@@ -182,10 +186,20 @@ impl Explorer {
                 steps: steps + 1.0,
             });
         }
-        let proved = certify(&self.counts, &self.declared, &self.question);
-        let proved = self.unless_refuted(proved)?;
+        let proved =
+            certify::counted(&self.counts, &self.declared, &self.question).and_then(|model| {
+                let proved = certify::conclude(
+                    &self.counts,
+                    &model,
+                    &self.declared,
+                    &self.question,
+                    Focus::Safest,
+                )?;
+                Ok((proved, model.seen))
+            });
+        let (proved, seen) = self.unless_refuted(proved)?;
         self.plan(&proved);
-        self.latest = Some(proved);
+        self.latest = Some(proved.for_criterion(&self.declared, &seen));
         Ok(())
     }
 
@@ -226,7 +240,10 @@ impl Explorer {
 
     fn plan(&mut self, proved: &Conclusions) {
         let sign = self.declared.objective.sign();
-        let nearness = NEAR_TIE * (1.0 - self.declared.criterion.discount()).max(1e-3).sqrt();
+        let nearness = match self.declared.criterion {
+            Criterion::Average => FADING,
+            criterion => NEAR_TIE * (1.0 - criterion.discount()).max(1e-3).sqrt(),
+        };
         self.behaviour = vec![Vec::new(); proved.states.len()];
         for pairs in proved.pairs.chunk_by(|a, b| a.state == b.state) {
             let state = pairs[0].state;
@@ -278,9 +295,12 @@ impl Explorer {
             .is_some_and(|proved| proved.policy_loss <= self.target())
     }
 
-    /// Whether the goal is met or the steps are spent.
+    /// Whether the goal is met, the steps are spent, or the gain seems to differ between states.
     pub fn is_done(&self) -> bool {
-        self.is_certified() || self.counts.steps() >= self.limit
+        let is_split = |proved| seems_split(&self.declared, proved, self.counts.steps());
+        self.is_certified()
+            || self.counts.steps() >= self.limit
+            || self.latest.as_ref().is_some_and(is_split)
     }
 
     /// All the steps so far.

@@ -9,7 +9,9 @@ use std::{fmt, str::FromStr};
 use sa_theory::sa_core::Requirement;
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionSets, Declaration, ExperienceError, Interval};
+use crate::{
+    ActionSets, Conclusions, Criterion, Declaration, ExperienceError, Interval, average::FADING,
+};
 pub use explorer::{Environment, Explorer, Moved};
 pub use stand_in::{StandIn, StandInEpisodes};
 pub use survey::{Drawn, Request, Survey};
@@ -77,6 +79,14 @@ fn actions_of(declared: &Declaration, state: u32) -> Vec<u32> {
         ActionSets::Each(count) => (0..*count).collect(),
         ActionSets::ByState(sets) => sets.get(state as usize).cloned().unwrap_or_default(),
     }
+}
+
+/// Whether to give up on the average reward. After this many `draws` a way between the parts of the process
+/// would be too rare for the bounds to use, even if it came up.
+fn seems_split(declared: &Declaration, proved: &Conclusions, draws: u64) -> bool {
+    declared.criterion == Criterion::Average
+        && draws as f64 * FADING >= 1.0
+        && proved.differing_gains().is_some()
 }
 
 /// What share of the samples so far the next round adds, when the error is `ratio` times the goal.

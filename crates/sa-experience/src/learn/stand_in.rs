@@ -24,6 +24,46 @@ impl StandIn {
         }
     }
 
+    /// Takes a model as the average reward reads it: its end becomes a last state, which loops at reward 0.
+    ///
+    /// # Errors
+    ///
+    /// If that takes the model past the limits on its size.
+    pub fn endless(mdp: &Mdp) -> Result<Self, ExperienceError> {
+        let end = mdp.end();
+        if !mdp.next_states().contains(&(end as u32)) {
+            return Ok(Self { mdp: mdp.clone() });
+        }
+        let mut rows = vec![Transition {
+            state: end,
+            action: 0,
+            next: Some(end),
+            probability: 1.0,
+            reward: 0.0,
+        }];
+        for state in 0..end {
+            for pair in mdp.pairs(state) {
+                rows.extend(mdp.outcomes(pair).map(|outcome| Transition {
+                    state,
+                    action: mdp.actions()[pair] as usize,
+                    next: Some(outcome.next),
+                    probability: outcome.probability,
+                    reward: outcome.reward,
+                }));
+            }
+        }
+        let states = (0..end).map(|state| mdp.state_name(state).into_owned());
+        let actions = 0..=mdp.actions().iter().copied().max().unwrap_or(0) as usize;
+        let actions = actions.map(|action| mdp.action_names().get(action).into_owned());
+        let endless = Mdp::from_transitions(rows)?.with_objective(mdp.objective());
+        Ok(Self {
+            mdp: endless.with_names(
+                states.chain(["(the end)".into()]).collect(),
+                actions.collect(),
+            ),
+        })
+    }
+
     /// The model that is drawn from.
     pub fn mdp(&self) -> &Mdp {
         &self.mdp
@@ -49,6 +89,10 @@ impl StandIn {
         declared.never_ends = !mdp.next_states().contains(&(mdp.end() as u32));
         declared.states = Some(sets.iter().filter(|actions| !actions.is_empty()).count());
         declared.actions = ActionSets::ByState(sets);
+        declared.criterion = criterion;
+        if criterion == Criterion::Average {
+            return Ok(declared);
+        }
         let returns = Interval::new(
             -self.highest_return(criterion, -1.0)?,
             self.highest_return(criterion, 1.0)?,

@@ -1,9 +1,9 @@
 //! Sampling a simulator where it helps, until every value is known well enough.
 
-use sa_mdp::{MAX_SIZE, Origin, Step};
+use sa_mdp::{Criterion, MAX_SIZE, Origin, Step};
 use sa_theory::{FailureProbability, sa_core::Cancel};
 
-use super::{Goal, actions_of, growth};
+use super::{Goal, actions_of, growth, seems_split};
 use crate::{
     ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, Question,
     bracket::{Bracket, Rule},
@@ -263,6 +263,9 @@ impl Survey {
         for (drawn, pair) in self.drawn.iter_mut().zip(&model.pairs) {
             *drawn = pair.samples as u64;
         }
+        if self.declared.criterion == Criterion::Average {
+            return self.end_average_round(&model);
+        }
         let radius = |bracket: &Bracket| {
             bracket
                 .pairs
@@ -287,9 +290,50 @@ impl Survey {
         Ok(())
     }
 
+    /// For the average reward, the goal is a cap on the policy's loss.
+    fn end_average_round(&mut self, model: &Counted) -> Result<(), ExperienceError> {
+        let discounted = certify::conclude(
+            &self.counts,
+            model,
+            &self.declared,
+            &self.question,
+            Focus::Gain,
+        )?;
+        // The interval that has to close runs from the policy's floor to the best value's ceiling.
+        let sign = model.known.sign;
+        let states = discounted
+            .states
+            .iter()
+            .map(|state| Interval::new(sign * state.policy_bound, sign * state.best_bound));
+        let bracket = Bracket {
+            states: states.chain([Interval::default()]).collect(),
+            pairs: discounted
+                .pairs
+                .iter()
+                .map(|pair| pair.value * sign)
+                .collect(),
+            untried: discounted.untried * sign,
+        };
+        let proved = discounted.for_criterion(&self.declared, &model.seen);
+        self.radius = proved.policy_loss;
+        self.target = self.goal.error([proved.start]);
+        let is_futile = self.radius <= 1e-4 * proved.returns.magnitude();
+        if !(self.is_certified()
+            || is_futile
+            || seems_split(&self.declared, &proved, self.most_draws()))
+        {
+            self.plan(model, &bracket);
+        }
+        Ok(())
+    }
+
     /// Shares the next round out by what each pair adds to the widest intervals.
     fn plan(&mut self, model: &Counted, bracket: &Bracket) {
-        let urgency = |q: &Interval| (q.width() / (2.0 * self.radius)).powi(FOCUS);
+        let widest = bracket
+            .pairs
+            .iter()
+            .fold(0.0, |most: f64, q| most.max(q.width()));
+        let urgency = |q: &Interval| (q.width() / widest).powi(FOCUS);
         let weights: Vec<f64> = bracket.pairs.iter().map(urgency).collect();
         let mut start = vec![0.0; model.end() + 1];
         for (pair, weight) in weights.iter().enumerate() {
@@ -342,7 +386,8 @@ impl Survey {
         self.refuted.is_none() && self.radius <= self.target
     }
 
-    /// No true value or Q-value is further than this from the middle of its interval.
+    /// No true value or Q-value is further than this from the middle of its interval. For the average
+    /// reward, it is the most that the policy loses, which is also at least the width of the gain's interval.
     pub fn radius(&self) -> f64 {
         if self.refuted.is_some() {
             f64::INFINITY
@@ -398,12 +443,12 @@ impl Survey {
             ..self.question.clone()
         };
         let model = certify::counted(&self.counts, &self.declared, &question)?;
-        certify::conclude(
-            &self.counts,
-            &model,
-            &self.declared,
-            &question,
-            Focus::Values,
-        )
+        let focus = if self.declared.criterion == Criterion::Average {
+            Focus::Gain
+        } else {
+            Focus::Values
+        };
+        let proved = certify::conclude(&self.counts, &model, &self.declared, &question, focus)?;
+        Ok(proved.for_criterion(&self.declared, &model.seen))
     }
 }

@@ -245,10 +245,10 @@ impl<'a> Expansion<'a> {
             for &pair in taken.iter().chain(&rivals) {
                 let edges = model.edges_of(pair);
                 self.bound_spread(pair);
+                rows_read += 2 * edges.len();
                 let table = self.table.as_ref().filter(|_| rows_read <= allowance);
                 let mut against_policy = Interval::ALL;
                 if let (Some(table), Some(ranges)) = (table, &ranges) {
-                    rows_read += 2 * edges.len();
                     let mean = table.mix(edges.iter().map(|edge| (edge.next as usize, edge.share)));
                     for (spread, edge) in self.spread[model.edge_range(pair)].iter_mut().zip(edges)
                     {
@@ -305,7 +305,7 @@ impl<'a> Expansion<'a> {
         let later = within.hull(known.outside - next);
         let mean = next * known.discount + reward;
         let mut room = model.pairs[pair].rewards + -reward + later * known.discount;
-        if self.levels.is_fixed {
+        if self.levels.targets_are_returns {
             room = room.intersect(known.returns - mean);
         }
         let room = self.room[pair].intersect(room + rounding);
@@ -315,6 +315,7 @@ impl<'a> Expansion<'a> {
             excess(variance, seen.high, room.high, distance),
         );
         self.room[pair] = room;
+        let noise = noise + Interval::around(0.0, model.pairs[pair].bias);
         let noise = noise.intersect(self.bracket.pairs[pair] - mean);
         self.noise[pair] = self.noise[pair].intersect(noise + rounding);
     }

@@ -59,6 +59,9 @@ pub(super) struct Terms {
 impl Terms {
     /// A bound on `sign` times their sum, which fails with probability at most `share`.
     pub fn bound(&self, sign: f64, prior: Prior, share: f64) -> f64 {
+        if !(self.squares.is_finite() && self.possible.magnitude().is_finite()) {
+            return f64::INFINITY;
+        }
         // A bet at a higher rate could have lost more than its stake.
         let highest = 1.0 / (self.possible * -sign).high.max(0.0);
         let best = index_of(self.squares.max(USUAL_LEVEL / (highest * highest)));

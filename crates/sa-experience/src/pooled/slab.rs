@@ -186,7 +186,8 @@ fn terms(expansion: &mut Expansion, pool: &Pool) -> Terms {
     }
     let one_by_one: f64 = groups.iter().map(|&(squares, _)| squares).sum();
     Terms {
-        squares: one_by_one.min(outer + 2.0 * middle).max(0.0) * (1.0 + 1e-6),
+        // Should this not be a number, it gives no bound.
+        squares: one_by_one.min(outer + 2.0 * middle).abs() * (1.0 + 1e-6),
         groups,
         possible,
     }

@@ -1,6 +1,7 @@
 //! The bounds against closed forms and the exact solver. `cargo xtask validate` counts how often they fail.
 
 mod assumptions;
+mod beyond;
 mod bounds;
 mod counts;
 mod learning;

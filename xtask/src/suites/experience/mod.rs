@@ -1,5 +1,6 @@
 //! How often anything that is concluded from counts is wrong, at any look.
 
+mod beyond;
 mod faults;
 mod world;
 
@@ -81,6 +82,7 @@ pub fn run(effort: u64) -> Result<Section> {
     checks.push(runs(count, |seed| surveyed(&world, seed))?.check("a simulator", 1.0));
     checks.push(runs(count, |seed| explored(&world, seed))?.check("exploring by episodes", 1.0));
     checks.extend(faults::checks(effort)?);
+    checks.extend(beyond::checks(effort)?);
     Ok(Section {
         checks,
         ..Section::default()
@@ -177,7 +179,7 @@ fn explored(world: &World, seed: u64) -> Result<f64> {
         Goal::Absolute(0.2),
         seed,
     )?;
-    let mut environment = world.model.episodes(&[1.0], stream(seed, 0, 0))?;
+    let mut environment = world.environment(seed)?;
     let mut worst: f64 = 0.0;
     while !explorer.is_done() {
         explorer.round(&mut environment)?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use sa_core::{Generator, rand::Rng, stream};
 use sa_experience::{
     ActionSets, Conclusions, Counts, Criterion, Declaration, Environment, Interval, Origin, Policy,
-    StandIn, Step,
+    StandIn, StandInEpisodes, Step,
     sa_mdp::{Mdp, Transition, solve::solve},
 };
 
@@ -65,6 +65,14 @@ impl World {
         self
     }
 
+    /// Episodes from the first state that has actions.
+    pub fn environment(&self, seed: u64) -> Result<StandInEpisodes<'_>> {
+        let mdp = self.model.mdp();
+        let ends = (0..mdp.state_count()).take_while(|&state| mdp.pairs(state).is_empty());
+        let start: Vec<_> = ends.map(|_| 0.0).chain([1.0]).collect();
+        Ok(self.model.episodes(&start, stream(seed, 0, 0))?)
+    }
+
     fn discount(&self) -> f64 {
         self.declared.criterion.discount()
     }
@@ -78,7 +86,7 @@ impl World {
         Ok(Policy::new(rows)?)
     }
 
-    /// Walks from state 0, and looks at the counts after each of some numbers of steps. It returns the
+    /// Walks, and looks at the counts after each of some numbers of steps. It returns the
     /// worst of what the looks give.
     pub fn walk(
         &self,
@@ -88,7 +96,7 @@ impl World {
         look: impl Fn(&Counts) -> Result<f64>,
     ) -> Result<f64> {
         let mdp = self.model.mdp();
-        let mut environment = self.model.episodes(&[1.0], stream(seed, 0, 0))?;
+        let mut environment = self.environment(seed)?;
         let mut generator: Generator = stream(seed, 1, 0);
         // By pair: the sum of its noise, and its samples.
         let mut luck = vec![(0.0, 0.0); mdp.pair_count()];

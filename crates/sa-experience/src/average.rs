@@ -1,0 +1,88 @@
+//! The average reward, from bounds on the values at a discount that is nearly 1.
+//!
+//! At any discount, a policy's gain from any state is a mean of `(1 − γ)V` over the states in which it
+//! settles. So the least and the greatest of those bound it, however slowly the process mixes.
+
+use sa_mdp::Criterion;
+
+use crate::{Conclusions, Declaration, Interval};
+
+/// `1 − γ`. It widens the bounds by this times the span of the bias. A smaller one would lose digits.
+pub(crate) const FADING: f64 = 1.0 / (1 << 20) as f64;
+
+impl Declaration {
+    /// The discount at which the bounds are worked out.
+    pub(crate) fn working_discount(&self) -> f64 {
+        match self.criterion {
+            Criterion::Average => 1.0 - FADING,
+            criterion => criterion.discount(),
+        }
+    }
+
+    /// Whether an episode can end. For the average reward, none can.
+    pub(crate) fn can_end(&self) -> bool {
+        !self.never_ends && self.criterion != Criterion::Average
+    }
+}
+
+impl Conclusions {
+    /// These conclusions about discounted values, as the declaration's own criterion has them.
+    ///
+    /// `is_seen` says which states came up.
+    pub(crate) fn for_criterion(mut self, declared: &Declaration, is_seen: &[bool]) -> Self {
+        if declared.criterion != Criterion::Average {
+            return self;
+        }
+        let sign = declared.objective.sign();
+        // In rewards to be maximised: the hulls of the values, of the best values and of the floors.
+        let all = self.returns * (sign * FADING);
+        let (mut gain, mut best, mut floor) = (Interval::EMPTY, f64::NEG_INFINITY, f64::INFINITY);
+        let mut seen = 0;
+        for (state, _) in self
+            .states
+            .iter()
+            .zip(is_seen)
+            .filter(|&(_, &is_seen)| is_seen)
+        {
+            gain = gain.hull(state.value * (sign * FADING));
+            best = best.max(sign * FADING * state.best_bound);
+            floor = floor.min(sign * FADING * state.policy_bound);
+            seen += 1;
+        }
+        if seen < declared.states.unwrap_or(crate::DEFAULT_STATES) {
+            (gain, best, floor) = (all, all.high, all.low);
+        }
+
+        self.start = gain * sign;
+        self.start_estimate *= FADING;
+        self.policy_bound = sign * floor + 0.0;
+        self.policy_loss = (best - floor).max(0.0);
+        self.returns = all * sign;
+        self.untried = self.start;
+        for state in &mut self.states {
+            state.estimate *= FADING;
+            state.value = self.start;
+            state.best_bound = sign * best + 0.0;
+            state.policy_bound = self.policy_bound;
+            state.policy_loss = self.policy_loss;
+        }
+        // One step does not change a gain, and an action that is best with discounting need not be without.
+        for pair in &mut self.pairs {
+            pair.estimate *= FADING;
+            pair.value = self.start;
+            pair.proved_optimal = false;
+        }
+        self
+    }
+
+    /// For the average reward: the range of the counted model's gains, if it takes up most of the interval.
+    ///
+    /// The gain then seems to differ between states, and more data of the same kind will not close it.
+    pub fn differing_gains(&self) -> Option<Interval> {
+        let acting = self.states.iter().filter(|state| state.samples > 0);
+        let gains = acting.fold(Interval::EMPTY, |hull, state| {
+            hull.hull(Interval::point(state.estimate))
+        });
+        (gains.width() > self.start.width() / 2.0).then_some(gains)
+    }
+}

@@ -1,0 +1,102 @@
+//! The average reward, and rewards with no range.
+
+use anyhow::Result;
+use sa_core::{rand::Rng, stream};
+use sa_experience::{
+    ActionSets, Counts, Criterion, Declaration, Interval, Moment, Origin, Question, Step, Subject,
+    certify,
+};
+use sa_validate::Check;
+
+use super::{runs, world::radii};
+use crate::suites::tools::caught;
+
+pub fn checks(effort: u64) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    let cases: [(_, _, fn(u64, bool) -> Result<f64>); 2] = [
+        (
+            "the gain of a chain that mixes slowly",
+            "the steps taken as independent",
+            slow_chain,
+        ),
+        (
+            "rewards with only a moment",
+            "the range taken from the data",
+            heavy_tail,
+        ),
+    ];
+    for (name, fault, run) in cases {
+        checks.push(runs(300 * effort, |seed| run(seed, false))?.check(name, 1.0));
+        checks.push(caught(
+            fault,
+            runs(300 * effort, |seed| run(seed, true))?.check(name, 1.0),
+        ));
+    }
+    Ok(checks)
+}
+
+/// Two states pay 0 and 1, and are left with probabilities 0.002 and 0.006. The gain is a quarter. The fault
+/// hides the state, so that the rewards seem to be independent.
+fn slow_chain(seed: u64, is_faulty: bool) -> Result<f64> {
+    let mut declared = Declaration::new(0.0, Interval::new(0.0, 1.0))?;
+    declared.criterion = Criterion::Average;
+    declared.states = Some(if is_faulty { 1 } else { 2 });
+    declared.actions = ActionSets::Each(1);
+    let shown = |state: u32| if is_faulty { 0 } else { state };
+    let mut generator = stream(seed, 0, 0);
+    let mut counts = Counts::new();
+    let mut state = 0;
+    let mut worst: f64 = 0.0;
+    for steps in [1_000, 30_000] {
+        while counts.steps() < steps {
+            let next = state ^ u32::from(generator.random_bool([0.002, 0.006][state as usize]));
+            let reward = f64::from(state);
+            counts.add(Step {
+                state: shown(state),
+                action: 0,
+                reward,
+                next: Some(shown(next)),
+                origin: Origin::Unknown,
+            })?;
+            state = next;
+        }
+        let proved = certify(&counts, &declared, &Question::about(Subject::Logged))?;
+        worst = worst.max(radii(proved.start, 0.25));
+    }
+    Ok(worst)
+}
+
+/// One state pays a Pareto reward with the tail `x^(−1.1)`, whose mean is 11, and returns. Its moment of order
+/// 1.05 is 22.
+fn heavy_tail(seed: u64, is_faulty: bool) -> Result<f64> {
+    const DISCOUNT: f64 = 0.5;
+    let mut generator = stream(seed, 0, 0);
+    let mut counts = Counts::new();
+    let mut worst: f64 = 0.0;
+    for steps in [30, 300, 3_000] {
+        while counts.steps() < steps {
+            let reward = libm::pow(1.0 - generator.random::<f64>(), -1.0 / 1.1);
+            counts.add(Step {
+                state: 0,
+                action: 0,
+                reward,
+                next: Some(0),
+                origin: Origin::Unknown,
+            })?;
+        }
+        let moment = Moment {
+            order: 1.05,
+            size: libm::pow(22.0, 1.0 / 1.05),
+            centre: 0.0,
+        };
+        let mut declared = match counts.rewards_seen().filter(|_| is_faulty) {
+            Some(seen) => Declaration::new(DISCOUNT, seen)?,
+            None => Declaration::with_moment(DISCOUNT, moment)?,
+        };
+        declared.never_ends = true;
+        declared.states = Some(1);
+        let proved = certify(&counts, &declared, &Question::default())?;
+        worst = worst.max(radii(proved.start, 11.0 / (1.0 - DISCOUNT)));
+    }
+    Ok(worst)
+}
