@@ -8,7 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use sa_core::stream;
 use sa_experience::{
-    Counts, Explorer, Goal, QTable, Question, Subject, Survey, certify,
+    Counts, ExperienceError, Explorer, Goal, QTable, Question, Subject, Survey, certify,
     sa_mdp::{Mdp, Transition, problems},
     test_assumptions,
 };
@@ -90,7 +90,25 @@ pub fn run(effort: u64) -> Result<Section> {
 }
 
 fn runs(count: u64, run: impl Fn(u64) -> Result<f64> + Sync + Send) -> Result<Runs> {
-    let ratios = (0..count).into_par_iter().map(run).collect::<Result<_>>()?;
+    // Every declaration here is true, so to refuse one is to be wrong.
+    let ratio = |seed| match run(seed) {
+        Err(error)
+            if matches!(
+                error.downcast_ref(),
+                Some(
+                    ExperienceError::Contradiction { .. }
+                        | ExperienceError::ReturnOutOfRange { .. }
+                )
+            ) =>
+        {
+            Ok(f64::INFINITY)
+        }
+        ratio => ratio,
+    };
+    let ratios = (0..count)
+        .into_par_iter()
+        .map(ratio)
+        .collect::<Result<_>>()?;
     Ok(Runs::of(ratios, DELTA))
 }
 
@@ -113,14 +131,14 @@ impl Asked {
         };
         world.walk(behaviour, looks, seed, |counts| {
             let question = Question::about(self.subject(world, counts)?);
-            // An alarm on a true assumption, or a refusal of a true declaration, is wrong too.
+            // An alarm on a true assumption is wrong too.
             if test_assumptions(counts, &world.declared, &question.subject)?.is_some() {
                 return Ok(f64::INFINITY);
             }
-            match certify(counts, &world.declared, &question) {
-                Ok(proved) => world.judge(&proved, matches!(self, Self::Fixed | Self::Logged)),
-                Err(_) => Ok(f64::INFINITY),
-            }
+            world.judge(
+                &certify(counts, &world.declared, &question)?,
+                matches!(self, Self::Fixed | Self::Logged),
+            )
         })
     }
 
