@@ -47,7 +47,7 @@ pub fn run(harness: &mut Harness) -> Result<()> {
                 time(certify)?.0,
                 harness
                     .sa(&format!(
-                        "learn {path} --discount 0.9 --epsilon {epsilon} --json"
+                        "learn {path} --discount 0.9 --epsilon {epsilon} --residual --json"
                     ))?
                     .0,
             ])

@@ -26,7 +26,10 @@ pub use certify::{CertifyAnswer, CertifyRequest, CertifySettings, NamedCounts};
 pub use error::{AnswerError, ErrorKind, respell};
 pub use explain::Naming;
 pub use facts::facts;
-pub use learn::{LearnAnswer, LearnRequest, Learner, Learnt, Stopped};
+pub use learn::{
+    FromStart, LearnAnswer, LearnMethod, LearnRequest, Learner, Learnt, Simulator,
+    SimulatorRequest, Stopped,
+};
 pub use measure::{Comparison, Effort};
 pub use number::{Real, short, short_up};
 pub use plan::{Goal, PlanAnswer, PlanRequest, Schedule};

@@ -38,7 +38,7 @@ pub(super) struct Gathered {
 }
 
 /// Passes on the notes of a reader.
-pub(super) fn take<T>(read: Noted<T>, watch: &Watch) -> T {
+pub(crate) fn take<T>(read: Noted<T>, watch: &Watch) -> T {
     for note in &read.notes {
         watch.progress.note(note);
     }

@@ -1,34 +1,26 @@
 //! The answer as JSON.
 
-use sa_experience::{Interval, PairBounds, StateBounds, Subject, TableError};
+use sa_experience::{Goal, Interval, PairBounds, StateBounds, Subject};
 use sa_mdp::Objective;
 use serde::{Serialize, Serializer, ser::SerializeMap};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{CertifyAnswer, CertifyVerdict, ProvedBounds};
+use super::{CertifyAnswer, CertifyVerdict, NamedTableError, ProvedBounds};
 use crate::{Naming, Real, present::Object};
 
 /// How many sources of the width are listed.
 const SOURCES: usize = 20;
 
-/// The key `q_error`.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct TableErrorJson {
-    at_least: Real,
-    at_most: Real,
-    states_left_out: usize,
-    worst: Option<serde_json::Value>,
+/// The key `start`.
+pub(crate) fn start_json(estimate: f64, value: Interval) -> Value {
+    json!({"estimate": estimate, "lower": value.low, "upper": value.high})
 }
 
-impl TableErrorJson {
-    pub fn new(error: &TableError, names: &dyn Naming) -> Self {
-        let pair = |(state, action)| json!({"state": names.state(state), "action": names.action(state, action)});
-        Self {
-            at_least: Real(error.at_least),
-            at_most: Real(error.at_most),
-            states_left_out: error.states_left_out,
-            worst: error.worst.map(pair),
-        }
+/// The key of the least that a policy earns, or of the most that it pays.
+pub(crate) fn policy_bound_key(objective: Objective) -> &'static str {
+    match objective {
+        Objective::Rewards => "policy_lower",
+        Objective::Costs => "policy_upper",
     }
 }
 
@@ -86,24 +78,24 @@ impl CertifyAnswer {
         map: &mut M,
     ) -> Result<(), M::Error> {
         let (proved, names) = (&certificate.proved, &self.counted.names);
-        let Interval { low, high } = proved.start;
-        let start = json!({"estimate": proved.start_estimate, "lower": low, "upper": high});
+        let start = start_json(proved.start_estimate, proved.start);
         map.serialize_entry("start", &start)?;
         map.serialize_entry("vacuous", &certificate.is_vacuous())?;
         map.serialize_entry("return_range", &[proved.returns.low, proved.returns.high])?;
-        let bound = match self.declared.objective {
-            Objective::Rewards => "policy_lower",
-            Objective::Costs => "policy_upper",
-        };
+        let bound = policy_bound_key(self.declared.objective);
         map.serialize_entry(bound, &proved.policy_bound)?;
         let loss = self.counted.has_actions.then_some(proved.policy_loss);
         map.serialize_entry("policy_loss", &loss)?;
         if let Some(error) = &proved.table_error {
-            map.serialize_entry("q_error", &TableErrorJson::new(error, names))?;
+            map.serialize_entry("q_error", &NamedTableError::new(error, names))?;
         }
         if let Some(needs) = certificate.needs {
+            let epsilon = match needs.epsilon {
+                Goal::Absolute(error) => json!(error),
+                relative => json!(relative.to_string()),
+            };
             let mut keys = json!({
-                "epsilon": crate::learn::GoalJson(needs.epsilon),
+                "epsilon": epsilon,
                 "reached": needs.reached,
                 "samples_for_start": needs.steps_for_start.map(f64::ceil),
             });

@@ -26,6 +26,7 @@ mod request;
 mod settings;
 mod side;
 mod table;
+mod table_error;
 mod text;
 mod words;
 
@@ -35,12 +36,14 @@ use crate::{AnswerError, Naming, Watch, number::in_full};
 pub use answer::{CertifyAnswer, CertifyVerdict, Needs, ProvedBounds, WidthSource, Withdrawal};
 pub use folder::CertifyFolder;
 use gather::Gathered;
-pub(crate) use json::TableErrorJson;
+pub(crate) use gather::take;
+pub(crate) use json::{policy_bound_key, start_json};
 pub use named::NamedCounts;
 pub use request::{About, Actions, CertifyRequest, EndStates, Steps};
 pub use settings::CertifySettings;
 use side::Posed;
-pub(crate) use words::{declared_facts, table_error_in_words};
+pub use table_error::{NamedPair, NamedTableError};
+pub(crate) use words::{declared_facts, violation_in_words};
 
 impl CertifyRequest<'_> {
     /// Counts the steps, tests the assumptions, and says what is proved. If a test fails, the answer
@@ -114,7 +117,12 @@ fn withdrawal(posed: &Posed) -> Result<Option<Withdrawal>, AnswerError> {
         let found = test_assumptions(counts, &posed.declared, &posed.question.subject);
         if let Some(violation) = found.map_err(|error| names.explain(error))? {
             let within = input.map(|name| format!("in {name}, ")).unwrap_or_default();
-            let message = within + &words::violation(&violation, &posed.counted);
+            let NamedCounts {
+                objective,
+                has_actions,
+                ..
+            } = posed.counted;
+            let message = within + &violation_in_words(&violation, names, objective, has_actions);
             return Ok(Some(Withdrawal { violation, message }));
         }
     }

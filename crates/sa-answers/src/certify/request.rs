@@ -165,7 +165,7 @@ impl<'a> CertifyRequest<'a> {
     }
 
     /// What is declared without any table. Until a range of rewards is, any reward will do.
-    pub(super) fn declaration(&self) -> Result<Declaration, AnswerError> {
+    pub(crate) fn declaration(&self) -> Result<Declaration, AnswerError> {
         let discount = self.discount.ok_or(AnswerError::Missing {
             key: "discount",
             why: "to add the rewards up; 1 means their plain total",

@@ -208,7 +208,7 @@ fn start_rows(
 }
 
 /// Stands for a state that is left out. `Counts` keeps the one number above it for itself.
-const NO_NUMBER: u32 = u32::MAX - 1;
+pub(super) const NO_NUMBER: u32 = u32::MAX - 1;
 
 /// The final number of each state and action, by the one that it was met under.
 struct Numbering {

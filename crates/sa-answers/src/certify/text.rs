@@ -6,7 +6,7 @@ use sa_experience::{Interval, PairBounds, StateBounds, Subject};
 use sa_mdp::Objective;
 
 use super::{
-    CertifyAnswer, CertifyVerdict, Needs, ProvedBounds,
+    CertifyAnswer, CertifyVerdict, NamedTableError, Needs, ProvedBounds,
     answer::{is_policy, is_vacuous},
     goal_in_full, words,
 };
@@ -211,7 +211,7 @@ pub(super) fn findings(
         ));
     }
     if let Some(error) = &proved.table_error {
-        let text = words::table_error_in_words(error, &answer.counted.names);
+        let text = NamedTableError::new(error, &answer.counted.names).to_string();
         findings.push(("the table's largest error".into(), text));
     }
     if let Some(needs) = &certificate.needs {

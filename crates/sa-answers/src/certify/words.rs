@@ -1,13 +1,16 @@
 //! Assumptions, advice and violations, in words.
 
 use sa_experience::{
-    ActionSets, Conclusions, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM, Interval,
-    Split, Subject, TableError, Violation,
+    ActionSets, Conclusions, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM, Split,
+    Subject, Violation,
 };
 use sa_mdp::Objective;
 
-use super::{NamedCounts, answer::is_vacuous, side::Posed};
-use crate::{Naming, explain::from_to, present::Outward, short, short_up};
+use super::{
+    answer::is_vacuous,
+    side::{NO_NUMBER, Posed},
+};
+use crate::{Naming, explain::from_to, short};
 
 /// Advice is given once the start's interval leaves this share of the range of returns open.
 const WIDE: f64 = 0.25;
@@ -161,16 +164,20 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions) -> Vec<String> {
     advice
 }
 
-pub(super) fn violation(found: &Violation, counted: &NamedCounts) -> String {
-    let names = &counted.names;
+pub(crate) fn violation_in_words(
+    found: &Violation,
+    names: &dyn Naming,
+    objective: Objective,
+    has_actions: bool,
+) -> String {
     let place = match found.action {
-        Some(action) if counted.has_actions => names.pair(found.state, action),
+        Some(action) if has_actions => names.pair(found.state, action),
         _ => format!("state `{}`", names.state(found.state)),
     };
     let what = match found.on {
         Disagreement::Next(Some(next)) => format!("the chance of going to `{}`", names.state(next)),
         Disagreement::Next(None) => "the chance of ending".into(),
-        Disagreement::Reward if counted.objective == Objective::Costs => "the mean cost".into(),
+        Disagreement::Reward if objective == Objective::Costs => "the mean cost".into(),
         Disagreement::Reward => "the mean reward".into(),
     };
     let memory = "The state leaves out something that matters: add it to the state";
@@ -180,7 +187,7 @@ pub(super) fn violation(found: &Violation, counted: &NamedCounts) -> String {
             "later",
             "The process drifts: certify a stretch in which it does not",
         ),
-        Split::After(state) if (state as usize) < names.states.len() => (
+        Split::After(state) if state != NO_NUMBER => (
             format!("after state `{}`", names.state(state)),
             "otherwise",
             memory,
@@ -203,18 +210,4 @@ pub(super) fn violation(found: &Violation, counted: &NamedCounts) -> String {
         short(found.inside),
         short(found.outside)
     )
-}
-
-pub(crate) fn table_error_in_words(error: &TableError, names: &dyn Naming) -> String {
-    let digits = Outward::of(Interval::new(0.0, error.at_least));
-    let mut text = format!("at least {}", digits.down(error.at_least));
-    if let Some((state, action)) = error.worst {
-        text += &format!(" (in {})", names.pair(state, action));
-    }
-    text += &format!(" and at most {}", short_up(error.at_most));
-    if error.states_left_out > 0 {
-        let left_out = error.states_left_out;
-        text += &format!("; its states in which no action was taken are left out ({left_out})");
-    }
-    text
 }

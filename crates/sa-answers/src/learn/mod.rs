@@ -1,78 +1,61 @@
 //! Can I stop now?
 
+mod answer;
+mod counted;
 mod learner;
+mod outlier;
+mod pace;
+mod simulator;
+mod stand_in;
 
-use std::io::{self, Write};
-
+use sa_experience::Goal;
 use sa_theory::FailureProbability;
-use serde::Serialize;
 
 use crate::{
-    Answer, AnswerError, ModelSpec, Real, Resolved, StateValues, Table, Watch,
-    number::in_full,
+    AnswerError, ModelSpec, OwnedInput, Real, Resolved, StartPoint, StateValues, Watch,
     present::{Accuracy, Choices},
-    problem::Loaded,
-    short_up,
+    problem::{Loaded, Method},
+    settings::forbid,
 };
+pub use answer::{FromStart, LearnAnswer, LearnMethod};
 pub use learner::{Learner, Learnt, Stopped};
+use pace::{Cost, Pace};
+pub use simulator::{Simulator, SimulatorRequest};
 
 /// Asks for a model's values to be learnt from samples, until they are provably within `ε`.
 #[derive(Clone, Debug)]
 pub struct LearnRequest {
     /// The model, which stands in for a simulator.
     pub model: ModelSpec,
-    /// The error to certify, in every value and Q-value.
-    pub epsilon: f64,
+    /// The error to certify in every value and Q-value or, along episodes, the loss from the start.
+    pub epsilon: Goal,
     /// The failure probability.
     pub delta: FailureProbability,
     /// The seed.
     pub seed: u64,
-    /// The most samples that any pair may draw.
+    /// The most samples that any pair may draw or, along episodes, the most steps in all.
     pub max_samples: Option<u64>,
-}
-
-/// The best certificate of a run. All its claims hold together with probability `1 − δ`.
-#[derive(Clone, Debug, Serialize)]
-pub struct LearnAnswer {
-    /// Whether `ε` was reached.
-    pub certified: bool,
-    /// A bound on the error of every value and Q-value.
-    pub radius: Real,
-    /// The error that was asked for.
-    pub epsilon: f64,
-    /// The failure probability.
-    pub delta: f64,
-    /// The most samples that any pair drew.
-    pub samples_per_pair: u64,
-    /// The samples that all pairs drew.
-    pub samples: u64,
-    /// The most that the policy can lose, unless the policy was given.
-    pub policy_loss: Option<Real>,
-    /// With features, their weights. The radius is then from the values of the TD fixed point.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub weights: Option<Vec<f64>>,
-    /// Why the run ended.
-    pub stopped: Stopped,
-    /// What the run took from the exact model, as if a user had declared it.
-    pub declared: Vec<String>,
-    /// The values and the policy.
-    #[serde(flatten)]
-    pub by_state: StateValues,
+    /// How to learn. [`LearnMethod::Counts`] gives way to the residual where it cannot apply.
+    pub method: LearnMethod,
+    /// A Q-table to audit. The answer's policy is then its greedy one.
+    pub q: Option<OwnedInput>,
 }
 
 impl LearnRequest {
-    /// The request that settings stand for, with no limit on the samples.
+    /// The request that settings stand for: by counts, and with no limit on the samples.
     ///
     /// # Errors
     ///
     /// If they give no model.
-    pub fn new(settings: Resolved, epsilon: f64) -> Result<Self, AnswerError> {
+    pub fn new(settings: Resolved, epsilon: impl Into<Goal>) -> Result<Self, AnswerError> {
         Ok(Self {
             model: settings.problem.into_model()?,
-            epsilon,
+            epsilon: epsilon.into(),
             delta: settings.delta,
             seed: settings.seed,
             max_samples: None,
+            method: LearnMethod::default(),
+            q: None,
         })
     }
 
@@ -80,34 +63,66 @@ impl LearnRequest {
     ///
     /// # Errors
     ///
-    /// If the model cannot be read or gives no contraction, or the call is cancelled before the
+    /// If the model cannot be read or no certificate covers it, or the call is cancelled before the
     /// first sample.
     pub fn answer(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
-        let learner = Learner::new(Loaded::new(&self.model, watch)?, self.delta)?;
+        let (Goal::Absolute(error) | Goal::Relative(error)) = self.epsilon;
+        sa_core::Requirement::Positive.check("the error ε", error)?;
+        if self.method == LearnMethod::Episodes {
+            return self.along_episodes(watch);
+        }
+        let loaded = Loaded::new(&self.model, watch)?;
+        outlier::point_out(&loaded, self.epsilon, watch);
+        let why_not = match loaded.method {
+            _ if self.method == LearnMethod::Residual => "with the residual certificate",
+            Method::Linear(..) => "with features",
+            Method::OnePair(_) => "when pairs are drawn at random",
+            Method::EveryPair if loaded.start != StartPoint::default() => "with a `start`",
+            Method::EveryPair => match self.by_counts(&loaded, watch)? {
+                Some(answer) => return Ok(answer),
+                None => "where the model's paths put no bound on its returns",
+            },
+        };
+        forbid(&[("q", self.q.is_some())], why_not)?;
+        let Goal::Absolute(epsilon) = self.epsilon else {
+            let message = format!("ε cannot be a percentage {why_not}: give `epsilon` a number");
+            return Err(AnswerError::Settings { message });
+        };
+        self.by_residual(loaded, epsilon, watch)
+    }
+
+    fn by_residual(
+        &self,
+        loaded: Loaded,
+        epsilon: f64,
+        watch: &Watch,
+    ) -> Result<LearnAnswer, AnswerError> {
+        let learner = Learner::new(loaded, self.delta)?;
         watch.stage("learning")?;
+        let mut pace = Pace::new(Cost::BySample, "samples a pair", self.max_samples);
         let observer = |samples, radius, _: &_| {
             watch.progress.proved(radius, samples);
+            pace.observe(samples, radius, epsilon, watch);
             watch.flow()
         };
-        let learnt = learner.learn(self.epsilon, self.seed, self.max_samples, observer)?;
-        if let Some(why) = learnt.stopped.shortfall() {
-            watch.progress.note(&format!(
-                "{why}: ε = {} was not reached, and this is the best certificate so far",
-                in_full(self.epsilon)
-            ));
-        }
+        let learnt = learner.learn(epsilon, self.seed, self.max_samples, observer)?;
         let estimate = learnt.estimate.to_vec();
-        Ok(LearnAnswer {
+        let answer = LearnAnswer {
             certified: learnt.certified,
             radius: Real(learnt.radius),
-            epsilon: self.epsilon,
+            epsilon,
+            relative_epsilon: None,
             delta: self.delta.get(),
             samples_per_pair: learnt.samples_per_pair,
             samples: learnt.samples,
             policy_loss: learnt.decision.as_ref().map(|d| Real(d.policy_loss)),
             weights: learner.is_linear().then(|| estimate.clone()),
             stopped: learnt.stopped,
+            method: LearnMethod::Residual,
             declared: learner.declared(),
+            is_of_a_model: true,
+            from_start: None,
+            q_error: None,
             by_state: StateValues {
                 mdp: learner.mdp().clone(),
                 values: learnt.values,
@@ -118,58 +133,7 @@ impl LearnRequest {
                 }),
                 accuracy: Accuracy::Radius(learnt.radius),
             },
-        })
-    }
-}
-
-impl Answer for LearnAnswer {
-    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.by_state.write_text(out)?;
-        let verdict = if self.certified {
-            "Certified"
-        } else {
-            "NOT certified"
         };
-        let truth = if self.weights.is_some() {
-            "the TD fixed point's"
-        } else {
-            "the true one"
-        };
-        writeln!(
-            out,
-            "\n{verdict} to ε = {}, after {} samples a pair.",
-            in_full(self.epsilon),
-            self.samples_per_pair
-        )?;
-        writeln!(
-            out,
-            "Except with probability {}, every value is within {} of {truth}.",
-            self.delta,
-            short_up(self.radius.0)
-        )?;
-        if let Some(loss) = self.policy_loss {
-            writeln!(out, "The policy then loses at most {}.", short_up(loss.0))?;
-        }
-        writeln!(out, "\nTaken as declared, from the exact model:")?;
-        for fact in &self.declared {
-            writeln!(out, "- {fact}")?;
-        }
-        Ok(())
-    }
-
-    fn table(&self) -> Table {
-        self.by_state.table(self.certified)
-    }
-}
-
-/// A goal in JSON: a number, or a text such as `"1%"`.
-pub(crate) struct GoalJson(pub sa_experience::Goal);
-
-impl Serialize for GoalJson {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            sa_experience::Goal::Absolute(error) => serializer.serialize_f64(error),
-            relative => serializer.collect_str(&relative),
-        }
+        Ok(answer.noting_shortfall(watch))
     }
 }

@@ -27,6 +27,8 @@ pub(crate) struct Loaded {
     pub criterion: Criterion,
     pub method: Method,
     pub start: StartPoint,
+    /// Where the model itself says that episodes start.
+    pub own_start: Option<Vec<f64>>,
     pub evaluates_policy: bool,
     /// Whether any features were asked for, rather than only found in a built-in problem.
     pub asks_for_features: bool,
@@ -58,6 +60,7 @@ impl Loaded {
         model.mdp = with_its_end(model.mdp, criterion);
 
         let algorithm = algorithm(spec, &model);
+        let own_start = model.start_states.clone();
         let (mdp, method) = if algorithm == Algorithm::Td0 {
             loader.prediction(model, criterion)?
         } else {
@@ -69,6 +72,7 @@ impl Loaded {
             criterion,
             method,
             start: spec.start.clone(),
+            own_start,
             evaluates_policy: algorithm == Algorithm::Td0,
             asks_for_features: spec.features.is_some() || spec.algorithm.is_some(),
             notes: loader.notes,

@@ -5,6 +5,7 @@ mod certify;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint::FilePath, value_parser};
+use sa_answers::sa_experience::Goal;
 use sa_validate::{Count, Shard, Start};
 use serde::Serialize;
 
@@ -16,6 +17,13 @@ fn finite(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|x: &f64| x.is_finite())
         .ok_or("expected a finite number, such as 0.9 or 1e-3")
+}
+
+fn goal(text: &str) -> Result<Goal, &'static str> {
+    match text.parse() {
+        Ok(goal @ (Goal::Absolute(error) | Goal::Relative(error))) if error.is_finite() => Ok(goal),
+        _ => Err("expected a finite number, such as 0.05, or a percentage, such as 1%"),
+    }
 }
 
 fn start(text: &str) -> Result<Start, &'static str> {
@@ -274,11 +282,23 @@ pub struct Plan {
 #[derive(Args, Serialize)]
 #[command(allow_negative_numbers = true)]
 pub struct Learn {
-    /// The error to certify, in every value and Q-value
-    #[arg(long, value_name = "E", value_parser = finite)]
+    /// The error to certify in every value and Q-value, such as 0.05, or 1% of the largest value
+    #[arg(long, value_name = "E", value_parser = goal)]
     #[serde(skip)]
-    pub epsilon: f64,
-    /// The most samples that any pair may draw [default: no limit]
+    pub epsilon: Goal,
+    /// Only reset and step, until the policy loses at most E from the start (--start-states, or the model's)
+    #[arg(long, conflicts_with_all = ["residual", "q"])]
+    #[serde(skip)]
+    pub episodes: bool,
+    /// Run the iteration and stop by the residual certificate, rather than count outcomes
+    #[arg(long)]
+    #[serde(skip)]
+    pub residual: bool,
+    /// Audit a Q-table (state,action,value, or an .npy of states by actions) and its greedy policy
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
+    pub q: Option<PathBuf>,
+    /// The most samples that any pair may draw; with --episodes, the most steps in all [default: no limit]
     #[arg(long, value_name = "N")]
     #[serde(skip)]
     pub max_samples: Option<Count>,

@@ -1,8 +1,10 @@
 //! `solve`, `bound`, `plan` and `learn`.
 
+use std::path::PathBuf;
+
 use sa_answers::{
-    Answer, AnswerError, BoundRequest, Destination, Goal, LearnRequest, PlanRequest, Settings,
-    SolveRequest, require_a_bound, sa_core::Cancel, sa_theory::Guarantee,
+    Answer, AnswerError, BoundRequest, Destination, Goal, LearnMethod, LearnRequest, OwnedInput,
+    PlanRequest, Settings, SolveRequest, require_a_bound, sa_core::Cancel, sa_theory::Guarantee,
 };
 
 use crate::{
@@ -12,8 +14,8 @@ use crate::{
     progress::interrupt,
 };
 
-fn destination(save: &Save, settings: &Settings) -> Result<Option<Destination>, AnswerError> {
-    let check = |path| Destination::check(path, save.force, &settings.files());
+fn destination(save: &Save, inputs: &[PathBuf]) -> Result<Option<Destination>, AnswerError> {
+    let check = |path| Destination::check(path, save.force, inputs);
     save.out.as_deref().map(check).transpose()
 }
 
@@ -28,7 +30,7 @@ fn deliver(answer: &impl Answer, to: Option<Destination>, form: Form) -> Result<
 pub fn solve(arguments: &Solve, form: Form) -> Result<Status, CliError> {
     let settings = Settings::from_keys(&arguments.model)?;
     let request = SolveRequest::new(settings.resolve()?)?;
-    let to = destination(&arguments.save, &settings)?;
+    let to = destination(&arguments.save, &settings.files())?;
     let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
     deliver(&answer, to, form)?;
     Ok(Status::Success)
@@ -69,7 +71,15 @@ pub fn learn(arguments: &Learn, form: Form) -> Result<Status, CliError> {
     }
     let mut request = LearnRequest::new(resolved, arguments.epsilon)?;
     request.max_samples = arguments.max_samples.map(|count| count.0);
-    let to = destination(&arguments.save, &settings)?;
+    request.q = arguments.q.as_ref().map(OwnedInput::named);
+    if arguments.episodes {
+        request.method = LearnMethod::Episodes;
+    } else if arguments.residual {
+        request.method = LearnMethod::Residual;
+    }
+    let mut inputs = settings.files();
+    inputs.extend(arguments.q.clone());
+    let to = destination(&arguments.save, &inputs)?;
     let answer = match request.answer(&Bar::default().watch(interrupt())) {
         Err(AnswerError::Cancelled) => {
             note("interrupted before the first sample");

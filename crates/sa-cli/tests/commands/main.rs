@@ -1,11 +1,13 @@
 //! The `sa` command, as a script would use it.
 
+mod certify;
 #[path = "../common/mod.rs"]
 mod common;
 mod desk;
 #[cfg(unix)]
 mod files;
 mod inputs;
+mod learn;
 mod units;
 
 use std::{fs, process::Stdio, thread::sleep, time::Duration};
@@ -223,7 +225,7 @@ fn a_spent_budget_exits_1_with_a_certificate() {
 fn ctrl_c_gives_the_best_certificate_so_far() {
     use std::io::{BufRead, BufReader};
     let mut child = Desk::new()
-        .command("learn forest --epsilon 1e-5 --json")
+        .command("learn forest --epsilon 1e-5 --residual --json")
         .current_dir(".")
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -369,7 +371,7 @@ fn learning_ends_from_afar_with_rare_features_and_at_extreme_scales() {
     );
     with_model("0,0,0,1,1e-200\n").exits(
         1,
-        "learn m.csv --discount 0.5 --epsilon 1e-201",
+        "learn m.csv --discount 0.5 --epsilon 1e-201 --residual",
         &["out of reach"],
     );
     let tiny = desk.json("bound --lambda 1e-17 --sigma 0 --noise additive --norm max --dim 1 --initial-error 1 --beta 1 --h 1 --at 1");

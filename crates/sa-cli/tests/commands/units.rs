@@ -142,7 +142,8 @@ fn learning_says_what_it_took_from_the_model() {
     let cases = [
         ("m.csv --discount 0.9", "rewards from 0 to 2"),
         // From the middle of five states, a fair walk takes 3·3 steps.
-        ("random-walk-5", "time to the end, at most 9"),
+        ("random-walk-5 --residual", "time to the end, at most 9"),
+        ("random-walk-5", "returns from 0 to 1"),
         (
             "m.csv --discount 0.9 --features f.csv",
             "the contraction factor",

@@ -45,6 +45,12 @@ impl Goal {
     }
 }
 
+impl From<f64> for Goal {
+    fn from(error: f64) -> Self {
+        Self::Absolute(error)
+    }
+}
+
 impl FromStr for Goal {
     type Err = std::num::ParseFloatError;
 

@@ -1,0 +1,255 @@
+//! Learning by counts from a model, which stands in for a simulator or an environment.
+
+use std::collections::{BTreeSet, HashMap};
+
+use sa_core::{Generator, stream};
+use sa_experience::{Drawn, ExperienceError, QTable, Request, StandIn};
+use sa_formats::log::Vocabulary;
+use sa_mdp::{Criterion, Mdp};
+use sa_operators::ModelSampler;
+
+use super::{
+    LearnAnswer, LearnRequest, Simulator, SimulatorRequest, counted::Listing, outlier, pace::Cost,
+    simulator::Failure,
+};
+use crate::{
+    Algorithm, AnswerError, Data, Naming, OwnedInput, StartPoint, Watch, certify::take,
+    problem::Loaded, settings::forbid,
+};
+
+/// A model's draws, from one seeded stream.
+struct Seeded<'a> {
+    model: &'a StandIn,
+    generator: Generator,
+}
+
+impl Simulator for Seeded<'_> {
+    type Error = AnswerError;
+
+    fn draw(&mut self, requests: &[Request]) -> Result<Vec<Drawn>, AnswerError> {
+        Ok(self.model.draw(requests, &mut self.generator)?)
+    }
+}
+
+impl Naming for Seeded<'_> {
+    fn state(&self, state: u32) -> String {
+        self.model.mdp().state(state)
+    }
+
+    fn action(&self, state: u32, action: u32) -> String {
+        self.model.mdp().action(state, action)
+    }
+}
+
+impl LearnRequest {
+    /// With all that a user could declare, unless that is not enough to count by.
+    fn simulated(
+        &self,
+        model: &StandIn,
+        criterion: Criterion,
+    ) -> Result<Option<SimulatorRequest>, AnswerError> {
+        let declared = match model.declaration(criterion) {
+            Err(
+                ExperienceError::NoReturnRange
+                | ExperienceError::EndlessTotal
+                | ExperienceError::UndeclaredPairs,
+            ) => return Ok(None),
+            declared => declared?,
+        };
+        Ok(Some(SimulatorRequest {
+            delta: self.delta,
+            seed: self.seed,
+            max_samples: self.max_samples,
+            // A model draws any number at once.
+            batch: u64::MAX,
+            ..SimulatorRequest::new(declared, self.epsilon)
+        }))
+    }
+
+    /// `None` if the model's returns have no bound.
+    pub(super) fn by_counts(
+        &self,
+        loaded: &Loaded,
+        watch: &Watch,
+    ) -> Result<Option<LearnAnswer>, AnswerError> {
+        watch.stage("finding the range of returns")?;
+        let model = StandIn::new(&loaded.mdp);
+        let Some(mut request) = self.simulated(&model, loaded.criterion)? else {
+            return Ok(None);
+        };
+        require_an_end(loaded)?;
+        let mut ends_in_table = 0;
+        if let Some(file) = &self.q {
+            forbid(
+                &[("q", loaded.evaluates_policy)],
+                "when a policy is evaluated",
+            )?;
+            let (table, ends) = self.read_table(file, &loaded.mdp, &model, watch)?;
+            (request.q, ends_in_table) = (Some(table), ends);
+        }
+        let mut seeded = Seeded {
+            model: &model,
+            generator: stream(self.seed, 0, 0),
+        };
+        let (survey, _) = request.run_survey(&mut seeded, Cost::ByRound, watch)?;
+        let listing = |_| Ok(Listing::of_model(loaded.mdp.clone()));
+        let mut answer = request.surveyed(&survey, listing, &seeded)?;
+        if loaded.evaluates_policy {
+            (answer.by_state.choices, answer.policy_loss) = (None, None);
+        }
+        if let Some(error) = &mut answer.q_error {
+            error.states_left_out += ends_in_table;
+        }
+        Ok(Some(answer.noting_shortfall(watch)))
+    }
+
+    pub(super) fn along_episodes(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
+        let mut spec = self.model.clone();
+        let of_other_runs = [
+            ("q", self.q.is_some()),
+            ("policy", spec.policy.is_some()),
+            ("features", spec.features.is_some()),
+            ("sampling", spec.sampling.is_some()),
+            ("start", spec.start != StartPoint::default()),
+            (
+                "algorithm",
+                spec.algorithm.is_some_and(|it| it != Algorithm::QLearning),
+            ),
+        ];
+        forbid(&of_other_runs, "along episodes")?;
+        let given_start = spec.start_states.take();
+        spec.algorithm = Some(Algorithm::QLearning);
+        let loaded = Loaded::new(&spec, watch)?;
+        outlier::point_out(&loaded, self.epsilon, watch);
+
+        watch.stage("finding the range of returns")?;
+        let model = StandIn::new(&loaded.mdp);
+        let mut request =
+            self.simulated(&model, loaded.criterion)?
+                .ok_or(AnswerError::NoBound {
+                reason:
+                    "episodes prove nothing where the model's paths put no bound on its returns: \
+                     give `discount` a value below 1"
+                        .into(),
+            })?;
+        if self.max_samples.is_none() {
+            require_an_end(&loaded)?;
+        }
+        let (start, whence) = self.start_weights(given_start, &loaded, model.mdp(), watch)?;
+        let mut episodes = model.episodes(&start, stream(self.seed, 0, 0))?;
+        request.start = Some(start);
+        let explorer = request.run_explorer(&mut episodes, watch);
+        let explorer = explorer.map_err(|(Failure::Callers(error) | Failure::Run(error))| {
+            model.mdp().explain(error)
+        })?;
+        let listing = |_| Ok(Listing::of_model(loaded.mdp.clone()));
+        let mut answer = request.explored(&explorer, listing, model.mdp())?;
+        answer
+            .declared
+            .push(format!("that episodes start {whence}"));
+        Ok(answer.noting_shortfall(watch))
+    }
+
+    /// The weights on the states of `episodic` that are not the end, and where they are from.
+    fn start_weights(
+        &self,
+        given: Option<Data<Vec<f64>>>,
+        loaded: &Loaded,
+        episodic: &Mdp,
+        watch: &Watch,
+    ) -> Result<(Vec<f64>, String), AnswerError> {
+        let states = episodic.state_count();
+        let is_end = |state: usize| episodic.pairs(state).is_empty();
+        let (mut weights, mut whence) = match (given, &loaded.own_start) {
+            (Some(Data::Memory(weights)), _) => (weights, "as given".to_owned()),
+            (Some(Data::File(file)), _) => {
+                let read = self
+                    .model
+                    .reader
+                    .state_distribution(file.as_input(), &loaded.mdp)?;
+                (take(read, watch), "as given".into())
+            }
+            (None, Some(weights)) => (weights.clone(), "as the model says".into()),
+            (None, None) => {
+                let first = (0..states).find(|&state| !is_end(state)).unwrap_or(0);
+                let weights = (0..states).map(|state| f64::from(u8::from(state == first)));
+                (
+                    weights.collect(),
+                    format!("in the first state, `{}`", episodic.state_name(first)),
+                )
+            }
+        };
+        if weights.len() != states {
+            return Err(AnswerError::Value {
+                key: "start-states",
+                expected: "one probability for each state",
+                value: format!("{} for {states} states", weights.len()),
+            });
+        }
+        let mut at_the_end = 0.0;
+        for state in (0..states).filter(|&state| is_end(state)) {
+            at_the_end += std::mem::take(&mut weights[state]);
+        }
+        if at_the_end > 0.0 {
+            whence += ", but never at the end";
+        }
+        Ok((weights, whence))
+    }
+
+    /// The table in the numbering of the counts, and how many of its states are the end.
+    fn read_table(
+        &self,
+        file: &OwnedInput,
+        mdp: &Mdp,
+        model: &StandIn,
+        watch: &Watch,
+    ) -> Result<(QTable, usize), AnswerError> {
+        let reader = &self.model.reader;
+        let mut names = Vocabulary::new(reader.exact_names);
+        let mut states = HashMap::new();
+        let mut places = HashMap::new();
+        for state in 0..mdp.state_count() {
+            states.insert(names.states.intern(&mdp.state_name(state)), state);
+            for (pair, place) in mdp.pairs(state).zip(0u32..) {
+                places.insert((state, names.actions.intern(&mdp.action_name(pair))), place);
+            }
+        }
+        let known_actions = names.actions.len();
+        let fault = |what: String| AnswerError::Inputs {
+            message: format!("{}: {what}", file.as_input().name().display()),
+        };
+        let mut entries = Vec::new();
+        let mut ends = BTreeSet::new();
+        for row in take(reader.q_table(file.as_input(), &mut names)?, watch) {
+            let state = states
+                .get(&row.state)
+                .filter(|_| (row.action as usize) < known_actions);
+            let &state = state.ok_or_else(|| {
+                fault(format!(
+                    "the model has no {}",
+                    names.pair(row.state, row.action)
+                ))
+            })?;
+            if model.mdp().pairs(state).is_empty() {
+                ends.insert(state);
+            } else if let Some(&place) = places.get(&(state, row.action)) {
+                // An array has entries for the actions that a state lacks too.
+                entries.push((state as u32, place, row.value));
+            }
+        }
+        if entries.is_empty() {
+            return Err(fault(
+                "it has no value for any action that the model can take".into(),
+            ));
+        }
+        Ok((QTable::new(entries)?, ends.len()))
+    }
+}
+
+/// Without discounting, no samples can rule out a rare exit from a loop, so the run might never stop.
+fn require_an_end(loaded: &Loaded) -> Result<(), AnswerError> {
+    if loaded.criterion == Criterion::Total {
+        ModelSampler::new(loaded.mdp.clone(), 1.0)?;
+    }
+    Ok(())
+}
