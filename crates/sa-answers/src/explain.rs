@@ -72,10 +72,23 @@ impl From<ExperienceError> for AnswerError {
     }
 }
 
-/// A range as "from … to …", without the last digits that rounding leaves in one that was computed.
+/// A range as "from … to …".
 pub(crate) fn from_to(range: Interval) -> String {
-    let end = |x: f64| in_full(sa_core::significant(x, 13) + 0.0);
-    format!("from {} to {}", end(range.low), end(range.high))
+    format!("from {} to {}", in_full(range.low), in_full(range.high))
+}
+
+/// The same for a range that was computed: to six digits of its width, and without the dust of rounding.
+pub(crate) fn roughly_from_to(range: Interval) -> String {
+    let scale = range.width().max(1e-7 * range.magnitude());
+    let end = |x: f64| {
+        let digits = 6.0 + x.abs().log10().floor() - scale.log10().floor();
+        if digits >= 1.0 {
+            sa_core::significant(x, digits as _)
+        } else {
+            0.0
+        }
+    };
+    from_to(Interval::new(end(range.low), end(range.high)))
 }
 
 fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
@@ -91,11 +104,10 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
             reward,
             range,
         } => format!(
-            "{} paid {}, outside the declared range from {} to {}",
+            "{} paid {}, outside the declared range {}",
             names.pair(state, action),
             in_full(reward),
-            in_full(range.low),
-            in_full(range.high),
+            from_to(range),
         ),
         E::ReturnOutOfRange {
             state,
@@ -106,7 +118,7 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
              give `return-range` one that holds from every step on, under any policy",
             short(value),
             names.state(state),
-            from_to(range)
+            roughly_from_to(range)
         ),
         E::Ended { state, action } => format!(
             "{} ended an episode, but the process was declared never to end",

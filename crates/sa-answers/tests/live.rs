@@ -125,7 +125,8 @@ fn a_simulator_and_an_environment_are_learnt_by_name() {
 
 #[test]
 fn a_failure_comes_through_unless_it_cancelled_the_run() {
-    let request = request(1e-4, 1.0);
+    // No loss is ever proved to be as small as this.
+    let request = request(1e-300, 1.0);
     for run in [
         SimulatorRequest::learn::<Bandit>,
         SimulatorRequest::explore::<Bandit>,

@@ -13,6 +13,7 @@ use super::{
     Actions, CertifyRequest, EndStates, NamedCounts, Steps, conflict,
     fingerprint::{CountedLog, Fingerprinter},
     named::Past,
+    side::NO_NUMBER,
 };
 use crate::{AnswerError, Naming, Watch, explain::from_to, number::in_full};
 
@@ -45,12 +46,12 @@ pub(crate) fn take<T>(read: Noted<T>, watch: &Watch) -> T {
     read.value
 }
 
-/// The counts with other numbers. `spare` stands for a previous state that has no new number.
-pub(super) fn renumbered(counts: &Counts, states: &[u32], actions: &[u32], spare: u32) -> Counts {
+/// The counts with other numbers. A previous state may have none.
+pub(super) fn renumbered(counts: &Counts, states: &[u32], actions: &[u32]) -> Counts {
     let mut moved = Counts::new();
     moved.merge_renumbered(
         counts,
-        |state| states.get(state as usize).copied().unwrap_or(spare),
+        |state| states.get(state as usize).copied().unwrap_or(NO_NUMBER),
         |action| actions[action as usize],
     );
     moved
@@ -114,13 +115,12 @@ impl Gathered {
         };
         let states = intern(&named.names.states, &mut self.names.states);
         let actions = intern(&named.names.actions, &mut self.names.actions);
-        let spare = self.names.states.len() as u32;
         self.past.readings.extend_from_slice(&named.past.readings);
         let presumed = &named.past.presumed_ends;
         self.past.presumed_ends.extend_from_slice(presumed);
         self.parts.push(Part {
             name,
-            counts: renumbered(&named.counts, &states, &actions, spare),
+            counts: renumbered(&named.counts, &states, &actions),
             objective: named.objective,
             has_actions: named.has_actions,
             origins: if has_company {

@@ -97,7 +97,7 @@ impl CertifyRequest<'_> {
         let needs = self.epsilon.zip(forecast.as_ref());
         let needs = needs.map(|(goal, forecast)| needs_of(goal, forecast, &proved, question));
         Ok(ProvedBounds {
-            advice: words::advice(posed, &proved),
+            advice: words::advice(posed, &proved, needs.is_some()),
             proved,
             forecast,
             needs,

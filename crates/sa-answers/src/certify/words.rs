@@ -10,7 +10,11 @@ use super::{
     answer::is_vacuous,
     side::{NO_NUMBER, Posed},
 };
-use crate::{Naming, explain::from_to, short};
+use crate::{
+    Naming,
+    explain::{from_to, roughly_from_to},
+    short,
+};
 
 /// Advice is given once the start's interval leaves this share of the range of returns open.
 const WIDE: f64 = 0.25;
@@ -38,7 +42,7 @@ pub(crate) fn declared_facts(declared: &Declaration) -> Vec<String> {
         facts.push(format!("the ranges of {numbers} given for {by_pair} pairs"));
     }
     if let (Some(_), Ok(returns)) = (declared.returns, declared.return_range()) {
-        let returns = from_to(returns);
+        let returns = roughly_from_to(returns);
         facts.push(format!(
             "returns {returns}, from any step on and under any policy"
         ));
@@ -117,7 +121,7 @@ fn testing(posed: &Posed) -> String {
 }
 
 /// What would narrow a wide interval. Each setting is named by its key.
-pub(super) fn advice(posed: &Posed, proved: &Conclusions) -> Vec<String> {
+pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec<String> {
     let declared = &posed.declared;
     let mut advice = Vec::new();
     let untried: f64 = proved.states.iter().map(|state| state.untried_share).sum();
@@ -133,7 +137,7 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions) -> Vec<String> {
     if declared.returns.is_none() {
         advice.push(format!(
             "declare the range of returns (return-range), if it is narrower than {}",
-            from_to(proved.returns)
+            roughly_from_to(proved.returns)
         ));
     }
     if declared.states.is_none() {
@@ -158,9 +162,11 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions) -> Vec<String> {
     } else {
         "gather more steps"
     };
-    advice.push(format!(
-        "{more}; an error to aim for (epsilon) gives a forecast of how many"
-    ));
+    advice.push(if has_goal {
+        more.into()
+    } else {
+        format!("{more}; an error to aim for (epsilon) gives a forecast of how many")
+    });
     advice
 }
 

@@ -1,7 +1,7 @@
 //! From what counts prove to the answer of `learn`.
 
 use sa_experience::{ActionSets, Conclusions, Counts, Declaration, Goal, Interval};
-use sa_mdp::{Mdp, Transition};
+use sa_mdp::{Criterion, Mdp, Transition};
 
 use super::{FromStart, LearnAnswer, LearnMethod, SimulatorRequest, Stopped};
 use crate::{
@@ -98,7 +98,7 @@ impl Listing {
         let errors = |ranges: &[Interval]| {
             ranges
                 .iter()
-                .map(|&it| error_of_middle(it))
+                .map(|&it| error_of_middle(it, declared))
                 .collect::<Vec<_>>()
         };
         let (by_state, by_pair) = (errors(&values), errors(&q_values));
@@ -231,9 +231,15 @@ struct Rows {
     loss: f64,
 }
 
-/// The middle is rounded, so it may be nearer to one end.
-fn error_of_middle(range: Interval) -> f64 {
-    (range + -range.middle()).magnitude()
+/// The middle is rounded, and so are the discount and the range of returns that follows from it. That
+/// shows where the range is a single number.
+fn error_of_middle(range: Interval, declared: &Declaration) -> f64 {
+    let horizon = match declared.criterion {
+        Criterion::Discounted(discount) => (1.0 - discount).recip(),
+        _ => 1.0,
+    };
+    let rounding = (2.0 + horizon) * f64::EPSILON * range.magnitude();
+    (range + -range.middle()).magnitude().max(rounding)
 }
 
 fn most_draws(counts: &Counts) -> u64 {

@@ -3,7 +3,6 @@
 mod answer;
 mod counted;
 mod learner;
-mod outlier;
 mod pace;
 mod simulator;
 mod stand_in;
@@ -13,6 +12,7 @@ use sa_theory::FailureProbability;
 
 use crate::{
     AnswerError, ModelSpec, OwnedInput, Real, Resolved, StartPoint, StateValues, Watch,
+    outlier::outlying_reward,
     present::{Accuracy, Choices},
     problem::{Loaded, Method},
     settings::forbid,
@@ -72,7 +72,7 @@ impl LearnRequest {
             return self.along_episodes(watch);
         }
         let loaded = Loaded::new(&self.model, watch)?;
-        outlier::point_out(&loaded, self.epsilon, watch);
+        self.point_out_an_outlier(&loaded, watch);
         let why_not = match loaded.method {
             _ if self.method == LearnMethod::Residual => "with the residual certificate",
             Method::Linear(..) => "with features",
@@ -89,6 +89,16 @@ impl LearnRequest {
             return Err(AnswerError::Settings { message });
         };
         self.by_residual(loaded, epsilon, watch)
+    }
+
+    fn point_out_an_outlier(&self, loaded: &Loaded, watch: &Watch) {
+        let epsilon = match self.epsilon {
+            Goal::Absolute(error) => Some(error),
+            Goal::Relative(_) => None,
+        };
+        if let Some(note) = outlying_reward(&loaded.mdp, epsilon) {
+            watch.progress.note(&note);
+        }
     }
 
     fn by_residual(

@@ -9,7 +9,7 @@ use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
 
 use super::{
-    LearnAnswer, LearnRequest, Simulator, SimulatorRequest, counted::Listing, outlier, pace::Cost,
+    LearnAnswer, LearnRequest, Simulator, SimulatorRequest, counted::Listing, pace::Cost,
     simulator::Failure,
 };
 use crate::{
@@ -48,6 +48,10 @@ impl LearnRequest {
         model: &StandIn,
         criterion: Criterion,
     ) -> Result<Option<SimulatorRequest>, AnswerError> {
+        if criterion == Criterion::Average {
+            let reason = "an average reward is not learnt by counts".into();
+            return Err(AnswerError::NoBound { reason });
+        }
         let declared = match model.declaration(criterion) {
             Err(
                 ExperienceError::NoReturnRange
@@ -120,7 +124,7 @@ impl LearnRequest {
         let given_start = spec.start_states.take();
         spec.algorithm = Some(Algorithm::QLearning);
         let loaded = Loaded::new(&spec, watch)?;
-        outlier::point_out(&loaded, self.epsilon, watch);
+        self.point_out_an_outlier(&loaded, watch);
 
         watch.stage("finding the range of returns")?;
         let model = StandIn::new(&loaded.mdp);

@@ -44,6 +44,20 @@ fn start_holds(answer: &Value, truth: f64, width: f64) -> bool {
     near(&start["estimate"], truth, 1e-9) && holds(&start["lower"], &start["upper"], truth, width)
 }
 
+/// Whether two answers are the same, but for rounding.
+fn agree(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(_), _) => near(b, number(a), 1e-8),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agree(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.keys().eq(b.keys()) && a.iter().all(|(key, a)| agree(a, &b[key]))
+        }
+        _ => a == b,
+    }
+}
+
 #[test]
 fn the_best_values_and_policy_come_by_name() {
     let answer = with_shop().json(&format!("certify log.csv {DECLARED} --actions 2"));
@@ -228,7 +242,10 @@ fn a_log_without_actions_shows_only_its_own_behaviour() {
 #[test]
 fn a_drift_withdraws_every_bound() {
     let desk = with_shop();
-    let drift = HEADER.to_owned() + &"a,x,1,z,1\n".repeat(500) + &"a,x,0,z,1\n".repeat(500);
+    let stretch = |usual, rare| {
+        (format!("a,x,{usual},z,1\n").repeat(9) + &format!("a,x,{rare},z,1\n")).repeat(100)
+    };
+    let drift = HEADER.to_owned() + &stretch(4, 0) + &stretch(0, 4);
     desk.write("drift.csv", drift);
     desk.json(&format!("certify log.csv {DECLARED} --out o"));
     for inputs in [
@@ -280,12 +297,12 @@ fn saved_counts_come_back_and_merge_but_never_twice() {
     let desk = with_shop();
     let run = |inputs: &str| desk.json(&format!("certify {inputs} {DECLARED}"));
     let first = run("log.csv --out a");
-    assert_eq!(first, run("a/counts.json"));
+    assert!(agree(&first, &run("a/counts.json")));
     for file in ["log.csv", "a/counts.json"] {
         let mut piped = desk.command(&format!("certify - {DECLARED} --json"));
         let piped = piped.stdin(fs::File::open(desk.0.path().join(file)).unwrap());
         let out = piped.output().unwrap().stdout;
-        assert_eq!(first, serde_json::from_slice::<Value>(&out).unwrap());
+        assert!(agree(&first, &serde_json::from_slice(&out).unwrap()));
     }
     assert!(start_holds(
         &run("log.csv --policy a/certificate.csv"),
@@ -365,7 +382,10 @@ fn counts_of_format_1_keep_opening() {
         .write("unnamed.json", saved.replacen("\"home\",", "", 1));
     let answer = desk.json(&format!("certify counts.json {DECLARED}"));
     assert!(near(&answer["values"]["home"], 1.5, 1e-9) && answer["samples"] == 220);
-    assert_eq!(answer, desk.json(&format!("certify log.csv {DECLARED}")));
+    assert!(agree(
+        &answer,
+        &desk.json(&format!("certify log.csv {DECLARED}"))
+    ));
     for (inputs, part) in [
         ("counts.json log.csv", "only once"),
         ("later.json", "format 99"),

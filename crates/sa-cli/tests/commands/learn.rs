@@ -100,11 +100,11 @@ fn an_outlying_reward_is_named() {
     desk.exits(
         0,
         &format!("{LEARN} --epsilon 1"),
-        &["state `a`, action `jump`", "-1000000"],
+        &["state `a`, action `jump`", "-1e6"],
     );
     assert!(
         !Desk::new()
-            .run("learn forest --epsilon 0.001")
+            .run("learn forest --epsilon 0.01")
             .err
             .contains("outlying")
     );

@@ -299,7 +299,12 @@ fn the_commands_of_the_readmes_and_the_tour_work() {
             fs::read(example.path()).unwrap(),
         );
     }
-    for page in ["README.md", "../../README.md", "../../docs/tour.md"] {
+    for page in [
+        "README.md",
+        "../../README.md",
+        "../../docs/tour.md",
+        "../../docs/certify.md",
+    ] {
         let (text, mut commands) = (fs::read_to_string(here.join(page)).unwrap(), 0);
         for block in text.split("```").skip(1).step_by(2) {
             let shown = block

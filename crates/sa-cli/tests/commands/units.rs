@@ -124,7 +124,7 @@ fn each_value_is_shown_on_its_own_scale() {
 #[test]
 fn an_error_that_rounding_forbids_gives_the_best_certificate() {
     let desk = with_model("0,0,1,1,1234567.891234\n");
-    for epsilon in [1e-5, 1e-9] {
+    for epsilon in ["1e-5 --residual", "1e-9 --residual", "1e-9"] {
         let ran = desk.run(&format!(
             "learn m.csv --discount 0.9 --epsilon {epsilon} --json"
         ));
