@@ -130,6 +130,9 @@ impl AnswerError {
             },
             Self::Operator(
                 OperatorError::NoTermination(_)
+                | OperatorError::EndsUnderAverage { .. }
+                | OperatorError::SeveralGains { .. }
+                | OperatorError::NoReturn { .. }
                 | OperatorError::Unstable { .. }
                 | OperatorError::NotContracting { .. },
             )

@@ -1,7 +1,7 @@
 //! The constants of a problem, as labelled text.
 
 use sa_core::{
-    Assumptions, Growth, Noise,
+    Assumptions, Growth, Instead, Noise,
     NoiseAssumption::{self, Additive, AdditiveInMean, Multiplicative, MultiplicativeInMean},
     Norm,
 };
@@ -16,6 +16,19 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
         (assumptions.contraction_factor * 1e12).round() / 1e12,
         short(assumptions.gap())
     );
+    let (factor, instead) = match &noise.refinements.instead_of_contraction {
+        None => (Some(factor), None),
+        Some(Instead::Coupling(coupling)) => {
+            let text = format!(
+                "none, but two timescales: the slower forgets at {} times the stepsize, and the \
+                 gain ratio must stay below {}",
+                short(assumptions.gap()),
+                short(coupling.ratio_limit())
+            );
+            (None, Some(text))
+        }
+        Some(Instead::Nothing { .. }) => (None, Some("none is known".into())),
+    };
     let zetas = format!(
         "{}, {}",
         short(norm.martingale_constant()),
@@ -26,7 +39,8 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
     let facts = [
         ("dimension d", Some(norm.dim().to_string())),
         ("norm of errors", Some(norm_of_errors(norm))),
-        ("contraction factor λ", Some(factor)),
+        ("contraction factor λ", factor),
+        ("contraction", instead),
         ("ζ₁, ζ₂", Some(zetas)),
         ("initial error", Some(short_up(assumptions.initial_error))),
         (
@@ -54,6 +68,9 @@ fn norm_of_errors(norm: &Norm) -> String {
             format!("{norm}: an entry can be off by its weight, at most {factor}, times the error")
         }
         Some(factor) => format!("{norm}: an entry can be off by {factor} times the error"),
+        None if norm.is_half_span() => {
+            format!("{norm}: the max norm, once the best constant is added to every entry")
+        }
         None => norm.to_string(),
     }
 }

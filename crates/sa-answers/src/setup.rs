@@ -15,6 +15,13 @@ pub enum Update {
     EveryState,
     /// One pair or state is drawn, and moves by the stepsize of that step.
     OneEntry,
+    /// RVI Q-learning: every pair moves, and the first state's value is taken from each target.
+    Relative,
+    /// SSP Q-learning: every pair moves, and so does the gain.
+    TwoTimescales {
+        /// The gain's stepsize over that of the Q-values.
+        gain_ratio: f64,
+    },
     /// TD(0) with linear features.
     Linear {
         /// The learning rate for a stepsize of 1.
@@ -111,6 +118,13 @@ impl Units {
             Update::EveryState => format!("{stepsize}, for every state at each step"),
             Update::OneEntry => format!(
                 "{stepsize}, for the one entry drawn; k counts all steps, not that entry's visits"
+            ),
+            Update::Relative => {
+                format!("{stepsize}, for every pair, towards r + V(s') − V(first state)")
+            }
+            Update::TwoTimescales { gain_ratio } => format!(
+                "{stepsize}, for every pair, towards r − g + V(s') with V(reference) read as 0; \
+                 g += {gain_ratio:e}·rate·V(reference)"
             ),
             Update::Linear { scale, .. } => format!(
                 "{} in θ += rate·(TD error)·φ(s): the stepsize times the scale α = {}",

@@ -1,6 +1,6 @@
 //! Choosing a stepsize once the problem's constants are known.
 
-use sa_core::{Assumptions, NoiseAssumption, Stepsize};
+use sa_core::{Assumptions, Instead, NoiseAssumption, Stepsize};
 use sa_theory::{
     FailureProbability, Guarantee, Planner,
     paper::{Theorem1, Theorem2_5},
@@ -43,6 +43,24 @@ impl StepsizeChoice {
         self != Self::default() && self != Self::Rule(StepsizeRule::Planned)
     }
 
+    /// The same choice, unless it is the default and `2/(1 − λ)` would not serve.
+    fn suited_to(self, assumptions: &Assumptions) -> Self {
+        /// With no rate to go by, a power below 1 converges whatever the rate is.
+        const ROBUST_POWER: f64 = 0.6;
+        match &assumptions.noise.refinements.instead_of_contraction {
+            _ if self != Self::default() => self,
+            Some(Instead::Nothing { .. }) => Self::Polynomial {
+                beta: None,
+                h: None,
+                power: Some(ROBUST_POWER),
+            },
+            // Without a sure range, the envelope of a long stretch of large steps overflows.
+            Some(Instead::Coupling(_)) => Self::Rule(StepsizeRule::Planned),
+            None if assumptions.norm.is_half_span() => Self::Rule(StepsizeRule::Planned),
+            None => self,
+        }
+    }
+
     /// The stepsize, for a run whose last step is `steps`.
     ///
     /// # Errors
@@ -54,7 +72,7 @@ impl StepsizeChoice {
         delta: FailureProbability,
         steps: u64,
     ) -> Result<Stepsize, AnswerError> {
-        Ok(match self {
+        Ok(match self.suited_to(assumptions) {
             Self::Polynomial { beta, h, power } => {
                 let power = power.unwrap_or(1.0);
                 let beta = beta.unwrap_or_else(|| default_beta(assumptions.gap(), power));

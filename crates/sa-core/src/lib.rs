@@ -7,6 +7,7 @@ mod closure;
 mod digits;
 mod engine;
 mod error;
+mod instead;
 mod iteration;
 pub mod kernel;
 mod noise;
@@ -29,6 +30,7 @@ pub use engine::{
     Replicates, Summary,
 };
 pub use error::{CoreError, Requirement};
+pub use instead::{Coupling, Instead, Relaxation};
 pub use iteration::{Decomposition, Iteration, Observer, Stop};
 pub use noise::{Dependence, Growth, Noise, NoiseAssumption, Profile};
 pub use noise_model::NoiseModel;

@@ -33,6 +33,14 @@ impl Equivalence {
         self.upper
     }
 
+    /// For half the span, from that of the max norm: it is at least half of any difference of entries.
+    fn halved(self) -> Self {
+        Self {
+            lower: self.lower / 2.0,
+            ..self
+        }
+    }
+
     fn squared_ratio(self) -> f64 {
         let ratio = self.upper / self.lower;
         ratio * ratio
@@ -67,6 +75,7 @@ impl Norm {
     pub fn against_max(&self) -> Equivalence {
         match self.base {
             Base::Lp(p) => Equivalence::between(p, f64::INFINITY, self.dim),
+            Base::HalfSpan => Equivalence::between(f64::INFINITY, f64::INFINITY, self.dim).halved(),
             Base::Custom { max, .. } => max,
         }
     }
@@ -75,6 +84,7 @@ impl Norm {
     pub fn against_euclidean(&self) -> Equivalence {
         match self.base {
             Base::Lp(p) => Equivalence::between(p, 2.0, self.dim),
+            Base::HalfSpan => Equivalence::between(f64::INFINITY, 2.0, self.dim).halved(),
             Base::Custom { euclidean, .. } => euclidean,
         }
     }
@@ -97,6 +107,8 @@ impl Norm {
         };
         match self.base {
             Base::Lp(p) => through(p),
+            // Taking out the best constant keeps the smoothness of each `ℓq`.
+            Base::HalfSpan => through(f64::INFINITY),
             Base::Custom { euclidean, max, .. } => euclidean
                 .squared_ratio()
                 .min(max.squared_ratio() * through(f64::INFINITY)),

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, AsArray};
 
-use crate::{Base, Map, Norm};
+use crate::{Base, Map, Norm, span::half_span};
 
 /// The largest absolute value, or 0 of nothing. Unlike [`f64::max`], it keeps a NaN.
 #[inline(always)]
@@ -88,6 +88,7 @@ impl Norm {
         match self.base {
             _ if sizes.len() != self.dim => f64::NAN,
             Base::Lp(p) => lp(p, sizes.iter().copied()),
+            Base::HalfSpan => largest(sizes.iter().copied()),
             Base::Custom { max, .. } => max.upper() * largest(sizes.iter().copied()),
         }
     }
@@ -96,6 +97,7 @@ impl Norm {
         let entries = (0..self.dim).map(|i| self.map.entry(i, &x));
         match &self.base {
             Base::Lp(p) => lp(*p, entries),
+            Base::HalfSpan => half_span(entries),
             Base::Custom { of, .. } => {
                 let y = Array1::from_iter(entries);
                 if y.iter().any(|y| y.is_nan()) {

@@ -4,6 +4,7 @@ mod constants;
 mod coordinates;
 mod error;
 mod evaluate;
+mod span;
 mod stored;
 
 use std::{fmt, sync::Arc};
@@ -21,6 +22,8 @@ type NormFn = dyn Fn(ArrayView1<f64>) -> f64 + Send + Sync;
 enum Base {
     /// `ℓp`; `p` is infinite for the max norm.
     Lp(f64),
+    /// `(max − min)/2`.
+    HalfSpan,
     Custom {
         of: Arc<NormFn>,
         euclidean: Equivalence,
@@ -32,6 +35,7 @@ impl PartialEq for Base {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Lp(ours), Self::Lp(theirs)) => ours == theirs,
+            (Self::HalfSpan, Self::HalfSpan) => true,
             (Self::Custom { of: ours, .. }, Self::Custom { of: theirs, .. }) => {
                 Arc::ptr_eq(ours, theirs)
             }
@@ -142,7 +146,7 @@ impl Norm {
     /// If the norm is not plain, or the weights are not one positive number for each entry.
     pub fn weighted<'a>(self, weights: impl AsArray<'a, f64>) -> Result<Self, NormError> {
         let weights = weights.into();
-        if !matches!(self.map, Map::Identity) {
+        if !matches!(self.map, Map::Identity) || self.is_half_span() {
             return Err(NormError::AlreadyWeighted);
         }
         if weights.len() != self.dim {
@@ -187,11 +191,11 @@ impl Norm {
         )
     }
 
-    /// The `p` of the plain norm: infinite for a max norm, 2 for a quadratic one, `None` for your own.
+    /// The `p` of the plain norm: infinite for a max norm, 2 for a quadratic one, and otherwise `None`.
     pub fn exponent(&self) -> Option<f64> {
         match self.base {
             Base::Lp(p) => Some(p),
-            Base::Custom { .. } => None,
+            Base::HalfSpan | Base::Custom { .. } => None,
         }
     }
 
@@ -214,6 +218,7 @@ impl fmt::Display for Norm {
         match self.base {
             Base::Lp(f64::INFINITY) => f.write_str("max"),
             Base::Lp(p) => write!(f, "ℓ{p}"),
+            Base::HalfSpan => f.write_str("half-span"),
             Base::Custom { .. } => f.write_str("custom"),
         }
     }

@@ -18,6 +18,9 @@ enum Stored {
     },
     /// The rows of the upper triangular `W`, each from the diagonal on.
     Quadratic(Vec<Vec<f64>>),
+    HalfSpan {
+        dim: usize,
+    },
 }
 
 fn from_factor(rows: &[Vec<f64>]) -> Result<Norm, NormError> {
@@ -55,6 +58,7 @@ impl Serialize for Norm {
                     "a custom norm is a closure, and cannot be saved",
                 ));
             }
+            (Base::HalfSpan, _) => Stored::HalfSpan { dim: self.dim },
             (_, Map::Triangular(factor)) => {
                 let row = |i| (i..self.dim).map(|j| factor[[i, j]]).collect();
                 Stored::Quadratic((0..self.dim).map(row).collect())
@@ -79,6 +83,7 @@ impl<'de> Deserialize<'de> for Norm {
                     None => plain,
                 }
             }
+            Stored::HalfSpan { dim } => Self::half_span(dim),
             Stored::Quadratic(rows) => from_factor(&rows),
         };
         norm.map_err(de::Error::custom)

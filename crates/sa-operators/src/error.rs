@@ -1,6 +1,9 @@
 use sa_core::{CoreError, norms::NormError};
 
-use crate::solve::SolveError;
+use crate::{
+    MdpError,
+    solve::{SolveError, StateList},
+};
 
 /// Why a model gives no contraction, or a simulator broke its declaration.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -15,6 +18,26 @@ pub enum OperatorError {
     Solve(#[from] SolveError),
     #[error("no bound covers this problem at discount 1, as no norm makes it contract: {0}")]
     NoTermination(SolveError),
+    #[error(transparent)]
+    Model(#[from] MdpError),
+    #[error(
+        "Q-learning for the average needs a model that never ends, but it can end from {states}: send the end back to a start"
+    )]
+    EndsUnderAverage { states: StateList },
+    #[error("Q-learning for the average needs the same best gain from every state, but it is {} from state {} and {} from state {}", gains[0], states[0], gains[1], states[1])]
+    SeveralGains {
+        states: [String; 2],
+        gains: [f64; 2],
+    },
+    #[error(
+        "SSP Q-learning needs a state to which every policy returns, but a policy can avoid state {reference} for ever by staying in {states}; if another would do, give `reference`"
+    )]
+    NoReturn {
+        reference: String,
+        states: StateList,
+    },
+    #[error("the reference must be a state with actions, but state number {reference} is not")]
+    NoSuchReference { reference: usize },
     #[error("{pairs} pairs are more than the limit of {most}")]
     TooManyPairs { pairs: usize, most: u32 },
     #[error("the longest expected time to the end must be finite and at least 1 step, not {0}")]

@@ -6,7 +6,8 @@ mod error;
 mod linear;
 
 pub use bellman::{
-    AsyncQLearning, BellmanStructure, Decision, ModelSampler, PairSampler, QLearning,
+    AsyncQLearning, AverageQLearning, BellmanStructure, Decision, ModelSampler, PairSampler,
+    QLearning,
 };
 
 pub use error::OperatorError;

@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use sa_core::{Dependence, Requirement::Probability};
+use sa_core::{Assumptions, Coupling, Dependence, Instead, Requirement::Probability};
 use serde::{Deserialize, Serialize};
 
 use crate::TheoryError;
@@ -107,6 +107,17 @@ pub(crate) fn require_martingale(dependence: Dependence) -> Result<(), TheoryErr
     match dependence {
         Dependence::Martingale => Ok(()),
         Dependence::Markov => Err(TheoryError::MarkovNoise),
+    }
+}
+
+/// The coupling that stands in place of a contraction, if any. Without either there is no bound.
+pub(crate) fn coupling(assumptions: &Assumptions) -> Result<Option<Coupling>, TheoryError> {
+    match &assumptions.noise.refinements.instead_of_contraction {
+        None => Ok(None),
+        Some(Instead::Coupling(coupling)) => Ok(Some(*coupling)),
+        Some(Instead::Nothing { needs }) => Err(TheoryError::NoContraction {
+            needs: needs.clone(),
+        }),
     }
 }
 

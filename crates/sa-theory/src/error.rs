@@ -9,6 +9,8 @@ pub enum TheoryError {
     Input(#[from] CoreError),
     #[error("needs {needed}, which this noise does not promise")]
     Noise { needed: &'static str },
+    #[error("needs {needs}")]
+    NoContraction { needs: String },
     #[error("needs a stepsize of the form β/(k + h)")]
     NotHarmonic,
     #[error("needs {name} ≥ {formula} = {}, but {name} = {}", short(*needed), short(*given))]

@@ -1,5 +1,6 @@
 //! From a description of a problem to an operator, an exact answer or a learner.
 
+mod average;
 mod constants;
 mod exact;
 mod model;

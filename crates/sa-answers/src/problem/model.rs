@@ -8,7 +8,11 @@ use sa_mdp::{
 };
 use sa_operators::{AsyncQLearning, LinearTd, QLearning};
 
-use super::{Data, ModelSource, ModelSpec, OwnedInput, Policy, StartPoint, exact};
+use super::{
+    Data, ModelSource, ModelSpec, OwnedInput, Policy, StartPoint,
+    average::{self, Ssp},
+    exact,
+};
 use crate::{Algorithm, AnswerError, Update, Watch, settings::forbid};
 
 #[derive(Clone, Debug)]
@@ -26,6 +30,7 @@ pub(crate) struct Loaded {
     pub mdp: Mdp,
     pub criterion: Criterion,
     pub method: Method,
+    pub ssp: Option<Ssp>,
     pub start: StartPoint,
     /// Where the model itself says that episodes start.
     pub own_start: Option<Vec<f64>>,
@@ -67,7 +72,15 @@ impl Loaded {
             let method = loader.control(&model.mdp, algorithm)?;
             (model.mdp, method)
         };
+        let ssp = Ssp::of(spec, &mdp)?;
+        if let (Some(ssp), None) = (ssp, &spec.reference) {
+            let name = mdp.state_name(ssp.reference);
+            loader.note(format!(
+                "the reference is state {name}; for another, give `reference`"
+            ));
+        }
         Ok(Self {
+            ssp,
             mdp,
             criterion,
             method,
@@ -80,8 +93,14 @@ impl Loaded {
     }
 
     pub fn operator(self) -> Result<(Box<dyn Operator>, Update), AnswerError> {
-        let average = [("average", self.criterion == Criterion::Average)];
-        forbid(&average, "with this algorithm")?;
+        if self.criterion == Criterion::Average {
+            let one_at_a_time = [("average", !matches!(self.method, Method::EveryPair))];
+            forbid(
+                &one_at_a_time,
+                "with one pair or state at a step: choose rvi-q-learning or ssp-q-learning",
+            )?;
+            return average::operator(self.mdp, self.ssp);
+        }
         let discount = self.criterion.discount();
         Ok(match self.method {
             Method::EveryPair => {
@@ -109,7 +128,7 @@ impl Loaded {
 }
 
 fn criterion(spec: &ModelSpec, model: &Model) -> Result<Criterion, AnswerError> {
-    if spec.average {
+    if spec.average || spec.algorithm.is_some_and(Algorithm::is_for_average) {
         return Ok(Criterion::Average);
     }
     let discount = spec

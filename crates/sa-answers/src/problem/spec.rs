@@ -170,6 +170,10 @@ pub struct ModelSpec {
     pub average: bool,
     /// The default is the one that the other fields are for, or else Q-learning.
     pub algorithm: Option<Algorithm>,
+    /// For SSP Q-learning: the id of a state to which every policy returns. By default one is found.
+    pub reference: Option<String>,
+    /// For SSP Q-learning: the gain's stepsize over that of the Q-values.
+    pub gain_ratio: Option<f64>,
     /// For TD(0). The default is the uniform one.
     pub policy: Option<Policy>,
     /// For TD(0), with a row for each state.
@@ -192,6 +196,8 @@ impl ModelSpec {
             discount: None,
             average: false,
             algorithm: None,
+            reference: None,
+            gain_ratio: None,
             policy: None,
             features: None,
             sampling: None,

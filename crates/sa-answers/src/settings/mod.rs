@@ -33,6 +33,11 @@ pub struct Settings {
     pub costs: Option<bool>,
     /// The algorithm. The default is the one that the other settings are for, or else Q-learning.
     pub algorithm: Option<Algorithm>,
+    /// For SSP Q-learning: a state to which every policy returns. By default one is found.
+    #[serde(deserialize_with = "as_text")]
+    pub reference: Option<String>,
+    /// For SSP Q-learning: the gain's stepsize over that of the Q-values.
+    pub gain_ratio: Option<f64>,
     /// For TD(0): `uniform`, `optimal` or a file.
     pub policy: Option<String>,
     /// For TD(0): a file of features.

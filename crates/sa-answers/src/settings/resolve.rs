@@ -6,7 +6,7 @@ use sa_formats::{Options, Reader};
 use sa_mdp::Objective;
 use sa_theory::FailureProbability;
 
-use super::{InMemory, NoiseKind, Settings, Start};
+use super::{Algorithm, InMemory, NoiseKind, Settings, Start};
 use crate::{
     AnswerError, Constants, Data, ModelSource, ModelSpec, OwnedInput, Policy, ProblemSpec,
     StartPoint, StepsizeChoice,
@@ -109,10 +109,11 @@ impl Settings {
             ("fixed-point-norm", self.fixed_point_norm.is_some()),
         ];
         forbid(&constants, "with a model, whose constants are derived")?;
-        let average = self.average == Some(true);
+        let average =
+            self.average == Some(true) || self.algorithm.is_some_and(Algorithm::is_for_average);
         forbid(
             &[("discount", average && self.discount.is_some())],
-            "with `average`",
+            "with `average` or an algorithm for it",
         )?;
         let policy = inputs.policy.map(Data::Memory).map(Policy::Given);
         let mut model = ModelSpec {
@@ -122,6 +123,8 @@ impl Settings {
             discount: self.discount,
             average,
             algorithm: self.algorithm,
+            reference: self.reference.clone(),
+            gain_ratio: self.gain_ratio,
             policy: policy.or_else(|| self.policy.as_deref().map(Policy::named)),
             features: data(inputs.features, &self.features),
             sampling: data(inputs.sampling, &self.sampling),
@@ -212,6 +215,8 @@ impl Settings {
             ("average", self.average.is_some()),
             ("costs", self.costs.is_some()),
             ("algorithm", self.algorithm.is_some()),
+            ("reference", self.reference.is_some()),
+            ("gain-ratio", self.gain_ratio.is_some()),
             ("policy", self.policy.is_some() || inputs.policy.is_some()),
             (
                 "features",

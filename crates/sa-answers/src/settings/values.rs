@@ -73,6 +73,17 @@ pub enum Algorithm {
     AsyncQLearning,
     /// Policy evaluation, tabular or with features.
     Td0,
+    /// For the average reward: every pair at each step, less the value of one state.
+    RviQLearning,
+    /// For the average reward: every pair at each step, less a gain that is learnt more slowly.
+    SspQLearning,
+}
+
+impl Algorithm {
+    /// Whether choosing it implies the average reward.
+    pub fn is_for_average(self) -> bool {
+        matches!(self, Self::RviQLearning | Self::SspQLearning)
+    }
 }
 
 /// The noise of a problem that is given by its constants.

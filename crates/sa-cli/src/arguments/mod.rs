@@ -95,8 +95,14 @@ pub struct Model {
     #[arg(long, num_args = 0, default_missing_value = "true")]
     costs: Option<bool>,
     /// The algorithm [default: the one that the other options are for, or else q-learning]
-    #[arg(long, value_parser = ["q-learning", "async-q-learning", "td0"])]
+    #[arg(long, value_parser = ["q-learning", "async-q-learning", "td0", "rvi-q-learning", "ssp-q-learning"])]
     algorithm: Option<String>,
+    /// For ssp-q-learning: a state to which every policy returns [default: one is found]
+    #[arg(long, value_name = "STATE")]
+    reference: Option<String>,
+    /// For ssp-q-learning: the gain's stepsize over that of the Q-values [default: what suits the envelope]
+    #[arg(long, value_name = "R", value_parser = finite)]
+    gain_ratio: Option<f64>,
     /// The policy to evaluate: uniform, optimal or a CSV file [default: uniform]
     #[arg(long, value_hint = FilePath)]
     policy: Option<String>,

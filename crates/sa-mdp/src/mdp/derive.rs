@@ -23,6 +23,20 @@ impl Mdp {
         model
     }
 
+    /// The model in which entering `state` ends the episode. That state keeps its own actions.
+    #[must_use]
+    pub fn ending_at(&self, state: usize) -> Self {
+        let mut model = self.clone();
+        for next in model
+            .next
+            .iter_mut()
+            .filter(|next| **next as usize == state)
+        {
+            *next = self.end() as u32;
+        }
+        model
+    }
+
     /// The policy that takes each of a state's actions equally often, as a probability by pair.
     pub fn uniform_policy(&self) -> Vec<f64> {
         let sizes = (0..self.state_count()).map(|state| self.pairs(state).len());

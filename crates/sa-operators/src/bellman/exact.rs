@@ -66,7 +66,7 @@ impl Exact {
     }
 
     /// The noise of each pair that has a positive weight. A state without one counts as the end.
-    fn pair_noise(&self, by_pair: &[f64]) -> Vec<PairNoise> {
+    pub fn pair_noise(&self, by_pair: &[f64]) -> Vec<PairNoise> {
         let ModelSampler { mdp, structure, .. } = &self.sampler;
         let weights = state_weights(mdp, by_pair);
         let values = structure.values(self.fixed_point.view());

@@ -16,6 +16,11 @@ use crate::draw::{Chunk, TILE, Tile};
 const CACHED_BYTES: usize = 1 << 20;
 const LOOK_AHEAD: usize = 24;
 
+/// The norms that errors are measured in. A constant parameter cannot be an enum.
+const PLAIN: u8 = 0;
+const WEIGHTED: u8 = 1;
+const SPAN: u8 = 2;
+
 pub(super) fn layout(model: &ModelSampler, level: Level) -> Layout {
     let lanes = vector_width(level);
     let pairs = model.mdp.pair_count();
@@ -46,7 +51,7 @@ struct Maker<'a> {
 }
 
 /// Values are kept signed so that they are maximised, which leaves the errors as they are.
-struct Sweep<'a, L: Lane, const N: usize> {
+pub(super) struct Sweep<'a, L: Lane, const N: usize> {
     lane: L,
     model: &'a ModelSampler,
     spec: BlockSpec<'a>,
@@ -73,11 +78,19 @@ struct Part<'a, L: Lane, const N: usize> {
     /// Where a single replicate's pairs are to move. It moves them afterwards, with the vector unit
     /// across its pairs.
     lone_targets: [L::Float; TILE],
+    /// If errors are spans: how far they went above and below 0, since they were last taken.
+    extremes: Option<[[L::Float; N]; 2]>,
 }
 
 impl<'a> BlockMaker<'a> for Maker<'a> {
     fn make<L: Lane, const N: usize>(self, lane: L) -> Box<dyn Block + 'a> {
-        let Self { model, spec } = self;
+        Box::new(Sweep::<L, N>::new(lane, self.model, self.spec))
+    }
+}
+
+impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
+    /// The start, the target and the norm may have more entries than there are pairs.
+    pub fn new(lane: L, model: &'a ModelSampler, spec: BlockSpec<'a>) -> Self {
         let structure = &model.structure;
         let part = |chunk: &'a Chunk| {
             let exact = spec.target[chunk.pairs.clone()]
@@ -102,6 +115,7 @@ impl<'a> BlockMaker<'a> for Maker<'a> {
                 streams: [Xoshiro::new(lane, 0, 0, 0); N],
                 draws: [[lane.splat_word(0); N]; TILE],
                 lone_targets: [lane.splat(0.0); TILE],
+                extremes: spec.norm.is_half_span().then(|| no_extremes(lane)),
             }
         };
         let chunks = &model.outcomes.chunks;
@@ -118,8 +132,37 @@ impl<'a> BlockMaker<'a> for Maker<'a> {
             values: Default::default(),
         };
         sweep.restart(spec.first_replicate);
-        Box::new(sweep)
+        sweep
     }
+
+    /// The values that the next step reads: by state, and then the end.
+    #[inline(always)]
+    pub fn values_mut(&mut self) -> &mut [[L::Float; N]] {
+        &mut self.values[0]
+    }
+
+    /// Half the span of the errors of the one step since the last call, if that is the norm.
+    #[inline(always)]
+    pub fn take_half_spans(&mut self) -> [L::Float; N] {
+        let [mut above, mut below] = no_extremes::<L, N>(self.lane);
+        for part in &mut self.parts {
+            if let Some(found) = part.extremes.replace(no_extremes(self.lane)) {
+                for j in 0..N {
+                    above[j] = L::max(above[j], found[0][j]);
+                    below[j] = L::max(below[j], found[1][j]);
+                }
+            }
+        }
+        for j in 0..N {
+            above[j] = (above[j] + below[j]) * self.lane.splat(0.5);
+        }
+        above
+    }
+}
+
+#[inline(always)]
+fn no_extremes<L: Lane, const N: usize>(lane: L) -> [[L::Float; N]; 2] {
+    [[lane.splat(f64::NEG_INFINITY); N]; 2]
 }
 
 impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
@@ -248,10 +291,15 @@ fn sweep<'a, L: Lane, const N: usize>(
                     for tile in &part.chunk.tiles {
                         part.draw(lane, tile);
                         part.update(lane, tile, stepsize, values);
-                        let found = if part.scales.is_empty() {
-                            part.close::<false>(lane, tile, next_values)
+                        let zeros = [[lane.splat(0.0); N]; 2];
+                        let [found, _] = if let Some(so_far) = part.extremes {
+                            part.extremes =
+                                Some(part.close::<SPAN>(lane, tile, next_values, so_far));
+                            continue;
+                        } else if part.scales.is_empty() {
+                            part.close::<PLAIN>(lane, tile, next_values, zeros)
                         } else {
-                            part.close::<true>(lane, tile, next_values)
+                            part.close::<WEIGHTED>(lane, tile, next_values, zeros)
                         };
                         for j in 0..N {
                             error[j] = L::max(error[j], found[j]);
@@ -330,23 +378,24 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
         }
     }
 
-    /// Writes the values of the states that the tile completes, and returns their largest error.
+    /// Writes the values of the states that the tile completes, and raises `error` to their largest
+    /// error. For the span, `error` and `below` are raised to how far the errors go on each side of 0.
     #[inline(always)]
-    fn close<const WEIGHTED: bool>(
+    fn close<const NORM: u8>(
         &self,
         lane: L,
         tile: &Tile,
         next_values: &mut [[L::Float; N]],
-    ) -> [L::Float; N] {
+        [mut error, mut below]: [[L::Float; N]; 2],
+    ) -> [[L::Float; N]; 2] {
         let q = &self.q[..];
         let exact = &self.exact[..self.q.len()];
         let discount = lane.splat(self.discount);
-        let scales = if WEIGHTED {
+        let scales = if NORM == WEIGHTED {
             &self.scales[..q.len()]
         } else {
             exact
         };
-        let mut error = [lane.splat(0.0); N];
         let mut start = tile.first_closed;
         for (value, &actions) in next_values[tile.closes.clone()]
             .iter_mut()
@@ -361,11 +410,13 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
                 let x = q[pair];
                 let exact = lane.splat(exact[pair]);
                 for j in 0..N {
-                    let distance = L::abs(x[j] - exact);
-                    let scaled = if WEIGHTED {
-                        distance * lane.splat(scales[pair])
-                    } else {
-                        distance
+                    let scaled = match NORM {
+                        WEIGHTED => L::abs(x[j] - exact) * lane.splat(scales[pair]),
+                        SPAN => {
+                            below[j] = L::max(below[j], exact - x[j]);
+                            x[j] - exact
+                        }
+                        _ => L::abs(x[j] - exact),
                     };
                     (error[j], best[j]) = (L::max(error[j], scaled), L::max(best[j], x[j]));
                 }
@@ -374,6 +425,6 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
                 value[j] = discount * best[j];
             }
         }
-        error
+        [error, below]
     }
 }

@@ -23,7 +23,7 @@ pub struct QLearning {
 }
 
 /// `doubt` is the error of the fixed point.
-fn constants(pairs: &[PairNoise], contraction_factor: f64, doubt: f64) -> Constants {
+pub(super) fn constants(pairs: &[PairNoise], contraction_factor: f64, doubt: f64) -> Constants {
     let top = |of: fn(&PairNoise) -> f64| worst(pairs, of);
     let length = |of: fn(&PairNoise) -> f64| {
         pairs

@@ -82,6 +82,11 @@ impl Recursion {
                 b: 0.0,
                 sums: Sums::default(),
             },
+            Method::Coupled(both) => State {
+                a: both.start * error,
+                b: 0.0,
+                sums: Sums::default(),
+            },
             Method::Whole(_) => State {
                 a: 0.0,
                 b: error,

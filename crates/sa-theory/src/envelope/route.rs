@@ -1,8 +1,11 @@
 //! The ways in which one set of assumptions can feed the recursion.
 
-use sa_core::{Assumptions, Asynchrony, NoiseAssumption, Pull, Stepsize};
+use sa_core::{Assumptions, Asynchrony, NoiseAssumption, Pull, Relaxation, Stepsize};
 
-use crate::{FailureProbability, Guarantee, TheoryError, bound::require_martingale};
+use crate::{
+    FailureProbability, Guarantee, TheoryError,
+    bound::{coupling, require_martingale},
+};
 
 /// Of two all-time routes, the one that looks worse keeps this share of `δ`, in case it is not.
 const RESERVE_SHARE: f64 = 0.01;
@@ -16,6 +19,8 @@ pub(super) enum Method {
     ByCoordinate(Asynchrony),
     /// In mean square only: no split, and the squared error is itself a sum of past steps.
     Whole(Pull),
+    /// The split, on two timescales: `a` covers the errors of both.
+    Coupled(Relaxation),
 }
 
 /// `a ← (1 − s)a + s(remain·a + feed·b)`, which relaxes `a` towards `b·feed/rate`.
@@ -65,7 +70,9 @@ impl<'a> Route<'a> {
             require_martingale(assumptions.noise.dependence)?;
             let refinements = &assumptions.noise.refinements;
             let by_coordinate = refinements.asynchrony.map(Method::ByCoordinate);
+            let coupled = coupling(assumptions)?.map(|both| Method::Coupled(both.relaxation()));
             let methods = match guarantee {
+                _ if coupled.is_some() => [coupled, None, None],
                 Guarantee::MeanSquare => [
                     Some(Method::Split),
                     by_coordinate,
@@ -112,7 +119,7 @@ impl<'a> Route<'a> {
     /// The least and the greatest rate at which `ξ` forgets, per unit of stepsize.
     pub(super) fn forgetting(&self) -> (f64, f64) {
         match self.method {
-            Method::Split => (1.0, 1.0),
+            Method::Split | Method::Coupled(_) => (1.0, 1.0),
             Method::ByCoordinate(rates) => (rates.least_rate, rates.greatest_rate),
             Method::Whole(pull) => (pull.strength, pull.strength),
         }
@@ -146,6 +153,9 @@ impl<'a> Route<'a> {
                 }
             }
             Method::Whole(pull) => [Drift::new(pull.strength, 0.0); 2],
+            Method::Coupled(both) => {
+                [both.slowest, both.fastest].map(|rate| Drift::new(rate, rate * both.level))
+            }
         }
     }
 

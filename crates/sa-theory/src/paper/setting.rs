@@ -3,7 +3,10 @@
 use sa_core::{Assumptions, Family, NoiseAssumption, Stepsize};
 
 use super::{PaperDelta, Rate};
-use crate::{FailureProbability, InMean, TheoryError, bound::require_martingale};
+use crate::{
+    FailureProbability, InMean, TheoryError,
+    bound::{coupling, require_martingale},
+};
 
 /// The paper's symbols. The three sizes are squared, as they always appear.
 #[derive(Clone, Copy)]
@@ -34,6 +37,10 @@ impl Setting {
     ) -> Result<Self, TheoryError> {
         assumptions.check()?;
         require_martingale(assumptions.noise.dependence)?;
+        if !matches!(coupling(assumptions), Ok(None)) {
+            let needs = "a contraction".into();
+            return Err(TheoryError::NoContraction { needs });
+        }
         let needed = match noise {
             NoiseAssumption::MultiplicativeInMean => "E‖M‖² ≤ σ²(1 + ‖x‖²)",
             NoiseAssumption::Multiplicative => "‖M‖² ≤ σ²(1 + ‖x‖²) surely",
