@@ -35,7 +35,7 @@ impl Conclusions {
         }
         let sign = declared.objective.sign();
         // In rewards to be maximised: the hulls of the values, of the best values and of the floors.
-        let all = self.returns * (sign * FADING);
+        let all = declared.rewards * sign;
         let (mut gain, mut best, mut floor) = (Interval::EMPTY, f64::NEG_INFINITY, f64::INFINITY);
         let mut seen = 0;
         for (state, _) in self

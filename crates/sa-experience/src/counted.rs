@@ -293,6 +293,15 @@ impl Counted {
             let (edge, sums) = self.place(outcome, sums);
             added[edge].add(sums, 1.0);
         }
+        // More steps would not repeat an epoch's own luck, so a forecast spreads them as all the steps are.
+        for pair in (0..self.pairs.len()).filter(|_| self.scale != 1.0) {
+            let added = &mut added[self.edge_range(pair)];
+            let steps: f64 = added.iter().map(|sums| sums.count).sum();
+            for (sums, edge) in added.iter_mut().zip(self.edges_of(pair)) {
+                *sums = Sums::of(edge.mean - edge.base, steps * edge.share);
+                sums.second += sums.count * edge.variance;
+            }
+        }
         added
     }
 

@@ -119,7 +119,10 @@ impl Declaration {
                 } else {
                     self.rewards.hull(Interval::point(0.0))
                 };
-                Interval::new(step.low / (1.0 - discount), step.high / (1.0 - discount))
+                // The discount that the user wrote has been rounded, and so will the quotients be.
+                let rounding = f64::EPSILON * (1.0 + 0.25 / (1.0 - discount));
+                let wide = step + Interval::new(-step.low.abs(), step.high.abs()) * rounding;
+                Interval::new(wide.low / (1.0 - discount), wide.high / (1.0 - discount))
             }
             _ if self.never_ends => return Err(ExperienceError::EndlessTotal),
             _ => self.returns.ok_or(ExperienceError::NoReturnRange)?,

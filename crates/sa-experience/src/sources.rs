@@ -7,16 +7,22 @@ use crate::{
     policy::{Shares, greedy},
 };
 
-/// What each pair, and the untried actions of each state, add to a width.
+/// On each side, a pair adds its own width times the visits that the side's policy pays it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Part {
+    pub visits: f64,
+    /// The width that its own samples leave, were the values known.
+    pub own: f64,
+}
+
 pub(crate) struct Sources {
-    pub pairs: Vec<f64>,
-    pub untried: Vec<f64>,
-    /// By pair: the width that its own samples leave, were the values known.
-    pub own: Vec<f64>,
+    /// By pair, for the lower side and then the upper.
+    pub sides: [Vec<Part>; 2],
+    /// By state: what its untried actions add.
+    untried: Vec<f64>,
 }
 
 impl Sources {
-    /// On each side, a pair adds its own width times the visits that the side's policy pays it.
     pub fn new(
         model: &Counted,
         bracket: &Bracket,
@@ -24,12 +30,8 @@ impl Sources {
         start: &[f64],
         estimate: &[f64],
     ) -> Self {
-        let mut sources = Self {
-            pairs: vec![0.0; model.pairs.len()],
-            untried: vec![0.0; model.end()],
-            own: vec![0.0; model.pairs.len()],
-        };
-        for is_upper in [false, true] {
+        let mut untried = vec![0.0; model.end()];
+        let sides = [false, true].map(|is_upper| {
             let side = |range: &Interval| if is_upper { range.high } else { range.low };
             let policy = match rule {
                 Rule::Follow(policy) => policy.clone(),
@@ -48,30 +50,38 @@ impl Sources {
             let visits = policy
                 .chain(model)
                 .visits(start, 1e-6 * start.iter().sum::<f64>());
+            let mut parts = vec![Part::default(); model.pairs.len()];
             for state in model.states() {
                 let visits = visits[state].max(0.0);
                 for pair in model.pairs_of(state) {
-                    let own = (side(&bracket.pairs[pair]) - model.mean_target(pair, &values)).abs();
-                    sources.own[pair] += own;
-                    sources.pairs[pair] += visits * policy.by_pair[pair] * own;
+                    parts[pair] = Part {
+                        visits: visits * policy.by_pair[pair],
+                        own: (side(&bracket.pairs[pair]) - model.mean_target(pair, &values)).abs(),
+                    };
                 }
                 let own = side(&bracket.untried) - estimate[state];
-                sources.untried[state] += visits * policy.untried[state] * own.abs();
+                untried[state] += visits * policy.untried[state] * own.abs();
             }
-        }
-        sources
+            parts
+        });
+        Self { sides, untried }
     }
 
-    /// Makes each part a share of the whole.
-    pub fn in_shares(mut self) -> Self {
-        let total: f64 = self.pairs.iter().chain(&self.untried).sum();
-        for part in self.pairs.iter_mut().chain(&mut self.untried) {
+    /// The shares of the whole width: by pair, and by state for its untried actions.
+    pub fn shares(self) -> (Vec<f64>, Vec<f64>) {
+        let [lower, upper] = &self.sides;
+        let both =
+            |(lower, upper): (&Part, &Part)| lower.visits * lower.own + upper.visits * upper.own;
+        let mut pairs: Vec<f64> = lower.iter().zip(upper).map(both).collect();
+        let mut untried = self.untried;
+        let total: f64 = pairs.iter().chain(&untried).sum();
+        for part in pairs.iter_mut().chain(&mut untried) {
             *part = if total.is_normal() {
                 *part / total
             } else {
                 0.0
             };
         }
-        self
+        (pairs, untried)
     }
 }

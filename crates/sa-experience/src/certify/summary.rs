@@ -31,8 +31,8 @@ impl Work<'_> {
         // Adding 0 turns −0 into 0.
         let signed = |value: f64| sign * value + 0.0;
         let bracket = &shown.values.bracket;
-        let sources =
-            Sources::new(model, bracket, shown.rule, &self.start, shown.estimate).in_shares();
+        let (pair_shares, untried_shares) =
+            Sources::new(model, bracket, shown.rule, &self.start, shown.estimate).shares();
         let state_bounds = |state: usize| StateBounds {
             samples: model.visits_to(state) as u64,
             estimate: signed(shown.estimate[state]),
@@ -42,7 +42,7 @@ impl Work<'_> {
             policy_bound: signed(policy.values.bracket.states[state].low),
             policy_loss: policy.losses[state],
             start_share: self.start[state],
-            untried_share: sources.untried[state],
+            untried_share: untried_shares[state],
         };
         let pair_bounds = |pair: usize| PairBounds {
             state: model.pairs[pair].state,
@@ -51,7 +51,7 @@ impl Work<'_> {
             estimate: signed(model.mean_target(pair, shown.estimate)),
             value: bracket.pairs[pair] * sign,
             proved_optimal: best.gaps[pair] == 0.0,
-            width_share: sources.pairs[pair],
+            width_share: pair_shares[pair],
         };
         let start_estimate = self
             .start

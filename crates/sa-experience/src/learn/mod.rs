@@ -1,5 +1,6 @@
 //! Choosing what to sample until a goal is proved. None of the choices bears on validity.
 
+mod allocation;
 mod explorer;
 mod stand_in;
 mod survey;

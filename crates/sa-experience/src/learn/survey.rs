@@ -3,14 +3,13 @@
 use sa_mdp::{Criterion, MAX_SIZE, Origin, Step};
 use sa_theory::{FailureProbability, sa_core::Cancel};
 
-use super::{Goal, actions_of, growth, seems_split};
+use super::{Goal, actions_of, allocation::allocate, growth, seems_split};
 use crate::{
     ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, Question,
-    bracket::{Bracket, Rule},
+    bracket::Bracket,
     certify::{self, Focus},
     counted::Counted,
     counts::{self, MOST_STEPS},
-    sources::Sources,
 };
 
 /// What each pair draws in the first round.
@@ -23,11 +22,8 @@ const MOST_GROWTH: f64 = 0.25;
 /// Within this multiple of the goal, the widest states get pooled sums of their own.
 const NEAR: f64 = 3.0;
 
-/// A pair's claim on a round goes by this power of its width, so that the widest have most.
-const FOCUS: i32 = 16;
-
-/// This share of a round is spread over all pairs evenly.
-const EVEN_SHARE: f64 = 0.05;
+/// Beyond this multiple of the goal, a round doubles the samples.
+const FAR: f64 = 8.0;
 
 /// So many fresh draws of one pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -283,7 +279,7 @@ impl Survey {
         )?;
         (self.radius, self.target) = (radius(&bracket), target(&bracket));
         // Rounding sets a floor that more samples would not lower.
-        let is_futile = self.radius <= 1e-8 * model.known.returns.magnitude();
+        let is_futile = self.radius <= 1e-8 * model.known.returns.width();
         if !(self.is_certified() || is_futile) {
             self.plan(&model, &bracket);
         }
@@ -317,7 +313,7 @@ impl Survey {
         let proved = discounted.for_criterion(&self.declared, &model.seen);
         self.radius = proved.policy_loss;
         self.target = self.goal.error([proved.start]);
-        let is_futile = self.radius <= 1e-4 * proved.returns.magnitude();
+        let is_futile = self.radius <= 1e-5 * proved.returns.width();
         if !(self.is_certified()
             || is_futile
             || seems_split(&self.declared, &proved, self.most_draws()))
@@ -327,54 +323,21 @@ impl Survey {
         Ok(())
     }
 
-    /// Shares the next round out by what each pair adds to the widest intervals.
     fn plan(&mut self, model: &Counted, bracket: &Bracket) {
-        let widest = bracket
-            .pairs
-            .iter()
-            .fold(0.0, |most: f64, q| most.max(q.width()));
-        let urgency = |q: &Interval| (q.width() / widest).powi(FOCUS);
-        let weights: Vec<f64> = bracket.pairs.iter().map(urgency).collect();
-        let mut start = vec![0.0; model.end() + 1];
-        for (pair, weight) in weights.iter().enumerate() {
-            for edge in model.edges_of(pair) {
-                start[edge.next as usize] += model.known.discount * edge.share * weight;
-            }
-        }
-        let middles: Vec<_> = bracket.states.iter().map(|value| value.middle()).collect();
-        let sources = Sources::new(model, bracket, Rule::Best, &start, &middles);
-        let mut claims = vec![0.0; model.pairs.len()];
-        for (pair, claim) in claims.iter_mut().enumerate() {
-            if self.drawn[pair] < self.limit {
-                *claim = sources.pairs[pair] + weights[pair] * sources.own[pair];
-            }
-        }
-        let mut total: f64 = claims.iter().sum();
-        // Where the bounds are still trivial, no pair is seen to add anything.
-        let even = if total.is_normal() {
-            EVEN_SHARE * total
-        } else {
-            1.0
-        } / claims.len() as f64;
-        for (claim, &drawn) in claims.iter_mut().zip(&self.drawn) {
-            *claim = if drawn < self.limit {
-                claim.max(0.0) + even
-            } else {
-                0.0
-            };
-        }
-        total = claims.iter().sum();
-        let growth = growth(self.radius / self.target, LEAST_GROWTH, MOST_GROWTH);
-        let round = (growth * self.counts.steps() as f64).max(1.0);
+        let ratio = self.radius / self.target;
+        let most = if ratio > FAR { 1.0 } else { MOST_GROWTH };
+        let round = growth(ratio, LEAST_GROWTH, most) * self.counts.steps() as f64;
+        let open = |pair: usize| self.drawn[pair] < self.limit;
+        let draws = allocate(model, bracket, round.max(2.0), open);
         // Carrying the fractions on gives pairs with small claims a draw now and then.
-        let mut carried = 0.5;
+        let mut carried = 0.99;
         for (pair, request) in self
             .owed
             .iter_mut()
             .enumerate()
-            .filter(|&(pair, _)| claims[pair] > 0.0)
+            .filter(|&(pair, _)| draws[pair] > 0.0)
         {
-            carried += round * claims[pair] / total;
+            carried += draws[pair];
             request.times = (carried as u64).min(self.limit - self.drawn[pair]);
             carried = carried.fract();
         }

@@ -65,10 +65,8 @@ fn an_untried_action_counts_only_if_it_was_declared() {
     );
     known.actions = ActionSets::Each(2);
     let proved = certify(&counts, &known, &Question::default()).unwrap();
-    assert_eq!(
-        (proved.start.high, proved.pairs[0].proved_optimal),
-        (2.0, false)
-    );
+    assert_near(proved.start.high, 2.0, 1e-12);
+    assert!(!proved.pairs[0].proved_optimal);
 }
 
 #[test]

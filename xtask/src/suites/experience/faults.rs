@@ -48,7 +48,7 @@ pub fn checks(effort: u64) -> Result<Vec<Check>> {
     let world = World::new(&problems::garnet(4, 2, 3, 0)?, 0.8)?;
     let truth = world.uniform_value()?;
     let question = Question::about(Subject::FixedPolicy(world.uniform_policy()?));
-    let pooled = runs(400 * effort, |seed| {
+    let pooled = runs(2_000 * effort, |seed| {
         let look = |counts: &Counts| {
             Ok(radii(
                 certify(counts, &world.declared, &question)?.start,
