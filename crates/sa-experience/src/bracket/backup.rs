@@ -8,7 +8,7 @@ use sa_theory::mean::{Atom, UpperMean, upper_mean};
 use super::{Rule, Side};
 
 /// With fewer edges, waking the threads costs more than it saves.
-const PARALLEL_EDGES: usize = 4_000;
+pub(super) const PARALLEL_EDGES: usize = 4_000;
 
 /// The search aims beyond the bound by this share of a pair's own width, so that what it finds passes
 /// the check by a margin.

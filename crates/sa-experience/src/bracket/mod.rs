@@ -31,9 +31,25 @@ impl Bracket {
         guess: &[f64],
         cancel: &Cancel,
     ) -> Result<Self, ExperienceError> {
-        let lower = Side::lower(model, levels, rule).solve(guess, cancel)?;
-        let upper = Side::upper(model, levels, rule).solve(guess, cancel)?;
-        Ok(Self::between(lower, upper))
+        Self::from_guesses(model, levels, rule, (guess, guess), cancel)
+    }
+
+    /// As [`new`](Self::new), with a guess for each side.
+    pub fn from_guesses(
+        model: &Counted,
+        levels: &Levels,
+        rule: Rule,
+        (low, high): (&[f64], &[f64]),
+        cancel: &Cancel,
+    ) -> Result<Self, ExperienceError> {
+        let lower = || Side::lower(model, levels, rule).solve(low, cancel);
+        let upper = || Side::upper(model, levels, rule).solve(high, cancel);
+        let (lower, upper) = if model.edges.len() < backup::PARALLEL_EDGES {
+            (lower(), upper())
+        } else {
+            rayon::join(lower, upper)
+        };
+        Ok(Self::between(lower?, upper?))
     }
 
     /// Takes in sharper intervals for some values, and passes them on to all that lead there.
@@ -73,7 +89,8 @@ impl Bracket {
         }
     }
 
-    fn ends(&self) -> (Vec<f64>, Vec<f64>) {
+    /// The lower ends of the values, and the upper.
+    pub fn ends(&self) -> (Vec<f64>, Vec<f64>) {
         self.states
             .iter()
             .map(|value| (value.low, value.high))
@@ -102,10 +119,13 @@ fn intersect(intervals: &mut [Interval], others: &[Interval]) {
 }
 
 /// One side of a bracket, turned so that it is an upper bound.
+#[derive(Clone)]
 pub(crate) struct Side<'a> {
     model: &'a Counted,
     levels: &'a Levels,
     rule: Rule<'a>,
+    /// The rule that says which states keep their ceiling. It differs only within a search.
+    blind_rule: Rule<'a>,
     /// −1 for the lower side.
     sign: f64,
     /// What rewards are multiplied by: the sign, or 0 where only the bonus counts.
@@ -170,6 +190,7 @@ impl<'a> Side<'a> {
             model,
             levels,
             rule,
+            blind_rule: rule,
             sign,
             reward_sign: sign,
             bonus: None,
@@ -184,7 +205,7 @@ impl<'a> Side<'a> {
 
     /// Whether a state keeps its ceiling, as nothing is known of what the rule does there.
     fn is_blind(&self, state: usize) -> bool {
-        match self.rule {
+        match self.blind_rule {
             Rule::Best => self.model.pairs_of(state).is_empty(),
             Rule::Follow(policy) => policy.is_blind(self.model, state),
         }

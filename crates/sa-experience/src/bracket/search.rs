@@ -8,12 +8,17 @@ use sa_mdp::solve::Resolvent;
 use sa_theory::sa_core::Cancel;
 
 use super::{
-    Side,
+    Rule, Side,
     backup::{Backed, Scratch},
 };
-use crate::{ExperienceError, policy::LARGEST_DISCOUNT};
+use crate::{
+    ExperienceError,
+    policy::{LARGEST_DISCOUNT, Shares},
+};
 
-const NEWTON_STEPS: usize = 60;
+/// The most steps of the search, and the most Newton steps for one policy within a step.
+const MOST_STEPS: usize = 60;
+const STEPS_PER_POLICY: usize = 6;
 
 /// Plain sweeps stop after about this many visits to edges, though the bound may still be improving.
 const SWEEP_WORK: usize = 200_000_000;
@@ -37,6 +42,14 @@ struct Residual {
     least_margin: f64,
 }
 
+impl Residual {
+    fn largest_move(&self) -> f64 {
+        self.moves
+            .iter()
+            .fold(0.0, |most, step| most.max(step.abs()))
+    }
+}
+
 impl Side<'_> {
     /// Searches from a guess at the values. The guess bears only on the time taken.
     pub fn solve(&self, guess: &[f64], cancel: &Cancel) -> Result<OneSide, ExperienceError> {
@@ -44,34 +57,61 @@ impl Side<'_> {
         let mut values: Vec<f64> = guess.iter().map(|value| self.sign * value).collect();
         self.confine(&mut values);
         let mut proved = self.ceiling.clone();
-        for _ in 0..NEWTON_STEPS {
+        for _ in 0..MOST_STEPS {
             crate::heed(cancel)?;
             let residual = self.sweep(&values, &mut pairs);
             if residual.rise < 0.0 && residual.settled {
                 return Ok(self.finish(&values, pairs, true));
             }
             // With discounting, any vector becomes a bound when it is lifted far enough.
-            let lift = (residual.rise + self.rounding).max(0.0) / (1.0 - self.model.known.discount);
-            if residual.rise < 0.0 || lift.is_finite() && self.model.known.discount < 1.0 {
-                let lift = if residual.rise < 0.0 { 0.0 } else { lift };
-                for state in self.model.states() {
-                    proved[state] = proved[state].min(values[state] + lift);
-                }
+            let lift = match residual.rise {
+                ..0.0 => 0.0,
+                rise => (rise + self.rounding) / (1.0 - self.model.known.discount),
+            };
+            for state in self.model.states() {
+                proved[state] = proved[state].min(values[state] + lift);
             }
-            let largest = residual
-                .moves
-                .iter()
-                .fold(0.0, |most: f64, step| most.max(step.abs()));
-            let accuracy = (residual.least_margin / 8.0).max(1e-4 * largest);
-            let steps = self
-                .slopes(&values, &pairs)
-                .values(&residual.moves, accuracy);
-            for (value, step) in values.iter_mut().zip(steps) {
-                *value += step;
+            match self.rule {
+                Rule::Best => self.settle_leaders(&mut values, &mut pairs, residual),
+                Rule::Follow(_) => self.newton_step(&mut values, &pairs, &residual),
             }
-            self.confine(&mut values);
         }
         self.descend(proved, pairs, cancel)
+    }
+
+    /// One step of policy iteration: moves to the bounds of the actions that now lead, sweeping only those.
+    fn settle_leaders(&self, values: &mut [f64], pairs: &mut [Backed], mut residual: Residual) {
+        let peak = self.peak(values);
+        let mut leaders = vec![None; self.model.end()];
+        for state in self.model.states().filter(|&state| !self.is_blind(state)) {
+            self.combine(state, peak, pairs, |pair, _| {
+                leaders[state] = pair.map(|pair| pair as u32)
+            });
+        }
+        let policy = Shares::of_choices(self.model, &leaders);
+        let side = Side {
+            rule: Rule::Follow(&policy),
+            blind_rule: self.rule,
+            ..self.clone()
+        };
+        let first = residual.largest_move();
+        for _ in 0..STEPS_PER_POLICY {
+            side.newton_step(values, pairs, &residual);
+            residual = side.sweep(values, pairs);
+            // There is no use in settling further than the leaders are likely to last.
+            if residual.rise < 0.0 && residual.settled || residual.largest_move() < 1e-4 * first {
+                break;
+            }
+        }
+    }
+
+    fn newton_step(&self, values: &mut [f64], pairs: &[Backed], residual: &Residual) {
+        let accuracy = (residual.least_margin / 8.0).max(1e-5 * residual.largest_move());
+        let steps = self.slopes(values, pairs).values(&residual.moves, accuracy);
+        for (value, step) in values.iter_mut().zip(steps) {
+            *value += step;
+        }
+        self.confine(values);
     }
 
     /// The bounds that one sweep gives from values that are known to be bounds.
@@ -165,7 +205,7 @@ impl Side<'_> {
     /// Sweeps from a bound, unless that is `done`, and gives the results their own sign again.
     fn finish(&self, values: &[f64], mut pairs: Vec<Backed>, done: bool) -> OneSide {
         let peak = self.peak(values);
-        if !(done && matches!(self.rule, super::Rule::Best)) {
+        if !(done && matches!(self.rule, Rule::Best)) {
             self.back_up(values, peak, self.bonus.is_none(), &mut pairs);
         }
         let signed = |bound: f64| self.sign * bound.min(self.range.high) + 0.0;

@@ -50,11 +50,7 @@ pub(crate) struct Best {
 }
 
 impl Work<'_> {
-    /// Where `δ` has a part for each state's own pooled sum, that work is done if it seems worth it.
-    pub(super) fn bound_best(
-        &self,
-        is_worth_more: impl Fn(&Bracket) -> bool,
-    ) -> Result<Best, ExperienceError> {
+    pub(super) fn bound_best(&self) -> Result<Best, ExperienceError> {
         let model = self.model;
         let levels = self.best_levels.as_ref().unwrap_or(&self.uniform);
         let bracket = Bracket::new(model, levels, Rule::Best, &self.estimate, self.cancel)?;
@@ -69,7 +65,7 @@ impl Work<'_> {
         let slab = self.pools.best.as_ref();
         let slab = slab.map(|pool| Slab::new(&mut expansion, pool, Prior::usual(), risks));
         let mut values = self.sharpened(&bracket, levels, Rule::Best, &mut expansion, slab)?;
-        if self.budget.state_pools > 0.0 && is_worth_more(&values.bracket) {
+        if self.budget.state_pools > 0.0 && self.pools.best.is_some() {
             let states = self.pooled_by_state(&values.bracket, &mut expansion)?;
             values
                 .bracket

@@ -89,12 +89,28 @@ pub(crate) fn best_bracket(
     model: &Counted,
     declared: &Declaration,
     question: &Question,
-    is_worth_more: impl Fn(&Bracket) -> bool,
 ) -> Result<Bracket, ExperienceError> {
-    let best = Work::new(counts, model, declared, question, Focus::Values, None)?
-        .bound_best(is_worth_more)?;
+    let best = Work::new(counts, model, declared, question, Focus::Values, None)?.bound_best()?;
     estimate::check_bracket(model, &best.values.bracket)?;
     Ok(best.values.bracket)
+}
+
+/// The same without pooling, which is far quicker, starting from an earlier one if there is any.
+pub(crate) fn plain_bracket(
+    model: &Counted,
+    question: &Question,
+    earlier: Option<&Bracket>,
+) -> Result<Bracket, ExperienceError> {
+    let budget = Budget::new(question.delta.get(), Focus::Values, true, true);
+    let levels = Levels::fixed(model, |_| budget.best / model.pairs.len() as f64);
+    let (low, high) = match earlier {
+        Some(earlier) => earlier.ends(),
+        None => estimate::best_values(model).map(|values| (values.clone(), values))?,
+    };
+    let bracket =
+        Bracket::from_guesses(model, &levels, Rule::Best, (&low, &high), &question.cancel)?;
+    estimate::check_bracket(model, &bracket)?;
+    Ok(bracket)
 }
 
 /// The conclusions at the discount at which the bounds are worked out.
@@ -121,7 +137,7 @@ pub(crate) fn conclude(
         .transpose()?;
     let fixed = shares.as_ref().filter(|_| focus == Focus::Fixed);
     let work = Work::new(counts, model, declared, question, focus, fixed)?;
-    let mut best = work.bound_best(|_| true)?;
+    let mut best = work.bound_best()?;
 
     let (Some(policy), Some(shares)) = (&given, &shares) else {
         let (choices, judged) = work.safest(&mut best)?;
@@ -183,7 +199,7 @@ fn logged(
     let acting = model.states().map(|state| (state as u32, 0));
     let shares = Shares::of_policy(&merged_model, &as_one, &Policy::deterministic(acting))?;
     let mut work = Work::new(counts, model, declared, question, Focus::Fixed, None)?;
-    let best = work.bound_best(|_| true)?;
+    let best = work.bound_best()?;
 
     let on_merged = Work::new(
         &merged,
@@ -263,18 +279,25 @@ impl<'a> Work<'a> {
     ) -> Result<Self, ExperienceError> {
         let knows_actions = declared.actions != ActionSets::Tried;
         let can_pool = counts.is_ordered() && declared.moment.is_none();
-        let budget = Budget::new(question.delta.get(), focus, knows_actions, can_pool);
+        // A simulator may give up its order on the way, which must not change the parts.
+        let is_simulator = matches!(focus, Focus::Values | Focus::Gain);
+        let budget = Budget::new(
+            question.delta.get(),
+            focus,
+            knows_actions,
+            can_pool || is_simulator,
+        );
         let start = start_distribution(counts, model, question)?;
         let wanted = Wanted {
             fixed: fixed.filter(|_| can_pool),
             states: &[],
-            best: budget.best_pool > 0.0,
-            frozen: budget.frozen_pools > 0.0,
+            best: can_pool && budget.best_pool > 0.0,
+            frozen: can_pool && budget.frozen_pools > 0.0,
             start: question.start.as_ref().map(|_| &start[..]),
         };
         let divisor = match declared.pair_count() {
             // A simulator tries every pair.
-            Some(pairs) if matches!(focus, Focus::Values | Focus::Gain) => pairs as f64,
+            Some(pairs) if is_simulator => pairs as f64,
             pairs => divisor(pairs, model.pairs.len()),
         };
         Ok(Self {

@@ -19,8 +19,13 @@ const FIRST_DRAWS: u64 = 8;
 const LEAST_GROWTH: f64 = 0.03;
 const MOST_GROWTH: f64 = 0.25;
 
-/// Within this multiple of the goal, the widest states get pooled sums of their own.
-const NEAR: f64 = 3.0;
+/// Errors are pooled once the bracket alone is within this multiple of the goal.
+const NEAR: f64 = 12.0;
+
+/// With more different outcomes than this, a round takes long. Errors are then not pooled, and rounds are
+/// fewer: they add from a tenth to three times the samples so far.
+const MANY_OUTCOMES: usize = 100_000;
+const BOLD_GROWTH: (f64, f64) = (0.1, 3.0);
 
 /// Beyond this multiple of the goal, a round doubles the samples.
 const FAR: f64 = 8.0;
@@ -81,6 +86,8 @@ pub struct Survey {
     drawn: Vec<u64>,
     /// The outcomes of this round, which count once it is complete.
     pending: Counts,
+    /// The last bracket without pooling, from which the next search begins.
+    plain: Option<Bracket>,
     radius: f64,
     target: f64,
     refuted: Option<ExperienceError>,
@@ -142,6 +149,7 @@ impl Survey {
             pending: Counts::unordered(),
             radius: returns.width() / 2.0,
             target: 0.0,
+            plain: None,
             refuted: None,
         })
     }
@@ -253,6 +261,9 @@ impl Survey {
     }
 
     fn end_round(&mut self) -> Result<(), ExperienceError> {
+        if self.counts.outcomes.len().max(self.pending.outcomes.len()) > MANY_OUTCOMES {
+            self.counts.forget_order();
+        }
         self.counts
             .add_round(&std::mem::replace(&mut self.pending, Counts::unordered()));
         let model = certify::counted(&self.counts, &self.declared, &self.question)?;
@@ -269,14 +280,11 @@ impl Survey {
                 .fold(0.0, |most: f64, q| most.max(q.width() / 2.0))
         };
         let target = |bracket: &Bracket| self.goal.error(bracket.states.iter().copied());
-        let is_near = |bracket: &Bracket| radius(bracket) <= NEAR * target(bracket);
-        let bracket = certify::best_bracket(
-            &self.counts,
-            &model,
-            &self.declared,
-            &self.question,
-            is_near,
-        )?;
+        let plain = certify::plain_bracket(&model, &self.question, self.plain.as_ref())?;
+        let mut bracket = self.plain.insert(plain).clone();
+        if self.counts.is_ordered() && radius(&bracket) <= NEAR * target(&bracket) {
+            bracket = certify::best_bracket(&self.counts, &model, &self.declared, &self.question)?;
+        }
         (self.radius, self.target) = (radius(&bracket), target(&bracket));
         // Rounding sets a floor that more samples would not lower.
         let is_futile = self.radius <= 1e-8 * model.known.returns.width();
@@ -325,8 +333,16 @@ impl Survey {
 
     fn plan(&mut self, model: &Counted, bracket: &Bracket) {
         let ratio = self.radius / self.target;
-        let most = if ratio > FAR { 1.0 } else { MOST_GROWTH };
-        let round = growth(ratio, LEAST_GROWTH, most) * self.counts.steps() as f64;
+        let growth = if self.counts.is_ordered() {
+            growth(
+                ratio,
+                LEAST_GROWTH,
+                if ratio > FAR { 1.0 } else { MOST_GROWTH },
+            )
+        } else {
+            (ratio - 1.0).max(BOLD_GROWTH.0).min(BOLD_GROWTH.1)
+        };
+        let round = growth * self.counts.steps() as f64;
         let open = |pair: usize| self.drawn[pair] < self.limit;
         let draws = allocate(model, bracket, round.max(2.0), open);
         // Carrying the fractions on gives pairs with small claims a draw now and then.
