@@ -72,7 +72,7 @@ fn a_game_of_tic_tac_toe_ends_only_if_it_is_said_to() {
         "--discount 1 --reward-range -1,1 --return-range -1,1 --fixed-policy logged",
     );
     desk.exits(0, &words, &["--ends unseen"]);
-    assert_eq!(desk.json(&words)["vacuous"], true);
+    assert_ne!(desk.json(&words)["unknown"], serde_json::json!([]));
     let ended = desk.json(&format!("{words} --ends unseen"));
     assert!(ended["samples"] == 69_998 && ended["vacuous"] == false);
     assert_eq!(ended["unknown"], serde_json::json!([]));

@@ -55,6 +55,7 @@ impl LearnRequest {
         let declared = match model.declaration(criterion) {
             Err(
                 ExperienceError::NoReturnRange
+                | ExperienceError::BadRange { .. }
                 | ExperienceError::EndlessTotal
                 | ExperienceError::UndeclaredPairs,
             ) => return Ok(None),
@@ -70,7 +71,7 @@ impl LearnRequest {
         }))
     }
 
-    /// `None` if the model's returns have no bound.
+    /// `None` if the model's returns have no range of ordinary size.
     pub(super) fn by_counts(
         &self,
         loaded: &Loaded,
