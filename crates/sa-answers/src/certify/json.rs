@@ -11,6 +11,9 @@ use crate::{Naming, Real, present::Object};
 /// How many sources of the width are listed.
 const SOURCES: usize = 20;
 
+/// A key, and how to get its number.
+type Key<T> = (&'static str, fn(&T) -> f64);
+
 /// The key `start`.
 pub(crate) fn start_json(estimate: f64, value: Interval) -> Value {
     json!({"estimate": estimate, "lower": value.low, "upper": value.high})
@@ -124,7 +127,7 @@ impl CertifyAnswer {
         let names = &self.counted.names;
         let states = names.states.names().iter();
         let states = states.zip((0u32..).zip(&certificate.proved.states));
-        let numbers: [(_, fn(&StateBounds) -> f64); 3] = [
+        let numbers: [Key<StateBounds>; 3] = [
             ("values", |bounds| bounds.estimate),
             ("lower", |bounds| bounds.value.low),
             ("upper", |bounds| bounds.value.high),
@@ -147,7 +150,7 @@ impl CertifyAnswer {
         let proved = states.clone();
         let proved = proved.map(|(id, (state, _))| (id, certificate.is_proved_optimal(state)));
         map.serialize_entry("proved_optimal", &Object(proved))?;
-        let numbers: [(_, fn(&PairBounds) -> f64); 3] = [
+        let numbers: [Key<PairBounds>; 3] = [
             ("q_values", |pair| pair.estimate),
             ("q_lower", |pair| pair.value.low),
             ("q_upper", |pair| pair.value.high),

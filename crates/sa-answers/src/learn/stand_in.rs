@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use sa_core::{Generator, stream};
-use sa_experience::{Drawn, ExperienceError, QTable, Request, StandIn};
+use sa_experience::{Drawn, ExperienceError, Goal, QTable, Request, StandIn};
 use sa_formats::log::Vocabulary;
 use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
@@ -16,6 +16,9 @@ use crate::{
     Algorithm, AnswerError, Data, Naming, OwnedInput, StartPoint, Watch, certify::take,
     problem::Loaded, settings::forbid,
 };
+
+/// A survey gives up at this share of the size of the returns. The residual certificate goes further.
+const FINEST: f64 = 1e-8;
 
 /// A model's draws, from one seeded stream.
 struct Seeded<'a> {
@@ -71,7 +74,7 @@ impl LearnRequest {
         }))
     }
 
-    /// `None` if the model's returns have no range of ordinary size.
+    /// `None` if the model's returns have no range of ordinary size, or `ε` is too fine for counts.
     pub(super) fn by_counts(
         &self,
         loaded: &Loaded,
@@ -82,6 +85,10 @@ impl LearnRequest {
         let Some(mut request) = self.simulated(&model, loaded.criterion)? else {
             return Ok(None);
         };
+        let finest = FINEST * request.declared.return_range()?.magnitude();
+        if self.q.is_none() && matches!(self.epsilon, Goal::Absolute(error) if error < finest) {
+            return Ok(None);
+        }
         require_an_end(loaded)?;
         let mut ends_in_table = 0;
         if let Some(file) = &self.q {

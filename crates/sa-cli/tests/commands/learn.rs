@@ -43,6 +43,9 @@ fn the_residual_serves_where_counting_cannot() {
         assert!(learnt["method"] == "residual" && near(&learnt["values"]["0"], 10.0, 1.0));
         desk.refuses(&format!("{LEARN} --epsilon 1% {options}"), &["percentage"]);
     }
+    let offset = with_model("0,0,0,0.5,1000000\n0,0,0,0.5,1000001\n");
+    let fine = offset.json(&format!("{LEARN} --epsilon 0.05"));
+    assert!(near(&fine["values"]["0"], 10_000_005.0, 0.05));
     let unbounded = desk.json("learn spider-and-fly --epsilon 5 --delta 1e-9");
     assert_eq!(unbounded["method"], "residual");
     desk.refuses(
