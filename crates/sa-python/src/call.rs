@@ -1,0 +1,182 @@
+//! Long calls: they run on threads of their own, while Python's thread reports and heeds Ctrl-C.
+
+use std::{
+    mem,
+    panic::resume_unwind,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
+
+use pyo3::{
+    exceptions::{PyKeyboardInterrupt, PyRuntimeError},
+    prelude::*,
+};
+use sa_answers::{ErrorKind, Progress, Watch, present::printable, sa_core::Cancel, short_up};
+
+use crate::error::{Failure, exception, in_keywords};
+
+/// How often signals are checked and progress is shown.
+pub const TICK: Duration = Duration::from_millis(100);
+
+/// How long an interrupted call that has nothing to keep is waited for. It then ends by itself.
+const GRACE: Duration = Duration::from_millis(300);
+
+/// What a call has said since Python last looked.
+#[derive(Default)]
+struct News {
+    status: String,
+    /// The steps taken and those to take, if their number is known.
+    steps: Option<(u64, u64)>,
+    notes: Vec<String>,
+    /// Whether it has a certificate to return, or replicates to save, if it is interrupted.
+    has_work_to_keep: bool,
+}
+
+#[derive(Default)]
+pub struct Inbox(Mutex<News>);
+
+impl Inbox {
+    fn news(&self) -> MutexGuard<'_, News> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Progress for Inbox {
+    fn begin(&self, case: &str, steps: u64) {
+        let mut news = self.news();
+        news.status = case.into();
+        news.steps = Some((0, steps.max(1)));
+        news.has_work_to_keep = true;
+    }
+
+    fn advance(&self, steps: u64) {
+        if let Some((taken, _)) = &mut self.news().steps {
+            *taken += steps;
+        }
+    }
+
+    fn status(&self, message: &str) {
+        let mut news = self.news();
+        news.status = message.into();
+        news.steps = None;
+    }
+
+    fn proved(&self, radius: f64, samples: u64) {
+        let radius = short_up(radius);
+        self.status(&format!("radius {radius} after {samples} samples a pair"));
+        self.news().has_work_to_keep = true;
+    }
+
+    fn note(&self, message: &str) {
+        self.news().notes.push(message.into());
+    }
+}
+
+/// Who waits for a call: the threads that it may use, and what hears of its progress and notes.
+#[pyclass(frozen, module = "contractive._native")]
+pub struct Caller {
+    /// 0 means every core.
+    threads: usize,
+    status: Py<PyAny>,
+    note: Py<PyAny>,
+}
+
+#[pymethods]
+impl Caller {
+    #[new]
+    fn new(threads: usize, status: Py<PyAny>, note: Py<PyAny>) -> Self {
+        Self {
+            threads,
+            status,
+            note,
+        }
+    }
+}
+
+impl Caller {
+    pub fn pass_notes(&self, py: Python<'_>, inbox: &Inbox) -> PyResult<()> {
+        let notes = mem::take(&mut inbox.news().notes);
+        for note in notes {
+            self.note.call1(py, (printable(&in_keywords(&note, &[])),))?;
+        }
+        Ok(())
+    }
+
+    /// Shows the progress, and runs Python's signal handlers.
+    pub fn tick(&self, py: Python<'_>, inbox: &Inbox) -> PyResult<()> {
+        py.check_signals()?;
+        let news = inbox.news();
+        let status = match news.steps {
+            Some((taken, all)) => format!("{:3.0}% {}", 100.0 * taken as f64 / all as f64, news.status),
+            None => news.status.clone(),
+        };
+        drop(news);
+        self.status.call1(py, (printable(&status),))?;
+        self.pass_notes(py, inbox)
+    }
+
+    /// A pool for one call. Unlike rayon's global one, it cannot be left dead in a forked process.
+    pub fn pool(&self) -> PyResult<rayon::ThreadPool> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
+        pool.map_err(|error| PyRuntimeError::new_err(format!("could not start the threads: {error}")))
+    }
+
+    /// Runs `work` with the interpreter released. On Ctrl-C it is cancelled, and its result is
+    /// returned only if `keeps_best`.
+    pub fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        keeps_best: bool,
+        work: impl FnOnce(&Watch) -> Result<T, Failure> + Send + 'static,
+    ) -> PyResult<T> {
+        let inbox = Arc::new(Inbox::default());
+        let cancel = Cancel::default();
+        let pool = self.pool()?;
+        let (finished, mut finish) = mpsc::channel::<()>();
+        let worker = thread::Builder::new().spawn({
+            let (inbox, cancel) = (inbox.clone(), cancel.clone());
+            move || {
+                // Dropping it ends the wait, after a panic too.
+                let _finished = finished;
+                let progress = &*inbox;
+                pool.install(|| work(&Watch { progress, cancel }))
+            }
+        })?;
+        let mut is_running = || {
+            let finish = &mut finish;
+            py.detach(move || finish.recv_timeout(TICK)) == Err(mpsc::RecvTimeoutError::Timeout)
+        };
+
+        let mut interruption = None;
+        while interruption.is_none() && is_running() {
+            interruption = self.tick(py, &inbox).err();
+        }
+        if let Some(error) = &interruption {
+            cancel.cancel();
+            let since = Instant::now();
+            while is_running() {
+                py.check_signals()?;
+                if since.elapsed() > GRACE && !inbox.news().has_work_to_keep {
+                    return Err(error.clone_ref(py));
+                }
+            }
+        }
+        let result = worker.join().unwrap_or_else(|panic| resume_unwind(panic));
+        self.pass_notes(py, &inbox)?;
+        match (interruption, result) {
+            (None, result) => result.map_err(exception),
+            (Some(error), Ok(best)) if keeps_best && is_ctrl_c(py, &error) => Ok(best),
+            // Such as a failure to save what was finished.
+            (Some(error), Err(failure)) if failure.kind() != ErrorKind::Cancelled => {
+                error.set_cause(py, Some(exception(failure)));
+                Err(error)
+            }
+            (Some(error), _) => Err(error),
+        }
+    }
+}
+
+pub fn is_ctrl_c(py: Python<'_>, error: &PyErr) -> bool {
+    error.is_instance_of::<PyKeyboardInterrupt>(py)
+}

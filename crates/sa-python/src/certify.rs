@@ -1,0 +1,103 @@
+//! `certify`, on files, tables in memory and live counts.
+
+use std::collections::HashMap;
+
+use pyo3::prelude::*;
+use sa_answers::{
+    CertifyRequest, CertifySettings, Watch,
+    certify::{About, Actions, Endings, Folder, Steps},
+    sa_formats::Input,
+};
+use sa_validate::report::Page;
+
+use crate::{
+    answer::Shown,
+    call::Caller,
+    commands::Out,
+    error::Failure,
+    keys::Keys,
+    model::Tables,
+    recorder::Counts,
+    source::{Lent, Source},
+};
+
+#[pyfunction]
+pub fn certify(
+    py: Python<'_>,
+    logs: Vec<Source>,
+    counts: Vec<Counts>,
+    keys: &str,
+    tables: Tables,
+    caller: &Caller,
+) -> PyResult<Shown> {
+    let keys = Keys::parse(keys)?;
+    caller.run(py, false, move |watch| answer(&logs, &counts, keys, &tables, watch))
+}
+
+fn answer(
+    logs: &[Source],
+    counts: &[Counts],
+    mut keys: Keys,
+    tables: &Tables,
+    watch: &Watch,
+) -> Result<Shown, Failure> {
+    let out = Out::take(&mut keys)?;
+    // Each table is first given as a file, so that the settings are checked against each other.
+    for key in tables.keys() {
+        keys.set(key, "./table");
+    }
+    let settings: CertifySettings = keys.settings()?;
+    let lent_logs: Vec<_> = logs.iter().map(Source::lend).collect();
+    let lent_tables = tables.iter().map(|(key, table)| (key.as_str(), table.lend()));
+    let lent_tables = lent_tables.collect();
+
+    let mut request = CertifyRequest::new(&settings)?;
+    use_tables(&mut request, &lent_tables);
+    request.steps.extend(lent_logs.iter().map(|log| Steps::Input(log.input())));
+    request.steps.extend(counts.iter().map(|counts| Steps::Counts(&counts.0)));
+    let check = |path| Folder::check(path, out.force, &request.files());
+    let folder = out.path.as_deref().map(check).transpose()?;
+    request.forecast = folder.is_some();
+
+    let answer = request.answer(watch)?;
+    if !request.reader.exact_names {
+        let names = &answer.counted.names;
+        for log in logs {
+            log.refuse_fractions(names.states.names().iter().chain(names.actions.names()))?;
+        }
+    }
+    if answer.certificate().is_none()
+        && let Some(why) = answer.shortfall()
+    {
+        watch.progress.note(&why);
+    }
+    let save = |folder: Folder| folder.save(&answer, &Page::of_certificate(&answer).html());
+    let failure = folder.and_then(|folder| save(folder).err());
+    Ok(Shown::new(answer).unsaved(failure))
+}
+
+fn use_tables<'a>(request: &mut CertifyRequest<'a>, tables: &'a HashMap<&str, Lent<'_>>) {
+    let replace = |key: &str, input: &mut Input<'a>| {
+        if let Some(table) = tables.get(key) {
+            *input = table.input();
+        }
+    };
+    match &mut request.about {
+        About::Table(input) => replace("q", input),
+        About::Policy(input) => replace("policy", input),
+        About::FixedPolicy(input) => replace("fixed-policy", input),
+        About::Best | About::Logged => {}
+    }
+    if let Actions::Listed(input) = &mut request.actions {
+        replace("actions", input);
+    }
+    if let Endings::Listed(input) = &mut request.ends {
+        replace("ends", input);
+    }
+    if let Some(input) = &mut request.pair_ranges {
+        replace("pair-ranges", input);
+    }
+    if let Some(input) = &mut request.start_states {
+        replace("start-states", input);
+    }
+}

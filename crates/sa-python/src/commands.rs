@@ -1,0 +1,210 @@
+//! From each command's keywords to its request.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use pyo3::prelude::*;
+use sa_answers::{
+    Answer, AnswerError, BoundRequest, Catalogue, Count, Destination, Goal, InMemory, LearnRequest,
+    PlanRequest, Resolved, Settings, SolveRequest, Watch, sa_theory::Guarantee,
+};
+use sa_validate::{Results, Shard, Study, StudyRun};
+
+use crate::{
+    answer::Shown,
+    call::Caller,
+    error::{Failure, bad_setting},
+    keys::Keys,
+    model::{self, Model, Tables},
+};
+
+/// Runs a command line as `sa` does, and returns its exit code.
+#[pyfunction]
+pub fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| sa_cli::run(arguments) as u8)
+}
+
+/// The long options of each command, other than those that all share.
+#[pyfunction]
+pub fn options() -> Vec<(String, Vec<String>)> {
+    let mut all = Vec::new();
+    for command in sa_cli::command().get_subcommands() {
+        let longs = command.get_arguments().filter_map(|option| option.get_long());
+        all.push((command.get_name().into(), longs.map(String::from).collect()));
+    }
+    all
+}
+
+/// Answers any command but `certify`.
+#[pyfunction]
+pub fn ask(
+    py: Python<'_>,
+    command: String,
+    keys: &str,
+    model: Option<Model>,
+    tables: Tables,
+    caller: &Caller,
+) -> PyResult<Shown> {
+    let keys = Keys::parse(keys)?;
+    caller.run(py, command == "learn", move |watch| {
+        let question = Question {
+            keys,
+            model,
+            tables,
+            watch,
+        };
+        match command.as_str() {
+            "solve" => question.solve(),
+            "bound" => question.bound(),
+            "plan" => question.plan(),
+            "learn" => question.learn(),
+            "validate" => question.validate(),
+            "merge" => question.merge(),
+            "problems" => Ok(Shown::new(Catalogue)),
+            other => Err(bad_setting(format!("there is no command {other}")).into()),
+        }
+    })
+}
+
+/// Where to save, and whether to replace what is there.
+pub struct Out {
+    pub path: Option<PathBuf>,
+    pub force: bool,
+}
+
+impl Out {
+    pub fn take(keys: &mut Keys) -> Result<Self, AnswerError> {
+        let path = keys.take("out")?;
+        let force = keys.take_flag("force")?;
+        if force && path.is_none() {
+            return Err(bad_setting("`force` has no use without `out`"));
+        }
+        Ok(Self { path, force })
+    }
+
+    pub fn destination(&self, inputs: &[PathBuf]) -> Result<Option<Destination>, AnswerError> {
+        let check = |path| Destination::check(path, self.force, inputs);
+        self.path.as_deref().map(check).transpose()
+    }
+}
+
+/// A failure to save comes with the answer, so that a long run is not lost.
+pub fn deliver(
+    answer: impl Answer + Send + Sync + 'static,
+    to: Option<Destination>,
+) -> Shown {
+    let failure = to.and_then(|to| to.save(&answer.table()).err());
+    Shown::new(answer).unsaved(failure)
+}
+
+struct Question<'a> {
+    keys: Keys,
+    model: Option<Model>,
+    tables: Tables,
+    watch: &'a Watch<'a>,
+}
+
+impl Question<'_> {
+    fn settings(&self) -> Result<(Settings, InMemory), AnswerError> {
+        let mut settings = self.keys.settings()?;
+        let inputs = model::in_memory(&mut settings, self.model.clone(), &self.tables, self.watch)?;
+        Ok((settings, inputs))
+    }
+
+    fn resolved(&self) -> Result<Resolved, AnswerError> {
+        let (settings, inputs) = self.settings()?;
+        settings.resolve_with(inputs)
+    }
+
+    /// Call it once the command's other keys have been taken.
+    fn destination(&mut self) -> Result<Option<Destination>, AnswerError> {
+        let out = Out::take(&mut self.keys)?;
+        out.destination(&self.keys.settings::<Settings>()?.files())
+    }
+
+    fn solve(mut self) -> Result<Shown, Failure> {
+        let to = self.destination()?;
+        let answer = SolveRequest::new(self.resolved()?)?.answer(self.watch)?;
+        let values = answer.by_state.values.clone();
+        Ok(deliver(answer, to).with_values(values))
+    }
+
+    fn bound(mut self) -> Result<Shown, Failure> {
+        let at = match self.keys.take::<Vec<Count>>("at")? {
+            Some(at) => at.iter().map(|count| count.0).collect(),
+            None => BoundRequest::DEFAULT_STEPS.into(),
+        };
+        let answer = BoundRequest::new(self.resolved()?, at).answer(self.watch)?;
+        sa_answers::require_a_bound(&answer.bounds)?;
+        Ok(Shown::new(answer))
+    }
+
+    fn plan(mut self) -> Result<Shown, Failure> {
+        let steps = self.keys.take::<Count>("steps")?;
+        let goal = match (self.keys.take("epsilon")?, steps) {
+            (Some(epsilon), None) => Goal::Error(epsilon),
+            (None, Some(steps)) => Goal::Budget(steps.0),
+            _ => return Err(bad_setting("give `epsilon` or `steps`, but not both").into()),
+        };
+        let mean_square = self.keys.take_flag("mean-square")?;
+        if mean_square && self.keys.has("delta") {
+            return Err(bad_setting("`delta` has no use with `mean_square`").into());
+        }
+        let mut request = PlanRequest::new(self.resolved()?, goal);
+        if mean_square {
+            request.guarantee = Guarantee::MeanSquare;
+        }
+        Ok(Shown::new(request.answer(self.watch)?))
+    }
+
+    fn learn(mut self) -> Result<Shown, Failure> {
+        let epsilon = self.keys.take("epsilon")?;
+        let epsilon = epsilon.ok_or_else(|| bad_setting("`epsilon` is needed"))?;
+        let max_samples = self.keys.take::<Count>("max-samples")?;
+        let to = self.destination()?;
+        let mut request = LearnRequest::new(self.resolved()?, epsilon)?;
+        request.max_samples = max_samples.map(|count| count.0);
+        Ok(deliver(request.answer(self.watch)?, to))
+    }
+
+    fn validate(mut self) -> Result<Shown, Failure> {
+        let out = Out::take(&mut self.keys)?;
+        let shard = match self.keys.take::<String>("shard")? {
+            Some(_) if out.path.is_none() => return Err(bad_setting("`shard` needs `out`").into()),
+            Some(text) => text.parse()?,
+            None => Shard::WHOLE,
+        };
+        let (settings, inputs) = self.settings()?;
+        let run = StudyRun {
+            shard,
+            out: out.path,
+            force: out.force,
+            cancel: self.watch.cancel.clone(),
+            progress: self.watch.progress,
+        };
+        let results = run.run_with(&Study::named(settings)?, &inputs)?;
+        if shard != Shard::WHOLE {
+            self.watch.progress.note(&format!(
+                "these are the numbers of shard {shard} alone: merge gives those of the study"
+            ));
+        }
+        Ok(self.judged(results))
+    }
+
+    fn merge(mut self) -> Result<Shown, Failure> {
+        let sources: Vec<PathBuf> = self.keys.take("sources")?.unwrap_or_default();
+        if sources.is_empty() {
+            return Err(bad_setting("`folders` is empty").into());
+        }
+        let out = Out::take(&mut self.keys)?;
+        Ok(self.judged(sa_validate::merge(&sources, out.path.as_deref(), out.force)?))
+    }
+
+    /// The measured errors are an answer even if no bound applies.
+    fn judged(&self, results: Results) -> Shown {
+        let unchecked = results.require_a_check().err().map(|why| why.to_string());
+        for note in results.notes().into_iter().chain(unchecked) {
+            self.watch.progress.note(&note);
+        }
+        Shown::new(results)
+    }
+}

@@ -1,0 +1,55 @@
+//! The libraries' errors as Python's exceptions, with settings spelt as keywords.
+
+use std::io;
+
+use pyo3::{exceptions::PyKeyboardInterrupt, import_exception, prelude::*};
+use sa_answers::{AnswerError, ErrorKind, respell};
+use sa_validate::ValidateError;
+
+import_exception!(contractive.errors, SettingError);
+import_exception!(contractive.errors, DataError);
+import_exception!(contractive.errors, NoGuaranteeError);
+import_exception!(contractive.errors, OccupiedError);
+
+/// What a command can fail with. It can be made from any error of the libraries.
+pub type Failure = ValidateError;
+
+/// The keyword for a key of the settings.
+pub fn keyword(key: &str) -> String {
+    match key {
+        "lambda" => "lambda_".into(),
+        _ => key.replace('-', "_"),
+    }
+}
+
+/// A message with keywords in place of keys.
+pub fn in_keywords(message: &str, settings: &[String]) -> String {
+    respell(message, settings, |key, value| match value {
+        Some(value) if value.parse::<f64>().is_ok() => format!("`{}={value}`", keyword(key)),
+        Some(value) => format!("`{}={value:?}`", keyword(key)),
+        None => format!("`{}`", keyword(key)),
+    })
+}
+
+pub fn exception(error: impl Into<Failure>) -> PyErr {
+    let error = error.into();
+    let message = in_keywords(&error.to_string(), &error.settings());
+    match error.kind() {
+        ErrorKind::Setting => SettingError::new_err(message),
+        ErrorKind::Data => DataError::new_err(message),
+        ErrorKind::NoGuarantee => NoGuaranteeError::new_err(message),
+        ErrorKind::Occupied => OccupiedError::new_err(message),
+        ErrorKind::Io(kind) => io::Error::new(kind, message).into(),
+        ErrorKind::Cancelled => PyKeyboardInterrupt::new_err(message),
+    }
+}
+
+pub fn bad_setting(message: impl Into<String>) -> AnswerError {
+    let message = message.into();
+    AnswerError::Settings { message }
+}
+
+pub fn bad_data(message: impl Into<String>) -> AnswerError {
+    let message = message.into();
+    AnswerError::Inputs { message }
+}

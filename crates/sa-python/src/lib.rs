@@ -1,0 +1,37 @@
+//! `contractive._native`, the compiled half of the Python package.
+//!
+//! It turns keywords and arrays into the requests of `sa-answers` and `sa-validate`, and their answers
+//! into JSON, text and columns. Its types are declared in `python/contractive/_native.pyi`.
+
+mod answer;
+mod call;
+mod certify;
+mod commands;
+mod contraction;
+mod error;
+mod keys;
+mod model;
+mod recorder;
+mod runs;
+mod source;
+
+use pyo3::pymodule;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        answer::Shown,
+        call::Caller,
+        certify::certify,
+        commands::{ask, main, options},
+        contraction::Operator,
+        model::Model,
+        recorder::{Counts, Recorder},
+        runs::{Certifier, Iteration},
+        source::Source,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,223 @@
+//! Counting the steps of live environments, at a small share of the cost of a step.
+
+use std::sync::Arc;
+
+use pyo3::{exceptions::PyException, prelude::*, types::PyDict};
+use sa_answers::{
+    NamedCounts, Naming,
+    sa_formats::log::Labels,
+    sa_mdp::{Objective, Origin, Step},
+};
+
+use crate::error::{DataError, exception};
+
+/// The steps that a recorder had counted at some moment.
+#[pyclass(frozen, from_py_object, module = "contractive._native")]
+#[derive(Clone)]
+pub struct Counts(pub Arc<NamedCounts>);
+
+/// Numbers the observations or the actions of an environment.
+pub struct Ids {
+    /// Python's `name(value) -> str`, which refuses what cannot be an id.
+    name: Py<PyAny>,
+    /// The index of each hashable value that has been met, to spare that call.
+    known: Py<PyDict>,
+}
+
+impl Ids {
+    pub fn new(name: Bound<'_, PyAny>) -> Self {
+        let known = PyDict::new(name.py()).unbind();
+        let name = name.unbind();
+        Self { name, known }
+    }
+
+    pub fn index(&self, value: &Bound<'_, PyAny>, labels: &mut Labels) -> PyResult<u32> {
+        let known = self.known.bind(value.py());
+        let found = known.get_item(value);
+        if let Ok(Some(index)) = found {
+            return index.extract();
+        }
+        let name: String = self.name.bind(value.py()).call1((value,))?.extract()?;
+        let index = labels.intern(&name);
+        if found.is_ok() {
+            known.set_item(value, index)?;
+        }
+        Ok(index)
+    }
+}
+
+/// Where one environment is.
+#[derive(Clone, Copy)]
+enum Place {
+    In(u32, Origin),
+    /// Its episode is over, or has not begun.
+    Outside,
+    /// A step was missed, so the next only shows where it is.
+    Lost,
+}
+
+/// Counts the steps of some environments, each in a lane of its own.
+#[pyclass(module = "contractive._native")]
+pub struct Recorder {
+    counted: NamedCounts,
+    states: Ids,
+    actions: Ids,
+    lanes: Vec<Place>,
+    /// Why a step could not be counted. To leave it out would bias the rest.
+    fault: Option<String>,
+}
+
+#[pymethods]
+impl Recorder {
+    /// It goes on from `saved`, if that is given.
+    #[new]
+    fn new(
+        lanes: usize,
+        state_name: Bound<'_, PyAny>,
+        action_name: Bound<'_, PyAny>,
+        costs: bool,
+        saved: Option<&[u8]>,
+    ) -> PyResult<Self> {
+        let mut counted = match saved {
+            Some(bytes) => NamedCounts::from_bytes("the monitor", bytes).map_err(exception)?,
+            None => NamedCounts::new(true),
+        };
+        if costs {
+            counted.objective = Objective::Costs;
+        }
+        Ok(Self {
+            counted,
+            states: Ids::new(state_name),
+            actions: Ids::new(action_name),
+            lanes: vec![Place::Lost; lanes],
+            fault: None,
+        })
+    }
+
+    /// Makes these states part of every answer, visited or not.
+    fn list_states(&mut self, names: Vec<String>) {
+        for name in names {
+            self.counted.names.states.intern(&name);
+        }
+    }
+
+    /// An episode begins. Returns the index of its state.
+    fn start(&mut self, lane: usize, state: &Bound<'_, PyAny>) -> PyResult<u32> {
+        self.lanes[lane] = Place::Lost;
+        let state = self.states.index(state, &mut self.counted.names.states)?;
+        self.lanes[lane] = Place::In(state, Origin::Start);
+        Ok(state)
+    }
+
+    /// Counts a step. `state` is the one reached, and is not looked at if the episode ended.
+    fn step(
+        &mut self,
+        lane: usize,
+        action: &Bound<'_, PyAny>,
+        reward: &Bound<'_, PyAny>,
+        state: &Bound<'_, PyAny>,
+        terminated: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let counted = self.count(lane, action, reward, state, terminated);
+        if let Err(error) = &counted
+            && error.is_instance_of::<PyException>(action.py())
+        {
+            self.refuse(error.to_string());
+        }
+        counted
+    }
+
+    /// The id of the state that a lane is in, if that is known.
+    fn state(&self, lane: usize) -> Option<&str> {
+        match self.lanes[lane] {
+            Place::In(state, _) => Some(self.counted.names.states.name(state)),
+            Place::Outside | Place::Lost => None,
+        }
+    }
+
+    /// A lane's steps are not to count until it starts again.
+    fn leave(&mut self, lane: usize) {
+        self.lanes[lane] = Place::Outside;
+    }
+
+    /// The environments may have moved unseen.
+    fn lose_track(&mut self) {
+        for place in &mut self.lanes {
+            if matches!(place, Place::In(..)) {
+                *place = Place::Lost;
+            }
+        }
+    }
+
+    /// From now on there are no counts, for this reason.
+    fn refuse(&mut self, why: String) {
+        self.fault.get_or_insert(why);
+    }
+
+    fn steps(&self) -> u64 {
+        self.counted.counts.steps()
+    }
+
+    /// Each pair that was tried, by its ids.
+    fn pairs(&self) -> std::collections::HashSet<(&str, &str)> {
+        let names = &self.counted.names;
+        let seen = self.counted.counts.transitions();
+        seen.map(|seen| (names.states.name(seen.state), names.actions.name(seen.action)))
+            .collect()
+    }
+
+    fn counts(&self) -> PyResult<Counts> {
+        Ok(Counts(Arc::new(self.whole()?.clone())))
+    }
+
+    fn save(&self) -> PyResult<Vec<u8>> {
+        Ok(self.whole()?.to_bytes())
+    }
+}
+
+impl Recorder {
+    fn whole(&self) -> PyResult<&NamedCounts> {
+        match &self.fault {
+            Some(why) => Err(DataError::new_err(format!(
+                "the monitor's counts prove nothing, as one step could not be counted: {why}"
+            ))),
+            None => Ok(&self.counted),
+        }
+    }
+
+    fn count(
+        &mut self,
+        lane: usize,
+        action: &Bound<'_, PyAny>,
+        reward: &Bound<'_, PyAny>,
+        reached: &Bound<'_, PyAny>,
+        terminated: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let place = self.lanes[lane];
+        if matches!(place, Place::Outside) {
+            return Ok(());
+        }
+        let names = &mut self.counted.names;
+        let mut next = None;
+        if !terminated.is_truthy()? {
+            next = Some(self.states.index(reached, &mut names.states)?);
+        }
+        let mut after = Origin::Unknown;
+        if let Place::In(state, origin) = place {
+            let step = Step {
+                state,
+                action: self.actions.index(action, &mut names.actions)?,
+                reward: reward.extract()?,
+                next,
+                origin,
+            };
+            // The training loop goes on, and hears of it when it asks for a certificate.
+            if let Err(error) = self.counted.counts.add(step) {
+                self.refuse(self.counted.names.explain(error).to_string());
+            }
+            after = Origin::After(state);
+        }
+        self.lanes[lane] = next.map_or(Place::Outside, |next| Place::In(next, after));
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! Runs whose samples Python draws, by ask and tell.
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use sa_answers::{
+    ndarray::{ArrayView1, aview_mut1},
+    sa_core::{self, Declared, Norm, Stepsize},
+    sa_theory::{self, FailureProbability},
+};
+
+use crate::{
+    contraction::Callback,
+    error::{Failure, exception},
+};
+
+/// The iteration `x += stepsize·(sample − x)`.
+#[pyclass(module = "contractive._native")]
+pub struct Iteration(sa_core::Iteration<'static>);
+
+#[pymethods]
+impl Iteration {
+    #[new]
+    fn new(start: PyReadonlyArray1<'_, f64>, beta: f64, h: f64, power: f64) -> PyResult<Self> {
+        let stepsize = Stepsize::polynomial(beta, h, power).map_err(exception)?;
+        let run = sa_core::Iteration::by_hand(stepsize, start.as_array());
+        run.map(Self).map_err(exception)
+    }
+
+    fn ask<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_array(py, &self.0.ask())
+    }
+
+    fn tell(&mut self, sample: PyReadonlyArray1<'_, f64>) -> PyResult<()> {
+        self.0.tell(sample.as_array()).map_err(exception)
+    }
+
+    fn steps(&self) -> u64 {
+        self.0.steps()
+    }
+}
+
+/// What is known of the samples.
+#[derive(FromPyObject)]
+enum Limits {
+    /// The range of every entry.
+    Range(f64, f64),
+    /// A function of the point, whose one entry bounds each coordinate of `sample − x`.
+    Bound(Py<PyAny>),
+}
+
+/// A run that stops when its error is provably small.
+#[pyclass(module = "contractive._native")]
+pub struct Certifier {
+    run: sa_theory::Certifier<Declared>,
+    sample_bound: Option<Callback>,
+}
+
+#[pymethods]
+impl Certifier {
+    /// The norm is `ℓp`.
+    #[new]
+    fn new(
+        start: PyReadonlyArray1<'_, f64>,
+        p: f64,
+        factor: f64,
+        limits: Limits,
+        affine: bool,
+        epsilon: f64,
+        delta: f64,
+    ) -> PyResult<Self> {
+        let mut sample_bound = None;
+        let begin = || {
+            let norm = Norm::lp(p, start.as_array().len())?;
+            let mut declared = match limits {
+                Limits::Range(low, high) => Declared::samples_within(norm, factor, low..=high)?,
+                Limits::Bound(function) => {
+                    let callback = sample_bound.insert(Callback::new(function)).clone();
+                    Declared::new(norm, factor, move |x: ArrayView1<f64>| {
+                        let mut bound = [0.0];
+                        callback.call(x, aview_mut1(&mut bound));
+                        bound[0]
+                    })?
+                }
+            };
+            if affine {
+                declared = declared.affine();
+            }
+            let delta = FailureProbability::new(delta)?;
+            Ok::<_, Failure>(sa_theory::Certifier::new(declared, start.as_array(), epsilon, delta)?)
+        };
+        let run = begin();
+        sample_bound.iter().try_for_each(Callback::check)?;
+        let run = run.map_err(exception)?;
+        Ok(Self { run, sample_bound })
+    }
+
+    fn ask<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_array(py, &self.run.ask())
+    }
+
+    fn tell(&mut self, sample: PyReadonlyArray1<'_, f64>) -> PyResult<()> {
+        let told = self.run.tell(sample.as_array());
+        self.sample_bound.iter().try_for_each(Callback::check)?;
+        told.map_err(exception)
+    }
+
+    fn aim(&mut self, epsilon: f64) -> PyResult<()> {
+        self.run.aim(epsilon).map_err(exception)
+    }
+
+    fn estimate<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_array(py, &self.run.certificate().estimate)
+    }
+
+    fn radius(&self) -> f64 {
+        self.run.certificate().radius
+    }
+
+    fn is_certified(&self) -> bool {
+        self.run.is_certified()
+    }
+
+    fn samples(&self) -> u64 {
+        self.run.samples()
+    }
+}
