@@ -3,7 +3,7 @@
 use std::{
     mem,
     panic::resume_unwind,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc::{self, RecvTimeoutError}},
     thread,
     time::{Duration, Instant},
 };
@@ -12,7 +12,7 @@ use pyo3::{
     exceptions::{PyKeyboardInterrupt, PyRuntimeError},
     prelude::*,
 };
-use sa_answers::{ErrorKind, Progress, Watch, present::printable, sa_core::Cancel, short_up};
+use sa_answers::{AnswerError, ErrorKind, Progress, Watch, present::printable, sa_core::Cancel, short_up};
 
 use crate::error::{Failure, exception, in_keywords};
 
@@ -73,6 +73,31 @@ impl Progress for Inbox {
     }
 }
 
+type Errand = Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>;
+
+/// The way back to the thread that made a call, as Python's objects may be tied to it.
+pub struct Home(mpsc::Sender<Errand>);
+
+impl Home {
+    /// Runs `errand` there. An exception cancels the call, and is what the call then raises.
+    pub fn call<T: Send + 'static>(
+        &self,
+        watch: &Watch,
+        errand: impl FnOnce(Python<'_>) -> PyResult<T> + Send + 'static,
+    ) -> Result<T, AnswerError> {
+        let (reply, replied) = mpsc::channel();
+        // If either end has gone, the wait below ends without a reply.
+        let _ = self.0.send(Box::new(move |py| {
+            let _ = reply.send(errand(py)?);
+            Ok(())
+        }));
+        replied.recv().map_err(|_| {
+            watch.cancel.cancel();
+            AnswerError::Cancelled
+        })
+    }
+}
+
 /// Who waits for a call: the threads that it may use, and what hears of its progress and notes.
 #[pyclass(frozen, module = "contractive._native")]
 pub struct Caller {
@@ -130,32 +155,47 @@ impl Caller {
         keeps_best: bool,
         work: impl FnOnce(&Watch) -> Result<T, Failure> + Send + 'static,
     ) -> PyResult<T> {
+        self.run_with(py, keeps_best, |watch, _| work(watch))
+    }
+
+    /// As [`run`](Self::run), for work that calls back into Python.
+    pub fn run_with<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        keeps_best: bool,
+        work: impl FnOnce(&Watch, &Home) -> Result<T, Failure> + Send + 'static,
+    ) -> PyResult<T> {
         let inbox = Arc::new(Inbox::default());
         let cancel = Cancel::default();
         let pool = self.pool()?;
-        let (finished, mut finish) = mpsc::channel::<()>();
+        let (sender, mut errands) = mpsc::channel();
         let worker = thread::Builder::new().spawn({
             let (inbox, cancel) = (inbox.clone(), cancel.clone());
             move || {
                 // Dropping it ends the wait, after a panic too.
-                let _finished = finished;
+                let home = Home(sender);
                 let progress = &*inbox;
-                pool.install(|| work(&Watch { progress, cancel }))
+                pool.install(|| work(&Watch { progress, cancel }, &home))
             }
         })?;
-        let mut is_running = || {
-            let finish = &mut finish;
-            py.detach(move || finish.recv_timeout(TICK)) == Err(mpsc::RecvTimeoutError::Timeout)
+        let mut wait = || {
+            let errands = &mut errands;
+            py.detach(move || errands.recv_timeout(TICK))
         };
 
         let mut interruption = None;
-        while interruption.is_none() && is_running() {
-            interruption = self.tick(py, &inbox).err();
+        while interruption.is_none() {
+            let served = match wait() {
+                Ok(errand) => errand(py),
+                Err(RecvTimeoutError::Timeout) => Ok(()),
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
+            interruption = served.and_then(|()| self.tick(py, &inbox)).err();
         }
         if let Some(error) = &interruption {
             cancel.cancel();
             let since = Instant::now();
-            while is_running() {
+            while !matches!(wait(), Err(RecvTimeoutError::Disconnected)) {
                 py.check_signals()?;
                 if since.elapsed() > GRACE && !inbox.news().has_work_to_keep {
                     return Err(error.clone_ref(py));

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use pyo3::prelude::*;
 use sa_answers::{
     CertifyRequest, CertifySettings, Watch,
-    certify::{About, Actions, Endings, Folder, Steps},
+    certify::{About, Actions, EndStates, CertifyFolder, Steps},
     sa_formats::Input,
+    sa_mdp::Criterion,
 };
 use sa_validate::report::Page;
 
@@ -14,12 +15,21 @@ use crate::{
     answer::Shown,
     call::Caller,
     commands::Out,
-    error::Failure,
+    error::{Failure, exception},
     keys::Keys,
     model::Tables,
     recorder::Counts,
     source::{Lent, Source},
 };
+
+/// Refuses the settings that are wrong whatever the steps.
+#[pyfunction]
+pub fn check_certify(keys: &str) -> PyResult<()> {
+    let settings: CertifySettings = Keys::parse(keys)?.settings().map_err(exception)?;
+    let request = CertifyRequest::new(&settings).map_err(exception)?;
+    let criterion = request.discount.map(Criterion::from_discount);
+    criterion.transpose().map(drop).map_err(exception)
+}
 
 #[pyfunction]
 pub fn certify(
@@ -55,7 +65,7 @@ fn answer(
     use_tables(&mut request, &lent_tables);
     request.steps.extend(lent_logs.iter().map(|log| Steps::Input(log.input())));
     request.steps.extend(counts.iter().map(|counts| Steps::Counts(&counts.0)));
-    let check = |path| Folder::check(path, out.force, &request.files());
+    let check = |path| CertifyFolder::check(path, out.force, &request.files());
     let folder = out.path.as_deref().map(check).transpose()?;
     request.forecast = folder.is_some();
 
@@ -71,7 +81,7 @@ fn answer(
     {
         watch.progress.note(&why);
     }
-    let save = |folder: Folder| folder.save(&answer, &Page::of_certificate(&answer).html());
+    let save = |folder: CertifyFolder| folder.save(&answer, &Page::of_certificate(&answer).html());
     let failure = folder.and_then(|folder| save(folder).err());
     Ok(Shown::new(answer).unsaved(failure))
 }
@@ -91,7 +101,7 @@ fn use_tables<'a>(request: &mut CertifyRequest<'a>, tables: &'a HashMap<&str, Le
     if let Actions::Listed(input) = &mut request.actions {
         replace("actions", input);
     }
-    if let Endings::Listed(input) = &mut request.ends {
+    if let EndStates::Listed(input) = &mut request.ends {
         replace("ends", input);
     }
     if let Some(input) = &mut request.pair_ranges {

@@ -4,10 +4,11 @@ use std::{ffi::OsString, path::PathBuf};
 
 use pyo3::prelude::*;
 use sa_answers::{
-    Answer, AnswerError, BoundRequest, Catalogue, Count, Destination, Goal, InMemory, LearnRequest,
+    Answer, AnswerError, BoundRequest, Catalogue, Count, Destination, Goal, InMemory, LearnMethod, LearnRequest, OwnedInput, sa_experience,
     PlanRequest, Resolved, Settings, SolveRequest, Watch, sa_theory::Guarantee,
 };
 use sa_validate::{Results, Shard, Study, StudyRun};
+use serde_json::Value;
 
 use crate::{
     answer::Shown,
@@ -116,13 +117,14 @@ impl Question<'_> {
     }
 
     /// Call it once the command's other keys have been taken.
-    fn destination(&mut self) -> Result<Option<Destination>, AnswerError> {
+    fn destination(&mut self, other_inputs: &[PathBuf]) -> Result<Option<Destination>, AnswerError> {
         let out = Out::take(&mut self.keys)?;
-        out.destination(&self.keys.settings::<Settings>()?.files())
+        let inputs = self.keys.settings::<Settings>()?.files();
+        out.destination(&[&inputs, other_inputs].concat())
     }
 
     fn solve(mut self) -> Result<Shown, Failure> {
-        let to = self.destination()?;
+        let to = self.destination(&[])?;
         let answer = SolveRequest::new(self.resolved()?)?.answer(self.watch)?;
         let values = answer.by_state.values.clone();
         Ok(deliver(answer, to).with_values(values))
@@ -157,12 +159,35 @@ impl Question<'_> {
     }
 
     fn learn(mut self) -> Result<Shown, Failure> {
-        let epsilon = self.keys.take("epsilon")?;
-        let epsilon = epsilon.ok_or_else(|| bad_setting("`epsilon` is needed"))?;
+        let epsilon = match self.keys.take("epsilon")?.unwrap_or(Value::Null) {
+            Value::String(text) => text.parse::<sa_experience::Goal>().ok(),
+            other => other.as_f64().map(Into::into),
+        };
+        let needed = || bad_setting("`epsilon` is needed, as a number or a percentage such as \"1%\"");
+        let epsilon = epsilon.ok_or_else(needed)?;
         let max_samples = self.keys.take::<Count>("max-samples")?;
-        let to = self.destination()?;
-        let mut request = LearnRequest::new(self.resolved()?, epsilon)?;
+        let method = match [self.keys.take_flag("episodes")?, self.keys.take_flag("residual")?] {
+            [true, true] => return Err(bad_setting("`residual` has no use with `episodes`").into()),
+            [true, _] => LearnMethod::Episodes,
+            [_, true] => LearnMethod::Residual,
+            _ => LearnMethod::default(),
+        };
+        let q_path = self.keys.take::<PathBuf>("q")?;
+        let to = self.destination(q_path.as_slice())?;
+        let (settings, inputs) = self.settings()?;
+        let q = match (self.tables.get("q"), &inputs.model) {
+            (Some(table), Some(model)) => Some(model::q_file(table, &model.mdp)?),
+            _ => q_path.map(OwnedInput::named),
+        };
+        let resolved = settings.resolve_with(inputs)?;
+        if resolved.stepsize.is_fixed() {
+            let note = "learn chooses its own steps, so `beta` and `h` have no effect";
+            self.watch.progress.note(note);
+        }
+        let mut request = LearnRequest::new(resolved, epsilon)?;
         request.max_samples = max_samples.map(|count| count.0);
+        request.method = method;
+        request.q = q;
         Ok(deliver(request.answer(self.watch)?, to))
     }
 

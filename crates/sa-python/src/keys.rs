@@ -2,11 +2,12 @@
 
 use pyo3::PyResult;
 use sa_answers::AnswerError;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::error::{bad_setting, exception, keyword};
 
+#[derive(Clone, Serialize)]
 pub struct Keys(Map<String, Value>);
 
 fn bad(key: &str, error: &serde_json::Error) -> AnswerError {

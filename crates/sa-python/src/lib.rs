@@ -10,6 +10,7 @@ mod commands;
 mod contraction;
 mod error;
 mod keys;
+mod live;
 mod model;
 mod recorder;
 mod runs;
@@ -23,9 +24,10 @@ mod _native {
     use crate::{
         answer::Shown,
         call::Caller,
-        certify::certify,
+        certify::{certify, check_certify},
         commands::{ask, main, options},
         contraction::Operator,
+        live::{explore, simulate},
         model::Model,
         recorder::{Counts, Recorder},
         runs::{Certifier, Iteration},

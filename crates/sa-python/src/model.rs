@@ -5,12 +5,12 @@ use std::{collections::HashMap, sync::Arc};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use sa_answers::{
-    AnswerError, InMemory, ModelSource, Settings, Watch,
+    AnswerError, Column, InMemory, ModelSource, OwnedInput, Settings, Table, Watch,
     ndarray::{ArrayD, Ix2},
     sa_formats::{Input, Noted, ReadError, Reader},
     sa_mdp::{
-        self, Mdp, Objective,
-        build::{Transition, TransitionColumns, check_size},
+        self, Mdp, Objective, Transition,
+        build::{TransitionColumns, check_size},
         problems,
         solve::StateList,
     },
@@ -33,18 +33,23 @@ pub struct Model(Arc<sa_mdp::Model>);
 
 #[pymethods]
 impl Model {
-    /// The model that `tables` holds or the keys name, with any start states.
+    /// The model that is built already, is among the tables or is named by the keys, with any
+    /// discount and start states.
     #[staticmethod]
-    fn read(py: Python<'_>, keys: &str, tables: Tables, caller: &Caller) -> PyResult<Self> {
+    fn read(py: Python<'_>, keys: &str, built: Option<Self>, tables: Tables, caller: &Caller) -> PyResult<Self> {
         let keys = Keys::parse(keys)?;
         caller.run(py, false, move |watch| {
             let settings: Settings = keys.settings()?;
-            let mut model = read(&settings, tables.get("model"), watch)?;
+            let mut model = match built {
+                Some(Self(model)) => Arc::unwrap_or_clone(model),
+                None => read(&settings, tables.get("model"), watch)?,
+            };
             model.discount = settings.discount.or(model.discount);
             if settings.costs == Some(true) {
                 model.mdp = model.mdp.with_objective(Objective::Costs);
             }
-            if let Some(source) = tables.get("start-states") {
+            let file = settings.start_states.clone().map(Source::path);
+            if let Some(source) = tables.get("start-states").or(file.as_ref()) {
                 let sides = Sides::new(&settings, &model.mdp, watch)?;
                 model.start_states = Some(sides.by_state(source)?);
             }
@@ -60,7 +65,6 @@ impl Model {
         ids: [PyReadonlyArray1<'_, usize>; 3],
         numbers: [PyReadonlyArray1<'_, f64>; 2],
         costs: bool,
-        discount: Option<f64>,
     ) -> PyResult<Self> {
         let [state, action, next] = ids.each_ref().map(|ids| ids.as_array());
         let [probability, reward] = numbers.each_ref().map(|numbers| numbers.as_array());
@@ -84,10 +88,7 @@ impl Model {
         };
         let mdp = ids[0].py().detach(|| rows.build_available(objective));
         let mdp = mdp.map_err(|fault| exception(fault.error))?;
-        Ok(Self(Arc::new(sa_mdp::Model {
-            discount,
-            ..mdp.into()
-        })))
+        Ok(Self(Arc::new(mdp.into())))
     }
 
     fn states(&self) -> Vec<String> {
@@ -121,7 +122,7 @@ fn action_count(mdp: &Mdp) -> usize {
     last.map_or(0, |&action| action as usize + 1)
 }
 
-fn noted<T>(read: Result<Noted<T>, ReadError>, watch: &Watch) -> Result<T, AnswerError> {
+pub fn noted<T>(read: Result<Noted<T>, ReadError>, watch: &Watch) -> Result<T, AnswerError> {
     let Noted { value, notes } = read?;
     for note in notes {
         watch.progress.note(&note);
@@ -193,7 +194,7 @@ pub fn in_memory(
             "features" => inputs.features = Some(sides.features(source)?),
             "sampling" => inputs.sampling = Some(sides.sampling(source)?),
             "start-states" => inputs.start_states = Some(sides.by_state(source)?),
-            "model" => {}
+            "model" | "q" => {}
             _ => return Err(bad_data(format!("`{key}` must be a file's path"))),
         }
     }
@@ -202,6 +203,45 @@ pub fn in_memory(
     }
     inputs.model = Some(model);
     Ok(inputs)
+}
+
+/// A Q-table as a CSV file in memory, which is how `learn` takes it.
+pub fn q_file(source: &Source, mdp: &Mdp) -> Result<OwnedInput, AnswerError> {
+    let mut table = Table::default();
+    if let Some(array) = lone_array(source) {
+        let pairs = 0..mdp.pair_count();
+        let states = pairs.clone().map(|pair| mdp.state_name(mdp.state_of(pair)));
+        let actions = pairs.map(|pair| mdp.action_name(pair));
+        let values = by_pair(source, array, mdp)?.into_iter().map(Some);
+        table = table
+            .with("state", Column::Text(states.map(|id| Some(id.into())).collect()))
+            .with("action", Column::Text(actions.map(|id| Some(id.into())).collect()))
+            .with("value", Column::Number(values.collect()));
+    } else if let Content::Columns(columns) = &*source.content {
+        for (heading, cells) in columns {
+            table = table.with(heading, cells.to_column());
+        }
+    }
+    let name = source.name.clone();
+    let bytes = table.to_csv().map_err(AnswerError::io(&name))?.into();
+    Ok(OwnedInput::Bytes { name, bytes })
+}
+
+fn check_shape(source: &Source, shape: &[usize], wanted: &[usize]) -> Result<(), AnswerError> {
+    if shape == wanted {
+        return Ok(());
+    }
+    Err(bad_data(format!(
+        "{} has the shape {shape:?}, but the model needs {wanted:?}",
+        source.name
+    )))
+}
+
+/// From an array of states by actions.
+fn by_pair(source: &Source, array: &ArrayD<f64>, mdp: &Mdp) -> Result<Vec<f64>, AnswerError> {
+    check_shape(source, array.shape(), &[mdp.state_count(), action_count(mdp)])?;
+    let of_state = |state| mdp.pairs(state).map(move |pair| array[[state, mdp.actions()[pair] as usize]]);
+    Ok((0..mdp.state_count()).flat_map(of_state).collect())
 }
 
 /// Reads what goes with a model. A table names its states, and an array has them in order.
@@ -226,29 +266,11 @@ impl<'a> Sides<'a> {
         noted(read(&self.reader, lent.input(), self.mdp), self.watch)
     }
 
-    fn check_shape(&self, source: &Source, shape: &[usize], wanted: &[usize]) -> Result<(), AnswerError> {
-        if shape == wanted {
-            return Ok(());
-        }
-        Err(bad_data(format!(
-            "{} has the shape {shape:?}, but the model needs {wanted:?}",
-            source.name
-        )))
-    }
-
-    /// From an array of states by actions.
-    fn by_pair(&self, source: &Source, array: &ArrayD<f64>) -> Result<Vec<f64>, AnswerError> {
-        let mdp = self.mdp;
-        self.check_shape(source, array.shape(), &[mdp.state_count(), action_count(mdp)])?;
-        let of_state = |state| mdp.pairs(state).map(move |pair| array[[state, mdp.actions()[pair] as usize]]);
-        Ok((0..mdp.state_count()).flat_map(of_state).collect())
-    }
-
     fn by_state(&self, source: &Source) -> Result<Vec<f64>, AnswerError> {
         let Some(array) = lone_array(source) else {
             return self.table(source, Reader::state_distribution);
         };
-        self.check_shape(source, array.shape(), &[self.mdp.state_count()])?;
+        check_shape(source, array.shape(), &[self.mdp.state_count()])?;
         // As a table, so that it is checked as a file would be.
         let shares = Cells::Floats(array.iter().copied().collect());
         self.by_state(&self.beside_states(source, "probability", shares))
@@ -256,7 +278,7 @@ impl<'a> Sides<'a> {
 
     fn sampling(&self, source: &Source) -> Result<Vec<f64>, AnswerError> {
         match (lone_array(source), &*source.content) {
-            (Some(array), _) if array.ndim() > 1 => self.by_pair(source, array),
+            (Some(array), _) if array.ndim() > 1 => by_pair(source, array, self.mdp),
             (None, Content::Columns(columns)) if columns.len() > 2 => {
                 self.table(source, Reader::pair_distribution)
             }
@@ -269,7 +291,7 @@ impl<'a> Sides<'a> {
             return self.table(source, Reader::features);
         };
         let features = array.shape().get(1).copied().unwrap_or(1);
-        self.check_shape(source, array.shape(), &[self.mdp.state_count(), features])?;
+        check_shape(source, array.shape(), &[self.mdp.state_count(), features])?;
         let matrix = array.clone().into_dimensionality::<Ix2>();
         matrix.map_err(|error| bad_data(error.to_string()))
     }
@@ -277,12 +299,12 @@ impl<'a> Sides<'a> {
     /// A lone column holds each state's action.
     fn policy(&self, source: &Source) -> Result<Vec<f64>, AnswerError> {
         if let Some(array) = lone_array(source) {
-            return self.by_pair(source, array);
+            return by_pair(source, array, self.mdp);
         }
         if let Content::Columns(columns) = &*source.content
             && let [(_, Cells::Categories(codes, names))] = &columns[..]
         {
-            self.check_shape(source, &[codes.len()], &[self.mdp.state_count()])?;
+            check_shape(source, &[codes.len()], &[self.mdp.state_count()])?;
             let mut codes = codes.clone();
             for (state, code) in codes.iter_mut().enumerate() {
                 if self.mdp.pairs(state).is_empty() {

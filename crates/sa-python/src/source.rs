@@ -39,6 +39,19 @@ impl From<GivenCells<'_>> for Cells {
 }
 
 impl Cells {
+    pub fn to_column(&self) -> sa_answers::Column {
+        use sa_answers::Column::{Flag, Number, Text};
+        match self {
+            Self::Integers(cells) => Text(cells.iter().map(|x| Some(x.to_string())).collect()),
+            Self::Floats(cells) => Number(cells.iter().map(|&x| (!x.is_nan()).then_some(x)).collect()),
+            Self::Booleans(cells) => Flag(cells.clone()),
+            Self::Categories(codes, names) => {
+                let name = |&code| names.get(usize::try_from(code).ok()?).cloned();
+                Text(codes.iter().map(name).collect())
+            }
+        }
+    }
+
     fn lend(&self) -> Column<'_> {
         match self {
             Self::Integers(cells) => Column::Integers(cells),
@@ -67,7 +80,7 @@ pub struct Source {
 #[pymethods]
 impl Source {
     #[staticmethod]
-    fn path(path: PathBuf) -> Self {
+    pub fn path(path: PathBuf) -> Self {
         Self::new(path.display().to_string(), Content::Path(path))
     }
 
@@ -93,6 +106,14 @@ impl Source {
     pub fn new(name: String, content: Content) -> Self {
         let content = Arc::new(content);
         Self { name, content }
+    }
+
+    /// Its file, if it is one.
+    pub fn files(&self) -> &[PathBuf] {
+        match &*self.content {
+            Content::Path(path) => std::slice::from_ref(path),
+            _ => &[],
+        }
     }
 
     pub fn lend(&self) -> Lent<'_> {

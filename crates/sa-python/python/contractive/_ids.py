@@ -1,0 +1,113 @@
+"""The ids of states and actions: Python's values on one side, and the text of a table on the other."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import DataError
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def spell(value: object) -> str:
+    """A value as a table would hold it. A missing one is the empty text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, str):
+        # The readers trim cells, and the spaces of a board such as "X O  " matter.
+        return value if value == value.strip() else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, tuple | list):
+        parts = [_spell_part(part) for part in value]
+        if "" in parts:
+            return ""
+        return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
+    if isinstance(value, float):
+        return "" if value != value else str(int(value)) if value.is_integer() else repr(value)
+    return "" if value is None else str(value)
+
+
+def _spell_part(part: object) -> str:
+    if isinstance(part, bool | np.bool_):
+        return str(int(part))
+    if isinstance(part, str) and ("," in part or '"' in part):
+        return json.dumps(part, ensure_ascii=False)
+    return spell(part)
+
+
+def _has_no_name(value: object) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, tuple | list):
+        return any(map(_has_no_name, value))
+    if isinstance(value, float):
+        return not value.is_integer()
+    # The text of any other object need not tell it from the rest: it may be an address, or be cut short.
+    return not isinstance(value, int | str | bytes | Enum)
+
+
+def name(value: object, what: str) -> str:
+    """The id of a live state or action. `what` begins the message if it cannot be one."""
+    text = "" if _has_no_name(value) else _spell_part(value) if isinstance(value, bool | np.bool_) else spell(value)
+    if not text:
+        raise DataError(f"{what} {value!r}, but an id is a whole number, a text or a tuple of them")
+    return text
+
+
+def parse(names: Sequence[str | None]) -> NDArray[Any]:
+    """Ids as integers if they all are, and otherwise as objects: tuples of integers, or text.
+
+    Among integers that are not negative, a missing id is -1. Otherwise it is `None`.
+    """
+    values = {text: _parse(text) for text in set(names) if text is not None}
+    if all(isinstance(value, int) for value in values.values()):
+        if None not in names or all(value >= 0 for value in values.values()):
+            return np.array([-1 if text is None else values[text] for text in names], dtype=np.int64)
+    elif not all(isinstance(value, tuple) for value in values.values()):
+        return objects(names)
+    return objects(None if text is None else values[text] for text in names)
+
+
+def _parse(text: str) -> Any:
+    if _WHOLE.fullmatch(text):
+        return int(text)
+    parts = text[1:-1].split(", ")
+    if text[:1] + text[-1:] == "()" and all(map(_WHOLE.fullmatch, parts)):
+        return tuple(map(int, parts))
+    return text
+
+
+def objects(values: Iterable[object]) -> NDArray[Any]:
+    """A vector of objects, even if they are tuples of one length."""
+    return np.fromiter(values, dtype=object)
+
+
+def floats(value: ArrayLike, what: str) -> NDArray[np.float64]:
+    """An array of real numbers."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "biufO":
+            return np.require(array, np.float64, "A")
+        reason = f"it holds {array.dtype}"
+    except (TypeError, ValueError) as error:
+        reason = str(error)
+    raise DataError(f"{what} must be an array of real numbers: {reason}")
+
+
+def indices(value: ArrayLike, what: str, limit: int) -> NDArray[np.int64]:
+    """An array of whole numbers from 0 to `limit - 1`. Nothing is rounded."""
+    array = value if isinstance(value, np.ndarray) and value.dtype.kind in "iu" else floats(value, what)
+    is_good = (array >= 0) & (array < limit)
+    if array.dtype.kind == "f":
+        is_good &= array == np.floor(array)
+    if not is_good.all():
+        raise DataError(f"{what} must be whole numbers from 0 to {limit - 1}, not {array[~is_good][0]}")
+    return np.require(array, np.int64, "A")

@@ -1,0 +1,55 @@
+"""Logs of transitions, from wherever they are kept."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._extras import is_a
+from ._native import Source
+from ._tables import columns_of, is_path, table
+from .errors import DataError
+
+
+def is_minari(log: object) -> bool:
+    return is_a(log, "minari", "MinariDataset")
+
+
+def source(log: Any, name: str) -> Source:
+    if is_path(log):
+        return Source.path(log)
+    columns = _minari_columns(log) if is_minari(log) else log if isinstance(log, Mapping) else columns_of(log)
+    if columns is None:
+        raise TypeError(
+            f"a log is a path, a data frame, a dict of arrays, a Minari dataset or a monitor, not {type(log).__name__}"
+        )
+    return table(name, columns)
+
+
+def _minari_columns(dataset: Any) -> dict[str, NDArray[Any]]:
+    episodes = []
+    for episode in dataset.iterate_episodes():
+        # There is one more observation than there are actions.
+        states = _by_step(episode.observations)
+        episodes.append(
+            {
+                "episode": np.full(len(episode), episode.id),
+                "state": states[:-1],
+                "action": _by_step(episode.actions),
+                "reward": episode.rewards,
+                "next_state": states[1:],
+                "terminated": episode.terminations,
+                "truncated": episode.truncations,
+            }
+        )
+    if not episodes:
+        raise DataError("the Minari dataset has no episodes")
+    return {heading: np.concatenate([episode[heading] for episode in episodes]) for heading in episodes[0]}
+
+
+def _by_step(values: Any) -> NDArray[Any]:
+    """Minari keeps the values of a tuple or dict space as one array for each part."""
+    if isinstance(values, Mapping):
+        values = tuple(values[key] for key in sorted(values))
+    return np.column_stack([_by_step(part) for part in values]) if isinstance(values, tuple) else np.asarray(values)

@@ -1,0 +1,90 @@
+"""Reading an environment: its states, its actions and its action masks."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _ids, _spaces
+from .errors import DataError, SettingError
+
+#: `mask(observation, info)` says which actions are available. By default the environment is searched for one.
+Mask = Callable[[Any, dict[str, Any]], Any] | bool | None
+
+
+class Reading:
+    """How an environment's observations and actions become ids."""
+
+    def __init__(self, observation_space: Any, action_space: Any, state: Callable[[Any], Any] | None, mask: Mask) -> None:
+        if state is not None and not callable(state):
+            raise SettingError(f"`state` must be a function from an observation to a state, not {state!r}")
+        if not (mask is None or isinstance(mask, bool) or callable(mask)):
+            raise SettingError(f"`mask` must be False, or a function of an observation and its info, not {mask!r}")
+        if state is None and _spaces.size(observation_space) is None:
+            raise SettingError(
+                f"the observation space {observation_space} is not discrete: give `state`, a function from an "
+                "observation to a state"
+            )
+        actions = _spaces.axis(action_space)
+        if actions is None:
+            raise SettingError(f"the action space {action_space} of `env` is not discrete, or is too large to try")
+        self.state = state
+        self.mask = mask
+        self.actions = actions
+        self.states = None if state else _spaces.axis(observation_space)
+        self.sizes = _spaces.sizes(None if state else observation_space, action_space)
+        #: By id: each state that was met, as it was first given.
+        self.met: dict[str, Any] = {}
+        #: By id: which actions a state has, as a byte for each.
+        self.masks: dict[str, bytes] = {}
+        self._known_states = set(self.states.names) if self.states else None
+        self._known_actions = set(actions.names)
+
+    def state_name(self, state: Any) -> str:
+        name = _ids.name(state, "`state` returned" if self.state else "the observation is")
+        if name not in self.met:
+            if self._known_states is not None and name not in self._known_states:
+                raise DataError(f"the observation {state!r} is not in the environment's observation space")
+            self.met[name] = copy.deepcopy(state)
+        return name
+
+    def action_name(self, action: Any) -> str:
+        name = _ids.name(action, "the action is")
+        if name not in self._known_actions:
+            raise DataError(f"the action {action!r} is not in the environment's action space")
+        return name
+
+    def find_mask(self, observation: Any, info: dict[str, Any], method: Callable[[], Any] | None) -> Any:
+        """The mask of the state that an environment is in, if it has one. `method` is its `action_masks`."""
+        if callable(self.mask):
+            return self.mask(observation, info)
+        if self.mask is False:
+            return None
+        for place in (info, observation):
+            if isinstance(place, Mapping) and "action_mask" in place:
+                return place["action_mask"]
+        return method() if method else None
+
+    def note_mask(self, state: str, mask: Any) -> None:
+        flags = np.asarray(mask, dtype=bool).tobytes()
+        if self.masks.get(state) == flags:
+            return
+        if len(flags) != len(self.actions.names):
+            raise DataError(
+                f"the action mask has {len(flags)} entries for {len(self.actions.names)} actions: give `mask`, as a "
+                "function or as False"
+            )
+        if state in self.masks:
+            raise DataError(
+                f"state {state} came with two different action masks, so it does not tell all that matters: give a "
+                "finer `state`, or `mask=False`"
+            )
+        if not any(flags):
+            raise DataError(f"the action mask allows nothing in state {state}, though the episode has not ended")
+        self.masks[state] = flags
+
+
+def mask_method(env: Any) -> Callable[[], Any] | None:
+    """An environment's `action_masks`, which is where Stable-Baselines3 looks for masks."""
+    return env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None

@@ -1,0 +1,110 @@
+"""The commands of `sa`, as functions. Each gives the same numbers for the same seed."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from . import _call, _logs, _native, _sides, _spaces, live, model as _model
+from . import keywords as kw
+from ._extras import is_a
+from .contraction import Contraction
+from .errors import SettingError
+from .results import Bounds, Catalogue, Certificate, Learnt, Plan, Solution, Validation
+
+
+def _ask(command: str, model: Any, given: Any) -> _native.Answer:
+    keywords = _call.check_keywords(command, given, _call.KEYWORDS[command])
+    if isinstance(model, Contraction):
+        if command not in ("bound", "plan"):
+            raise TypeError(f"{command}() takes no Contraction: use audit(), Iteration or Certifier")
+        keywords, model = model.with_constants(keywords), None
+    if np.isscalar(keywords.get("at")):
+        keywords["at"] = [keywords["at"]]
+    if isinstance(keywords.get("shard"), tuple):
+        keywords["shard"] = "/".join(map(str, keywords["shard"]))
+    built, tables = _model.inputs(model, keywords)
+    with _call.calling(keywords) as caller:
+        return _native.ask(command, _call.keys(keywords), built, tables, caller)
+
+
+def solve(model: Any, **keywords: Unpack[kw.Solve]) -> Solution:
+    """The exact values, Q-values and policy, with a bound on their error.
+
+    `model` is a `Model`, or anything that `Model(...)` takes. With `policy`, they are that policy's values.
+    """
+    return Solution(_ask("solve", model, keywords))
+
+
+def bound(model: Any = None, **keywords: Unpack[kw.Bound]) -> Bounds:
+    """How far off the iterate can be after the steps `at`, for a model, a `Contraction` or constants."""
+    return Bounds(_ask("bound", model, keywords))
+
+
+def plan(model: Any = None, **keywords: Unpack[kw.Plan]) -> Plan:
+    """The stepsize and steps that reach the error `epsilon`, or the least error within `steps`."""
+    return Plan(_ask("plan", model, keywords))
+
+
+def learn(model: Any, **keywords: Unpack[kw.Learn]) -> Learnt:
+    """Learns from samples until the error is provably within `epsilon`.
+
+    `model` may also be a `Simulator`, which is drawn from in batches, or a Gymnasium environment, which is only reset
+    and stepped. Both need `discount` and `reward_range`. For an environment, `epsilon` bounds what the policy loses
+    from the start, and `state` and `mask` are as for `Monitor`.
+
+    If Ctrl-C or `max_samples` ends the run first, it returns its best certificate, with `certified` false.
+    """
+    if isinstance(model, live.Simulator):
+        return Learnt(live.simulate(model, keywords))
+    if is_a(model, "gymnasium", "Env"):
+        return Learnt(live.explore(model, keywords))
+    if is_a(model, "gymnasium.vector", "VectorEnv"):
+        raise TypeError("learn() takes a single environment. A vector environment can have a Monitor")
+    for key in sorted(keywords.keys() & kw.Live.__annotations__.keys() - _call.KEYWORDS["learn"]):
+        raise SettingError(f"`{key}` has no use with a model, which tells it")
+    return Learnt(_ask("learn", model, keywords))
+
+
+def certify(*logs: Any, **keywords: Unpack[kw.Certify]) -> Certificate:
+    """What logs of transitions prove about the best values, a policy or a Q-table.
+
+    Each log is a path, a data frame, a dict of arrays, a Minari dataset or a monitor. `discount` and `reward_range`
+    are needed.
+    """
+    given = _call.check_keywords("certify", keywords, _call.KEYWORDS["certify"])
+    logs = tuple(log for some in logs for log in (some if isinstance(some, list | tuple) else [some]))
+    sources, counts = [], []
+    for number, log in enumerate(logs, 1):
+        if is_a(log, f"{__package__}.monitor", "Monitor", "VectorMonitor"):
+            counts.append(log.tracker.counts())
+            given = log.tracker.declared | given
+        else:
+            sources.append(_logs.source(log, "the log" if len(logs) == 1 else f"log {number}"))
+        if _logs.is_minari(log):
+            given = _spaces.sizes(log.observation_space, log.action_space) | given
+    sides = _sides.take(given, _sides.OF_A_LOG)
+    tables = {_call.option(key): _sides.for_a_log(key, value) for key, value in sides.items()}
+    with _call.calling(given) as caller:
+        return Certificate(_native.certify(sources, counts, _call.keys(given), tables, caller))
+
+
+def validate(model: Any = None, **keywords: Unpack[kw.Validate]) -> Validation:
+    """Measures the error over many replicates, and tests every bound that applies against it.
+
+    `model` may also be a study file. With `out`, an interrupted call goes on from where it was when it is repeated.
+    """
+    return Validation(_ask("validate", model, keywords))
+
+
+def merge(*folders: kw.Path, **keywords: Unpack[kw.Merge]) -> Validation:
+    """Merges the shards of a validation."""
+    given = _call.check_keywords("merge", keywords, _call.KEYWORDS["merge"])
+    sources = [folder for some in folders for folder in (some if isinstance(some, list | tuple) else [some])]
+    with _call.calling(given) as caller:
+        return Validation(_native.ask("merge", _call.keys(given | {"sources": sources}), None, {}, caller))
+
+
+def problems() -> Catalogue:
+    """The built-in problems."""
+    with _call.calling({}) as caller:
+        return Catalogue(_native.ask("problems", "{}", None, {}, caller))

@@ -1,0 +1,179 @@
+"""Models: finite MDPs, from files, tables, arrays and other libraries."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _call, _ids, _native, _sides, _sparse, _spaces
+from . import keywords as kw
+from ._extras import is_a
+from ._native import Source
+from ._tables import columns_of, is_path, table
+from .errors import DataError, SettingError
+
+
+class Model:
+    """A finite MDP, read and checked once. Every function that takes one also takes its source.
+
+    The source is a path, the name of a built-in problem, a data frame with a row for each outcome, a dict of such
+    columns, a pair of arrays `(P, R)`, QuantEcon's `DiscreteDP`, or a Gymnasium environment or its `P`.
+    """
+
+    def __init__(self, source: Any, **keywords: Unpack[kw.Reading]) -> None:
+        given = _call.check_keywords("Model", keywords, kw.Reading.__annotations__)
+        if source is None:
+            raise TypeError("Model() needs a source")
+        built, tables = inputs(source, given)
+        with _call.calling(given) as caller:
+            self._built: _native.Model = _native.Model.read(_call.keys(given), built, tables, caller)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        transitions: Any,
+        rewards: Any,
+        *,
+        layout: Literal["pymdptoolbox", "quantecon"] | None = None,
+        s_indices: ArrayLike | None = None,
+        a_indices: ArrayLike | None = None,
+        discount: float | None = None,
+        costs: bool = False,
+    ) -> "Model":
+        """From dense or SciPy sparse arrays.
+
+        `transitions` is `P[action, state, next]` (pymdptoolbox's layout, also as a list of sparse matrices),
+        `Q[state, action, next]` (QuantEcon's), or a matrix with a row for each pair. `s_indices` and `a_indices` name
+        those rows, which by default run over the actions of each state in turn. `rewards` is by state, by state and
+        action, by row, or shaped as `transitions`. `layout` is needed only with as many actions as states.
+        """
+        arrays = {"transitions": transitions, "rewards": rewards, "s_indices": s_indices, "a_indices": a_indices}
+        given = {key: array for key, array in arrays.items() if array is not None}
+        return cls(_Arrays(given), layout=layout, discount=discount, costs=costs)
+
+    @classmethod
+    def from_frame(cls, frame: Any, **keywords: Unpack[kw.Reading]) -> "Model":
+        """From the columns `state`, `action`, `next_state`, `probability`, `reward` and perhaps `terminated`."""
+        return cls(frame, **keywords)
+
+    @classmethod
+    def from_quantecon(cls, ddp: Any, **keywords: Unpack[kw.Reading]) -> "Model":
+        """From a `DiscreteDP` in either of its forms, with its `beta` as the discount."""
+        return cls(ddp, **keywords)
+
+    @classmethod
+    def from_gymnasium(cls, env: Any, **keywords: Unpack[kw.Reading]) -> "Model":
+        """From an environment that has a table `P`, or from that table. A time limit is no part of the model."""
+        return cls(env, **keywords)
+
+    @cached_property
+    def states(self) -> NDArray[Any]:
+        """The ids of the states, in the order of every array by state."""
+        return _ids.parse(self._built.states())
+
+    @cached_property
+    def actions(self) -> NDArray[Any]:
+        """The ids of the actions, in the order of an array's columns."""
+        return _ids.parse(self._built.actions())
+
+    @property
+    def discount(self) -> float | None:
+        """The discount that the model holds, if any."""
+        return self._built.discount()
+
+    def __repr__(self) -> str:
+        states, pairs, outcomes = self._built.sizes()
+        discount = "" if self.discount is None else f", discount {self.discount}"
+        return f"<Model: {states} states, {pairs} pairs, {outcomes} outcomes{discount}>"
+
+
+class _Arrays(dict[str, Any]):
+    """The arguments of `Model.from_arrays`."""
+
+
+def inputs(model: Any, keywords: dict[str, Any]) -> tuple[_native.Model | None, dict[str, Source]]:
+    """A model and what goes with it, for the compiled module. It changes `keywords` to suit."""
+    sides = _sides.take(keywords, _sides.OF_A_MODEL)
+    tables = {_call.option(key): _sides.for_a_model(key, value) for key, value in sides.items()}
+    if model is None:
+        return None, tables
+    if is_path(model):
+        keywords["model"] = model if isinstance(model, str) else os.path.join(os.curdir, model)
+        return None, tables
+    if is_a(model, "gymnasium", "Env"):
+        model = _from_environment(model)
+    source = model._built if isinstance(model, Model) else _source(model, keywords)
+    return (source, tables) if isinstance(source, _native.Model) else (None, tables | {"model": source})
+
+
+def _source(model: Any, keywords: dict[str, Any]) -> _native.Model | Source:
+    if is_a(model, "quantecon.markov.ddp", "DiscreteDP"):
+        keywords.setdefault("discount", model.beta)
+        arrays = _Arrays(transitions=model.Q, rewards=model.R)
+        if model.s_indices is None:
+            keywords.setdefault("layout", "quantecon")
+        else:
+            arrays.update(s_indices=model.s_indices, a_indices=model.a_indices)
+        model = arrays
+    elif isinstance(model, tuple) and len(model) == 2:
+        model = _Arrays(transitions=model[0], rewards=model[1])
+    if isinstance(model, _Arrays):
+        return _from_arrays(model, keywords)
+
+    columns = columns_of(model)
+    if columns is not None:
+        return table("the model", columns)
+    if not isinstance(model, Mapping):
+        raise TypeError(f"a model cannot be made from {type(model).__name__}: see help(contractive.Model)")
+    if all(isinstance(actions, Mapping) for actions in model.values()):
+        return _from_table_p(model)
+    if any(getattr(array, "ndim", 1) > 1 for array in model.values()):
+        return _dense(model)
+    return table("the model", model)
+
+
+def _dense(arrays: Mapping[str, Any]) -> Source:
+    return Source.arrays("the model", [(key, _ids.floats(array, f"`{key}`")) for key, array in arrays.items()])
+
+
+def _from_arrays(arrays: _Arrays, keywords: dict[str, Any]) -> _native.Model | Source:
+    transitions = arrays.get("transitions")
+    if not _sparse.is_sparse(transitions) and _ids.floats(arrays["transitions"], "`transitions`").ndim != 2:
+        if arrays.keys() & {"s_indices", "a_indices"}:
+            raise SettingError("`s_indices` and `a_indices` have no use unless `transitions` has a row for each pair")
+        return _dense(arrays)
+    states, ids, numbers = _sparse.outcomes(layout=keywords.pop("layout", None), **arrays)
+    return _native.Model.from_outcomes(states, ids, numbers, bool(keywords.get("costs")))
+
+
+def _from_table_p(table_p: Mapping[Any, Mapping[Any, Any]]) -> Source:
+    def plain(value: object) -> object:
+        if not isinstance(value, np.generic | np.ndarray):
+            raise DataError(f"the model's table P holds {value!r}, which is not a number")
+        return value.tolist()
+
+    def outcome(entry: Any) -> Any:
+        has_tuple = isinstance(entry, tuple | list) and len(entry) == 4 and isinstance(entry[1], tuple)
+        return (entry[0], _ids.spell(entry[1]), *entry[2:]) if has_tuple else entry
+
+    spelt = {
+        _ids.spell(state): {_ids.spell(action): list(map(outcome, entries)) for action, entries in actions.items()}
+        for state, actions in table_p.items()
+    }
+    return Source.text("the table P", json.dumps(spelt, default=plain))
+
+
+def _from_environment(env: Any) -> Model:
+    inner = env.unwrapped
+    if not hasattr(inner, "P"):
+        raise DataError(f"{inner} has no table `P` of its transitions. Without a model, use learn() or Monitor")
+    if getattr(inner, "fickle_passenger", False):
+        raise DataError("with a fickle passenger, Taxi does not follow its table `P`")
+    for wrapper in _spaces.wrappers(env):
+        if is_a(wrapper, "gymnasium", "RewardWrapper", "ActionWrapper", "ObservationWrapper"):
+            raise DataError(f"the table `P` knows nothing of {type(wrapper).__name__}: pass env.unwrapped if you mean it")
+    return Model(inner.P, start_states=getattr(inner, "initial_state_distrib", None))

@@ -1,0 +1,187 @@
+"""Wrappers that count an environment's steps, so that any training loop can ask what they prove."""
+
+from collections.abc import Callable
+from typing import Any, SupportsFloat, Unpack
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import iterate
+
+from . import _spaces
+from . import keywords as kw
+from ._reading import Mask, Reading, mask_method
+from ._tracker import Tracker
+from .errors import SettingError
+from .results import Certificate
+
+
+class Monitor(gym.Wrapper[Any, Any, Any, Any]):
+    """Counts every step of an environment, and changes none. `certify` says what they prove.
+
+    The keywords are those of `certify`, and hold for every call of it. `discount` and `reward_range` are needed.
+    The actions must be discrete. So must the observations, unless `state` maps each to a whole number, a text or a
+    tuple of them. `mask(observation, info)` gives the actions that are available; by default they are found under
+    "action_mask" or from `env.action_masks()`, and `mask=False` ignores them.
+
+    On a vector environment it makes a `VectorMonitor`.
+    """
+
+    def __new__(cls, env: Any = None, **keywords: Any) -> Any:
+        return VectorMonitor(env, **keywords) if isinstance(env, VectorEnv) else super().__new__(cls)
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        state: Callable[[Any], Any] | None = None,
+        mask: Mask = None,
+        **keywords: Unpack[kw.Certify],
+    ) -> None:
+        super().__init__(env)
+        self.tracker = Tracker(1, Reading(env.observation_space, env.action_space, state, mask), keywords)
+        self._has_state = state is not None
+        self._has_masks = False
+        self._mask_method = mask_method(env)
+        self._resets_itself = any(isinstance(inner, gym.wrappers.Autoreset) for inner in _spaces.wrappers(env))
+        self._is_resetting = False
+
+    def _start(self, observation: Any, info: dict[str, Any]) -> None:
+        mask = self.tracker.reading.find_mask(observation, info, self._mask_method)
+        self._has_masks = mask is not None
+        self._is_resetting = False
+        self.tracker.start(0, observation, mask)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Resets the environment."""
+        self.tracker.recorder.leave(0)
+        self.tracker.seed(0, seed)
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._start(observation, info)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Steps the environment, and counts the step."""
+        tracker = self.tracker
+        try:
+            outcome = self.env.step(action)
+            observation, reward, terminated, truncated, info = outcome
+            if self._is_resetting:
+                self._start(observation, info)
+                return outcome
+            state = tracker.state(observation, terminated) if self._has_state else observation
+            tracker.recorder.step(0, action, reward, state, terminated)
+        except BaseException:
+            tracker.recorder.lose_track()
+            raise
+        if self._resets_itself:
+            self._is_resetting = terminated or truncated
+        if self._has_masks and not terminated:
+            tracker.note_mask(0, tracker.reading.find_mask(observation, info, self._mask_method))
+        return outcome
+
+    @property
+    def samples(self) -> int:
+        """The steps that have been counted."""
+        return self.tracker.recorder.steps()
+
+    def certify(self, **keywords: Unpack[kw.Certify]) -> Certificate:
+        """What the steps so far prove. Ask as often as you like: the answers to one question all hold together.
+
+        `q`, `policy` and `fixed_policy` may also be functions of the state.
+        """
+        return self.tracker.certify(keywords)
+
+
+class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
+    """A `Monitor` for a vector environment, under any autoreset mode. All its environments must be alike."""
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        state: Callable[[Any], Any] | None = None,
+        mask: Mask = None,
+        **keywords: Unpack[kw.Certify],
+    ) -> None:
+        super().__init__(env)
+        # The metadata is the environment class's own dict, so it has the mode of whichever vector was made last.
+        mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+        if mode is None:
+            raise SettingError('`env` does not say how it resets: set env.metadata["autoreset_mode"]')
+        self._mode = AutoresetMode(mode)
+        reading = Reading(env.single_observation_space, env.single_action_space, state, mask)
+        self.tracker = Tracker(env.num_envs, reading, keywords)
+        self._is_resetting = np.zeros(env.num_envs, dtype=bool)
+
+    def _mask(self, lane: int, observation: Any, infos: dict[str, Any]) -> Any:
+        reading = self.tracker.reading
+        is_needed = callable(reading.mask) or "action_mask" in infos
+        return reading.find_mask(observation, _info_of(lane, infos) if is_needed else {}, None)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Resets the environments, or those of `options["reset_mask"]`."""
+        # Gymnasium takes the mask out of the options.
+        is_reset = np.array((options or {}).get("reset_mask", [True] * self.num_envs))
+        try:
+            observations, infos = self.env.reset(seed=seed, options=options)
+            for lane, observation in enumerate(iterate(self.observation_space, observations)):
+                if is_reset[lane]:
+                    self.tracker.seed(lane, seed if seed is None else seed[lane] if np.ndim(seed) else seed + lane)
+                    self.tracker.start(lane, observation, self._mask(lane, observation, infos))
+                    self._is_resetting[lane] = False
+        except BaseException:
+            self._lose_track()
+            raise
+        return observations, infos
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Steps the environments, and counts each step that is a true one."""
+        try:
+            outcome = self.env.step(actions)
+            self._count(actions, *outcome)
+        except BaseException:
+            self._lose_track()
+            raise
+        return outcome
+
+    def _lose_track(self) -> None:
+        for lane in range(self.num_envs):
+            self.tracker.recorder.leave(lane)
+        self._is_resetting[:] = False
+
+    def _count(
+        self, actions: Any, observations: Any, rewards: Any, terminated: Any, truncated: Any, infos: dict[str, Any]
+    ) -> None:
+        tracker = self.tracker
+        is_over = np.logical_or(terminated, truncated)
+        lanes = zip(iterate(self.action_space, actions), iterate(self.observation_space, observations), strict=True)
+        for lane, (action, observation) in enumerate(lanes):
+            mask = self._mask(lane, observation, infos)
+            if self._is_resetting[lane]:
+                tracker.start(lane, observation, mask)
+                continue
+            has_restarted = is_over[lane] and self._mode == AutoresetMode.SAME_STEP
+            state = tracker.state(infos["final_obs"][lane] if has_restarted else observation, terminated[lane])
+            tracker.recorder.step(lane, action, rewards[lane], state, terminated[lane])
+            if has_restarted:
+                tracker.start(lane, observation, mask)
+            else:
+                tracker.note_mask(lane, mask)
+        if self._mode == AutoresetMode.NEXT_STEP:
+            self._is_resetting = is_over
+
+    @property
+    def samples(self) -> int:
+        """The steps that have been counted."""
+        return self.tracker.recorder.steps()
+
+    def certify(self, **keywords: Unpack[kw.Certify]) -> Certificate:
+        """As `Monitor.certify`."""
+        return self.tracker.certify(keywords)
+
+
+def _info_of(lane: int, infos: dict[str, Any]) -> dict[str, Any]:
+    """One environment's info. Beside each key, `_key` says which environments have it."""
+    keys = [key for key in infos if not key.startswith("_") and (f"_{key}" not in infos or infos[f"_{key}"][lane])]
+    return {key: _info_of(lane, infos[key]) if isinstance(infos[key], dict) else infos[key][lane] for key in keys}

@@ -1,0 +1,321 @@
+"""What the functions return. Each key of a command's JSON is an attribute of its result."""
+
+import html
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _ids, _native, _plots
+from ._extras import extra
+from .errors import NoGuaranteeError
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+Floats = NDArray[np.float64]
+
+#: How JSON holds the numbers that it has no words for.
+_NOT_FINITE = ("inf", "-inf", "NaN")
+#: Keys that hold ids or other text, in which "inf" is no number.
+_TEXT = frozenset(["state", "action", "name", "title", "facts", "unknown", "study", "problem"])
+#: A longer text is shown without its middle.
+_MOST_LINES = 60
+
+
+class Record(dict[str, Any]):
+    """A part of a result: a dict whose keys are also attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name] if name in self else self[name.rstrip("_").replace("_", "-")]
+        except KeyError:
+            raise AttributeError(f"there is no {name!r} among {list(self)}") from None
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float) or isinstance(value, str) and value in _NOT_FINITE
+
+
+def _converted(key: str, value: Any) -> Any:
+    """JSON with its objects as records, and its lists of numbers as arrays."""
+    if key in _TEXT:
+        return value
+    if isinstance(value, dict):
+        return Record((key, _converted(key, item)) for key, item in value.items())
+    if isinstance(value, list):
+        if value and all(map(_is_number, value)):
+            return np.array(value, dtype=None if all(type(item) is int for item in value) else np.float64)
+        return [_converted(key, item) for item in value]
+    return float(value) if value in _NOT_FINITE else value
+
+
+class _Unpickled:
+    """Stands in for the compiled module's answer, with all its forms made."""
+
+    def __init__(self, answer: "_native.Answer | _Unpickled") -> None:
+        self._json = answer.json()
+        self._text = answer.text()
+        self._table = answer.table()
+
+    def json(self) -> bytes:
+        return self._json
+
+    def text(self) -> str:
+        return self._text
+
+    def table(self) -> list[tuple[str, Any]]:
+        return [(heading, cells.copy()) for heading, cells in self._table]
+
+    def values(self) -> Floats | None:
+        return None
+
+
+class Result:
+    """An answer. It prints as the command does, and it pickles."""
+
+    def __init__(self, answer: _native.Answer) -> None:
+        self._answer: _native.Answer | _Unpickled = answer
+        failure: Any = answer.failure()
+        if failure is not None:
+            failure.result = self
+            failure.add_note("The result was not saved. It is this exception's attribute `result`.")
+            raise failure
+
+    def to_dict(self) -> dict[str, Any]:
+        """The command's JSON. Ids are text there, and so are "inf" and "-inf"."""
+        return json.loads(self._answer.json())
+
+    def columns(self) -> dict[str, Any]:
+        """The table that the command saves, by column."""
+        return dict(self._answer.table())
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """That table, as a pandas data frame."""
+        pandas = extra("pandas")
+        columns = self.columns()
+        for heading in columns.keys() & {"state", "action"}:
+            ids = _ids.parse(columns[heading])
+            is_missing = np.array([text is None for text in columns[heading]], dtype=bool)
+            columns[heading] = pandas.arrays.IntegerArray(ids, is_missing) if is_missing.any() and ids.dtype != object else ids
+        return pandas.DataFrame(columns)
+
+    @cached_property
+    def _json(self) -> dict[str, Any]:
+        return self.to_dict()
+
+    def _attribute(self, key: str) -> Any:
+        return _converted(key, self._json[key])
+
+    def _missing(self, name: str) -> Exception:
+        return AttributeError(f"this {type(self).__name__} has no {name!r}; it has {', '.join(self._json)}")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        key = name.rstrip("_")
+        if key not in self._json:
+            raise self._missing(name)
+        self.__dict__[name] = self._attribute(key)
+        return self.__dict__[name]
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *("lambda_" if key == "lambda" else key for key in self._json)})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_answer": _Unpickled(self._answer)}
+
+    def __str__(self) -> str:
+        return self._answer.text().rstrip()
+
+    def __repr__(self) -> str:
+        lines = str(self).splitlines()
+        if len(lines) > _MOST_LINES:
+            half = _MOST_LINES // 2
+            lines[half:-half] = [f"... {len(lines) - _MOST_LINES} more lines: print() shows them all"]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return f"<div><strong>{type(self).__name__}</strong><pre>{html.escape(repr(self))}</pre></div>"
+
+
+class ByState(Result):
+    """A result with arrays by state. Their rows follow `states`, and their columns `actions`.
+
+    An entry for an action that a state lacks is NaN. A state with no action has -1 in a `policy` of integers, and
+    otherwise `None`.
+    """
+
+    policy: NDArray[Any]
+    q_values: Floats
+
+    @cached_property
+    def values(self) -> Floats:
+        """Each state's value."""
+        values = self._answer.values()
+        return self.__getattr__("values") if values is None else values
+
+    def _by_id(self, key: str) -> dict[str, Any]:
+        if key not in self._json:
+            raise self._missing(key)
+        return self._json[key]
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {state: row for row, state in enumerate(self._by_id("values"))}
+
+    @cached_property
+    def _action_names(self) -> list[str]:
+        names = list(dict.fromkeys(action for row in self._by_id("q_values").values() for action in row))
+        ids = _ids.parse(names)
+        is_text = any(isinstance(action, str) for action in ids)
+        return names if is_text else [names[place] for place in np.argsort(ids)]
+
+    @cached_property
+    def states(self) -> NDArray[Any]:
+        """The ids of the states: integers, tuples of integers, or text."""
+        return _ids.parse(list(self._rows))
+
+    @cached_property
+    def actions(self) -> NDArray[Any]:
+        """The ids of the actions."""
+        return _ids.parse(self._action_names)
+
+    def index(self, state: object) -> int:
+        """The row of a state."""
+        try:
+            return self._rows[_ids.name(state, "the state is")]
+        except KeyError:
+            raise KeyError(f"the result has no state {state!r}") from None
+
+    def action(self, state: object) -> Any:
+        """The policy's action in a state, or `None` if it has none there."""
+        row = self.index(state)
+        if self._by_id("policy")[_ids.name(state, "the state is")] is None:
+            return None
+        return self.policy[row : row + 1].tolist()[0]
+
+    def _attribute(self, key: str) -> Any:
+        value = self._json[key]
+        if not isinstance(value, dict) or "values" not in self._json or value.keys() != self._rows.keys():
+            return super()._attribute(key)
+        entries = [value[state] for state in self._rows]
+        if key == "policy":
+            return _ids.parse(entries)
+        if all(isinstance(entry, Mapping) for entry in entries):
+            rows = [[entry.get(action, np.nan) for action in self._action_names] for entry in entries]
+            return np.array(rows, dtype=np.float64)
+        is_exact = all(isinstance(entry, int) for entry in entries)
+        return np.array(entries, dtype=None if is_exact else np.float64)
+
+    def _errors(self) -> tuple[Floats, Floats] | None:
+        if "lower" in self._json:
+            return self.lower, self.upper
+        return (self.values - self.radius, self.values + self.radius) if "radius" in self._json else None
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws each state's value, with the interval that is proved for it."""
+        return _plots.by_state(ax, list(self._rows), self.values, self._errors())
+
+
+class Solution(ByState):
+    """What `solve` returns."""
+
+    error_bound: float
+
+
+class Learnt(ByState):
+    """What `learn` returns. All its claims hold together, except with probability `delta`."""
+
+    certified: bool
+    radius: float
+    policy_loss: float
+    proved_optimal: NDArray[np.bool_]
+    samples: int
+    delta: float
+
+
+class Certificate(ByState):
+    """What `certify` returns. All its bounds hold together, except with probability `delta`.
+
+    If the steps refute an assumption it is `withdrawn`, and to ask for a bound raises `NoGuaranteeError`.
+    """
+
+    certified: bool
+    withdrawn: bool
+    lower: Floats
+    upper: Floats
+    #: `estimate`, `lower` and `upper`, for the value from the start.
+    start: Record
+    policy_lower: float
+    policy_loss: float
+    #: `at_least` and `at_most`, for the largest error of `q`.
+    q_error: Record
+    proved_optimal: NDArray[np.bool_]
+    samples: int
+    delta: float
+    assumes: list[str]
+
+    def _missing(self, name: str) -> Exception:
+        if not self._json["withdrawn"]:
+            return super()._missing(name)
+        return _WithdrawnError(f"the certificate is withdrawn: {self._json['violation']['message']}")
+
+
+class _WithdrawnError(NoGuaranteeError, AttributeError):
+    """It is an `AttributeError` too, for `hasattr` and for a notebook's completion."""
+
+
+class Bounds(Result):
+    """What `bound` returns."""
+
+    at: NDArray[np.int64]
+    #: By name. Each `applies` and has an `error` at each step, or has a `reason`.
+    bounds: Record
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws each bound that applies against the steps."""
+        return _plots.bounds(ax, self.at, self.bounds.values())
+
+
+class Plan(Result):
+    """What `plan` returns. The learning rate at step `k`, from 0, is `scale * beta / (k + h) ** power`."""
+
+    steps: int
+    error: float
+    beta: float
+    h: float
+    power: float
+    scale: float
+
+
+class Validation(Result):
+    """What `validate` and `merge` return. `at`, `rms_error` and `bounds` are those of the first case."""
+
+    passed: bool
+    at: NDArray[np.int64]
+    rms_error: Floats
+    bounds: Record
+    cases: list[Record]
+
+    def plot(self, ax: "Axes | None" = None, case: int = 0) -> "Axes":
+        """Draws one case's measured error against each bound that applies."""
+        return _plots.case(ax, self.cases[case])
+
+
+class Audit(Result):
+    """What `audit` returns."""
+
+    passed: bool
+    #: Each has a `claim` and a `verdict`. One that fails has the `point` that refutes it.
+    findings: list[Record]
+
+
+class Catalogue(Result):
+    """What `problems` returns."""
+
+    problems: list[Record]

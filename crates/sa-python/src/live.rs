@@ -1,0 +1,290 @@
+//! `learn` with no model: from a Python function that simulates, or from a live environment.
+
+use std::{sync::Arc, time::Instant};
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use sa_answers::{
+    AnswerError, CertifySettings, Count, Naming, Simulator, SimulatorRequest, Watch,
+    sa_core::Cancel,
+    sa_experience::{ActionSets, Drawn, Environment, ExperienceError, Moved, QTable, Request},
+    sa_formats::{Reader, log::Vocabulary},
+};
+
+use crate::{
+    answer::Shown,
+    call::{Caller, Home, Inbox, TICK, is_ctrl_c},
+    commands::{Out, deliver},
+    error::{bad_data, exception},
+    keys::Keys,
+    model::noted,
+    recorder::Ids,
+    source::Source,
+};
+
+/// Learns from `step(states, actions) -> (next_states, rewards, terminated)`, whose arrays Python
+/// has checked. `actions` has those of each state, unless all have the same.
+#[pyfunction]
+pub fn simulate(
+    py: Python<'_>,
+    step: Py<PyAny>,
+    keys: &str,
+    actions: Option<Vec<Vec<u32>>>,
+    q: Option<Source>,
+    caller: &Caller,
+) -> PyResult<Shown> {
+    let mut keys = Keys::parse(keys)?;
+    let step = Arc::new(step);
+    caller.run_with(py, true, move |watch, home| {
+        let to = Out::take(&mut keys)?.destination(q.as_ref().map_or(&[], Source::files))?;
+        let mut request = request(&keys)?;
+        if let Some(sets) = actions {
+            request.declared.actions = ActionSets::ByState(sets);
+        }
+        request.q = q.map(|q| q_table(&q, watch)).transpose()?;
+        let mut simulator = Batches { step, home, watch };
+        Ok(deliver(request.learn(&mut simulator, watch)?, to))
+    })
+}
+
+fn request(keys: &Keys) -> Result<SimulatorRequest, AnswerError> {
+    // These reads name a keyword whose value has the wrong type.
+    let mut shared = keys.clone();
+    shared.take::<Count>("seed")?;
+    shared.take::<Count>("max-samples")?;
+    shared.settings::<CertifySettings>()?;
+    SimulatorRequest::from_keys(keys)
+}
+
+/// A simulator's ids are its numbers.
+fn q_table(source: &Source, watch: &Watch) -> Result<QTable, AnswerError> {
+    let mut names = Vocabulary::default();
+    let rows = noted(Reader::default().q_table(source.lend().input(), &mut names), watch)?;
+    let number = |id: &str| {
+        let not_one = |_| bad_data(format!("{}: a simulator has no state or action {id}", source.name));
+        id.parse::<u32>().map_err(not_one)
+    };
+    let mut numbered = Vec::new();
+    for row in rows {
+        let state = number(names.states.name(row.state))?;
+        numbered.push((state, number(names.actions.name(row.action))?, row.value));
+    }
+    Ok(QTable::new(numbered)?)
+}
+
+struct Batches<'a> {
+    step: Arc<Py<PyAny>>,
+    home: &'a Home,
+    watch: &'a Watch<'a>,
+}
+
+type Outcomes<'py> = (
+    PyReadonlyArray1<'py, i64>,
+    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArray1<'py, bool>,
+);
+
+impl Simulator for Batches<'_> {
+    type Error = AnswerError;
+
+    fn draw(&mut self, requests: &[Request]) -> Result<Vec<Drawn>, AnswerError> {
+        let repeated = |it: &Request| std::iter::repeat_n((it.state, it.action), it.times as usize);
+        let pairs: Vec<_> = requests.iter().flat_map(repeated).collect();
+        let step = self.step.clone();
+        self.home.call(self.watch, move |py| {
+            let states = PyArray1::from_iter(py, pairs.iter().map(|pair| i64::from(pair.0)));
+            let actions = PyArray1::from_iter(py, pairs.iter().map(|pair| i64::from(pair.1)));
+            let outcomes = step.bind(py).call1((states, actions))?;
+            let (next, rewards, ended): Outcomes = outcomes.extract()?;
+            let (next, rewards, ended) = (next.as_array(), rewards.as_array(), ended.as_array());
+            let drawn = pairs.iter().enumerate().map(|(draw, &(state, action))| Drawn {
+                state,
+                action,
+                reward: rewards[draw],
+                next: (!ended[draw]).then(|| next[draw] as u32),
+                times: 1,
+            });
+            Ok(drawn.collect())
+        })
+    }
+}
+
+impl Naming for Batches<'_> {
+    fn state(&self, state: u32) -> String {
+        state.to_string()
+    }
+
+    fn action(&self, _: u32, action: u32) -> String {
+        action.to_string()
+    }
+}
+
+/// The attributes of Python's `_Driver`.
+#[derive(FromPyObject)]
+pub struct Driver<'py> {
+    reset: Bound<'py, PyAny>,
+    step: Bound<'py, PyAny>,
+    actions: Vec<Bound<'py, PyAny>>,
+    action_names: Vec<String>,
+    listed_states: Vec<String>,
+    state: Option<Bound<'py, PyAny>>,
+    state_name: Bound<'py, PyAny>,
+    /// `new_mask(id, observation, info)` gives a state's actions, the first time that it has a mask.
+    new_mask: Option<Bound<'py, PyAny>>,
+}
+
+/// Explores an environment. It is stepped on Python's own thread, as a hop to another for each step
+/// would cost more than the step.
+#[pyfunction]
+pub fn explore<'py>(
+    py: Python<'py>,
+    driver: Driver<'py>,
+    keys: &str,
+    start_states: Option<Source>,
+    caller: &Caller,
+) -> PyResult<Shown> {
+    let mut keys = Keys::parse(keys)?;
+    let inputs = start_states.as_ref().map_or(&[][..], Source::files);
+    let to = Out::take(&mut keys).and_then(|out| out.destination(inputs));
+    let to = to.map_err(exception)?;
+    let mut request = request(&keys).map_err(exception)?;
+    let inbox = Inbox::default();
+    let watch = Watch {
+        progress: &inbox,
+        cancel: Cancel::default(),
+    };
+    let mut names = Vocabulary::new(true);
+    for name in &driver.listed_states {
+        names.states.intern(name);
+    }
+    for name in &driver.action_names {
+        names.actions.intern(name);
+    }
+    if let Some(source) = start_states {
+        request.start = Some(start(&source, &mut names, &watch).map_err(exception)?);
+    }
+    request.listed = names.states.len();
+
+    let mut live = Live {
+        states: Ids::new(driver.state_name.clone()),
+        driver,
+        names,
+        new_mask: None,
+        caller,
+        inbox: &inbox,
+        cancel: watch.cancel.clone(),
+        ticked: Instant::now(),
+    };
+    let answer = request.explore(&mut live, &watch).map_err(|Raised(error)| error)?;
+    caller.pass_notes(py, &inbox)?;
+    Ok(deliver(answer, to))
+}
+
+fn start(source: &Source, names: &mut Vocabulary, watch: &Watch) -> Result<Vec<f64>, AnswerError> {
+    let rows = noted(Reader::default().start_states(source.lend().input(), names), watch)?;
+    let mut weights = vec![0.0; names.states.len()];
+    for (state, weight) in rows {
+        weights[state as usize] = weight;
+    }
+    Ok(weights)
+}
+
+struct Raised(PyErr);
+
+impl From<AnswerError> for Raised {
+    fn from(error: AnswerError) -> Self {
+        Self(exception(error))
+    }
+}
+
+impl From<ExperienceError> for Raised {
+    fn from(error: ExperienceError) -> Self {
+        AnswerError::from(error).into()
+    }
+}
+
+struct Live<'a, 'py> {
+    driver: Driver<'py>,
+    states: Ids,
+    names: Vocabulary,
+    new_mask: Option<Vec<u32>>,
+    caller: &'a Caller,
+    inbox: &'a Inbox,
+    cancel: Cancel,
+    ticked: Instant,
+}
+
+type Any<'py> = Bound<'py, PyAny>;
+
+impl<'py> Live<'_, 'py> {
+    fn arrive(&mut self, observation: Any<'py>, info: Any<'py>) -> PyResult<u32> {
+        let state = match &self.driver.state {
+            Some(state) => &state.call1((&observation,))?,
+            None => &observation,
+        };
+        let state = self.states.index(state, &mut self.names.states)?;
+        if let Some(new_mask) = &self.driver.new_mask {
+            let name = self.names.states.name(state);
+            self.new_mask = new_mask.call1((name, observation, info))?.extract()?;
+        }
+        Ok(state)
+    }
+
+    fn try_reset(&mut self) -> PyResult<u32> {
+        let (observation, info) = self.driver.reset.call0()?.extract()?;
+        self.arrive(observation, info)
+    }
+
+    fn try_step(&mut self, action: u32) -> PyResult<Moved> {
+        if self.ticked.elapsed() > TICK {
+            self.caller.tick(self.driver.step.py(), self.inbox)?;
+            self.ticked = Instant::now();
+        }
+        let action = &self.driver.actions[action as usize];
+        let (observation, reward, terminated, truncated, info): (Any, f64, Any, Any, Any) =
+            self.driver.step.call1((action,))?.extract()?;
+        let mut next = None;
+        if !terminated.is_truthy()? {
+            next = Some(self.arrive(observation, info)?);
+        }
+        Ok(Moved {
+            reward,
+            next,
+            truncated: truncated.is_truthy()?,
+        })
+    }
+
+    /// Ctrl-C ends the run with its best answer, and any other exception comes through.
+    fn raised(&self, error: PyErr) -> Raised {
+        if is_ctrl_c(self.driver.step.py(), &error) {
+            self.cancel.cancel();
+        }
+        Raised(error)
+    }
+}
+
+impl Environment for Live<'_, '_> {
+    type Error = Raised;
+
+    fn reset(&mut self) -> Result<u32, Raised> {
+        self.try_reset().map_err(|error| self.raised(error))
+    }
+
+    fn step(&mut self, action: u32) -> Result<Moved, Raised> {
+        self.try_step(action).map_err(|error| self.raised(error))
+    }
+
+    fn mask(&mut self) -> Option<Vec<u32>> {
+        self.new_mask.take()
+    }
+}
+
+impl Naming for Live<'_, '_> {
+    fn state(&self, state: u32) -> String {
+        self.names.state(state)
+    }
+
+    fn action(&self, state: u32, action: u32) -> String {
+        self.names.action(state, action)
+    }
+}
