@@ -111,6 +111,13 @@ impl Harness {
         })
     }
 
+    /// Builds the Python package, and installs it among the peers.
+    pub fn install_package(&self) -> Result<()> {
+        let package = format!("{}/..[gymnasium]", env!("CARGO_MANIFEST_DIR"));
+        let pip = ["-m", "pip", "install", "--quiet", "polars", &package];
+        output(Command::new(&self.python).args(pip)).map(drop)
+    }
+
     pub fn path(&self, name: &str) -> String {
         self.folder.path().join(name).display().to_string()
     }

@@ -5,6 +5,7 @@ mod closure;
 mod commands;
 mod harness;
 mod limit;
+mod package;
 mod replicates;
 mod solve;
 
@@ -13,7 +14,7 @@ use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 10] = [
+const GROUPS: [(&str, Group); 11] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
@@ -24,6 +25,7 @@ const GROUPS: [(&str, Group); 10] = [
     ("solve-chains", solve::chains),
     ("file", solve::from_file),
     ("commands", commands::run),
+    ("python", package::run),
 ];
 
 fn main() -> Result<()> {

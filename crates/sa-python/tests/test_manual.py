@@ -1,0 +1,80 @@
+"""Runs the examples of the manual's page, and holds what they prove against the truth.
+
+They are seeded. Each certificate is wrong with probability at most 0.05.
+"""
+
+import re
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from conftest import ROOT, arrays_of, iterate_values
+
+PAGES = [ROOT / "docs" / "python.md", ROOT / "crates" / "sa-python" / "README.md"]
+EXAMPLES = {
+    section.partition("\n")[0]: code
+    for page in PAGES
+    for section in re.split(r"^#+ ", page.read_text("utf-8"), flags=re.M)
+    for code in re.findall(r"```python\n(.*?)```", section, flags=re.S)
+}
+
+
+def check_policy(proof, env, discount, start):
+    P, R = arrays_of(env)
+    policy = np.maximum(proof.policy, 0)
+    best = start @ iterate_values(P, R, discount).max(axis=1)
+    earned = start @ iterate_values(P, R, discount, policy)[np.arange(len(R)), policy]
+    assert proof.start.lower <= best <= proof.start.upper
+    assert proof.policy_lower <= earned and best - earned <= proof.policy_loss
+
+
+def lake(proof, env, **_):
+    assert proof.policy_loss <= 0.1
+    check_policy(proof, env, 0.99, np.eye(64)[0])
+
+
+def cards_and_taxi(blackjack, taxi, **_):
+    assert blackjack.policy_loss <= 0.2 and taxi.policy_loss <= 5
+    # The best player loses about 0.04 a hand.
+    assert blackjack.start.lower < -0.05 and -0.04 < blackjack.start.upper
+    env = gym.make("Taxi-v4")
+    check_policy(taxi, env, 0.95, env.unwrapped.initial_state_distrib)
+
+
+def maintenance(rule, best, **_):
+    wears = np.diag([0.7, 0.7, 0.7, 1]) + np.diag([0.3] * 3, 1)
+    P = np.stack([wears, np.eye(4)[[0] * 4]], axis=1)
+    R = np.array([[10, 8, 3, -5], [-10] * 4], float).T
+    assert rule.start.lower <= iterate_values(P, R, 0.95, [0, 0, 0, 1])[0, 0] <= rule.start.upper
+    Q = iterate_values(P, R, 0.95)
+    assert best.policy.tolist() == [["run", "overhaul"][action] for action in Q.argmax(axis=1)]
+    assert rule.start.upper < best.policy_lower <= Q[0].max()
+
+
+def stepsizes(axes, **_):
+    assert all(len(ax.lines) >= 2 for ax in axes.flat) and Path("stepsizes.png").exists()
+
+
+def baselines(agent, env, **_):
+    assert agent.num_timesteps == env.samples < 1_000_000
+
+
+CHECKS = {
+    "Stop training when the policy is proved good": lake,
+    "The same on Blackjack and Taxi": cards_and_taxi,
+    "A maintenance log": maintenance,
+    "Error against theory, for six stepsizes": stepsizes,
+    "Stable-Baselines3": baselines,
+}
+
+
+@pytest.mark.parametrize("heading", EXAMPLES | CHECKS)
+def test_example(heading):
+    if heading == "Stable-Baselines3":
+        pytest.importorskip("stable_baselines3")
+    assert len(EXAMPLES[heading].splitlines()) < 25
+    names = {}
+    exec(EXAMPLES[heading], names)
+    if heading in CHECKS:
+        CHECKS[heading](**names)
