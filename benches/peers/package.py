@@ -84,7 +84,9 @@ def inputs() -> dict[str, float]:
     frame = pd.DataFrame(log)
     named = frame.assign(action=pd.Series(list("abcd"))[frame.action].array)
     logs = {"dict of arrays": log, "pandas": frame, "pandas, text actions": named, "polars": pl.DataFrame(log)}
-    works = {f"`certify`, {name}": partial(sa.certify, it, discount=0.9, reward_range=(0, 1)) for name, it in logs.items()}
+    works = {
+        f"`certify`, {name}": partial(sa.certify, it, discount=0.9, reward_range=(0, 1)) for name, it in logs.items()
+    }
 
     entries = np.full(rows, 0.2), rng.integers(250_000, size=rows), np.arange(0, rows + 1, 5)
     matrix = scipy.sparse.csr_array(entries, shape=(1_000_000, 250_000))

@@ -47,6 +47,10 @@ pub struct Declaration {
     pub states: Option<usize>,
     /// The actions of each state.
     pub actions: ActionSets,
+    /// By state: which of the actions of [`ActionSets::Each`] it has, if not all. A state's mask must be a
+    /// fixed fact, but may be entered once the state is met, as masks do not change any pair's share of `δ`.
+    #[serde(default)]
+    pub masks: BTreeMap<u32, BTreeSet<u32>>,
 }
 
 impl Declaration {
@@ -66,6 +70,7 @@ impl Declaration {
             never_ends: false,
             states: None,
             actions: ActionSets::Tried,
+            masks: BTreeMap::new(),
         })
     }
 
@@ -184,7 +189,11 @@ impl Declaration {
     #[inline]
     pub fn allows(&self, state: u32, action: u32) -> bool {
         match &self.actions {
-            ActionSets::Tried | ActionSets::Each(_) => true,
+            ActionSets::Tried => true,
+            ActionSets::Each(_) => self
+                .masks
+                .get(&state)
+                .is_none_or(|mask| mask.contains(&action)),
             ActionSets::ByState(sets) => sets
                 .get(state as usize)
                 .is_some_and(|set| set.contains(&action)),
@@ -195,7 +204,10 @@ impl Declaration {
     pub(crate) fn action_count(&self, state: usize) -> Option<usize> {
         match &self.actions {
             ActionSets::Tried => None,
-            ActionSets::Each(count) => Some(*count as usize),
+            ActionSets::Each(count) => {
+                let mask = self.masks.get(&(state as u32));
+                Some(mask.map_or(*count as usize, BTreeSet::len))
+            }
             ActionSets::ByState(sets) => Some(
                 sets.get(state)
                     .map_or(0, |set| set.iter().collect::<BTreeSet<_>>().len()),

@@ -3,7 +3,10 @@
 use std::{
     mem,
     panic::resume_unwind,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc::{self, RecvTimeoutError}},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        mpsc::{self, RecvTimeoutError},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -12,7 +15,9 @@ use pyo3::{
     exceptions::{PyKeyboardInterrupt, PyRuntimeError},
     prelude::*,
 };
-use sa_answers::{AnswerError, ErrorKind, Progress, Watch, present::printable, sa_core::Cancel, short_up};
+use sa_answers::{
+    AnswerError, ErrorKind, Progress, Watch, present::printable, sa_core::Cancel, short_up,
+};
 
 use crate::error::{Failure, exception, in_keywords};
 
@@ -123,7 +128,8 @@ impl Caller {
     pub fn pass_notes(&self, py: Python<'_>, inbox: &Inbox) -> PyResult<()> {
         let notes = mem::take(&mut inbox.news().notes);
         for note in notes {
-            self.note.call1(py, (printable(&in_keywords(&note, &[])),))?;
+            self.note
+                .call1(py, (printable(&in_keywords(&note, &[])),))?;
         }
         Ok(())
     }
@@ -133,7 +139,9 @@ impl Caller {
         py.check_signals()?;
         let news = inbox.news();
         let status = match news.steps {
-            Some((taken, all)) => format!("{:3.0}% {}", 100.0 * taken as f64 / all as f64, news.status),
+            Some((taken, all)) => {
+                format!("{:3.0}% {}", 100.0 * taken as f64 / all as f64, news.status)
+            }
             None => news.status.clone(),
         };
         drop(news);
@@ -143,8 +151,12 @@ impl Caller {
 
     /// A pool for one call. Unlike rayon's global one, it cannot be left dead in a forked process.
     pub fn pool(&self) -> PyResult<rayon::ThreadPool> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
-        pool.map_err(|error| PyRuntimeError::new_err(format!("could not start the threads: {error}")))
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.threads)
+            .build();
+        pool.map_err(|error| {
+            PyRuntimeError::new_err(format!("could not start the threads: {error}"))
+        })
     }
 
     /// Runs `work` with the interpreter released. On Ctrl-C it is cancelled, and its result is

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use pyo3::prelude::*;
 use sa_answers::{
     CertifyRequest, CertifySettings, Watch,
-    certify::{About, Actions, EndStates, CertifyFolder, Steps},
+    certify::{About, Actions, CertifyFolder, EndStates, Steps},
     sa_formats::Input,
     sa_mdp::Criterion,
 };
@@ -41,7 +41,9 @@ pub fn certify(
     caller: &Caller,
 ) -> PyResult<Shown> {
     let keys = Keys::parse(keys)?;
-    caller.run(py, false, move |watch| answer(&logs, &counts, keys, &tables, watch))
+    caller.run(py, false, move |watch| {
+        answer(&logs, &counts, keys, &tables, watch)
+    })
 }
 
 fn answer(
@@ -53,18 +55,24 @@ fn answer(
 ) -> Result<Shown, Failure> {
     let out = Out::take(&mut keys)?;
     // Each table is first given as a file, so that the settings are checked against each other.
-    for key in tables.keys() {
+    for key in tables.keys().filter(|&key| key != "masks") {
         keys.set(key, "./table");
     }
     let settings: CertifySettings = keys.settings()?;
     let lent_logs: Vec<_> = logs.iter().map(Source::lend).collect();
-    let lent_tables = tables.iter().map(|(key, table)| (key.as_str(), table.lend()));
+    let lent_tables = tables
+        .iter()
+        .map(|(key, table)| (key.as_str(), table.lend()));
     let lent_tables = lent_tables.collect();
 
     let mut request = CertifyRequest::new(&settings)?;
     use_tables(&mut request, &lent_tables);
-    request.steps.extend(lent_logs.iter().map(|log| Steps::Input(log.input())));
-    request.steps.extend(counts.iter().map(|counts| Steps::Counts(&counts.0)));
+    request
+        .steps
+        .extend(lent_logs.iter().map(|log| Steps::Input(log.input())));
+    request
+        .steps
+        .extend(counts.iter().map(|counts| Steps::Counts(&counts.0)));
     let check = |path| CertifyFolder::check(path, out.force, &request.files());
     let folder = out.path.as_deref().map(check).transpose()?;
     request.forecast = folder.is_some();
@@ -92,6 +100,7 @@ fn use_tables<'a>(request: &mut CertifyRequest<'a>, tables: &'a HashMap<&str, Le
             *input = table.input();
         }
     };
+    request.masks = tables.get("masks").map(Lent::input);
     match &mut request.about {
         About::Table(input) => replace("q", input),
         About::Policy(input) => replace("policy", input),

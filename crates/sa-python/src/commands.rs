@@ -4,8 +4,9 @@ use std::{ffi::OsString, path::PathBuf};
 
 use pyo3::prelude::*;
 use sa_answers::{
-    Answer, AnswerError, BoundRequest, Catalogue, Count, Destination, Goal, InMemory, LearnMethod, LearnRequest, OwnedInput, sa_experience,
-    PlanRequest, Resolved, Settings, SolveRequest, Watch, sa_theory::Guarantee,
+    Answer, AnswerError, BoundRequest, Catalogue, Count, Destination, Goal, InMemory, LearnMethod,
+    LearnRequest, OwnedInput, PlanRequest, Resolved, Settings, SolveRequest, Watch, sa_experience,
+    sa_theory::Guarantee,
 };
 use sa_validate::{Results, Shard, Study, StudyRun};
 use serde_json::Value;
@@ -29,7 +30,9 @@ pub fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 pub fn options() -> Vec<(String, Vec<String>)> {
     let mut all = Vec::new();
     for command in sa_cli::command().get_subcommands() {
-        let longs = command.get_arguments().filter_map(|option| option.get_long());
+        let longs = command
+            .get_arguments()
+            .filter_map(|option| option.get_long());
         all.push((command.get_name().into(), longs.map(String::from).collect()));
     }
     all
@@ -89,10 +92,7 @@ impl Out {
 }
 
 /// A failure to save comes with the answer, so that a long run is not lost.
-pub fn deliver(
-    answer: impl Answer + Send + Sync + 'static,
-    to: Option<Destination>,
-) -> Shown {
+pub fn deliver(answer: impl Answer + Send + Sync + 'static, to: Option<Destination>) -> Shown {
     let failure = to.and_then(|to| to.save(&answer.table()).err());
     Shown::new(answer).unsaved(failure)
 }
@@ -117,7 +117,10 @@ impl Question<'_> {
     }
 
     /// Call it once the command's other keys have been taken.
-    fn destination(&mut self, other_inputs: &[PathBuf]) -> Result<Option<Destination>, AnswerError> {
+    fn destination(
+        &mut self,
+        other_inputs: &[PathBuf],
+    ) -> Result<Option<Destination>, AnswerError> {
         let out = Out::take(&mut self.keys)?;
         let inputs = self.keys.settings::<Settings>()?.files();
         out.destination(&[&inputs, other_inputs].concat())
@@ -151,7 +154,9 @@ impl Question<'_> {
         if mean_square && self.keys.has("delta") {
             return Err(bad_setting("`delta` has no use with `mean_square`").into());
         }
+        let worst_case = self.keys.take_flag("worst-case")?;
         let mut request = PlanRequest::new(self.resolved()?, goal);
+        request.worst_case = worst_case;
         if mean_square {
             request.guarantee = Guarantee::MeanSquare;
         }
@@ -163,10 +168,14 @@ impl Question<'_> {
             Value::String(text) => text.parse::<sa_experience::Goal>().ok(),
             other => other.as_f64().map(Into::into),
         };
-        let needed = || bad_setting("`epsilon` is needed, as a number or a percentage such as \"1%\"");
+        let needed =
+            || bad_setting("`epsilon` is needed, as a number or a percentage such as \"1%\"");
         let epsilon = epsilon.ok_or_else(needed)?;
         let max_samples = self.keys.take::<Count>("max-samples")?;
-        let method = match [self.keys.take_flag("episodes")?, self.keys.take_flag("residual")?] {
+        let method = match [
+            self.keys.take_flag("episodes")?,
+            self.keys.take_flag("residual")?,
+        ] {
             [true, true] => return Err(bad_setting("`residual` has no use with `episodes`").into()),
             [true, _] => LearnMethod::Episodes,
             [_, true] => LearnMethod::Residual,
@@ -221,7 +230,11 @@ impl Question<'_> {
             return Err(bad_setting("`folders` is empty").into());
         }
         let out = Out::take(&mut self.keys)?;
-        Ok(self.judged(sa_validate::merge(&sources, out.path.as_deref(), out.force)?))
+        Ok(self.judged(sa_validate::merge(
+            &sources,
+            out.path.as_deref(),
+            out.force,
+        )?))
     }
 
     /// The measured errors are an answer even if no bound applies.

@@ -52,7 +52,10 @@ impl Callback {
             return;
         }
         let called = Python::attach(|py| {
-            let image = self.function.bind(py).call1((PyArray1::from_array(py, &x),))?;
+            let image = self
+                .function
+                .bind(py)
+                .call1((PyArray1::from_array(py, &x),))?;
             out.assign(&image.extract::<PyReadonlyArray1<f64>>()?.as_array());
             PyResult::Ok(())
         });
@@ -78,7 +81,11 @@ pub struct Operator {
 impl Operator {
     /// `keys` are the constants of a problem. Their two distances are not looked at.
     #[new]
-    fn new(map: Py<PyAny>, keys: &str, fixed_point: Option<PyReadonlyArray1<'_, f64>>) -> PyResult<Self> {
+    fn new(
+        map: Py<PyAny>,
+        keys: &str,
+        fixed_point: Option<PyReadonlyArray1<'_, f64>>,
+    ) -> PyResult<Self> {
         let settings = Keys::parse(keys)?.settings().map_err(exception)?;
         let declared = Problem::load(&settings).and_then(Problem::assumptions);
         let declared = declared.map_err(exception)?;
@@ -104,12 +111,20 @@ impl Operator {
 
     /// Bounds on `‖start − x*‖` and `‖x*‖`.
     fn distances(&self, start: PyReadonlyArray1<'_, f64>) -> PyResult<(f64, f64)> {
-        let operator = self.exact.clone().with_sampler(self.noise.clone(), |_, _, _| {});
+        let operator = self
+            .exact
+            .clone()
+            .with_sampler(self.noise.clone(), |_, _, _| {});
         let assumptions = operator.assumptions(start.as_array()).map_err(exception)?;
         Ok((assumptions.initial_error, assumptions.fixed_point_norm))
     }
 
-    fn audit(&self, sample: Py<PyAny>, start: PyReadonlyArray1<'_, f64>, seed: u64) -> PyResult<Shown> {
+    fn audit(
+        &self,
+        sample: Py<PyAny>,
+        start: PyReadonlyArray1<'_, f64>,
+        seed: u64,
+    ) -> PyResult<Shown> {
         let sample = self.map.beside(sample);
         let exact = self.exact.clone();
         let operator = exact.with_sampler(self.noise.clone(), |x, _, out| sample.call(x, out));
@@ -158,13 +173,18 @@ impl Answer for Audit {
     }
 
     fn table(&self) -> Table {
-        let texts = |of: fn(&Check) -> String| Column::Text(self.checks().map(of).map(Some).collect());
-        let numbers = |of: fn(&Check) -> f64| Column::Number(self.checks().map(of).map(Some).collect());
+        let texts =
+            |of: fn(&Check) -> String| Column::Text(self.checks().map(of).map(Some).collect());
+        let numbers =
+            |of: fn(&Check) -> f64| Column::Number(self.checks().map(of).map(Some).collect());
         Table::default()
             .with("claim", texts(|check| check.claim.clone()))
             .with("bound", numbers(|check| check.bound.0))
             .with("measured", numbers(|check| check.measured.0))
-            .with("verdict", texts(|check| check.verdict.to_string().to_lowercase()))
+            .with(
+                "verdict",
+                texts(|check| check.verdict.to_string().to_lowercase()),
+            )
             .with("detail", texts(|check| check.detail.clone()))
     }
 }

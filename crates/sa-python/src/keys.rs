@@ -45,6 +45,7 @@ impl Keys {
             let alone = Map::from_iter([(key.clone(), value.clone())]);
             serde_json::from_value::<T>(alone.into()).map_err(|error| bad(key, &error))?;
         }
-        serde_json::from_value(self.0.clone().into()).map_err(|error| bad_setting(error.to_string()))
+        serde_json::from_value(self.0.clone().into())
+            .map_err(|error| bad_setting(error.to_string()))
     }
 }

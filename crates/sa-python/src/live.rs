@@ -1,6 +1,6 @@
 //! `learn` with no model: from a Python function that simulates, or from a live environment.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -59,9 +59,17 @@ fn request(keys: &Keys) -> Result<SimulatorRequest, AnswerError> {
 /// A simulator's ids are its numbers.
 fn q_table(source: &Source, watch: &Watch) -> Result<QTable, AnswerError> {
     let mut names = Vocabulary::default();
-    let rows = noted(Reader::default().q_table(source.lend().input(), &mut names), watch)?;
+    let rows = noted(
+        Reader::default().q_table(source.lend().input(), &mut names),
+        watch,
+    )?;
     let number = |id: &str| {
-        let not_one = |_| bad_data(format!("{}: a simulator has no state or action {id}", source.name));
+        let not_one = |_| {
+            bad_data(format!(
+                "{}: a simulator has no state or action {id}",
+                source.name
+            ))
+        };
         id.parse::<u32>().map_err(not_one)
     };
     let mut numbered = Vec::new();
@@ -97,13 +105,16 @@ impl Simulator for Batches<'_> {
             let outcomes = step.bind(py).call1((states, actions))?;
             let (next, rewards, ended): Outcomes = outcomes.extract()?;
             let (next, rewards, ended) = (next.as_array(), rewards.as_array(), ended.as_array());
-            let drawn = pairs.iter().enumerate().map(|(draw, &(state, action))| Drawn {
-                state,
-                action,
-                reward: rewards[draw],
-                next: (!ended[draw]).then(|| next[draw] as u32),
-                times: 1,
-            });
+            let drawn = pairs
+                .iter()
+                .enumerate()
+                .map(|(draw, &(state, action))| Drawn {
+                    state,
+                    action,
+                    reward: rewards[draw],
+                    next: (!ended[draw]).then(|| next[draw] as u32),
+                    times: 1,
+                });
             Ok(drawn.collect())
         })
     }
@@ -169,19 +180,24 @@ pub fn explore<'py>(
         states: Ids::new(driver.state_name.clone()),
         driver,
         names,
-        new_mask: None,
+        masks: HashMap::new(),
         caller,
         inbox: &inbox,
         cancel: watch.cancel.clone(),
         ticked: Instant::now(),
     };
-    let answer = request.explore(&mut live, &watch).map_err(|Raised(error)| error)?;
+    let answer = request
+        .explore(&mut live, &watch)
+        .map_err(|Raised(error)| error)?;
     caller.pass_notes(py, &inbox)?;
     Ok(deliver(answer, to))
 }
 
 fn start(source: &Source, names: &mut Vocabulary, watch: &Watch) -> Result<Vec<f64>, AnswerError> {
-    let rows = noted(Reader::default().start_states(source.lend().input(), names), watch)?;
+    let rows = noted(
+        Reader::default().start_states(source.lend().input(), names),
+        watch,
+    )?;
     let mut weights = vec![0.0; names.states.len()];
     for (state, weight) in rows {
         weights[state as usize] = weight;
@@ -207,7 +223,7 @@ struct Live<'a, 'py> {
     driver: Driver<'py>,
     states: Ids,
     names: Vocabulary,
-    new_mask: Option<Vec<u32>>,
+    masks: HashMap<u32, Vec<u32>>,
     caller: &'a Caller,
     inbox: &'a Inbox,
     cancel: Cancel,
@@ -225,7 +241,8 @@ impl<'py> Live<'_, 'py> {
         let state = self.states.index(state, &mut self.names.states)?;
         if let Some(new_mask) = &self.driver.new_mask {
             let name = self.names.states.name(state);
-            self.new_mask = new_mask.call1((name, observation, info))?.extract()?;
+            let mask: Option<Vec<u32>> = new_mask.call1((name, observation, info))?.extract()?;
+            self.masks.extend(mask.map(|mask| (state, mask)));
         }
         Ok(state)
     }
@@ -274,8 +291,8 @@ impl Environment for Live<'_, '_> {
         self.try_step(action).map_err(|error| self.raised(error))
     }
 
-    fn mask(&mut self) -> Option<Vec<u32>> {
-        self.new_mask.take()
+    fn mask(&self, state: u32) -> Option<&[u32]> {
+        self.masks.get(&state).map(Vec::as_slice)
     }
 }
 

@@ -36,7 +36,13 @@ impl Model {
     /// The model that is built already, is among the tables or is named by the keys, with any
     /// discount and start states.
     #[staticmethod]
-    fn read(py: Python<'_>, keys: &str, built: Option<Self>, tables: Tables, caller: &Caller) -> PyResult<Self> {
+    fn read(
+        py: Python<'_>,
+        keys: &str,
+        built: Option<Self>,
+        tables: Tables,
+        caller: &Caller,
+    ) -> PyResult<Self> {
         let keys = Keys::parse(keys)?;
         caller.run(py, false, move |watch| {
             let settings: Settings = keys.settings()?;
@@ -214,8 +220,14 @@ pub fn q_file(source: &Source, mdp: &Mdp) -> Result<OwnedInput, AnswerError> {
         let actions = pairs.map(|pair| mdp.action_name(pair));
         let values = by_pair(source, array, mdp)?.into_iter().map(Some);
         table = table
-            .with("state", Column::Text(states.map(|id| Some(id.into())).collect()))
-            .with("action", Column::Text(actions.map(|id| Some(id.into())).collect()))
+            .with(
+                "state",
+                Column::Text(states.map(|id| Some(id.into())).collect()),
+            )
+            .with(
+                "action",
+                Column::Text(actions.map(|id| Some(id.into())).collect()),
+            )
             .with("value", Column::Number(values.collect()));
     } else if let Content::Columns(columns) = &*source.content {
         for (heading, cells) in columns {
@@ -239,8 +251,15 @@ fn check_shape(source: &Source, shape: &[usize], wanted: &[usize]) -> Result<(),
 
 /// From an array of states by actions.
 fn by_pair(source: &Source, array: &ArrayD<f64>, mdp: &Mdp) -> Result<Vec<f64>, AnswerError> {
-    check_shape(source, array.shape(), &[mdp.state_count(), action_count(mdp)])?;
-    let of_state = |state| mdp.pairs(state).map(move |pair| array[[state, mdp.actions()[pair] as usize]]);
+    check_shape(
+        source,
+        array.shape(),
+        &[mdp.state_count(), action_count(mdp)],
+    )?;
+    let of_state = |state| {
+        mdp.pairs(state)
+            .map(move |pair| array[[state, mdp.actions()[pair] as usize]])
+    };
     Ok((0..mdp.state_count()).flat_map(of_state).collect())
 }
 

@@ -162,8 +162,13 @@ impl Recorder {
     fn pairs(&self) -> std::collections::HashSet<(&str, &str)> {
         let names = &self.counted.names;
         let seen = self.counted.counts.transitions();
-        seen.map(|seen| (names.states.name(seen.state), names.actions.name(seen.action)))
-            .collect()
+        seen.map(|seen| {
+            (
+                names.states.name(seen.state),
+                names.actions.name(seen.action),
+            )
+        })
+        .collect()
     }
 
     fn counts(&self) -> PyResult<Counts> {

@@ -86,7 +86,12 @@ impl Certifier {
                 declared = declared.affine();
             }
             let delta = FailureProbability::new(delta)?;
-            Ok::<_, Failure>(sa_theory::Certifier::new(declared, start.as_array(), epsilon, delta)?)
+            Ok::<_, Failure>(sa_theory::Certifier::new(
+                declared,
+                start.as_array(),
+                epsilon,
+                delta,
+            )?)
         };
         let run = begin();
         sample_bound.iter().try_for_each(Callback::check)?;

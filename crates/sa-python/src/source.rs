@@ -33,7 +33,9 @@ impl From<GivenCells<'_>> for Cells {
             GivenCells::Integers(cells) => Self::Integers(cells.as_array().to_vec()),
             GivenCells::Floats(cells) => Self::Floats(cells.as_array().to_vec()),
             GivenCells::Booleans(cells) => Self::Booleans(cells.as_array().to_vec()),
-            GivenCells::Categories(codes, names) => Self::Categories(codes.as_array().to_vec(), names),
+            GivenCells::Categories(codes, names) => {
+                Self::Categories(codes.as_array().to_vec(), names)
+            }
         }
     }
 }
@@ -43,7 +45,9 @@ impl Cells {
         use sa_answers::Column::{Flag, Number, Text};
         match self {
             Self::Integers(cells) => Text(cells.iter().map(|x| Some(x.to_string())).collect()),
-            Self::Floats(cells) => Number(cells.iter().map(|&x| (!x.is_nan()).then_some(x)).collect()),
+            Self::Floats(cells) => {
+                Number(cells.iter().map(|&x| (!x.is_nan()).then_some(x)).collect())
+            }
             Self::Booleans(cells) => Flag(cells.clone()),
             Self::Categories(codes, names) => {
                 let name = |&code| names.get(usize::try_from(code).ok()?).cloned();
@@ -91,13 +95,17 @@ impl Source {
 
     #[staticmethod]
     fn columns(name: String, columns: Vec<(String, GivenCells<'_>)>) -> Self {
-        let columns = columns.into_iter().map(|(heading, cells)| (heading, cells.into()));
+        let columns = columns
+            .into_iter()
+            .map(|(heading, cells)| (heading, cells.into()));
         Self::new(name, Content::Columns(columns.collect()))
     }
 
     #[staticmethod]
     fn arrays(name: String, arrays: Vec<(String, PyReadonlyArrayDyn<'_, f64>)>) -> Self {
-        let arrays = arrays.into_iter().map(|(key, array)| (key, array.as_array().to_owned()));
+        let arrays = arrays
+            .into_iter()
+            .map(|(key, array)| (key, array.as_array().to_owned()));
         Self::new(name, Content::Arrays(arrays.collect()))
     }
 }
@@ -124,11 +132,15 @@ impl Source {
         };
         match &*self.content {
             Content::Columns(columns) => {
-                let columns = columns.iter().map(|(heading, cells)| (heading.clone(), cells.lend()));
+                let columns = columns
+                    .iter()
+                    .map(|(heading, cells)| (heading.clone(), cells.lend()));
                 lent.columns.extend(columns);
             }
             Content::Arrays(arrays) => {
-                let arrays = arrays.iter().map(|(key, array)| (key.clone(), array.view()));
+                let arrays = arrays
+                    .iter()
+                    .map(|(key, array)| (key.clone(), array.view()));
                 lent.arrays.extend(arrays);
             }
             Content::Path(_) | Content::Bytes(_) => {}

@@ -125,7 +125,9 @@ def test_minari(monkeypatch, tmp_path):
             observation, *outcome, _ = env.step(action)
             seen.append(observation)
             steps.append((action, *outcome))
-        parts = dict(zip(["actions", "rewards", "terminations", "truncations"], map(list, zip(*steps, strict=True)), strict=True))
+        parts = dict(
+            zip(["actions", "rewards", "terminations", "truncations"], map(list, zip(*steps, strict=True)), strict=True)
+        )
         episodes.append(EpisodeBuffer(observations=tuple(map(list, zip(*seen, strict=True))), **parts))
     spaces = dict(observation_space=env.observation_space, action_space=env.action_space)
     with pytest.warns(UserWarning):

@@ -147,6 +147,11 @@ impl Gathered {
             }
             self.declared.actions = ActionSets::ByState(sets);
         }
+        if let (Actions::Each(_), Some(input)) = (request.actions, request.masks) {
+            for (state, action) in take(reader.action_sets(input, &mut self.names)?, watch) {
+                self.declared.masks.entry(state).or_default().insert(action);
+            }
+        }
         let Some(input) = request.pair_ranges else {
             return Ok(());
         };

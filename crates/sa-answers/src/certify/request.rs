@@ -92,6 +92,9 @@ pub struct CertifyRequest<'a> {
     pub states: Option<usize>,
     /// The actions of each state.
     pub actions: Actions<'a>,
+    /// With [`Actions::Each`]: the actions of those states that turned out to have only some, in the
+    /// columns `state` and `action`.
+    pub masks: Option<Input<'a>>,
 
     /// What the bounds are about.
     pub about: About<'a>,
@@ -132,6 +135,7 @@ impl<'a> CertifyRequest<'a> {
         if let About::Table(input) | About::Policy(input) | About::FixedPolicy(input) = self.about {
             inputs.push(input);
         }
+        inputs.extend(self.masks);
         inputs.extend(self.pair_ranges);
         inputs.extend(self.start_states);
         inputs

@@ -147,6 +147,7 @@ impl<'a> CertifyRequest<'a> {
             never_ends: settings.never_ends,
             states: settings.states.map(|count| count.0 as usize),
             actions: settings.action_sets()?,
+            masks: None,
             about: settings.about()?,
             start_states: file(&settings.start_states),
             delta: shared.failure_probability()?,

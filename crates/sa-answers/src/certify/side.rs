@@ -284,6 +284,12 @@ impl Numbering {
             }
             *sets = moved;
         }
+        for (old, mask) in std::mem::take(&mut declared.masks) {
+            let mask = mask.into_iter().map(action).collect();
+            declared
+                .masks
+                .extend(self.state(old).map(|state| (state, mask)));
+        }
         let mut ranges = BTreeMap::new();
         for (old, by_action) in std::mem::take(&mut declared.pair_rewards) {
             let by_action = by_action

@@ -33,6 +33,12 @@ pub(super) fn knows_actions(declared: &Declaration) -> bool {
     declared.actions != ActionSets::Tried
 }
 
+/// What masks add to the number of actions, if there are any.
+pub(crate) fn mask_fact(declared: &Declaration) -> Option<String> {
+    let fact = "a state with an action mask has only the actions that it allows";
+    (!declared.masks.is_empty()).then(|| fact.into())
+}
+
 /// The ranges that were declared, and whether an episode can end.
 pub(crate) fn declared_facts(declared: &Declaration) -> Vec<String> {
     let numbers = numbers(declared.objective);
@@ -82,6 +88,7 @@ pub(super) fn assumptions(posed: &Posed) -> Vec<String> {
         ActionSets::Each(count) => format!("every state has {count} actions"),
         ActionSets::ByState(_) => "each state has the actions listed for it, and no others".into(),
     });
+    assumes.extend(mask_fact(declared));
     match question.subject {
         Subject::FixedPolicy(_) => assumes.push("the policy was chosen without these steps".into()),
         Subject::Logged => assumes.push(

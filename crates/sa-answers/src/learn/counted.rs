@@ -31,7 +31,9 @@ pub(super) struct Finished<'a> {
 fn declared_actions(declared: &Declaration, state: usize) -> Vec<u32> {
     match &declared.actions {
         ActionSets::Tried => Vec::new(),
-        ActionSets::Each(count) => (0..*count).collect(),
+        ActionSets::Each(count) => (0..*count)
+            .filter(|&action| declared.allows(state as u32, action))
+            .collect(),
         ActionSets::ByState(sets) => sets.get(state).cloned().unwrap_or_default(),
     }
 }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     AnswerError, CertifyRequest, CertifySettings, Naming, Settings, Watch,
-    certify::{Actions, violation_in_words},
+    certify::{Actions, mask_fact, violation_in_words},
     settings::{forbid, from_keys},
     short_up,
 };
@@ -67,6 +67,8 @@ pub struct SimulatorRequest {
     pub q: Option<QTable>,
     /// For an environment: the weights by state on where it starts. By default they are counted.
     pub start: Option<Vec<f64>>,
+    /// For an environment: how many states the answer lists even if they were not met.
+    pub listed: usize,
     /// The most draws that a simulator is asked for at once.
     pub batch: u64,
 }
@@ -82,6 +84,7 @@ impl SimulatorRequest {
             max_samples: None,
             q: None,
             start: None,
+            listed: 0,
             batch: 1 << 16,
         }
     }
@@ -189,6 +192,7 @@ impl SimulatorRequest {
     pub fn explorer(&self, watch: &Watch) -> Result<Explorer, ExperienceError> {
         let question = Question {
             start: self.start.clone(),
+            states: self.listed,
             delta: self.delta,
             cancel: watch.cancel.clone(),
             ..Question::default()
@@ -224,8 +228,10 @@ impl SimulatorRequest {
         names: &dyn Naming,
     ) -> Result<LearnAnswer, AnswerError> {
         forbid(&[("q", self.q.is_some())], "along episodes")?;
-        let listing = |states| Listing::of_declaration(&self.declared, states, names);
-        let answer = self.explored(explorer, listing, names)?;
+        let declared = explorer.declared();
+        let listing = |states| Listing::of_declaration(declared, states, names);
+        let mut answer = self.explored(explorer, listing, names)?;
+        answer.declared.extend(mask_fact(declared));
         self.require_no_violation(explorer.counts(), names)?;
         Ok(answer)
     }
@@ -377,5 +383,9 @@ impl<E: Environment> Environment for Apart<'_, E> {
 
     fn step(&mut self, action: u32) -> Result<Moved, Self::Error> {
         self.0.step(action).map_err(Failure::Callers)
+    }
+
+    fn mask(&self, state: u32) -> Option<&[u32]> {
+        self.0.mask(state)
     }
 }

@@ -247,6 +247,7 @@ pub(crate) fn without_actions(counts: &Counts, declared: &Declaration) -> (Count
     merged.merge_renumbered(counts, |state| state, |_| 0);
     let mut declared = declared.clone();
     declared.actions = ActionSets::Each(1);
+    declared.masks.clear();
     declared.pair_rewards.clear();
     (merged, declared)
 }

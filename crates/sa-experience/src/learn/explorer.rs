@@ -55,6 +55,11 @@ pub trait Environment {
     ///
     /// As [`reset`](Self::reset). The step is then not counted, so a failure must not depend on its outcome.
     fn step(&mut self, action: u32) -> Result<Moved, Self::Error>;
+
+    /// The actions of a state that has been met, if it has only some: see [`Declaration::masks`].
+    fn mask(&self, _state: u32) -> Option<&[u32]> {
+        None
+    }
 }
 
 /// Explores by itself, round by round, until its policy provably loses little from the start.
@@ -161,6 +166,10 @@ impl Explorer {
                 origin,
                 steps,
             } = episode;
+            if let Some(mask) = environment.mask(state) {
+                let entry = self.declared.masks.entry(state);
+                entry.or_insert_with(|| mask.iter().copied().collect());
+            }
             let action = self.choose(state)?;
             let Moved {
                 reward,
@@ -301,6 +310,11 @@ impl Explorer {
         self.is_certified()
             || self.counts.steps() >= self.limit
             || self.latest.as_ref().is_some_and(is_split)
+    }
+
+    /// What was declared, with the masks that have been met.
+    pub fn declared(&self) -> &Declaration {
+        &self.declared
     }
 
     /// All the steps so far.

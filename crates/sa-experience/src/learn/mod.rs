@@ -83,7 +83,9 @@ impl fmt::Display for Goal {
 fn actions_of(declared: &Declaration, state: u32) -> Vec<u32> {
     match &declared.actions {
         ActionSets::Tried => Vec::new(),
-        ActionSets::Each(count) => (0..*count).collect(),
+        ActionSets::Each(count) => (0..*count)
+            .filter(|&action| declared.allows(state, action))
+            .collect(),
         ActionSets::ByState(sets) => sets.get(state as usize).cloned().unwrap_or_default(),
     }
 }

@@ -77,7 +77,7 @@ def number(key: str, value: object) -> float:
     """A keyword's value as a finite number."""
     if not isinstance(value, numbers.Real):
         raise SettingError(f"`{key}` cannot be {value!r}")
-    if not -sys.float_info.max <= value <= sys.float_info.max:
+    if not abs(value) <= sys.float_info.max:
         raise SettingError(f"`{key}` must be finite, not {value}")
     return float(value)
 

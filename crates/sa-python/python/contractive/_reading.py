@@ -16,7 +16,9 @@ Mask = Callable[[Any, dict[str, Any]], Any] | bool | None
 class Reading:
     """How an environment's observations and actions become ids."""
 
-    def __init__(self, observation_space: Any, action_space: Any, state: Callable[[Any], Any] | None, mask: Mask) -> None:
+    def __init__(
+        self, observation_space: Any, action_space: Any, state: Callable[[Any], Any] | None, mask: Mask
+    ) -> None:
         if state is not None and not callable(state):
             raise SettingError(f"`state` must be a function from an observation to a state, not {state!r}")
         if not (mask is None or isinstance(mask, bool) or callable(mask)):

@@ -116,7 +116,9 @@ def _rows(key: str, state: Any, entry: Any, actions: Axis | None) -> Iterable[tu
         numbers = _ids.floats(entry, f"`{key}`").ravel()
         names = (actions or Axis.counting(numbers.shape)).names
         if len(names) != len(numbers):
-            raise DataError(f"`{key}` has {len(numbers)} numbers for state {state!r}, but there are {len(names)} actions")
+            raise DataError(
+                f"`{key}` has {len(numbers)} numbers for state {state!r}, but there are {len(names)} actions"
+            )
         return zip(itertools.repeat(state), names, numbers, strict=False)
     if not isinstance(state, tuple) or len(state) != 2:
         raise DataError(f"`{key}` must map (state, action) to its entry, or a state to one for each action: {state!r}")

@@ -4,8 +4,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _call, _logs, _native, _sides, _spaces, live, model as _model
+from . import _call, _logs, _native, _sides, _spaces, live
 from . import keywords as kw
+from . import model as _model
 from ._extras import is_a
 from .contraction import Contraction
 from .errors import SettingError

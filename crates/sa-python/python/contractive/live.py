@@ -62,7 +62,7 @@ class Simulator:
         ended = np.broadcast_to(_ids.indices(ended, "the `terminated` of `step`", 2) == 1, count)
         after = _ids.indices(np.where(ended, 0, after), "the next_states of `step`", self.states)
         if self._available is not None:
-            ended = ended | ~self._available.any(axis=1)[after]
+            ended = ended | ~np.asarray(self._available.any(axis=1))[after]
         return after, _ids.floats(rewards, "the rewards of `step`"), ended
 
 
@@ -104,14 +104,15 @@ class _Driver:
         self._env = env
         self._reading = reading
         self._mask_method = mask_method(env)
-        self._first: tuple[Any, dict[str, Any]] | None = env.reset(seed=seed)
+        observation, info = env.reset(seed=seed)
+        self._first: tuple[Any, Any] | None = observation, info
         self.step = env.step
         self.actions = _spaces.elements(env.action_space)
         self.action_names = reading.actions.names
         self.listed_states = reading.states.names if reading.states else []
         self.state = reading.state
         self.state_name = reading.state_name
-        has_masks = reading.find_mask(*self._first, self._mask_method) is not None
+        has_masks = reading.find_mask(observation, info, self._mask_method) is not None
         self.new_mask = self._new_mask if has_masks else None
 
     def reset(self) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _call, _ids, _native, _sides, _sparse, _spaces
+from . import _call, _ids, _native, _sides, _spaces, _sparse
 from . import keywords as kw
 from ._extras import is_a
 from ._native import Source
@@ -175,5 +175,7 @@ def _from_environment(env: Any) -> Model:
         raise DataError("with a fickle passenger, Taxi does not follow its table `P`")
     for wrapper in _spaces.wrappers(env):
         if is_a(wrapper, "gymnasium", "RewardWrapper", "ActionWrapper", "ObservationWrapper"):
-            raise DataError(f"the table `P` knows nothing of {type(wrapper).__name__}: pass env.unwrapped if you mean it")
+            raise DataError(
+                f"the table `P` knows nothing of {type(wrapper).__name__}: pass env.unwrapped if you mean it"
+            )
     return Model(inner.P, start_states=getattr(inner, "initial_state_distrib", None))

@@ -101,7 +101,9 @@ class Result:
         for heading in columns.keys() & {"state", "action"}:
             ids = _ids.parse(columns[heading])
             is_missing = np.array([text is None for text in columns[heading]], dtype=bool)
-            columns[heading] = pandas.arrays.IntegerArray(ids, is_missing) if is_missing.any() and ids.dtype != object else ids
+            columns[heading] = (
+                pandas.arrays.IntegerArray(ids, is_missing) if is_missing.any() and ids.dtype != object else ids
+            )
         return pandas.DataFrame(columns)
 
     @cached_property
