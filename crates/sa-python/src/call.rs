@@ -215,10 +215,13 @@ impl Caller {
             }
         }
         let result = worker.join().unwrap_or_else(|panic| resume_unwind(panic));
-        self.pass_notes(py, &inbox)?;
+        let returns = |error: &PyErr| keeps_best && is_ctrl_c(py, error);
+        if interruption.as_ref().is_none_or(returns) {
+            self.pass_notes(py, &inbox)?;
+        }
         match (interruption, result) {
             (None, result) => result.map_err(exception),
-            (Some(error), Ok(best)) if keeps_best && is_ctrl_c(py, &error) => Ok(best),
+            (Some(error), Ok(best)) if returns(&error) => Ok(best),
             // Such as a failure to save what was finished.
             (Some(error), Err(failure)) if failure.kind() != ErrorKind::Cancelled => {
                 error.set_cause(py, Some(exception(failure)));

@@ -3,7 +3,7 @@
 use std::io;
 
 use pyo3::{exceptions::PyKeyboardInterrupt, import_exception, prelude::*};
-use sa_answers::{AnswerError, ErrorKind, respell};
+use sa_answers::{AnswerError, ErrorKind, respell, sa_experience::ExperienceError};
 use sa_validate::ValidateError;
 
 import_exception!(contractive.errors, SettingError);
@@ -33,7 +33,12 @@ pub fn in_keywords(message: &str, settings: &[String]) -> String {
 
 pub fn exception(error: impl Into<Failure>) -> PyErr {
     let error = error.into();
-    let message = in_keywords(&error.to_string(), &error.settings());
+    let mut message = in_keywords(&error.to_string(), &error.settings());
+    if let Failure::Answer(AnswerError::Experience { cause, .. }) = &error
+        && matches!(**cause, ExperienceError::RewardOutOfRange { .. })
+    {
+        message.push_str(" (see `reward_range`)");
+    }
     match error.kind() {
         ErrorKind::Setting => SettingError::new_err(message),
         ErrorKind::Data => DataError::new_err(message),

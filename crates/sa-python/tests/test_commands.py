@@ -62,7 +62,7 @@ def test_every_option_has_its_keyword(name, longs):
     base = {"epsilon": 1} if name in ("plan", "learn") else {}
     for keyword in spelt:
         with pytest.raises((sa.SettingError, sa.DataError, TypeError)) as refusal:
-            getattr(sa, name)("forest", **base | {keyword: [[["?"]]]})
+            getattr(sa, name)("forest", **base | {keyword: 7 if keyword == "ends" else [[["?"]]]})
         assert keyword in str(refusal.value) and "unknown field" not in str(refusal.value)
 
 

@@ -160,7 +160,7 @@ def test_saved_counts_certify_again():
         ({"action": LOG["action"] / 2}, {}, sa.DataError, "whole number"),
         ({"state": pd.array([None, *LOG["state"][1:]], "Int64")}, {}, sa.DataError, "`state`"),
         ({"action": pl.Series([None, *map(str, LOG["action"][1:])])}, {}, sa.DataError, "`action`"),
-        ({"reward": np.ma.masked_less(LOG["reward"], 0.1)}, {}, sa.DataError, "`reward`"),
+        ({"reward": np.ma.masked_less(LOG["reward"], 0.5)}, {}, sa.DataError, "`reward`"),
         ({"reward": LOG["reward"][:-5]}, {}, sa.DataError, "`reward`"),
         ({"reward": LOG["reward"] + 1}, {}, sa.DataError, "row 1"),
         ({}, {"reward_range": None}, sa.SettingError, "`reward_range`"),

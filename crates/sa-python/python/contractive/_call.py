@@ -132,7 +132,13 @@ def calling(keywords: dict[str, Any]) -> Iterator[_native.Caller]:
 
     def note(message: str) -> None:
         line.show("")
-        warn(message)
+        # A forecast comes by the clock, so it is progress: as a warning, it would fail strict programs at random.
+        if not message.startswith("forecast:"):
+            warn(message)
+        elif callable(progress):
+            progress(message)
+        elif progress or progress is None and _is_watched():
+            print(message, file=sys.stderr)
 
     status: Callable[[str], object] = progress if callable(progress) else line.show
     try:
