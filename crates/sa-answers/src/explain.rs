@@ -97,7 +97,7 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
         E::NoReturnRange => "at discount 1 the rewards do not bound the returns: \
              give `return-range` LO,HI, the range of the total from any step on"
             .into(),
-        E::EndlessTotal => format!("{error}: give `discount` a value below 1"),
+        E::EndlessTotal => format!("{error}: give `discount` a value below 1, or give `average`"),
         E::RewardOutOfRange {
             state,
             action,
@@ -121,7 +121,7 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
             roughly_from_to(range)
         ),
         E::Ended { state, action } => format!(
-            "{} ended an episode, but the process was declared never to end",
+            "{} ended an episode, but the process was declared never to end, as the average reward also needs",
             names.pair(state, action)
         ),
         E::TooManyStates { .. } => format!("{error}: give `states` a larger number"),
@@ -169,6 +169,9 @@ pub(crate) fn kind(error: &ExperienceError) -> ErrorKind {
         | E::BadRange { .. }
         | E::NoReturnRange
         | E::EndlessTotal
+        | E::ReturnsOfAverage
+        | E::TableOfAverage
+        | E::NoBehaviour
         | E::ImpossibleReturns { .. }
         | E::UndeclaredPairs => ErrorKind::Setting,
         E::Solve(error) => AnswerError::Solve(error.clone()).kind(),

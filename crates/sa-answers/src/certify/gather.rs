@@ -317,10 +317,11 @@ impl Gathered {
             .iter()
             .flat_map(|part| part.counts.rewards_seen());
         let seen = seen.fold(Interval::EMPTY, Interval::hull);
-        if request.reward_range.is_none() {
+        if !request.bounds_rewards() {
             let message = format!(
                 "the {} seen run from {} to {}, but a rare one may lie far outside, and no data can \
-                 rule that out: give `reward-range` LO,HI, the range of all that can occur",
+                 rule that out: give `reward-range` LO,HI, the range of all that can occur; if they have \
+                 none, give `reward-moment`",
                 super::words::numbers(self.declared.objective),
                 in_full(seen.low),
                 in_full(seen.high)

@@ -1,7 +1,7 @@
 //! The answer as JSON.
 
 use sa_experience::{Goal, Interval, PairBounds, StateBounds, Subject};
-use sa_mdp::Objective;
+use sa_mdp::{Criterion, Objective};
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json};
 
@@ -42,7 +42,10 @@ impl Serialize for CertifyAnswer {
         map.serialize_entry("withdrawn", &self.certificate().is_none())?;
         map.serialize_entry("subject", subject)?;
         map.serialize_entry("objective", &self.declared.objective)?;
-        map.serialize_entry("discount", &self.declared.criterion.discount())?;
+        let criterion = self.declared.criterion;
+        let is_average = criterion == Criterion::Average;
+        map.serialize_entry("discount", &(!is_average).then_some(criterion.discount()))?;
+        map.serialize_entry("average", &is_average)?;
         map.serialize_entry("delta", &self.delta)?;
         map.serialize_entry("samples", &counts.steps())?;
         map.serialize_entry("episodes", &counts.episodes())?;

@@ -43,7 +43,7 @@ pub use request::{About, Actions, CertifyRequest, EndStates, Steps};
 pub use settings::CertifySettings;
 use side::Posed;
 pub use table_error::{NamedPair, NamedTableError};
-pub(crate) use words::{declared_facts, mask_fact, violation_in_words};
+pub(crate) use words::{declared_facts, differing_gains, mask_fact, violation_in_words};
 
 impl CertifyRequest<'_> {
     /// Counts the steps, tests the assumptions, and says what is proved. If a test fails, the answer

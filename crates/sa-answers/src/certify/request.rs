@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sa_experience::{ActionSets, Declaration, Goal, Interval};
+use sa_experience::{ActionSets, Declaration, Goal, Interval, Moment};
 use sa_formats::{
     Input, Reader,
     log::{Autoreset, TimeLimit},
@@ -11,7 +11,7 @@ use sa_mdp::{Criterion, MAX_REWARD};
 use sa_theory::FailureProbability;
 
 use super::NamedCounts;
-use crate::AnswerError;
+use crate::{AnswerError, settings::forbid};
 
 /// Some steps to count.
 #[derive(Clone, Copy, Debug)]
@@ -78,8 +78,12 @@ pub struct CertifyRequest<'a> {
     /// Whether the numbers are costs, though no heading says so.
     pub costs: bool,
 
-    /// The discount. Without it there is no answer.
+    /// The discount. It is needed, unless the average reward is meant.
     pub discount: Option<f64>,
+    /// Whether the average reward is meant. Every value is then the gain.
+    pub average: bool,
+    /// A moment of every pair's rewards, in place of their range.
+    pub reward_moment: Option<Moment>,
     /// The range of every reward. Without it, the error shows the range seen.
     pub reward_range: Option<Interval>,
     /// Narrower ranges for some pairs, in the columns `state`, `action`, `low` and `high`.
@@ -162,21 +166,50 @@ impl<'a> CertifyRequest<'a> {
             sa_core::Requirement::Positive.check("the error ε", error)?;
         }
         let declared = self.declaration()?;
-        if self.reward_range.is_some() {
+        if self.bounds_rewards() {
             declared.return_range()?;
         }
         Ok(())
     }
 
+    /// Whether the rewards have a declared range or moment.
+    pub(crate) fn bounds_rewards(&self) -> bool {
+        self.reward_range.is_some() || self.reward_moment.is_some()
+    }
+
     /// What is declared without any table. Until a range of rewards is, any reward will do.
     pub(crate) fn declaration(&self) -> Result<Declaration, AnswerError> {
-        let discount = self.discount.ok_or(AnswerError::Missing {
-            key: "discount",
-            why: "to add the rewards up; 1 means their plain total",
-        })?;
+        if self.average {
+            let of_returns = [
+                ("discount", self.discount.is_some()),
+                ("return-range", self.return_range.is_some()),
+                ("q", matches!(self.about, About::Table(_))),
+            ];
+            forbid(&of_returns, "with the average reward")?;
+        }
+        let discount =
+            self.discount
+                .or(self.average.then_some(1.0))
+                .ok_or(AnswerError::Missing {
+                    key: "discount",
+                    why: "to add the rewards up; 1 means their plain total",
+                })?;
         Criterion::from_discount(discount)?;
         let any = Interval::around(0.0, MAX_REWARD);
-        let mut declared = Declaration::new(discount, self.reward_range.unwrap_or(any))?;
+        let mut declared = match self.reward_moment {
+            Some(moment) => {
+                let ranges = [
+                    ("reward-range", self.reward_range.is_some()),
+                    ("pair-ranges", self.pair_ranges.is_some()),
+                ];
+                forbid(&ranges, "with a moment of the rewards")?;
+                Declaration::with_moment(discount, moment)?
+            }
+            None => Declaration::new(discount, self.reward_range.unwrap_or(any))?,
+        };
+        if self.average {
+            declared.criterion = Criterion::Average;
+        }
         declared.returns = self.return_range;
         declared.never_ends = self.never_ends;
         declared.states = self.states;

@@ -5,7 +5,7 @@ use std::{
     str::FromStr,
 };
 
-use sa_experience::Interval;
+use sa_experience::{Interval, Moment};
 use sa_formats::Input;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -24,12 +24,17 @@ pub struct CertifySettings {
     pub logs: Vec<PathBuf>,
     /// The discount.
     pub discount: Option<f64>,
+    /// Whether the average reward is meant, in place of a discount.
+    pub average: bool,
     /// `LO,HI`, which keys may also give as a list of two numbers.
     #[serde(deserialize_with = "as_range")]
     pub reward_range: Option<String>,
     /// Likewise.
     #[serde(deserialize_with = "as_range")]
     pub return_range: Option<String>,
+    /// `ORDER,SIZE` and perhaps `CENTRE`, in place of a range of rewards.
+    #[serde(deserialize_with = "as_range")]
+    pub reward_moment: Option<String>,
     /// A file of ranges of rewards by pair.
     pub pair_ranges: Option<PathBuf>,
     /// Whether no episode can end.
@@ -141,6 +146,8 @@ impl<'a> CertifyRequest<'a> {
             autoreset: parsed("autoreset", autoreset, &settings.autoreset)?,
             costs: settings.costs,
             discount: settings.discount,
+            average: settings.average,
+            reward_moment: moment(&settings.reward_moment)?,
             reward_range: range("reward-range", &settings.reward_range)?,
             pair_ranges: file(&settings.pair_ranges),
             return_range: range("return-range", &settings.return_range)?,
@@ -182,18 +189,51 @@ fn parsed<T: FromStr>(
     text.as_ref().map(parse).transpose()
 }
 
-/// Two finite numbers in order, with a comma between them and perhaps brackets around them.
+/// Numbers with commas between them, and perhaps brackets around them.
+fn numbers(text: &str) -> Option<Vec<f64>> {
+    let text = text.replace('−', "-");
+    let inside = text.trim().trim_matches(['[', ']', '(', ')']);
+    inside
+        .split(',')
+        .map(|number| number.trim().parse().ok())
+        .collect()
+}
+
+fn moment(text: &Option<String>) -> Result<Option<Moment>, AnswerError> {
+    let Some(text) = text else {
+        return Ok(None);
+    };
+    let moment = match numbers(text).as_deref() {
+        Some(&[order, size]) => Some(Moment {
+            order,
+            size,
+            centre: 0.0,
+        }),
+        Some(&[order, size, centre]) => Some(Moment {
+            order,
+            size,
+            centre,
+        }),
+        _ => None,
+    };
+    let expected = "an order above 1, a positive size and perhaps a centre, such as 2,10,50";
+    let checked = moment.and_then(|moment| moment.checked().ok());
+    checked
+        .map(Some)
+        .ok_or(bad("reward-moment", expected, text))
+}
+
+/// Two finite numbers in order.
 struct Range(Interval);
 
 impl FromStr for Range {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let text = text.replace('−', "-");
-        let inside = text.trim().trim_matches(['[', ']', '(', ')']);
-        let (low, high) = inside.split_once(',').ok_or(())?;
-        let number = |text: &str| text.trim().parse::<f64>().map_err(drop);
-        let range = Interval::new(number(low)?, number(high)?);
+        let [low, high] = numbers(text).ok_or(())?[..] else {
+            return Err(());
+        };
+        let range = Interval::new(low, high);
         let is_sound = range.low <= range.high && range.magnitude().is_finite();
         is_sound.then_some(Self(range)).ok_or(())
     }

@@ -16,6 +16,8 @@ pub struct NamedTableError {
     pub at_most: Real,
     /// How many states of the table are left out, as no action was taken there.
     pub states_left_out: usize,
+    /// How many pairs were tried but have no entry, so that nothing is said of them.
+    pub pairs_missing: usize,
     /// The entry that is surely the furthest off, if any surely is.
     pub worst: Option<NamedPair>,
 }
@@ -35,6 +37,7 @@ impl NamedTableError {
             at_least: Real(error.at_least),
             at_most: Real(error.at_most),
             states_left_out: error.states_left_out,
+            pairs_missing: error.pairs_missing,
             worst: error.worst.map(|(state, action)| NamedPair {
                 state: names.state(state),
                 action: names.action(state, action),
@@ -51,6 +54,13 @@ impl fmt::Display for NamedTableError {
             write!(f, " (in state `{state}`, action `{action}`)")?;
         }
         write!(f, " and at most {}", short_up(self.at_most.0))?;
+        if self.pairs_missing > 0 {
+            write!(
+                f,
+                "; it has NO entry for {} of the pairs that were tried",
+                self.pairs_missing
+            )?;
+        }
         match self.states_left_out {
             0 => Ok(()),
             states => write!(

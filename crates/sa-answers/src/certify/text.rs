@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use sa_experience::{Interval, PairBounds, StateBounds, Subject};
-use sa_mdp::Objective;
+use sa_mdp::{Criterion, Objective};
 
 use super::{
     CertifyAnswer, CertifyVerdict, NamedTableError, Needs, ProvedBounds,
@@ -71,10 +71,11 @@ fn by_state(
         "proved optimal",
         "Q-values",
     ];
-    let shown = if answer.counted.has_actions {
-        headings.len()
-    } else {
-        4
+    let shown = match (answer.counted.has_actions, answer.declared.criterion) {
+        (false, _) => 4,
+        // Every action has the same gain.
+        (true, Criterion::Average) => 5,
+        (true, _) => headings.len(),
     };
     let header: Vec<String> = headings[..shown].iter().map(|&it| it.into()).collect();
     let q_value =
@@ -173,8 +174,13 @@ pub(super) fn findings(
         Subject::Policy(_) | Subject::FixedPolicy(_) => ("the policy's value", "the policy"),
         Subject::Logged => ("the behaviour's value", "the behaviour"),
     };
+    let is_average = answer.declared.criterion == Criterion::Average;
     let mut findings = vec![(
-        format!("{value}, from the start"),
+        if is_average {
+            format!("{value} for each step in the long run, from any state")
+        } else {
+            format!("{value}, from the start")
+        },
         format!(
             "{}, estimated at {}{}",
             span(proved.start),
@@ -205,6 +211,8 @@ pub(super) fn findings(
             format!("{policy} loses at most"),
             short_up(loss) + label(loss),
         ));
+    }
+    if answer.counted.has_actions && !is_average {
         findings.push((
             "its action is proved optimal in".into(),
             optimal(answer, certificate),

@@ -1,10 +1,10 @@
 //! Assumptions, advice and violations, in words.
 
 use sa_experience::{
-    ActionSets, Conclusions, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM, Split,
+    ActionSets, Conclusions, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM, Moment, Split,
     Subject, Violation,
 };
-use sa_mdp::Objective;
+use sa_mdp::{Criterion, Objective};
 
 use super::{
     answer::is_vacuous,
@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Naming,
     explain::{from_to, roughly_from_to},
+    number::in_full,
     short,
 };
 
@@ -42,7 +43,19 @@ pub(crate) fn mask_fact(declared: &Declaration) -> Option<String> {
 /// The ranges that were declared, and whether an episode can end.
 pub(crate) fn declared_facts(declared: &Declaration) -> Vec<String> {
     let numbers = numbers(declared.objective);
-    let mut facts = vec![format!("{numbers} {}", from_to(declared.rewards))];
+    let mut facts = vec![match declared.moment {
+        Some(Moment {
+            order,
+            size,
+            centre,
+        }) => {
+            let [order, size, centre] = [order, size, centre].map(in_full);
+            format!(
+                "{numbers} r with E|r − {centre}|^{order} at most {size}^{order}, for every state and action"
+            )
+        }
+        None => format!("{numbers} {}", from_to(declared.rewards)),
+    }];
     let by_pair: usize = declared.pair_rewards.values().map(|it| it.len()).sum();
     if by_pair > 0 {
         facts.push(format!("the ranges of {numbers} given for {by_pair} pairs"));
@@ -53,7 +66,7 @@ pub(crate) fn declared_facts(declared: &Declaration) -> Vec<String> {
             "returns {returns}, from any step on and under any policy"
         ));
     }
-    if declared.never_ends {
+    if declared.never_ends || declared.criterion == Criterion::Average {
         facts.push("that no episode ends".into());
     }
     facts
@@ -127,10 +140,23 @@ fn testing(posed: &Posed) -> String {
     }
 }
 
+/// Why an interval for the gain does not close, if the counts suggest a reason.
+pub(crate) fn differing_gains(declared: &Declaration, proved: &Conclusions) -> Option<String> {
+    let gains = proved
+        .differing_gains()
+        .filter(|_| declared.criterion == Criterion::Average)?;
+    Some(format!(
+        "the gain seems to differ between states, from {} to {}, so one interval cannot close: use a discount, or keep to states that can all reach each other",
+        short(gains.low),
+        short(gains.high)
+    ))
+}
+
 /// What would narrow a wide interval. Each setting is named by its key.
 pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec<String> {
     let declared = &posed.declared;
     let mut advice = Vec::new();
+    advice.extend(differing_gains(declared, proved));
     let untried: f64 = proved.states.iter().map(|state| state.untried_share).sum();
     if untried >= MUCH {
         advice.push(format!(
@@ -141,7 +167,8 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
     if proved.start.width() <= WIDE * proved.returns.width() {
         return advice;
     }
-    if declared.returns.is_none() {
+    let is_average = declared.criterion == Criterion::Average;
+    if declared.returns.is_none() && !is_average {
         advice.push(format!(
             "declare the range of returns (return-range), if it is narrower than {}",
             roughly_from_to(proved.returns)
@@ -159,12 +186,12 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
         ),
         Subject::FixedPolicy(_) | Subject::Logged => {}
     }
-    if !proved.pooled {
+    if !proved.pooled && declared.moment.is_none() {
         advice.push(
             "give the steps as one log in time order, so that their errors can be pooled".into(),
         );
     }
-    let more = if is_vacuous(proved.start.width(), proved.returns) {
+    let more = if is_vacuous(proved.start.width(), proved.returns) && !is_average {
         "gather many more steps, or use a lower discount"
     } else {
         "gather more steps"

@@ -27,9 +27,11 @@ pub enum LearnMethod {
     Episodes,
 }
 
-/// What a run along episodes proves from the start.
+/// What a run along episodes proves from the start, or any run proves of the gain.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FromStart {
+    /// Whether the values are gains: average rewards of a step, from any state.
+    pub is_gain: bool,
     /// The best value in the counted model.
     pub estimate: f64,
     /// The true best value.
@@ -82,7 +84,7 @@ pub struct LearnAnswer {
     /// Whether it took that from a model, as if a user had declared it.
     #[serde(skip)]
     pub is_of_a_model: bool,
-    /// Along episodes, the bounds from the start.
+    /// Along episodes, the bounds from the start. For the average reward, those on the gain.
     #[serde(flatten)]
     pub from_start: Option<FromStart>,
     /// The error of the Q-table that was audited. The policy is then that table's greedy one.
@@ -119,6 +121,13 @@ impl LearnAnswer {
                 Objective::Costs => format!("costs at most {}", digits.up(start.policy_bound)),
             };
             let (value, loss) = (span(start.value), loss.unwrap_or_default());
+            if start.is_gain {
+                writeln!(
+                    out,
+                    "Except with probability {delta}, the best long-run average from any state is in {value}."
+                )?;
+                return writeln!(out, "The policy {bound} a step, and loses at most {loss}.");
+            }
             writeln!(
                 out,
                 "Except with probability {delta}, the best value from the start is in {value}."

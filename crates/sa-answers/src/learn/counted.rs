@@ -6,7 +6,7 @@ use sa_mdp::{Criterion, Mdp, Transition};
 use super::{FromStart, LearnAnswer, LearnMethod, SimulatorRequest, Stopped};
 use crate::{
     AnswerError, Naming, Real, StateValues,
-    certify::{NamedTableError, declared_facts},
+    certify::{NamedTableError, declared_facts, differing_gains},
     present::{Accuracy, Choices},
 };
 
@@ -91,7 +91,7 @@ impl Listing {
     ) -> LearnAnswer {
         let proved = run.proved;
         let declared = &request.declared;
-        let Rows {
+        let Listed {
             values,
             q_values,
             choices,
@@ -106,7 +106,9 @@ impl Listing {
         let (by_state, by_pair) = (errors(&values), errors(&q_values));
         let radius = by_state.iter().chain(&by_pair).copied().fold(0.0, f64::max);
 
-        let from_start = (run.method == LearnMethod::Episodes).then_some(FromStart {
+        let is_gain = declared.criterion == Criterion::Average;
+        let from_start = (run.method == LearnMethod::Episodes || is_gain).then_some(FromStart {
+            is_gain,
             estimate: proved.start_estimate,
             value: proved.start,
             policy_bound: proved.policy_bound,
@@ -143,6 +145,10 @@ impl Listing {
             weights: None,
             stopped: if certified {
                 Stopped::Certified
+            } else if differing_gains(declared, proved).is_some()
+                && run.otherwise != Stopped::Interrupted
+            {
+                Stopped::GainsDiffer
             } else {
                 run.otherwise
             },
@@ -171,9 +177,9 @@ impl Listing {
         }
     }
 
-    fn rows(&self, declared: &Declaration, proved: &Conclusions) -> Rows {
+    fn rows(&self, declared: &Declaration, proved: &Conclusions) -> Listed {
         let sign = declared.objective.sign();
-        let mut rows = Rows::default();
+        let mut rows = Listed::default();
         for state in 0..self.mdp.state_count() {
             let pairs = self.mdp.pairs(state);
             // A state without declared actions is the end, whatever loops the model gives it.
@@ -224,7 +230,7 @@ impl Listing {
 }
 
 #[derive(Default)]
-struct Rows {
+struct Listed {
     values: Vec<Interval>,
     q_values: Vec<Interval>,
     /// By state: the pair that is chosen, and whether it is proved optimal.

@@ -43,6 +43,8 @@ pub enum Stopped {
     Interrupted,
     /// Rounding forbids so small an `ε`.
     Rounding,
+    /// The best gain seems to differ between states, so that one interval cannot close on it.
+    GainsDiffer,
 }
 
 impl Stopped {
@@ -53,6 +55,7 @@ impl Stopped {
             Self::Budget => Some("the budget is spent"),
             Self::Interrupted => Some("interrupted"),
             Self::Rounding => Some("rounding puts so small an error out of reach"),
+            Self::GainsDiffer => Some("the best gain seems to differ between states"),
         }
     }
 }

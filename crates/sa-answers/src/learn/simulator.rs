@@ -22,8 +22,10 @@ use crate::{
 };
 
 /// The keys that mean what they do for `certify`.
-const DECLARING: [&str; 9] = [
+const DECLARING: [&str; 11] = [
     "discount",
+    "average",
+    "reward-moment",
     "reward-range",
     "return-range",
     "never-ends",
@@ -89,7 +91,7 @@ impl SimulatorRequest {
         }
     }
 
-    /// A request from the keys `discount`, `reward-range`, `return-range`, `never-ends`, `costs`,
+    /// A request from the keys `discount`, `average`, `reward-moment`, `reward-range`, `return-range`, `never-ends`, `costs`,
     /// `states`, `actions`, `epsilon`, `delta`, `seed` and `max-samples`. Nulls are left out.
     ///
     /// # Errors
@@ -116,10 +118,12 @@ impl SimulatorRequest {
         let epsilon = asked
             .epsilon
             .ok_or(missing("epsilon", "to know when to stop"))?;
-        asked.reward_range.ok_or(missing(
-            "reward-range",
-            "as no samples can rule out a rare large reward",
-        ))?;
+        if !asked.bounds_rewards() {
+            return Err(missing(
+                "reward-range",
+                "or else a moment of the rewards, as no samples can rule out a rare large one",
+            ));
+        }
         if !matches!(asked.actions, Actions::Each(_)) {
             return Err(missing("actions", "as a number, to know what to try"));
         }
@@ -263,10 +267,12 @@ impl SimulatorRequest {
             method: LearnMethod::Counts,
             proved: &proved,
             counts: survey.counts(),
-            otherwise: match survey.ask(1).is_empty() {
-                false => Stopped::Interrupted,
-                true if is_spent => Stopped::Budget,
-                true => Stopped::Rounding,
+            otherwise: if !survey.ask(1).is_empty() {
+                Stopped::Interrupted
+            } else if is_spent {
+                Stopped::Budget
+            } else {
+                Stopped::Rounding
             },
         };
         Ok(listing(proved.states.len())?.answer(self, &run, names))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use sa_core::{Generator, stream};
-use sa_experience::{Drawn, ExperienceError, Goal, QTable, Request, StandIn};
+use sa_experience::{Declaration, Drawn, ExperienceError, Goal, QTable, Request, StandIn};
 use sa_formats::log::Vocabulary;
 use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
@@ -17,8 +17,14 @@ use crate::{
     problem::Loaded, settings::forbid,
 };
 
-/// A survey gives up at this share of the size of the returns. The residual certificate goes further.
+/// A survey gives up at this share of the range of returns. The residual certificate goes further.
 const FINEST: f64 = 1e-8;
+
+/// About the most that rounding adds to each step of a bracket, as a share of the values.
+const STEP_ROUNDING: f64 = 1e3 * f64::EPSILON;
+
+/// What stands for the horizon at discount 1.
+const LONG_HORIZON: f64 = 1e3;
 
 /// A model's draws, from one seeded stream.
 struct Seeded<'a> {
@@ -51,10 +57,6 @@ impl LearnRequest {
         model: &StandIn,
         criterion: Criterion,
     ) -> Result<Option<SimulatorRequest>, AnswerError> {
-        if criterion == Criterion::Average {
-            let reason = "an average reward is not learnt by counts".into();
-            return Err(AnswerError::NoBound { reason });
-        }
         let declared = match model.declaration(criterion) {
             Err(
                 ExperienceError::NoReturnRange
@@ -74,19 +76,20 @@ impl LearnRequest {
         }))
     }
 
-    /// `None` if the model's returns have no range of ordinary size, or `ε` is too fine for counts.
+    /// `None` if the model's returns have no range of ordinary size, or the residual certificate suits it better.
     pub(super) fn by_counts(
         &self,
         loaded: &Loaded,
         watch: &Watch,
     ) -> Result<Option<LearnAnswer>, AnswerError> {
         watch.stage("finding the range of returns")?;
-        let model = StandIn::new(&loaded.mdp);
+        let (model, listed) = stand_in(loaded.criterion, &loaded.mdp)?;
         let Some(mut request) = self.simulated(&model, loaded.criterion)? else {
             return Ok(None);
         };
-        let finest = FINEST * request.declared.return_range()?.magnitude();
-        if self.q.is_none() && matches!(self.epsilon, Goal::Absolute(error) if error < finest) {
+        if let (Goal::Absolute(error), None) = (self.epsilon, &self.q)
+            && suits_the_residual(&request.declared, error)?
+        {
             return Ok(None);
         }
         require_an_end(loaded)?;
@@ -104,7 +107,7 @@ impl LearnRequest {
             generator: stream(self.seed, 0, 0),
         };
         let (survey, _) = request.run_survey(&mut seeded, Cost::ByRound, watch)?;
-        let listing = |_| Ok(Listing::of_model(loaded.mdp.clone()));
+        let listing = |_| Ok(Listing::of_model(listed));
         let mut answer = request.surveyed(&survey, listing, &seeded)?;
         if loaded.evaluates_policy {
             (answer.by_state.choices, answer.policy_loss) = (None, None);
@@ -135,7 +138,7 @@ impl LearnRequest {
         self.point_out_an_outlier(&loaded, watch);
 
         watch.stage("finding the range of returns")?;
-        let model = StandIn::new(&loaded.mdp);
+        let (model, listed) = stand_in(loaded.criterion, &loaded.mdp)?;
         let mut request =
             self.simulated(&model, loaded.criterion)?
                 .ok_or(AnswerError::NoBound {
@@ -154,7 +157,7 @@ impl LearnRequest {
         let explorer = explorer.map_err(|(Failure::Callers(error) | Failure::Run(error))| {
             model.mdp().explain(error)
         })?;
-        let listing = |_| Ok(Listing::of_model(loaded.mdp.clone()));
+        let listing = |_| Ok(Listing::of_model(listed));
         let mut answer = request.explored(&explorer, listing, model.mdp())?;
         answer
             .declared
@@ -191,6 +194,10 @@ impl LearnRequest {
                 )
             }
         };
+        if loaded.criterion == Criterion::Average && weights.len() + 1 == states {
+            // The end has become a state.
+            weights.push(0.0);
+        }
         if weights.len() != states {
             return Err(AnswerError::Value {
                 key: "start-states",
@@ -256,6 +263,29 @@ impl LearnRequest {
         }
         Ok((QTable::new(entries)?, ends.len()))
     }
+}
+
+/// The model to draw from, and the one whose states the answer lists.
+fn stand_in(criterion: Criterion, mdp: &Mdp) -> Result<(StandIn, Mdp), AnswerError> {
+    if criterion != Criterion::Average {
+        return Ok((StandIn::new(mdp), mdp.clone()));
+    }
+    let model = StandIn::endless(mdp)?;
+    let listed = model.mdp().clone();
+    Ok((model, listed))
+}
+
+/// With one state, counts have nothing to pool or to aim at, while the residual certificate is tuned to
+/// the error. It also goes on to errors that rounding keeps counts from.
+fn suits_the_residual(declared: &Declaration, error: f64) -> Result<bool, AnswerError> {
+    let horizon = match declared.criterion {
+        Criterion::Discounted(discount) => (1.0 - discount).recip(),
+        Criterion::Total => LONG_HORIZON,
+        Criterion::Average => return Ok(false),
+    };
+    let returns = declared.return_range()?;
+    let finest = FINEST * returns.width() + STEP_ROUNDING * horizon * returns.magnitude();
+    Ok(declared.states == Some(1) || error < finest)
 }
 
 /// Without discounting, no samples can rule out a rare exit from a loop, so the run might never stop.

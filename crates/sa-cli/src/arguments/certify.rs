@@ -44,10 +44,16 @@ pub struct Certify {
 #[command(next_help_heading = "What you know beforehand")]
 #[serde(rename_all = "kebab-case")]
 struct Declared {
-    /// The discount, from 0 to 1. Needed
+    /// The discount, from 0 to 1. Needed, or else --average
     #[arg(long, value_name = "G", value_parser = finite)]
     discount: Option<f64>,
-    /// The range of every reward that can occur, seen or not. Needed
+    /// Bound the long-run average reward of a step, for a process that never ends. It needs --states
+    #[arg(long, conflicts_with_all = ["discount", "return_range", "q"])]
+    average: bool,
+    /// In place of a range: every pair's rewards r have E|r − CENTRE|^ORDER ≤ SIZE^ORDER [default centre: 0]
+    #[arg(long, value_name = "ORDER,SIZE[,CENTRE]", conflicts_with_all = ["reward_range", "pair_ranges"])]
+    reward_moment: Option<String>,
+    /// The range of every reward that can occur, seen or not. Needed, or else --reward-moment
     #[arg(long, value_name = "LO,HI", allow_hyphen_values = true)]
     reward_range: Option<String>,
     /// The range of every return, from any step on and under any policy. Needed at discount 1

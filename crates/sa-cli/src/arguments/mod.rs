@@ -81,7 +81,7 @@ pub enum Command {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Model")]
 #[serde(rename_all = "kebab-case")]
-pub struct Model {
+pub struct ModelOptions {
     /// A model file (a table, .npz or Gymnasium JSON), - for standard input, or a built-in problem; for validate, also a study (.toml)
     #[arg(value_hint = FilePath)]
     pub model: Option<String>,
@@ -209,10 +209,10 @@ pub struct Run {
 
 /// What bound, plan and validate share.
 #[derive(Args, Serialize)]
-pub struct Iteration {
+pub struct IterationOptions {
     #[command(flatten)]
     #[serde(flatten)]
-    pub model: Model,
+    pub model: ModelOptions,
     #[command(flatten)]
     #[serde(flatten)]
     constants: Constants,
@@ -240,7 +240,7 @@ pub struct Solve {
     #[command(flatten)]
     pub save: Save,
     #[command(flatten)]
-    pub model: Model,
+    pub model: ModelOptions,
 }
 
 #[derive(Args)]
@@ -258,7 +258,7 @@ pub struct Bound {
     #[arg(long)]
     pub restart: bool,
     #[command(flatten)]
-    pub iteration: Iteration,
+    pub iteration: IterationOptions,
 }
 
 #[derive(Args)]
@@ -282,7 +282,7 @@ pub struct Plan {
     #[arg(long)]
     pub worst_case: bool,
     #[command(flatten)]
-    pub iteration: Iteration,
+    pub iteration: IterationOptions,
 }
 
 #[derive(Args, Serialize)]
@@ -318,7 +318,7 @@ pub struct Learn {
     pub save: Save,
     #[command(flatten)]
     #[serde(flatten)]
-    model: Model,
+    model: ModelOptions,
     #[command(flatten)]
     #[serde(flatten)]
     run: Run,
@@ -355,7 +355,7 @@ pub struct Validate {
     pub folder: Folder,
     #[command(flatten)]
     #[serde(flatten)]
-    pub iteration: Iteration,
+    pub iteration: IterationOptions,
 }
 
 #[derive(Args)]

@@ -1,5 +1,6 @@
 //! The `sa` command, as a script would use it.
 
+mod beyond;
 mod certify;
 #[path = "../common/mod.rs"]
 mod common;

@@ -159,7 +159,7 @@ fn learning_says_what_it_took_from_the_model() {
 #[test]
 fn a_validation_with_only_vacuous_checks_says_so_and_passes() {
     let desk = Desk::new();
-    let words = "validate boyan --steps 1e4 --replicates 16";
+    let words = "validate boyan --steps 1000 --replicates 16";
     let results = desk.json(words);
     assert!(results["passed"] == true && results["only_vacuous"] == true);
     assert!(desk.run(words).out.contains("nothing was shown to hold"));

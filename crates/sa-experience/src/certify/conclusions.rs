@@ -87,4 +87,6 @@ pub struct TableError {
     pub worst: Option<(u32, u32)>,
     /// How many states of the table are left out, as no action was taken there.
     pub states_left_out: usize,
+    /// How many pairs were tried but have no entry, so that nothing is said of them.
+    pub pairs_missing: usize,
 }

@@ -1,6 +1,6 @@
 //! The counted model's own values, and the checks that its steps make of the range of returns.
 
-use sa_mdp::{Mdp, Transition, solve::solve};
+use sa_mdp::{Criterion, Mdp, Transition, solve::solve};
 
 use super::best::Bounded;
 use crate::{
@@ -68,15 +68,14 @@ fn confined(model: &Counted, mut values: Vec<f64>) -> Vec<f64> {
 ///
 /// At discount 1 any loop with a reward would, though the bounds need only that the expected return after
 /// one step is in range. So there only single steps are tried.
-pub(crate) fn check_paths(model: &Counted) -> Result<(), ExperienceError> {
+pub(crate) fn check_paths(model: &Counted, criterion: Criterion) -> Result<(), ExperienceError> {
     let returns = model.known.returns;
     // By state: some return from there is at least `low`, and some is at most `high`.
     let mut reached = vec![returns; model.end()];
     reached.push(Interval::default());
-    let sweeps = if model.known.discount < 1.0 {
-        PATH_WORK / (model.edges.len() + 1000)
-    } else {
-        0
+    let sweeps = match criterion {
+        Criterion::Total => 0,
+        _ => PATH_WORK / (model.edges.len() + 1000),
     };
     for _ in 0..=sweeps {
         let mut moved: f64 = 0.0;

@@ -78,7 +78,7 @@ pub(crate) fn counted(
     }
     let model = Counted::new(counts, declared, states)?;
     if declared.returns.is_some() && declared.moment.is_none() {
-        estimate::check_paths(&model)?;
+        estimate::check_paths(&model, declared.criterion)?;
     }
     Ok(model)
 }
@@ -101,7 +101,12 @@ pub(crate) fn plain_bracket(
     question: &Question,
     earlier: Option<&Bracket>,
 ) -> Result<Bracket, ExperienceError> {
-    let budget = Budget::new(question.delta.get(), Focus::Values, true, true);
+    let budget = Budget::new(
+        question.delta.get(),
+        Focus::Values,
+        true,
+        model.known.moment.is_none(),
+    );
     let levels = Levels::fixed(model, |_| budget.best / model.pairs.len() as f64);
     let (low, high) = match earlier {
         Some(earlier) => earlier.ends(),
@@ -286,7 +291,7 @@ impl<'a> Work<'a> {
             question.delta.get(),
             focus,
             knows_actions,
-            can_pool || is_simulator,
+            can_pool || is_simulator && declared.moment.is_none(),
         );
         let start = start_distribution(counts, model, question)?;
         let wanted = Wanted {
@@ -296,10 +301,11 @@ impl<'a> Work<'a> {
             frozen: can_pool && budget.frozen_pools > 0.0,
             start: question.start.as_ref().map(|_| &start[..]),
         };
-        let divisor = match declared.pair_count() {
-            // A simulator tries every pair.
-            Some(pairs) if is_simulator => pairs as f64,
-            pairs => divisor(pairs, model.pairs.len()),
+        // A simulator tries every pair that there is, from its first round on.
+        let divisor = if is_simulator {
+            model.pairs.len() as f64
+        } else {
+            divisor(declared.pair_count(), model.pairs.len())
         };
         Ok(Self {
             model,

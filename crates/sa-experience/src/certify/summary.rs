@@ -86,6 +86,7 @@ pub(super) fn table_error(
         at_most: 0.0,
         worst: None,
         states_left_out: 0,
+        pairs_missing: model.pairs.len(),
     };
     let mut last_left_out = None;
     for (state, action, value) in entries {
@@ -93,9 +94,9 @@ pub(super) fn table_error(
             error.states_left_out += usize::from(last_left_out.replace(state) != Some(state));
             continue;
         }
-        let truth = model
-            .find(state as usize, action)
-            .map_or(bracket.untried, |q| bracket.pairs[q]);
+        let pair = model.find(state as usize, action);
+        error.pairs_missing -= usize::from(pair.is_some());
+        let truth = pair.map_or(bracket.untried, |q| bracket.pairs[q]);
         error.at_most = error.at_most.max((truth + -value).magnitude());
         let at_least = (truth.nearest(value) - value).abs();
         if at_least > error.at_least {

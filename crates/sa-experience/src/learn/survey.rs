@@ -133,6 +133,10 @@ impl Survey {
             }));
         }
         declared.states = Some(start.iter().filter(|&&weight| weight > 0.0).count());
+        let radius = match declared.criterion {
+            Criterion::Average => returns.width(),
+            _ => returns.width() / 2.0,
+        };
         Ok(Self {
             declared,
             question: Question {
@@ -147,7 +151,7 @@ impl Survey {
             owed,
             first_owing: 0,
             pending: Counts::unordered(),
-            radius: returns.width() / 2.0,
+            radius,
             target: 0.0,
             plain: None,
             refuted: None,

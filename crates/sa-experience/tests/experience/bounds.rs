@@ -248,6 +248,7 @@ fn a_table_is_wrong_by_at_least_and_at_most_what_is_said() {
         .map(|(q, &value)| (q / 2, q % 2, value))
         .collect();
     rows[5].2 += 3.0;
+    rows.remove(0);
     rows.extend([(40, 0, 1.0), (40, 1, 2.0)]);
     let mut known = world.declared.clone();
     known.actions = ActionSets::Each(2);
@@ -260,6 +261,7 @@ fn a_table_is_wrong_by_at_least_and_at_most_what_is_said() {
     let error = proved.table_error.unwrap();
     assert!(error.at_least <= 3.0 && 3.0 <= error.at_most && error.at_most - error.at_least < 1.0);
     assert_eq!((error.worst, error.states_left_out), (Some((2, 1)), 1));
+    assert_eq!(error.pairs_missing, 1);
     assert_eq!(
         (proved.states[2].action, proved.states[40].action),
         (Some(1), Some(1))

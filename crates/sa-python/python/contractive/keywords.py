@@ -90,6 +90,7 @@ class Declared(TypedDict, total=False):
     """What is known beforehand of a log, an environment or a simulator."""
 
     reward_range: Range | None
+    reward_moment: Sequence[float] | None
     return_range: Range | None
     never_ends: bool
     states: Count | None
@@ -137,6 +138,7 @@ class Certify(Running, Tables, Declared, Saving, total=False):
     """The keywords of `certify`."""
 
     discount: float | None
+    average: bool
     costs: bool
     pair_ranges: Table
     epsilon: float | str | None

@@ -7,6 +7,7 @@ use sa_answers::{
     sa_experience::{Forecast, ForecastPoint, StateBounds},
     short,
 };
+use sa_operators::mdp::Criterion;
 
 use super::{Axis, Bar, Block, Column, Figure, Interval, Page, Series};
 
@@ -59,9 +60,12 @@ impl View<'_> {
     fn findings(&self) -> Vec<Block> {
         let answer = self.answer;
         let mut blocks = vec![Block::Text(format!(
-            "From {} steps, at discount {}. All the bounds hold together, except with probability {}.",
+            "From {} steps, {}. All the bounds hold together, except with probability {}.",
             answer.counted.counts.steps(),
-            answer.declared.criterion.discount(),
+            match answer.declared.criterion {
+                Criterion::Average => "for the average reward".into(),
+                criterion => format!("at discount {}", criterion.discount()),
+            },
             answer.delta
         ))];
         if self.certificate.is_vacuous() {
