@@ -90,7 +90,7 @@ fn results(report: &Report) -> String {
             );
         }
         if !section.figures.is_empty()
-            || ["faults", "certificates"].contains(&section.name.as_str())
+            || ["faults", "plans", "certificates"].contains(&section.name.as_str())
         {
             page += &format!(
                 "\n## The `{}` suite\n\n{}\n\n{}",

@@ -1,6 +1,7 @@
-//! The project's tasks: `cargo xtask validate`, `docs` and `bench`.
+//! The project's tasks: `cargo xtask validate`, `docs`, `sharpness` and `bench`.
 
 mod docs;
+mod sharpness;
 mod suites;
 mod validate;
 
@@ -34,6 +35,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Regenerate the tables of docs/sharpness.md
+    Sharpness,
     /// Time the product beside its peers. Needs Python 3.11 or later
     Bench {
         /// The groups to run [default: all]
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
             validate::task(&suites, full, &out.unwrap_or_else(validate::folder))
         }
         Task::Docs { check } => docs::task(check),
+        Task::Sharpness => sharpness::task(),
         Task::Bench { groups } => {
             let run = ["run", "--release", "--package", "sa-benches", "--"]
                 .into_iter()

@@ -36,11 +36,19 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
     );
     let deviation = noise.profile.map(|profile| growth(profile.deviation));
     let size = noise.profile.map(|profile| growth(profile.size));
+    let second_norm = noise.refinements.other_norm.as_ref().map(|other| {
+        format!(
+            "every policy ends within about {} steps, so the envelopes also use 1 − λ = {}",
+            short_up(other.factor),
+            short(other.assumptions.gap())
+        )
+    });
     let facts = [
         ("dimension d", Some(norm.dim().to_string())),
         ("norm of errors", Some(norm_of_errors(norm))),
         ("contraction factor λ", factor),
         ("contraction", instead),
+        ("second norm", second_norm),
         ("ζ₁, ζ₂", Some(zetas)),
         ("initial error", Some(short_up(assumptions.initial_error))),
         (

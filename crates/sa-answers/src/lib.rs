@@ -20,7 +20,7 @@ mod solve;
 mod stepsize;
 mod watch;
 
-pub use bound::{BoundAnswer, BoundCurve, BoundRequest, bounds_at, require_a_bound};
+pub use bound::{BoundAnswer, BoundCurve, BoundRequest, PlannedBounds, bounds_at, require_a_bound};
 pub use catalogue::Catalogue;
 pub use certify::{CertifyAnswer, CertifyRequest, CertifySettings, NamedCounts};
 pub use error::{AnswerError, ErrorKind, respell};
@@ -38,7 +38,7 @@ pub use problem::{
     Constants, Data, ModelSource, ModelSpec, NormKind, OwnedInput, Policy, Problem, ProblemSpec,
     Solved, StartPoint,
 };
-pub use save::{Destination, is_same_file, write_atomically};
+pub use save::{CurveFiles, Destination, is_same_file, write_atomically};
 pub use settings::{
     Algorithm, Count, InMemory, NoiseKind, Resolved, Settings, Start, StepsizeRule,
 };

@@ -82,15 +82,19 @@ impl StepsizeChoice {
             Self::Rule(StepsizeRule::Theorem1) => Theorem1::least_stepsize(assumptions)?,
             Self::Rule(StepsizeRule::Theorem2_5) => Theorem2_5::least_stepsize(assumptions, delta)?,
             Self::Rule(StepsizeRule::Planned) => {
-                let guarantee = if assumptions.sigma(NoiseAssumption::Multiplicative).is_some() {
-                    Guarantee::AllTime(delta)
-                } else {
-                    Guarantee::MeanSquare
-                };
-                let planner = Planner::new(assumptions, guarantee);
+                let planner = Planner::new(assumptions, planned_guarantee(assumptions, delta));
                 planner.for_budget(steps)?.stepsize
             }
         })
+    }
+}
+
+/// What the planned stepsize is best for: the all-time bound, if the noise is surely bounded.
+pub(crate) fn planned_guarantee(assumptions: &Assumptions, delta: FailureProbability) -> Guarantee {
+    if assumptions.sigma(NoiseAssumption::Multiplicative).is_some() {
+        Guarantee::AllTime(delta)
+    } else {
+        Guarantee::MeanSquare
     }
 }
 

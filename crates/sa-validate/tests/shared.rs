@@ -1,6 +1,4 @@
 //! Against the reference figures and the model files in `../shared`.
-//!
-//! The second test also makes the tables of `docs/sharpness.md`. Set `UPDATE_DOCS=1` to rewrite them.
 #![cfg(feature = "shared-tests")]
 
 use std::{fs, ops::ControlFlow, path::PathBuf};
@@ -10,7 +8,6 @@ use sa_validate::{
     sa_core::{Assumptions, Declared, Noise, Norm, Replicates, Stepsize, Streams, Structure},
     sa_operators::ModelSampler,
     sa_theory::{BoundName, Certifier, FailureProbability, Guarantee, Planner, paper::*},
-    short, short_up,
 };
 use serde_json::Value;
 
@@ -97,7 +94,8 @@ fn the_papers_constants_match() {
 
 /// The reference errors are good to about 1%. Ours, from 256 replicates, have a deviation under 0.4%, so
 /// a miss of 3.5% has a false-alarm rate below 1e-8.
-fn witness_table() -> String {
+#[test]
+fn the_witness_matches_its_reference() {
     let (expected, stepsize) = (
         reference("witness"),
         Stepsize::harmonic(20.0, 40.0).unwrap(),
@@ -112,7 +110,6 @@ fn witness_table() -> String {
         .checkpoints(at)
         .run(&*witness)
         .unwrap();
-    let mut table = "| Step | Measured rms | Mean-square envelope | All-time envelope | Theorem C.16 | Theorem C.18 |\n|--:|--:|--:|--:|--:|--:|\n".to_owned();
     for (i, step) in at.into_iter().enumerate() {
         let names = [
             BoundName::MeanSquareEnvelope,
@@ -138,37 +135,23 @@ fn witness_table() -> String {
             .iter()
             .all(|ratio| (0.95..=1.1).contains(ratio))
         );
-        table += &format!(
-            "| {step} | {} | {} |\n",
-            short(measured),
-            bounds.map(short_up).join(" | ")
-        );
     }
-    table
 }
 
-fn plan_table() -> String {
+#[test]
+fn worst_case_plans_meet_their_targets() {
     let targets = [
         ("gym_frozenlake4x4.json", 0.064, 2.35e6),
         ("craam2_riverswim.csv", 990.0, 2.54e6),
         ("craam2_machine_replacement.csv", 3.5, 1.29e6),
         ("draqla_inventory1.csv", 27.0, 3.33e5),
     ];
-    let mut table =
-        "| Model | ε | Stepsize | Steps | The paper's best |\n|---|--:|---|--:|--:|\n".to_owned();
     for (name, epsilon, target) in targets {
         let a = assumptions(name);
         let planner = Planner::new(&a, Guarantee::AllTime(FailureProbability::default()));
         let plan = planner.for_error(epsilon).unwrap();
         assert!(plan.steps as f64 <= 1.1 * target, "{name}: {}", plan.steps);
-        table += &format!(
-            "| `{name}` | {epsilon} | {} | {} | {} |\n",
-            plan.stepsize,
-            short(plan.steps as f64),
-            short(planner.by_paper(epsilon).unwrap().steps)
-        );
     }
-    table
 }
 
 /// The most samples over five seeds, in multiples of the floor: with the structure known, and unknown.
@@ -203,7 +186,8 @@ fn cost(name: &str) -> [f64; 2] {
     })
 }
 
-fn certificate_table() -> String {
+#[test]
+fn the_residual_certificate_stays_near_its_floor() {
     let files = [
         "gym_frozenlake4x4.json",
         "craam2_riverswim.csv",
@@ -221,49 +205,10 @@ fn certificate_table() -> String {
             .product::<f64>()
             .powf(1.0 / 7.0)
     });
-    let rows = files
-        .map(|name| format!("`{name}`"))
-        .into_iter()
-        .zip(costs)
-        .chain([
-            ("geometric mean".into(), mean),
-            ("the witness".into(), witness),
-        ]);
-    let table = rows.fold(
-        "| Model | As an MDP | Of unknown structure |\n|---|--:|--:|\n".to_owned(),
-        |table, (name, [known, unknown])| {
-            format!("{table}| {name} | {known:.2} | {unknown:.1} |\n")
-        },
-    );
     assert!(
         mean[0] <= 2.3
             && costs.iter().all(|cost| cost[0] <= 10.0 && cost[1] <= 20.0)
             && witness.iter().all(|cost| *cost <= 20.0),
-        "{table}"
-    );
-    table
-}
-
-#[test]
-fn the_sharpness_figures_meet_their_targets_and_are_in_the_docs() {
-    let path = root().join("docs/sharpness.md");
-    let (old, mut tables) = (
-        fs::read_to_string(&path).unwrap(),
-        [witness_table(), plan_table(), certificate_table()].into_iter(),
-    );
-    let paragraphs = old.split("\n\n").map(|text| {
-        if text.starts_with('|') {
-            tables.next().unwrap().trim_end().to_owned()
-        } else {
-            text.into()
-        }
-    });
-    let new = paragraphs.collect::<Vec<_>>().join("\n\n");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, &new).unwrap();
-    }
-    assert!(
-        tables.next().is_none() && fs::read_to_string(&path).unwrap() == new,
-        "docs/sharpness.md is stale:\n{new}"
+        "{costs:?}, {witness:?}"
     );
 }

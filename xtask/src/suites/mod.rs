@@ -6,9 +6,10 @@ mod experience;
 mod faults;
 mod horizon;
 mod lemmas;
+pub mod plans;
 mod rates;
 mod tails;
-mod tools;
+pub mod tools;
 
 use sa_validate::report::Section;
 
@@ -36,6 +37,11 @@ pub const ALL: &[(&str, &str, Suite)] = &[
         "experience",
         "How often anything concluded from a log, a simulator or episodes is wrong at any look, under a behaviour that adapts to break it. Each level, and the pooling, has a row that fails on a planted fault.",
         experience::run,
+    ),
+    (
+        "plans",
+        "Measured plans against fresh runs, and refined envelopes at their planned stepsizes. Each has a row that fails on a planted fault.",
+        plans::run,
     ),
     (
         "rates",

@@ -28,6 +28,8 @@ pub struct PlanAnswer {
     pub plain_error: f64,
     /// The failure probability. A guarantee in root mean square has none.
     pub delta: Option<f64>,
+    /// Whether the error that a budget buys is not even 1% below the initial error.
+    pub vacuous: bool,
     /// Whether the plan was measured, and bounds the last step from the given start. If not, it is the
     /// worst-case plan.
     pub measured: bool,
@@ -90,6 +92,13 @@ impl PlanAnswer {
     fn kinds(&self) -> Vec<(String, String)> {
         let mut facts = Vec::new();
         let mut add = |label: &str, text: String| facts.push((label.into(), text));
+        if self.vacuous {
+            add(
+                "vacuous",
+                "that is about the initial error: this plan needs more steps to say anything"
+                    .into(),
+            );
+        }
         if let Some(effort) = self.simulation.filter(|_| self.measured) {
             let (runs, seed) = (effort.runs, effort.seed);
             let scope = "for the last step, on this model and from this start";

@@ -7,6 +7,7 @@ use sa_theory::{FailureProbability, Guarantee, Planner, TheoryError};
 
 use crate::{
     AnswerError, Problem, ProblemSpec, Resolved, Setup, StepsizeChoice, StepsizeRule, Units, Watch,
+    bound::Baseline,
     measure::{Candidates, Measurer, PLAN_WORK, step_work},
     outlier::outlying_reward,
     short,
@@ -303,6 +304,9 @@ impl Planning<'_> {
             error: plan.error,
             plain_error: plan.error * self.units.plain_factor().unwrap_or(1.0),
             delta: self.request.delta().map(FailureProbability::get),
+            vacuous: matches!(self.request.goal, Goal::Budget(_))
+                && !Baseline::new(self.assumptions, self.request.guarantee)
+                    .is_beaten_by(plan.error),
             measured: false,
             not_measured: None,
             simulation: None,

@@ -1,5 +1,6 @@
 //! Saving an answer's table without losing anything.
 
+mod curves;
 mod earlier;
 mod file;
 
@@ -9,6 +10,7 @@ use std::{
 };
 
 use crate::{AnswerError, Table};
+pub use curves::CurveFiles;
 use earlier::Standing;
 pub(crate) use file::check_writable;
 pub use file::{is_same_file, write_atomically};

@@ -257,6 +257,12 @@ pub struct Bound {
     /// Add Theorems 1 and 2.5, restarted where the stepsize has become small enough
     #[arg(long)]
     pub restart: bool,
+    /// Also save the curves as CSV and SVG: NAME.csv or NAME.svg for both, or else a folder
+    #[arg(long, value_name = "PATH")]
+    pub out: Option<PathBuf>,
+    /// Replace those files even if they hold something else, unless one is an input
+    #[arg(long, requires = "out")]
+    pub force: bool,
     #[command(flatten)]
     pub iteration: IterationOptions,
 }

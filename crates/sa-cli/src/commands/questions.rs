@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use sa_answers::{
-    Answer, AnswerError, BoundRequest, Destination, Goal, LearnMethod, LearnRequest, OwnedInput,
-    PlanRequest, Settings, SolveRequest, require_a_bound, sa_core::Cancel, sa_theory::Guarantee,
+    Answer, AnswerError, BoundRequest, CurveFiles, Destination, Goal, LearnMethod, LearnRequest,
+    OwnedInput, PlanRequest, Settings, SolveRequest, require_a_bound, sa_core::Cancel,
+    sa_theory::Guarantee,
 };
+use sa_validate::report::bounds_svg;
 
 use crate::{
     Bar, CliError, Status,
@@ -37,11 +39,19 @@ pub fn solve(arguments: &Solve, form: Form) -> Result<Status, CliError> {
 }
 
 pub fn bound(arguments: &Bound, form: Form) -> Result<Status, CliError> {
-    let settings = Settings::from_keys(&arguments.iteration)?.resolve()?;
+    let settings = Settings::from_keys(&arguments.iteration)?;
     let at = arguments.at.iter().map(|count| count.0).collect();
-    let mut request = BoundRequest::new(settings, at);
+    let mut request = BoundRequest::new(settings.resolve()?, at);
     request.restart = arguments.restart;
-    let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
+    let answer = if let Some(out) = &arguments.out {
+        let files = CurveFiles::check(out, arguments.force, &settings.files())?;
+        let [answer, curves] =
+            request.answer_with_curves(&Bar::default().watch(Cancel::default()))?;
+        files.save(&curves.table(), &bounds_svg(&curves))?;
+        answer
+    } else {
+        request.answer(&Bar::default().watch(Cancel::default()))?
+    };
     form.print(&answer)?;
     require_a_bound(&answer.bounds)?;
     Ok(Status::Success)

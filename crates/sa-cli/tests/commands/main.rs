@@ -9,6 +9,7 @@ mod desk;
 mod files;
 mod inputs;
 mod learn;
+mod plans;
 mod units;
 
 use std::{fs, process::Stdio, thread::sleep, time::Duration};

@@ -5,6 +5,7 @@ mod contraction;
 mod directions;
 mod fixed_point;
 mod noise;
+mod pull;
 mod structure;
 
 pub(crate) use fixed_point::FixedPointTest;
@@ -50,7 +51,7 @@ pub struct Finding {
     pub refutation: Option<Refutation>,
 }
 
-/// Tests an operator's declared contraction factor, fixed point, noise sizes, zero mean and sure
+/// Tests an operator's declared contraction factor, fixed point, noise sizes, zero mean, pull and sure
 /// range, and gives the point that refutes each false claim.
 ///
 /// It tries the fixed point, `start`, points of a run, and extreme and random points at several
@@ -89,6 +90,7 @@ pub fn audit<'a>(
     contraction::test(operator, &sites, &directions, scale, &mut findings);
     findings.keep(FixedPointTest::new(operator, &assumptions).finding());
     noise::test(operator, &sites, rng, &mut findings);
+    pull::test(operator, &sites, stream(seed, 2, 0), &mut findings);
     Ok(findings.0)
 }
 

@@ -132,13 +132,14 @@ impl Limits {
             noise.multiplicative_in_mean.map(|sigma| sigma * growth),
             noise.root_mean_square.map(|size| size.at(radius)),
         ]);
+        // Only the greatest rate is declared, so a rarer coordinate is held to less than it promises.
+        let of_one_pair = (noise.refinements.asynchrony)
+            .map(|it| it.greatest_rate.sqrt() * it.deviation.at(radius));
+        let deviation = noise.profile.map(|profile| profile.deviation.at(radius));
         Self {
             size,
             coordinate_size: noise.profile.map(|profile| profile.size.at(radius)),
-            in_mean: [
-                whole,
-                noise.profile.map(|profile| profile.deviation.at(radius)),
-            ],
+            in_mean: [whole, least(&[deviation, of_one_pair])],
         }
     }
 }

@@ -122,9 +122,5 @@ fn applying(case: &Case) -> impl Iterator<Item = (&BoundResult, Pen)> {
 }
 
 fn points(case: &Case, values: &[Real]) -> Vec<(f64, f64)> {
-    case.at
-        .iter()
-        .zip(values)
-        .map(|(&step, value)| (step as f64, value.0))
-        .collect()
+    super::curves::points(&case.at, values)
 }

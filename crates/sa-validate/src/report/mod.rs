@@ -3,11 +3,14 @@
 
 mod certificate;
 mod charts;
+mod curves;
 mod document;
 mod names;
 mod page;
 mod plot;
 
+pub use curves::bounds_svg;
+pub(crate) use curves::sweep;
 pub use document::{Bar, Block, Column, Interval, Page};
 
 use crate::{Case, Check, Verdict};

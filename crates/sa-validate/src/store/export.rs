@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{FORMAT, Saved};
 use crate::{
     BoundResult, CHECK_FALSE_ALARM, Case, RUN_FALSE_ALARM, ValidateError, Verdict,
-    report::{Report, Section},
+    report::{Report, Section, sweep},
 };
 
 /// A judged study.
@@ -134,7 +134,7 @@ impl Results {
         }
     }
 
-    /// The report.
+    /// The report. With several cases, it begins with one plot of them all.
     pub fn report(&self) -> Report {
         let command = self
             .cases
@@ -144,7 +144,10 @@ impl Results {
         Report {
             title: self.title.clone(),
             command,
-            sections: vec![self.section()],
+            sections: vec![Section {
+                figures: sweep(&self.cases).into_iter().collect(),
+                ..self.section()
+            }],
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Studies: the files that hold them, and running them.
 
 mod file;
+mod forecast;
 mod inputs;
 mod recorder;
 mod run;

@@ -11,7 +11,7 @@ use sa_core::{Cancel, Monitor, Summary};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Study, inputs::Inputs, recorder::Recorder};
+use super::{Study, forecast::Forecaster, inputs::Inputs, recorder::Recorder};
 use crate::{
     Count, Experiment, Problem, Progress, Results, Settings, Shard, ValidateError,
     claims::Claims,
@@ -166,10 +166,22 @@ impl StudyRun<'_> {
             folder = Some(Folder::claim(out, &mut saved, self.force, &inputs.paths())?);
         }
         let resumed: Vec<_> = saved.cases.iter().map(|case| case.1.clone()).collect();
+        let steps_left = |job: &Job| {
+            let range = self.shard.of(job.settings.replicates);
+            let done = resumed.get(job.index).map_or(0, Summary::replicates);
+            (range.end - range.start).saturating_sub(done) as f64 * job.settings.steps as f64
+        };
+        let forecasting = StudyRun {
+            progress: &Forecaster::new(self.progress, jobs.iter().map(steps_left).sum()),
+            shard: self.shard,
+            out: self.out.clone(),
+            force: self.force,
+            cancel: self.cancel.clone(),
+        };
         let saved = Recorder::record(saved, folder.as_ref(), &self.cancel, |recorder| {
             for job in jobs {
                 let resumed = resumed.get(job.index);
-                self.case(job, &inputs, recorder, resumed)?;
+                forecasting.case(job, &inputs, recorder, resumed)?;
             }
             Ok(())
         })?;

@@ -1,16 +1,21 @@
 //! How far off can the iterate be after `k` steps?
 
+mod advice;
+
 use std::io::{self, Write};
 
-use sa_core::{Assumptions, Stepsize};
+use sa_core::{Assumptions, Replicates, Stepsize};
 use sa_theory::{Bound, BoundName, FailureProbability, Guarantee, TheoryError};
 use serde::{Serialize, Serializer};
 
 use crate::{
     Answer, AnswerError, Column, Problem, ProblemSpec, Real, Resolved, Setup, StepsizeChoice,
-    Table, Watch, facts,
+    StepsizeRule, Table, Units, Watch, facts,
     present::{bound_table, fact_table, plain_table},
+    stepsize::planned_guarantee,
 };
+pub(crate) use advice::Baseline;
+pub use advice::PlannedBounds;
 
 /// Asks for every bound on the error at some steps.
 #[derive(Clone, Debug)]
@@ -43,6 +48,13 @@ pub struct BoundAnswer {
     /// The assumptions and constants used, as labelled text.
     #[serde(serialize_with = "by_label")]
     pub facts: Vec<(String, String)>,
+    /// The steps at which there is no bound 1% below the initial error or, from the fixed point, the
+    /// sure range. All-time bounds are judged, unless the noise allows only those in mean square.
+    pub vacuous_at: Vec<u64>,
+    /// The same as a sentence.
+    pub advice: Option<String>,
+    /// What the planned stepsize gives, if the last step is among those.
+    pub planned: Option<PlannedBounds>,
 }
 
 /// One bound at some steps, or the reason that it does not apply.
@@ -97,28 +109,95 @@ impl BoundRequest {
     ///
     /// If the problem cannot be read or gives no contraction, or the call is cancelled.
     pub fn answer(&self, watch: &Watch) -> Result<BoundAnswer, AnswerError> {
+        let (assumptions, units) = self.constants(watch)?;
+        self.answer_at(&self.at, &assumptions, units)
+    }
+
+    /// As [`answer`](Self::answer), with a second answer for drawing curves. That one also has the steps
+    /// 1, 2, 5, 10, 20, … up to the last.
+    ///
+    /// # Errors
+    ///
+    /// As `answer`.
+    pub fn answer_with_curves(&self, watch: &Watch) -> Result<[BoundAnswer; 2], AnswerError> {
+        let (assumptions, units) = self.constants(watch)?;
+        let mut steps = Replicates::checkpoints_to(self.last());
+        steps.extend(&self.at);
+        steps.sort_unstable();
+        steps.dedup();
+        Ok([
+            self.answer_at(&self.at, &assumptions, units)?,
+            self.answer_at(&steps, &assumptions, units)?,
+        ])
+    }
+
+    fn last(&self) -> u64 {
+        self.at.iter().copied().max().unwrap_or(1)
+    }
+
+    fn constants(&self, watch: &Watch) -> Result<(Assumptions, Units), AnswerError> {
         let problem = Problem::open(&self.problem, self.delta, watch)?;
         watch.stage("deriving the constants")?;
-        let (assumptions, units) = problem.assumptions_with_units()?;
+        let constants = problem.assumptions_with_units()?;
         watch.stage("working out the bounds")?;
-        let last = self.at.iter().copied().max().unwrap_or(1);
-        let stepsize = self.stepsize.stepsize(&assumptions, self.delta, last)?;
-        let mut bounds = bounds_at(&assumptions, &stepsize, self.delta, self.restart, &self.at);
-        if let Some(factor) = units.plain_factor() {
-            for bound in &mut bounds {
-                bound.add_plain_error(factor);
+        Ok(constants)
+    }
+
+    fn answer_at(
+        &self,
+        at: &[u64],
+        assumptions: &Assumptions,
+        units: Units,
+    ) -> Result<BoundAnswer, AnswerError> {
+        let last = self.last();
+        let bounds_of = |stepsize: &Stepsize| {
+            let mut bounds = bounds_at(assumptions, stepsize, self.delta, self.restart, at);
+            if let Some(factor) = units.plain_factor() {
+                for bound in &mut bounds {
+                    bound.add_plain_error(factor);
+                }
             }
+            bounds
+        };
+        let stepsize = self.stepsize.stepsize(assumptions, self.delta, last)?;
+        let bounds = bounds_of(&stepsize);
+
+        let baseline = Baseline::new(assumptions, planned_guarantee(assumptions, self.delta));
+        let vacuous_at = baseline.vacuous_at(at, &bounds);
+        let subject = if self.stepsize == StepsizeChoice::default() {
+            "The default stepsize"
+        } else {
+            "This stepsize"
+        };
+        let rule = StepsizeChoice::Rule(StepsizeRule::Planned);
+        let mut planned = None;
+        // Where the planner has no answer either, each bound has given its reason.
+        if vacuous_at.contains(&last)
+            && self.stepsize != rule
+            && let Ok(stepsize) = rule.stepsize(assumptions, self.delta, last)
+        {
+            let mut bounds = bounds_of(&stepsize);
+            bounds.retain(|bound| bound.applies && !bound.from_paper);
+            planned = Some(PlannedBounds {
+                vacuous: baseline.vacuous_at(at, &bounds).contains(&last),
+                stepsize,
+                bounds,
+            });
         }
-        let mut facts = facts(&assumptions);
+
+        let mut facts = facts(assumptions);
         facts.push(("stepsize".into(), stepsize.to_string()));
         facts.push(("δ".into(), self.delta.get().to_string()));
         units.explain(&stepsize, &mut facts);
         Ok(BoundAnswer {
-            setup: Setup::new(&assumptions, units, &stepsize),
-            at: self.at.clone(),
+            setup: Setup::new(assumptions, units, &stepsize),
+            at: at.into(),
+            advice: baseline.advice(subject, &bounds, &vacuous_at),
             bounds,
             delta: self.delta.get(),
             facts,
+            vacuous_at,
+            planned,
         })
     }
 }
@@ -198,20 +277,28 @@ impl Answer for BoundAnswer {
         fact_table(out, &self.facts)?;
         writeln!(out)?;
         bound_table(out, &self.at, &[], &self.bounds)?;
-        plain_table(out, &self.at, &self.bounds)
+        plain_table(out, &self.at, &self.bounds)?;
+        if let Some(advice) = &self.advice {
+            writeln!(out, "\n{advice}")?;
+        }
+        match &self.planned {
+            Some(planned) => planned.write_text(out, &self.at, &self.setup.units),
+            None => Ok(()),
+        }
     }
 
     /// A row for each step, and a column for each bound that applies.
     fn table(&self) -> Table {
         let mut table = Table::default().with("step", Column::Count(self.at.clone()));
         let numbers = |errors: &[Real]| Column::Number(errors.iter().map(|x| Some(x.0)).collect());
-        for bound in self.bounds.iter().filter(|bound| bound.applies) {
-            table = table.with(&bound.name, numbers(&bound.error));
+        let own = self.bounds.iter().map(|bound| ("", bound));
+        let planned = self.planned.iter().flat_map(|planned| &planned.bounds);
+        let all = own.chain(planned.map(|bound| ("planned ", bound)));
+        for (prefix, bound) in all.filter(|(_, bound)| bound.applies) {
+            let name = format!("{prefix}{}", bound.name);
+            table = table.with(&name, numbers(&bound.error));
             if !bound.plain_error.is_empty() {
-                table = table.with(
-                    &format!("{} plain", bound.name),
-                    numbers(&bound.plain_error),
-                );
+                table = table.with(&format!("{name} plain"), numbers(&bound.plain_error));
             }
         }
         table

@@ -1,0 +1,78 @@
+//! Testing a declared [`Pull`]: that the mean step points towards `x*`, and how long a step is.
+
+use sa_core::{Distribution, Generator, Operator, Pull, ndarray::Array1};
+
+use super::{Findings, ROUNDING, Reading, Site, apply};
+use crate::{
+    CHECK_FALSE_ALARM, Evidence, judge::with_rounding, statistics::refutes_root_mean_square,
+};
+
+/// The steps that are drawn at each point.
+const SAMPLES: u64 = 2000;
+
+pub(super) fn test(
+    operator: &dyn Operator,
+    sites: &[Site],
+    mut rng: Generator,
+    findings: &mut Findings,
+) {
+    let false_alarm = CHECK_FALSE_ALARM / sites.len() as f64;
+    for site in sites {
+        let Some(pull) = site.assumptions.noise.refinements.pull else {
+            continue;
+        };
+        let length = step_length(operator, site, pull, false_alarm, &mut rng);
+        for reading in strength(operator, site, pull).into_iter().chain([length]) {
+            findings.keep(reading.at(&site.point, None));
+        }
+    }
+}
+
+/// The share of the error that a mean step leaves, along the error, is at most `1 − c`.
+fn strength(operator: &dyn Operator, site: &Site, pull: Pull) -> Option<Reading> {
+    let (x, norm) = (&site.point, &site.assumptions.norm);
+    let error = x - &operator.fixed_point();
+    let size = Some(norm.of(&error)).filter(|size| size.is_normal())?;
+    let along = &error / size;
+    let left = (apply(operator, x) - operator.fixed_point()) / size;
+    // The norm's inner product, by polarisation.
+    let share = (norm.of(&(&along + &left)).powi(2) - norm.distance(&along, &left).powi(2)) / 4.0;
+    let doubt = 4.0 * operator.fixed_point_error() + ROUNDING * (norm.of(x) + size);
+    let bound = 1.0 - pull.strength;
+    let claim = "pull towards the fixed point";
+    Some(Reading::sure(
+        claim,
+        bound,
+        share.max(0.0),
+        bound + doubt / size,
+    ))
+}
+
+fn step_length(
+    operator: &dyn Operator,
+    site: &Site,
+    pull: Pull,
+    false_alarm: f64,
+    rng: &mut Generator,
+) -> Reading {
+    let (x, norm) = (&site.point, &site.assumptions.norm);
+    let mut lengths = Distribution::default();
+    let mut sample = Array1::zeros(x.len());
+    for _ in 0..SAMPLES {
+        operator.sample(x.view(), rng, sample.view_mut());
+        lengths.record(norm.distance(&sample, x));
+    }
+    let radius = norm.distance(x, operator.fixed_point()) + operator.fixed_point_error();
+    let bound = pull.step.at(radius);
+    let allowed = with_rounding(bound, ROUNDING * norm.of(x));
+    Reading {
+        claim: "mean square of a whole step",
+        bound,
+        measured: lengths.root_mean_square(),
+        evidence: Evidence {
+            refuted: refutes_root_mean_square(&lengths, allowed, false_alarm),
+            ..Evidence::default()
+        },
+        false_alarm: CHECK_FALSE_ALARM,
+    }
+}

@@ -1,0 +1,147 @@
+//! The interval for a fixed policy's value from a log, against the normal approximation.
+
+use anyhow::{Context, Result};
+use sa_core::{Generator, rand::Rng, stream};
+use sa_experience::{
+    Conclusions, Counts, Environment, Origin, Policy, Question, StandInEpisodes, Step, certify,
+    sa_mdp::{Mdp, solve::Solution, solve::solve},
+};
+
+use super::{Subject, by_discount, learning::stand_in, rough};
+
+const LENGTHS: [u64; 3] = [100_000, 1_000_000, 10_000_000];
+
+/// The steps after which an episode of the log is cut short.
+const TIME_LIMIT: u64 = 200;
+
+/// How often the log's behaviour takes a random action, in place of the best.
+const EXPLORATION: f64 = 0.3;
+
+pub fn widths() -> Result<String> {
+    let subjects = [
+        Subject::new("frozen-lake", 0.0),
+        Subject::new("garnet:20,2,5", 0.0),
+    ];
+    let headings = [
+        "1e5, pooled",
+        "Not",
+        "1e6, pooled",
+        "Not",
+        "1e7, pooled",
+        "Not",
+    ];
+    by_discount(&subjects, &headings, |subject| {
+        let (model, declared) = stand_in(subject)?;
+        let best = Best {
+            mdp: model.mdp(),
+            discount: subject.discount,
+            solution: solve(model.mdp(), subject.discount)?,
+        };
+        let states = 0..best.mdp.state_count() as u32;
+        let policy = Policy::deterministic(states.filter_map(|it| Some((it, best.action(it)?))));
+        let question = Question {
+            subject: sa_experience::Subject::FixedPolicy(policy),
+            ..Question::default()
+        };
+        let mut environment = model.episodes(&[1.0], stream(0, 0, 0))?;
+        let mut generator = stream(0, 1, 0);
+        let mut counts = Counts::new();
+        let mut cells = Vec::new();
+        for length in LENGTHS {
+            while counts.steps() < length {
+                let most = TIME_LIMIT.min(length - counts.steps());
+                counts.add_batch(&best.episode(&mut environment, most, &mut generator)?)?;
+            }
+            let mut shuffled = counts.clone();
+            shuffled.forget_order();
+            for counts in [&counts, &shuffled] {
+                let proved = certify(counts, &declared, &question)?;
+                cells.push(rough(proved.start.width() / best.normal_width(&proved)));
+            }
+        }
+        Ok(cells)
+    })
+}
+
+/// A model's best policy.
+struct Best<'a> {
+    mdp: &'a Mdp,
+    discount: f64,
+    solution: Solution,
+}
+
+impl Best<'_> {
+    fn action(&self, state: u32) -> Option<u32> {
+        let state = state as usize;
+        Some((self.solution.policy[state]? - self.mdp.pairs(state).start) as u32)
+    }
+
+    fn episode(
+        &self,
+        environment: &mut StandInEpisodes,
+        most: u64,
+        generator: &mut Generator,
+    ) -> Result<Vec<Step>> {
+        let mut state = environment.reset()?;
+        let mut origin = Origin::Start;
+        let mut steps = Vec::new();
+        for _ in 0..most {
+            let mut action = self.action(state).context("a state has no action")?;
+            if generator.random_bool(EXPLORATION) {
+                action = generator.random_range(0..self.mdp.pairs(state as usize).len() as u32);
+            }
+            let moved = environment.step(action)?;
+            steps.push(Step {
+                state,
+                action,
+                reward: moved.reward,
+                next: moved.next,
+                origin,
+            });
+            let Some(next) = moved.next else { break };
+            (origin, state) = (Origin::After(state), next);
+        }
+        Ok(steps)
+    }
+
+    /// The discounted visits to each state, from state 0.
+    fn visits(&self) -> Vec<f64> {
+        let states = self.mdp.state_count();
+        let mut visits = vec![0.0; states];
+        let mut now = vec![0.0; states + 1];
+        now[0] = 1.0;
+        while now[..states].iter().sum::<f64>() > 1e-9 {
+            let mut next = vec![0.0; states + 1];
+            for (state, pair) in self.pairs() {
+                visits[state] += now[state];
+                for outcome in self.mdp.outcomes(pair) {
+                    next[outcome.next] += self.discount * outcome.probability * now[state];
+                }
+            }
+            now = next;
+        }
+        visits
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let policy = self.solution.policy.iter().enumerate();
+        policy.filter_map(|(state, &pair)| Some((state, pair?)))
+    }
+
+    /// The width of the 95% interval whose variance sums, over the states, the visits squared times the
+    /// variance of a sample, over the samples.
+    fn normal_width(&self, proved: &Conclusions) -> f64 {
+        let value = |state: usize| self.solution.values.get(state).copied().unwrap_or(0.0);
+        let visits = self.visits();
+        let mut variance = 0.0;
+        for (state, pair) in self.pairs().filter(|&(state, _)| visits[state] > 0.0) {
+            for outcome in self.mdp.outcomes(pair) {
+                let noise = outcome.reward + self.discount * value(outcome.next) - value(state);
+                let spread = visits[state] * noise;
+                variance +=
+                    outcome.probability * spread * spread / proved.pairs[pair].samples as f64;
+            }
+        }
+        2.0 * 1.96 * variance.sqrt()
+    }
+}

@@ -1,0 +1,179 @@
+//! Measured plans against fresh runs, and worst-case plans that rest on a refinement.
+
+use sa_core::{Assumptions, Distribution, Operator, Refinements, Replicates, ndarray::Array1};
+use sa_operators::{AsyncQLearning, Mdp, QLearning};
+use sa_theory::{FailureProbability, Guarantee, Planner};
+use sa_validate::{
+    CHECK_FALSE_ALARM, Check, Coverage, Experiment, Real, ValidateError,
+    report::Section,
+    sa_answers::{
+        AnswerError, Goal, PlanAnswer, PlanRequest, Watch,
+        sa_mdp::{Transition, problems},
+    },
+};
+
+use super::tools::{BIN_RATIO, Estimate, caught, operator, settings};
+
+/// Each problem's name, its keys and its goal.
+const MEASURED: [(&str, &str, Goal); 6] = [
+    ("coin", "model = 'coin'", Goal::Error(0.5)),
+    (
+        "frozen-lake at 0.99",
+        "model = 'frozen-lake'; discount = 0.99",
+        Goal::Error(0.15),
+    ),
+    (
+        "forest, one pair at a time",
+        "model = 'forest'; algorithm = 'async-q-learning'",
+        Goal::Budget(1000),
+    ),
+    ("boyan", "model = 'boyan'", Goal::Error(3.0)),
+    (
+        "a reward that short runs never see",
+        "model = 'rare-reward:0.01,100'; discount = 0.5",
+        Goal::Error(1.0),
+    ),
+    (
+        "random-walk-5 at δ = 0.005",
+        "model = 'random-walk-5'; delta = 0.005",
+        Goal::Budget(100),
+    ),
+];
+
+pub fn run(scale: u64) -> anyhow::Result<Section> {
+    let mut section = Section::default();
+    for (name, keys, goal) in MEASURED {
+        let plan = PlanRequest::new(settings(keys)?.resolve()?, goal).answer(&Watch::default())?;
+        let (Some(delta), true) = (plan.delta, plan.measured) else {
+            anyhow::bail!("no plan was measured for {name}");
+        };
+        let runs = scale * (1000.0 / delta) as u64;
+        let errors = last_errors(keys, &plan, runs)?;
+        let ratio = Estimate::exact(plan.error)
+            .over(Estimate::quantile(&errors, 1.0 - delta), |ratio| ratio);
+        section.checks.extend([
+            misses(name, &errors, plan.error, delta),
+            ratio.within(1.0..=1.3, "ε over the real quantile", name),
+            caught(
+                "two thirds of the error",
+                misses(name, &errors, plan.error / 1.5, delta),
+            ),
+        ]);
+    }
+    refined(&mut section, scale)?;
+    Ok(section)
+}
+
+/// The last errors of fresh runs of a plan.
+pub fn last_errors(
+    keys: &str,
+    plan: &PlanAnswer,
+    runs: u64,
+) -> Result<Distribution, ValidateError> {
+    let (operator, start) = operator(keys)?;
+    let summary = Replicates::new(plan.stepsize.clone(), plan.steps, runs)
+        .checkpoints([])
+        .start(&start)
+        .run(&*operator)?;
+    Ok(summary.errors()[0].clone())
+}
+
+/// The claim that at most a share `delta` of runs end above `error`. A bin that reaches above it counts.
+fn misses(problem: &str, errors: &Distribution, error: f64, delta: f64) -> Check {
+    let above = errors.histogram().filter(|bin| bin.0 * BIN_RATIO > error);
+    let (missed, runs) = (above.map(|bin| bin.1).sum(), errors.count());
+    let coverage = Coverage::new(missed, runs, delta, CHECK_FALSE_ALARM);
+    Check {
+        claim: "share of runs that miss a measured plan".into(),
+        problem: problem.into(),
+        bound: Real(delta),
+        measured: Real(missed as f64 / runs as f64),
+        verdict: coverage.evidence().verdict(),
+        detail: format!("{missed} of {runs} fresh runs"),
+        false_alarm: CHECK_FALSE_ALARM,
+    }
+}
+
+/// A patient stays a while and leaves, with a last step through a state that only loops.
+fn ward_with_a_sink() -> Result<Mdp, AnswerError> {
+    let (ward, home, dead, sink) = (0, 1, 2, 3);
+    let rows = [
+        (ward, ward, 0.9, 0.0),
+        (ward, home, 0.07, 1.0),
+        (ward, dead, 0.03, 0.0),
+        (home, sink, 1.0, 0.0),
+        (dead, sink, 1.0, 0.0),
+        (sink, sink, 1.0, 0.0),
+    ];
+    let row = |(state, next, probability, reward)| Transition {
+        state,
+        action: 0,
+        next: Some(next),
+        probability,
+        reward,
+    };
+    Ok(Mdp::from_transitions(rows.map(row))?.episodic())
+}
+
+/// Overstates how fast an iteration forgets.
+type Fault = (&'static str, fn(&mut Assumptions));
+
+/// Each refined envelope at its planned stepsize, with a fault that the same run must catch.
+fn refined(section: &mut Section, scale: u64) -> Result<(), ValidateError> {
+    const STEPS: u64 = 100_000;
+    let all_time = Guarantee::AllTime(FailureProbability::default());
+    let forest = problems::by_name("forest", None).map_err(AnswerError::from)?;
+    let shares = [0.5, 0.3, 0.1, 0.05, 0.04, 0.01];
+    let uneven = AsyncQLearning::new(forest.mdp, 0.5, Some(&shares))?;
+    let sink = QLearning::new(ward_with_a_sink()?, 1.0)?;
+    let (boyan, _) = operator("model = 'boyan'")?;
+    let cases: [(&str, &dyn Operator, Guarantee, Fault); 3] = [
+        (
+            "one pair, drawn unevenly",
+            &uneven,
+            all_time,
+            ("every pair as often as the commonest", |facts| {
+                if let Some(it) = &mut facts.noise.refinements.asynchrony {
+                    it.least_rate = it.greatest_rate;
+                    it.least_gap = it.greatest_rate * (1.0 - it.contraction_factor);
+                }
+            }),
+        ),
+        (
+            "a last step through a sink",
+            &sink,
+            all_time,
+            ("a stay of one step", |facts| {
+                facts.contraction_factor = 0.0;
+                facts.noise.refinements = Refinements::default();
+            }),
+        ),
+        (
+            "boyan in mean square",
+            &*boyan,
+            Guarantee::MeanSquare,
+            ("ten times the pull", |facts| {
+                if let Some(it) = &mut facts.noise.refinements.pull {
+                    it.strength = (10.0 * it.strength).min(1.0);
+                }
+            }),
+        ),
+    ];
+    for (name, operator, guarantee, (fault, falsify)) in cases {
+        let mut facts = operator.assumptions(Array1::zeros(operator.dim()).view())?;
+        let experiment = |facts: &Assumptions| {
+            let stepsize = Planner::new(facts, guarantee).for_budget(STEPS)?.stepsize;
+            Experiment::new(name, operator, stepsize)
+                .assuming(facts.clone())
+                .steps(STEPS)
+                .replicates(128 * scale)
+                .run()
+        };
+        section.cases.push(experiment(&facts)?);
+        falsify(&mut facts);
+        let checks = experiment(&facts)?.checks.into_iter();
+        let checks = checks.filter(|check| check.claim == "mean-square-envelope");
+        (section.checks).extend(checks.map(|check| caught(fault, check)));
+    }
+    Ok(())
+}
