@@ -15,7 +15,12 @@ use sa_validate::{
 use super::tools::{BIN_RATIO, Estimate, caught, operator, settings};
 
 /// Each problem's name, its keys and its goal.
-const MEASURED: [(&str, &str, Goal); 6] = [
+const MEASURED: [(&str, &str, Goal); 7] = [
+    (
+        "forest, RVI Q-learning",
+        "model = 'forest'; average = true",
+        Goal::Error(0.1),
+    ),
     ("coin", "model = 'coin'", Goal::Error(0.5)),
     (
         "frozen-lake at 0.99",

@@ -90,11 +90,12 @@ impl PlanRequest {
         let (operator, start, update) = problem.operator_with_update()?;
         let assumptions = operator.assumptions(start.view())?;
         let planning = self.planning(&assumptions, Units::new(update, &assumptions.norm), watch)?;
-        let default = StepsizeChoice::default().stepsize(&assumptions, delta, 1)?;
 
         if self.worst_case || self.stepsize == StepsizeChoice::Rule(StepsizeRule::Planned) {
             let mut answer = planning.worst_case_only()?;
-            answer.untried_default = planning.fixed.is_none().then_some(default);
+            answer.untried_default = planning
+                .other_default(&answer)
+                .filter(|_| planning.fixed.is_none());
             return Ok(answer);
         }
         let mut measurer = Measurer::new(
@@ -105,8 +106,8 @@ impl PlanRequest {
             self.seed,
             watch,
         );
-        let mut answer = planning.best(&mut measurer, &default, watch)?;
-        if answer.steps > 0 && answer.stepsize.family() != default.family() {
+        let mut answer = planning.best(&mut measurer, watch)?;
+        if let Some(default) = planning.other_default(&answer) {
             answer.default = measurer.compare(&default, &answer.stepsize, answer.steps)?;
             answer.untried_default = answer.default.is_none().then_some(default);
         }
@@ -161,24 +162,27 @@ impl Planning<'_> {
         })
     }
 
+    /// The default stepsize for a plan's steps, if there is one and it is not the plan's.
+    fn other_default(&self, plan: &PlanAnswer) -> Option<Stepsize> {
+        let delta = self.request.delta().unwrap_or_default();
+        let default = StepsizeChoice::default().stepsize(self.assumptions, delta, plan.steps);
+        (default.ok())
+            .filter(|default| plan.steps > 0 && default.family() != plan.stepsize.family())
+    }
+
     fn worst_case_only(&self) -> Result<PlanAnswer, AnswerError> {
         Ok(self.recommend_worst_case(self.worst_case(self.request.guarantee)?))
     }
 
     /// The measured plan if there is one and it is the better, and otherwise the worst-case plan.
-    fn best(
-        &self,
-        measurer: &mut Measurer,
-        default: &Stepsize,
-        watch: &Watch,
-    ) -> Result<PlanAnswer, AnswerError> {
+    fn best(&self, measurer: &mut Measurer, watch: &Watch) -> Result<PlanAnswer, AnswerError> {
         if self.request.delta().is_none() {
             let mut answer = self.worst_case_only()?;
             answer.not_measured = Some("no number of runs can bound a mean square".into());
             return Ok(answer);
         }
         let worst = self.worst_case(self.request.guarantee);
-        let found = self.measure(measurer, default, worst.as_ref().ok())?;
+        let found = self.measure(measurer, worst.as_ref().ok())?;
         let mut answer = match found {
             Some(plan) if !matches!(self.request.goal, Goal::Budget(all) if plan.steps < all) => {
                 PlanAnswer {
@@ -208,9 +212,15 @@ impl Planning<'_> {
     fn measure(
         &self,
         measurer: &mut Measurer,
-        default: &Stepsize,
         worst: Option<&Schedule>,
     ) -> Result<Option<Schedule>, AnswerError> {
+        // The default has this form too, unless there is no contraction.
+        let harmonic = StepsizeChoice::Polynomial {
+            beta: None,
+            h: None,
+            power: Some(1.0),
+        };
+        let default = &harmonic.stepsize(self.assumptions, FailureProbability::default(), 1)?;
         let candidates = match &self.fixed {
             Some(fixed) => Candidates {
                 first: fixed.clone(),
