@@ -14,13 +14,16 @@ pub(crate) use work::step_work;
 use work::{Draws, Simulation, checkpoints};
 
 /// The most work for finding and testing a plan, in the unit of [`step_work`].
-pub(crate) const PLAN_WORK: f64 = 4e9;
+pub(crate) const PLAN_WORK: f64 = 5e9;
 
 /// The most work for comparing a stepsize with the default.
 const COMPARISON_WORK: f64 = 2e9;
 
 /// The share of [`PLAN_WORK`] that pilots may spend.
-const PILOT_SHARE: f64 = 0.4;
+const PILOT_SHARE: f64 = 0.25;
+
+/// The share of the work left that a test may spend, if another may have to follow it.
+const TRY_SHARE: f64 = 0.8;
 
 /// The most plans that are tested.
 const TRIES: u32 = 5;
@@ -168,7 +171,7 @@ impl<'a> Measurer<'a> {
                 break;
             }
             let steps = checkpoints(last, 8, 100);
-            let Some(errors) = self.test(&pilot.best, &steps, 0.7)? else {
+            let Some(errors) = self.test(&pilot.best, &steps, TRY_SHARE)? else {
                 break;
             };
             if let Some(steps) = first_to_stay_within(&steps, &errors, epsilon) {

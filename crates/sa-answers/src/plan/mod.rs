@@ -259,11 +259,8 @@ impl Planning<'_> {
         worst: Result<Schedule, TheoryError>,
         measurer: &Measurer,
     ) -> Result<Schedule, TheoryError> {
-        // Beyond what can be measured, no test has a say in what is recommended.
-        let is_beyond =
-            matches!(self.request.goal, Goal::Budget(all) if all > measurer.most_steps());
         let left = Guarantee::AllTime(FailureProbability::new(measurer.delta_left())?);
-        if is_beyond || left == self.request.guarantee {
+        if left == self.request.guarantee {
             worst
         } else {
             self.worst_case(left)
