@@ -182,7 +182,10 @@ impl Search<'_, '_> {
         let Some(best) = self.pilot.best.family() else {
             return Ok(false);
         };
-        self.consider(harmonic(best.beta * beta, best.h / best.beta * delay)?)
+        // Beyond this the stepsize is as good as constant, and a larger β is only harder to type.
+        let most = 1000.0 * self.checkpoints.last().copied().unwrap_or(1) as f64;
+        let beta = (best.beta * beta).min(most);
+        self.consider(harmonic(beta, best.h / best.beta * delay)?)
     }
 
     /// Runs a stepsize, and returns whether it is the new best.
