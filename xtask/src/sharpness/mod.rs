@@ -16,8 +16,10 @@ use crate::{root, suites::tools::settings};
 
 const DISCOUNTS: [f64; 3] = [0.9, 0.99, 0.999];
 
+type MakeTable = fn() -> Result<String>;
+
 /// The page's tables, in its order. The text between them is written by hand.
-const TABLES: [(&str, fn() -> Result<String>); 7] = [
+const TABLES: [(&str, MakeTable); 7] = [
     ("learning by counts", learning::by_counts),
     ("learning along episodes", learning::along_episodes),
     ("logs", logs::widths),
