@@ -114,12 +114,15 @@ def mdp_solver(model: Model, method: str, error: float) -> Run:
     }
     _, algorithm, *variant = method.split("-")
     solver = mdpsolver.model()
-    solver.mdp(discount=model.discount, **lists)
+    # A discount of 1 stands for the average, which ignores the one that it is given.
+    average = model.discount == 1
+    solver.mdp(discount=0.5 if average else model.discount, **lists)
 
     def run() -> Floats:
         solver.solve(
             algorithm=algorithm,
             tolerance=2 * error,
+            criterion="average" if average else "discounted",
             update="gs" if "gs" in variant else "standard",
             parallel=not variant,
         )

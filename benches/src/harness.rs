@@ -122,7 +122,7 @@ impl Harness {
         self.folder.path().join(name).display().to_string()
     }
 
-    /// Writes the model as a CSV table, and returns its path.
+    /// Writes the model as a CSV table of rewards, and returns its path.
     pub fn export(&self, mdp: &Mdp) -> Result<String> {
         let path = self.path("model.csv");
         let mut file = BufWriter::new(File::create(&path)?);
@@ -133,7 +133,9 @@ impl Harness {
                     writeln!(
                         file,
                         "{state},{action},{},{:?},{:?}",
-                        o.next, o.probability, o.reward
+                        o.next,
+                        o.probability,
+                        mdp.objective().sign() * o.reward
                     )
                 })?;
             }

@@ -1,5 +1,6 @@
 //! Times the product beside its peers, checks that the answers agree, and prints Markdown tables.
 
+mod average;
 mod certified;
 mod closure;
 mod commands;
@@ -23,6 +24,7 @@ const GROUPS: [(&str, Group); 11] = [
     ("closure", closure::run),
     ("solve-random", solve::random),
     ("solve-chains", solve::chains),
+    ("solve-average", average::solve),
     ("file", solve::from_file),
     ("commands", commands::run),
     ("python", package::run),

@@ -105,6 +105,29 @@ fn large_models_keep_their_bounds() {
     }
 }
 
+/// A walk on a line that can be pushed either way, and is paid at both ends. Crossing against the push
+/// takes about 9ⁿ steps, so the bias of the policy that heads for the nearer end is beyond rounding.
+#[test]
+fn two_distant_regions_that_tie_still_give_the_gain() {
+    for (n, edge) in [(101, 0.0), (101, 1e-9), (2001, 0.0)] {
+        let pays = |s: usize| f64::from(s == 0) + f64::from(s == n - 1) * (1.0 + edge);
+        let mdp = model((0..n).flat_map(|s| {
+            let (left, right) = (s.saturating_sub(1), (s + 1).min(n - 1));
+            [
+                (0, left, 0.9),
+                (0, right, 0.1),
+                (1, left, 0.1),
+                (1, right, 0.9),
+            ]
+            .map(|(action, next, p)| (s, action, next, p, pays(s)))
+        }));
+        let solution = solve_average(&mdp).unwrap();
+        assert!(solution.gain_error < 1e-8, "{}", solution.gain_error);
+        let best = vec![8.0 / 9.0 * (1.0 + edge); n];
+        assert_within(&solution.gain, &best, solution.gain_error + 1e-15);
+    }
+}
+
 /// The figures are the optima of the linear programs, from SciPy's HiGHS.
 #[test]
 fn linear_programs_agree() {

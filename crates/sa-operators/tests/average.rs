@@ -128,6 +128,10 @@ fn a_condition_that_fails_is_named() {
 
     let avoidable = AverageQLearning::ssp(problems::river_swim(6).unwrap(), 3, None);
     assert!(matches!(avoidable, Err(OperatorError::NoReturn { .. })));
+    // A policy that accepts nobody keeps every server free.
+    let queue = problems::access_control(4, 0.1).unwrap();
+    let reference = AverageQLearning::best_reference(&queue).unwrap();
+    assert!(queue.state_name(reference).starts_with("4/"));
     let ending = AverageQLearning::rvi(problems::frozen_lake());
     assert!(matches!(
         ending,

@@ -1,5 +1,6 @@
 //! The suites that a study file cannot express. `cargo xtask validate` runs them.
 
+mod average;
 mod certificates;
 mod constants;
 mod experience;
@@ -42,6 +43,11 @@ pub const ALL: &[(&str, &str, Suite)] = &[
         "plans",
         "Measured plans against fresh runs, and refined envelopes at their planned stepsizes. Each has a row that fails on a planted fault.",
         plans::run,
+    ),
+    (
+        "average",
+        "RVI and SSP Q-learning against their envelopes. Each has rows that fail on a planted fault.",
+        average::run,
     ),
     (
         "rates",

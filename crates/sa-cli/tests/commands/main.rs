@@ -1,5 +1,6 @@
 //! The `sa` command, as a script would use it.
 
+mod average;
 mod beyond;
 mod certify;
 #[path = "../common/mod.rs"]

@@ -160,6 +160,17 @@ fn solve_watched(
     })
 }
 
+/// The states that some policy can keep visiting for ever, in rising order.
+pub fn lingering_states(mdp: &Mdp) -> Vec<usize> {
+    lingering(&Decisions::new(mdp, Criterion::Total))
+}
+
+fn lingering(model: &Decisions) -> Vec<usize> {
+    let traps = EndComponents::among(model, |_| true);
+    let is_trapped = |&state: &usize| traps.of_state[state] != NONE;
+    model.states().filter(is_trapped).collect()
+}
+
 /// The longest expected number of steps to the end, by pair: `w(s, a) = 1 + Σ p(s'|s, a) W(s')`,
 /// where `W(s)` is the largest `w(s, a)`, and 0 at the end.
 ///
@@ -171,11 +182,8 @@ fn solve_watched(
 /// [`SolveError::IllConditioned`] if the times are too long to find to six digits.
 pub fn termination_weights(mdp: &Mdp) -> Result<Vec<f64>, SolveError> {
     let model = Decisions::new(mdp, Criterion::Total);
-    let traps = EndComponents::among(&model, |_| true);
-    if traps.count > 0 {
-        let states = model
-            .states()
-            .filter(|&state| traps.of_state[state] != NONE);
+    let states = lingering(&model);
+    if !states.is_empty() {
         return Err(SolveError::CanAvoidEnd {
             states: StateList::new(mdp, states),
         });

@@ -3,7 +3,6 @@
 use super::poisson::{Averages, Poisson};
 use crate::memory::zeros;
 use crate::solve::{
-    SolveError,
     blocks::{add, larger, max_norm},
     bound::ROUND_UP,
     decisions::{Advantage, Decisions, NONE},
@@ -11,6 +10,12 @@ use crate::solve::{
 
 /// The long-run average of the bias is brought within this share of its largest entry.
 const CENTRING: f64 = 1e-11;
+
+/// Rounding that adds up over more steps than this is no longer small.
+const LONGEST_TIME: f64 = 1e10;
+
+/// A bias is worth having if its error is within this share of it.
+const RESOLVED: f64 = 1e-3;
 
 /// What is known of a policy.
 pub(super) struct Evaluation<'a> {
@@ -32,12 +37,8 @@ pub(super) struct Errors {
 }
 
 impl<'a> Evaluation<'a> {
-    /// Evaluates `policy`. `guess` may be near its bias, but for a constant.
-    pub fn new(
-        model: &'a Decisions,
-        policy: &'a [u32],
-        guess: Vec<f64>,
-    ) -> Result<Self, SolveError> {
+    /// Evaluates `policy`, unless its bias overflows. `guess` may be near that, but for a constant.
+    pub fn new(model: &'a Decisions, policy: &'a [u32], guess: Vec<f64>) -> Option<Self> {
         let mut poisson = Poisson::new(model, policy);
         let mut bias = guess;
         if poisson.is_unichain() {
@@ -64,9 +65,9 @@ impl<'a> Evaluation<'a> {
 
         let (gain, _) = poisson.measure(|state, pair| advantage(state, pair, &bias));
         if !(level.miss + gain.miss + gain.slack).is_finite() {
-            return Err(SolveError::Overflow);
+            return None;
         }
-        Ok(Self {
+        Some(Self {
             model,
             policy,
             gain,
@@ -76,9 +77,39 @@ impl<'a> Evaluation<'a> {
         })
     }
 
+    /// What any vector proves of the gain of `policy`, when it stands in for the bias.
+    pub fn unsolved(model: &'a Decisions, policy: &'a [u32], bias: Vec<f64>) -> Self {
+        let mut poisson = Poisson::new(model, policy);
+        let (gain, _) = poisson.measure(|state, pair| model.advantage(pair, bias[state], &bias));
+        Self {
+            model,
+            policy,
+            gain,
+            off_centre: f64::INFINITY,
+            bias,
+            poisson,
+        }
+    }
+
+    /// Whether the chain reaches its anchors soon enough for the bias to keep some digits.
+    pub fn settles_in_time(&self) -> bool {
+        self.poisson.anchored_time() <= LONGEST_TIME
+    }
+
+    /// Whether the residual, summed over that time, is small beside the bias.
+    pub fn is_resolved(&self) -> bool {
+        let residual = self.gain.miss + self.gain.slack;
+        residual * self.poisson.anchored_time() <= RESOLVED * max_norm(&self.bias)
+    }
+
     /// Proves the bounds, which takes one more linear system.
     pub fn errors(&mut self) -> Errors {
-        let time = self.poisson.longest_time();
+        let needs_time = self.off_centre.is_finite() || self.gain.spread > 0.0;
+        let time = if needs_time {
+            self.poisson.longest_time()
+        } else {
+            f64::INFINITY
+        };
         let gain = (self.gain.class_error + self.mixing_error(time)) * ROUND_UP;
         let residual = self.gain.miss + self.gain.slack + gain;
         Errors {

@@ -8,6 +8,7 @@ mod choose;
 mod classes;
 mod evaluation;
 mod poisson;
+mod vanishing;
 
 use std::{
     collections::HashSet,
@@ -38,6 +39,9 @@ const CAUTION: f64 = 4.0;
 
 /// A round may have followed only noise if no switch gained this many times what it had to.
 const CLEAR_GAIN: f64 = 1e3;
+
+/// The most rounds spent on policies that hardly ever settle. Their evaluations may be noise.
+const MOST_SLOW_ROUNDS: u32 = 20;
 
 /// The best average reward or cost of a model, in the sign of its own numbers.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,7 +74,7 @@ pub struct AverageSolution {
 ///
 /// # Errors
 ///
-/// If the bias, or the time that a policy takes to settle, does not fit in a double.
+/// If the values do not fit in a double.
 pub fn solve_average(mdp: &Mdp) -> Result<AverageSolution, SolveError> {
     solve_average_with(mdp, carry_on)
 }
@@ -87,26 +91,49 @@ pub fn solve_average_with(
     optimise(mdp, &mut Watch::new(&mut progress))
 }
 
+/// A model, as each stage needs it.
+struct Setting<'a> {
+    mdp: &'a Mdp,
+    /// Every linear system stops at an anchor, so its criterion is the total.
+    model: Decisions<'a>,
+    may_end: bool,
+}
+
 pub(super) fn optimise(mdp: &Mdp, watch: &mut Watch) -> Result<AverageSolution, SolveError> {
     let mut model = Decisions::new(mdp, Criterion::Discounted(WARM_DISCOUNT));
     let (mut policy, mut guess, mut advantages) = warm_start(&model, watch)?;
-    // From here on, every linear system stops at an anchor, and so is one of totals.
     model.criterion = Criterion::Total;
-    let may_end = mdp.next_states().contains(&(mdp.end() as u32));
+    let setting = Setting {
+        mdp,
+        model,
+        may_end: mdp.next_states().contains(&(mdp.end() as u32)),
+    };
     let mut caution = CAUTION;
     let mut seen = HashSet::new();
+    let mut fallback = None;
+    let mut slow_rounds = 0;
     loop {
-        let mut evaluation = Evaluation::new(&model, &policy, guess)?;
-        let mut next = policy.clone();
-        let choice = choose::improve(&evaluation, may_end, caution, &mut next, &mut advantages);
+        let evaluation = Evaluation::new(&setting.model, &policy, guess);
+        if !evaluation.as_ref().is_some_and(Evaluation::settles_in_time) {
+            if slow_rounds == 0 {
+                fallback = vanishing::solve(&setting, policy.clone(), watch)?;
+            }
+            slow_rounds += 1;
+            // The bias of a chain that only takes long to settle may still be had exactly.
+            let is_resolved = evaluation.as_ref().is_some_and(Evaluation::is_resolved);
+            let is_enough = |found: &mut _| vanishing::is_close(found) && !is_resolved;
+            if let Some(found) = fallback.take_if(is_enough) {
+                return Ok(found);
+            }
+        }
+        let Some(evaluation) = evaluation.filter(|_| slow_rounds <= MOST_SLOW_ROUNDS) else {
+            return fallback.ok_or(SolveError::Overflow);
+        };
+        let (choice, next) = setting.improve(&evaluation, caution, &mut advantages);
         watch.round(choice.switches)?;
         if choice.switches == 0 {
-            let errors = evaluation.errors();
-            let shortfall = ceiling::shortfall(&evaluation, &choice, may_end, errors.gain, watch);
-            watch.check()?;
-            return Ok(assemble(
-                mdp, evaluation, &choice, advantages, errors, shortfall,
-            ));
+            let found = setting.conclude(evaluation, &choice, advantages, watch)?;
+            return Ok(vanishing::closer(fallback, found));
         }
         let is_new = seen.insert(BuildHasherDefault::<DefaultHasher>::new().hash_one(&next));
         if !is_new || choice.clearest < CLEAR_GAIN {
@@ -114,6 +141,36 @@ pub(super) fn optimise(mdp: &Mdp, watch: &mut Watch) -> Result<AverageSolution, 
         }
         guess = evaluation.bias;
         policy = next;
+    }
+}
+
+impl Setting<'_> {
+    /// What a greedy step finds, and the policy that it leads to.
+    fn improve(
+        &self,
+        evaluation: &Evaluation,
+        caution: f64,
+        advantages: &mut [f64],
+    ) -> (Choice, Vec<u32>) {
+        let mut next = evaluation.policy.to_vec();
+        let choice = choose::improve(evaluation, self.may_end, caution, &mut next, advantages);
+        (choice, next)
+    }
+
+    /// Proves the bounds of an evaluation, given what the greedy step from it found.
+    fn conclude(
+        &self,
+        mut evaluation: Evaluation,
+        choice: &Choice,
+        advantages: Vec<f64>,
+        watch: &mut Watch,
+    ) -> Result<AverageSolution, SolveError> {
+        let errors = evaluation.errors();
+        let shortfall = ceiling::shortfall(&evaluation, choice, self.may_end, errors.gain, watch);
+        watch.check()?;
+        Ok(assemble(
+            self.mdp, evaluation, choice, advantages, errors, shortfall,
+        ))
     }
 }
 

@@ -34,6 +34,8 @@ struct Anchored {
     stopped: Vec<u32>,
     /// By state: about the expected time to an anchor.
     times: Vec<f64>,
+    /// A proved bound on those times. It may be infinite.
+    longest: f64,
 }
 
 /// Solves the equations of one policy.
@@ -148,6 +150,11 @@ impl<'a> Poisson<'a> {
             return add(u, 1.0, step);
         }
         let anchored = self.take_anchored();
+        if anchored.longest == f64::INFINITY && !self.evaluator.has_exact_factors() {
+            // An iterative solver that could not find the times would stall again, slowly.
+            self.anchored = Some(anchored);
+            return;
+        }
         let totals = self
             .evaluator
             .correction(&anchored.stopped, residual, accuracy);
@@ -212,6 +219,12 @@ impl<'a> Poisson<'a> {
         (means, spread)
     }
 
+    /// A bound on the expected time to an anchor, or 0 if sweeps have served so far.
+    pub fn anchored_time(&self) -> f64 {
+        let anchored = self.anchored.as_ref();
+        anchored.map_or(0.0, |anchored| anchored.longest)
+    }
+
     /// A proved bound on the expected time from any state to an anchor. It may be infinite.
     pub fn longest_time(&mut self) -> f64 {
         if self.anchored.is_none()
@@ -221,7 +234,7 @@ impl<'a> Poisson<'a> {
             return time;
         }
         let anchored = self.take_anchored();
-        let time = self.proved_time(&anchored.times, |state| anchored.stopped[state] == NONE);
+        let time = anchored.longest;
         self.anchored = Some(anchored);
         time
     }
@@ -290,9 +303,13 @@ impl<'a> Poisson<'a> {
         for &anchor in anchors.iter().filter(|&&anchor| anchor < self.model.end()) {
             stopped[anchor] = NONE;
         }
-        let times = self.evaluator.correction(&stopped, |_, _| 1.0, 1e-12);
+        let times = self
+            .evaluator
+            .correction(&stopped, |_, _| 1.0, 1e-12)
+            .to_vec();
         Anchored {
-            times: times.to_vec(),
+            longest: self.proved_time(&times, |state| stopped[state] == NONE),
+            times,
             anchors,
             stopped,
         }

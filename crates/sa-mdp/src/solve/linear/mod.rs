@@ -48,6 +48,11 @@ impl<'a> Evaluator<'a> {
         self.slow_streak > 0
     }
 
+    /// Whether the last evaluation was by exact elimination.
+    pub fn has_exact_factors(&self) -> bool {
+        self.solver.is_ready()
+    }
+
     /// What to add to some values to get those of `policy`, with a residual of `accuracy` if
     /// rounding allows. `advantage(state, pair)` is taken at those values.
     pub fn correction(

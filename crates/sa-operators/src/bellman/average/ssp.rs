@@ -7,11 +7,11 @@ use super::{AverageQLearning, LEAST_GAP, Offset, solved};
 use crate::{
     Criterion, Mdp, ModelSampler, OperatorError,
     bellman::{exact::Exact, times},
-    solve::{SolveError, visiting_distribution},
+    solve::{SolveError, lingering_states, visiting_distribution},
 };
 
 /// How many of the most visited states are tried as the reference.
-const CANDIDATES: usize = 8;
+const CANDIDATES: usize = 16;
 
 /// The model stopped on entering `reference`, and by pair the longest expected time until then.
 fn stopped_at(mdp: &Mdp, reference: usize) -> Result<(Mdp, Vec<f64>), OperatorError> {
@@ -101,16 +101,28 @@ impl AverageQLearning {
         let shares = visiting_distribution(&chain, &vec![1.0; mdp.state_count()])?;
         let mut states: Vec<_> = (0..shares.len()).filter(|&s| shares[s] > 0.0).collect();
         states.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
-        let tried = states.into_iter().take(CANDIDATES).map(|state| {
-            let (_, times) = stopped_at(mdp, state)?;
-            Ok((state, coupling(mdp, state, &times).ratio))
-        });
-        let best = tried.reduce(|best, next| match (&best, &next) {
-            (Ok((_, ratio)), Ok((_, other))) if other > ratio => next,
-            (Err(_), Ok(_)) => next,
-            _ => best,
-        });
-        Ok(best.unwrap_or(Err(OperatorError::NoPairs))?.0)
+        let mut best: Option<(usize, f64)> = None;
+        let mut refusal = OperatorError::NoPairs;
+        for _ in 0..CANDIDATES {
+            if states.is_empty() {
+                break;
+            }
+            let state = states.remove(0);
+            match stopped_at(mdp, state) {
+                Ok((_, times)) => {
+                    let ratio = coupling(mdp, state, &times).ratio;
+                    best = best.filter(|best| best.1 >= ratio).or(Some((state, ratio)));
+                }
+                Err(error @ OperatorError::NoReturn { .. }) => {
+                    // A state to which every policy returns is wherever a policy can stay.
+                    let traps = lingering_states(&mdp.ending_at(state));
+                    states.retain(|state| traps.binary_search(state).is_ok());
+                    refusal = error;
+                }
+                Err(error) => refusal = error,
+            }
+        }
+        best.map(|(state, _)| state).ok_or(refusal)
     }
 }
 
