@@ -67,13 +67,24 @@ pub(super) fn moves<'a>(
 impl Classes {
     pub fn new(model: &Decisions, policy: &[u32]) -> Self {
         let end = model.end();
-        let graph = Condensation::new(end + 1, |state| moves(model, policy, state));
+        // The search reads rows at random, which is far quicker once they are packed together.
+        let mut first = vec![0];
+        let mut packed = Vec::new();
+        for state in 0..=end {
+            packed.extend(moves(model, policy, state).map(|next| next as u32));
+            first.push(packed.len() as u32);
+        }
+        let successors = |state: usize| {
+            let row = &packed[first[state] as usize..first[state + 1] as usize];
+            row.iter().map(|&next| next as usize)
+        };
+        let graph = Condensation::new(end + 1, successors);
         let component = |state: usize| graph.component_of[state] as usize;
         let mut is_closed = vec![true; graph.count];
         let mut ends = false;
         for state in model.states() {
             let mut stays = policy[state] != NONE;
-            for next in moves(model, policy, state) {
+            for next in successors(state) {
                 stays &= component(next) == component(state);
                 ends |= next == end;
             }

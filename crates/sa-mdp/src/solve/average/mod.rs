@@ -31,7 +31,7 @@ use evaluation::Evaluation;
 
 /// The discount of the first policy. Differences of its values keep about eight digits.
 const WARM_DISCOUNT: f64 = 1.0 - 1e-8;
-const WARM_TARGET: Target = Target::Relative(1e-14);
+const WARM_TARGET: Target = Target::Relative(1e-15);
 
 /// A switch must gain this many times its rounding. The factor is applied again after each round
 /// that may have followed only noise, so the search ends.
