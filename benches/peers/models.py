@@ -59,6 +59,8 @@ class Mdp:
     prob: Array
     reward: Array
     gamma: float
+    # For the average reward: the first state's value is taken from every target.
+    relative: bool = False
 
     @property
     def d(self) -> int:
@@ -76,7 +78,8 @@ class Mdp:
         """Q* for these rewards by pair, by value iteration."""
         q = np.zeros(self.d)
         while True:
-            q, old = reward + self.gamma * self.mean(np.maximum.reduceat(q, self.first[:-1])[self.to]), q
+            values = np.maximum.reduceat(q, self.first[:-1])
+            q, old = reward + self.gamma * self.mean(values[self.to]) - self.relative * values[0], q
             if np.abs(q - old).max() <= 1e-9 * np.abs(q).max():
                 return q
 
@@ -87,7 +90,9 @@ class Mdp:
     @cached_property
     def scale(self) -> Array | None:
         """At discount 1, the inverse of each pair's longest expected time to the end, which is the last pair."""
-        return None if self.gamma < 1 else 1 / np.maximum(self.solve(np.arange(self.d) < self.d - 1), 1)
+        if self.gamma < 1 or self.relative:
+            return None
+        return 1 / np.maximum(self.solve(np.arange(self.d) < self.d - 1), 1)
 
 
 def read_csv(path: str, gamma: float) -> Mdp:

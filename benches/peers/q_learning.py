@@ -38,8 +38,11 @@ def scalar_kernel(
 
 
 @cache
-def lane_kernel(lanes: int) -> Any:
-    """The kernel vectorised by hand across this many replicates, which is a constant when it is compiled."""
+def lane_kernel(lanes: int, relative: bool) -> Any:
+    """The kernel vectorised by hand across this many replicates, which is a constant when it is compiled.
+
+    So is `relative`, which makes it RVI Q-learning, with errors in half the span.
+    """
 
     @numba.njit(parallel=True, fastmath=True)
     def kernel(
@@ -51,6 +54,7 @@ def lane_kernel(lanes: int) -> Any:
         for block in numba.prange(replicates // lanes):
             q, v = np.zeros((d, lanes)), np.empty((n, lanes))
             target, error, peak = np.empty(lanes), np.zeros(lanes), np.zeros(lanes)
+            below = np.zeros(lanes)
             draw, state = np.empty(lanes, U), np.empty(lanes, U)
             for j in range(lanes):
                 state[j] = mix(U(block * lanes + j + 1))
@@ -62,7 +66,12 @@ def lane_kernel(lanes: int) -> Any:
                         for j in range(lanes):
                             v[s, j] = max(v[s, j], q[i, j])
                 step = beta / (k + 2 * beta)
-                error[:] = 0
+                error[:] = -1e300 if relative else 0.0
+                if relative:
+                    below[:], target[:] = -1e300, v[0]
+                    for s in range(n):
+                        for j in range(lanes):
+                            v[s, j] -= target[j]
                 for i in range(d):
                     r, t = reward[ptr[i]], to[ptr[i]]
                     for j in range(lanes):
@@ -77,8 +86,13 @@ def lane_kernel(lanes: int) -> Any:
                     exact, weight = star[i], 1.0 if scale is None else scale[i]
                     for j in range(lanes):
                         x = q[i, j] + step * (target[j] - q[i, j])
-                        q[i, j], error[j] = x, max(error[j], abs(x - exact) * weight)
+                        if relative:
+                            q[i, j], error[j], below[j] = x, max(error[j], x - exact), max(below[j], exact - x)
+                        else:
+                            q[i, j], error[j] = x, max(error[j], abs(x - exact) * weight)
                 for j in range(lanes):
+                    if relative:
+                        error[j] = (error[j] + below[j]) / 2
                     peak[j] = max(peak[j], error[j])
             last[block * lanes : (block + 1) * lanes], worst[block * lanes : (block + 1) * lanes] = error, peak
         return last, worst
@@ -101,7 +115,7 @@ def with_numba_lanes(mdp: Mdp, beta: float, lanes: int) -> Run:
     below = np.cumsum(mdp.prob) - mdp.prob
     below -= np.repeat(below[mdp.ptr[:-1]], np.diff(mdp.ptr))
     tables = (*flat(mdp), (below * 2**32).astype(U), mdp.star, mdp.scale, mdp.gamma, beta)
-    return lambda steps, replicates: lane_kernel(lanes)(*tables, steps, replicates)
+    return lambda steps, replicates: lane_kernel(lanes, mdp.relative)(*tables, steps, replicates)
 
 
 def with_numpy(mdp: Mdp, beta: float) -> Run:

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ def load(path: str, discount: float, _version: int) -> models.Mdp:
 
 def peers(request: dict[str, Any]) -> dict[str, models.Run]:
     mdp = load(request["model"], float(request["discount"]), Path(request["model"]).stat().st_mtime_ns)
+    if request.get("relative"):
+        mdp = replace(mdp, relative=True)
     beta = float(request.get("beta", 0))
     found: dict[str, models.Run] = {}
     for name in request["peers"]:

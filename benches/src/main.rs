@@ -15,10 +15,11 @@ use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 11] = [
+const GROUPS: [(&str, Group); 12] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
+    ("rvi", replicates::rvi),
     ("limit", limit::run),
     ("certified", certified::run),
     ("closure", closure::run),

@@ -6,7 +6,7 @@ use sa_validate::{
     ndarray::Array2,
     rand::Rng,
     sa_core::{InstructionSet, Operator, Stepsize, stream},
-    sa_operators::{AsyncQLearning, LinearTd, Mdp, QLearning, Transition},
+    sa_operators::{AsyncQLearning, AverageQLearning, LinearTd, Mdp, QLearning, Transition},
 };
 use serde_json::{Value, json};
 
@@ -50,11 +50,9 @@ impl Work<'_> {
     /// Prints one row, and returns the library's ratio.
     fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<f64> {
         let steps = (samples as u64 / self.samples_per_step / replicates).max(10);
-        let beta = 2.0
-            / self
-                .operator
-                .assumptions((&vec![0.0; self.operator.dim()]).into())?
-                .gap();
+        let zeros = vec![0.0; self.operator.dim()];
+        let gap = self.operator.assumptions((&zeros).into())?.gap();
+        let beta = self.request["beta"].as_f64().unwrap_or(2.0 / gap);
         let h = beta * self.request["delay"].as_f64().unwrap_or(2.0);
         let stepsize = Stepsize::harmonic(beta, h)?;
         let mut request = self.request.clone();
@@ -160,6 +158,26 @@ fn synchronous(
         .filter(|row| row.0 >= 64)
         .map(|row| row.1)
         .collect())
+}
+
+pub fn rvi(harness: &mut Harness) -> Result<()> {
+    columns();
+    for name in ["garnet:50,4,3", "garnet:21,11,15", "garnet:1000,4,5"] {
+        let mdp = built_in(name)?;
+        let path = harness.export(&mdp)?;
+        let request = json!({
+            "peers": ["numba-lanes"], "model": path, "discount": 1, "relative": true, "beta": 20
+        });
+        let work = Work {
+            name,
+            samples_per_step: mdp.pair_count() as u64,
+            operator: &AverageQLearning::rvi(mdp)?,
+            request,
+            options: format!("{path} --average"),
+        };
+        work.compare(harness, 256, 4e8)?;
+    }
+    Ok(())
 }
 
 const NUMBA: &[&str] = &["numba", "numba-lanes"];
