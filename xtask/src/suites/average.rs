@@ -75,7 +75,11 @@ fn two_states(to_first: [f64; 2], pays: [f64; 2]) -> Result<Mdp> {
 pub fn run(effort: u64) -> Result<Section> {
     let rvi = AverageQLearning::rvi;
     let ssp = |mdp| AverageQLearning::ssp(mdp, 0, None);
-    let witness = Run::new("RVI on the witness", rvi(problems::witness(100)?)?, 2000)?;
+    // It starts at its fixed point, from which the planner would rather not move.
+    let witness = Run {
+        stepsize: Stepsize::harmonic(2.0, 4.0)?,
+        ..Run::new("RVI on the witness", rvi(problems::witness(100)?)?, 2000)?
+    };
     let sticky = rvi(two_states([0.9, 0.1], [10.0, 0.0])?)?;
     let sticky = Run::new("RVI on two sticky states", sticky, 20_000)?;
     let forest = Run::new(
