@@ -56,6 +56,8 @@ class OfAModel(Reading, total=False):
 
     average: bool
     algorithm: str | None
+    reference: str | int | None
+    gain_ratio: float | None
     policy: Table
     features: Table
     sampling: Table
