@@ -101,7 +101,11 @@ struct Setting<'a> {
 
 pub(super) fn optimise(mdp: &Mdp, watch: &mut Watch) -> Result<AverageSolution, SolveError> {
     let mut model = Decisions::new(mdp, Criterion::Discounted(WARM_DISCOUNT));
-    let (mut policy, mut guess, mut advantages) = warm_start(&model, watch)?;
+    let WarmStart {
+        mut policy,
+        mut guess,
+        mut advantages,
+    } = warm_start(&model, watch)?;
     model.criterion = Criterion::Total;
     let setting = Setting {
         mdp,
@@ -174,18 +178,30 @@ impl Setting<'_> {
     }
 }
 
-/// A first policy, values that are near its bias but for a constant, and room for the advantages.
-fn warm_start(
-    model: &Decisions,
-    watch: &mut Watch,
-) -> Result<(Vec<u32>, Vec<f64>, Vec<f64>), SolveError> {
+/// Where policy iteration for the average begins.
+struct WarmStart {
+    policy: Vec<u32>,
+    /// Near the policy's bias, but for a constant.
+    guess: Vec<f64>,
+    /// Room for one by pair.
+    advantages: Vec<f64>,
+}
+
+fn warm_start(model: &Decisions, watch: &mut Watch) -> Result<WarmStart, SolveError> {
     if model.states().all(|state| model.pairs(state).len() <= 1) {
-        let values = zeros(model.end() + 1);
-        return Ok((model.first_pairs(), values, zeros(model.pair_count())));
+        return Ok(WarmStart {
+            policy: model.first_pairs(),
+            guess: zeros(model.end() + 1),
+            advantages: zeros(model.pair_count()),
+        });
     }
     let mut run = PolicyIteration::new(model);
     run.run(WARM_TARGET, watch)?;
-    Ok((run.policy, run.values, run.advantages))
+    Ok(WarmStart {
+        policy: run.policy,
+        guess: run.values,
+        advantages: run.advantages,
+    })
 }
 
 /// Turns the last evaluation into the answer. No gain is more than `shortfall` above its estimate.
