@@ -166,8 +166,11 @@ impl<'a> Measurer<'a> {
                 };
             }
             // A test runs on past the forecast, which may be too hopeful, and looks back from there.
+            let least_runs = Trial::new(self.delta, self.effort.tries).least_runs();
+            let left = PLAN_WORK - self.simulation.spent;
+            let most_steps = most_steps.min(self.simulation.steps_within(left, least_runs));
             let last = needed.saturating_mul(2).min(most_steps);
-            if needed / 2 > last {
+            if last == 0 || needed / 2 > last {
                 break;
             }
             let steps = checkpoints(last, 8, 100);
@@ -232,7 +235,10 @@ impl<'a> Measurer<'a> {
         if affordable < trial.least_runs() as f64 {
             return Ok(None);
         }
-        let runs = ((share * affordable) as u64).clamp(trial.least_runs(), trial.ample_runs());
+        // Once the margin is small, more runs gain little, and another try may need the work.
+        let enough = (4.0 * trial.least_runs() as f64).max(share * affordable / 2.0);
+        let runs =
+            ((share * affordable).min(enough) as u64).clamp(trial.least_runs(), trial.ample_runs());
         let draws = Draws::Test(self.effort.tries);
         let summary = self.simulation.run(stepsize, steps, runs, draws)?;
         self.effort.tries += 1;
