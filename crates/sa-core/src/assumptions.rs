@@ -22,6 +22,14 @@ pub struct Assumptions {
     pub sure_range: Option<f64>,
 }
 
+/// A bound on `√(E‖Z‖²)` when each coordinate of `Z` is sub-Gaussian with the variance proxy 1.
+pub fn sub_gaussian_norm(norm: &Norm) -> f64 {
+    let dim = norm.dim() as f64;
+    // E‖Z‖₂² ≤ d, and E‖Z‖∞² ≤ 2 ln(2d) + 2 by integrating the union bound.
+    let through_max = norm.against_max().upper() * (2.0 * libm::log(2.0 * dim) + 2.0).sqrt();
+    through_max.min(norm.against_euclidean().upper() * dim.sqrt())
+}
+
 impl Assumptions {
     /// `λ' = 1 − λ`.
     pub fn gap(&self) -> f64 {
@@ -71,7 +79,8 @@ impl Assumptions {
         )
     }
 
-    /// Bounds on `√(E‖M‖²)` as functions of the error: the stated one, and two from the profile.
+    /// Bounds on `√(E‖M‖²)` as functions of the error: the stated one, two from the profile, and one
+    /// from a sub-Gaussian tail.
     pub fn mean_square_growths(&self) -> impl Iterator<Item = Growth> {
         let all_coordinates =
             self.norm.against_euclidean().upper() * (self.noisy_coordinates() as f64).sqrt();
@@ -83,6 +92,9 @@ impl Assumptions {
             self.sure_growth(),
             from_deviations,
             self.noise.root_mean_square,
+            self.noise
+                .sub_gaussian
+                .map(|sigma| sigma.times(sub_gaussian_norm(&self.norm))),
         ]
         .into_iter()
         .flatten()

@@ -6,9 +6,10 @@ use ndarray::{Array1, ArrayView1, ArrayViewMut1, AsArray};
 use sa_norms::Norm;
 
 use crate::{
-    Assumptions, CoreError, Generator, Noise, NoiseModel, Operator,
+    Assumptions, CoreError, Dependence, Generator, Noise, NoiseModel, Operator,
     Requirement::{BelowOne, NonNegative},
     Sampler,
+    fractional::Fractional,
 };
 
 /// A [`Sampler`] from a closure that writes `f(x) + M`. It needs neither `f` nor `x*`.
@@ -44,7 +45,7 @@ impl<S: Fn(ArrayView1<f64>, &mut Generator, ArrayViewMut1<f64>) + Sync> Sampler 
     }
 }
 
-type Map = dyn Fn(ArrayView1<f64>, ArrayViewMut1<f64>) + Send + Sync;
+pub(crate) type Map = dyn Fn(ArrayView1<f64>, ArrayViewMut1<f64>) + Send + Sync;
 
 /// An exact map `f` with its norm, contraction factor and fixed point. Add noise to get an [`Operator`].
 #[derive(Clone)]
@@ -160,6 +161,26 @@ impl Contraction {
         })
     }
 
+    /// Adds fractional Gaussian noise, with this deviation and Hurst index, to each coordinate. Its
+    /// covariance is within 0.2% of the exact one at lags up to `10⁵`.
+    ///
+    /// # Errors
+    ///
+    /// Unless the Hurst index is strictly between ½ and 1, and the deviation is at least 0.
+    pub fn with_fractional_noise(
+        self,
+        deviation: f64,
+        hurst: f64,
+    ) -> Result<Noisy<impl Sampler + Clone + Send + fmt::Debug>, CoreError> {
+        let sampler = Fractional::new(self.map.clone(), self.norm.clone(), deviation, hurst)?;
+        Ok(Noisy {
+            noise: Noise::long_range(sampler.covariance),
+            sampler,
+            exact: self,
+            sure_range: None,
+        })
+    }
+
     /// Adds your own sampler of `f(x) + M`, with what you declare of `M`.
     pub fn with_sampler<S>(self, noise: Noise, sample: S) -> Noisy<Simulator<S>>
     where
@@ -184,6 +205,12 @@ pub struct Noisy<S> {
 }
 
 impl<S> Noisy<S> {
+    /// Declares this of the noise, in place of what was declared.
+    #[must_use]
+    pub fn declaring(self, noise: Noise) -> Self {
+        Self { noise, ..self }
+    }
+
     /// Declares that a run which starts within `radius` of `x*` stays there, as long as no stepsize
     /// exceeds 1. That is so if every sample drawn there lies there. A start further out gets no range.
     ///
@@ -206,6 +233,29 @@ impl<S: Sampler> Sampler for Noisy<S> {
     #[inline(always)]
     fn sample(&self, x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>) {
         self.sampler.sample(x, rng, out);
+    }
+
+    fn state_len(&self) -> usize {
+        self.sampler.state_len()
+    }
+
+    fn start_state(&self, state: &mut [f64], rng: &mut Generator) {
+        self.sampler.start_state(state, rng);
+    }
+
+    #[inline(always)]
+    fn sample_next(
+        &self,
+        state: &mut [f64],
+        x: ArrayView1<f64>,
+        rng: &mut Generator,
+        out: ArrayViewMut1<f64>,
+    ) {
+        self.sampler.sample_next(state, x, rng, out);
+    }
+
+    fn dependence(&self) -> Dependence {
+        self.sampler.dependence()
     }
 }
 

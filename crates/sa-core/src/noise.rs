@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CoreError, Refinements, Requirement::NonNegative};
+use crate::{CoreError, Covariance, HeavyTail, Mixing, Refinements, Requirement::NonNegative};
 
 /// How the noise at one step depends on the past.
 ///
@@ -14,8 +14,11 @@ pub enum Dependence {
     #[default]
     Martingale,
     /// It depends on a state that is carried from step to step, as along one trajectory, and has mean
-    /// zero only in the long run.
+    /// zero only in the long run. The envelopes need [`Noise::mixing`].
     Markov,
+    /// It has mean zero and ignores the iterates, but is correlated with its own past. The envelopes need
+    /// [`Noise::covariance`].
+    LongRange,
 }
 
 /// The paper's four assumptions on the size of the noise.
@@ -63,6 +66,20 @@ pub struct Noise {
     pub root_mean_square: Option<Growth>,
     /// Bounds on each coordinate at a given distance from `x*`.
     pub profile: Option<Profile>,
+    /// For noise with no sure bound: each coordinate has `E exp(tM) ≤ exp(t²σ²/2)` given the past, with
+    /// this `σ` at a given distance from `x*`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sub_gaussian: Option<Growth>,
+    /// For noise with no variance: a lower moment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heavy_tail: Option<HeavyTail>,
+    /// For [Markov](Dependence::Markov) noise. The other fields then describe a draw from the stationary
+    /// distribution.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mixing: Option<Box<Mixing>>,
+    /// For [long-range](Dependence::LongRange) noise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub covariance: Option<Covariance>,
     /// Further facts, which sharpen the envelopes.
     pub refinements: Refinements,
 }
@@ -147,6 +164,33 @@ impl Noise {
         }
     }
 
+    /// Each coordinate is sub-Gaussian, with the variance proxy `σ²`.
+    pub fn sub_gaussian(sigma: f64) -> Self {
+        Self {
+            sub_gaussian: Some(Growth::linear(sigma, 0.0)),
+            ..Self::default()
+        }
+    }
+
+    /// `E‖M‖ᵖ ≤ σᵖ`, for an `order` `p` above 1 and at most 2.
+    pub fn heavy_tailed(order: f64, sigma: f64) -> Self {
+        let size = Growth::linear(sigma, 0.0);
+        Self {
+            heavy_tail: Some(HeavyTail { order, size }),
+            root_mean_square: (order == 2.0).then_some(size),
+            ..Self::default()
+        }
+    }
+
+    /// Noise that is correlated with its own past.
+    pub fn long_range(covariance: Covariance) -> Self {
+        Self {
+            dependence: Dependence::LongRange,
+            covariance: Some(covariance),
+            ..Self::default()
+        }
+    }
+
     /// The same `σ`, promised only in mean square.
     #[must_use]
     pub fn only_in_mean(self) -> Self {
@@ -188,6 +232,10 @@ impl Noise {
             profile.deviation.check()?;
             profile.size.check()?;
         }
+        self.sub_gaussian.map_or(Ok(()), Growth::check)?;
+        self.heavy_tail.map_or(Ok(()), HeavyTail::check)?;
+        self.mixing.as_deref().map_or(Ok(()), Mixing::check)?;
+        self.covariance.map_or(Ok(()), Covariance::check)?;
         self.root_mean_square.map_or(Ok(()), Growth::check)
     }
 }

@@ -3,7 +3,69 @@ use ndarray_rand::rand_distr::StandardNormal;
 use rand::{Rng, RngCore};
 use sa_norms::Norm;
 
-use crate::{CoreError, Generator, Growth, Noise, Profile, Requirement::NonNegative};
+use crate::{
+    CoreError, Generator, Growth, HeavyTail, Noise, Profile, Requirement::NonNegative,
+    sub_gaussian_norm,
+};
+
+/// A symmetric Pareto variable `X` with `E|X|ᵖ = 1`. Its tail index is `1.05p`, so it has few moments more.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pareto {
+    order: f64,
+    /// The least value of `|X|`.
+    least: f64,
+}
+
+impl Pareto {
+    /// The tail index over the order.
+    const TAIL_RATIO: f64 = 1.05;
+
+    /// `order` is `p`.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is above 1 and at most 2.
+    pub fn new(order: f64) -> Result<Self, CoreError> {
+        HeavyTail::check_order(order)?;
+        let least = libm::pow(1.0 - Self::TAIL_RATIO.recip(), order.recip());
+        Ok(Self { order, least })
+    }
+
+    /// `p`.
+    pub fn order(self) -> f64 {
+        self.order
+    }
+
+    /// `α`, with `P(|X| > x)` proportional to `x^(−α)`.
+    pub fn tail_index(self) -> f64 {
+        Self::TAIL_RATIO * self.order
+    }
+
+    /// One value.
+    pub fn draw(self, rng: &mut Generator) -> f64 {
+        let word = rng.next_u64();
+        let uniform = ((word >> 11) + 1) as f64 / (1u64 << 53) as f64;
+        let size = self.least * libm::pow(uniform, -self.tail_index().recip());
+        if word & 1 == 0 { size } else { -size }
+    }
+
+    /// A bound on the `p`-th root of `E‖X‖ᵖ`, when each coordinate is such a variable.
+    pub fn norm_of_vector(self, norm: &Norm) -> f64 {
+        // Both the Euclidean and the max norm are at most the ℓp norm.
+        let upper = norm
+            .against_max()
+            .upper()
+            .min(norm.against_euclidean().upper());
+        upper * libm::pow(norm.dim() as f64, self.order.recip())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Shape {
+    Signs,
+    Gaussian,
+    Pareto(Pareto),
+}
 
 /// Synthetic noise, with independent coordinates, scaled to a given `σ` in the operator's norm.
 ///
@@ -11,12 +73,13 @@ use crate::{CoreError, Generator, Growth, Noise, Profile, Requirement::NonNegati
 /// |---|---|
 /// | bounded | Assumptions 2, 3, 4 and 5 |
 /// | bounded and multiplicative | Assumptions 2 and 3 |
-/// | Gaussian | Assumptions 2 and 4 |
-/// | Gaussian and multiplicative | Assumption 2 |
+/// | Gaussian | Assumptions 2 and 4, and is sub-Gaussian |
+/// | Gaussian and multiplicative | Assumption 2, and is sub-Gaussian at each point |
+/// | Pareto | only a `p`-th moment |
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NoiseModel {
     sigma: f64,
-    gaussian: bool,
+    shape: Shape,
     multiplicative: bool,
 }
 
@@ -29,7 +92,7 @@ impl NoiseModel {
     pub fn bounded(sigma: f64) -> Result<Self, CoreError> {
         Ok(Self {
             sigma: NonNegative.check("σ", sigma)?,
-            gaussian: false,
+            shape: Shape::Signs,
             multiplicative: false,
         })
     }
@@ -41,7 +104,19 @@ impl NoiseModel {
     /// If `σ` is negative or not finite.
     pub fn gaussian(sigma: f64) -> Result<Self, CoreError> {
         Ok(Self {
-            gaussian: true,
+            shape: Shape::Gaussian,
+            ..Self::bounded(sigma)?
+        })
+    }
+
+    /// [Pareto] noise, with `E‖M‖ᵖ ≤ σᵖ` for the `order` `p`.
+    ///
+    /// # Errors
+    ///
+    /// If `σ` is negative or not finite, or the order is not above 1 and at most 2.
+    pub fn pareto(order: f64, sigma: f64) -> Result<Self, CoreError> {
+        Ok(Self {
+            shape: Shape::Pareto(Pareto::new(order)?),
             ..Self::bounded(sigma)?
         })
     }
@@ -62,35 +137,46 @@ impl NoiseModel {
         } else {
             Noise::additive(self.sigma)
         };
-        if self.gaussian {
-            return noise.only_in_mean();
-        }
-        let scale = self.scale(norm);
-        let size = if self.multiplicative {
-            Growth::linear(scale * libm::hypot(fixed_point_norm, 1.0), scale)
-        } else {
-            Growth::linear(scale, 0.0)
+        let growing = |scale: f64| {
+            if self.multiplicative {
+                Growth::linear(scale * libm::hypot(fixed_point_norm, 1.0), scale)
+            } else {
+                Growth::linear(scale, 0.0)
+            }
         };
-        Noise {
-            profile: Some(Profile {
-                deviation: size,
-                size,
-                noisy_coordinates: norm.dim(),
-            }),
-            ..noise
+        let size = growing(self.scale(norm));
+        match self.shape {
+            Shape::Signs => Noise {
+                profile: Some(Profile {
+                    deviation: size,
+                    size,
+                    noisy_coordinates: norm.dim(),
+                }),
+                ..noise
+            },
+            Shape::Gaussian => Noise {
+                sub_gaussian: Some(size),
+                ..noise.only_in_mean()
+            },
+            Shape::Pareto(Pareto { order, .. }) => {
+                let size = growing(self.sigma);
+                Noise {
+                    heavy_tail: Some(HeavyTail { order, size }),
+                    root_mean_square: (order == 2.0).then_some(size),
+                    ..Noise::default()
+                }
+            }
         }
     }
 
-    /// The deviation of one coordinate.
+    /// The scale of one coordinate.
     fn scale(self, norm: &Norm) -> f64 {
-        let dim = norm.dim() as f64;
-        let box_norm = norm.against_max().upper();
-        if !self.gaussian {
-            return self.sigma / box_norm;
-        }
-        // For standard normal Z, E‖Z‖₂² = d, and E‖Z‖∞² ≤ 2 ln(2d) + 2 by integrating the union bound.
-        let through_max = box_norm * (2.0 * libm::log(2.0 * dim) + 2.0).sqrt();
-        self.sigma / through_max.min(norm.against_euclidean().upper() * dim.sqrt())
+        self.sigma
+            / match self.shape {
+                Shape::Signs => norm.against_max().upper(),
+                Shape::Gaussian => sub_gaussian_norm(norm),
+                Shape::Pareto(pareto) => pareto.norm_of_vector(norm),
+            }
     }
 
     /// A function that writes one draw of the noise at `x`.
@@ -106,8 +192,10 @@ impl NoiseModel {
                 scale
             };
             let mut draw = |noise: &mut [f64]| {
-                if self.gaussian {
+                if self.shape == Shape::Gaussian {
                     noise.fill_with(|| scale * rng.sample::<f64, _>(StandardNormal));
+                } else if let Shape::Pareto(pareto) = self.shape {
+                    noise.fill_with(|| scale * pareto.draw(rng));
                 } else {
                     for part in noise.chunks_mut(64) {
                         let signs = rng.next_u64();

@@ -72,6 +72,7 @@ macro_rules! implement_for {
                 fn move_to(x: &mut [f64], summary: &[f64]);
                 fn samples_per_sweep() -> f64;
                 fn relative_bias() -> f64;
+                fn bias() -> f64;
             }
         }
     };

@@ -84,6 +84,11 @@ pub trait Structure {
     fn relative_bias(&self) -> f64 {
         0.0
     }
+
+    /// A bound on each coordinate of any further bias, such as that of clipping.
+    fn bias(&self) -> f64 {
+        0.0
+    }
 }
 
 type SampleBound = dyn Fn(ArrayView1<f64>) -> f64 + Send + Sync;

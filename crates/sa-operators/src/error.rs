@@ -52,6 +52,16 @@ pub enum OperatorError {
         action: String,
         probability: f64,
     },
+    #[error(
+        "in the long run the trajectory never takes action {action} in state {state}, so that value is not learnt: change the behaviour, or where episodes start"
+    )]
+    NeverVisited { state: String, action: String },
+    #[error(
+        "a trajectory can reach state {state}, but may also stay away from it for ever: start the episodes among states that all lead to each other"
+    )]
+    NotRecurrent { state: String },
+    #[error("the behaviour is not a policy: {0}")]
+    Behaviour(String),
     #[error("the sampling probabilities must be at least 0 and sum to 1, but they sum to {sum}")]
     BadSampling { sum: f64 },
     #[error(

@@ -1,17 +1,19 @@
 #![doc = include_str!("../README.md")]
 
 mod bellman;
+mod chain;
 mod draw;
 mod error;
 mod linear;
+mod wrap;
 
 pub use bellman::{
-    AsyncQLearning, AverageQLearning, BellmanStructure, Decision, ModelSampler, PairSampler,
-    QLearning,
+    AdaptiveQLearning, AsyncQLearning, AverageQLearning, BellmanStructure, Decision, ModelSampler,
+    PairSampler, ParetoQLearning, QLearning, TrajectoryQLearning,
 };
 
 pub use error::OperatorError;
-pub use linear::{LinearTd, affine};
+pub use linear::{LinearTd, TrajectoryTd, affine};
 pub use sa_core::{self, Operator, Sampler, Source, Visits, ndarray, rand};
 #[cfg(feature = "read")]
 pub use sa_formats as read;

@@ -57,6 +57,8 @@ pub enum Guarantee {
     MeanSquare,
     /// `‖x_k − x*‖` is within the bound at all `k` at once, except with this probability.
     AllTime(FailureProbability),
+    /// The `p`-th root of `E‖x_k − x*‖ᵖ` is within the bound at each `k`, for this `p`.
+    Moment(f64),
 }
 
 impl From<InMean> for Guarantee {
@@ -107,6 +109,7 @@ pub(crate) fn require_martingale(dependence: Dependence) -> Result<(), TheoryErr
     match dependence {
         Dependence::Martingale => Ok(()),
         Dependence::Markov => Err(TheoryError::MarkovNoise),
+        Dependence::LongRange => Err(TheoryError::CorrelatedNoise),
     }
 }
 

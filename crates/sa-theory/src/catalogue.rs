@@ -37,6 +37,9 @@ pub enum BoundName {
     /// [`Envelope::all_time`].
     #[serde(rename = "all-time-envelope")]
     AllTimeEnvelope,
+    /// [`Envelope::moment`].
+    #[serde(rename = "moment-envelope")]
+    MomentEnvelope,
 }
 
 impl BoundName {
@@ -57,9 +60,20 @@ impl BoundName {
             .chain([Self::MeanSquareEnvelope, Self::AllTimeEnvelope])
     }
 
+    /// [`all`](Self::all), and the moment envelope if the noise states a heavy tail.
+    pub fn for_problem(
+        assumptions: &Assumptions,
+        restarts: bool,
+    ) -> impl Iterator<Item = Self> + use<> {
+        Self::all(restarts).chain(assumptions.noise.heavy_tail.map(|_| Self::MomentEnvelope))
+    }
+
     /// Whether the bound is the paper's.
     pub fn is_from_paper(self) -> bool {
-        !matches!(self, Self::MeanSquareEnvelope | Self::AllTimeEnvelope)
+        !matches!(
+            self,
+            Self::MeanSquareEnvelope | Self::AllTimeEnvelope | Self::MomentEnvelope
+        )
     }
 
     /// Makes the bound, for steps up to `last_step`.
@@ -86,6 +100,7 @@ impl BoundName {
             Self::MeanSquareEnvelope => {
                 Box::new(Envelope::mean_square(assumptions, stepsize, last_step)?)
             }
+            Self::MomentEnvelope => Box::new(Envelope::moment(assumptions, stepsize, last_step)?),
             Self::AllTimeEnvelope => {
                 Box::new(Envelope::all_time(assumptions, stepsize, delta, last_step)?)
             }
@@ -104,6 +119,7 @@ impl fmt::Display for BoundName {
             Self::Theorem2_5Restarted => "theorem-2.5-restarted",
             Self::MeanSquareEnvelope => "mean-square-envelope",
             Self::AllTimeEnvelope => "all-time-envelope",
+            Self::MomentEnvelope => "moment-envelope",
         })
     }
 }

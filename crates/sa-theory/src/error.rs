@@ -48,6 +48,12 @@ pub enum TheoryError {
         "needs noise with mean zero given the past, but this noise depends on a state that the run carries"
     )]
     MarkovNoise,
+    #[error(
+        "needs noise with mean zero given the past, but this noise is correlated with its past"
+    )]
+    CorrelatedNoise,
+    #[error("along a trajectory, needs stepsizes that never rise, but that of step {step} does")]
+    RisingStepsize { step: u64 },
 }
 
 /// Seven significant digits, with an exponent only where it helps.

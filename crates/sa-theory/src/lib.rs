@@ -12,7 +12,7 @@ mod plan;
 
 pub use bound::{Bound, FailureProbability, Guarantee, InMean};
 pub use catalogue::BoundName;
-pub use certificate::{Budget, Certificate, Certifier, Ending, SavedRun};
+pub use certificate::{Budget, Certificate, Certifier, Clipped, Ending, SavedRun};
 pub use envelope::Envelope;
 pub use error::TheoryError;
 pub use moment::Moment;

@@ -178,6 +178,7 @@ impl<'a> Planner<'a> {
                     |s| Ok(TheoremC16::new(a, s)?.bound),
                 ),
             ],
+            Guarantee::Moment(_) => [None, None],
             Guarantee::AllTime(d) => [
                 plan(
                     goal,

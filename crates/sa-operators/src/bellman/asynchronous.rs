@@ -124,16 +124,16 @@ impl Source for PairSampler {
 /// is part of the noise. Discount 1 and tabular TD(0) are as for [`QLearning`](crate::QLearning).
 #[derive(Clone, Debug)]
 pub struct AsyncQLearning {
-    exact: Exact,
-    rates: Vec<f64>,
-    table: one_pair::Table,
+    pub(super) exact: Exact,
+    pub(super) rates: Vec<f64>,
+    pub(super) table: one_pair::Table,
     /// As the table's kernel takes them.
     moves: Alias<Move>,
     views: Views,
 }
 
 /// `rates` is `μ`, by pair, and `doubt` is the error of the fixed point.
-fn constants(
+pub(super) fn constants(
     pairs: &[PairNoise],
     rates: &[f64],
     bellman_factor: f64,
@@ -217,6 +217,19 @@ impl AsyncQLearning {
     pub fn mdp(&self) -> &Mdp {
         &self.exact.sampler.mdp
     }
+
+    /// `r + γV(s')`, for a move from a pair to a state.
+    pub(super) fn target(&self, step: Move, q: ArrayView1<f64>) -> f64 {
+        let structure = &self.exact.sampler.structure;
+        let mdp = self.mdp();
+        let next = step.next as usize;
+        let value = if next == mdp.end() {
+            0.0
+        } else {
+            structure.best(mdp.pairs(next).map(|pair| q[pair]))
+        };
+        step.reward + structure.discount * value
+    }
 }
 
 impl Sampler for AsyncQLearning {
@@ -226,16 +239,8 @@ impl Sampler for AsyncQLearning {
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
         let step = self.table.to_pairs(*self.moves.draw(rng.next_u64()));
-        let structure = &self.exact.sampler.structure;
-        let mdp = self.mdp();
-        let next = step.next as usize;
-        let value = if next == mdp.end() {
-            0.0
-        } else {
-            structure.best(mdp.pairs(next).map(|pair| q[pair]))
-        };
         out.assign(&q);
-        out[step.from as usize] = step.reward + structure.discount * value;
+        out[step.from as usize] = self.target(step, q);
     }
 
     fn layout(&self, _: Level) -> Layout {

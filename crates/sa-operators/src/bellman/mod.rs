@@ -1,8 +1,10 @@
 //! The Bellman operator, and the Q-learning algorithms that sample it.
 
+mod adaptive;
 mod asynchronous;
 mod average;
 mod exact;
+mod heavy_rewards;
 mod noise;
 mod one_pair;
 mod paths;
@@ -12,9 +14,13 @@ mod structure;
 mod sweep;
 mod synchronous;
 mod times;
+mod trajectory;
 
+pub use adaptive::AdaptiveQLearning;
 pub use asynchronous::{AsyncQLearning, PairSampler};
 pub use average::AverageQLearning;
+pub use heavy_rewards::ParetoQLearning;
 pub use sampler::ModelSampler;
 pub use structure::{BellmanStructure, Decision};
 pub use synchronous::QLearning;
+pub use trajectory::TrajectoryQLearning;

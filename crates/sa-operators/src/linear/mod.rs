@@ -1,12 +1,14 @@
 //! Affine maps: given outright, or as the mean of TD(0) with linear features.
 
 mod affine;
-mod dense;
+pub(crate) mod dense;
 mod kernel;
 mod noise;
 mod rounding;
 mod scaling;
 mod td;
+mod trajectory;
 
 pub use affine::affine;
 pub use td::LinearTd;
+pub use trajectory::TrajectoryTd;

@@ -34,15 +34,15 @@ pub struct LinearTd {
     pub(super) discount: f64,
     pub(super) rows: FeatureTable,
     /// With a last row of zeros.
-    features: Array2<f64>,
+    pub(super) features: Array2<f64>,
     a: Array2<f64>,
     b: Array1<f64>,
     alpha: f64,
     factor: f64,
-    norm: Norm,
+    pub(super) norm: Norm,
     fixed_point: Array1<f64>,
     error: f64,
-    noise: Noise,
+    pub(super) noise: Noise,
     /// Bounds on `‖W(sample − θ)‖∞` and on its rounding, as functions of `‖θ‖`.
     sample_bound: Growth,
     sample_rounding: Growth,
@@ -189,7 +189,7 @@ impl LinearTd {
         ByState(self)
     }
 
-    fn update(&self, step: &Move, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
+    pub(super) fn update(&self, step: &Move, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
         let (here, next) = (
             self.features.row(step.from as usize),
             self.features.row(step.next as usize),

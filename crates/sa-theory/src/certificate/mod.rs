@@ -2,6 +2,7 @@
 
 mod aim;
 mod alternate;
+mod clipped;
 mod freshness;
 mod run;
 mod saved;
@@ -10,6 +11,7 @@ mod steer;
 mod window;
 
 use aim::Aim;
+pub use clipped::Clipped;
 use freshness::Freshness;
 pub use run::{Budget, Ending};
 use sa_core::{

@@ -174,6 +174,7 @@ impl Window {
         let additions = (self.longest_round + self.rounds + 16) as f64;
         let rounding = f64::EPSILON
             * (additions * (self.bound + 2.0 * stretch * self.wander) + 16.0 * stretch * size);
-        norm.against_max().upper() * (rounding + structure.relative_bias() * self.bound)
+        norm.against_max().upper()
+            * (rounding + structure.relative_bias() * self.bound + structure.bias())
     }
 }

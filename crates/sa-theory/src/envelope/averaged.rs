@@ -1,19 +1,28 @@
 //! The bound `b` on the averaged noise `‖ξ‖`, and the noise that feeds it.
 
-use sa_core::{Assumptions, Growth, NoiseAssumption, Stepsize};
+use sa_core::{Assumptions, Covariance, Growth, NoiseAssumption, Stepsize, sub_gaussian_norm};
 
 use super::{
     mixture::Mixture,
-    route::{Method, Route},
+    route::{Memory, Method, Route},
+    trajectory::{Steps, Trajectory},
 };
 use crate::{Guarantee, TheoryError};
+
+pub(super) const NO_MOMENT: TheoryError = TheoryError::Noise {
+    needed: "a bound on E‖M‖ᵖ, for that p above 1 and at most 2",
+};
+
+/// Along a trajectory, this share of `δ` covers how far the variances stray from their stationary mean.
+const VARIANCE_SHARE: f64 = 0.1;
 
 /// Sums over the past noise, each weighted as it is in `ξ`.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sums {
     /// `V`: of the variances.
     pub variance: f64,
-    /// `H`: of the squared sizes, which in mean square are those of the whole vector.
+    /// `H`: of the squared sizes, which in mean square are those of the whole vector. For a heavy tail, the
+    /// power is its order.
     pub squares: f64,
     /// `B`: the largest size.
     pub largest: f64,
@@ -21,6 +30,8 @@ pub(super) struct Sums {
     pub total: f64,
     /// Bounds on `−ln Π`, from below and from above.
     pub forgetting: (f64, f64),
+    /// How many terms there are.
+    pub steps: f64,
 }
 
 /// The least of what the assumptions say of one measure of the noise.
@@ -60,11 +71,27 @@ impl Least {
     fn of_route(route: &Route) -> Result<Self, TheoryError> {
         use NoiseAssumption::*;
         let assumptions = route.assumptions;
+        let only = |size: Growth| Self {
+            linear: vec![size],
+            multiplicative: None,
+        };
+        match (route.memory, route.guarantee) {
+            (Memory::Martingale, _) => {}
+            (Memory::Trajectory(mixing), Guarantee::AllTime(_)) => return Ok(only(mixing.size)),
+            (Memory::Trajectory(mixing), _) => return Ok(only(mixing.root_mean_square)),
+            (Memory::LongRange(covariance), _) => {
+                return Ok(only(Growth::linear(covariance.deviation, 0.0)));
+            }
+        }
         match (route.method, route.guarantee) {
-            (Method::Whole(pull), _) => Ok(Self {
-                linear: vec![pull.step],
-                multiplicative: None,
-            }),
+            (_, Guarantee::Moment(order)) => {
+                let tail = assumptions
+                    .noise
+                    .heavy_tail
+                    .filter(|tail| 1.0 < order && order <= tail.order);
+                tail.map(|tail| only(tail.size)).ok_or(NO_MOMENT)
+            }
+            (Method::Whole(pull), _) => Ok(only(pull.step)),
             (_, Guarantee::MeanSquare) => Self::new(
                 assumptions,
                 [AdditiveInMean, MultiplicativeInMean],
@@ -83,8 +110,9 @@ impl Least {
                     to_coordinates,
                     size,
                 )
+                .or(assumptions.noise.sub_gaussian.map(only))
                 .ok_or(TheoryError::Noise {
-                    needed: "a sure bound on the noise",
+                    needed: "a sure bound on the noise or a sub-Gaussian tail",
                 })
             }
         }
@@ -112,13 +140,111 @@ impl Least {
 enum Kind {
     MeanSquare {
         zeta: f64,
-        /// How many coordinates have noise, if their variances are to be added up too.
+        /// What one coordinate's variance is multiplied by, if the variances are to be added up too.
         coordinates: Option<f64>,
     },
     AllTime {
         upper: f64,
         mixture: Mixture,
+        /// Along a trajectory: the scaled swing, and the mixture that bounds the sum of the variances.
+        straying: Option<(f64, Mixture)>,
     },
+    SubGaussian {
+        upper: f64,
+        mixture: Mixture,
+    },
+    Moment {
+        order: f64,
+        constant: f64,
+    },
+    LongRange {
+        covariance: Covariance,
+        /// From a coordinate's deviation to the norm.
+        factor: f64,
+        /// `ln(2d/δ)`, for a bound at all times.
+        level: Option<f64>,
+    },
+}
+
+impl Kind {
+    /// `first_term` is the size of the first term of `ξ`.
+    fn new(route: &Route, stepsize: &Stepsize, first_term: f64) -> Result<Self, TheoryError> {
+        let assumptions = route.assumptions;
+        let norm = &assumptions.norm;
+        let noisy = assumptions.noisy_coordinates() as f64;
+        let upper = norm.against_max().upper();
+        let euclidean = norm.against_euclidean().upper();
+        Ok(match (route.memory, route.guarantee) {
+            (_, Guarantee::Moment(order)) => Self::Moment {
+                order,
+                constant: libm::exp2(2.0 - order)
+                    * libm::pow(norm.martingale_constant(), order / 2.0),
+            },
+            (Memory::LongRange(covariance), Guarantee::MeanSquare) => Self::LongRange {
+                covariance,
+                factor: if covariance.gaussian {
+                    sub_gaussian_norm(norm)
+                } else {
+                    euclidean * (norm.dim() as f64).sqrt()
+                },
+                level: None,
+            },
+            (Memory::LongRange(covariance), Guarantee::AllTime(delta)) => {
+                if !covariance.gaussian {
+                    let needed = "correlated noise to be Gaussian";
+                    return Err(TheoryError::Noise { needed });
+                }
+                Self::LongRange {
+                    covariance,
+                    factor: upper,
+                    level: Some(libm::log(2.0 * norm.dim() as f64) - libm::log(delta.get())),
+                }
+            }
+            (memory, Guarantee::MeanSquare) => {
+                let has_deviation = matches!(
+                    (route.method, memory),
+                    (Method::ByCoordinate(_), _) | (Method::Split, Memory::Trajectory(_))
+                );
+                Self::MeanSquare {
+                    zeta: norm.martingale_constant(),
+                    coordinates: has_deviation.then_some(noisy * euclidean * euclidean),
+                }
+            }
+            (memory, Guarantee::AllTime(delta)) => {
+                // −ln Π is about `c` at the times that matter, where the density is then at its best.
+                let harmonic = stepsize.family().filter(|family| family.power == 1.0);
+                let c = 2.0
+                    + route.forgetting().1
+                        * harmonic.map_or(10.0 / route.gap(), |family| 4.0 * family.beta);
+                let mixture = |share: f64| Mixture::new(noisy, share * delta.get(), c, first_term);
+                let noise = &assumptions.noise;
+                let is_bounded = noise.profile.is_some()
+                    || noise.stated(NoiseAssumption::Multiplicative).is_some();
+                match memory {
+                    Memory::Trajectory(mixing) => {
+                        let swing = mixing.scaled_swing;
+                        let first_term = (swing * first_term * first_term).max(1e-150);
+                        let of_variances =
+                            Mixture::new(noisy, VARIANCE_SHARE * delta.get(), 2.0 * c, first_term);
+                        Self::AllTime {
+                            upper,
+                            mixture: mixture(1.0 - VARIANCE_SHARE),
+                            straying: Some((swing, of_variances)),
+                        }
+                    }
+                    _ if is_bounded => Self::AllTime {
+                        upper,
+                        mixture: mixture(1.0),
+                        straying: None,
+                    },
+                    _ => Self::SubGaussian {
+                        upper,
+                        mixture: mixture(1.0),
+                    },
+                }
+            }
+        })
+    }
 }
 
 /// Turns a radius into noise, and sums of noise into `b`. Both are in multiples of [`Self::unit`].
@@ -132,12 +258,14 @@ pub(super) struct Averaged {
     /// One over the root of the least such rate. The size times this bounds the same thing.
     size_as_deviation: f64,
     kind: Kind,
+    pub trajectory: Option<Trajectory>,
+    /// Whether the size is that of the whole step, and not only of its noise.
+    is_whole_step: bool,
 }
 
 impl Averaged {
     pub fn new(route: &Route, stepsize: &Stepsize) -> Result<Self, TheoryError> {
         let assumptions = route.assumptions;
-        let noisy = assumptions.noisy_coordinates() as f64;
         let size = Least::of_route(route)?;
         let first_size = size.at(assumptions.initial_error);
         let unit = assumptions.initial_error.max(first_size).max(1e-200);
@@ -147,32 +275,25 @@ impl Averaged {
             (_, Guarantee::AllTime(_)) => {
                 assumptions.noise.profile.map(|profile| profile.deviation)
             }
-            (_, Guarantee::MeanSquare) => None,
+            (_, Guarantee::MeanSquare | Guarantee::Moment(_)) => None,
         };
-        let kind = match route.guarantee {
-            Guarantee::MeanSquare => Kind::MeanSquare {
-                zeta: assumptions.norm.martingale_constant(),
-                coordinates: deviation.map(|_| noisy),
-            },
-            Guarantee::AllTime(delta) => {
-                // −ln Π is about `c` at the times that matter, where the density is then at its best.
-                let harmonic = stepsize.family().filter(|family| family.power == 1.0);
-                let c = 2.0
-                    + greatest_rate
-                        * harmonic.map_or(10.0 / route.gap(), |family| 4.0 * family.beta);
-                let first_term = (stepsize.at(0) * first_size / unit).max(1e-150);
-                Kind::AllTime {
-                    upper: assumptions.norm.against_max().upper(),
-                    mixture: Mixture::new(noisy, delta.get(), c, first_term),
-                }
-            }
-        };
+        let first_term = (stepsize.at(0) * first_size / unit).max(1e-150);
+        let kind = Kind::new(route, stepsize, first_term)?;
         Ok(Self {
             unit,
             size,
             deviation,
             size_as_deviation: least_rate.sqrt().recip(),
             kind,
+            trajectory: match route.memory {
+                Memory::Trajectory(&mixing) => Some(Trajectory {
+                    mixing,
+                    unit,
+                    greatest_rate,
+                }),
+                Memory::Martingale | Memory::LongRange(_) => None,
+            },
+            is_whole_step: matches!(route.method, Method::Whole(_)),
         })
     }
 
@@ -188,6 +309,32 @@ impl Averaged {
         )
     }
 
+    /// [`noise`](Self::noise) at a step, which matters along a trajectory.
+    pub fn noise_at(&self, steps: Steps, r: f64) -> (f64, f64) {
+        let (deviation, size) = self.noise(r);
+        let Some(trajectory) = &self.trajectory else {
+            return (deviation, size);
+        };
+        let mixing = &trajectory.mixing;
+        let size = if self.is_whole_step {
+            size + mixing.mean_slope * (r + trajectory.shift(steps.before, r))
+        } else if matches!(self.kind, Kind::AllTime { .. }) {
+            // `B` also bounds the terms of the sum of the variances.
+            size.max(mixing.deviation.at(r * self.unit) / self.unit)
+        } else {
+            size
+        };
+        (trajectory.deviation(steps, r), size)
+    }
+
+    /// The power of the sizes in [`Sums::squares`], unless it is 2.
+    pub fn order(&self) -> Option<f64> {
+        match self.kind {
+            Kind::Moment { order, .. } => Some(order),
+            _ => None,
+        }
+    }
+
     /// `b`.
     pub fn bound(&self, sums: &Sums) -> f64 {
         match &self.kind {
@@ -195,10 +342,39 @@ impl Averaged {
                 let added_up = coordinates.map_or(f64::INFINITY, |count| count * sums.variance);
                 (zeta * sums.squares).min(added_up).sqrt()
             }
-            Kind::AllTime { upper, mixture } => {
+            Kind::SubGaussian { upper, mixture } => {
+                upper * mixture.bound(sums.squares, 0.0, sums.forgetting)
+            }
+            Kind::Moment { order, constant } => libm::pow(constant * sums.squares, order.recip()),
+            Kind::LongRange {
+                covariance,
+                factor,
+                level,
+            } => {
+                let deviation = covariance.deviation / self.unit;
+                // `min` passes over the 0/0 of no noise.
+                let share = covariance.share_of_average((sums.largest / deviation).min(1.0));
+                let union = |level: f64| 2.0 * (level + libm::log(sums.steps * (sums.steps + 1.0)));
+                factor * deviation * (share * level.map_or(1.0, union)).sqrt()
+            }
+            Kind::AllTime {
+                upper,
+                mixture,
+                straying,
+            } => {
                 let mut least = sums.total;
-                if sums.variance < sums.squares {
-                    least = least.min(mixture.bound(sums.variance, sums.largest, sums.forgetting));
+                let strayed = straying.map_or(0.0, |(swing, of_variances)| {
+                    let spans = (swing * sums.largest).powi(2) * sums.variance;
+                    let (least, most) = sums.forgetting;
+                    of_variances.bound(
+                        spans / 4.0 + f64::MIN_POSITIVE,
+                        0.0,
+                        (2.0 * least, 2.0 * most),
+                    )
+                });
+                let variance = sums.variance + strayed;
+                if variance < sums.squares {
+                    least = least.min(mixture.bound(variance, sums.largest, sums.forgetting));
                 }
                 if mixture.least_bound(sums.squares) < least {
                     least = least.min(mixture.bound(sums.squares, 0.0, sums.forgetting));

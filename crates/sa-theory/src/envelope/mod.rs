@@ -4,6 +4,7 @@ mod averaged;
 mod mixture;
 mod recursion;
 mod route;
+mod trajectory;
 mod walk;
 
 use std::ops::RangeInclusive;
@@ -57,8 +58,8 @@ impl Envelope<InMean> {
     ///
     /// # Errors
     ///
-    /// If the assumptions are out of range, the noise is not a martingale with a bounded second
-    /// moment, a stepsize is too large, or the bound overflows.
+    /// If the assumptions are out of range, the noise has no bounded second moment or too little is
+    /// stated of its dependence, a stepsize is too large, or the bound overflows.
     pub fn mean_square(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
@@ -70,7 +71,7 @@ impl Envelope<InMean> {
 
 impl Envelope<FailureProbability> {
     /// A bound on `‖x_k − x*‖` that holds for all `k` at once with probability `1 − delta`, worked out
-    /// for `k ≤ last_step`. The noise must be surely bounded.
+    /// for `k ≤ last_step`. The noise must be surely bounded or sub-Gaussian.
     ///
     /// # Errors
     ///
@@ -82,6 +83,30 @@ impl Envelope<FailureProbability> {
         last_step: u64,
     ) -> Result<Self, TheoryError> {
         Self::with_tolerance(assumptions, stepsize, delta, last_step, TOLERANCE)
+    }
+}
+
+impl Envelope<Guarantee> {
+    /// A bound on the `p`-th root of `E‖x_k − x*‖ᵖ` for `k ≤ last_step`, where `p` is the order of the
+    /// noise's [heavy tail](sa_core::HeavyTail). By Markov's inequality, the error at any one step is
+    /// within the bound over `δ^(1/p)`, except with probability `δ`.
+    ///
+    /// # Errors
+    ///
+    /// If the noise states none, and as for [`Envelope::mean_square`].
+    pub fn moment(
+        assumptions: &Assumptions,
+        stepsize: &Stepsize,
+        last_step: u64,
+    ) -> Result<Self, TheoryError> {
+        let tail = assumptions.noise.heavy_tail.ok_or(averaged::NO_MOMENT)?;
+        Self::with_tolerance(
+            assumptions,
+            stepsize,
+            Guarantee::Moment(tail.order),
+            last_step,
+            TOLERANCE,
+        )
     }
 }
 

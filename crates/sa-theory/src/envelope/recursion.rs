@@ -5,6 +5,7 @@ use sa_core::Family;
 use super::{
     averaged::{Averaged, Sums},
     route::{Drift, Method, Route},
+    trajectory::Steps,
 };
 
 #[derive(Clone, Copy)]
@@ -14,6 +15,8 @@ pub(super) struct State {
     /// Bounds `‖ξ‖`.
     pub b: f64,
     pub sums: Sums,
+    /// The last stepsize, or the first before any step.
+    pub before: f64,
 }
 
 /// The constants of the recursion, in multiples of the noise model's unit.
@@ -65,6 +68,8 @@ impl Decay {
 /// The stepsizes of a block.
 pub(super) struct Span {
     first: f64,
+    last: f64,
+    steps: f64,
     /// The decays of any coordinate of `ξ`, of its slowest, and of `a`.
     any: Decay,
     slowest: Decay,
@@ -72,29 +77,27 @@ pub(super) struct Span {
 }
 
 impl Recursion {
-    pub fn new(route: &Route, averaged: Averaged) -> (Self, State) {
+    pub fn new(route: &Route, averaged: Averaged, first: f64) -> (Self, State) {
         let assumptions = route.assumptions;
         let unit = averaged.unit;
         let error = assumptions.initial_error / unit;
-        let start = match route.method {
-            Method::Split | Method::ByCoordinate(_) => State {
-                a: error,
-                b: 0.0,
-                sums: Sums::default(),
-            },
-            Method::Coupled(both) => State {
-                a: both.start * error,
-                b: 0.0,
-                sums: Sums::default(),
-            },
-            Method::Whole(_) => State {
-                a: 0.0,
-                b: error,
-                sums: Sums {
-                    squares: error * error,
-                    ..Sums::default()
-                },
-            },
+        let (a, b) = match route.method {
+            Method::Split | Method::ByCoordinate(_) => (error, 0.0),
+            Method::Coupled(both) => (both.start * error, 0.0),
+            Method::Whole(_) => (0.0, error),
+        };
+        let sums = Sums {
+            squares: b * b,
+            ..Sums::default()
+        };
+        let shift = averaged
+            .trajectory
+            .map_or(0.0, |trajectory| trajectory.shift(first, error));
+        let start = State {
+            a: a + shift,
+            b,
+            sums,
+            before: first,
         };
         let recursion = Self {
             averaged,
@@ -110,12 +113,35 @@ impl Recursion {
     }
 
     pub fn radius(&self, state: &State) -> f64 {
-        (state.a + state.b).min(self.range).max(self.floor)
+        let split = state.a + state.b;
+        let radius = match &self.averaged.trajectory {
+            Some(trajectory) => trajectory.radius(state.before, split, self.range),
+            None => split,
+        };
+        radius.min(self.range).max(self.floor)
+    }
+
+    /// The bias of a step per unit of stepsize, and the sure range of what is split after it.
+    fn bias_and_range(&self, steps: Steps, radius: f64) -> (f64, f64) {
+        match &self.averaged.trajectory {
+            Some(trajectory) => (
+                trajectory.bias(steps, radius),
+                self.range + trajectory.shift(steps.now, self.range),
+            ),
+            None => (0.0, self.range),
+        }
     }
 
     /// One step of size `s`. `Π` leaves out the first step, which may be 1.
     pub fn step(&self, state: &State, s: f64, is_first: bool) -> State {
-        let (deviation, size) = self.averaged.noise(self.radius(state));
+        let radius = self.radius(state);
+        let steps = Steps {
+            before: state.before,
+            now: s,
+            is_first,
+        };
+        let (deviation, size) = self.averaged.noise_at(steps, radius);
+        let (bias, range) = self.bias_and_range(steps, radius);
         let old = &state.sums;
         let (least, greatest) = self.forgetting;
         let keep = 1.0 - least * s;
@@ -131,7 +157,11 @@ impl Recursion {
         };
         let sums = Sums {
             variance: variance(least).max(variance(greatest)),
-            squares: keep * keep * old.squares + (s * size).powi(2),
+            squares: match self.averaged.order() {
+                Some(p) => libm::pow(keep, p) * old.squares + libm::pow(s * size, p),
+                None => keep * keep * old.squares + (s * size).powi(2),
+            },
+            steps: old.steps + 1.0,
             largest: (keep * old.largest).max(s * size),
             total: keep * old.total + s * size,
             forgetting: (
@@ -143,9 +173,10 @@ impl Recursion {
         let [falling, rising] = self
             .drifts
             .map(|drift| (1.0 - s) * state.a + s * (drift.remain * state.a + drift.feed * state.b));
-        let a = falling.max(rising);
+        let a = falling.max(rising) + s * bias;
         State {
-            a: a.min(self.range + b),
+            a: a.min(range + b),
+            before: s,
             b,
             sums,
         }
@@ -160,6 +191,8 @@ impl Recursion {
         let (least, greatest) = self.forgetting;
         Span {
             first: sizes[0],
+            last: sizes[2],
+            steps,
             any,
             slowest: if least == greatest {
                 any
@@ -172,7 +205,14 @@ impl Recursion {
 
     /// Upper bounds on the state after the block, and throughout it, if the radius stays within `radius`.
     pub fn block(&self, state: &State, span: &Span, radius: f64) -> (State, State) {
-        let (deviation, size) = self.averaged.noise(radius);
+        // Of the block's steps, the first has the most noise and the most bias.
+        let steps = Steps {
+            before: state.before,
+            now: span.first,
+            is_first: false,
+        };
+        let (deviation, size) = self.averaged.noise_at(steps, radius);
+        let (bias, range) = self.bias_and_range(steps, radius);
         let old = &state.sums;
         let s = span.first;
         let (least, greatest) = self.forgetting;
@@ -182,11 +222,19 @@ impl Recursion {
                 old.variance,
                 s * deviation * deviation / (2.0 - greatest * s),
             ),
-            squares: span.slowest.relax(
-                2.0,
-                old.squares,
-                s * size * size / (least * (2.0 - least * s)),
-            ),
+            squares: match self.averaged.order() {
+                Some(p) => {
+                    let forgotten = -libm::expm1(p * libm::log1p(-least * s));
+                    span.slowest
+                        .relax(p, old.squares, libm::pow(s * size, p) / forgotten)
+                }
+                None => span.slowest.relax(
+                    2.0,
+                    old.squares,
+                    s * size * size / (least * (2.0 - least * s)),
+                ),
+            },
+            steps: old.steps + span.steps,
             largest: span.slowest.relax(1.0, old.largest, 0.0).max(s * size),
             total: span.slowest.relax(1.0, old.total, size / least),
             forgetting: (
@@ -201,23 +249,28 @@ impl Recursion {
             largest: old.largest.max(end.largest),
             total: old.total.max(end.total),
             forgetting: (old.forgetting.0, end.forgetting.1),
+            steps: end.steps,
         };
         let b = self.averaged.bound(&end);
         let most_b = self.averaged.bound(&most).max(state.b);
         // Both drifts have the same level.
         let Drift { rate, feed, .. } = self.drifts[0];
-        let a = span.drift.relax(1.0, state.a, feed * most_b / rate);
-        let most_a = a.max(state.a).min(self.range + most_b);
+        let a = span
+            .drift
+            .relax(1.0, state.a, (feed * most_b + bias) / rate);
+        let most_a = a.max(state.a).min(range + most_b);
         (
             State {
-                a: a.min(self.range + b),
+                a: a.min(range + b),
                 b,
                 sums: end,
+                before: span.last,
             },
             State {
                 a: most_a,
                 b: most_b,
                 sums: most,
+                before: span.first,
             },
         )
     }

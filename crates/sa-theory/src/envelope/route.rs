@@ -1,6 +1,9 @@
 //! The ways in which one set of assumptions can feed the recursion.
 
-use sa_core::{Assumptions, Asynchrony, NoiseAssumption, Pull, Relaxation, Stepsize};
+use sa_core::{
+    Assumptions, Asynchrony, Covariance, Dependence, Mixing, NoiseAssumption, Pull, Relaxation,
+    Stepsize,
+};
 
 use crate::{
     FailureProbability, Guarantee, TheoryError,
@@ -21,6 +24,32 @@ pub(super) enum Method {
     Whole(Pull),
     /// The split, on two timescales: `a` covers the errors of both.
     Coupled(Relaxation),
+}
+
+/// How the noise depends on its past, with what a bound needs to know of that.
+#[derive(Clone, Copy)]
+pub(super) enum Memory<'a> {
+    Martingale,
+    Trajectory(&'a Mixing),
+    LongRange(Covariance),
+}
+
+impl<'a> Memory<'a> {
+    fn of(assumptions: &'a Assumptions) -> Result<Self, TheoryError> {
+        let noise = &assumptions.noise;
+        match noise.dependence {
+            Dependence::Martingale => Ok(Self::Martingale),
+            Dependence::Markov => noise
+                .mixing
+                .as_deref()
+                .map(Self::Trajectory)
+                .ok_or(TheoryError::MarkovNoise),
+            Dependence::LongRange => noise
+                .covariance
+                .map(Self::LongRange)
+                .ok_or(TheoryError::CorrelatedNoise),
+        }
+    }
 }
 
 /// `a ← (1 − s)a + s(remain·a + feed·b)`, which relaxes `a` towards `b·feed/rate`.
@@ -48,6 +77,7 @@ pub(crate) struct Route<'a> {
     /// In the norm that the route works in.
     pub(super) assumptions: &'a Assumptions,
     pub(super) method: Method,
+    pub(super) memory: Memory<'a>,
     pub(super) guarantee: Guarantee,
     /// In the norm that the bound is reported in, which is at most `factor` times the other.
     pub(super) reported: &'a Assumptions,
@@ -67,12 +97,23 @@ impl<'a> Route<'a> {
             .map(|other| (&other.assumptions, other.factor));
         let mut routes = Vec::new();
         for (assumptions, factor) in [(reported, 1.0)].into_iter().chain(other) {
-            require_martingale(assumptions.noise.dependence)?;
             let refinements = &assumptions.noise.refinements;
             let by_coordinate = refinements.asynchrony.map(Method::ByCoordinate);
             let coupled = coupling(assumptions)?.map(|both| Method::Coupled(both.relaxation()));
+            let memory = Memory::of(assumptions)?;
+            if coupled.is_some() || matches!(guarantee, Guarantee::Moment(_)) {
+                require_martingale(assumptions.noise.dependence)?;
+            }
             let methods = match guarantee {
                 _ if coupled.is_some() => [coupled, None, None],
+                _ if matches!(memory, Memory::LongRange(_)) => [Some(Method::Split), None, None],
+                // A trajectory's deviations are stated for the rates of its coordinates.
+                Guarantee::MeanSquare if matches!(memory, Memory::Trajectory(_)) => [
+                    by_coordinate.or(Some(Method::Split)),
+                    refinements.pull.map(Method::Whole),
+                    None,
+                ],
+                Guarantee::Moment(_) => [Some(Method::Split), None, None],
                 Guarantee::MeanSquare => [
                     Some(Method::Split),
                     by_coordinate,
@@ -85,6 +126,7 @@ impl<'a> Route<'a> {
                 routes.push(Self {
                     assumptions,
                     method,
+                    memory,
                     guarantee,
                     reported,
                     factor,
@@ -149,7 +191,9 @@ impl<'a> Route<'a> {
                         fastest,
                     ],
                     // Minkowski's inequality carries a sum over to root mean squares, but not a maximum.
-                    Guarantee::MeanSquare => [Drift::new(slowest, fastest.feed); 2],
+                    Guarantee::MeanSquare | Guarantee::Moment(_) => {
+                        [Drift::new(slowest, fastest.feed); 2]
+                    }
                 }
             }
             Method::Whole(pull) => [Drift::new(pull.strength, 0.0); 2],

@@ -42,7 +42,11 @@ impl<'a> Walk<'a> {
         stepsize: &'a Stepsize,
         tolerance: f64,
     ) -> Result<Self, TheoryError> {
-        let (recursion, state) = Recursion::new(&route, Averaged::new(&route, stepsize)?);
+        let (recursion, state) = Recursion::new(
+            &route,
+            Averaged::new(&route, stepsize)?,
+            stepsize.at(0).min(1.0),
+        );
         Ok(Self {
             route,
             stepsize,
@@ -111,7 +115,7 @@ impl<'a> Walk<'a> {
                 .try_fold(0f64, |most, _| self.single_step().map(|r| most.max(r)))?,
         };
         // `min` and `max` would hide a NaN, so the state is tested as well as the radius.
-        let State { a, b, sums } = &self.state;
+        let State { a, b, sums, .. } = &self.state;
         let averaged = &self.recursion.averaged;
         let sizes = radius + a + b + averaged.noise(radius).1;
         if sizes < LARGEST && (radius * averaged.unit + sums.variance + sums.squares).is_finite() {
@@ -129,6 +133,11 @@ impl<'a> Walk<'a> {
         // 1/(1 + (1 − γ)k) may start a rounding error above 1.
         if value >= 1.0 && !(step == 0 && value <= 1.0 + 4.0 * f64::EPSILON) {
             return Err(TheoryError::LargeStepsize { step, value });
+        }
+        if self.recursion.averaged.trajectory.is_some()
+            && value.min(1.0) > self.state.before * (1.0 + 2.0 * f64::EPSILON)
+        {
+            return Err(TheoryError::RisingStepsize { step });
         }
         let next = self.recursion.step(&self.state, value.min(1.0), step == 0);
         self.length = if step > 0 && self.change(&next) < 0.4 * self.tolerance {
