@@ -1,7 +1,7 @@
 //! The constants of a problem, as labelled text.
 
 use sa_core::{
-    Assumptions, Growth, Instead, Noise,
+    Assumptions, Dependence, Growth, Instead, Noise,
     NoiseAssumption::{self, Additive, AdditiveInMean, Multiplicative, MultiplicativeInMean},
     Norm,
 };
@@ -63,11 +63,40 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
         ),
         ("deviation of a coordinate's noise", deviation),
         ("size of a coordinate's noise", size),
+        (
+            "sub-Gaussian σ of a coordinate",
+            noise.sub_gaussian.map(growth),
+        ),
+        (
+            "Lᵖ size of the noise",
+            noise
+                .heavy_tail
+                .map(|tail| format!("{}, for p = {}", growth(tail.size), tail.order)),
+        ),
+        ("dependence of the noise", dependence(noise)),
     ];
     facts
         .into_iter()
         .filter_map(|(label, value)| Some((label.to_owned(), value?)))
         .collect()
+}
+
+fn dependence(noise: &Noise) -> Option<String> {
+    if let Some(covariance) = noise.covariance {
+        return Some(format!(
+            "a deviation of {}, and a correlation of at most {}/lag^{}",
+            short_up(covariance.deviation),
+            short_up(covariance.scale),
+            short(covariance.decay)
+        ));
+    }
+    (noise.dependence == Dependence::Markov).then(|| match &noise.mixing {
+        Some(mixing) => format!(
+            "along one trajectory, whose variances average out within about {} steps",
+            short_up(mixing.swing.max(1.0))
+        ),
+        None => "along one trajectory".into(),
+    })
 }
 
 fn norm_of_errors(norm: &Norm) -> String {

@@ -35,8 +35,8 @@ pub use number::{Real, short, short_up};
 pub use plan::{Goal, PlanAnswer, PlanRequest, Schedule};
 pub use present::{Answer, Column, StateValues, Table, as_cell};
 pub use problem::{
-    Constants, Data, ModelSource, ModelSpec, NormKind, OwnedInput, Policy, Problem, ProblemSpec,
-    Solved, StartPoint,
+    Behaviour, Constants, Data, ModelSource, ModelSpec, NormKind, OwnedInput, Policy, Problem,
+    ProblemSpec, RewardNoise, Solved, StartPoint, Trajectory,
 };
 pub use save::{CurveFiles, Destination, is_same_file, write_atomically};
 pub use settings::{

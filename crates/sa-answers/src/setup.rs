@@ -15,6 +15,11 @@ pub enum Update {
     EveryState,
     /// One pair or state is drawn, and moves by the stepsize of that step.
     OneEntry,
+    /// One pair moves, by the stepsize over a power of its count of visits.
+    ByVisits {
+        /// That power.
+        power: f64,
+    },
     /// RVI Q-learning: every pair moves, and the first state's value is taken from each target.
     Relative,
     /// SSP Q-learning: every pair moves, and so does the gain.
@@ -119,6 +124,9 @@ impl Units {
             Update::OneEntry => format!(
                 "{stepsize}, for the one entry drawn; k counts all steps, not that entry's visits"
             ),
+            Update::ByVisits { power } => {
+                format!("1/n^{power} times the stepsize, at the n-th visit to an entry")
+            }
             Update::Relative => {
                 format!("{stepsize}, for every pair, towards r + V(s') − V(first state)")
             }

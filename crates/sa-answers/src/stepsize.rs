@@ -89,13 +89,23 @@ impl StepsizeChoice {
     }
 }
 
-/// What the planned stepsize is best for: the all-time bound, if the noise is surely bounded.
+/// What the planned stepsize is best for: the all-time bound, if the noise has one.
 pub(crate) fn planned_guarantee(assumptions: &Assumptions, delta: FailureProbability) -> Guarantee {
-    if assumptions.sigma(NoiseAssumption::Multiplicative).is_some() {
-        Guarantee::AllTime(delta)
-    } else {
-        Guarantee::MeanSquare
+    match assumptions.noise.heavy_tail {
+        _ if has_light_tails(assumptions) => Guarantee::AllTime(delta),
+        Some(tail) if tail.order < 2.0 => Guarantee::Moment(tail.order),
+        _ => Guarantee::MeanSquare,
     }
+}
+
+/// Whether the noise is such that an all-time envelope can cover it.
+pub(crate) fn has_light_tails(assumptions: &Assumptions) -> bool {
+    let noise = &assumptions.noise;
+    assumptions.sigma(NoiseAssumption::Multiplicative).is_some()
+        || noise.sub_gaussian.is_some()
+        || noise
+            .covariance
+            .is_some_and(|covariance| covariance.gaussian)
 }
 
 fn default_beta(gap: f64, power: f64) -> f64 {

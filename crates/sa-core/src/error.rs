@@ -17,6 +17,11 @@ pub enum CoreError {
     },
     #[error("the stepsize at step {step} is {value}, but it must be positive and finite")]
     Stepsize { step: u64, value: f64 },
+    #[error("the noise states its {fact}, so its dependence must be {needed}")]
+    WrongDependence {
+        fact: &'static str,
+        needed: &'static str,
+    },
     #[error("the run diverged: the iterate is no longer finite at step {step}")]
     Diverged { step: u64 },
     #[error(

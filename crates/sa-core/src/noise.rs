@@ -232,6 +232,25 @@ impl Noise {
             profile.deviation.check()?;
             profile.size.check()?;
         }
+        let stated = [
+            (
+                self.mixing.is_some(),
+                Dependence::Markov,
+                "mixing",
+                "Markov",
+            ),
+            (
+                self.covariance.is_some(),
+                Dependence::LongRange,
+                "covariance",
+                "long-range",
+            ),
+        ];
+        for (is_stated, dependence, fact, needed) in stated {
+            if is_stated && self.dependence != dependence {
+                return Err(CoreError::WrongDependence { fact, needed });
+            }
+        }
         self.sub_gaussian.map_or(Ok(()), Growth::check)?;
         self.heavy_tail.map_or(Ok(()), HeavyTail::check)?;
         self.mixing.as_deref().map_or(Ok(()), Mixing::check)?;

@@ -14,6 +14,9 @@ pub(crate) struct Claims {
     pub facts: Vec<(String, String)>,
     /// The all-time ones that apply are the engine's limits, in this order.
     pub bounds: Vec<BoundResult>,
+    /// The name and the order of each bound on a moment other than the mean square.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub orders: Vec<(String, f64)>,
     /// By checkpoint: what the simulation's own rounding can add to an error.
     pub rounding: Vec<f64>,
     /// The distance from the start to `x*`, if it is the error that is measured.

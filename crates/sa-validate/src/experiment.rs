@@ -192,7 +192,7 @@ impl<'a> Experiment<'a> {
             .assumptions
             .clone()
             .map_or_else(|| self.operator.assumptions(self.start.view()), Ok)?;
-        let names = BoundName::all(self.restarts)
+        let names = BoundName::for_problem(&assumptions, self.restarts)
             .filter(|_| self.own.is_empty() && self.quantity == Quantity::Error);
         let usual: Vec<_> = names
             .map(|name| {
@@ -235,14 +235,17 @@ impl<'a> Experiment<'a> {
         let at = Replicates::checkpoints_to(self.steps);
         let mut bounds = Vec::new();
         let mut limits = Vec::new();
+        let mut orders = Vec::new();
         for (name, from_paper, bound) in all {
             let mut result = BoundResult::new(name, from_paper, bound, &at);
             if let Ok(bound) = bound {
                 result.vacuous = self
                     .vacuity(&assumptions, bound, from_paper)
                     .map(String::from);
-                if bound.guarantee() != Guarantee::MeanSquare {
-                    limits.push(Watched(bound, rounding));
+                match bound.guarantee() {
+                    Guarantee::MeanSquare => {}
+                    Guarantee::AllTime(_) => limits.push(Watched(bound, rounding)),
+                    Guarantee::Moment(order) => orders.push((result.name.clone(), order)),
                 }
             }
             bounds.push(result);
@@ -255,6 +258,7 @@ impl<'a> Experiment<'a> {
             command: None,
             facts: self.facts(&assumptions),
             bounds,
+            orders,
             rounding: at.iter().map(|&step| rounding.at(step)).collect(),
             initial_error: (self.quantity == Quantity::Error).then_some(initial_error),
             false_fixed_point: is_false.then(|| fixed_point.finding().check),

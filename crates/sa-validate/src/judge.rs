@@ -6,7 +6,7 @@ use crate::{
     BoundResult, Case, Check, Coverage, Quantiles, Real, Verdict,
     claims::Claims,
     short,
-    statistics::{proportion_interval, refutes_root_mean_square},
+    statistics::{proportion_interval, refutes_moment, refutes_root_mean_square, root_moment},
 };
 
 /// What a test found of a claim. The default is that the claim held.
@@ -180,14 +180,28 @@ impl Claims {
     ) -> Option<Tested> {
         let errors = summary.errors();
         let each = false_alarm / errors.len() as f64;
+        let order = self
+            .orders
+            .iter()
+            .find(|(name, _)| *name == bound.name)
+            .map(|found| found.1);
+        let measured = |errors: &Distribution| {
+            order.map_or_else(
+                || errors.root_mean_square(),
+                |order| root_moment(errors, order),
+            )
+        };
         let evidence_at = |checkpoint: usize| {
             let allowed = with_rounding(
                 bound.error.get(checkpoint)?.0,
                 *self.rounding.get(checkpoint)?,
             );
             let evidence = Evidence {
-                refuted: refutes_root_mean_square(&errors[checkpoint], allowed, each),
-                beyond: errors[checkpoint].root_mean_square() > allowed,
+                refuted: match order {
+                    Some(order) => refutes_moment(&errors[checkpoint], order, allowed, each),
+                    None => refutes_root_mean_square(&errors[checkpoint], allowed, each),
+                },
+                beyond: measured(&errors[checkpoint]) > allowed,
                 vacuous: false,
             };
             Some((evidence, checkpoint))
@@ -195,10 +209,13 @@ impl Claims {
         let (evidence, checkpoint) = (0..errors.len()).filter_map(evidence_at).max()?;
         Some(Tested {
             checkpoint,
-            measured: errors[checkpoint].root_mean_square(),
+            measured: measured(&errors[checkpoint]),
             evidence,
             detail: format!(
-                "root mean square at step {}",
+                "{} at step {}",
+                order.map_or("root mean square".into(), |order| format!(
+                    "root of the moment of order {order}"
+                )),
                 summary.checkpoints().get(checkpoint)?
             ),
         })

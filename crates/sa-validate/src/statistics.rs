@@ -50,6 +50,30 @@ pub fn refutes_root_mean_square(values: &Distribution, bound: f64, alpha: f64) -
     values.root_mean_square() > bound && refutes_unit_mean(squares, alpha)
 }
 
+/// Whether the values refute `E[Xᵖ] ≤ boundᵖ`. Each is taken at the lower edge of its bin.
+pub fn refutes_moment(values: &Distribution, order: f64, bound: f64, alpha: f64) -> bool {
+    let powers = values.histogram().map(|(x, count)| {
+        (
+            if x == 0.0 {
+                0.0
+            } else {
+                libm::pow(x / bound, order)
+            },
+            count,
+        )
+    });
+    root_moment(values, order) > bound && refutes_unit_mean(powers, alpha)
+}
+
+/// The `p`-th root of the mean of `Xᵖ`, with each value at the lower edge of its bin.
+pub fn root_moment(values: &Distribution, order: f64) -> f64 {
+    let sum: f64 = values
+        .histogram()
+        .map(|(x, count)| count as f64 * libm::pow(x, order))
+        .sum();
+    libm::pow(sum / values.count() as f64, order.recip())
+}
+
 #[cfg(test)]
 mod tests {
     use sa_core::{rand::Rng, stream};

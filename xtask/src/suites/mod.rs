@@ -7,6 +7,7 @@ mod experience;
 mod faults;
 mod horizon;
 mod lemmas;
+mod noise;
 pub mod plans;
 mod rates;
 mod tails;
@@ -63,6 +64,11 @@ pub const ALL: &[(&str, &str, Suite)] = &[
         "tails",
         "Remarks 2.6 and 2.7: when the tail of the largest scaled error is sub-Gaussian.",
         tails::run,
+    ),
+    (
+        "noise",
+        "The envelopes along a trajectory, and for sub-Gaussian, heavy-tailed and long-range noise, with their rates. Each has a row that fails on a planted fault.",
+        noise::run,
     ),
     (
         "faults",

@@ -229,6 +229,11 @@ impl BoundCurve {
         }
     }
 
+    /// Whether it bounds a moment of the noise's own order, and not the mean square.
+    pub fn is_of_a_moment(&self) -> bool {
+        self.name == BoundName::MomentEnvelope.to_string()
+    }
+
     /// Sets [`plain_error`](Self::plain_error) from [`Units::plain_factor`](crate::Units::plain_factor).
     pub fn add_plain_error(&mut self, factor: f64) {
         self.plain_error = self.error.iter().map(|x| Real(x.0 * factor)).collect();
@@ -248,7 +253,9 @@ pub fn bounds_at(
         let bound = name.build(assumptions, stepsize, delta, last);
         BoundCurve::new(name.to_string(), name.is_from_paper(), bound.as_deref(), at)
     };
-    BoundName::all(restarts).map(curve).collect()
+    BoundName::for_problem(assumptions, restarts)
+        .map(curve)
+        .collect()
 }
 
 /// Checks that some bound applies.

@@ -18,6 +18,8 @@ pub(crate) fn step_work(update: Update, dim: usize, outcomes_per_pair: f64) -> f
     OVERHEAD
         + match update {
             Update::OneEntry => ONE_DRAW,
+            // A power is taken at each step, for one replicate at a time.
+            Update::ByVisits { .. } => 8.0 * ONE_DRAW,
             Update::Linear { .. } => ONE_DRAW + dim,
             _ => dim * (outcomes_per_pair / 3.0).sqrt().max(1.0),
         }

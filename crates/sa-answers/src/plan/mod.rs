@@ -11,6 +11,7 @@ use crate::{
     measure::{Candidates, Measurer, PLAN_WORK, step_work},
     outlier::outlying_reward,
     short,
+    stepsize::has_light_tails,
 };
 pub use answer::{PlanAnswer, Schedule};
 
@@ -117,7 +118,7 @@ impl PlanRequest {
     fn delta(&self) -> Option<FailureProbability> {
         match self.guarantee {
             Guarantee::AllTime(delta) => Some(delta),
-            Guarantee::MeanSquare => None,
+            Guarantee::MeanSquare | Guarantee::Moment(_) => None,
         }
     }
 
@@ -150,15 +151,33 @@ impl Planning<'_> {
     }
 
     fn worst_case(&self, guarantee: Guarantee) -> Result<Schedule, TheoryError> {
+        // With heavy tails, Markov's inequality turns a moment into a probability at the last step.
+        let (guarantee, share) = match (guarantee, self.assumptions.noise.heavy_tail) {
+            (Guarantee::AllTime(delta), Some(tail)) if !has_light_tails(self.assumptions) => (
+                Guarantee::Moment(tail.order),
+                libm::pow(delta.get(), tail.order.recip()),
+            ),
+            _ => (guarantee, 1.0),
+        };
         let planner = self.planner(guarantee);
         let plan = match self.request.goal {
-            Goal::Error(epsilon) => planner.for_error(epsilon)?,
+            Goal::Error(epsilon) => {
+                planner
+                    .for_error(share * epsilon)
+                    .map_err(|error| match error {
+                        TheoryError::OutOfReach { best, .. } => TheoryError::OutOfReach {
+                            wanted: epsilon,
+                            best: best / share,
+                        },
+                        other => other,
+                    })?
+            }
             Goal::Budget(steps) => planner.for_budget(steps)?,
         };
         Ok(Schedule {
             stepsize: plan.stepsize,
             steps: plan.steps,
-            error: plan.error,
+            error: plan.error / share,
         })
     }
 

@@ -124,7 +124,12 @@ fn column(name: &str, kind: &str, cells: impl Iterator<Item = String>) -> Vec<St
 
 fn bound_column(bound: &BoundCurve, errors: &[Real]) -> Vec<String> {
     let source = if bound.from_paper { "paper" } else { "sharper" };
-    let sense = bound.delta.map_or("rms", |_| "all steps");
+    let in_mean = if bound.is_of_a_moment() {
+        "Lᵖ"
+    } else {
+        "rms"
+    };
+    let sense = bound.delta.map_or(in_mean, |_| "all steps");
     let cells = errors.iter().map(|error| short_up(error.0));
     column(&bound.name, &format!("{source}, {sense}"), cells)
 }

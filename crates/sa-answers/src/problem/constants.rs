@@ -3,8 +3,9 @@
 use std::str::FromStr;
 
 use sa_core::{
-    Assumptions, Noise, NoiseModel, Norm, Operator,
+    Assumptions, Covariance, Noise, NoiseModel, Norm, Operator,
     ndarray::{Array1, Array2},
+    sub_gaussian_norm,
 };
 use sa_operators::affine;
 
@@ -85,6 +86,8 @@ pub struct Constants {
     pub sigma: f64,
     /// What `sigma` bounds.
     pub noise: NoiseKind,
+    /// For heavy-tailed noise, the order of its moment. For long-range noise, its Hurst index.
+    pub noise_index: f64,
     /// The norm.
     pub norm: NormKind,
     /// The dimension.
@@ -102,6 +105,11 @@ pub(super) fn assumptions(constants: &Constants) -> Result<Assumptions, AnswerEr
         NoiseKind::Multiplicative => Noise::multiplicative(sigma),
         NoiseKind::AdditiveInMean => Noise::additive(sigma).only_in_mean(),
         NoiseKind::MultiplicativeInMean => Noise::multiplicative(sigma).only_in_mean(),
+        NoiseKind::SubGaussian => Noise::sub_gaussian(sigma),
+        NoiseKind::HeavyTailed => Noise::heavy_tailed(constants.noise_index, sigma),
+        NoiseKind::LongRange => {
+            Noise::long_range(Covariance::fractional(sigma, constants.noise_index)?)
+        }
     };
     let assumptions = Assumptions {
         norm: constants.norm.in_dimension(constants.dim)?,
@@ -125,6 +133,7 @@ pub(super) fn operator(
         contraction_factor,
         initial_error,
         fixed_point_norm,
+        noise,
         ..
     } = assumptions(constants)?;
     let dim = norm.dim();
@@ -142,19 +151,33 @@ pub(super) fn operator(
     let mut diagonal = vec![norm.against_max().upper().recip(); dim];
     norm.from_coordinates(&mut diagonal);
     let diagonal = Array1::from(diagonal);
+    let gaussian_norm = sub_gaussian_norm(&norm);
     let map = affine(
         matrix.reversed_axes() * contraction_factor,
         &diagonal * (fixed_point_norm * (1.0 - contraction_factor)),
         norm,
     )?;
 
+    let start = diagonal * (fixed_point_norm + initial_error);
     let sigma = constants.sigma;
     let model = match constants.noise {
         NoiseKind::Additive => NoiseModel::bounded(sigma)?,
         NoiseKind::Multiplicative => NoiseModel::bounded(sigma)?.multiplicative(),
         NoiseKind::AdditiveInMean => NoiseModel::gaussian(sigma)?,
         NoiseKind::MultiplicativeInMean => NoiseModel::gaussian(sigma)?.multiplicative(),
+        NoiseKind::SubGaussian => NoiseModel::gaussian(sigma * gaussian_norm)?,
+        NoiseKind::HeavyTailed => NoiseModel::pareto(constants.noise_index, sigma)?,
+        NoiseKind::LongRange => {
+            let operator = map.with_fractional_noise(sigma, constants.noise_index)?;
+            return Ok((Box::new(operator), start));
+        }
     };
-    let start = diagonal * (fixed_point_norm + initial_error);
-    Ok((Box::new(map.with_noise(model)), start))
+    let operator = map.with_noise(model);
+    Ok(match constants.noise {
+        // The Gaussian only stands in for such noise, so its light tail is not claimed.
+        NoiseKind::AdditiveInMean | NoiseKind::MultiplicativeInMean => {
+            (Box::new(operator.declaring(noise)), start)
+        }
+        _ => (Box::new(operator), start),
+    })
 }

@@ -2,6 +2,7 @@
 
 mod average;
 mod constants;
+mod draws;
 mod exact;
 mod model;
 mod spec;
@@ -11,6 +12,7 @@ use sa_theory::FailureProbability;
 
 use crate::{AnswerError, Learner, Settings, Units, Update, Watch};
 pub use constants::{Constants, NormKind};
+pub use draws::{Behaviour, RewardNoise, Trajectory};
 pub use exact::Solved;
 pub(crate) use model::{Loaded, Method};
 use spec::NEEDS_A_MODEL;
@@ -152,7 +154,10 @@ impl Problem {
 
     fn model(self) -> Result<Loaded, AnswerError> {
         match self.given {
-            Given::Model(loaded) => Ok(*loaded),
+            Given::Model(loaded) => {
+                spec::require_plain_draws(loaded.along.is_some(), loaded.reward_noise.is_some())?;
+                Ok(*loaded)
+            }
             Given::Constants(_) => Err(NEEDS_A_MODEL),
         }
     }

@@ -6,11 +6,13 @@ use sa_mdp::{
     Criterion, Mdp, Model, Objective, problems,
     solve::{StateList, visiting_distribution},
 };
-use sa_operators::{AsyncQLearning, LinearTd, QLearning};
+use sa_operators::{AsyncQLearning, LinearTd, ParetoQLearning, QLearning};
 
 use super::{
-    Data, ModelSource, ModelSpec, OwnedInput, Policy, StartPoint,
+    Behaviour, Data, ModelSource, ModelSpec, OwnedInput, Policy, RewardNoise, StartPoint,
+    Trajectory,
     average::{self, Ssp},
+    draws::Along,
     exact,
 };
 use crate::{Algorithm, AnswerError, Update, Watch, settings::forbid};
@@ -31,6 +33,8 @@ pub(crate) struct Loaded {
     pub criterion: Criterion,
     pub method: Method,
     pub ssp: Option<Ssp>,
+    pub along: Option<Along>,
+    pub reward_noise: Option<RewardNoise>,
     pub start: StartPoint,
     /// Where the model itself says that episodes start.
     pub own_start: Option<Vec<f64>>,
@@ -62,7 +66,8 @@ impl Loaded {
             forbid(&features, "with `average`")?;
             model.features = None;
         }
-        model.mdp = with_its_end(model.mdp, criterion);
+        model.mdp = with_its_end(model.mdp, criterion, spec);
+        let start_states = model.start_states.clone();
 
         let algorithm = algorithm(spec, &model);
         let own_start = model.start_states.clone();
@@ -72,6 +77,11 @@ impl Loaded {
             let method = loader.control(&model.mdp, algorithm)?;
             (model.mdp, method)
         };
+        let along = spec
+            .trajectory
+            .as_ref()
+            .map(|trajectory| loader.along(trajectory, &mdp, algorithm, start_states))
+            .transpose()?;
         let ssp = Ssp::of(spec, &mdp)?;
         if let (Some(ssp), None) = (ssp, &spec.reference) {
             let name = mdp.state_name(ssp.reference);
@@ -81,6 +91,8 @@ impl Loaded {
         }
         Ok(Self {
             ssp,
+            along,
+            reward_noise: spec.reward_noise,
             mdp,
             criterion,
             method,
@@ -92,7 +104,21 @@ impl Loaded {
         })
     }
 
-    pub fn operator(self) -> Result<(Box<dyn Operator>, Update), AnswerError> {
+    pub fn operator(mut self) -> Result<(Box<dyn Operator>, Update), AnswerError> {
+        if self.along.is_some() || !matches!(self.method, Method::EveryPair) {
+            let noise = [("reward-noise", self.reward_noise.is_some())];
+            forbid(&noise, "with one pair or state at a step")?;
+        }
+        if self.criterion == Criterion::Average {
+            let given = [
+                ("trajectory", self.along.is_some()),
+                ("reward-noise", self.reward_noise.is_some()),
+            ];
+            forbid(&given, "with `average`")?;
+        }
+        if let Some(along) = self.along.take() {
+            return along.operator(self);
+        }
         if self.criterion == Criterion::Average {
             let one_at_a_time = [("average", !matches!(self.method, Method::EveryPair))];
             forbid(
@@ -109,7 +135,13 @@ impl Loaded {
                 } else {
                     Update::Whole
                 };
-                (Box::new(QLearning::new(self.mdp, discount)?), update)
+                let plain = QLearning::new(self.mdp, discount)?;
+                match self.reward_noise {
+                    Some(RewardNoise { order, size }) => {
+                        (Box::new(ParetoQLearning::new(plain, order, size)?), update)
+                    }
+                    None => (Box::new(plain), update),
+                }
             }
             Method::OnePair(sampling) => {
                 let operator = AsyncQLearning::new(self.mdp, discount, sampling.as_deref())?;
@@ -141,9 +173,11 @@ fn criterion(spec: &ModelSpec, model: &Model) -> Result<Criterion, AnswerError> 
     Ok(Criterion::from_discount(discount)?)
 }
 
-/// Where every step counts in full, a state that only loops at reward 0 is the end.
-fn with_its_end(mdp: Mdp, criterion: Criterion) -> Mdp {
+/// Where every step counts in full, or a trajectory would be caught there, a state that only loops at
+/// reward 0 is the end.
+fn with_its_end(mdp: Mdp, criterion: Criterion, spec: &ModelSpec) -> Mdp {
     match criterion {
+        Criterion::Discounted(_) if spec.trajectory.is_some() => mdp.episodic(),
         Criterion::Total => mdp.episodic(),
         Criterion::Discounted(_) | Criterion::Average => mdp,
     }
@@ -153,7 +187,7 @@ fn with_its_end(mdp: Mdp, criterion: Criterion) -> Mdp {
 fn algorithm(spec: &ModelSpec, model: &Model) -> Algorithm {
     let predicts = spec.policy.is_some()
         || spec.features.is_some()
-        || spec.start_states.is_some()
+        || spec.start_states.is_some() && spec.trajectory.is_none()
         || model.features.is_some();
     match spec.algorithm {
         Some(algorithm) => algorithm,
@@ -231,7 +265,10 @@ impl Loader<'_> {
         let of_prediction = [
             ("policy", spec.policy.is_some()),
             ("features", spec.features.is_some()),
-            ("start-states", spec.start_states.is_some()),
+            (
+                "start-states",
+                spec.start_states.is_some() && spec.trajectory.is_none(),
+            ),
         ];
         forbid(&of_prediction, "with Q-learning: choose the algorithm td0")?;
         match (algorithm, &spec.sampling) {
@@ -256,12 +293,13 @@ impl Loader<'_> {
     ) -> Result<(Mdp, Method), AnswerError> {
         let spec = self.spec;
         let policy = self.policy(&model.mdp, criterion)?;
-        let chain = with_its_end(model.mdp.under_policy(&policy)?, criterion);
+        let chain = with_its_end(model.mdp.under_policy(&policy)?, criterion, spec);
         let features = match &spec.features {
             Some(data) => Some(self.side(data, &chain, Reader::features)?),
             None => model.features,
         };
         let sampling = match (&spec.sampling, &spec.start_states) {
+            _ if spec.trajectory.is_some() => None,
             (Some(_), Some(_)) => {
                 return Err(AnswerError::Unused {
                     key: "start-states",
@@ -285,6 +323,42 @@ impl Loader<'_> {
             (None, Some(by_state)) => Method::OnePair(Some(by_pair(&chain, &by_state))),
         };
         Ok((chain, method))
+    }
+
+    /// `start` is the model's own distribution of an episode's first state.
+    fn along(
+        &mut self,
+        trajectory: &Trajectory,
+        mdp: &Mdp,
+        algorithm: Algorithm,
+        start: Option<Vec<f64>>,
+    ) -> Result<Along, AnswerError> {
+        let spec = self.spec;
+        forbid(
+            &[("sampling", spec.sampling.is_some())],
+            "along a trajectory",
+        )?;
+        if algorithm == Algorithm::Td0 {
+            forbid(
+                &[("behaviour", trajectory.behaviour.is_some())],
+                "with TD(0), which follows its `policy`",
+            )?;
+        }
+        let (behaviour, epsilon) = match &trajectory.behaviour {
+            None | Some(Behaviour::Uniform) => (None, None),
+            Some(Behaviour::Given(data)) => (Some(self.side(data, mdp, Reader::policy)?), None),
+            Some(Behaviour::EpsilonGreedy(epsilon)) => (None, Some(*epsilon)),
+        };
+        let start = match &spec.start_states {
+            Some(data) => Some(self.by_state("start-states", data, mdp)?),
+            None => start,
+        };
+        Ok(Along {
+            behaviour,
+            start,
+            epsilon,
+            visit_power: trajectory.visit_power,
+        })
     }
 
     fn policy(&mut self, mdp: &Mdp, criterion: Criterion) -> Result<Vec<f64>, AnswerError> {

@@ -10,8 +10,8 @@ use sa_core::ndarray::{Array1, Array2, ArrayView1};
 use sa_formats::{Input, Options, Reader};
 use sa_mdp::Model;
 
-use super::Constants;
-use crate::{Algorithm, AnswerError};
+use super::{Behaviour, Constants, RewardNoise, Trajectory};
+use crate::{Algorithm, AnswerError, settings::forbid};
 
 /// A file to read, which a request can keep. It lends an [`Input`] to the readers.
 #[derive(Clone)]
@@ -180,7 +180,11 @@ pub struct ModelSpec {
     pub features: Option<Data<Array2<f64>>>,
     /// The distribution that pairs or, for TD(0), states are drawn from.
     pub sampling: Option<Data<Vec<f64>>>,
-    /// For TD(0): the distribution of an episode's first state.
+    /// Whether the run follows one trajectory, and how.
+    pub trajectory: Option<Trajectory>,
+    /// For every pair at each step: heavy-tailed noise in the rewards.
+    pub reward_noise: Option<RewardNoise>,
+    /// For TD(0) or a trajectory: the distribution of an episode's first state.
     pub start_states: Option<Data<Vec<f64>>>,
     /// The first iterate.
     pub start: StartPoint,
@@ -201,6 +205,8 @@ impl ModelSpec {
             policy: None,
             features: None,
             sampling: None,
+            trajectory: None,
+            reward_noise: None,
             start_states: None,
             start: StartPoint::default(),
         }
@@ -216,6 +222,13 @@ impl ModelSpec {
             files.push(file);
         }
         if let Some(Data::File(file)) = &mut self.features {
+            files.push(file);
+        }
+        if let Some(Trajectory {
+            behaviour: Some(Behaviour::Given(Data::File(file))),
+            ..
+        }) = &mut self.trajectory
+        {
             files.push(file);
         }
         for distribution in [&mut self.sampling, &mut self.start_states] {
@@ -247,15 +260,24 @@ pub(super) const NEEDS_A_MODEL: AnswerError = AnswerError::Missing {
     why: "here: constants alone will not do",
 };
 
+/// An error for what only a simulated iteration takes.
+pub(super) fn require_plain_draws(trajectory: bool, reward_noise: bool) -> Result<(), AnswerError> {
+    let given = [("trajectory", trajectory), ("reward-noise", reward_noise)];
+    forbid(&given, "here: it is for a bound, a plan or a validation")
+}
+
 impl ProblemSpec {
-    /// The model, for a question that needs one.
+    /// The model, for a question that solves it or learns from it.
     ///
     /// # Errors
     ///
-    /// If there are only constants.
+    /// If there are only constants, or there is a trajectory or noise in the rewards.
     pub fn into_model(self) -> Result<ModelSpec, AnswerError> {
         match self {
-            Self::Model(model) => Ok(*model),
+            Self::Model(model) => {
+                require_plain_draws(model.trajectory.is_some(), model.reward_noise.is_some())?;
+                Ok(*model)
+            }
             Self::Constants(_) => Err(NEEDS_A_MODEL),
         }
     }

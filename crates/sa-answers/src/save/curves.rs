@@ -83,7 +83,9 @@ fn is_table_of_curves(content: &[u8]) -> bool {
     let is_bound = |heading: &str| {
         let name = heading.trim_start_matches("planned ");
         let name = name.trim_end_matches(" plain");
-        BoundName::all(true).any(|known| known.to_string() == name)
+        BoundName::all(true)
+            .chain([BoundName::MomentEnvelope])
+            .any(|known| known.to_string() == name)
     };
     let are_numbers = |row: csv::StringRecord| row.iter().all(|cell| cell.parse::<f64>().is_ok());
     let mut csv = csv::Reader::from_reader(content);

@@ -10,7 +10,7 @@ use sa_theory::FailureProbability;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use crate::{AnswerError, ModelSource, Policy};
+use crate::{AnswerError, Behaviour, ModelSource, Policy};
 pub use memory::InMemory;
 pub use resolve::Resolved;
 pub(crate) use resolve::forbid;
@@ -44,8 +44,16 @@ pub struct Settings {
     pub features: Option<PathBuf>,
     /// A file with the distribution that pairs or states are drawn from.
     pub sampling: Option<PathBuf>,
-    /// For TD(0): a file with the distribution of an episode's first state.
+    /// For TD(0) or a trajectory: a file with the distribution of an episode's first state.
     pub start_states: Option<PathBuf>,
+    /// Whether to learn along one trajectory, which begins again whenever it ends.
+    pub trajectory: Option<bool>,
+    /// For Q-learning along a trajectory: `uniform`, `epsilon-greedy:E` or a file.
+    pub behaviour: Option<String>,
+    /// Along a trajectory: `ω`, for the learning rate `1/n^ω` at the `n`-th visit to a pair.
+    pub visit_power: Option<f64>,
+    /// The size of Pareto noise that is added to every reward: the root of its moment of that `order`.
+    pub reward_noise: Option<f64>,
     /// Which model to take from a table that stacks several.
     #[serde(deserialize_with = "as_text")]
     pub outcome: Option<String>,
@@ -67,6 +75,10 @@ pub struct Settings {
     pub sigma: Option<f64>,
     /// What `sigma` bounds.
     pub noise: Option<NoiseKind>,
+    /// The order of the only moment that heavy-tailed noise has, above 1 and at most 2.
+    pub order: Option<f64>,
+    /// The Hurst index of long-range noise, between ½ and 1.
+    pub hurst: Option<f64>,
     /// `max` or a number `p`, either of which may follow `weighted-`; or `quadratic`.
     #[serde(deserialize_with = "as_text")]
     pub norm: Option<String>,
@@ -204,7 +216,10 @@ impl Settings {
         let model = model.filter(|name| ModelSource::is_file(name, folder));
         let policy = self.policy.as_mut();
         let policy = policy.filter(|name| matches!(Policy::named(name), Policy::Given(_)));
-        for name in [model, policy].into_iter().flatten() {
+        let behaviour = self.behaviour.as_mut();
+        let behaviour =
+            behaviour.filter(|name| matches!(Behaviour::named(name), Ok(Behaviour::Given(_))));
+        for name in [model, policy, behaviour].into_iter().flatten() {
             *name = rename(Path::new(name)).to_string_lossy().into();
         }
         let sides = [

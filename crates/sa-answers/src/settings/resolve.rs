@@ -8,8 +8,8 @@ use sa_theory::FailureProbability;
 
 use super::{Algorithm, InMemory, NoiseKind, Settings, Start};
 use crate::{
-    AnswerError, Constants, Data, ModelSource, ModelSpec, OwnedInput, Policy, ProblemSpec,
-    StartPoint, StepsizeChoice,
+    AnswerError, Behaviour, Constants, Data, ModelSource, ModelSpec, OwnedInput, Policy,
+    ProblemSpec, RewardNoise, StartPoint, StepsizeChoice, Trajectory,
 };
 
 /// [`Settings`] that have been checked against each other, with their defaults.
@@ -42,6 +42,21 @@ pub(crate) fn forbid(given: &[(&'static str, bool)], why: &'static str) -> Resul
 fn needed<T>(key: &'static str, value: Option<T>) -> Result<T, AnswerError> {
     let why = "when there is no model";
     value.ok_or(AnswerError::Missing { key, why })
+}
+
+/// A setting that must be given exactly when it `is_used`.
+fn index(
+    key: &'static str,
+    value: Option<f64>,
+    is_used: bool,
+    why: &'static str,
+    why_not: &'static str,
+) -> Result<Option<f64>, AnswerError> {
+    match (value, is_used) {
+        (None, true) => Err(AnswerError::Missing { key, why }),
+        (Some(_), false) => Err(AnswerError::Unused { key, why: why_not }),
+        _ => Ok(value),
+    }
 }
 
 fn data<T>(in_memory: Option<T>, path: &Option<PathBuf>) -> Option<Data<T>> {
@@ -103,6 +118,7 @@ impl Settings {
             ("lambda", self.lambda.is_some()),
             ("sigma", self.sigma.is_some()),
             ("noise", self.noise.is_some()),
+            ("hurst", self.hurst.is_some()),
             ("norm", self.norm.is_some()),
             ("dim", self.dim.is_some()),
             ("initial-error", self.initial_error.is_some()),
@@ -129,6 +145,8 @@ impl Settings {
             features: data(inputs.features, &self.features),
             sampling: data(inputs.sampling, &self.sampling),
             start_states: data(inputs.start_states, &self.start_states),
+            trajectory: self.trajectory()?,
+            reward_noise: self.reward_noise()?,
             start: self.start_point()?,
         };
         let files = model.files_mut();
@@ -148,6 +166,37 @@ impl Settings {
             return Err(AnswerError::Settings { message });
         }
         Ok(model.into())
+    }
+
+    fn trajectory(&self) -> Result<Option<Trajectory>, AnswerError> {
+        if self.trajectory != Some(true) {
+            let given = [
+                ("behaviour", self.behaviour.is_some()),
+                ("visit-power", self.visit_power.is_some()),
+            ];
+            return forbid(&given, "without `trajectory`").map(|()| None);
+        }
+        Ok(Some(Trajectory {
+            behaviour: self
+                .behaviour
+                .as_deref()
+                .map(Behaviour::named)
+                .transpose()?,
+            visit_power: self.visit_power,
+        }))
+    }
+
+    fn reward_noise(&self) -> Result<Option<RewardNoise>, AnswerError> {
+        let order = index(
+            "order",
+            self.order,
+            self.reward_noise.is_some(),
+            "with `reward-noise`",
+            "without `reward-noise`",
+        )?;
+        Ok(order
+            .zip(self.reward_noise)
+            .map(|(order, size)| RewardNoise { order, size }))
     }
 
     /// How every table is to be read.
@@ -237,14 +286,36 @@ impl Settings {
             ("exact-names", self.exact_names.is_some()),
             ("column", self.column.is_some()),
             ("start", self.start.is_some()),
+            ("trajectory", self.trajectory == Some(true)),
+            ("behaviour", self.behaviour.is_some()),
+            ("visit-power", self.visit_power.is_some()),
+            ("reward-noise", self.reward_noise.is_some()),
         ];
         forbid(&of_a_model, "without a model")?;
         let noise = needed("noise", self.noise)?;
-        let is_additive = matches!(noise, NoiseKind::Additive | NoiseKind::AdditiveInMean);
+        let order = index(
+            "order",
+            self.order,
+            noise == NoiseKind::HeavyTailed,
+            "with heavy-tailed noise",
+            "unless the noise is heavy-tailed",
+        )?;
+        let hurst = index(
+            "hurst",
+            self.hurst,
+            noise == NoiseKind::LongRange,
+            "with long-range noise",
+            "unless the noise is long-range",
+        )?;
+        let is_additive = !matches!(
+            noise,
+            NoiseKind::Multiplicative | NoiseKind::MultiplicativeInMean
+        );
         let fixed_point_norm = self.fixed_point_norm.or(is_additive.then_some(0.0));
         Ok(Constants {
             contraction_factor,
             noise,
+            noise_index: order.or(hurst).unwrap_or_default(),
             sigma: needed("sigma", self.sigma)?,
             norm: needed("norm", self.norm.as_ref())?.parse()?,
             dim: needed("dim", self.dim)?.0 as usize,
@@ -263,7 +334,18 @@ impl Settings {
             ("h", h.is_some()),
             ("power", power.is_some()),
         ];
-        if let Some(rule) = self.stepsize {
+        if self.visit_power.is_some() {
+            let why = "with `visit-power`, which sets the learning rate";
+            forbid(&family, why)?;
+            forbid(
+                &[
+                    ("constant", self.constant.is_some()),
+                    ("stepsize", self.stepsize.is_some()),
+                ],
+                why,
+            )?;
+            Ok(StepsizeChoice::Constant(1.0))
+        } else if let Some(rule) = self.stepsize {
             let why = "with a `stepsize` rule";
             forbid(&family, why)?;
             forbid(&[("constant", self.constant.is_some())], why)?;

@@ -98,6 +98,12 @@ pub enum NoiseKind {
     AdditiveInMean,
     /// `E‖M‖² ≤ σ²(1 + ‖x‖²)`. It is simulated as Gaussian.
     MultiplicativeInMean,
+    /// Each coordinate is sub-Gaussian, with the variance proxy `σ²`. It is simulated as Gaussian.
+    SubGaussian,
+    /// `E‖M‖ᵖ ≤ σᵖ`, for the setting `order`. It is simulated as Pareto.
+    HeavyTailed,
+    /// Each coordinate is fractional Gaussian noise, with the deviation `σ` and the setting `hurst`.
+    LongRange,
 }
 
 /// A way to choose `β` and `h`.

@@ -112,7 +112,7 @@ pub struct ModelOptions {
     /// The distribution that pairs or states are drawn from, one at a time
     #[arg(long, value_name = "CSV")]
     sampling: Option<PathBuf>,
-    /// Where episodes start; TD(0) then draws states as often as they are visited
+    /// Where episodes start; without --trajectory, TD(0) then draws states as often as they are visited
     #[arg(long, value_name = "CSV")]
     start_states: Option<PathBuf>,
     /// Which model to take from a table with an idoutcome column
@@ -154,9 +154,12 @@ pub struct Constants {
     /// The size of the noise M
     #[arg(long, value_name = "S", value_parser = finite)]
     sigma: Option<f64>,
-    /// ‖M‖² ≤ S² or ‖M‖² ≤ S²(1 + ‖x‖²): surely, or only in mean
-    #[arg(long, value_parser = ["additive", "multiplicative", "additive-in-mean", "multiplicative-in-mean"])]
+    /// ‖M‖² ≤ S² or ‖M‖² ≤ S²(1 + ‖x‖²): surely, or only in mean. Or each coordinate is sub-Gaussian, or E‖M‖^P ≤ S^P, or each is fractional Gaussian noise
+    #[arg(long, value_parser = ["additive", "multiplicative", "additive-in-mean", "multiplicative-in-mean", "sub-gaussian", "heavy-tailed", "long-range"])]
     noise: Option<String>,
+    /// The Hurst index of long-range noise, between 0.5 and 1
+    #[arg(long, value_name = "H", value_parser = finite)]
+    hurst: Option<f64>,
     /// max, a number P ≥ 1, weighted-max, weighted-P or quadratic
     #[arg(long)]
     norm: Option<String>,
@@ -207,6 +210,27 @@ pub struct Run {
     seed: Option<Count>,
 }
 
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Trajectories and heavy tails")]
+#[serde(rename_all = "kebab-case")]
+pub struct Draws {
+    /// Learn along one trajectory, which begins again at --start-states whenever it ends
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    trajectory: Option<bool>,
+    /// How Q-learning acts along it: uniform, a policy file or epsilon-greedy:E [default: uniform]
+    #[arg(long, visible_alias = "behavior")]
+    behaviour: Option<String>,
+    /// Along it, give the n-th visit to a pair the learning rate 1/n^W
+    #[arg(long, value_name = "W", value_parser = finite)]
+    visit_power: Option<f64>,
+    /// Add Pareto noise X to every reward, with E|X|^P = S^P
+    #[arg(long, value_name = "S", value_parser = finite)]
+    reward_noise: Option<f64>,
+    /// The order of the moment of --reward-noise or --noise heavy-tailed, above 1 and at most 2
+    #[arg(long, value_name = "P", value_parser = finite)]
+    order: Option<f64>,
+}
+
 /// What bound, plan and validate share.
 #[derive(Args, Serialize)]
 pub struct IterationOptions {
@@ -216,6 +240,9 @@ pub struct IterationOptions {
     #[command(flatten)]
     #[serde(flatten)]
     constants: Constants,
+    #[command(flatten)]
+    #[serde(flatten)]
+    draws: Draws,
     #[command(flatten)]
     #[serde(flatten)]
     stepsize: Stepsize,

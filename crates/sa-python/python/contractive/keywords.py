@@ -15,7 +15,15 @@ Count: TypeAlias = int | float
 Range: TypeAlias = tuple[float, float] | Sequence[float]
 #: A path, a data frame, a dict, an array or an earlier result.
 Table: TypeAlias = Any
-Noise: TypeAlias = Literal["additive", "multiplicative", "additive-in-mean", "multiplicative-in-mean"]
+Noise: TypeAlias = Literal[
+    "additive",
+    "multiplicative",
+    "additive-in-mean",
+    "multiplicative-in-mean",
+    "sub-gaussian",
+    "heavy-tailed",
+    "long-range",
+]
 
 
 class Running(TypedDict, total=False):
@@ -79,6 +87,12 @@ class OfAnIteration(OfAModel, OfARun, total=False):
     lambda_: float | None
     sigma: float | None
     noise: Noise | None
+    order: float | None
+    hurst: float | None
+    trajectory: bool
+    behaviour: Path | None
+    visit_power: float | None
+    reward_noise: float | None
     norm: str | float | None
     dim: Count | None
     initial_error: float | None

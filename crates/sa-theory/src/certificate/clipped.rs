@@ -40,7 +40,8 @@ pub struct Clipped<S> {
 }
 
 impl<S: Structure> Clipped<S> {
-    /// `moment` holds for each entry of a sample at every point, or for the reward of every pair.
+    /// `moment` holds for each entry of a sample at every point, or for the reward of every pair
+    /// if a reward enters its entry as it is: so in Q-learning, but not in TD(0) with features.
     /// `declare(range)` makes the structure whose samples or rewards lie in `range`. The range is wide
     /// enough for its bias to add only a quarter of `epsilon` to the radius.
     ///

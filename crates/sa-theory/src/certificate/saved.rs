@@ -41,6 +41,7 @@ fn traits(structure: &impl Structure) -> Vec<f64> {
         structure.gap(&summary),
         structure.samples_per_sweep(),
         structure.relative_bias(),
+        structure.bias(),
         f64::from(structure.is_affine_in_summary()),
     ];
     numbers.into_iter().filter(|x| x.is_finite()).collect()

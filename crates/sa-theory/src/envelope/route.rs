@@ -94,6 +94,7 @@ impl<'a> Route<'a> {
             .other_norm
             .as_deref()
             .filter(|other| other.for_initial_error == reported.initial_error)
+            .filter(|other| other.assumptions.noise.dependence == reported.noise.dependence)
             .map(|other| (&other.assumptions, other.factor));
         let mut routes = Vec::new();
         for (assumptions, factor) in [(reported, 1.0)].into_iter().chain(other) {

@@ -76,6 +76,7 @@ fn bounds(case: &Case) -> Markup {
 fn guarantee(bound: &BoundResult) -> String {
     match bound.delta {
         Some(delta) => format!("at all steps, δ = {}", short(delta)),
+        None if bound.curve().is_of_a_moment() => "in Lᵖ".into(),
         None => "in mean square".into(),
     }
 }
