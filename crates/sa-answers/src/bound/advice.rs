@@ -51,7 +51,7 @@ impl Baseline {
         Self {
             error,
             name,
-            is_all_time: guarantee != Guarantee::MeanSquare,
+            is_all_time: matches!(guarantee, Guarantee::AllTime(_)),
         }
     }
 
@@ -80,6 +80,8 @@ impl Baseline {
     pub fn advice(&self, subject: &str, bounds: &[BoundCurve], vacuous: &[u64]) -> Option<String> {
         let sense = if self.is_all_time {
             "all-time"
+        } else if self.judged(bounds).any(BoundCurve::is_of_a_moment) {
+            "moment"
         } else {
             "mean-square"
         };
