@@ -12,6 +12,7 @@ pub use bellman::{
     PairSampler, ParetoQLearning, QLearning, TrajectoryQLearning,
 };
 
+pub use chain::MEASURED_ONLY;
 pub use error::OperatorError;
 pub use linear::{LinearTd, TrajectoryTd, affine};
 pub use sa_core::{self, Operator, Sampler, Source, Visits, ndarray, rand};

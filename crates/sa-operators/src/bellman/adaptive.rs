@@ -161,11 +161,9 @@ impl Operator for AdaptiveQLearning {
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
         let mut assumptions = self.fixed.assumptions(start)?;
         let needs = match (&self.greedy, self.visit_power) {
-            (Some(_), _) => {
-                "a fixed behaviour: no envelope covers ε-greedy actions, so this run can only be measured"
-            }
+            (Some(_), _) => "a fixed behaviour: no envelope covers ε-greedy actions",
             (None, Some(_)) => {
-                "stepsizes that are fixed beforehand: no envelope covers those by visit count, so this run can only be measured"
+                "stepsizes that are fixed beforehand: no envelope covers those by visit count"
             }
             (None, None) => return Ok(assumptions),
         };

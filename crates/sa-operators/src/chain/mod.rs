@@ -139,14 +139,18 @@ fn scale_to_one(weights: &mut [f64]) {
     }
 }
 
+/// How an envelope's refusal ends, for a run that is offered for its measured error alone.
+pub const MEASURED_ONLY: &str = "so this run can only be measured";
+
 /// What [`measured_only`] says of a chain whose Poisson equations would take too long.
-pub(crate) const SMALLER_CHAIN: &str = "a smaller model: along a trajectory its constants take a dense solve, so this run can only be measured";
+pub(crate) const SMALLER_CHAIN: &str =
+    "a smaller model: along a trajectory its constants take a dense solve";
 
 /// Marks the noise of a trajectory that no bound covers. `needs` follows that word in the refusal.
 pub(crate) fn measured_only(noise: &mut Noise, needs: &str) {
     noise.dependence = Dependence::Markov;
     noise.mixing = None;
     noise.refinements.instead_of_contraction = Some(Instead::Nothing {
-        needs: needs.into(),
+        needs: format!("{needs}, {MEASURED_ONLY}"),
     });
 }

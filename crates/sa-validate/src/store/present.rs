@@ -76,11 +76,15 @@ impl Results {
     ///
     /// # Errors
     ///
-    /// If no bound applies to any case.
+    /// If no bound applies to any case, unless each is a run that can only be measured.
     pub fn require_a_check(&self) -> Result<(), ValidateError> {
         if self.cases.iter().all(|case| case.checks.is_empty()) {
             for case in &self.cases {
-                require_a_bound(&curves(case))?;
+                let mut reasons = case.bounds.iter().filter_map(|bound| bound.reason.as_ref());
+                if !reasons.any(|reason| reason.ends_with(sa_answers::sa_operators::MEASURED_ONLY))
+                {
+                    require_a_bound(&curves(case))?;
+                }
             }
         }
         Ok(())
