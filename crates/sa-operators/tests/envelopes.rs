@@ -34,6 +34,7 @@ fn steps(assumptions: &Assumptions, guarantee: Guarantee, epsilon: f64) -> f64 {
         Guarantee::MeanSquare => Envelope::mean_square(assumptions, &plan.stepsize, plan.steps)
             .unwrap()
             .error(plan.steps),
+        Guarantee::Moment(_) => unreachable!("these models have bounded noise"),
         Guarantee::AllTime(delta) => {
             Envelope::all_time(assumptions, &plan.stepsize, delta, plan.steps)
                 .unwrap()

@@ -108,7 +108,9 @@ impl PlanRequest {
             watch,
         );
         let mut answer = planning.best(&mut measurer, watch)?;
-        if let Some(default) = planning.other_default(&answer) {
+        // Rates by visit count have no default to be compared with.
+        let has_default = !matches!(update, crate::Update::ByVisits { .. });
+        if has_default && let Some(default) = planning.other_default(&answer) {
             answer.default = measurer.compare(&default, &answer.stepsize, answer.steps)?;
             answer.untried_default = answer.default.is_none().then_some(default);
         }
