@@ -132,6 +132,12 @@ pub enum Cause {
         "the column `{heading}` looks like `{role}`: give `column` {role}={heading} if it is, or else ignore={heading}"
     )]
     NearColumn { heading: String, role: Role },
+    /// A column that would be ignored looks like the opposite of a flag.
+    #[error(
+        "the column `{heading}` looks like the opposite of `{role}`: if it is, add a column `{role}` that is true where it is false. \
+         If not, give `column` ignore={heading}"
+    )]
+    NegatedFlag { heading: String, role: Role },
     /// Two columns that would be ignored look like a part of the state and of the next state.
     #[error(
         "the columns `{now}` and `{then}` look like a part of the state, as state {state} comes with more than one value of them: \
@@ -209,6 +215,16 @@ pub enum Cause {
          correct it, or give `exact-names`", on_line(*other_line)
     )]
     Slip {
+        id: String,
+        other: String,
+        other_line: Option<usize>,
+    },
+    /// A state that no other leads to is a slip away from one that lacks its actions.
+    #[error(
+        "no other state leads to `{id}`, and it looks like a slip for `{other}`{}, which lacks its actions: \
+         correct it, or give `exact-names`", on_line(*other_line)
+    )]
+    SplitState {
         id: String,
         other: String,
         other_line: Option<usize>,

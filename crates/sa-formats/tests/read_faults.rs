@@ -82,6 +82,9 @@ fn a_misspelt_next_state_is_refused() {
         ("worn", "w0rn"),
         ("worn", "worn."),
         ("worn", "wo4n"),
+        ("worn", "worn2"),
+        ("broken", "broken1"),
+        ("broken", "borkne"),
         ("good", "god"),
         ("low", "lo"),
         ("up", "pu"),
@@ -137,7 +140,9 @@ fn ordinary_ends_are_no_slips() {
         (&["active"], "inactive"),
         (&["XX.O", "X..O", "X..."], "XXXO"),
         (&["H", "HH", "HT"], "HHT"),
-        (&["sale"], "sale2"),
+        (&["sale", "sale1"], "sale2"),
+        (&["s"], "s1"),
+        (&["abcde", "abdce", "acbde"], "aecdb"),
         (&["mail"], "null"),
         (&["11"], "12"),
     ] {
@@ -543,8 +548,25 @@ fn gzip_and_columns_in_memory_give_the_model_of_the_csv() {
 }
 
 #[test]
-fn a_misspelt_state_that_has_rows_gets_a_note() {
-    let text = format!("{HEADER}\nworn,run,worn,1,1\nwron,service,worn,1,5");
+fn a_misspelt_state_that_has_rows_is_refused_or_gets_a_note() {
+    for (slip, next) in [
+        ("wron", "worn"),
+        ("wron", "wron"),
+        ("owrn", "worn"),
+        ("worn2", "worn"),
+    ] {
+        let text =
+            format!("{HEADER}\nnew,run,worn,1,0\nworn,run,worn,1,1\n{slip},service,{next},1,5");
+        assert_refused(
+            read(&text),
+            &["line 4", slip, "`worn` (line 3)", "give `exact-names`"],
+        );
+        assert_worth(read_with(&exact(), &text), &[9.0, 10.0]);
+    }
+    assert_worth(rows("cold,heat,old,1,0\nold,run,old,1,1"), &[9.0, 10.0]);
+    assert_worth(rows("cart,push,card,1,0\ncard,draw,cart,1,0"), &[0.0, 0.0]);
+
+    let text = format!("{HEADER}\nworn,run,worn,1,1\nwron,run,worn,1,5");
     let notes = Reader::default()
         .model(input(&text), &Options::default())
         .unwrap()

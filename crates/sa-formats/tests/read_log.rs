@@ -975,3 +975,147 @@ fn a_q_value_that_has_diverged_is_not_left_out() {
     assert_refused(q("s,a,q\n0,0,1\n0,1,inf"), &["state 0, action 1"]);
     assert_refused(q("s,a,q\n"), &["no finite Q-value"]);
 }
+
+#[test]
+fn a_shuffle_without_next_states_is_refused() {
+    let moves = walk();
+    let row = |m: &Move| {
+        format!(
+            "{},{},{},{},{}",
+            m.state, m.action, m.reward, m.terminated, m.truncated
+        )
+    };
+    let header = "s,a,r,terminated,truncated";
+    let plain = |moves: &[Move]| read(&table(header, moves, row));
+    assert!(plain(&moves).unwrap().summary.logs[0].order_is_assumed);
+    assert!(!read(&gymnasium(&moves)).unwrap().summary.logs[0].order_is_assumed);
+    assert_refused(plain(&shuffled(&moves)), &["independent of the row before"]);
+
+    let with_id = |m: &Move| format!("{},{}", row(m), m.episode);
+    let with_ids = |moves: &[Move]| read(&table(&format!("{header},episode"), moves, with_id));
+    assert_exact(with_ids(&moves), &before_the_limit(&moves));
+    assert_refused(with_ids(&shuffled(&moves)), &["scattered"]);
+    let reversed: Vec<_> = moves.iter().rev().copied().collect();
+    assert_refused(with_ids(&reversed), &["begin with the row that ends"]);
+    let in_turn = format!("{header},episode\n{}", interleaved(&moves, with_id));
+    assert_same_draws(read(&in_turn), &before_the_limit(&moves));
+
+    let numbered: Vec<_> = (0..40).map(|i| format!("{i},{},1\n", i % 2)).collect();
+    let indexed = |rows: &[String]| read(&format!(",s,r\n{}", rows.concat()));
+    assert_eq!(indexed(&numbered).unwrap().steps.len(), 39);
+    assert_refused(indexed(&shuffled(&numbered)), &["row numbers"]);
+
+    // States that truly are independent need a column that vouches for their order.
+    let draws: String = (1..=2000)
+        .map(|i| format!("{},1,{i}\n", scramble(i) % 2))
+        .collect();
+    assert_refused(read(&format!("s,r,x\n{draws}")), &["`step`"]);
+    assert_eq!(
+        read(&format!("s,r,step\n{draws}")).unwrap().steps.len(),
+        1999
+    );
+}
+
+#[test]
+fn a_reset_that_no_flag_marks_is_refused() {
+    let moves = walk();
+    let reset: Vec<_> = moves
+        .iter()
+        .map(|m| Move {
+            next: if m.done() { 0 } else { m.next },
+            ..*m
+        })
+        .collect();
+    let given = |text: &str, autoreset| {
+        let options = LogOptions {
+            autoreset: Some(autoreset),
+            ..LogOptions::default()
+        };
+        read_all(&[input(text)], options)
+    };
+    let with_id = |m: &Move| format!("{},{}", m.cells(), m.episode);
+    for text in [
+        table("s,a,r,sp,episode", &reset, with_id),
+        table("s,a,r,sp,step", &reset, |m| {
+            format!("{},{}", m.cells(), m.t)
+        }),
+        table("s,a,r,sp,episode,terminated", &reset, |m| {
+            format!("{},{}", with_id(m), m.terminated)
+        }),
+    ] {
+        assert_refused(read(&text), &["no flag", "give `autoreset` none"]);
+        assert_refused(given(&text, Autoreset::SameStep), &["no flag"]);
+        assert_eq!(
+            given(&text, Autoreset::None).unwrap().steps.len(),
+            moves.len()
+        );
+    }
+    let clean = table("s,a,r,sp,episode", &moves, with_id);
+    assert_eq!(read(&clean).unwrap().steps.len(), moves.len());
+}
+
+#[test]
+fn a_lone_terminated_may_hide_a_time_limit_too() {
+    let moves = walk();
+    for heading in ["terminated", "is_terminal", "absorbing"] {
+        let named = |moves: &[Move]| with_done(moves).replacen("done", heading, 1);
+        let text = named(&moves);
+        assert_refused(read(&text), &[heading, "give `time-limit` 12"]);
+        assert_exact(limited(&text, TRUE_LIMIT), &moves);
+        assert_refused(limited(&text, TimeLimit::Steps(11)), &["step 11"]);
+        assert_refused(limited(&text, TimeLimit::Steps(13)), &["`time-limit` 12"]);
+        assert!(limited(&text, TimeLimit::None).is_ok());
+
+        let mixed = named(&shuffled(&moves));
+        assert_refused(read(&mixed), &["give `ends`"]);
+        let options = LogOptions {
+            time_limit: TRUE_LIMIT,
+            ends: Ends::States(vec![GOAL]),
+            ..LogOptions::default()
+        };
+        assert_same_draws(read_all(&[input(&mixed)], options), &moves);
+    }
+    let honest = table("s,a,r,sp,terminated,episode", &moves, |m| {
+        format!("{},{},{}", m.cells(), m.terminated, m.episode)
+    });
+    assert_exact(read(&honest), &moves);
+}
+
+#[test]
+fn a_negated_flag_is_not_offered_as_the_flag() {
+    for heading in [
+        "not_done",
+        "notDone",
+        "nonterminal",
+        "not_terminated",
+        "masks",
+    ] {
+        let text = format!("s,a,r,sp,{heading}\n0,0,1,1,1\n1,0,1,2,0");
+        let message = read(&text).err().unwrap().to_string();
+        assert!(message.contains("opposite"), "{message}");
+        assert_eq!(message.matches('=').count(), 1, "{message}");
+    }
+    assert!(read("s,a,r,sp,notes\n0,0,1,1,x").is_ok());
+}
+
+#[test]
+fn the_unfilled_end_of_a_buffer_is_questioned() {
+    let moves = walk();
+    let zeros = |rows| "0,0,0,0,false,false\n".repeat(rows);
+    let elsewhere = moves
+        .iter()
+        .rposition(|m| !m.done() && m.next != 0)
+        .unwrap();
+    let at_zero = moves
+        .iter()
+        .rposition(|m| !m.done() && m.next == 0)
+        .unwrap();
+    for (last, rows) in [(elsewhere, 1), (at_zero, 30), (moves.len() - 1, 30)] {
+        let text = gymnasium(&moves[..=last]) + &zeros(rows);
+        assert_refused(read(&text), &[&format!("last {rows} rows"), "only zeros"]);
+    }
+    let true_steps = gymnasium(&moves[..=at_zero]) + &zeros(2);
+    assert_eq!(read(&true_steps).unwrap().steps.len(), at_zero + 3);
+    let ruin = format!("s,a,r,sp\n1,0,1,2\n2,0,0,0\n{}", "0,0,0,0\n".repeat(50));
+    assert_eq!(read(&ruin).unwrap().steps.len(), 52);
+}

@@ -97,6 +97,8 @@ pub(super) struct Fingerprinter {
     /// The lengths at which to leave a mark, the next one last.
     due: Vec<u64>,
     marks: Vec<Mark>,
+    /// Marks at lengths that are the same in every log, each an eighth above the last.
+    milestones: Vec<Mark>,
 }
 
 impl Fingerprinter {
@@ -124,6 +126,23 @@ impl Fingerprinter {
             self.due.pop();
             self.marks.push(self.now);
         }
+        let last = self.milestones.last().map(|mark| mark.steps);
+        if self.now.steps == last.map_or(SHORTEST_BEGINNING, |steps| steps + steps / 8) {
+            self.milestones.push(self.now);
+        }
+    }
+
+    /// How many first steps two logs share, if that is all or nearly all of the shorter.
+    pub fn shared_beginning(&self, other: &Self, names: &Vocabulary) -> Option<u64> {
+        let last = self
+            .milestones
+            .len()
+            .min(other.milestones.len())
+            .checked_sub(1)?;
+        let (mine, theirs) = (self.milestones[last], other.milestones[last]);
+        let is_shared =
+            mine.hash.0 == theirs.hash.0 && self.at(mine, names) == other.at(theirs, names);
+        is_shared.then_some(mine.steps)
     }
 
     fn at(&self, mark: Mark, names: &Vocabulary) -> String {
@@ -149,5 +168,62 @@ impl Fingerprinter {
             steps: self.now.steps,
             fingerprint: self.at(self.now, names),
         }
+    }
+}
+
+/// Finds a stretch of steps that two logs share, wherever it lies in each.
+///
+/// Each run of 128 steps has a hash, of which one in 32 is kept. A run counts only if many of its
+/// outcomes differ from their pair's last, as runs without chance in them recur by themselves.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Stretches {
+    log: usize,
+    /// Each step shifts these by one bit, so that they forget all but the last 128.
+    hash: u128,
+    surprises: u128,
+    /// The hashes of a recent pair and of its outcome, in a slot that the pair chooses.
+    outcomes: Vec<(u64, u64)>,
+    /// The hashes that were kept, each with its log.
+    kept: Vec<(u64, usize)>,
+}
+
+impl Stretches {
+    const SLOTS: usize = 1 << 14;
+    const FEWEST_SURPRISES: u32 = 24;
+    const ONE_IN: u64 = 32;
+
+    pub fn add(&mut self, log: usize, steps: &[Step]) {
+        self.outcomes.resize(Self::SLOTS, (0, 0));
+        if std::mem::replace(&mut self.log, log) != log {
+            (self.hash, self.surprises) = (0, 0);
+        }
+        for step in steps {
+            let mut pair = StableHash::default();
+            pair.word(u64::from(step.state) << 32 | u64::from(step.action));
+            let mut outcome = pair;
+            outcome.word(step.next.map_or(u64::MAX, u64::from));
+            outcome.word((step.reward + 0.0).to_bits());
+            let slot = &mut self.outcomes[pair.0 as usize % Self::SLOTS];
+            let last = std::mem::replace(slot, (pair.0, outcome.0));
+            self.surprises =
+                self.surprises << 1 | u128::from(last.0 == pair.0 && last.1 != outcome.0);
+            self.hash = (self.hash << 1).wrapping_add(outcome.0.into());
+            let mut run = StableHash((self.hash >> 64) as u64);
+            run.word(0);
+            run.word(self.hash as u64);
+            if run.0.is_multiple_of(Self::ONE_IN)
+                && self.surprises.count_ones() >= Self::FEWEST_SURPRISES
+            {
+                self.kept.push((run.0, log));
+            }
+        }
+    }
+
+    /// Two logs that share a run. One that recurs within a log is a pattern, and shows nothing.
+    pub fn shared(mut self) -> Option<(usize, usize)> {
+        self.kept.sort_unstable();
+        let mut runs = self.kept.chunk_by(|a, b| a.0 == b.0);
+        let run = runs.find(|run| run.len() > 1 && run.windows(2).all(|two| two[0] != two[1]))?;
+        Some((run[0].1, run[1].1))
     }
 }

@@ -11,11 +11,14 @@ use sa_mdp::Objective;
 
 use super::{
     Actions, CertifyRequest, EndStates, NamedCounts, Steps, conflict,
-    fingerprint::{CountedLog, Fingerprinter},
+    fingerprint::{CountedLog, Fingerprinter, Stretches},
     named::Past,
     side::NO_NUMBER,
 };
 use crate::{AnswerError, Naming, Watch, explain::from_to, number::in_full};
+
+const ASSUMED_ORDER: &str = "the rows are in time order, as each next state was taken from the next \
+                             row: this could not be checked";
 
 /// The steps of one input.
 pub(super) struct Part {
@@ -197,6 +200,7 @@ impl Gathered {
             watch,
             by_log: vec![fresh.clone(); logs.len()],
             fresh,
+            stretches: Stretches::default(),
         };
         let reader = &request.reader;
         let summary = match reader.logs(logs, &options, &mut self.names, &mut counter) {
@@ -208,7 +212,21 @@ impl Gathered {
             watch.progress.note(note);
         }
 
-        let mut parts = Vec::new();
+        if summary.logs.iter().any(|log| log.order_is_assumed) {
+            self.past.readings.push(ASSUMED_ORDER.into());
+        }
+        let is_met = |state: &u32| summary.ending_states.binary_search(state).is_ok();
+        if let EndStates::Listed(input) = request.ends
+            && !self.declared_ends.iter().any(is_met)
+        {
+            watch.progress.note(&format!(
+                "{} names no state that a step leads to, so it ends no episode. Are the ids spelt as in the log?",
+                name_of(input)
+            ));
+        }
+
+        let overlap = counter.overlap(&self.names);
+        let mut parts: Vec<Part> = Vec::new();
         for (index, (mut counts, prints)) in counter.by_log.into_iter().enumerate() {
             let name = name_of(logs[index]);
             for part in &self.parts {
@@ -227,6 +245,17 @@ impl Gathered {
                 counts,
                 objective: summary.objective,
                 has_actions: summary.logs[index].has_actions,
+            });
+        }
+        if let Some((one, other, what)) = overlap {
+            let (one, other) = (&parts[one], &parts[other]);
+            return Err(if one.origins[0].is(&other.origins[0]) {
+                counted_twice(&one.name, &other.name, &one.origins[0])
+            } else {
+                conflict(format!(
+                    "{} and {} both hold {what}, but each step may count only once, and not twice: give logs that do not overlap",
+                    one.name, other.name
+                ))
             });
         }
         self.parts.extend(parts);
@@ -367,6 +396,26 @@ struct Counter<'a> {
     watch: &'a Watch<'a>,
     by_log: Vec<(Counts, Fingerprinter)>,
     fresh: (Counts, Fingerprinter),
+    stretches: Stretches,
+}
+
+impl Counter<'_> {
+    /// Two logs that hold the same steps, and which steps in words.
+    fn overlap(&mut self, names: &Vocabulary) -> Option<(usize, usize, String)> {
+        for (later, (_, prints)) in self.by_log.iter().enumerate() {
+            for (earlier, (_, others)) in self.by_log[..later].iter().enumerate() {
+                if let Some(steps) = prints.shared_beginning(others, names) {
+                    return Some((
+                        earlier,
+                        later,
+                        format!("the same first {steps} steps or more"),
+                    ));
+                }
+            }
+        }
+        let (one, other) = std::mem::take(&mut self.stretches).shared()?;
+        Some((one, other, "the same long stretch of steps".into()))
+    }
 }
 
 /// Why the counting stopped, with the log and the line at fault.
@@ -395,6 +444,9 @@ impl Sink for Counter<'_> {
     type Error = Refusal;
 
     fn steps(&mut self, batch: StepBatch<'_>) -> Result<(), Refusal> {
+        if self.by_log.len() > 1 {
+            self.stretches.add(batch.input, batch.steps);
+        }
         let (counts, prints) = &mut self.by_log[batch.input];
         for (step, &line) in batch.steps.iter().zip(batch.lines) {
             let counted = counts.add(*step).and_then(|()| self.declared.check(step));
@@ -409,6 +461,7 @@ impl Sink for Counter<'_> {
 
     fn restart(&mut self) {
         self.by_log.fill(self.fresh.clone());
+        self.stretches = Stretches::default();
     }
 
     fn progress(&mut self, rows: u64) -> Result<(), Refusal> {

@@ -135,12 +135,21 @@ fn subject_rows(
     };
     let rows = take(read, watch);
     let file = name_of(input);
+    if rows.is_empty() {
+        return Err(conflict(format!("{file} gives no state an action")));
+    }
 
     let seen = gathered
         .parts
         .iter()
         .flat_map(|part| part.counts.transitions());
     let mut pairs: BTreeSet<_> = seen.map(|seen| (seen.state, seen.action)).collect();
+    if matches!(request.about, About::Table(_)) && is_transposed(&rows, &pairs, &gathered.names) {
+        return Err(conflict(format!(
+            "{file} seems to be transposed: it lacks pairs that were tried, and has them all once its \
+             states and actions change places. An array needs a row for each state, and a column for each action"
+        )));
+    }
     if !rows
         .iter()
         .any(|row| pairs.contains(&(row.state, row.action)))
@@ -181,6 +190,19 @@ fn subject_rows(
         }
     }
     Ok(rows)
+}
+
+/// Whether a table fits the pairs that were tried only with its states and actions exchanged.
+fn is_transposed(rows: &[PairValue], tried: &BTreeSet<(u32, u32)>, names: &Vocabulary) -> bool {
+    let listed: BTreeSet<_> = rows.iter().map(|row| (row.state, row.action)).collect();
+    let has_mirror = |&(state, action): &(u32, u32)| {
+        let as_state = names.states.find(names.actions.name(action));
+        let as_action = names.actions.find(names.states.name(state));
+        as_state
+            .zip(as_action)
+            .is_some_and(|pair| listed.contains(&pair))
+    };
+    !tried.is_subset(&listed) && tried.iter().all(has_mirror)
 }
 
 fn start_rows(

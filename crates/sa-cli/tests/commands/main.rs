@@ -3,6 +3,7 @@
 mod average;
 mod beyond;
 mod certify;
+mod certify_inputs;
 #[path = "../common/mod.rs"]
 mod common;
 mod desk;

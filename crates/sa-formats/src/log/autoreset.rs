@@ -5,7 +5,7 @@
 //! environments give the next start in place of the final state.
 
 use super::{
-    Autoreset, LogFault,
+    Autoreset, Ends, LogFault, LogOptions,
     rows::{EndFlag, LogRow, LogShape},
     states::StateSet,
 };
@@ -48,6 +48,22 @@ pub(super) struct Boundaries {
     /// Whether one of those rows is unlike a false one.
     starts_briskly: bool,
     pub last_row_follows: bool,
+    /// How many episodes stopped without a flag, and how many of them where the following one starts.
+    unflagged: u64,
+    unflagged_joined: u64,
+}
+
+/// Refuses an `autoreset` that could not be heeded, as no column marks the rows that it is about.
+pub(super) fn check_given(shape: &LogShape, options: &LogOptions) -> Result<(), LogFault> {
+    let needs_flags = match options.autoreset {
+        Some(Autoreset::SameStep) => true,
+        Some(Autoreset::NextStep) => options.ends == Ends::Flagged,
+        Some(Autoreset::None) | None => false,
+    };
+    if needs_flags && shape.has_next && shape.end_flag == EndFlag::Absent && !shape.has_cut {
+        return Err(LogFault::UnflaggedResets);
+    }
+    Ok(())
 }
 
 /// Whether `row`, which comes after `flagged`, has all the marks of a false row.
@@ -74,6 +90,22 @@ impl Boundaries {
         if flagged.ended && !flagged.cut {
             followers.final_states.insert(row.state);
         }
+    }
+
+    /// Notes an episode whose last row has no flag, and the state in which the following one starts.
+    pub fn unflagged_stop(&mut self, last: &LogRow, start: u32) {
+        self.unflagged += 1;
+        self.unflagged_joined += u64::from(last.next == start);
+    }
+
+    /// Whether every episode that stopped without a flag seems to name the following start as its next state.
+    pub fn hides_resets(&self, given: Option<Autoreset>, acted: &StateSet) -> bool {
+        let enough = match given {
+            Some(Autoreset::SameStep) => 1,
+            None if acted.iter().count() > 1 => 2 * SEVERAL,
+            _ => return false,
+        };
+        self.unflagged >= enough && self.unflagged_joined == self.unflagged
     }
 
     /// Notes the state of the row after a follower.

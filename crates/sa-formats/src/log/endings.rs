@@ -25,6 +25,8 @@ pub(super) struct EndingRules {
     pub done_is_ending: bool,
     /// Whether the log's first episode met the time limit, having begun before the log did.
     pub first_is_cut: bool,
+    /// Whether `terminated` may mark time limits, at steps that are not known.
+    pub doubts_flag: bool,
     /// A step at which every row is left out, as only some outcomes are known there. To count only
     /// those would favour them.
     pub skipped_step: Option<u64>,
@@ -55,6 +57,8 @@ pub(super) struct Endings {
     is_cut_without_end: bool,
     /// The last step at which an episode stopped with its next state unknown.
     pub latest_loss: u64,
+    /// The last step at which a row had no flag.
+    pub latest_unflagged: u64,
 }
 
 impl Endings {
@@ -110,7 +114,21 @@ impl Endings {
         let steps_unknown = || LogFault::StepsUnknown {
             heading: shape.end_heading.clone(),
         };
-        match (shape.end_flag, shape.has_cut, limit) {
+        // Where every episode has one step, there is no limit to hide.
+        let stops_anywhere =
+            !self.continued.is_empty() && spans.keys().any(|&landing| self.goes_on(landing));
+        // A lone `terminated` is doubted as `done` is, unless the rows show that it marks no limit.
+        let end_flag = match shape.end_flag {
+            EndFlag::Terminated if shape.has_cut => EndFlag::Terminated,
+            EndFlag::Terminated
+                if self.latest_unflagged < self.longest || self.longest == 0 && stops_anywhere =>
+            {
+                rules.doubts_flag = self.longest == 0 && matches!(limit, TimeLimit::Steps(_));
+                EndFlag::Done
+            }
+            other => other,
+        };
+        match (end_flag, shape.has_cut, limit) {
             (EndFlag::Done, true, _) if self.with_both_flags.is_empty() => {}
             (EndFlag::Done, true, _) if self.is_cut_without_end => rules.done_is_ending = true,
             (EndFlag::Done, true, _) if !shape.marks_timeouts => {
@@ -126,11 +144,7 @@ impl Endings {
             (EndFlag::Done, false, TimeLimit::Unknown) if self.longest > 0 => {
                 self.refuse_hidden_limit(&spans, shape)?
             }
-            // Where every episode has one step, there is no limit to hide.
-            (EndFlag::Done, false, TimeLimit::Unknown)
-                if !self.continued.is_empty()
-                    && spans.keys().any(|&landing| self.goes_on(landing)) =>
-            {
+            (EndFlag::Done, false, TimeLimit::Unknown) if stops_anywhere => {
                 return Err(steps_unknown().into());
             }
             // A limit that no episode reaches may be the wrong one.
@@ -158,7 +172,7 @@ impl Endings {
                 let is_a_state = |(landing, _): &(Landing, StepSpan)| {
                     matches!(landing, Landing::State(_)) || !spans.contains_key(landing)
                 };
-                rules.first_is_cut = shape.end_flag == EndFlag::Done
+                rules.first_is_cut = end_flag == EndFlag::Done
                     && self
                         .first
                         .filter(is_doubtful)

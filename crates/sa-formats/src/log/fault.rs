@@ -51,6 +51,24 @@ pub enum LogFault {
          add one, or columns that tell each row's episode and step"
     )]
     Unordered,
+    /// The next state must come from the next row, and the rows seem to have been shuffled.
+    #[error(
+        "there is no column of next states, and the rows seem not to be in time order, as {sign}: \
+         add a column `next_state`, or a column `step` that numbers the rows in the order in which they happened"
+    )]
+    Shuffled { sign: &'static str },
+    /// The log ends in rows of zeros that seem to be no steps.
+    #[error(
+        "the last {rows} rows hold only zeros, like the unfilled part of a buffer: leave them out \
+         (in Stable-Baselines3, keep the rows before `buffer.pos`). If they are true steps, add a column `step` that numbers the rows"
+    )]
+    Unfilled { rows: u64 },
+    /// A vector environment's resets cannot be undone, as no flag marks them.
+    #[error(
+        "the next state in each episode's last row may be a vector environment's reset to the following start, and no flag \
+         says how the episode stopped: add the columns `terminated` and `truncated`. If every row is a true step, give `autoreset` none"
+    )]
+    UnflaggedResets,
     /// The `done` flags seem to include a time limit.
     #[error(
         "`{heading}` may hide a time limit, which is no ending: no episode is longer than {step} steps, and {episodes} stopped there. \

@@ -27,10 +27,12 @@ mod order;
 mod pass;
 mod plan;
 mod rows;
+mod shuffle;
 mod side;
 mod sink;
 mod states;
 mod steps;
+mod unfilled;
 mod walk;
 
 use std::{fs::File, io};
@@ -81,6 +83,8 @@ pub struct LogSummary {
 pub struct LogTraits {
     /// Whether the sink had its steps in the order in which they happened.
     pub in_time_order: bool,
+    /// Whether its next states were read from the next rows, with no time to confirm their order.
+    pub order_is_assumed: bool,
     /// Whether it has a column of actions. If not, every step has the action `0`.
     pub has_actions: bool,
 }
@@ -168,6 +172,7 @@ fn summarise(
         }
         summary.logs.push(LogTraits {
             in_time_order: report.in_time_order,
+            order_is_assumed: report.order_is_assumed,
             has_actions: report.has_actions,
         });
         summary.steps += report.counted.steps;

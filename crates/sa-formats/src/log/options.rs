@@ -22,7 +22,7 @@ pub struct LogOptions {
 /// The step at which episodes were cut short.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TimeLimit {
-    /// Not stated: a log is refused if its `done` column seems to hide one.
+    /// Not stated: a log is refused if its only flag seems to hide one.
     #[default]
     Unknown,
     /// There was none, so every `done` is an ending.

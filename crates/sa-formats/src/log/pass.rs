@@ -6,7 +6,7 @@ use ndarray::{ArrayD, Axis};
 use sa_mdp::{Objective, Origin};
 
 use super::{
-    Autoreset, Ends, Log, LogError, LogFault, LogOptions, Sink, Vocabulary,
+    Autoreset, Ends, Log, LogError, LogFault, LogOptions, Sink, Vocabulary, autoreset,
     order::{self, SortedBy},
     plan::{LogPlan, RowOrder},
     rows::{self, Decoder, EndFlag, LogRow},
@@ -28,6 +28,7 @@ use crate::{
 pub(super) struct PassReport {
     pub counted: RowCounts,
     pub in_time_order: bool,
+    pub order_is_assumed: bool,
     pub starts_known: bool,
     pub has_flags: bool,
     pub has_actions: bool,
@@ -57,15 +58,20 @@ impl OpenLog<'_, '_> {
         mut take: impl FnMut(&[LogRow]) -> bool + Send,
     ) -> Result<Decoder, Failure> {
         let mut rows = vec![];
+        let mut is_whole = true;
         self.table.scan(|batch| {
             rows.clear();
             self.decoder.decode(batch, self.vocabulary, &mut rows)?;
-            Ok(if take(&rows) {
+            is_whole = take(&rows);
+            Ok(if is_whole {
                 ControlFlow::Continue(())
             } else {
                 ControlFlow::Break(())
             })
         })?;
+        if is_whole {
+            self.decoder.check_whole()?;
+        }
         Ok(self.decoder)
     }
 }
@@ -115,6 +121,7 @@ impl Pass<'_> {
         let options = self.options;
         let read = open(self.reader, log, self.vocabulary, |open, notes| {
             let shape = open.decoder.shape.clone();
+            autoreset::check_given(&shape, options)?;
             let maker = StepMaker::new(&shape, plan, &self.ends, options.time_limit, outlet);
             let (mut report, revised) = match plan.order {
                 RowOrder::Unknown { first_step } => {
@@ -122,6 +129,7 @@ impl Pass<'_> {
                 }
                 _ => in_order(open, maker, options, notes)?,
             };
+            report.order_is_assumed = shape.assumes_order();
             report.has_actions = shape.has_actions;
             report.has_flags = shape.end_flag != EndFlag::Absent;
             report.objective = if shape.names_costs {
@@ -308,9 +316,11 @@ fn in_order<S: Sink>(
         notes.push("the episodes seem to be sorted by their states or outcomes, so their order is not used".into());
     }
 
+    walk.scatter.check()?;
+    walk.successions.check()?;
     walk.finish();
     let revised = revise(&walk, options)?;
-    if !shape.has_next && !shape.has_time {
+    if shape.assumes_order() {
         notes.push(
             "each next state is taken from the next row, so the rows must be in time order".into(),
         );
@@ -367,6 +377,20 @@ fn revise<S: Sink>(
     if revised == *plan {
         if let Some((line, step)) = walk.past_limit {
             return Err(Failure::on_line(line, LogFault::PastTimeLimit { step }));
+        }
+        if plan.false_rows.is_none()
+            && walk
+                .boundaries
+                .hides_resets(options.autoreset, &endings.acted)
+        {
+            return Err(match walk.maker.limit {
+                // Episodes that were only split by the limit given go on where they stopped.
+                Some(step) if shape.has_lone_flag() && !plan.is_blind => {
+                    LogFault::PastTimeLimit { step }
+                }
+                _ => LogFault::UnflaggedResets,
+            }
+            .into());
         }
         revised.endings =
             endings.judge(shape, options.time_limit, options.ends != Ends::Flagged)?;

@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::{LogFault, Vocabulary, labels::Resolver};
+use super::{LogFault, Vocabulary, labels::Resolver, shuffle::RowNumbers, unfilled::ZeroRows};
 use crate::{
     Role,
-    error::Failure,
+    error::{Cause, Failure},
     key::Key,
     table::{
         Batch, Expected, Field, Kind, Table,
@@ -32,6 +32,9 @@ pub(super) const EXPECTED: Expected<'_> = Expected {
 
 /// Headings of a column that says how often its row occurred, once normalised.
 const COUNTS: [&str; 5] = ["count", "counts", "freq", "frequency", "occurrences"];
+
+/// Headings of a column that is 1 while an episode goes on.
+const MASKS: [&str; 4] = ["mask", "masks", "continue", "continues"];
 
 /// One row. An id that it lacks is [`MISSING`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -71,7 +74,7 @@ impl LogRow {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum EndFlag {
     Absent,
-    /// A column that marks true endings only.
+    /// A column that is meant to mark true endings only.
     Terminated,
     /// One that may mark time limits too.
     Done,
@@ -97,6 +100,18 @@ pub(super) struct LogShape {
     pub unit_heading: Option<String>,
 }
 
+impl LogShape {
+    /// Whether each next state is read from the next row, and no time confirms their order.
+    pub fn assumes_order(&self) -> bool {
+        !self.has_next && !self.has_time
+    }
+
+    /// Whether one flag marks the endings, and nothing marks a time limit, so that it may mark both.
+    pub fn has_lone_flag(&self) -> bool {
+        self.end_flag != EndFlag::Absent && !self.has_cut
+    }
+}
+
 /// Turns batches into rows.
 pub(super) struct Decoder {
     pub shape: LogShape,
@@ -114,6 +129,8 @@ pub(super) struct Decoder {
     pub episodes: LaneIds,
     workers: LaneIds,
     companions: Option<Companions>,
+    row_numbers: Option<RowNumbers>,
+    zero_rows: ZeroRows,
 }
 
 impl Decoder {
@@ -142,6 +159,19 @@ impl Decoder {
                 table.header.refuse_near(roles)?;
             }
         }
+        let mask = table
+            .header
+            .free()
+            .map(|column| &table.headings()[column])
+            .find(|heading| ended.is_none() && MASKS.contains(&&*normalise(heading)));
+        if let Some(heading) = mask.cloned() {
+            let role = Role::Done;
+            return Err(table.header.fail(Cause::NegatedFlag { heading, role }));
+        }
+        let row_numbers = match next.or(time) {
+            None => RowNumbers::select(table),
+            Some(_) => None,
+        };
         notes.extend(table.header.note_ignored(&[]));
 
         let heading =
@@ -192,7 +222,17 @@ impl Decoder {
             companions: next
                 .map(|next| Companions::select(table, state, next))
                 .transpose()?,
+            row_numbers,
+            zero_rows: ZeroRows::default(),
         })
+    }
+
+    /// Refuses what only shows once every row has been decoded.
+    pub fn check_whole(&self) -> Result<(), Failure> {
+        if let Some(numbers) = &self.row_numbers {
+            numbers.check()?;
+        }
+        self.zero_rows.check()
     }
 
     /// Appends the rows of a batch.
@@ -244,6 +284,11 @@ impl Decoder {
                 self.check_gaps(batch, at, &mut row)?;
             }
             rows.push(row);
+        }
+        let added = &rows[rows.len() - batch.len()..];
+        self.zero_rows.add(added, vocabulary);
+        if let Some(numbers) = &mut self.row_numbers {
+            numbers.add(batch, added);
         }
         Ok(())
     }

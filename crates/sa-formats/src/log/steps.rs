@@ -67,9 +67,7 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
                 _ => None,
             },
             outlet,
-            keeps_pairs: shape.end_flag == EndFlag::Done
-                && !shape.has_cut
-                && (plan.is_blind || !shape.has_next),
+            keeps_pairs: shape.has_lone_flag() && (plan.is_blind || !shape.has_next),
             endings: Endings::default(),
             counted: RowCounts::default(),
             is_cut_blindly: false,
@@ -86,6 +84,9 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
     pub fn make(&mut self, row: &LogRow, next: u32, position: Position) {
         self.endings.longest = self.endings.longest.max(position.step);
         self.endings.acted.insert(row.state);
+        if !row.is_flagged() {
+            self.endings.latest_unflagged = self.endings.latest_unflagged.max(position.step);
+        }
         if row.is_flagged() || next == MISSING {
             return self.make_last(row, next, position);
         }
@@ -135,7 +136,7 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
                 is_terminated || rules.done_is_ending || rules.true_ends.contains(&landing)
             }
             None => true,
-            Some(_) if position.step == 0 => is_terminated,
+            Some(_) if position.step == 0 => is_terminated && !rules.doubts_flag,
             Some(limit) if position.step == limit => rules.true_ends.contains(&landing),
             Some(_) => !(position.is_first_episode && rules.first_is_cut),
         }

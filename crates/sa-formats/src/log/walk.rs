@@ -13,6 +13,7 @@ use super::{
     autoreset::{Boundaries, Seat, may_be_false},
     order::Sortedness,
     rows::{EndFlag, LogRow},
+    shuffle::{Scatter, Successions},
     steps::{Position, StepMaker},
 };
 use crate::table::codes::MISSING;
@@ -47,6 +48,8 @@ struct LogLane {
     first_time: f64,
     /// The place of the last row among all rows.
     seen_at: u64,
+    /// How far that row was from the lane's row before it, or 0.
+    distance: u64,
 }
 
 /// The row on this line does not continue the one before.
@@ -65,6 +68,10 @@ pub(super) struct EpisodeWalk<'a, 's, S: Sink> {
     unfollowed: VecDeque<(u64, LogRow)>,
     pub boundaries: Boundaries,
     pub sortedness: Sortedness,
+    pub scatter: Scatter,
+    pub successions: Successions,
+    /// The place and the state of each lane's first row that may follow an episode without a flag.
+    first_rows: Vec<(u64, u32)>,
     /// How often the count of steps rose by one, and by more.
     pub unit_steps: u64,
     pub jumps: u64,
@@ -86,6 +93,9 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
             unfollowed: VecDeque::new(),
             boundaries: Boundaries::default(),
             sortedness: Sortedness::default(),
+            scatter: Scatter::default(),
+            successions: Successions::default(),
+            first_rows: vec![],
             unit_steps: 0,
             jumps: 0,
             has_restarted: false,
@@ -104,6 +114,9 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
         if row.lane() != self.lane.last.lane() {
             self.switch_to(row);
         }
+        if self.maker.shape.assumes_order() {
+            self.look_for_shuffle(row);
+        }
         self.lane.seen_at = self.rows;
         let is_step = if self.lane.phase == Phase::Open && !self.restarts(row) {
             self.go_on(row)?;
@@ -119,6 +132,32 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
             self.lane.phase = Phase::Closed;
         }
         Ok(())
+    }
+
+    /// Episode ids show a shuffle by where they lie. Without them, only the states can.
+    fn look_for_shuffle(&mut self, row: &LogRow) {
+        let lane = &mut self.lane;
+        match (self.maker.shape.has_episode, lane.phase) {
+            (true, Phase::New) => self.scatter.first_row(row),
+            (true, _) => {
+                let distance = self.rows - lane.seen_at;
+                self.scatter
+                    .later_row(&lane.last, row, distance, lane.distance);
+                lane.distance = distance;
+            }
+            (false, Phase::New) => {}
+            (false, _) => self.successions.add(&lane.last, row),
+        }
+    }
+
+    /// Whether a lane's last row names a next state, and nothing marks it as its episode's last.
+    fn is_unflagged(&self, lane: &LogLane) -> bool {
+        let (last, ends) = (&lane.last, self.maker.ends);
+        self.maker.shape.has_next
+            && lane.phase != Phase::New
+            && !last.is_flagged()
+            && !ends.contains(last.state)
+            && !ends.contains(last.next)
     }
 
     /// Whether the count of steps starts again, in a log that has no other sign of a new episode.
@@ -183,6 +222,9 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
             return Err(OutOfOrder(row.line));
         }
         self.has_restarted |= self.lane.phase != Phase::New && self.restarts(row);
+        if self.is_unflagged(&self.lane) {
+            self.boundaries.unflagged_stop(&self.lane.last, row.state);
+        }
         let after = match self.lane.phase {
             Phase::Flagged => Some((Seat::OwnLane, self.lane.last)),
             Phase::New => self
@@ -307,6 +349,11 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
             self.sortedness
                 .episode(&left.last, left.position.step, left.total_reward);
         }
+        let may_follow =
+            self.is_unflagged(&left) || self.is_interleaved() && self.maker.shape.has_next;
+        if self.lane.phase == Phase::New && may_follow {
+            self.first_rows.push((self.rows, row.state));
+        }
         if left.phase != Phase::New {
             self.others.insert(left.last.lane(), left);
         }
@@ -321,6 +368,18 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
 
     /// Takes the rows that are still waiting, as their episodes have no more.
     pub fn finish(&mut self) {
+        for lane in self.others.values() {
+            // Workers take turns, so the same worker's next row is one stride later.
+            let place = lane.seen_at + self.stride;
+            if self.is_unflagged(lane)
+                && let Ok(found) = self
+                    .first_rows
+                    .binary_search_by_key(&place, |first| first.0)
+            {
+                self.boundaries
+                    .unflagged_stop(&lane.last, self.first_rows[found].1);
+            }
+        }
         // That the log itself stops somewhere shows no time limit.
         if self.lane.is_waiting && self.lane.phase == Phase::Open {
             self.lane.is_waiting = false;

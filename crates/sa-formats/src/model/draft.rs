@@ -1,5 +1,7 @@
 //! The rows of a model, before their ids are numbered and checked.
 
+use std::{borrow::Cow, cell::LazyCell, collections::BTreeSet};
+
 use foldhash::HashMap;
 use sa_mdp::{
     Mdp, MdpError, Objective,
@@ -178,9 +180,9 @@ impl IdColumns<'_> {
     }
 }
 
-/// Refuses two states that look like one, and a next state that looks misspelt.
+/// Refuses two states that look like one, and a state that looks misspelt.
 ///
-/// Gives a note on a state that looks misspelt and is never reached, as it may also be a start.
+/// Gives only a note on one that is never reached but has actions of its own, as it may be a start.
 fn check_states(
     names: &[String],
     rows: &TransitionColumns,
@@ -216,29 +218,69 @@ fn check_states(
         .into_iter()
         .filter(|&state| !is_declared[state])
         .collect();
-    match slips::find(names, &folded, &undeclared, &with_rows) {
-        Some((end, other)) => {
-            let other_line = place.line_of(other as u32);
-            let cause = Cause::Slip {
-                id: names[end].clone(),
-                other: names[other].clone(),
-                other_line,
-            };
-            Err(locate(place.line_of(end as u32), cause))
-        }
-        None => {
-            let (reached, unreached): (Vec<_>, Vec<_>) =
-                with_rows.iter().partition(|&&state| is_reached[state]);
-            Ok(
-                slips::find(names, &folded, &unreached, &reached).map(|(state, other)| {
-                    format!(
-                        "no row leads to the state `{}`: is it a slip for `{}`?",
-                        names[state], names[other]
-                    )
-                }),
-            )
+    let named = |(state, other): (usize, usize)| {
+        let other_line = place.line_of(other as u32);
+        (names[state].clone(), names[other].clone(), other_line)
+    };
+    if let Some(pair) = slips::find(names, &folded, &undeclared, &with_rows, |_, _| true) {
+        let (id, other, other_line) = named(pair);
+        let cause = Cause::Slip {
+            id,
+            other,
+            other_line,
+        };
+        return Err(locate(place.line_of(pair.0 as u32), cause));
+    }
+    if let Some(pair) = split_state(names, &folded, rows, &with_rows) {
+        let (id, other, other_line) = named(pair);
+        let cause = Cause::SplitState {
+            id,
+            other,
+            other_line,
+        };
+        return Err(locate(place.line_of(pair.0 as u32), cause));
+    }
+    let (reached, unreached): (Vec<_>, Vec<_>) =
+        with_rows.iter().partition(|&&state| is_reached[state]);
+    let doubtful = slips::find(names, &folded, &unreached, &reached, |_, _| true);
+    Ok(doubtful.map(named).map(|(id, other, _)| {
+        format!("no row leads to the state `{id}`: is it a slip for `{other}`?")
+    }))
+}
+
+/// A state that seems to hold some of another's rows under a misspelt name, and that other.
+///
+/// No other state leads to it, and the two share no action. They must also begin alike, as words such
+/// as `cold` and `old` do not.
+fn split_state(
+    names: &[String],
+    folded: &[Cow<'_, str>],
+    rows: &TransitionColumns,
+    with_rows: &[usize],
+) -> Option<(usize, usize)> {
+    let mut is_entered = vec![false; names.len()];
+    for (&state, &next) in rows.state.iter().zip(&rows.next) {
+        if next != END && next != state {
+            is_entered[next as usize] = true;
         }
     }
+    let suspects: Vec<usize> = with_rows
+        .iter()
+        .copied()
+        .filter(|&s| !is_entered[s])
+        .collect();
+    let actions = LazyCell::new(|| {
+        let mut actions = vec![BTreeSet::new(); names.len()];
+        for (&state, &action) in rows.state.iter().zip(&rows.action) {
+            actions[state as usize].insert(action);
+        }
+        actions
+    });
+    slips::find(names, folded, &suspects, with_rows, |state, other| {
+        let [a, b] = [state, other].map(|s| folded[s].chars().take(2).collect::<Vec<_>>());
+        let begin_alike = a.first() == b.first() || a.iter().eq(b.iter().rev());
+        begin_alike && actions[state].is_disjoint(&actions[other])
+    })
 }
 
 /// Refuses two actions of one state that look like one.

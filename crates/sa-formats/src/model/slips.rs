@@ -1,7 +1,8 @@
-//! Finding a next state that is misspelt, and so would silently end the episode.
+//! Finding a state that is misspelt, and so would silently end the episode or split a state in two.
 //!
 //! A slip is one letter added, dropped or changed, or two that have changed places. Names that are
-//! meant to differ by so little, such as `s2` and `s3`, are told apart by how they differ.
+//! meant to differ by so little, such as `s2` and `s3`, are told apart by how they differ. A stray
+//! digit at the end and a word's letters jumbled are slips too.
 //!
 //! Two names are one edit apart only if they become equal when at most one letter is left out of
 //! each. So each name is hashed with every letter left out in turn, and only names that share a hash
@@ -49,12 +50,14 @@ pub(super) fn fold(name: &str) -> Cow<'_, str> {
         .into()
 }
 
-/// The first of `ends` that is a slip away from one of `with_rows`, and that one.
+/// The first of `ends` that is a slip away from one of `with_rows`, and that one. Only
+/// pairs that `counts` accepts are taken.
 pub(super) fn find(
     names: &[String],
     folded: &[Cow<'_, str>],
     ends: &[usize],
     with_rows: &[usize],
+    counts: impl Fn(usize, usize) -> bool,
 ) -> Option<(usize, usize)> {
     let is_suspect = |&&end: &&usize| {
         !ENDS.split_whitespace().any(|usual| usual == folded[end])
@@ -94,7 +97,7 @@ pub(super) fn find(
                 || names >= CODE_NAMES
         })
     };
-    with_rows.iter().find_map(|&state| {
+    let one_edit = with_rows.iter().find_map(|&state| {
         let mut near = hashes(&folded[state])
             .into_iter()
             .filter_map(|hash| suspects.get(&hash))
@@ -104,12 +107,75 @@ pub(super) fn find(
             let Some(edit) = Edit::between(a, b) else {
                 return false;
             };
-            edit.mistypes_a_number()
+            let is_slip = edit.mistypes_a_number()
                 || edit.is_slip()
                     && !is_code(a, b)
-                    && !differ_in_a_label(&names[end], &names[state])
+                    && !differ_in_a_label(&names[end], &names[state]);
+            is_slip && counts(end, state)
         })?;
         Some((*end, state))
+    });
+    one_edit.or_else(|| {
+        let ends: Vec<usize> = ends.iter().filter(is_suspect).copied().collect();
+        let mut pairs =
+            stray_digits(folded, &ends, with_rows).chain(jumbles(folded, &ends, with_rows));
+        pairs.find(|&(end, state)| counts(end, state))
+    })
+}
+
+/// Pairs such as `worn2` and `worn`, where no other name numbers that word.
+fn stray_digits(
+    folded: &[Cow<'_, str>],
+    ends: &[usize],
+    with_rows: &[usize],
+) -> impl Iterator<Item = (usize, usize)> {
+    let mut numbered: HashMap<&str, usize> = HashMap::default();
+    for name in folded {
+        let word = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        *numbered.entry(word).or_default() += usize::from(word.len() < name.len());
+    }
+    let states: HashMap<&str, usize> = with_rows.iter().map(|&s| (&*folded[s], s)).collect();
+    ends.iter().filter_map(move |&end| {
+        let word = folded[end].strip_suffix(|c: char| c.is_ascii_digit())?;
+        let is_stray = word.chars().count() > 2
+            && word.ends_with(char::is_alphabetic)
+            && numbered.get(word) == Some(&1);
+        Some((end, *states.get(word).filter(|_| is_stray)?))
+    })
+}
+
+/// Pairs such as `borkne` and `broken`: the same letters, two edits apart. More names in those
+/// letters are arrangements, as the states of a puzzle are.
+fn jumbles(
+    folded: &[Cow<'_, str>],
+    ends: &[usize],
+    with_rows: &[usize],
+) -> impl Iterator<Item = (usize, usize)> {
+    let letters = |name: &str| {
+        let is_word = name.len() < 64
+            && name.chars().all(|c| c.is_alphabetic() || c == '_')
+            && few_letters(name.chars()).is_none();
+        is_word.then(|| {
+            let mut letters: Vec<char> = name.chars().collect();
+            letters[1..].sort_unstable();
+            letters
+        })
+    };
+    let mut by_letters: HashMap<Vec<char>, Vec<usize>> = HashMap::default();
+    for &state in with_rows {
+        if let Some(letters) = letters(&folded[state]) {
+            by_letters.entry(letters).or_default().push(state);
+        }
+    }
+    ends.iter().filter_map(move |&end| {
+        let mut others = by_letters
+            .get(&letters(&folded[end])?)?
+            .iter()
+            .filter(|&&s| s != end);
+        let state = *others.next()?;
+        let is_jumble =
+            others.next().is_none() && strsim::osa_distance(&folded[end], &folded[state]) == 2;
+        is_jumble.then_some((end, state))
     })
 }
 

@@ -161,6 +161,10 @@ impl Header {
     pub fn refuse_near(&self, roles: &[Role]) -> Result<(), Failure> {
         for column in self.free() {
             let heading = &self.headings[column];
+            if let Some(&role) = roles.iter().find(|&&role| headings::negates(role, heading)) {
+                let heading = heading.clone();
+                return Err(self.fail(Cause::NegatedFlag { heading, role }));
+            }
             if let Some(&role) = roles.iter().find(|&&role| headings::is_near(role, heading)) {
                 return Err(self.fail(Cause::NearColumn {
                     heading: heading.clone(),

@@ -153,6 +153,22 @@ pub(crate) fn is_near(role: Role, heading: &str) -> bool {
         || name.len() < 40 && spellings(role).full.split_whitespace().any(is_slip)
 }
 
+/// Whether a heading names the opposite of a flag, as `not_done` and `nonterminal` do.
+pub(crate) fn negates(role: Role, heading: &str) -> bool {
+    let name = normalise(heading);
+    let is_prefixed = ["not", "non", "no", "un", "isnot", "isnon"]
+        .iter()
+        .filter_map(|prefix| name.strip_prefix(prefix))
+        .any(|rest| is_known_as(role, rest));
+    let has_negation = heading.starts_with(['~', '!'])
+        || name.contains("nonterm")
+        || heading
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| ["not", "non", "minus"].contains(&&*word.to_lowercase()));
+    matches!(role, Role::Terminated | Role::Truncated | Role::Done)
+        && (is_prefixed || has_negation && is_near(role, heading))
+}
+
 /// Whether a column or an array is named as costs.
 pub(crate) fn names_costs(name: &str) -> bool {
     matches!(&*normalise(name), "cost" | "costs")
