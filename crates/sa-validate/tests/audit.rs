@@ -161,7 +161,7 @@ fn a_bound_that_ends_no_better_than_the_start_is_vacuous() {
 #[test]
 fn built_in_bounds_that_say_nothing_at_the_end_are_vacuous() {
     for keys in [
-        "model = 'boyan'\nsteps = 1e4",
+        "model = 'boyan'\nsteps = 1000",
         "model = 'witness'\nconstant = 0.5\nsteps = 1000",
     ] {
         let study =

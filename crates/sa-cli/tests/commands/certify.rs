@@ -127,7 +127,7 @@ fn policies_tables_and_starts_come_from_files() {
     for option in ["--policy p.csv", "--fixed-policy p.csv"] {
         let answer = run(option);
         assert!(start_holds(&answer, 0.5, 0.3) && number(&answer["policy_loss"]) >= 1.0);
-        assert!(answer["unknown"] == json!(["moon"]) && answer["upper"]["moon"] == 8.0);
+        assert!(answer["unknown"] == json!(["moon"]) && near(&answer["upper"]["moon"], 8.0, 1e-12));
     }
     assert!(start_holds(&run("--start-states s.csv"), 3.0, 0.5));
     // Five episodes in six go on, to a mean of 11/5.

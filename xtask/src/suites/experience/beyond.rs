@@ -11,9 +11,12 @@ use sa_validate::Check;
 use super::{runs, world::radii};
 use crate::suites::tools::caught;
 
+/// From a seed, and whether to plant the fault, to the worst error in radii.
+type Run = fn(u64, bool) -> Result<f64>;
+
 pub fn checks(effort: u64) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
-    let cases: [(_, _, fn(u64, bool) -> Result<f64>); 2] = [
+    let cases: [(_, _, Run); 2] = [
         (
             "the gain of a chain that mixes slowly",
             "the steps taken as independent",
