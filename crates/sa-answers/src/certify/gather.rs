@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{AnswerError, Naming, Watch, explain::from_to, number::in_full};
 
-const ASSUMED_ORDER: &str = "the rows are in time order, as each next state was taken from the next \
+pub(super) const ASSUMED_ORDER: &str = "the rows are in time order, as each next state was taken from the next \
                              row: this could not be checked";
 
 /// The steps of one input.

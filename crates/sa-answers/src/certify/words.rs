@@ -8,6 +8,7 @@ use sa_mdp::{Criterion, Objective};
 
 use super::{
     answer::is_vacuous,
+    gather::ASSUMED_ORDER,
     side::{NO_NUMBER, Posed},
 };
 use crate::{
@@ -131,7 +132,16 @@ fn testing(posed: &Posed) -> String {
         "tested for drift and for dependence on the previous state, with a false-alarm rate of {}",
         short(FALSE_ALARM)
     );
+    let is_assumed = posed
+        .counted
+        .past
+        .readings
+        .iter()
+        .any(|reading| reading == ASSUMED_ORDER);
     match posed.ordered_parts.len() {
+        _ if posed.counted.counts.is_ordered() && is_assumed => {
+            format!("the time order is assumed: {tested}")
+        }
         _ if posed.counted.counts.is_ordered() => format!("the time order is known: {tested}"),
         0 => "the time order is unknown: not tested".into(),
         parts => format!(

@@ -76,7 +76,7 @@ impl LearnRequest {
         }))
     }
 
-    /// `None` if the model's returns have no range of ordinary size, or the residual certificate suits it better.
+    /// `None` if the model's returns have no range of ordinary size, or `ε` is too fine for counts.
     pub(super) fn by_counts(
         &self,
         loaded: &Loaded,
@@ -88,7 +88,7 @@ impl LearnRequest {
             return Ok(None);
         };
         if let (Goal::Absolute(error), None) = (self.epsilon, &self.q)
-            && suits_the_residual(&request.declared, error)?
+            && is_too_fine(&request.declared, error)?
         {
             return Ok(None);
         }
@@ -275,9 +275,8 @@ fn stand_in(criterion: Criterion, mdp: &Mdp) -> Result<(StandIn, Mdp), AnswerErr
     Ok((model, listed))
 }
 
-/// With one state, counts have nothing to pool or to aim at, while the residual certificate is tuned to
-/// the error. It also goes on to errors that rounding keeps counts from.
-fn suits_the_residual(declared: &Declaration, error: f64) -> Result<bool, AnswerError> {
+/// Whether rounding keeps counts from an error, which the residual certificate may still reach.
+fn is_too_fine(declared: &Declaration, error: f64) -> Result<bool, AnswerError> {
     let horizon = match declared.criterion {
         Criterion::Discounted(discount) => (1.0 - discount).recip(),
         Criterion::Total => LONG_HORIZON,
@@ -285,7 +284,7 @@ fn suits_the_residual(declared: &Declaration, error: f64) -> Result<bool, Answer
     };
     let returns = declared.return_range()?;
     let finest = FINEST * returns.width() + STEP_ROUNDING * horizon * returns.magnitude();
-    Ok(declared.states == Some(1) || error < finest)
+    Ok(error < finest)
 }
 
 /// Without discounting, no samples can rule out a rare exit from a loop, so the run might never stop.
