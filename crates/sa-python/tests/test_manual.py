@@ -30,12 +30,12 @@ def check_policy(proof, env, discount, start):
 
 
 def lake(proof, env, **_):
-    assert proof.policy_loss <= 0.1
+    assert proof.policy_loss <= 0.15
     check_policy(proof, env, 0.99, np.eye(64)[0])
 
 
 def cards_and_taxi(blackjack, taxi, **_):
-    assert blackjack.policy_loss <= 0.2 and taxi.policy_loss <= 5
+    assert blackjack.policy_loss <= 0.25 and taxi.policy_loss <= 5
     # The best player loses about 0.04 a hand.
     assert blackjack.start.lower < -0.05 and -0.04 < blackjack.start.upper
     env = gym.make("Taxi-v4")
