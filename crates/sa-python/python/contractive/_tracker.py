@@ -1,6 +1,8 @@
 """What the two monitors share: the counts, and the questions that are put to them."""
 
-from collections.abc import Mapping
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _call, _native, _sides
@@ -22,7 +24,7 @@ class Tracker:
         #: The lanes whose random numbers repeat earlier ones.
         self._replaying: set[int] = set()
         #: By seed: the lane that it was given to, and the steps counted by then.
-        self._seeds: dict[int, tuple[int, int]] = {}
+        self.seeds: dict[int, tuple[int, int]] = {}
         self.recorder = self._recorder(None)
         if reading.states:
             self.recorder.list_states(reading.states.names)
@@ -48,7 +50,7 @@ class Tracker:
         if seed is None:
             return
         use = lane, self.recorder.steps()
-        if self._seeds.setdefault(int(seed), use) == use:
+        if self.seeds.setdefault(int(seed), use) == use:
             self._replaying.discard(lane)
         else:
             self._replaying.add(lane)
@@ -83,32 +85,45 @@ class Tracker:
             self.recorder.refuse(f"`state` raised {error!r}")
             raise
 
-    def counts(self) -> _native.Counts:
-        return self.recorder.counts()
-
-    def _masks(self) -> _native.Source | None:
-        """The actions of each state that has a mask. A mask that the agent has ignored restricts nothing."""
-        masks, names = self.reading.masks, self.reading.actions.names
-        if not masks:
-            return None
-        allowed = {state: [name for name, flag in zip(names, masks[state], strict=True) if flag] for state in masks}
-        if any(action not in allowed.get(state, names) for state, action in self.recorder.pairs()):
-            return None
-        return _sides.for_a_log("actions", allowed)
-
     def certify(self, keywords: Mapping[str, Any]) -> Certificate:
-        given = self.declared | _call.check_keywords("certify", keywords, KEYWORDS)
-        if bool(given.get("costs")) != bool(self.declared.get("costs")):
+        return certify([self], [], _call.check_keywords("certify", keywords, KEYWORDS))
+
+
+def _masks(trackers: Sequence[Tracker]) -> _native.Source | None:
+    """The actions of each state that has a mask. A mask that an agent has ignored restricts nothing."""
+    names = trackers[0].reading.actions.names
+    allowed: dict[str, list[str]] = {}
+    for tracker in trackers:
+        for state, flags in tracker.reading.masks.items():
+            actions = list(itertools.compress(names, flags))
+            if allowed.setdefault(state, actions) != actions:
+                raise DataError(f"the monitors have different action masks for state {state}")
+    tried = (pair for tracker in trackers for pair in tracker.recorder.pairs())
+    if not allowed or any(action not in allowed.get(state, names) for state, action in tried):
+        return None
+    return _sides.for_a_log("actions", allowed)
+
+
+def certify(trackers: Sequence[Tracker], logs: Sequence[_native.Source], given: dict[str, Any]) -> Certificate:
+    """What monitors and logs prove together. The keywords add to those of the first monitor."""
+    counts = [tracker.recorder.counts() for tracker in trackers]
+    for seed, times in Counter(seed for tracker in trackers for seed in tracker.seeds).items():
+        if times > 1:
+            raise DataError(f"two of the monitors had the seed {seed}, so the same random numbers would count twice")
+    states = actions = None
+    if trackers:
+        if given.get("costs") and not trackers[0].declared.get("costs"):
             raise SettingError("`costs` must be given when the monitor is made")
-        counts = self.counts()
-        reading = self.reading
-        tables = {}
-        for key, value in _sides.take(given, _sides.OF_A_LOG).items():
-            if callable(value):
-                value = {name: value(state) for name, state in list(reading.met.items())}
-            tables[_call.option(key)] = _sides.for_a_log(key, value, reading.states, reading.actions)
-        masks = self._masks()
-        if masks is not None and given.get("actions") == len(reading.actions.names):
-            tables["masks"] = masks
-        with _call.calling(given) as caller:
-            return Certificate(_native.certify([], [counts], _call.keys(given), tables, caller))
+        given = trackers[0].declared | given
+        states, actions = trackers[0].reading.states, trackers[0].reading.actions
+
+    tables = {}
+    for key, value in _sides.take(given, _sides.OF_A_LOG).items():
+        if callable(value) and trackers:
+            met = {name: state for tracker in trackers for name, state in tracker.reading.met.items()}
+            value = {name: value(state) for name, state in met.items()}
+        tables[_call.option(key)] = _sides.for_a_log(key, value, states, actions)
+    if actions and not logs and given.get("actions") == len(actions.names) and (masks := _masks(trackers)):
+        tables["masks"] = masks
+    with _call.calling(given) as caller:
+        return Certificate(_native.certify(logs, counts, _call.keys(given), tables, caller))

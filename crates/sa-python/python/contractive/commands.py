@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _call, _logs, _native, _sides, _spaces, live
+from . import _call, _logs, _native, _spaces, _tracker, live
 from . import keywords as kw
 from . import model as _model
 from ._extras import is_a
@@ -74,19 +74,15 @@ def certify(*logs: Any, **keywords: Unpack[kw.Certify]) -> Certificate:
     """
     given = _call.check_keywords("certify", keywords, _call.KEYWORDS["certify"])
     logs = tuple(log for some in logs for log in (some if isinstance(some, list | tuple) else [some]))
-    sources, counts = [], []
+    sources, trackers = [], []
     for number, log in enumerate(logs, 1):
         if is_a(log, f"{__package__}.monitor", "Monitor", "VectorMonitor"):
-            counts.append(log.tracker.counts())
-            given = log.tracker.declared | given
+            trackers.append(log.tracker)
         else:
             sources.append(_logs.source(log, "the log" if len(logs) == 1 else f"log {number}"))
         if _logs.is_minari(log):
             given = _spaces.sizes(log.observation_space, log.action_space) | given
-    sides = _sides.take(given, _sides.OF_A_LOG)
-    tables = {_call.option(key): _sides.for_a_log(key, value) for key, value in sides.items()}
-    with _call.calling(given) as caller:
-        return Certificate(_native.certify(sources, counts, _call.keys(given), tables, caller))
+    return _tracker.certify(trackers, sources, given)
 
 
 def validate(model: Any = None, **keywords: Unpack[kw.Validate]) -> Validation:

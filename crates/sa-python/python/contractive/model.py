@@ -1,7 +1,6 @@
 """Models: finite MDPs, from files, tables, arrays and other libraries."""
 
 import json
-import os
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Literal, Unpack
@@ -102,7 +101,7 @@ def inputs(model: Any, keywords: dict[str, Any]) -> tuple[_native.Model | None, 
     if model is None:
         return None, tables
     if is_path(model):
-        keywords["model"] = model if isinstance(model, str) else os.path.join(os.curdir, model)
+        keywords["model"] = model
         return None, tables
     if is_a(model, "gymnasium", "Env"):
         model = _from_environment(model)
