@@ -33,13 +33,13 @@ impl<A: Answer + Send + Sync> Forms for A {
 
 /// The JSON, the text and the table of an answer.
 #[pyclass(frozen, name = "Answer", module = "contractive._native")]
-pub struct Shown {
+pub struct PyAnswer {
     forms: Box<dyn Forms>,
     values: Option<Vec<f64>>,
     unsaved: Option<PyErr>,
 }
 
-impl Shown {
+impl PyAnswer {
     pub fn new(answer: impl Answer + Send + Sync + 'static) -> Self {
         Self {
             forms: Box::new(answer),
@@ -62,7 +62,7 @@ impl Shown {
 }
 
 #[pymethods]
-impl Shown {
+impl PyAnswer {
     /// The exception from saving it, if that failed.
     fn failure(&self, py: Python<'_>) -> Option<PyErr> {
         self.unsaved.as_ref().map(|error| error.clone_ref(py))

@@ -19,7 +19,7 @@ use sa_answers::{
     AnswerError, ErrorKind, Progress, Watch, present::printable, sa_core::Cancel, short_up,
 };
 
-use crate::error::{Failure, exception, in_keywords};
+use crate::error::{CallError, exception, in_keywords};
 
 /// How often signals are checked and progress is shown.
 pub const TICK: Duration = Duration::from_millis(100);
@@ -165,7 +165,7 @@ impl Caller {
         &self,
         py: Python<'_>,
         keeps_best: bool,
-        work: impl FnOnce(&Watch) -> Result<T, Failure> + Send + 'static,
+        work: impl FnOnce(&Watch) -> Result<T, CallError> + Send + 'static,
     ) -> PyResult<T> {
         self.run_with(py, keeps_best, |watch, _| work(watch))
     }
@@ -175,7 +175,7 @@ impl Caller {
         &self,
         py: Python<'_>,
         keeps_best: bool,
-        work: impl FnOnce(&Watch, &Home) -> Result<T, Failure> + Send + 'static,
+        work: impl FnOnce(&Watch, &Home) -> Result<T, CallError> + Send + 'static,
     ) -> PyResult<T> {
         let inbox = Arc::new(Inbox::default());
         let cancel = Cancel::default();

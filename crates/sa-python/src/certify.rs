@@ -12,14 +12,14 @@ use sa_answers::{
 use sa_validate::report::Page;
 
 use crate::{
-    answer::Shown,
+    answer::PyAnswer,
     call::Caller,
     commands::Out,
-    error::{Failure, exception},
+    error::{CallError, exception},
     keys::Keys,
-    model::Tables,
-    recorder::Counts,
-    source::{Lent, Source},
+    model::TablesByKey,
+    recorder::PyCounts,
+    source::{Lent, PySource},
 };
 
 /// Refuses the settings that are wrong whatever the steps.
@@ -34,12 +34,12 @@ pub fn check_certify(keys: &str) -> PyResult<()> {
 #[pyfunction]
 pub fn certify(
     py: Python<'_>,
-    logs: Vec<Source>,
-    counts: Vec<Counts>,
+    logs: Vec<PySource>,
+    counts: Vec<PyCounts>,
     keys: &str,
-    tables: Tables,
+    tables: TablesByKey,
     caller: &Caller,
-) -> PyResult<Shown> {
+) -> PyResult<PyAnswer> {
     let keys = Keys::parse(keys)?;
     caller.run(py, false, move |watch| {
         answer(&logs, &counts, keys, &tables, watch)
@@ -47,19 +47,19 @@ pub fn certify(
 }
 
 fn answer(
-    logs: &[Source],
-    counts: &[Counts],
+    logs: &[PySource],
+    counts: &[PyCounts],
     mut keys: Keys,
-    tables: &Tables,
+    tables: &TablesByKey,
     watch: &Watch,
-) -> Result<Shown, Failure> {
+) -> Result<PyAnswer, CallError> {
     let out = Out::take(&mut keys)?;
     // Each table is first given as a file, so that the settings are checked against each other.
     for key in tables.keys().filter(|&key| key != "masks") {
         keys.set(key, "./table");
     }
     let settings: CertifySettings = keys.settings()?;
-    let lent_logs: Vec<_> = logs.iter().map(Source::lend).collect();
+    let lent_logs: Vec<_> = logs.iter().map(PySource::lend).collect();
     let lent_tables = tables
         .iter()
         .map(|(key, table)| (key.as_str(), table.lend()));
@@ -91,7 +91,7 @@ fn answer(
     }
     let save = |folder: CertifyFolder| folder.save(&answer, &Page::of_certificate(&answer).html());
     let failure = folder.and_then(|folder| save(folder).err());
-    Ok(Shown::new(answer).unsaved(failure))
+    Ok(PyAnswer::new(answer).unsaved(failure))
 }
 
 fn use_tables<'a>(request: &mut CertifyRequest<'a>, tables: &'a HashMap<&str, Lent<'_>>) {

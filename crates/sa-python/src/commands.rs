@@ -12,11 +12,11 @@ use sa_validate::{Results, Shard, Study, StudyRun};
 use serde_json::Value;
 
 use crate::{
-    answer::Shown,
+    answer::PyAnswer,
     call::Caller,
-    error::{Failure, bad_setting},
+    error::{CallError, bad_setting},
     keys::Keys,
-    model::{self, Model, Tables},
+    model::{self, PyModel, TablesByKey},
 };
 
 /// Runs a command line as `sa` does, and returns its exit code.
@@ -44,13 +44,13 @@ pub fn ask(
     py: Python<'_>,
     command: String,
     keys: &str,
-    model: Option<Model>,
-    tables: Tables,
+    model: Option<PyModel>,
+    tables: TablesByKey,
     caller: &Caller,
-) -> PyResult<Shown> {
+) -> PyResult<PyAnswer> {
     let keys = Keys::parse(keys)?;
     caller.run(py, command == "learn", move |watch| {
-        let question = Question {
+        let question = Asked {
             keys,
             model,
             tables,
@@ -63,7 +63,7 @@ pub fn ask(
             "learn" => question.learn(),
             "validate" => question.validate(),
             "merge" => question.merge(),
-            "problems" => Ok(Shown::new(Catalogue)),
+            "problems" => Ok(PyAnswer::new(Catalogue)),
             other => Err(bad_setting(format!("there is no command {other}")).into()),
         }
     })
@@ -92,19 +92,19 @@ impl Out {
 }
 
 /// A failure to save comes with the answer, so that a long run is not lost.
-pub fn deliver(answer: impl Answer + Send + Sync + 'static, to: Option<Destination>) -> Shown {
+pub fn deliver(answer: impl Answer + Send + Sync + 'static, to: Option<Destination>) -> PyAnswer {
     let failure = to.and_then(|to| to.save(&answer.table()).err());
-    Shown::new(answer).unsaved(failure)
+    PyAnswer::new(answer).unsaved(failure)
 }
 
-struct Question<'a> {
+struct Asked<'a> {
     keys: Keys,
-    model: Option<Model>,
-    tables: Tables,
+    model: Option<PyModel>,
+    tables: TablesByKey,
     watch: &'a Watch<'a>,
 }
 
-impl Question<'_> {
+impl Asked<'_> {
     fn settings(&self) -> Result<(Settings, InMemory), AnswerError> {
         let mut settings = self.keys.settings()?;
         let inputs = model::in_memory(&mut settings, self.model.clone(), &self.tables, self.watch)?;
@@ -126,24 +126,24 @@ impl Question<'_> {
         out.destination(&[&inputs, other_inputs].concat())
     }
 
-    fn solve(mut self) -> Result<Shown, Failure> {
+    fn solve(mut self) -> Result<PyAnswer, CallError> {
         let to = self.destination(&[])?;
         let answer = SolveRequest::new(self.resolved()?)?.answer(self.watch)?;
         let values = answer.by_state.values.clone();
         Ok(deliver(answer, to).with_values(values))
     }
 
-    fn bound(mut self) -> Result<Shown, Failure> {
+    fn bound(mut self) -> Result<PyAnswer, CallError> {
         let at = match self.keys.take::<Vec<Count>>("at")? {
             Some(at) => at.iter().map(|count| count.0).collect(),
             None => BoundRequest::DEFAULT_STEPS.into(),
         };
         let answer = BoundRequest::new(self.resolved()?, at).answer(self.watch)?;
         sa_answers::require_a_bound(&answer.bounds)?;
-        Ok(Shown::new(answer))
+        Ok(PyAnswer::new(answer))
     }
 
-    fn plan(mut self) -> Result<Shown, Failure> {
+    fn plan(mut self) -> Result<PyAnswer, CallError> {
         let steps = self.keys.take::<Count>("steps")?;
         let goal = match (self.keys.take("epsilon")?, steps) {
             (Some(epsilon), None) => Goal::Error(epsilon),
@@ -160,10 +160,10 @@ impl Question<'_> {
         if mean_square {
             request.guarantee = Guarantee::MeanSquare;
         }
-        Ok(Shown::new(request.answer(self.watch)?))
+        Ok(PyAnswer::new(request.answer(self.watch)?))
     }
 
-    fn learn(mut self) -> Result<Shown, Failure> {
+    fn learn(mut self) -> Result<PyAnswer, CallError> {
         let epsilon = match self.keys.take("epsilon")?.unwrap_or(Value::Null) {
             Value::String(text) => text.parse::<sa_experience::Goal>().ok(),
             other => other.as_f64().map(Into::into),
@@ -200,7 +200,7 @@ impl Question<'_> {
         Ok(deliver(request.answer(self.watch)?, to))
     }
 
-    fn validate(mut self) -> Result<Shown, Failure> {
+    fn validate(mut self) -> Result<PyAnswer, CallError> {
         let out = Out::take(&mut self.keys)?;
         let shard = match self.keys.take::<String>("shard")? {
             Some(_) if out.path.is_none() => return Err(bad_setting("`shard` needs `out`").into()),
@@ -224,7 +224,7 @@ impl Question<'_> {
         Ok(self.judged(results))
     }
 
-    fn merge(mut self) -> Result<Shown, Failure> {
+    fn merge(mut self) -> Result<PyAnswer, CallError> {
         let sources: Vec<PathBuf> = self.keys.take("sources")?.unwrap_or_default();
         if sources.is_empty() {
             return Err(bad_setting("`folders` is empty").into());
@@ -238,11 +238,11 @@ impl Question<'_> {
     }
 
     /// The measured errors are an answer even if no bound applies.
-    fn judged(&self, results: Results) -> Shown {
+    fn judged(&self, results: Results) -> PyAnswer {
         let unchecked = results.require_a_check().err().map(|why| why.to_string());
         for note in results.notes().into_iter().chain(unchecked) {
             self.watch.progress.note(&note);
         }
-        Shown::new(results)
+        PyAnswer::new(results)
     }
 }

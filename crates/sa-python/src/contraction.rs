@@ -15,7 +15,7 @@ use sa_answers::{
 use sa_validate::{Check, Finding, Verdict, VerdictCounts, audit, check_table};
 use serde::Serialize;
 
-use crate::{answer::Shown, error::exception, keys::Keys};
+use crate::{answer::PyAnswer, error::exception, keys::Keys};
 
 /// A Python function that the libraries call as one that cannot fail. After an exception it is not
 /// called again, and gives NaN, until [`check`](Self::check) raises that exception.
@@ -70,15 +70,15 @@ impl Callback {
 }
 
 /// A map with its fixed point, and what is declared of its noise.
-#[pyclass(frozen, module = "contractive._native")]
-pub struct Operator {
+#[pyclass(frozen, name = "Operator", module = "contractive._native")]
+pub struct PyOperator {
     map: Callback,
     exact: Contraction,
     noise: Noise,
 }
 
 #[pymethods]
-impl Operator {
+impl PyOperator {
     /// `keys` are the constants of a problem. Their two distances are not looked at.
     #[new]
     fn new(
@@ -124,24 +124,24 @@ impl Operator {
         sample: Py<PyAny>,
         start: PyReadonlyArray1<'_, f64>,
         seed: u64,
-    ) -> PyResult<Shown> {
+    ) -> PyResult<PyAnswer> {
         let sample = self.map.beside(sample);
         let exact = self.exact.clone();
         let operator = exact.with_sampler(self.noise.clone(), |x, _, out| sample.call(x, out));
         let findings = audit(&operator, start.as_array(), seed);
         sample.check()?;
-        Ok(Shown::new(Audit::of(findings.map_err(exception)?)))
+        Ok(PyAnswer::new(Audit::of(findings.map_err(exception)?)))
     }
 }
 
 #[derive(Serialize)]
 struct Audit {
     passed: bool,
-    findings: Vec<Found>,
+    findings: Vec<AuditRow>,
 }
 
 #[derive(Serialize)]
-struct Found {
+struct AuditRow {
     #[serde(flatten)]
     check: Check,
     point: Option<Vec<f64>>,
@@ -150,7 +150,7 @@ struct Found {
 
 impl Audit {
     fn of(findings: Vec<Finding>) -> Self {
-        let found = |Finding { check, refutation }| Found {
+        let found = |Finding { check, refutation }| AuditRow {
             check,
             point: refutation.as_ref().map(|it| it.point.to_vec()),
             other: refutation.and_then(|it| Some(it.other?.to_vec())),

@@ -12,7 +12,7 @@ import_exception!(contractive.errors, NoGuaranteeError);
 import_exception!(contractive.errors, OccupiedError);
 
 /// What a command can fail with. It can be made from any error of the libraries.
-pub type Failure = ValidateError;
+pub type CallError = ValidateError;
 
 /// The keyword for a key of the settings.
 pub fn keyword(key: &str) -> String {
@@ -31,10 +31,10 @@ pub fn in_keywords(message: &str, settings: &[String]) -> String {
     })
 }
 
-pub fn exception(error: impl Into<Failure>) -> PyErr {
+pub fn exception(error: impl Into<CallError>) -> PyErr {
     let error = error.into();
     let mut message = in_keywords(&error.to_string(), &error.settings());
-    if let Failure::Answer(AnswerError::Experience { cause, .. }) = &error
+    if let CallError::Answer(AnswerError::Experience { cause, .. }) = &error
         && matches!(**cause, ExperienceError::RewardOutOfRange { .. })
     {
         message.push_str(" (see `reward_range`)");

@@ -22,16 +22,16 @@ use pyo3::pymodule;
 mod _native {
     #[pymodule_export]
     use crate::{
-        answer::Shown,
+        answer::PyAnswer,
         call::Caller,
         certify::{certify, check_certify},
         commands::{ask, main, options},
-        contraction::Operator,
+        contraction::PyOperator,
         live::{explore, simulate},
-        model::Model,
-        recorder::{Counts, Recorder},
-        runs::{Certifier, Iteration},
-        source::Source,
+        model::PyModel,
+        recorder::{PyCounts, PyRecorder},
+        runs::{PyCertifier, PyIteration},
+        source::PySource,
     };
 
     #[pymodule_export]

@@ -12,14 +12,14 @@ use sa_answers::{
 };
 
 use crate::{
-    answer::Shown,
+    answer::PyAnswer,
     call::{Caller, Home, Inbox, TICK, is_ctrl_c},
     commands::{Out, deliver},
     error::{bad_data, exception},
     keys::Keys,
     model::noted,
-    recorder::Ids,
-    source::Source,
+    recorder::IdCache,
+    source::PySource,
 };
 
 /// Learns from `step(states, actions) -> (next_states, rewards, terminated)`, whose arrays Python
@@ -30,13 +30,13 @@ pub fn simulate(
     step: Py<PyAny>,
     keys: &str,
     actions: Option<Vec<Vec<u32>>>,
-    q: Option<Source>,
+    q: Option<PySource>,
     caller: &Caller,
-) -> PyResult<Shown> {
+) -> PyResult<PyAnswer> {
     let mut keys = Keys::parse(keys)?;
     let step = Arc::new(step);
     caller.run_with(py, true, move |watch, home| {
-        let to = Out::take(&mut keys)?.destination(q.as_ref().map_or(&[], Source::files))?;
+        let to = Out::take(&mut keys)?.destination(q.as_ref().map_or(&[], PySource::files))?;
         let mut request = request(&keys)?;
         if let Some(sets) = actions {
             request.declared.actions = ActionSets::ByState(sets);
@@ -57,7 +57,7 @@ fn request(keys: &Keys) -> Result<SimulatorRequest, AnswerError> {
 }
 
 /// A simulator's ids are its numbers.
-fn q_table(source: &Source, watch: &Watch) -> Result<QTable, AnswerError> {
+fn q_table(source: &PySource, watch: &Watch) -> Result<QTable, AnswerError> {
     let mut names = Vocabulary::default();
     let rows = noted(
         Reader::default().q_table(source.lend().input(), &mut names),
@@ -86,7 +86,7 @@ struct Batches<'a> {
     watch: &'a Watch<'a>,
 }
 
-type Outcomes<'py> = (
+type StepArrays<'py> = (
     PyReadonlyArray1<'py, i64>,
     PyReadonlyArray1<'py, f64>,
     PyReadonlyArray1<'py, bool>,
@@ -103,7 +103,7 @@ impl Simulator for Batches<'_> {
             let states = PyArray1::from_iter(py, pairs.iter().map(|pair| i64::from(pair.0)));
             let actions = PyArray1::from_iter(py, pairs.iter().map(|pair| i64::from(pair.1)));
             let outcomes = step.bind(py).call1((states, actions))?;
-            let (next, rewards, ended): Outcomes = outcomes.extract()?;
+            let (next, rewards, ended): StepArrays = outcomes.extract()?;
             let (next, rewards, ended) = (next.as_array(), rewards.as_array(), ended.as_array());
             let drawn = pairs
                 .iter()
@@ -151,11 +151,11 @@ pub fn explore<'py>(
     py: Python<'py>,
     driver: Driver<'py>,
     keys: &str,
-    start_states: Option<Source>,
+    start_states: Option<PySource>,
     caller: &Caller,
-) -> PyResult<Shown> {
+) -> PyResult<PyAnswer> {
     let mut keys = Keys::parse(keys)?;
-    let inputs = start_states.as_ref().map_or(&[][..], Source::files);
+    let inputs = start_states.as_ref().map_or(&[][..], PySource::files);
     let to = Out::take(&mut keys).and_then(|out| out.destination(inputs));
     let to = to.map_err(exception)?;
     let mut request = request(&keys).map_err(exception)?;
@@ -177,7 +177,7 @@ pub fn explore<'py>(
     request.listed = names.states.len();
 
     let mut live = Live {
-        states: Ids::new(driver.state_name.clone()),
+        states: IdCache::new(driver.state_name.clone()),
         driver,
         names,
         masks: HashMap::new(),
@@ -193,7 +193,11 @@ pub fn explore<'py>(
     Ok(deliver(answer, to))
 }
 
-fn start(source: &Source, names: &mut Vocabulary, watch: &Watch) -> Result<Vec<f64>, AnswerError> {
+fn start(
+    source: &PySource,
+    names: &mut Vocabulary,
+    watch: &Watch,
+) -> Result<Vec<f64>, AnswerError> {
     let rows = noted(
         Reader::default().start_states(source.lend().input(), names),
         watch,
@@ -221,7 +225,7 @@ impl From<ExperienceError> for Raised {
 
 struct Live<'a, 'py> {
     driver: Driver<'py>,
-    states: Ids,
+    states: IdCache,
     names: Vocabulary,
     masks: HashMap<u32, Vec<u32>>,
     caller: &'a Caller,

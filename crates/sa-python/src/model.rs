@@ -20,19 +20,19 @@ use crate::{
     call::Caller,
     error::{bad_data, exception},
     keys::Keys,
-    source::{Cells, Content, Source},
+    source::{Held, OwnedColumn, PySource},
 };
 
 /// Inputs in memory, by the key of the setting that each stands for.
-pub type Tables = HashMap<String, Source>;
+pub type TablesByKey = HashMap<String, PySource>;
 
 /// A model that has been read and checked.
-#[pyclass(frozen, from_py_object, module = "contractive._native")]
+#[pyclass(frozen, from_py_object, name = "Model", module = "contractive._native")]
 #[derive(Clone)]
-pub struct Model(Arc<sa_mdp::Model>);
+pub struct PyModel(Arc<sa_mdp::Model>);
 
 #[pymethods]
-impl Model {
+impl PyModel {
     /// The model that is built already, is among the tables or is named by the keys, with any
     /// discount and start states.
     #[staticmethod]
@@ -40,7 +40,7 @@ impl Model {
         py: Python<'_>,
         keys: &str,
         built: Option<Self>,
-        tables: Tables,
+        tables: TablesByKey,
         caller: &Caller,
     ) -> PyResult<Self> {
         let keys = Keys::parse(keys)?;
@@ -54,7 +54,7 @@ impl Model {
             if settings.costs == Some(true) {
                 model.mdp = model.mdp.with_objective(Objective::Costs);
             }
-            let file = settings.start_states.clone().map(Source::path);
+            let file = settings.start_states.clone().map(PySource::path);
             if let Some(source) = tables.get("start-states").or(file.as_ref()) {
                 let sides = Sides::new(&settings, &model.mdp, watch)?;
                 model.start_states = Some(sides.by_state(source)?);
@@ -139,7 +139,7 @@ pub fn noted<T>(read: Result<Noted<T>, ReadError>, watch: &Watch) -> Result<T, A
 /// The model in `table`, or else the one that the settings name.
 fn read(
     settings: &Settings,
-    table: Option<&Source>,
+    table: Option<&PySource>,
     watch: &Watch,
 ) -> Result<sa_mdp::Model, AnswerError> {
     watch.stage("reading the model")?;
@@ -149,7 +149,7 @@ fn read(
         settings.model = Some("./table".into());
     }
     let spec = settings.resolve()?.problem.into_model()?;
-    let lent = table.map(Source::lend);
+    let lent = table.map(PySource::lend);
     let input = match (&lent, &spec.source) {
         (Some(lent), _) => lent.input(),
         (None, ModelSource::File(file)) => file.as_input(),
@@ -175,12 +175,12 @@ fn read(
 /// taken out of them.
 pub fn in_memory(
     settings: &mut Settings,
-    model: Option<Model>,
-    tables: &Tables,
+    model: Option<PyModel>,
+    tables: &TablesByKey,
     watch: &Watch,
 ) -> Result<InMemory, AnswerError> {
     let model = match model {
-        Some(Model(model)) => model,
+        Some(PyModel(model)) => model,
         None if tables.is_empty() => return Ok(InMemory::default()),
         None => {
             let model = read(settings, tables.get("model"), watch)?;
@@ -212,7 +212,7 @@ pub fn in_memory(
 }
 
 /// A Q-table as a CSV file in memory, which is how `learn` takes it.
-pub fn q_file(source: &Source, mdp: &Mdp) -> Result<OwnedInput, AnswerError> {
+pub fn q_file(source: &PySource, mdp: &Mdp) -> Result<OwnedInput, AnswerError> {
     let mut table = Table::default();
     if let Some(array) = lone_array(source) {
         let pairs = 0..mdp.pair_count();
@@ -229,7 +229,7 @@ pub fn q_file(source: &Source, mdp: &Mdp) -> Result<OwnedInput, AnswerError> {
                 Column::Text(actions.map(|id| Some(id.into())).collect()),
             )
             .with("value", Column::Number(values.collect()));
-    } else if let Content::Columns(columns) = &*source.content {
+    } else if let Held::Columns(columns) = &*source.content {
         for (heading, cells) in columns {
             table = table.with(heading, cells.to_column());
         }
@@ -239,7 +239,7 @@ pub fn q_file(source: &Source, mdp: &Mdp) -> Result<OwnedInput, AnswerError> {
     Ok(OwnedInput::Bytes { name, bytes })
 }
 
-fn check_shape(source: &Source, shape: &[usize], wanted: &[usize]) -> Result<(), AnswerError> {
+fn check_shape(source: &PySource, shape: &[usize], wanted: &[usize]) -> Result<(), AnswerError> {
     if shape == wanted {
         return Ok(());
     }
@@ -250,7 +250,7 @@ fn check_shape(source: &Source, shape: &[usize], wanted: &[usize]) -> Result<(),
 }
 
 /// From an array of states by actions.
-fn by_pair(source: &Source, array: &ArrayD<f64>, mdp: &Mdp) -> Result<Vec<f64>, AnswerError> {
+fn by_pair(source: &PySource, array: &ArrayD<f64>, mdp: &Mdp) -> Result<Vec<f64>, AnswerError> {
     check_shape(
         source,
         array.shape(),
@@ -278,34 +278,34 @@ impl<'a> Sides<'a> {
 
     fn table<T>(
         &self,
-        source: &Source,
+        source: &PySource,
         read: impl Fn(&Reader, Input, &Mdp) -> Result<Noted<T>, ReadError>,
     ) -> Result<T, AnswerError> {
         let lent = source.lend();
         noted(read(&self.reader, lent.input(), self.mdp), self.watch)
     }
 
-    fn by_state(&self, source: &Source) -> Result<Vec<f64>, AnswerError> {
+    fn by_state(&self, source: &PySource) -> Result<Vec<f64>, AnswerError> {
         let Some(array) = lone_array(source) else {
             return self.table(source, Reader::state_distribution);
         };
         check_shape(source, array.shape(), &[self.mdp.state_count()])?;
         // As a table, so that it is checked as a file would be.
-        let shares = Cells::Floats(array.iter().copied().collect());
+        let shares = OwnedColumn::Floats(array.iter().copied().collect());
         self.by_state(&self.beside_states(source, "probability", shares))
     }
 
-    fn sampling(&self, source: &Source) -> Result<Vec<f64>, AnswerError> {
+    fn sampling(&self, source: &PySource) -> Result<Vec<f64>, AnswerError> {
         match (lone_array(source), &*source.content) {
             (Some(array), _) if array.ndim() > 1 => by_pair(source, array, self.mdp),
-            (None, Content::Columns(columns)) if columns.len() > 2 => {
+            (None, Held::Columns(columns)) if columns.len() > 2 => {
                 self.table(source, Reader::pair_distribution)
             }
             _ => self.by_state(source),
         }
     }
 
-    fn features(&self, source: &Source) -> Result<sa_answers::ndarray::Array2<f64>, AnswerError> {
+    fn features(&self, source: &PySource) -> Result<sa_answers::ndarray::Array2<f64>, AnswerError> {
         let Some(array) = lone_array(source) else {
             return self.table(source, Reader::features);
         };
@@ -316,12 +316,12 @@ impl<'a> Sides<'a> {
     }
 
     /// A lone column holds each state's action.
-    fn policy(&self, source: &Source) -> Result<Vec<f64>, AnswerError> {
+    fn policy(&self, source: &PySource) -> Result<Vec<f64>, AnswerError> {
         if let Some(array) = lone_array(source) {
             return by_pair(source, array, self.mdp);
         }
-        if let Content::Columns(columns) = &*source.content
-            && let [(_, Cells::Categories(codes, names))] = &columns[..]
+        if let Held::Columns(columns) = &*source.content
+            && let [(_, OwnedColumn::Categories(codes, names))] = &columns[..]
         {
             check_shape(source, &[codes.len()], &[self.mdp.state_count()])?;
             let mut codes = codes.clone();
@@ -330,23 +330,23 @@ impl<'a> Sides<'a> {
                     *code = -1;
                 }
             }
-            let actions = Cells::Categories(codes, names.clone());
+            let actions = OwnedColumn::Categories(codes, names.clone());
             return self.policy(&self.beside_states(source, "action", actions));
         }
         self.table(source, Reader::policy)
     }
 
-    fn beside_states(&self, source: &Source, heading: &str, cells: Cells) -> Source {
+    fn beside_states(&self, source: &PySource, heading: &str, cells: OwnedColumn) -> PySource {
         let codes = (0..).take(self.mdp.state_count()).collect();
-        let states = Cells::Categories(codes, state_names(self.mdp));
+        let states = OwnedColumn::Categories(codes, state_names(self.mdp));
         let columns = vec![("state".into(), states), (heading.into(), cells)];
-        Source::new(source.name.clone(), Content::Columns(columns))
+        PySource::new(source.name.clone(), Held::Columns(columns))
     }
 }
 
-fn lone_array(source: &Source) -> Option<&ArrayD<f64>> {
+fn lone_array(source: &PySource) -> Option<&ArrayD<f64>> {
     match &*source.content {
-        Content::Arrays(arrays) => arrays.first().map(|(_, array)| array),
+        Held::Arrays(arrays) => arrays.first().map(|(_, array)| array),
         _ => None,
     }
 }

@@ -12,19 +12,24 @@ use sa_answers::{
 use crate::error::{DataError, exception};
 
 /// The steps that a recorder had counted at some moment.
-#[pyclass(frozen, from_py_object, module = "contractive._native")]
+#[pyclass(
+    frozen,
+    from_py_object,
+    name = "Counts",
+    module = "contractive._native"
+)]
 #[derive(Clone)]
-pub struct Counts(pub Arc<NamedCounts>);
+pub struct PyCounts(pub Arc<NamedCounts>);
 
 /// Numbers the observations or the actions of an environment.
-pub struct Ids {
+pub struct IdCache {
     /// Python's `name(value) -> str`, which refuses what cannot be an id.
     name: Py<PyAny>,
     /// The index of each hashable value that has been met, to spare that call.
     known: Py<PyDict>,
 }
 
-impl Ids {
+impl IdCache {
     pub fn new(name: Bound<'_, PyAny>) -> Self {
         let known = PyDict::new(name.py()).unbind();
         let name = name.unbind();
@@ -48,7 +53,7 @@ impl Ids {
 
 /// Where one environment is.
 #[derive(Clone, Copy)]
-enum Place {
+enum Whereabouts {
     In(u32, Origin),
     /// Its episode is over, or has not begun.
     Outside,
@@ -57,18 +62,18 @@ enum Place {
 }
 
 /// Counts the steps of some environments, each in a lane of its own.
-#[pyclass(module = "contractive._native")]
-pub struct Recorder {
+#[pyclass(name = "Recorder", module = "contractive._native")]
+pub struct PyRecorder {
     counted: NamedCounts,
-    states: Ids,
-    actions: Ids,
-    lanes: Vec<Place>,
+    states: IdCache,
+    actions: IdCache,
+    lanes: Vec<Whereabouts>,
     /// Why a step could not be counted. To leave it out would bias the rest.
     fault: Option<String>,
 }
 
 #[pymethods]
-impl Recorder {
+impl PyRecorder {
     /// It goes on from `saved`, if that is given.
     #[new]
     fn new(
@@ -87,9 +92,9 @@ impl Recorder {
         }
         Ok(Self {
             counted,
-            states: Ids::new(state_name),
-            actions: Ids::new(action_name),
-            lanes: vec![Place::Lost; lanes],
+            states: IdCache::new(state_name),
+            actions: IdCache::new(action_name),
+            lanes: vec![Whereabouts::Lost; lanes],
             fault: None,
         })
     }
@@ -103,9 +108,9 @@ impl Recorder {
 
     /// An episode begins. Returns the index of its state.
     fn start(&mut self, lane: usize, state: &Bound<'_, PyAny>) -> PyResult<u32> {
-        self.lanes[lane] = Place::Lost;
+        self.lanes[lane] = Whereabouts::Lost;
         let state = self.states.index(state, &mut self.counted.names.states)?;
-        self.lanes[lane] = Place::In(state, Origin::Start);
+        self.lanes[lane] = Whereabouts::In(state, Origin::Start);
         Ok(state)
     }
 
@@ -130,21 +135,21 @@ impl Recorder {
     /// The id of the state that a lane is in, if that is known.
     fn state(&self, lane: usize) -> Option<&str> {
         match self.lanes[lane] {
-            Place::In(state, _) => Some(self.counted.names.states.name(state)),
-            Place::Outside | Place::Lost => None,
+            Whereabouts::In(state, _) => Some(self.counted.names.states.name(state)),
+            Whereabouts::Outside | Whereabouts::Lost => None,
         }
     }
 
     /// A lane's steps are not to count until it starts again.
     fn leave(&mut self, lane: usize) {
-        self.lanes[lane] = Place::Outside;
+        self.lanes[lane] = Whereabouts::Outside;
     }
 
     /// The environments may have moved unseen.
     fn lose_track(&mut self) {
         for place in &mut self.lanes {
-            if matches!(place, Place::In(..)) {
-                *place = Place::Lost;
+            if matches!(place, Whereabouts::In(..)) {
+                *place = Whereabouts::Lost;
             }
         }
     }
@@ -171,8 +176,8 @@ impl Recorder {
         .collect()
     }
 
-    fn counts(&self) -> PyResult<Counts> {
-        Ok(Counts(Arc::new(self.whole()?.clone())))
+    fn counts(&self) -> PyResult<PyCounts> {
+        Ok(PyCounts(Arc::new(self.whole()?.clone())))
     }
 
     fn save(&self) -> PyResult<Vec<u8>> {
@@ -180,7 +185,7 @@ impl Recorder {
     }
 }
 
-impl Recorder {
+impl PyRecorder {
     fn whole(&self) -> PyResult<&NamedCounts> {
         match &self.fault {
             Some(why) => Err(DataError::new_err(format!(
@@ -199,7 +204,7 @@ impl Recorder {
         terminated: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
         let place = self.lanes[lane];
-        if matches!(place, Place::Outside) {
+        if matches!(place, Whereabouts::Outside) {
             return Ok(());
         }
         let names = &mut self.counted.names;
@@ -208,7 +213,7 @@ impl Recorder {
             next = Some(self.states.index(reached, &mut names.states)?);
         }
         let mut after = Origin::Unknown;
-        if let Place::In(state, origin) = place {
+        if let Whereabouts::In(state, origin) = place {
             let step = Step {
                 state,
                 action: self.actions.index(action, &mut names.actions)?,
@@ -222,7 +227,7 @@ impl Recorder {
             }
             after = Origin::After(state);
         }
-        self.lanes[lane] = next.map_or(Place::Outside, |next| Place::In(next, after));
+        self.lanes[lane] = next.map_or(Whereabouts::Outside, |next| Whereabouts::In(next, after));
         Ok(())
     }
 }

@@ -10,15 +10,15 @@ use sa_answers::{
 
 use crate::{
     contraction::Callback,
-    error::{Failure, exception},
+    error::{CallError, exception},
 };
 
 /// The iteration `x += stepsize·(sample − x)`.
-#[pyclass(module = "contractive._native")]
-pub struct Iteration(sa_core::Iteration<'static>);
+#[pyclass(name = "Iteration", module = "contractive._native")]
+pub struct PyIteration(sa_core::Iteration<'static>);
 
 #[pymethods]
-impl Iteration {
+impl PyIteration {
     #[new]
     fn new(start: PyReadonlyArray1<'_, f64>, beta: f64, h: f64, power: f64) -> PyResult<Self> {
         let stepsize = Stepsize::polynomial(beta, h, power).map_err(exception)?;
@@ -41,7 +41,7 @@ impl Iteration {
 
 /// What is known of the samples.
 #[derive(FromPyObject)]
-enum Limits {
+enum SampleFacts {
     /// The range of every entry.
     Range(f64, f64),
     /// A function of the point, whose one entry bounds each coordinate of `sample − x`.
@@ -49,21 +49,21 @@ enum Limits {
 }
 
 /// A run that stops when its error is provably small.
-#[pyclass(module = "contractive._native")]
-pub struct Certifier {
+#[pyclass(name = "Certifier", module = "contractive._native")]
+pub struct PyCertifier {
     run: sa_theory::Certifier<Declared>,
     sample_bound: Option<Callback>,
 }
 
 #[pymethods]
-impl Certifier {
+impl PyCertifier {
     /// The norm is `ℓp`.
     #[new]
     fn new(
         start: PyReadonlyArray1<'_, f64>,
         p: f64,
         factor: f64,
-        limits: Limits,
+        limits: SampleFacts,
         affine: bool,
         epsilon: f64,
         delta: f64,
@@ -72,8 +72,10 @@ impl Certifier {
         let begin = || {
             let norm = Norm::lp(p, start.as_array().len())?;
             let mut declared = match limits {
-                Limits::Range(low, high) => Declared::samples_within(norm, factor, low..=high)?,
-                Limits::Bound(function) => {
+                SampleFacts::Range(low, high) => {
+                    Declared::samples_within(norm, factor, low..=high)?
+                }
+                SampleFacts::Bound(function) => {
                     let callback = sample_bound.insert(Callback::new(function)).clone();
                     Declared::new(norm, factor, move |x: ArrayView1<f64>| {
                         let mut bound = [0.0];
@@ -86,7 +88,7 @@ impl Certifier {
                 declared = declared.affine();
             }
             let delta = FailureProbability::new(delta)?;
-            Ok::<_, Failure>(sa_theory::Certifier::new(
+            Ok::<_, CallError>(sa_theory::Certifier::new(
                 declared,
                 start.as_array(),
                 epsilon,

@@ -13,34 +13,34 @@ use sa_answers::{
 use crate::error::bad_data;
 
 #[derive(FromPyObject)]
-enum GivenCells<'py> {
+enum GivenColumn<'py> {
     Integers(PyReadonlyArray1<'py, i64>),
     Floats(PyReadonlyArray1<'py, f64>),
     Booleans(PyReadonlyArray1<'py, bool>),
     Categories(PyReadonlyArray1<'py, i64>, Vec<String>),
 }
 
-pub enum Cells {
+pub enum OwnedColumn {
     Integers(Vec<i64>),
     Floats(Vec<f64>),
     Booleans(Vec<bool>),
     Categories(Vec<i64>, Vec<String>),
 }
 
-impl From<GivenCells<'_>> for Cells {
-    fn from(given: GivenCells<'_>) -> Self {
+impl From<GivenColumn<'_>> for OwnedColumn {
+    fn from(given: GivenColumn<'_>) -> Self {
         match given {
-            GivenCells::Integers(cells) => Self::Integers(cells.as_array().to_vec()),
-            GivenCells::Floats(cells) => Self::Floats(cells.as_array().to_vec()),
-            GivenCells::Booleans(cells) => Self::Booleans(cells.as_array().to_vec()),
-            GivenCells::Categories(codes, names) => {
+            GivenColumn::Integers(cells) => Self::Integers(cells.as_array().to_vec()),
+            GivenColumn::Floats(cells) => Self::Floats(cells.as_array().to_vec()),
+            GivenColumn::Booleans(cells) => Self::Booleans(cells.as_array().to_vec()),
+            GivenColumn::Categories(codes, names) => {
                 Self::Categories(codes.as_array().to_vec(), names)
             }
         }
     }
 }
 
-impl Cells {
+impl OwnedColumn {
     pub fn to_column(&self) -> sa_answers::Column {
         use sa_answers::Column::{Flag, Number, Text};
         match self {
@@ -66,39 +66,44 @@ impl Cells {
     }
 }
 
-pub enum Content {
+pub enum Held {
     Path(PathBuf),
     Bytes(Vec<u8>),
-    Columns(Vec<(String, Cells)>),
+    Columns(Vec<(String, OwnedColumn)>),
     Arrays(Vec<(String, ArrayD<f64>)>),
 }
 
 /// Something to read, with what messages call it.
-#[pyclass(frozen, from_py_object, module = "contractive._native")]
+#[pyclass(
+    frozen,
+    from_py_object,
+    name = "Source",
+    module = "contractive._native"
+)]
 #[derive(Clone)]
-pub struct Source {
+pub struct PySource {
     pub name: String,
-    pub content: Arc<Content>,
+    pub content: Arc<Held>,
 }
 
 #[pymethods]
-impl Source {
+impl PySource {
     #[staticmethod]
     pub fn path(path: PathBuf) -> Self {
-        Self::new(path.display().to_string(), Content::Path(path))
+        Self::new(path.display().to_string(), Held::Path(path))
     }
 
     #[staticmethod]
     fn text(name: String, text: String) -> Self {
-        Self::new(name, Content::Bytes(text.into_bytes()))
+        Self::new(name, Held::Bytes(text.into_bytes()))
     }
 
     #[staticmethod]
-    fn columns(name: String, columns: Vec<(String, GivenCells<'_>)>) -> Self {
+    fn columns(name: String, columns: Vec<(String, GivenColumn<'_>)>) -> Self {
         let columns = columns
             .into_iter()
             .map(|(heading, cells)| (heading, cells.into()));
-        Self::new(name, Content::Columns(columns.collect()))
+        Self::new(name, Held::Columns(columns.collect()))
     }
 
     #[staticmethod]
@@ -106,12 +111,12 @@ impl Source {
         let arrays = arrays
             .into_iter()
             .map(|(key, array)| (key, array.as_array().to_owned()));
-        Self::new(name, Content::Arrays(arrays.collect()))
+        Self::new(name, Held::Arrays(arrays.collect()))
     }
 }
 
-impl Source {
-    pub fn new(name: String, content: Content) -> Self {
+impl PySource {
+    pub fn new(name: String, content: Held) -> Self {
         let content = Arc::new(content);
         Self { name, content }
     }
@@ -119,7 +124,7 @@ impl Source {
     /// Its file, if it is one.
     pub fn files(&self) -> &[PathBuf] {
         match &*self.content {
-            Content::Path(path) => std::slice::from_ref(path),
+            Held::Path(path) => std::slice::from_ref(path),
             _ => &[],
         }
     }
@@ -131,19 +136,19 @@ impl Source {
             arrays: Vec::new(),
         };
         match &*self.content {
-            Content::Columns(columns) => {
+            Held::Columns(columns) => {
                 let columns = columns
                     .iter()
                     .map(|(heading, cells)| (heading.clone(), cells.lend()));
                 lent.columns.extend(columns);
             }
-            Content::Arrays(arrays) => {
+            Held::Arrays(arrays) => {
                 let arrays = arrays
                     .iter()
                     .map(|(key, array)| (key.clone(), array.view()));
                 lent.arrays.extend(arrays);
             }
-            Content::Path(_) | Content::Bytes(_) => {}
+            Held::Path(_) | Held::Bytes(_) => {}
         }
         lent
     }
@@ -154,7 +159,7 @@ impl Source {
         &self,
         ids: impl IntoIterator<Item = &'a String>,
     ) -> Result<(), AnswerError> {
-        let Content::Columns(columns) = &*self.content else {
+        let Held::Columns(columns) = &*self.content else {
             return Ok(());
         };
         let is_fraction = |part: &str| part.trim().parse().is_ok_and(|x: f64| x.fract() != 0.0);
@@ -166,7 +171,7 @@ impl Source {
         for id in ids {
             let texts: &HashSet<_> = texts.get_or_insert_with(|| {
                 let names = columns.iter().flat_map(|(_, cells)| match cells {
-                    Cells::Categories(_, names) => &names[..],
+                    OwnedColumn::Categories(_, names) => &names[..],
                     _ => &[],
                 });
                 names.collect()
@@ -185,7 +190,7 @@ impl Source {
 
 /// A source in the form that an [`Input`] can borrow.
 pub struct Lent<'a> {
-    source: &'a Source,
+    source: &'a PySource,
     columns: Vec<(String, Column<'a>)>,
     arrays: Vec<(String, ArrayViewD<'a, f64>)>,
 }
@@ -199,10 +204,10 @@ impl Lent<'_> {
         } = self;
         let name = &source.name;
         match &*source.content {
-            Content::Path(path) => Input::from_argument(path),
-            Content::Bytes(bytes) => Input::Bytes { name, bytes },
-            Content::Columns(_) => Input::Columns { name, columns },
-            Content::Arrays(_) => Input::Arrays { name, arrays },
+            Held::Path(path) => Input::from_argument(path),
+            Held::Bytes(bytes) => Input::Bytes { name, bytes },
+            Held::Columns(_) => Input::Columns { name, columns },
+            Held::Arrays(_) => Input::Arrays { name, arrays },
         }
     }
 }

@@ -25,6 +25,7 @@ CASES = [
     (sa.learn, "forest", dict(epsilon=1, seed=7)),
     (sa.learn, "forest", dict(epsilon="5%", episodes=True, max_samples=2000)),
     (sa.learn, "forest", dict(epsilon=1, residual=True)),
+    (sa.learn, "access-control", dict(average=True, epsilon=0.1, max_samples=200)),
     (sa.validate, "forest", dict(replicates=16, steps=200, seed=2, threads=1)),
 ]
 
@@ -36,6 +37,7 @@ def options(given):
             yield ",".join(map(str, value)) if isinstance(value, list) else value
 
 
+@pytest.mark.filterwarnings("ignore::contractive.Note")
 @pytest.mark.parametrize(("function", "model", "given"), CASES)
 def test_a_function_is_its_command(function, model, given):
     result = function(model, **given)

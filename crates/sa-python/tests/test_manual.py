@@ -3,6 +3,7 @@
 They are seeded. Each certificate is wrong with probability at most 0.05.
 """
 
+import itertools
 import re
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from conftest import ROOT, arrays_of, iterate_values
+from scipy.stats import poisson
 
 PAGES = [ROOT / "docs" / "python.md", ROOT / "crates" / "sa-python" / "README.md"]
 EXAMPLES = {
@@ -56,6 +58,24 @@ def stepsizes(axes, **_):
     assert all(len(ax.lines) >= 2 for ax in axes.flat) and Path("stepsizes.png").exists()
 
 
+def inventory(learnt, **_):
+    demand = np.arange(60)
+    chances = poisson.pmf(demand, 2)
+    P, costs = np.zeros((6, 6, 6)), np.zeros((6, 6))
+    for stock, level in zip(*np.triu_indices(6), strict=True):
+        left = level - demand
+        cost = 3 * (level > stock) + np.maximum(left, 0) + 4 * np.maximum(-left, 0)
+        assert chances @ (cost - 5) ** 4 <= 10**4
+        P[stock, level], costs[stock, level] = np.bincount(np.maximum(left, 0), chances, 6), chances @ cost
+
+    def gain(policy):
+        return np.linalg.matrix_power(P[range(6), policy], 1024)[0] @ costs[range(6), policy]
+
+    best = min(map(gain, itertools.product(*(range(stock, 6) for stock in range(6)))))
+    assert learnt.certified and learnt.start.lower <= best <= learnt.start.upper
+    assert gain(learnt.policy) - best <= learnt.policy_loss <= 0.02 * best
+
+
 def baselines(agent, env, **_):
     assert agent.num_timesteps == env.samples < 1_000_000
 
@@ -65,6 +85,7 @@ CHECKS = {
     "The same on Blackjack and Taxi": cards_and_taxi,
     "A maintenance log": maintenance,
     "Error against theory, for six stepsizes": stepsizes,
+    "An inventory with unbounded costs": inventory,
     "Stable-Baselines3": baselines,
 }
 

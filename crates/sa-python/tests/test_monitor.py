@@ -150,6 +150,16 @@ def test_learning_heeds_masks():
     assert result.certified and result.action(7) == 1 and result.start.upper < 0.6
 
 
+def test_the_average_reward_with_only_a_moment():
+    class Endless(Doors):
+        def step(self, action):
+            return 7, action + self.np_random.normal(), False, False, {}
+
+    known = dict(average=True, reward_moment=(2, 1.5, 1), mask=False, delta=1e-6)
+    for result in play(sa.Monitor(Endless(), **known), 20_000).certify(), sa.learn(Endless(), epsilon=0.9, **known):
+        assert 1 < result.start.lower <= 2 <= result.start.upper and result.action(7) == 2
+
+
 def test_tuples():
     env = play(sa.Monitor(gym.make("Blackjack-v1"), discount=1, reward_range=(-1, 1), return_range=(-1, 1)), 3000)
     Q = np.zeros((32, 11, 2, 2))

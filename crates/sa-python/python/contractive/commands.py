@@ -50,7 +50,7 @@ def learn(model: Any, **keywords: Unpack[kw.Learn]) -> Learnt:
     """Learns from samples until the error is provably within `epsilon`.
 
     `model` may also be a `Simulator`, which is drawn from in batches, or a Gymnasium environment, which is only reset
-    and stepped. Both need `discount` and `reward_range`. For an environment, `epsilon` bounds what the policy loses
+    and stepped. Both need what `certify` needs. For an environment, `epsilon` bounds what the policy loses
     from the start, and `state` and `mask` are as for `Monitor`.
 
     If Ctrl-C or `max_samples` ends the run first, it returns its best certificate, with `certified` false.
@@ -69,8 +69,8 @@ def learn(model: Any, **keywords: Unpack[kw.Learn]) -> Learnt:
 def certify(*logs: Any, **keywords: Unpack[kw.Certify]) -> Certificate:
     """What logs of transitions prove about the best values, a policy or a Q-table.
 
-    Each log is a path, a data frame, a dict of arrays, a Minari dataset or a monitor. `discount` and `reward_range`
-    are needed.
+    Each log is a path, a data frame, a dict of arrays, a Minari dataset or a monitor. It needs `discount` or `average`,
+    and `reward_range` or `reward_moment`.
     """
     given = _call.check_keywords("certify", keywords, _call.KEYWORDS["certify"])
     logs = tuple(log for some in logs for log in (some if isinstance(some, list | tuple) else [some]))

@@ -17,7 +17,7 @@ from .results import Floats
 Integers = NDArray[np.int64]
 
 _MOST = 100_000_000
-_SHARED = {"discount", "costs", "epsilon", "delta", "seed", "max_samples", "out", "force"}
+_SHARED = {"discount", "average", "costs", "epsilon", "delta", "seed", "max_samples", "out", "force"}
 _SHARED |= kw.Declared.__annotations__.keys() - {"states", "actions"}
 
 

@@ -19,7 +19,9 @@ from .results import Certificate
 class Monitor(gym.Wrapper[Any, Any, Any, Any]):
     """Counts every step of an environment, and changes none. `certify` says what they prove.
 
-    The keywords are those of `certify`, and hold for every call of it. `discount` and `reward_range` are needed.
+    The keywords are those of `certify`, and hold for every call of it. It needs `discount` or `average`, and
+    `reward_range` or `reward_moment`.
+
     The actions must be discrete. So must the observations, unless `state` maps each to a whole number, a text or a
     tuple of them. `mask(observation, info)` gives the actions that are available; by default they are found under
     "action_mask" or from `env.action_masks()`, and `mask=False` ignores them.

@@ -228,6 +228,8 @@ class Solution(ByState):
     """What `solve` returns."""
 
     error_bound: float
+    #: With `average`, by state. `values` is then the bias.
+    gain: Floats
 
 
 class Learnt(ByState):
