@@ -4,11 +4,11 @@ use std::{ffi::OsString, path::PathBuf};
 
 use pyo3::prelude::*;
 use sa_answers::{
-    Answer, AnswerError, BoundRequest, Catalogue, Count, Destination, Goal, InMemory, LearnMethod,
-    LearnRequest, OwnedInput, PlanRequest, Resolved, Settings, SolveRequest, Watch, sa_experience,
-    sa_theory::Guarantee,
+    Answer, AnswerError, BoundRequest, Catalogue, Count, CurveFiles, Destination, Goal, InMemory,
+    LearnMethod, LearnRequest, OwnedInput, PlanRequest, Resolved, Settings, SolveRequest, Watch,
+    sa_experience, sa_theory::Guarantee,
 };
-use sa_validate::{Results, Shard, Study, StudyRun};
+use sa_validate::{Results, Shard, Study, StudyRun, report::bounds_svg};
 use serde_json::Value;
 
 use crate::{
@@ -138,7 +138,17 @@ impl Asked<'_> {
             Some(at) => at.iter().map(|count| count.0).collect(),
             None => BoundRequest::DEFAULT_STEPS.into(),
         };
-        let answer = BoundRequest::new(self.resolved()?, at).answer(self.watch)?;
+        let out = Out::take(&mut self.keys)?;
+        let request = BoundRequest::new(self.resolved()?, at);
+        let answer = if let Some(path) = &out.path {
+            let inputs = self.keys.settings::<Settings>()?.files();
+            let files = CurveFiles::check(path, out.force, &inputs)?;
+            let [answer, curves] = request.answer_with_curves(self.watch)?;
+            files.save(&curves.table(), &bounds_svg(&curves))?;
+            answer
+        } else {
+            request.answer(self.watch)?
+        };
         sa_answers::require_a_bound(&answer.bounds)?;
         Ok(PyAnswer::new(answer))
     }

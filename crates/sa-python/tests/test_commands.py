@@ -105,6 +105,11 @@ def test_shards_merge_to_the_whole():
     np.testing.assert_array_equal(sa.merge("study").rms_error, whole.rms_error)
 
 
+def test_bounds_are_saved_as_curves(tmp_path):
+    sa.bound("forest", out="curves.csv")
+    assert len(pd.read_csv("curves.csv")) > 4 and (tmp_path / "curves.svg").read_text("utf-8").startswith("<svg")
+
+
 def test_saving_loses_nothing(tmp_path):
     model = tmp_path / "model.csv"
     model.write_bytes(MACHINE.read_bytes())

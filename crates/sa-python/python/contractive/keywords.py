@@ -117,7 +117,7 @@ class Solve(OfAModel, Saving, total=False):
     """The keywords of `solve`."""
 
 
-class Bound(OfAnIteration, total=False):
+class Bound(OfAnIteration, Saving, total=False):
     """The keywords of `bound`."""
 
     at: Count | ArrayLike | None
