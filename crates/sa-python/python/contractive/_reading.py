@@ -1,7 +1,7 @@
 """Reading an environment: its states, its actions and its action masks."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ class Reading:
         if self.mask is False:
             return None
         for place in (info, observation):
-            if isinstance(place, Mapping) and "action_mask" in place:
+            if isinstance(place, dict) and "action_mask" in place:
                 return place["action_mask"]
         return method() if method else None
 

@@ -42,7 +42,8 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any]):
     ) -> None:
         super().__init__(env)
         self.tracker = Tracker(1, Reading(env.observation_space, env.action_space, state, mask), keywords)
-        self._has_state = state is not None
+        #: Whether a step needs only to be counted. A step of a toy environment takes only a few microseconds.
+        self._is_plain = False
         self._has_masks = False
         self._mask_method = mask_method(env)
         self._resets_itself = any(isinstance(inner, gym.wrappers.Autoreset) for inner in _spaces.wrappers(env))
@@ -51,6 +52,7 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any]):
     def _start(self, observation: Any, info: dict[str, Any]) -> None:
         mask = self.tracker.reading.find_mask(observation, info, self._mask_method)
         self._has_masks = mask is not None
+        self._is_plain = not (self._has_masks or self._resets_itself or self.tracker.reading.state)
         self._is_resetting = False
         self.tracker.start(0, observation, mask)
 
@@ -64,23 +66,35 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Steps the environment, and counts the step."""
-        tracker = self.tracker
         try:
             outcome = self.env.step(action)
-            observation, reward, terminated, truncated, info = outcome
-            if self._is_resetting:
-                self._start(observation, info)
-                return outcome
-            state = tracker.state(observation, terminated) if self._has_state else observation
-            tracker.recorder.step(0, action, reward, state, terminated)
+            if self._is_plain:
+                observation, reward, terminated, _, _ = outcome
+                self.tracker.recorder.step(0, action, reward, observation, terminated)
+            else:
+                self._count(action, *outcome)
         except BaseException:
-            tracker.recorder.lose_track()
+            self.tracker.recorder.lose_track()
             raise
-        if self._resets_itself:
-            self._is_resetting = terminated or truncated
+        return outcome
+
+    def _count(
+        self,
+        action: Any,
+        observation: Any,
+        reward: SupportsFloat,
+        terminated: bool,
+        truncated: bool,
+        info: dict[str, Any],
+    ) -> None:
+        if self._is_resetting:
+            self._start(observation, info)
+            return
+        tracker = self.tracker
+        tracker.recorder.step(0, action, reward, tracker.state(observation, terminated), terminated)
+        self._is_resetting = self._resets_itself and (terminated or truncated)
         if self._has_masks and not terminated:
             tracker.note_mask(0, tracker.reading.find_mask(observation, info, self._mask_method))
-        return outcome
 
     @property
     def samples(self) -> int:
