@@ -26,6 +26,7 @@ CASES = [
     (sa.learn, "forest", dict(epsilon="5%", episodes=True, max_samples=2000)),
     (sa.learn, "forest", dict(epsilon=1, residual=True)),
     (sa.learn, "access-control", dict(average=True, epsilon=0.1, max_samples=200)),
+    (sa.validate, "forest", dict(trajectory=True, behaviour="epsilon-greedy:0.2", replicates=16, steps=200)),
     (sa.validate, "forest", dict(replicates=16, steps=200, seed=2, threads=1)),
 ]
 

@@ -77,7 +77,7 @@ def number(key: str, value: object) -> float:
     """A keyword's value as a finite number."""
     if not isinstance(value, numbers.Real):
         raise SettingError(f"`{key}` cannot be {value!r}")
-    if not abs(value) <= sys.float_info.max:
+    if isinstance(value, int) and value.bit_length() > 1023 or not math.isfinite(value):
         raise SettingError(f"`{key}` must be finite, not {value}")
     return float(value)
 

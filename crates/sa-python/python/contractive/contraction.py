@@ -28,8 +28,8 @@ class Contraction:
     """A map `f` that shrinks distances by `lambda_`, and can be sampled with noise. `bound` and `plan` take one.
 
     `sample(x, rng)` returns `f(x)` plus noise of mean zero, and is needed only for `audit`. `sigma` bounds that
-    noise's norm in the sense of `noise`. `norm` is "max" or a number p. Points have the shape of `start`. Unless
-    `fixed_point` is given, it is found by iterating `f`.
+    noise in the sense of `noise`, `order` and `hurst`, as for `bound`. `norm` is "max" or a number p. Points have the
+    shape of `start`. Unless `fixed_point` is given, it is found by iterating `f`.
     """
 
     def __init__(
@@ -41,6 +41,8 @@ class Contraction:
         lambda_: float,
         sigma: float,
         noise: kw.Noise = "additive",
+        order: float | None = None,
+        hurst: float | None = None,
         norm: str | float = "max",
         fixed_point: ArrayLike | None = None,
     ) -> None:
@@ -48,7 +50,7 @@ class Contraction:
         self._sample = sample
         shape = self._start.shape
         self._constants = {"lambda_": lambda_, "sigma": sigma, "noise": noise, "dim": self._start.size}
-        self._constants["norm"] = _exponent(norm)
+        self._constants |= {"norm": _exponent(norm), "order": order, "hurst": hurst}
         keys = _call.keys(self._constants | {"initial_error": 1, "fixed_point_norm": 1})
         point = None if fixed_point is None else _flat(fixed_point, shape, "`fixed_point`")
         self._operator = _native.Operator(_on_vectors(f, shape, "`f`"), keys, point)
