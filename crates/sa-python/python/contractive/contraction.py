@@ -49,7 +49,7 @@ class Contraction:
         self._start = _ids.floats(start, "`start`").copy()
         self._sample = sample
         shape = self._start.shape
-        self._constants = {"lambda_": lambda_, "sigma": sigma, "noise": noise, "dim": self._start.size}
+        self._constants: dict[str, Any] = {"lambda_": lambda_, "sigma": sigma, "noise": noise, "dim": self._start.size}
         self._constants |= {"norm": _exponent(norm), "order": order, "hurst": hurst}
         keys = _call.keys(self._constants | {"initial_error": 1, "fixed_point_norm": 1})
         point = None if fixed_point is None else _flat(fixed_point, shape, "`fixed_point`")
