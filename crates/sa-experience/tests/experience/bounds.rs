@@ -180,7 +180,7 @@ fn pooling_comes_near_the_normal_approximation_and_needs_the_order() {
     let pooled = certify(&counts, &world.declared, &question).unwrap();
 
     let pair_of = |state: usize| mdp.pairs(state).start + world.best[state].unwrap() as usize;
-    let mut visits = vec![0.0; 20];
+    let mut visits = [0.0; 20];
     let mut now = vec![0.0; 20];
     now[0] = 1.0;
     for _ in 0..300 {
