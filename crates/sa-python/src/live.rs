@@ -1,6 +1,13 @@
 //! `learn` with no model: from a Python function that simulates, or from a live environment.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::Instant,
+};
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -184,6 +191,7 @@ pub fn explore<'py>(
         caller,
         inbox: &inbox,
         cancel: watch.cancel.clone(),
+        pool: caller.pool()?,
         ticked: Instant::now(),
     };
     let answer = request
@@ -231,6 +239,7 @@ struct Live<'a, 'py> {
     caller: &'a Caller,
     inbox: &'a Inbox,
     cancel: Cancel,
+    pool: rayon::ThreadPool,
     ticked: Instant,
 }
 
@@ -297,6 +306,33 @@ impl Environment for Live<'_, '_> {
 
     fn mask(&self, state: u32) -> Option<&[u32]> {
         self.masks.get(&state).map(Vec::as_slice)
+    }
+
+    /// Releases the interpreter, and heeds Ctrl-C.
+    fn wait_for(&mut self, work: &mut (dyn FnMut() + Send)) -> Result<(), Raised> {
+        let py = self.driver.step.py();
+        let (working, mut finished) = mpsc::channel::<()>();
+        let mut waited = Ok(());
+        self.pool.in_place_scope(|scope| {
+            scope.spawn(move |_| {
+                // Dropping it ends the wait, after a panic too.
+                let _working = working;
+                work();
+            });
+            let mut wait = || {
+                let finished = &mut finished;
+                py.detach(move || finished.recv_timeout(TICK))
+            };
+            while wait() == Err(RecvTimeoutError::Timeout) {
+                if waited.is_ok() {
+                    waited = self
+                        .caller
+                        .tick(py, self.inbox)
+                        .map_err(|error| self.raised(error));
+                }
+            }
+        });
+        waited
     }
 }
 

@@ -394,4 +394,8 @@ impl<E: Environment> Environment for Apart<'_, E> {
     fn mask(&self, state: u32) -> Option<&[u32]> {
         self.0.mask(state)
     }
+
+    fn wait_for(&mut self, work: &mut (dyn FnMut() + Send)) -> Result<(), Self::Error> {
+        self.0.wait_for(work).map_err(Failure::Callers)
+    }
 }

@@ -18,7 +18,7 @@ const SHORTEST_ROUND: f64 = 200.0;
 
 /// The least and the most that a round adds to the steps so far, as a share.
 const LEAST_GROWTH: f64 = 0.04;
-const MOST_GROWTH: f64 = 0.1;
+const MOST_GROWTH: f64 = 0.2;
 
 /// An episode is cut off after this many horizons `1/(1 − γ)`.
 const HORIZONS: f64 = 3.0;
@@ -59,6 +59,17 @@ pub trait Environment {
     /// The actions of a state that has been met, if it has only some: see [`Declaration::masks`].
     fn mask(&self, _state: u32) -> Option<&[u32]> {
         None
+    }
+
+    /// Runs the work that ends a round. An environment that is tied to its thread may run it on another,
+    /// and heed interruptions meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// Whatever interrupted the wait.
+    fn wait_for(&mut self, work: &mut (dyn FnMut() + Send)) -> Result<(), Self::Error> {
+        work();
+        Ok(())
     }
 }
 
@@ -195,21 +206,25 @@ impl Explorer {
                 steps: steps + 1.0,
             });
         }
-        let proved =
-            certify::counted(&self.counts, &self.declared, &self.question).and_then(|model| {
-                let proved = certify::conclude(
-                    &self.counts,
-                    &model,
-                    &self.declared,
-                    &self.question,
-                    Focus::Safest,
-                )?;
-                Ok((proved, model.seen))
-            });
+        let mut proved = Err(ExperienceError::Cancelled);
+        environment.wait_for(&mut || proved = self.conclude())?;
         let (proved, seen) = self.unless_refuted(proved)?;
         self.plan(&proved);
         self.latest = Some(proved.for_criterion(&self.declared, &seen));
         Ok(())
+    }
+
+    /// What the steps prove at the working discount, and which states they have shown.
+    fn conclude(&self) -> Result<(Conclusions, Vec<bool>), ExperienceError> {
+        let Self {
+            counts,
+            declared,
+            question,
+            ..
+        } = self;
+        let model = certify::counted(counts, declared, question)?;
+        let proved = certify::conclude(counts, &model, declared, question, Focus::Safest)?;
+        Ok((proved, model.seen))
     }
 
     fn unless_refuted<T>(
