@@ -1079,6 +1079,10 @@ fn a_lone_terminated_may_hide_a_time_limit_too() {
         format!("{},{},{}", m.cells(), m.terminated, m.episode)
     });
     assert_exact(read(&honest), &moves);
+
+    // Every episode takes two steps, and its last row repeats its own state.
+    let fixed_length = "s,a,r,sp,terminated\n".to_owned() + &"0,go,0,1,0\n1,go,1,1,1\n".repeat(50);
+    assert!(read(&fixed_length).is_ok());
 }
 
 #[test]

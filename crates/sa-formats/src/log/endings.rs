@@ -117,13 +117,19 @@ impl Endings {
         // Where every episode has one step, there is no limit to hide.
         let stops_anywhere =
             !self.continued.is_empty() && spans.keys().any(|&landing| self.goes_on(landing));
-        // A lone `terminated` is doubted as `done` is, unless the rows show that it marks no limit.
+        // A lone `terminated` means what it says, unless a limit is declared or the longest episodes stop all
+        // over the place. One such state is no evidence: the next state of an ending is often a mere filler.
+        let ordinary_stops = spans
+            .iter()
+            .filter(|&(&landing, span)| span.latest == self.longest && self.goes_on(landing));
+        let has_limit = matches!(limit, TimeLimit::Steps(_));
+        let could_hide_one =
+            self.latest_unflagged < self.longest || self.longest == 0 && stops_anywhere;
+        let is_suspect = could_hide_one && (has_limit || ordinary_stops.count() > 1);
         let end_flag = match shape.end_flag {
             EndFlag::Terminated if shape.has_cut => EndFlag::Terminated,
-            EndFlag::Terminated
-                if self.latest_unflagged < self.longest || self.longest == 0 && stops_anywhere =>
-            {
-                rules.doubts_flag = self.longest == 0 && matches!(limit, TimeLimit::Steps(_));
+            EndFlag::Terminated if is_suspect => {
+                rules.doubts_flag = self.longest == 0;
                 EndFlag::Done
             }
             other => other,
