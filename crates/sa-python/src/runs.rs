@@ -4,8 +4,8 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sa_answers::{
     ndarray::{ArrayView1, aview_mut1},
-    sa_core::{self, Declared, Norm, Stepsize},
-    sa_theory::{self, FailureProbability},
+    sa_core::{self, Declared, Norm, Stepsize, Structure},
+    sa_theory::{self, Clipped, FailureProbability, Moment},
 };
 
 use crate::{
@@ -44,6 +44,8 @@ impl PyIteration {
 enum SampleFacts {
     /// The range of every entry.
     Range(f64, f64),
+    /// The order, size and centre of a moment that every entry has.
+    Moment(f64, f64, f64),
     /// A function of the point, whose one entry bounds each coordinate of `sample − x`.
     Bound(Py<PyAny>),
 }
@@ -51,7 +53,9 @@ enum SampleFacts {
 /// A run that stops when its error is provably small.
 #[pyclass(name = "Certifier", module = "contractive._native")]
 pub struct PyCertifier {
-    run: sa_theory::Certifier<Declared>,
+    run: sa_theory::Certifier<Box<dyn Structure + Send + Sync>>,
+    /// What every entry is clipped to, if only a moment of it was declared.
+    clip: Option<(f64, f64)>,
     sample_bound: Option<Callback>,
 }
 
@@ -69,24 +73,40 @@ impl PyCertifier {
         delta: f64,
     ) -> PyResult<Self> {
         let mut sample_bound = None;
+        let mut clip = None;
         let begin = || {
             let norm = Norm::lp(p, start.as_array().len())?;
-            let mut declared = match limits {
-                SampleFacts::Range(low, high) => {
-                    Declared::samples_within(norm, factor, low..=high)?
+            let shaped = |declared: Declared| if affine { declared.affine() } else { declared };
+            let within = |range| Declared::samples_within(norm.clone(), factor, range).map(shaped);
+            let declared: Box<dyn Structure + Send + Sync> = match limits {
+                SampleFacts::Range(low, high) => Box::new(within(low..=high)?),
+                SampleFacts::Moment(order, size, centre) => {
+                    let clipped = Clipped::new(
+                        Moment {
+                            order,
+                            size,
+                            centre,
+                        },
+                        epsilon,
+                        within,
+                    )?;
+                    clip = Some((clipped.clip(f64::MIN), clipped.clip(f64::MAX)));
+                    Box::new(clipped)
                 }
                 SampleFacts::Bound(function) => {
                     let callback = sample_bound.insert(Callback::new(function)).clone();
-                    Declared::new(norm, factor, move |x: ArrayView1<f64>| {
-                        let mut bound = [0.0];
-                        callback.call(x, aview_mut1(&mut bound));
-                        bound[0]
-                    })?
+                    Box::new(shaped(Declared::new(
+                        norm.clone(),
+                        factor,
+                        move |x: ArrayView1<f64>| {
+                            let mut bound = [0.0];
+                            callback.call(x, aview_mut1(&mut bound));
+                            bound[0]
+                        },
+                    )?))
                 }
             };
-            if affine {
-                declared = declared.affine();
-            }
+
             let delta = FailureProbability::new(delta)?;
             Ok::<_, CallError>(sa_theory::Certifier::new(
                 declared,
@@ -98,7 +118,11 @@ impl PyCertifier {
         let run = begin();
         sample_bound.iter().try_for_each(Callback::check)?;
         let run = run.map_err(exception)?;
-        Ok(Self { run, sample_bound })
+        Ok(Self {
+            run,
+            clip,
+            sample_bound,
+        })
     }
 
     fn ask<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
@@ -106,7 +130,13 @@ impl PyCertifier {
     }
 
     fn tell(&mut self, sample: PyReadonlyArray1<'_, f64>) -> PyResult<()> {
-        let told = self.run.tell(sample.as_array());
+        let sample = sample.as_array();
+        let told = match self.clip {
+            Some((low, high)) => self
+                .run
+                .tell(sample.mapv(|entry| entry.clamp(low, high)).view()),
+            None => self.run.tell(sample),
+        };
         self.sample_bound.iter().try_for_each(Callback::check)?;
         told.map_err(exception)
     }

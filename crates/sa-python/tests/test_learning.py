@@ -129,3 +129,16 @@ def test_a_certificate_by_ask_and_tell(limit):
     with pytest.raises(sa.NoGuaranteeError):
         proof.tell([100, 0])
     assert proof.radius == np.inf and not proof.certified
+
+
+def test_a_certifier_takes_a_moment_in_place_of_a_range():
+    """Student's t with 3 degrees of freedom has a mean square of 3, and abs(cos(x) / 2) is at most 0.5."""
+    rng = np.random.default_rng(0)
+    proof = sa.Certifier([0], lambda_=0.5, epsilon=0.5, sample_moment=(2, 1.81), delta=1e-6)
+    while not proof.certified:
+        proof.tell(np.cos(proof.ask()) / 2 + rng.standard_t(3))
+    assert abs(proof.estimate[0] - 0.450184) <= proof.radius <= 0.5
+    proof.tell([1e9])
+    assert proof.certified
+    with pytest.raises(sa.SettingError, match="sample_moment"):
+        sa.Certifier([0], lambda_=0.5, epsilon=1, sample_moment=[2])

@@ -10,7 +10,7 @@ use sa_core::{
     rand::Rng,
 };
 use sa_operators::{ModelSampler, problems};
-use sa_theory::{Certificate, Certifier, FailureProbability};
+use sa_theory::{Certificate, Certifier, Clipped, FailureProbability, Moment};
 use sa_validate::{
     CHECK_FALSE_ALARM, Check, Coverage, Evidence, Problem, Real, ValidateError, report::Section,
     short,
@@ -57,6 +57,10 @@ pub fn run(effort: u64) -> anyhow::Result<Section> {
         checks.push(runs.check(kind, 1.0));
         checks.push(caught("radius halved", runs.check(kind, 0.5)));
     }
+    let name = "a moment in place of a range";
+    checks.push(of_clipped(true, 200 * effort)?.check(name, 1.0));
+    let without_bias = of_clipped(false, 200 * effort)?.check(name, 1.0);
+    checks.push(caught("the bias of clipping left out", without_bias));
     Ok(Section {
         checks,
         ..Section::default()
@@ -196,6 +200,38 @@ fn of_tied_actions(delta: f64, runs: u64) -> Result<Runs, ValidateError> {
         let mut certifier = Certifier::new(declared, &start, 1.0, FailureProbability::new(delta)?)?;
         let certificate = certifier.run(&sampler, &mut Streams::new(seed), Some(BUDGET))?;
         Ok(norm.of(&(&certificate.estimate - 10.0)) / certificate.radius)
+    })
+}
+
+/// A sample is 20 once in 400 times and otherwise 0, so its root mean square is 1 and its mean 0.05.
+fn of_clipped(allows_for_bias: bool, runs: u64) -> Result<Runs, ValidateError> {
+    const EPSILON: f64 = 0.25;
+    let moment = Moment {
+        order: 2.0,
+        size: 1.0,
+        centre: 0.0,
+    };
+    let (norm, delta) = (Norm::max(1)?, FailureProbability::new(SHARP_DELTA)?);
+    Runs::new(SHARP_DELTA, runs, |seed| {
+        let declare = |range| Declared::samples_within(norm.clone(), 0.0, range);
+        let clipped = Clipped::new(moment, EPSILON, declare)?;
+        let structure: &dyn Structure = if allows_for_bias {
+            &clipped
+        } else {
+            clipped.inner()
+        };
+        let mut certifier = Certifier::new(structure, &[0.0], EPSILON / 20.0, delta)?;
+        let mut generator = sa_core::stream(seed, 0, 0);
+        for _ in 0..20_000 {
+            let sample = if generator.random_bool(1.0 / 400.0) {
+                20.0
+            } else {
+                0.0
+            };
+            certifier.tell(&[clipped.clip(sample)])?;
+        }
+        let certificate = certifier.certificate();
+        Ok((certificate.estimate[0] - 0.05).abs() / certificate.radius)
     })
 }
 

@@ -124,7 +124,7 @@ class Certifier:
         start: _Floats,
         p: float,
         factor: float,
-        limits: tuple[float, float] | _Map,
+        limits: tuple[float, ...] | _Map,
         affine: bool,
         epsilon: float,
         delta: float,

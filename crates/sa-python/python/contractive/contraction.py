@@ -1,7 +1,7 @@
 """Any contraction on NumPy arrays: its bounds and plans, the audit, and runs by ask and tell."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -132,6 +132,9 @@ class Certifier:
     Give `sample_range`, which holds every entry of every sample, or `sample_bound(x)`, which bounds every entry of
     `sample - x`. A sample outside it raises `NoGuaranteeError` and withdraws the certificate. `affine=True` declares
     that the map is affine, which saves most samples. All radii hold together, except with probability `delta`.
+
+    For samples with no bound, give `sample_moment=(p, size, centre)`: the mean of `abs(entry - centre) ** p` is at
+    most `size ** p`, at every point. A quarter of the first `epsilon` then stays in the radius for good.
     """
 
     def __init__(
@@ -142,19 +145,27 @@ class Certifier:
         epsilon: float,
         sample_range: kw.Range | None = None,
         sample_bound: Callable[[Floats], float] | None = None,
+        sample_moment: Sequence[float] | None = None,
         norm: str | float = "max",
         affine: bool = False,
         delta: float = 0.05,
     ) -> None:
         point = _ids.floats(start, "`start`")
         shape = self._shape = point.shape
-        limits: tuple[float, float] | Callable[[Floats], Floats]
-        if sample_range is None and callable(sample_bound):
+        if sum(fact is not None for fact in (sample_range, sample_bound, sample_moment)) != 1:
+            raise SettingError("give one of `sample_range`, `sample_bound` and `sample_moment`")
+        limits: tuple[float, ...] | Callable[[Floats], Floats]
+        if callable(sample_bound):
             limits = lambda x: np.array([_call.number("sample_bound", sample_bound(x.reshape(shape)))])  # noqa: E731
-        elif sample_bound is None and sample_range is not None and np.shape(sample_range) == (2,):
-            limits = _call.number("sample_range", sample_range[0]), _call.number("sample_range", sample_range[1])
+        elif sample_range is not None and np.shape(sample_range) == (2,):
+            limits = tuple(_call.number("sample_range", end) for end in sample_range)
+        elif sample_moment is not None and np.shape(sample_moment) in [(2,), (3,)]:
+            limits = tuple(_call.number("sample_moment", part) for part in [*sample_moment, 0][:3])
         else:
-            raise SettingError("give either `sample_range` as (low, high), or `sample_bound` as a function")
+            raise SettingError(
+                "give `sample_range` as (low, high), `sample_bound` as a function, "
+                "or `sample_moment` as (order, size, centre)"
+            )
         factor, goal = _call.number("lambda_", lambda_), _call.number("epsilon", epsilon)
         self._run = _native.Certifier(
             point.ravel(), _exponent(norm), factor, limits, affine, goal, _call.number("delta", delta)
