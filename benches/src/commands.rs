@@ -23,7 +23,7 @@ pub fn run(harness: &mut Harness) -> Result<()> {
         "solve",
         "bound --at 1e18",
         "plan --epsilon 0.1",
-        "learn --epsilon 3",
+        "learn --epsilon 3 --residual",
         "validate --steps 100 --replicates 32",
         "validate --steps 1e4 --replicates 32 --algorithm async-q-learning",
     ];

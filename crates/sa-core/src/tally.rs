@@ -119,7 +119,9 @@ impl Tally {
 
     /// A way to add samples one coordinate at a time. There is one only in the plain max norm.
     pub fn by_coordinate(&mut self) -> Option<ByCoordinate<'_>> {
-        self.norm.is_max().then_some(ByCoordinate(&mut self.totals))
+        self.norm
+            .is_max()
+            .then_some(ByCoordinate::new(&mut self.totals))
     }
 
     /// Empties the tally, and moves it to `point`.
@@ -163,8 +165,8 @@ impl Offsets {
     pub fn add(&mut self, y: f64, times: f64) {
         self.sum += times * y;
         self.squares += times * y * y;
-        // If it was not drawn, this is 0/0: a NaN, which no comparison takes. That needs no branch.
-        let drawn = y + 0.0 / times;
+        // If it was not drawn, every bit is set: a NaN, which no comparison takes. That needs no branch.
+        let drawn = f64::from_bits(y.to_bits() | u64::from(times == 0.0).wrapping_neg());
         self.least = lower(self.least, drawn);
         self.greatest = higher(self.greatest, drawn);
     }
@@ -188,13 +190,40 @@ impl Offsets {
 
 /// Adds to a [`Tally`] one coordinate at a time. A coordinate that is left out has `Y = 0`.
 #[derive(Debug)]
-pub struct ByCoordinate<'a>(&'a mut Totals);
+pub struct ByCoordinate<'a> {
+    totals: &'a mut Totals,
+    // The running extremes stay here, and so in registers, until it is dropped. In memory, each coordinate
+    // would wait for the store of the one before.
+    lowest_entry: f64,
+    highest_entry: f64,
+    largest: f64,
+}
+
+impl<'a> ByCoordinate<'a> {
+    fn new(totals: &'a mut Totals) -> Self {
+        Self {
+            lowest_entry: totals.lowest_entry,
+            highest_entry: totals.highest_entry,
+            largest: totals.largest,
+            totals,
+        }
+    }
+}
+
+impl Drop for ByCoordinate<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.totals.lowest_entry = self.lowest_entry;
+        self.totals.highest_entry = self.highest_entry;
+        self.totals.largest = self.largest;
+    }
+}
 
 impl ByCoordinate<'_> {
     /// Where the samples are drawn.
     #[inline(always)]
     pub fn point(&self) -> &[f64] {
-        &self.0.point
+        &self.totals.point
     }
 
     /// Adds one coordinate of some samples.
@@ -204,22 +233,22 @@ impl ByCoordinate<'_> {
     /// If there is no such coordinate.
     #[inline(always)]
     pub fn add(&mut self, coordinate: usize, offsets: Offsets) {
-        let totals = &mut *self.0;
+        let totals = &mut *self.totals;
         let x = totals.point[coordinate];
         totals.sum[coordinate] += offsets.sum;
         totals.squares[coordinate] += offsets.squares;
-        totals.lowest_entry = lower(totals.lowest_entry, x + offsets.least);
-        totals.highest_entry = higher(totals.highest_entry, x + offsets.greatest);
-        totals.largest = higher(totals.largest, higher(offsets.greatest, -offsets.least));
+        self.lowest_entry = lower(self.lowest_entry, x + offsets.least);
+        self.highest_entry = higher(self.highest_entry, x + offsets.greatest);
+        self.largest = higher(self.largest, higher(offsets.greatest, -offsets.least));
         if offsets.sum.is_nan() {
             std::hint::cold_path();
-            totals.largest = f64::NAN;
+            self.largest = f64::NAN;
         }
     }
 
     /// Counts so many whole samples.
     #[inline(always)]
     pub fn count(&mut self, samples: u64) {
-        self.0.count += samples;
+        self.totals.count += samples;
     }
 }

@@ -4,7 +4,7 @@ use sa_mdp::{Criterion, Mdp, Transition, solve::solve};
 
 use super::best::Bounded;
 use crate::{
-    ExperienceError, Interval,
+    Declaration, ExperienceError, Interval,
     bracket::Bracket,
     counted::Counted,
     policy::{LARGEST_DISCOUNT, Shares},
@@ -68,12 +68,15 @@ fn confined(model: &Counted, mut values: Vec<f64>) -> Vec<f64> {
 ///
 /// At discount 1 any loop with a reward would, though the bounds need only that the expected return after
 /// one step is in range. So there only single steps are tried.
-pub(crate) fn check_paths(model: &Counted, criterion: Criterion) -> Result<(), ExperienceError> {
+pub(crate) fn check_paths(model: &Counted, declared: &Declaration) -> Result<(), ExperienceError> {
+    if declared.returns.is_none() || declared.moment.is_some() {
+        return Ok(());
+    }
     let returns = model.known.returns;
     // By state: some return from there is at least `low`, and some is at most `high`.
     let mut reached = vec![returns; model.end()];
     reached.push(Interval::default());
-    let sweeps = match criterion {
+    let sweeps = match declared.criterion {
         Criterion::Total => 0,
         _ => PATH_WORK / (model.edges.len() + 1000),
     };

@@ -22,6 +22,7 @@ use crate::{
 use budget::Budget;
 pub(crate) use budget::Focus;
 pub use conclusions::{Conclusions, PairBounds, StateBounds, TableError};
+pub(crate) use estimate::check_paths;
 pub use question::{QTable, Question, Subject};
 use summary::Shown;
 
@@ -77,9 +78,7 @@ pub(crate) fn counted(
         return Err(ExperienceError::NumberTooLarge { number });
     }
     let model = Counted::new(counts, declared, states)?;
-    if declared.returns.is_some() && declared.moment.is_none() {
-        estimate::check_paths(&model, declared.criterion)?;
-    }
+    check_paths(&model, declared)?;
     Ok(model)
 }
 

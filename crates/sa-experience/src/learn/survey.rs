@@ -270,7 +270,8 @@ impl Survey {
         }
         self.counts
             .add_round(&std::mem::replace(&mut self.pending, Counts::unordered()));
-        let model = certify::counted(&self.counts, &self.declared, &self.question)?;
+        // The search for a path that refutes the range of returns is slow, and is left until the end.
+        let model = Counted::new(&self.counts, &self.declared, self.question.state_count())?;
         for (drawn, pair) in self.drawn.iter_mut().zip(&model.pairs) {
             *drawn = pair.samples as u64;
         }
@@ -292,7 +293,9 @@ impl Survey {
         (self.radius, self.target) = (radius(&bracket), target(&bracket));
         // Rounding sets a floor that more samples would not lower.
         let is_futile = self.radius <= 1e-8 * model.known.returns.width();
-        if !(self.is_certified() || is_futile) {
+        if self.is_certified() {
+            certify::check_paths(&model, &self.declared)?;
+        } else if !is_futile {
             self.plan(&model, &bracket);
         }
         Ok(())

@@ -113,7 +113,9 @@ impl ModelSampler {
 
     /// Adds `count` draws of every pair, by counting how many of them pick each outcome.
     #[inline(always)]
-    fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, mut tally: ByCoordinate) {
+    fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, tally: ByCoordinate) {
+        // A copy of its own can live in registers, where an argument cannot.
+        let mut tally = std::convert::identity(tally);
         let values = self.structure.discounted_values(tally.point().into());
         let sign = self.structure.sign;
         let mut buffer = [[0; 32]; 16];
