@@ -42,7 +42,7 @@ def press_ctrl_c_at(words):
 @pytest.mark.parametrize(
     ("source", "given", "words"),
     [
-        ("garnet:200,4,3", dict(epsilon=1e-7, residual=True), "radius"),
+        ("garnet:200,4,3", dict(epsilon=1e-4, residual=True), "radius"),
         (sa.Simulator(coin, states=2, actions=2), ENDLESS, "radius"),
         (gym.make("FrozenLake-v1"), ENDLESS, "loss"),
     ],
@@ -59,7 +59,7 @@ def test_ctrl_c_stops_a_validation():
 
 
 def test_ctrl_c_stops_the_command():
-    words = [Path(sys.executable).with_name("sa"), "learn", "garnet:200,4,3", "--epsilon", "1e-7", "--residual"]
+    words = [Path(sys.executable).with_name("sa"), "learn", "garnet:200,4,3", "--epsilon", "1e-4", "--residual"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         assert "radius" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
@@ -88,7 +88,7 @@ def failing(function, error, after):
         lambda fail: sa.learn(sa.Simulator(fail(coin, 3), states=2, actions=2), **ENDLESS),
         lambda fail: sa.learn(gym.make("FrozenLake-v1"), state=fail(int, 1000), **ENDLESS),
         lambda fail: sa.learn(gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), fail(abs, 1000)), **ENDLESS),
-        lambda fail: sa.learn("garnet:200,4,3", epsilon=1e-7, residual=True, progress=fail(len, 1)),
+        lambda fail: sa.learn("garnet:200,4,3", epsilon=1e-4, residual=True, progress=fail(len, 1)),
         lambda fail: sa.Monitor(gym.make("FrozenLake-v1"), state=fail(int, 0)).reset(),
         lambda fail: sa.Contraction(fail(np.cos, 1), start=[0], lambda_=0.9, sigma=1),
         lambda fail: sa.audit(sa.Contraction(np.zeros_like, fail(lambda x, _: x, 5), start=[0], lambda_=0.5, sigma=1)),
