@@ -17,28 +17,43 @@ pub fn to_html(latex: &str, display: MathDisplay) -> Result<String> {
     let mathml = converted
         .map_err(|error| anyhow!(error.error_message()))?
         .mathml;
-    let mark = |mathml: String, prime| {
-        mathml.replace(
-            &format!("<mo>{prime}"),
-            &format!("<mo class=\"prime\">{prime}"),
-        )
-    };
-    let mathml = ['′', '″', '‴'].into_iter().fold(mathml, mark);
-    let mut html = String::new();
-    let mut in_tag = false;
-    for c in mathml.chars() {
-        in_tag = c == '<' || (in_tag && c != '>');
-        // Markdown still reads the text between tags, where `*` or `|` would mean something.
-        if c == '\n' || (!in_tag && "\\`*_[]{}|~!$'\"-.".contains(c)) {
-            html += &format!("&#{};", u32::from(c));
-        } else {
-            html.push(c);
-        }
-    }
+    let html = inert(&marked(mathml));
     Ok(match display {
         MathDisplay::Inline => html,
         MathDisplay::Block => format!("<span class=\"formula\">{html}</span>"),
     })
+}
+
+/// Marks what Chromium sets badly, for `manual.css` to mend.
+fn marked(mut mathml: String) -> String {
+    for (tag, class, symbols) in [
+        ("mo", "prime", "′″‴"),
+        ("mi", "leans", "FHMNPTUWfτ"),
+        ("mi", "leans-far", "VY"),
+    ] {
+        for symbol in symbols.chars() {
+            mathml = mathml.replace(
+                &format!("<{tag}>{symbol}<"),
+                &format!("<{tag} class=\"{class}\">{symbol}<"),
+            );
+        }
+    }
+    mathml
+}
+
+/// HTML on one line. Markdown still reads the text between tags, where `*` or `|` would mean something.
+pub fn inert(html: &str) -> String {
+    let mut inert = String::new();
+    let mut in_tag = false;
+    for c in html.chars() {
+        in_tag = c == '<' || (in_tag && c != '>');
+        if c == '\n' || (!in_tag && "\\`*_[]{}|~!$'\"-.".contains(c)) {
+            inert += &format!("&#{};", u32::from(c));
+        } else {
+            inert.push(c);
+        }
+    }
+    inert
 }
 
 /// New Computer Modern Math, which is under the GUST Font License.

@@ -20,7 +20,7 @@ pub struct Page {
     pub files: Vec<String>,
 }
 
-/// Converts the formulas and links of the page called `name`, and leaves all else as it is.
+/// Converts the formulas, options and links of the page called `name`, and leaves all else as it is.
 pub fn convert(name: &str, text: &str) -> Result<Page> {
     let mut files = Vec::new();
     let mut local = |url: &str| {
@@ -64,7 +64,11 @@ pub fn convert(name: &str, text: &str) -> Result<Page> {
             _ => {}
         }
         edits.extend(match event {
-            Event::InlineMath(latex) => Some((range, formula(&latex, MathDisplay::Inline, start)?)),
+            Event::InlineMath(latex) => {
+                let html = formula(&latex, MathDisplay::Inline, start)?;
+                Some(with_punctuation(html, range, text))
+            }
+            Event::Code(code) if code.contains("--") => Some((range, with_whole_words(&code))),
             Event::DisplayMath(latex) => Some((range, formula(&latex, MathDisplay::Block, start)?)),
             Event::Start(Tag::Link {
                 link_type: LinkType::Inline,
@@ -86,6 +90,27 @@ pub fn convert(name: &str, text: &str) -> Result<Page> {
         markdown.replace_range(range, &replacement);
     }
     Ok(Page { markdown, files })
+}
+
+fn unbroken(html: &str) -> String {
+    format!("<span class=\"unbroken\">{html}</span>")
+}
+
+/// Joins a formula to the punctuation after it, with which a line could otherwise begin.
+fn with_punctuation(html: String, range: Range<usize>, text: &str) -> (Range<usize>, String) {
+    let rest = text[range.end..].trim_start_matches(['.', ',', ';', ':', ')']);
+    let end = text.len() - rest.len();
+    if end == range.end {
+        return (range, html);
+    }
+    (range.start..end, unbroken(&(html + &text[range.end..end])))
+}
+
+/// Code that breaks only at its spaces, and so not after the dashes of an option.
+fn with_whole_words(code: &str) -> String {
+    let code = code.replace('&', "&amp;").replace('<', "&lt;");
+    let words: Vec<_> = code.split(' ').map(unbroken).collect();
+    maths::inert(&format!("<code>{}</code>", words.join(" ")))
 }
 
 #[cfg(test)]
@@ -126,6 +151,16 @@ mod tests {
         assert!(
             page.starts_with("<math") && !page.contains(['*', '[', '|']),
             "{page}"
+        );
+    }
+
+    #[test]
+    fn no_line_breaks_before_a_comma_or_inside_an_option() {
+        assert_eq!(
+            convert("a", "$x$, `--q <FILE>`").unwrap().markdown,
+            "<span class=\"unbroken\"><math><mi>x</mi></math>,</span> \
+             <code><span class=\"unbroken\">&#45;&#45;q</span> \
+             <span class=\"unbroken\">&lt;FILE></span></code>"
         );
     }
 
