@@ -1,6 +1,5 @@
 """Learning with no model: from a simulator, or from a live environment."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,12 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _call, _ids, _native, _sides, _spaces
 from . import keywords as kw
+from ._draws import Draws, Integers, Outcomes
 from ._reading import Reading, mask_method
 from ._tables import is_path
 from .errors import DataError, SettingError
-from .results import Floats
-
-Integers = NDArray[np.int64]
 
 _MOST = 100_000_000
 _SHARED = {"discount", "average", "costs", "epsilon", "delta", "seed", "max_samples", "out", "force"}
@@ -49,7 +46,7 @@ class Simulator:
     def __repr__(self) -> str:
         return f"<Simulator: {self.states} states, {self.actions} actions>"
 
-    def _draw(self, rng: np.random.Generator, states: Integers, actions: Integers) -> tuple[Integers, Floats, Any]:
+    def _draw(self, rng: np.random.Generator, states: Integers, actions: Integers) -> Outcomes:
         count = len(states)
         outcome = self.step(states, actions, rng)
         if not isinstance(outcome, tuple | list) or len(outcome) not in (2, 3):
@@ -92,7 +89,7 @@ def simulate(simulator: Simulator, given: Any) -> _native.Answer:
         q = _side("q", q, _sides.Axis.counting([simulator.states]), _sides.Axis.counting([simulator.actions]))
     available = simulator._available
     sets = None if available is None else [np.flatnonzero(row).tolist() for row in available]
-    draw = functools.partial(simulator._draw, np.random.default_rng(_seed(keywords)))
+    draw = Draws(simulator._draw, simulator.states, simulator.actions, _seed(keywords))
     with _call.calling(keywords) as caller:
         return _native.simulate(draw, _call.keys(keywords), sets, q, caller)
 
