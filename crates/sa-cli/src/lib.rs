@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod output;
 mod progress;
+mod tips;
 
 use std::{ffi::OsString, io, process::ExitCode};
 
@@ -67,9 +68,11 @@ pub fn command() -> clap::Command {
 /// Results go to standard output, and messages to standard error. `learn`, and `validate` with `--out`,
 /// take over Ctrl-C.
 pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> Status {
-    let cli = match Cli::try_parse_from(arguments) {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(error) => {
+            let error = tips::with_tip(error, &arguments);
             // There is nowhere left to report a failure to print.
             let _ = error.print();
             return if error.use_stderr() {

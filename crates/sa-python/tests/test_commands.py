@@ -130,6 +130,13 @@ def test_saving_loses_nothing(tmp_path):
     ("call", "error", "words"),
     [
         (lambda: sa.solve("forest", gamma=0.9), TypeError, "Did you mean 'discount'"),
+        (lambda: sa.validate("forest", alpha=0.1), TypeError, "Did you mean 'constant'"),
+        (lambda: sa.certify("log.csv", Q={}), TypeError, "Did you mean 'q'"),
+        (lambda: sa.certify("log.csv", confidence=0.95), TypeError, "delta=0.05"),
+        (lambda: sa.certify([(0, 1, 0.5, 1)]), TypeError, "name its columns"),
+        (lambda: sa.certify([{"state": 0, "reward": 1}]), TypeError, "name its columns"),
+        (lambda: sa.certify(np.zeros((9, 4))), TypeError, "name its columns"),
+        (lambda: sa.learn(lambda state, action: state, epsilon=1), TypeError, "Simulator"),
         (lambda: sa.solve("forest", seed=1), TypeError, "seed"),
         (lambda: sa.solve("forest", discount="high"), sa.SettingError, "`discount`"),
         (lambda: sa.solve("forest", discount=float("nan")), sa.SettingError, "`discount`"),

@@ -67,6 +67,45 @@ def test_a_bad_simulator_is_refused(spoil, words):
         sa.learn(sa.Simulator(lambda *given: spoil(*step(*given)), states=5, actions=3), epsilon=1, **KNOWN)
 
 
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (lambda s, a, rng: (s, np.full(len(s), rng.random() < 0.5)), "one reward"),
+        (lambda s, a, rng: ((s + rng.integers(2)) % 2, rng.random(len(s))), "one next state"),
+        (lambda s, a, rng: (s, rng.random(len(s)), rng.random() < 0.5), "one next state"),
+    ],
+)
+def test_one_draw_for_a_whole_batch_is_refused(slip, words):
+    with pytest.raises(sa.DataError, match=words):
+        sa.learn(sa.Simulator(slip, states=2, actions=1), epsilon=0.1, **KNOWN)
+
+
+def test_one_draw_of_a_rare_event_is_refused_in_a_short_run():
+    # The run itself would see only zeros, and prove a value of about 0 where it is 1.
+    rare = sa.Simulator(lambda s, a, rng: (s, np.full(len(s), rng.random() < 0.1)), states=1, actions=1)
+    for seed in range(10):
+        with pytest.raises(sa.DataError, match="one reward"):
+            sa.learn(rare, discount=0.9, reward_range=(0, 1), never_ends=True, epsilon=0.3, seed=seed)
+
+
+def test_a_step_may_seed_another_generator():
+    def seeding(states, actions, rng):
+        return states, np.random.default_rng(rng.integers(2**63)).random(len(states)) < 0.001
+
+    result = sa.learn(sa.Simulator(seeding, states=1, actions=1), epsilon=0.05, never_ends=True, **KNOWN)
+    assert abs(result.values[0] - 0.01) <= result.radius <= 0.05
+
+
+def test_a_sure_step_that_changes_its_arguments_is_not_taken_for_that():
+    def restart(states, actions, rng):
+        rewards = states.astype(float)
+        states[:] = 0
+        return states, rewards
+
+    result = sa.learn(sa.Simulator(restart, states=2, actions=1), epsilon=0.05, **KNOWN)
+    assert abs(result.values - [0, 1]).max() <= result.radius <= 0.05
+
+
 def test_an_environment_is_explored():
     known = KNOWN | dict(discount=0.95, return_range=(0, 1), epsilon=0.15)
     env = gym.make("FrozenLake-v1")
@@ -83,6 +122,8 @@ def test_what_an_environment_needs_is_named():
         sa.learn(gym.make("FrozenLake-v1"), discount=0.9, epsilon=1)
     with pytest.raises(sa.SettingError, match="`state`"):
         sa.learn(gym.make("CartPole-v1"), epsilon=1, **KNOWN)
+    with pytest.raises(TypeError, match="Monitor"):
+        sa.certify(gym.make("FrozenLake-v1"), **KNOWN)
     with pytest.raises(sa.SettingError, match="`features`"):
         sa.learn(gym.make("FrozenLake-v1"), epsilon=1, features=np.eye(16), **KNOWN)
 

@@ -21,6 +21,8 @@ from .errors import Note, SettingError
 #: Seconds before a call shows its progress unasked.
 _PATIENCE = 1.0
 _MOST_THREADS = 1024
+#: What other libraries call some keywords.
+_USUAL_NAMES = {"gamma": "discount", "alpha": "constant", "lr": "constant", "learning_rate": "constant"}
 
 
 def _keyword(option: str) -> str:
@@ -35,14 +37,19 @@ def option(keyword: str) -> str:
 KEYWORDS = {command: frozenset(map(_keyword, options)) for command, options in _native.options()}
 
 
+def _hint(key: str, known: Collection[str]) -> str:
+    if key == "confidence" and "delta" in known:
+        return ". Give the probability of failure: delta=0.05 is 95% confidence"
+    close = difflib.get_close_matches(_USUAL_NAMES.get(key, key.lower()), known, n=1)
+    return f". Did you mean {close[0]!r}?" if close else ""
+
+
 def check_keywords(function: str, given: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
     """The keywords that are not `None`. `threads` and `progress` are known everywhere."""
     known = {*known, "threads", "progress"}
     checked = {"lambda_" if key == "lambda" else key: value for key, value in given.items()}
     for key in checked.keys() - known:
-        close = ["discount"] if key == "gamma" else difflib.get_close_matches(key, known, n=1)
-        hint = f". Did you mean {close[0]!r}?" if close else ""
-        raise TypeError(f"{function}() got an unexpected keyword argument {key!r}{hint}")
+        raise TypeError(f"{function}() got an unexpected keyword argument {key!r}{_hint(key, known)}")
     return {key: value for key, value in checked.items() if value is not None}
 
 

@@ -1,6 +1,7 @@
 """Logs of transitions, from wherever they are kept."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,41 @@ from ._native import Source
 from ._tables import columns_of, is_path, table
 from .errors import DataError
 
+_NAME_THE_COLUMNS = 'name its columns, as in pandas.DataFrame(steps, columns=["state", "action", "reward", ...])'
+
 
 def is_minari(log: object) -> bool:
     return is_a(log, "minari", "MinariDataset")
+
+
+def each(given: Any) -> Sequence[Any]:
+    """The logs in one argument, which may be a list of them."""
+    if not isinstance(given, list | tuple):
+        return [given]
+    if given and _is_row(given[0]):
+        raise TypeError(f"a list of steps is no log: {_NAME_THE_COLUMNS}")
+    return given
+
+
+def _is_row(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return any(isinstance(cell, Real) for cell in value.values())
+    return isinstance(value, list | tuple | np.ndarray) and columns_of(value) is None
 
 
 def source(log: Any, name: str) -> Source:
     if is_path(log):
         return Source.path(log)
     columns = _minari_columns(log) if is_minari(log) else log if isinstance(log, Mapping) else columns_of(log)
-    if columns is None:
-        raise TypeError(
-            f"a log is a path, a data frame, a dict of arrays, a Minari dataset or a monitor, not {type(log).__name__}"
-        )
-    return table(name, columns)
+    if columns is not None:
+        return table(name, columns)
+    kind = type(log).__name__
+    message = f"a log is a path, a data frame, a dict of arrays, a Minari dataset or a monitor, not {kind}"
+    if is_a(log, "gymnasium", "Env") or is_a(log, "gymnasium.vector", "VectorEnv"):
+        message += ": wrap the environment in a Monitor before it is stepped, and pass that monitor itself"
+    elif isinstance(log, np.ndarray):
+        message += f": {_NAME_THE_COLUMNS}"
+    raise TypeError(message)
 
 
 def _minari_columns(dataset: Any) -> dict[str, NDArray[Any]]:

@@ -1,5 +1,6 @@
 """The commands of `sa`, as functions. Each gives the same numbers for the same seed."""
 
+from types import FunctionType, MethodType
 from typing import Any, Unpack
 
 import numpy as np
@@ -61,6 +62,8 @@ def learn(model: Any, **keywords: Unpack[kw.Learn]) -> Learnt:
         return Learnt(live.explore(model, keywords))
     if is_a(model, "gymnasium.vector", "VectorEnv"):
         raise TypeError("learn() takes a single environment. A vector environment can have a Monitor")
+    if isinstance(model, FunctionType | MethodType):
+        raise TypeError("learn() takes a function as Simulator(step, states=..., actions=...)")
     for key in sorted(keywords.keys() & kw.Live.__annotations__.keys() - _call.KEYWORDS["learn"]):
         raise SettingError(f"`{key}` has no use with a model, which tells it")
     return Learnt(_ask("learn", model, keywords))
@@ -73,7 +76,7 @@ def certify(*logs: Any, **keywords: Unpack[kw.Certify]) -> Certificate:
     and `reward_range` or `reward_moment`.
     """
     given = _call.check_keywords("certify", keywords, _call.KEYWORDS["certify"])
-    logs = tuple(log for some in logs for log in (some if isinstance(some, list | tuple) else [some]))
+    logs = tuple(log for some in logs for log in _logs.each(some))
     sources, trackers = [], []
     for number, log in enumerate(logs, 1):
         if is_a(log, f"{__package__}.monitor", "Monitor", "VectorMonitor"):
