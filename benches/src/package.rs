@@ -12,22 +12,20 @@ fn number(value: &Value) -> Result<f64> {
 pub fn run(harness: &mut Harness) -> Result<()> {
     harness.install_package()?;
     let times = harness.script("package.py", &[])?;
-    header(&["Work", "Measured", "Goal"]);
+    header(&["Work", "Measured"]);
 
     let bare = number(&times["monitor"]["bare"])?;
     let added = 100.0 * (number(&times["monitor"]["watched"])? / bare - 1.0);
     let step = 1e6 * bare;
-    println!("| `Monitor`, on a step of {step:.1} µs | adds **{added:.0}%** | under 10% |");
+    println!("| `Monitor`, on a step of {step:.1} µs | adds **{added:.0}%** |");
 
     let learn = &times["learn"];
     let inside = 100.0 * number(&learn["inside"])? / number(&learn["whole"])?;
     let steps = &learn["steps"];
-    println!(
-        "| `learn(env)`, {steps} steps | **{inside:.0}%** in the environment | at least 80% |"
-    );
+    println!("| `learn(env)`, {steps} steps | **{inside:.0}%** in the environment |");
 
     for (name, seconds) in times["inputs"].as_object().into_iter().flatten() {
-        println!("| {name}, 5 million rows | {:.2} s | |", number(seconds)?);
+        println!("| {name}, 5 million rows | {:.2} s |", number(seconds)?);
     }
     Ok(())
 }
