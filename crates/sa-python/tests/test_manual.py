@@ -1,4 +1,4 @@
-"""Runs the examples of the manual's page, and holds what they prove against the truth.
+"""Runs the examples of the READMEs and the manual, and holds what they prove against the truth.
 
 They are seeded. Each certificate is wrong with probability at most 0.05.
 """
@@ -13,11 +13,11 @@ import pytest
 from conftest import ROOT, arrays_of, iterate_values
 from scipy.stats import poisson
 
-PAGES = [ROOT / "docs" / "python.md", ROOT / "crates" / "sa-python" / "README.md"]
+PAGES = ["README.md", "docs/tour.md", "docs/python.md", "crates/sa-python/README.md"]
 EXAMPLES = {
     section.partition("\n")[0]: code
     for page in PAGES
-    for section in re.split(r"^#+ ", page.read_text("utf-8"), flags=re.M)
+    for section in re.split(r"^#+ ", (ROOT / page).read_text("utf-8"), flags=re.M)
     for code in re.findall(r"```python\n(.*?)```", section, flags=re.S)
 }
 
@@ -34,6 +34,39 @@ def check_policy(proof, env, discount, start):
 def lake(proof, env, **_):
     assert proof.policy_loss <= 0.15
     check_policy(proof, env, 0.99, np.eye(64)[0])
+
+
+def train(env):
+    """The loop that the README leaves to its reader. This one acts at random, and returns the true table."""
+    env.reset(seed=0)
+    for action in np.random.default_rng(0).integers(4, size=20_000):
+        if any(env.step(action)[2:4]):
+            env.reset()
+    return iterate_values(*arrays_of(env), 0.99)
+
+
+def readme(env, Q, **_):
+    proof = env.certify(q=Q)
+    assert proof.policy_loss < 1
+    check_policy(proof, env, 0.99, np.eye(16)[0])
+
+
+def small_lake(proof, env, **_):
+    assert proof.policy_loss <= 0.1
+    check_policy(proof, env, 0.99, np.eye(16)[0])
+
+
+def shop(learnt, **_):
+    demand = np.arange(60)
+    chances = poisson.pmf(demand, 2)
+    P, R = np.zeros((11, 5, 11)), np.zeros((11, 5))
+    for stock, order in np.ndindex(R.shape):
+        held = min(stock + order, 10)
+        sold = np.minimum(held, demand)
+        P[stock, order] = np.bincount(held - sold, chances, 11)
+        R[stock, order] = 3 * chances @ sold - order - 0.2 * held
+    values = iterate_values(P, R, 0.99).max(axis=1)
+    assert abs(learnt.values - values).max() <= learnt.radius <= 0.01 * values.max()
 
 
 def cards_and_taxi(blackjack, taxi, **_):
@@ -81,6 +114,9 @@ def baselines(agent, env, **_):
 
 
 CHECKS = {
+    "Start from what you have": readme,
+    "An agent in training": small_lake,
+    "A simulator": shop,
     "Stop training when the policy is proved good": lake,
     "The same on Blackjack and Taxi": cards_and_taxi,
     "A maintenance log": maintenance,
@@ -95,7 +131,7 @@ def test_example(heading):
     if heading == "Stable-Baselines3":
         pytest.importorskip("stable_baselines3")
     assert len(EXAMPLES[heading].splitlines()) < 25
-    names = {}
+    names = {"train": train}
     exec(EXAMPLES[heading], names)
     if heading in CHECKS:
         CHECKS[heading](**names)

@@ -11,6 +11,7 @@ mod desk;
 mod files;
 mod inputs;
 mod learn;
+mod manual;
 mod plans;
 mod units;
 
@@ -208,6 +209,20 @@ fn bad_input_is_refused_with_its_cause() {
 }
 
 #[test]
+fn an_option_under_its_usual_name_is_pointed_to_ours() {
+    let desk = Desk::new();
+    desk.refuses("solve forest --gamma=0.9", &["--discount"]);
+    desk.refuses("bound forest --confidence 0.95", &["--delta 0.05"]);
+    desk.refuses("validate forest --alpha 0.1", &["--constant"]);
+    assert!(
+        !desk
+            .run("solve forest --alpha 0.1")
+            .err
+            .contains("--constant")
+    );
+}
+
+#[test]
 fn a_spent_budget_exits_1_with_a_certificate() {
     let ran = Desk::new().run("learn forest --epsilon 1e-3 --max-samples 1e4 --delta 1e-9 --json");
     let learnt: Value = serde_json::from_str(&ran.out).unwrap();
@@ -284,54 +299,6 @@ fn a_killed_run_and_three_shards_equal_the_plain_run() {
     assert_eq!(desk.json("merge part3 part1 part2"), plain);
     desk.refuses("merge part1 part3", &["missing", "2/3"]);
     desk.refuses(&format!("{study} --seed 1 --out plain"), &["--force"]);
-}
-
-/// Each `sa` command in a `sh` block is run, and what a `console` block shows must be what is printed.
-#[test]
-fn the_commands_of_the_readmes_and_the_tour_work() {
-    let (here, desk) = (
-        std::path::Path::new(env!("CARGO_MANIFEST_DIR")),
-        Desk::new(),
-    );
-    fs::create_dir(desk.0.path().join("examples")).unwrap();
-    for example in fs::read_dir(here.join("../../examples"))
-        .unwrap()
-        .map(Result::unwrap)
-    {
-        desk.write(
-            &format!("examples/{}", example.file_name().display()),
-            fs::read(example.path()).unwrap(),
-        );
-    }
-    for page in [
-        "README.md",
-        "../../README.md",
-        "../../docs/tour.md",
-        "../../docs/certify.md",
-    ] {
-        let (text, mut commands) = (fs::read_to_string(here.join(page)).unwrap(), 0);
-        for block in text.split("```").skip(1).step_by(2) {
-            let shown = block
-                .strip_prefix("console\n$ sa ")
-                .and_then(|rest| rest.split_once('\n'));
-            let plain = block
-                .lines()
-                .filter(|_| block.starts_with("sh"))
-                .filter_map(|line| Some((line.strip_prefix("sa ")?, "")));
-            for (words, expected) in shown.into_iter().chain(plain) {
-                let ran = desk.run(words);
-                assert!(
-                    ran.code == 0 && expected.split("…\n").all(|part| ran.out.contains(part)),
-                    "{page}: sa {words}\n{}{}",
-                    ran.out,
-                    ran.err
-                );
-                commands += 1;
-            }
-        }
-        assert!(commands > 0, "{page}");
-    }
-    assert!(desk.run("completions bash").out.contains("--epsilon"));
 }
 
 #[test]
