@@ -39,7 +39,7 @@ pub use noise_model::{NoiseModel, Pareto};
 pub use operator::{Operator, Sampler};
 pub use other_noise::{Covariance, HeavyTail, Mixing};
 pub use random::{Generator, Streams, stream};
-pub use refinements::{Asynchrony, OtherNorm, Pull, Refinements};
+pub use refinements::{Asynchrony, OtherNorm, Pull, Refinements, Turns};
 pub use sa_norms::{self as norms, Norm};
 pub use source::{Source, Visits};
 pub use stepsize::{Family, Stepsize};

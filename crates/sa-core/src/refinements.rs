@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Assumptions, CoreError, Growth, Instead, Requirement::*};
+use crate::{Assumptions, CoreError, Growth, Instead, Profile, Requirement::*};
 
 /// Further facts about an iteration. Each gives an envelope a sharper way to go, and none is needed.
 ///
@@ -13,6 +13,9 @@ use crate::{Assumptions, CoreError, Growth, Instead, Requirement::*};
 pub struct Refinements {
     /// Each coordinate moves only at a share of the steps.
     pub asynchrony: Option<Asynchrony>,
+    /// No coordinate waits long for its turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Turns>,
     /// The mean step points towards `x*`.
     pub pull: Option<Pull>,
     /// The same run contracts in a second norm.
@@ -36,6 +39,36 @@ pub struct Asynchrony {
     pub least_gap: f64,
     /// Coordinate `q` of the noise has a conditional deviation of at most `√μ_q` times this.
     pub deviation: Growth,
+}
+
+/// A coordinate `q` stands still but at its turns, when it moves towards an unbiased sample of `(Tx)_q`. `T` is a
+/// contraction in a max norm that may have weights, with `|Tx − Ty|_q ≤ λ_q‖x − y‖`.
+///
+/// Each coordinate has a rate `m_q`. Given the past, the expected steps to its next turn, with that turn, are at most
+/// `1/m_q` just after a turn, and `(1 + delay)/m_q` at any time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turns {
+    /// The largest `λ_q`.
+    pub contraction_factor: f64,
+    /// The least `m_q`.
+    pub least_rate: f64,
+    /// The least `m_q(1 − λ_q)`.
+    pub least_gap: f64,
+    /// At least 0. Independent draws have none.
+    pub delay: f64,
+    /// Of a sample less `(Tx)_q`, given whose turn it is.
+    pub noise: Profile,
+}
+
+impl Turns {
+    fn check(self) -> Result<(), CoreError> {
+        BelowOne.check("the contraction factor of T", self.contraction_factor)?;
+        UpToOne.check("the least rate", self.least_rate)?;
+        UpToOne.check("the least gap", self.least_gap)?;
+        NonNegative.check("the delay of a turn", self.delay)?;
+        self.noise.deviation.check()?;
+        self.noise.size.check()
+    }
 }
 
 /// `⟨x − x*, f(x) − x⟩ ≤ −c‖x − x*‖²`, in the inner product of a Euclidean or quadratic norm.
@@ -78,6 +111,10 @@ impl Refinements {
             BelowOne.check("the contraction factor of T", asynchrony.contraction_factor)?;
             UpToOne.check("the least gap", asynchrony.least_gap)?;
             asynchrony.deviation.check()?;
+        }
+        if let Some(turns) = self.turns {
+            needs_norm(f64::INFINITY, "taking turns", "a max norm")?;
+            turns.check()?;
         }
         if let Some(pull) = self.pull {
             needs_norm(2.0, "a pull", "a Euclidean or quadratic norm")?;

@@ -167,25 +167,78 @@ fn the_envelope_holds_the_exact_error_of_a_slow_chain_and_the_independent_one_do
 }
 
 #[test]
-fn in_the_long_run_a_quick_chain_costs_less_than_three_times_independent_draws() {
-    let (garnet, walk, boyan) = (along("garnet:5,2,3"), along("random-walk-5"), boyan());
-    let pairs: [[&dyn Operator; 2]; 3] = [
-        [&garnet, garnet.independent()],
-        [&walk, walk.independent()],
-        [&boyan, boyan.independent()],
-    ];
-    for (index, pair) in pairs.into_iter().enumerate() {
-        for guarantee in [all_time(), Guarantee::MeanSquare] {
-            let [along, independent] = pair.map(|operator| {
-                Planner::new(&from_zero(operator), guarantee)
-                    .for_budget(100_000_000)
-                    .unwrap()
-                    .error
-            });
-            println!("{index} {guarantee:?}: {along} against {independent}");
-            assert!(along < 3.0 * independent);
+fn the_waits_of_two_states_have_their_closed_form() {
+    // A state comes back after 2 steps on average. From the other, it takes 1/p steps to leave, and then its turn.
+    let p = 0.01;
+    let operator = TrajectoryQLearning::new(swapping(p), 0.5, None, None).unwrap();
+    let turns = from_zero(&operator).noise.refinements.turns.unwrap();
+    assert!((turns.least_rate - 0.5).abs() < 1e-9 && (turns.least_gap - 0.25).abs() < 1e-9);
+    assert!((2.0 * (1.0 + turns.delay) / (1.0 / p + 1.0) - 1.0).abs() < 1e-9);
+}
+
+#[test]
+fn a_slow_chain_leaves_the_envelope_no_more_often_than_it_may() {
+    // At discount 0 and from zeros, the error is (1 − s)ⁿ after n visits to the first state.
+    let (p, s, steps) = (0.002, 0.01, 100_000);
+    let operator = TrajectoryQLearning::new(swapping(p), 0.0, None, None).unwrap();
+    let chance_of_leaving = |assumptions: &Assumptions| {
+        let stepsize = Stepsize::constant(s).unwrap();
+        let envelope =
+            Envelope::all_time(assumptions, &stepsize, Default::default(), steps).unwrap();
+        assert!(envelope.error(steps) < 0.5, "it says nothing");
+        // By visits so far: the chance of being in each state, and inside. More visits than these are always inside.
+        let enough = (envelope.error(steps).max(0.01).ln() / (1.0 - s).ln()) as usize + 1;
+        let mut chances = vec![[0.0; 2]; enough + 1];
+        chances[0] = [0.5, 0.5];
+        let mut left = 0.0;
+        for step in 1..=steps {
+            for visits in (0..enough).rev() {
+                let [here, away] = chances[visits];
+                chances[visits] = [away * p, away * (1.0 - p)];
+                chances[visits + 1][0] += here * (1.0 - p);
+                chances[visits + 1][1] += here * p;
+            }
+            let needed = (envelope.error(step).ln() / (1.0 - s).ln()).ceil() as usize;
+            for chance in &mut chances[..needed.min(enough)] {
+                left += chance[0] + chance[1];
+                *chance = [0.0; 2];
+            }
+        }
+        left
+    };
+    let mut assumptions = from_zero(&operator);
+    assert!(chance_of_leaving(&assumptions) <= 0.05);
+    assumptions.noise.refinements.turns.as_mut().unwrap().delay = 0.0;
+    assert!(chance_of_leaving(&assumptions) > 0.05);
+}
+
+#[test]
+fn a_quick_chain_costs_less_than_three_times_independent_draws() {
+    let planned = |operator: &dyn Operator, guarantee, power| {
+        let plan = Planner::new(&from_zero(operator), guarantee).for_budget(10u64.pow(power));
+        plan.unwrap().error
+    };
+    let compare = |along: &dyn Operator, independent: &dyn Operator, guarantee, power| {
+        let ratio = planned(along, guarantee, power) / planned(independent, guarantee, power);
+        println!(
+            "{} pairs, {guarantee:?}, 1e{power} steps: {ratio}",
+            along.dim()
+        );
+        assert!(ratio < 3.0);
+    };
+    for name in ["garnet:5,2,3", "garnet:30,3,10", "forest", "random-walk-5"] {
+        for discount in [0.5, 0.95] {
+            let along = TrajectoryQLearning::new(model(name), discount, None, None).unwrap();
+            for power in [4, 5, 6, 7, 9, 12] {
+                compare(&along, along.independent(), all_time(), power);
+            }
         }
     }
+    let (garnet, walk, boyan) = (along("garnet:5,2,3"), along("random-walk-5"), boyan());
+    compare(&garnet, garnet.independent(), Guarantee::MeanSquare, 8);
+    compare(&walk, walk.independent(), Guarantee::MeanSquare, 8);
+    compare(&boyan, boyan.independent(), Guarantee::MeanSquare, 8);
+    compare(&boyan, boyan.independent(), all_time(), 8);
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! The envelopes for a trajectory, for unbounded noise and for long-range noise.
 
 use anyhow::Context;
-use sa_core::{Assumptions, Dependence, Noise, Operator, Replicates, Stepsize, ndarray::Array1};
+use rayon::prelude::*;
+use sa_core::{
+    Assumptions, Dependence, Noise, Operator, Replicates, Stepsize, Turns, ndarray::Array1,
+};
 use sa_operators::{Mdp, TrajectoryQLearning, Transition};
 use sa_theory::{FailureProbability, Guarantee, Planner};
 use sa_validate::{Check, Experiment, report::Section};
@@ -152,6 +155,7 @@ fn swapping(probability: f64) -> anyhow::Result<Mdp> {
 /// What would hold if each step were drawn afresh from the stationary distribution.
 fn as_independent(noise: &mut Noise) {
     (noise.dependence, noise.mixing) = (Dependence::Martingale, None);
+    noise.refinements.turns = None;
     if let Some(other) = &mut noise.refinements.other_norm {
         as_independent(&mut other.assumptions.noise);
     }
@@ -202,18 +206,58 @@ fn trajectories(times: u64) -> anyhow::Result<Vec<Check>> {
         )?
         .planned(all_time)?;
         checks.extend(trial.checks(&[MEAN, ALL_TIME], |_| ())?);
-        let along = trial.assumptions()?;
-        let mut independent = along.clone();
-        as_independent(&mut independent.noise);
-        let planned = |assumptions| Planner::new(assumptions, all_time).for_budget(100_000_000);
-        let ratio = planned(&along)?.error / planned(&independent)?.error;
-        checks.push(Estimate::exact(ratio).within(
-            0.0..=3.0,
-            "planned bound at step 1e8, over that for independent draws",
-            name,
-        ));
     }
     Ok(checks)
+}
+
+/// The envelope by turns, where it is the only one that says anything.
+fn turns(times: u64) -> anyhow::Result<Vec<Check>> {
+    let slow = Trial {
+        name: "two very sticky states, tabular",
+        operator: Box::new(TrajectoryQLearning::new(swapping(0.001)?, 0.5, None, None)?),
+        start: Array1::zeros(2),
+        stepsize: Stepsize::constant(0.002)?,
+        steps: 200_000,
+        replicates: 64 * times,
+    };
+    let mut checks = slow.both(&[ALL_TIME], "no delay of a turn", |noise| {
+        if let Some(turns) = &mut noise.refinements.turns {
+            turns.delay = 0.0;
+        }
+    })?;
+
+    let keys = "model = 'garnet:20,2,20'; discount = 0.5; trajectory = true";
+    let quick = Trial::new("20 states along a trajectory", keys, 500_000, 64 * times)?
+        .planned(Guarantee::AllTime(FailureProbability::default()))?;
+    checks.extend(
+        quick.both(&[MEAN, ALL_TIME], "a fiftieth of a turn's noise", |noise| {
+            if let Some(Turns { noise, .. }) = &mut noise.refinements.turns {
+                (noise.deviation, noise.size) =
+                    (noise.deviation.times(0.02), noise.size.times(0.02));
+            }
+        })?,
+    );
+    Ok(checks)
+}
+
+/// The largest ratio of a trajectory's planned bound to that for independent draws with the same shares.
+fn cost_of_a_trajectory(model: &'static str) -> anyhow::Result<Check> {
+    let all_time = Guarantee::AllTime(FailureProbability::default());
+    let mut worst: f64 = 0.0;
+    for discount in [0.5, 0.9, 0.99] {
+        let keys = format!("model = '{model}'; discount = {discount}; trajectory = true");
+        let (operator, start) = operator(&keys)?;
+        let along = operator.assumptions(start.view())?;
+        let mut independent = along.clone();
+        as_independent(&mut independent.noise);
+        for power in [6, 8, 10] {
+            let planned =
+                |assumptions| Planner::new(assumptions, all_time).for_budget(10u64.pow(power));
+            worst = worst.max(planned(&along)?.error / planned(&independent)?.error);
+        }
+    }
+    let claim = "planned bound along a trajectory, over that for independent draws";
+    Ok(Estimate::exact(worst).within(0.0..=3.0, claim, model))
 }
 
 fn unbounded(times: u64) -> anyhow::Result<Vec<Check>> {
@@ -269,7 +313,18 @@ fn long_range(times: u64) -> anyhow::Result<Vec<Check>> {
 }
 
 pub fn run(times: u64) -> anyhow::Result<Section> {
-    let checks = [trajectories(times)?, unbounded(times)?, long_range(times)?].concat();
+    let costs = ["garnet:20,2,20", "garnet:5,2,3", "random-walk-5", "boyan"]
+        .into_par_iter()
+        .map(cost_of_a_trajectory)
+        .collect::<anyhow::Result<_>>()?;
+    let checks = [
+        trajectories(times)?,
+        turns(times)?,
+        costs,
+        unbounded(times)?,
+        long_range(times)?,
+    ]
+    .concat();
     Ok(Section {
         checks,
         ..Section::default()

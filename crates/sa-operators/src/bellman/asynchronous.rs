@@ -186,6 +186,7 @@ pub(super) fn constants(
         noise,
         deviation_cap: Growth::linear(0.0, top(|mu, n| mu.sqrt() * n.scale)),
         size_cap: Growth::linear(0.0, top(|mu, n| (1.0 + mu) * n.scale)),
+        turn_caps: None,
     })
 }
 

@@ -243,6 +243,12 @@ impl View {
         if let Some(asynchrony) = &mut noise.refinements.asynchrony {
             asynchrony.deviation.cap = self.scale * span;
         }
+        if let (Some(turns), Some([deviation, size])) =
+            (&mut noise.refinements.turns, self.constants.turn_caps)
+        {
+            turns.noise.deviation.cap = deviation.at(span);
+            turns.noise.size.cap = size.at(span);
+        }
         Assumptions {
             norm: self.norm.clone(),
             contraction_factor: self.constants.contraction_factor,

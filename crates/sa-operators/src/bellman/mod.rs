@@ -15,6 +15,7 @@ mod sweep;
 mod synchronous;
 mod times;
 mod trajectory;
+mod turns;
 
 pub use adaptive::AdaptiveQLearning;
 pub use asynchronous::{AsyncQLearning, PairSampler};

@@ -124,4 +124,6 @@ pub(super) struct Constants {
     /// Caps on the deviation and on the size, as functions of the width of the sure interval.
     pub deviation_cap: Growth,
     pub size_cap: Growth,
+    /// The same two for the noise of a turn, if the refinements state turns.
+    pub turn_caps: Option<[Growth; 2]>,
 }

@@ -54,6 +54,7 @@ pub(super) fn constants(pairs: &[PairNoise], contraction_factor: f64, doubt: f64
         noise,
         deviation_cap: Growth::linear(top(|n| n.reward_deviation), top(|n| n.deviation_per_span)),
         size_cap: Growth::linear(top(|n| n.reward_size), top(|n| n.size_per_span)),
+        turn_caps: None,
     }
 }
 

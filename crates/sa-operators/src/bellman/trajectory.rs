@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Mdp, OperatorError,
-    chain::{Chain, Poisson, SMALLER_CHAIN, Shape, Walk, measured_only},
+    chain::{Chain, Poisson, SMALLER_CHAIN, Shape, Wait, Walk, measured_only},
     wrap::same_mean_as,
 };
 
@@ -48,6 +48,7 @@ struct Visits {
     surprise: f64,
     leak: f64,
     shape: Shape,
+    wait: Wait,
 }
 
 impl Visits {
@@ -58,6 +59,7 @@ impl Visits {
             surprise: split.size,
             leak: split.solution.residual + (split.solution.mean - rate).abs(),
             shape: poisson.shape(&split.expected, &split.variance),
+            wait: poisson.wait(pair, &split.solution),
         }
     }
 }
@@ -144,7 +146,8 @@ impl TrajectoryQLearning {
             noise.dependence = Dependence::Markov;
             match &visits {
                 Some(visits) => {
-                    noise.mixing = Some(Box::new(mixing(pairs, visits, rates, exact.error)))
+                    noise.mixing = Some(Box::new(mixing(pairs, visits, rates, exact.error)));
+                    constants.state_turns(pairs, |pair| visits[pair].wait, factor, exact.error);
                 }
                 None => measured_only(noise, SMALLER_CHAIN),
             }

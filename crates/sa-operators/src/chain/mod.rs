@@ -3,7 +3,7 @@
 mod poisson;
 mod walk;
 
-pub(crate) use poisson::{Poisson, Shape};
+pub(crate) use poisson::{Poisson, Shape, Wait};
 use sa_core::{CoreError, Dependence, Instead, Noise};
 pub(crate) use walk::Walk;
 

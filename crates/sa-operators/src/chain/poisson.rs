@@ -37,6 +37,15 @@ pub(crate) struct Split {
     pub size: f64,
 }
 
+/// Bounds on the expected steps until a pair is taken, with that step.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Wait {
+    /// One over those just after it was taken. It is 0 if rounding leaves no bound.
+    pub rate: f64,
+    /// Those from any state.
+    pub longest: f64,
+}
+
 /// A function `u ≤ 1 + U − PU` of the state that bounds two variances.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Shape {
@@ -172,6 +181,18 @@ impl<'a> Poisson<'a> {
             expected,
             variance,
             size,
+        }
+    }
+
+    /// How long the chain waits for a pair, from the solution for that pair's indicator.
+    pub fn wait(&self, pair: usize, solution: &Solution) -> Wait {
+        let after = self.mean(&self.expected(|_, stride| {
+            f64::from(stride.pair == pair) * solution.values[stride.outcome.next]
+        })) / solution.mean;
+        let rate = (solution.mean - solution.residual).max(0.0);
+        Wait {
+            rate,
+            longest: (1.0 + after + solution.size) * (1.0 + 1e-12) / rate,
         }
     }
 

@@ -6,6 +6,7 @@ use super::{
     mixture::Mixture,
     route::{Memory, Method, Route},
     trajectory::{Steps, Trajectory},
+    turns::CLOCK_SHARE,
 };
 use crate::{Guarantee, TheoryError};
 
@@ -92,6 +93,7 @@ impl Least {
                 tail.map(|tail| only(tail.size)).ok_or(NO_MOMENT)
             }
             (Method::Whole(pull), _) => Ok(only(pull.step)),
+            (Method::ByTurn(turns), _) => Ok(only(turns.noise.size)),
             (_, Guarantee::MeanSquare) => Self::new(
                 assumptions,
                 [AdditiveInMean, MultiplicativeInMean],
@@ -171,7 +173,10 @@ impl Kind {
     fn new(route: &Route, stepsize: &Stepsize, first_term: f64) -> Result<Self, TheoryError> {
         let assumptions = route.assumptions;
         let norm = &assumptions.norm;
-        let noisy = assumptions.noisy_coordinates() as f64;
+        let noisy = match route.method {
+            Method::ByTurn(turns) => turns.noise.noisy_coordinates.max(1),
+            _ => assumptions.noisy_coordinates(),
+        } as f64;
         let upper = norm.against_max().upper();
         let euclidean = norm.against_euclidean().upper();
         Ok(match (route.memory, route.guarantee) {
@@ -220,8 +225,13 @@ impl Kind {
                 let noise = &assumptions.noise;
                 let is_bounded = noise.profile.is_some()
                     || noise.stated(NoiseAssumption::Multiplicative).is_some();
-                match memory {
-                    Memory::Trajectory(mixing) => {
+                match (route.method, memory) {
+                    (Method::ByTurn(_), _) => Self::AllTime {
+                        upper,
+                        mixture: mixture(1.0 - CLOCK_SHARE),
+                        straying: None,
+                    },
+                    (_, Memory::Trajectory(mixing)) => {
                         let swing = mixing.scaled_swing;
                         let first_term = (swing * first_term * first_term).max(1e-150);
                         let of_variances =
@@ -272,6 +282,7 @@ impl Averaged {
         let (least_rate, greatest_rate) = route.forgetting();
         let deviation = match (route.method, route.guarantee) {
             (Method::ByCoordinate(rates), _) => Some(rates.deviation),
+            (Method::ByTurn(turns), _) => Some(turns.noise.deviation),
             (_, Guarantee::AllTime(_)) => {
                 assumptions.noise.profile.map(|profile| profile.deviation)
             }

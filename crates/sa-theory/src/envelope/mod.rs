@@ -5,6 +5,7 @@ mod mixture;
 mod recursion;
 mod route;
 mod trajectory;
+mod turns;
 mod walk;
 
 use std::ops::RangeInclusive;

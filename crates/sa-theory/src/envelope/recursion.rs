@@ -6,7 +6,9 @@ use super::{
     averaged::{Averaged, Sums},
     route::{Drift, Method, Route},
     trajectory::Steps,
+    turns::{CLOCK_SHARE, Clock, Lags, Stretch},
 };
+use crate::Guarantee;
 
 #[derive(Clone, Copy)]
 pub(super) struct State {
@@ -17,6 +19,7 @@ pub(super) struct State {
     pub sums: Sums,
     /// The last stepsize, or the first before any step.
     pub before: f64,
+    pub lags: Lags,
 }
 
 /// The constants of the recursion, in multiples of the noise model's unit.
@@ -31,6 +34,8 @@ pub(super) struct Recursion {
     pub gap: f64,
     /// Infinite without a sure range.
     range: f64,
+    /// For a route by turns.
+    clock: Option<Clock>,
     /// No radius is below this.
     pub floor: f64,
 }
@@ -82,7 +87,7 @@ impl Recursion {
         let unit = averaged.unit;
         let error = assumptions.initial_error / unit;
         let (a, b) = match route.method {
-            Method::Split | Method::ByCoordinate(_) => (error, 0.0),
+            Method::Split | Method::ByCoordinate(_) | Method::ByTurn(_) => (error, 0.0),
             Method::Coupled(both) => (both.start * error, 0.0),
             Method::Whole(_) => (0.0, error),
         };
@@ -93,20 +98,30 @@ impl Recursion {
         let shift = averaged
             .trajectory
             .map_or(0.0, |trajectory| trajectory.shift(first, error));
+        let range = assumptions
+            .sure_range
+            .map_or(f64::INFINITY, |range| range / unit);
+        let clock = match (route.method, route.guarantee) {
+            (Method::ByTurn(turns), Guarantee::AllTime(delta)) => {
+                let union = (assumptions.norm.dim() as f64, CLOCK_SHARE * delta.get());
+                Some(Clock::new(turns, union, first, (error, range)))
+            }
+            _ => None,
+        };
         let start = State {
             a: a + shift,
             b,
             sums,
             before: first,
+            lags: clock.as_ref().map_or_else(Lags::default, Clock::start),
         };
         let recursion = Self {
             averaged,
             drifts: route.drifts(),
             forgetting: route.forgetting(),
             gap: route.gap() / route.forgetting().1,
-            range: assumptions
-                .sure_range
-                .map_or(f64::INFINITY, |range| range / unit),
+            range,
+            clock,
             floor: (assumptions.resolution() / unit).max(1e-100),
         };
         (recursion, start)
@@ -116,9 +131,15 @@ impl Recursion {
         let split = state.a + state.b;
         let radius = match &self.averaged.trajectory {
             Some(trajectory) => trajectory.radius(state.before, split, self.range),
+            None if self.clock.is_some() => state.a,
             None => split,
         };
         radius.min(self.range).max(self.floor)
+    }
+
+    /// Whether the proof needs stepsizes that never rise.
+    pub fn needs_falling_stepsizes(&self) -> bool {
+        self.averaged.trajectory.is_some() || self.clock.is_some()
     }
 
     /// The bias of a step per unit of stepsize, and the sure range of what is split after it.
@@ -135,6 +156,15 @@ impl Recursion {
     /// One step of size `s`. `Π` leaves out the first step, which may be 1.
     pub fn step(&self, state: &State, s: f64, is_first: bool) -> State {
         let radius = self.radius(state);
+        if let Some(clock) = &self.clock {
+            let stretch = Stretch {
+                first: s,
+                last: s,
+                steps: 1.0,
+                most_forgotten: (!is_first).then(|| -libm::log1p(-s)),
+            };
+            return clock.advance(&self.averaged, state, stretch, radius).0;
+        }
         let steps = Steps {
             before: state.before,
             now: s,
@@ -179,6 +209,7 @@ impl Recursion {
             before: s,
             b,
             sums,
+            ..*state
         }
     }
 
@@ -205,6 +236,15 @@ impl Recursion {
 
     /// Upper bounds on the state after the block, and throughout it, if the radius stays within `radius`.
     pub fn block(&self, state: &State, span: &Span, radius: f64) -> (State, State) {
+        if let Some(clock) = &self.clock {
+            let stretch = Stretch {
+                first: span.first,
+                last: span.last,
+                steps: span.steps,
+                most_forgotten: Some(span.any.most),
+            };
+            return clock.advance(&self.averaged, state, stretch, radius);
+        }
         // Of the block's steps, the first has the most noise and the most bias.
         let steps = Steps {
             before: state.before,
@@ -265,12 +305,14 @@ impl Recursion {
                 b,
                 sums: end,
                 before: span.last,
+                ..*state
             },
             State {
                 a: most_a,
                 b: most_b,
                 sums: most,
                 before: span.first,
+                ..*state
             },
         )
     }

@@ -2,7 +2,7 @@
 
 use sa_core::{
     Assumptions, Asynchrony, Covariance, Dependence, Mixing, NoiseAssumption, Pull, Relaxation,
-    Stepsize,
+    Stepsize, Turns,
 };
 
 use crate::{
@@ -10,8 +10,11 @@ use crate::{
     bound::{coupling, require_martingale},
 };
 
-/// Of two all-time routes, the one that looks worse keeps this share of `δ`, in case it is not.
+/// Each all-time route but the one that looks best keeps this share of `δ`, in case it is the best after all.
 const RESERVE_SHARE: f64 = 0.01;
+
+/// An all-time envelope that fails this seldom bounds the mean square too, if there is a sure range.
+const SELDOM: f64 = 1e-12;
 
 /// How the error is taken apart.
 #[derive(Clone, Copy)]
@@ -20,6 +23,8 @@ pub(super) enum Method {
     Split,
     /// The same, with each coordinate of `ξ` forgetting at its own rate.
     ByCoordinate(Asynchrony),
+    /// At all times only: the same, with each coordinate forgetting at its turns.
+    ByTurn(Turns),
     /// In mean square only: no split, and the squared error is itself a sum of past steps.
     Whole(Pull),
     /// The split, on two timescales: `a` covers the errors of both.
@@ -82,6 +87,8 @@ pub(crate) struct Route<'a> {
     /// In the norm that the bound is reported in, which is at most `factor` times the other.
     pub(super) reported: &'a Assumptions,
     pub(super) factor: f64,
+    /// What the runs in which the route fails add to the reported bound.
+    pub(super) spill: f64,
 }
 
 impl<'a> Route<'a> {
@@ -123,18 +130,39 @@ impl<'a> Route<'a> {
                 // Each route costs a share of δ, and the plain split is the weaker of the two.
                 Guarantee::AllTime(_) => [by_coordinate.or(Some(Method::Split)), None, None],
             };
-            for method in methods.into_iter().flatten() {
-                routes.push(Self {
-                    assumptions,
-                    method,
-                    memory,
-                    guarantee,
-                    reported,
-                    factor,
-                });
-            }
+            let route = |method| Self {
+                assumptions,
+                method,
+                memory,
+                guarantee,
+                reported,
+                factor,
+                spill: 0.0,
+            };
+            routes.extend(methods.into_iter().flatten().map(route));
+            let turns = refinements.turns.filter(|_| coupled.is_none());
+            routes.extend(turns.and_then(|turns| route(Method::ByTurn(turns)).by_turn()));
         }
         Ok(routes)
+    }
+
+    /// This route by turns as an all-time one, if that gives its guarantee.
+    fn by_turn(self) -> Option<Self> {
+        let (guarantee, spill) = match self.guarantee {
+            Guarantee::AllTime(_) => (self.guarantee, 0.0),
+            Guarantee::MeanSquare => (
+                Guarantee::AllTime(FailureProbability(SELDOM)),
+                SELDOM.sqrt() * self.reported.sure_range?,
+            ),
+            Guarantee::Moment(_) => return None,
+        };
+        Some(Self {
+            // Given whose turn it is, the noise has mean zero.
+            memory: Memory::Martingale,
+            guarantee,
+            spill,
+            ..self
+        })
     }
 
     /// Every route, with shares of the guarantee that let them all hold at once. The shares depend on the
@@ -145,16 +173,27 @@ impl<'a> Route<'a> {
         stepsize: &Stepsize,
     ) -> Result<Vec<Self>, TheoryError> {
         let mut routes = Self::all(reported, guarantee)?;
-        if let (Guarantee::AllTime(delta), [first, second]) = (guarantee, &mut routes[..]) {
-            let rank = |route: &Self| (route.long_run_error(stepsize), -route.gap());
-            let (better, worse) = if rank(second) < rank(first) {
-                (second, first)
-            } else {
-                (first, second)
+        if let Guarantee::AllTime(delta) = guarantee {
+            // Turns tend to the same error as the other routes, but allow larger stepsizes on the way.
+            let rank = |route: &Self| {
+                let is_by_turn = matches!(route.method, Method::ByTurn(_));
+                (!is_by_turn, route.long_run_error(stepsize), -route.gap())
             };
+            let others = routes.len() as f64 - 1.0;
             let share = |share: f64| Guarantee::AllTime(FailureProbability(share * delta.get()));
-            better.guarantee = share(1.0 - RESERVE_SHARE);
-            worse.guarantee = share(RESERVE_SHARE);
+            for route in &mut routes {
+                route.guarantee = share(RESERVE_SHARE);
+            }
+            let better = |best, next| {
+                if rank(&routes[next]) < rank(&routes[best]) {
+                    next
+                } else {
+                    best
+                }
+            };
+            if let Some(best) = (0..routes.len()).reduce(better) {
+                routes[best].guarantee = share(1.0 - others * RESERVE_SHARE);
+            }
         }
         Ok(routes)
     }
@@ -164,6 +203,7 @@ impl<'a> Route<'a> {
         match self.method {
             Method::Split | Method::Coupled(_) => (1.0, 1.0),
             Method::ByCoordinate(rates) => (rates.least_rate, rates.greatest_rate),
+            Method::ByTurn(turns) => (turns.least_rate, 1.0),
             Method::Whole(pull) => (pull.strength, pull.strength),
         }
     }
@@ -197,6 +237,10 @@ impl<'a> Route<'a> {
                     }
                 }
             }
+            Method::ByTurn(turns) => {
+                let factor = turns.contraction_factor;
+                [Drift::new(turns.least_gap, turns.least_gap * factor / (1.0 - factor)); 2]
+            }
             Method::Whole(pull) => [Drift::new(pull.strength, 0.0); 2],
             Method::Coupled(both) => {
                 [both.slowest, both.fastest].map(|rate| Drift::new(rate, rate * both.level))
@@ -213,6 +257,7 @@ impl<'a> Route<'a> {
     fn long_run_error(&self, stepsize: &Stepsize) -> f64 {
         let deviation = match (self.method, self.assumptions.noise.profile) {
             (Method::ByCoordinate(rates), _) => rates.deviation.at(0.0),
+            (Method::ByTurn(turns), _) => turns.noise.deviation.at(0.0),
             (_, Some(profile)) => profile.deviation.at(0.0),
             _ => self
                 .assumptions

@@ -16,6 +16,9 @@ pub(crate) const TOLERANCE: f64 = 1e-3;
 const FINE_BLOCKS: u64 = 28_000;
 const BLOCKS_PER_DOUBLING: u64 = 2000;
 
+/// A route by turns can creep upwards in single steps for ever. After this many blocks, that counts as overflow.
+const MOST_BLOCKS: u64 = 1_000_000;
+
 /// Growth by more than this counts as overflow, before any square does overflow.
 const LARGEST: f64 = 1e140;
 
@@ -94,9 +97,12 @@ impl<'a> Walk<'a> {
     /// A radius of the recursion, as a bound in the norm that is reported.
     fn reported(&self, radius: f64) -> f64 {
         let Route {
-            reported, factor, ..
+            reported,
+            factor,
+            spill,
+            ..
         } = self.route;
-        (radius * self.recursion.averaged.unit * factor).max(reported.resolution())
+        (radius * self.recursion.averaged.unit * factor + spill).max(reported.resolution())
     }
 
     /// Moves on by at least one step, and returns a bound that holds at every step passed.
@@ -118,7 +124,12 @@ impl<'a> Walk<'a> {
         let State { a, b, sums, .. } = &self.state;
         let averaged = &self.recursion.averaged;
         let sizes = radius + a + b + averaged.noise(radius).1;
-        if sizes < LARGEST && (radius * averaged.unit + sums.variance + sums.squares).is_finite() {
+        let creeps =
+            self.blocks > MOST_BLOCKS && Self::reach(self.stepsize, self.tolerance) == u64::MAX;
+        if !creeps
+            && sizes < LARGEST
+            && (radius * averaged.unit + sums.variance + sums.squares).is_finite()
+        {
             Ok(self.reported(radius))
         } else {
             Err(TheoryError::Overflow { step: self.step })
@@ -134,7 +145,7 @@ impl<'a> Walk<'a> {
         if value >= 1.0 && !(step == 0 && value <= 1.0 + 4.0 * f64::EPSILON) {
             return Err(TheoryError::LargeStepsize { step, value });
         }
-        if self.recursion.averaged.trajectory.is_some()
+        if self.recursion.needs_falling_stepsizes()
             && value.min(1.0) > self.state.before * (1.0 + 2.0 * f64::EPSILON)
         {
             return Err(TheoryError::RisingStepsize { step });
