@@ -44,15 +44,15 @@ pub struct Asynchrony {
 /// A coordinate `q` stands still but at its turns, when it moves towards an unbiased sample of `(Tx)_q`. `T` is a
 /// contraction in a max norm that may have weights, with `|Tx − Ty|_q ≤ λ_q‖x − y‖`.
 ///
-/// Each coordinate has a rate `m_q`. Given the past, the expected steps to its next turn, with that turn, are at most
-/// `1/m_q` just after a turn, and `(1 + delay)/m_q` at any time.
+/// Each coordinate has a rate `ν_q`. Given the past, the expected steps to its next turn, with that turn, are at most
+/// `(1 + delay)/ν_q`. Given that this step is its turn, those from the next step have a mean of at most `1/ν_q`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Turns {
     /// The largest `λ_q`.
     pub contraction_factor: f64,
-    /// The least `m_q`.
+    /// The least `ν_q`.
     pub least_rate: f64,
-    /// The least `m_q(1 − λ_q)`.
+    /// The least `ν_q(1 − λ_q)`.
     pub least_gap: f64,
     /// At least 0. Independent draws have none.
     pub delay: f64,

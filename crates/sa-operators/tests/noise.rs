@@ -179,7 +179,7 @@ fn the_waits_of_two_states_have_their_closed_form() {
 #[test]
 fn a_slow_chain_leaves_the_envelope_no_more_often_than_it_may() {
     // At discount 0 and from zeros, the error is (1 − s)ⁿ after n visits to the first state.
-    let (p, s, steps) = (0.002, 0.01, 100_000);
+    let (p, s, steps) = (0.005, 0.02, 100_000);
     let operator = TrajectoryQLearning::new(swapping(p), 0.0, None, None).unwrap();
     let chance_of_leaving = |assumptions: &Assumptions| {
         let stepsize = Stepsize::constant(s).unwrap();

@@ -214,23 +214,34 @@ fn trajectories(times: u64) -> anyhow::Result<Vec<Check>> {
 fn turns(times: u64) -> anyhow::Result<Vec<Check>> {
     let slow = Trial {
         name: "two very sticky states, tabular",
-        operator: Box::new(TrajectoryQLearning::new(swapping(0.001)?, 0.5, None, None)?),
+        operator: Box::new(TrajectoryQLearning::new(swapping(0.001)?, 0.0, None, None)?),
         start: Array1::zeros(2),
-        stepsize: Stepsize::constant(0.002)?,
-        steps: 200_000,
+        stepsize: Stepsize::constant(0.01)?,
+        steps: 600_000,
         replicates: 64 * times,
     };
-    let mut checks = slow.both(&[ALL_TIME], "no delay of a turn", |noise| {
+    let mut checks = slow.checks(&[MEAN, ALL_TIME], |_| ())?;
+    // The false envelope falls so fast that a long run would catch it by rounding alone.
+    let short = Trial {
+        steps: 10_000,
+        ..slow
+    };
+    let undelayed = short.checks(&[MEAN, ALL_TIME], |noise| {
         if let Some(turns) = &mut noise.refinements.turns {
             turns.delay = 0.0;
         }
     })?;
+    checks.extend(
+        undelayed
+            .into_iter()
+            .map(|check| caught("no delay of a turn", check)),
+    );
 
     let keys = "model = 'garnet:20,2,20'; discount = 0.5; trajectory = true";
     let quick = Trial::new("20 states along a trajectory", keys, 500_000, 64 * times)?
         .planned(Guarantee::AllTime(FailureProbability::default()))?;
     checks.extend(
-        quick.both(&[MEAN, ALL_TIME], "a fiftieth of a turn's noise", |noise| {
+        quick.both(&[ALL_TIME], "a fiftieth of a turn's noise", |noise| {
             if let Some(Turns { noise, .. }) = &mut noise.refinements.turns {
                 (noise.deviation, noise.size) =
                     (noise.deviation.times(0.02), noise.size.times(0.02));

@@ -150,6 +150,7 @@ pub(crate) const SMALLER_CHAIN: &str =
 pub(crate) fn measured_only(noise: &mut Noise, needs: &str) {
     noise.dependence = Dependence::Markov;
     noise.mixing = None;
+    noise.refinements.turns = None;
     noise.refinements.instead_of_contraction = Some(Instead::Nothing {
         needs: format!("{needs}, {MEASURED_ONLY}"),
     });

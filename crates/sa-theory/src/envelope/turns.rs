@@ -16,7 +16,7 @@ pub(super) const CLOCK_SHARE: f64 = 0.01;
 /// `ln 2⁶⁴`, rounded up: a stretch of steps can begin at any step that has a number.
 const LOG_STARTS: f64 = 44.4;
 
-/// The most that `ln κ` is allowed to be. It slows the whole run, however small the stepsizes become.
+/// The most that `ln K` is allowed to be. It slows the whole run, however small the stepsizes become.
 const MOST_SLACK: f64 = 0.25;
 
 /// A bound on an average of past levels, as the last level and what is left of the earlier ones above it.
@@ -76,9 +76,9 @@ pub(super) struct Stretch {
 #[derive(Clone, Copy)]
 pub(super) struct Clock {
     turns: Turns,
-    /// `θ`.
+    /// `ϑ`.
     tilt: f64,
-    /// `κ`.
+    /// `K`.
     slack: f64,
     /// These two are in the recursion's unit.
     initial_error: f64,
