@@ -221,8 +221,10 @@ fn turns(times: u64) -> anyhow::Result<Vec<Check>> {
         replicates: 64 * times,
     };
     let mut checks = slow.checks(&[MEAN, ALL_TIME], |_| ())?;
-    // The false envelope falls so fast that a long run would catch it by rounding alone.
+    // A short run, as the false envelope falls so fast that a long one would catch it by rounding alone.
     let short = Trial {
+        name: "two states that hardly ever swap, tabular",
+        operator: Box::new(TrajectoryQLearning::new(swapping(1e-5)?, 0.0, None, None)?),
         steps: 10_000,
         ..slow
     };
