@@ -5,7 +5,7 @@
 
 use sa_mdp::Criterion;
 
-use crate::{Conclusions, Declaration, Interval};
+use crate::{Conclusions, Declaration, Interval, StateBounds};
 
 /// `1 − γ`. It widens the bounds by this times the span of the bias. A smaller one would lose digits.
 pub(crate) const FADING: f64 = 1.0 / (1 << 20) as f64;
@@ -25,6 +25,22 @@ impl Declaration {
     }
 }
 
+/// The range of the gain, given that of each state's value. Both are in rewards to be maximised.
+pub(crate) fn gain_range(
+    declared: &Declaration,
+    values: impl Iterator<Item = Interval>,
+    is_seen: &[bool],
+) -> Interval {
+    let seen = is_seen.iter().filter(|&&is_seen| is_seen).count();
+    if seen < declared.states.unwrap_or(crate::DEFAULT_STATES) {
+        return declared.rewards * declared.objective.sign();
+    }
+    let values = values.zip(is_seen).filter(|&(_, &is_seen)| is_seen);
+    values.fold(Interval::EMPTY, |hull, (value, _)| {
+        hull.hull(value * FADING)
+    })
+}
+
 impl Conclusions {
     /// These conclusions about discounted values, as the declaration's own criterion has them.
     ///
@@ -34,30 +50,21 @@ impl Conclusions {
             return self;
         }
         let sign = declared.objective.sign();
-        // In rewards to be maximised: the hulls of the values, of the best values and of the floors.
-        let all = declared.rewards * sign;
-        let (mut gain, mut best, mut floor) = (Interval::EMPTY, f64::NEG_INFINITY, f64::INFINITY);
-        let mut seen = 0;
-        for (state, _) in self
-            .states
-            .iter()
-            .zip(is_seen)
-            .filter(|&(_, &is_seen)| is_seen)
-        {
-            gain = gain.hull(state.value * (sign * FADING));
-            best = best.max(sign * FADING * state.best_bound);
-            floor = floor.min(sign * FADING * state.policy_bound);
-            seen += 1;
-        }
-        if seen < declared.states.unwrap_or(crate::DEFAULT_STATES) {
-            (gain, best, floor) = (all, all.high, all.low);
-        }
+        // In rewards to be maximised: the hulls of the values, and of the floors and the best values.
+        let hull = |of: &dyn Fn(&StateBounds) -> Interval| {
+            gain_range(declared, self.states.iter().map(of), is_seen)
+        };
+        let gain = hull(&|state| state.value * sign);
+        let Interval {
+            low: floor,
+            high: best,
+        } = hull(&|state| Interval::new(sign * state.policy_bound, sign * state.best_bound));
 
         self.start = gain * sign;
         self.start_estimate *= FADING;
         self.policy_bound = sign * floor + 0.0;
         self.policy_loss = (best - floor).max(0.0);
-        self.returns = all * sign;
+        self.returns = declared.rewards;
         self.untried = self.start;
         for state in &mut self.states {
             state.estimate *= FADING;

@@ -200,6 +200,23 @@ impl Declaration {
         }
     }
 
+    /// The declared actions of a state, in rising order. If only their count is known, they are numbered
+    /// from 0.
+    pub fn actions_of(&self, state: u32) -> Vec<u32> {
+        match &self.actions {
+            ActionSets::Tried => Vec::new(),
+            ActionSets::Each(count) => (0..*count)
+                .filter(|&action| self.allows(state, action))
+                .collect(),
+            ActionSets::ByState(sets) => {
+                let mut actions = sets.get(state as usize).cloned().unwrap_or_default();
+                actions.sort_unstable();
+                actions.dedup();
+                actions
+            }
+        }
+    }
+
     /// How many actions a state has, if that is declared.
     pub(crate) fn action_count(&self, state: usize) -> Option<usize> {
         match &self.actions {
@@ -208,10 +225,7 @@ impl Declaration {
                 let mask = self.masks.get(&(state as u32));
                 Some(mask.map_or(*count as usize, BTreeSet::len))
             }
-            ActionSets::ByState(sets) => Some(
-                sets.get(state)
-                    .map_or(0, |set| set.iter().collect::<BTreeSet<_>>().len()),
-            ),
+            ActionSets::ByState(_) => Some(self.actions_of(state as u32).len()),
         }
     }
 

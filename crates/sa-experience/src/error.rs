@@ -99,6 +99,8 @@ pub enum ExperienceError {
     UnknownState { next: u32, states: usize },
     #[error("{given} draws of a pair were told, but only {asked} were asked for")]
     WrongCount { asked: u64, given: u64 },
+    #[error("counts are exact only up to 2⁵³ steps")]
+    TooManySteps,
     #[error("these counts have format {found}, but this release reads only up to {known}")]
     Version { found: u32, known: u32 },
     #[error("these counts are damaged: {what}")]

@@ -1,8 +1,9 @@
 //! How a share of `δ` becomes each pair's Kullback–Leibler distance.
 
+use rayon::prelude::*;
 use sa_theory::mean::{fixed_level, uniform_level};
 
-use crate::counted::Counted;
+use crate::{HEAVY_ITEMS, counted::Counted};
 
 /// The `j`-th pair to be tried gets `δ/(20j)`. Those shares sum to less than `δ` over 10⁸ pairs.
 const HARMONIC_SUM: f64 = 20.0;
@@ -33,13 +34,13 @@ pub(crate) struct Levels {
 
 impl Levels {
     /// For one value function that was fixed before the data. Each pair fails with probability `share`.
-    pub fn fixed(model: &Counted, share: impl Fn(usize) -> f64) -> Self {
+    pub fn fixed(model: &Counted, share: impl Fn(usize) -> f64 + Sync) -> Self {
         let distance = |pair: usize| {
             let samples = model.pairs[pair].samples;
             fixed_level(samples, share(pair) / model.clips()) / samples
         };
         Self {
-            distances: (0..model.pairs.len()).map(distance).collect(),
+            distances: by_pair(model, distance),
             targets_are_returns: model.known.moment.is_none(),
         }
     }
@@ -52,8 +53,13 @@ impl Levels {
             uniform_level(samples, shown, model.known.possible, share / model.clips()) / samples
         };
         Self {
-            distances: (0..model.pairs.len()).map(distance).collect(),
+            distances: by_pair(model, distance),
             targets_are_returns: false,
         }
     }
+}
+
+fn by_pair(model: &Counted, distance: impl Fn(usize) -> f64 + Sync) -> Vec<f64> {
+    let pairs = (0..model.pairs.len()).into_par_iter();
+    pairs.with_min_len(HEAVY_ITEMS).map(&distance).collect()
 }

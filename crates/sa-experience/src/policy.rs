@@ -2,17 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use sa_mdp::solve::Resolvent;
+use sa_mdp::build::SUM_TOLERANCE;
 use serde::{Deserialize, Serialize};
 
-use crate::{Declaration, ExperienceError, counted::Counted};
-
-/// How far a state's probabilities may sum from 1. They are then divided by their sum.
-const SUM_TOLERANCE: f64 = 1e-5;
-
-/// A chain is solved with at most this discount, so that one that cannot end has finite answers.
-/// Every use of those answers checks them against the true discount.
-pub(crate) const LARGEST_DISCOUNT: f64 = 1.0 - 1e-12;
+use crate::{Declaration, ExperienceError, chain::Chain, counted::Counted};
 
 /// The probability of each action in each state. A state that it omits takes the trivial bounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -147,22 +140,18 @@ impl Shares {
     }
 
     /// Its chain in the counted model, where a pair without samples ends.
-    pub fn chain(&self, model: &Counted) -> Resolvent {
+    pub fn chain<'a>(&'a self, model: &'a Counted) -> Chain<'a> {
         let end = model.end() as u32;
-        Resolvent::new(
-            model.end(),
-            model.known.discount.min(LARGEST_DISCOUNT),
-            |state, moves| {
-                moves.push((end, self.untried[state]));
-                for (pair, share) in self.taken(model, state) {
-                    if model.pairs[pair].samples == 0.0 {
-                        moves.push((end, share));
-                    }
-                    let edges = model.edges_of(pair).iter();
-                    moves.extend(edges.map(|edge| (edge.next, share * edge.share)));
+        Chain::new(model.end(), model.known.discount, move |state, moves| {
+            moves.push((end, self.untried[state]));
+            for (pair, share) in self.taken(model, state) {
+                if model.pairs[pair].samples == 0.0 {
+                    moves.push((end, share));
                 }
-            },
-        )
+                let edges = model.edges_of(pair).iter();
+                moves.extend(edges.map(|edge| (edge.next, share * edge.share)));
+            }
+        })
     }
 
     /// Its mean reward by state in the counted model, where a pair without samples pays `unknown`.

@@ -30,8 +30,9 @@ impl Sources {
         start: &[f64],
         estimate: &[f64],
     ) -> Self {
-        let mut untried = vec![0.0; model.end()];
-        let sides = [false, true].map(|is_upper| {
+        let largest = start.iter().copied().fold(0.0, f64::max);
+        let one_side = |is_upper: bool| {
+            let mut untried = vec![0.0; model.end()];
             let side = |range: &Interval| if is_upper { range.high } else { range.low };
             let policy = match rule {
                 Rule::Follow(policy) => policy.clone(),
@@ -47,9 +48,7 @@ impl Sources {
                 }
             };
             let values: Vec<_> = bracket.states.iter().map(side).collect();
-            let visits = policy
-                .chain(model)
-                .visits(start, 1e-6 * start.iter().sum::<f64>());
+            let visits = policy.chain(model).visits(start, 1e-6 * largest);
             let mut parts = vec![Part::default(); model.pairs.len()];
             for state in model.states() {
                 let visits = visits[state].max(0.0);
@@ -60,11 +59,15 @@ impl Sources {
                     };
                 }
                 let own = side(&bracket.untried) - estimate[state];
-                untried[state] += visits * policy.untried[state] * own.abs();
+                untried[state] = visits * policy.untried[state] * own.abs();
             }
-            parts
-        });
-        Self { sides, untried }
+            (parts, untried)
+        };
+        let (lower, upper) = crate::both(model.edges.len(), || one_side(false), || one_side(true));
+        Self {
+            untried: lower.1.iter().zip(upper.1).map(|(a, b)| a + b).collect(),
+            sides: [lower.0, upper.0],
+        }
     }
 
     /// The shares of the whole width: by pair, and by state for its untried actions.

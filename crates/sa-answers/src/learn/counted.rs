@@ -28,16 +28,6 @@ pub(super) struct Finished<'a> {
     pub otherwise: Stopped,
 }
 
-fn declared_actions(declared: &Declaration, state: usize) -> Vec<u32> {
-    match &declared.actions {
-        ActionSets::Tried => Vec::new(),
-        ActionSets::Each(count) => (0..*count)
-            .filter(|&action| declared.allows(state as u32, action))
-            .collect(),
-        ActionSets::ByState(sets) => sets.get(state).cloned().unwrap_or_default(),
-    }
-}
-
 impl Listing {
     /// An action's number is its place among those of its state.
     pub fn of_model(mdp: Mdp) -> Self {
@@ -58,10 +48,7 @@ impl Listing {
         let mut rows = Vec::new();
         let mut action_names = Vec::new();
         for state in 0..states {
-            let mut actions = declared_actions(declared, state);
-            actions.sort_unstable();
-            actions.dedup();
-            for action in actions {
+            for action in declared.actions_of(state as u32) {
                 let unnamed = action_names.len() as u32..=action;
                 action_names.extend(unnamed.map(|action| names.action(state as u32, action)));
                 rows.push(Transition {
@@ -100,7 +87,7 @@ impl Listing {
         let errors = |ranges: &[Interval]| {
             ranges
                 .iter()
-                .map(|&it| error_of_middle(it, declared))
+                .map(|&it| error_of_middle(it))
                 .collect::<Vec<_>>()
         };
         let (by_state, by_pair) = (errors(&values), errors(&q_values));
@@ -183,7 +170,7 @@ impl Listing {
         for state in 0..self.mdp.state_count() {
             let pairs = self.mdp.pairs(state);
             // A state without declared actions is the end, whatever loops the model gives it.
-            if declared_actions(declared, state).is_empty() {
+            if declared.actions_of(state as u32).is_empty() {
                 rows.values.push(Interval::default());
                 rows.q_values
                     .extend(pairs.clone().map(|_| Interval::default()));
@@ -239,14 +226,10 @@ struct Listed {
     loss: f64,
 }
 
-/// The middle is rounded, and so are the discount and the range of returns that follows from it. That
-/// shows where the range is a single number.
-fn error_of_middle(range: Interval, declared: &Declaration) -> f64 {
-    let horizon = match declared.criterion {
-        Criterion::Discounted(discount) => (1.0 - discount).recip(),
-        _ => 1.0,
-    };
-    let rounding = (2.0 + horizon) * f64::EPSILON * range.magnitude();
+/// The range allows for the rounding of the discount, but not for that of a reward written as a decimal.
+/// That shows where the range is all but a single number.
+fn error_of_middle(range: Interval) -> f64 {
+    let rounding = 2.0 * f64::EPSILON * range.magnitude();
     (range + -range.middle()).magnitude().max(rounding)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use sa_core::{Generator, stream};
-use sa_experience::{Declaration, Drawn, ExperienceError, Goal, QTable, Request, StandIn};
+use sa_experience::{Declaration, Drawn, ExperienceError, Goal, QTable, Request, StandIn, Survey};
 use sa_formats::log::Vocabulary;
 use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
@@ -16,9 +16,6 @@ use crate::{
     Algorithm, AnswerError, Data, Naming, OwnedInput, StartPoint, Watch, certify::take,
     problem::Loaded, settings::forbid,
 };
-
-/// A survey gives up at this share of the range of returns. The residual certificate goes further.
-const FINEST: f64 = 1e-8;
 
 /// About the most that rounding adds to each step of a bracket, as a share of the values.
 const STEP_ROUNDING: f64 = 1e3 * f64::EPSILON;
@@ -283,7 +280,7 @@ fn is_too_fine(declared: &Declaration, error: f64) -> Result<bool, AnswerError> 
         Criterion::Average => return Ok(false),
     };
     let returns = declared.return_range()?;
-    let finest = FINEST * returns.width() + STEP_ROUNDING * horizon * returns.magnitude();
+    let finest = Survey::FINEST * returns.width() + STEP_ROUNDING * horizon * returns.magnitude();
     Ok(error < finest)
 }
 

@@ -1,14 +1,13 @@
-//! One sweep of the bracket: from a bound on the values to a bound on each pair.
+//! From a bound on the values to a bound on each pair, and from those to one on each state.
 //!
 //! Everything here is an upper bound. For the lower side, rewards and values are negated.
 
-use rayon::prelude::*;
-use sa_theory::mean::{Atom, UpperMean, upper_mean};
+use std::ops::Range;
+
+use sa_theory::mean::{Atom, MeanBatch, UpperMean};
 
 use super::{Rule, Side};
-
-/// With fewer edges, waking the threads costs more than it saves.
-pub(super) const PARALLEL_EDGES: usize = 4_000;
+use crate::counted::Edge;
 
 /// The search aims beyond the bound by this share of a pair's own width, so that what it finds passes
 /// the check by a margin.
@@ -16,9 +15,36 @@ const MARGIN: f64 = 1e-4;
 
 /// The largest value that a next state can have, and the state that has it if that was seen.
 #[derive(Clone, Copy)]
-pub(super) struct Peak {
+struct Peak {
     value: f64,
     state: u32,
+}
+
+/// The values from which pairs are bounded.
+#[derive(Clone, Copy)]
+pub(super) struct Later<'a> {
+    pub values: &'a [f64],
+    peak: Peak,
+}
+
+/// The bounds on some consecutive pairs, with all their allowances.
+pub(super) struct PairBounds {
+    first: usize,
+    pub found: Vec<UpperMean>,
+}
+
+impl PairBounds {
+    pub fn new(pairs: Range<usize>) -> Self {
+        Self {
+            first: pairs.start,
+            found: vec![UpperMean::default(); pairs.len()],
+        }
+    }
+
+    #[inline]
+    fn of(&self, pair: usize) -> &UpperMean {
+        &self.found[pair - self.first]
+    }
 }
 
 /// A bound, and the slightly wider number at which the search aims.
@@ -26,31 +52,23 @@ pub(super) struct Peak {
 pub(super) struct Backed {
     pub bound: f64,
     pub aim: f64,
-    hint: Option<f64>,
-}
-
-/// Room for the atoms of one pair, each with the state whose value it moves with.
-#[derive(Default)]
-pub(super) struct Scratch {
-    atoms: Vec<Atom>,
-    follows: Vec<u32>,
 }
 
 impl Side<'_> {
-    pub(super) fn peak(&self, values: &[f64]) -> Peak {
+    pub(super) fn later<'a>(&self, values: &'a [f64]) -> Later<'a> {
         let mut peak = Peak {
             value: self.outside,
             state: self.model.end() as u32,
         };
         for state in self.model.states() {
-            if self.model.seen[state] && values[state] > peak.value {
+            if values[state] > peak.value && self.model.seen[state] {
                 peak = Peak {
                     value: values[state],
                     state: state as u32,
                 };
             }
         }
-        peak
+        Later { values, peak }
     }
 
     /// The largest target that a reward of at most `reward` allows.
@@ -70,12 +88,12 @@ impl Side<'_> {
     }
 
     /// The bound on an action that was never tried.
-    pub(super) fn untried(&self, peak: Peak) -> Peak {
+    fn untried(&self, peak: Peak) -> Peak {
         self.top((self.model.known.rewards * self.reward_sign).high, peak)
     }
 
-    pub(super) fn untried_bound(&self, peak: Peak) -> f64 {
-        self.untried(peak).value.min(self.range.high)
+    pub(super) fn untried_bound(&self, later: Later) -> f64 {
+        self.untried(later.peak).value.min(self.range.high) + self.rounding
     }
 
     fn pair_top(&self, pair: usize, peak: Peak) -> Peak {
@@ -85,92 +103,109 @@ impl Side<'_> {
         )
     }
 
-    fn tilted(
-        &self,
-        pair: usize,
-        values: &[f64],
-        top: Peak,
-        hint: Option<f64>,
-        scratch: &mut Scratch,
-    ) -> UpperMean {
-        scratch.atoms.clear();
-        scratch.follows.clear();
-        for edge in self.model.edges_of(pair) {
-            let later = self.model.known.discount * values[edge.next as usize];
-            let mean = self.reward_sign * edge.mean + later;
-            let most = ((edge.seen * self.reward_sign).high + later).min(top.value);
-            let variance = self.reward_sign.abs() * edge.variance;
-            for atom in Atom::worst_pair(edge.share, mean, variance, most) {
-                if atom.weight > 0.0 {
-                    scratch.atoms.push(atom);
-                    scratch.follows.push(if mean > top.value {
-                        top.state
-                    } else {
-                        edge.next
-                    });
-                }
-            }
-        }
-        upper_mean(&scratch.atoms, top.value, self.levels.distances[pair], hint)
+    /// An edge's mean target.
+    #[inline]
+    fn target(&self, edge: &Edge, later: Later) -> f64 {
+        self.reward_sign * edge.mean + self.model.known.discount * later.values[edge.next as usize]
     }
 
-    /// Bounds the pairs that the rule can take, or all of them.
-    pub(super) fn back_up(&self, values: &[f64], peak: Peak, all: bool, pairs: &mut [Backed]) {
-        let one = |scratch: &mut Scratch, (pair, backed): (usize, &mut Backed)| {
-            if !all && matches!(self.rule, Rule::Follow(policy) if policy.by_pair[pair] == 0.0) {
-                return;
-            }
-            let found = self.tilted(
-                pair,
-                values,
-                self.pair_top(pair, peak),
-                backed.hint,
-                scratch,
-            );
-            let bound = found.bound
-                + self.reward_sign.abs() * self.model.pairs[pair].slack()
-                + self.rounding;
-            *backed = Backed {
-                bound,
-                aim: bound + MARGIN * (found.bound - found.mean).max(0.0) + self.least_margin,
-                hint: (found.hint > 0.0).then_some(found.hint),
-            };
-        };
-        if self.model.edges.len() < PARALLEL_EDGES {
-            let mut scratch = Scratch::default();
-            for item in pairs.iter_mut().enumerate() {
-                one(&mut scratch, item);
-            }
-        } else {
-            let items = pairs.par_iter_mut().enumerate().with_min_len(64);
-            items.for_each_init(Scratch::default, one);
+    /// Gives `take` the one or two points that stand for an edge's targets.
+    #[inline]
+    fn atoms(&self, edge: &Edge, later: Later, top: f64, mut take: impl FnMut(Atom)) {
+        let mean = self.target(edge, later);
+        if edge.variance == 0.0 || self.reward_sign == 0.0 {
+            return take(Atom {
+                value: if mean < top { mean } else { top },
+                weight: edge.share,
+            });
         }
+        let most = (edge.seen * self.reward_sign).high
+            + self.model.known.discount * later.values[edge.next as usize];
+        for atom in Atom::worst_pair(edge.share, mean, edge.variance, most.min(top)) {
+            take(atom);
+        }
+    }
+
+    /// Bounds the pairs that are `wanted`. Each search begins where that pair's last one ended.
+    pub(super) fn back_up(
+        &self,
+        later: Later,
+        wanted: impl Fn(usize) -> bool,
+        bounds: &mut PairBounds,
+        batch: &mut MeanBatch,
+    ) {
+        let pairs = bounds.first..bounds.first + bounds.found.len();
+        let chosen: Vec<_> = pairs.filter(|&pair| wanted(pair)).collect();
+        for group in chosen.chunks(MeanBatch::CAPACITY) {
+            for &pair in group {
+                let top = self.pair_top(pair, later.peak).value;
+                let hint = Some(bounds.of(pair).hint);
+                let mut atoms = batch.push(top, self.levels.distances[pair], hint);
+                for edge in self.model.edges_of(pair) {
+                    self.atoms(edge, later, top, |atom| atoms.push(atom));
+                }
+            }
+            for (&pair, found) in group.iter().zip(batch.bound()) {
+                let slack = self.reward_sign.abs() * self.model.pairs[pair].slack() + self.rounding;
+                let widened = &mut bounds.found[pair - bounds.first];
+                *widened = *found;
+                widened.bound += slack;
+                widened.mean += slack;
+            }
+        }
+    }
+
+    /// Whether the rule can take a pair.
+    #[inline]
+    pub(super) fn can_take(&self, pair: usize) -> bool {
+        match self.rule {
+            Rule::Best => true,
+            Rule::Follow(policy) => policy.by_pair[pair] != 0.0,
+        }
+    }
+
+    /// The bound on a pair, or on an untried action.
+    #[inline]
+    pub(super) fn backed(&self, pair: Option<usize>, later: Later, bounds: &PairBounds) -> Backed {
+        let (bound, width) = match pair.map(|pair| bounds.of(pair)) {
+            Some(found) => (found.bound, (found.bound - found.mean).max(0.0)),
+            None => (self.untried(later.peak).value + self.rounding, 0.0),
+        };
+        Backed {
+            bound,
+            aim: bound + MARGIN * width + self.least_margin,
+        }
+    }
+
+    /// The pair that gives a state's best value, or `None` if an untried action does.
+    #[inline]
+    pub(super) fn leader(&self, state: usize, bounds: &PairBounds) -> Option<usize> {
+        if self.sign > 0.0 && self.model.has_untried[state] {
+            return None;
+        }
+        let score = |pair: usize| self.sign * bounds.of(pair).bound;
+        let better =
+            |best, pair| std::hint::select_unpredictable(score(pair) > score(best), pair, best);
+        self.model.pairs_of(state).reduce(better)
     }
 
     /// A state's bound from those of its pairs. `take` is told each pair that it rests on, or `None`
     /// for an untried action, with the weight.
+    #[inline]
     pub(super) fn combine(
         &self,
         state: usize,
-        peak: Peak,
-        pairs: &[Backed],
+        later: Later,
+        bounds: &PairBounds,
         mut take: impl FnMut(Option<usize>, f64),
     ) -> Backed {
-        let bound = self.untried(peak).value + self.rounding;
-        let untried = Backed {
-            bound,
-            aim: bound + self.least_margin,
-            hint: None,
-        };
         let mut total = Backed::default();
         let mut add = |pair: Option<usize>, weight: f64| {
-            let part = pair.map_or(untried, |pair| pairs[pair]);
+            let part = self.backed(pair, later, bounds);
             total.bound += weight * part.bound;
             total.aim += weight * part.aim;
             take(pair, weight);
         };
-        let own = self.model.pairs_of(state);
-        let by_bound = |a: &usize, b: &usize| pairs[*a].bound.total_cmp(&pairs[*b].bound);
         match self.rule {
             Rule::Follow(policy) => {
                 for (pair, share) in policy.taken(self.model, state) {
@@ -180,9 +215,7 @@ impl Side<'_> {
                     add(None, policy.untried[state]);
                 }
             }
-            Rule::Best if self.sign < 0.0 => add(own.min_by(by_bound), 1.0),
-            Rule::Best if self.model.has_untried[state] => add(None, 1.0),
-            Rule::Best => add(own.max_by(by_bound), 1.0),
+            Rule::Best => add(self.leader(state, bounds), 1.0),
         }
         let bonus = self.bonus.map_or(0.0, |bonus| bonus[state]);
         total.bound += bonus;
@@ -191,32 +224,44 @@ impl Side<'_> {
     }
 
     /// Adds the moves of the distribution that attains a pair's bound, which are the bound's slopes.
+    #[inline]
     pub(super) fn add_moves(
         &self,
         (pair, weight): (Option<usize>, f64),
-        (values, peak): (&[f64], Peak),
-        pairs: &[Backed],
-        scratch: &mut Scratch,
+        later: Later,
+        bounds: &PairBounds,
         moves: &mut Vec<(u32, f64)>,
     ) {
         let Some(pair) = pair else {
-            return moves.push((self.untried(peak).state, weight));
+            return moves.push((self.untried(later.peak).state, weight));
         };
-        let top = self.pair_top(pair, peak);
-        let found = self.tilted(pair, values, top, pairs[pair].hint, scratch);
-        let total: f64 = scratch
-            .atoms
-            .iter()
-            .map(|&atom| found.probability(atom))
-            .sum();
+        let top = self.pair_top(pair, later.peak);
+        let found = bounds.of(pair);
+        let first = moves.len();
+        let mut total = 0.0;
+        moves.extend(self.model.edges_of(pair).iter().map(|edge| {
+            let mut share = 0.0;
+            self.atoms(edge, later, top.value, |atom| {
+                share += found.probability(atom)
+            });
+            total += share;
+            // A target that was cut down to the top moves with it.
+            let is_cut = self.target(edge, later) > top.value;
+            (if is_cut { top.state } else { edge.next }, share)
+        }));
         // Mass goes to the top only if the search for `ν` stopped there.
         let kept = if found.is_at(top.value) {
             total.min(1.0)
         } else {
             1.0
         };
-        for (&atom, &next) in scratch.atoms.iter().zip(&scratch.follows) {
-            moves.push((next, weight * kept * found.probability(atom) / total));
+        let scale = if total > 0.0 {
+            weight * kept / total
+        } else {
+            0.0
+        };
+        for (_, share) in &mut moves[first..] {
+            *share *= scale;
         }
         moves.push((top.state, weight * (1.0 - kept)));
     }

@@ -1,7 +1,9 @@
 //! The bracket: bounds on values from counts alone, whatever their order.
 
 mod backup;
+mod fronts;
 mod search;
+mod sweep;
 
 use sa_theory::sa_core::Cancel;
 
@@ -21,6 +23,13 @@ pub(crate) struct Bracket {
     pub pairs: Vec<Interval>,
     /// For any action that was never tried.
     pub untried: Interval,
+}
+
+/// The lower ends of a bracket, or the upper.
+pub(crate) struct OneSide {
+    pub states: Vec<f64>,
+    pub pairs: Vec<f64>,
+    pub untried: f64,
 }
 
 impl Bracket {
@@ -44,12 +53,31 @@ impl Bracket {
     ) -> Result<Self, ExperienceError> {
         let lower = || Side::lower(model, levels, rule).solve(low, cancel);
         let upper = || Side::upper(model, levels, rule).solve(high, cancel);
-        let (lower, upper) = if model.edges.len() < backup::PARALLEL_EDGES {
-            (lower(), upper())
-        } else {
-            rayon::join(lower, upper)
-        };
+        let (lower, upper) = crate::both(model.edges.len(), lower, upper);
         Ok(Self::between(lower?, upper?))
+    }
+
+    /// For a policy of which only the floor is wanted. It has no Q-values, and its upper ends are those of the
+    /// `best` values.
+    pub fn under(
+        best: &Self,
+        model: &Counted,
+        levels: &Levels,
+        policy: &Shares,
+        guess: &[f64],
+        cancel: &Cancel,
+    ) -> Result<Self, ExperienceError> {
+        let side = Side {
+            gives_pairs: false,
+            ..Side::lower(model, levels, Rule::Follow(policy))
+        };
+        let lower = side.solve(guess, cancel)?;
+        let upper = OneSide {
+            states: best.ends().1,
+            pairs: Vec::new(),
+            untried: best.untried.high,
+        };
+        Ok(Self::between(lower, upper))
     }
 
     /// Takes in sharper intervals for some values, and passes them on to all that lead there.
@@ -67,10 +95,12 @@ impl Bracket {
             side.solve(&known, cancel)
         };
         let (low, high) = self.ends();
-        let solved = Self::between(
-            below(Side::lower(model, levels, rule), low)?,
-            below(Side::upper(model, levels, rule), high)?,
+        let (lower, upper) = crate::both(
+            model.edges.len(),
+            || below(Side::lower(model, levels, rule), low),
+            || below(Side::upper(model, levels, rule), high),
         );
+        let solved = Self::between(lower?, upper?);
         intersect(&mut self.states, &solved.states);
         intersect(&mut self.pairs, &solved.pairs);
         Ok(())
@@ -97,7 +127,7 @@ impl Bracket {
             .unzip()
     }
 
-    fn between(lower: search::OneSide, upper: search::OneSide) -> Self {
+    fn between(lower: OneSide, upper: OneSide) -> Self {
         let join = |low: Vec<f64>, high: Vec<f64>| {
             low.into_iter()
                 .zip(high)
@@ -132,6 +162,8 @@ pub(crate) struct Side<'a> {
     reward_sign: f64,
     /// By state: what is paid there beside the rewards.
     bonus: Option<&'a [f64]>,
+    /// Whether the Q-values are wanted. If not, the result has none.
+    gives_pairs: bool,
     /// The range of every value, and the largest value of the end or of a state that was not seen.
     range: Interval,
     outside: f64,
@@ -167,6 +199,7 @@ impl<'a> Side<'a> {
         Self {
             reward_sign: 0.0,
             bonus: Some(bonus),
+            gives_pairs: false,
             range: Interval::new(0.0, width),
             outside: if all_seen { 0.0 } else { width },
             ceiling,
@@ -194,6 +227,7 @@ impl<'a> Side<'a> {
             sign,
             reward_sign: sign,
             bonus: None,
+            gives_pairs: true,
             range,
             outside: (known.outside * sign).high,
             ceiling,
@@ -204,6 +238,7 @@ impl<'a> Side<'a> {
     }
 
     /// Whether a state keeps its ceiling, as nothing is known of what the rule does there.
+    #[inline]
     fn is_blind(&self, state: usize) -> bool {
         match self.blind_rule {
             Rule::Best => self.model.pairs_of(state).is_empty(),

@@ -1,5 +1,7 @@
 //! Bounds on the best values, and on what each action gives away.
 
+use sa_theory::sa_core::Cancel;
+
 use crate::{
     ExperienceError, Interval,
     bracket::{Bracket, Rule},
@@ -31,6 +33,30 @@ impl Bounded {
         bounded
     }
 
+    /// An expansion's bracket, with all that the expansion and a pooled sum add to it.
+    pub fn sharpened(
+        expansion: &mut Expansion,
+        rule: Rule,
+        slab: Option<Slab>,
+        start: &[f64],
+        cancel: &Cancel,
+    ) -> Result<Self, ExperienceError> {
+        let model = expansion.model;
+        let mut bracket = expansion.bracket.clone();
+        if Expansion::narrows_states(model) {
+            let states = match &slab {
+                Some(slab) => slab.states(expansion),
+                None => expansion.states(),
+            };
+            bracket.narrow(model, expansion.levels, rule, &states, cancel)?;
+        }
+        let mut bounded = Self::new(bracket, start, model.known.returns);
+        if let Some(slab) = slab {
+            bounded.narrow_start(start, slab.start(expansion, start));
+        }
+        Ok(bounded)
+    }
+
     /// Takes in another interval for the start, and whatever the states' own now give.
     pub fn narrow_start(&mut self, start: &[f64], other: Interval) {
         let by_states = Interval::dot(start, &self.bracket.states);
@@ -50,22 +76,32 @@ pub(crate) struct Best {
 }
 
 impl Work<'_> {
+    /// The event that covers the best values.
+    fn levels_of_best(&self) -> &Levels {
+        self.best_levels.as_ref().unwrap_or(&self.uniform)
+    }
+
     pub(super) fn bound_best(&self) -> Result<Best, ExperienceError> {
-        let model = self.model;
-        let levels = self.best_levels.as_ref().unwrap_or(&self.uniform);
-        let bracket = Bracket::new(model, levels, Rule::Best, &self.estimate, self.cancel)?;
-        check_bracket(model, &bracket)?;
+        let levels = self.levels_of_best();
+        let plain = Bracket::new(self.model, levels, Rule::Best, &self.estimate, self.cancel)?;
+        check_bracket(self.model, &plain)?;
+        self.sharpen_best(&plain)
+    }
+
+    /// Adds the expansion and the pooled sums to the `plain` bracket on the best values.
+    pub(super) fn sharpen_best(&self, plain: &Bracket) -> Result<Best, ExperienceError> {
+        let (model, levels) = (self.model, self.levels_of_best());
         let policy = Shares::of_choices(model, &self.pools.choices);
-        let mut expansion = Expansion::new(model, &policy, Truth::Best, levels, &bracket);
-        let risk = self.budget.best_pool / 2.0;
-        let risks = Risks {
-            lower: risk,
-            upper: Some(risk),
-        };
+        let mut expansion = Expansion::new(model, &policy, Truth::Best, levels, plain);
+        let risks = Risks::two_sided(self.budget.best_pool);
         let slab = self.pools.best.as_ref();
         let slab = slab.map(|pool| Slab::new(&mut expansion, pool, Prior::usual(), risks));
-        let mut values = self.sharpened(&bracket, levels, Rule::Best, &mut expansion, slab)?;
-        if self.budget.state_pools > 0.0 && self.pools.best.is_some() {
+        let mut values =
+            Bounded::sharpened(&mut expansion, Rule::Best, slab, &self.start, self.cancel)?;
+        if self.budget.state_pools > 0.0
+            && self.pools.best.is_some()
+            && Expansion::narrows_states(model)
+        {
             let states = self.pooled_by_state(&values.bracket, &mut expansion)?;
             values
                 .bracket
@@ -88,7 +124,7 @@ impl Work<'_> {
             .states()
             .filter(|&state| model.visits_to(state) > 0.0)
             .collect();
-        let risk = self.budget.state_pools / (2.0 * wide.len() as f64);
+        let risks = Risks::two_sided(self.budget.state_pools / wide.len() as f64);
         wide.sort_by(|&a, &b| width(b).total_cmp(&width(a)));
         let widest = width(wide[0]);
         wide.retain(|&state| width(state) >= 0.5 * widest);
@@ -107,36 +143,12 @@ impl Work<'_> {
             ..Wanted::default()
         };
         for pool in Pools::new(self.counts, model, &wanted, self.cancel)?.states {
-            let risks = Risks {
-                lower: risk,
-                upper: Some(risk),
-            };
             let slab = Slab::new(expansion, &pool, Prior::usual(), risks);
             for (interval, pooled) in states.iter_mut().zip(slab.states(expansion)) {
                 *interval = interval.intersect(pooled);
             }
         }
         Ok(states)
-    }
-
-    /// A bracket, with all that its expansion and a pooled sum add to it.
-    pub(super) fn sharpened(
-        &self,
-        bracket: &Bracket,
-        levels: &Levels,
-        rule: Rule,
-        expansion: &mut Expansion,
-        slab: Option<Slab>,
-    ) -> Result<Bounded, ExperienceError> {
-        let (states, start) = match slab {
-            Some(slab) => (slab.states(expansion), slab.start(expansion, &self.start)),
-            None => (expansion.states(), Interval::ALL),
-        };
-        let mut bracket = bracket.clone();
-        bracket.narrow(self.model, levels, rule, &states, self.cancel)?;
-        let mut bounded = Bounded::new(bracket, &self.start, self.model.known.returns);
-        bounded.narrow_start(&self.start, start);
-        Ok(bounded)
     }
 }
 

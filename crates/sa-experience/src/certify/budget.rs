@@ -1,5 +1,12 @@
 //! How `δ` is shared between the claims. It depends on the question, and never on the outcomes.
 
+use super::Question;
+use crate::{
+    ActionSets, Declaration,
+    counted::Counted,
+    levels::{Levels, divisor},
+};
+
 /// The probability with which each event may fail. Together they come to `δ`.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Budget {
@@ -15,6 +22,8 @@ pub(crate) struct Budget {
     /// Every pair's mean at a fixed policy's values, and their pooled sum.
     pub policy: f64,
     pub policy_pool: f64,
+    /// What an event's probability is divided by, to give each pair's share.
+    pub divisor: f64,
 }
 
 /// Which bounds matter most.
@@ -35,7 +44,17 @@ pub(crate) enum Focus {
 impl Budget {
     /// The best values are fixed before the data only if the actions were declared, and there are
     /// pools only if the order is known. A claim that cannot be made leaves its part to the others.
-    pub fn new(delta: f64, focus: Focus, knows_actions: bool, knows_order: bool) -> Self {
+    pub fn new(
+        question: &Question,
+        focus: Focus,
+        declared: &Declaration,
+        model: &Counted,
+        is_ordered: bool,
+    ) -> Self {
+        // A simulator tries every pair from its first round on. It may give up its order on the way, which
+        // must not change the parts.
+        let is_simulator = matches!(focus, Focus::Values | Focus::Gain);
+        let can_pool = (is_ordered || is_simulator) && declared.moment.is_none();
         let none = Self::default();
         let mut parts = match focus {
             Focus::Safest | Focus::Gain => Self {
@@ -66,10 +85,10 @@ impl Budget {
                 ..none
             },
         };
-        if !knows_actions {
+        if declared.actions == ActionSets::Tried {
             (parts.best, parts.best_pool) = (0.0, 0.0);
         }
-        if !knows_order {
+        if !can_pool {
             (parts.best_pool, parts.state_pools) = (0.0, 0.0);
             (parts.frozen_pools, parts.policy_pool) = (0.0, 0.0);
         }
@@ -81,8 +100,9 @@ impl Budget {
             frozen_pools,
             policy,
             policy_pool,
+            ..
         } = parts;
-        let unit = delta
+        let unit = question.delta.get()
             / (best + best_pool + state_pools + uniform + frozen_pools + policy + policy_pool);
         Self {
             best: unit * best,
@@ -92,6 +112,16 @@ impl Budget {
             frozen_pools: unit * frozen_pools,
             policy: unit * policy,
             policy_pool: unit * policy_pool,
+            divisor: if is_simulator {
+                model.pairs.len() as f64
+            } else {
+                divisor(declared.pair_count(), model.pairs.len())
+            },
         }
+    }
+
+    /// The event on the best values, where the actions were declared.
+    pub fn best_levels(&self, model: &Counted) -> Levels {
+        Levels::fixed(model, |_| self.best / self.divisor)
     }
 }

@@ -1,13 +1,12 @@
 //! The counted model's own values, and the checks that its steps make of the range of returns.
 
-use sa_mdp::{Criterion, Mdp, Transition, solve::solve};
+use rayon::prelude::*;
+use sa_mdp::{Criterion, Transition, build::TransitionColumns, solve::solve};
 
 use super::best::Bounded;
 use crate::{
-    Declaration, ExperienceError, Interval,
-    bracket::Bracket,
-    counted::Counted,
-    policy::{LARGEST_DISCOUNT, Shares},
+    Declaration, ExperienceError, Interval, LIGHT_ITEMS, bracket::Bracket, chain::LARGEST_DISCOUNT,
+    counted::Counted, policy::Shares,
 };
 
 /// The search for a path with too large a return stops after about this many visits to edges.
@@ -20,7 +19,7 @@ fn unknown(model: &Counted) -> f64 {
 
 /// The best values of the counted model.
 pub(crate) fn best_values(model: &Counted) -> Result<Vec<f64>, ExperienceError> {
-    let mut rows = Vec::with_capacity(model.edges.len());
+    let mut rows = TransitionColumns::with_capacity(model.edges.len());
     for state in model.states() {
         if model.pairs_of(state).is_empty() {
             rows.push(Transition {
@@ -29,24 +28,40 @@ pub(crate) fn best_values(model: &Counted) -> Result<Vec<f64>, ExperienceError> 
                 next: None,
                 probability: 1.0,
                 reward: unknown(model),
-            });
+            })?;
         }
         for (action, pair) in model.pairs_of(state).enumerate() {
-            rows.extend(model.edges_of(pair).iter().map(|edge| Transition {
-                state,
-                action,
-                next: Some(edge.next as usize).filter(|&next| next != model.end()),
-                probability: edge.share,
-                reward: edge.mean,
-            }));
+            for edge in model.edges_of(pair) {
+                rows.push(Transition {
+                    state,
+                    action,
+                    next: Some(edge.next as usize).filter(|&next| next != model.end()),
+                    probability: edge.share,
+                    reward: edge.mean,
+                })?;
+            }
         }
     }
-    let mdp = Mdp::from_transitions(rows)?;
+    let mdp = rows.build().map_err(|fault| fault.error)?;
     // At discount 1, a loop that the counts never leave may have no total.
     let discount = model.known.discount;
     let solution =
         solve(&mdp, discount).or_else(|_| solve(&mdp, discount.min(LARGEST_DISCOUNT)))?;
     Ok(confined(model, solution.values))
+}
+
+/// A guess at them that is quick, and good enough for a search to begin from: a sweep each way, which carries
+/// word of a reward along a chain.
+pub(crate) fn rough_values(model: &Counted) -> Vec<f64> {
+    let least = model.known.returns.low;
+    let mut values = confined(model, vec![least; model.end()]);
+    for state in model.states().rev().chain(model.states()) {
+        let targets = model
+            .pairs_of(state)
+            .map(|pair| model.mean_target(pair, &values));
+        values[state] = targets.fold(least, f64::max);
+    }
+    values
 }
 
 /// A policy's values in the counted model.
@@ -82,15 +97,21 @@ pub(crate) fn check_paths(model: &Counted, declared: &Declaration) -> Result<(),
     };
     for _ in 0..=sweeps {
         let mut moved: f64 = 0.0;
+        let mut extremes = Interval::ALL;
         for state in model.states().rev() {
             let before = reached[state];
             let after = before.intersect(after_one_step(model, state, &reached)?);
             moved = moved.max(before.width() - after.width());
+            extremes = extremes.intersect(after);
             if sweeps > 0 {
                 reached[state] = after;
             }
         }
-        if moved <= 1e-9 * returns.width() {
+        // All later sweeps together move no end by more than this.
+        let to_come = moved * model.known.discount / (1.0 - model.known.discount);
+        let has_room =
+            extremes.low + to_come <= returns.high && extremes.high - to_come >= returns.low;
+        if has_room || moved <= 1e-9 * returns.width() {
             break;
         }
     }
@@ -99,8 +120,11 @@ pub(crate) fn check_paths(model: &Counted, declared: &Declaration) -> Result<(),
 
 /// Refuses bounds that the range of returns, or each other, contradict.
 pub(crate) fn check_bracket(model: &Counted, bracket: &Bracket) -> Result<(), ExperienceError> {
-    for state in model.states().filter(|_| model.known.moment.is_none()) {
-        after_one_step(model, state, &bracket.states)?;
+    if model.known.moment.is_none() {
+        let states = model.states().into_par_iter().with_min_len(LIGHT_ITEMS);
+        let fault =
+            states.find_map_first(|state| after_one_step(model, state, &bracket.states).err());
+        fault.map_or(Ok(()), Err)?;
     }
     let is_empty = |range: &Interval| range.width() < -tolerance(model);
     let of_pair = bracket
@@ -144,10 +168,17 @@ fn after_one_step(
 ) -> Result<Interval, ExperienceError> {
     let known = &model.known;
     let mut reached = Interval::ALL;
-    for edge in model.pairs_of(state).flat_map(|pair| model.edges_of(pair)) {
+    for edge in model.edges_from(state) {
         let next = later[edge.next as usize];
-        reached.low = reached.low.max(edge.seen.high + known.discount * next.low);
-        reached.high = reached.high.min(edge.seen.low + known.discount * next.high);
+        let low = edge.seen.high + known.discount * next.low;
+        let high = edge.seen.low + known.discount * next.high;
+        // A comparison is one instruction, where `max` is several.
+        reached.low = if low > reached.low { low } else { reached.low };
+        reached.high = if high < reached.high {
+            high
+        } else {
+            reached.high
+        };
     }
     let value = if reached.low > known.returns.high + tolerance(model) {
         reached.low

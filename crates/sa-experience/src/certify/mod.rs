@@ -4,30 +4,34 @@ mod best;
 mod budget;
 mod conclusions;
 mod estimate;
+mod fixed;
 mod policies;
 mod question;
 mod summary;
+mod values;
 
 use sa_mdp::{Criterion, MAX_SIZE};
 use sa_theory::sa_core::Cancel;
 
 use crate::{
-    ActionSets, Counts, Declaration, ExperienceError, Policy,
+    ActionSets, Counts, Declaration, ExperienceError,
     bracket::{Bracket, Rule},
     counted::Counted,
-    levels::{Levels, divisor},
-    policy::Shares,
-    pooled::{Pools, Wanted},
+    levels::Levels,
+    policy::{Shares, greedy},
+    pooled::{Expansion, Pools, Wanted, improve},
 };
 use budget::Budget;
 pub(crate) use budget::Focus;
 pub use conclusions::{Conclusions, PairBounds, StateBounds, TableError};
 pub(crate) use estimate::check_paths;
+use fixed::Fixed;
 pub use question::{QTable, Question, Subject};
 use summary::Shown;
+pub use values::{BestValues, bound_best_values};
 
-/// Of a fixed policy's part of `δ`, the Q-values of the actions that it does not take get this share.
-const OFF_POLICY: f64 = 0.05;
+/// The most steps of policy iteration towards the policy that seems best.
+const LAST_STEPS: usize = 100;
 
 /// Says what some counts prove. It may be asked again and again as they grow: all the answers to one
 /// question hold together, except with probability `δ`. Counts that have lost their order make it a new question.
@@ -60,11 +64,23 @@ pub(crate) fn certify_scaled(
         Subject::Table(_) | Subject::Policy(_) => Focus::Learnt,
         Subject::FixedPolicy(_) | Subject::Logged => Focus::Fixed,
     };
-    Ok(conclude(counts, &model, declared, question, focus)?.for_criterion(declared, &model.seen))
+    Ok(conclude(counts, &model, declared, question, focus, None)?
+        .for_criterion(declared, &model.seen))
 }
 
 /// The counted model, checked against all that was declared.
 pub(crate) fn counted(
+    counts: &Counts,
+    declared: &Declaration,
+    question: &Question,
+) -> Result<Counted, ExperienceError> {
+    let model = laid_out(counts, declared, question)?;
+    check_paths(&model, declared)?;
+    Ok(model)
+}
+
+/// The same without the search for a path that refutes the range of returns.
+pub(crate) fn laid_out(
     counts: &Counts,
     declared: &Declaration,
     question: &Question,
@@ -77,53 +93,62 @@ pub(crate) fn counted(
         let number = u32::try_from(states - 1).unwrap_or(u32::MAX);
         return Err(ExperienceError::NumberTooLarge { number });
     }
-    let model = Counted::new(counts, declared, states)?;
-    check_paths(&model, declared)?;
-    Ok(model)
+    Counted::new(counts, declared, states)
 }
 
-/// The bounds on the best values alone, as [`conclude`] finds them with [`Focus::Values`].
-pub(crate) fn best_bracket(
-    counts: &Counts,
+/// A simulator's bracket on the best values, without pooling. The search begins from an `earlier` one.
+pub(crate) fn plain_bracket(
     model: &Counted,
     declared: &Declaration,
     question: &Question,
+    earlier: Option<Bracket>,
 ) -> Result<Bracket, ExperienceError> {
-    let best = Work::new(counts, model, declared, question, Focus::Values, None)?.bound_best()?;
-    estimate::check_bracket(model, &best.values.bracket)?;
-    Ok(best.values.bracket)
-}
-
-/// The same without pooling, which is far quicker, starting from an earlier one if there is any.
-pub(crate) fn plain_bracket(
-    model: &Counted,
-    question: &Question,
-    earlier: Option<&Bracket>,
-) -> Result<Bracket, ExperienceError> {
-    let budget = Budget::new(
-        question.delta.get(),
-        Focus::Values,
-        true,
-        model.known.moment.is_none(),
-    );
-    let levels = Levels::fixed(model, |_| budget.best / model.pairs.len() as f64);
-    let (low, high) = match earlier {
-        Some(earlier) => earlier.ends(),
-        None => estimate::best_values(model).map(|values| (values.clone(), values))?,
+    let budget = Budget::new(question, Focus::Values, declared, model, true);
+    let levels = budget.best_levels(model);
+    let cancel = &question.cancel;
+    let bracket = match earlier.map(|earlier| earlier.ends()) {
+        Some((low, high)) => {
+            Bracket::from_guesses(model, &levels, Rule::Best, (&low, &high), cancel)?
+        }
+        None => Bracket::new(
+            model,
+            &levels,
+            Rule::Best,
+            &estimate::rough_values(model),
+            cancel,
+        )?,
     };
-    let bracket =
-        Bracket::from_guesses(model, &levels, Rule::Best, (&low, &high), &question.cancel)?;
     estimate::check_bracket(model, &bracket)?;
     Ok(bracket)
 }
 
-/// The conclusions at the discount at which the bounds are worked out.
+/// What pooling makes of the [`plain_bracket`], as [`conclude`] finds it with [`Focus::Values`].
+pub(crate) fn pooled_bracket(
+    counts: &Counts,
+    model: &Counted,
+    declared: &Declaration,
+    question: &Question,
+    plain: &Bracket,
+) -> Result<Bracket, ExperienceError> {
+    // In a large model only the start is pooled.
+    if !Expansion::narrows_states(model) {
+        return Ok(plain.clone());
+    }
+    let work = Work::new(counts, model, declared, question, Focus::Values, None)?;
+    let bracket = work.sharpen_best(plain)?.values.bracket;
+    estimate::check_bracket(model, &bracket)?;
+    Ok(bracket)
+}
+
+/// The conclusions at the discount at which the bounds are worked out. A simulator may pass on its
+/// [`plain_bracket`] of the same counts.
 pub(crate) fn conclude(
     counts: &Counts,
     model: &Counted,
     declared: &Declaration,
     question: &Question,
     focus: Focus,
+    plain: Option<&Bracket>,
 ) -> Result<Conclusions, ExperienceError> {
     let given = match &question.subject {
         Subject::Best => None,
@@ -133,7 +158,7 @@ pub(crate) fn conclude(
         Subject::Table(table) => Some(table.greedy(declared)),
         Subject::Policy(policy) | Subject::FixedPolicy(policy) => Some(policy.clone()),
         Subject::Logged if focus != Focus::Fixed => return Err(ExperienceError::NoBehaviour),
-        Subject::Logged => return logged(counts, model, declared, question),
+        Subject::Logged => return fixed::logged(counts, model, declared, question),
     };
     let shares = given
         .as_ref()
@@ -141,7 +166,10 @@ pub(crate) fn conclude(
         .transpose()?;
     let fixed = shares.as_ref().filter(|_| focus == Focus::Fixed);
     let work = Work::new(counts, model, declared, question, focus, fixed)?;
-    let mut best = work.bound_best()?;
+    let mut best = match plain {
+        Some(plain) => work.sharpen_best(plain)?,
+        None => work.bound_best()?,
+    };
 
     let (Some(policy), Some(shares)) = (&given, &shares) else {
         let (choices, judged) = work.safest(&mut best)?;
@@ -154,18 +182,7 @@ pub(crate) fn conclude(
         return work.summary(&shown, &best, &judged, action);
     };
     let values = if focus == Focus::Fixed {
-        let tried = shares.by_pair.iter().filter(|&&share| share > 0.0).count();
-        let taken =
-            work.budget.policy * (1.0 - OFF_POLICY) / divisor(Some(policy.rows().count()), tried);
-        let other = work.budget.policy * OFF_POLICY / work.divisor;
-        let share = |pair: usize| {
-            if shares.by_pair[pair] > 0.0 {
-                taken
-            } else {
-                other
-            }
-        };
-        work.bound_fixed(shares, &Levels::fixed(model, share))?
+        Fixed::given(&work, shares, policy.rows().count()).bound(&work.estimate, work.cancel)?
     } else {
         work.bound_learnt(shares)?
     };
@@ -191,60 +208,6 @@ pub(crate) fn conclude(
     work.summary(&shown, &best, &judged, action)
 }
 
-/// The behaviour is the only policy of a process in which each state's actions are taken as one.
-fn logged(
-    counts: &Counts,
-    model: &Counted,
-    declared: &Declaration,
-    question: &Question,
-) -> Result<Conclusions, ExperienceError> {
-    let (merged, as_one) = without_actions(counts, declared);
-    let merged_model = Counted::new(&merged, &as_one, model.end())?.scaled(model.scale);
-    let acting = model.states().map(|state| (state as u32, 0));
-    let shares = Shares::of_policy(&merged_model, &as_one, &Policy::deterministic(acting))?;
-    let mut work = Work::new(counts, model, declared, question, Focus::Fixed, None)?;
-    let best = work.bound_best()?;
-
-    let on_merged = Work::new(
-        &merged,
-        &merged_model,
-        &as_one,
-        question,
-        Focus::Fixed,
-        Some(&shares),
-    )?;
-    let on_merged = Work {
-        budget: work.budget,
-        ..on_merged
-    };
-    let share = work.budget.policy / divisor(declared.states, merged_model.pairs.len());
-    let mut values = on_merged.bound_fixed(&shares, &Levels::fixed(&merged_model, |_| share))?;
-    estimate::check_bracket(&merged_model, &values.bracket)?;
-    work.estimate = on_merged.estimate;
-    values.bracket = values.bracket.on_pairs_of(model, &work.uniform);
-
-    let mut behaviour = Shares::of_choices(model, &vec![None; model.end()]);
-    for state in model
-        .states()
-        .filter(|&state| !model.pairs_of(state).is_empty())
-    {
-        behaviour.untried[state] = 0.0;
-        let visits = model.visits_to(state);
-        for pair in model.pairs_of(state) {
-            behaviour.by_pair[pair] = model.pairs[pair].samples / visits;
-        }
-    }
-    let likeliest = crate::policy::greedy(model, |pair| model.pairs[pair].samples);
-    let action = |state: usize| likeliest[state].map(|pair| model.pairs[pair as usize].action);
-    let judged = policies::Judged::by_values(values, &best);
-    let shown = Shown {
-        values: &judged.values,
-        estimate: &work.estimate,
-        rule: Rule::Follow(&behaviour),
-    };
-    work.summary(&shown, &best, &judged, action)
-}
-
 /// The counts and the declaration with each state's actions taken as one.
 pub(crate) fn without_actions(counts: &Counts, declared: &Declaration) -> (Counts, Declaration) {
     let mut merged = Counts::new();
@@ -261,8 +224,6 @@ struct Work<'a> {
     model: &'a Counted,
     cancel: &'a Cancel,
     budget: Budget,
-    /// What each pair's share of an event's probability is divided by.
-    divisor: f64,
     /// The event on the best values, if they were fixed before the data, and that on all values.
     best_levels: Option<Levels>,
     uniform: Levels,
@@ -282,16 +243,8 @@ impl<'a> Work<'a> {
         focus: Focus,
         fixed: Option<&Shares>,
     ) -> Result<Self, ExperienceError> {
-        let knows_actions = declared.actions != ActionSets::Tried;
         let can_pool = counts.is_ordered() && declared.moment.is_none();
-        // A simulator may give up its order on the way, which must not change the parts.
-        let is_simulator = matches!(focus, Focus::Values | Focus::Gain);
-        let budget = Budget::new(
-            question.delta.get(),
-            focus,
-            knows_actions,
-            can_pool || is_simulator && declared.moment.is_none(),
-        );
+        let budget = Budget::new(question, focus, declared, model, counts.is_ordered());
         let start = start_distribution(counts, model, question)?;
         let wanted = Wanted {
             fixed: fixed.filter(|_| can_pool),
@@ -300,22 +253,27 @@ impl<'a> Work<'a> {
             frozen: can_pool && budget.frozen_pools > 0.0,
             start: question.start.as_ref().map(|_| &start[..]),
         };
-        // A simulator tries every pair that there is, from its first round on.
-        let divisor = if is_simulator {
-            model.pairs.len() as f64
-        } else {
-            divisor(declared.pair_count(), model.pairs.len())
-        };
+        let (pools, estimate) = crate::both(
+            model.edges.len(),
+            || Pools::new(counts, model, &wanted, &question.cancel),
+            || estimate::best_values(model),
+        );
+        let (mut pools, estimate) = (pools?, estimate?);
+        let counted_best = greedy(model, |pair| model.mean_target(pair, &estimate));
+        for (choice, best) in pools.choices.iter_mut().zip(counted_best) {
+            *choice = choice.or(best);
+        }
+        improve(model, &mut pools.choices, LAST_STEPS);
+        let knows_actions = declared.actions != ActionSets::Tried;
         Ok(Self {
             model,
             cancel: &question.cancel,
             budget,
-            divisor,
-            best_levels: knows_actions.then(|| Levels::fixed(model, |_| budget.best / divisor)),
-            uniform: Levels::uniform(model, budget.uniform / (2.0 * divisor)),
-            pools: Pools::new(counts, model, &wanted, &question.cancel)?,
+            best_levels: knows_actions.then(|| budget.best_levels(model)),
+            uniform: Levels::uniform(model, budget.uniform / (2.0 * budget.divisor)),
+            pools,
             counts,
-            estimate: estimate::best_values(model)?,
+            estimate,
             start,
         })
     }

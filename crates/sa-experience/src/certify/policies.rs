@@ -1,15 +1,16 @@
 //! Bounds on what a policy earns and loses, and the choice of the safest one.
 
+use rayon::prelude::*;
+
 use super::{
     Work,
     best::{Best, Bounded},
 };
 use crate::{
-    ExperienceError, Interval,
+    ExperienceError, HEAVY_ITEMS, Interval,
     bracket::{Bracket, Rule, Side},
-    levels::Levels,
     policy::{Shares, greedy},
-    pooled::{Expansion, FREEZES, Frozen, Prior, Risks, Slab, Truth},
+    pooled::{Expansion, FREEZES, Frozen, Risks, Slab, Truth},
 };
 
 /// A policy's values, and its loss against the best.
@@ -45,41 +46,32 @@ impl Work<'_> {
         Ok(Bounded::new(bracket, &self.start, self.model.known.returns))
     }
 
-    /// For a policy that was fixed before the data, given the event on its values.
-    pub(super) fn bound_fixed(
-        &self,
-        policy: &Shares,
-        levels: &Levels,
-    ) -> Result<Bounded, ExperienceError> {
-        let rule = Rule::Follow(policy);
-        let bracket = Bracket::new(self.model, levels, rule, &self.estimate, self.cancel)?;
-        let mut expansion = Expansion::new(self.model, policy, Truth::Policy, levels, &bracket);
-        let risk = self.budget.policy_pool / 2.0;
-        let risks = Risks {
-            lower: risk,
-            upper: Some(risk),
-        };
-        let slab = self.pools.fixed.as_ref();
-        let slab = slab.map(|pool| Slab::new(&mut expansion, pool, Prior::usual(), risks));
-        self.sharpened(&bracket, levels, rule, &mut expansion, slab)
-    }
-
     /// For a policy that is fixed for the later steps. Only its floor is pooled.
-    fn bound_frozen(&self, frozen: &Frozen) -> Result<Bounded, ExperienceError> {
+    fn bound_frozen(
+        &self,
+        frozen: &Frozen,
+        guesses: (&[f64], &[f64]),
+    ) -> Result<Bounded, ExperienceError> {
         let (policy, levels) = (&frozen.policy, &self.uniform);
-        let bracket = self.bound_learnt(policy)?.bracket;
+        let bracket = Bracket::from_guesses(
+            self.model,
+            levels,
+            Rule::Follow(policy),
+            guesses,
+            self.cancel,
+        )?;
         let mut expansion = Expansion::new(self.model, policy, Truth::Policy, levels, &bracket);
         let risks = Risks {
             lower: self.budget.frozen_pools / FREEZES as f64,
             upper: None,
         };
         let slab = Slab::new(&mut expansion, &frozen.pool, frozen.prior(), risks);
-        self.sharpened(
-            &bracket,
-            levels,
-            Rule::Follow(policy),
+        Bounded::sharpened(
             &mut expansion,
+            Rule::Follow(policy),
             Some(slab),
+            &self.start,
+            self.cancel,
         )
     }
 
@@ -135,8 +127,8 @@ impl Work<'_> {
         best: &mut Best,
     ) -> Result<(Vec<Option<u32>>, Judged), ExperienceError> {
         let model = self.model;
-        let floors =
-            Side::lower(model, &self.uniform, Rule::Best).solve(&self.estimate, self.cancel)?;
+        let (low, high) = best.values.bracket.ends();
+        let floors = Side::lower(model, &self.uniform, Rule::Best).solve(&low, self.cancel)?;
         // Where the floors tie, as when all are trivial, the best evidence decides.
         let tie_break = |pair: usize| {
             let is_likeliest =
@@ -145,39 +137,54 @@ impl Work<'_> {
         };
         let cautious = greedy(model, |pair| floors.pairs[pair] + tie_break(pair));
 
-        let mut candidates = Vec::new();
-        let likeliest = (self.pools.choices != cautious).then_some(&self.pools.choices);
-        for choices in [Some(&cautious), likeliest].into_iter().flatten() {
+        let mut candidates = vec![(&cautious, None)];
+        if self.pools.choices != cautious {
+            candidates.push((&self.pools.choices, None));
+        }
+        candidates.extend(self.pools.frozen.iter().map(|it| (&it.choices, Some(it))));
+        let optimal = &*best;
+        let judge = |(choices, frozen): (&Vec<Option<u32>>, Option<&Frozen>)| {
             let policy = Shares::of_choices(model, choices);
-            let values = self.bound_learnt(&policy)?;
-            candidates.push((choices, self.judge(&policy, values, best)?));
-        }
-        for frozen in &self.pools.frozen {
-            let values = self.bound_frozen(frozen)?;
-            candidates.push((&frozen.choices, self.judge(&frozen.policy, values, best)?));
-        }
+            let values = match frozen {
+                Some(frozen) => self.bound_frozen(frozen, (&floors.states, &high))?,
+                None => {
+                    let (above, guess) = (&optimal.values.bracket, &floors.states);
+                    let bracket =
+                        Bracket::under(above, model, &self.uniform, &policy, guess, self.cancel)?;
+                    Bounded::new(bracket, &self.start, model.known.returns)
+                }
+            };
+            self.judge(&policy, values, optimal)
+        };
+        let per_thread = HEAVY_ITEMS.div_ceil(model.edges.len());
+        let judged = candidates
+            .par_iter()
+            .copied()
+            .with_min_len(per_thread)
+            .map(judge);
+        let mut judged = judged.collect::<Result<Vec<_>, ExperienceError>>()?;
 
         let mut safest = 0;
-        for (index, (_, judged)) in candidates.iter().enumerate() {
+        for (index, candidate) in judged.iter().enumerate() {
             // Every policy here takes only actions that were tried, so its floor is one for the best.
             for (optimal, own) in best
                 .values
                 .bracket
                 .states
                 .iter_mut()
-                .zip(&judged.values.bracket.states)
+                .zip(&candidate.values.bracket.states)
             {
                 optimal.low = optimal.low.max(own.low);
             }
             best.values.narrow_start(
                 &self.start,
-                Interval::new(judged.values.start.low, f64::INFINITY),
+                Interval::new(candidate.values.start.low, f64::INFINITY),
             );
-            if judged.values.start.low > candidates[safest].1.values.start.low {
+            if candidate.values.start.low > judged[safest].values.start.low {
                 safest = index;
             }
         }
-        let (choices, judged) = candidates.swap_remove(safest);
+        let (choices, judged) = (candidates[safest].0, judged.swap_remove(safest));
         // A frozen policy's bounds hold whatever is done in the states that it had not yet met.
         let completed = choices
             .iter()

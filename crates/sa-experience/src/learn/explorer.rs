@@ -6,7 +6,7 @@ use sa_theory::{
     sa_core::{Generator, stream},
 };
 
-use super::{Goal, actions_of, growth, seems_split};
+use super::{Goal, growth, seems_split};
 use crate::{
     ActionSets, Conclusions, Counts, Declaration, ExperienceError, Question,
     average::FADING,
@@ -223,7 +223,7 @@ impl Explorer {
             ..
         } = self;
         let model = certify::counted(counts, declared, question)?;
-        let proved = certify::conclude(counts, &model, declared, question, Focus::Safest)?;
+        let proved = certify::conclude(counts, &model, declared, question, Focus::Safest, None)?;
         Ok((proved, model.seen))
     }
 
@@ -257,7 +257,7 @@ impl Explorer {
                 .find(|&&(_, cumulative)| draw * total < cumulative);
             return Ok(chosen.map_or(*last, |&(action, _)| action));
         }
-        let actions = actions_of(&self.declared, state);
+        let actions = self.declared.actions_of(state);
         let chosen = actions.get((draw * actions.len() as f64) as usize).copied();
         chosen.ok_or(ExperienceError::NoActions { state })
     }
@@ -277,7 +277,9 @@ impl Explorer {
                     .binary_search_by_key(action, |pair| pair.action)
                     .is_ok()
             };
-            for action in actions_of(&self.declared, state)
+            for action in self
+                .declared
+                .actions_of(state)
                 .into_iter()
                 .filter(|a| !tried(a))
             {

@@ -10,9 +10,7 @@ use std::{fmt, str::FromStr};
 use sa_theory::sa_core::Requirement;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    ActionSets, Conclusions, Criterion, Declaration, ExperienceError, Interval, average::FADING,
-};
+use crate::{Conclusions, Criterion, Declaration, ExperienceError, Interval, average::FADING};
 pub use explorer::{Environment, Explorer, Moved};
 pub use stand_in::{StandIn, StandInEpisodes};
 pub use survey::{Drawn, Request, Survey};
@@ -76,17 +74,6 @@ impl fmt::Display for Goal {
                 )
             }
         }
-    }
-}
-
-/// The declared actions of a state, which are numbered from 0 if only their count is known.
-fn actions_of(declared: &Declaration, state: u32) -> Vec<u32> {
-    match &declared.actions {
-        ActionSets::Tried => Vec::new(),
-        ActionSets::Each(count) => (0..*count)
-            .filter(|&action| declared.allows(state, action))
-            .collect(),
-        ActionSets::ByState(sets) => sets.get(state as usize).cloned().unwrap_or_default(),
     }
 }
 

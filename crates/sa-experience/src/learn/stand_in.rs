@@ -93,10 +93,9 @@ impl StandIn {
         if criterion == Criterion::Average {
             return Ok(declared);
         }
-        let returns = Interval::new(
-            -self.highest_return(criterion, -1.0)?,
-            self.highest_return(criterion, 1.0)?,
-        );
+        let highest = |sign| self.highest_return(criterion, sign);
+        let (negated, high) = crate::both(mdp.outcome_count(), || highest(-1.0), || highest(1.0));
+        let returns = Interval::new(-negated?, high?);
         declared.returns =
             Some(returns).filter(|returns| returns.magnitude() <= sa_mdp::MAX_REWARD);
         declared.returns = Some(declared.return_range()?);

@@ -1,9 +1,9 @@
 //! Sampling a simulator where it helps, until every value is known well enough.
 
-use sa_mdp::{Criterion, MAX_SIZE, Origin, Step};
+use sa_mdp::{Criterion, MAX_SIZE};
 use sa_theory::{FailureProbability, sa_core::Cancel};
 
-use super::{Goal, actions_of, allocation::allocate, growth, seems_split};
+use super::{Goal, allocation::allocate, growth, seems_split};
 use crate::{
     ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, Question,
     bracket::Bracket,
@@ -83,10 +83,11 @@ pub struct Survey {
     owed: Vec<Request>,
     /// No pair before this one owes any.
     first_owing: usize,
+    last_told: usize,
     drawn: Vec<u64>,
     /// The outcomes of this round, which count once it is complete.
     pending: Counts,
-    /// The last bracket without pooling, from which the next search begins.
+    /// The bracket of the complete rounds without pooling. The next round's search begins from it.
     plain: Option<Bracket>,
     radius: f64,
     target: f64,
@@ -94,6 +95,10 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// It gives up at a radius of this share of the range of returns. Rounding sets a floor there, which
+    /// more samples would not lower.
+    pub const FINEST: f64 = 1e-8;
+
     /// Begins a survey of the declared pairs.
     ///
     /// # Errors
@@ -122,9 +127,7 @@ impl Survey {
         let mut owed = Vec::with_capacity(pairs);
         let mut start = vec![0.0; states];
         for state in 0..states as u32 {
-            let mut actions = actions_of(&declared, state);
-            actions.sort_unstable();
-            actions.dedup();
+            let actions = declared.actions_of(state);
             start[state as usize] = f64::from(u8::from(!actions.is_empty()));
             owed.extend(actions.into_iter().map(|action| Request {
                 state,
@@ -150,6 +153,7 @@ impl Survey {
             drawn: vec![0; owed.len()],
             owed,
             first_owing: 0,
+            last_told: 0,
             pending: Counts::unordered(),
             radius,
             target: 0.0,
@@ -225,17 +229,11 @@ impl Survey {
         let &Drawn {
             state,
             action,
-            reward,
             next,
             times,
+            ..
         } = drawn;
-        let step = Step {
-            state,
-            action,
-            reward,
-            next,
-            origin: Origin::Unknown,
-        };
+        let step = drawn.step();
         counts::check(&step)?;
         self.declared.check(&step)?;
         let start = self.question.start.as_deref().unwrap_or_default();
@@ -245,12 +243,13 @@ impl Survey {
                 states: start.len(),
             });
         }
-        let place = self
-            .owed
-            .binary_search_by_key(&(state, action), |owed| (owed.state, owed.action));
+        let place = self.place_of(state, action);
         let asked = place.map_or(0, |place| self.owed[place].times);
         match place {
-            Ok(place) if times <= asked => self.owed[place].times -= times,
+            Some(place) if times <= asked => {
+                self.owed[place].times -= times;
+                self.last_told = place;
+            }
             _ => {
                 return Err(ExperienceError::WrongCount {
                     asked,
@@ -264,7 +263,18 @@ impl Survey {
         Ok(())
     }
 
+    /// A pair's place among those that can owe draws.
+    fn place_of(&self, state: u32, action: u32) -> Option<usize> {
+        let key = |owed: &Request| (owed.state, owed.action);
+        // Outcomes are mostly told in the order in which they were asked for.
+        let mut likely = self.last_told..self.owed.len().min(self.last_told + 2);
+        likely
+            .find(|&place| key(&self.owed[place]) == (state, action))
+            .or_else(|| self.owed.binary_search_by_key(&(state, action), key).ok())
+    }
+
     fn end_round(&mut self) -> Result<(), ExperienceError> {
+        let earlier = self.plain.take();
         if self.counts.outcomes.len().max(self.pending.outcomes.len()) > MANY_OUTCOMES {
             self.counts.forget_order();
         }
@@ -285,14 +295,19 @@ impl Survey {
                 .fold(0.0, |most: f64, q| most.max(q.width() / 2.0))
         };
         let target = |bracket: &Bracket| self.goal.error(bracket.states.iter().copied());
-        let plain = certify::plain_bracket(&model, &self.question, self.plain.as_ref())?;
+        let plain = certify::plain_bracket(&model, &self.declared, &self.question, earlier)?;
         let mut bracket = self.plain.insert(plain).clone();
         if self.counts.is_ordered() && radius(&bracket) <= NEAR * target(&bracket) {
-            bracket = certify::best_bracket(&self.counts, &model, &self.declared, &self.question)?;
+            bracket = certify::pooled_bracket(
+                &self.counts,
+                &model,
+                &self.declared,
+                &self.question,
+                &bracket,
+            )?;
         }
         (self.radius, self.target) = (radius(&bracket), target(&bracket));
-        // Rounding sets a floor that more samples would not lower.
-        let is_futile = self.radius <= 1e-8 * model.known.returns.width();
+        let is_futile = self.radius <= Self::FINEST * model.known.returns.width();
         if self.is_certified() {
             certify::check_paths(&model, &self.declared)?;
         } else if !is_futile {
@@ -309,6 +324,7 @@ impl Survey {
             &self.declared,
             &self.question,
             Focus::Gain,
+            None,
         )?;
         // The interval that has to close runs from the policy's floor to the best value's ceiling.
         let sign = model.known.sign;
@@ -428,13 +444,27 @@ impl Survey {
             cancel: Cancel::default(),
             ..self.question.clone()
         };
-        let model = certify::counted(&self.counts, &self.declared, &question)?;
+        let model = certify::laid_out(&self.counts, &self.declared, &question)?;
+        // The round that met the goal has searched the paths already.
+        if !self.is_certified() || self.plain.is_none() {
+            certify::check_paths(&model, &self.declared)?;
+        }
+        // A subject may name more states than the rounds had.
+        let fits = |plain: &&Bracket| plain.states.len() == model.end() + 1;
+        let plain = self.plain.as_ref().filter(fits);
         let focus = if self.declared.criterion == Criterion::Average {
             Focus::Gain
         } else {
             Focus::Values
         };
-        let proved = certify::conclude(&self.counts, &model, &self.declared, &question, focus)?;
+        let proved = certify::conclude(
+            &self.counts,
+            &model,
+            &self.declared,
+            &question,
+            focus,
+            plain,
+        )?;
         Ok(proved.for_criterion(&self.declared, &model.seen))
     }
 }

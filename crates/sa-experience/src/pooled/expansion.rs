@@ -5,11 +5,14 @@
 //! policy's action gives away. Bounds on `D` bound each pair's variance, hence `ε`, hence `η`, hence `D`
 //! again. Only differences of `D` matter, and those are much smaller than `D` itself.
 
-use sa_mdp::solve::Resolvent;
-use sa_theory::mean::excess;
+use rayon::prelude::*;
+use sa_theory::mean::MeanBatch;
 
 use super::visits::{MOST_STATES, Ranges, VisitTable};
-use crate::{Interval, bracket::Bracket, counted::Counted, levels::Levels, policy::Shares};
+use crate::{
+    HEAVY_ITEMS, Interval, bracket::Bracket, chain::Chain, counted::Counted, levels::Levels,
+    policy::Shares,
+};
 
 const MOST_ROUNDS: usize = 40;
 
@@ -18,6 +21,9 @@ const LEAST_GAIN: f64 = 0.005;
 
 /// About how many entries of the table of visits one round may read.
 const ROUND_WORK: usize = 30_000_000;
+
+/// The true values and the centred ones, each with its hull.
+type Views = [(Vec<Interval>, Interval); 2];
 
 /// Whose true values are meant.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,12 +35,12 @@ pub(crate) enum Truth {
 }
 
 pub(crate) struct Expansion<'a> {
-    pub(super) model: &'a Counted,
+    pub model: &'a Counted,
     pub(super) policy: &'a Shares,
-    levels: &'a Levels,
-    bracket: &'a Bracket,
+    pub levels: &'a Levels,
+    pub bracket: &'a Bracket,
     truth: Truth,
-    chain: Resolvent,
+    chain: Chain<'a>,
     pub(super) table: Option<VisitTable>,
     /// `V̂` by state, and each pair's mean target at `V̂`.
     pub(super) values: Vec<f64>,
@@ -91,7 +97,7 @@ impl<'a> Expansion<'a> {
             bracket,
             truth,
             chain,
-            table: (model.end() <= MOST_STATES).then(|| VisitTable::new(model, policy)),
+            table: Self::narrows_states(model).then(|| VisitTable::new(model, policy)),
             targets: pairs
                 .clone()
                 .map(|pair| model.mean_target(pair, &values))
@@ -120,6 +126,11 @@ impl<'a> Expansion<'a> {
         }
         expansion.pass_on();
         expansion
+    }
+
+    /// Whether it can narrow the intervals of single states, which it does only in a small model.
+    pub fn narrows_states(model: &Counted) -> bool {
+        model.end() <= MOST_STATES
     }
 
     /// Intervals for the true values.
@@ -226,23 +237,24 @@ impl<'a> Expansion<'a> {
         let slack = Interval::around(0.0, 2.0 * self.table_error());
         // Each state may read as much of the table, and its policy's pairs come first.
         let allowance = ROUND_WORK / (model.end() * model.end()).max(1);
+        // The pairs that are bounded, each with what the table knows of its next values against the policy's.
+        let mut pairs = Vec::new();
+        let mut differences = Vec::new();
         for state in model.states() {
-            let taken: Vec<_> = self
-                .policy
-                .taken(model, state)
-                .map(|(pair, _)| pair)
-                .collect();
+            let first_taken = pairs.len();
+            pairs.extend(self.policy.taken(model, state).map(|(pair, _)| pair));
+            let first_rival = pairs.len();
             let rivals = model.pairs_of(state).filter(|&pair| {
                 let contends = || self.lead[pair].high > self.total[state].low;
                 self.policy.by_pair[pair] == 0.0
                     && self.truth == Truth::Best
                     && (first || contends())
             });
-            let mut rivals: Vec<_> = rivals.collect();
-            rivals.sort_by(|&a, &b| self.lead[b].high.total_cmp(&self.lead[a].high));
+            pairs.extend(rivals);
+            pairs[first_rival..].sort_by(|&a, &b| self.lead[b].high.total_cmp(&self.lead[a].high));
             let mut own_row = None;
             let mut rows_read = 0;
-            for &pair in taken.iter().chain(&rivals) {
+            for &pair in &pairs[first_taken..] {
                 let edges = model.edges_of(pair);
                 self.bound_spread(pair);
                 rows_read += 2 * edges.len();
@@ -258,11 +270,19 @@ impl<'a> Expansion<'a> {
                     let own_row: &Vec<f64> = own_row.get_or_insert_with(|| mean.clone());
                     against_policy = ranges.difference(&mean, own_row) + slack;
                 }
-                self.bound_noise(pair, &views);
-                if self.truth == Truth::Best {
-                    self.bound_lead(pair, taken[0], against_policy);
-                }
+                differences.push(against_policy);
             }
+        }
+        self.bound_noises(&pairs, &views);
+        if self.truth == Truth::Best {
+            for (&pair, difference) in pairs.iter().zip(differences) {
+                self.bound_lead(pair, difference);
+            }
+        }
+        let mut taken = Vec::new();
+        for state in model.states() {
+            taken.clear();
+            taken.extend(self.policy.taken(model, state).map(|(pair, _)| pair));
             self.bound_total(state, &taken);
         }
     }
@@ -283,8 +303,37 @@ impl<'a> Expansion<'a> {
         }
     }
 
-    /// `views` are the true values and the centred ones, each with its hull.
-    fn bound_noise(&mut self, pair: usize, views: &[(Vec<Interval>, Interval); 2]) {
+    /// Bounds `ε` and the room of some pairs.
+    fn bound_noises(&mut self, pairs: &[usize], views: &Views) {
+        let mut found = vec![(Interval::ALL, Interval::ALL); pairs.len()];
+        // A pair takes a place in the batch for each side.
+        const GROUP: usize = MeanBatch::CAPACITY / 2;
+        let groups = found.par_chunks_mut(GROUP).zip(pairs.par_chunks(GROUP));
+        let groups = groups.with_min_len(HEAVY_ITEMS / GROUP);
+        groups.for_each_init(MeanBatch::default, |batch, (found, pairs)| {
+            for (found, &pair) in found.iter_mut().zip(pairs) {
+                *found = self.queue_noise(pair, views, batch);
+            }
+            let bounds = batch.bound().as_chunks().0;
+            for (((noise, _), &pair), [below, above]) in found.iter_mut().zip(pairs).zip(bounds) {
+                let bias = Interval::around(0.0, self.model.pairs[pair].bias);
+                *noise = noise.intersect(Interval::new(-below.bound, above.bound) + bias);
+            }
+        });
+        for (&pair, (noise, room)) in pairs.iter().zip(found) {
+            let rounding = Interval::around(0.0, self.rounding_of(pair));
+            self.noise[pair] = self.noise[pair].intersect(noise + rounding);
+            self.room[pair] = room;
+        }
+    }
+
+    /// Adds the two sides of a pair's `ε` to a batch. Returns what the bracket alone says of `ε`, and the room.
+    fn queue_noise(
+        &self,
+        pair: usize,
+        views: &Views,
+        batch: &mut MeanBatch,
+    ) -> (Interval, Interval) {
         let model = self.model;
         let known = &model.known;
         let rounding = Interval::around(0.0, self.rounding_of(pair));
@@ -310,14 +359,9 @@ impl<'a> Expansion<'a> {
         }
         let room = self.room[pair].intersect(room + rounding);
         let distance = self.levels.distances[pair];
-        let noise = Interval::new(
-            -excess(variance, -seen.low, -room.low, distance),
-            excess(variance, seen.high, room.high, distance),
-        );
-        self.room[pair] = room;
-        let noise = noise + Interval::around(0.0, model.pairs[pair].bias);
-        let noise = noise.intersect(self.bracket.pairs[pair] - mean);
-        self.noise[pair] = self.noise[pair].intersect(noise + rounding);
+        batch.push_excess(variance, -seen.low, -room.low, distance);
+        batch.push_excess(variance, seen.high, room.high, distance);
+        (self.bracket.pairs[pair] - mean, room)
     }
 
     /// The range of an edge's true target, without its reward, less the mean of the pair's.
@@ -331,7 +375,11 @@ impl<'a> Expansion<'a> {
         self.model.known.discount * self.values[next] - self.targets[pair]
     }
 
-    fn bound_lead(&mut self, pair: usize, chosen: usize, known_difference: Interval) {
+    fn bound_lead(&mut self, pair: usize, known_difference: Interval) {
+        let state = self.model.pairs[pair].state as usize;
+        let Some((chosen, _)) = self.policy.taken(self.model, state).next() else {
+            return;
+        };
         let mut difference = known_difference;
         for errors in [&self.errors, &self.centred] {
             difference = difference.intersect(next_difference(self.model, pair, chosen, errors));

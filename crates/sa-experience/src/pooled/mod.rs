@@ -1,16 +1,19 @@
 //! The pooled interval, in which the errors of different pairs add in squares.
 
 mod expansion;
+mod likeliest;
 mod martingale;
 mod replay;
 mod slab;
 mod visits;
 mod weights;
 
+use rayon::prelude::*;
 use sa_theory::sa_core::Cancel;
 
-use crate::{Counts, ExperienceError, counted::Counted, policy::Shares};
+use crate::{Counts, ExperienceError, HEAVY_ITEMS, counted::Counted, policy::Shares};
 pub(crate) use expansion::{Expansion, Truth};
+pub(crate) use likeliest::improve;
 pub(crate) use martingale::Prior;
 use replay::Replay;
 pub(crate) use slab::{Risks, Slab};
@@ -22,9 +25,8 @@ const FIRST_FREEZE: f64 = 256.0;
 /// That many policies can be frozen, and share their part of `δ` evenly.
 pub(crate) const FREEZES: usize = 24;
 
-/// The steps of policy iteration after an epoch, and at the last.
+/// The steps of policy iteration after an epoch.
 const STEPS_PER_EPOCH: usize = 2;
-const LAST_STEPS: usize = 100;
 
 impl Prior {
     /// For a martingale over all the steps. Below this range pooling seldom beats the bracket.
@@ -60,12 +62,13 @@ pub(crate) struct Wanted<'a> {
     pub start: Option<&'a [f64]>,
 }
 
+#[derive(Default)]
 pub(crate) struct Pools {
     pub fixed: Option<Pool>,
     pub best: Option<Pool>,
     pub frozen: Vec<Frozen>,
     pub states: Vec<Pool>,
-    /// The policy that seems best at the end.
+    /// The policy that seemed best before the last epoch, if that was followed.
     pub choices: Vec<Option<u32>>,
 }
 
@@ -77,30 +80,34 @@ impl Pools {
         wanted: &Wanted,
         cancel: &Cancel,
     ) -> Result<Self, ExperienceError> {
-        let pool = |is_wanted| (is_wanted && counts.is_ordered()).then(|| Pool::new(model, 0.0));
-        let mut fixed = pool(wanted.fixed.is_some());
-        let mut best = pool(wanted.best);
+        let follows_best = wanted.best || wanted.frozen || !wanted.states.is_empty();
+        if !(counts.is_ordered() && (follows_best || wanted.fixed.is_some())) {
+            return Ok(Self {
+                choices: vec![None; model.end()],
+                ..Self::default()
+            });
+        }
+        let pool = || Pool::new(model, 0.0);
+        let mut fixed = wanted.fixed.map(|_| pool());
+        let mut best = wanted.best.then(pool);
         let mut frozen = Vec::new();
-        let mut states: Vec<_> = wanted.states.iter().filter_map(|_| pool(true)).collect();
+        let mut states: Vec<_> = wanted.states.iter().map(|_| pool()).collect();
         let mut replay = Replay::new(model);
         let all_steps = counts.steps() as f64 * model.scale;
         let mut freezes = 0;
-        let follows_best = best.is_some() || wanted.frozen || !states.is_empty();
-        let has_work = fixed.is_some() || follows_best;
-        for epoch in if has_work {
-            counts.epochs()
-        } else {
-            Vec::new()
-        } {
+        for epoch in counts.epochs() {
             crate::heed(cancel)?;
             let added = model.by_edge(&epoch);
-            if replay.steps > 0.0 {
+            if replay.is_informative() {
                 if follows_best {
-                    replay.improve(STEPS_PER_EPOCH);
+                    improve(&replay.past, &mut replay.choices, STEPS_PER_EPOCH);
                 }
                 let chosen = Shares::of_choices(model, &replay.choices);
-                if freezes < FREEZES && replay.steps >= FIRST_FREEZE * (1u64 << freezes) as f64 {
-                    freezes += 1;
+                let due = (0..FREEZES)
+                    .filter(|&freeze| replay.steps >= FIRST_FREEZE * (1u64 << freeze) as f64)
+                    .count();
+                if due > freezes {
+                    freezes = due;
                     // The others are too old to be good, or too new to have been tested.
                     let is_useful = (0.08..0.66).contains(&(replay.steps / all_steps));
                     if wanted.frozen && is_useful {
@@ -113,28 +120,45 @@ impl Pools {
                 }
                 let start = wanted.start.map_or_else(|| replay.start(), <[f64]>::to_vec);
                 let outlook = replay.outlook(&epoch);
-                let pools = (fixed.as_mut().zip(wanted.fixed).into_iter())
-                    .chain(best.as_mut().map(|pool| (pool, &chosen)))
-                    .chain(
-                        frozen
-                            .iter_mut()
-                            .map(|frozen| (&mut frozen.pool, &frozen.policy)),
-                    );
-                for (pool, policy) in pools {
-                    let weights = pool.choose(&replay, policy, &start, &outlook);
-                    pool.absorb(model, &weights, &added);
-                }
-                for (pool, &state) in states.iter_mut().zip(wanted.states) {
-                    let mut start = vec![0.0; model.end()];
-                    start[state] = 1.0;
-                    let weights = pool.choose(&replay, &chosen, &start, &outlook);
-                    pool.absorb(model, &weights, &added);
-                }
+                let point_starts: Vec<_> = wanted
+                    .states
+                    .iter()
+                    .map(|&state| {
+                        let mut start = vec![0.0; model.end()];
+                        start[state] = 1.0;
+                        start
+                    })
+                    .collect();
+                // Each pool, with its policy and its start.
+                let mut jobs = Vec::new();
+                jobs.extend(
+                    fixed
+                        .as_mut()
+                        .zip(wanted.fixed)
+                        .map(|(pool, policy)| (pool, policy, &start)),
+                );
+                jobs.extend(best.as_mut().map(|pool| (pool, &chosen, &start)));
+                jobs.extend(
+                    frozen
+                        .iter_mut()
+                        .map(|it| (&mut it.pool, &it.policy, &start)),
+                );
+                jobs.extend(
+                    states
+                        .iter_mut()
+                        .zip(&point_starts)
+                        .map(|(pool, start)| (pool, &chosen, start)),
+                );
+                let per_thread = HEAVY_ITEMS.div_ceil(model.edges.len());
+                jobs.into_par_iter()
+                    .with_min_len(per_thread)
+                    .for_each(|(pool, policy, start)| {
+                        let weights = pool.choose(&replay, policy, start, &outlook);
+                        pool.absorb(model, &weights, &added);
+                    });
             }
             replay.absorb(&epoch, &added);
         }
-        replay.past = model.clone();
-        replay.improve(LAST_STEPS);
         Ok(Self {
             fixed,
             best,

@@ -1,18 +1,16 @@
 //! Going through the epochs again, seeing at each only what was known before it began.
 
 use crate::{
-    Interval,
     counted::Counted,
     counts::{Epoch, Sums},
-    policy::Shares,
 };
 
 /// What an epoch's visits still count for, one epoch later, in foreseeing the next one's.
 const MEMORY: f64 = 0.85;
 
-/// An action replaces the one chosen only if it leads by this many standard errors. Changes among tied
-/// actions would spread the weights over pairs that the last policy does not take.
-const LEAD_TO_SWITCH: f64 = 0.25;
+/// While the pairs that were tried have no more samples than this on average, they tell too little to choose
+/// weights by. In a large model that spares most of the epochs, which hold few of the steps.
+const FEWEST_PER_PAIR: f64 = 2.0;
 
 /// Of the model that it is made from, only the layout is read, and never what later steps showed.
 pub(crate) struct Replay {
@@ -90,7 +88,15 @@ impl Replay {
         for &(state, count) in &epoch.starts {
             self.starts[state as usize] += count;
         }
-        self.past.recount(&self.sums);
+        if self.is_informative() {
+            self.past.recount(&self.sums);
+        }
+    }
+
+    /// Whether the past is worth planning by. Until it is, `past` is not brought up to date.
+    pub fn is_informative(&self) -> bool {
+        let tried = self.recent.iter().filter(|&&recent| recent > 0.0).count();
+        self.steps > FEWEST_PER_PAIR * tried as f64
     }
 
     /// Weights on where episodes have begun or, if none is known to have, on where steps were taken.
@@ -102,75 +108,5 @@ impl Replay {
             .states()
             .map(|state| self.past.visits_to(state))
             .collect()
-    }
-
-    /// About the widest range that a target could have, given the counted values.
-    pub fn reach(&self, values: &[f64]) -> f64 {
-        let known = &self.past.known;
-        let mut hull = if known.can_end {
-            Interval::point(0.0)
-        } else {
-            Interval::EMPTY
-        };
-        let mut next_states = f64::from(u8::from(known.can_end));
-        for state in self
-            .past
-            .states()
-            .filter(|&state| self.past.visits_to(state) > 0.0)
-        {
-            hull = hull.hull(Interval::point(values[state]));
-            next_states += 1.0;
-        }
-        if next_states < known.possible {
-            hull = hull.hull(known.returns);
-        }
-        known
-            .returns
-            .width()
-            .min(known.rewards.width() + known.discount * hull.width())
-    }
-
-    /// Improves the policy by so many steps of policy iteration, with a penalty on rare pairs.
-    pub fn improve(&mut self, steps: usize) {
-        let past = &self.past;
-        let returns = past.known.returns;
-        for _ in 0..steps {
-            let policy = Shares::of_choices(past, &self.choices);
-            let mut chain = policy.chain(past);
-            let accuracy = 1e-9 * returns.width();
-            let mut rewards = policy.rewards(past, returns.low);
-            let reach = self.reach(&chain.values(&rewards, accuracy));
-            let penalty = |pair: usize| reach / past.pairs[pair].samples;
-            for (reward, choice) in rewards.iter_mut().zip(&self.choices) {
-                *reward -= choice.map_or(0.0, |pair| penalty(pair as usize));
-            }
-            let values = chain.values(&rewards, accuracy);
-            // A pair's penalised Q-value, and the square of its standard error.
-            let judge = |pair: usize| {
-                let mean = past.mean_target(pair, &values);
-                let variance = past.target_variance(pair, &values, mean);
-                (mean - penalty(pair), variance / past.pairs[pair].samples)
-            };
-            let mut changed = false;
-            for (state, choice) in self.choices.iter_mut().enumerate() {
-                let mut held = choice.map(|pair| judge(pair as usize));
-                for pair in past
-                    .pairs_of(state)
-                    .filter(|&pair| past.pairs[pair].samples > 0.0)
-                {
-                    let (score, error) = judge(pair);
-                    let leads = |(held, held_error): (f64, f64)| {
-                        score > held + LEAD_TO_SWITCH * (error + held_error).sqrt() + accuracy
-                    };
-                    if held.is_none_or(leads) {
-                        (*choice, held) = (Some(pair as u32), Some((score, error)));
-                        changed = true;
-                    }
-                }
-            }
-            if !changed {
-                break;
-            }
-        }
     }
 }

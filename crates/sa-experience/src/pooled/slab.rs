@@ -1,11 +1,13 @@
 //! The martingale's bound, as one linear constraint on the errors of all pairs.
 
+use rayon::prelude::*;
+
 use super::{
     expansion::Expansion,
     martingale::{Prior, Terms},
     weights::{Pool, surplus},
 };
-use crate::Interval;
+use crate::{Interval, LIGHT_ITEMS};
 
 /// An unknown that adds `share` times itself to the `η` of a state, and `pooled` times itself to the sum.
 struct Unknown {
@@ -26,6 +28,16 @@ pub(crate) struct Slab {
 pub(crate) struct Risks {
     pub lower: f64,
     pub upper: Option<f64>,
+}
+
+impl Risks {
+    /// Half of a probability for each.
+    pub fn two_sided(both: f64) -> Self {
+        Self {
+            lower: both / 2.0,
+            upper: Some(both / 2.0),
+        }
+    }
 }
 
 impl Slab {
@@ -94,10 +106,12 @@ impl Slab {
         let mut states = expansion.states();
         if let Some(table) = &expansion.table {
             let error = expansion.table_error();
-            for state in expansion.model.states() {
+            let acting = states[..expansion.model.end()].par_iter_mut().enumerate();
+            let per_thread = LIGHT_ITEMS.div_ceil(self.unknowns.len());
+            acting.with_min_len(per_thread).for_each(|(state, value)| {
                 let counted = Interval::around(expansion.values[state], error);
-                states[state] = states[state].intersect(self.range(table.row(state)) + counted);
-            }
+                *value = value.intersect(self.range(table.row(state)) + counted);
+            });
         }
         states
     }
@@ -129,15 +143,7 @@ impl Slab {
                 bends.push((bend, unknown.pooled.abs() * range.width()));
             }
         }
-        bends.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let mut multiple = 0.0;
-        for (bend, rise) in bends {
-            if slope >= 0.0 || slope.is_nan() {
-                break;
-            }
-            multiple = bend;
-            slope += rise;
-        }
+        let multiple = lowest_bend(&mut bends, slope);
         let mut total = if multiple > 0.0 { multiple * most } else { 0.0 };
         let mut size = total.abs();
         for unknown in &self.unknowns {
@@ -147,6 +153,25 @@ impl Slab {
         }
         total + (self.unknowns.len() + 8) as f64 * f64::EPSILON * size
     }
+}
+
+/// Where a convex function is lowest, given its `slope` at 0 and each bend with what that adds to the slope.
+/// If the slope never comes up to 0, it is the last bend.
+fn lowest_bend(mut bends: &mut [(f64, f64)], mut slope: f64) -> f64 {
+    let mut lowest = 0.0;
+    // Halving the bends about their median is quicker than sorting them.
+    while slope < 0.0 && !bends.is_empty() {
+        let middle = bends.len() / 2;
+        let (before, &mut (bend, rise), after) =
+            bends.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+        let at_bend = slope + before.iter().map(|&(_, rise)| rise).sum::<f64>();
+        if at_bend < 0.0 {
+            (lowest, slope, bends) = (bend, at_bend + rise, after);
+        } else {
+            bends = before;
+        }
+    }
+    lowest
 }
 
 /// Bounds the martingale's terms, each of which is a counted deviation plus a shift that is not known.

@@ -1,10 +1,6 @@
 //! The counted chain's visits from every state at once, for models small enough to hold them.
 
-use crate::{
-    Interval,
-    counted::Counted,
-    policy::{LARGEST_DISCOUNT, Shares},
-};
+use crate::{Interval, chain::LARGEST_DISCOUNT, counted::Counted, policy::Shares};
 
 /// The most states for which the table is made. Its time grows with their cube.
 pub(super) const MOST_STATES: usize = 1_000;

@@ -3,7 +3,10 @@
 //! None of this bears on validity. A pair's weights should add up to its visits under the policy, and
 //! are scaled so that each weighted sample has a variance of about 1.
 
-use super::replay::{Outlook, Replay};
+use super::{
+    likeliest::reach,
+    replay::{Outlook, Replay},
+};
 use crate::{counted::Counted, counts::Sums, policy::Shares};
 
 /// A pair gets no weight until it has this many samples.
@@ -64,7 +67,7 @@ impl Pool {
             1e-9 * returns.width(),
         );
         let visits = chain.visits(start, 1e-7 * start.iter().sum::<f64>());
-        let reach = replay.reach(&values);
+        let reach = reach(past, &values);
         let (totals, surplus) = self.totals(past);
         let carried = chain.visits(&surplus, 1e-7 * totals.iter().sum::<f64>());
 

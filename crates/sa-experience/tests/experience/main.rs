@@ -3,6 +3,7 @@
 mod assumptions;
 mod beyond;
 mod bounds;
+mod bracket;
 mod counts;
 mod learning;
 mod means;

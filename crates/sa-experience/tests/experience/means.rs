@@ -1,9 +1,9 @@
 //! The bounds on one mean.
 
 use sa_experience::sa_theory::{
-    mean::{Atom, excess, fixed_level, regret, uniform_level, upper_mean},
+    mean::{Atom, MeanBatch, excess, fixed_level, regret, uniform_level, upper_mean},
     rand::Rng,
-    sa_core::stream,
+    sa_core::{kernel::fearless_simd::Level, stream},
 };
 
 use crate::support::{assert_near, coin_limit, regret_of_two};
@@ -96,4 +96,67 @@ fn two_points_cover_any_samples_with_their_mean_and_variance() {
         let most = samples.iter().copied().fold(0.0, f64::max);
         assert!(mean + excess(variance, most - mean, top - mean, distance) >= expected - 1e-5);
     }
+}
+
+/// Atoms, a top, a distance and a hint, over many scales. Some have an atom at the top, or a tiny weight.
+fn varied_means(count: usize) -> Vec<(Vec<Atom>, f64, f64, Option<f64>)> {
+    let mut generator = stream(2, 0, 0);
+    let mut uniform = move || generator.random::<f64>();
+    let one = |case: usize| {
+        let scale = 10f64.powf(60.0 * uniform() - 30.0);
+        let shift = [0.0, 1e3, -1.0][case % 3] * scale;
+        let atom = |_| Atom {
+            value: shift + scale * uniform().powi(1 + case as i32 % 5),
+            weight: uniform().powi([1, 12][case % 2]),
+        };
+        let mut atoms: Vec<_> = (0..1 + case % 7).map(atom).collect();
+        let total: f64 = atoms.iter().map(|atom| atom.weight).sum();
+        for atom in &mut atoms {
+            atom.weight /= total;
+        }
+        let most = atoms.iter().map(|atom| atom.value).fold(f64::MIN, f64::max);
+        let top = most + [0.0, 1e-6, 0.3, 100.0][case % 4] * scale;
+        let distance = 10f64.powf(16.0 * uniform() - 14.0);
+        let hint = (case % 11 < 4).then(|| scale * 10f64.powf(16.0 * uniform() - 8.0));
+        (atoms, top, distance, hint)
+    };
+    (0..count).map(one).collect()
+}
+
+#[test]
+fn a_batch_gives_each_mean_its_own_bound_on_any_instruction_set() {
+    let means = varied_means(20_000);
+    let bounds = |level: Level, size: usize| {
+        let mut batch = MeanBatch::on(level);
+        let mut found = Vec::new();
+        for group in means.chunks(size) {
+            for (atoms, top, distance, hint) in group {
+                let mut added = batch.push(*top, *distance, *hint);
+                for &atom in atoms {
+                    added.push(atom);
+                }
+            }
+            found.extend_from_slice(batch.bound());
+        }
+        found
+    };
+    let found = bounds(Level::new(), MeanBatch::CAPACITY);
+    assert!(found == bounds(Level::baseline(), 11));
+    for (found, (atoms, top, distance, _)) in found.iter().zip(&means) {
+        let alone = upper_mean(atoms, *top, *distance, None);
+        let rounding = 16.0 * f64::EPSILON * (top.abs() + alone.mean.abs());
+        let tolerance = 1e-5 * (alone.bound - alone.mean).abs() + rounding;
+        assert!(
+            (found.bound - alone.bound).abs() <= tolerance,
+            "{found:?} for {alone:?} from {atoms:?}, {top}, {distance}"
+        );
+    }
+}
+
+#[test]
+fn an_excess_from_a_missing_number_is_infinite() {
+    let mut batch = MeanBatch::default();
+    batch.push_excess(f64::NAN, 1.0, 1.0, 0.1);
+    assert_eq!(batch.bound()[0].bound, f64::INFINITY);
+    assert_eq!(excess(f64::NAN, 1.0, 1.0, 0.1), f64::INFINITY);
 }

@@ -1,13 +1,14 @@
 //! The counted model: the counts laid out by state and pair, as rewards to be maximised.
 
+mod layout;
+
 use std::ops::Range;
 
-use sa_mdp::{Origin, Step};
 use sa_theory::Moment;
 
 use crate::{
-    Counts, DEFAULT_STATES, Declaration, ExperienceError, Interval,
-    counts::{Epoch, NO_STATE, Sums},
+    Interval,
+    counts::{Epoch, Sums},
 };
 
 /// One next state of one pair.
@@ -82,129 +83,6 @@ pub(crate) struct Counted {
 }
 
 impl Counted {
-    /// Lays out at least so many `states`, and checks the counts against the declaration.
-    pub fn new(
-        counts: &Counts,
-        declared: &Declaration,
-        states: usize,
-    ) -> Result<Self, ExperienceError> {
-        let sign = declared.objective.sign();
-        let returns = declared.working_returns()? * sign;
-        let states = states.max(counts.state_count());
-        let mut order: Vec<_> = counts.outcomes.iter().zip(0..).collect();
-        order.sort_unstable_by_key(|(outcome, _)| (outcome.state, outcome.action, outcome.next));
-
-        let mut first_pair = vec![0; states + 1];
-        let mut first_edge = vec![0];
-        let mut seen = vec![false; states + 1];
-        let mut edge_of = vec![0; order.len()];
-        let mut pairs = Vec::new();
-        let mut edges = Vec::with_capacity(order.len());
-        for group in order.chunk_by(|(a, _), (b, _)| (a.state, a.action) == (b.state, b.action)) {
-            let (state, action) = (group[0].0.state, group[0].0.action);
-            let mut pair = Pair {
-                state,
-                action,
-                samples: group
-                    .iter()
-                    .map(|(outcome, _)| outcome.rewards.sums.count)
-                    .sum(),
-                rewards: declared.reward_range(state, action) * sign,
-                rounding: 0.0,
-                bias: 0.0,
-            };
-            for &(outcome, index) in group {
-                let rewards = &outcome.rewards;
-                let next = (outcome.next != NO_STATE).then_some(outcome.next);
-                for reward in [rewards.seen.low, rewards.seen.high] {
-                    declared.check(&Step {
-                        state,
-                        action,
-                        reward,
-                        next,
-                        origin: Origin::Unknown,
-                    })?;
-                }
-                let next = next.unwrap_or(states as u32);
-                seen[next as usize] = true;
-                edge_of[index] = edges.len() as u32;
-                pair.rounding = pair.rounding.max(rewards.rounding());
-                edges.push(Edge {
-                    next,
-                    share: rewards.sums.count / pair.samples,
-                    mean: sign * rewards.seen.nearest(rewards.base + rewards.sums.mean()),
-                    variance: rewards.sums.variance()
-                        + 4.0 * rewards.rounding() * rewards.seen.width(),
-                    seen: rewards.seen * sign,
-                    base: sign * rewards.base,
-                });
-            }
-            seen[state as usize] = true;
-            first_pair[state as usize + 1] += 1;
-            first_edge.push(edges.len() as u32);
-            pairs.push(pair);
-        }
-        seen.truncate(states);
-
-        let mut has_untried = vec![false; states];
-        for state in 0..states {
-            let tried = first_pair[state + 1] as usize;
-            let count = declared.action_count(state).unwrap_or(tried);
-            if tried > count {
-                let (state, declared) = (state as u32, count as u32);
-                return Err(ExperienceError::TooManyActions {
-                    state,
-                    seen: tried,
-                    declared,
-                });
-            }
-            has_untried[state] = tried < count;
-            first_pair[state + 1] += first_pair[state];
-        }
-
-        let most = declared.states.unwrap_or(DEFAULT_STATES);
-        let seen_count = seen.iter().filter(|&&seen| seen).count();
-        if seen_count > most {
-            return Err(ExperienceError::TooManyStates {
-                seen: seen_count,
-                declared: most,
-            });
-        }
-        let mut outside = if seen_count < most {
-            returns
-        } else {
-            Interval::EMPTY
-        };
-        if declared.can_end() {
-            outside = outside.hull(Interval::point(0.0));
-        }
-        let known = Known {
-            discount: declared.working_discount(),
-            sign,
-            rewards: declared.rewards * sign,
-            returns,
-            can_end: declared.can_end(),
-            moment: declared.moment.map(|moment| Moment {
-                centre: sign * moment.centre,
-                ..moment
-            }),
-            outside,
-            possible: most as f64 + f64::from(u8::from(declared.can_end())),
-        };
-        let model = Self {
-            known,
-            pairs,
-            edges,
-            first_pair,
-            first_edge,
-            seen,
-            has_untried,
-            edge_of,
-            scale: 1.0,
-        };
-        Ok(model.scaled(1.0))
-    }
-
     /// The number of states, which is also the index of the end.
     #[inline]
     pub fn end(&self) -> usize {
@@ -229,6 +107,13 @@ impl Counted {
     #[inline]
     pub fn edges_of(&self, pair: usize) -> &[Edge] {
         &self.edges[self.edge_range(pair)]
+    }
+
+    /// The edges of all a state's pairs.
+    #[inline]
+    pub fn edges_from(&self, state: usize) -> &[Edge] {
+        let pairs = self.pairs_of(state);
+        &self.edges[self.first_edge[pairs.start] as usize..self.first_edge[pairs.end] as usize]
     }
 
     /// The pair of a state and an action, if it was tried.
