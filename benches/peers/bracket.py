@@ -1,17 +1,18 @@
 """Time two ways to bound the best values from counts: Numba sweeps of the bracket, and Storm.
 
-    bracket.py OUTCOMES REQUEST
+    bracket.py OUTCOMES CASES
 
 OUTCOMES holds six doubles for each possible outcome, sorted by state and action: the state, the action,
-the next state, how often it came up, its reward and its true probability. No episode ends. REQUEST is a JSON
-object with the `discount`, the range of `rewards`, `delta`, each pair's `share` of it, the `tolerance` of a
-sweep, and the `limit` in seconds after which a method is dropped.
+the next state, how often it came up, its reward and its true probability. No episode ends. CASES is a JSON
+list, from the easiest to the hardest. Each has the `discount`, the range of `rewards`, `delta`, each pair's
+`share` of it, the `tolerance` of a sweep, and the `limit` in seconds after which a method is dropped for good.
 
-The output is one JSON object: `seconds` by method, and why any was `dropped`. A time is the best of a few
-runs, without compiling or building the model. Each method that finished leaves its lower bounds and then its
-upper bounds, as doubles, in the file OUTCOMES.METHOD.
+The output is a JSON list with each case's `seconds` by method. A time is the best of a few runs, without
+compiling or building the model. Each method that finished leaves its lower bounds and then its upper bounds,
+as doubles, in the file OUTCOMES.CASE.METHOD.
 """
 
+import contextlib
 import json
 import math
 import multiprocessing
@@ -37,7 +38,9 @@ BATCH = 2_000_000
 # A run is repeated for this many seconds.
 REPEATS = 0.4
 # With fewer outcomes, one side is not shared between threads.
-OUTCOMES_PER_THREAD = 5_000
+OUTCOMES_PER_THREAD = 10_000
+# About how many outcomes a thread sweeps before it waits for the others.
+OUTCOMES_PER_RUN = 500_000
 
 
 class Counts(NamedTuple):
@@ -127,6 +130,15 @@ def sweep_part(
     return fall
 
 
+@numba.njit(fastmath=True)
+def top_of(values: Array, discount: float, limits: Array) -> float:
+    """The largest target, given the largest reward, the largest return, and the largest value outside the counts."""
+    peak = limits[2]
+    for state in range(len(values) - 1):
+        peak = max(peak, values[state])
+    return min(limits[0] + discount * peak, limits[1])
+
+
 @numba.njit(parallel=True)
 def sweep_sides(
     counts: Counts,
@@ -141,30 +153,27 @@ def sweep_sides(
     falls: Array,
     gaps: Array,
 ) -> None:
-    """At most so many sweeps of each side that still `falls`. Threads may race, as every value is a bound.
-
-    By side, `limits` has the largest reward, the largest return, and the largest value outside the counts.
-    """
+    """At most so many sweeps of each side that still `falls`. Threads may race, as every value is a bound."""
     states = len(counts.first) - 1
-    for _ in range(most):
+    while most > 0:
         sides = np.flatnonzero(falls >= tolerance)
         if len(sides) == 0:
             return
         parts = max(1, min(threads // len(sides), len(counts.to) // OUTCOMES_PER_THREAD))
-        tops = np.empty(2)
-        for side in sides:
-            peak = limits[side, 2]
-            for state in range(states):
-                peak = max(peak, values[side, state])
-            tops[side] = min(limits[side, 0] + discount * peak, limits[side, 1])
+        # A thread that has a whole side need not wait for the others after each sweep.
+        run = 1 if parts > 1 else min(most, 1 + OUTCOMES_PER_RUN // len(counts.to))
+        most -= run
         fallen = np.zeros((2, parts))
         for job in numba.prange(len(sides) * parts):
             side, part = sides[job // parts], job % parts
             begin, end = states * part // parts, states * (part + 1) // parts
-            sign = 2.0 * side - 1
-            fallen[side, part] = sweep_part(
-                counts, distances, discount, sign, tops[side], begin, end, values[side], lifts[side], gaps[job]
-            )
+            for _ in range(run):
+                top = top_of(values[side], discount, limits[side])
+                fallen[side, part] = sweep_part(
+                    counts, distances, discount, 2.0 * side - 1, top, begin, end, values[side], lifts[side], gaps[job]
+                )
+                if fallen[side, part] < tolerance:
+                    break
         for side in sides:
             falls[side] = max(fallen[side])
 
@@ -315,17 +324,16 @@ def with_storm(table: Array, request: dict[str, Any]) -> tuple[float, Bounds]:
 
 
 def main() -> None:
-    """Time both methods, and print the report."""
-    path, request = sys.argv[1], json.loads(sys.argv[2])
+    """Time both methods on each case, and print the report."""
+    path, cases = sys.argv[1], json.loads(sys.argv[2])
     table = np.fromfile(path).reshape(-1, 6)
-    seconds, dropped = {}, {}
-    for method in request["peers"]:
-        try:
-            seconds[method], bounds = {"numba": with_numba, "storm": with_storm}[method](table, request)
-            np.concatenate(bounds).tofile(f"{path}.{method}")
-        except TimeoutError:
-            dropped[method] = f"took over {request['limit']:.3g} s"
-    print(json.dumps({"seconds": seconds, "dropped": dropped}))
+    report: list[dict[str, dict[str, float]]] = [{"seconds": {}} for _ in cases]
+    for name, method in (("storm", with_storm), ("numba", with_numba)):
+        with contextlib.suppress(TimeoutError):
+            for place, case in enumerate(cases):
+                report[place]["seconds"][name], bounds = method(table, case)
+                np.concatenate(bounds).tofile(f"{path}.{place}.{name}")
+    print(json.dumps(report))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 //! Times the product beside its peers, checks that the answers agree, and prints Markdown tables.
 
 mod average;
+mod bracket;
 mod certified;
 mod closure;
 mod commands;
@@ -15,7 +16,7 @@ use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 13] = [
+const GROUPS: [(&str, Group); 14] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
@@ -26,6 +27,7 @@ const GROUPS: [(&str, Group); 13] = [
     ("solve-random", solve::random),
     ("solve-chains", solve::chains),
     ("solve-average", average::solve),
+    ("bracket", bracket::run),
     ("file", solve::from_file),
     ("commands", commands::run),
     ("python", package::run),
