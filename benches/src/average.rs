@@ -5,9 +5,13 @@ use sa_validate::{sa_operators::solve::solve_average, short};
 
 use crate::harness::{Harness, built_in, fastest, header, least, time};
 
-const MODELS: [&str; 7] = [
+const MODELS: [&str; 11] = [
     "access-control",
+    "access-control:100",
     "inventory",
+    "inventory:30,200",
+    "garnet:3000,10,20",
+    "garnet:30000,2,2",
     "garnet:1000,4,5",
     "garnet:100000,4,5",
     "forest:1000",

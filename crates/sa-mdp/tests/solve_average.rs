@@ -287,3 +287,17 @@ fn no_policy_of_a_small_model_does_better() {
     }
     assert!(uneven > 50, "only {uneven} models have several gains");
 }
+
+/// Sweeps centre these biases as they sum them. In the queue, the first choice of an anchor is a rare state.
+#[test]
+fn the_bias_of_a_chain_that_mixes_averages_to_nothing() {
+    for name in ["garnet:150,3,5", "garnet:120,2,2", "access-control:40"] {
+        let mdp = sa_mdp::problems::by_name(name, None).unwrap().mdp;
+        let found = solve_average(&mdp).unwrap().bias;
+        let (_, bias) = by_squaring(&mdp, &found.policy);
+        assert!(found.error_bound < 1e-9, "{name}: {}", found.error_bound);
+        for (found, exact) in found.values.iter().zip(bias) {
+            assert!((found - exact).abs() < 1e-9, "{name}: {found} and {exact}");
+        }
+    }
+}

@@ -298,7 +298,7 @@ impl<'a> Decisions<'a> {
 
     /// Covers the rounding in a sum over so many outcomes, and in their probabilities.
     #[inline]
-    fn relative_slack(&self, outcomes: usize) -> f64 {
+    pub fn relative_slack(&self, outcomes: usize) -> f64 {
         f64::from(outcomes as u32) * f64::EPSILON + (8.0 * f64::EPSILON + 2.0 * self.sum_defect)
     }
 }

@@ -1,9 +1,10 @@
 //! The recurrent classes of a policy, and what each state can reach.
 
 use crate::solve::{
-    blocks::larger,
+    blocks::{BLOCK, larger, map_blocks},
     components::strong_components,
-    decisions::{Decisions, NONE},
+    decisions::{Advantage, Decisions, NONE},
+    linear::Chain,
 };
 
 /// The strongly connected components of a graph, for questions about all that a node leads to.
@@ -48,7 +49,8 @@ pub(super) struct Classes {
     pub of_state: Vec<u32>,
     /// By class: one of its states.
     pub members: Vec<usize>,
-    pub graph: Condensation,
+    /// There is none if the chain was known to have one class.
+    pub graph: Option<Condensation>,
 }
 
 /// Where a policy may go from a state. It goes nowhere from the end.
@@ -62,6 +64,25 @@ pub(super) fn moves<'a>(
         Some(&pair) => model.row(pair as usize).0,
     };
     next.iter().map(|&next| next as usize)
+}
+
+/// `term(state, pair)` for the pair of each state. It is 0 where there is none, and at the end.
+pub(super) fn by_state(
+    model: &Decisions,
+    policy: &[u32],
+    term: impl Fn(usize, usize) -> Advantage + Sync,
+) -> Vec<Advantage> {
+    let mut terms = vec![Advantage::default(); model.end() + 1];
+    let work = model.outcome_count() / (model.pair_count() / model.end().max(1)).max(1);
+    let blocks = terms.chunks_mut(BLOCK).zip(policy.chunks(BLOCK));
+    map_blocks(work, blocks, |first, (terms, policy)| {
+        for (state, (entry, &pair)) in (first..).zip(terms.iter_mut().zip(policy)) {
+            if pair != NONE {
+                *entry = term(state, pair as usize);
+            }
+        }
+    });
+    terms
 }
 
 impl Classes {
@@ -103,7 +124,29 @@ impl Classes {
         Self {
             of_state: (0..=end).map(|state| numbers[component(state)]).collect(),
             members,
-            graph,
+            graph: Some(graph),
+        }
+    }
+
+    /// The one class of a chain in which every state leads to `anchor`: all that it leads to in turn.
+    pub fn around(model: &Decisions, chain: &Chain, anchor: usize) -> Self {
+        let mut of_state = vec![NONE; model.end() + 1];
+        of_state[anchor] = 0;
+        // Whether a state is new cannot be predicted. So each is written after the queue, which then may grow.
+        let mut queue = vec![anchor as u32; model.end() + 1];
+        let mut done = 0;
+        let mut found = 1;
+        while done < found {
+            for &next in chain.row(queue[done] as usize).0 {
+                queue[found] = next;
+                found += usize::from(std::mem::replace(&mut of_state[next as usize], 0) == NONE);
+            }
+            done += 1;
+        }
+        Self {
+            of_state,
+            members: vec![anchor],
+            graph: None,
         }
     }
 

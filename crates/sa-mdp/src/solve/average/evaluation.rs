@@ -1,6 +1,9 @@
 //! The gain and the bias of one policy, with proved bounds on their errors.
 
-use super::poisson::{Averages, Poisson};
+use super::{
+    classes::by_state,
+    poisson::{Averages, Poisson},
+};
 use crate::memory::zeros;
 use crate::solve::{
     blocks::{add, larger, max_norm},
@@ -41,7 +44,10 @@ impl<'a> Evaluation<'a> {
     pub fn new(model: &'a Decisions, policy: &'a [u32], guess: Vec<f64>) -> Option<Self> {
         let mut poisson = Poisson::new(model, policy);
         let mut bias = guess;
-        if poisson.is_unichain() {
+        if poisson.mixes_quickly() {
+            // Sweeps from 0 centre the bias as they go, which saves more than the guess would.
+            bias.fill(0.0);
+        } else if poisson.is_unichain() {
             let level = bias[poisson.classes.members[0]];
             for state in model.states().filter(|&state| policy[state] != NONE) {
                 bias[state] -= level;
@@ -50,28 +56,22 @@ impl<'a> Evaluation<'a> {
             // Each class would keep a level of its own, and lose digits to it.
             bias.fill(0.0);
         }
+        let start = max_norm(&bias);
         let advantage = |state: usize, pair, bias: &[f64]| model.advantage(pair, bias[state], bias);
-        poisson.solve(advantage, &mut bias, |bias| f64::EPSILON * max_norm(bias));
+        let (mut gain, moved) =
+            poisson.solve(advantage, &mut bias, |bias| f64::EPSILON * max_norm(bias));
 
-        let size = max_norm(&bias);
-        let as_reward = |state: usize, pair, u: &[f64]| {
-            let drift = model.drift(pair, u[state], u);
-            let value = bias[state] + drift.value;
-            let slack = drift.slack + f64::EPSILON * value.abs();
-            Advantage { value, slack }
-        };
-        let level = poisson.solve(as_reward, &mut zeros(bias.len()), |_| CENTRING * size);
-        add(&mut bias, -1.0, &level.by_state);
-
-        let (gain, _) = poisson.measure(|state, pair| advantage(state, pair, &bias));
-        if !(level.miss + gain.miss + gain.slack).is_finite() {
-            return None;
+        let mut off_centre = start + moved;
+        let is_centred = off_centre <= CENTRING * max_norm(&bias);
+        if !is_centred {
+            off_centre = centre(model, &mut poisson, &mut bias)?;
+            (gain, _) = poisson.measure(|state, pair| advantage(state, pair, &bias));
         }
-        Some(Self {
+        (gain.miss + gain.slack).is_finite().then_some(Self {
             model,
             policy,
             gain,
-            off_centre: level.class_error + f64::EPSILON * max_norm(&bias),
+            off_centre,
             bias,
             poisson,
         })
@@ -102,7 +102,7 @@ impl<'a> Evaluation<'a> {
         residual * self.poisson.anchored_time() <= RESOLVED * max_norm(&self.bias)
     }
 
-    /// Proves the bounds, which takes one more linear system.
+    /// Proves the bounds, which may take one more linear system.
     pub fn errors(&mut self) -> Errors {
         let needs_time = self.off_centre.is_finite() || self.gain.spread > 0.0;
         let time = if needs_time {
@@ -125,10 +125,25 @@ impl<'a> Evaluation<'a> {
         }
         let gain = &self.gain.by_state;
         let drift = |state: usize, pair| self.model.drift(pair, gain[state], gain);
-        let drifts = self.poisson.by_state(drift).into_iter();
+        let drifts = by_state(self.model, self.policy, drift).into_iter();
         let largest = drifts.fold(0.0, |most, drift| {
             larger(most, drift.value.abs() + drift.slack)
         });
         self.gain.spread.min(time * largest)
     }
+}
+
+/// Takes its long-run average out of `bias`, and returns the most that can be left, unless that overflows.
+fn centre(model: &Decisions, poisson: &mut Poisson, bias: &mut [f64]) -> Option<f64> {
+    let size = max_norm(bias);
+    let as_reward = |state: usize, pair, u: &[f64]| {
+        let drift = model.drift(pair, u[state], u);
+        let value = bias[state] + drift.value;
+        let slack = drift.slack + f64::EPSILON * value.abs();
+        Advantage { value, slack }
+    };
+    let (level, _) = poisson.solve(as_reward, &mut zeros(bias.len()), |_| CENTRING * size);
+    add(bias, -1.0, &level.by_state);
+    let left = level.class_error + f64::EPSILON * max_norm(bias);
+    level.miss.is_finite().then_some(left)
 }

@@ -8,6 +8,7 @@ mod choose;
 mod classes;
 mod evaluation;
 mod poisson;
+mod times;
 mod vanishing;
 
 use std::{

@@ -3,9 +3,12 @@
 //! A chain with one class that mixes quickly needs only sweeps. Any other is stopped at one common
 //! state of each class, its anchor, which leaves systems of totals that the other solvers take.
 
-use super::classes::{Classes, moves};
+use super::{
+    classes::{Classes, by_state, moves},
+    times,
+};
 use crate::solve::{
-    blocks::{BLOCK, add, larger, map_blocks, max_norm},
+    blocks::{add, larger, max_norm},
     decisions::{Advantage, Decisions, NONE},
     distribution::SCOUTING_DISCOUNT,
     linear::{Chain, Evaluator, Side, Solver},
@@ -38,6 +41,17 @@ struct Anchored {
     longest: f64,
 }
 
+/// What sweeps have shown of the time to an anchor.
+#[derive(Clone, Copy)]
+enum SweptTime {
+    Untried,
+    TooSlow,
+    AtMost(f64),
+}
+
+/// Up to this many states, sweeps are tried first whatever the shape of the chain.
+const FEW_STATES: usize = 256;
+
 /// Solves the equations of one policy.
 pub(super) struct Poisson<'a> {
     model: &'a Decisions<'a>,
@@ -46,17 +60,36 @@ pub(super) struct Poisson<'a> {
     evaluator: Evaluator<'a>,
     /// Made when sweeps first prove too slow.
     anchored: Option<Anchored>,
+    swept_time: SweptTime,
 }
 
 impl<'a> Poisson<'a> {
     pub fn new(model: &'a Decisions, policy: &'a [u32]) -> Self {
+        let mut evaluator = Evaluator::new(model);
+        // A time to one state also proves that there is one class, which spares the search for components.
+        let may_mix = evaluator.follow(policy).is_wide() || model.end() <= FEW_STATES;
+        let swept = may_mix.then(|| times::by_sweeps(model, policy, &mut evaluator));
+        let (classes, swept_time) = match swept {
+            Some(Some((anchor, time))) => (
+                Classes::around(model, evaluator.follow(policy), anchor),
+                SweptTime::AtMost(time),
+            ),
+            Some(None) => (Classes::new(model, policy), SweptTime::TooSlow),
+            None => (Classes::new(model, policy), SweptTime::Untried),
+        };
         Self {
             model,
             policy,
-            classes: Classes::new(model, policy),
-            evaluator: Evaluator::new(model),
+            classes,
+            evaluator,
             anchored: None,
+            swept_time,
         }
+    }
+
+    /// Whether sweeps have found the time to an anchor, and so are likely to solve the other equations.
+    pub fn mixes_quickly(&self) -> bool {
+        matches!(self.swept_time, SweptTime::AtMost(_))
     }
 
     /// Whether every state leads to one class, which is not the end.
@@ -66,22 +99,27 @@ impl<'a> Poisson<'a> {
 
     /// Improves `u` until `b + Pu − u` is within `accuracy(u)` of the averages, or stops improving.
     /// `term(state, pair, u)` computes that sum.
+    ///
+    /// With the averages comes the most by which the long-run average of `u` has moved. It may be infinite.
     pub fn solve(
         &mut self,
         term: impl Fn(usize, usize, &[f64]) -> Advantage + Sync,
         u: &mut [f64],
         accuracy: impl Fn(&[f64]) -> f64,
-    ) -> Averages {
+    ) -> (Averages, f64) {
         let mut before = f64::INFINITY;
+        let mut moved = 0.0;
         loop {
             let (averages, residuals) = self.measure(|state, pair| term(state, pair, u));
-            let goal = accuracy(u).max(averages.slack / 4.0);
+            // The rounding of a long series alone leaves more than a quarter of the slack.
+            let share = if self.mixes_quickly() { 0.5 } else { 0.25 };
+            let goal = accuracy(u).max(share * averages.slack);
             let is_improving = averages.miss < before / 2.0;
             if averages.miss <= goal || !is_improving {
-                return averages;
+                return (averages, moved);
             }
             before = averages.miss;
-            self.correct(&residuals, u, goal / 4.0);
+            moved += self.correct(&residuals, u, goal / 4.0);
         }
     }
 
@@ -90,7 +128,7 @@ impl<'a> Poisson<'a> {
         &mut self,
         term: impl Fn(usize, usize) -> Advantage + Sync,
     ) -> (Averages, Vec<f64>) {
-        let terms = self.by_state(term);
+        let terms = by_state(self.model, self.policy, term);
         let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); self.classes.members.len()];
         for (state, term) in terms.iter().enumerate() {
             if let Some(class) = self.classes.of(state) {
@@ -124,31 +162,23 @@ impl<'a> Poisson<'a> {
         (averages, residuals)
     }
 
-    /// `term(state, pair)` for the pair of each state. It is 0 where there is none, and at the end.
-    pub fn by_state(&self, term: impl Fn(usize, usize) -> Advantage + Sync) -> Vec<Advantage> {
-        let model = self.model;
-        let mut terms = vec![Advantage::default(); model.end() + 1];
-        let work = model.outcome_count() / (model.pair_count() / model.end().max(1)).max(1);
-        let blocks = terms.chunks_mut(BLOCK).zip(self.policy.chunks(BLOCK));
-        map_blocks(work, blocks, |first, (terms, policy)| {
-            for (state, (entry, &pair)) in (first..).zip(terms.iter_mut().zip(policy)) {
-                if pair != NONE {
-                    *entry = term(state, pair as usize);
-                }
-            }
-        });
-        terms
-    }
-
-    /// Adds to `u` a solution of the equation whose rewards are `residuals`.
-    fn correct(&mut self, residuals: &[f64], u: &mut [f64], accuracy: f64) {
+    /// Adds to `u` a solution of the equation whose rewards are `residuals`, and returns the most by which
+    /// that moved its long-run average.
+    fn correct(&mut self, residuals: &[f64], u: &mut [f64], accuracy: f64) -> f64 {
         let residual = |state: usize, _| residuals[state];
         if self.anchored.is_none()
             && self.is_unichain()
             && let Some(step) = self.evaluator.relative(self.policy, residual, accuracy)
         {
-            return add(u, 1.0, step);
+            add(u, 1.0, step.values);
+            return step.off_centre + f64::EPSILON * max_norm(u);
         }
+        self.correct_by_anchors(residuals, u, accuracy);
+        f64::INFINITY
+    }
+
+    fn correct_by_anchors(&mut self, residuals: &[f64], u: &mut [f64], accuracy: f64) {
+        let residual = |state: usize, _| residuals[state];
         let anchored = self.take_anchored();
         if anchored.longest == f64::INFINITY && !self.evaluator.has_exact_factors() {
             // An iterative solver that could not find the times would stall again, slowly.
@@ -185,15 +215,15 @@ impl<'a> Poisson<'a> {
     fn mixture(&mut self, by_class: &[f64]) -> (Vec<f64>, f64) {
         let (model, policy) = (self.model, self.policy);
         let is_live = |state: usize| policy.get(state).is_some_and(|&pair| pair != NONE);
-        if let [only] = by_class[..] {
-            let mean = |state| if is_live(state) { only } else { 0.0 };
-            return ((0..=model.end()).map(mean).collect(), 0.0);
-        }
         let classes = &self.classes;
+        let (Some(graph), [_, _, ..]) = (&classes.graph, by_class) else {
+            let mean = |state| if is_live(state) { by_class[0] } else { 0.0 };
+            return ((0..=model.end()).map(mean).collect(), 0.0);
+        };
         let extreme = |sign: f64| {
             let own = |state| classes.of(state).map_or(f64::MIN, |c| sign * by_class[c]);
             let successors = |state| moves(model, policy, state);
-            classes.graph.largest_reached(successors, own)
+            graph.largest_reached(successors, own)
         };
         let (depths, heights) = (extreme(-1.0), extreme(1.0));
         let mut means = zeros(model.end() + 1);
@@ -228,7 +258,6 @@ impl<'a> Poisson<'a> {
     /// A proved bound on the expected time from any state to an anchor. It may be infinite.
     pub fn longest_time(&mut self) -> f64 {
         if self.anchored.is_none()
-            && self.is_unichain()
             && let Some(time) = self.time_by_sweeps()
         {
             return time;
@@ -239,51 +268,14 @@ impl<'a> Poisson<'a> {
         time
     }
 
-    /// With a cost of 1 at the anchor, `u − Pu` is the anchor's share of the time everywhere else.
     fn time_by_sweeps(&mut self) -> Option<f64> {
-        let anchor = self.likely_state();
-        let cost = |state: usize, _| -f64::from(state == anchor);
-        // The anchor's share is seldom below the average one.
-        let accuracy = 0.1 / self.model.end() as f64;
-        let u = self.evaluator.relative(self.policy, cost, accuracy)?;
-        let times: Vec<_> = u.iter().map(|entry| entry - u[anchor]).collect();
-        let time = self.proved_time(&times, |state| state == anchor);
-        time.is_finite().then_some(time)
-    }
-
-    /// If `times` is 0 at the anchors and falls by `m > 0` a step elsewhere, `times/m` is a bound.
-    fn proved_time(&self, times: &[f64], is_anchor: impl Fn(usize) -> bool) -> f64 {
-        let drifts = self.by_state(|state, pair| self.model.drift(pair, times[state], times));
-        let mut least_fall = f64::INFINITY;
-        for state in self.model.states() {
-            if self.policy[state] != NONE && !is_anchor(state) {
-                least_fall = least_fall.min(-drifts[state].value - drifts[state].slack);
+        match self.swept_time {
+            SweptTime::AtMost(time) => Some(time),
+            SweptTime::Untried if self.is_unichain() => {
+                times::by_sweeps(self.model, self.policy, &mut self.evaluator).map(|(_, time)| time)
             }
+            SweptTime::Untried | SweptTime::TooSlow => None,
         }
-        let longest = max_norm(times);
-        if least_fall > 0.0 && longest.is_finite() {
-            longest / least_fall
-        } else {
-            f64::INFINITY
-        }
-    }
-
-    /// The likeliest state of the one class, two steps after an even start in it.
-    fn likely_state(&self) -> usize {
-        let mut weights = self.recurrent_states();
-        for _ in 0..2 {
-            let mut following = zeros(weights.len());
-            for (&pair, &weight) in self.policy.iter().zip(&weights) {
-                if weight > 0.0 {
-                    let (next, probability) = self.model.row(pair as usize);
-                    for (&next, probability) in next.iter().zip(probability) {
-                        following[next as usize] += weight * probability;
-                    }
-                }
-            }
-            weights = following;
-        }
-        self.classes.heaviest(&weights)[0]
     }
 
     /// 1 in each recurrent state, and 0 elsewhere and at the end.
@@ -308,7 +300,9 @@ impl<'a> Poisson<'a> {
             .correction(&stopped, |_, _| 1.0, 1e-12)
             .to_vec();
         Anchored {
-            longest: self.proved_time(&times, |state| stopped[state] == NONE),
+            longest: times::proved(self.model, self.policy, &times, |state| {
+                stopped[state] == NONE
+            }),
             times,
             anchors,
             stopped,

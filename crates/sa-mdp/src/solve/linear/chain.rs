@@ -1,10 +1,10 @@
 //! The transition matrix of a policy, copied out of the model so that it is read in one run.
 
-use crate::Criterion;
 use crate::solve::{
     blocks::{BLOCK, Row, fold_row, map_blocks},
     decisions::{Decisions, NONE},
 };
+use crate::{Criterion, memory::zeros};
 
 /// Which of the two systems with the matrix `A = I − γP` is meant.
 #[derive(Clone, Copy, PartialEq)]
@@ -240,9 +240,32 @@ impl Chain {
 
     /// A state's next states and their probabilities.
     #[inline]
-    pub(super) fn row(&self, state: usize) -> Row<'_> {
+    pub fn row(&self, state: usize) -> Row<'_> {
         let rows = &self.blocks[state / BLOCK];
         rows.between(rows.first[state % BLOCK], rows.first[state % BLOCK + 1])
+    }
+
+    /// Whether it looks dear to factor.
+    pub fn is_wide(&self) -> bool {
+        self.shape() == Shape::Wide
+    }
+
+    /// Whether any state may lead to the end.
+    pub fn may_end(&self) -> bool {
+        self.blocks.iter().any(|rows| rows.ends)
+    }
+
+    /// Where some weight on the states is after one step, without the discount.
+    pub fn carry(&self, weights: &[f64]) -> Vec<f64> {
+        let mut following = zeros(weights.len());
+        for (rows, own) in self.blocks.iter().zip(weights.chunks(BLOCK)) {
+            for ((next, probability), weight) in rows.iter().zip(own) {
+                for (&next, probability) in next.iter().zip(probability) {
+                    following[next as usize] += weight * probability;
+                }
+            }
+        }
+        following
     }
 
     /// Sets `product` to `Ax` or `Aᵀx`. The diagonal of `A` is never formed by subtraction.
@@ -273,14 +296,15 @@ impl Chain {
 
     /// The most terms in one entry of a product.
     pub(super) fn most_terms(&self, side: Side) -> usize {
-        let mut terms: Vec<_> = (0..self.states)
-            .map(|state| self.row(state).0.len())
-            .collect();
-        if side == Side::Visits {
-            for &next in self.blocks.iter().flat_map(|rows| &rows.next) {
-                if let Some(terms) = terms.get_mut(next as usize) {
-                    *terms += 1;
-                }
+        let rows = self.blocks.iter().flat_map(|rows| rows.first.windows(2));
+        let lengths = rows.map(|ends| (ends[1] - ends[0]) as usize);
+        if side == Side::Values {
+            return lengths.max().unwrap_or(0);
+        }
+        let mut terms: Vec<_> = lengths.collect();
+        for &next in self.blocks.iter().flat_map(|rows| &rows.next) {
+            if let Some(terms) = terms.get_mut(next as usize) {
+                *terms += 1;
             }
         }
         terms.into_iter().max().unwrap_or(0)

@@ -13,7 +13,10 @@ mod sweep;
 pub(super) use chain::{Chain, Side};
 pub(super) use solver::Solver;
 
-use super::decisions::{Decisions, NONE};
+use super::{
+    blocks::max_norm,
+    decisions::{Decisions, NONE},
+};
 use crate::{Criterion, memory::zeros};
 use chain::Shape;
 
@@ -27,6 +30,15 @@ pub(super) struct Evaluator<'a> {
     residual: Vec<f64>,
     scratch: Vec<f64>,
     solution: Vec<f64>,
+    terms: Vec<sweep::Term>,
+}
+
+/// A solution of a Poisson equation.
+pub(super) struct Relative<'a> {
+    /// By state, and 0 for the end.
+    pub values: &'a [f64],
+    /// Their long-run average is within this of 0, from every state.
+    pub off_centre: f64,
 }
 
 impl<'a> Evaluator<'a> {
@@ -40,6 +52,7 @@ impl<'a> Evaluator<'a> {
             residual: vector(),
             scratch: vector(),
             solution: vector(),
+            terms: Vec::new(),
         }
     }
 
@@ -53,6 +66,12 @@ impl<'a> Evaluator<'a> {
         self.solver.is_ready()
     }
 
+    /// The chain of a policy.
+    pub fn follow(&mut self, policy: &[u32]) -> &Chain {
+        self.solver.forget(self.chain.follow(self.model, policy));
+        &self.chain
+    }
+
     /// What to add to some values to get those of `policy`, with a residual of `accuracy` if
     /// rounding allows. `advantage(state, pair)` is taken at those values.
     pub fn correction(
@@ -61,7 +80,7 @@ impl<'a> Evaluator<'a> {
         advantage: impl Fn(usize, usize) -> f64,
         accuracy: f64,
     ) -> &[f64] {
-        self.solver.forget(self.chain.follow(self.model, policy));
+        self.follow(policy);
         let Self {
             chain,
             solver,
@@ -69,6 +88,7 @@ impl<'a> Evaluator<'a> {
             scratch,
             solution,
             slow_streak,
+            terms,
             ..
         } = self;
         load(residual, policy, &advantage);
@@ -81,7 +101,11 @@ impl<'a> Evaluator<'a> {
         };
         // The longer that sweeps have been too slow, the less often they are tried.
         let may_sweep = !solver.is_ready() && (*slow_streak + 1).is_power_of_two();
-        if may_sweep && sweep::sweep(chain, solution, residual, scratch, accuracy, patience) {
+        if may_sweep
+            && sweep::sweep(
+                chain, solution, residual, scratch, accuracy, patience, terms,
+            )
+        {
             *slow_streak = 0;
         } else {
             *slow_streak += 1;
@@ -98,8 +122,8 @@ impl<'a> Evaluator<'a> {
         policy: &[u32],
         reward: impl Fn(usize, usize) -> f64,
         accuracy: f64,
-    ) -> Option<&[f64]> {
-        self.solver.forget(self.chain.follow(self.model, policy));
+    ) -> Option<Relative<'_>> {
+        self.follow(policy);
         load(&mut self.residual, policy, &reward);
         self.solution.fill(0.0);
         // The other way takes several systems, so sweeps are given longer than for one.
@@ -115,11 +139,25 @@ impl<'a> Evaluator<'a> {
             &mut self.scratch,
             accuracy,
             patience,
+            &mut self.terms,
         );
         self.chain.criterion = self.model.criterion;
         // Sweeps never write to a state without a pair, and the next policy may have more of those.
         self.scratch.fill(0.0);
-        converged.then_some(&self.solution)
+        if !converged {
+            return None;
+        }
+        let rounding = self
+            .model
+            .relative_slack(self.chain.most_terms(Side::Values));
+        let (average, error) = sweep::long_run_average(&self.terms, rounding);
+        for (entry, &pair) in self.solution.iter_mut().zip(policy) {
+            *entry -= if pair == NONE { 0.0 } else { average };
+        }
+        Some(Relative {
+            off_centre: error + f64::EPSILON * max_norm(&self.solution),
+            values: &self.solution,
+        })
     }
 }
 

@@ -2,7 +2,10 @@
 
 use super::{Chain, chain::ChainBlock};
 use crate::Criterion;
-use crate::solve::blocks::{BLOCK, fold_row, larger, map_blocks, max_norm};
+use crate::solve::{
+    blocks::{BLOCK, fold_row, larger, map_blocks, max_norm},
+    bound::ROUND_UP,
+};
 
 /// The rate of convergence is measured over this many sweeps.
 const WINDOW: u32 = 4;
@@ -10,12 +13,37 @@ const WINDOW: u32 = 4;
 /// The extremes of no numbers.
 const EMPTY: (f64, f64) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
 
+/// Every entry of a term of the series is within `size` of `centre`, which is what is taken out of it.
+#[derive(Clone, Copy)]
+pub(super) struct Term {
+    centre: f64,
+    size: f64,
+}
+
+/// The long-run average of the sum of a series for the average, and a bound on the error in that.
+///
+/// `terms` ends with the first that was not added. `rounding` bounds that of a product with a row, as a share
+/// of the magnitudes. `docs/average.md` has the proof.
+pub(super) fn long_run_average(terms: &[Term], rounding: f64) -> (f64, f64) {
+    let added = terms.len().saturating_sub(1) as f64;
+    let mut average = 0.0;
+    let mut error = added * terms.last().map_or(0.0, |term| term.size);
+    for (k, &Term { centre, size }) in (0_u32..).zip(terms) {
+        let k = f64::from(k);
+        average += k * centre;
+        let in_product = rounding * (size + 2.0 * centre.abs()) + f64::MIN_POSITIVE;
+        let in_sums = (added + 2.0) * f64::EPSILON * (size + k * centre.abs());
+        error += (k + 1.0) * in_product + in_sums;
+    }
+    (average, error * (ROUND_UP + added * f64::EPSILON))
+}
+
 /// Adds terms of the series to `solution` until `residual` is within `accuracy`, and returns
 /// `true`; or gives up when that looks like taking over `patience` sweeps.
 ///
 /// If the chain never ends, a constant `c` in the residual sums to `c/(1 − γ)`. Taking it out at
 /// each sweep leaves a series that shrinks as fast as the chain mixes, whatever the discount. For
-/// the average the constant is the gain, and is left out.
+/// the average the constant is the gain, and is left out. `terms` is set to the extent of each term.
 pub(super) fn sweep(
     chain: &Chain,
     solution: &mut [f64],
@@ -23,12 +51,17 @@ pub(super) fn sweep(
     scratch: &mut Vec<f64>,
     accuracy: f64,
     patience: u32,
+    terms: &mut Vec<Term>,
 ) -> bool {
-    let centring =
-        chain.criterion != Criterion::Total && chain.blocks.iter().all(|rows| !rows.ends);
+    let centring = chain.criterion != Criterion::Total && !chain.may_end();
     let (mut centre, mut centres) = (0.0, 0.0);
     let mut earlier = max_norm(residual);
     let mut sweeps = 0;
+    terms.clear();
+    terms.push(Term {
+        centre,
+        size: earlier,
+    });
     let converged = loop {
         let (low, high) = step(chain, centre, residual, scratch, solution);
         std::mem::swap(residual, scratch);
@@ -39,6 +72,7 @@ pub(super) fn sweep(
         };
         centres += centre;
         let size = larger(high - centre, centre - low);
+        terms.push(Term { centre, size });
         sweeps += 1;
         if size <= accuracy {
             break true;
