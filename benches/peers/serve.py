@@ -34,7 +34,7 @@ def peers(request: dict[str, Any]) -> dict[str, models.Run]:
         elif name == "numba-td":
             found["numba"] = linear_td(mdp, beta, request["features"], request["alpha"], request["delay"])
         elif name == "numba-certified":
-            found["numba"] = certified(mdp)
+            found |= certified(mdp)
         elif name == "numba-one-pair":
             found["numba"] = one_pair(mdp, beta)
         else:

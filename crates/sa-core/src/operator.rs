@@ -55,9 +55,7 @@ pub trait Sampler: Sync {
 
     /// Adds `count` samples at the tally's point to it. The built-in models do so with vector draws.
     fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
-        for _ in 0..count {
-            tally.add_with(|x, out| self.sample(x, streams.generator(), out));
-        }
+        tally.add_samples_of(self, count, streams);
     }
 
     /// How the engine should group replicates. Only a sampler with its own [`block`](Self::block) needs it.

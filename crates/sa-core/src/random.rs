@@ -1,11 +1,14 @@
 //! Seeded random streams, the same on every platform.
 
-use fearless_simd::{i32x16, prelude::*, u64x8};
+use fearless_simd::{Level, dispatch, i32x16, prelude::*, u64x8};
 use rand::{RngCore, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{Xoshiro, seed_lanes};
+use crate::{
+    jump::Polynomial,
+    kernel::{Xoshiro, seed_lanes},
+};
 
 /// The generator that operators draw from: xoshiro256++.
 pub type Generator = Xoshiro256PlusPlus;
@@ -70,10 +73,57 @@ impl Streams {
     /// Fills `out` with uniform bits, from the vector streams.
     #[inline(always)]
     pub fn fill<S: Simd>(&mut self, simd: S, out: &mut [[i32; 16]]) {
-        let mut state = Xoshiro::<u64x8<S>>::load(simd, self.lanes);
+        let mut vectors = self.vectors(simd);
         for out in out {
-            *out = state.next_vector().bitcast::<i32x16<S>>().to_array();
+            *out = vectors.draw().to_array();
         }
-        self.lanes = state.store();
+        self.go_on_from(vectors);
+    }
+
+    /// A copy of the vector streams that can live in registers. Unless it is handed back to
+    /// [`go_on_from`](Self::go_on_from), its draws will come again.
+    #[inline(always)]
+    pub fn vectors<S: Simd>(&self, simd: S) -> Vectors<S> {
+        Vectors(Xoshiro::<u64x8<S>>::load(simd, self.lanes))
+    }
+
+    /// Moves the vector streams to where a copy has got to.
+    #[inline(always)]
+    pub fn go_on_from<S: Simd>(&mut self, vectors: Vectors<S>) {
+        self.lanes = vectors.0.store();
+    }
+
+    /// Passes over so many draws of the vector streams, in a time that hardly depends on how many.
+    pub fn skip_vectors(&mut self, count: u64) {
+        if count > 0 {
+            let jump = Polynomial::of_jump(count);
+            dispatch!(Level::new(), simd => self.jump(simd, jump));
+        }
+    }
+
+    #[inline(always)]
+    fn jump<S: Simd>(&mut self, simd: S, jump: Polynomial) {
+        let mut vectors = self.vectors(simd);
+        let mut sum = [u64x8::splat(simd, 0); 4];
+        for coefficient in jump.coefficients() {
+            let mask = u64x8::splat(simd, coefficient.wrapping_neg());
+            for (sum, words) in sum.iter_mut().zip(vectors.0.store()) {
+                *sum ^= u64x8::load_array(simd, words) & mask;
+            }
+            vectors.draw();
+        }
+        self.lanes = sum.map(|words| words.to_array());
+    }
+}
+
+/// The vector streams of [`Streams`], while a kernel draws from them.
+#[derive(Debug)]
+pub struct Vectors<S: Simd>(Xoshiro<u64x8<S>>);
+
+impl<S: Simd> Vectors<S> {
+    /// Sixteen draws of 32 uniform bits.
+    #[inline(always)]
+    pub fn draw(&mut self) -> i32x16<S> {
+        self.0.next_vector().bitcast()
     }
 }

@@ -4,7 +4,10 @@ use ndarray::{ArrayView1, ArrayViewMut1, AsArray};
 use sa_norms::{Norm, largest};
 use serde::{Deserialize, Serialize};
 
-use crate::{CoreError, any_float};
+use crate::{
+    CoreError, Sampler, Streams, Stretch, any_float,
+    share::{self, higher, lower},
+};
 
 /// What a [`Tally`] holds, of `Y = sample − x`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,17 +29,6 @@ pub struct Totals {
     /// The greatest entry of any sample.
     #[serde(with = "any_float")]
     pub highest_entry: f64,
-}
-
-/// The lesser, in one instruction. A NaN is left to [`Totals::largest`].
-#[inline(always)]
-fn lower(a: f64, b: f64) -> f64 {
-    if b < a { b } else { a }
-}
-
-#[inline(always)]
-fn higher(a: f64, b: f64) -> f64 {
-    if b > a { b } else { a }
 }
 
 /// Adds up samples that are drawn at one point `x`.
@@ -117,11 +109,100 @@ impl Tally {
         totals.count += 1;
     }
 
-    /// A way to add samples one coordinate at a time. There is one only in the plain max norm.
-    pub fn by_coordinate(&mut self) -> Option<ByCoordinate<'_>> {
-        self.norm
-            .is_max()
-            .then_some(ByCoordinate::new(&mut self.totals))
+    /// Adds `count` samples, one at a time, from the plain generator of the streams.
+    #[inline]
+    pub fn add_samples_of(
+        &mut self,
+        sampler: &(impl Sampler + ?Sized),
+        count: u64,
+        streams: &mut Streams,
+    ) {
+        for _ in 0..count {
+            self.add_with(|x, out| sampler.sample(x, streams.generator(), out));
+        }
+    }
+
+    /// Adds a sample that differs from `x` only in one coordinate, by `y`.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such coordinate.
+    #[inline(always)]
+    pub fn add_to_one(&mut self, coordinate: usize, y: f64) {
+        if !self.is_by_coordinate() {
+            return self.add_with(|x, mut out| {
+                out.assign(&x);
+                out[coordinate] += y;
+            });
+        }
+        let totals = &mut self.totals;
+        let entry = totals.point[coordinate] + y;
+        totals.sum[coordinate] += y;
+        totals.squares[coordinate] += y * y;
+        totals.lowest_entry = lower(totals.lowest_entry, entry);
+        totals.highest_entry = higher(totals.highest_entry, entry);
+        totals.largest = largest([totals.largest, y]);
+        totals.count += 1;
+    }
+
+    /// Whether samples can be added one coordinate at a time, which they can only in the plain max norm.
+    #[inline]
+    pub fn is_by_coordinate(&self) -> bool {
+        self.norm.is_max()
+    }
+
+    /// Counts so many samples, whose coordinates `add` gives. One that it leaves out has `Y = 0`.
+    ///
+    /// # Panics
+    ///
+    /// Unless the tally [`is_by_coordinate`](Self::is_by_coordinate).
+    #[inline(always)]
+    pub fn add_by_coordinate(&mut self, samples: u64, add: impl FnOnce(&mut Stretch)) {
+        assert!(self.is_by_coordinate(), "the norm mixes the coordinates");
+        let mut all = Stretch::whole(&mut self.totals);
+        add(&mut all);
+        all.into_findings().add_to(&mut self.totals);
+        self.totals.count += samples;
+    }
+
+    /// The same, on a thread for each of the stretches that stop at `ends`.
+    ///
+    /// `vectors_before(coordinate)` is how many vectors of the streams one thread would have drawn before it
+    /// came to a stretch that starts there. Each call of `add` gets streams that have jumped so far. So neither
+    /// the totals nor the streams depend on `ends`, if only one call has draws for each coordinate.
+    ///
+    /// # Panics
+    ///
+    /// Unless the tally [`is_by_coordinate`](Self::is_by_coordinate), and `ends` rise to at most its dimension.
+    pub fn add_by_stretches(
+        &mut self,
+        samples: u64,
+        ends: &[usize],
+        streams: &mut Streams,
+        vectors_before: impl Fn(usize) -> u64 + Sync,
+        add: impl Fn(&mut Streams, &mut Stretch) + Sync,
+    ) {
+        assert!(self.is_by_coordinate(), "the norm mixes the coordinates");
+        let start = streams.clone();
+        let mut rest = Stretch::whole(&mut self.totals);
+        let mut found = Vec::with_capacity(ends.len());
+        share::each(
+            ends.iter().map(|&end| rest.split_off_before(end)),
+            |mut stretch| {
+                let mut streams = start.clone();
+                streams.skip_vectors(vectors_before(stretch.coordinates().start));
+                add(&mut streams, &mut stretch);
+                (streams, stretch.into_findings())
+            },
+            |(left, findings)| {
+                *streams = left;
+                found.push(findings);
+            },
+        );
+        for findings in found {
+            findings.add_to(&mut self.totals);
+        }
+        self.totals.count += samples;
     }
 
     /// Empties the tally, and moves it to `point`.
@@ -132,123 +213,13 @@ impl Tally {
     pub fn restart_at(&mut self, point: &[f64]) -> Result<(), CoreError> {
         CoreError::check_length("the point", point.len(), self.norm.dim())?;
         let totals = &mut self.totals;
-        totals.point.copy_from_slice(point);
+        share::copy(&mut totals.point, point);
         totals.count = 0;
-        totals.sum.fill(0.0);
-        totals.squares.fill(0.0);
+        for sums in [&mut totals.sum, &mut totals.squares] {
+            share::each_stretch(sums, |_, sums| sums.fill(0.0));
+        }
         totals.largest = 0.0;
         (totals.lowest_entry, totals.highest_entry) = (f64::INFINITY, f64::NEG_INFINITY);
         Ok(())
-    }
-}
-
-/// Values of `Y = sample − x` in one coordinate.
-#[derive(Clone, Copy, Debug)]
-pub struct Offsets {
-    sum: f64,
-    squares: f64,
-    least: f64,
-    greatest: f64,
-}
-
-impl Offsets {
-    /// None yet.
-    pub const NONE: Self = Self {
-        sum: 0.0,
-        squares: 0.0,
-        least: f64::INFINITY,
-        greatest: f64::NEG_INFINITY,
-    };
-
-    /// Counts `y` so many times, which may be none.
-    #[inline(always)]
-    pub fn add(&mut self, y: f64, times: f64) {
-        self.sum += times * y;
-        self.squares += times * y * y;
-        // If it was not drawn, every bit is set: a NaN, which no comparison takes. That needs no branch.
-        let drawn = f64::from_bits(y.to_bits() | u64::from(times == 0.0).wrapping_neg());
-        self.least = lower(self.least, drawn);
-        self.greatest = higher(self.greatest, drawn);
-    }
-
-    /// The same values times a sign, which is 1 or −1.
-    #[must_use]
-    #[inline(always)]
-    pub fn signed(self, sign: f64) -> Self {
-        if sign > 0.0 {
-            self
-        } else {
-            Self {
-                sum: -self.sum,
-                squares: self.squares,
-                least: -self.greatest,
-                greatest: -self.least,
-            }
-        }
-    }
-}
-
-/// Adds to a [`Tally`] one coordinate at a time. A coordinate that is left out has `Y = 0`.
-#[derive(Debug)]
-pub struct ByCoordinate<'a> {
-    totals: &'a mut Totals,
-    // The running extremes stay here, and so in registers, until it is dropped. In memory, each coordinate
-    // would wait for the store of the one before.
-    lowest_entry: f64,
-    highest_entry: f64,
-    largest: f64,
-}
-
-impl<'a> ByCoordinate<'a> {
-    fn new(totals: &'a mut Totals) -> Self {
-        Self {
-            lowest_entry: totals.lowest_entry,
-            highest_entry: totals.highest_entry,
-            largest: totals.largest,
-            totals,
-        }
-    }
-}
-
-impl Drop for ByCoordinate<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.totals.lowest_entry = self.lowest_entry;
-        self.totals.highest_entry = self.highest_entry;
-        self.totals.largest = self.largest;
-    }
-}
-
-impl ByCoordinate<'_> {
-    /// Where the samples are drawn.
-    #[inline(always)]
-    pub fn point(&self) -> &[f64] {
-        &self.totals.point
-    }
-
-    /// Adds one coordinate of some samples.
-    ///
-    /// # Panics
-    ///
-    /// If there is no such coordinate.
-    #[inline(always)]
-    pub fn add(&mut self, coordinate: usize, offsets: Offsets) {
-        let totals = &mut *self.totals;
-        let x = totals.point[coordinate];
-        totals.sum[coordinate] += offsets.sum;
-        totals.squares[coordinate] += offsets.squares;
-        self.lowest_entry = lower(self.lowest_entry, x + offsets.least);
-        self.highest_entry = higher(self.highest_entry, x + offsets.greatest);
-        self.largest = higher(self.largest, higher(offsets.greatest, -offsets.least));
-        if offsets.sum.is_nan() {
-            std::hint::cold_path();
-            self.largest = f64::NAN;
-        }
-    }
-
-    /// Counts so many whole samples.
-    #[inline(always)]
-    pub fn count(&mut self, samples: u64) {
-        self.totals.count += samples;
     }
 }

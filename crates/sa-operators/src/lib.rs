@@ -8,8 +8,8 @@ mod linear;
 mod wrap;
 
 pub use bellman::{
-    AdaptiveQLearning, AsyncQLearning, AverageQLearning, BellmanStructure, Decision, ModelSampler,
-    PairSampler, ParetoQLearning, QLearning, TrajectoryQLearning,
+    AdaptiveQLearning, AsyncQLearning, AverageQLearning, BellmanStructure, ClippedRewards,
+    Decision, ModelSampler, PairSampler, ParetoQLearning, QLearning, TrajectoryQLearning,
 };
 
 pub use chain::MEASURED_ONLY;

@@ -1,8 +1,8 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
-    Assumptions, Asynchrony, CoreError, Dependence, Generator, Growth, Noise, Offsets, Operator,
-    Profile, Refinements, Sampler, Source, Streams, Tally, Visits,
+    Assumptions, Asynchrony, CoreError, Dependence, Generator, Growth, Noise, Operator, Profile,
+    Refinements, Sampler, Source, Streams, Tally, Visits,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
 };
 
@@ -98,17 +98,7 @@ impl Source for PairSampler {
             let pair = step.from as usize;
             let target = step.reward + self.structure.discount * values[step.next as usize];
             let offset = (target - tally.totals().point[pair]) / self.rates[pair];
-            if let Some(mut tally) = tally.by_coordinate() {
-                let mut offsets = Offsets::NONE;
-                offsets.add(offset, 1.0);
-                tally.add(pair, offsets);
-                tally.count(1);
-            } else {
-                tally.add_with(|q, mut out| {
-                    out.assign(&q);
-                    out[pair] += offset;
-                });
-            }
+            tally.add_to_one(pair, offset);
             pair
         });
     }

@@ -1,21 +1,27 @@
 //! A model as a source of samples, without solving it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
-    ByCoordinate, Generator, Offsets,
+    Generator,
     Requirement::UnitInterval,
     Sampler, Streams, Tally,
     kernel::{
         Block, BlockSpec, Layout,
-        fearless_simd::{Level, dispatch, prelude::*},
+        fearless_simd::{Level, dispatch},
     },
     norms::largest,
 };
 
-use super::{BellmanStructure, paths::Paths, range::SureRange, sweep, times};
+use super::{
+    BellmanStructure,
+    paths::Paths,
+    range::SureRange,
+    round::{self, Workload},
+    sweep, times,
+};
 use crate::{
     Criterion, Mdp, OperatorError,
     draw::{Outcomes, TILE},
@@ -34,6 +40,8 @@ pub struct ModelSampler {
     pub(super) range: SureRange,
     /// By pair: the times until nothing more can be earned, if they give a better norm.
     pub(super) times_to_spent: Option<Arc<[f64]>>,
+    /// Made by the first certified run.
+    pub(super) workload: OnceLock<Workload>,
 }
 
 impl ModelSampler {
@@ -97,6 +105,7 @@ impl ModelSampler {
             criterion,
             range,
             times_to_spent,
+            workload: OnceLock::new(),
         })
     }
 
@@ -109,46 +118,6 @@ impl ModelSampler {
     /// include the longest expected time to the end.
     pub fn structure(&self) -> &BellmanStructure {
         &self.structure
-    }
-
-    /// Adds `count` draws of every pair, by counting how many of them pick each outcome.
-    #[inline(always)]
-    fn count<S: Simd>(&self, simd: S, count: u64, streams: &mut Streams, tally: ByCoordinate) {
-        // A copy of its own can live in registers, where an argument cannot.
-        let mut tally = std::convert::identity(tally);
-        let values = self.structure.discounted_values(tally.point().into());
-        let sign = self.structure.sign;
-        let mut buffer = [[0; 32]; 16];
-        for chunk in &self.outcomes.chunks {
-            for tile in &chunk.tiles {
-                chunk.for_each(
-                    tile,
-                    #[inline(always)]
-                    |place, row| {
-                        let pair = chunk.pairs.start + tile.pairs.start + place.pair();
-                        // Signed, as the rewards and the values are.
-                        let q = sign * tally.point()[pair];
-                        let mut offsets = Offsets::NONE;
-                        let mut add = |reward: f64, next: usize, times: f64| {
-                            offsets.add(reward + values[next] - q, times)
-                        };
-                        let mut left = count;
-                        if let Some((reward, next)) = row.certain() {
-                            add(reward, next, std::mem::take(&mut left) as f64);
-                        }
-                        while left > 0 {
-                            let size = left.min(buffer.as_flattened().len() as u64) as usize;
-                            let draws = &mut buffer[..size.div_ceil(32)];
-                            streams.fill(simd, draws.as_flattened_mut().as_chunks_mut().0);
-                            row.count(simd, draws, size, &mut add);
-                            left -= size as u64;
-                        }
-                        tally.add(pair, offsets.signed(sign));
-                    },
-                );
-            }
-        }
-        tally.count(count);
     }
 }
 
@@ -176,12 +145,10 @@ impl Sampler for ModelSampler {
     }
 
     fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
-        if let Some(tally) = tally.by_coordinate() {
-            dispatch!(Level::new(), simd => self.count(simd, count, streams, tally));
+        if tally.is_by_coordinate() {
+            round::draw(self, count, streams, tally);
         } else {
-            for _ in 0..count {
-                tally.add_with(|q, out| self.sample(q, streams.generator(), out));
-            }
+            tally.add_samples_of(self, count, streams);
         }
     }
 

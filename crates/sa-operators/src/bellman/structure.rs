@@ -1,12 +1,13 @@
 //! What a user declares of an MDP that can only be simulated, and what a residual then proves.
 
 use std::{
+    borrow::Cow,
     ops::{Range, RangeInclusive},
     sync::{Arc, OnceLock},
 };
 
 use ndarray::{Array1, ArrayView1};
-use sa_core::{CoreError, Norm, Requirement::*, SampleLimits, Structure, norms::largest};
+use sa_core::{CoreError, Norm, Requirement::*, SampleLimits, Structure, norms::largest, share};
 use serde::{Deserialize, Serialize};
 
 use crate::{Objective, OperatorError};
@@ -54,6 +55,10 @@ fn checked_time(time: f64) -> Result<f64, OperatorError> {
     } else {
         Err(OperatorError::LongestTime(time))
     }
+}
+
+fn contiguous(q: ArrayView1<'_, f64>) -> Cow<'_, [f64]> {
+    q.to_slice().map_or_else(|| q.to_vec().into(), Cow::from)
 }
 
 impl BellmanStructure {
@@ -143,6 +148,18 @@ impl BellmanStructure {
         }
     }
 
+    /// The same facts, with another range of rewards.
+    ///
+    /// # Errors
+    ///
+    /// If the range is empty or unbounded.
+    pub fn with_rewards(self, rewards: RangeInclusive<f64>) -> Result<Self, OperatorError> {
+        Ok(Self {
+            rewards: CoreError::check_range(rewards)?,
+            ..self
+        })
+    }
+
     /// Takes the rewards as costs, to be minimised.
     #[must_use]
     pub fn with_objective(self, objective: Objective) -> Self {
@@ -158,9 +175,62 @@ impl BellmanStructure {
     }
 
     fn states(&self) -> impl ExactSizeIterator<Item = Range<usize>> + '_ {
-        self.first_pair
+        self.states_from(0)
+    }
+
+    /// The pairs of each state from `first` on.
+    fn states_from(&self, first: usize) -> impl ExactSizeIterator<Item = Range<usize>> + '_ {
+        self.first_pair[first..]
             .windows(2)
             .map(|ends| ends[0] as usize..ends[1] as usize)
+    }
+
+    /// How many states to give to each thread, if a pass over their pairs is worth sharing.
+    #[inline]
+    fn states_together(&self) -> Option<usize> {
+        let pairs = self.norm.dim();
+        let len = share::stretch_len(pairs);
+        (len < pairs).then(|| self.states().len().div_ceil(pairs.div_ceil(len)))
+    }
+
+    /// Sets `values` to the value of each state.
+    fn write_values(&self, q: &[f64], values: &mut Vec<f64>) {
+        let value = |pairs: Range<usize>| self.best_in(&q[pairs]);
+        let Some(together) = self.states_together() else {
+            values.clear();
+            return values.extend(self.states().map(value));
+        };
+        values.resize(self.states().len(), 0.0);
+        let write = |(index, values): (usize, &mut [f64])| {
+            for (entry, pairs) in values.iter_mut().zip(self.states_from(index * together)) {
+                *entry = value(pairs);
+            }
+        };
+        share::each(values.chunks_mut(together).enumerate(), write, drop);
+    }
+
+    /// Shifts the Q-values of the states from `first` on, which `q` starts with, so that they have these values.
+    fn shift(&self, first: usize, q: &mut [f64], values: &[f64]) {
+        let offset = self.first_pair[first] as usize;
+        for (value, pairs) in values.iter().zip(self.states_from(first)) {
+            let q = &mut q[pairs.start - offset..pairs.end - offset];
+            let shift = value - self.best_in(q);
+            for q in q {
+                *q += shift;
+            }
+        }
+    }
+
+    /// As [`best`](Self::best). With few actions a loop would be most of the work, so it is unrolled.
+    #[inline(always)]
+    fn best_in(&self, q: &[f64]) -> f64 {
+        match *q {
+            [a] => a,
+            [a, b] => self.best([a, b]),
+            [a, b, c] => self.best([a, b, c]),
+            [a, b, c, d] => self.best([a, b, c, d]),
+            _ => self.best(q.iter().copied()),
+        }
     }
 
     /// The best of a state's Q-values, or 0 if it has none.
@@ -175,10 +245,10 @@ impl BellmanStructure {
 
     /// The value of each state, and a last 0 for the end.
     pub(super) fn values(&self, q: ArrayView1<f64>) -> Vec<f64> {
-        self.states()
-            .map(|pairs| self.best(pairs.map(|pair| q[pair])))
-            .chain([0.0])
-            .collect()
+        let mut values = Vec::with_capacity(self.states().len() + 1);
+        self.write_values(&contiguous(q), &mut values);
+        values.push(0.0);
+        values
     }
 
     /// `γV` for each state and the end, signed so that it is maximised.
@@ -322,15 +392,9 @@ impl Structure for BellmanStructure {
                 entries: None,
             };
         }
-        let widen = |(low, high): (f64, f64), &x: &f64| {
-            (
-                if x < low { x } else { low },
-                if x > high { x } else { high },
-            )
-        };
-        let (q_low, q_high) = q.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen);
+        let (q_low, q_high) = share::range(&contiguous(q));
         // The end's value, 0, is among these, whether or not an episode has been seen to end.
-        let (v_low, v_high) = self.values(q).iter().fold((0.0, 0.0), widen);
+        let (v_low, v_high) = share::range(&self.values(q));
         let (low, high) = self.rewards;
         let rounding = 8.0 * f64::EPSILON * largest([q_low, q_high, low, high]);
         let lowest = low + self.discount * v_low;
@@ -344,7 +408,7 @@ impl Structure for BellmanStructure {
     }
 
     fn gap(&self, difference: &[f64]) -> f64 {
-        self.discount * largest(difference.iter().copied())
+        self.discount * share::largest_in(difference)
     }
 
     fn is_affine_in_summary(&self) -> bool {
@@ -352,19 +416,26 @@ impl Structure for BellmanStructure {
     }
 
     fn summarise(&self, q: &[f64], values: &mut Vec<f64>) {
-        values.clear();
-        values.extend(
-            self.states()
-                .map(|pairs| self.best(q[pairs].iter().copied())),
-        );
+        self.write_values(q, values);
     }
 
     fn move_to(&self, q: &mut [f64], values: &[f64]) {
-        for (pairs, value) in self.states().zip(values) {
-            let shift = value - self.best(q[pairs.clone()].iter().copied());
-            for q in q[pairs].iter_mut() {
-                *q += shift;
-            }
+        if let Some(together) = self.states_together() {
+            let mut rest = &mut *q;
+            let stretches = values.chunks(together).enumerate().map(|(index, values)| {
+                let first = index * together;
+                let pairs = self.first_pair[first + values.len()] - self.first_pair[first];
+                let own;
+                (own, rest) = std::mem::take(&mut rest).split_at_mut(pairs as usize);
+                (first, own, values)
+            });
+            share::each(
+                stretches,
+                |(first, q, values)| self.shift(first, q, values),
+                drop,
+            );
+        } else {
+            self.shift(0, q, values);
         }
         // A pair that is known to be worth 0 goes there at once, and its samples then keep it there.
         for (q, &time) in q.iter_mut().zip(self.times.as_deref().unwrap_or_default()) {

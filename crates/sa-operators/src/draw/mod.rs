@@ -1,11 +1,13 @@
 //! Turning random bits into outcomes.
 
 mod alias;
+mod count;
 pub(crate) mod moves;
 mod outcomes;
 mod row;
 
 pub(crate) use alias::Alias;
+pub(crate) use count::{MOST_COUNTED, ROOM, Room, vectors_for};
 pub(crate) use moves::{Independent, Move, MoveSource, Moves, Quad};
 pub(crate) use outcomes::{Chunk, Outcomes, TILE, Tile};
 

@@ -6,7 +6,7 @@
 
 use sa_core::kernel::{
     Lane,
-    fearless_simd::{i32x8, i32x16, prelude::*},
+    fearless_simd::{i32x8, prelude::*},
 };
 
 /// Up to this many outcomes, a pair has loops of its own length.
@@ -60,7 +60,7 @@ impl Row<'_> {
     }
 
     #[inline(always)]
-    fn reward(self, index: usize) -> f64 {
+    pub(super) fn reward(self, index: usize) -> f64 {
         if let &[shared] = self.rewards {
             shared
         } else {
@@ -151,65 +151,6 @@ impl Row<'_> {
             targets[j] = rewards + targets[j];
         }
         targets
-    }
-
-    /// Calls `add(reward, next, times)` for what the first `size` of the draws pick. It may overwrite
-    /// the others.
-    #[inline(always)]
-    pub fn count<S: Simd>(
-        self,
-        simd: S,
-        draws: &mut [[i32; 32]],
-        size: usize,
-        mut add: impl FnMut(f64, usize, f64),
-    ) {
-        let Choice::Compared {
-            cuts,
-            next,
-            outcomes,
-        } = self.choice
-        else {
-            for &draw in &draws.as_flattened()[..size] {
-                let (reward, next) = self.pick(simd, draw);
-                add(reward, next, 1.0);
-            }
-            return;
-        };
-        // The least draw passes no cut, so it stands for no draw.
-        for draw in &mut draws.as_flattened_mut()[size..] {
-            *draw = i32::MIN;
-        }
-        // By cut: how many draws pass it. The vector runs along the cuts if they fill it, or else the draws.
-        let mut passed = [0; 32];
-        if cuts.len() >= 16 {
-            for (passed, &cuts) in passed.as_chunks_mut().0.iter_mut().zip(cuts.as_chunks().0) {
-                let cuts = i32x16::load_array(simd, cuts);
-                let mut count = i32x16::splat(simd, 0);
-                for &[first, second] in draws.as_flattened().as_chunks().0 {
-                    count -= cuts.simd_lt(first).to_vector() + cuts.simd_lt(second).to_vector();
-                }
-                *passed = count.to_array();
-            }
-        } else {
-            for (passed, &cut) in passed.iter_mut().zip(&cuts[..outcomes - 1]) {
-                let mut count = S::i32s::splat(simd, 0);
-                for draws in &*draws {
-                    for draws in draws.chunks_exact(S::i32s::LEN) {
-                        count -= S::i32s::from_slice(simd, draws).simd_gt(cut).to_vector();
-                    }
-                }
-                *passed = count.reduce_sum();
-            }
-        }
-        let mut reached = size as i32;
-        for (index, (&next, &passed)) in next[..outcomes].iter().zip(&passed).enumerate() {
-            add(
-                self.reward(index),
-                next as usize,
-                f64::from(reached - passed),
-            );
-            reached = passed;
-        }
     }
 }
 

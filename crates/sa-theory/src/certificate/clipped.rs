@@ -2,7 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use sa_core::{Norm, Requirement::Positive, SampleLimits, Structure, ndarray::ArrayView1};
+use sa_core::{
+    Norm,
+    Requirement::{Finite, Positive},
+    SampleLimits, Structure,
+    ndarray::ArrayView1,
+};
 
 use crate::Moment;
 
@@ -63,6 +68,10 @@ impl<S: Structure> Clipped<S> {
         // The bias falls as the clip to the power 1 − p.
         let excess = cost * moment.clipping_bias(moment.size) / (BIAS_SHARE * epsilon);
         let clip = moment.size * libm::pow(excess, (moment.order - 1.0).recip()).max(1.0);
+        Finite.check(
+            "the level at which to clip, for so low an order and so small an ε,",
+            clip,
+        )?;
         Ok(Self {
             structure: declare(within(clip))?,
             range: within(clip),
@@ -73,6 +82,11 @@ impl<S: Structure> Clipped<S> {
     /// An entry of a sample, or a reward, as the certificate must be given it. NaN stays NaN.
     pub fn clip(&self, value: f64) -> f64 {
         value.clamp(*self.range.start(), *self.range.end())
+    }
+
+    /// The range that [`clip`](Self::clip) keeps to.
+    pub fn range(&self) -> RangeInclusive<f64> {
+        self.range.clone()
     }
 
     /// The structure of the clipped problem. Give a [`Certifier`](crate::Certifier) `self`, not this.

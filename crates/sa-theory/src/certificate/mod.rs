@@ -20,6 +20,7 @@ use sa_core::{
     SampleLimits, Structure, Tally, Visits, any_float,
     ndarray::{Array1, ArrayView1, AsArray},
     norms::largest,
+    share,
 };
 pub use saved::SavedRun;
 use schedule::Schedule;
@@ -192,7 +193,7 @@ impl<S: Structure> Certifier<S> {
                 most: LONGEST_SWEEP,
             });
         }
-        let limits = limits_at(&structure, tally.point())?;
+        let limits = limits_at(&structure, &tally.totals().point)?;
         let aim = Aim {
             delta: delta.get(),
             residual,
@@ -324,7 +325,8 @@ impl<S: Structure> Certifier<S> {
             ..
         } = self;
         let round = tally.totals();
-        next_point.clone_from(&round.point);
+        next_point.resize(round.point.len(), 0.0);
+        share::copy(next_point, &round.point);
         state.samples += round.count;
         state.round = state.schedule.next(
             structure,
@@ -335,7 +337,7 @@ impl<S: Structure> Certifier<S> {
             state.samples,
         );
         tally.restart_at(next_point)?;
-        self.limits = limits_at(structure, tally.point())?;
+        self.limits = limits_at(structure, next_point)?;
         state.aim.sample_bound = self.limits.bound;
         Ok(())
     }
@@ -416,13 +418,10 @@ impl<S: Structure> Certifier<S> {
 }
 
 /// The declared limits at a point, with room in the bound for the rounding of `sample − x`.
-fn limits_at(
-    structure: &impl Structure,
-    point: ArrayView1<f64>,
-) -> Result<SampleLimits, CoreError> {
-    let declared = structure.sample_limits(point);
+fn limits_at(structure: &impl Structure, point: &[f64]) -> Result<SampleLimits, CoreError> {
+    let declared = structure.sample_limits(point.into());
     let bound = NonNegative.check("the bound on a sample", declared.bound)?;
-    let size = largest(point.iter().copied()) * structure.norm().coordinate_stretch();
+    let size = share::largest_in(point) * structure.norm().coordinate_stretch();
     Ok(SampleLimits {
         bound: bound * (1.0 + 1e-12) + 8.0 * f64::EPSILON * size,
         ..declared

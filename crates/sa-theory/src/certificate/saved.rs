@@ -84,7 +84,7 @@ impl<S: Structure> Certifier<S> {
             return Err(TheoryError::OtherDeclaration);
         }
         let tally = Tally::from_totals(structure.norm(), round)?;
-        let limits = limits_at(&structure, tally.point())?;
+        let limits = limits_at(&structure, &tally.totals().point)?;
         let dim = tally.point().len();
         let mut summary = Vec::new();
         structure.summarise(&tally.totals().point, &mut summary);

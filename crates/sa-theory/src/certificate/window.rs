@@ -1,6 +1,9 @@
 //! One window of samples, and what it proves. The manual's page on the certificate has the proof.
 
-use sa_core::{Norm, Structure, Totals, norms::largest};
+use sa_core::{
+    Norm, Structure, Totals,
+    share::{self, largest_in},
+};
 use serde::{Deserialize, Serialize};
 
 /// The share of a window's `δ` that goes to the rate it was aimed with.
@@ -64,32 +67,45 @@ impl Window {
         self.longest_round = self.longest_round.max(round.count);
         self.rounds += 1;
         let count = round.count as f64;
-        let share = (self.count as f64).recip();
+        let weight = (self.count as f64).recip();
 
-        let moves = round
-            .point
-            .iter()
-            .zip(&self.origin)
-            .map(|(x, origin)| x - origin);
-        self.wander = self.wander.max(largest(moves.clone()));
-        for ((sum, moved), new) in self.samples.iter_mut().zip(moves).zip(&round.sum) {
-            *sum += count * moved + new;
-        }
-        for (sum, new) in self.squares.iter_mut().zip(&round.squares) {
-            *sum += new;
-        }
-        for ((mean, origin), sum) in self.mean.iter_mut().zip(&self.origin).zip(&self.samples) {
-            *mean = origin + sum * share;
-        }
+        // Until the mean is found, its vector only lends its room to the moves.
+        let origin = &self.origin;
+        share::each_stretch(&mut self.mean, |first, moves| {
+            let ends = round.point[first..].iter().zip(&origin[first..]);
+            for (moved, (x, origin)) in moves.iter_mut().zip(ends) {
+                *moved = x - origin;
+            }
+        });
+        self.wander = self.wander.max(largest_in(&self.mean));
+        let len = share::stretch_len(origin.len());
+        let stretches = self.mean.chunks_mut(len).zip(self.samples.chunks_mut(len));
+        let add = |(index, (mean, samples)): (usize, (&mut [f64], &mut [f64]))| {
+            let own = index * len..index * len + mean.len();
+            let (origin, new) = (&origin[own.clone()], &round.sum[own]);
+            for (i, (mean, sum)) in mean.iter_mut().zip(samples).enumerate() {
+                let moved = *mean;
+                *sum += count * moved + new[i];
+                *mean = origin[i] + *sum * weight;
+            }
+        };
+        share::each(stretches.enumerate(), add, drop);
+        share::each_stretch(&mut self.squares, |first, squares| {
+            for (sum, new) in squares.iter_mut().zip(&round.squares[first..]) {
+                *sum += new;
+            }
+        });
 
-        // Until the last loop, `mismatch` only lends its room to a summary.
+        // In the same way, `mismatch` lends its room to a summary until the last loop.
         structure.summarise(&round.point, &mut self.mismatch);
-        for (i, sum) in self.summaries.iter_mut().enumerate() {
-            *sum += count * (self.mismatch[i] - self.origin_summary[i]);
+        let ends = self.mismatch.iter().zip(&self.origin_summary);
+        for (sum, (summary, origin)) in self.summaries.iter_mut().zip(ends) {
+            *sum += count * (summary - origin);
         }
         structure.summarise(&self.mean, &mut self.mismatch);
-        for (i, gap) in self.mismatch.iter_mut().enumerate() {
-            *gap = *gap - self.origin_summary[i] - self.summaries[i] * share;
+        let parts = self.origin_summary.iter().zip(&self.summaries);
+        for (gap, (origin, sum)) in self.mismatch.iter_mut().zip(parts) {
+            *gap = *gap - origin - sum * weight;
         }
     }
 
@@ -122,7 +138,7 @@ impl Window {
     /// A bound on `‖M̄‖`, the norm of the mean noise.
     pub fn noise(&self, norm: &Norm) -> f64 {
         if norm.is_max() {
-            return self.coordinate(largest(self.squares.iter().copied()));
+            return self.coordinate(largest_in(&self.squares));
         }
         norm.of_box(
             &self
@@ -169,7 +185,7 @@ impl Window {
     /// What rounding, and any declared bias of the sampler, can add to a residual.
     pub fn allowance(&self, structure: &impl Structure) -> f64 {
         let norm = structure.norm();
-        let size = largest(self.origin.iter().copied()) + self.wander;
+        let size = largest_in(&self.origin) + self.wander;
         let stretch = norm.coordinate_stretch();
         let additions = (self.longest_round + self.rounds + 16) as f64;
         let rounding = f64::EPSILON

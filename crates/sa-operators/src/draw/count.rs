@@ -1,0 +1,165 @@
+//! How many of one pair's draws pick each outcome.
+
+use sa_core::{
+    Vectors,
+    kernel::fearless_simd::{i32x16, prelude::*},
+};
+
+use super::row::{Choice, Row};
+
+/// The most draws that are counted at once.
+pub(crate) const MOST_COUNTED: u64 = 512;
+
+/// The bits that hold such a count.
+const COUNT_BITS: u32 = MOST_COUNTED.ilog2() + 1;
+
+/// The draws in a vector.
+const LANES: usize = 16;
+
+/// Room for draws, by vector, and the length that it needs.
+pub(crate) type Room = [[i32; LANES]];
+pub(crate) const ROOM: usize = MOST_COUNTED as usize / LANES;
+
+/// By cut: how many draws pass it.
+type Passed = [i32; 32];
+
+/// How many vectors of the stream so many draws of one pair take. They are taken two at a time.
+#[inline(always)]
+pub(crate) fn vectors_for(draws: u64) -> u64 {
+    2 * draws.div_ceil(2 * LANES as u64)
+}
+
+impl Row<'_> {
+    /// Whether [`count`](Self::count) stores its draws.
+    pub fn needs_room(self) -> bool {
+        !matches!(self.choice, Choice::Compared { cuts, .. } if cuts.len() < LANES)
+    }
+
+    /// Calls `add(reward, next, times)` for what the next `size` draws pick, up to [`MOST_COUNTED`].
+    #[inline(always)]
+    pub fn count<S: Simd>(
+        self,
+        simd: S,
+        vectors: &mut Vectors<S>,
+        size: usize,
+        room: &mut Room,
+        mut add: impl FnMut(f64, usize, f64),
+    ) {
+        let Choice::Compared {
+            cuts,
+            next,
+            outcomes,
+        } = self.choice
+        else {
+            for &draw in &stored(simd, vectors, size, room)[..size] {
+                let (reward, next) = self.pick(simd, draw);
+                add(reward, next, 1.0);
+            }
+            return;
+        };
+        // The vector runs along the cuts if they fill it, or else along the draws.
+        let passed = if cuts.len() >= LANES {
+            along_cuts(simd, stored(simd, vectors, size, room), cuts)
+        } else {
+            along_draws(simd, vectors, size, &cuts[..cuts.len() - 1])
+        };
+        let mut reached = size as i32;
+        for (index, (&next, &passed)) in next[..outcomes].iter().zip(&passed).enumerate() {
+            add(
+                self.reward(index),
+                next as usize,
+                f64::from(reached - passed),
+            );
+            reached = passed;
+        }
+    }
+}
+
+/// Shows `visit` the next `size` draws, padded with the least draw, which passes no cut.
+#[inline(always)]
+fn for_each_vector<S: Simd>(
+    simd: S,
+    vectors: &mut Vectors<S>,
+    size: usize,
+    mut visit: impl FnMut([i32; LANES]),
+) {
+    for index in 0..vectors_for(size as u64) as usize {
+        let mut draws = vectors.draw();
+        let wanted = size as i32 - (index * LANES) as i32;
+        if wanted < LANES as i32 {
+            std::hint::cold_path();
+            let places = i32x16::load_array(simd, std::array::from_fn(|place| place as i32));
+            let padding = i32x16::splat(simd, i32::MIN);
+            draws = places.simd_lt(wanted).select(draws, padding);
+        }
+        visit(draws.to_array());
+    }
+}
+
+/// The next `size` draws, with their padding.
+#[inline(always)]
+fn stored<'a, S: Simd>(
+    simd: S,
+    vectors: &mut Vectors<S>,
+    size: usize,
+    room: &'a mut Room,
+) -> &'a [i32] {
+    let mut filled = 0;
+    for_each_vector(
+        simd,
+        vectors,
+        size,
+        #[inline(always)]
+        |draws| {
+            room[filled] = draws;
+            filled += 1;
+        },
+    );
+    room[..filled].as_flattened()
+}
+
+/// For one or two vectors of cuts.
+#[inline(always)]
+fn along_cuts<S: Simd>(simd: S, draws: &[i32], cuts: &[i32]) -> Passed {
+    let mut passed: Passed = [0; _];
+    for (passed, &cuts) in passed.as_chunks_mut().0.iter_mut().zip(cuts.as_chunks().0) {
+        let cuts = i32x16::load_array(simd, cuts);
+        let mut count = i32x16::splat(simd, 0);
+        for &[first, second] in draws.as_chunks().0 {
+            count -= cuts.simd_lt(first).to_vector() + cuts.simd_lt(second).to_vector();
+        }
+        *passed = count.to_array();
+    }
+    passed
+}
+
+/// For up to seven cuts.
+#[inline(always)]
+fn along_draws<S: Simd>(simd: S, vectors: &mut Vectors<S>, size: usize, cuts: &[i32]) -> Passed {
+    let mut counts = [S::i32s::splat(simd, 0); 9];
+    for_each_vector(
+        simd,
+        vectors,
+        size,
+        #[inline(always)]
+        |draws| {
+            for draws in draws.chunks_exact(S::i32s::LEN) {
+                let draws = S::i32s::from_slice(simd, draws);
+                for (count, &cut) in counts.iter_mut().zip(cuts) {
+                    *count -= draws.simd_gt(cut).to_vector();
+                }
+            }
+        },
+    );
+    // Summing across a vector is slow, so three counts go into each sum.
+    let mut passed: Passed = [0; _];
+    for group in 0..cuts.len().div_ceil(3) {
+        let [low, middle, high] = counts.as_chunks().0[group];
+        let sums = (low | middle << COUNT_BITS | high << (2 * COUNT_BITS)).reduce_sum();
+        for place in 0..3 {
+            passed[3 * group + place] =
+                sums >> (place as u32 * COUNT_BITS) & ((1 << COUNT_BITS) - 1);
+        }
+    }
+    passed
+}
