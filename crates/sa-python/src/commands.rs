@@ -191,6 +191,7 @@ impl Asked<'_> {
             [_, true] => LearnMethod::Residual,
             _ => LearnMethod::default(),
         };
+        let moment = self.keys.take::<Value>("reward-moment")?;
         let q_path = self.keys.take::<PathBuf>("q")?;
         let to = self.destination(q_path.as_slice())?;
         let (settings, inputs) = self.settings()?;
@@ -206,6 +207,7 @@ impl Asked<'_> {
         let mut request = LearnRequest::new(resolved, epsilon)?;
         request.max_samples = max_samples.map(|count| count.0);
         request.method = method;
+        request.set_reward_moment(&moment)?;
         request.q = q;
         Ok(deliver(request.answer(self.watch)?, to))
     }

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use sa_core::{Requirement::Positive, Sampler, Source, Streams, Structure, ndarray::Array1};
 use sa_mdp::{Criterion, Mdp};
-use sa_operators::{Decision, LinearTd, ModelSampler, PairSampler};
-use sa_theory::{Budget, Certificate, Certifier, Ending, FailureProbability};
+use sa_operators::{ClippedRewards, Decision, LinearTd, ModelSampler, PairSampler};
+use sa_theory::{Budget, Certificate, Certifier, Clipped, Ending, FailureProbability};
 use serde::Serialize;
 
+use super::HeavyRewards;
 use crate::{
     AnswerError,
     number::in_full,
@@ -29,6 +30,7 @@ pub struct Learner {
     start: Array1<f64>,
     delta: FailureProbability,
     evaluates_policy: bool,
+    heavy: Option<HeavyRewards>,
 }
 
 /// Why a certified run ended.
@@ -115,7 +117,13 @@ impl Learner {
             start: loaded.start.point(dim, None)?,
             delta,
             evaluates_policy,
+            heavy: None,
         })
+    }
+
+    /// Takes a moment of the rewards in place of their range. Each sample must draw every pair.
+    pub(super) fn with_heavy_rewards(self, heavy: Option<HeavyRewards>) -> Self {
+        Self { heavy, ..self }
     }
 
     /// The model, for its names.
@@ -146,7 +154,10 @@ impl Learner {
         };
         let mut declared = vec![
             "the states and their actions".into(),
-            format!("{numbers} from {} to {}", in_full(low), in_full(high)),
+            match &self.heavy {
+                Some(heavy) => heavy.in_words(numbers),
+                None => format!("{numbers} from {} to {}", in_full(low), in_full(high)),
+            },
         ];
         if self.criterion == Criterion::Total {
             declared.push(format!(
@@ -196,9 +207,15 @@ impl Learner {
                 return Ok(learnt);
             }
         };
-        let (mut learnt, residual) = match pairs {
-            Some(pairs) => run.go(pairs.structure().clone(), &**pairs, 1.0)?,
-            None => run.go(model.structure().clone(), &**model, 1.0)?,
+        let (mut learnt, residual) = match (pairs, self.heavy) {
+            (Some(pairs), _) => run.go(pairs.structure().clone(), &**pairs, 1.0)?,
+            (None, None) => run.go(model.structure().clone(), &**model, 1.0)?,
+            (None, Some(HeavyRewards { moment, noise })) => {
+                let declare = |range| model.structure().clone().with_rewards(range);
+                let clipped = Clipped::new(moment, epsilon, declare)?;
+                let source = ClippedRewards::new(model, noise, clipped.range());
+                run.go(clipped, &source, 1.0)?
+            }
         };
         if pairs.is_none() {
             // Each sample drew every pair.

@@ -3,15 +3,21 @@
 mod answer;
 mod counted;
 mod learner;
+mod moment;
 mod pace;
 mod simulator;
 mod stand_in;
 
+use std::collections::BTreeMap;
+
 use sa_experience::Goal;
-use sa_theory::FailureProbability;
+use sa_mdp::Criterion;
+use sa_theory::{FailureProbability, Moment};
+use serde::Serialize;
 
 use crate::{
-    AnswerError, ModelSpec, OwnedInput, Real, Resolved, StartPoint, StateValues, Watch,
+    AnswerError, CertifyRequest, CertifySettings, ModelSpec, OwnedInput, ProblemSpec, Real,
+    Resolved, StartPoint, StateValues, Watch,
     outlier::outlying_reward,
     present::{Accuracy, Choices},
     problem::{Loaded, Method},
@@ -19,6 +25,7 @@ use crate::{
 };
 pub use answer::{FromStart, LearnAnswer, LearnMethod};
 pub use learner::{Learner, Learnt, Stopped};
+use moment::HeavyRewards;
 use pace::{Cost, Pace};
 pub use simulator::{Simulator, SimulatorRequest};
 
@@ -39,6 +46,9 @@ pub struct LearnRequest {
     pub method: LearnMethod,
     /// A Q-table to audit. The answer's policy is then its greedy one.
     pub q: Option<OwnedInput>,
+    /// A moment of every pair's rewards, which the residual certificate then takes in place of their range.
+    /// It is checked against the model. A model with noise in its rewards gets one by default.
+    pub reward_moment: Option<Moment>,
 }
 
 impl LearnRequest {
@@ -47,16 +57,36 @@ impl LearnRequest {
     /// # Errors
     ///
     /// If they give no model.
-    pub fn new(settings: Resolved, epsilon: impl Into<Goal>) -> Result<Self, AnswerError> {
+    pub fn new(mut settings: Resolved, epsilon: impl Into<Goal>) -> Result<Self, AnswerError> {
+        // Of the questions that need a model, only this one takes noise in its rewards.
+        let reward_noise = match &mut settings.problem {
+            ProblemSpec::Model(model) => model.reward_noise.take(),
+            ProblemSpec::Constants(_) => None,
+        };
         Ok(Self {
-            model: settings.problem.into_model()?,
+            model: ModelSpec {
+                reward_noise,
+                ..settings.problem.into_model()?
+            },
             epsilon: epsilon.into(),
             delta: settings.delta,
             seed: settings.seed,
             max_samples: None,
             method: LearnMethod::default(),
             q: None,
+            reward_moment: None,
         })
+    }
+
+    /// Sets the moment as `certify` takes it: `ORDER,SIZE` and perhaps `CENTRE`, as a text or a list.
+    ///
+    /// # Errors
+    ///
+    /// If that is no moment.
+    pub fn set_reward_moment(&mut self, moment: &impl Serialize) -> Result<(), AnswerError> {
+        let settings = CertifySettings::from_keys(&BTreeMap::from([("reward-moment", moment)]))?;
+        self.reward_moment = CertifyRequest::new(&settings)?.reward_moment;
+        Ok(())
     }
 
     /// Runs until `ε` is reached or cannot be, the samples are spent, or the call is cancelled.
@@ -68,13 +98,28 @@ impl LearnRequest {
     pub fn answer(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
         let (Goal::Absolute(error) | Goal::Relative(error)) = self.epsilon;
         sa_core::Requirement::Positive.check("the error ε", error)?;
+        let heavy = [
+            ("reward-noise", self.model.reward_noise.is_some()),
+            ("reward-moment", self.reward_moment.is_some()),
+        ];
         if self.method == LearnMethod::Episodes {
+            forbid(&heavy, "along episodes")?;
             return self.along_episodes(watch);
         }
         let loaded = Loaded::new(&self.model, watch)?;
-        self.point_out_an_outlier(&loaded, watch);
+        let has_moment = heavy.iter().any(|&(_, is_given)| is_given);
+        if !has_moment {
+            self.point_out_an_outlier(&loaded, watch);
+        }
+        if loaded.criterion == Criterion::Average {
+            forbid(&heavy, "in learning the average reward of a model")?;
+        }
+        if !matches!(loaded.method, Method::EveryPair) {
+            forbid(&heavy, "with one pair or state at a step")?;
+        }
         let why_not = match loaded.method {
             _ if self.method == LearnMethod::Residual => "with the residual certificate",
+            _ if has_moment => "with a moment of the rewards",
             Method::Linear(..) => "with features",
             Method::OnePair(_) => "when pairs are drawn at random",
             Method::EveryPair if loaded.start != StartPoint::default() => "with a `start`",
@@ -107,7 +152,8 @@ impl LearnRequest {
         epsilon: f64,
         watch: &Watch,
     ) -> Result<LearnAnswer, AnswerError> {
-        let learner = Learner::new(loaded, self.delta)?;
+        let heavy = HeavyRewards::new(&loaded.mdp, loaded.reward_noise, self.reward_moment)?;
+        let learner = Learner::new(loaded, self.delta)?.with_heavy_rewards(heavy);
         watch.stage("learning")?;
         let mut pace = Pace::new(Cost::BySample, "samples a pair", self.max_samples);
         let observer = |samples, radius, _: &_| {

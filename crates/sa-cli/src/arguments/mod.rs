@@ -320,6 +320,7 @@ pub struct Plan {
 
 #[derive(Args, Serialize)]
 #[command(allow_negative_numbers = true)]
+#[serde(rename_all = "kebab-case")]
 pub struct Learn {
     /// The error to certify in every value and Q-value, such as 0.05, or 1% of the largest value
     #[arg(long, value_name = "E", value_parser = goal)]
@@ -341,6 +342,16 @@ pub struct Learn {
     #[arg(long, value_name = "N")]
     #[serde(skip)]
     pub max_samples: Option<Count>,
+    /// For the residual certificate, in place of a range: every pair's rewards r have E|r − CENTRE|^ORDER ≤ SIZE^ORDER
+    #[arg(long, value_name = "ORDER,SIZE[,CENTRE]", conflicts_with = "episodes")]
+    #[serde(skip)]
+    pub reward_moment: Option<String>,
+    /// Add Pareto noise X to every reward, with E|X|^P = S^P; the residual certificate then takes a moment
+    #[arg(long, value_name = "S", value_parser = finite, conflicts_with = "episodes")]
+    reward_noise: Option<f64>,
+    /// The order of the moment of --reward-noise, above 1 and at most 2
+    #[arg(long, value_name = "P", value_parser = finite)]
+    order: Option<f64>,
     /// Accepted, so that a script may pass every command the same run options.
     #[arg(long, hide = true, value_parser = finite)]
     beta: Option<f64>,

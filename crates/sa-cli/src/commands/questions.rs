@@ -82,6 +82,7 @@ pub fn learn(arguments: &Learn, form: Form) -> Result<Status, CliError> {
     let mut request = LearnRequest::new(resolved, arguments.epsilon)?;
     request.max_samples = arguments.max_samples.map(|count| count.0);
     request.q = arguments.q.as_ref().map(OwnedInput::named);
+    request.set_reward_moment(&arguments.reward_moment)?;
     if arguments.episodes {
         request.method = LearnMethod::Episodes;
     } else if arguments.residual {

@@ -12,6 +12,7 @@ mod files;
 mod inputs;
 mod learn;
 mod manual;
+mod moments;
 mod plans;
 mod units;
 

@@ -147,6 +147,8 @@ class Learn(OfAModel, OfARun, Live, Saving, total=False):
     max_samples: Count | None
     episodes: bool
     residual: bool
+    reward_noise: float | None
+    order: float | None
     q: Table
 
 
