@@ -48,5 +48,5 @@ pub use source::{Source, Visits};
 pub use stepsize::{Family, Stepsize};
 pub use stretch::{Batch, Offsets, Stretch};
 pub use structure::{Declared, SampleLimits, Structure};
-pub use tally::{Tally, Totals};
+pub use tally::{Singles, Tally, Totals};
 pub use {ndarray, ndarray_rand::rand_distr, rand};

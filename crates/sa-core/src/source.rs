@@ -79,16 +79,21 @@ impl Visits {
     /// # Panics
     ///
     /// If it returns `pairs` or more.
-    #[inline]
+    #[inline(always)]
     pub fn one_at_a_time(&mut self, pairs: usize, count: u64, mut draw: impl FnMut() -> usize) {
         self.counts.resize(pairs, 0);
+        // Copies can live in registers.
+        let counts = &mut self.counts[..];
+        let limit = self.limit;
+        let mut most = self.most;
         for _ in 0..count {
-            if self.is_spent() {
+            if most >= limit {
                 break;
             }
-            let count = &mut self.counts[draw()];
+            let count = &mut counts[draw()];
             *count += 1;
-            self.most = self.most.max(*count);
+            most = most.max(*count);
         }
+        self.most = most;
     }
 }

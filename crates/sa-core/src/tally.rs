@@ -122,27 +122,30 @@ impl Tally {
         }
     }
 
-    /// Adds a sample that differs from `x` only in one coordinate, by `y`.
+    /// Lets `add` add samples that each differ from `x` in only one coordinate.
     ///
     /// # Panics
     ///
-    /// If there is no such coordinate.
+    /// Unless the tally [`is_by_coordinate`](Self::is_by_coordinate).
     #[inline(always)]
-    pub fn add_to_one(&mut self, coordinate: usize, y: f64) {
-        if !self.is_by_coordinate() {
-            return self.add_with(|x, mut out| {
-                out.assign(&x);
-                out[coordinate] += y;
-            });
-        }
+    pub fn add_singles(&mut self, add: impl FnOnce(&mut Singles)) {
+        assert!(self.is_by_coordinate(), "the norm mixes the coordinates");
         let totals = &mut self.totals;
-        let entry = totals.point[coordinate] + y;
-        totals.sum[coordinate] += y;
-        totals.squares[coordinate] += y * y;
-        totals.lowest_entry = lower(totals.lowest_entry, entry);
-        totals.highest_entry = higher(totals.highest_entry, entry);
-        totals.largest = largest([totals.largest, y]);
-        totals.count += 1;
+        let dim = totals.point.len();
+        let mut singles = Singles {
+            point: &totals.point,
+            sum: &mut totals.sum[..dim],
+            squares: &mut totals.squares[..dim],
+            count: totals.count,
+            largest: totals.largest,
+            lowest_entry: totals.lowest_entry,
+            highest_entry: totals.highest_entry,
+        };
+        add(&mut singles);
+        totals.count = singles.count;
+        totals.largest = singles.largest;
+        totals.lowest_entry = singles.lowest_entry;
+        totals.highest_entry = singles.highest_entry;
     }
 
     /// Whether samples can be added one coordinate at a time, which they can only in the plain max norm.
@@ -221,5 +224,37 @@ impl Tally {
         totals.largest = 0.0;
         (totals.lowest_entry, totals.highest_entry) = (f64::INFINITY, f64::NEG_INFINITY);
         Ok(())
+    }
+}
+
+/// Adds to a [`Tally`] samples that each differ from `x` in only one coordinate.
+#[derive(Debug)]
+pub struct Singles<'a> {
+    point: &'a [f64],
+    sum: &'a mut [f64],
+    squares: &'a mut [f64],
+    // These copies can live in registers. In memory, each sample would wait for the store of the one before.
+    count: u64,
+    largest: f64,
+    lowest_entry: f64,
+    highest_entry: f64,
+}
+
+impl Singles<'_> {
+    /// Adds the sample whose `Y` is `offset(x)` in this coordinate, where the point has `x`.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such coordinate.
+    #[inline(always)]
+    pub fn add(&mut self, coordinate: usize, offset: impl FnOnce(f64) -> f64) {
+        let x = self.point[coordinate];
+        let y = offset(x);
+        self.sum[coordinate] += y;
+        self.squares[coordinate] += y * y;
+        self.count += 1;
+        self.largest = largest([self.largest, y]);
+        self.lowest_entry = lower(self.lowest_entry, x + y);
+        self.highest_entry = higher(self.highest_entry, x + y);
     }
 }

@@ -93,14 +93,33 @@ impl Source for PairSampler {
 
     fn draw(&self, count: u64, streams: &mut Streams, tally: &mut Tally, visits: &mut Visits) {
         let values = self.structure.values(tally.point());
-        visits.one_at_a_time(self.rates.len(), count, || {
-            let step = self.moves.draw(streams.generator().next_u64());
-            let pair = step.from as usize;
+        let pairs = self.rates.len();
+        // A copy of the generator can live in registers.
+        let mut rng = streams.generator().clone();
+        let mut next = || {
+            let step = self.moves.draw(rng.next_u64());
             let target = step.reward + self.structure.discount * values[step.next as usize];
-            let offset = (target - tally.totals().point[pair]) / self.rates[pair];
-            tally.add_to_one(pair, offset);
-            pair
-        });
+            (step.from as usize, target)
+        };
+        if tally.is_by_coordinate() {
+            tally.add_singles(|singles| {
+                visits.one_at_a_time(pairs, count, || {
+                    let (pair, target) = next();
+                    singles.add(pair, |q| (target - q) / self.rates[pair]);
+                    pair
+                });
+            });
+        } else {
+            visits.one_at_a_time(pairs, count, || {
+                let (pair, target) = next();
+                tally.add_with(|q, mut out| {
+                    out.assign(&q);
+                    out[pair] += (target - q[pair]) / self.rates[pair];
+                });
+                pair
+            });
+        }
+        *streams.generator() = rng;
     }
 
     fn noise_dependence(&self) -> Dependence {

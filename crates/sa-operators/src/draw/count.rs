@@ -10,9 +10,6 @@ use super::row::{Choice, Row};
 /// The most draws that are counted at once.
 pub(crate) const MOST_COUNTED: u64 = 512;
 
-/// The bits that hold such a count.
-const COUNT_BITS: u32 = MOST_COUNTED.ilog2() + 1;
-
 /// The draws in a vector.
 const LANES: usize = 16;
 
@@ -81,7 +78,7 @@ fn for_each_vector<S: Simd>(
     simd: S,
     vectors: &mut Vectors<S>,
     size: usize,
-    mut visit: impl FnMut([i32; LANES]),
+    mut visit: impl FnMut(i32x16<S>),
 ) {
     for index in 0..vectors_for(size as u64) as usize {
         let mut draws = vectors.draw();
@@ -92,7 +89,7 @@ fn for_each_vector<S: Simd>(
             let padding = i32x16::splat(simd, i32::MIN);
             draws = places.simd_lt(wanted).select(draws, padding);
         }
-        visit(draws.to_array());
+        visit(draws);
     }
 }
 
@@ -111,7 +108,7 @@ fn stored<'a, S: Simd>(
         size,
         #[inline(always)]
         |draws| {
-            room[filled] = draws;
+            room[filled] = draws.to_array();
             filled += 1;
         },
     );
@@ -133,33 +130,20 @@ fn along_cuts<S: Simd>(simd: S, draws: &[i32], cuts: &[i32]) -> Passed {
     passed
 }
 
-/// For up to seven cuts.
+/// For a few cuts, whose counts stay in ordinary registers.
 #[inline(always)]
 fn along_draws<S: Simd>(simd: S, vectors: &mut Vectors<S>, size: usize, cuts: &[i32]) -> Passed {
-    let mut counts = [S::i32s::splat(simd, 0); 9];
+    let mut passed: Passed = [0; _];
     for_each_vector(
         simd,
         vectors,
         size,
         #[inline(always)]
         |draws| {
-            for draws in draws.chunks_exact(S::i32s::LEN) {
-                let draws = S::i32s::from_slice(simd, draws);
-                for (count, &cut) in counts.iter_mut().zip(cuts) {
-                    *count -= draws.simd_gt(cut).to_vector();
-                }
+            for (passed, &cut) in passed.iter_mut().zip(cuts) {
+                *passed += draws.simd_gt(cut).to_bitmask().count_ones() as i32;
             }
         },
     );
-    // Summing across a vector is slow, so three counts go into each sum.
-    let mut passed: Passed = [0; _];
-    for group in 0..cuts.len().div_ceil(3) {
-        let [low, middle, high] = counts.as_chunks().0[group];
-        let sums = (low | middle << COUNT_BITS | high << (2 * COUNT_BITS)).reduce_sum();
-        for place in 0..3 {
-            passed[3 * group + place] =
-                sums >> (place as u32 * COUNT_BITS) & ((1 << COUNT_BITS) - 1);
-        }
-    }
     passed
 }
