@@ -173,18 +173,53 @@ pub(crate) fn flag(cell: &[u8]) -> Result<bool, &'static str> {
 
 /// A date, or a date and time, in ISO 8601, as seconds from a fixed day.
 pub(crate) fn instant(cell: &[u8]) -> Result<f64, &'static str> {
-    let seconds = str::from_utf8(cell).ok().and_then(seconds);
+    let seconds = usual_seconds(cell).or_else(|| seconds(str::from_utf8(cell).ok()?));
     seconds.ok_or("is neither a number nor a time such as 2024-01-31 09:30:00; to do without it, give `column` ignore=HEADING")
 }
 
-fn seconds(text: &str) -> Option<f64> {
-    let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, "0:0"));
-    let mut parts = date
-        .split(['-', '/'])
-        .map(|part| part.parse::<u16>().ok().map(i64::from));
-    let (year @ 1000.., month @ 1..=12, day @ 1..=31, None) =
-        (parts.next()??, parts.next()??, parts.next()??, parts.next())
+/// [`seconds`] of a time as programs write it: `2024-01-31 09:30:00`, perhaps with a fraction or `Z`.
+fn usual_seconds(cell: &[u8]) -> Option<f64> {
+    let (front, second) = cell.split_first_chunk::<17>()?;
+    let [
+        _,
+        _,
+        _,
+        _,
+        b'-',
+        _,
+        _,
+        b'-',
+        _,
+        _,
+        b'T' | b' ',
+        _,
+        _,
+        b':',
+        _,
+        _,
+        b':',
+    ] = front
     else {
+        return None;
+    };
+    let pair = |at: usize| match [front[at], front[at + 1]].map(|byte| byte.wrapping_sub(b'0')) {
+        [tens @ 0..=9, ones @ 0..=9] => Some(i64::from(10 * tens + ones)),
+        _ => None,
+    };
+    let second = second.strip_suffix(b"Z").unwrap_or(second);
+    let second = second.strip_suffix(b"+00:00").unwrap_or(second);
+    if !second.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
+        return None;
+    }
+    let second: f64 = fast_float2::parse(second).ok()?;
+    let clock = (3600 * pair(11)? + 60 * pair(14)?) as f64 + second;
+    Some(midnight(100 * pair(0)? + pair(2)?, pair(5)?, pair(8)?)? + clock)
+}
+
+/// The seconds from 1970 to the start of a day.
+fn midnight(year: i64, month: i64, day: i64) -> Option<f64> {
+    const DAYS_TO_1970: i64 = 719_469;
+    let (1000.., 1..=12, 1..=31) = (year, month, day) else {
         return None;
     };
     // A year that starts in March has its leap day last.
@@ -194,6 +229,18 @@ fn seconds(text: &str) -> Option<f64> {
         (year - 1, month + 9)
     };
     let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day;
+    Some((days - DAYS_TO_1970) as f64 * 86_400.0)
+}
+
+fn seconds(text: &str) -> Option<f64> {
+    let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, "0:0"));
+    let mut parts = date
+        .split(['-', '/'])
+        .map(|part| part.parse::<u16>().ok().map(i64::from));
+    let midnight = midnight(parts.next()??, parts.next()??, parts.next()??)?;
+    if parts.next().is_some() {
+        return None;
+    }
     let clock = |text: &str| -> Option<f64> {
         let parts = text.trim().split(':').zip([3600.0, 60.0, 1.0]);
         parts
@@ -209,6 +256,5 @@ fn seconds(text: &str) -> Option<f64> {
         _ => clock(zone)?,
     };
     let east = if time.contains('-') { -zone } else { zone };
-    const DAYS_TO_1970: i64 = 719_469;
-    Some((days - DAYS_TO_1970) as f64 * 86_400.0 + clock(local)? - east)
+    Some(midnight + clock(local)? - east)
 }

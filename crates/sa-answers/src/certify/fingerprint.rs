@@ -65,17 +65,21 @@ struct FirstSight {
 }
 
 impl FirstSight {
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, index: u32) -> u64 {
-        if index as usize >= self.places.len() {
-            self.places.resize(index as usize + 1, 0);
+        match self.places.get(index as usize) {
+            Some(&place @ 1..) => place.into(),
+            _ => self.add(index),
         }
-        let place = &mut self.places[index as usize];
-        if *place == 0 {
-            self.indices.push(index);
-            *place = self.indices.len() as u32;
-        }
-        (*place).into()
+    }
+
+    #[cold]
+    fn add(&mut self, index: u32) -> u64 {
+        self.places
+            .resize(self.places.len().max(index as usize + 1), 0);
+        self.indices.push(index);
+        self.places[index as usize] = self.indices.len() as u32;
+        self.indices.len() as u64
     }
 }
 
@@ -112,24 +116,37 @@ impl Fingerprinter {
         }
     }
 
-    #[inline]
-    pub fn add(&mut self, step: &Step) {
-        let pair = self.states.place(step.state) << 32 | self.actions.place(step.action);
-        let next = step.next.map_or(0, |next| self.states.place(next));
-        for word in [pair, next, (step.reward + 0.0).to_bits()] {
-            self.now.hash.word(word);
+    pub fn add(&mut self, mut steps: &[Step]) {
+        while !steps.is_empty() {
+            let last = self.milestones.last().map(|mark| mark.steps);
+            let milestone = last.map_or(SHORTEST_BEGINNING, |steps| steps + steps / 8);
+            let stop = self.due.last().map_or(milestone, |&due| due.min(milestone));
+            let (now, later) =
+                steps.split_at((stop - self.now.steps).min(steps.len() as u64) as usize);
+            self.advance(now);
+            if self.due.pop_if(|due| *due == self.now.steps).is_some() {
+                self.marks.push(self.now);
+            }
+            if self.now.steps == milestone {
+                self.milestones.push(self.now);
+            }
+            steps = later;
         }
-        self.now.steps += 1;
-        self.now.states = self.states.indices.len();
-        self.now.actions = self.actions.indices.len();
-        if self.due.last() == Some(&self.now.steps) {
-            self.due.pop();
-            self.marks.push(self.now);
+    }
+
+    fn advance(&mut self, steps: &[Step]) {
+        let mut hash = self.now.hash;
+        for step in steps {
+            hash.word(self.states.place(step.state) << 32 | self.actions.place(step.action));
+            hash.word(step.next.map_or(0, |next| self.states.place(next)));
+            hash.word((step.reward + 0.0).to_bits());
         }
-        let last = self.milestones.last().map(|mark| mark.steps);
-        if self.now.steps == last.map_or(SHORTEST_BEGINNING, |steps| steps + steps / 8) {
-            self.milestones.push(self.now);
-        }
+        self.now = Mark {
+            steps: self.now.steps + steps.len() as u64,
+            hash,
+            states: self.states.indices.len(),
+            actions: self.actions.indices.len(),
+        };
     }
 
     /// How many first steps two logs share, if that is all or nearly all of the shorter.

@@ -448,13 +448,21 @@ impl Sink for Counter<'_> {
             self.stretches.add(batch.input, batch.steps);
         }
         let (counts, prints) = &mut self.by_log[batch.input];
+        prints.add(batch.steps);
+        let are_declared = batch
+            .steps
+            .iter()
+            .all(|step| self.declared.check(step).is_ok());
+        if are_declared && counts.add_batch(batch.steps).is_ok() {
+            return Ok(());
+        }
+        // One is at fault.
         for (step, &line) in batch.steps.iter().zip(batch.lines) {
             let counted = counts.add(*step).and_then(|()| self.declared.check(step));
             counted.map_err(|error| Refusal {
                 error,
                 place: Some((batch.input, line)),
             })?;
-            prints.add(step);
         }
         Ok(())
     }

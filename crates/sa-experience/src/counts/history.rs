@@ -101,15 +101,20 @@ impl History {
         epoch
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_context(&mut self, outcome: u32, previous: u32, added: Sums) {
         // Leaving out only new combinations would select steps by their outcome.
         if self.contexts.len() < MOST_CONTEXTS {
-            self.contexts
-                .entry((outcome, previous))
-                .or_default()
-                .add(added, 1.0);
+            match self.contexts.get_mut(&(outcome, previous)) {
+                Some(sums) => sums.add(added, 1.0),
+                None => self.new_context(outcome, previous, added),
+            }
         }
+    }
+
+    #[inline(never)]
+    fn new_context(&mut self, outcome: u32, previous: u32, added: Sums) {
+        self.contexts.insert((outcome, previous), added);
     }
 }
 

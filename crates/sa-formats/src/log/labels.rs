@@ -6,7 +6,10 @@ use sa_mdp::build::check_size;
 use crate::{
     error::{Cause, Failure},
     key::{self, Key},
-    table::{Batch, Field, codes::MISSING},
+    table::{
+        Batch, Field,
+        codes::{self, MISSING},
+    },
 };
 
 /// The states and the actions that have been met, in any log or side file.
@@ -98,7 +101,11 @@ pub(super) struct Resolver {
     what: &'static str,
     /// By plain code, or [`MISSING`] if it has not been met.
     small: Vec<u32>,
+    /// The other plain codes, and the other ids.
+    large: HashMap<u32, u32>,
     others: HashMap<Box<str>, u32>,
+    /// By row of the present batch: its index, or [`MISSING`] if the batches before did not settle it.
+    known: Vec<u32>,
     /// How this column spells an index, where that is not how it was first written.
     spellings: HashMap<u32, Box<str>>,
 }
@@ -109,9 +116,31 @@ impl Resolver {
             field,
             what,
             small: vec![],
+            large: HashMap::default(),
             others: HashMap::default(),
+            known: vec![],
             spellings: HashMap::default(),
         }
+    }
+
+    /// Moves on to a batch. Returns each row's index, or [`MISSING`] where [`index`](Self::index) must be asked.
+    pub fn recall(&mut self, batch: &Batch) -> &[u32] {
+        let ids = batch.ids(self.field);
+        let found = |index: Option<&u32>| index.copied().unwrap_or(MISSING);
+        let spelt: Vec<u32> = ids
+            .spellings()
+            .map(|id| found(self.others.get(id)))
+            .collect();
+        let (small, large) = (&self.small[..], &self.large);
+        self.known.clear();
+        self.known.extend(ids.codes.iter().map(|&code| {
+            match (small.get(code as usize), codes::spelling(code)) {
+                (Some(&index), _) => index,
+                (None, Some(place)) => spelt[place],
+                (None, None) => found(large.get(&code)),
+            }
+        }));
+        &self.known
     }
 
     /// The index of a row's id, or [`MISSING`] if the cell is empty or holds a marker such as `NA`.
@@ -122,21 +151,20 @@ impl Resolver {
         row: usize,
         labels: &mut Labels,
     ) -> Result<u32, Failure> {
-        let code = batch.ids(self.field).codes[row];
-        match self.small.get(code as usize) {
-            Some(&index) if index != MISSING => Ok(index),
-            _ if code == MISSING => Ok(MISSING),
-            _ => self.look_up(batch, row, code, labels),
+        match self.known[row] {
+            MISSING => self.look_up(batch, row, labels),
+            index => Ok(index),
         }
     }
 
-    fn look_up(
-        &mut self,
-        batch: &Batch,
-        row: usize,
-        code: u32,
-        labels: &mut Labels,
-    ) -> Result<u32, Failure> {
+    fn look_up(&mut self, batch: &Batch, row: usize, labels: &mut Labels) -> Result<u32, Failure> {
+        let code = batch.ids(self.field).codes[row];
+        if code == MISSING {
+            return Ok(MISSING);
+        }
+        if let Some(index) = self.of_plain(code) {
+            return Ok(index);
+        }
         let id = batch.ids(self.field).spell(code);
         if let Some(&index) = self.others.get(&*id) {
             return Ok(index);
@@ -151,10 +179,21 @@ impl Resolver {
             self.small
                 .resize(self.small.len().max(code as usize + 1), MISSING);
             self.small[code as usize] = index;
+        } else if codes::spelling(code).is_none() {
+            self.large.insert(code, index);
         } else {
             self.others.insert(id.into(), index);
         }
         Ok(index)
+    }
+
+    /// The index of a plain code that this column has had.
+    fn of_plain(&self, code: u32) -> Option<u32> {
+        let index = self
+            .small
+            .get(code as usize)
+            .or_else(|| self.large.get(&code));
+        index.copied().filter(|&index| index != MISSING)
     }
 
     /// Interns a spelling that is new to this column, unless it may be meant as another id than it would get.
@@ -165,11 +204,8 @@ impl Resolver {
         if first == id && self.spellings.is_empty() || matches!(Key::new(id), Key::Name(_)) {
             return Ok(index);
         }
-        let is_small = |id: &str| {
-            let code = crate::table::codes::plain(id.as_bytes());
-            code.is_some_and(|code| self.small.get(code as usize) == Some(&index))
-        };
-        let is_here = self.others.contains_key(first) || is_small(first);
+        let plain = codes::plain(first.as_bytes()).and_then(|code| self.of_plain(code));
+        let is_here = self.others.contains_key(first) || plain == Some(index);
         let earlier = self.spellings.get(&index).map(|other| (&**other, true));
         let rival = [(first, is_here)]
             .into_iter()

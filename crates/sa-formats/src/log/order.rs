@@ -80,10 +80,22 @@ struct Trend {
 }
 
 impl Trend {
+    /// One that has gone both ways can show nothing more.
+    fn is_settled(&self) -> bool {
+        self.ups > 0 && self.downs > 0
+    }
+
+    fn extend(&mut self, values: impl Iterator<Item = f64>) {
+        if !self.is_settled() {
+            for value in values {
+                self.push(value);
+            }
+        }
+    }
+
     #[inline]
     fn push(&mut self, value: f64) {
-        // One that has gone both ways can show nothing more.
-        if self.ups > 0 && self.downs > 0 {
+        if self.is_settled() {
             return;
         }
         if self.length > 0 && value != self.last {
@@ -219,6 +231,24 @@ impl Sortedness {
         self.continuations += 1;
         self.moves |= last.state != row.state;
         self.time_falls |= row.time < last.time;
+    }
+
+    /// [`row`](Self::row) and [`continuation`](Self::continuation) for each row after the first, in
+    /// a stretch of an episode whose time does not fall.
+    pub fn stretch(&mut self, stretch: &[LogRow], shape: &LogShape) {
+        let rows = &stretch[1..];
+        if !(self.moves && self.states.comes_back) {
+            for (last, row) in stretch.iter().zip(rows) {
+                self.row(row);
+                self.continuation(last, row);
+            }
+            return;
+        }
+        self.continuations += rows.len() as u64;
+        self.rewards.extend(rows.iter().map(|row| row.reward));
+        if shape.has_time {
+            self.times.extend(rows.iter().map(|row| row.time));
+        }
     }
 
     pub fn new_lane(&mut self, row: &LogRow) {

@@ -60,7 +60,6 @@ impl OpenLog<'_, '_> {
         let mut rows = vec![];
         let mut is_whole = true;
         self.table.scan(|batch| {
-            rows.clear();
             self.decoder.decode(batch, self.vocabulary, &mut rows)?;
             is_whole = take(&rows);
             Ok(if is_whole {
@@ -254,7 +253,7 @@ fn in_order<S: Sink>(
     let mut walked = Ok(());
     let mut first_step = None;
     let mut take = |walk: &mut EpisodeWalk<'_, '_, S>, rows: &[LogRow]| {
-        walked = rows.iter().try_for_each(|row| walk.push(row));
+        walked = walk.push_all(rows);
         walk.maker.advance(rows.len()) && walked.is_ok()
     };
     if plan.order == RowOrder::Sorted {

@@ -64,6 +64,12 @@ impl LogRow {
         self.ended | self.cut
     }
 
+    /// Whether it lacks a value that a step needs.
+    fn has_gap(&self, needs_next: bool) -> bool {
+        let lacks_next = needs_next & (self.next == MISSING);
+        (self.state == MISSING) | (self.action == MISSING) | lacks_next | !self.reward.is_finite()
+    }
+
     /// Whether it has what a false step has: no reward and no flag.
     pub fn is_idle(&self) -> bool {
         self.reward == 0.0 && !self.is_flagged()
@@ -235,7 +241,7 @@ impl Decoder {
         self.zero_rows.check()
     }
 
-    /// Appends the rows of a batch.
+    /// Sets `rows` to those of a batch.
     pub fn decode(
         &mut self,
         batch: &Batch,
@@ -245,50 +251,85 @@ impl Decoder {
         if let Some(companions) = &mut self.companions {
             companions.check(batch)?;
         }
-        let Vocabulary { states, actions } = vocabulary;
-        let only_action = if self.action.is_none() {
-            actions.intern("0")
-        } else {
-            MISSING
+        self.sketch(batch, vocabulary, rows);
+        let (has_next, has_final) = (self.shape.has_next, self.shape.has_final);
+        for (at, row) in rows.iter_mut().enumerate() {
+            let has_named_lane = (row.episode | row.worker) >= SPELT;
+            if row.has_gap(has_next) | has_named_lane | (has_final & row.is_flagged()) {
+                self.complete(batch, at, row, vocabulary)?;
+            }
+        }
+        self.zero_rows.add(rows, vocabulary);
+        if let Some(numbers) = &mut self.row_numbers {
+            numbers.add(batch, rows);
+        }
+        Ok(())
+    }
+
+    /// Sets `rows` as far as the ids that are known already allow, which for most rows is all the way.
+    fn sketch(&mut self, batch: &Batch, vocabulary: &mut Vocabulary, rows: &mut Vec<LogRow>) {
+        /// A cell, or what stands for it if there is no such column.
+        fn cell<T: Copy>(column: &[T], at: usize, absent: T) -> T {
+            column.get(at).copied().unwrap_or(absent)
+        }
+        let only_action = match self.action {
+            None => vocabulary.actions.intern("0"),
+            Some(_) => MISSING,
         };
-        let rewards = batch.numbers(self.reward);
+        let states = self.state.recall(batch);
+        let [actions, nexts, _] = [&mut self.action, &mut self.next, &mut self.final_state]
+            .map(|ids| ids.as_mut().map_or(&[][..], |ids| ids.recall(batch)));
+        let [episodes, workers] =
+            [&mut self.episodes, &mut self.workers].map(|ids| ids.codes(batch));
         let times = self.time.map_or(&[][..], |field| batch.numbers(field));
         let [ended, cut, done] =
             [self.ended, self.cut, self.done].map(|f| f.map_or(&[][..], |f| batch.flags(f)));
-        let is_set = |flags: &[bool], at: usize| flags.get(at) == Some(&true);
-        rows.reserve(batch.len());
-        for (at, &reward) in rewards.iter().enumerate() {
-            let mut row = LogRow {
-                state: self.state.index(batch, at, states)?,
-                action: match &mut self.action {
-                    Some(action) => action.index(batch, at, actions)?,
-                    None => only_action,
-                },
-                next: match &mut self.next {
-                    Some(next) => next.index(batch, at, states)?,
-                    None => MISSING,
-                },
-                episode: self.episodes.id(batch, at)?,
-                worker: self.workers.id(batch, at)?,
-                ended: is_set(ended, at),
-                cut: is_set(cut, at) | (is_set(done, at) & !is_set(ended, at)),
-                reward,
-                time: times.get(at).copied().unwrap_or(0.0),
-                line: batch.line(at),
-            };
-            if let Some(final_state) = self.final_state.as_mut().filter(|_| row.is_flagged()) {
-                row.next = final_state.index(batch, at, states)?;
+        let first_line = if batch.is_empty() { 0 } else { batch.line(0) };
+        let required = states.iter().zip(batch.numbers(self.reward)).enumerate();
+        rows.clear();
+        rows.extend(required.map(move |(at, (&state, &reward))| LogRow {
+            state,
+            action: cell(actions, at, only_action),
+            next: cell(nexts, at, MISSING),
+            episode: cell(episodes, at, 0),
+            worker: cell(workers, at, 0),
+            ended: cell(ended, at, false),
+            cut: cell(cut, at, false) | (cell(done, at, false) & !cell(ended, at, false)),
+            reward,
+            time: cell(times, at, 0.0),
+            line: first_line + at,
+        }));
+        if batch.lines.jumps.len() > 1 {
+            for (at, row) in rows.iter_mut().enumerate() {
+                row.line = batch.line(at);
             }
-            let lacks_next = self.shape.has_next & (row.next == MISSING);
-            if (row.state == MISSING) | (row.action == MISSING) | lacks_next | !reward.is_finite() {
-                self.check_gaps(batch, at, &mut row)?;
-            }
-            rows.push(row);
         }
-        let added = &rows[rows.len() - batch.len()..];
-        self.zero_rows.add(added, vocabulary);
-        if let Some(numbers) = &mut self.row_numbers {
-            numbers.add(batch, added);
+    }
+
+    /// Fills in a sketched row's new ids and its final state, and checks what is still missing.
+    #[inline(never)]
+    fn complete(
+        &mut self,
+        batch: &Batch,
+        at: usize,
+        row: &mut LogRow,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<(), Failure> {
+        let Vocabulary { states, actions } = vocabulary;
+        row.state = self.state.index(batch, at, states)?;
+        if let Some(action) = &mut self.action {
+            row.action = action.index(batch, at, actions)?;
+        }
+        if let Some(next) = &mut self.next {
+            row.next = next.index(batch, at, states)?;
+        }
+        row.episode = self.episodes.id(batch, at, row.episode)?;
+        row.worker = self.workers.id(batch, at, row.worker)?;
+        if let Some(final_state) = self.final_state.as_mut().filter(|_| row.is_flagged()) {
+            row.next = final_state.index(batch, at, states)?;
+        }
+        if row.has_gap(self.shape.has_next) {
+            self.check_gaps(batch, at, row)?;
         }
         Ok(())
     }
@@ -376,6 +417,8 @@ fn refuse_other_tables(table: &Table<'_>) -> Result<(), Failure> {
 pub(super) struct LaneIds {
     field: Option<Field>,
     spelt: HashMap<Box<str>, u32>,
+    /// By spelling of the present batch: its id, or [`MISSING`] until a row has asked for it.
+    of_batch: Vec<u32>,
 }
 
 impl LaneIds {
@@ -383,25 +426,36 @@ impl LaneIds {
         Self {
             field,
             spelt: HashMap::default(),
+            of_batch: vec![],
         }
     }
 
-    #[inline]
-    fn id(&mut self, batch: &Batch, row: usize) -> Result<u32, Failure> {
-        let Some(field) = self.field else {
-            return Ok(0);
+    /// Moves on to a batch, and returns the codes in its column. There are none without a column.
+    fn codes<'b>(&mut self, batch: &'b Batch) -> &'b [u32] {
+        let Some(ids) = self.field.map(|field| batch.ids(field)) else {
+            return &[];
         };
-        let code = batch.ids(field).codes[row];
-        if code < SPELT {
+        self.of_batch.clear();
+        self.of_batch.resize(ids.spellings().count(), MISSING);
+        &ids.codes
+    }
+
+    /// The id of a row that has this code.
+    #[inline]
+    fn id(&mut self, batch: &Batch, row: usize, code: u32) -> Result<u32, Failure> {
+        let Some(field) = self.field.filter(|_| code >= SPELT) else {
             return Ok(code);
+        };
+        let place = spelling(code).ok_or_else(|| batch.missing(field, row))?;
+        if self.of_batch[place] == MISSING {
+            let text = batch.ids(field).spell(code);
+            let new = SPELT + self.spelt.len() as u32;
+            self.of_batch[place] = match self.spelt.get(&*text) {
+                Some(&id) => id,
+                None => *self.spelt.entry(text.into()).or_insert(new),
+            };
         }
-        let text = batch.required_id(field, row)?;
-        if let Some(&id) = self.spelt.get(&*text) {
-            return Ok(id);
-        }
-        let id = SPELT + self.spelt.len() as u32;
-        self.spelt.insert(text.into(), id);
-        Ok(id)
+        Ok(self.of_batch[place])
     }
 
     /// Renumbers the episodes that are not plain numbers in the order of their ids, which owes

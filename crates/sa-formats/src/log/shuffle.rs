@@ -83,6 +83,7 @@ impl Scatter {
     }
 
     /// `earlier` is the distance that `last` had, or 0 if it was its lane's first row.
+    #[inline]
     pub fn later_row(&mut self, last: &LogRow, row: &LogRow, distance: u64, earlier: u64) {
         self.later_rows += 1;
         self.distances = self.distances.saturating_add(distance);
@@ -128,6 +129,7 @@ impl Successions {
     /// So many rows must be outside the commonest state.
     const FEWEST_ELSEWHERE: f64 = 100.0;
 
+    #[inline]
     pub fn add(&mut self, last: &LogRow, row: &LogRow) {
         if self.total < Self::MOST {
             let pair = (!last.is_flagged()).then_some((last.state, last.action));

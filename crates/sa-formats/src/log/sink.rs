@@ -66,7 +66,7 @@ pub enum LogError<E> {
     Sink(E),
 }
 
-/// How many steps are sent at a time.
+/// Steps are sent once there are so many.
 pub(super) const BATCH_STEPS: usize = 4096;
 
 /// A sink, with the steps that it has yet to get and the error that it gave.
@@ -109,7 +109,21 @@ impl<'a, S: Sink> Outlet<'a, S> {
     pub fn push(&mut self, step: Step, line: usize) {
         self.steps.push(step);
         self.lines.push(line);
-        if self.steps.len() == BATCH_STEPS {
+        if self.steps.len() >= BATCH_STEPS {
+            self.flush();
+        }
+    }
+
+    /// [`push`](Self::push) for each step, with its line.
+    #[inline]
+    pub fn extend(
+        &mut self,
+        steps: impl Iterator<Item = Step>,
+        lines: impl Iterator<Item = usize>,
+    ) {
+        self.steps.extend(steps);
+        self.lines.extend(lines);
+        if self.steps.len() >= BATCH_STEPS {
             self.flush();
         }
     }

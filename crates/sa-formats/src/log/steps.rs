@@ -44,6 +44,8 @@ pub(super) struct StepMaker<'a, 's, S: Sink> {
     pub limit: Option<u64>,
     outlet: &'a mut Outlet<'s, S>,
     keeps_pairs: bool,
+    /// States that a counted step went on to, and one went on from. Another such step tells nothing new of them.
+    pub familiar: StateSet,
     pub endings: Endings,
     pub counted: RowCounts,
     /// Whether an episode was flagged as cut short without its next state.
@@ -68,6 +70,7 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
             },
             outlet,
             keeps_pairs: shape.has_lone_flag() && (plan.is_blind || !shape.has_next),
+            familiar: StateSet::default(),
             endings: Endings::default(),
             counted: RowCounts::default(),
             is_cut_blindly: false,
@@ -97,6 +100,59 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
                 .insert(Landing::Pair(row.state, row.action));
         }
         self.send(row, next, self.ends.contains(next), position);
+    }
+
+    /// Notes the state of the latest row as familiar, if it has become so.
+    #[inline]
+    pub fn review(&mut self, state: u32) {
+        let (counted, endings) = (&self.counted, &self.endings);
+        if !self.familiar.contains(state)
+            && counted.acted.contains(state)
+            && counted.reached.contains(state)
+            && endings.continued.contains(state)
+        {
+            self.familiar.insert(state);
+        }
+    }
+
+    /// How many steps after this one come before any that the time limit may single out.
+    pub fn steps_before_limit(&self, step: u64) -> usize {
+        let skipped = self.plan.endings.skipped_step.filter(|&at| at >= step);
+        let limit = self
+            .limit
+            .unwrap_or(u64::MAX)
+            .min(skipped.unwrap_or(u64::MAX));
+        usize::try_from(limit.saturating_sub(step).saturating_sub(1)).unwrap_or(usize::MAX)
+    }
+
+    /// [`make`](Self::make) for consecutive rows without flags, between familiar states and before the limit.
+    /// The first is at `position`.
+    #[inline]
+    pub fn make_ordinary(
+        &mut self,
+        rows: &[LogRow],
+        next_states: impl Iterator<Item = u32>,
+        position: Position,
+    ) {
+        let last_step = position.step + rows.len() as u64 - 1;
+        self.endings.longest = self.endings.longest.max(last_step);
+        self.endings.latest_unflagged = self.endings.latest_unflagged.max(last_step);
+        if self.keeps_pairs {
+            for row in rows {
+                let pair = Landing::Pair(row.state, row.action);
+                self.endings.continued_pairs.insert(pair);
+            }
+        }
+        self.counted.steps += rows.len() as u64;
+        let mut origin = position.origin;
+        let steps = rows.iter().zip(next_states).map(move |(row, next)| Step {
+            state: row.state,
+            action: row.action,
+            reward: row.reward,
+            next: Some(next),
+            origin: std::mem::replace(&mut origin, Origin::After(row.state)),
+        });
+        self.outlet.extend(steps, rows.iter().map(|row| row.line));
     }
 
     /// Takes the last row of an episode.
@@ -142,7 +198,7 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, row: &LogRow, next: u32, is_ending: bool, position: Position) {
         if self.plan.endings.skipped_step == Some(position.step) {
             self.counted.without_outcome += 1;

@@ -79,22 +79,34 @@ impl Values {
     ) -> Result<(), &'static str> {
         if kind == Kind::Flag {
             self.flags.push(number::flag(cell)?);
-            return Ok(());
+        } else {
+            self.numbers.push(kind.number(cell, notation)?);
         }
-        let value = notation.parse(cell).or_else(|problem| match kind {
-            Kind::Time => number::instant(cell),
-            Kind::Optional if str::from_utf8(cell).is_ok_and(key::may_be_missing) => Ok(f64::NAN),
-            _ => Err(problem),
-        })?;
-        if !kind.admits(value) {
-            return Err("is not a finite number");
-        }
-        self.numbers.push(value);
         Ok(())
     }
 }
 
 impl Kind {
+    /// The value of a cell of this kind, which is no id and no flag, or what is wrong with it.
+    #[inline]
+    pub(super) fn number(self, cell: &[u8], notation: Notation) -> Result<f64, &'static str> {
+        let value = match self {
+            // No cell is both a date and a number.
+            Self::Time => {
+                number::instant(cell).or_else(|fault| notation.parse(cell).or(Err(fault)))
+            }
+            Self::Optional => notation.parse(cell).or_else(|fault| {
+                let is_missing = str::from_utf8(cell).is_ok_and(key::may_be_missing);
+                is_missing.then_some(f64::NAN).ok_or(fault)
+            }),
+            _ => notation.parse(cell),
+        }?;
+        if !self.admits(value) {
+            return Err("is not a finite number");
+        }
+        Ok(value)
+    }
+
     #[inline]
     pub(super) fn admits(self, value: f64) -> bool {
         match self {

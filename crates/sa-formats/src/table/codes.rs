@@ -79,14 +79,14 @@ impl IdColumn {
         SPELT + self.spans.len() as u32 - 1
     }
 
-    /// Adds an id in several parts, as `(2, sun)`. It is missing if any part is.
-    pub fn push_tuple(&mut self, parts: &[impl AsRef<str>]) {
+    /// The code of an id in several parts, as `(2, sun)`. It is missing if any part is.
+    pub fn tuple_code(&mut self, parts: &[impl AsRef<str>]) -> u32 {
         let mut parts = parts.iter().map(AsRef::as_ref);
         if parts
             .clone()
             .any(|part| part.is_empty() || key::is_missing(part))
         {
-            return self.codes.push(MISSING);
+            return MISSING;
         }
         let start = self.text.len();
         let mut before = "(";
@@ -99,8 +99,8 @@ impl IdColumn {
             }
         }
         self.text.push(')');
-        self.codes.push(SPELT + self.spans.len() as u32);
         self.spans.push(start..self.text.len());
+        SPELT + self.spans.len() as u32 - 1
     }
 
     /// The id that a code stands for.

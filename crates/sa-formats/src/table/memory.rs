@@ -1,8 +1,19 @@
 //! Batches from columns that are in memory.
 
-use std::{borrow::Cow, ops::Range, sync::Arc};
+use std::{
+    borrow::Cow,
+    hash::{Hash, Hasher},
+    ops::Range,
+    sync::Arc,
+};
 
-use super::{Batch, Consumer, Kind, Selected, batch::Values, codes::PLAIN_BOUND};
+use super::{
+    Batch, Consumer, Kind, Selected,
+    batch::Values,
+    codes::{IdColumn, MISSING, PLAIN_BOUND},
+    memo::Memo,
+    relay,
+};
 use crate::{
     Column,
     error::{Cause, Failure},
@@ -35,15 +46,26 @@ pub(super) fn scan(
         }
         .into());
     }
-    let mut batch = Batch::default();
-    for first in (0..rows).step_by(BATCH_ROWS) {
-        let range = first..rows.min(first + BATCH_ROWS);
-        fill(&mut batch, selected, |c| columns[c].1, range, first + 1)?;
-        if consume(&batch)?.is_break() {
-            break;
-        }
-    }
-    Ok(())
+    let mut firsts = (0..rows).step_by(BATCH_ROWS);
+    let fetch = |part: &mut Part| firsts.next().map(|first| part.first = first).is_some();
+    let prepare = |part: &mut Part| {
+        let range = part.first..rows.min(part.first + BATCH_ROWS);
+        let column = |c: usize| columns[c].1;
+        part.failure = fill(&mut part.batch, selected, column, range, part.first + 1).err();
+    };
+    relay::in_order(fetch, prepare, |part| {
+        part.failure
+            .take()
+            .map_or_else(|| consume(&part.batch), Err)
+    })
+}
+
+/// A batch, and the place of its first row.
+#[derive(Default)]
+struct Part {
+    first: usize,
+    batch: Batch,
+    failure: Option<Failure>,
 }
 
 /// Sets `batch` to some rows of the columns. The first of them has the number `first_line`.
@@ -61,32 +83,94 @@ pub(super) fn fill<'a>(
     for (field, values) in selected.iter().zip(&mut batch.values) {
         values.clear();
         let first = column(field.columns[0]);
-        if field.columns.len() > 1 {
-            let mut parts = vec![];
-            for row in rows.clone() {
-                parts.clear();
-                parts.extend(field.columns.iter().map(|&c| text(column(c), row)));
-                values.ids.push_tuple(&parts);
-            }
-        } else if copy(values, field.kind, first, rows.clone()).is_none() {
-            for row in rows.clone() {
-                let cell = text(first, row);
-                if field.kind == Kind::Id {
-                    values.ids.push(&cell);
-                } else if let Err(problem) =
-                    values.push(field.kind, cell.as_bytes(), Notation::new(b','))
-                {
-                    let line = first_line + row - rows.start;
-                    return Err(Failure::on_line(
-                        line,
-                        field.refuse(cell.as_bytes(), problem),
-                    ));
-                }
+        if field.columns.len() == 1 && copy(values, field.kind, first, rows.clone()).is_some() {
+            continue;
+        }
+        if field.kind == Kind::Id {
+            let parts: Vec<_> = field.columns.iter().map(|&c| column(c)).collect();
+            spell_ids(&mut values.ids, &parts, rows.clone());
+            continue;
+        }
+        for row in rows.clone() {
+            let cell = text(first, row);
+            if let Err(problem) = values.push(field.kind, cell.as_bytes(), Notation::new(b',')) {
+                let line = first_line + row - rows.start;
+                return Err(Failure::on_line(
+                    line,
+                    field.refuse(cell.as_bytes(), problem),
+                ));
             }
         }
     }
     Ok(())
 }
+
+/// Adds ids that are in one column or in several. One that recurs is seldom spelt again.
+fn spell_ids(ids: &mut IdColumn, parts: &[Column<'_>], rows: Range<usize>) {
+    let mut memo = Memo::new();
+    let mut texts = vec![];
+    for row in rows {
+        let code = memo.get(IdCells { parts, row }, || {
+            texts.clear();
+            texts.extend(parts.iter().map(|&part| text(part, row)));
+            Some(match &texts[..] {
+                [id] => ids.code(id),
+                _ => ids.tuple_code(&texts),
+            })
+        });
+        ids.codes.extend(code);
+    }
+}
+
+/// The cells of one row's id, as a key.
+struct IdCells<'a> {
+    parts: &'a [Column<'a>],
+    row: usize,
+}
+
+#[derive(PartialEq)]
+enum Cell<'a> {
+    Bits(u64),
+    Text(&'a str),
+}
+
+impl<'a> IdCells<'a> {
+    #[inline(always)]
+    fn cell(&self, part: Column<'a>) -> Option<Cell<'a>> {
+        Some(match part {
+            Column::Integers(cells) | Column::Categories { codes: cells, .. } => {
+                Cell::Bits(*cells.get(self.row)? as u64)
+            }
+            Column::Floats(cells) => Cell::Bits(cells.get(self.row)?.to_bits()),
+            Column::Booleans(cells) => Cell::Bits((*cells.get(self.row)?).into()),
+            Column::Text(cells) => Cell::Text(cells.get(self.row)?),
+        })
+    }
+}
+
+impl Hash for IdCells<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        for &part in self.parts {
+            match self.cell(part) {
+                Some(Cell::Bits(bits)) => hasher.write_u64(bits),
+                Some(Cell::Text(text)) => hasher.write(text.as_bytes()),
+                None => {}
+            }
+        }
+    }
+}
+
+impl PartialEq for IdCells<'_> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.parts
+            .iter()
+            .all(|&part| self.cell(part) == other.cell(part))
+    }
+}
+
+impl Eq for IdCells<'_> {}
 
 /// Takes the cells without writing them as text, if they all have the type and the range to allow it.
 fn copy(values: &mut Values, kind: Kind, column: Column<'_>, rows: Range<usize>) -> Option<()> {
@@ -99,20 +183,16 @@ fn copy(values: &mut Values, kind: Kind, column: Column<'_>, rows: Range<usize>)
             &mut values.ids.codes,
         ),
         (Kind::Id, Column::Floats(cells)) => {
-            let is_plain = |x: f64| x as i64 as f64 == x && is_plain(x as i64);
-            convert(
-                cells.get(rows)?,
-                is_plain,
-                |x| x as u32,
-                &mut values.ids.codes,
-            )
+            let fits = |x: f64| x.is_nan() || f64::from(x as u32) == x && x < PLAIN_BOUND as f64;
+            let code = |x: f64| if x.is_nan() { MISSING } else { x as u32 };
+            convert(cells.get(rows)?, fits, code, &mut values.ids.codes)
         }
         (Kind::Flag, Column::Booleans(cells)) => {
             convert(cells.get(rows)?, |_| true, |x| x, &mut values.flags)
         }
         (Kind::Flag, Column::Integers(cells)) => convert(
             cells.get(rows)?,
-            |x| x == 0 || x == 1,
+            |x| x >> 1 == 0,
             |x| x == 1,
             &mut values.flags,
         ),
@@ -148,8 +228,15 @@ fn convert<T: Copy, U>(
     to: impl Fn(T) -> U,
     out: &mut Vec<U>,
 ) -> Option<()> {
-    let all_fit = cells.iter().fold(true, |all, &cell| all & fits(cell));
-    all_fit.then(|| out.extend(cells.iter().map(|&cell| to(cell))))
+    let mut all_fit = true;
+    out.extend(cells.iter().map(|&cell| {
+        all_fit &= fits(cell);
+        to(cell)
+    }));
+    if !all_fit {
+        out.clear();
+    }
+    all_fit.then_some(())
 }
 
 /// A cell as a CSV file would hold it. It is empty if it is missing.

@@ -27,9 +27,11 @@ pub(crate) mod companions;
 pub(crate) mod csv;
 mod header;
 pub(crate) mod headings;
+mod memo;
 mod memory;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod relay;
 #[cfg(feature = "xlsx")]
 mod xlsx;
 
@@ -76,7 +78,7 @@ enum Body<'a> {
 /// Whether to read on.
 pub(crate) type Flow = Result<ControlFlow<()>, Failure>;
 
-/// Takes each batch in turn, on any thread.
+/// Takes each batch in turn.
 type Consumer<'c> = &'c mut (dyn FnMut(&Batch) -> Flow + Send);
 
 impl Reader {

@@ -1,8 +1,8 @@
 //! Batches from a Parquet file.
 
 use std::{
-    sync::{Arc, mpsc},
-    thread,
+    panic::{self, AssertUnwindSafe},
+    sync::Arc,
 };
 
 use parquet::{
@@ -16,16 +16,15 @@ use parquet::{
 
 use super::{
     Batch, Consumer, Selected,
+    memo::Memo,
     memory::{self, BATCH_ROWS},
+    relay,
 };
 use crate::{
     Column,
     error::{Cause, Failure},
     source::Stored,
 };
-
-/// How many batches may be decoded ahead of the one in use.
-const AHEAD: usize = 4;
 
 pub(super) struct ParquetBody(Box<dyn FileReader>);
 
@@ -72,74 +71,97 @@ impl ParquetBody {
             .unwrap_or(0)
     }
 
-    /// One thread decodes while the caller's consumes.
+    /// The columns are decoded on one thread at a time, and turned into batches on any.
     pub fn scan(self, selected: &Arc<[Selected]>, consume: Consumer<'_>) -> Result<(), Failure> {
-        thread::scope(|scope| {
-            let (sender, batches) = mpsc::sync_channel(AHEAD);
-            let decode = move || self.decode(selected, |batch| sender.send(batch).is_ok());
-            let decoder = thread::Builder::new().spawn_scoped(scope, decode)?;
-            let mut wanted = Ok(true);
-            for batch in batches {
-                wanted = consume(&batch).map(|flow| flow.is_continue());
-                if !matches!(wanted, Ok(true)) {
-                    break;
-                }
-            }
-            // The library panics on some damaged pages.
-            let decoded = decoder
-                .join()
-                .unwrap_or_else(|_| Err(damaged("a page is invalid").into()));
-            if wanted? { decoded } else { Ok(()) }
-        })
-    }
-
-    /// Hands each batch to `send`, until that returns false.
-    fn decode(
-        &self,
-        selected: &Arc<[Selected]>,
-        send: impl Fn(Batch) -> bool,
-    ) -> Result<(), Failure> {
-        let schema = self.0.metadata().file_metadata().schema_descr();
         let mut used: Vec<usize> = selected
             .iter()
             .flat_map(|field| field.columns.clone())
             .collect();
         used.sort_unstable();
         used.dedup();
-        let mut cells: Vec<_> = schema
-            .columns()
-            .iter()
-            .map(|_| Cells::Text(vec![]))
-            .collect();
-        let mut first_line = 1;
-        for group in 0..self.0.num_row_groups() {
-            let group = self.0.get_row_group(group).map_err(damaged)?;
-            let readers: Result<Vec<_>, _> =
-                used.iter().map(|&c| group.get_column_reader(c)).collect();
-            let mut readers = readers.map_err(damaged)?;
-            let mut left = usize::try_from(group.metadata().num_rows()).map_err(damaged)?;
-            while left > 0 {
-                let rows = left.min(BATCH_ROWS);
-                for (&column, reader) in used.iter().zip(&mut readers) {
-                    cells[column] =
-                        Cells::read(reader, &schema.column(column), rows).map_err(damaged)?;
-                }
-                let mut batch = Batch::default();
-                memory::fill(
-                    &mut batch,
-                    selected,
-                    |c| cells[c].view(),
-                    0..rows,
-                    first_line,
-                )?;
-                if !send(batch) {
-                    return Ok(());
-                }
-                left -= rows;
-                first_line += rows;
+        let mut cursor = Cursor {
+            file: &*self.0,
+            used: &used,
+            next_group: 0,
+            readers: vec![],
+            rows_left: 0,
+            next_line: 1,
+        };
+        let mut has_failed = false;
+        let fetch = |part: &mut Part| {
+            if has_failed {
+                return false;
             }
+            // The library panics on some damaged pages.
+            let read = panic::catch_unwind(AssertUnwindSafe(|| cursor.read(part)));
+            let read = read.unwrap_or_else(|_| Err(damaged("a page is invalid")));
+            read.unwrap_or_else(|cause| {
+                part.failure = Some(cause.into());
+                has_failed = true;
+                true
+            })
+        };
+        let prepare = |part: &mut Part| {
+            if part.failure.is_none() {
+                let column = |c: usize| part.cells[used.partition_point(|&other| other < c)].view();
+                let rows = 0..part.rows;
+                let filled = memory::fill(&mut part.batch, selected, column, rows, part.first_line);
+                part.failure = filled.err();
+            }
+        };
+        relay::in_order(fetch, prepare, |part| {
+            part.failure
+                .take()
+                .map_or_else(|| consume(&part.batch), Err)
+        })
+    }
+}
+
+/// Some rows: the cells of each column in use, and then their batch.
+#[derive(Default)]
+struct Part {
+    cells: Vec<Cells>,
+    rows: usize,
+    first_line: usize,
+    batch: Batch,
+    failure: Option<Failure>,
+}
+
+/// How far a file has been decoded.
+struct Cursor<'a> {
+    file: &'a dyn FileReader,
+    used: &'a [usize],
+    next_group: usize,
+    /// Of the present group of rows: a reader for each column in use, and the rows that they have left.
+    readers: Vec<ColumnReader>,
+    rows_left: usize,
+    next_line: usize,
+}
+
+impl Cursor<'_> {
+    /// Decodes the next rows into `part`, and says whether there were any.
+    fn read(&mut self, part: &mut Part) -> Result<bool, Cause> {
+        while self.rows_left == 0 {
+            if self.next_group == self.file.num_row_groups() {
+                return Ok(false);
+            }
+            let group = self.file.get_row_group(self.next_group).map_err(damaged)?;
+            let readers = self.used.iter().map(|&c| group.get_column_reader(c));
+            self.readers = readers.collect::<Result<_, _>>().map_err(damaged)?;
+            self.rows_left = usize::try_from(group.metadata().num_rows()).map_err(damaged)?;
+            self.next_group += 1;
         }
-        Ok(())
+        part.rows = self.rows_left.min(BATCH_ROWS);
+        part.first_line = self.next_line;
+        part.cells.clear();
+        let schema = self.file.metadata().file_metadata().schema_descr();
+        for (&column, reader) in self.used.iter().zip(&mut self.readers) {
+            let cells = Cells::read(reader, &schema.column(column), part.rows);
+            part.cells.push(cells.map_err(damaged)?);
+        }
+        self.rows_left -= part.rows;
+        self.next_line += part.rows;
+        Ok(true)
     }
 }
 
@@ -149,6 +171,7 @@ enum Cells {
     Floats(Vec<f64>),
     Booleans(Vec<bool>),
     Text(Vec<String>),
+    Categories { codes: Vec<i64>, names: Vec<String> },
 }
 
 /// Where a column's values go among its rows, if it has missing values or lists.
@@ -177,6 +200,24 @@ impl Nesting {
         }
         Ok(values)
     }
+
+    /// A value for each row of a column without lists, with `gap` where it is missing.
+    fn with_gaps<T: Copy>(
+        &self,
+        values: impl IntoIterator<Item = T>,
+        defined: i16,
+        gap: T,
+    ) -> Vec<T> {
+        let mut values = values.into_iter();
+        let cell = |&level: &i16| {
+            if level == defined {
+                values.next().unwrap_or(gap)
+            } else {
+                gap
+            }
+        };
+        self.definition.iter().map(cell).collect()
+    }
 }
 
 impl Cells {
@@ -186,7 +227,26 @@ impl Cells {
             Self::Floats(cells) => Column::Floats(cells),
             Self::Booleans(cells) => Column::Booleans(cells),
             Self::Text(cells) => Column::Text(cells),
+            Self::Categories { codes, names } => Column::Categories { codes, names },
         }
+    }
+
+    /// Texts that may repeat. `text` spells one.
+    fn categories(
+        values: &[impl AsBytes],
+        text: impl Fn(&[u8]) -> Option<String>,
+    ) -> Result<Self, ParquetError> {
+        let mut memo = Memo::new();
+        let mut codes = Vec::with_capacity(values.len());
+        let mut names = vec![];
+        for bytes in values.iter().map(AsBytes::as_bytes) {
+            let code = memo.get(bytes, || {
+                names.push(text(bytes)?);
+                Some(names.len() as i64 - 1)
+            });
+            codes.push(code.ok_or_else(|| ParquetError::General("a text is not UTF-8".into()))?);
+        }
+        Ok(Self::Categories { codes, names })
     }
 
     fn read(
@@ -212,13 +272,13 @@ impl Cells {
         let text = |bytes: &[u8]| match bytes {
             [first, ..] if is(ConvertedType::DECIMAL) && bytes.len() <= 16 => {
                 let sign = -i128::from(first >> 7);
-                Ok(decimal(
+                Some(decimal(
                     bytes
                         .iter()
                         .fold(sign, |n, &byte| n << 8 | i128::from(byte)),
                 ))
             }
-            _ => str::from_utf8(bytes).map(String::from),
+            _ => str::from_utf8(bytes).ok().map(String::from),
         };
         let present = match reader {
             ColumnReader::BoolColumnReader(r) => Self::Booleans(levels.read(r, rows)?),
@@ -245,21 +305,11 @@ impl Cells {
             ColumnReader::FloatColumnReader(r) => {
                 Self::Floats(levels.read(r, rows)?.into_iter().map(f64::from).collect())
             }
-            ColumnReader::ByteArrayColumnReader(r) => Self::Text(
-                levels
-                    .read(r, rows)?
-                    .iter()
-                    .map(|x| text(x.as_bytes()))
-                    .collect::<Result<_, _>>()?,
-            ),
+            ColumnReader::ByteArrayColumnReader(r) => {
+                Self::categories(&levels.read(r, rows)?, text)?
+            }
             ColumnReader::FixedLenByteArrayColumnReader(r) if is(ConvertedType::DECIMAL) => {
-                Self::Text(
-                    levels
-                        .read(r, rows)?
-                        .iter()
-                        .map(|x| text(x.as_bytes()))
-                        .collect::<Result<_, _>>()?,
-                )
+                Self::categories(&levels.read(r, rows)?, text)?
             }
             ColumnReader::FixedLenByteArrayColumnReader(_) => {
                 let reason = format!(
@@ -272,7 +322,21 @@ impl Cells {
         if present.view().len() == rows && levels.definition.len() <= rows {
             return Ok(present);
         }
-        Ok(present.spread(&levels, column.max_def_level()))
+        let defined = column.max_def_level();
+        let is_exact_as_float = |x: &i64| x.unsigned_abs() < 1 << f64::MANTISSA_DIGITS;
+        Ok(match present {
+            _ if levels.definition.len() > rows => present.spread(&levels, defined),
+            Self::Floats(values) => Self::Floats(levels.with_gaps(values, defined, f64::NAN)),
+            Self::Integers(values) if values.iter().all(is_exact_as_float) => {
+                let values = values.into_iter().map(|x| x as f64);
+                Self::Floats(levels.with_gaps(values, defined, f64::NAN))
+            }
+            Self::Categories { codes, names } => Self::Categories {
+                codes: levels.with_gaps(codes, defined, -1),
+                names,
+            },
+            _ => present.spread(&levels, defined),
+        })
     }
 
     /// A text for each row: empty for a missing value, and a tuple for a list of several.

@@ -1,4 +1,4 @@
-//! A chunk of a table as programs write it: no quotes, and the same number of fields in every line.
+//! A chunk of a table as programs write it: one row a line, each with the same number of fields.
 //!
 //! Its cells can be found in one pass and then read column by column, several times faster than row by
 //! row. Nothing here reports an error: a chunk with anything unusual is read row by row.
@@ -7,13 +7,14 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::records::{BLOCK, content, marks};
+use super::records::{BLOCK, Marks, Syntax, content, marks};
 use crate::{
     number::{self, Notation},
     table::{
         Kind, Selected,
         batch::Values,
         codes::{self, IdColumn},
+        memo::Memo,
     },
 };
 
@@ -28,12 +29,11 @@ pub(super) struct Grid {
 
 impl Grid {
     /// Finds the cells of `text`, and says whether it is a grid of so many columns.
-    pub fn split(&mut self, text: &[u8], delimiter: u8, columns: usize) -> bool {
+    pub fn split(&mut self, text: &[u8], syntax: Syntax, columns: usize) -> bool {
         if u32::try_from(text.len()).is_err() {
             return false;
         }
-        let Some((cells, breaks)) =
-            dispatch!(Level::new(), simd => self.find(simd, text, delimiter))
+        let Some((cells, breaks)) = dispatch!(Level::new(), simd => self.find(simd, text, syntax))
         else {
             return false;
         };
@@ -45,34 +45,43 @@ impl Grid {
         self.stride = columns + ending.len() - 1;
         self.lines = cells / self.stride;
         // If every line ends where it should, and there are no other breaks, each has all its columns.
-        let mut ends = self.starts[1..=cells]
-            .chunks_exact(self.stride)
-            .map(|line| line[self.stride - 1] as usize);
+        let is_row = |line: usize| {
+            let starts = &self.starts[line * self.stride..][..=self.stride];
+            let (first, end) = (text[starts[0] as usize], starts[self.stride] as usize);
+            let is_filled =
+                |cell: &[u32]| !content(&text[cell[0] as usize..cell[1] as usize - 1]).is_empty();
+            text[end - 1] == b'\n'
+                && text[end - ending.len()] == ending[0]
+                && (first.is_ascii_digit() && first != syntax.delimiter
+                    || starts.windows(2).any(is_filled))
+        };
         self.lines > 0
             && cells == self.lines * self.stride
             && breaks == self.lines * ending.len()
             && self.starts[cells] as usize == text.len()
-            && ends.all(|end| text[end - 1] == b'\n' && text[end - ending.len()] == ending[0])
+            && (0..self.lines).all(is_row)
     }
 
-    /// Counts the separators, and the line breaks among them, unless there is a quotation mark.
+    /// Counts the separators, and the line breaks among them, unless some quotation marks are unusual.
     #[inline(always)]
-    fn find<S: Simd>(&mut self, simd: S, text: &[u8], delimiter: u8) -> Option<(usize, usize)> {
+    fn find<S: Simd>(&mut self, simd: S, text: &[u8], syntax: Syntax) -> Option<(usize, usize)> {
+        let delimiter = syntax.delimiter;
         let (blocks, rest) = text.as_chunks();
         // The padding is no separator.
         let mut last = [u8::from(delimiter == 0); BLOCK];
         last[..rest.len()].copy_from_slice(rest);
         let mut cells = 0;
         let mut breaks = 0;
+        let mut quotes = Quotes::default();
         for (index, block) in blocks.iter().chain([&last]).enumerate() {
             let found = marks(simd, block, delimiter);
-            if found.quotes != 0 {
+            if syntax.backslash && found.quotes != 0 {
                 return None;
             }
+            let mut mask = quotes.separators(&found)?;
             if self.starts.len() <= cells + BLOCK {
                 self.starts.resize(2 * (cells + BLOCK), 0);
             }
-            let mut mask = found.separators;
             let base = (index * BLOCK) as u32;
             let count = mask.count_ones() as usize;
             // Eight at a time, whether there are so many or not, leaves few branches to mispredict.
@@ -91,16 +100,15 @@ impl Grid {
         Some((cells, breaks))
     }
 
-    /// Where each cell of a column is.
+    /// Where each line has its cells from the column `first` to the column `last`.
     #[inline(always)]
-    fn cells(&self, column: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
-        let (starts, stride) = (&self.starts[column..], self.stride);
-        (0..self.lines)
-            .map(move |line| starts[line * stride] as usize..starts[line * stride + 1] as usize - 1)
+    fn spans(&self, first: usize, last: usize) -> impl Iterator<Item = Range<usize>> {
+        let starts = &self.starts[first..][..(self.lines - 1) * self.stride + last - first + 2];
+        let lines = starts.windows(last - first + 2).step_by(self.stride);
+        lines.map(move |line| line[0] as usize..line[last - first + 1] as usize - 1)
     }
 
-    /// Sets `values` to a field, if all its cells are in their plain spelling. None may be empty, as
-    /// its whole row might be.
+    /// Sets `values` to a field, unless a cell is at fault or holds a quotation mark.
     pub fn read(
         &self,
         text: &[u8],
@@ -108,19 +116,25 @@ impl Grid {
         notation: Notation,
         values: &mut Values,
     ) -> Option<()> {
+        let number = |cell: &[u8]| match notation.parse_plain(cell) {
+            Some(value) if value.is_finite() => Some(value),
+            _ => field.kind.number(content(cell), notation).ok(),
+        };
         match (field.kind, &field.columns[..]) {
             (Kind::Id, &[column]) => self.ids(text, column, &mut values.ids),
             (Kind::Id, columns) => self.tuples(text, columns, &mut values.ids),
             (Kind::Flag, columns) => self.flags(text, columns[0], &mut values.flags),
-            (_, columns) => self.numbers(text, columns[0], notation, &mut values.numbers),
+            (_, columns) => self.numbers(text, columns[0], number, &mut values.numbers),
         }
     }
 
+    #[inline(never)]
     fn ids(&self, text: &[u8], column: usize, ids: &mut IdColumn) -> Option<()> {
         let mut out = std::mem::take(&mut ids.codes);
+        let mut memo = Memo::new();
         ids.clear();
         out.resize(self.lines, 0);
-        for (cell, code) in self.cells(column).zip(&mut out) {
+        for (cell, code) in self.spans(column, column).zip(&mut out) {
             let short = match text[cell.start..].first_chunk() {
                 Some(&bytes) if (1..=8).contains(&cell.len()) => {
                     codes::short_plain(bytes, cell.len())
@@ -129,7 +143,7 @@ impl Grid {
             };
             *code = match short {
                 Some(code) => code,
-                None => ids.code(name(&text[cell])?),
+                None => spelt_code(&text[cell], &mut memo, ids)?,
             };
         }
         ids.codes = out;
@@ -137,58 +151,125 @@ impl Grid {
     }
 
     fn tuples(&self, text: &[u8], columns: &[usize], ids: &mut IdColumn) -> Option<()> {
-        ids.clear();
-        let mut cells: Vec<_> = columns.iter().map(|&column| self.cells(column)).collect();
+        let (&first, &last) = columns.iter().min().zip(columns.iter().max())?;
+        let mut memo = Memo::new();
         let mut parts = vec![""; columns.len()];
-        for _ in 0..self.lines {
-            for (part, cells) in parts.iter_mut().zip(&mut cells) {
-                *part = name(&text[cells.next()?])?;
-            }
-            ids.push_tuple(&parts);
+        ids.clear();
+        for (line, span) in self.spans(first, last).enumerate() {
+            let code = memo.get(&text[span], || {
+                let starts = &self.starts[line * self.stride..];
+                for (part, &column) in parts.iter_mut().zip(columns) {
+                    *part = name(&text[starts[column] as usize..starts[column + 1] as usize - 1])?;
+                }
+                Some(ids.tuple_code(&parts))
+            })?;
+            ids.codes.push(code);
         }
         Some(())
     }
 
+    #[inline(never)]
     fn flags(&self, text: &[u8], column: usize, out: &mut Vec<bool>) -> Option<()> {
+        let flag = |cell| number::flag(content(cell)).ok();
+        let mut memo = Memo::new();
+        // Nearly every flag is false, and is spelt as the last false one was.
+        let mut usual = None;
+        out.clear();
         out.resize(self.lines, false);
-        for (cell, out) in self.cells(column).zip(out) {
-            *out = match &text[cell] {
-                b"0" | b"False" | b"false" => false,
-                b"" => return None,
-                cell => number::flag(cell).ok()?,
-            };
+        for (cell, out) in self.spans(column, column).zip(out) {
+            match short_cell(text, &cell) {
+                Some(key) if Some(key) == usual => {}
+                Some(key) => {
+                    *out = memo.get(key, || flag(&text[cell]))?;
+                    usual = if *out { usual } else { Some(key) };
+                }
+                None => *out = flag(&text[cell])?,
+            }
         }
         Some(())
     }
 
+    #[inline(never)]
     fn numbers(
         &self,
         text: &[u8],
         column: usize,
-        notation: Notation,
+        number: impl Fn(&[u8]) -> Option<f64>,
         out: &mut Vec<f64>,
     ) -> Option<()> {
-        let mut above = None;
-        let mut value = 0.0;
+        let mut memo = Memo::new();
+        let mut above: Option<(&[u8], f64)> = None;
         out.resize(self.lines, 0.0);
-        for (cell, out) in self.cells(column).zip(out) {
+        for (cell, out) in self.spans(column, column).zip(out) {
+            // Short numbers recur anywhere in a column, and many long ones repeat the one above.
+            let key = short_cell(text, &cell);
             let cell = &text[cell];
-            // Many cells repeat the one above.
-            if !above.is_some_and(|above| same(above, cell)) {
-                above = Some(cell);
-                value = notation.parse_plain(cell).filter(|x| x.is_finite())?;
-            }
-            *out = value;
+            *out = match (key, above) {
+                (Some(key), _) => memo.get(key, || number(cell))?,
+                (None, Some((above, value))) if same(above, cell) => value,
+                (None, _) => above.insert((cell, number(cell)?)).1,
+            };
         }
         Some(())
     }
 }
 
-/// A cell as text, unless it is empty or not UTF-8.
+/// Follows quotation marks from one block to the next.
+#[derive(Default)]
+struct Quotes {
+    /// All ones if the last block ended inside quotes.
+    inside: u64,
+    /// 1 if no quotes may open at the first byte.
+    is_within_cell: u64,
+}
+
+impl Quotes {
+    /// The separators that are outside quotes, unless quotes open within a cell or hold a line break.
+    #[inline(always)]
+    fn separators(&mut self, found: &Marks) -> Option<u64> {
+        // Quotes open after a separator, or again after a closing mark, as in `"a ""b"""`.
+        let ordinary = !(found.separators | found.quotes);
+        let within_cell = ordinary << 1 | self.is_within_cell;
+        self.is_within_cell = ordinary >> 63;
+        if found.quotes | self.inside == 0 {
+            return Some(found.separators);
+        }
+        // A byte is inside quotes if the marks up to it are odd in number.
+        let odd = [1, 2, 4, 8, 16, 32]
+            .iter()
+            .fold(found.quotes, |odd, shift| odd ^ odd << shift);
+        let inside = odd ^ self.inside;
+        self.inside = (inside >> 63).wrapping_neg();
+        (inside & (found.breaks | found.quotes & within_cell) == 0)
+            .then_some(found.separators & !inside)
+    }
+}
+
+/// The code of an id that is not a short plain number.
+#[inline(never)]
+fn spelt_code<'a>(
+    cell: &'a [u8],
+    memo: &mut Memo<&'a [u8], u32>,
+    ids: &mut IdColumn,
+) -> Option<u32> {
+    memo.get(cell, || Some(ids.code(name(cell)?)))
+}
+
+/// A cell as text, unless it is not UTF-8 or holds a quotation mark.
 fn name(cell: &[u8]) -> Option<&str> {
-    str::from_utf8(content(cell))
-        .ok()
-        .filter(|name| !name.is_empty())
+    let name = content(cell);
+    if name.len() < cell.len() && name.contains(&b'"') {
+        return None;
+    }
+    str::from_utf8(name).ok()
+}
+
+/// The bytes and the length of a cell of at most seven, in one word.
+#[inline(always)]
+fn short_cell(text: &[u8], cell: &Range<usize>) -> Option<u64> {
+    let length = cell.end.wrapping_sub(cell.start);
+    let bytes = text[cell.start..].first_chunk().filter(|_| length < 8)?;
+    Some(u64::from_le_bytes(*bytes) << 8 << (56 - 8 * length) | length as u64)
 }
 
 /// `a == b`, with no call and one branch for numbers of usual length.

@@ -96,7 +96,7 @@ impl ChunkParser<'_> {
     fn parse(&self, text: &[u8], batch: &mut Batch, grid: &mut Grid) -> Result<Extent, Failure> {
         batch.prepare(self.selected);
         let mut fields = self.selected.iter().zip(&mut batch.values);
-        if grid.split(text, self.syntax.delimiter, self.columns)
+        if grid.split(text, self.syntax, self.columns)
             && fields.all(|(field, values)| grid.read(text, field, self.notation, values).is_some())
         {
             batch.rows = grid.lines;
@@ -142,13 +142,9 @@ impl ChunkParser<'_> {
                 .map_err(|problem| field.refuse(cell, problem));
         }
         if field.columns.len() > 1 {
-            values.ids.push_tuple(
-                &field
-                    .columns
-                    .iter()
-                    .map(text)
-                    .collect::<Result<Vec<_>, _>>()?,
-            );
+            let parts: Result<Vec<_>, _> = field.columns.iter().map(text).collect();
+            let code = values.ids.tuple_code(&parts?);
+            values.ids.codes.push(code);
         } else if let Some(code) = codes::plain(cell) {
             values.ids.codes.push(code);
         } else {

@@ -85,10 +85,6 @@ impl<'a> Text<'a> {
         }
     }
 
-    pub fn is_finished(&self) -> bool {
-        self.finished
-    }
-
     /// Appends all that is left to `text`.
     pub fn read_all(mut self, mut text: Vec<u8>) -> Result<Vec<u8>, Cause> {
         let mut chunk = Vec::new();

@@ -3,6 +3,8 @@
 //! A *lane* is all the rows with one episode id and one worker. It usually holds one episode, but a
 //! log without ids is one lane with many.
 
+mod stretch;
+
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
@@ -58,8 +60,8 @@ pub(super) struct OutOfOrder(pub usize);
 pub(super) struct EpisodeWalk<'a, 's, S: Sink> {
     pub maker: StepMaker<'a, 's, S>,
     /// The lane of the latest row, and the others.
-    lane: LogLane,
-    others: HashMap<u64, LogLane>,
+    lane: Box<LogLane>,
+    others: HashMap<u64, Box<LogLane>>,
     forget_at: usize,
     rows: u64,
     /// The most rows from one of a lane to its next. It is 1 unless lanes are interleaved.
@@ -85,7 +87,7 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
     pub fn new(maker: StepMaker<'a, 's, S>) -> Self {
         Self {
             maker,
-            lane: LogLane::default(),
+            lane: Box::default(),
             others: HashMap::default(),
             forget_at: CLOSED_LANES,
             rows: 0,
@@ -107,8 +109,17 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
         self.stride > 1
     }
 
+    /// Takes the next rows.
+    pub fn push_all(&mut self, mut rows: &[LogRow]) -> Result<(), OutOfOrder> {
+        while let [row, ..] = rows {
+            self.push(row)?;
+            rows = &rows[1 + self.hasten(rows)..];
+        }
+        Ok(())
+    }
+
     #[inline]
-    pub fn push(&mut self, row: &LogRow) -> Result<(), OutOfOrder> {
+    fn push(&mut self, row: &LogRow) -> Result<(), OutOfOrder> {
         self.rows += 1;
         self.sortedness.row(row);
         if row.lane() != self.lane.last.lane() {
@@ -386,7 +397,7 @@ impl<'a, 's, S: Sink> EpisodeWalk<'a, 's, S> {
             self.maker.counted.without_outcome += 1;
         }
         self.stop_waiting(MISSING);
-        let mut waiting: Vec<LogLane> = std::mem::take(&mut self.others)
+        let mut waiting: Vec<_> = std::mem::take(&mut self.others)
             .into_values()
             .filter(|lane| lane.is_waiting)
             .collect();
