@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use sa_experience::{ActionSets, Counts, Declaration, ExperienceError, Interval};
 use sa_formats::{
     Input, Noted,
-    log::{Ends, Labels, LogError, LogOptions, Sink, StepBatch, TimeLimit, Vocabulary},
+    log::{Ends, Labels, LogError, LogOptions, TimeLimit, Vocabulary},
 };
 use sa_mdp::Objective;
 
 use super::{
     Actions, CertifyRequest, EndStates, NamedCounts, Steps, conflict,
-    fingerprint::{CountedLog, Fingerprinter, Stretches},
+    counter::Tally,
+    fingerprint::{CountedLog, Fingerprinter},
     named::Past,
     side::NO_NUMBER,
 };
@@ -191,19 +192,14 @@ impl Gathered {
     ) -> Result<(), AnswerError> {
         let options = self.log_options(request, watch)?;
         let earlier = self.parts.iter().flat_map(|part| &part.origins);
-        let fresh = (
-            Counts::new(),
-            Fingerprinter::new(earlier.map(|origin| origin.steps)),
-        );
-        let mut counter = Counter {
-            declared: &self.declared,
-            watch,
-            by_log: vec![fresh.clone(); logs.len()],
-            fresh,
-            stretches: Stretches::default(),
-        };
-        let reader = &request.reader;
-        let summary = match reader.logs(logs, &options, &mut self.names, &mut counter) {
+        let prints = Fingerprinter::new(earlier.map(|origin| origin.steps));
+        let mut tally = Tally::new(logs.len(), prints);
+        let read = tally.fill(&self.declared, watch, |counter| {
+            request
+                .reader
+                .logs(logs, &options, &mut self.names, counter)
+        });
+        let summary = match read? {
             Ok(summary) => summary,
             Err(LogError::Read(error)) => return Err(error.into()),
             Err(LogError::Sink(refusal)) => return Err(refusal.explain(logs, &self.names)),
@@ -225,9 +221,9 @@ impl Gathered {
             ));
         }
 
-        let overlap = counter.overlap(&self.names);
+        let overlap = tally.overlap(&self.names);
         let mut parts: Vec<Part> = Vec::new();
-        for (index, (mut counts, prints)) in counter.by_log.into_iter().enumerate() {
+        for (index, (mut counts, prints)) in tally.by_log.into_iter().enumerate() {
             let name = name_of(logs[index]);
             for part in &self.parts {
                 let mut origins = part.origins.iter();
@@ -388,95 +384,4 @@ fn counted_twice(one: &str, other: &str, origin: &CountedLog) -> AnswerError {
         "{one} and {other} both hold the {} steps of {}, but each step may count only once, and not twice",
         origin.steps, origin.name
     ))
-}
-
-/// Counts each log by itself, and checks each step against the declaration.
-struct Counter<'a> {
-    declared: &'a Declaration,
-    watch: &'a Watch<'a>,
-    by_log: Vec<(Counts, Fingerprinter)>,
-    fresh: (Counts, Fingerprinter),
-    stretches: Stretches,
-}
-
-impl Counter<'_> {
-    /// Two logs that hold the same steps, and which steps in words.
-    fn overlap(&mut self, names: &Vocabulary) -> Option<(usize, usize, String)> {
-        for (later, (_, prints)) in self.by_log.iter().enumerate() {
-            for (earlier, (_, others)) in self.by_log[..later].iter().enumerate() {
-                if let Some(steps) = prints.shared_beginning(others, names) {
-                    return Some((
-                        earlier,
-                        later,
-                        format!("the same first {steps} steps or more"),
-                    ));
-                }
-            }
-        }
-        let (one, other) = std::mem::take(&mut self.stretches).shared()?;
-        Some((one, other, "the same long stretch of steps".into()))
-    }
-}
-
-/// Why the counting stopped, with the log and the line at fault.
-struct Refusal {
-    error: ExperienceError,
-    place: Option<(usize, usize)>,
-}
-
-impl Refusal {
-    fn explain(self, logs: &[Input], names: &Vocabulary) -> AnswerError {
-        let mut error = names.explain(self.error);
-        if let (AnswerError::Experience { message, .. }, Some((log, line))) =
-            (&mut error, self.place)
-        {
-            let extension = logs[log].name().extension().unwrap_or_default();
-            let has_rows = matches!(logs[log], Input::Columns { .. } | Input::Arrays { .. })
-                || ["parquet", "xlsx", "npz"].iter().any(|it| extension == *it);
-            let unit = if has_rows { "row" } else { "line" };
-            *message = format!("{}, {unit} {line}: {message}", name_of(logs[log]));
-        }
-        error
-    }
-}
-
-impl Sink for Counter<'_> {
-    type Error = Refusal;
-
-    fn steps(&mut self, batch: StepBatch<'_>) -> Result<(), Refusal> {
-        if self.by_log.len() > 1 {
-            self.stretches.add(batch.input, batch.steps);
-        }
-        let (counts, prints) = &mut self.by_log[batch.input];
-        prints.add(batch.steps);
-        let are_declared = batch
-            .steps
-            .iter()
-            .all(|step| self.declared.check(step).is_ok());
-        if are_declared && counts.add_batch(batch.steps).is_ok() {
-            return Ok(());
-        }
-        // One is at fault.
-        for (step, &line) in batch.steps.iter().zip(batch.lines) {
-            let counted = counts.add(*step).and_then(|()| self.declared.check(step));
-            counted.map_err(|error| Refusal {
-                error,
-                place: Some((batch.input, line)),
-            })?;
-        }
-        Ok(())
-    }
-
-    fn restart(&mut self) {
-        self.by_log.fill(self.fresh.clone());
-        self.stretches = Stretches::default();
-    }
-
-    fn progress(&mut self, rows: u64) -> Result<(), Refusal> {
-        let staged = self.watch.stage(&format!("reading: {rows} rows"));
-        staged.map_err(|_| Refusal {
-            error: ExperienceError::Cancelled,
-            place: None,
-        })
-    }
 }

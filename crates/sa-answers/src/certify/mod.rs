@@ -17,6 +17,7 @@
 //! ```
 
 mod answer;
+mod counter;
 mod fingerprint;
 mod folder;
 mod gather;

@@ -18,7 +18,8 @@ use crate::{error::Failure, table::codes::SPELT};
 /// Fewer rows or episodes may well look sorted by chance.
 const ENOUGH: u64 = 20;
 
-/// Sorts rows by time, or by episode and then time if each episode has its own clock.
+/// Sorts rows by time, or by episode and then time if each episode has its own clock. Ties keep
+/// the order of their lines.
 ///
 /// Returns what the count of each episode's steps starts from, if there is such a count.
 pub(super) fn sort(rows: &mut [LogRow], shape: &LogShape) -> Result<Option<f64>, Failure> {
@@ -28,13 +29,17 @@ pub(super) fn sort(rows: &mut [LogRow], shape: &LogShape) -> Result<Option<f64>,
         .fold(f64::INFINITY, f64::min);
     let restarts = rows.iter().filter(|row| row.time == earliest).count() > 1;
     if shape.has_episode && restarts {
-        rows.par_sort_by(|a, b| {
+        rows.par_sort_unstable_by(|a, b| {
             (a.episode, a.worker)
                 .cmp(&(b.episode, b.worker))
-                .then(a.time.total_cmp(&b.time))
+                .then_with(|| a.time.total_cmp(&b.time).then(a.line.cmp(&b.line)))
         });
     } else {
-        rows.par_sort_by(|a, b| a.time.total_cmp(&b.time).then(a.lane().cmp(&b.lane())));
+        rows.par_sort_unstable_by(|a, b| {
+            a.time
+                .total_cmp(&b.time)
+                .then_with(|| (a.lane(), a.line).cmp(&(b.lane(), b.line)))
+        });
     }
     let is_tie = |pair: &&[LogRow]| {
         shape.has_time && pair[0].lane() == pair[1].lane() && pair[0].time == pair[1].time
@@ -81,6 +86,7 @@ struct Trend {
 
 impl Trend {
     /// One that has gone both ways can show nothing more.
+    #[inline]
     fn is_settled(&self) -> bool {
         self.ups > 0 && self.downs > 0
     }

@@ -56,21 +56,25 @@ pub(super) struct LogRow {
 
 impl LogRow {
     /// The same for all the rows that follow each other in time.
+    #[inline]
     pub fn lane(&self) -> u64 {
         u64::from(self.worker) << 32 | u64::from(self.episode)
     }
 
+    #[inline]
     pub fn is_flagged(&self) -> bool {
         self.ended | self.cut
     }
 
     /// Whether it lacks a value that a step needs.
+    #[inline]
     fn has_gap(&self, needs_next: bool) -> bool {
         let lacks_next = needs_next & (self.next == MISSING);
         (self.state == MISSING) | (self.action == MISSING) | lacks_next | !self.reward.is_finite()
     }
 
     /// Whether it has what a false step has: no reward and no flag.
+    #[inline]
     pub fn is_idle(&self) -> bool {
         self.reward == 0.0 && !self.is_flagged()
     }
@@ -108,6 +112,7 @@ pub(super) struct LogShape {
 
 impl LogShape {
     /// Whether each next state is read from the next row, and no time confirms their order.
+    #[inline]
     pub fn assumes_order(&self) -> bool {
         !self.has_next && !self.has_time
     }

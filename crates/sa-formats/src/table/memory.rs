@@ -187,6 +187,20 @@ fn copy(values: &mut Values, kind: Kind, column: Column<'_>, rows: Range<usize>)
             let code = |x: f64| if x.is_nan() { MISSING } else { x as u32 };
             convert(cells.get(rows)?, fits, code, &mut values.ids.codes)
         }
+        (Kind::Id, Column::Categories { codes, names }) if names.len() <= rows.len() => {
+            let codes = codes.get(rows)?;
+            let own: Vec<u32> = names
+                .iter()
+                .map(|name| values.ids.code(name.trim()))
+                .collect();
+            let code = |x: i64| {
+                usize::try_from(x)
+                    .ok()
+                    .and_then(|x| own.get(x))
+                    .map_or(MISSING, |&code| code)
+            };
+            convert(codes, |_| true, code, &mut values.ids.codes)
+        }
         (Kind::Flag, Column::Booleans(cells)) => {
             convert(cells.get(rows)?, |_| true, |x| x, &mut values.flags)
         }

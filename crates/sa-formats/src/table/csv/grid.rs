@@ -13,7 +13,7 @@ use crate::{
     table::{
         Kind, Selected,
         batch::Values,
-        codes::{self, IdColumn},
+        codes::{self, IdColumn, MISSING},
         memo::Memo,
     },
 };
@@ -72,6 +72,7 @@ impl Grid {
         last[..rest.len()].copy_from_slice(rest);
         let mut cells = 0;
         let mut breaks = 0;
+        let mut most = 0;
         let mut quotes = Quotes::default();
         for (index, block) in blocks.iter().chain([&last]).enumerate() {
             let found = marks(simd, block, delimiter);
@@ -84,11 +85,9 @@ impl Grid {
             }
             let base = (index * BLOCK) as u32;
             let count = mask.count_ones() as usize;
-            // Eight at a time, whether there are so many or not, leaves few branches to mispredict.
-            for starts in self.starts[cells + 1..][..count.next_multiple_of(8)]
-                .as_chunks_mut::<8>()
-                .0
-            {
+            // Taking as many as any block has had, whether there are so many or not, leaves no branch to mispredict.
+            most = count.next_multiple_of(4).max(most);
+            for starts in self.starts[cells + 1..][..most].as_chunks_mut::<4>().0 {
                 for start in starts {
                     *start = base.wrapping_add(mask.trailing_zeros() + 1);
                     mask &= mask.wrapping_sub(1);
@@ -103,9 +102,10 @@ impl Grid {
     /// Where each line has its cells from the column `first` to the column `last`.
     #[inline(always)]
     fn spans(&self, first: usize, last: usize) -> impl Iterator<Item = Range<usize>> {
-        let starts = &self.starts[first..][..(self.lines - 1) * self.stride + last - first + 2];
-        let lines = starts.windows(last - first + 2).step_by(self.stride);
-        lines.map(move |line| line[0] as usize..line[last - first + 1] as usize - 1)
+        let (starts, stride) = (&self.starts[..], self.stride);
+        (0..self.lines).map(move |line| {
+            starts[line * stride + first] as usize..starts[line * stride + last + 1] as usize - 1
+        })
     }
 
     /// Sets `values` to a field, unless a cell is at fault or holds a quotation mark.
@@ -134,20 +134,39 @@ impl Grid {
         let mut memo = Memo::new();
         ids.clear();
         out.resize(self.lines, 0);
-        for (cell, code) in self.spans(column, column).zip(&mut out) {
-            let short = match text[cell.start..].first_chunk() {
-                Some(&bytes) if (1..=8).contains(&cell.len()) => {
-                    codes::short_plain(bytes, cell.len())
+        if !dispatch!(Level::new(), _simd => self.short_ids(text, column, &mut out)) {
+            for (cell, code) in self.spans(column, column).zip(&mut out) {
+                if *code == MISSING {
+                    let cell = &text[cell];
+                    *code = memo.get(cell, || Some(ids.code(name(cell)?)))?;
                 }
-                _ => None,
-            };
-            *code = match short {
-                Some(code) => code,
-                None => spelt_code(&text[cell], &mut memo, ids)?,
-            };
+            }
         }
         ids.codes = out;
         Some(())
+    }
+
+    /// Sets the codes of the short plain numbers, and the others to [`MISSING`]. Says whether all were short.
+    #[inline(always)]
+    fn short_ids(&self, text: &[u8], column: usize, out: &mut [u32]) -> bool {
+        const AT_ONCE: usize = 128;
+        let mut words = [0; AT_ONCE];
+        let mut lengths = [0; AT_ONCE];
+        let mut cell = column;
+        let mut largest = 0;
+        for codes in out.chunks_mut(AT_ONCE) {
+            for (word, length) in words.iter_mut().zip(&mut lengths).take(codes.len()) {
+                let (end, start) = (self.starts[cell + 1], self.starts[cell]);
+                *word = word_at(text, start as usize).unwrap_or(0);
+                *length = end - start - 1;
+                cell += self.stride;
+            }
+            for ((code, &word), &length) in codes.iter_mut().zip(&words).zip(&lengths) {
+                *code = codes::short_plain(word, length);
+                largest = largest.max(*code);
+            }
+        }
+        largest != MISSING
     }
 
     fn tuples(&self, text: &[u8], columns: &[usize], ids: &mut IdColumn) -> Option<()> {
@@ -170,20 +189,22 @@ impl Grid {
 
     #[inline(never)]
     fn flags(&self, text: &[u8], column: usize, out: &mut Vec<bool>) -> Option<()> {
-        let flag = |cell| number::flag(content(cell)).ok();
         let mut memo = Memo::new();
-        // Nearly every flag is false, and is spelt as the last false one was.
-        let mut usual = None;
+        // Nearly every flag is false, and is spelt as the last false one was, up to its separator.
+        let mut usual = 1;
+        let mut mask = 0;
         out.clear();
         out.resize(self.lines, false);
         for (cell, out) in self.spans(column, column).zip(out) {
-            match short_cell(text, &cell) {
-                Some(key) if Some(key) == usual => {}
-                Some(key) => {
-                    *out = memo.get(key, || flag(&text[cell]))?;
-                    usual = if *out { usual } else { Some(key) };
-                }
-                None => *out = flag(&text[cell])?,
+            let word = word_at(text, cell.start);
+            if word.is_some_and(|word| word & mask == usual) {
+                continue;
+            }
+            let cell = &text[cell];
+            *out = memo.get(cell, || number::flag(content(cell)).ok())?;
+            if let Some(word) = word.filter(|_| !*out && cell.len() < 8) {
+                mask = u64::MAX >> (56 - 8 * cell.len());
+                usual = word & mask;
             }
         }
         Some(())
@@ -245,16 +266,6 @@ impl Quotes {
     }
 }
 
-/// The code of an id that is not a short plain number.
-#[inline(never)]
-fn spelt_code<'a>(
-    cell: &'a [u8],
-    memo: &mut Memo<&'a [u8], u32>,
-    ids: &mut IdColumn,
-) -> Option<u32> {
-    memo.get(cell, || Some(ids.code(name(cell)?)))
-}
-
 /// A cell as text, unless it is not UTF-8 or holds a quotation mark.
 fn name(cell: &[u8]) -> Option<&str> {
     let name = content(cell);
@@ -268,8 +279,15 @@ fn name(cell: &[u8]) -> Option<&str> {
 #[inline(always)]
 fn short_cell(text: &[u8], cell: &Range<usize>) -> Option<u64> {
     let length = cell.end.wrapping_sub(cell.start);
-    let bytes = text[cell.start..].first_chunk().filter(|_| length < 8)?;
-    Some(u64::from_le_bytes(*bytes) << 8 << (56 - 8 * length) | length as u64)
+    let word = word_at(text, cell.start).filter(|_| length < 8)?;
+    Some(word << 8 << (56 - 8 * length) | length as u64)
+}
+
+/// The eight bytes from `start` on, unless the text ends sooner.
+#[inline(always)]
+fn word_at(text: &[u8], start: usize) -> Option<u64> {
+    let bytes = text.get(start..start.wrapping_add(8))?;
+    Some(u64::from_le_bytes(bytes.try_into().ok()?))
 }
 
 /// `a == b`, with no call and one branch for numbers of usual length.
