@@ -40,11 +40,17 @@ impl Notation {
             .map_or_else(|| self.parse_formatted(cell), Ok)
     }
 
+    /// The decimal mark that a plain number has.
+    #[inline]
+    pub fn mark(self) -> u8 {
+        self.mark.unwrap_or(self.customary) as u8
+    }
+
     /// The value of a cell that has no unit, groups or space.
     #[inline(always)]
-    pub fn parse_plain(self, cell: &[u8]) -> Option<f64> {
-        match self.mark.unwrap_or(self.customary) {
-            '.' => fast_float2::parse(cell).ok(),
+    fn parse_plain(self, cell: &[u8]) -> Option<f64> {
+        match self.mark() {
+            b'.' => fast_float2::parse(cell).ok(),
             _ => with_decimal_comma(cell),
         }
     }
@@ -257,4 +263,30 @@ fn seconds(text: &str) -> Option<f64> {
     };
     let east = if time.contains('-') { -zone } else { zone };
     Some(midnight + clock(local)? - east)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::instant;
+
+    #[test]
+    fn every_spelling_of_a_time_gives_its_unix_time() {
+        for (cell, seconds) in [
+            ("2001-09-09T01:46:40Z", 1e9),
+            ("2001-09-09 01:46:40.250000+00:00", 1e9 + 0.25),
+            ("2001-09-09T03:46:40+02:00", 1e9),
+            ("2001/9/9 1:46:40", 1e9),
+            ("2038-01-19 03:14:08", 2_147_483_648.0),
+            ("1970-01-02", 86_400.0),
+        ] {
+            assert_eq!(instant(cell.as_bytes()), Ok(seconds), "{cell}");
+        }
+        for cell in [
+            "2001-13-09 01:46:40",
+            "2001-09-09 01:4x:40",
+            "2001-09-09 01:46:",
+        ] {
+            assert!(instant(cell.as_bytes()).is_err(), "{cell}");
+        }
+    }
 }

@@ -292,6 +292,14 @@ fn ids_of_every_length_keep_their_value() {
     }
 }
 
+/// Mostly well quoted, with separators inside. Otherwise it has quotation marks anywhere.
+const CELL: &str = "\"[ab, ]{0,4}\"|\"[ab,]{0,2}\"\"b\"|[ab7]{0,2}|[ab7]|[a\", ]{1,3}";
+
+/// The model in a text, or the message without the file's name.
+fn outcome(text: &str) -> Result<Mdp, Option<String>> {
+    table(text).map_err(|error| error.to_string().split("m.csv").last().map(String::from))
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -312,20 +320,33 @@ proptest! {
     }
 
     /// A blank last line has the table read row by row, and not as a grid.
-#[test]
-fn a_grid_is_read_as_its_rows_are(
-    cells in prop::collection::vec(("[1-9][0-9]{0,10}|0|0?[0-9:/é ]{0,3}", "0\\.(12345678901234){1,3}[0-2]{0,2}|-?[0-2]{0,2}|inf|1%", "(,x?){0,2}|,|,|,|,"), 1..4),
-    ending in "\n|\r\n",
-    last in "\n|\r\n|\r",
-) {
-    let line = |(action, (id, reward, more)): (usize, &(String, String, String))| format!("{id},{action},{id},1,{reward}{more}");
-    let lines: Vec<_> = cells.iter().enumerate().map(line).collect();
-    let text = format!("s,a,next,p,r,note{ending}{}{last}", lines.join(&ending));
-    let read = |text: &str| table(text).map_err(|error| error.to_string().split("m.csv").last().map(String::from));
-    prop_assert_eq!(read(&text), read(&format!("{text} \n")));
-}
+    #[test]
+    fn a_grid_is_read_as_its_rows_are(
+        cells in prop::collection::vec(("[1-9][0-9]{0,10}|0|0?[0-9:/é ]{0,3}", "0\\.(12345678901234){1,3}[0-2]{0,2}|-?[0-2]{0,2}|inf|1%", "(,x?){0,2}|,|,|,|,"), 1..4),
+        ending in "\n|\r\n",
+        last in "\n|\r\n|\r",
+    ) {
+        let line = |(action, (id, reward, more)): (usize, &(String, String, String))| format!("{id},{action},{id},1,{reward}{more}");
+        let lines: Vec<_> = cells.iter().enumerate().map(line).collect();
+        let text = format!("s,a,next,p,r,note{ending}{}{last}", lines.join(&ending));
+        prop_assert_eq!(outcome(&text), outcome(&format!("{text} \n")));
+    }
 
-#[test]
+    #[test]
+    fn quoted_and_empty_cells_of_a_grid_are_read_as_its_rows_are(
+        cells in prop::collection::vec((CELL, CELL, "0|1|\"1\"|true|False||x"), 1..4),
+        padding in 0..70_usize,
+        blank in "|||,,,,,,\n|\"\", ,,,,,\n",
+    ) {
+        let line = |(action, (id, note, done)): (usize, &(String, String, String))| {
+            format!("{}{action},{note},{id},{id},\"1\",2,{done}\n", " ".repeat(padding))
+        };
+        let lines: String = cells.iter().enumerate().map(line).collect();
+        let text = format!("a,note,s,next,p,r,done\n{lines}{blank}");
+        prop_assert_eq!(outcome(&text), outcome(&format!("{text} \n")));
+    }
+
+    #[test]
     fn mistyped_rows_never_panic(text in "([01,,,,\n]{0,12}[-.e\"\r %é(/)]{0,2}){0,12}") {
         let _ = rows(&text);
         let _ = table(format!("{text}\n{HEADER}{ROWS}"));

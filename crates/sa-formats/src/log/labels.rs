@@ -104,7 +104,7 @@ pub(super) struct Resolver {
     /// The other plain codes, and the other ids.
     large: HashMap<u32, u32>,
     others: HashMap<Box<str>, u32>,
-    /// By row of the present batch: its index, or [`MISSING`] if the batches before did not settle it.
+    /// What [`recall`](Self::recall) last found.
     known: Vec<u32>,
     /// How this column spells an index, where that is not how it was first written.
     spellings: HashMap<u32, Box<str>>,
@@ -123,7 +123,7 @@ impl Resolver {
         }
     }
 
-    /// Moves on to a batch. Returns each row's index, or [`MISSING`] where [`index`](Self::index) must be asked.
+    /// Each row's index if this column has had its id before, or [`MISSING`] where [`index`](Self::index) must be asked.
     pub fn recall(&mut self, batch: &Batch) -> &[u32] {
         let ids = batch.ids(self.field);
         let found = |index: Option<&u32>| index.copied().unwrap_or(MISSING);
@@ -144,20 +144,12 @@ impl Resolver {
     }
 
     /// The index of a row's id, or [`MISSING`] if the cell is empty or holds a marker such as `NA`.
-    #[inline]
     pub fn index(
         &mut self,
         batch: &Batch,
         row: usize,
         labels: &mut Labels,
     ) -> Result<u32, Failure> {
-        match self.known[row] {
-            MISSING => self.look_up(batch, row, labels),
-            index => Ok(index),
-        }
-    }
-
-    fn look_up(&mut self, batch: &Batch, row: usize, labels: &mut Labels) -> Result<u32, Failure> {
         let code = batch.ids(self.field).codes[row];
         if code == MISSING {
             return Ok(MISSING);

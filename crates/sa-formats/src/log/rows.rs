@@ -282,7 +282,7 @@ impl Decoder {
             Some(_) => MISSING,
         };
         let states = self.state.recall(batch);
-        let [actions, nexts, _] = [&mut self.action, &mut self.next, &mut self.final_state]
+        let [actions, nexts] = [&mut self.action, &mut self.next]
             .map(|ids| ids.as_mut().map_or(&[][..], |ids| ids.recall(batch)));
         let [episodes, workers] =
             [&mut self.episodes, &mut self.workers].map(|ids| ids.codes(batch));
@@ -321,11 +321,13 @@ impl Decoder {
         vocabulary: &mut Vocabulary,
     ) -> Result<(), Failure> {
         let Vocabulary { states, actions } = vocabulary;
-        row.state = self.state.index(batch, at, states)?;
-        if let Some(action) = &mut self.action {
+        if row.state == MISSING {
+            row.state = self.state.index(batch, at, states)?;
+        }
+        if let (Some(action), MISSING) = (&mut self.action, row.action) {
             row.action = action.index(batch, at, actions)?;
         }
-        if let Some(next) = &mut self.next {
+        if let (Some(next), MISSING) = (&mut self.next, row.next) {
             row.next = next.index(batch, at, states)?;
         }
         row.episode = self.episodes.id(batch, at, row.episode)?;

@@ -27,23 +27,6 @@ pub(crate) fn plain(id: &[u8]) -> Option<u32> {
     })
 }
 
-/// [`plain`] of the first `length` bytes of a little-endian word, or [`MISSING`] if it has none or they
-/// are over 8. It has no branch, so a loop takes several words at once.
-#[inline(always)]
-pub(super) fn short_plain(word: u64, length: u32) -> u32 {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    // Each byte is a digit's value, the most significant first, after leading zeros.
-    let digits =
-        (word ^ (u64::from(b'0') * EACH)).wrapping_shl(length.wrapping_mul(8).wrapping_neg());
-    let past_nine = (digits | digits.wrapping_add(0x76 * EACH)) & (0x80 * EACH);
-    let twos = (digits.wrapping_mul(10).wrapping_add(digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (twos.wrapping_mul(100).wrapping_add(twos >> 16)) & 0x0000_ffff_0000_ffff;
-    let eight = fours.wrapping_mul(10_000).wrapping_add(fours >> 32) as u32;
-    let is_padded = (word & 0xff == u64::from(b'0')) & (length > 1);
-    let is_plain = (past_nine == 0) & !is_padded & (length.wrapping_sub(1) < 8);
-    if is_plain { eight } else { MISSING }
-}
-
 /// The place in a list of spellings that a code stands for, if it does.
 #[inline]
 pub(crate) fn spelling(code: u32) -> Option<usize> {
