@@ -4,6 +4,7 @@
 //! agree on the probability of each next state, and on the mean reward.
 
 use libm::log;
+use rayon::slice::ParallelSliceMut;
 use sa_theory::mean::{excess, fixed_level, regret};
 use serde::{Deserialize, Serialize};
 
@@ -92,74 +93,111 @@ fn clearest(counts: &Counts, model: &Counted) -> Option<Violation> {
     }
     // It is halved for the behaviour, for the two kinds of split, and for the two things compared.
     let share = FALSE_ALARM / 8.0 / model.clips() / divisor(None, model.pairs.len());
-    let mut tests = Tests {
+    let mut pair_of = Vec::with_capacity(model.edges.len());
+    for pair in 0..model.pairs.len() {
+        pair_of.resize(model.edge_range(pair).end, pair as u32);
+    }
+    let tests = || Tests {
         model,
         totals: &totals,
+        pair_of: &pair_of,
         clearest: None,
     };
-
-    let epochs = counts.epochs();
-    let mut before = vec![Sums::default(); model.edges.len()];
-    let mut steps = 0.0;
-    for (epoch, place) in epochs.iter().zip(1..) {
-        for &(outcome, sums) in &epoch.outcomes {
-            let (edge, sums) = model.place(outcome, sums);
-            before[edge].add(sums, 1.0);
-            steps += sums.count;
-        }
-        let split = Split::FirstSteps(steps as u64);
-        for pair in 0..model.pairs.len() {
-            tests.compare(
-                pair,
-                &before[model.edge_range(pair)],
-                split,
-                share / divisor(None, place),
-            );
-        }
+    let found = rayon::join(
+        || tests().by_time(counts, share),
+        || tests().by_previous_state(counts, share),
+    );
+    match found {
+        (Some(one), Some(other)) if other.0 > one.0 => Some(other.1),
+        (one, other) => one.or(other).map(|(_, violation)| violation),
     }
-
-    let mut contexts = counts.contexts();
-    let pair_of = |outcome: u32| {
-        let outcome = &counts.outcomes[outcome as usize];
-        (outcome.state, outcome.action)
-    };
-    contexts.sort_by_key(|&(outcome, previous, _)| (pair_of(outcome), previous));
-    for of_pair in contexts.chunk_by(|a, b| pair_of(a.0) == pair_of(b.0)) {
-        let (state, action) = pair_of(of_pair[0].0);
-        let pair = model.find(state as usize, action)?;
-        let edges = model.edge_range(pair);
-        let groups = of_pair.chunk_by(|a, b| a.1 == b.1);
-        let share = share / divisor(None, groups.clone().count());
-        // Leaving a test out is safe. This keeps the work in proportion to the steps.
-        let is_ample = |group: &&[(u32, u32, Sums)]| {
-            group.iter().map(|entry| entry.2.count).sum::<f64>() >= edges.len() as f64 / 16.0
-        };
-        for group in groups.filter(is_ample) {
-            let mut inside = vec![Sums::default(); edges.len()];
-            for &(outcome, _, sums) in group {
-                let (edge, sums) = model.place(outcome, sums);
-                inside[edge - edges.start] = sums;
-            }
-            let previous = group[0].1;
-            let split = if previous == NO_STATE {
-                Split::AtStart
-            } else {
-                Split::After(previous)
-            };
-            tests.compare(pair, &inside, split, share);
-        }
-    }
-    tests.clearest.map(|(_, violation)| violation)
 }
+
+/// A violation after its evidence, as a multiple of what was needed.
+type Finding = (f64, Violation);
 
 struct Tests<'a> {
     model: &'a Counted,
+    /// By edge: the sums of all its samples, and its pair.
     totals: &'a [Sums],
-    /// With its evidence, as a multiple of what was needed.
-    clearest: Option<(f64, Violation)>,
+    pair_of: &'a [u32],
+    clearest: Option<Finding>,
 }
 
 impl Tests<'_> {
+    /// Compares the samples up to the end of each epoch with the later ones.
+    fn by_time(mut self, counts: &Counts, share: f64) -> Option<Finding> {
+        let model = self.model;
+        let mut before = vec![Sums::default(); model.edges.len()];
+        let mut has_grown = vec![false; model.pairs.len()];
+        let mut steps = 0.0;
+        for (epoch, place) in counts.epochs().iter().zip(1..) {
+            for &(outcome, sums) in &epoch.outcomes {
+                let (edge, sums) = model.place(outcome, sums);
+                before[edge].add(sums, 1.0);
+                has_grown[self.pair_of[edge] as usize] = true;
+                steps += sums.count;
+            }
+            let split = Split::FirstSteps(steps as u64);
+            let share = share / divisor(None, place);
+            for (pair, has_grown) in has_grown.iter_mut().enumerate() {
+                // The same split again, with a smaller share, could only be less clear.
+                if std::mem::take(has_grown) {
+                    self.compare(pair, &before[model.edge_range(pair)], split, share);
+                }
+            }
+        }
+        self.clearest
+    }
+
+    /// Compares the samples that followed each state with the others.
+    fn by_previous_state(mut self, counts: &Counts, share: f64) -> Option<Finding> {
+        struct Context {
+            pair: u32,
+            previous: u32,
+            edge: usize,
+            sums: Sums,
+        }
+        let entries = counts.history.iter().flat_map(|history| &history.contexts);
+        let placed = entries.map(|(&(outcome, previous), &sums)| {
+            let (edge, sums) = self.model.place(outcome, sums);
+            let pair = self.pair_of[edge];
+            Context {
+                pair,
+                previous,
+                edge,
+                sums,
+            }
+        });
+        let mut contexts: Vec<_> = placed.collect();
+        contexts.par_sort_unstable_by_key(|it| u64::from(it.pair) << 32 | u64::from(it.previous));
+
+        let mut inside = Vec::new();
+        for of_pair in contexts.chunk_by(|a, b| a.pair == b.pair) {
+            let pair = of_pair[0].pair as usize;
+            let edges = self.model.edge_range(pair);
+            let groups = of_pair.chunk_by(|a, b| a.previous == b.previous);
+            let share = share / divisor(None, groups.clone().count());
+            // Leaving a test out is safe. This keeps the work in proportion to the steps.
+            let is_ample = |group: &&[Context]| {
+                group.iter().map(|it| it.sums.count).sum::<f64>() >= edges.len() as f64 / 16.0
+            };
+            for group in groups.filter(is_ample) {
+                inside.clear();
+                inside.resize(edges.len(), Sums::default());
+                for context in group {
+                    inside[context.edge - edges.start] = context.sums;
+                }
+                let split = match group[0].previous {
+                    NO_STATE => Split::AtStart,
+                    previous => Split::After(previous),
+                };
+                self.compare(pair, &inside, split, share);
+            }
+        }
+        self.clearest
+    }
+
     /// Compares some of a pair's samples, given by edge, with the rest. Each of the two comparisons gives
     /// a false alarm with probability at most `share`.
     fn compare(&mut self, pair: usize, inside: &[Sums], split: Split, share: f64) {

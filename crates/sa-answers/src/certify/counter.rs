@@ -28,7 +28,8 @@ const WAITING_JOBS: usize = 4;
 /// The counts and the fingerprint of each log by itself.
 pub(super) struct Tally {
     pub by_log: Vec<(Counts, Fingerprinter)>,
-    fresh: Fingerprinter,
+    /// `None` if no fingerprints are taken.
+    fresh: Option<Fingerprinter>,
     stretches: Stretches,
     failure: Option<ExperienceError>,
 }
@@ -39,10 +40,10 @@ enum Job {
 }
 
 impl Tally {
-    /// For so many logs, each with a copy of the fingerprinter.
-    pub fn new(logs: usize, fresh: Fingerprinter) -> Self {
+    /// For so many logs, each with a copy of the fingerprinter if there is one.
+    pub fn new(logs: usize, fresh: Option<Fingerprinter>) -> Self {
         Self {
-            by_log: vec![(Counts::new(), fresh.clone()); logs],
+            by_log: vec![(Counts::new(), fresh.clone().unwrap_or_default()); logs],
             fresh,
             stretches: Stretches::default(),
             failure: None,
@@ -57,11 +58,15 @@ impl Tally {
         read: impl FnOnce(&mut Counter) -> T,
     ) -> Result<T, ExperienceError> {
         let tally = Mutex::new(&mut *self);
+        let (to_reuse, spare) = mpsc::channel();
         let work = |job| {
             tally
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
-                .work(job)
+                .work(&job);
+            if let Job::Count { steps, .. } = job {
+                let _ = to_reuse.send(steps);
+            }
         };
         let result = thread::scope(|scope| {
             let (queue, jobs) = mpsc::sync_channel(WAITING_JOBS);
@@ -82,6 +87,7 @@ impl Tally {
                 hand_over: &hand_over,
                 log: 0,
                 steps: Vec::new(),
+                spare,
             };
             let result = read(&mut counter);
             counter.flush();
@@ -90,17 +96,19 @@ impl Tally {
         self.failure.take().map_or(Ok(result), Err)
     }
 
-    fn work(&mut self, job: Job) {
-        let Job::Count { log, steps } = job else {
-            *self = Self::new(self.by_log.len(), mem::take(&mut self.fresh));
+    fn work(&mut self, job: &Job) {
+        let &Job::Count { log, ref steps } = job else {
+            *self = Self::new(self.by_log.len(), self.fresh.take());
             return;
         };
         if self.by_log.len() > 1 {
-            self.stretches.add(log, &steps);
+            self.stretches.add(log, steps);
         }
         let (counts, prints) = &mut self.by_log[log];
-        prints.add(&steps);
-        if let Err(error) = counts.add_batch(&steps) {
+        if self.fresh.is_some() {
+            prints.add(steps);
+        }
+        if let Err(error) = counts.add_batch(steps) {
             self.failure.get_or_insert(error);
         }
     }
@@ -131,12 +139,15 @@ pub(super) struct Counter<'a> {
     /// Steps of one log that have yet to be handed over.
     log: usize,
     steps: Vec<Step>,
+    /// Vectors whose steps have been counted. Fresh memory would cost a fault for each page.
+    spare: mpsc::Receiver<Vec<Step>>,
 }
 
 impl Counter<'_> {
     fn flush(&mut self) {
         if !self.steps.is_empty() {
-            let room = Vec::with_capacity(self.steps.capacity());
+            let mut room = self.spare.try_recv().unwrap_or_default();
+            room.clear();
             let steps = mem::replace(&mut self.steps, room);
             (self.hand_over)(Job::Count {
                 log: self.log,

@@ -193,7 +193,8 @@ impl Gathered {
         let options = self.log_options(request, watch)?;
         let earlier = self.parts.iter().flat_map(|part| &part.origins);
         let prints = Fingerprinter::new(earlier.map(|origin| origin.steps));
-        let mut tally = Tally::new(logs.len(), prints);
+        let needs_prints = !request.discards_counts || request.steps.len() > 1;
+        let mut tally = Tally::new(logs.len(), needs_prints.then_some(prints));
         let read = tally.fill(&self.declared, watch, |counter| {
             request
                 .reader
@@ -235,8 +236,9 @@ impl Gathered {
                 counts.forget_order();
             }
             let file = logs[index].name().file_name().unwrap_or_default();
+            let origin = || prints.origin(file.to_string_lossy().into(), &self.names);
             parts.push(Part {
-                origins: vec![prints.origin(file.to_string_lossy().into(), &self.names)],
+                origins: needs_prints.then(origin).into_iter().collect(),
                 name,
                 counts,
                 objective: summary.objective,

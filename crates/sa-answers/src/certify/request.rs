@@ -110,6 +110,9 @@ pub struct CertifyRequest<'a> {
     pub epsilon: Option<Goal>,
     /// Whether to forecast the bounds against the data even without `epsilon`, as a report does.
     pub forecast: bool,
+    /// Whether the answer's counts will neither be saved nor asked about again. A log that is the only
+    /// input then gets no fingerprint, which spares about a seventh of the work of reading it.
+    pub discards_counts: bool,
 }
 
 impl<'a> CertifyRequest<'a> {

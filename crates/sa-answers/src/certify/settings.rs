@@ -160,6 +160,7 @@ impl<'a> CertifyRequest<'a> {
             delta: shared.failure_probability()?,
             epsilon: parsed("epsilon", epsilon, &settings.epsilon)?,
             forecast: false,
+            discards_counts: false,
         })
     }
 }

@@ -15,6 +15,7 @@ pub fn run(arguments: &Certify, form: Form) -> Result<Status, CliError> {
     let check = |path| CertifyFolder::check(path, arguments.force, &request.files());
     let folder = arguments.out.as_deref().map(check).transpose()?;
     request.forecast = folder.is_some();
+    request.discards_counts = folder.is_none();
     let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
 
     // Each is tried even if the other fails.

@@ -52,6 +52,22 @@ fn saved_counts_go_on_as_if_they_had_never_stopped() {
 }
 
 #[test]
+fn batches_of_any_size_count_as_single_steps_do() {
+    let log = noisy_log(9_000);
+    let mut singly = Counts::new();
+    for &step in &log {
+        singly.add(step).unwrap();
+    }
+    for size in [1, 99, 100, 257, 9_000] {
+        let mut in_batches = Counts::new();
+        for batch in log.chunks(size) {
+            in_batches.add_batch(batch).unwrap();
+        }
+        assert!(in_batches == singly, "{size}");
+    }
+}
+
+#[test]
 fn rewards_that_never_repeat_take_no_more_room() {
     let size = |steps| {
         let mut counts = counted(&noisy_log(steps));
