@@ -7,6 +7,7 @@ mod closure;
 mod commands;
 mod harness;
 mod limit;
+mod log;
 mod package;
 mod replicates;
 mod solve;
@@ -29,6 +30,7 @@ const GROUPS: [(&str, Group); 14] = [
     ("solve-average", average::solve),
     ("bracket", bracket::run),
     ("file", solve::from_file),
+    ("log", log::run),
     ("commands", commands::run),
     ("python", package::run),
 ];
