@@ -83,6 +83,12 @@ class Mdp:
             if np.abs(q - old).max() <= 1e-9 * np.abs(q).max():
                 return q
 
+    def linear_fixed_point(self, phi: Array, shares: Array) -> Array:
+        """Where linear TD(0) settles on a chain, if it visits the states in these proportions."""
+        following = np.stack([self.mean(column[self.to]) for column in phi.T], 1)
+        weighted = phi.T * shares
+        return np.linalg.solve(weighted @ (phi - self.gamma * following), weighted @ self.mean(self.reward))
+
     @cached_property
     def star(self) -> Array:
         return self.solve(self.mean(self.reward))

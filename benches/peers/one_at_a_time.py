@@ -82,7 +82,6 @@ def td_kernel(
 def linear_td(chain: Mdp, beta: float, features: str, alpha: float, delay: float) -> Run:
     """The first stepsize is 1/delay, which keeps many features stable."""
     phi = np.ascontiguousarray(pd.read_csv(features, index_col="state").to_numpy())
-    following = np.stack([chain.mean(column[chain.to]) for column in phi.T], 1)
-    star = np.linalg.solve(phi.T @ (phi - chain.gamma * following), phi.T @ chain.mean(chain.reward))
+    star = chain.linear_fixed_point(phi, np.ones(chain.d))
     tables = (*moves(chain), phi, star, chain.gamma, alpha, beta, delay * beta)
     return lambda steps, replicates: td_kernel(*tables, steps, replicates)

@@ -11,6 +11,7 @@ from typing import Any
 import models
 import numpy as np
 import q_learning
+import trajectory
 from certified import certified
 from one_at_a_time import linear_td, one_pair
 
@@ -18,6 +19,12 @@ from one_at_a_time import linear_td, one_pair
 @lru_cache(maxsize=1)
 def load(path: str, discount: float, _version: int) -> models.Mdp:
     return models.read_csv(path, discount)
+
+
+def along_trajectory(mdp: models.Mdp, beta: float, request: dict[str, Any], lanes: int) -> models.Run:
+    if "features" in request:
+        return trajectory.linear_td(mdp, beta, request["features"], request["alpha"], request["delay"], lanes)
+    return trajectory.q_learning(mdp, beta, float(request.get("epsilon", 1)), lanes)
 
 
 def peers(request: dict[str, Any]) -> dict[str, models.Run]:
@@ -33,6 +40,8 @@ def peers(request: dict[str, Any]) -> dict[str, models.Run]:
             found |= {f"numba, {w} lanes": q_learning.with_numba_lanes(mdp, beta, w) for w in widths}
         elif name == "numba-td":
             found["numba"] = linear_td(mdp, beta, request["features"], request["alpha"], request["delay"])
+        elif name == "numba-trajectory":
+            found |= {f"numba, {w} in turn": along_trajectory(mdp, beta, request, w) for w in (4, 16)}
         elif name == "numba-certified":
             found |= certified(mdp)
         elif name == "numba-one-pair":

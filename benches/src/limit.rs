@@ -1,4 +1,5 @@
-//! How near the engine is to the rate at which one core can issue vector operations.
+//! How near the engine is to the rate at which one core can issue vector operations, and how much of
+//! its rate it keeps on a large model.
 
 use std::hint::black_box;
 
@@ -37,6 +38,45 @@ fn add<L: Lane>(lane: L) -> f64 {
 }
 
 pub fn run(_: &mut Harness) -> Result<()> {
+    against_additions()?;
+    println!();
+    by_size()
+}
+
+/// One core's rate on models that outgrow its caches, against that on a small one.
+fn by_size() -> Result<()> {
+    const SAMPLES: u64 = 600_000_000;
+    const REPLICATES: u64 = 32;
+    let names = [
+        "garnet:50,4,3",
+        "garnet:500,4,3",
+        "garnet:5000,4,3",
+        "garnet:50000,4,3",
+    ];
+    let mut operators = Vec::new();
+    for name in names {
+        operators.push(QLearning::new(built_in(name)?, 0.9)?);
+    }
+    let seconds_a_sample: [f64; 4] = least(|| {
+        let mut times = [0.0; 4];
+        for (found, operator) in times.iter_mut().zip(&operators) {
+            let a_step = REPLICATES * operator.dim() as u64;
+            let steps = SAMPLES / a_step;
+            let engine =
+                Replicates::new(Stepsize::harmonic(20.0, 40.0)?, steps, REPLICATES).threads(1);
+            *found = time(|| engine.run(operator))?.0 / (steps * a_step) as f64;
+        }
+        Ok(times)
+    })?;
+    header(&["Model", "One thread, M/s", "Share of the first"]);
+    for (name, seconds) in names.iter().zip(seconds_a_sample) {
+        let share = 100.0 * seconds_a_sample[0] / seconds;
+        println!("| {name} | {:.0} | {share:.0}% |", 1e-6 / seconds);
+    }
+    Ok(())
+}
+
+fn against_additions() -> Result<()> {
     header(&[
         "Model",
         "Vector operations a sample",
@@ -53,14 +93,14 @@ pub fn run(_: &mut Harness) -> Result<()> {
                 time(|| anyhow::Ok(dispatch!(Level::new(), simd => add(Vector(simd)))))?;
             Ok([adding, time(|| engine.run(&operator))?.0])
         })?;
-        // The draw, which takes fewer with AVX-512; a comparison and a choice for each outcome but one; one
-        // for the reward, three for the update, three for the error and one for the state's best.
-        let draw = if vector_width(Level::new()) == 8 {
-            6.0
+        // A comparison and a choice for each outcome but one; one for the reward, three for the update and
+        // one for the state's best. The draw and the error take fewer with AVX-512.
+        let (draw, error) = if vector_width(Level::new()) == 8 {
+            (6.0, 2.0)
         } else {
-            8.0
+            (8.0, 3.0)
         };
-        let operations = draw + 2.0 * (outcomes - 1.0) + 8.0;
+        let operations = draw + 2.0 * (outcomes - 1.0) + 5.0 + error;
         let (limit, rate) = (
             added / adding / operations / 1e6,
             operator.dim() as f64 * 20_000.0 * 32.0 / running / 1e6,

@@ -11,16 +11,18 @@ mod log;
 mod package;
 mod replicates;
 mod solve;
+mod trajectory;
 
 use anyhow::{Result, ensure};
 use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 14] = [
+const GROUPS: [(&str, Group); 16] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
+    ("trajectory", trajectory::run),
     ("rvi", replicates::rvi),
     ("limit", limit::run),
     ("certified", certified::run),

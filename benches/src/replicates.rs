@@ -12,14 +12,20 @@ use serde_json::{Value, json};
 
 use crate::harness::{Harness, built_in, fastest, header, least, time};
 
-struct Work<'a> {
-    name: &'a str,
-    operator: &'a dyn Operator,
+pub struct Work<'a> {
+    pub name: &'a str,
+    pub operator: &'a dyn Operator,
     /// The samples that one step of one replicate draws.
-    samples_per_step: u64,
+    pub samples_per_step: u64,
     /// For the peers, and for the `sa` process.
-    request: Value,
-    options: String,
+    pub request: Value,
+    pub options: String,
+}
+
+/// The peer's time over ours.
+pub struct Ratios {
+    library: f64,
+    process: f64,
 }
 
 /// AVX2, if the processor has something better.
@@ -30,7 +36,7 @@ fn second_avx2() -> Option<InstructionSet> {
         .find(|set| set.to_string() == "avx2")
 }
 
-fn columns() {
+pub fn columns() {
     header(&COLUMNS[..if second_avx2().is_some() { 9 } else { 7 }]);
 }
 
@@ -47,8 +53,8 @@ const COLUMNS: [&str; 9] = [
 ];
 
 impl Work<'_> {
-    /// Prints one row, and returns the library's ratio.
-    fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<f64> {
+    /// Prints one row.
+    pub fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<Ratios> {
         let steps = (samples as u64 / self.samples_per_step / replicates).max(10);
         let zeros = vec![0.0; self.operator.dim()];
         let gap = self.operator.assumptions((&zeros).into())?.gap();
@@ -113,10 +119,14 @@ impl Work<'_> {
             print!(" {:.0} | {:.1} |", rate(avx2), peer_time / avx2);
         }
         println!();
-        Ok(peer_time / library)
+        Ok(Ratios {
+            library: peer_time / library,
+            process: peer_time / process,
+        })
     }
 }
 
+/// Prints a row for each count of replicates, and returns the ratios of those from 64 up.
 fn synchronous(
     harness: &mut Harness,
     name: &str,
@@ -124,7 +134,7 @@ fn synchronous(
     discount: f64,
     peers: &[&str],
     counts: &[u64],
-) -> Result<Vec<f64>> {
+) -> Result<Vec<Ratios>> {
     let path = harness.export(&mdp)?;
     let (operator, samples_per_step) = (
         QLearning::new(mdp.clone(), discount)?,
@@ -146,18 +156,14 @@ fn synchronous(
         ..64 => 4e7 * (replicates as f64).sqrt() / effort,
         _ => 6e8 / effort,
     };
-    let ratios = counts.iter().map(|&replicates| {
-        Ok((
-            replicates,
-            work.compare(harness, replicates, samples(replicates))?,
-        ))
-    });
-    Ok(ratios
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .filter(|row| row.0 >= 64)
-        .map(|row| row.1)
-        .collect())
+    let mut ratios = Vec::new();
+    for &replicates in counts {
+        let found = work.compare(harness, replicates, samples(replicates))?;
+        if replicates >= 64 {
+            ratios.push(found);
+        }
+    }
+    Ok(ratios)
 }
 
 pub fn rvi(harness: &mut Harness) -> Result<()> {
@@ -206,8 +212,14 @@ pub fn q_learning(harness: &mut Harness) -> Result<()> {
             counts,
         )?);
     }
-    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    println!("\nFrom 64 replicates up, the geometric mean of the ratios is {mean:.1}.");
+    let mean = |of: fn(&Ratios) -> f64| {
+        (ratios.iter().map(|row| of(row).ln()).sum::<f64>() / ratios.len() as f64).exp()
+    };
+    println!(
+        "\nFrom 64 replicates up, the geometric mean is {:.1} for the library, and {:.1} for `sa`.",
+        mean(|row| row.library),
+        mean(|row| row.process)
+    );
     Ok(())
 }
 
@@ -240,6 +252,30 @@ fn ending(mdp: &Mdp) -> Result<Mdp> {
         );
     }
     Ok(Mdp::from_transitions(rows)?)
+}
+
+/// Writes a table with a row for each state. `headings` are those of its columns, between commas.
+fn write_by_state(path: &str, headings: &str, table: &Array2<f64>) -> Result<()> {
+    let mut text = format!("state,{headings}\n");
+    for (state, row) in table.rows().into_iter().enumerate() {
+        let cells: Vec<_> = row.iter().map(f64::to_string).collect();
+        text += &format!("{state},{}\n", cells.join(","));
+    }
+    Ok(std::fs::write(path, text)?)
+}
+
+/// Features from −1 to 1, and the path of a file that holds them.
+pub fn random_features(
+    harness: &Harness,
+    states: usize,
+    count: usize,
+) -> Result<(Array2<f64>, String)> {
+    let mut rng = stream(0, 0, 0);
+    let features = Array2::from_shape_simple_fn((states, count), || rng.random_range(-1.0..1.0));
+    let headings: Vec<_> = (0..count).map(|index| format!("f{index}")).collect();
+    let path = harness.path("features.csv");
+    write_by_state(&path, &headings.join(","), &features)?;
+    Ok((features, path))
 }
 
 pub fn operators(harness: &mut Harness) -> Result<()> {
@@ -278,30 +314,12 @@ pub fn operators(harness: &mut Harness) -> Result<()> {
         .compare(harness, 256, 4e7)?;
     }
     for (states, count) in [(100, 4), (100, 8), (2000, 64)] {
-        let (chain, mut rng) = (built_in(&format!("garnet:{states},1,5"))?, stream(0, 0, 0));
-        let features =
-            Array2::from_shape_simple_fn((states, count), || rng.random_range(-1.0..1.0));
-        let (path, [features_path, sampling_path]) = (
-            harness.export(&chain)?,
-            ["features.csv", "sampling.csv"].map(|name| harness.path(name)),
-        );
-        let table = |columns: String, cells: &dyn Fn(usize) -> String| {
-            (0..states).fold(format!("state{columns}\n"), |text, s| {
-                format!("{text}{s}{}\n", cells(s))
-            })
-        };
-        std::fs::write(
-            &features_path,
-            table((0..count).map(|j| format!(",f{j}")).collect(), &|s| {
-                features.row(s).iter().map(|x| format!(",{x}")).collect()
-            }),
-        )?;
-        std::fs::write(
-            &sampling_path,
-            table(",probability".into(), &|_| {
-                format!(",{}", 1.0 / states as f64)
-            }),
-        )?;
+        let chain = built_in(&format!("garnet:{states},1,5"))?;
+        let path = harness.export(&chain)?;
+        let (features, features_path) = random_features(harness, states, count)?;
+        let sampling_path = harness.path("sampling.csv");
+        let uniform = Array2::from_elem((states, 1), 1.0 / states as f64);
+        write_by_state(&sampling_path, "probability", &uniform)?;
         let operator = LinearTd::new(
             &chain,
             0.9,

@@ -1,7 +1,8 @@
 //! The vector kernels, against plain scalar loops on the same draws, at every instruction set.
 
 use sa_operators::{
-    AsyncQLearning, LinearTd, Mdp, Objective, Operator, QLearning, Sampler, Transition,
+    AdaptiveQLearning, AsyncQLearning, LinearTd, Mdp, Objective, Operator, QLearning, Sampler,
+    TrajectoryQLearning, TrajectoryTd, Transition,
     ndarray::{Array1, Array2},
     problems::{self, garnet},
     rand::{Rng, RngCore},
@@ -26,7 +27,7 @@ fn assert_agrees(operator: &dyn Operator, tolerance: f64, plain: impl Fn(u64) ->
         .iter()
         .map(|end| norm.distance(end, operator.fixed_point()))
         .collect();
-    for count in [1, 3, 12, 37] {
+    for count in [1, 3, 12, 21, 37] {
         let iterates = engine(count as u64).iterates(operator, STEPS - 7).unwrap();
         for (last, end) in iterates.last.rows().into_iter().zip(&ends) {
             assert!(norm.distance(last, end) <= tolerance * norm.of(end));
@@ -106,13 +107,13 @@ fn plain_q_learning(mdp: &Mdp, discount: f64, chunk: usize, replicate: u64) -> A
 
 /// The iteration through the operator's one-sample method.
 fn by_samples(operator: &dyn Operator, replicate: u64) -> Array1<f64> {
-    let (mut rng, mut x, mut y) = (
-        stream(9, replicate, 0),
-        Array1::zeros(operator.dim()),
-        Array1::zeros(operator.dim()),
-    );
+    let mut rng = stream(9, replicate, 0);
+    let mut state = vec![0.0; operator.state_len()];
+    operator.start_state(&mut state, &mut rng);
+    let mut x = Array1::zeros(operator.dim());
+    let mut y = x.clone();
     for k in 0..STEPS {
-        operator.sample(x.view(), &mut rng, y.view_mut());
+        operator.sample_next(&mut state, x.view(), &mut rng, y.view_mut());
         x = &x + (&y - &x) * (20.0 / (k as f64 + 40.0));
     }
     x
@@ -254,6 +255,70 @@ fn every_other_kernel_follows_its_sampler() {
         assert_agrees(&*operator, tolerance, |replicate| {
             by_samples(&*operator, replicate)
         });
+    }
+}
+
+/// The models have one action, a few, and more than a cache line holds. Some end, and some have ties.
+#[test]
+fn every_trajectory_follows_its_sampler() {
+    let costly = garnet(4, 3, 3, 2).unwrap().with_objective(Objective::Costs);
+    let walk = problems::by_name("random-walk-5", None).unwrap().mdp;
+    let models = [
+        (walk.clone(), 0.9, 0.0),
+        (costly, 0.9, 0.0),
+        (problems::frozen_lake(), 0.9, 0.0),
+        (garnet(3, 6, 2, 1).unwrap(), 0.5, 0.0),
+        (irregular(3, 19, 3), 0.5, 0.0),
+        (problems::spider_and_fly(0.3, 5).unwrap(), 1.0, 1e-14),
+    ];
+    for (mdp, discount, tolerance) in models {
+        let fixed = TrajectoryQLearning::new(mdp, discount, None, None).unwrap();
+        assert_agrees(&fixed, tolerance, |replicate| by_samples(&fixed, replicate));
+        for (epsilon, power) in [
+            (Some(0.3), None),
+            (Some(1.0), Some(1.0)),
+            (None, Some(0.7)),
+            (Some(0.1), Some(0.6)),
+        ] {
+            let adaptive = AdaptiveQLearning::new(fixed.clone(), epsilon, power).unwrap();
+            assert_agrees(&adaptive, tolerance, |replicate| {
+                by_samples(&adaptive, replicate)
+            });
+        }
+    }
+    let mut rng = stream(0, 0, 0);
+    for (chain, count) in [(walk, 3), (garnet(12, 1, 8, 3).unwrap(), 9)] {
+        let features = Array2::from_shape_simple_fn((chain.state_count(), count), || rng.random());
+        let td = TrajectoryTd::new(&chain, 0.9, features.view(), None).unwrap();
+        assert_agrees(&td, 1e-10, |replicate| by_samples(&td, replicate));
+    }
+}
+
+/// One thread runs its later blocks in the memory of its first, and a share has only one block.
+#[test]
+fn a_block_that_is_used_again_keeps_nothing() {
+    let fixed = TrajectoryQLearning::new(irregular(3, 19, 3), 0.5, None, None).unwrap();
+    let operators: [&dyn Operator; 2] = [&fixed, fixed.independent()];
+    for operator in operators {
+        let run = |range| engine(0).only(range).threads(1).run(operator).unwrap();
+        let mut shares = run(0..32);
+        shares.merge(&run(32..64)).unwrap();
+        assert_eq!(run(0..64), shares);
+    }
+}
+
+#[test]
+fn greedy_runs_that_diverge_are_reported_alike_on_every_instruction_set() {
+    for actions in [3, 6] {
+        let fixed =
+            TrajectoryQLearning::new(garnet(4, actions, 3, 2).unwrap(), 0.9, None, None).unwrap();
+        let operator = AdaptiveQLearning::new(fixed, Some(0.5), None).unwrap();
+        let run = Replicates::new(Stepsize::constant(1e3).unwrap(), 5000, 9);
+        let first = run.run(&operator).unwrap();
+        assert_eq!(first.divergence().unwrap().count, 9);
+        for set in InstructionSet::available() {
+            assert_eq!(run.clone().instructions(set).run(&operator).unwrap(), first);
+        }
     }
 }
 

@@ -17,7 +17,6 @@ impl InstructionSet {
         let known = [
             ("avx512", best.as_avx512().map(Simd::level)),
             ("avx2", best.as_avx2().map(Simd::level)),
-            ("sse4.2", best.as_sse4_2().map(Simd::level)),
             ("sse2", best.as_sse2().map(Simd::level)),
         ];
         #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]

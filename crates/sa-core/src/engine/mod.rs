@@ -2,6 +2,7 @@
 
 mod distribution;
 mod fingerprint;
+mod grouping;
 mod instructions;
 mod iterates;
 pub(crate) mod plain;

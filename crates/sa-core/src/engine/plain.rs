@@ -1,6 +1,5 @@
 //! Blocks for operators without a vector kernel: one replicate after another.
 
-use fearless_simd::dispatch;
 use sa_norms::largest;
 
 use super::Quantity;
@@ -8,7 +7,7 @@ use crate::{
     Operator, Sampler,
     iteration::{AveragedNoise, Draws, relax},
     kernel::{Block, BlockSpec},
-    stream,
+    stream, with_simd,
 };
 
 pub(crate) struct PlainBlock<'a, S: ?Sized> {
@@ -81,7 +80,7 @@ impl<S: Sampler + ?Sized> Block for PlainBlock<'_, S> {
                     }),
             )
         };
-        dispatch!(level, _ => if norm.is_max() {
+        with_simd!(level, _ => if norm.is_max() {
             self.advance_with(stepsizes, errors, in_one_pass)
         } else {
             self.advance_with(stepsizes, errors, #[inline(always)] |_, x, stepsize, sample| {

@@ -6,16 +6,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::{
     Replicates, Summary,
+    grouping::Grouping,
     watch::{Stairs, Watch},
 };
 use crate::{
     CoreError,
-    kernel::{Block, BlockSpec, Layout},
+    kernel::{Block, BlockSpec, Layout, vector_width},
+    with_simd,
 };
 
 /// How long a thread keeps finished replicates to itself.
@@ -58,24 +59,12 @@ pub(super) fn run<'a>(
 
     let count: u64 = waiting.iter().map(|range| range.end - range.start).sum();
     let threads = rayon::current_num_threads() as u64;
-    let widest = if layout.divisible {
-        count
-    } else {
-        count.div_ceil(threads)
-    };
-    let width = if widest < layout.least_width as u64 {
-        1
-    } else {
-        widest.clamp(1, layout.width as u64)
-    };
+    let Grouping { width, share } = Grouping::new(count, threads, layout, vector_width(spec.level));
     let blocks = count.div_ceil(width);
     let block_work = run.steps().saturating_mul(width * spec.start.len() as u64);
     let job = Job {
         run,
-        spec: BlockSpec {
-            share: layout.divisible && threads > 1 && blocks < 4 * threads,
-            ..spec
-        },
+        spec: BlockSpec { share, ..spec },
         make,
         stairs,
         width,
@@ -171,7 +160,7 @@ impl Job<'_, '_> {
             let length = (run.steps() - step).min(segment as u64) as usize;
             let stepsizes = &mut stepsizes[..length];
             let errors = &mut errors[..length * width];
-            dispatch!(self.spec.level, _ => {
+            with_simd!(self.spec.level, _ => {
                 run.stepsize.fill(step, stepsizes)?;
                 block.advance(stepsizes, errors);
                 watch.observe(errors, &self.stairs, &run.checkpoints);

@@ -1,20 +1,24 @@
 //! Q-learning along a trajectory whose actions or stepsizes depend on the run so far.
 
 use ndarray::{ArrayView1, ArrayViewMut1};
-use rand::{Rng, RngCore};
+use rand::Rng;
 use sa_core::{
     Assumptions, CoreError, Generator, Operator,
     Requirement::UpToOne,
     Sampler,
-    kernel::{Block, BlockSpec},
-    stream,
+    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
 };
 
-use super::TrajectoryQLearning;
+use super::{
+    TrajectoryQLearning,
+    greedy::Greedy,
+    one_pair::{Batch, OnePair},
+    slots::LINE,
+};
 use crate::{
     OperatorError,
-    chain::measured_only,
-    draw::{Alias, Move},
+    chain::{Walkers, measured_only},
+    draw::{MOST_LANES, MoveSource, Moves, Update, moves::BATCH},
     wrap::same_mean_as,
 };
 
@@ -24,9 +28,37 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct AdaptiveQLearning {
     fixed: TrajectoryQLearning,
-    /// `ε`, and each pair's moves.
-    greedy: Option<(f64, Vec<Alias<Move>>)>,
-    visit_power: Option<f64>,
+    greedy: Option<Greedy>,
+    divisors: Option<Divisors>,
+}
+
+/// `n^ω`, which divides the `n`-th step of a pair.
+#[derive(Clone, Debug)]
+struct Divisors {
+    power: f64,
+    /// From `n = 0` on. A power takes several times as long as the rest of a step.
+    first: Vec<f64>,
+}
+
+impl Divisors {
+    const KEPT: u32 = 1 << 16;
+
+    fn new(power: f64) -> Self {
+        let first = (0..Self::KEPT).map(|visits| libm::pow(visits.into(), power));
+        Self {
+            power,
+            first: first.collect(),
+        }
+    }
+
+    #[inline]
+    fn at(&self, visits: u64) -> f64 {
+        match self.first.get(visits as usize) {
+            Some(&divisor) => divisor,
+            None if self.power == 1.0 => visits as f64,
+            None => libm::pow(visits as f64, self.power),
+        }
+    }
 }
 
 impl AdaptiveQLearning {
@@ -38,31 +70,18 @@ impl AdaptiveQLearning {
     ///
     /// Unless each that is given is above 0 and at most 1.
     pub fn new(
-        fixed: TrajectoryQLearning,
+        mut fixed: TrajectoryQLearning,
         epsilon: Option<f64>,
         visit_power: Option<f64>,
     ) -> Result<Self, OperatorError> {
         UpToOne.check("the ε of ε-greedy", epsilon.unwrap_or(1.0))?;
         UpToOne.check("the power of the visit count", visit_power.unwrap_or(1.0))?;
-        let mdp = fixed.independent.mdp();
-        let table = |pair: usize| {
-            let moves = mdp.outcomes(pair).map(|o| {
-                (
-                    o.probability,
-                    Move {
-                        from: pair as u32,
-                        next: o.next as u32,
-                        reward: o.reward,
-                    },
-                )
-            });
-            Alias::new(&moves.collect::<Vec<_>>())
-        };
-        let greedy = epsilon.map(|epsilon| (epsilon, (0..mdp.pair_count()).map(table).collect()));
+        let greedy =
+            epsilon.map(|epsilon| Greedy::new(epsilon, &fixed.independent, &mut fixed.walk));
         Ok(Self {
             fixed,
             greedy,
-            visit_power,
+            divisors: visit_power.map(Divisors::new),
         })
     }
 
@@ -84,23 +103,22 @@ impl AdaptiveQLearning {
         let walk = &self.fixed.walk;
         let mut here = state[0] as usize;
         let step = match &self.greedy {
-            Some((epsilon, moves)) if !rng.random_bool(*epsilon) => {
-                let step = *moves[self.greedy_pair(here, q, rng)].draw(rng.next_u64());
-                here = walk.after(step, rng);
-                step
+            Some(greedy) if !greedy.explores(rng) => {
+                let slot = self.fixed.independent.table.by_pair[self.greedy_pair(here, q, rng)];
+                walk.step_from(greedy.fork(slot), &mut here, rng).plain
             }
             _ => walk.step(&mut here, rng).plain,
         };
         state[0] = here as f64;
         let pair = step.from as usize;
         let target = self.fixed.independent.target(step, q);
-        let Some(power) = self.visit_power else {
+        let Some(divisors) = &self.divisors else {
             return (pair, target);
         };
         state[1 + pair] += 1.0;
         (
             pair,
-            q[pair] + (target - q[pair]) / libm::pow(state[1 + pair], power),
+            q[pair] + (target - q[pair]) / divisors.at(state[1 + pair] as u64),
         )
     }
 }
@@ -116,7 +134,7 @@ impl Sampler for AdaptiveQLearning {
     }
 
     fn state_len(&self) -> usize {
-        1 + self.visit_power.map_or(0, |_| self.dim())
+        1 + self.divisors.as_ref().map_or(0, |_| self.dim())
     }
 
     fn start_state(&self, state: &mut [f64], rng: &mut Generator) {
@@ -135,22 +153,22 @@ impl Sampler for AdaptiveQLearning {
         out[pair] = sample;
     }
 
+    fn layout(&self, level: Level) -> Layout {
+        self.fixed.layout(level)
+    }
+
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        let run = |lane: usize| {
-            let mut rng = stream(spec.seed, spec.first_replicate.wrapping_add(lane as u64), 0);
-            let mut state = vec![0.0; self.state_len()];
-            self.start_state(&mut state, &mut rng);
-            Run {
-                q: spec.start.to_vec(),
-                state,
-                rng,
-                worst: worst(&spec, spec.start),
-            }
-        };
+        let slots = &self.fixed.independent.table;
+        let walkers = self.fixed.walk.source(&spec);
+        let copies = walkers.lanes.width.div_ceil(MOST_LANES);
+        let counted = self.divisors.as_ref().map_or(0, |_| copies * slots.len());
         Box::new(Runs {
             operator: self,
-            runs: (0..spec.count).map(run).collect(),
-            spec,
+            walkers,
+            values: OnePair::new(slots, &spec),
+            visits: vec![0; counted],
+            moves: Moves::all([0, slots.end()]),
+            divisors: [1.0; BATCH],
         })
     }
 }
@@ -160,7 +178,7 @@ impl Operator for AdaptiveQLearning {
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
         let mut assumptions = self.fixed.assumptions(start)?;
-        let needs = match (&self.greedy, self.visit_power) {
+        let needs = match (&self.greedy, &self.divisors) {
             (Some(_), _) => "a fixed behaviour: no envelope covers ε-greedy actions",
             (None, Some(_)) => {
                 "stepsizes that are fixed beforehand: no envelope covers those by visit count"
@@ -173,58 +191,66 @@ impl Operator for AdaptiveQLearning {
     }
 }
 
-struct Run {
-    q: Vec<f64>,
-    state: Vec<f64>,
-    rng: Generator,
-    /// The pair with the largest error, and that error. Only an update of that pair calls for a scan.
-    worst: (usize, f64),
-}
-
-fn error_of(spec: &BlockSpec, q: &[f64], pair: usize) -> f64 {
-    (q[pair] - spec.target[pair]).abs() / spec.norm.weights().map_or(1.0, |weights| weights[pair])
-}
-
-fn worst(spec: &BlockSpec, q: &[f64]) -> (usize, f64) {
-    let errors = (0..q.len()).map(|pair| (pair, error_of(spec, q, pair)));
-    errors
-        .max_by(|a, b| a.1.total_cmp(&b.1))
-        .unwrap_or_default()
-}
-
 struct Runs<'a> {
     operator: &'a AdaptiveQLearning,
-    spec: BlockSpec<'a>,
-    runs: Vec<Run>,
+    walkers: Walkers<'a>,
+    values: OnePair<'a>,
+    /// Laid out as the Q-values are, if they are counted.
+    visits: Vec<u64>,
+    /// For the batch in hand, as is the next. Before the first, every replicate has just ended.
+    moves: Moves,
+    divisors: [f64; BATCH],
+}
+
+impl Runs<'_> {
+    /// Counts the visits of the batch's steps, and notes their divisors.
+    fn count(&mut self, divisors: &Divisors, steps: usize) {
+        let width = self.width();
+        let length = self.values.slots.len();
+        for lane in 0..width {
+            let visits = &mut self.visits[lane / MOST_LANES * length + lane % MOST_LANES * LINE..];
+            for index in (0..steps).map(|step| step * width + lane) {
+                let [slot, _] = self.moves.ends[index];
+                visits[slot as usize] += 1;
+                self.divisors[index] = divisors.at(visits[slot as usize]);
+            }
+        }
+    }
 }
 
 impl Block for Runs<'_> {
     fn width(&self) -> usize {
-        self.runs.len()
+        self.walkers.lanes.width
     }
 
     fn read(&self, lane: usize, out: &mut [f64]) {
-        out.copy_from_slice(&self.runs[lane].q);
+        self.values.read(lane, out);
     }
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        for (stepsize, errors) in stepsizes
-            .iter()
-            .zip(errors.chunks_exact_mut(self.runs.len()))
+        let AdaptiveQLearning {
+            greedy, divisors, ..
+        } = self.operator;
+        let width = self.width();
+        // A greedy move depends on the step before it, so it cannot be drawn ahead.
+        let steps = if greedy.is_some() { 1 } else { BATCH / width };
+        for (stepsizes, errors) in stepsizes
+            .chunks(steps)
+            .zip(errors.chunks_mut(steps * width))
         {
-            for (run, error) in self.runs.iter_mut().zip(errors) {
-                let (pair, sample) =
-                    self.operator
-                        .step(&mut run.state, (&run.q).into(), &mut run.rng);
-                run.q[pair] += stepsize * (sample - run.q[pair]);
-                let moved = error_of(&self.spec, &run.q, pair);
-                if moved > run.worst.1 || moved.is_nan() {
-                    run.worst = (pair, moved);
-                } else if pair == run.worst.0 {
-                    run.worst = worst(&self.spec, &run.q);
-                }
-                *error = run.worst.1;
+            if let Some(greedy) = greedy {
+                greedy.steer(&mut self.walkers, &self.values, &mut self.moves);
             }
+            self.walkers.fill(stepsizes.len(), &mut self.moves);
+            if let Some(divisors) = divisors {
+                self.count(divisors, stepsizes.len());
+            }
+            let batch = Batch {
+                stepsizes,
+                moves: &self.moves,
+                divisors: divisors.as_ref().map(|_| &self.divisors),
+            };
+            self.values.take_steps(batch, errors);
         }
     }
 }

@@ -11,10 +11,11 @@ use super::{
     exact::{Exact, Views},
     noise::{Constants, PairNoise, growth, worst},
     one_pair,
+    slots::Slots,
 };
 use crate::{
     Mdp, OperatorError,
-    draw::{Alias, Independent, Move, moves::WIDTH, normalised},
+    draw::{Alias, Independent, Move, normalised},
 };
 
 /// Draws one pair, and one of its outcomes, at a time, without solving the model.
@@ -135,7 +136,7 @@ impl Source for PairSampler {
 pub struct AsyncQLearning {
     pub(super) exact: Exact,
     pub(super) rates: Vec<f64>,
-    pub(super) table: one_pair::Table,
+    pub(super) table: Slots,
     /// As the table's kernel takes them.
     moves: Alias<Move>,
     views: Views,
@@ -213,7 +214,7 @@ impl AsyncQLearning {
         let exact = Exact::new(model)?;
         let views =
             exact.views(|pairs, factor| constants(pairs, &sampler.rates, factor, exact.error))?;
-        let table = one_pair::Table::new(&exact);
+        let table = Slots::new(&exact);
         Ok(Self {
             exact,
             rates: sampler.rates,
@@ -254,11 +255,11 @@ impl Sampler for AsyncQLearning {
     }
 
     fn layout(&self, _: Level) -> Layout {
-        Layout::of_width(WIDTH)
+        one_pair::layout(&self.table)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        self.table.block(spec, Independent::new(&spec, &self.moves))
+        one_pair::block(&self.table, spec, Independent::new(&spec, &self.moves))
     }
 }
 

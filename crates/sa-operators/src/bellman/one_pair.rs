@@ -1,431 +1,335 @@
-//! The kernel of Q-learning with one pair at each step.
-//!
-//! A state's actions are kept in *groups* of four, so that its best is quick to find. Each group has a
-//! *record* of fours: the Q-values of each replicate of a quad, the exact ones, and then `1/w` if the norm
-//! has weights. A pair's *slot* is the index of its first Q-value. Values are signed so that they are
-//! maximised, and a spare place holds −∞.
+//! The kernel of Q-learning with one pair at each step, on the records of [`slots`](super::slots).
 
 use std::ops::Range;
 
-use sa_core::kernel::{
-    Block, BlockSpec, apart,
-    fearless_simd::{f64x2, f64x4, prelude::*},
-    prefetch,
+use sa_core::{
+    kernel::{
+        Block, BlockSpec, Layout, WIDEST, apart,
+        fearless_simd::{f64x4, f64x8, prelude::*},
+    },
+    with_simd,
 };
 
-use super::exact::Exact;
-use crate::draw::{Move, MoveSource, Moves, Quad, moves};
+use super::slots::{EXACT, Group, LINE, RECORD, SCALE, SPARE, Slots, Window};
+use crate::draw::{
+    Lanes, MOST_LANES, MoveSource, Moves, Update, columns,
+    moves::{self, BATCH},
+    set_bits,
+};
 
-/// Where a record has the exact values and `1/w`.
-const EXACT: usize = 16;
-const SCALE: usize = 20;
+/// A wider block has more to do while it waits for memory. It narrows to stay within this many bytes.
+const MOST_BYTES: usize = 16 << 20;
 
-const fn record_length(weighted: bool) -> usize {
-    if weighted { SCALE + 4 } else { SCALE }
+pub(super) fn layout(slots: &Slots) -> Layout {
+    let copies = MOST_BYTES / (slots.len() * size_of::<f64>());
+    Layout::of_width((copies * MOST_LANES).clamp(MOST_LANES, WIDEST))
 }
 
-/// Up to this many groups, a block's records stay in the cache.
-const CACHED_GROUPS: usize = 1024;
+/// The source gives moves [between slots](Slots::to_slots).
+pub(super) fn block<'a>(
+    slots: &'a Slots,
+    spec: BlockSpec<'a>,
+    source: impl MoveSource + 'a,
+) -> Box<dyn Block + 'a> {
+    moves::block(&spec, source, OnePair::new(slots, &spec))
+}
 
-/// Beyond that, they are fetched this many steps ahead.
-const LOOK_AHEAD: usize = 4;
-
-#[derive(Clone, Debug)]
-pub(super) struct Table {
-    /// By pair.
-    slots: Vec<u32>,
-    /// By state, and for the end, which has one group of zeros.
-    first_slot: Vec<u32>,
-    /// By group: how many more its state has.
-    further: Vec<u32>,
-    /// Whether the model is small, and has no state with more than one group.
-    plain: bool,
+pub(super) struct OnePair<'a> {
+    pub slots: &'a Slots,
+    pub window: Window,
+    lanes: Lanes,
     weighted: bool,
-    discount: f64,
-    sign: f64,
-}
-
-impl Table {
-    pub fn new(exact: &Exact) -> Self {
-        let mdp = &exact.sampler.mdp;
-        let structure = &exact.sampler.structure;
-        let weighted = exact.norm.weights().is_some();
-        let sign = structure.sign;
-        let length = record_length(weighted) as u32;
-        let mut first_slot = vec![0];
-        let mut further = Vec::new();
-        let mut slots = Vec::new();
-        for state in 0..mdp.state_count() {
-            let first = first_slot[state];
-            let actions = mdp.pairs(state).len() as u32;
-            slots.extend((0..actions).map(|action| first + action / 4 * length + action % 4));
-            further.extend((0..actions.div_ceil(4)).rev());
-            first_slot.push(further.len() as u32 * length);
-        }
-        further.push(0);
-        let plain = further.len() <= CACHED_GROUPS && further.iter().all(|&more| more == 0);
-        Self {
-            slots,
-            first_slot,
-            further,
-            plain,
-            weighted,
-            discount: structure.discount,
-            sign,
-        }
-    }
-
-    /// A move from a pair to a state, as the kernel takes it: from a slot to the first slot of a state.
-    pub fn to_slots(&self, step: Move) -> Move {
-        Move {
-            from: self.slots[step.from as usize],
-            next: self.first_slot[step.next as usize],
-            reward: self.sign * step.reward,
-        }
-    }
-
-    /// The inverse of [`to_slots`](Self::to_slots).
-    pub fn to_pairs(&self, step: Move) -> Move {
-        Move {
-            from: self.slots.partition_point(|&slot| slot < step.from) as u32,
-            // A state without actions, which no move enters, shares its first slot with the next.
-            next: self.first_slot.partition_point(|&first| first <= step.next) as u32 - 1,
-            reward: self.sign * step.reward,
-        }
-    }
-
-    /// The source gives moves [between slots](Self::to_slots).
-    pub fn block<'a>(
-        &'a self,
-        spec: BlockSpec<'a>,
-        source: impl MoveSource + 'a,
-    ) -> Box<dyn Block + 'a> {
-        let length = record_length(self.weighted);
-        let mut records = vec![f64::NEG_INFINITY; (self.further.len() - 1) * length];
-        records.resize(self.further.len() * length, 0.0);
-        for (pair, &slot) in self.slots.iter().enumerate() {
-            let record = &mut records[slot as usize..];
-            for lane in 0..4 {
-                record[4 * lane] = self.sign * spec.start[pair];
-            }
-            record[EXACT] = self.sign * spec.target[pair];
-            if let Some(weights) = spec.norm.weights() {
-                record[SCALE] = weights[pair].recip();
-            }
-        }
-        moves::block(
-            &spec,
-            source,
-            OnePair {
-                table: self,
-                records,
-                worst: None,
-            },
-        )
-    }
-}
-
-struct OnePair<'a> {
-    table: &'a Table,
+    /// The records of each eight replicates take `length` numbers. They start at `first`, on a cache line.
     records: Vec<f64>,
-    /// Found at the first step.
-    worst: Option<Worst>,
+    first: usize,
+    length: usize,
+    worst: Worst,
 }
 
 /// By replicate: the largest error, and its slot. Only an update of that slot calls for a scan.
+#[repr(align(64))]
 struct Worst {
-    slots: [u32; 4],
-    errors: [f64; 4],
+    /// In the form of [`Moves::ends`], with a next state that no move has.
+    slots: [[u32; 2]; WIDEST],
+    errors: [f64; WIDEST],
+}
+
+/// Some steps of a block. Any `divisors` divide each move's step.
+#[derive(Clone, Copy)]
+pub(super) struct Batch<'a> {
+    pub stepsizes: &'a [f64],
+    pub moves: &'a Moves,
+    pub divisors: Option<&'a [f64; BATCH]>,
+}
+
+impl<'a> OnePair<'a> {
+    pub fn new(slots: &'a Slots, spec: &BlockSpec) -> Self {
+        let lanes = Lanes::of(spec);
+        let (length, window) = (slots.len(), slots.window());
+        let copies = lanes.width.div_ceil(MOST_LANES);
+        // The padding is never touched, so it takes no memory.
+        let records = vec![0.0; LINE + (copies - 1) * length + window.padded_len()];
+        let first = records.as_ptr().align_offset(LINE * size_of::<f64>()) % LINE;
+        let mut block = Self {
+            slots,
+            window,
+            lanes,
+            weighted: spec.norm.weights().is_some(),
+            records,
+            first,
+            length,
+            worst: Worst::all(0, 0.0),
+        };
+        block.restart(spec);
+        block
+    }
+
+    /// The records that hold a replicate, with their padding. Its line in them starts at [`line_of`].
+    #[inline(always)]
+    pub fn records(&self, lane: usize) -> &[f64] {
+        &self.records[self.first + lane / MOST_LANES * self.length..][..self.window.padded_len()]
+    }
+
+    /// [`Update::advance`], with divisors.
+    pub fn take_steps(&mut self, batch: Batch, errors: &mut [f64]) {
+        with_simd!(self.lanes.level, simd => match self.slots.group {
+            Group::One => self.run(simd, Group::One, batch, errors),
+            Group::Four => self.run(simd, Group::Four, batch, errors),
+            Group::Line => self.run(simd, Group::Line, batch, errors),
+        });
+    }
+
+    /// `group` is that of the slots, as a constant.
+    #[inline(always)]
+    fn run<S: Simd>(&mut self, simd: S, group: Group, batch: Batch, errors: &mut [f64]) {
+        let count = S::f64s::LEN;
+        let (slots, window, weighted) = (self.slots, self.window, self.weighted);
+        let discount = slots.discount;
+        let (block, length) = (self.lanes, self.length);
+        let all = &mut self.records[self.first..];
+        for lanes in block.vectors(simd) {
+            let own = line_of(lanes.start);
+            let records = &mut all[lanes.start / MOST_LANES * length..][..window.padded_len()];
+            for (step, &stepsize) in batch.stepsizes.iter().enumerate() {
+                // The mask changes nothing, but spares checks of the index.
+                let first = (step * block.width + lanes.start) & (BATCH - count);
+                let now = first..first + count;
+                let ends = &batch.moves.ends[now.clone()];
+                let rewards = S::f64s::from_slice(simd, &batch.moves.rewards[now.clone()]);
+
+                let next = |lane: usize| &window.at(records, ends[lane][1])[own + lane * LINE..];
+                let values = match group {
+                    Group::One => S::f64s::from_fn(simd, |lane| next(lane)[0]),
+                    Group::Four => best_of_four(columns(simd, next)),
+                    Group::Line => best_of_lines(simd, slots, window, records, own, ends),
+                };
+                let mut target = rewards + values * discount;
+
+                // Its check of bounds keeps the compiler from masking all the ends as one vector, and then
+                // extracting them, which is slower.
+                let written = &mut errors[now.clone()];
+                let mut from = [0; MOST_LANES];
+                for (from, &[slot, _]) in from.iter_mut().zip(ends) {
+                    *from = slot;
+                }
+                let moved = |lane: usize| window.at(records, from[lane]);
+                let old = S::f64s::from_fn(simd, |lane| moved(lane)[own + lane * LINE]);
+                let exact = S::f64s::from_fn(simd, |lane| moved(lane)[EXACT]);
+                if let Some(divisors) = batch.divisors {
+                    target =
+                        old + (target - old) / S::f64s::from_slice(simd, &divisors[now.clone()]);
+                }
+                let new = old + (target - old) * stepsize;
+                let mut error = (new - exact).abs();
+                if weighted {
+                    error *= S::f64s::from_fn(simd, |lane| moved(lane)[SCALE]);
+                }
+                for lane in 0..count {
+                    window.at_mut(records, from[lane])[own + lane * LINE] = new[lane];
+                }
+
+                if self.worst.is_touched(simd, lanes.clone(), ends, error) {
+                    std::hint::cold_path();
+                    for lane in self.worst.update(simd, lanes.clone(), ends, error) {
+                        (self.worst.slots[lane][0], self.worst.errors[lane]) =
+                            scan(simd, &records[..length], line_of(lane), weighted);
+                    }
+                }
+                written.copy_from_slice(&self.worst.errors[lanes.clone()]);
+            }
+        }
+    }
+}
+
+/// Where a replicate's line starts in its records.
+#[inline(always)]
+pub(super) fn line_of(lane: usize) -> usize {
+    lane % MOST_LANES * LINE
+}
+
+impl Worst {
+    fn all(slot: u32, error: f64) -> Self {
+        Self {
+            slots: [[slot, u32::MAX]; WIDEST],
+            errors: [error; WIDEST],
+        }
+    }
+
+    /// Which of a vector's moves were of the worst slot. A lane has two bits, of which the first counts.
+    #[inline(always)]
+    fn was_moved<S: Simd>(&self, simd: S, lanes: Range<usize>, ends: &[[u32; 2]]) -> S::mask32s {
+        let held = S::u32s::from_slice(simd, self.slots[lanes].as_flattened());
+        S::u32s::from_slice(simd, ends.as_flattened()).simd_eq(held)
+    }
+
+    #[inline(always)]
+    fn is_passed<S: Simd>(&self, simd: S, lanes: Range<usize>, errors: S::f64s) -> S::mask64s {
+        errors.simd_gt(S::f64s::from_slice(simd, &self.errors[lanes]))
+    }
+
+    /// Whether a vector's moves, which left these errors, change anything here.
+    #[inline(always)]
+    fn is_touched<S: Simd>(
+        &self,
+        simd: S,
+        lanes: Range<usize>,
+        ends: &[[u32; 2]],
+        errors: S::f64s,
+    ) -> bool {
+        self.was_moved(simd, lanes.clone(), ends).any_true()
+            || self.is_passed(simd, lanes, errors).any_true()
+    }
+
+    /// Takes in the errors that have passed the largest, and gives the replicates that need a scan.
+    #[inline(always)]
+    fn update<S: Simd>(
+        &mut self,
+        simd: S,
+        lanes: Range<usize>,
+        ends: &[[u32; 2]],
+        errors: S::f64s,
+    ) -> impl Iterator<Item = usize> + use<S> {
+        let mut stale = self.was_moved(simd, lanes.clone(), ends).to_bitmask();
+        for lane in set_bits(self.is_passed(simd, lanes.clone(), errors).to_bitmask()) {
+            self.slots[lanes.start + lane][0] = ends[lane][0];
+            self.errors[lanes.start + lane] = errors[lane];
+            stale &= !(1 << (2 * lane));
+        }
+        set_bits(stale).map(move |bit| lanes.start + bit / 2)
+    }
+}
+
+impl Update for OnePair<'_> {
+    fn read(&self, lane: usize, out: &mut [f64]) {
+        let q = &self.records(lane)[line_of(lane)..];
+        for (out, &slot) in out.iter_mut().zip(&self.slots.by_pair) {
+            *out = self.slots.sign * q[slot as usize];
+        }
+    }
+
+    fn restart(&mut self, spec: &BlockSpec) -> bool {
+        let (records, length) = (&mut self.records[self.first..], self.length);
+        write_start(self.slots, spec, &mut records[..length]);
+        for copy in 1..self.lanes.width.div_ceil(MOST_LANES) {
+            records.copy_within(..length, copy * length);
+        }
+        let start = &records[..length];
+        let (slot, error) =
+            with_simd!(self.lanes.level, simd => scan(simd, start, 0, self.weighted));
+        self.worst = Worst::all(slot, error);
+        true
+    }
+
+    fn advance(&mut self, stepsizes: &[f64], moves: &Moves, errors: &mut [f64]) {
+        let batch = Batch {
+            stepsizes,
+            moves,
+            divisors: None,
+        };
+        self.take_steps(batch, errors);
+    }
+}
+
+fn write_start(slots: &Slots, spec: &BlockSpec, records: &mut [f64]) {
+    records.fill(SPARE);
+    for (pair, &slot) in slots.by_pair.iter().enumerate() {
+        let record = &mut records[slot as usize..];
+        for lane in 0..MOST_LANES {
+            record[lane * LINE] = slots.sign * spec.start[pair];
+        }
+        record[EXACT] = slots.sign * spec.target[pair];
+        if let Some(weights) = spec.norm.weights() {
+            record[SCALE] = weights[pair].recip();
+        }
+    }
+    for line in records[slots.end() as usize..]
+        .chunks_mut(LINE)
+        .take(RECORD / LINE)
+    {
+        line[0] = 0.0;
+    }
 }
 
 #[inline(always)]
-fn four<S: Simd>(simd: S, numbers: &[f64], first: usize) -> f64x4<S> {
-    f64x4::from_slice(simd, &numbers[first..first + 4])
+fn best_of_four<S: Simd, V: SimdBase<S>>([a, b, c, d]: [V; 4]) -> V {
+    a.max(b).max(c.max(d))
 }
 
-/// A replicate's errors in one record. A spare place gives NaN.
+/// The best Q-value of each move's next state. `own` is the line of the vector's first replicate.
 #[inline(always)]
-fn errors_in<S: Simd, const WEIGHTED: bool>(simd: S, record: &[f64], lane: usize) -> f64x4<S> {
-    let errors = (four(simd, record, 4 * (lane % 4)) - four(simd, record, EXACT)).abs();
-    if WEIGHTED {
-        errors * four(simd, record, SCALE)
+fn best_of_lines<S: Simd>(
+    simd: S,
+    slots: &Slots,
+    window: Window,
+    records: &[f64],
+    own: usize,
+    ends: &[[u32; 2]],
+) -> S::f64s {
+    let mut fours = [[0.0; 4]; MOST_LANES];
+    for (lane, &[_, next]) in ends.iter().enumerate() {
+        let mut best = f64x8::splat(simd, SPARE);
+        for first in slots.groups(next as usize) {
+            let line = &window.at(records, first as u32)[own + lane * LINE..][..LINE];
+            best = best.max(f64x8::from_slice(simd, line));
+        }
+        let (low, high): (f64x4<S>, _) = best.split();
+        fours[lane] = low.max(high).to_array();
+    }
+    best_of_four(columns(simd, |lane| &fours[lane]))
+}
+
+/// The errors in a record, of the replicate whose line starts at `own`.
+#[inline(always)]
+fn errors_in<S: Simd>(simd: S, record: &[f64; RECORD], own: usize, weighted: bool) -> f64x8<S> {
+    let line = |first: usize| f64x8::from_slice(simd, &record[first..first + LINE]);
+    // The remainder changes nothing, but spares a check of the index.
+    let errors = (line(own % EXACT) - line(EXACT)).abs();
+    if weighted {
+        errors * line(SCALE)
     } else {
         errors
     }
 }
 
-/// A replicate's slot with the largest error, and that error.
-fn scan<S: Simd, const WEIGHTED: bool>(simd: S, records: &[f64], lane: usize) -> (u32, f64) {
+/// That replicate's slot with the largest error, and that error.
+fn scan<S: Simd>(simd: S, records: &[f64], own: usize, weighted: bool) -> (u32, f64) {
     apart(
         simd,
         #[inline(always)]
         || {
-            // Only the stretch with the largest error is searched for its slot.
-            let length = record_length(WEIGHTED);
-            let mut top = 0.0;
-            let mut from = 0;
-            for (stretch, first) in records.chunks(16 * length).zip((0..).step_by(16 * length)) {
-                let mut most = f64x4::splat(simd, 0.0);
-                for record in stretch.chunks_exact(length) {
-                    let errors = errors_in::<S, WEIGHTED>(simd, record, lane);
-                    most = errors.simd_gt(most).select(errors, most);
-                }
-                let most = most.reduce_max();
-                (top, from) =
-                    std::hint::select_unpredictable(most > top, (most, first), (top, from));
+            // By place: its largest error, and the record that has it. No branch depends on the errors.
+            let mut most = f64x8::splat(simd, 0.0);
+            let mut found = f64x8::splat(simd, 0.0);
+            let mut first = found;
+            for record in records.as_chunks().0 {
+                let errors = errors_in(simd, record, own, weighted);
+                found = errors.simd_gt(most).select(first, found);
+                most = most.max(errors);
+                first += RECORD as f64;
             }
-            for (record, first) in records[from..]
-                .chunks_exact(length)
-                .zip((from..).step_by(length))
-            {
-                let found = errors_in::<S, WEIGHTED>(simd, record, lane)
-                    .simd_eq(top)
-                    .to_bitmask();
-                if found != 0 {
-                    return (first as u32 + found.trailing_zeros(), top);
-                }
-            }
-            (0, top)
+            let top = most.reduce_max();
+            let place = most.simd_eq(top).to_bitmask().trailing_zeros() as usize % LINE;
+            (found[place] as u32 + place as u32, top)
         },
     )
-}
-
-/// Asks for all that a later step will read.
-#[inline(always)]
-fn fetch(records: &[f64], later: &Moves) {
-    for (lane, &[from, next]) in later.ends.iter().enumerate() {
-        prefetch(records, from as usize + 4 * lane);
-        prefetch(records, from as usize + EXACT);
-        prefetch(records, next as usize + 4 * lane);
-    }
-}
-
-/// One replicate's best Q-values at the even and at the odd places of the state whose first slot is `next`.
-#[inline(always)]
-fn best_two<S: Simd, const WEIGHTED: bool, const PLAIN: bool>(
-    simd: S,
-    table: &Table,
-    records: &[f64],
-    next: usize,
-    lane: usize,
-) -> [f64; 2] {
-    let length = record_length(WEIGHTED);
-    let further = if PLAIN {
-        0
-    } else {
-        table.further[next / length] as usize
-    };
-    let mut best = four(simd, records, next + 4 * lane);
-    for more in 0..further {
-        best = best.max(four(simd, records, next + (more + 1) * length + 4 * lane));
-    }
-    let (low, high): (f64x2<S>, _) = best.split();
-    low.max(high).to_array()
-}
-
-/// The part of a record from a slot to the slot's last entry. Its length is a constant, so that one check
-/// of bounds serves all its entries.
-#[inline(always)]
-fn from_slot<const WEIGHTED: bool>(slot: u32) -> Range<usize> {
-    const LATER_PLACES: usize = 3;
-    slot as usize..slot as usize + record_length(WEIGHTED) - LATER_PLACES
-}
-
-/// What one step reads, by replicate.
-struct Operands<S: Simd> {
-    next_value: f64x4<S>,
-    old: f64x4<S>,
-    exact: f64x4<S>,
-    /// `1/w`, if the norm has weights.
-    scale: f64x4<S>,
-}
-
-#[inline(always)]
-fn gather<S: Simd, const WEIGHTED: bool, const PLAIN: bool>(
-    simd: S,
-    table: &Table,
-    records: &[f64],
-    moves: &Moves,
-) -> Operands<S> {
-    let [mut even, mut odd, mut old, mut exact, mut scale] = [[0.0; 4]; 5];
-    for (lane, &[slot, next]) in moves.ends.iter().enumerate() {
-        [even[lane], odd[lane]] =
-            best_two::<S, WEIGHTED, PLAIN>(simd, table, records, next as usize, lane);
-        let record = &records[from_slot::<WEIGHTED>(slot)];
-        old[lane] = record[4 * lane];
-        exact[lane] = record[EXACT];
-        if WEIGHTED {
-            scale[lane] = record[SCALE];
-        }
-    }
-    Operands {
-        next_value: f64x4::load_array(simd, even).max(f64x4::load_array(simd, odd)),
-        old: f64x4::load_array(simd, old),
-        exact: f64x4::load_array(simd, exact),
-        scale: f64x4::load_array(simd, scale),
-    }
-}
-
-impl Worst {
-    /// Takes in the new errors of the slots that have just moved.
-    #[inline(always)]
-    fn update<S: Simd, const WEIGHTED: bool>(
-        &mut self,
-        simd: S,
-        records: &[f64],
-        moves: &Moves,
-        errors: [f64; 4],
-    ) {
-        for (lane, (&[slot, _], error)) in moves.ends.iter().zip(errors).enumerate() {
-            if error > self.errors[lane] {
-                (self.slots[lane], self.errors[lane]) = (slot, error);
-            } else if slot == self.slots[lane] {
-                (self.slots[lane], self.errors[lane]) = scan::<S, WEIGHTED>(simd, records, lane);
-            }
-        }
-    }
-}
-
-impl OnePair<'_> {
-    #[inline(always)]
-    fn run<S: Simd, const WEIGHTED: bool, const PLAIN: bool>(
-        &mut self,
-        simd: S,
-        stepsizes: &[f64],
-        moves: &[Moves],
-        errors: &mut [[f64; 4]],
-    ) {
-        let table = self.table;
-        let records = &mut self.records[..];
-        let worst = self.worst.get_or_insert_with(|| {
-            let (slot, error) = scan::<S, WEIGHTED>(simd, records, 0);
-            Worst {
-                slots: [slot; 4],
-                errors: [error; 4],
-            }
-        });
-        let discount = table.discount;
-        let is_large = !PLAIN && table.further.len() > CACHED_GROUPS;
-        for (index, ((&stepsize, now), errors)) in
-            stepsizes.iter().zip(moves).zip(errors).enumerate()
-        {
-            if is_large && let Some(later) = moves.get(index + LOOK_AHEAD) {
-                fetch(records, later);
-            }
-            let slots: [_; 4] = std::array::from_fn(|lane| now.ends[lane][0]);
-            let Operands {
-                next_value,
-                old,
-                exact,
-                scale,
-            } = gather::<S, WEIGHTED, PLAIN>(simd, table, records, now);
-            let target = f64x4::load_array(simd, now.rewards) + next_value * discount;
-            let new = old + (target - old) * stepsize;
-            let distance = (new - exact).abs();
-            let distance = if WEIGHTED { distance * scale } else { distance };
-
-            let mut worst_changes = distance
-                .simd_gt(f64x4::load_array(simd, worst.errors))
-                .any_true();
-            for (lane, &slot) in slots.iter().enumerate() {
-                records[from_slot::<WEIGHTED>(slot)][4 * lane] = new[lane];
-                worst_changes |= slot == worst.slots[lane];
-            }
-            if worst_changes {
-                std::hint::cold_path();
-                worst.update::<S, WEIGHTED>(simd, records, now, distance.to_array());
-            }
-            *errors = worst.errors;
-        }
-    }
-}
-
-impl Quad for OnePair<'_> {
-    fn read(&self, lane: usize, out: &mut [f64]) {
-        for (out, &slot) in out.iter_mut().zip(&self.table.slots) {
-            *out = self.table.sign * self.records[slot as usize + 4 * lane];
-        }
-    }
-
-    #[inline(always)]
-    fn advance<S: Simd>(
-        &mut self,
-        simd: S,
-        stepsizes: &[f64],
-        moves: &[Moves],
-        errors: &mut [[f64; 4]],
-    ) {
-        match (self.table.weighted, self.table.plain) {
-            (false, true) => self.run::<S, false, true>(simd, stepsizes, moves, errors),
-            (false, false) => self.run::<S, false, false>(simd, stepsizes, moves, errors),
-            (true, true) => self.run::<S, true, true>(simd, stepsizes, moves, errors),
-            (true, false) => self.run::<S, true, false>(simd, stepsizes, moves, errors),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use sa_core::kernel::fearless_simd::Level;
-
-    use super::*;
-    use crate::{Mdp, ModelSampler, Transition};
-
-    /// Every replicate walks round a ring of two states, and is paid 1 for each move.
-    struct Ring<'a> {
-        table: &'a Table,
-        state: u32,
-    }
-
-    impl MoveSource for Ring<'_> {
-        fn fill<S: Simd>(&mut self, _: S, moves: &mut [Moves]) {
-            for moves in moves {
-                let step = self.table.to_slots(Move {
-                    from: self.state,
-                    next: 1 - self.state,
-                    reward: 1.0,
-                });
-                moves.ends = [[step.from, step.next]; 4];
-                moves.rewards = [step.reward; 4];
-                self.state = 1 - self.state;
-            }
-        }
-    }
-
-    #[test]
-    fn the_kernel_follows_a_source_that_carries_state() {
-        let row = |state| Transition {
-            state,
-            action: 0,
-            next: Some(1 - state),
-            probability: 1.0,
-            reward: 1.0,
-        };
-        let ring = Mdp::from_transitions([row(0), row(1)]).unwrap();
-        let exact = Exact::new(ModelSampler::new(ring, 0.5).unwrap()).unwrap();
-        let table = Table::new(&exact);
-        let spec = BlockSpec {
-            start: &[0.0; 2],
-            target: &[2.0; 2],
-            norm: &exact.norm,
-            seed: 0,
-            first_replicate: 0,
-            count: 4,
-            level: Level::new(),
-            share: false,
-        };
-        let mut block = table.block(
-            spec,
-            Ring {
-                table: &table,
-                state: 0,
-            },
-        );
-        let mut q = [0.0; 2];
-        for _ in 0..3 {
-            block.advance(&[1.0], &mut [0.0; 4]);
-        }
-        block.read(3, &mut q);
-        assert_eq!(q, [1.75, 1.5]);
-    }
 }

@@ -5,32 +5,37 @@
 
 use rayon::prelude::*;
 use sa_core::kernel::{
-    Block, BlockMaker, BlockSpec, Lane, Layout, WIDEST, Xoshiro, apart, fearless_simd::Level,
-    narrowest, prefetch, vector_width,
+    Block, BlockMaker, BlockSpec, Lane, Layout, WIDEST, Xoshiro, apart, cache_bytes,
+    fearless_simd::Level, narrowest, prefetch, vector_width,
 };
 
 use super::ModelSampler;
 use crate::draw::{Chunk, TILE, Tile};
 
-/// Values that take more bytes than this are fetched ahead of their use, by this many outcomes.
-const CACHED_BYTES: usize = 1 << 20;
+/// Values that do not stay in the cache are fetched this many outcomes ahead of their use.
 const LOOK_AHEAD: usize = 24;
+
+/// A block of fewer replicates spends more on reading the model than it gains in the cache.
+const NARROWEST: usize = 16;
 
 /// The norms that errors are measured in. A constant parameter cannot be an enum.
 const PLAIN: u8 = 0;
 const WEIGHTED: u8 = 1;
 const SPAN: u8 = 2;
 
+/// The values are read at random, so they should stay in the cache while the rest streams through it.
+fn width_for(states: usize, cache_bytes: usize) -> usize {
+    if states * WIDEST * size_of::<f64>() <= cache_bytes / 2 {
+        WIDEST
+    } else {
+        NARROWEST
+    }
+}
+
 pub(super) fn layout(model: &ModelSampler, level: Level) -> Layout {
     let lanes = vector_width(level);
     let pairs = model.mdp.pair_count();
-    // Narrower blocks keep a large model's values in the cache.
-    let width = if model.mdp.state_count() <= 2500 {
-        WIDEST
-    } else {
-        16
-    }
-    .min(4 * lanes);
+    let width = width_for(model.mdp.state_count(), cache_bytes()).min(4 * lanes);
     // About the instructions that a pair takes in one vector, over those of a single replicate.
     let (compared, aliased) = model.outcomes.effort();
     let least_width = (25 * pairs + 5 * compared + 9 * lanes * aliased).div_ceil(45 * pairs);
@@ -58,6 +63,8 @@ pub(super) struct Sweep<'a, L: Lane, const N: usize> {
     parts: Vec<Part<'a, L, N>>,
     /// `γV` by state, with 0 for the end: this step's, and the next one's.
     values: [Vec<[L::Float; N]>; 2],
+    /// Whether the next step goes through the parts from the last.
+    backwards: bool,
 }
 
 /// One chunk of every replicate. It is aligned so that two threads never write to one cache line.
@@ -73,7 +80,10 @@ struct Part<'a, L: Lane, const N: usize> {
     /// By state: how many pairs it has.
     actions: Vec<u32>,
     streams: [Xoshiro<L::Word>; N],
-    /// For the tile in hand. Each is the top half of a word, with zeros below.
+    /// Whether the block's Q-values, and its values, are too large for the cache.
+    fetch_q: bool,
+    fetch_values: bool,
+    /// For the tile in hand.
     draws: [[L::Word; N]; TILE],
     /// Where a single replicate's pairs are to move. It moves them afterwards, with the vector unit
     /// across its pairs.
@@ -92,6 +102,7 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
     /// The start, the target and the norm may have more entries than there are pairs.
     pub fn new(lane: L, model: &'a ModelSampler, spec: BlockSpec<'a>) -> Self {
         let structure = &model.structure;
+        let cached = cache_bytes() / size_of::<[L::Float; N]>();
         let part = |chunk: &'a Chunk| {
             let exact = spec.target[chunk.pairs.clone()]
                 .iter()
@@ -113,6 +124,9 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
                 actions: actions.collect(),
                 scales: weights.iter().map(|weight| weight.recip()).collect(),
                 streams: [Xoshiro::new(lane, 0, 0, 0); N],
+                // A single replicate reads only the value that it draws, and few bytes of the rest.
+                fetch_q: L::WIDTH > 1 && model.mdp.pair_count() > cached,
+                fetch_values: L::WIDTH > 1 && model.mdp.state_count() > cached,
                 draws: [[lane.splat_word(0); N]; TILE],
                 lone_targets: [lane.splat(0.0); TILE],
                 extremes: spec.norm.is_half_span().then(|| no_extremes(lane)),
@@ -130,6 +144,7 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
             spec,
             parts,
             values: Default::default(),
+            backwards: false,
         };
         sweep.restart(spec.first_replicate);
         sweep
@@ -216,11 +231,13 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
                 &mut self.parts,
                 stepsizes,
                 errors,
+                self.backwards,
                 Current::Own(current),
                 next,
             );
             if stepsizes.len() % 2 == 1 {
                 std::mem::swap(current, next);
+                self.backwards = !self.backwards;
             }
             return;
         }
@@ -243,6 +260,7 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
                         parts,
                         &[stepsize],
                         &mut errors,
+                        false,
                         Current::Shared(current),
                         next,
                     );
@@ -266,11 +284,15 @@ enum Current<'a, T> {
 
 /// Takes a step for each stepsize, and writes the largest errors of these parts. `next_values` starts at
 /// their first state.
+///
+/// The parts are independent within a step. So each step turns back, and begins with those that the last
+/// one left in the cache.
 fn sweep<'a, L: Lane, const N: usize>(
     lane: L,
     parts: &mut [Part<L, N>],
     stepsizes: &[f64],
     errors: &mut [f64],
+    mut backwards: bool,
     mut current: Current<'a, [L::Float; N]>,
     mut next_values: &'a mut [[L::Float; N]],
 ) {
@@ -286,7 +308,12 @@ fn sweep<'a, L: Lane, const N: usize>(
                 };
                 let stepsize = lane.splat(stepsize);
                 let mut error = [lane.splat(0.0); N];
-                for part in &mut *parts {
+                for turn in 0..parts.len() {
+                    let part = &mut parts[if backwards {
+                        parts.len() - 1 - turn
+                    } else {
+                        turn
+                    }];
                     let next_values = &mut next_values[part.chunk.states.start - first_state..];
                     for tile in &part.chunk.tiles {
                         part.draw(lane, tile);
@@ -309,6 +336,7 @@ fn sweep<'a, L: Lane, const N: usize>(
                 for (errors, error) in errors.chunks_exact_mut(L::WIDTH).zip(error) {
                     errors.copy_from_slice(L::floats(&error));
                 }
+                backwards = !backwards;
                 if let Current::Own(values) = &mut current {
                     std::mem::swap(values, &mut next_values);
                 }
@@ -330,11 +358,15 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
         for first in (0..N / together).map(|turn| turn * together) {
             let mut streams = [self.streams[first]; N];
             streams[..together].copy_from_slice(&self.streams[first..first + together]);
-            for [high, low] in &mut self.draws.as_chunks_mut().0[..tile.words] {
+            let draws = &mut self.draws.as_chunks_mut().0[..tile.words];
+            for (index, [high, low]) in draws.iter_mut().enumerate() {
+                // Drawing reads no memory, so it hides the wait for the tile's Q-values.
+                if L::WIDTH > 1 && first == 0 && self.fetch_q {
+                    prefetch(&self.q, tile.pairs.start + 2 * index);
+                    prefetch(&self.q, tile.pairs.start + 2 * index + 1);
+                }
                 for j in 0..together {
-                    let word = streams[j].next_word::<L>();
-                    high[first + j] = word & lane.splat_word(u64::MAX << 32);
-                    low[first + j] = word << 32;
+                    [high[first + j], low[first + j]] = lane.halves(streams[j].next_word::<L>());
                 }
             }
             self.streams[first..first + together].copy_from_slice(&streams[..together]);
@@ -343,20 +375,18 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
 
     #[inline(always)]
     fn update(&mut self, lane: L, tile: &Tile, stepsize: L::Float, values: &[[L::Float; N]]) {
-        // A single replicate reads only the value that it draws, so it has nothing to fetch ahead.
-        let fetch = L::WIDTH > 1 && size_of_val(values) > CACHED_BYTES;
-        let mut ahead = self
-            .chunk
-            .next
-            .get(tile.next + LOOK_AHEAD..)
-            .unwrap_or_default();
+        let fetch = L::WIDTH > 1 && self.fetch_values;
+        let mut ahead = tile.next + LOOK_AHEAD;
         let q = &mut self.q[tile.pairs.clone()];
         self.chunk.for_each(
             tile,
             #[inline(always)]
             |place, row| {
-                if fetch && let Some(wanted) = ahead.split_off(..row.compared()) {
-                    for &next in wanted {
+                if fetch {
+                    std::hint::cold_path();
+                    let later = ahead..ahead + row.compared();
+                    ahead = later.end;
+                    for &next in self.chunk.next.get(later).unwrap_or_default() {
                         prefetch(values, next as usize);
                     }
                 }
@@ -410,15 +440,15 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
                 let x = q[pair];
                 let exact = lane.splat(exact[pair]);
                 for j in 0..N {
-                    let scaled = match NORM {
-                        WEIGHTED => L::abs(x[j] - exact) * lane.splat(scales[pair]),
+                    best[j] = L::max(best[j], x[j]);
+                    error[j] = match NORM {
+                        WEIGHTED => L::max_abs(error[j], (x[j] - exact) * lane.splat(scales[pair])),
                         SPAN => {
                             below[j] = L::max(below[j], exact - x[j]);
-                            x[j] - exact
+                            L::max(error[j], x[j] - exact)
                         }
-                        _ => L::abs(x[j] - exact),
+                        _ => L::max_abs(error[j], x[j] - exact),
                     };
-                    (error[j], best[j]) = (L::max(error[j], scaled), L::max(best[j], x[j]));
                 }
             }
             for j in 0..N {
@@ -426,5 +456,23 @@ impl<L: Lane, const N: usize> Part<'_, L, N> {
             }
         }
         [error, below]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::width_for;
+
+    #[test]
+    fn a_block_is_wide_while_its_values_take_half_of_the_cache() {
+        // 32 values take 256 bytes.
+        assert_eq!(
+            [2048, 2049].map(|states| width_for(states, 1 << 20)),
+            [32, 16]
+        );
+        assert_eq!(
+            [4096, 4097].map(|states| width_for(states, 2 << 20)),
+            [32, 16]
+        );
     }
 }

@@ -204,7 +204,7 @@ impl Sampler for TrajectoryQLearning {
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        self.independent.table.block(spec, self.walk.source(&spec))
+        super::one_pair::block(&self.independent.table, spec, self.walk.source(&spec))
     }
 }
 

@@ -5,7 +5,7 @@ mod walk;
 
 pub(crate) use poisson::{Poisson, Shape, Wait};
 use sa_core::{CoreError, Dependence, Instead, Noise};
-pub(crate) use walk::Walk;
+pub(crate) use walk::{Fork, Walk, Walkers};
 
 use crate::{Mdp, OperatorError, mdp::Outcome, solve::visiting_distribution};
 

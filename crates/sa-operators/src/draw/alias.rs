@@ -1,5 +1,7 @@
 //! Walker's alias method: any distribution in constant time.
 
+use sa_core::kernel::fearless_simd::prelude::*;
+
 /// For each of `n` equally likely cells: the share kept for its own item, and the item that takes the rest.
 pub(super) fn cells(probabilities: impl ExactSizeIterator<Item = f64>) -> Vec<(f64, usize)> {
     let n = probabilities.len();
@@ -17,6 +19,30 @@ pub(super) fn cells(probabilities: impl ExactSizeIterator<Item = f64>) -> Vec<(f
     }
     // What rounding leaves over is its own alias, so it is drawn whatever share it keeps.
     cells
+}
+
+/// Which of so many cells a word falls in, and how far into it, as a share of 2⁶⁴.
+#[inline(always)]
+pub(crate) fn locate(word: u64, cells: usize) -> (usize, u64) {
+    let scaled = u128::from(word) * cells as u128;
+    ((scaled >> 64) as usize, scaled as u64)
+}
+
+/// [`locate`] in each lane, for fewer than 2³² cells.
+#[inline(always)]
+pub(crate) fn locate_each<S: Simd>(_: S, words: S::u64s, cells: S::u64s) -> (S::u64s, S::u64s) {
+    const LOW_HALF: u64 = u32::MAX as u64;
+    let low = (words & LOW_HALF) * (cells & LOW_HALF);
+    let high = (words >> 32) * (cells & LOW_HALF) + (low >> 32);
+    (high >> 32, (high << 32) | (low & LOW_HALF))
+}
+
+/// The index of the item that a word draws from the cells of an [`Alias`].
+#[inline(always)]
+fn pick(cells: &[u64], mask: u64, word: u64) -> usize {
+    let (own, remainder) = locate(word, cells.len());
+    let other = (cells[own] & mask) as usize;
+    std::hint::select_unpredictable(remainder < cells[own], own, other)
 }
 
 /// A distribution over items, drawn with 64 bits.
@@ -54,6 +80,12 @@ impl<T: Copy> Alias<T> {
         }
     }
 
+    /// For each cell: the remainder below which a word picks its own item, that item, and the other.
+    pub fn cells(&self) -> impl Iterator<Item = (u64, [T; 2])> {
+        let cells = self.cells.iter().zip(&self.items);
+        cells.map(|(&cut, &own)| (cut, [own, self.items[(cut & self.mask) as usize]]))
+    }
+
     /// A bound on the total variation between the draws and the probabilities given.
     ///
     /// The word's 64 bits and the mask account for under `4n/2⁶⁴` of it.
@@ -63,20 +95,42 @@ impl<T: Copy> Alias<T> {
 
     #[inline(always)]
     pub fn draw(&self, word: u64) -> &T {
-        self.drawer()(word)
+        &self.items[pick(&self.cells, self.mask, word)]
     }
 
-    /// [`draw`](Self::draw), for a loop: it keeps what it needs in registers.
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+
+    /// Replaces each word by the index of the item that it [draws](Self::draw). There must be a whole
+    /// number of vectors of them, and `own` must be as long.
     #[inline(always)]
-    pub fn drawer<'a>(&'a self) -> impl Fn(u64) -> &'a T {
-        let cells = &self.cells[..];
-        let mask = self.mask;
-        let items = &self.items[..];
-        move |word| {
-            let scaled = u128::from(word) * cells.len() as u128;
-            let own = (scaled >> 64) as usize;
-            let other = (cells[own] & mask) as usize;
-            &items[std::hint::select_unpredictable((scaled as u64) < cells[own], own, other)]
+    pub fn draw_each<S: Simd>(&self, simd: S, words: &mut [u64], own: &mut [u64]) {
+        let lanes = S::u64s::LEN;
+        let (cells, mask) = (&self.cells[..], self.mask);
+        // Narrower vectors multiply words more slowly than ordinary registers do.
+        if lanes < 8 {
+            for word in words.as_chunks_mut::<2>().0 {
+                *word = word.map(|word| pick(cells, mask, word) as u64);
+            }
+            return;
+        }
+        let count = S::u64s::splat(simd, cells.len() as u64);
+        for (words, own) in words
+            .chunks_exact_mut(lanes)
+            .zip(own.chunks_exact_mut(lanes))
+        {
+            let (indices, remainders) = locate_each(simd, S::u64s::from_slice(simd, words), count);
+            indices.store_slice(own);
+            remainders.store_slice(words);
+        }
+        // In a pass of their own, the indices are loaded one by one, which is quicker than extracting them.
+        for (words, own) in words.chunks_exact_mut(lanes).zip(own.chunks_exact(lanes)) {
+            let cuts = S::u64s::from_fn(simd, |lane| cells[own[lane] as usize]);
+            let is_own = S::u64s::from_slice(simd, words).simd_lt(cuts);
+            is_own
+                .select(S::u64s::from_slice(simd, own), cuts & mask)
+                .store_slice(words);
         }
     }
 }

@@ -2,14 +2,18 @@
 
 mod alias;
 mod count;
+mod lanes;
 pub(crate) mod moves;
 mod outcomes;
 mod row;
+mod streams;
 
-pub(crate) use alias::Alias;
+pub(crate) use alias::{Alias, locate, locate_each};
 pub(crate) use count::{MOST_COUNTED, ROOM, Room, vectors_for};
-pub(crate) use moves::{Independent, Move, MoveSource, Moves, Quad};
+pub(crate) use lanes::{Lanes, MOST_LANES, QUAD, columns, set_bits};
+pub(crate) use moves::{Independent, Move, MoveSource, Moves, Update};
 pub(crate) use outcomes::{Chunk, Outcomes, TILE, Tile};
+pub(crate) use streams::BlockStreams;
 
 use sa_core::CoreError;
 

@@ -1,142 +1,179 @@
 //! Replicates that each draw one move at each step.
 //!
-//! Each replicate needs its own entries of every table, so they are looked up one by one and then worked
-//! on in *quads*: vectors of four replicates. The moves of many steps are drawn first, which lets the
-//! processor look them up side by side.
+//! Each replicate needs its own entries of every table. The moves of many steps are drawn first, which
+//! lets the processor look them up side by side.
 
-use sa_core::kernel::{
-    Block, BlockSpec, Xoshiro, apart,
-    fearless_simd::{Simd, dispatch, prelude::*, u64x4},
-    seed_lanes,
+use sa_core::{
+    kernel::{Block, BlockSpec, Vector, fearless_simd::prelude::*},
+    with_simd,
 };
 
-use super::Alias;
+use super::{Alias, BlockStreams, Lanes, QUAD};
 
-/// The replicates in a block: one quad.
-pub(crate) const WIDTH: usize = 4;
-
-/// The steps whose moves are drawn at a time.
-const BATCH: usize = 64;
+/// How many moves are drawn at a time, over all of a block's replicates.
+pub(crate) const BATCH: usize = 512;
 
 /// A pair, or a state of a chain, with one of its outcomes. The end is one past the last state.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Move {
     pub from: u32,
     pub next: u32,
     pub reward: f64,
 }
 
-/// One move of each replicate.
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-pub(crate) struct Moves {
-    /// [`Move::from`] and [`Move::next`].
-    pub ends: [[u32; 2]; WIDTH],
-    pub rewards: [f64; WIDTH],
+impl Move {
+    /// The word that has the same bytes as its entry of [`Moves::ends`].
+    pub fn ends_word(self) -> u64 {
+        let halves = [self.from, self.next].map(u32::to_ne_bytes);
+        u64::from_ne_bytes(std::array::from_fn(|byte| halves[byte / 4][byte % 4]))
+    }
 }
 
-/// The iterates of four replicates.
-pub(crate) trait Quad {
+/// The moves of some steps: by step, then by replicate.
+#[repr(C, align(64))]
+pub(crate) struct Moves {
+    /// [`Move::from`] and [`Move::next`].
+    pub ends: [[u32; 2]; BATCH],
+    pub rewards: [f64; BATCH],
+}
+
+impl Moves {
+    /// Every move is between these ends, and pays nothing.
+    pub fn all(ends: [u32; 2]) -> Self {
+        Self {
+            ends: [ends; BATCH],
+            rewards: [0.0; BATCH],
+        }
+    }
+}
+
+/// The iterates of a block.
+pub(crate) trait Update {
     /// Writes one replicate's iterate.
     fn read(&self, lane: usize, out: &mut [f64]);
 
-    /// Takes a step for each stepsize, and gives the errors after it. It must be `#[inline(always)]`.
-    fn advance<S: Simd>(
-        &mut self,
-        simd: S,
-        stepsizes: &[f64],
-        moves: &[Moves],
-        errors: &mut [[f64; 4]],
-    );
+    /// Goes back to the start, in the same memory. Returns whether it can.
+    fn restart(&mut self, _spec: &BlockSpec) -> bool {
+        false
+    }
+
+    /// Takes a step for each stepsize, and gives the errors after it, in the order of the moves.
+    fn advance(&mut self, stepsizes: &[f64], moves: &Moves, errors: &mut [f64]);
 }
 
-/// Where the moves of four replicates come from. It may carry state, such as where each trajectory is.
+/// Where the moves of a block come from. It may carry state, such as where each trajectory is.
 pub(crate) trait MoveSource {
-    /// Writes the next moves, of which there are at most [`BATCH`]. It must be `#[inline(always)]`.
-    fn fill<S: Simd>(&mut self, simd: S, moves: &mut [Moves]);
+    /// Starts again, with as many other replicates.
+    fn restart(&mut self, spec: &BlockSpec);
+
+    /// Writes the moves of the next steps.
+    fn fill(&mut self, steps: usize, moves: &mut Moves);
 }
 
 /// Moves that are drawn independently from one table.
+#[repr(C)]
 pub(crate) struct Independent<'a> {
+    /// Room for the batch in hand. It comes first, so that it starts a cache line.
+    words: [u64; BATCH],
+    scratch: [u64; BATCH],
+    streams: BlockStreams,
     table: &'a Alias<Move>,
-    streams: [[u64; WIDTH]; 4],
-    /// For the batch in hand.
-    drawn: [[&'a Move; WIDTH]; BATCH],
+    lanes: Lanes,
 }
 
 impl<'a> Independent<'a> {
     pub fn new(spec: &BlockSpec, table: &'a Alias<Move>) -> Self {
-        let replicates = (0..).map(|lane| spec.first_replicate.wrapping_add(lane));
+        let lanes = Lanes::of(spec);
         Self {
             table,
-            streams: seed_lanes(replicates.map(|replicate| (spec.seed, replicate, 0))),
-            drawn: [[table.draw(0); WIDTH]; BATCH],
+            lanes,
+            streams: BlockStreams::new(spec, lanes.width),
+            words: [0; BATCH],
+            scratch: [0; BATCH],
+        }
+    }
+
+    #[inline(always)]
+    fn fill_with<S: Simd>(&mut self, simd: S, steps: usize, moves: &mut Moves) {
+        let width = self.lanes.width;
+        let words = &mut self.words[..steps * width];
+        for lanes in self.lanes.vectors(simd) {
+            let mut streams = self.streams.load(simd, lanes.clone());
+            for step in 0..steps {
+                let place = &mut words[step * width + lanes.start..][..lanes.len()];
+                streams.next_word::<Vector<S>>().store_slice(place);
+            }
+            self.streams.store(simd, lanes, streams);
+        }
+        self.table.draw_each(simd, words, &mut self.scratch);
+        let items = self.table.items();
+        let quads = words.as_chunks::<QUAD>().0;
+        let ends = &mut moves.ends.as_chunks_mut::<QUAD>().0[..quads.len()];
+        let rewards = &mut moves.rewards.as_chunks_mut::<QUAD>().0[..quads.len()];
+        for (quad, indices) in quads.iter().enumerate() {
+            for (lane, &index) in indices.iter().enumerate() {
+                let drawn = items[index as usize];
+                ends[quad][lane] = [drawn.from, drawn.next];
+                rewards[quad][lane] = drawn.reward;
+            }
         }
     }
 }
 
 impl MoveSource for Independent<'_> {
-    #[inline(always)]
-    fn fill<S: Simd>(&mut self, simd: S, moves: &mut [Moves]) {
-        let draw = self.table.drawer();
-        let mut streams = Xoshiro::<u64x4<S>>::load(simd, self.streams);
-        let drawn = &mut self.drawn[..moves.len()];
-        for drawn in &mut *drawn {
-            for (drawn, word) in drawn.iter_mut().zip(streams.next_vector().to_array()) {
-                *drawn = draw(word);
-            }
-        }
-        self.streams = streams.store();
-        for (moves, drawn) in moves.iter_mut().zip(drawn) {
-            for (lane, drawn) in drawn.iter().enumerate() {
-                moves.ends[lane] = [drawn.from, drawn.next];
-                moves.rewards[lane] = drawn.reward;
-            }
-        }
+    fn restart(&mut self, spec: &BlockSpec) {
+        self.streams = BlockStreams::new(spec, self.lanes.width);
+    }
+
+    fn fill(&mut self, steps: usize, moves: &mut Moves) {
+        with_simd!(self.lanes.level, simd => self.fill_with(simd, steps, moves));
     }
 }
 
-struct Quads<S, M, Q> {
-    simd: S,
+struct Batches<'a, M, U> {
+    spec: BlockSpec<'a>,
+    width: usize,
     source: M,
-    quad: Q,
-    /// For the batch in hand.
-    moves: [Moves; BATCH],
+    update: U,
+    moves: Moves,
 }
 
 pub(crate) fn block<'a>(
-    spec: &BlockSpec,
+    spec: &BlockSpec<'a>,
     source: impl MoveSource + 'a,
-    quad: impl Quad + 'a,
+    update: impl Update + 'a,
 ) -> Box<dyn Block + 'a> {
-    let moves = [Moves::default(); BATCH];
-    dispatch!(spec.level, simd => Box::new(Quads { simd, source, quad, moves }) as Box<dyn Block>)
+    Box::new(Batches {
+        spec: *spec,
+        width: Lanes::of(spec).width,
+        source,
+        update,
+        moves: Moves::all([0; 2]),
+    })
 }
 
-impl<S: Simd, M: MoveSource, Q: Quad> Block for Quads<S, M, Q> {
+impl<M: MoveSource, U: Update> Block for Batches<'_, M, U> {
     fn width(&self) -> usize {
-        WIDTH
+        self.width
     }
 
     fn read(&self, lane: usize, out: &mut [f64]) {
-        self.quad.read(lane, out);
+        self.update.read(lane, out);
+    }
+
+    fn restart(&mut self, first_replicate: u64) -> bool {
+        self.spec.first_replicate = first_replicate;
+        self.source.restart(&self.spec);
+        self.update.restart(&self.spec)
     }
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
-        let simd = self.simd;
-        let errors = errors.as_chunks_mut().0;
-        for (stepsizes, errors) in stepsizes.chunks(BATCH).zip(errors.chunks_mut(BATCH)) {
-            let moves = &mut self.moves[..stepsizes.len()];
-            apart(
-                simd,
-                #[inline(always)]
-                || self.source.fill(simd, moves),
-            );
-            apart(
-                simd,
-                #[inline(always)]
-                || self.quad.advance(simd, stepsizes, moves, errors),
-            );
+        let steps = BATCH / self.width;
+        let errors = errors.chunks_mut(steps * self.width);
+        for (stepsizes, errors) in stepsizes.chunks(steps).zip(errors) {
+            self.source.fill(stepsizes.len(), &mut self.moves);
+            self.update.advance(stepsizes, &self.moves, errors);
         }
     }
 }

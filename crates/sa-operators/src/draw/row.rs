@@ -102,8 +102,8 @@ impl Row<'_> {
         }
     }
 
-    /// `reward + values[next]` for the outcome that each lane picks. A draw is the top half of a word,
-    /// whose low half must be 0.
+    /// `reward + values[next]` for the outcome that each lane picks. The draws are from
+    /// [`Lane::halves`].
     #[inline(always)]
     pub fn targets<L: Lane, const N: usize>(
         self,
@@ -176,7 +176,6 @@ fn blend<L: Lane, const N: usize>(
     // Copied one by one, the words stay in registers.
     let (cuts, words): (_, [_; N]) = (&cuts[..next.len() - 1], std::array::from_fn(|j| words[j]));
     for i in 1..next.len() {
-        // With its low half 0, a word compares with any other as their top halves do.
         let cut = lane.splat_halves(cuts[i - 1]);
         let other = target(i, values[next[i] as usize]);
         for j in 0..N {

@@ -1,20 +1,21 @@
 //! The vector kernel of linear TD(0).
 //!
 //! Each replicate needs the features of its own state, so a vector runs along the features here, four
-//! at a time on every instruction set. The sums of four replicates are then reduced together.
+//! at a time on every instruction set. The sums of a *quad* of four replicates are then reduced together.
 
 use ndarray::ArrayView2;
 use sa_core::{
     Norm,
     kernel::{
         Block, BlockSpec,
-        fearless_simd::{f64x4, prelude::*},
+        fearless_simd::{Level, f64x4, prelude::*},
         prefetch,
     },
+    with_simd,
 };
 
 use super::LinearTd;
-use crate::draw::{MoveSource, Moves, Quad, moves};
+use crate::draw::{Lanes, MoveSource, Moves, QUAD, Update, moves};
 
 /// A table of more bytes than this is fetched a step ahead.
 const CACHED_BYTES: usize = 1 << 18;
@@ -59,7 +60,8 @@ impl FeatureTable {
 struct Td<'a> {
     operator: &'a LinearTd,
     norm: &'a Norm,
-    /// `y = Wθ`: by four, then by replicate.
+    level: Level,
+    /// `y = Wθ`: by quad, then by four, then by replicate.
     y: Vec<[Four; 4]>,
     target: Vec<Four>,
 }
@@ -75,16 +77,17 @@ pub(super) fn block<'a>(
         norm.to_coordinates(&mut y);
         fours(&y).collect::<Vec<_>>()
     };
-    let y = coordinates(spec.start)
-        .into_iter()
-        .map(|four| [four; 4])
-        .collect();
+    let start = coordinates(spec.start).into_iter().map(|four| [four; QUAD]);
+    let y = start
+        .collect::<Vec<_>>()
+        .repeat(Lanes::of(&spec).width / QUAD);
     moves::block(
         &spec,
         source,
         Td {
             operator,
             norm,
+            level: spec.level,
             y,
             target: coordinates(spec.target),
         },
@@ -100,117 +103,156 @@ fn sum_each<S: Simd>(simd: S, [a, b, c, d]: [f64x4<S>; 4]) -> f64x4<S> {
     load([ac[0], bd[0], ac[2], bd[2]]) + load([ac[1], bd[1], ac[3], bd[3]])
 }
 
+/// A quad's entries of [`Moves::ends`].
+type Ends = [[u32; 2]; QUAD];
+
+/// What every step reads. A row of a table is as long as the target.
+struct Tables<'a> {
+    u: &'a [Four],
+    v: &'a [Four],
+    target: &'a [Four],
+    discount: f64,
+}
+
+impl Tables<'_> {
+    /// Moves a quad by `rate` times its differences, and returns its squared errors.
+    #[inline(always)]
+    fn step<S: Simd>(
+        &self,
+        simd: S,
+        y: &mut [[Four; QUAD]],
+        rate: f64,
+        ends: &Ends,
+        rewards: [f64; QUAD],
+    ) -> f64x4<S> {
+        let Self { u, v, target, .. } = *self;
+        let count = target.len();
+        let y = &mut y[..count];
+        let zero = f64x4::splat(simd, 0.0);
+        let discount = f64x4::splat(simd, self.discount);
+        let load = |four: Four| f64x4::load_array(simd, four.0);
+        let mut rows = [(u, v, v); QUAD];
+        for (lane, &[from, next]) in ends.iter().enumerate() {
+            let (here, next) = (from as usize * count, next as usize * count);
+            rows[lane] = (
+                &u[here..here + count],
+                &v[here..here + count],
+                &v[next..next + count],
+            );
+        }
+        let mut sums = [zero; QUAD];
+        for (i, y) in y.iter().enumerate() {
+            for (lane, (_, from, to)) in rows.iter().enumerate() {
+                let term = (discount * load(to[i]) - load(from[i])) * load(y[lane]);
+                sums[lane] = if count <= 2 && i == 0 {
+                    term
+                } else {
+                    sums[lane] + term
+                };
+            }
+        }
+        let lengths = (f64x4::load_array(simd, rewards) + sum_each(simd, sums)) * rate;
+        sums = [zero; QUAD];
+        for (i, (y, &target)) in y.iter_mut().zip(target).enumerate() {
+            for (lane, (direction, ..)) in rows.iter().enumerate() {
+                let new = load(y[lane]) + load(direction[i]) * lengths[lane];
+                let error = new - load(target);
+                y[lane].0 = new.to_array();
+                sums[lane] = if count <= 2 && i == 0 {
+                    error * error
+                } else {
+                    sums[lane] + error * error
+                };
+            }
+        }
+        sum_each(simd, sums)
+    }
+
+    /// Asks for the rows that a later step will read.
+    #[inline(always)]
+    fn fetch(&self, later: &Ends) {
+        let count = self.target.len();
+        for &[from, next] in later {
+            for i in (0..count).step_by(2) {
+                prefetch(self.v, from as usize * count + i);
+                prefetch(self.v, next as usize * count + i);
+            }
+        }
+    }
+}
+
 impl Td<'_> {
+    /// `y` has `count` fours for each quad. The quads take turns, since each step waits for its own sums.
     #[inline(always)]
     fn run<S: Simd>(
         &self,
         simd: S,
-        y: &mut [[Four; 4]],
+        y: &mut [[Four; QUAD]],
+        count: usize,
         stepsizes: &[f64],
-        moves: &[Moves],
-        errors: &mut [[f64; 4]],
+        moves: &Moves,
+        errors: &mut [f64],
     ) {
         let operator = self.operator;
-        let count = y.len();
         let v = &operator.rows.v[..];
-        let target = &self.target[..count];
-        let (u, scale) = operator
-            .rows
-            .u
-            .as_deref()
-            .map_or((v, operator.scale()), |u| (&u[..v.len()], 1.0));
-        let zero = f64x4::splat(simd, 0.0);
-        let discount = f64x4::splat(simd, operator.discount);
-        let load = |four: Four| f64x4::load_array(simd, four.0);
-        for (index, ((&stepsize, step), errors)) in
-            stepsizes.iter().zip(moves).zip(&mut *errors).enumerate()
-        {
-            let mut rows = [(u, v, v); 4];
-            let mut sums = [zero; 4];
-            for (lane, &[from, next]) in step.ends.iter().enumerate() {
-                let (here, next) = (from as usize * count, next as usize * count);
-                rows[lane] = (
-                    &u[here..here + count],
-                    &v[here..here + count],
-                    &v[next..next + count],
-                );
-            }
-            if count > 2
-                && size_of_val(v) > CACHED_BYTES
-                && let Some(later) = moves.get(index + 1)
-            {
-                for &[from, next] in &later.ends {
-                    for i in (0..count).step_by(2) {
-                        prefetch(v, from as usize * count + i);
-                        prefetch(v, next as usize * count + i);
-                    }
+        let (u, scale) = match &operator.rows.u {
+            Some(u) => (&u[..v.len()], 1.0),
+            None => (v, operator.scale()),
+        };
+        let tables = Tables {
+            u,
+            v,
+            target: &self.target[..count],
+            discount: operator.discount,
+        };
+        let is_large = count > 2 && size_of_val(v) > CACHED_BYTES;
+        let errors = &mut errors.as_chunks_mut().0[..stepsizes.len() * (y.len() / count)];
+        let ends = &moves.ends.as_chunks().0[..errors.len()];
+        let rewards = &moves.rewards.as_chunks().0[..errors.len()];
+        let mut index = 0;
+        for &stepsize in stepsizes {
+            for y in y.chunks_exact_mut(count) {
+                if is_large && let Some(later) = ends.get(index + 1) {
+                    tables.fetch(later);
                 }
+                errors[index] = tables
+                    .step(simd, y, scale * stepsize, &ends[index], rewards[index])
+                    .to_array();
+                index += 1;
             }
-            for (i, y) in y.iter().enumerate() {
-                for (lane, (_, from, to)) in rows.iter().enumerate() {
-                    let term = (discount * load(to[i]) - load(from[i])) * load(y[lane]);
-                    sums[lane] = if count <= 2 && i == 0 {
-                        term
-                    } else {
-                        sums[lane] + term
-                    };
-                }
-            }
-            let lengths =
-                (f64x4::load_array(simd, step.rewards) + sum_each(simd, sums)) * (scale * stepsize);
-            sums = [zero; 4];
-            for (i, (y, &target)) in y.iter_mut().zip(target).enumerate() {
-                for (lane, (direction, ..)) in rows.iter().enumerate() {
-                    let new = load(y[lane]) + load(direction[i]) * lengths[lane];
-                    let error = new - load(target);
-                    y[lane].0 = new.to_array();
-                    sums[lane] = if count <= 2 && i == 0 {
-                        error * error
-                    } else {
-                        sums[lane] + error * error
-                    };
-                }
-            }
-            *errors = sum_each(simd, sums).to_array();
         }
         // In the loop, these would hold up the next step.
-        for errors in &mut errors[..stepsizes.len()] {
+        for errors in errors {
             *errors = f64x4::load_array(simd, *errors).sqrt().to_array();
         }
     }
 }
 
-impl Quad for Td<'_> {
+impl Update for Td<'_> {
     fn read(&self, lane: usize, out: &mut [f64]) {
-        for (out, y) in out
-            .iter_mut()
-            .zip(self.y.iter().flat_map(|fours| fours[lane].0))
-        {
+        let quad = &self.y[lane / QUAD * self.target.len()..];
+        let y = quad.iter().flat_map(|fours| fours[lane % QUAD].0);
+        for (out, y) in out.iter_mut().zip(y) {
             *out = y;
         }
         self.norm.from_coordinates(out);
     }
 
-    #[inline(always)]
-    fn advance<S: Simd>(
-        &mut self,
-        simd: S,
-        stepsizes: &[f64],
-        moves: &[Moves],
-        errors: &mut [[f64; 4]],
-    ) {
-        // Up to eight features, a constant length drops the inner loops. Four also stay in registers.
+    fn advance(&mut self, stepsizes: &[f64], moves: &Moves, errors: &mut [f64]) {
+        // Up to eight features, a constant length drops the inner loops. A lone quad of four also stays
+        // in registers.
         let mut y = std::mem::take(&mut self.y);
-        match &mut y[..] {
-            [] => {}
-            [only] => {
+        with_simd!(self.level, simd => match (&mut y[..], self.target.len()) {
+            (_, 0) => {}
+            ([only], _) => {
                 let mut copy = [*only];
-                self.run(simd, &mut copy, stepsizes, moves, errors);
+                self.run(simd, &mut copy, 1, stepsizes, moves, errors);
                 [*only] = copy;
             }
-            y @ [_, _] => self.run(simd, y, stepsizes, moves, errors),
-            y => self.run(simd, y, stepsizes, moves, errors),
-        }
+            (y, 1) => self.run(simd, y, 1, stepsizes, moves, errors),
+            (y, 2) => self.run(simd, y, 2, stepsizes, moves, errors),
+            (y, count) => self.run(simd, y, count, stepsizes, moves, errors),
+        });
         self.y = y;
     }
 }

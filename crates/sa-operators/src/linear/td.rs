@@ -4,7 +4,7 @@ use sa_core::{
     Assumptions, CoreError, Declared, Dependence, Generator, Growth, Noise, Norm, Operator,
     Requirement::UnitInterval,
     Sampler, Source, Streams, Tally, Visits,
-    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    kernel::{Block, BlockSpec, Layout, WIDEST, fearless_simd::Level},
     norms::largest,
 };
 
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Criterion, Mdp, OperatorError,
-    draw::{Alias, Independent, Move, moves::WIDTH, normalised},
+    draw::{Alias, Independent, Move, normalised},
     solve::visiting_distribution,
 };
 
@@ -322,7 +322,7 @@ impl Sampler for LinearTd {
     }
 
     fn layout(&self, _: Level) -> Layout {
-        Layout::of_width(WIDTH)
+        Layout::of_width(WIDEST)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

@@ -4,10 +4,16 @@
 //! An update is written once, over a [`Lane`] type and a number `N` of them side by side. Every
 //! function on the way must be `#[inline(always)]`, so that it is compiled for the instruction set.
 
-use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Shr, Sub};
+mod lane;
+
+use std::{
+    ops::{Add, BitAnd, BitOr, BitXor, Shl, Shr},
+    sync::LazyLock,
+};
 
 pub use fearless_simd;
-use fearless_simd::{Level, dispatch, prelude::*, u64x4, u64x8};
+use fearless_simd::{Level, prelude::*, u64x4, u64x8};
+pub use lane::{Lane, Scalar, Vector};
 use sa_norms::Norm;
 
 use crate::random::stream_state;
@@ -110,6 +116,18 @@ impl<U: Word> Xoshiro<U> {
         Self(words.map(|word| lane.load_words(&word[..L::WIDTH])))
     }
 
+    /// Streams with this state.
+    #[inline(always)]
+    pub fn from_state(state: [U; 4]) -> Self {
+        Self(state)
+    }
+
+    /// The four words of each stream's state.
+    #[inline(always)]
+    pub fn state(&self) -> [U; 4] {
+        self.0
+    }
+
     /// The next word of each stream.
     #[inline(always)]
     pub fn next_word<L: Lane<Word = U>>(&mut self) -> U {
@@ -124,6 +142,14 @@ impl<U: Word> Xoshiro<U> {
         let d = d ^ b;
         self.0 = [a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19)];
         add((sum << 23) | (sum >> 41), a)
+    }
+}
+
+impl Xoshiro<u64> {
+    /// The next word of a single stream.
+    #[inline]
+    pub fn next_u64(&mut self) -> u64 {
+        self.next_with(u64::wrapping_add)
     }
 }
 
@@ -173,17 +199,53 @@ pub fn apart<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
     simd.vectorize(work)
 }
 
+/// Evaluates `work` with `simd` as the token of the instruction set that kernels use at this level.
+///
+/// Unlike [`fearless_simd::dispatch`], it compiles no copy of `work` for SSE4.2, which gains little over
+/// SSE2.
+#[macro_export]
+macro_rules! with_simd {
+    ($level:expr, $simd:pat => $work:expr) => {{
+        let level: $crate::kernel::fearless_simd::Level = $level;
+        #[cfg(target_arch = "x86_64")]
+        let result = match (level.as_avx512(), level.as_avx2(), level.as_sse2()) {
+            (Some(token), ..) => $crate::with_simd!(@token token, $simd => $work),
+            (_, Some(token), _) => $crate::with_simd!(@token token, $simd => $work),
+            (.., Some(token)) => $crate::with_simd!(@token token, $simd => $work),
+            _ => unreachable!("every x86-64 processor has SSE2"),
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = $crate::kernel::fearless_simd::dispatch!(level, $simd => $work);
+        result
+    }};
+    (@token $token:ident, $simd:pat => $work:expr) => {{
+        let $simd = $token;
+        $crate::kernel::apart($token, #[inline(always)] || $work)
+    }};
+}
+
+/// The bytes of the largest cache that a core has to itself, or a usual size if the system does not say.
+pub fn cache_bytes() -> usize {
+    const USUAL: usize = 1 << 20;
+    static BYTES: LazyLock<usize> = LazyLock::new(|| {
+        let size = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index2/size").ok();
+        size.and_then(|size| size.trim().strip_suffix('K')?.parse::<usize>().ok())
+            .map_or(USUAL, |kibibytes| kibibytes << 10)
+    });
+    *BYTES
+}
+
 /// Asks for `table[index]` to be brought into the cache, where the processor can be asked.
 #[inline(always)]
 #[allow(unused_variables, reason = "only x86-64 uses them")]
 pub fn prefetch<T>(table: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]
     {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         fearless_simd::kernel!(
             #[inline(always)]
             fn line(token: Sse2, address: usize) {
-                _mm_prefetch::<_MM_HINT_T1>(address as *const i8);
+                _mm_prefetch::<_MM_HINT_T0>(address as *const i8);
             }
         );
         if let Some(token) = Level::baseline().as_sse2() {
@@ -191,114 +253,6 @@ pub fn prefetch<T>(table: &[T], index: usize) {
                 line(token, table.as_ptr().wrapping_add(index).addr() + offset);
             }
         }
-    }
-}
-
-/// One register of replicates: a vector, or a single number.
-pub trait Lane: Copy + Send + Sync + 'static {
-    /// The replicates in one register.
-    const WIDTH: usize;
-    /// The instruction set.
-    type Simd: Simd;
-    /// A number for each replicate.
-    type Float: Copy
-        + Send
-        + Sync
-        + Add<Output = Self::Float>
-        + Sub<Output = Self::Float>
-        + Mul<Output = Self::Float>;
-    /// 64 bits for each replicate.
-    type Word: Word;
-
-    /// The instruction set's token.
-    fn simd(self) -> Self::Simd;
-    /// `x` for every replicate.
-    fn splat(self, x: f64) -> Self::Float;
-    /// `x` for every replicate.
-    fn splat_word(self, x: u64) -> Self::Word;
-    /// `x` in both halves of every word.
-    fn splat_halves(self, x: i32) -> Self::Word;
-    /// One word for each replicate. It panics on too few.
-    fn load_words(self, words: &[u64]) -> Self::Word;
-    /// The numbers, by replicate.
-    fn floats(x: &Self::Float) -> &[f64];
-    /// The numbers, by replicate.
-    fn floats_mut(x: &mut Self::Float) -> &mut [f64];
-    /// The words, by replicate.
-    fn words(x: &Self::Word) -> &[u64];
-    /// The sums, modulo 2⁶⁴.
-    fn wrapping_add(a: Self::Word, b: Self::Word) -> Self::Word;
-    /// The absolute values.
-    fn abs(x: Self::Float) -> Self::Float;
-    /// Either operand, if one is NaN.
-    fn max(a: Self::Float, b: Self::Float) -> Self::Float;
-    /// `above` where `word > cut` as signed integers, and `otherwise` elsewhere.
-    fn select_above(
-        word: Self::Word,
-        cut: Self::Word,
-        above: Self::Float,
-        otherwise: Self::Float,
-    ) -> Self::Float;
-}
-
-/// The instruction set's own vector.
-#[derive(Clone, Copy, Debug)]
-pub struct Vector<S>(pub S);
-
-/// One replicate, in ordinary registers.
-#[derive(Clone, Copy, Debug)]
-pub struct Scalar<S>(pub S);
-
-/// Defines inlined methods from their expressions.
-macro_rules! inlined {
-    ($(fn $name:ident($($arguments:tt)*) -> $result:ty = $body:expr;)*) => {
-        $(#[inline(always)] fn $name($($arguments)*) -> $result { $body })*
-    };
-}
-
-impl<S: Simd> Lane for Vector<S> {
-    const WIDTH: usize = S::f64s::LEN;
-    type Simd = S;
-    type Float = S::f64s;
-    type Word = S::u64s;
-
-    inlined! {
-        fn simd(self) -> S = self.0;
-        fn splat(self, x: f64) -> S::f64s = S::f64s::splat(self.0, x);
-        fn splat_word(self, x: u64) -> S::u64s = S::u64s::splat(self.0, x);
-        fn splat_halves(self, x: i32) -> S::u64s = S::i32s::splat(self.0, x).bitcast();
-        fn load_words(self, words: &[u64]) -> S::u64s = S::u64s::from_slice(self.0, words);
-        fn floats(x: &S::f64s) -> &[f64] = x.as_slice();
-        fn floats_mut(x: &mut S::f64s) -> &mut [f64] = x.as_mut_slice();
-        fn words(x: &S::u64s) -> &[u64] = x.as_slice();
-        fn wrapping_add(a: S::u64s, b: S::u64s) -> S::u64s = a + b;
-        fn abs(x: S::f64s) -> S::f64s = x.abs();
-        fn max(a: S::f64s, b: S::f64s) -> S::f64s = a.max(b);
-        fn select_above(word: S::u64s, cut: S::u64s, above: S::f64s, otherwise: S::f64s) -> S::f64s =
-            word.cast_signed().simd_gt(cut.cast_signed()).select(above, otherwise);
-    }
-}
-
-impl<S: Simd> Lane for Scalar<S> {
-    const WIDTH: usize = 1;
-    type Simd = S;
-    type Float = f64;
-    type Word = u64;
-
-    inlined! {
-        fn simd(self) -> S = self.0;
-        fn splat(self, x: f64) -> f64 = x;
-        fn splat_word(self, x: u64) -> u64 = x;
-        fn splat_halves(self, x: i32) -> u64 = u64::from(x as u32) * (1 << 32 | 1);
-        fn load_words(self, words: &[u64]) -> u64 = words[0];
-        fn floats(x: &f64) -> &[f64] = std::slice::from_ref(x);
-        fn floats_mut(x: &mut f64) -> &mut [f64] = std::slice::from_mut(x);
-        fn words(x: &u64) -> &[u64] = std::slice::from_ref(x);
-        fn wrapping_add(a: u64, b: u64) -> u64 = a.wrapping_add(b);
-        fn abs(x: f64) -> f64 = x.abs();
-        fn max(a: f64, b: f64) -> f64 = if a > b { a } else { b };
-        fn select_above(word: u64, cut: u64, above: f64, otherwise: f64) -> f64 =
-            if word as i64 > cut as i64 { above } else { otherwise };
     }
 }
 
@@ -313,13 +267,13 @@ pub fn vector_width(level: Level) -> usize {
     fn of<S: Simd>(_: S) -> usize {
         S::f64s::LEN
     }
-    dispatch!(level, simd => of(simd))
+    with_simd!(level, simd => of(simd))
 }
 
 /// The narrowest block that holds the replicates, of which there are at most four vectors.
 pub fn narrowest<'a>(spec: &BlockSpec, maker: impl BlockMaker<'a>) -> Box<dyn Block + 'a> {
     let vectors = spec.count.div_ceil(vector_width(spec.level));
-    dispatch!(spec.level, simd => match vectors {
+    with_simd!(spec.level, simd => match vectors {
         _ if spec.count == 1 => maker.make::<_, 1>(Scalar(simd)),
         1 => maker.make::<_, 1>(Vector(simd)),
         2 => maker.make::<_, 2>(Vector(simd)),
