@@ -28,12 +28,12 @@ pub(super) struct Later<'a> {
 }
 
 /// The bounds on some consecutive pairs, with all their allowances.
-pub(super) struct PairBounds {
+pub(super) struct Backups {
     first: usize,
     pub found: Vec<UpperMean>,
 }
 
-impl PairBounds {
+impl Backups {
     pub fn new(pairs: Range<usize>) -> Self {
         Self {
             first: pairs.start,
@@ -131,7 +131,7 @@ impl Side<'_> {
         &self,
         later: Later,
         wanted: impl Fn(usize) -> bool,
-        bounds: &mut PairBounds,
+        bounds: &mut Backups,
         batch: &mut MeanBatch,
     ) {
         let pairs = bounds.first..bounds.first + bounds.found.len();
@@ -166,7 +166,7 @@ impl Side<'_> {
 
     /// The bound on a pair, or on an untried action.
     #[inline]
-    pub(super) fn backed(&self, pair: Option<usize>, later: Later, bounds: &PairBounds) -> Backed {
+    pub(super) fn backed(&self, pair: Option<usize>, later: Later, bounds: &Backups) -> Backed {
         let (bound, width) = match pair.map(|pair| bounds.of(pair)) {
             Some(found) => (found.bound, (found.bound - found.mean).max(0.0)),
             None => (self.untried(later.peak).value + self.rounding, 0.0),
@@ -179,7 +179,7 @@ impl Side<'_> {
 
     /// The pair that gives a state's best value, or `None` if an untried action does.
     #[inline]
-    pub(super) fn leader(&self, state: usize, bounds: &PairBounds) -> Option<usize> {
+    pub(super) fn leader(&self, state: usize, bounds: &Backups) -> Option<usize> {
         if self.sign > 0.0 && self.model.has_untried[state] {
             return None;
         }
@@ -196,7 +196,7 @@ impl Side<'_> {
         &self,
         state: usize,
         later: Later,
-        bounds: &PairBounds,
+        bounds: &Backups,
         mut take: impl FnMut(Option<usize>, f64),
     ) -> Backed {
         let mut total = Backed::default();
@@ -229,7 +229,7 @@ impl Side<'_> {
         &self,
         (pair, weight): (Option<usize>, f64),
         later: Later,
-        bounds: &PairBounds,
+        bounds: &Backups,
         moves: &mut Vec<(u32, f64)>,
     ) {
         let Some(pair) = pair else {

@@ -27,7 +27,7 @@ const BRISK: f64 = 0.4;
 /// How many parts each region that is settled by itself reaches beyond the unsettled ones.
 const REACHES: [usize; 4] = [1, 8, 64, usize::MAX];
 
-/// A region with at most this share of the model is settled without waiting for Newton's method to slow down.
+/// A region with at most this share of the model is settled before Newton's method has slowed down.
 const SMALL_REGION: f64 = 0.1;
 
 /// Plain sweeps stop after about this many visits to edges, though the bound may still be improving.

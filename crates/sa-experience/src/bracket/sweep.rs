@@ -7,7 +7,7 @@ use sa_theory::mean::MeanBatch;
 
 use super::{
     OneSide, Side,
-    backup::{Later, PairBounds},
+    backup::{Backups, Later},
 };
 use crate::chain::Chain;
 
@@ -57,7 +57,7 @@ impl Residual {
 /// Some consecutive states, and what their last sweep found.
 pub(super) struct Part {
     pub states: Range<usize>,
-    pub bounds: PairBounds,
+    pub bounds: Backups,
     pub residual: Residual,
     /// By state: what the search aims for, less the value.
     pub moves: Vec<f64>,
@@ -103,7 +103,7 @@ impl Side<'_> {
             let states = index * part_length..model.end().min((index + 1) * part_length);
             let pairs = model.pairs_of(states.start).start..model.pairs_of(states.end - 1).end;
             Part {
-                bounds: PairBounds::new(pairs),
+                bounds: Backups::new(pairs),
                 residual: Residual::NONE,
                 moves: vec![0.0; states.len()],
                 slopes: Vec::new(),

@@ -1,4 +1,4 @@
-//! How `δ` is shared between the claims. It depends on the question, and never on the outcomes.
+//! How `δ` is shared between the claims. The parts depend on the question, and never on the outcomes.
 
 use super::Question;
 use crate::{

@@ -105,19 +105,15 @@ pub(crate) fn plain_bracket(
 ) -> Result<Bracket, ExperienceError> {
     let budget = Budget::new(question, Focus::Values, declared, model, true);
     let levels = budget.best_levels(model);
-    let cancel = &question.cancel;
-    let bracket = match earlier.map(|earlier| earlier.ends()) {
-        Some((low, high)) => {
-            Bracket::from_guesses(model, &levels, Rule::Best, (&low, &high), cancel)?
+    let (low, high) = match earlier {
+        Some(earlier) => earlier.ends(),
+        None => {
+            let guess = estimate::rough_values(model);
+            (guess.clone(), guess)
         }
-        None => Bracket::new(
-            model,
-            &levels,
-            Rule::Best,
-            &estimate::rough_values(model),
-            cancel,
-        )?,
     };
+    let bracket =
+        Bracket::from_guesses(model, &levels, Rule::Best, (&low, &high), &question.cancel)?;
     estimate::check_bracket(model, &bracket)?;
     Ok(bracket)
 }

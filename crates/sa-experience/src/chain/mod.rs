@@ -83,7 +83,7 @@ mod tests {
 
     use super::*;
 
-    /// Each state's first or last action, with every seventh state an end if there are `ends`.
+    /// Each state's last action, with every seventh state an end if there are `ends`.
     fn moves(mdp: &Mdp, ends: bool) -> impl Fn(usize, &mut Vec<(u32, f64)>) + Copy {
         move |state, moves| {
             let pair = mdp.pairs(state).last().filter(|_| !ends || state % 7 != 3);

@@ -156,22 +156,23 @@ impl Sweeps {
         let mut total = Vec::with_capacity(given.len() + 1);
         total.extend(&term);
 
-        let mut errors = Vec::new();
+        let mut unexplained = Vec::new();
         loop {
             between.fill(0.0);
             next.fill(0.0);
             self.sweep(unknowns, Direction::Forwards, &term, &mut between);
             self.sweep(unknowns, Direction::Backwards, &between, &mut next);
-            let (error, multiple) = tail(&term, &next, accuracy);
-            let multiple = if error <= accuracy { multiple } else { 1.0 };
+            let tail = Tail::new(&term, &next, accuracy);
+            let is_done = tail.error <= accuracy;
+            let multiple = if is_done { tail.multiple } else { 1.0 };
             for (total, next) in total.iter_mut().zip(&next) {
                 *total += multiple * next;
             }
-            if error <= accuracy {
+            if is_done {
                 break;
             }
-            errors.push(error);
-            if !self.is_promising(&errors, accuracy) {
+            unexplained.push(tail.unexplained);
+            if !self.is_promising(&unexplained, tail.error / accuracy) {
                 return None;
             }
             std::mem::swap(&mut term, &mut next);
@@ -183,14 +184,14 @@ impl Sweeps {
         Some(total)
     }
 
-    /// Whether the errors so far will come down to `accuracy` in time, at their latest pace.
-    fn is_promising(&self, errors: &[f64], accuracy: f64) -> bool {
-        let Some([earlier, .., latest]) = errors.last_chunk::<{ WINDOW + 1 }>() else {
+    /// Whether the error will fall by a `factor` in time. The slowest mode may hide the pace, so that is
+    /// taken from what each trip has left `unexplained`.
+    fn is_promising(&self, unexplained: &[f64], factor: f64) -> bool {
+        let Some([earlier, .., latest]) = unexplained.last_chunk::<{ WINDOW + 1 }>() else {
             return true;
         };
         let fall = libm::log(earlier / latest) / WINDOW as f64;
-        libm::log(latest / accuracy) < fall * self.patience
-            && (errors.len() as f64) < 2.0 * self.patience
+        libm::log(factor) < fall * self.patience && (unexplained.len() as f64) < 2.0 * self.patience
     }
 
     fn lengthen_by_stays(&self, vector: &mut [f64]) {
@@ -217,39 +218,46 @@ impl Sweeps {
     }
 }
 
-/// About the residual that is left, and the multiple of `next` that stands for it and all later terms.
-///
-/// The sums are in units of `accuracy`, in which their squares neither overflow nor vanish.
-fn tail(term: &[f64], next: &[f64], accuracy: f64) -> (f64, f64) {
-    let unit = accuracy.recip();
-    let mut product = 0.0;
-    let mut square = 0.0;
-    for (term, next) in term.iter().zip(next) {
-        product += (unit * term) * (unit * next);
-        square += (unit * term) * (unit * term);
-    }
-    let ratio = product / square;
-    let mut plain = 0.0;
-    let mut unexplained = 0.0;
-    for (term, next) in term.iter().zip(next) {
-        let rest = (next - ratio * term).abs();
-        plain = if next.abs() > plain {
-            next.abs()
+/// What two terms in a row say of the rest of the series.
+struct Tail {
+    /// The multiple of the second term that stands for it and all later ones.
+    multiple: f64,
+    /// About the residual that this leaves.
+    error: f64,
+    /// How far the second term is from a multiple of the first.
+    unexplained: f64,
+}
+
+impl Tail {
+    fn new(term: &[f64], next: &[f64], accuracy: f64) -> Self {
+        // In units of the accuracy, the squares neither overflow nor vanish.
+        let unit = accuracy.recip();
+        let mut product = 0.0;
+        let mut square = 0.0;
+        for (term, next) in term.iter().zip(next) {
+            product += (unit * term) * (unit * next);
+            square += (unit * term) * (unit * term);
+        }
+        let ratio = product / square;
+        let larger = |old: f64, new: f64| if new > old { new } else { old };
+        let mut size = 0.0;
+        let mut unexplained = 0.0;
+        for (term, next) in term.iter().zip(next) {
+            size = larger(size, next.abs());
+            unexplained = larger(unexplained, (next - ratio * term).abs());
+        }
+        let summed = (1.0 - ratio).recip();
+        let (multiple, error) = if !square.is_finite() {
+            (1.0, f64::NAN)
+        } else if ratio < 1.0 && unexplained * summed < size {
+            (summed, unexplained * summed)
         } else {
-            plain
+            (1.0, size)
         };
-        unexplained = if rest > unexplained {
-            rest
-        } else {
-            unexplained
-        };
-    }
-    let multiple = (1.0 - ratio).recip();
-    if !square.is_finite() {
-        (f64::NAN, 1.0)
-    } else if ratio < 1.0 && unexplained * multiple < plain {
-        (unexplained * multiple, multiple)
-    } else {
-        (plain, 1.0)
+        Self {
+            multiple,
+            error,
+            unexplained,
+        }
     }
 }

@@ -92,6 +92,10 @@ impl Pools {
         let mut best = wanted.best.then(pool);
         let mut frozen = Vec::new();
         let mut states: Vec<_> = wanted.states.iter().map(|_| pool()).collect();
+        let mut own_starts = vec![vec![0.0; model.end()]; states.len()];
+        for (start, &state) in own_starts.iter_mut().zip(wanted.states) {
+            start[state] = 1.0;
+        }
         let mut replay = Replay::new(model);
         let all_steps = counts.steps() as f64 * model.scale;
         let mut freezes = 0;
@@ -120,35 +124,20 @@ impl Pools {
                 }
                 let start = wanted.start.map_or_else(|| replay.start(), <[f64]>::to_vec);
                 let outlook = replay.outlook(&epoch);
-                let point_starts: Vec<_> = wanted
-                    .states
-                    .iter()
-                    .map(|&state| {
-                        let mut start = vec![0.0; model.end()];
-                        start[state] = 1.0;
-                        start
-                    })
-                    .collect();
                 // Each pool, with its policy and its start.
                 let mut jobs = Vec::new();
-                jobs.extend(
-                    fixed
-                        .as_mut()
-                        .zip(wanted.fixed)
-                        .map(|(pool, policy)| (pool, policy, &start)),
-                );
-                jobs.extend(best.as_mut().map(|pool| (pool, &chosen, &start)));
-                jobs.extend(
-                    frozen
-                        .iter_mut()
-                        .map(|it| (&mut it.pool, &it.policy, &start)),
-                );
-                jobs.extend(
-                    states
-                        .iter_mut()
-                        .zip(&point_starts)
-                        .map(|(pool, start)| (pool, &chosen, start)),
-                );
+                if let (Some(pool), Some(policy)) = (&mut fixed, wanted.fixed) {
+                    jobs.push((pool, policy, &start));
+                }
+                if let Some(pool) = &mut best {
+                    jobs.push((pool, &chosen, &start));
+                }
+                for Frozen { pool, policy, .. } in &mut frozen {
+                    jobs.push((pool, policy, &start));
+                }
+                for (pool, start) in states.iter_mut().zip(&own_starts) {
+                    jobs.push((pool, &chosen, start));
+                }
                 let per_thread = HEAVY_ITEMS.div_ceil(model.edges.len());
                 jobs.into_par_iter()
                     .with_min_len(per_thread)

@@ -12,6 +12,9 @@ const MEMORY: f64 = 0.85;
 /// weights by. In a large model that spares most of the epochs, which hold few of the steps.
 const FEWEST_PER_PAIR: f64 = 2.0;
 
+/// Later epochs are never spared, as a long tail of rare pairs may hide some that matter and are well known.
+const MOST_SKIPPED: f64 = 1e5;
+
 /// Of the model that it is made from, only the layout is read, and never what later steps showed.
 pub(crate) struct Replay {
     /// The counted model of the past epochs. A pair that they did not try has no samples.
@@ -96,7 +99,7 @@ impl Replay {
     /// Whether the past is worth planning by. Until it is, `past` is not brought up to date.
     pub fn is_informative(&self) -> bool {
         let tried = self.recent.iter().filter(|&&recent| recent > 0.0).count();
-        self.steps > FEWEST_PER_PAIR * tried as f64
+        self.steps > MOST_SKIPPED.min(FEWEST_PER_PAIR * tried as f64)
     }
 
     /// Weights on where episodes have begun or, if none is known to have, on where steps were taken.
