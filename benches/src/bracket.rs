@@ -5,7 +5,7 @@ use std::{
     io::{BufWriter, Write},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use sa_validate::{
     sa_answers::sa_experience::{
         ActionSets, Counts, Declaration, Drawn, Interval, Question, Request, StandIn,
@@ -34,8 +34,10 @@ const DISCOUNTS: [f64; 3] = [0.9, 0.99, 0.999];
 /// The pairs take turns at these numbers of draws.
 const DRAWS: [u64; 5] = [1_000, 250, 4_000, 500, 2_000];
 
-/// A peer is dropped after this many seconds, and is not tried at a higher discount.
-const LIMIT: f64 = 8.0;
+/// A peer is dropped once it has taken this many times as long as the product, and this many seconds. It is
+/// then not tried at a higher discount.
+const LIMIT_RATIO: f64 = 4.5;
+const LEAST_LIMIT: f64 = 3.0;
 
 /// The sweeps stop when none moves a value by this share of the largest, as Storm does by default.
 const TOLERANCE: f64 = 1e-6;
@@ -73,54 +75,78 @@ fn compare(harness: &Harness, name: &str) -> Result<()> {
             holds(&found.states, &truth, 0.0),
             "{name}: a value is outside the bracket"
         );
+        let [seconds] = least(|| Ok([time(bound)?.0]))?;
+        let limit = LEAST_LIMIT.max(LIMIT_RATIO * seconds);
         cases.push(json!({
             "discount": discount,
             "rewards": [declared.rewards.low, declared.rewards.high],
             "delta": question.delta.get(),
             "share": found.pair_risk,
             "tolerance": tolerance,
-            "limit": LIMIT,
+            "limit": limit,
         }));
-        let [seconds] = least(|| Ok([time(bound)?.0]))?;
         let (whole, _) = time(|| certify(&counts, &declared, &question))?;
-        ours.push((found.states, truth, tolerance, seconds, whole));
+        ours.push(Case {
+            discount,
+            found: found.states,
+            truth,
+            slack: tolerance / (1.0 - discount),
+            seconds,
+            whole,
+            limit,
+        });
     }
 
     let answers = harness.script("bracket.py", &[&path, &Value::from(cases).to_string()])?;
-    for (case, (found, truth, tolerance, seconds, whole)) in ours.into_iter().enumerate() {
-        let (discount, answer) = (DISCOUNTS[case], &answers[case]);
-        // Neither peer is nearer than this to the answer that it tends to.
-        let slack = tolerance / (1.0 - discount);
-        let mut cells = Vec::new();
+    for (place, case) in ours.iter().enumerate() {
+        let cells = case.cells(&answers[place], &format!("{path}.{place}"));
+        let cells = cells.with_context(|| format!("{name} at discount {}", case.discount))?;
+        println!("| {name} | {} | {cells} |", mdp.pair_count());
+    }
+    Ok(())
+}
+
+/// What the product found at one discount.
+struct Case {
+    discount: f64,
+    found: Vec<Interval>,
+    truth: Vec<f64>,
+    /// How far a peer may stop short of the answer that it tends to.
+    slack: f64,
+    /// The times of the bracket and of all of `certify`, and what a peer is allowed.
+    seconds: f64,
+    whole: f64,
+    limit: f64,
+}
+
+impl Case {
+    /// Checks the peers' bounds, which are in files that begin with `stem`, and gives the rest of the row.
+    fn cells(&self, answer: &Value, stem: &str) -> Result<String> {
+        let mut cells = vec![self.discount.to_string()];
         for peer in ["numba", "storm"] {
             let Some(seconds) = answer["seconds"][peer].as_f64() else {
-                cells.push(format!("over {:.0}", 1e3 * LIMIT));
+                cells.push("dropped".into());
                 continue;
             };
-            let theirs = read_bounds(&format!("{path}.{case}.{peer}"))?;
+            let theirs = read_bounds(&format!("{stem}.{peer}"))?;
             ensure!(
-                holds(&theirs, &truth, slack),
-                "{name}: a value is outside {peer}'s bounds"
+                holds(&theirs, &self.truth, self.slack),
+                "a value is outside {peer}'s bounds"
             );
             ensure!(
-                peer != "numba" || agree(&found, &theirs, slack),
-                "{name} at {discount}: the bracket is not that of the sweeps"
+                peer != "numba" || agree(&self.found, &theirs, self.slack),
+                "the bracket is not that of the sweeps"
             );
             cells.push(short(1e3 * seconds));
         }
-        let ratio = match fastest(answer) {
-            Ok((_, peer)) => format!("{:.1}", peer / seconds),
-            Err(_) => format!("over {:.1}", LIMIT / seconds),
-        };
-        println!(
-            "| {name} | {} | {discount} | {} | {} | **{ratio}** | {} |",
-            mdp.pair_count(),
-            cells.join(" | "),
-            short(1e3 * seconds),
-            short(1e3 * whole)
-        );
+        cells.push(short(1e3 * self.seconds));
+        cells.push(match fastest(answer) {
+            Ok((_, peer)) => format!("**{:.1}**", peer / self.seconds),
+            Err(_) => format!("**over {:.0}**", (self.limit / self.seconds).floor()),
+        });
+        cells.push(short(1e3 * self.whole));
+        Ok(cells.join(" | "))
     }
-    Ok(())
 }
 
 /// The states, the actions and the range of rewards, and that no episode ends.
