@@ -1,7 +1,7 @@
 //! The average-reward solver, against mdpsolver and pymdptoolbox.
 
 use anyhow::{Result, ensure};
-use sa_validate::{sa_operators::solve::solve_average, short};
+use sa_validate::{sa_core::significant, sa_operators::solve::solve_average, short};
 
 use crate::harness::{Harness, built_in, fastest, header, least, time};
 
@@ -35,10 +35,10 @@ pub fn solve(harness: &mut Harness) -> Result<()> {
         let [library] = least(|| Ok([time(|| solve_average(&mdp))?.0]))?;
         let (peer, seconds) = fastest(&answer).unwrap_or(("none in time", f64::INFINITY));
         println!(
-            "| {name} | {peer} | {} | {} | **{:.1}** |",
+            "| {name} | {peer} | {} | {} | **{}** |",
             short(1e3 * seconds),
             short(1e3 * library),
-            seconds / library
+            short(significant(seconds / library, 2))
         );
     }
     Ok(())

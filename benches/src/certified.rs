@@ -14,7 +14,7 @@ use crate::harness::{Harness, built_in, fastest, header, least, time};
 const MODELS: [(&str, f64); 6] = [
     ("frozen-lake-8x8", 0.015),
     ("garnet:50,4,3", 0.02),
-    ("garnet:50,4,3", 0.005),
+    ("garnet:50,4,3", 0.008),
     ("garnet:21,11,15", 0.01),
     ("garnet:5000,4,3", 0.15),
     ("garnet:100000,4,3", 1.5),

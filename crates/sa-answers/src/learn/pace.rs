@@ -13,6 +13,9 @@ const SPACING: u32 = 4;
 /// The rate of progress is measured since there were this many times fewer samples.
 const LOOK_BACK: f64 = 4.0;
 
+/// The clock is read only once the samples have grown by this factor: a round may take hardly longer than that.
+const LEAST_GROWTH: f64 = 1.001;
+
 /// What the time of a run goes by.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Cost {
@@ -34,6 +37,8 @@ pub(super) struct Pace {
     limit: f64,
     began: Instant,
     due: Duration,
+    /// The samples when the clock was last read.
+    timed_at: f64,
     /// The samples grow by a tenth or more from each to the next.
     past: Vec<Point>,
 }
@@ -46,12 +51,17 @@ impl Pace {
             limit: limit.map_or(f64::INFINITY, |limit| limit as f64),
             began: Instant::now(),
             due: FIRST_FORECAST,
+            timed_at: 0.0,
             past: Vec::new(),
         }
     }
 
     /// Hears what so many samples have proved, and gives a forecast if one is due.
     pub fn observe(&mut self, samples: u64, error: f64, target: f64, watch: &Watch) {
+        if (samples as f64) < LEAST_GROWTH * self.timed_at {
+            return;
+        }
+        self.timed_at = samples as f64;
         let elapsed = self.began.elapsed();
         let now = Point {
             samples: samples as f64,
