@@ -131,9 +131,9 @@ def solve(outcomes: Outcomes, discount: float) -> Array:
 
 
 def best(work: Callable[[], Any]) -> tuple[float, Any]:
-    """The least time of five runs, or of as many as start within two seconds, and the result."""
+    """The least time of three to seven runs, and the result. The first pay for memory that is new to the process."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 2:
+    while len(times) < 3 or (len(times) < 7 and sum(times) < 2):
         begun = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - begun)
