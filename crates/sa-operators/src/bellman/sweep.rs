@@ -309,7 +309,7 @@ fn sweep<'a, L: Lane, const N: usize>(
                 let stepsize = lane.splat(stepsize);
                 let mut error = [lane.splat(0.0); N];
                 for turn in 0..parts.len() {
-                    let part = &mut parts[if backwards {
+                    let part = &mut parts[if L::WIDTH > 1 && backwards {
                         parts.len() - 1 - turn
                     } else {
                         turn

@@ -98,6 +98,13 @@ impl<T: Copy> Alias<T> {
         &self.items[pick(&self.cells, self.mask, word)]
     }
 
+    /// Gives the index of the item that a word draws. It keeps what it needs in registers.
+    #[inline(always)]
+    pub fn picker(&self) -> impl Fn(u64) -> usize {
+        let (cells, mask) = (&self.cells[..], self.mask);
+        move |word| pick(cells, mask, word)
+    }
+
     pub fn items(&self) -> &[T] {
         &self.items
     }
@@ -108,13 +115,6 @@ impl<T: Copy> Alias<T> {
     pub fn draw_each<S: Simd>(&self, simd: S, words: &mut [u64], own: &mut [u64]) {
         let lanes = S::u64s::LEN;
         let (cells, mask) = (&self.cells[..], self.mask);
-        // Narrower vectors multiply words more slowly than ordinary registers do.
-        if lanes < 8 {
-            for word in words.as_chunks_mut::<2>().0 {
-                *word = word.map(|word| pick(cells, mask, word) as u64);
-            }
-            return;
-        }
         let count = S::u64s::splat(simd, cells.len() as u64);
         for (words, own) in words
             .chunks_exact_mut(lanes)

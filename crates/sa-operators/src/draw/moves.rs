@@ -8,7 +8,7 @@ use sa_core::{
     with_simd,
 };
 
-use super::{Alias, BlockStreams, Lanes, QUAD};
+use super::{Alias, BlockStreams, Lanes, MOST_LANES, QUAD};
 
 /// How many moves are drawn at a time, over all of a block's replicates.
 pub(crate) const BATCH: usize = 512;
@@ -97,16 +97,28 @@ impl<'a> Independent<'a> {
     #[inline(always)]
     fn fill_with<S: Simd>(&mut self, simd: S, steps: usize, moves: &mut Moves) {
         let width = self.lanes.width;
+        // Narrower vectors multiply words more slowly than ordinary registers do.
+        let by_vector = S::u64s::LEN == MOST_LANES;
+        let pick = self.table.picker();
         let words = &mut self.words[..steps * width];
         for lanes in self.lanes.vectors(simd) {
             let mut streams = self.streams.load(simd, lanes.clone());
             for step in 0..steps {
                 let place = &mut words[step * width + lanes.start..][..lanes.len()];
-                streams.next_word::<Vector<S>>().store_slice(place);
+                let drawn = streams.next_word::<Vector<S>>();
+                if by_vector {
+                    drawn.store_slice(place);
+                } else {
+                    for (place, &word) in place.iter_mut().zip(drawn.as_slice()) {
+                        *place = pick(word) as u64;
+                    }
+                }
             }
             self.streams.store(simd, lanes, streams);
         }
-        self.table.draw_each(simd, words, &mut self.scratch);
+        if by_vector {
+            self.table.draw_each(simd, words, &mut self.scratch);
+        }
         let items = self.table.items();
         let quads = words.as_chunks::<QUAD>().0;
         let ends = &mut moves.ends.as_chunks_mut::<QUAD>().0[..quads.len()];
