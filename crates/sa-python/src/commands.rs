@@ -158,7 +158,7 @@ impl Asked<'_> {
         let goal = match (self.keys.take("epsilon")?, steps) {
             (Some(epsilon), None) => Goal::Error(epsilon),
             (None, Some(steps)) => Goal::Budget(steps.0),
-            _ => return Err(bad_setting("give `epsilon` or `steps`, but not both").into()),
+            _ => return Err(bad_setting("give one of `epsilon` and `steps`").into()),
         };
         let mean_square = self.keys.take_flag("mean-square")?;
         if mean_square && self.keys.has("delta") {

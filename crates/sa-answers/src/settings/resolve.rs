@@ -257,7 +257,7 @@ impl Settings {
     fn constants(&self, inputs: &InMemory) -> Result<Constants, AnswerError> {
         let contraction_factor = self.lambda.ok_or(AnswerError::Missing {
             key: "model",
-            why: "unless `lambda` and the other constants are given",
+            why: "(or, for bound, plan and validate, `lambda` and the other constants)",
         })?;
         let of_a_model = [
             ("discount", self.discount.is_some()),
