@@ -174,3 +174,12 @@ def test_saved_counts_certify_again():
 def test_a_bad_log_is_refused(change, given, error, words):
     with pytest.raises(error, match=words):
         sa.certify(LOG | change, **KNOWN | given)
+
+
+def test_a_frame_with_copies_of_its_rows_is_refused():
+    frame = pd.DataFrame(LOG)
+    for copies in [frame.sample(50_000, replace=True, random_state=0), pd.concat([frame] * 3)]:
+        with pytest.raises(sa.DataError, match="replay buffer"):
+            sa.certify(copies, **KNOWN)
+    halves = pd.concat([frame[:10_000], frame[10_000:].reset_index(drop=True)])
+    assert sa.certify(halves, **KNOWN).upper == sa.certify(frame, **KNOWN).upper

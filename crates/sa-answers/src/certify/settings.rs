@@ -88,6 +88,13 @@ impl CertifySettings {
         Ok(match (&self.policy, &self.fixed_policy) {
             (Some(path), fixed) => {
                 forbid(&[("fixed-policy", fixed.is_some()), q], "with `policy`")?;
+                if is_word(path, "logged") {
+                    return Err(bad(
+                        "policy",
+                        "a file (for the log's own, give `fixed-policy` logged)",
+                        "logged",
+                    ));
+                }
                 About::Policy(Input::from_argument(path))
             }
             (None, Some(path)) => {

@@ -111,6 +111,9 @@ pub(super) fn assumptions(posed: &Posed) -> Vec<String> {
         _ => {}
     }
     assumes.extend_from_slice(&counted.past.readings);
+    if counted.counts.episodes() > 1 {
+        assumes.push("values are those of episodes that are played out, with no time limit".into());
+    }
     assumes.push(match (&question.start, counted.counts.episodes()) {
         (Some(_), _) => {
             "the start distribution is the one given, chosen without these steps".into()
@@ -174,10 +177,14 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
             100.0 * untried
         ));
     }
+    let is_average = declared.criterion == Criterion::Average;
+    let is_discounted = matches!(declared.criterion, Criterion::Discounted(_));
+    if is_discounted && !declared.never_ends && !posed.counted.counts.has_endings() {
+        advice.push("no episode ended: if none can, say so (never-ends)".into());
+    }
     if proved.start.width() <= WIDE * proved.returns.width() {
         return advice;
     }
-    let is_average = declared.criterion == Criterion::Average;
     if declared.returns.is_none() && !is_average {
         advice.push(format!(
             "declare the range of returns (return-range), if it is narrower than {}",
@@ -230,7 +237,8 @@ pub(crate) fn violation_in_words(
         Disagreement::Reward if objective == Objective::Costs => "the mean cost".into(),
         Disagreement::Reward => "the mean reward".into(),
     };
-    let memory = "The state leaves out something that matters: add it to the state";
+    let memory = "Either the state leaves out something that matters, so add it to the state, \
+                  or the draws are not fresh, as when a seed or some rows are used again";
     let (inside, outside, cause) = match found.split {
         Split::FirstSteps(steps) => (
             format!("in the first {steps} steps"),

@@ -121,7 +121,7 @@ impl SimulatorRequest {
         if !asked.bounds_rewards() {
             return Err(missing(
                 "reward-range",
-                "or else a moment of the rewards, as no samples can rule out a rare large one",
+                "(or a moment of the rewards), as no samples can rule out a rare large one",
             ));
         }
         if !matches!(asked.actions, Actions::Each(_)) {

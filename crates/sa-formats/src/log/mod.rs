@@ -26,6 +26,7 @@ mod options;
 mod order;
 mod pass;
 mod plan;
+mod repeats;
 mod rows;
 mod shuffle;
 mod side;

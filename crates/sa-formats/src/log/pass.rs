@@ -470,7 +470,11 @@ fn row_by_row<S: Sink>(
         revised.endings =
             endings.judge(shape, options.time_limit, options.ends != Ends::Flagged)?;
     }
-    notes.push("the rows are not in time order, so only what needs no order is used".into());
+    notes.push(
+        "the rows are not in time order, so only what needs no order is used. \
+         If they were drawn from a replay buffer, some repeat, and the bounds are false"
+            .into(),
+    );
     Ok((
         PassReport {
             counted: maker.counted,

@@ -179,10 +179,7 @@ impl Decoder {
             let role = Role::Done;
             return Err(table.header.fail(Cause::NegatedFlag { heading, role }));
         }
-        let row_numbers = match next.or(time) {
-            None => RowNumbers::select(table),
-            Some(_) => None,
-        };
+        let row_numbers = RowNumbers::select(table, next.or(time).is_none());
         notes.extend(table.header.note_ignored(&[]));
 
         let heading =

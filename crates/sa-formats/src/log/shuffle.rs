@@ -5,11 +5,14 @@
 
 use foldhash::HashMap;
 
-use super::{LogFault, rows::LogRow};
-use crate::table::{
-    Batch, Field, Kind, Table,
-    codes::SPELT,
-    headings::{is_unnamed, normalise},
+use super::{LogFault, repeats::Repeats, rows::LogRow};
+use crate::{
+    error::Failure,
+    table::{
+        Batch, Field, Kind, Table,
+        codes::SPELT,
+        headings::{is_unnamed, normalise},
+    },
 };
 
 /// Fewer rows or episodes may look disordered by chance.
@@ -18,6 +21,9 @@ const ENOUGH: u64 = 20;
 /// A column of row numbers, as pandas and R write. They keep their rows' first places.
 pub(super) struct RowNumbers {
     field: Field,
+    /// Whether a shuffle would change the steps.
+    order_matters: bool,
+    repeats: Repeats,
     /// The lane and the number of the last row.
     last: Option<(u64, u32)>,
     compared: u64,
@@ -25,13 +31,15 @@ pub(super) struct RowNumbers {
 }
 
 impl RowNumbers {
-    pub fn select(table: &mut Table<'_>) -> Option<Self> {
+    pub fn select(table: &mut Table<'_>, order_matters: bool) -> Option<Self> {
         let column = table.header.free().find(|&column| {
             let heading = &table.headings()[column];
             is_unnamed(heading) || ["index", "idx", "row", "rowid"].contains(&&*normalise(heading))
         })?;
         Some(Self {
             field: table.field(vec![column], Kind::Id),
+            order_matters,
+            repeats: Repeats::new(),
             last: None,
             compared: 0,
             falls: 0,
@@ -40,6 +48,12 @@ impl RowNumbers {
 
     pub fn add(&mut self, batch: &Batch, rows: &[LogRow]) {
         for (row, &number) in rows.iter().zip(&batch.ids(self.field).codes) {
+            if number < SPELT {
+                self.repeats.add(number, row);
+            }
+            if !self.order_matters {
+                continue;
+            }
             let now = (number < SPELT).then_some((row.lane(), number));
             let last = std::mem::replace(&mut self.last, now);
             if let Some((_, before)) = last.filter(|last| now.is_some() && last.0 == row.lane()) {
@@ -50,12 +64,14 @@ impl RowNumbers {
         }
     }
 
-    /// In a shuffle, every other number falls.
-    pub fn check(&self) -> Result<(), LogFault> {
+    /// Refuses copies of rows, and a shuffle, in which every other number falls.
+    pub fn check(&self) -> Result<(), Failure> {
+        self.repeats.check()?;
         if self.falls >= 3 && 4 * self.falls > self.compared {
             return Err(LogFault::Shuffled {
                 sign: "the row numbers are out of order",
-            });
+            }
+            .into());
         }
         Ok(())
     }

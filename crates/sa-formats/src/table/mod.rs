@@ -166,19 +166,6 @@ impl<'a> Table<'a> {
             .map_err(|failure| failure.in_file(self.name))
     }
 
-    /// Asks for the column that has a role, if there is one.
-    ///
-    /// # Errors
-    /// If two columns could have the role.
-    pub fn select_if_present(
-        &mut self,
-        role: Role,
-        kind: Kind,
-    ) -> Result<Option<Field>, ReadError> {
-        self.optional(role, kind)
-            .map_err(|failure| failure.in_file(self.name))
-    }
-
     /// Hands the rows to `consume` in order, until it breaks off. It may be called on any thread.
     ///
     /// # Errors

@@ -235,3 +235,38 @@ fn a_shuffle_without_next_states_is_refused() {
         1999
     );
 }
+
+#[test]
+fn copies_of_numbered_rows_are_refused() {
+    let moves = walk();
+    let numbered = |rows: &mut dyn Iterator<Item = (usize, usize)>| {
+        let line = |(number, row): (usize, usize)| {
+            let m = &moves[row];
+            format!("{number},{},{},{}\n", m.cells(), m.terminated, m.truncated)
+        };
+        read(&format!(
+            ",s,a,r,sp,terminated,truncated\n{}",
+            rows.map(line).collect::<String>()
+        ))
+    };
+    let count = moves.len();
+    let drawn = |draw: usize| scramble(draw as u64 + 1) as usize % count;
+    assert_refused(
+        numbered(&mut (0..3 * count).map(|i| (drawn(i), drawn(i)))),
+        &["replay buffer"],
+    );
+    assert_refused(
+        numbered(&mut (0..2 * count).map(|i| (i % count, i % count))),
+        &["line 2,"],
+    );
+
+    // Numbers that are all new, or that begin again in each episode, show no copy.
+    assert_exact(numbered(&mut (0..count).map(|i| (i, i))), &moves);
+    assert_exact(numbered(&mut (0..count).map(|i| (moves[i].t, i))), &moves);
+    // Nor do episodes that are alike because nothing is left to chance.
+    let episode: String = (0..50)
+        .map(|t| format!("{t},{t},1,{},{}\n", t + 1, t == 49))
+        .collect();
+    let sure = read(&format!(",s,r,sp,terminated\n{}", episode.repeat(5)));
+    assert_eq!(sure.unwrap().steps.len(), 250);
+}

@@ -39,7 +39,7 @@ def source(log: Any, name: str) -> Source:
         return Source.path(log)
     columns = _minari_columns(log) if is_minari(log) else log if isinstance(log, Mapping) else columns_of(log)
     if columns is not None:
-        return table(name, columns)
+        return table(name, {**_repeated_index(log), **columns})
     kind = type(log).__name__
     message = f"a log is a path, a data frame, a dict of arrays, a Minari dataset or a monitor, not {kind}"
     if is_a(log, "gymnasium", "Env") or is_a(log, "gymnasium.vector", "VectorEnv"):
@@ -47,6 +47,13 @@ def source(log: Any, name: str) -> Source:
     elif isinstance(log, np.ndarray):
         message += f": {_NAME_THE_COLUMNS}"
     raise TypeError(message)
+
+
+def _repeated_index(log: Any) -> dict[str, Any]:
+    """A data frame's row numbers, if some recur. They tell a copy of a row from a step that is only alike."""
+    if is_a(log, "pandas", "DataFrame") and log.index.name is None and log.index.dtype.kind in "iu":
+        return {} if log.index.is_unique else {"index": log.index}
+    return {}
 
 
 def _minari_columns(dataset: Any) -> dict[str, NDArray[Any]]:
