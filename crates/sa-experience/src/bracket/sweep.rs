@@ -169,7 +169,8 @@ impl Side<'_> {
                 f64::NEG_INFINITY
             };
             let margin = backed.aim - backed.bound;
-            *step = backed.aim.max(self.range.low).min(ceiling) - value;
+            // In this order, an aim that is no number becomes the ceiling, which is safe.
+            *step = backed.aim.min(ceiling).max(self.range.low) - value;
             residual = residual.and(Residual {
                 rise: if rise.is_nan() { f64::INFINITY } else { rise },
                 largest_move: step.abs(),
