@@ -59,10 +59,18 @@ impl CertifyRequest<'_> {
         let gathered = Gathered::new(self, watch)?;
         let posed = Posed::new(self, gathered, watch)?;
 
-        watch.stage("testing the assumptions")?;
-        let verdict = match withdrawal(&posed)? {
+        // Neither keeps every core busy, and the tests seldom fail.
+        watch.stage("testing the assumptions and bounding the values")?;
+        let (withdrawal, proved) = rayon::join(
+            || withdrawal(&posed),
+            || certify(&posed.counted.counts, &posed.declared, &posed.question),
+        );
+        let verdict = match withdrawal? {
             Some(withdrawal) => CertifyVerdict::Withdrawn(withdrawal),
-            None => CertifyVerdict::Proved(Box::new(self.certificate(&posed, watch)?)),
+            None => {
+                let proved = proved.map_err(|error| posed.counted.names.explain(error))?;
+                CertifyVerdict::Proved(Box::new(self.certificate(&posed, proved, watch)?))
+            }
         };
         Ok(CertifyAnswer {
             assumes: words::assumptions(&posed),
@@ -75,16 +83,19 @@ impl CertifyRequest<'_> {
         })
     }
 
-    fn certificate(&self, posed: &Posed, watch: &Watch) -> Result<ProvedBounds, AnswerError> {
+    fn certificate(
+        &self,
+        posed: &Posed,
+        mut proved: Conclusions,
+        watch: &Watch,
+    ) -> Result<ProvedBounds, AnswerError> {
         let Posed {
             counted: NamedCounts { counts, names, .. },
             declared,
             question,
             ..
         } = posed;
-        watch.stage("bounding the values")?;
-        let mut proved =
-            certify(counts, declared, question).map_err(|error| names.explain(error))?;
+
         if let Some(error) = &mut proved.table_error {
             error.states_left_out += posed.ends_in_table;
         }
