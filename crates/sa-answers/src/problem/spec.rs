@@ -263,7 +263,7 @@ pub(super) const NEEDS_A_MODEL: AnswerError = AnswerError::Missing {
 /// An error for what only a simulated iteration takes.
 pub(super) fn require_plain_draws(trajectory: bool, reward_noise: bool) -> Result<(), AnswerError> {
     let given = [("trajectory", trajectory), ("reward-noise", reward_noise)];
-    forbid(&given, "here: it is for a run that samples")
+    forbid(&given, "here: it is for a simulated iteration")
 }
 
 impl ProblemSpec {
