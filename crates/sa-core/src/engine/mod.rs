@@ -219,7 +219,16 @@ impl<'a> Replicates<'a> {
             Quantity::Error => operator.block(spec),
             quantity => Box::new(plain::SplitBlock::new(operator, spec, quantity)),
         };
-        self.on_pool(|| schedule::run(self, spec, operator.layout(spec.level), &make, stairs, done))
+        self.on_pool(|| {
+            schedule::run(
+                self,
+                spec,
+                &|level| operator.layout(level),
+                &make,
+                stairs,
+                done,
+            )
+        })
     }
 
     fn checked_start(&self, dim: usize) -> Result<Vec<f64>, CoreError> {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     CoreError,
-    kernel::{Block, BlockSpec, Layout, vector_width},
+    kernel::{Block, BlockSpec, Layout, fearless_simd::Level, level_for, vector_width},
     with_simd,
 };
 
@@ -49,7 +49,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(super) fn run<'a>(
     run: &Replicates,
     spec: BlockSpec<'a>,
-    layout: Layout,
+    layout_for: &dyn Fn(Level) -> Layout,
     make: MakeBlock<'a, '_>,
     stairs: Stairs,
     total: Summary,
@@ -59,12 +59,24 @@ pub(super) fn run<'a>(
 
     let count: u64 = waiting.iter().map(|range| range.end - range.start).sum();
     let threads = rayon::current_num_threads() as u64;
-    let Grouping { width, share } = Grouping::new(count, threads, layout, vector_width(spec.level));
+    // Threads that cannot share a block split the replicates, which may leave each too few for a wide vector.
+    let workers = if layout_for(spec.level).divisible {
+        1
+    } else {
+        threads
+    };
+    let level = level_for(spec.level, count.div_ceil(workers) as usize);
+    let Grouping { width, share } =
+        Grouping::new(count, threads, layout_for(level), vector_width(level));
     let blocks = count.div_ceil(width);
     let block_work = run.steps().saturating_mul(width * spec.start.len() as u64);
     let job = Job {
         run,
-        spec: BlockSpec { share, ..spec },
+        spec: BlockSpec {
+            share,
+            level,
+            ..spec
+        },
         make,
         stairs,
         width,

@@ -270,6 +270,17 @@ pub fn vector_width(level: Level) -> usize {
     with_simd!(level, simd => of(simd))
 }
 
+/// The instruction set for a block of `count` replicates. A lane that is not wanted costs as much as one that is,
+/// so four or fewer do without AVX-512.
+#[allow(unused_variables, reason = "only x86-64 uses the count")]
+pub fn level_for(level: Level, count: usize) -> Level {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(narrower) = level.as_avx2().filter(|_| count <= 4) {
+        return narrower.level();
+    }
+    level
+}
+
 /// The narrowest block that holds the replicates, of which there are at most four vectors.
 pub fn narrowest<'a>(spec: &BlockSpec, maker: impl BlockMaker<'a>) -> Box<dyn Block + 'a> {
     let vectors = spec.count.div_ceil(vector_width(spec.level));

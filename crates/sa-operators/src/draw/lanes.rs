@@ -8,7 +8,7 @@ use std::ops::Range;
 use sa_core::kernel::{
     BlockSpec,
     fearless_simd::{Level, SimdElement, prelude::*},
-    vector_width,
+    level_for, vector_width,
 };
 
 /// The most lanes that a vector of doubles has.
@@ -27,13 +27,7 @@ pub(crate) struct Lanes {
 
 impl Lanes {
     pub fn of(spec: &BlockSpec) -> Self {
-        let level = spec.level;
-        // A lane that is not wanted costs as much as one that is.
-        #[cfg(target_arch = "x86_64")]
-        let level = match level.as_avx2() {
-            Some(narrower) if spec.count <= QUAD => narrower.level(),
-            _ => level,
-        };
+        let level = level_for(spec.level, spec.count);
         let unit = vector_width(level).max(QUAD);
         Self {
             level,
