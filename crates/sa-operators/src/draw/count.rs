@@ -118,14 +118,25 @@ fn stored<'a, S: Simd>(
 /// For one or two vectors of cuts.
 #[inline(always)]
 fn along_cuts<S: Simd>(simd: S, draws: &[i32], cuts: &[i32]) -> Passed {
+    // AVX-512 adds under a mask twice as fast as it adds the mask itself, which is what a known 1 becomes.
+    let has_masks = S::i32s::LEN == LANES;
+    let one = if has_masks {
+        std::hint::black_box(1)
+    } else {
+        1
+    };
+    let one = i32x16::splat(simd, one);
     let mut passed: Passed = [0; _];
     for (passed, &cuts) in passed.as_chunks_mut().0.iter_mut().zip(cuts.as_chunks().0) {
         let cuts = i32x16::load_array(simd, cuts);
-        let mut count = i32x16::splat(simd, 0);
-        for &[first, second] in draws.as_chunks().0 {
-            count -= cuts.simd_lt(first).to_vector() + cuts.simd_lt(second).to_vector();
+        let mut counts = [i32x16::splat(simd, 0); 4];
+        for draws in draws.as_chunks::<4>().0 {
+            for (count, &draw) in counts.iter_mut().zip(draws) {
+                *count = cuts.simd_lt(draw).select(*count + one, *count);
+            }
         }
-        *passed = count.to_array();
+        let [a, b, c, d] = counts;
+        *passed = (a + b + c + d).to_array();
     }
     passed
 }
