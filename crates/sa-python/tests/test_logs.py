@@ -182,4 +182,4 @@ def test_a_frame_with_copies_of_its_rows_is_refused():
         with pytest.raises(sa.DataError, match="replay buffer"):
             sa.certify(copies, **KNOWN)
     halves = pd.concat([frame[:10_000], frame[10_000:].reset_index(drop=True)])
-    assert sa.certify(halves, **KNOWN).upper == sa.certify(frame, **KNOWN).upper
+    assert np.array_equal(sa.certify(halves, **KNOWN).upper, sa.certify(frame, **KNOWN).upper)
