@@ -12,10 +12,16 @@ pub struct Step {
     /// The reward, or the cost.
     pub reward: f64,
     /// The next state, or `None` if the episode ended. A time limit is not an end: it has a next
-    /// state.
+    /// state, which is [`Step::UNKNOWN_STATE`] if the log does not show it.
     pub next: Option<u32>,
     /// What came before.
     pub origin: Origin,
+}
+
+impl Step {
+    /// The next state of a step that was cut off: the episode was not seen to end, and the log does not
+    /// show where it went. Two such steps may have gone to different states.
+    pub const UNKNOWN_STATE: u32 = u32::MAX - 2;
 }
 
 /// How a [`Step`] came to be in its state.
