@@ -1,7 +1,8 @@
 //! Tests of what every bound assumes: that an outcome depends on its state and action alone.
 //!
 //! Each pair's samples are split in two, by time or by the state that came before. The two parts must
-//! agree on the probability of each next state, and on the mean reward.
+//! agree on the probability of each next state, and on the mean reward. A step that was cut off is taken to
+//! have gone wherever makes them agree the most.
 
 use libm::log;
 use rayon::slice::ParallelSliceMut;
@@ -229,20 +230,35 @@ impl Tests<'_> {
         let edges = model.edges_of(pair);
         let mut rewards = [Sums::default(); 2];
         let mut seen = Interval::EMPTY;
+        let cut_offs = edges
+            .iter()
+            .position(|edge| edge.is_cut_off)
+            .map_or([0.0; 2], |place| {
+                [
+                    inside[place].count,
+                    totals[place].count - inside[place].count,
+                ]
+            });
         for ((edge, &inside), &total) in edges.iter().zip(inside).zip(totals) {
             let outside = total.less(inside);
             rewards[0].add(inside.shifted(edge.base - edges[0].base), 1.0);
             rewards[1].add(outside.shifted(edge.base - edges[0].base), 1.0);
             seen = seen.hull(edge.seen);
-            let (first, second) = (inside.count / part, outside.count / rest);
+            let next = Some(edge.next).filter(|&next| next as usize != model.end());
+            let may_be_hidden = next.is_some() || model.known.cut_offs_may_end;
+            let hidden = if may_be_hidden { cut_offs } else { [0.0; 2] };
+            let nearest = nearest_counts([inside.count, outside.count], hidden, [part, rest]);
+            let Some([within, without]) = nearest.filter(|_| !edge.is_cut_off) else {
+                continue;
+            };
+            let (first, second) = (within / part, without / rest);
+            let both = (within + without) / all;
             // Pearson's statistic is at least the log-likelihood ratio, and needs no logarithm.
-            let pearson =
-                (first - second).powi(2) * part * rest / (all * edge.share * (1.0 - edge.share));
+            let pearson = (first - second).powi(2) * part * rest / (all * both * (1.0 - both));
             if pearson > LEAST_LEVEL {
                 let needed = regret(2.0, part) + regret(2.0, rest) - log(share);
-                let evidence = fit(inside.count, part) + fit(outside.count, rest)
-                    - fit(total.count - 1.0, all - 1.0);
-                let next = Some(edge.next).filter(|&next| next as usize != model.end());
+                let ratio = fit(within, part) + fit(without, rest) - fit(within + without, all);
+                let evidence = ratio + fit(total.count, all) - fit(total.count - 1.0, all - 1.0);
                 report(evidence / needed, Disagreement::Next(next), first, second);
             }
         }
@@ -283,6 +299,17 @@ impl Tests<'_> {
 
 /// Every test needs more evidence than this: the logarithm of one over the false-alarm rate.
 const LEAST_LEVEL: f64 = 13.8;
+
+/// The counts of a next state in two parts whose shares are nearest, if each may have so many more `hidden`.
+/// There are none if the shares can be equal.
+fn nearest_counts(shown: [f64; 2], hidden: [f64; 2], samples: [f64; 2]) -> Option<[f64; 2]> {
+    let most = [shown[0] + hidden[0], shown[1] + hidden[1]];
+    if shown[0] / samples[0] > most[1] / samples[1] {
+        Some([shown[0], most[1]])
+    } else {
+        (shown[1] / samples[1] > most[0] / samples[0]).then_some([most[0], shown[1]])
+    }
+}
 
 /// The largest log-likelihood of so many successes in so many trials.
 fn fit(successes: f64, trials: f64) -> f64 {

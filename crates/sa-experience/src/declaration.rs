@@ -51,6 +51,10 @@ pub struct Declaration {
     /// fixed fact, but may be entered once the state is met, as masks do not change any pair's share of `δ`.
     #[serde(default)]
     pub masks: BTreeMap<u32, BTreeSet<u32>>,
+    /// Whether being cut off has nothing to do with a step's action, reward or next state. A step to
+    /// [`Step::UNKNOWN_STATE`] then went on as the others of its pair did, and not to the worst or best state.
+    #[serde(default)]
+    pub independent_cutoffs: bool,
 }
 
 impl Declaration {
@@ -71,6 +75,7 @@ impl Declaration {
             states: None,
             actions: ActionSets::Tried,
             masks: BTreeMap::new(),
+            independent_cutoffs: false,
         })
     }
 
@@ -168,7 +173,7 @@ impl Declaration {
             ..
         } = step;
         let range = self.reward_range(state, action);
-        if !range.contains(reward) {
+        if !(range.contains(reward) || is_rounded_end(range, reward)) {
             return Err(ExperienceError::RewardOutOfRange {
                 state,
                 action,
@@ -237,6 +242,13 @@ impl Declaration {
             ActionSets::ByState(sets) => Some(sets.iter().map(Vec::len).sum()),
         }
     }
+}
+
+/// Whether a reward is an end of its range but for rounding to 32 bits. It then counts as that end.
+#[cold]
+fn is_rounded_end(range: Interval, reward: f64) -> bool {
+    let end = range.nearest(reward);
+    range.width() >= 0.0 && (reward - end).abs() <= f64::from(f32::EPSILON) * end.abs()
 }
 
 fn check_range(what: &'static str, range: Interval) -> Result<(), ExperienceError> {

@@ -2,13 +2,15 @@
 //!
 //! A fingerprint is of the steps, and not of a file's bytes, so it survives compression and a change of
 //! format. Saved counts hold fingerprints: the arithmetic here is part of their format.
+//!
+//! Steps that were cut off are passed over, as a log that grows may come to show where they went.
 
 use sa_formats::log::Vocabulary;
 use sa_mdp::Step;
 use serde::{Deserialize, Serialize};
 
 /// Two logs may well begin with fewer equal steps than this by chance.
-const SHORTEST_BEGINNING: u64 = 100;
+pub(super) const SHORTEST_BEGINNING: u64 = 100;
 
 /// A hash that guards against slips, not against forgery.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,14 +47,22 @@ impl StableHash {
 pub(super) struct CountedLog {
     /// What it was called, without its folder.
     pub name: String,
+    /// How many were not cut off.
     pub steps: u64,
     pub fingerprint: String,
+    /// For a live run: what its draws are known by.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub identity: Vec<String>,
 }
 
 impl CountedLog {
-    /// Whether two hold the same steps, under any names.
+    /// Whether two hold the same draws, under any names. Equal steps of two known runs are a coincidence.
     pub fn is(&self, other: &Self) -> bool {
-        self.steps == other.steps && self.fingerprint == other.fingerprint
+        if self.identity.is_empty() || other.identity.is_empty() {
+            return self.steps == other.steps && self.fingerprint == other.fingerprint;
+        }
+        let shared = |mark| other.identity.binary_search(mark).is_ok();
+        self.identity.iter().any(shared)
     }
 }
 
@@ -103,11 +113,13 @@ pub(super) struct Fingerprinter {
     marks: Vec<Mark>,
     /// Marks at lengths that are the same in every log, each an eighth above the last.
     milestones: Vec<Mark>,
+    /// Of the steps that were cut off before any other came, which tells logs apart that have no others.
+    cut_offs: StableHash,
 }
 
 impl Fingerprinter {
     pub fn new(lengths: impl Iterator<Item = u64>) -> Self {
-        let mut due: Vec<_> = lengths.filter(|&n| n >= SHORTEST_BEGINNING).collect();
+        let mut due: Vec<_> = lengths.filter(|&n| n > 0).collect();
         due.sort_unstable_by(|a, b| b.cmp(a));
         due.dedup();
         Self {
@@ -116,7 +128,19 @@ impl Fingerprinter {
         }
     }
 
-    pub fn add(&mut self, mut steps: &[Step]) {
+    pub fn add(&mut self, steps: &[Step]) {
+        for run in steps.split_inclusive(is_cut_off) {
+            let cut_off = run.last().filter(|last| is_cut_off(last));
+            self.add_shown(&run[..run.len() - usize::from(cut_off.is_some())]);
+            if let Some(step) = cut_off.filter(|_| self.now.steps == 0) {
+                self.cut_offs
+                    .word(u64::from(step.state) << 32 | u64::from(step.action));
+                self.cut_offs.word((step.reward + 0.0).to_bits());
+            }
+        }
+    }
+
+    fn add_shown(&mut self, mut steps: &[Step]) {
         while !steps.is_empty() {
             let last = self.milestones.last().map(|mark| mark.steps);
             let milestone = last.map_or(SHORTEST_BEGINNING, |steps| steps + steps / 8);
@@ -183,9 +207,17 @@ impl Fingerprinter {
         CountedLog {
             name,
             steps: self.now.steps,
-            fingerprint: self.at(self.now, names),
+            fingerprint: match self.now.steps {
+                0 => self.cut_offs.spelt(),
+                _ => self.at(self.now, names),
+            },
+            identity: Vec::new(),
         }
     }
+}
+
+fn is_cut_off(step: &Step) -> bool {
+    step.next == Some(Step::UNKNOWN_STATE)
 }
 
 /// Finds a stretch of steps that two logs share, wherever it lies in each.
@@ -214,7 +246,7 @@ impl Stretches {
         if std::mem::replace(&mut self.log, log) != log {
             (self.hash, self.surprises) = (0, 0);
         }
-        for step in steps {
+        for step in steps.iter().filter(|step| !is_cut_off(step)) {
             let mut pair = StableHash::default();
             pair.word(u64::from(step.state) << 32 | u64::from(step.action));
             let mut outcome = pair;

@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{CertifyAnswer, NamedCounts, fingerprint::StableHash};
+use super::{
+    CertifyAnswer, CertifyRequest, NamedCounts,
+    fingerprint::{CountedLog, StableHash},
+};
 use crate::{Answer, AnswerError, is_same_file, save::check_writable, write_atomically};
 
 const TABLE: &str = "certificate.csv";
@@ -14,6 +17,10 @@ const REPORT: &str = "report.html";
 
 /// Lists a hash of each file that was saved, by which an edited one is known.
 const RECORD: &str = ".sa-certify";
+
+/// The logs whose counts a folder holds: see [`CertifyFolder::prepare`].
+#[derive(Clone, Debug, Default)]
+pub struct SavedLogs(pub(super) Vec<CountedLog>);
 
 /// A folder for `certificate.csv`, `counts.json` and `report.html`, checked before the work is done.
 ///
@@ -51,6 +58,14 @@ impl CertifyFolder {
         };
         folder.own_files()?;
         Ok(folder)
+    }
+
+    /// Asks a request for what saving its answer needs: the report's forecast, each log's fingerprint, and
+    /// whether a log has grown from one that was saved here.
+    pub fn prepare(&self, request: &mut CertifyRequest) {
+        (request.forecast, request.discards_counts) = (true, false);
+        // Counts that cannot be read are refused when they are to be replaced.
+        request.replaces = SavedLogs(self.saved_logs().unwrap_or_default());
     }
 
     /// Saves an answer with its report, and returns where that is.
@@ -111,15 +126,21 @@ impl CertifyFolder {
 
     /// Counts may be all that is left of their logs.
     fn spare_other_counts(&self, new: &NamedCounts) -> Result<(), AnswerError> {
-        let Some(old) = self.content(COUNTS)?.filter(|_| !self.force) else {
-            return Ok(());
-        };
-        let kept = new.origins();
-        let old = NamedCounts::from_bytes(COUNTS, &old)?.origins();
-        if old.iter().all(|old| kept.iter().any(|new| new.is(old))) {
+        let kept = [new.origins(), new.past.outgrown.clone()].concat();
+        let is_kept =
+            |old: &CountedLog| kept.iter().any(|new| new.is(old) && new.steps >= old.steps);
+        if self.saved_logs()?.iter().all(is_kept) {
             return Ok(());
         }
         Err(self.occupied(COUNTS, "the counts of other steps"))
+    }
+
+    /// What the counts here hold, unless they are to be replaced whatever it is.
+    fn saved_logs(&self) -> Result<Vec<CountedLog>, AnswerError> {
+        match self.content(COUNTS)?.filter(|_| !self.force) {
+            Some(old) => NamedCounts::origins_in(COUNTS, &old),
+            None => Ok(Vec::new()),
+        }
     }
 
     fn occupied(&self, name: &str, what: &'static str) -> AnswerError {

@@ -12,7 +12,7 @@ use sa_mdp::Objective;
 use super::{
     Actions, CertifyRequest, EndStates, NamedCounts, Steps, conflict,
     counter::Tally,
-    fingerprint::{CountedLog, Fingerprinter},
+    fingerprint::{CountedLog, Fingerprinter, SHORTEST_BEGINNING},
     named::Past,
     side::NO_NUMBER,
 };
@@ -122,6 +122,9 @@ impl Gathered {
         self.past.readings.extend_from_slice(&named.past.readings);
         let presumed = &named.past.presumed_ends;
         self.past.presumed_ends.extend_from_slice(presumed);
+        if !has_company {
+            self.past.identity.clone_from(&named.past.identity);
+        }
         self.parts.push(Part {
             name,
             counts: renumbered(&named.counts, &states, &actions),
@@ -192,6 +195,7 @@ impl Gathered {
     ) -> Result<(), AnswerError> {
         let options = self.log_options(request, watch)?;
         let earlier = self.parts.iter().flat_map(|part| &part.origins);
+        let earlier = earlier.chain(&request.replaces.0);
         let prints = Fingerprinter::new(earlier.map(|origin| origin.steps));
         let needs_prints = !request.discards_counts || request.steps.len() > 1;
         let mut tally = Tally::new(logs.len(), needs_prints.then_some(prints));
@@ -227,10 +231,20 @@ impl Gathered {
         for (index, (mut counts, prints)) in tally.by_log.into_iter().enumerate() {
             let name = name_of(logs[index]);
             for part in &self.parts {
-                let mut origins = part.origins.iter();
+                let mut origins = part
+                    .origins
+                    .iter()
+                    .filter(|it| it.steps >= SHORTEST_BEGINNING);
                 if let Some(origin) = origins.find(|origin| prints.continues(origin, &self.names)) {
                     return Err(counted_twice(&part.name, &name, origin));
                 }
+            }
+            let replaced = request.replaces.0.iter();
+            let outgrown = replaced.filter(|origin| prints.continues(origin, &self.names));
+            self.past.outgrown.extend(outgrown.cloned());
+            // A step that was cut off may have gone to one of the states that end an episode.
+            if options.ends != Ends::Flagged {
+                counts.allow_unmarked_ends();
             }
             if !summary.logs[index].in_time_order {
                 counts.forget_order();
@@ -310,7 +324,7 @@ impl Gathered {
 
     /// Refuses parts that cannot be added up, and asks for the range of rewards.
     fn check_parts(&mut self, request: &CertifyRequest) -> Result<(), AnswerError> {
-        self.parts.retain(|part| part.counts.steps() > 0);
+        self.parts.retain(|part| !part.counts.is_empty());
         let first = self.parts.first().ok_or(ExperienceError::NoSteps)?;
         for (place, part) in self.parts.iter().enumerate() {
             let both = |what| conflict(format!("of {} and {}, {what}", first.name, part.name));

@@ -48,6 +48,7 @@ impl Serialize for CertifyAnswer {
         map.serialize_entry("average", &is_average)?;
         map.serialize_entry("delta", &self.delta)?;
         map.serialize_entry("samples", &counts.steps())?;
+        map.serialize_entry("cut_offs", &counts.cut_offs())?;
         map.serialize_entry("episodes", &counts.episodes())?;
         map.serialize_entry("in_time_order", &counts.is_ordered())?;
         map.serialize_entry("tested", &self.is_tested)?;

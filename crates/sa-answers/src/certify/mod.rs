@@ -35,7 +35,7 @@ use sa_experience::{Conclusions, Forecast, Goal, Question, certify, test_assumpt
 
 use crate::{AnswerError, Naming, Watch, number::in_full};
 pub use answer::{CertifyAnswer, CertifyVerdict, Needs, ProvedBounds, WidthSource, Withdrawal};
-pub use folder::CertifyFolder;
+pub use folder::{CertifyFolder, SavedLogs};
 use gather::Gathered;
 pub(crate) use gather::take;
 pub(crate) use json::{policy_bound_key, start_json};
@@ -45,6 +45,9 @@ pub use settings::CertifySettings;
 use side::Posed;
 pub use table_error::{NamedPair, NamedTableError};
 pub(crate) use words::{declared_facts, differing_gains, mask_fact, violation_in_words};
+
+/// The most different transitions for which a forecast is made that only a report has asked for.
+const MOST_FORECAST: usize = 20_000;
 
 impl CertifyRequest<'_> {
     /// Counts the steps, tests the assumptions, and says what is proved. If a test fails, the answer
@@ -101,7 +104,8 @@ impl CertifyRequest<'_> {
         }
         let goal = self.epsilon.map(|goal| forecast_goal(goal, &proved));
         let mut forecast = None;
-        if self.forecast || goal.is_some() {
+        let is_quick = counts.transitions().count() <= MOST_FORECAST;
+        if self.forecast && is_quick || goal.is_some() {
             watch.stage("forecasting")?;
             let made = Forecast::new(counts, declared, question, goal);
             forecast = Some(made.map_err(|error| names.explain(error))?);

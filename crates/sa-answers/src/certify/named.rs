@@ -11,7 +11,7 @@ use sa_formats::{
     Input,
     log::{Labels, Vocabulary},
 };
-use sa_mdp::Objective;
+use sa_mdp::{Objective, Step};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -48,6 +48,12 @@ pub(super) struct Past {
     pub readings: Vec<String>,
     /// The states that were taken to end an episode only because no action was seen in them.
     pub presumed_ends: Vec<String>,
+    /// What the steps that are added live are known by, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub identity: Vec<String>,
+    /// Logs whose counts are about to be replaced, and with which one of these logs begins.
+    #[serde(skip)]
+    pub outgrown: Vec<CountedLog>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,6 +79,18 @@ impl NamedCounts {
             has_actions: true,
             exact_names,
             past: Past::default(),
+        }
+    }
+
+    /// Adds a mark by which the live steps are known, such as a monitor's own id or the state in which its
+    /// generator began. The marks are saved with the counts.
+    ///
+    /// Counts that share a mark are refused together, as they hold the same draws. Counts that each have marks
+    /// and share none may be equal.
+    pub fn identify(&mut self, mark: &str) {
+        let identity = &mut self.past.identity;
+        if let Err(place) = identity.binary_search_by(|held| held.as_str().cmp(mark)) {
+            identity.insert(place, mark.into());
         }
     }
 
@@ -103,15 +121,33 @@ impl NamedCounts {
     pub(super) fn origins(&self) -> Vec<CountedLog> {
         let mut origins = self.past.origins.clone();
         let logged = origins.iter().map(|origin| origin.steps);
-        let live = logged.fold(self.counts.steps(), u64::saturating_sub);
+        let shown = self.counts.steps() - self.counts.cut_offs();
+        let live = logged.fold(shown, u64::saturating_sub);
         if live > 0 {
             origins.push(CountedLog {
                 name: "a live run".into(),
                 steps: live,
                 fingerprint: StableHash::of(&self.stored(Past::default())),
+                identity: self.past.identity.clone(),
             });
         }
         origins
+    }
+
+    /// The [`origins`](Self::origins) of the stored form, without the work of reading its counts.
+    pub(super) fn origins_in(name: &str, bytes: &[u8]) -> Result<Vec<CountedLog>, AnswerError> {
+        #[derive(Deserialize)]
+        struct Header {
+            sa_counts: u32,
+            past: Past,
+        }
+        match serde_json::from_slice(bytes) {
+            Ok(Header {
+                sa_counts: FORMAT,
+                past,
+            }) => Ok(past.origins),
+            _ => Ok(Self::from_bytes(name, bytes)?.origins()),
+        }
     }
 
     /// Reads the stored form. `name` is what messages call it.
@@ -168,7 +204,12 @@ impl NamedCounts {
 
     pub(super) fn names_everything(&self) -> bool {
         let mut actions = self.counts.transitions().map(|seen| seen.action as usize);
+        let is_named = |step: Step| {
+            (step.state as usize) < self.names.states.len()
+                && (step.action as usize) < self.names.actions.len()
+        };
         self.counts.state_count() <= self.names.states.len()
+            && self.counts.held_aside().is_none_or(is_named)
             && actions.all(|action| action < self.names.actions.len())
     }
 

@@ -10,7 +10,7 @@ use sa_formats::{
 use sa_mdp::{Criterion, MAX_REWARD};
 use sa_theory::FailureProbability;
 
-use super::NamedCounts;
+use super::{NamedCounts, SavedLogs};
 use crate::{AnswerError, settings::forbid};
 
 /// Some steps to count.
@@ -92,6 +92,8 @@ pub struct CertifyRequest<'a> {
     pub return_range: Option<Interval>,
     /// Whether no episode can end.
     pub never_ends: bool,
+    /// Whether being cut off has nothing to do with a step's action, reward or next state.
+    pub independent_cutoffs: bool,
     /// The most states that there are besides the end.
     pub states: Option<usize>,
     /// The actions of each state.
@@ -108,11 +110,14 @@ pub struct CertifyRequest<'a> {
     pub delta: FailureProbability,
     /// An error to aim for. The answer then says about how many steps it needs.
     pub epsilon: Option<Goal>,
-    /// Whether to forecast the bounds against the data even without `epsilon`, as a report does.
+    /// Whether to forecast the bounds against the data even without `epsilon`, as a report does. That is
+    /// left out beyond 20,000 different transitions, where it would take many times as long as the bounds.
     pub forecast: bool,
     /// Whether the answer's counts will neither be saved nor asked about again. A log that is the only
     /// input then gets no fingerprint, which spares about a seventh of the work of reading it.
     pub discards_counts: bool,
+    /// The logs whose saved counts the answer's are to replace.
+    pub replaces: SavedLogs,
 }
 
 impl<'a> CertifyRequest<'a> {
@@ -215,6 +220,7 @@ impl<'a> CertifyRequest<'a> {
         }
         declared.returns = self.return_range;
         declared.never_ends = self.never_ends;
+        declared.independent_cutoffs = self.independent_cutoffs;
         declared.states = self.states;
         if let Actions::Each(count) = self.actions {
             declared.actions = ActionSets::Each(count);

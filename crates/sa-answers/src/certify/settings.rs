@@ -10,7 +10,7 @@ use sa_formats::Input;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{About, Actions, CertifyRequest, EndStates, Steps};
+use super::{About, Actions, CertifyRequest, EndStates, SavedLogs, Steps};
 use crate::{
     AnswerError, Count, Settings,
     settings::{as_text, as_texts, forbid, from_keys},
@@ -39,6 +39,8 @@ pub struct CertifySettings {
     pub pair_ranges: Option<PathBuf>,
     /// Whether no episode can end.
     pub never_ends: bool,
+    /// Whether being cut off has nothing to do with what a step did.
+    pub independent_cutoffs: bool,
     /// The most states that there are besides the end.
     pub states: Option<Count>,
     /// A number, or a file.
@@ -159,6 +161,7 @@ impl<'a> CertifyRequest<'a> {
             pair_ranges: file(&settings.pair_ranges),
             return_range: range("return-range", &settings.return_range)?,
             never_ends: settings.never_ends,
+            independent_cutoffs: settings.independent_cutoffs,
             states: settings.states.map(|count| count.0 as usize),
             actions: settings.action_sets()?,
             masks: None,
@@ -168,6 +171,7 @@ impl<'a> CertifyRequest<'a> {
             epsilon: parsed("epsilon", epsilon, &settings.epsilon)?,
             forecast: false,
             discards_counts: false,
+            replaces: SavedLogs::default(),
         })
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sa_experience::{ActionSets, Counts, Declaration, Policy, QTable, Question, Subject};
+use sa_experience::{ActionSets, Counts, Declaration, Policy, QTable, Question, Step, Subject};
 use sa_formats::{
     Input,
     log::{PairValue, Vocabulary},
@@ -250,7 +250,12 @@ impl Numbering {
             .flat_map(|part| part.counts.transitions())
         {
             is_kept[seen.state as usize] = true;
-            is_kept[seen.next.unwrap_or(seen.state) as usize] = true;
+            if let Some(next) = seen.next.filter(|&next| next != Step::UNKNOWN_STATE) {
+                is_kept[next as usize] = true;
+            }
+        }
+        for step in gathered.parts.iter().flat_map(|it| it.counts.held_aside()) {
+            is_kept[step.state as usize] = true;
         }
         for &(state, _) in start {
             is_kept[state as usize] = true;

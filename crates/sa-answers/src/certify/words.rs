@@ -1,8 +1,8 @@
 //! Assumptions, advice and violations, in words.
 
 use sa_experience::{
-    ActionSets, Conclusions, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM, Moment, Split,
-    Subject, Violation,
+    ActionSets, Conclusions, Counts, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM,
+    Moment, Split, Subject, Violation,
 };
 use sa_mdp::{Criterion, Objective};
 
@@ -73,6 +73,25 @@ pub(crate) fn declared_facts(declared: &Declaration) -> Vec<String> {
     facts
 }
 
+/// How many steps were cut off, if any were, and where they are taken to have gone.
+fn cut_off_fact(counts: &Counts, declared: &Declaration) -> Option<String> {
+    let cut_offs = Some(counts.cut_offs()).filter(|&steps| steps > 0)?;
+    let went = if declared.independent_cutoffs {
+        "being cut off has nothing to do with a step's action, reward or next state, so each went on as the others did"
+    } else {
+        "each may have gone to any state"
+    };
+    let is_endless = declared.never_ends || declared.criterion == Criterion::Average;
+    let ended = match (is_endless, counts.may_hide_ends()) {
+        (true, _) => "",
+        (false, true) => ", or ended",
+        (false, false) => ", but did not end, as every ending is marked",
+    };
+    Some(format!(
+        "steps that were cut off without their next state ({cut_offs}): {went}{ended}"
+    ))
+}
+
 pub(super) fn assumptions(posed: &Posed) -> Vec<String> {
     let Posed {
         counted,
@@ -87,6 +106,7 @@ pub(super) fn assumptions(posed: &Posed) -> Vec<String> {
         ),
         "every step is counted once, and none was left out for its outcome".into(),
     ];
+    assumes.extend(cut_off_fact(&counted.counts, declared));
     assumes.extend(declared_facts(declared));
     let states = declared.states.unwrap_or(DEFAULT_STATES);
     assumes.push(format!("at most {states} states besides the end"));
@@ -175,6 +195,12 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
         advice.push(format!(
             "gather steps where there are none: {:.0}% of the width comes from states and actions that were never tried",
             100.0 * untried
+        ));
+    }
+    let cut_offs = posed.counted.counts.cut_offs();
+    if cut_offs > 0 && !declared.independent_cutoffs {
+        advice.push(format!(
+            "log the next state of the steps that were cut off ({cut_offs}) or, if being cut off has nothing to do with what a step did, say so (independent-cutoffs)"
         ));
     }
     let is_average = declared.criterion == Criterion::Average;

@@ -65,6 +65,9 @@ struct Declared {
     /// No episode can end
     #[arg(long)]
     never_ends: bool,
+    /// Where the log does not show a next state, that has nothing to do with the step's action, reward or next state
+    #[arg(long)]
+    independent_cutoffs: bool,
     /// There are at most N states besides the end [default: 1e6]
     #[arg(long, value_name = "N")]
     states: Option<Count>,

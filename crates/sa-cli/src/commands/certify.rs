@@ -14,8 +14,10 @@ pub fn run(arguments: &Certify, form: Form) -> Result<Status, CliError> {
     let mut request = CertifyRequest::new(&settings)?;
     let check = |path| CertifyFolder::check(path, arguments.force, &request.files());
     let folder = arguments.out.as_deref().map(check).transpose()?;
-    request.forecast = folder.is_some();
-    request.discards_counts = folder.is_none();
+    request.discards_counts = true;
+    if let Some(folder) = &folder {
+        folder.prepare(&mut request);
+    }
     let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
 
     // Each is tried even if the other fails.

@@ -15,9 +15,9 @@ const MARGIN: f64 = 1e-4;
 
 /// The largest value that a next state can have, and the state that has it if that was seen.
 #[derive(Clone, Copy)]
-struct Peak {
-    value: f64,
-    state: u32,
+pub(super) struct Peak {
+    pub value: f64,
+    pub state: u32,
 }
 
 /// The values from which pairs are bounded.
@@ -25,6 +25,17 @@ struct Peak {
 pub(super) struct Later<'a> {
     pub values: &'a [f64],
     peak: Peak,
+    /// The same without the end.
+    pub best_state: Peak,
+}
+
+impl Later<'_> {
+    /// The value that follows an edge, which is `hidden` if it was cut off.
+    #[inline]
+    fn after(self, edge: &Edge, hidden: f64) -> f64 {
+        let shown = self.values[edge.next as usize];
+        if edge.is_cut_off { hidden } else { shown }
+    }
 }
 
 /// The bounds on some consecutive pairs, with all their allowances.
@@ -56,19 +67,29 @@ pub(super) struct Backed {
 
 impl Side<'_> {
     pub(super) fn later<'a>(&self, values: &'a [f64]) -> Later<'a> {
-        let mut peak = Peak {
-            value: self.outside,
+        let beyond = |value| Peak {
+            value,
             state: self.model.end() as u32,
         };
+        let mut best_state = beyond(self.unseen);
         for state in self.model.states() {
-            if values[state] > peak.value && self.model.seen[state] {
-                peak = Peak {
+            if values[state] > best_state.value && self.model.seen[state] {
+                best_state = Peak {
                     value: values[state],
                     state: state as u32,
                 };
             }
         }
-        Later { values, peak }
+        let peak = if best_state.value > self.outside {
+            best_state
+        } else {
+            beyond(self.outside)
+        };
+        Later {
+            values,
+            peak,
+            best_state,
+        }
     }
 
     /// The largest target that a reward of at most `reward` allows.
@@ -103,24 +124,23 @@ impl Side<'_> {
         )
     }
 
-    /// An edge's mean target.
+    /// An edge's mean target, given the value that follows it.
     #[inline]
-    fn target(&self, edge: &Edge, later: Later) -> f64 {
-        self.reward_sign * edge.mean + self.model.known.discount * later.values[edge.next as usize]
+    fn target(&self, edge: &Edge, next: f64) -> f64 {
+        self.reward_sign * edge.mean + self.model.known.discount * next
     }
 
     /// Gives `take` the one or two points that stand for an edge's targets.
     #[inline]
-    fn atoms(&self, edge: &Edge, later: Later, top: f64, mut take: impl FnMut(Atom)) {
-        let mean = self.target(edge, later);
+    fn atoms(&self, edge: &Edge, next: f64, top: f64, mut take: impl FnMut(Atom)) {
+        let mean = self.target(edge, next);
         if edge.variance == 0.0 || self.reward_sign == 0.0 {
             return take(Atom {
                 value: if mean < top { mean } else { top },
                 weight: edge.share,
             });
         }
-        let most = (edge.seen * self.reward_sign).high
-            + self.model.known.discount * later.values[edge.next as usize];
+        let most = (edge.seen * self.reward_sign).high + self.model.known.discount * next;
         for atom in Atom::worst_pair(edge.share, mean, edge.variance, most.min(top)) {
             take(atom);
         }
@@ -141,8 +161,11 @@ impl Side<'_> {
                 let top = self.pair_top(pair, later.peak).value;
                 let hint = Some(bounds.of(pair).hint);
                 let mut atoms = batch.push(top, self.levels.distances[pair], hint);
+                let hidden = self.after_cut_off(pair, later, |_, _| ());
                 for edge in self.model.edges_of(pair) {
-                    self.atoms(edge, later, top, |atom| atoms.push(atom));
+                    self.atoms(edge, later.after(edge, hidden), top, |atom| {
+                        atoms.push(atom)
+                    });
                 }
             }
             for (&pair, found) in group.iter().zip(batch.bound()) {
@@ -238,17 +261,26 @@ impl Side<'_> {
         let top = self.pair_top(pair, later.peak);
         let found = bounds.of(pair);
         let first = moves.len();
-        let mut total = 0.0;
+        let hidden = self.after_cut_off(pair, later, |state, share| moves.push((state, share)));
+        let shown = moves.len();
+        let (mut total, mut cut_off) = (0.0, 0.0);
         moves.extend(self.model.edges_of(pair).iter().map(|edge| {
+            let next = later.after(edge, hidden);
             let mut share = 0.0;
-            self.atoms(edge, later, top.value, |atom| {
+            self.atoms(edge, next, top.value, |atom| {
                 share += found.probability(atom)
             });
             total += share;
             // A target that was cut down to the top moves with it.
-            let is_cut = self.target(edge, later) > top.value;
+            let is_cut = self.target(edge, next) > top.value;
+            if edge.is_cut_off && !is_cut {
+                cut_off = std::mem::take(&mut share);
+            }
             (if is_cut { top.state } else { edge.next }, share)
         }));
+        for (_, share) in &mut moves[first..shown] {
+            *share *= cut_off;
+        }
         // Mass goes to the top only if the search for `ν` stopped there.
         let kept = if found.is_at(top.value) {
             total.min(1.0)

@@ -1,6 +1,7 @@
 //! The bracket: bounds on values from counts alone, whatever their order.
 
 mod backup;
+mod cut_offs;
 mod fronts;
 mod search;
 mod sweep;
@@ -167,6 +168,8 @@ pub(crate) struct Side<'a> {
     /// The range of every value, and the largest value of the end or of a state that was not seen.
     range: Interval,
     outside: f64,
+    /// The largest value of a state that was not seen, or −∞ if all were.
+    unseen: f64,
     /// By state: a bound that is already known.
     ceiling: Vec<f64>,
     /// The most by which rounding moves a target.
@@ -193,15 +196,14 @@ impl<'a> Side<'a> {
         ceiling: Vec<f64>,
     ) -> Self {
         let width = model.known.returns.width();
-        let all_seen = model.seen.iter().filter(|&&seen| seen).count() as f64
-            + f64::from(u8::from(model.known.can_end))
-            >= model.known.possible;
+        let outside = if model.has_seen_all() { 0.0 } else { width };
         Self {
             reward_sign: 0.0,
             bonus: Some(bonus),
             gives_pairs: false,
             range: Interval::new(0.0, width),
-            outside: if all_seen { 0.0 } else { width },
+            outside,
+            unseen: outside,
             ceiling,
             ..Self::upper(model, levels, Rule::Follow(policy))
         }
@@ -230,6 +232,7 @@ impl<'a> Side<'a> {
             gives_pairs: true,
             range,
             outside: (known.outside * sign).high,
+            unseen: (known.unseen * sign).high,
             ceiling,
             rounding,
             // Summed over a horizon, this is about 10⁻⁹ of the range of returns.

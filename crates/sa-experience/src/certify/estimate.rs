@@ -169,7 +169,10 @@ fn after_one_step(
     let known = &model.known;
     let mut reached = Interval::ALL;
     for edge in model.edges_from(state) {
-        let next = later[edge.next as usize];
+        let mut next = later[edge.next as usize];
+        if edge.is_cut_off {
+            next = next.hull(known.returns);
+        }
         let low = edge.seen.high + known.discount * next.low;
         let high = edge.seen.low + known.discount * next.high;
         // A comparison is one instruction, where `max` is several.
@@ -180,9 +183,11 @@ fn after_one_step(
             reached.high
         };
     }
-    let value = if reached.low > known.returns.high + tolerance(model) {
+    // The rewards may have been rounded to 32 bits.
+    let slack = tolerance(model) + f64::from(f32::EPSILON) * known.returns.magnitude();
+    let value = if reached.low > known.returns.high + slack {
         reached.low
-    } else if reached.high < known.returns.low - tolerance(model) {
+    } else if reached.high < known.returns.low - slack {
         reached.high
     } else {
         return Ok(reached);

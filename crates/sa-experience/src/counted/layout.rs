@@ -7,7 +7,7 @@ use sa_theory::Moment;
 use super::{Counted, Edge, Known, Pair};
 use crate::{
     Counts, DEFAULT_STATES, Declaration, ExperienceError, Interval, LIGHT_ITEMS,
-    counts::{NO_STATE, Rewards},
+    counts::{NO_STATE, Rewards, is_state},
 };
 
 /// An outcome of the counts, and its place among them.
@@ -45,14 +45,14 @@ impl Counted {
                 first_edge.push(edge as u32);
             }
             edge_of[key.outcome as usize] = edge as u32;
-            if key.next != NO_STATE {
+            if is_state(key.next) {
                 states = states.max(key.next as usize + 1);
             }
         }
         first_edge.push(keys.len() as u32);
 
         let mut edges: Vec<_> = (keys.par_iter().with_min_len(LIGHT_ITEMS))
-            .map(|key| Edge::unshared(key.next.min(states as u32), rewards(key), sign))
+            .map(|key| Edge::unshared(key.next, states as u32, rewards(key), sign))
             .collect();
         let range = |ends: &[u32]| ends[0] as usize..ends[1] as usize;
         let groups = first_edge.par_windows(2).with_min_len(LIGHT_ITEMS);
@@ -86,13 +86,16 @@ impl Counted {
 
         let mut first_pair = vec![0; states + 1];
         let mut seen = vec![false; states + 1];
-        for (pair, ends) in pairs.iter().zip(first_edge.windows(2)) {
+        for (pair, ends) in pairs.iter_mut().zip(first_edge.windows(2)) {
             first_pair[pair.state as usize + 1] += 1;
             seen[pair.state as usize] = true;
+            let mut overshoot: f64 = 0.0;
             for edge in &mut edges[range(ends)] {
+                overshoot = overshoot.max(edge.confine(pair.rewards));
                 edge.share /= pair.samples;
                 seen[edge.next as usize] = true;
             }
+            pair.rounding += overshoot;
         }
         seen.truncate(states);
         let has_untried = untried_states(declared, &first_pair[1..])?;
@@ -101,7 +104,8 @@ impl Counted {
         }
 
         let model = Self {
-            known: Known::new(declared, returns, &seen)?,
+            known: Known::new(counts, declared, returns, &seen)?,
+            has_cut_offs: counts.cut_offs() > 0,
             pairs,
             edges,
             first_pair,
@@ -115,7 +119,7 @@ impl Counted {
     }
 }
 
-/// By state, action and next state, with the end last.
+/// By state, action and next state, with the cut-offs and then the end last.
 fn sorted_keys(counts: &Counts) -> Vec<Key> {
     let outcomes = counts.outcomes.par_iter().with_min_len(LIGHT_ITEMS);
     let mut keys: Vec<_> = outcomes
@@ -174,9 +178,10 @@ fn untried_states(declared: &Declaration, tried: &[u32]) -> Result<Vec<bool>, Ex
 
 impl Edge {
     /// With its number of samples in place of its share.
-    fn unshared(next: u32, rewards: &Rewards, sign: f64) -> Self {
+    fn unshared(next: u32, end: u32, rewards: &Rewards, sign: f64) -> Self {
         Self {
-            next,
+            next: next.min(end),
+            is_cut_off: next == Step::UNKNOWN_STATE,
             share: rewards.sums.count,
             mean: sign * rewards.seen.nearest(rewards.base + rewards.sums.mean()),
             variance: rewards.sums.variance() + 4.0 * rewards.rounding() * rewards.seen.width(),
@@ -184,11 +189,21 @@ impl Edge {
             base: sign * rewards.base,
         }
     }
+
+    /// Moves rewards that were rounded out of their `range` to its ends, which cannot raise their variance.
+    /// It returns the most by which any has moved.
+    fn confine(&mut self, range: Interval) -> f64 {
+        let Interval { low, high } = self.seen;
+        self.seen = Interval::new(range.nearest(low), range.nearest(high));
+        self.mean = self.seen.nearest(self.mean);
+        (self.seen.low - low).max(high - self.seen.high).max(0.0)
+    }
 }
 
 impl Known {
     /// `returns` are those of rewards to be maximised, and `seen` says which states came up.
     fn new(
+        counts: &Counts,
         declared: &Declaration,
         returns: Interval,
         seen: &[bool],
@@ -201,11 +216,12 @@ impl Known {
                 declared: most,
             });
         }
-        let mut outside = if seen < most {
+        let unseen = if seen < most {
             returns
         } else {
             Interval::EMPTY
         };
+        let mut outside = unseen;
         if declared.can_end() {
             outside = outside.hull(Interval::point(0.0));
         }
@@ -221,6 +237,9 @@ impl Known {
                 ..moment
             }),
             outside,
+            unseen,
+            cut_offs_may_end: declared.can_end() && counts.may_hide_ends(),
+            independent_cutoffs: declared.independent_cutoffs,
             possible: most as f64 + f64::from(u8::from(declared.can_end())),
         })
     }

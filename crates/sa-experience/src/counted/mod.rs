@@ -14,8 +14,10 @@ use crate::{
 /// One next state of one pair.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Edge {
-    /// [`Counted::end`] if the episode ended.
+    /// [`Counted::end`] if the episode ended, or was cut off.
     pub next: u32,
+    /// Whether its steps were cut off. Every bound must then add what they may have gone on to.
+    pub is_cut_off: bool,
     /// Its share of the pair's samples.
     pub share: f64,
     /// The mean and the variance of its rewards, and the range that they showed.
@@ -61,6 +63,11 @@ pub(crate) struct Known {
     pub moment: Option<Moment>,
     /// The range of the values of the end and of the states that were never seen, if there can be any.
     pub outside: Interval,
+    /// The same without the end.
+    pub unseen: Interval,
+    /// Whether a step that was cut off may have ended, and whether it went on as those that were not.
+    pub cut_offs_may_end: bool,
+    pub independent_cutoffs: bool,
     /// The most next states that there are, the end included.
     pub possible: f64,
 }
@@ -76,6 +83,7 @@ pub(crate) struct Counted {
     /// By state: whether it was seen, and whether it has a declared action that was never tried.
     pub seen: Vec<bool>,
     pub has_untried: Vec<bool>,
+    pub has_cut_offs: bool,
     /// The edge of each outcome of the counts.
     pub edge_of: Vec<u32>,
     /// What all counts are multiplied by. It is 1, but for a forecast.
@@ -107,6 +115,23 @@ impl Counted {
     #[inline]
     pub fn edges_of(&self, pair: usize) -> &[Edge] {
         &self.edges[self.edge_range(pair)]
+    }
+
+    /// A pair's edges to states that were shown.
+    pub fn onward_edges(&self, pair: usize) -> &[Edge] {
+        let edges = self.edges_of(pair);
+        &edges[..edges.partition_point(|edge| (edge.next as usize) < self.end())]
+    }
+
+    /// The edge of a pair's steps that were cut off, if it has any.
+    #[inline]
+    pub fn cut_off_edge(&self, pair: usize) -> Option<&Edge> {
+        if !self.has_cut_offs {
+            return None;
+        }
+        // Only the end comes after it.
+        let mut last = self.edges_of(pair).iter().rev().take(2);
+        last.find(|edge| edge.is_cut_off)
     }
 
     /// The edges of all a state's pairs.
@@ -151,6 +176,11 @@ impl Counted {
             total += ranges[edge.next as usize] * edge.share;
         }
         total
+    }
+
+    /// Whether as many states were seen as there can be.
+    pub fn has_seen_all(&self) -> bool {
+        self.known.unseen == Interval::EMPTY
     }
 
     /// The range of the values of all states that were seen.

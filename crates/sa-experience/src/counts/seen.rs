@@ -9,7 +9,7 @@ pub struct Seen {
     pub state: u32,
     /// The action.
     pub action: u32,
-    /// The next state, or `None` if the episode ended.
+    /// The next state, or `None` if the episode ended. It is `Step::UNKNOWN_STATE` for steps that were cut off.
     pub next: Option<u32>,
     /// How many steps had them.
     pub times: u64,

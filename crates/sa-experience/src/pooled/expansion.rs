@@ -4,13 +4,19 @@
 //! the policy's pairs there, and a rest: what untried actions pay and, for the best values, what the
 //! policy's action gives away. Bounds on `D` bound each pair's variance, hence `ε`, hence `η`, hence `D`
 //! again. Only differences of `D` matter, and those are much smaller than `D` itself.
+//!
+//! A step that was cut off counts as an ending here, and what it went on to is part of its pair's `ε`.
 
 use rayon::prelude::*;
 use sa_theory::mean::MeanBatch;
 
 use super::visits::{MOST_STATES, Ranges, VisitTable};
 use crate::{
-    HEAVY_ITEMS, Interval, bracket::Bracket, chain::Chain, counted::Counted, levels::Levels,
+    HEAVY_ITEMS, Interval,
+    bracket::Bracket,
+    chain::Chain,
+    counted::{Counted, Edge},
+    levels::Levels,
     policy::Shares,
 };
 
@@ -45,6 +51,8 @@ pub(crate) struct Expansion<'a> {
     /// `V̂` by state, and each pair's mean target at `V̂`.
     pub(super) values: Vec<f64>,
     pub(super) targets: Vec<f64>,
+    /// By pair, if any was cut off: the range of the value that follows each such step.
+    after_cut_offs: Vec<Interval>,
     /// By state: `D`, and `D` less a number that is the same for all states.
     errors: Vec<Interval>,
     centred: Vec<Interval>,
@@ -103,6 +111,7 @@ impl<'a> Expansion<'a> {
                 .map(|pair| model.mean_target(pair, &values))
                 .collect(),
             values,
+            after_cut_offs: bracket.after_cut_offs(model, levels),
             centred: errors.clone(),
             errors,
             spread: vec![Interval::ALL; model.edges.len()],
@@ -316,7 +325,8 @@ impl<'a> Expansion<'a> {
             }
             let bounds = batch.bound().as_chunks().0;
             for (((noise, _), &pair), [below, above]) in found.iter_mut().zip(pairs).zip(bounds) {
-                let bias = Interval::around(0.0, self.model.pairs[pair].bias);
+                let bias =
+                    Interval::around(0.0, self.model.pairs[pair].bias) + self.hidden_mean(pair);
                 *noise = noise.intersect(Interval::new(-below.bound, above.bound) + bias);
             }
         });
@@ -340,13 +350,17 @@ impl<'a> Expansion<'a> {
         let mut variance = 0.0;
         let mut reward = 0.0;
         let mut seen = Interval::EMPTY;
+        let hidden_mean = self.hidden_mean(pair);
         for index in model.edge_range(pair) {
             let edge = &model.edges[index];
             let offset = self.offset(pair, index) + rounding;
-            let furthest = (offset + edge.mean).magnitude();
-            variance += edge.share * (edge.variance + furthest * furthest);
+            let hidden = self.hidden(pair, index);
+            let centre = edge.mean + hidden.middle() - hidden_mean.middle();
+            let furthest = (offset + centre).magnitude();
+            let square = edge.variance + furthest * furthest;
+            variance += edge.share * moved_squares(square, 1.0, hidden.width() / 2.0);
             reward += edge.share * edge.mean;
-            seen = seen.hull(offset + edge.seen);
+            seen = seen.hull(offset + edge.seen + hidden - hidden_mean);
         }
         let [(values, hull), (centred, centred_hull)] = views;
         let next = model.mean_next(pair, values);
@@ -359,9 +373,27 @@ impl<'a> Expansion<'a> {
         }
         let room = self.room[pair].intersect(room + rounding);
         let distance = self.levels.distances[pair];
-        batch.push_excess(variance, -seen.low, -room.low, distance);
-        batch.push_excess(variance, seen.high, room.high, distance);
+        let reach = room - hidden_mean;
+        batch.push_excess(variance, -seen.low, -reach.low, distance);
+        batch.push_excess(variance, seen.high, reach.high, distance);
         (self.bracket.pairs[pair] - mean, room)
+    }
+
+    /// The range of what each of an edge's targets lacks for having been cut off. It may differ between them.
+    #[inline]
+    pub(super) fn hidden(&self, pair: usize, edge: usize) -> Interval {
+        if self.model.edges[edge].is_cut_off {
+            self.after_cut_offs[pair] * self.model.known.discount
+        } else {
+            Interval::default()
+        }
+    }
+
+    /// The range of what a pair's mean target lacks.
+    fn hidden_mean(&self, pair: usize) -> Interval {
+        let lacks =
+            |edge: &Edge| self.after_cut_offs[pair] * (self.model.known.discount * edge.share);
+        self.model.cut_off_edge(pair).map(lacks).unwrap_or_default()
     }
 
     /// The range of an edge's true target, without its reward, less the mean of the pair's.
@@ -426,6 +458,15 @@ impl<'a> Expansion<'a> {
             .intersect(by_values);
         self.rest[state] = (rest + residual).intersect(self.total[state] - noise);
     }
+}
+
+/// A bound on a weighted sum of `squares` once each term has moved by at most `radius`, by Minkowski's inequality.
+#[inline]
+pub(super) fn moved_squares(squares: f64, weight: f64, radius: f64) -> f64 {
+    if radius == 0.0 {
+        return squares;
+    }
+    (squares.abs().sqrt() + radius * weight.sqrt()).powi(2)
 }
 
 fn magnitude(intervals: &[Interval]) -> f64 {

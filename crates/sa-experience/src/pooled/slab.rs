@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{
-    expansion::Expansion,
+    expansion::{Expansion, moved_squares},
     martingale::{Prior, Terms},
     weights::{Pool, surplus},
 };
@@ -60,6 +60,7 @@ impl Slab {
             for edge in model.edge_range(index) {
                 let shift = model.edges[edge].base + expansion.counted_offset(index, edge);
                 counted_sum += Interval::point(pool.linear[edge].shifted(shift).first);
+                counted_sum += expansion.hidden(index, edge) * pool.linear[edge].count;
             }
             let rounding = 4.0 * pool.largest[index] * pair.samples * expansion.rounding_of(index);
             counted_sum += Interval::around(0.0, rounding);
@@ -191,13 +192,20 @@ fn terms(expansion: &mut Expansion, pool: &Pool) -> Terms {
             let edge = &model.edges[index];
             let counted =
                 pool.square[index].shifted(edge.base + expansion.counted_offset(pair, index));
-            let shift = expansion.spread[index] * discount - noise + rounding;
+            let hidden = expansion.hidden(pair, index);
+            let shift = expansion.spread[index] * discount - noise + rounding + hidden.middle();
             let squares = counted
                 .shifted(shift.low)
                 .second
                 .max(counted.shifted(shift.high).second);
-            let seen = expansion.offset(pair, index) + edge.seen - noise + rounding;
+            let squares = moved_squares(squares, counted.count, hidden.width() / 2.0);
+            let seen = expansion.offset(pair, index) + edge.seen + hidden - noise + rounding;
             groups.push((squares, seen * largest));
+            if edge.is_cut_off {
+                // Its samples do not share one shift.
+                outer += squares;
+                continue;
+            }
             cross[index] = counted.first;
             outer += counted.second + counted.count * shift.magnitude() * shift.magnitude();
             outer += 2.0 * counted.first.abs() * rounding.high;

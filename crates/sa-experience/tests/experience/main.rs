@@ -5,6 +5,7 @@ mod beyond;
 mod bounds;
 mod bracket;
 mod counts;
+mod cut_offs;
 mod learning;
 mod means;
 mod support;
