@@ -4,7 +4,7 @@ use std::io::Read;
 
 use ndarray::{ArrayViewD, CowArray, IxDyn};
 
-use crate::{error::Cause, npy, source::Archive};
+use crate::{error::Cause, npy, source::Archive, table::Cells};
 
 /// An array's numbers.
 pub(crate) struct Array<'a> {
@@ -49,6 +49,16 @@ impl<'a> Arrays<'a> {
         match &mut self.store {
             Store::Archive(archive) => npy::shape(entry(archive, key)?, key),
             Store::Memory(_) => Ok(self.read(key)?.values.shape().into()),
+        }
+    }
+
+    /// An array's entries with the last axis changing fastest. Whole numbers and text stay exact.
+    pub fn cells(&mut self, key: &str) -> Result<Cells, Cause> {
+        match &mut self.store {
+            Store::Archive(archive) => npy::cells(entry(archive, key)?, key),
+            Store::Memory(_) => Ok(Cells::Floats(
+                self.read(key)?.values.iter().copied().collect(),
+            )),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow;
 
-use ndarray::{ArrayD, Axis};
 use sa_mdp::{Objective, Origin};
 
 use super::{
@@ -16,11 +15,10 @@ use super::{
     walk::{EpisodeWalk, OutOfOrder},
 };
 use crate::{
-    Column, Input, Noted, ReadError, Reader, Role,
-    arrays::Arrays,
+    Input, Noted, ReadError, Reader, Role,
     error::{Cause, Failure},
     source::Opened,
-    table::{Table, codes::MISSING},
+    table::{Table, archive::ArchiveColumns, codes::MISSING},
 };
 
 /// What a pass found.
@@ -200,11 +198,10 @@ fn open<T>(
     match source.map_err(|failure| log.error(failure))? {
         Opened::Json(_) => Err(log.error(LogFault::Json)),
         Opened::Arrays(arrays) => {
-            let numbers = as_columns(arrays).map_err(|failure| log.error(failure))?;
-            let columns: Vec<_> = numbers
-                .iter()
-                .map(|(key, cells)| (key.clone(), Column::Floats(cells)))
-                .collect();
+            let mut notes = vec![];
+            let archive =
+                ArchiveColumns::read(arrays, &mut notes).map_err(|failure| log.error(failure))?;
+            let columns = archive.columns();
             let table = Table::new(name, Opened::Columns(&columns), reader, rows::EXPECTED);
             let is_model = table
                 .as_ref()
@@ -212,33 +209,11 @@ fn open<T>(
             if is_model {
                 Err(log.error(LogFault::Model))
             } else {
-                run(table)
+                run(table.map(|table| table.with_notes(notes)))
             }
         }
         source => run(Table::new(name, source, reader, rows::EXPECTED)),
     }
-}
-
-/// The arrays that have a row for each step, with a column for each part of a row.
-fn as_columns(mut arrays: Arrays<'_>) -> Result<Vec<(String, Vec<f64>)>, Failure> {
-    let mut columns = vec![];
-    for key in arrays.keys.clone() {
-        if !(1..=2).contains(&arrays.shape(&key)?.len()) {
-            continue;
-        }
-        let values: ArrayD<f64> = arrays.read(&key)?.values.into_owned();
-        if let [_] | [_, 1] = values.shape() {
-            columns.push((key, values.iter().copied().collect()));
-        } else {
-            let parts = values.axis_iter(Axis(1)).enumerate();
-            columns.extend(
-                parts.map(|(part, cells)| {
-                    (format!("{key}_{part}"), cells.iter().copied().collect())
-                }),
-            );
-        }
-    }
-    Ok(columns)
 }
 
 /// A pass that follows the episodes, through the rows as they stand or once they are sorted.

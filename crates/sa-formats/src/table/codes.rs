@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use crate::key;
+use super::cells::write_tuple;
 
 pub(crate) const SPELT: u32 = 1 << 31;
 
@@ -68,24 +68,10 @@ impl IdColumn {
 
     /// The code of an id in several parts, as `(2, sun)`. It is missing if any part is.
     pub fn tuple_code(&mut self, parts: &[impl AsRef<str>]) -> u32 {
-        let mut parts = parts.iter().map(AsRef::as_ref);
-        if parts
-            .clone()
-            .any(|part| part.is_empty() || key::is_missing(part))
-        {
+        let start = self.text.len();
+        if !write_tuple(&mut self.text, parts.iter()) {
             return MISSING;
         }
-        let start = self.text.len();
-        let mut before = "(";
-        for part in &mut parts {
-            self.text.push_str(std::mem::replace(&mut before, ", "));
-            if part.contains([',', '"']) {
-                self.text.push_str(&format!("{part:?}"));
-            } else {
-                self.text.push_str(part);
-            }
-        }
-        self.text.push(')');
         self.spans.push(start..self.text.len());
         SPELT + self.spans.len() as u32 - 1
     }

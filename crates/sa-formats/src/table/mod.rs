@@ -21,7 +21,9 @@
 //! # Ok::<(), sa_formats::ReadError>(())
 //! ```
 
+pub(crate) mod archive;
 mod batch;
+mod cells;
 pub(crate) mod codes;
 pub(crate) mod companions;
 pub(crate) mod csv;
@@ -37,8 +39,10 @@ mod xlsx;
 
 use std::{fmt, ops::ControlFlow, path::Path};
 
+pub use archive::{LogArray, log_columns};
 pub use batch::{Batch, Field, Kind};
 pub(crate) use batch::{Lines, Selected};
+pub use cells::Cells;
 pub(crate) use header::Header;
 
 use crate::{
@@ -66,6 +70,8 @@ pub struct Table<'a> {
     body: Body<'a>,
     /// Whether a column in memory may lack the last row.
     pub(crate) may_be_ragged: bool,
+    /// On the parts of the input that are not in the table.
+    notes: Vec<String>,
 }
 
 enum Body<'a> {
@@ -149,7 +155,14 @@ impl<'a> Table<'a> {
             selected: vec![],
             body,
             may_be_ragged: false,
+            notes: vec![],
         })
+    }
+
+    /// Adds notes, which come first among those of its reading.
+    pub(crate) fn with_notes(mut self, notes: Vec<String>) -> Self {
+        self.notes.extend(notes);
+        self
     }
 
     /// The headings, from left to right.
@@ -254,12 +267,12 @@ impl<'a> Table<'a> {
 
     /// Runs `read`, and puts the table's name on its notes and its failure.
     pub(crate) fn reading<T>(
-        self,
+        mut self,
         read: impl FnOnce(Self, &mut Vec<String>) -> Result<T, Failure>,
     ) -> Result<Noted<T>, ReadError> {
         let name = self.name;
         let has_lines = matches!(self.body, Body::Csv(_));
-        let mut notes = vec![];
+        let mut notes = std::mem::take(&mut self.notes);
         match read(self, &mut notes) {
             Ok(value) => Ok(Noted::about(name, value, notes)),
             Err(failure) => Err(ReadError {

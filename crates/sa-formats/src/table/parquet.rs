@@ -15,13 +15,12 @@ use parquet::{
 };
 
 use super::{
-    Batch, Consumer, Selected,
+    Batch, Cells, Consumer, Selected, cells,
     memo::Memo,
     memory::{self, BATCH_ROWS},
     relay,
 };
 use crate::{
-    Column,
     error::{Cause, Failure},
     source::Stored,
 };
@@ -165,15 +164,6 @@ impl Cursor<'_> {
     }
 }
 
-/// Some cells of one column.
-enum Cells {
-    Integers(Vec<i64>),
-    Floats(Vec<f64>),
-    Booleans(Vec<bool>),
-    Text(Vec<String>),
-    Categories { codes: Vec<i64>, names: Vec<String> },
-}
-
 /// Where a column's values go among its rows, if it has missing values or lists.
 #[derive(Default)]
 struct Nesting {
@@ -221,16 +211,6 @@ impl Nesting {
 }
 
 impl Cells {
-    fn view(&self) -> Column<'_> {
-        match self {
-            Self::Integers(cells) => Column::Integers(cells),
-            Self::Floats(cells) => Column::Floats(cells),
-            Self::Booleans(cells) => Column::Booleans(cells),
-            Self::Text(cells) => Column::Text(cells),
-            Self::Categories { codes, names } => Column::Categories { codes, names },
-        }
-    }
-
     /// Texts that may repeat. `text` spells one.
     fn categories(
         values: &[impl AsBytes],
@@ -353,7 +333,7 @@ impl Cells {
             }
             if let Some(row) = rows.last_mut() {
                 row.push(if level == defined {
-                    memory::text(self.view(), next)
+                    cells::part(self.view(), next)
                 } else {
                     "".into()
                 });
@@ -362,7 +342,11 @@ impl Cells {
         }
         let join = |parts: Vec<std::borrow::Cow<'_, str>>| match &parts[..] {
             [one] => one.to_string(),
-            _ => format!("({})", parts.join(", ")),
+            _ => {
+                let mut id = String::new();
+                cells::write_tuple(&mut id, parts.iter());
+                id
+            }
         };
         Self::Text(rows.into_iter().map(join).collect())
     }

@@ -1,0 +1,110 @@
+//! A column that owns its cells.
+
+use std::{borrow::Cow, fmt::Write};
+
+use foldhash::HashMap;
+
+use super::memory;
+use crate::{Column, key};
+
+/// The cells of a [`Column`], owned.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cells {
+    /// Whole numbers.
+    Integers(Vec<i64>),
+    /// Numbers. NaN is a missing value.
+    Floats(Vec<f64>),
+    /// Truth values.
+    Booleans(Vec<bool>),
+    /// Text. The empty text is a missing value.
+    Text(Vec<String>),
+    /// Text that repeats.
+    Categories {
+        /// Each row's place in `names`. Any other number is a missing value.
+        codes: Vec<i64>,
+        /// The distinct texts.
+        names: Vec<String>,
+    },
+}
+
+impl Cells {
+    /// Borrows them.
+    pub fn view(&self) -> Column<'_> {
+        match self {
+            Self::Integers(cells) => Column::Integers(cells),
+            Self::Floats(cells) => Column::Floats(cells),
+            Self::Booleans(cells) => Column::Booleans(cells),
+            Self::Text(cells) => Column::Text(cells),
+            Self::Categories { codes, names } => Column::Categories { codes, names },
+        }
+    }
+
+    /// The cells in these places.
+    pub(super) fn pick(self, places: impl Iterator<Item = usize>) -> Self {
+        fn at<T: Clone>(cells: &[T], places: impl Iterator<Item = usize>) -> Vec<T> {
+            places.map(|place| cells[place].clone()).collect()
+        }
+        match self {
+            Self::Integers(cells) => Self::Integers(at(&cells, places)),
+            Self::Floats(cells) => Self::Floats(at(&cells, places)),
+            Self::Booleans(cells) => Self::Booleans(at(&cells, places)),
+            Self::Text(cells) => Self::Text(at(&cells, places)),
+            Self::Categories { codes, names } => Self::Categories {
+                codes: at(&codes, places),
+                names,
+            },
+        }
+    }
+
+    /// One id such as `(2, sun)` for each run of `width` cells.
+    pub(super) fn into_tuples(self, width: usize) -> Self {
+        let column = self.view();
+        let mut known: HashMap<String, i64> = HashMap::default();
+        let mut names = vec![];
+        let mut id = String::new();
+        let code = |first: usize| {
+            let parts = (first..first + width).map(|place| part(column, place));
+            id.clear();
+            if !write_tuple(&mut id, parts) {
+                return -1;
+            }
+            known.get(&id).copied().unwrap_or_else(|| {
+                known.insert(id.clone(), names.len() as i64);
+                names.push(id.clone());
+                names.len() as i64 - 1
+            })
+        };
+        let codes = (0..column.len()).step_by(width).map(code).collect();
+        Self::Categories { codes, names }
+    }
+}
+
+/// A cell as a part of an id, in which a truth value is 0 or 1.
+pub(super) fn part(column: Column<'_>, place: usize) -> Cow<'_, str> {
+    match column {
+        Column::Booleans(cells) => if cells[place] { "1" } else { "0" }.into(),
+        _ => memory::text(column, place),
+    }
+}
+
+/// Appends an id in several parts. If one of them is missing, it appends nothing and returns false.
+pub(super) fn write_tuple(text: &mut String, parts: impl Iterator<Item: AsRef<str>>) -> bool {
+    let start = text.len();
+    let mut before = "(";
+    for part in parts {
+        let part = part.as_ref();
+        if part.is_empty() || key::is_missing(part) {
+            text.truncate(start);
+            return false;
+        }
+        text.push_str(std::mem::replace(&mut before, ", "));
+        if part.contains([',', '"']) {
+            // Writing to a string cannot fail.
+            _ = write!(text, "{part:?}");
+        } else {
+            text.push_str(part);
+        }
+    }
+    text.push(')');
+    true
+}
