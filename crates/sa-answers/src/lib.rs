@@ -13,10 +13,12 @@ mod outlier;
 mod plan;
 pub mod present;
 mod problem;
+mod run;
 mod save;
 mod settings;
 mod setup;
 mod solve;
+mod stall;
 mod stepsize;
 mod watch;
 
@@ -32,18 +34,20 @@ pub use learn::{
 };
 pub use measure::{Comparison, Effort};
 pub use number::{Real, short, short_up};
-pub use plan::{Goal, PlanAnswer, PlanRequest, Schedule};
+pub use plan::{EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule};
 pub use present::{Answer, Column, StateValues, Table, as_cell};
 pub use problem::{
     Behaviour, Constants, Data, ModelSource, ModelSpec, NormKind, OwnedInput, Policy, Problem,
     ProblemSpec, RewardNoise, Solved, StartPoint, Trajectory,
 };
+pub use run::{Draws, Run};
 pub use save::{CurveFiles, Destination, is_same_file, write_atomically};
 pub use settings::{
-    Algorithm, Count, InMemory, NoiseKind, Resolved, Settings, Start, StepsizeRule,
+    Algorithm, Count, InMemory, NoiseKind, Resolved, Settings, Start, StepsizeRule, Ties,
 };
 pub use setup::{Setup, Units, Update};
 pub use solve::{SolveAnswer, SolveRequest};
+pub use stall::Stall;
 pub use stepsize::StepsizeChoice;
 pub use watch::{Progress, Watch};
 pub use {sa_core, sa_core::ndarray, sa_experience, sa_formats, sa_mdp, sa_operators, sa_theory};

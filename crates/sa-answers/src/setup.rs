@@ -3,7 +3,7 @@
 use sa_core::{Assumptions, Norm, Operator, Stepsize, norms::largest};
 use serde::{Deserialize, Serialize};
 
-use crate::{short, short_up};
+use crate::{Run, Stall, short, short_up};
 
 /// What one step of an operator is, in the algorithm that a user would write.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,7 +51,8 @@ pub struct Units {
 
 /// The most that an entry of `x` can be when `‖x‖ = 1`, unless the norm is a plain one.
 pub(crate) fn entry_factor(norm: &Norm) -> Option<f64> {
-    let is_plain = norm.weights().is_none() && norm.to_string() != "quadratic";
+    let is_plain =
+        norm.weights().is_none() && !matches!(&*norm.to_string(), "quadratic" | "custom");
     (!is_plain).then(|| norm.entry_factor())
 }
 
@@ -88,10 +89,16 @@ impl Units {
         }
     }
 
-    /// What an error is multiplied by to bound that of every value and Q-value, if it does not
-    /// bound them as it stands.
+    /// What an error is multiplied by to bound that of every value and Q-value, if it is in a
+    /// weighted or quadratic norm, or is that of the weights of features.
     pub fn plain_factor(&self) -> Option<f64> {
         self.value_factor.or(self.entry_factor)
+    }
+
+    /// What an error is multiplied by to bound that of every value and Q-value. There is no such
+    /// factor for RVI Q-learning, whose errors leave a constant open.
+    pub fn to_plain_values(&self) -> Option<f64> {
+        (self.update != Update::Relative).then(|| self.plain_factor().unwrap_or(1.0))
     }
 
     /// The learning rate at a stepsize, as a formula.
@@ -182,6 +189,12 @@ pub struct Setup {
     /// The factors to the learning rate and to plain errors.
     #[serde(flatten)]
     pub units: Units,
+    /// How the samples are drawn. Results that were saved without it have none.
+    #[serde(default)]
+    pub run: Option<Run>,
+    /// Whether the stepsize is too small to learn by the last step.
+    #[serde(default)]
+    pub stall: Option<Stall>,
 }
 
 impl Setup {
@@ -197,6 +210,27 @@ impl Setup {
             norm: assumptions.norm.to_string(),
             largest_weight: weights.map(|weights| largest(weights.iter().copied())),
             units,
+            run: None,
+            stall: None,
         }
+    }
+
+    /// The same, with the run that it is for and what the stepsize does to that.
+    #[must_use]
+    pub fn of_run(self, run: Run, stall: Option<Stall>) -> Self {
+        Self {
+            run: Some(run),
+            stall,
+            ..self
+        }
+    }
+
+    /// The run and any stall, as labelled text.
+    pub fn run_facts(&self) -> impl Iterator<Item = (String, String)> {
+        let run = (self.run.as_ref()).map(|run| ("run".into(), run.to_string()));
+        let stall = self
+            .stall
+            .map(|stall| ("warning".into(), stall.to_string()));
+        run.into_iter().chain(stall)
     }
 }

@@ -38,6 +38,13 @@ impl Default for StepsizeChoice {
 }
 
 impl StepsizeChoice {
+    /// `β/(k + h)` with the default `β` and `h`, whatever the problem.
+    pub(crate) const HARMONIC: Self = Self::Polynomial {
+        beta: None,
+        h: None,
+        power: Some(1.0),
+    };
+
     /// Whether it leaves the planner nothing to choose.
     pub fn is_fixed(self) -> bool {
         self != Self::default() && self != Self::Rule(StepsizeRule::Planned)
@@ -87,6 +94,15 @@ impl StepsizeChoice {
             }
         })
     }
+}
+
+/// The default stepsize or, where that is the planner's, the one that is usual for a contraction.
+pub(crate) fn usual_stepsize(assumptions: &Assumptions) -> Result<Stepsize, AnswerError> {
+    let choice = match StepsizeChoice::default().suited_to(assumptions) {
+        StepsizeChoice::Rule(_) => StepsizeChoice::HARMONIC,
+        choice => choice,
+    };
+    choice.stepsize(assumptions, FailureProbability::default(), 1)
 }
 
 /// What the planned stepsize is best for: the all-time bound, if the noise has one.

@@ -67,7 +67,8 @@ pub struct Noise {
     /// Bounds on each coordinate at a given distance from `x*`.
     pub profile: Option<Profile>,
     /// For noise with no sure bound: each coordinate has `E exp(tM) ≤ exp(t²σ²/2)` given the past, with
-    /// this `σ` at a given distance from `x*`.
+    /// this `σ` at a given distance from `x*`. The coordinates are the entries of `WM`, for the norm's `W`:
+    /// a `σ` for the entries of `M` must be multiplied by [`Norm::coordinate_stretch`](crate::Norm).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sub_gaussian: Option<Growth>,
     /// For noise with no variance: a lower moment.

@@ -5,7 +5,7 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_norms::Norm;
 
 use crate::{
-    Assumptions, CoreError, Dependence, Generator, Streams, Tally,
+    Assumptions, CoreError, Dependence, Generator, SamplingError, Streams, Tally,
     engine::plain::PlainBlock,
     kernel::{Block, BlockSpec, Layout},
 };
@@ -56,6 +56,12 @@ pub trait Sampler: Sync {
     /// Adds `count` samples at the tally's point to it. The built-in models do so with vector draws.
     fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
         tally.add_samples_of(self, count, streams);
+    }
+
+    /// How far its draws are from those of the model that it stands for, such as by rounding the
+    /// probabilities. By default it is the model.
+    fn sampling_error(&self) -> SamplingError {
+        SamplingError::default()
     }
 
     /// How the engine should group replicates. Only a sampler with its own [`block`](Self::block) needs it.

@@ -7,8 +7,8 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_norms::Norm;
 
 use crate::{
-    Assumptions, CoreError, Dependence, Generator, Operator, SampleLimits, Sampler, Streams,
-    Structure, Tally,
+    Assumptions, CoreError, Dependence, Generator, Operator, SampleLimits, Sampler, SamplingError,
+    Streams, Structure, Tally,
     kernel::{Block, BlockSpec, Layout},
 };
 
@@ -36,6 +36,7 @@ macro_rules! implement_for {
                 fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
                 fn dependence() -> Dependence;
                 fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
+                fn sampling_error() -> SamplingError;
                 fn layout(level: Level) -> Layout;
             }
 

@@ -153,10 +153,25 @@ impl Asked<'_> {
         Ok(PyAnswer::new(answer))
     }
 
+    fn epsilon(&mut self) -> Result<Option<sa_experience::Goal>, AnswerError> {
+        let read = |value: Value| {
+            let epsilon = match &value {
+                Value::String(text) => text.parse().ok(),
+                other => other.as_f64().map(Into::into),
+            };
+            epsilon.ok_or_else(|| {
+                bad_setting(format!(
+                    "`epsilon` must be a number or a percentage such as \"1%\", not {value}"
+                ))
+            })
+        };
+        self.keys.take("epsilon")?.map(read).transpose()
+    }
+
     fn plan(mut self) -> Result<PyAnswer, CallError> {
         let steps = self.keys.take::<Count>("steps")?;
-        let goal = match (self.keys.take("epsilon")?, steps) {
-            (Some(epsilon), None) => Goal::Error(epsilon),
+        let goal = match (self.epsilon()?, steps) {
+            (Some(epsilon), None) => epsilon.into(),
             (None, Some(steps)) => Goal::Budget(steps.0),
             _ => return Err(bad_setting("give one of `epsilon` and `steps`").into()),
         };
@@ -174,10 +189,7 @@ impl Asked<'_> {
     }
 
     fn learn(mut self) -> Result<PyAnswer, CallError> {
-        let epsilon = match self.keys.take("epsilon")?.unwrap_or(Value::Null) {
-            Value::String(text) => text.parse::<sa_experience::Goal>().ok(),
-            other => other.as_f64().map(Into::into),
-        };
+        let epsilon = self.epsilon()?;
         let needed =
             || bad_setting("`epsilon` is needed, as a number or a percentage such as \"1%\"");
         let epsilon = epsilon.ok_or_else(needed)?;

@@ -148,6 +148,9 @@ fn read(
         // The other settings are checked as for a file.
         settings.model = Some("./table".into());
     }
+    // Only the model is read here. How it is run is checked once the other inputs are there too.
+    (settings.trajectory, settings.behaviour, settings.ties) = (None, None, None);
+    (settings.visit_power, settings.reward_noise, settings.order) = (None, None, None);
     let spec = settings.resolve()?.problem.into_model()?;
     let lent = table.map(PySource::lend);
     let input = match (&lent, &spec.source) {
@@ -197,6 +200,7 @@ pub fn in_memory(
     for (key, source) in tables {
         match key.as_str() {
             "policy" => inputs.policy = Some(sides.policy(source)?),
+            "behaviour" => inputs.behaviour = Some(sides.policy(source)?),
             "features" => inputs.features = Some(sides.features(source)?),
             "sampling" => inputs.sampling = Some(sides.sampling(source)?),
             "start-states" => inputs.start_states = Some(sides.by_state(source)?),

@@ -81,6 +81,11 @@ pub trait Bound: Send + Sync {
     /// The least value of [`error`](Self::error) on these steps.
     fn least_error(&self, steps: RangeInclusive<u64>) -> f64;
 
+    /// Why the bound is uselessly large at this step, and what to change, if that is known.
+    fn hint(&self, _step: u64) -> Option<&'static str> {
+        None
+    }
+
     /// The sense in which it holds.
     fn guarantee(&self) -> Guarantee;
 }
@@ -94,6 +99,10 @@ macro_rules! bound_for_pointers {
 
             fn least_error(&self, steps: RangeInclusive<u64>) -> f64 {
                 (**self).least_error(steps)
+            }
+
+            fn hint(&self, step: u64) -> Option<&'static str> {
+                (**self).hint(step)
             }
 
             fn guarantee(&self) -> Guarantee {

@@ -56,6 +56,7 @@ impl BoundResult {
             error: self.error.clone(),
             plain_error: Vec::new(),
             reason: self.reason.clone(),
+            hint: None,
             delta: self.delta,
         }
     }

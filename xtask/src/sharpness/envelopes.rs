@@ -41,7 +41,7 @@ pub fn plans() -> Result<String> {
         let mut cells = vec![short(epsilon)];
         if plan.measured {
             let quantile = last_errors(&keys, &plan, RUNS)?.quantile(0.95);
-            let ratio = format!("{:.2}", epsilon / quantile);
+            let ratio = format!("{:.2}", plan.error / quantile);
             cells.extend([plan.stepsize.to_string(), plan.steps.to_string(), ratio]);
         } else {
             cells.extend([NONE, "", ""].map(String::from));

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{BoundCurve, by_name};
 use crate::{
-    Units,
+    Stall, Units,
     present::{bound_table, plain_table},
     short_up,
 };
@@ -24,6 +24,8 @@ pub struct PlannedBounds {
     pub bounds: Vec<BoundCurve>,
     /// Whether these too say nothing at the last step.
     pub vacuous: bool,
+    /// Whether that stepsize is too small to learn by then.
+    pub stall: Option<Stall>,
 }
 
 /// What is known of the error without any bound.
@@ -34,12 +36,16 @@ pub(crate) struct Baseline {
     is_all_time: bool,
 }
 
+/// Whether the start is `x*` itself, which no run can improve on.
+pub(crate) fn starts_at_the_fixed_point(assumptions: &Assumptions) -> bool {
+    /// As a share of `‖x*‖`.
+    const NEAR: f64 = 1e-6;
+    assumptions.initial_error <= NEAR * assumptions.fixed_point_norm
+}
+
 impl Baseline {
     pub fn new(assumptions: &Assumptions, guarantee: Guarantee) -> Self {
-        /// A start this close, as a share of `‖x*‖`, is `x*` itself, which no run can improve on.
-        const AT_THE_FIXED_POINT: f64 = 1e-6;
-        let has_far_start =
-            assumptions.initial_error > AT_THE_FIXED_POINT * assumptions.fixed_point_norm;
+        let has_far_start = !starts_at_the_fixed_point(assumptions);
         let (error, name) = if has_far_start {
             (assumptions.initial_error, "initial error")
         } else {
@@ -114,6 +120,9 @@ impl PlannedBounds {
         plain_table(out, at, &self.bounds)?;
         if self.vacuous {
             writeln!(out, "That is vacuous too: the worst case needs more steps.")?;
+        }
+        if let Some(stall) = &self.stall {
+            writeln!(out, "Do not run it: {stall}.")?;
         }
         writeln!(
             out,

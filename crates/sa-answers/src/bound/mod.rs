@@ -4,18 +4,18 @@ mod advice;
 
 use std::io::{self, Write};
 
-use sa_core::{Assumptions, Replicates, Stepsize};
+use sa_core::{Assumptions, Operator, Replicates, Stepsize, ndarray::Array1};
 use sa_theory::{Bound, BoundName, FailureProbability, Guarantee, TheoryError};
 use serde::{Serialize, Serializer};
 
 use crate::{
-    Answer, AnswerError, Column, Problem, ProblemSpec, Real, Resolved, Setup, StepsizeChoice,
-    StepsizeRule, Table, Units, Watch, facts,
+    Answer, AnswerError, Column, Problem, ProblemSpec, Real, Resolved, Run, Setup, Stall,
+    StepsizeChoice, StepsizeRule, Table, Units, Watch, facts,
     present::{bound_table, fact_table, plain_table},
     stepsize::planned_guarantee,
 };
-pub(crate) use advice::Baseline;
 pub use advice::PlannedBounds;
+pub(crate) use advice::{Baseline, starts_at_the_fixed_point};
 
 /// Asks for every bound on the error at some steps.
 #[derive(Clone, Debug)]
@@ -75,9 +75,28 @@ pub struct BoundCurve {
     /// Why it does not apply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// What to change, if it has blown up at one of the steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
     /// The failure probability of an all-time bound. A mean-square bound has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delta: Option<f64>,
+}
+
+/// A problem whose constants have been derived.
+struct Derived {
+    assumptions: Assumptions,
+    units: Units,
+    run: Run,
+    /// The operator and its start, unless there are only constants.
+    model: Option<(Box<dyn Operator>, Array1<f64>)>,
+}
+
+impl Derived {
+    fn stall(&self, stepsize: &Stepsize, steps: u64) -> Option<Stall> {
+        let model = (self.model.as_ref()).map(|(operator, start)| (&**operator, start.view()));
+        Stall::find(&self.assumptions, model, stepsize, steps)
+    }
 }
 
 fn by_name<S: Serializer>(bounds: &[BoundCurve], serializer: S) -> Result<S::Ok, S::Error> {
@@ -109,8 +128,8 @@ impl BoundRequest {
     ///
     /// If the problem cannot be read or gives no contraction, or the call is cancelled.
     pub fn answer(&self, watch: &Watch) -> Result<BoundAnswer, AnswerError> {
-        let (assumptions, units) = self.constants(watch)?;
-        self.answer_at(&self.at, &assumptions, units)
+        let answer = self.answer_at(&self.at, &self.derive(watch)?)?;
+        Ok(answer.noting_a_stall(watch))
     }
 
     /// As [`answer`](Self::answer), with a second answer for drawing curves. That one also has the steps
@@ -120,14 +139,14 @@ impl BoundRequest {
     ///
     /// As `answer`.
     pub fn answer_with_curves(&self, watch: &Watch) -> Result<[BoundAnswer; 2], AnswerError> {
-        let (assumptions, units) = self.constants(watch)?;
+        let derived = self.derive(watch)?;
         let mut steps = Replicates::checkpoints_to(self.last());
         steps.extend(&self.at);
         steps.sort_unstable();
         steps.dedup();
         Ok([
-            self.answer_at(&self.at, &assumptions, units)?,
-            self.answer_at(&steps, &assumptions, units)?,
+            self.answer_at(&self.at, &derived)?.noting_a_stall(watch),
+            self.answer_at(&steps, &derived)?,
         ])
     }
 
@@ -135,20 +154,30 @@ impl BoundRequest {
         self.at.iter().copied().max().unwrap_or(1)
     }
 
-    fn constants(&self, watch: &Watch) -> Result<(Assumptions, Units), AnswerError> {
+    fn derive(&self, watch: &Watch) -> Result<Derived, AnswerError> {
         let problem = Problem::open(&self.problem, self.delta, watch)?;
+        let run = problem.run();
         watch.stage("deriving the constants")?;
-        let constants = problem.assumptions_with_units()?;
+        let (assumptions, units, model) = if problem.mdp().is_some() {
+            let (operator, start, update) = problem.operator_with_update()?;
+            let assumptions = operator.assumptions(start.view())?;
+            let units = Units::new(update, &assumptions.norm);
+            (assumptions, units, Some((operator, start)))
+        } else {
+            let (assumptions, units) = problem.assumptions_with_units()?;
+            (assumptions, units, None)
+        };
         watch.stage("working out the bounds")?;
-        Ok(constants)
+        Ok(Derived {
+            assumptions,
+            units,
+            run,
+            model,
+        })
     }
 
-    fn answer_at(
-        &self,
-        at: &[u64],
-        assumptions: &Assumptions,
-        units: Units,
-    ) -> Result<BoundAnswer, AnswerError> {
+    fn answer_at(&self, at: &[u64], derived: &Derived) -> Result<BoundAnswer, AnswerError> {
+        let (assumptions, units) = (&derived.assumptions, derived.units);
         let last = self.last();
         let bounds_of = |stepsize: &Stepsize| {
             let mut bounds = bounds_at(assumptions, stepsize, self.delta, self.restart, at);
@@ -180,6 +209,7 @@ impl BoundRequest {
             bounds.retain(|bound| bound.applies && !bound.from_paper);
             planned = Some(PlannedBounds {
                 vacuous: baseline.vacuous_at(at, &bounds).contains(&last),
+                stall: derived.stall(&stepsize, last),
                 stepsize,
                 bounds,
             });
@@ -189,8 +219,11 @@ impl BoundRequest {
         facts.push(("stepsize".into(), stepsize.to_string()));
         facts.push(("δ".into(), self.delta.get().to_string()));
         units.explain(&stepsize, &mut facts);
+        let setup = Setup::new(assumptions, units, &stepsize)
+            .of_run(derived.run.clone(), derived.stall(&stepsize, last));
+        facts.extend(setup.run_facts());
         Ok(BoundAnswer {
-            setup: Setup::new(assumptions, units, &stepsize),
+            setup,
             at: at.into(),
             advice: baseline.advice(subject, &bounds, &vacuous_at),
             bounds,
@@ -199,6 +232,15 @@ impl BoundRequest {
             vacuous_at,
             planned,
         })
+    }
+}
+
+impl BoundAnswer {
+    fn noting_a_stall(self, watch: &Watch) -> Self {
+        if let Some(stall) = self.setup.stall {
+            watch.progress.note(&stall.to_string());
+        }
+        self
     }
 }
 
@@ -225,6 +267,8 @@ impl BoundCurve {
             error,
             plain_error: Vec::new(),
             reason: bound.err().map(ToString::to_string),
+            hint: (bound.ok())
+                .and_then(|bound| at.iter().find_map(|&step| bound.hint(step).map(Into::into))),
             delta,
         }
     }

@@ -4,12 +4,12 @@ mod pilot;
 mod trial;
 mod work;
 
-use sa_core::{Assumptions, Operator, Stepsize, Summary, ndarray::ArrayView1};
+use sa_core::{Assumptions, Operator, SamplingError, Stepsize, Summary, ndarray::ArrayView1};
 use serde::Serialize;
 
 use crate::{AnswerError, Real, Schedule, Watch};
 use pilot::{Care, Pilot, extrapolate, first_to_stay_within};
-use trial::{RUN_SHARE, Trial};
+use trial::{RUN_SHARE, SIMULATOR_SHARE, Trial};
 pub(crate) use work::step_work;
 use work::{Draws, Simulation, checkpoints};
 
@@ -45,6 +45,8 @@ pub struct Effort {
     pub work: f64,
     /// The most work that they may take.
     pub most_work: f64,
+    /// The most by which a probability in the last test's runs differs from the model's. It came out of δ.
+    pub distance: f64,
 }
 
 /// The default stepsize beside the recommended one, on the same random numbers. It guarantees nothing.
@@ -82,6 +84,7 @@ pub(crate) struct Measurer<'a> {
     delta: f64,
     /// Added to every measured error, for the doubt in `x*` and for a run that rounds differently.
     margin: f64,
+    sampling_error: SamplingError,
     pub effort: Effort,
 }
 
@@ -107,6 +110,7 @@ impl<'a> Measurer<'a> {
             },
             delta,
             margin: operator.fixed_point_error() + rounding,
+            sampling_error: operator.sampling_error(),
             effort: Effort {
                 seed,
                 most_work: PLAN_WORK,
@@ -123,7 +127,21 @@ impl<'a> Measurer<'a> {
     /// The longest plan that can be tested.
     pub fn most_steps(&self) -> u64 {
         let work = (1.0 - PILOT_SHARE) * PLAN_WORK;
-        self.simulation.steps_within(work, self.least_runs())
+        let steps_for =
+            |runs| (self.simulation.steps_within(work, runs)).min(self.faithful_steps());
+        // The simulator's distance adds to the runs, and is greatest for the longest plan.
+        steps_for(self.trial(0, steps_for(self.least_runs())).least_runs())
+    }
+
+    /// The longest run for which the simulator is near enough to the model.
+    pub fn faithful_steps(&self) -> u64 {
+        self.sampling_error
+            .steps_within(SIMULATOR_SHARE * self.delta)
+    }
+
+    /// The test that follows `earlier` others, for at most [`Self::faithful_steps`].
+    fn trial(&self, earlier: u32, steps: u64) -> Trial {
+        Trial::new(self.delta, earlier).allowing_for(self.sampling_error.over(steps))
     }
 
     /// The failure probability left for a plan that takes the place of a measured one. Once a test has
@@ -166,7 +184,7 @@ impl<'a> Measurer<'a> {
                 };
             }
             // A test runs on past the forecast, which may be too hopeful, and looks back from there.
-            let least_runs = Trial::new(self.delta, self.effort.tries).least_runs();
+            let least_runs = self.trial(self.effort.tries, most_steps).least_runs();
             let left = PLAN_WORK - self.simulation.spent;
             let most_steps = most_steps.min(self.simulation.steps_within(left, least_runs));
             let last = needed.saturating_mul(2).min(most_steps);
@@ -229,8 +247,9 @@ impl<'a> Measurer<'a> {
         steps: &[u64],
         share: f64,
     ) -> Result<Option<Vec<f64>>, AnswerError> {
-        let trial = Trial::new(self.delta, self.effort.tries);
-        let run_work = self.simulation.run_work(steps.last().copied().unwrap_or(1));
+        let last = steps.last().copied().unwrap_or(1);
+        let trial = self.trial(self.effort.tries, last);
+        let run_work = self.simulation.run_work(last);
         let affordable = (PLAN_WORK - self.simulation.spent) / run_work;
         if affordable < trial.least_runs() as f64 {
             return Ok(None);
@@ -243,6 +262,7 @@ impl<'a> Measurer<'a> {
         let summary = self.simulation.run(stepsize, steps, runs, draws)?;
         self.effort.tries += 1;
         self.effort.runs = runs;
+        self.effort.distance = self.sampling_error.over(last);
         self.effort.work = self.simulation.spent;
         let passing = |errors| trial.passing_error(errors) + self.margin;
         Ok(Some(summary.errors().iter().map(passing).collect()))

@@ -6,6 +6,9 @@ use sa_core::Distribution;
 /// The share of δ with which a plan that passes may miss. The rest is for passing a worse one.
 pub(super) const RUN_SHARE: f64 = 0.8;
 
+/// The most of δ that the simulator's distance from the model may take. It comes out of [`RUN_SHARE`].
+pub(super) const SIMULATOR_SHARE: f64 = 0.2;
+
 /// One test of the claim that a run misses with probability at most `δ₀`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Trial {
@@ -21,6 +24,14 @@ impl Trial {
         Self {
             miss: RUN_SHARE * delta,
             level: (1.0 - RUN_SHARE) * delta / f64::from(2u32 << earlier),
+        }
+    }
+
+    /// The test of simulated runs, in which an event's probability may be off by `distance`.
+    pub fn allowing_for(self, distance: f64) -> Self {
+        Self {
+            miss: self.miss - distance,
+            ..self
         }
     }
 
@@ -73,6 +84,12 @@ mod tests {
         assert_eq!(first.least_runs(), 130);
         let allowed = [129, 130, 256, 1000, 4000].map(|runs| first.allowed_misses(runs));
         assert_eq!(allowed, [None, Some(0), Some(2), Some(24), Some(128)]);
+    }
+
+    /// 0.97¹⁷³ is above 0.005, and 0.97¹⁷⁴ is below it.
+    #[test]
+    fn the_simulators_distance_comes_out_of_the_misses() {
+        assert_eq!(Trial::new(0.05, 0).allowing_for(0.01).least_runs(), 174);
     }
 
     #[test]

@@ -9,17 +9,24 @@ use crate::{AnswerError, Update, Watch};
 
 /// The work of one step of one run. The unit is one pair's sample in synchronous Q-learning with up to
 /// three outcomes a pair. The formulas follow the rates on the manual's page on performance.
-pub(crate) fn step_work(update: Update, dim: usize, outcomes_per_pair: f64) -> f64 {
+pub(crate) fn step_work(
+    update: Update,
+    dim: usize,
+    outcomes_per_pair: f64,
+    has_reward_noise: bool,
+) -> f64 {
     /// Following the error.
     const OVERHEAD: f64 = 2.0;
     /// Drawing one pair and its outcome, which vectors help little with.
     const ONE_DRAW: f64 = 8.0;
+    /// A step that takes a power, and so runs for one replicate at a time.
+    const ONE_POWER: f64 = 8.0 * ONE_DRAW;
     let dim = dim as f64;
     OVERHEAD
         + match update {
             Update::OneEntry => ONE_DRAW,
-            // A power is taken at each step, for one replicate at a time.
-            Update::ByVisits { .. } => 8.0 * ONE_DRAW,
+            Update::ByVisits { .. } => ONE_POWER,
+            _ if has_reward_noise => (dim + 2.0) * ONE_POWER,
             Update::Linear { .. } => ONE_DRAW + dim,
             _ => dim * (outcomes_per_pair / 3.0).sqrt().max(1.0),
         }

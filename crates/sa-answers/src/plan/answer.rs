@@ -22,10 +22,14 @@ pub struct PlanAnswer {
     pub steps: u64,
     /// The error that was asked for or, for a budget, the error reached.
     pub epsilon: f64,
+    /// What `epsilon` is an error in.
+    pub epsilon_in: EpsilonIn,
+    /// The share of the largest value that was asked for, if `epsilon` was a percentage.
+    pub relative_epsilon: Option<f64>,
     /// The error that is guaranteed, in the problem's norm.
     pub error: f64,
-    /// The same as a bound on every value and Q-value.
-    pub plain_error: f64,
+    /// The same as a bound on every value and Q-value. There is none for RVI Q-learning.
+    pub plain_error: Option<f64>,
     /// The failure probability. A guarantee in root mean square has none.
     pub delta: Option<f64>,
     /// Whether the error that a budget buys is not even 1% below the initial error.
@@ -43,7 +47,10 @@ pub struct PlanAnswer {
     pub no_worst_case: Option<String>,
     /// For a budget too long to measure: a measured plan of fewer steps that guarantees a smaller error.
     pub shorter: Option<Schedule>,
-    /// How the default stepsize fared in simulation, unless it is the plan's or was not run.
+    /// The plan with the best worst case, if its stepsize is too small to learn and the default stands in
+    /// its place. `default` then compares those two.
+    pub passed_over: Option<Schedule>,
+    /// How the default stepsize fared in simulation, if it was run beside another.
     pub default: Option<Comparison>,
     /// The default stepsize, if it may do better on this model but was not run.
     #[serde(skip)]
@@ -56,6 +63,16 @@ pub struct PlanAnswer {
     /// Its stepsize.
     #[serde(skip)]
     pub paper_stepsize: Option<Stepsize>,
+}
+
+/// What a plan's `epsilon` is an error in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EpsilonIn {
+    /// Every value and Q-value.
+    PlainValues,
+    /// The problem's norm: with constants alone, and for RVI Q-learning.
+    Norm,
 }
 
 /// The bare numbers of a plan.
@@ -84,8 +101,57 @@ impl PlanAnswer {
             "{} steps of {}, for an error of at most {}",
             plan.steps,
             self.setup.units.describe(&plan.stepsize),
-            short_up(plan.error)
+            short_up(plan.error * self.plain_factor().unwrap_or(1.0))
         )
+    }
+
+    /// The factor from the norm to the plain values that errors are shown in, if they differ.
+    fn plain_factor(&self) -> Option<f64> {
+        let is_plain = self.epsilon_in == EpsilonIn::PlainValues;
+        self.setup.units.plain_factor().filter(|_| is_plain)
+    }
+
+    /// The guarantee: first in the terms of `ε`, and then in any other.
+    fn errors(&self) -> Vec<(String, String)> {
+        let Setup { units, norm, .. } = &self.setup;
+        let sense = match self.delta {
+            Some(delta) => format!("except with probability {delta}"),
+            None => "in root mean square".into(),
+        };
+        let in_norm = format!("at most {} in the {norm} norm", short_up(self.error));
+        let in_values = |factor: f64| {
+            let what = units.value_factor.map_or("entry", |_| "state's value");
+            format!("at most {} in every {what}", short_up(self.error * factor))
+        };
+        let (first, second) = match (self.plain_factor(), units.plain_factor()) {
+            (Some(factor), _) => (in_values(factor), Some(("in the norm", in_norm))),
+            (None, Some(factor)) => (in_norm, Some(("in plain values", in_values(factor)))),
+            (None, None) if self.plain_error.is_none() => {
+                let text = "no bound: the error leaves open a constant that all Q-values share";
+                (in_norm, Some(("in plain values", text.into())))
+            }
+            (None, None) => (in_norm, None),
+        };
+        let relative = self.relative_epsilon.map(|share| {
+            let whole = self
+                .plain_error
+                .map_or("half the span of the values", |_| "the largest value");
+            (
+                "ε",
+                format!(
+                    "{}: {}% of {whole}",
+                    short(self.epsilon),
+                    short(100.0 * share)
+                ),
+            )
+        });
+        let lines = [
+            Some(("error", format!("{first}, {sense}"))),
+            second,
+            relative,
+        ];
+        let lines = lines.into_iter().flatten();
+        lines.map(|(label, text)| (label.into(), text)).collect()
     }
 
     /// What kind of plan this is, and the others beside it.
@@ -95,7 +161,7 @@ impl PlanAnswer {
         if self.vacuous {
             add(
                 "vacuous",
-                "that is about the initial error: this plan needs more steps to say anything"
+                "that is no better than the initial error: this plan needs more steps to say anything"
                     .into(),
             );
         }
@@ -123,6 +189,10 @@ impl PlanAnswer {
                 "fewer steps do better",
                 format!("measured: {}", self.describe(plan)),
             );
+        }
+        if let Some(plan) = &self.passed_over {
+            let why = "has a better worst case, but is too small to learn";
+            add("passed over", format!("{}: it {why}", self.describe(plan)));
         }
         if let Some(text) = self.of_the_default() {
             add("the default stepsize", text);
@@ -152,11 +222,13 @@ impl PlanAnswer {
             } else {
                 ("rms error", default.rms_error, default.plan_rms_error)
             };
+        let other = (self.passed_over.as_ref()).map_or("this plan's", |_| "that one's");
+        let factor = self.plain_factor().unwrap_or(1.0);
         Some(format!(
-            "{} {verdict}: {measure} {} against this plan's {}, in {} runs of {} steps",
+            "{} {verdict}: {measure} {} against {other} {}, in {} runs of {} steps",
             units.describe(&default.stepsize),
-            short(theirs.0),
-            short(ours.0),
+            short(theirs.0 * factor),
+            short(ours.0 * factor),
             default.runs,
             default.steps
         ))
@@ -174,34 +246,13 @@ impl PlanAnswer {
 
 impl Answer for PlanAnswer {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Setup { units, norm, .. } = &self.setup;
-        let sense = match self.delta {
-            Some(delta) => format!("except with probability {delta}"),
-            None => "in root mean square".into(),
-        };
         let mut facts = vec![
             ("steps".into(), self.steps.to_string()),
             ("stepsize".into(), self.stepsize.to_string()),
         ];
-        facts.extend(units.learning_rate(&self.stepsize));
-        let error = format!(
-            "at most {} in the {norm} norm, {sense}",
-            short_up(self.error)
-        );
-        facts.push(("error".into(), error));
-        let plain = [
-            ("unweighted", "entry", units.entry_factor),
-            ("in plain values", "state's value", units.value_factor),
-        ];
-        for (label, what, factor) in plain {
-            if let Some(factor) = factor {
-                let most = short_up(self.error * factor);
-                facts.push((
-                    label.into(),
-                    format!("no {what} is off by more than {most}"),
-                ));
-            }
-        }
+        facts.extend(self.setup.units.learning_rate(&self.stepsize));
+        facts.extend(self.errors());
+        facts.extend(self.setup.run_facts());
         facts.extend(self.kinds());
         let by_paper = self.by_paper();
         let by_paper = by_paper.unwrap_or("nothing: none of its theorems applies".into());
@@ -217,7 +268,7 @@ impl Answer for PlanAnswer {
             ("power", self.setup.power),
             ("scale", Some(self.setup.units.scale)),
             ("error", Some(self.error)),
-            ("plain_error", Some(self.plain_error)),
+            ("plain_error", self.plain_error),
             ("delta", self.delta),
         ];
         let mut table = Table::default().with("steps", Column::Count(vec![self.steps]));

@@ -1,28 +1,23 @@
 //! Which stepsize, and how many steps?
 
 mod answer;
+mod goal;
 
-use sa_core::{Assumptions, Requirement::Positive, Stepsize};
+use sa_core::{Assumptions, Operator, Stepsize, ndarray::ArrayView1};
 use sa_theory::{FailureProbability, Guarantee, Planner, TheoryError};
 
 use crate::{
-    AnswerError, Problem, ProblemSpec, Resolved, Setup, StepsizeChoice, StepsizeRule, Units, Watch,
+    AnswerError, Problem, ProblemSpec, Resolved, Run, Setup, Stall, StepsizeChoice, StepsizeRule,
+    Units, Watch,
     bound::Baseline,
     measure::{Candidates, Measurer, PLAN_WORK, step_work},
     outlier::outlying_reward,
     short,
-    stepsize::has_light_tails,
+    stepsize::{has_light_tails, usual_stepsize},
 };
-pub use answer::{PlanAnswer, Schedule};
-
-/// What a plan is for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Goal {
-    /// The fewest steps that guarantee this error, in the problem's norm.
-    Error(f64),
-    /// The least error that this many steps guarantee.
-    Budget(u64),
-}
+pub use answer::{EpsilonIn, PlanAnswer, Schedule};
+pub use goal::Goal;
+use goal::{ErrorScale, Target};
 
 /// Asks for a stepsize and a number of steps.
 #[derive(Clone, Debug)]
@@ -46,6 +41,12 @@ struct Planning<'a> {
     request: &'a PlanRequest,
     assumptions: &'a Assumptions,
     units: Units,
+    run: Run,
+    /// The operator and its start, unless there are only constants.
+    model: Option<(&'a dyn Operator, ArrayView1<'a, f64>)>,
+    /// Its error is in the terms of `scale`.
+    target: Target,
+    scale: ErrorScale,
     /// The user's stepsize.
     fixed: Option<Stepsize>,
 }
@@ -70,27 +71,44 @@ impl PlanRequest {
     ///
     /// If the problem cannot be read, neither kind of plan reaches the goal, or the call is cancelled.
     pub fn answer(&self, watch: &Watch) -> Result<PlanAnswer, AnswerError> {
-        let delta = self.delta().unwrap_or_default();
-        let epsilon = match self.goal {
-            Goal::Error(epsilon) => Some(Positive.check("the error ε", epsilon)?),
-            Goal::Budget(steps) => {
-                Positive.check("the number of steps", steps as f64)?;
-                None
-            }
-        };
-        let problem = Problem::open(&self.problem, delta, watch)?;
+        self.goal.check()?;
+        let problem = Problem::open(&self.problem, self.delta().unwrap_or_default(), watch)?;
         watch.stage("deriving the constants")?;
-        let Some(mdp) = problem.mdp() else {
+        let answer = self.plan(problem, watch)?;
+        if let Some(stall) = answer.setup.stall {
+            watch.progress.note(&stall.to_string());
+        }
+        Ok(answer)
+    }
+
+    fn plan(&self, problem: Problem, watch: &Watch) -> Result<PlanAnswer, AnswerError> {
+        let run = problem.run();
+        let (Some(mdp), Some(values)) = (problem.mdp(), problem.value_reader()) else {
             let (assumptions, units) = problem.assumptions_with_units()?;
-            return self.planning(&assumptions, units, watch)?.worst_case_only();
+            let target = self.goal.target(None)?;
+            watch.stage("planning")?;
+            return (self.planning(&assumptions, units, run, None, target)?).worst_case_only();
+        };
+        let epsilon = match self.goal {
+            Goal::Error(epsilon) => Some(epsilon),
+            Goal::Relative(_) | Goal::Budget(_) => None,
         };
         if let Some(note) = outlying_reward(mdp, epsilon) {
             watch.progress.note(&note);
         }
         let outcomes_per_pair = mdp.outcome_count() as f64 / mdp.pair_count() as f64;
         let (operator, start, update) = problem.operator_with_update()?;
+        let model = (&*operator, start.view());
         let assumptions = operator.assumptions(start.view())?;
-        let planning = self.planning(&assumptions, Units::new(update, &assumptions.norm), watch)?;
+        let units = Units::new(update, &assumptions.norm);
+        let doubt = operator.fixed_point_error();
+        let size = match units.to_plain_values() {
+            Some(factor) => values.largest(operator.fixed_point()) - factor * doubt,
+            None => values.half_span(operator.fixed_point()) - doubt,
+        };
+        let target = self.goal.target(Some(size))?;
+        watch.stage("planning")?;
+        let planning = self.planning(&assumptions, units, run, Some(model), target)?;
 
         if self.worst_case || self.stepsize == StepsizeChoice::Rule(StepsizeRule::Planned) {
             let mut answer = planning.worst_case_only()?;
@@ -99,11 +117,12 @@ impl PlanRequest {
                 .filter(|_| planning.fixed.is_none());
             return Ok(answer);
         }
+        let has_reward_noise = assumptions.noise.heavy_tail.is_some();
         let mut measurer = Measurer::new(
-            (&*operator, start.view()),
+            model,
             &assumptions,
-            step_work(update, operator.dim(), outcomes_per_pair),
-            delta.get(),
+            step_work(update, operator.dim(), outcomes_per_pair, has_reward_noise),
+            self.delta().unwrap_or_default().get(),
             self.seed,
             watch,
         );
@@ -114,7 +133,9 @@ impl PlanRequest {
             answer.default = measurer.compare(&default, &answer.stepsize, answer.steps)?;
             answer.untried_default = answer.default.is_none().then_some(default);
         }
-        Ok(answer)
+        Ok(planning
+            .in_place_of_a_stall(&answer, &measurer)
+            .unwrap_or(answer))
     }
 
     fn delta(&self) -> Option<FailureProbability> {
@@ -128,9 +149,10 @@ impl PlanRequest {
         &'a self,
         assumptions: &'a Assumptions,
         units: Units,
-        watch: &Watch,
+        run: Run,
+        model: Option<(&'a dyn Operator, ArrayView1<'a, f64>)>,
+        target: Target,
     ) -> Result<Planning<'a>, AnswerError> {
-        watch.stage("planning")?;
         // Only a planned stepsize depends on the last step.
         let stepsize =
             || (self.stepsize).stepsize(assumptions, self.delta().unwrap_or_default(), 1);
@@ -138,21 +160,34 @@ impl PlanRequest {
             request: self,
             assumptions,
             units,
+            run,
+            scale: ErrorScale::new(&units, model.is_some()),
+            model,
+            target,
             fixed: self.stepsize.is_fixed().then(stepsize).transpose()?,
         })
     }
 }
 
 impl Planning<'_> {
-    fn planner(&self, guarantee: Guarantee) -> Planner<'_> {
+    fn planner(&self, stepsize: Option<&Stepsize>, guarantee: Guarantee) -> Planner<'_> {
         let planner = Planner::new(self.assumptions, guarantee);
-        match &self.fixed {
+        match stepsize {
             Some(stepsize) => planner.with_stepsize(stepsize.clone()),
             None => planner,
         }
     }
 
     fn worst_case(&self, guarantee: Guarantee) -> Result<Schedule, TheoryError> {
+        self.worst_case_of(self.fixed.as_ref(), guarantee)
+    }
+
+    /// With no `stepsize`, the planner chooses.
+    fn worst_case_of(
+        &self,
+        stepsize: Option<&Stepsize>,
+        guarantee: Guarantee,
+    ) -> Result<Schedule, TheoryError> {
         // With heavy tails, Markov's inequality turns a moment into a probability at the last step.
         let (guarantee, share) = match (guarantee, self.assumptions.noise.heavy_tail) {
             (Guarantee::AllTime(delta), Some(tail)) if !has_light_tails(self.assumptions) => (
@@ -161,20 +196,18 @@ impl Planning<'_> {
             ),
             _ => (guarantee, 1.0),
         };
-        let planner = self.planner(guarantee);
-        let plan = match self.request.goal {
-            Goal::Error(epsilon) => {
-                planner
-                    .for_error(share * epsilon)
-                    .map_err(|error| match error {
-                        TheoryError::OutOfReach { best, .. } => TheoryError::OutOfReach {
-                            wanted: epsilon,
-                            best: best / share,
-                        },
-                        other => other,
-                    })?
-            }
-            Goal::Budget(steps) => planner.for_budget(steps)?,
+        let planner = self.planner(stepsize, guarantee);
+        let plan = match self.target {
+            Target::Error(epsilon) => planner
+                .for_error(share * self.scale.to_norm(epsilon))
+                .map_err(|error| match error {
+                    TheoryError::OutOfReach { best, .. } => TheoryError::OutOfReach {
+                        wanted: epsilon,
+                        best: self.scale.of_norm(best / share),
+                    },
+                    other => other,
+                })?,
+            Target::Budget(steps) => planner.for_budget(steps)?,
         };
         Ok(Schedule {
             stepsize: plan.stepsize,
@@ -186,9 +219,45 @@ impl Planning<'_> {
     /// The default stepsize for a plan's steps, if there is one and it is not the plan's.
     fn other_default(&self, plan: &PlanAnswer) -> Option<Stepsize> {
         let delta = self.request.delta().unwrap_or_default();
-        let default = StepsizeChoice::default().stepsize(self.assumptions, delta, plan.steps);
+        let default = match plan.setup.stall {
+            // Where the default is the planner's, it stalls too.
+            Some(_) => usual_stepsize(self.assumptions),
+            None => StepsizeChoice::default().stepsize(self.assumptions, delta, plan.steps),
+        };
         (default.ok())
             .filter(|default| plan.steps > 0 && default.family() != plan.stepsize.family())
+    }
+
+    /// The default stepsize's worst-case plan, if the planner's stalls and simulation shows that the default
+    /// learns. Without a sure range the default's guarantee may blow up, so there is none.
+    fn in_place_of_a_stall(&self, stalled: &PlanAnswer, measurer: &Measurer) -> Option<PlanAnswer> {
+        let is_the_planners = self.fixed.is_none() && !stalled.measured;
+        let stalls = stalled.setup.stall.is_some();
+        let default = stalled.default.as_ref()?;
+        let default_learns = default.rms_error < default.plan_rms_error;
+        if !(is_the_planners && stalls && default_learns) || self.assumptions.sure_range.is_none() {
+            return None;
+        }
+        let guarantee = self.guarantee_left(measurer).ok()?;
+        let plan = self
+            .worst_case_of(Some(&default.stepsize), guarantee)
+            .ok()?;
+        Some(PlanAnswer {
+            not_measured: stalled.not_measured.clone(),
+            simulation: stalled.simulation,
+            shorter: stalled.shorter.clone(),
+            passed_over: stalled.worst_case.clone(),
+            default: stalled.default.clone(),
+            ..self.recommend_worst_case(plan)
+        })
+    }
+
+    /// The guarantee at the failure probability that the tests have left.
+    fn guarantee_left(&self, measurer: &Measurer) -> Result<Guarantee, TheoryError> {
+        Ok(match self.request.guarantee {
+            Guarantee::AllTime(_) => FailureProbability::new(measurer.delta_left())?.into(),
+            in_mean => in_mean,
+        })
     }
 
     fn worst_case_only(&self) -> Result<PlanAnswer, AnswerError> {
@@ -205,7 +274,7 @@ impl Planning<'_> {
         let worst = self.worst_case(self.request.guarantee);
         let found = self.measure(measurer, worst.as_ref().ok())?;
         let mut answer = match found {
-            Some(plan) if !matches!(self.request.goal, Goal::Budget(all) if plan.steps < all) => {
+            Some(plan) if !matches!(self.target, Target::Budget(all) if plan.steps < all) => {
                 PlanAnswer {
                     measured: true,
                     no_worst_case: worst.as_ref().err().map(ToString::to_string),
@@ -236,11 +305,7 @@ impl Planning<'_> {
         worst: Option<&Schedule>,
     ) -> Result<Option<Schedule>, AnswerError> {
         // The default has this form too, unless there is no contraction.
-        let harmonic = StepsizeChoice::Polynomial {
-            beta: None,
-            h: None,
-            power: Some(1.0),
-        };
+        let harmonic = StepsizeChoice::HARMONIC;
         let default = &harmonic.stepsize(self.assumptions, FailureProbability::default(), 1)?;
         let candidates = match &self.fixed {
             Some(fixed) => Candidates {
@@ -256,12 +321,12 @@ impl Planning<'_> {
                     .collect(),
             },
         };
-        match self.request.goal {
-            Goal::Error(epsilon) => {
+        match self.target {
+            Target::Error(epsilon) => {
                 let most = worst.map_or(u64::MAX, |plan| plan.steps.saturating_sub(1));
-                measurer.for_error(candidates, epsilon, most)
+                measurer.for_error(candidates, self.scale.to_norm(epsilon), most)
             }
-            Goal::Budget(steps) => {
+            Target::Budget(steps) => {
                 let most = measurer.most_steps();
                 // A plan that is only shown beside the answer leaves room for a sharper test.
                 let steps = if steps <= most { steps } else { most / 2 };
@@ -280,7 +345,7 @@ impl Planning<'_> {
         worst: Result<Schedule, TheoryError>,
         measurer: &Measurer,
     ) -> Result<Schedule, TheoryError> {
-        let left = Guarantee::AllTime(FailureProbability::new(measurer.delta_left())?);
+        let left = self.guarantee_left(measurer)?;
         if left == self.request.guarantee {
             worst
         } else {
@@ -290,24 +355,29 @@ impl Planning<'_> {
 
     fn why_not_measured(&self, measurer: &Measurer, worst: Option<&Schedule>) -> String {
         let most = measurer.most_steps();
-        let is_within_reach = match self.request.goal {
-            Goal::Error(_) => worst.is_some_and(|plan| plan.steps <= most),
-            Goal::Budget(steps) => steps <= most,
+        let is_within_reach = match self.target {
+            Target::Error(_) => worst.is_some_and(|plan| plan.steps <= most),
+            Target::Budget(steps) => steps <= most,
         };
         if is_within_reach {
             return "simulation found no better plan".into();
+        }
+        if most == measurer.faithful_steps() {
+            return format!(
+                "the simulator rounds the model's rarest outcomes, and cannot stand for it beyond {most} steps"
+            );
         }
         let limit = format!(
             "a test at this δ takes {} runs, and the simulation allowed ({} samples' work)",
             measurer.least_runs(),
             short(PLAN_WORK)
         );
-        match self.request.goal {
+        match self.target {
             _ if most == 0 => format!("{limit} is too little for that"),
-            Goal::Error(_) => {
+            Target::Error(_) => {
                 format!("{limit} found no plan within the {most} steps that it covers")
             }
-            Goal::Budget(_) => format!("{limit} covers {most} steps"),
+            Target::Budget(_) => format!("{limit} covers {most} steps"),
         }
     }
 
@@ -319,22 +389,41 @@ impl Planning<'_> {
     }
 
     fn recommend(&self, plan: Schedule) -> PlanAnswer {
-        let epsilon = match self.request.goal {
-            Goal::Error(epsilon) => epsilon,
-            Goal::Budget(_) => plan.error,
+        let (epsilon, in_norm, is_budget) = match self.target {
+            Target::Error(epsilon) => (epsilon, self.scale.to_norm(epsilon), false),
+            Target::Budget(_) => (self.scale.of_norm(plan.error), plan.error, true),
         };
-        let paper = self.planner(self.request.guarantee).by_paper(epsilon);
+        let guarantee = self.request.guarantee;
+        let paper = self
+            .planner(self.fixed.as_ref(), guarantee)
+            .by_paper(in_norm);
+        // A plan that reaches the error which was asked for has learnt enough.
+        let stall = is_budget
+            .then(|| Stall::find(self.assumptions, self.model, &plan.stepsize, plan.steps))
+            .flatten();
         PlanAnswer {
-            setup: Setup::new(self.assumptions, self.units, &plan.stepsize),
+            setup: Setup::new(self.assumptions, self.units, &plan.stepsize)
+                .of_run(self.run.clone(), stall),
             stepsize: plan.stepsize,
             steps: plan.steps,
             epsilon,
+            epsilon_in: self
+                .scale
+                .to_plain
+                .map_or(EpsilonIn::Norm, |_| EpsilonIn::PlainValues),
+            relative_epsilon: match self.request.goal {
+                Goal::Relative(share) => Some(share),
+                Goal::Error(_) | Goal::Budget(_) => None,
+            },
             error: plan.error,
-            plain_error: plan.error * self.units.plain_factor().unwrap_or(1.0),
+            plain_error: self
+                .units
+                .to_plain_values()
+                .map(|factor| plan.error * factor),
             delta: self.request.delta().map(FailureProbability::get),
-            vacuous: matches!(self.request.goal, Goal::Budget(_))
-                && !Baseline::new(self.assumptions, self.request.guarantee)
-                    .is_beaten_by(plan.error),
+            vacuous: is_budget
+                && !Baseline::new(self.assumptions, guarantee).is_beaten_by(plan.error),
+            passed_over: None,
             measured: false,
             not_measured: None,
             simulation: None,

@@ -90,6 +90,9 @@ pub fn bound_table(
         if let Some(reason) = &bound.reason {
             writeln!(out, "{} does not apply: {reason}", bound.name)?;
         }
+        if let Some(hint) = &bound.hint {
+            writeln!(out, "{}: {hint}", bound.name)?;
+        }
     }
     Ok(())
 }

@@ -98,8 +98,20 @@ pub struct Constants {
     pub fixed_point_norm: f64,
 }
 
+/// `σ` as the theory takes it. A user's bound on each entry of `M` becomes one on each entry of `WM`, for
+/// the norm's `W`. The entries may be correlated, so their deviations add up.
+fn sigma_in(norm: &Norm, constants: &Constants) -> f64 {
+    match constants.noise {
+        NoiseKind::SubGaussian | NoiseKind::LongRange => {
+            constants.sigma * norm.coordinate_stretch()
+        }
+        _ => constants.sigma,
+    }
+}
+
 pub(super) fn assumptions(constants: &Constants) -> Result<Assumptions, AnswerError> {
-    let sigma = constants.sigma;
+    let norm = constants.norm.in_dimension(constants.dim)?;
+    let sigma = sigma_in(&norm, constants);
     let noise = match constants.noise {
         NoiseKind::Additive => Noise::additive(sigma),
         NoiseKind::Multiplicative => Noise::multiplicative(sigma),
@@ -112,7 +124,7 @@ pub(super) fn assumptions(constants: &Constants) -> Result<Assumptions, AnswerEr
         }
     };
     let assumptions = Assumptions {
-        norm: constants.norm.in_dimension(constants.dim)?,
+        norm,
         contraction_factor: constants.contraction_factor,
         initial_error: constants.initial_error,
         fixed_point_norm: constants.fixed_point_norm,
@@ -152,6 +164,7 @@ pub(super) fn operator(
     norm.from_coordinates(&mut diagonal);
     let diagonal = Array1::from(diagonal);
     let gaussian_norm = sub_gaussian_norm(&norm);
+    let sigma = sigma_in(&norm, constants);
     let map = affine(
         matrix.reversed_axes() * contraction_factor,
         &diagonal * (fixed_point_norm * (1.0 - contraction_factor)),
@@ -159,7 +172,6 @@ pub(super) fn operator(
     )?;
 
     let start = diagonal * (fixed_point_norm + initial_error);
-    let sigma = constants.sigma;
     let model = match constants.noise {
         NoiseKind::Additive => NoiseModel::bounded(sigma)?,
         NoiseKind::Multiplicative => NoiseModel::bounded(sigma)?.multiplicative(),

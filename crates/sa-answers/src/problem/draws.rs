@@ -4,7 +4,7 @@ use sa_core::Operator;
 use sa_operators::{AdaptiveQLearning, TrajectoryQLearning, TrajectoryTd};
 
 use super::{Data, Loaded, Method, OwnedInput};
-use crate::{AnswerError, Update, settings::forbid};
+use crate::{AnswerError, Ties, Update, settings::forbid};
 
 /// How the actions of a trajectory are chosen.
 #[derive(Clone, Debug)]
@@ -46,6 +46,8 @@ impl Behaviour {
 pub struct Trajectory {
     /// For Q-learning. The default is the uniform one.
     pub behaviour: Option<Behaviour>,
+    /// For ε-greedy actions.
+    pub ties: Ties,
     /// `ω`, if the `n`-th visit to a pair is to have the learning rate `1/n^ω` times the stepsize.
     pub visit_power: Option<f64>,
 }
@@ -65,6 +67,7 @@ pub(crate) struct Along {
     pub behaviour: Option<Vec<f64>>,
     pub start: Option<Vec<f64>>,
     pub epsilon: Option<f64>,
+    pub ties: Ties,
     pub visit_power: Option<f64>,
 }
 
@@ -93,6 +96,10 @@ impl Along {
             .visit_power
             .map_or(Update::OneEntry, |power| Update::ByVisits { power });
         let adaptive = AdaptiveQLearning::new(fixed, self.epsilon, self.visit_power)?;
+        let adaptive = match self.ties {
+            Ties::First => adaptive.taking_the_first_of_ties(),
+            Ties::Random => adaptive,
+        };
         Ok((Box::new(adaptive), update))
     }
 }

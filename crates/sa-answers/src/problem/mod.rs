@@ -3,20 +3,23 @@
 mod average;
 mod constants;
 mod draws;
+mod episodes;
 mod exact;
 mod model;
 mod spec;
+mod values;
 
 use sa_core::{Assumptions, Operator, ndarray::Array1};
 use sa_theory::FailureProbability;
 
-use crate::{AnswerError, Learner, Settings, Units, Update, Watch};
+use crate::{AnswerError, Draws, Learner, NoiseKind, Run, Settings, Units, Update, Watch};
 pub use constants::{Constants, NormKind};
 pub use draws::{Behaviour, RewardNoise, Trajectory};
 pub use exact::Solved;
 pub(crate) use model::{Loaded, Method};
 use spec::NEEDS_A_MODEL;
 pub use spec::{Data, ModelSource, ModelSpec, OwnedInput, Policy, ProblemSpec, StartPoint};
+pub(crate) use values::ValueReader;
 
 /// A model that has been read, with its algorithm, or a problem given by its constants.
 #[derive(Clone, Debug)]
@@ -64,6 +67,24 @@ impl Problem {
         match &self.given {
             Given::Model(loaded) => &loaded.notes,
             Given::Constants(_) => &[],
+        }
+    }
+
+    /// How its samples are drawn.
+    pub fn run(&self) -> Run {
+        match &self.given {
+            Given::Model(loaded) => loaded.run.clone(),
+            Given::Constants(constants) if constants.noise == NoiseKind::LongRange => {
+                Run::new(Draws::Correlated, "every coordinate")
+            }
+            Given::Constants(_) => Run::new(Draws::Independent, "every coordinate"),
+        }
+    }
+
+    pub(crate) fn value_reader(&self) -> Option<ValueReader> {
+        match &self.given {
+            Given::Model(loaded) => Some(ValueReader::new(loaded)),
+            Given::Constants(_) => None,
         }
     }
 

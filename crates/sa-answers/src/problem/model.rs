@@ -13,9 +13,10 @@ use super::{
     Trajectory,
     average::{self, Ssp},
     draws::Along,
+    episodes::{EpisodeStart, named, only_ends},
     exact,
 };
-use crate::{Algorithm, AnswerError, Update, Watch, settings::forbid};
+use crate::{Algorithm, AnswerError, Draws, Run, Update, Watch, settings::forbid};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Method {
@@ -41,6 +42,7 @@ pub(crate) struct Loaded {
     pub evaluates_policy: bool,
     /// Whether any features were asked for, rather than only found in a built-in problem.
     pub asks_for_features: bool,
+    pub run: Run,
     pub notes: Vec<String>,
 }
 
@@ -49,6 +51,8 @@ struct Loader<'a> {
     spec: &'a ModelSpec,
     watch: &'a Watch<'a>,
     notes: Vec<String>,
+    /// It is filled in as the choices are settled.
+    run: Run,
 }
 
 impl Loaded {
@@ -58,6 +62,7 @@ impl Loaded {
             spec,
             watch,
             notes: Vec::new(),
+            run: Run::new(Draws::Independent, "every pair"),
         };
         let mut model = loader.model()?;
         let criterion = criterion(spec, &model)?;
@@ -66,22 +71,37 @@ impl Loaded {
             forbid(&features, "with `average`")?;
             model.features = None;
         }
+        let has_actions = |mdp: &Mdp, state| !mdp.pairs(state).is_empty();
+        let states = 0..model.mdp.state_count();
+        let had_actions: Vec<_> = states.map(|state| has_actions(&model.mdp, state)).collect();
         model.mdp = with_its_end(model.mdp, criterion, spec);
-        let start_states = model.start_states.clone();
 
         let algorithm = algorithm(spec, &model);
-        let own_start = model.start_states.clone();
-        let (mdp, method) = if algorithm == Algorithm::Td0 {
+        let evaluates_policy =
+            algorithm == Algorithm::Td0 || algorithm.is_for_average() && spec.policy.is_some();
+        let own_start = model.start();
+        let (mut mdp, method) = if evaluates_policy {
+            if algorithm.is_for_average() {
+                loader.forbid_single_draws()?;
+            }
             loader.prediction(model, criterion)?
         } else {
             let method = loader.control(&model.mdp, algorithm)?;
             (model.mdp, method)
         };
-        let along = spec
-            .trajectory
-            .as_ref()
-            .map(|trajectory| loader.along(trajectory, &mdp, algorithm, start_states))
-            .transpose()?;
+        let mut along = None;
+        if let Some(trajectory) = &spec.trajectory {
+            loader.run.absorbing = named(&mdp, |state| {
+                had_actions[state] && !has_actions(&mdp, state)
+            });
+            let start = loader.episode_start(&mdp, own_start.clone())?;
+            let mut read = loader.along(trajectory, &mdp, evaluates_policy, &start)?;
+            if !matches!(method, Method::Linear(..)) {
+                let is_meant = start.meant_states(&mdp, own_start.as_deref());
+                mdp = loader.leave_out_unreached(mdp, &is_meant, &mut read);
+            }
+            along = Some(read);
+        }
         let ssp = Ssp::of(spec, &mdp)?;
         if let (Some(ssp), None) = (ssp, &spec.reference) {
             let name = mdp.state_name(ssp.reference);
@@ -98,7 +118,8 @@ impl Loaded {
             method,
             start: spec.start.clone(),
             own_start,
-            evaluates_policy: algorithm == Algorithm::Td0,
+            evaluates_policy,
+            run: loader.run,
             asks_for_features: spec.features.is_some() || spec.algorithm.is_some(),
             notes: loader.notes,
         })
@@ -187,7 +208,7 @@ fn with_its_end(mdp: Mdp, criterion: Criterion, spec: &ModelSpec) -> Mdp {
 fn algorithm(spec: &ModelSpec, model: &Model) -> Algorithm {
     let predicts = spec.policy.is_some()
         || spec.features.is_some()
-        || spec.start_states.is_some() && spec.trajectory.is_none()
+        || spec.chooses_the_start() && spec.trajectory.is_none()
         || model.features.is_some();
     match spec.algorithm {
         Some(algorithm) => algorithm,
@@ -260,6 +281,19 @@ impl Loader<'_> {
         }
     }
 
+    fn draws_one(&mut self, what: &str, distribution: String) {
+        self.run.each_step = what.into();
+        self.run.distribution = Some(distribution);
+    }
+
+    fn forbid_single_draws(&self) -> Result<(), AnswerError> {
+        let given = [
+            ("sampling", self.spec.sampling.is_some()),
+            ("start-states", self.spec.chooses_the_start()),
+        ];
+        forbid(&given, "with rvi-q-learning or ssp-q-learning")
+    }
+
     fn control(&mut self, mdp: &Mdp, algorithm: Algorithm) -> Result<Method, AnswerError> {
         let spec = self.spec;
         let of_prediction = [
@@ -267,14 +301,18 @@ impl Loader<'_> {
             ("features", spec.features.is_some()),
             (
                 "start-states",
-                spec.start_states.is_some() && spec.trajectory.is_none(),
+                spec.chooses_the_start() && spec.trajectory.is_none(),
             ),
         ];
         forbid(&of_prediction, "with Q-learning: choose the algorithm td0")?;
         match (algorithm, &spec.sampling) {
-            (Algorithm::AsyncQLearning, None) => Ok(Method::OnePair(None)),
+            (Algorithm::AsyncQLearning, None) => {
+                self.draws_one("one pair", "uniformly".into());
+                Ok(Method::OnePair(None))
+            }
             (Algorithm::AsyncQLearning, Some(data)) => {
                 let shares = self.side(data, mdp, Reader::pair_distribution)?;
+                self.draws_one("one pair", "from the given distribution".into());
                 Ok(Method::OnePair(Some(shares)))
             }
             (_, None) => Ok(Method::EveryPair),
@@ -293,29 +331,33 @@ impl Loader<'_> {
     ) -> Result<(Mdp, Method), AnswerError> {
         let spec = self.spec;
         let policy = self.policy(&model.mdp, criterion)?;
+        let own_start = model.start();
         let chain = with_its_end(model.mdp.under_policy(&policy)?, criterion, spec);
         let features = match &spec.features {
             Some(data) => Some(self.side(data, &chain, Reader::features)?),
             None => model.features,
         };
-        let sampling = match (&spec.sampling, &spec.start_states) {
+        self.run.each_step = "every state".into();
+        self.run.behaviour = Some(match &spec.policy {
+            _ if model.mdp.pair_count() == chain.pair_count() => "as the model has them".into(),
+            None | Some(Policy::Uniform) => "uniformly at random".into(),
+            Some(Policy::Optimal) => "by the optimal policy".into(),
+            Some(Policy::Given(_)) => "by the given policy".into(),
+        });
+        let sampling = match (&spec.sampling, model.sampling) {
             _ if spec.trajectory.is_some() => None,
-            (Some(_), Some(_)) => {
-                return Err(AnswerError::Unused {
-                    key: "start-states",
-                    why: "when `sampling` is given",
-                });
+            (Some(data), _) => {
+                let start = [("start-states", spec.chooses_the_start())];
+                forbid(&start, "when `sampling` is given")?;
+                self.draws_one("one state", "from the given distribution".into());
+                Some(self.by_state("sampling", data, &chain)?)
             }
-            (Some(data), None) => Some(self.by_state("sampling", data, &chain)?),
-            (None, Some(data)) => {
-                let start = self.by_state("start-states", data, &chain)?;
-                Some(visiting_distribution(&chain, &start)?)
+            (None, _) if features.is_none() && !spec.chooses_the_start() => None,
+            (None, Some(own)) if !spec.chooses_the_start() => {
+                self.draws_one("one state", "from the model's own distribution".into());
+                Some(own)
             }
-            (None, None) if features.is_none() => None,
-            (None, None) => match (model.sampling, model.start_states) {
-                (None, Some(start)) => Some(visiting_distribution(&chain, &start)?),
-                (sampling, _) => sampling,
-            },
+            (None, _) => self.by_visits(&chain, own_start, features.is_some())?,
         };
         let method = match (features, sampling) {
             (Some(features), sampling) => Method::Linear(features, sampling),
@@ -325,40 +367,103 @@ impl Loader<'_> {
         Ok((chain, method))
     }
 
-    /// `start` is the model's own distribution of an episode's first state.
+    /// The share of the steps that episodes take from each state. `None` leaves it to linear TD(0), whose
+    /// default is a uniform start.
+    fn by_visits(
+        &mut self,
+        chain: &Mdp,
+        own_start: Option<Vec<f64>>,
+        is_linear: bool,
+    ) -> Result<Option<Vec<f64>>, AnswerError> {
+        let start = self.episode_start(chain, own_start)?;
+        let whence = start.in_words(chain);
+        let distribution = format!("as often as it is visited by episodes that start {whence}");
+        self.draws_one("one state", distribution);
+        Ok(match start.weights() {
+            Some(weights) => Some(visiting_distribution(chain, weights)?),
+            None if is_linear => None,
+            None => Some(visiting_distribution(
+                chain,
+                &vec![1.0; chain.state_count()],
+            )?),
+        })
+    }
+
+    fn episode_start(
+        &mut self,
+        mdp: &Mdp,
+        own: Option<Vec<f64>>,
+    ) -> Result<EpisodeStart, AnswerError> {
+        Ok(match (&self.spec.start_states, own) {
+            (Some(data), _) => EpisodeStart::Given(self.by_state("start-states", data, mdp)?),
+            (None, Some(own)) if !self.spec.starts_uniformly => EpisodeStart::Own(own),
+            (None, _) => EpisodeStart::Uniform,
+        })
+    }
+
     fn along(
         &mut self,
         trajectory: &Trajectory,
         mdp: &Mdp,
-        algorithm: Algorithm,
-        start: Option<Vec<f64>>,
+        evaluates_policy: bool,
+        start: &EpisodeStart,
     ) -> Result<Along, AnswerError> {
-        let spec = self.spec;
         forbid(
-            &[("sampling", spec.sampling.is_some())],
+            &[("sampling", self.spec.sampling.is_some())],
             "along a trajectory",
         )?;
-        if algorithm == Algorithm::Td0 {
+        if evaluates_policy {
             forbid(
                 &[("behaviour", trajectory.behaviour.is_some())],
                 "with TD(0), which follows its `policy`",
             )?;
         }
-        let (behaviour, epsilon) = match &trajectory.behaviour {
-            None | Some(Behaviour::Uniform) => (None, None),
-            Some(Behaviour::Given(data)) => (Some(self.side(data, mdp, Reader::policy)?), None),
-            Some(Behaviour::EpsilonGreedy(epsilon)) => (None, Some(*epsilon)),
+        let (behaviour, epsilon, in_words) = match &trajectory.behaviour {
+            None | Some(Behaviour::Uniform) => (None, None, "uniformly at random".into()),
+            Some(Behaviour::Given(data)) => {
+                let shares = self.side(data, mdp, Reader::policy)?;
+                (Some(shares), None, "by the given behaviour".into())
+            }
+            Some(Behaviour::EpsilonGreedy(epsilon)) => {
+                (None, Some(*epsilon), format!("epsilon-greedy at {epsilon}"))
+            }
         };
-        let start = match &spec.start_states {
-            Some(data) => Some(self.by_state("start-states", data, mdp)?),
-            None => start,
-        };
+        self.run.draws = Draws::Trajectory;
+        self.run.each_step = if evaluates_policy {
+            "one state"
+        } else {
+            "one pair"
+        }
+        .into();
+        self.run.distribution = None;
+        self.run.behaviour.get_or_insert(in_words);
+        self.run.ties = epsilon.map(|_| trajectory.ties);
+        self.run.restarts = Some(start.in_words(mdp));
         Ok(Along {
             behaviour,
-            start,
+            start: start.weights().map(Into::into),
             epsilon,
+            ties: trajectory.ties,
             visit_power: trajectory.visit_power,
         })
+    }
+
+    /// The model without the pairs of the states that are not meant, which `along` then loses too.
+    fn leave_out_unreached(&mut self, mdp: Mdp, is_meant: &[bool], along: &mut Along) -> Mdp {
+        self.run.unreached = named(&mdp, |state| !is_meant[state] && !only_ends(&mdp, state));
+        if let Some(states) = &self.run.unreached {
+            self.note(format!(
+                "never reached from the start, and so not covered: {states}"
+            ));
+        }
+        // One of the wrong length is left for the operator to refuse.
+        let behaviour = along.behaviour.as_mut();
+        if let Some(shares) = behaviour.filter(|shares| shares.len() == mdp.pair_count()) {
+            let states = (0..mdp.state_count()).filter(|&state| is_meant[state]);
+            let pairs = states.flat_map(|state| mdp.pairs(state));
+            *shares = pairs.map(|pair| shares[pair]).collect();
+        }
+        mdp.keeping(|state| is_meant[state])
     }
 
     fn policy(&mut self, mdp: &Mdp, criterion: Criterion) -> Result<Vec<f64>, AnswerError> {

@@ -186,6 +186,8 @@ pub struct ModelSpec {
     pub reward_noise: Option<RewardNoise>,
     /// For TD(0) or a trajectory: the distribution of an episode's first state.
     pub start_states: Option<Data<Vec<f64>>>,
+    /// Without `start_states`: whether episodes begin in any state evenly, in place of the model's own start.
+    pub starts_uniformly: bool,
     /// The first iterate.
     pub start: StartPoint,
 }
@@ -208,8 +210,14 @@ impl ModelSpec {
             trajectory: None,
             reward_noise: None,
             start_states: None,
+            starts_uniformly: false,
             start: StartPoint::default(),
         }
+    }
+
+    /// Whether it says where episodes begin, and does not leave that to the model.
+    pub fn chooses_the_start(&self) -> bool {
+        self.start_states.is_some() || self.starts_uniformly
     }
 
     /// Every file that it would read.

@@ -13,6 +13,8 @@ pub struct InMemory {
     pub model: Option<Arc<Model>>,
     /// The policy to evaluate, as each pair's probability within its state.
     pub policy: Option<Vec<f64>>,
+    /// The behaviour along a trajectory, in the same form.
+    pub behaviour: Option<Vec<f64>>,
     /// Features, with a row for each state.
     pub features: Option<Array2<f64>>,
     /// The distribution that pairs or, for TD(0), states are drawn from.
@@ -81,6 +83,7 @@ impl InMemory {
         }
         let vectors = [
             ("policy", self.policy.as_ref()),
+            ("behaviour", self.behaviour.as_ref()),
             ("sampling", self.sampling.as_ref()),
             ("start", self.start_states.as_ref()),
             ("own sampling", model.and_then(|it| it.sampling.as_ref())),

@@ -14,7 +14,7 @@ use crate::{AnswerError, Behaviour, ModelSource, Policy};
 pub use memory::InMemory;
 pub use resolve::Resolved;
 pub(crate) use resolve::forbid;
-pub use values::{Algorithm, Count, NoiseKind, Start, StepsizeRule};
+pub use values::{Algorithm, Count, NoiseKind, Start, StepsizeRule, Ties};
 pub(crate) use values::{as_text, as_texts};
 
 /// One case of a study. Each field is a key of a study file, and an option of the `sa` command.
@@ -44,12 +44,14 @@ pub struct Settings {
     pub features: Option<PathBuf>,
     /// A file with the distribution that pairs or states are drawn from.
     pub sampling: Option<PathBuf>,
-    /// For TD(0) or a trajectory: a file with the distribution of an episode's first state.
+    /// For TD(0) or a trajectory: `uniform`, or a file with the distribution of an episode's first state.
     pub start_states: Option<PathBuf>,
     /// Whether to learn along one trajectory, which begins again whenever it ends.
     pub trajectory: Option<bool>,
     /// For Q-learning along a trajectory: `uniform`, `epsilon-greedy:E` or a file.
     pub behaviour: Option<String>,
+    /// For ε-greedy actions: how ties are broken. The default is at random.
+    pub ties: Option<Ties>,
     /// Along a trajectory: `ω`, for the learning rate `1/n^ω` at the `n`-th visit to a pair.
     pub visit_power: Option<f64>,
     /// The size of Pareto noise that is added to every reward: the root of its moment of that `order`.
@@ -222,15 +224,22 @@ impl Settings {
         for name in [model, policy, behaviour].into_iter().flatten() {
             *name = rename(Path::new(name)).to_string_lossy().into();
         }
+        let is_file = !self.starts_uniformly();
         let sides = [
-            &mut self.features,
-            &mut self.sampling,
-            &mut self.start_states,
+            self.features.as_mut(),
+            self.sampling.as_mut(),
+            self.start_states.as_mut().filter(|_| is_file),
         ];
         for path in sides.into_iter().flatten() {
             *path = rename(path);
         }
         self
+    }
+
+    /// Whether `start_states` is the word `uniform`, and not a file.
+    pub fn starts_uniformly(&self) -> bool {
+        (self.start_states.as_ref())
+            .is_some_and(|name| name.as_os_str().eq_ignore_ascii_case("uniform"))
     }
 
     /// The files that the settings name.

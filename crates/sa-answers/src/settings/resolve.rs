@@ -108,6 +108,10 @@ impl Settings {
                 "start-states",
                 self.start_states.is_some() && inputs.start_states.is_some(),
             ),
+            (
+                "behaviour",
+                self.behaviour.is_some() && inputs.behaviour.is_some(),
+            ),
         ];
         forbid(&twice, "as a file when it is given in memory")?;
         let source = inputs.model.take().map(ModelSource::Memory);
@@ -144,8 +148,10 @@ impl Settings {
             policy: policy.or_else(|| self.policy.as_deref().map(Policy::named)),
             features: data(inputs.features, &self.features),
             sampling: data(inputs.sampling, &self.sampling),
-            start_states: data(inputs.start_states, &self.start_states),
-            trajectory: self.trajectory()?,
+            start_states: data(inputs.start_states, &self.start_states)
+                .filter(|_| !self.starts_uniformly()),
+            starts_uniformly: self.starts_uniformly(),
+            trajectory: self.trajectory(inputs.behaviour)?,
             reward_noise: self.reward_noise()?,
             start: self.start_point()?,
         };
@@ -168,20 +174,28 @@ impl Settings {
         Ok(model.into())
     }
 
-    fn trajectory(&self) -> Result<Option<Trajectory>, AnswerError> {
+    fn trajectory(&self, in_memory: Option<Vec<f64>>) -> Result<Option<Trajectory>, AnswerError> {
         if self.trajectory != Some(true) {
             let given = [
-                ("behaviour", self.behaviour.is_some()),
+                ("behaviour", self.behaviour.is_some() || in_memory.is_some()),
+                ("ties", self.ties.is_some()),
                 ("visit-power", self.visit_power.is_some()),
             ];
             return forbid(&given, "without `trajectory`").map(|()| None);
         }
+        let named = self
+            .behaviour
+            .as_deref()
+            .map(Behaviour::named)
+            .transpose()?;
+        let behaviour = in_memory.map(Data::Memory).map(Behaviour::Given).or(named);
+        if !matches!(behaviour, Some(Behaviour::EpsilonGreedy(_))) {
+            let ties = [("ties", self.ties.is_some())];
+            forbid(&ties, "unless the `behaviour` is epsilon-greedy")?;
+        }
         Ok(Some(Trajectory {
-            behaviour: self
-                .behaviour
-                .as_deref()
-                .map(Behaviour::named)
-                .transpose()?,
+            behaviour,
+            ties: self.ties.unwrap_or_default(),
             visit_power: self.visit_power,
         }))
     }
@@ -287,7 +301,11 @@ impl Settings {
             ("column", self.column.is_some()),
             ("start", self.start.is_some()),
             ("trajectory", self.trajectory == Some(true)),
-            ("behaviour", self.behaviour.is_some()),
+            (
+                "behaviour",
+                self.behaviour.is_some() || inputs.behaviour.is_some(),
+            ),
+            ("ties", self.ties.is_some()),
             ("visit-power", self.visit_power.is_some()),
             ("reward-noise", self.reward_noise.is_some()),
         ];

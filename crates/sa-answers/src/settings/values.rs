@@ -120,6 +120,17 @@ pub enum StepsizeRule {
     Planned,
 }
 
+/// Which of several best actions a greedy step takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ties {
+    /// The first in the model's order, as `argmax` does.
+    First,
+    /// Any of them, evenly.
+    #[default]
+    Random,
+}
+
 /// Where a run starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(

@@ -112,7 +112,7 @@ pub struct ModelOptions {
     /// The distribution that pairs or states are drawn from, one at a time
     #[arg(long, value_name = "CSV")]
     sampling: Option<PathBuf>,
-    /// Where episodes start; without --trajectory, TD(0) then draws states as often as they are visited
+    /// Where episodes start: a CSV file or uniform; without --trajectory, TD(0) then draws states as often as they are visited [default: the model's own start, or else uniform]
     #[arg(long, value_name = "CSV")]
     start_states: Option<PathBuf>,
     /// Which model to take from a table with an idoutcome column
@@ -220,6 +220,9 @@ pub struct Draws {
     /// How Q-learning acts along it: uniform, a policy file or epsilon-greedy:E [default: uniform]
     #[arg(long, visible_alias = "behavior")]
     behaviour: Option<String>,
+    /// Which of several best actions epsilon-greedy takes: the first, as argmax does, or any evenly [default: random]
+    #[arg(long, value_parser = ["first", "random"])]
+    ties: Option<String>,
     /// Along it, give the n-th visit to a pair the learning rate 1/n^W
     #[arg(long, value_name = "W", value_parser = finite)]
     visit_power: Option<f64>,
@@ -297,9 +300,9 @@ pub struct Bound {
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Plan {
-    /// The error to guarantee, in the problem's norm
-    #[arg(long, value_name = "E", value_parser = finite, required_unless_present = "steps")]
-    pub epsilon: Option<f64>,
+    /// The error to guarantee in every value and Q-value, such as 0.05, or 1% of the largest value; with constants or RVI, in the problem's norm
+    #[arg(long, value_name = "E", value_parser = goal, required_unless_present = "steps")]
+    pub epsilon: Option<Goal>,
     /// Instead, find the least error that this budget guarantees
     #[arg(
         long,

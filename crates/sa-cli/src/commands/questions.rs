@@ -60,7 +60,7 @@ pub fn bound(arguments: &Bound, form: Form) -> Result<Status, CliError> {
 pub fn plan(arguments: &Plan, form: Form) -> Result<Status, CliError> {
     let settings = Settings::from_keys(&arguments.iteration)?.resolve()?;
     let goal = match (arguments.epsilon, arguments.steps) {
-        (Some(epsilon), _) => Goal::Error(epsilon),
+        (Some(epsilon), _) => epsilon.into(),
         (None, steps) => Goal::Budget(steps.map_or(settings.steps, |count| count.0)),
     };
     let mut request = PlanRequest::new(settings, goal);

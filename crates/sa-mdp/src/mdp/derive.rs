@@ -8,10 +8,18 @@ impl Mdp {
     /// States keep their numbers. Those that become the end lose their pairs.
     #[must_use]
     pub fn episodic(&self) -> Self {
+        self.keeping(|state| {
+            let mut outcomes = self.pairs(state).flat_map(|pair| self.outcomes(pair));
+            outcomes.any(|o| o.next != state || o.reward != 0.0)
+        })
+    }
+
+    /// The model in which every state that is not kept loses its pairs, and so becomes the end.
+    #[must_use]
+    pub fn keeping(&self, is_kept: impl Fn(usize) -> bool) -> Self {
         let mut model = self.without_pairs();
         for state in 0..self.state_count() {
-            let mut outcomes = self.pairs(state).flat_map(|pair| self.outcomes(pair));
-            if outcomes.any(|o| o.next != state || o.reward != 0.0) {
+            if is_kept(state) {
                 for pair in self.pairs(state) {
                     model.copy_outcomes(self, pair, 1.0);
                     model.close_pair(self.action[pair]);
@@ -21,6 +29,20 @@ impl Mdp {
         }
         model.redirect_to_end();
         model
+    }
+
+    /// By state: whether some actions can lead there from one of the states `from`.
+    pub fn reachable(&self, from: impl IntoIterator<Item = usize>) -> Vec<bool> {
+        let mut reached = vec![false; self.state_count()];
+        let mut pending: Vec<_> = from.into_iter().collect();
+        while let Some(state) = pending.pop() {
+            if reached.get(state) == Some(&false) {
+                reached[state] = true;
+                let outcomes = self.pairs(state).flat_map(|pair| self.outcomes(pair));
+                pending.extend(outcomes.map(|outcome| outcome.next));
+            }
+        }
+        reached
     }
 
     /// The model in which entering `state` ends the episode. That state keeps its own actions.

@@ -17,6 +17,17 @@ pub struct Model {
     pub sampling: Option<Vec<f64>>,
     /// The distribution of an episode's first state, by state.
     pub start_states: Option<Vec<f64>>,
+    /// The state in which episodes begin, unless there are `start_states`.
+    pub first_state: Option<usize>,
+}
+
+impl Model {
+    /// Where episodes begin, as a probability by state, if the model says.
+    pub fn start(&self) -> Option<Vec<f64>> {
+        let states = 0..self.mdp.state_count();
+        let surely = |first| states.map(|state| f64::from(state == first)).collect();
+        (self.start_states.clone()).or_else(|| self.first_state.map(surely))
+    }
 }
 
 impl From<Mdp> for Model {
@@ -27,6 +38,7 @@ impl From<Mdp> for Model {
             features: None,
             sampling: None,
             start_states: None,
+            first_state: None,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The list of built-in problems.
 
 use super::{ProblemError, control, garnet, grids, prediction, queues, spec::Arguments, synthetic};
-use crate::mdp::Model;
+use crate::mdp::{Mdp, Model};
 
 /// A built-in problem.
 #[derive(Clone, Copy, Debug)]
@@ -22,62 +22,75 @@ pub fn catalogue() -> &'static [Entry] {
     CATALOGUE
 }
 
+fn beginning_in(state: usize, mdp: Mdp) -> Model {
+    Model {
+        first_state: Some(state),
+        ..mdp.into()
+    }
+}
+
 const CATALOGUE: &[Entry] = &[
     Entry {
         name: "frozen-lake",
         parameters: "",
         description: "Slippery 4×4 FrozenLake: reach the goal between the holes",
         discount: 0.9,
-        build: |_| Ok(grids::frozen_lake().into()),
+        build: |_| Ok(beginning_in(0, grids::frozen_lake())),
     },
     Entry {
         name: "frozen-lake-8x8",
         parameters: "",
         description: "Slippery 8×8 FrozenLake",
         discount: 0.9,
-        build: |_| Ok(grids::frozen_lake_8x8().into()),
+        build: |_| Ok(beginning_in(0, grids::frozen_lake_8x8())),
     },
     Entry {
         name: "frozen-lake-no-slip",
         parameters: "",
         description: "4×4 FrozenLake with sure moves",
         discount: 0.9,
-        build: |_| Ok(grids::lake(&grids::LAKE_4X4, false).into()),
+        build: |_| Ok(beginning_in(0, grids::lake(&grids::LAKE_4X4, false))),
     },
     Entry {
         name: "frozen-lake-8x8-no-slip",
         parameters: "",
         description: "8×8 FrozenLake with sure moves",
         discount: 0.9,
-        build: |_| Ok(grids::lake(&grids::LAKE_8X8, false).into()),
+        build: |_| Ok(beginning_in(0, grids::lake(&grids::LAKE_8X8, false))),
     },
     Entry {
         name: "river-swim",
         parameters: "states=6",
         description: "A small sure reward downstream, a large one against the current",
         discount: 0.9,
-        build: |a| Ok(control::river_swim(a.count(0)?)?.into()),
+        build: |a| Ok(beginning_in(0, control::river_swim(a.count(0)?)?)),
     },
     Entry {
         name: "forest",
         parameters: "states=3,fire=0.1",
         description: "Let a forest grow at the risk of fire, or cut it",
         discount: 0.9,
-        build: |a| Ok(control::forest(a.count(0)?, a.number(1)?)?.into()),
+        build: |a| Ok(beginning_in(0, control::forest(a.count(0)?, a.number(1)?)?)),
     },
     Entry {
         name: "spider-and-fly",
         parameters: "p=0.25,distance=10",
         description: "Bertsekas's pursuit: a shortest path, with costs",
         discount: 1.0,
-        build: |a| Ok(control::spider_and_fly(a.number(0)?, a.count(1)?)?.into()),
+        build: |a| {
+            let (p, distance) = (a.number(0)?, a.count(1)?);
+            Ok(beginning_in(
+                distance,
+                control::spider_and_fly(p, distance)?,
+            ))
+        },
     },
     Entry {
         name: "wainwright",
         parameters: "",
         description: "Wainwright's hard case for Q-learning, which changes with the discount",
         discount: 0.9,
-        build: |a| Ok(control::wainwright(a.discount)?.into()),
+        build: |a| Ok(beginning_in(0, control::wainwright(a.discount)?)),
     },
     Entry {
         name: "grid-4x4",
@@ -170,7 +183,7 @@ const CATALOGUE: &[Entry] = &[
         parameters: "",
         description: "A rare long detour, which strains the shortest-path norm",
         discount: 1.0,
-        build: |_| Ok(synthetic::detour().into()),
+        build: |_| Ok(beginning_in(0, synthetic::detour())),
     },
     Entry {
         name: "coin",

@@ -1,11 +1,10 @@
 //! Q-learning along a trajectory whose actions or stepsizes depend on the run so far.
 
 use ndarray::{ArrayView1, ArrayViewMut1};
-use rand::Rng;
 use sa_core::{
     Assumptions, CoreError, Generator, Operator,
     Requirement::UpToOne,
-    Sampler,
+    Sampler, SamplingError,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
 };
 
@@ -85,7 +84,22 @@ impl AdaptiveQLearning {
         })
     }
 
-    fn greedy_pair(&self, state: usize, q: ArrayView1<f64>, rng: &mut Generator) -> usize {
+    /// Makes a greedy step take the first of the best actions, as `argmax` does.
+    #[must_use]
+    pub fn taking_the_first_of_ties(mut self) -> Self {
+        if let Some(greedy) = &mut self.greedy {
+            greedy.takes_first = true;
+        }
+        self
+    }
+
+    fn greedy_pair(
+        &self,
+        greedy: &Greedy,
+        state: usize,
+        q: ArrayView1<f64>,
+        rng: &mut Generator,
+    ) -> usize {
         let independent = &self.fixed.independent;
         let pairs = independent.mdp().pairs(state);
         let best = independent
@@ -94,7 +108,7 @@ impl AdaptiveQLearning {
             .structure
             .best(pairs.clone().map(|pair| q[pair]));
         let mut ties = pairs.clone().filter(|&pair| q[pair] == best);
-        let choice = rng.random_range(0..ties.clone().count().max(1) as u32);
+        let choice = greedy.break_tie(ties.clone().count() as u32, rng);
         ties.nth(choice as usize).unwrap_or(pairs.start)
     }
 
@@ -104,7 +118,8 @@ impl AdaptiveQLearning {
         let mut here = state[0] as usize;
         let step = match &self.greedy {
             Some(greedy) if !greedy.explores(rng) => {
-                let slot = self.fixed.independent.table.by_pair[self.greedy_pair(here, q, rng)];
+                let pair = self.greedy_pair(greedy, here, q, rng);
+                let slot = self.fixed.independent.table.by_pair[pair];
                 walk.step_from(greedy.fork(slot), &mut here, rng).plain
             }
             _ => walk.step(&mut here, rng).plain,
@@ -151,6 +166,11 @@ impl Sampler for AdaptiveQLearning {
         let (pair, sample) = self.step(state, q, rng);
         out.assign(&q);
         out[pair] = sample;
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        // Whether to explore, and which of some ties to take, are each drawn with 64 bits.
+        SamplingError::within(self.fixed.walk.rounding() + f64::EPSILON * self.dim() as f64)
     }
 
     fn layout(&self, level: Level) -> Layout {

@@ -2,7 +2,7 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
     Assumptions, Asynchrony, CoreError, Dependence, Generator, Growth, Noise, Operator, Profile,
-    Refinements, Sampler, Source, Streams, Tally, Visits,
+    Refinements, Sampler, SamplingError, Source, Streams, Tally, Visits,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
 };
 
@@ -252,6 +252,10 @@ impl Sampler for AsyncQLearning {
         let step = self.table.to_pairs(*self.moves.draw(rng.next_u64()));
         out.assign(&q);
         out[step.from as usize] = self.target(step, q);
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        SamplingError::within(self.moves.rounding())
     }
 
     fn layout(&self, _: Level) -> Layout {

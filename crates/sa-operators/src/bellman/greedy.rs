@@ -27,6 +27,8 @@ pub(super) struct Greedy {
     cut: Option<u64>,
     /// By slot: the outcomes of its pair. Only a run that has diverged takes a spare slot's.
     forks: Vec<Fork>,
+    /// Whether the first of the best actions is taken, and not any of them evenly.
+    pub takes_first: bool,
 }
 
 impl Greedy {
@@ -43,7 +45,15 @@ impl Greedy {
         Self {
             cut: (epsilon < 1.0).then(|| (epsilon * 2f64.powi(64)) as u64),
             forks,
+            takes_first: false,
         }
+    }
+
+    /// Which of so many best actions to take. It draws a word whatever the rule.
+    #[inline(always)]
+    pub fn break_tie(&self, ties: u32, rng: &mut impl Rng) -> u32 {
+        let choices = if self.takes_first { 1 } else { ties.max(1) };
+        rng.random_range(0..choices)
     }
 
     /// Decides whether a step follows the fixed behaviour.
@@ -71,7 +81,7 @@ impl Greedy {
             for lane in set_bits(undecided.to_bitmask()) {
                 let rng = &mut walkers.streams.lane(lanes.start + lane);
                 let q = &values.records(lanes.start)[line_of(lanes.start + lane)..];
-                let slot = best_slot(simd, slots, q, ends[lane][1] as usize, rng);
+                let slot = best_slot(simd, self, slots, q, ends[lane][1] as usize, rng);
                 walkers.forks[lanes.start + lane] = self.forks[slot];
             }
         });
@@ -125,6 +135,7 @@ fn enter_new_episodes<S: Simd>(simd: S, slots: &Slots, starts: &[usize], ends: &
 #[inline(always)]
 fn best_slot<S: Simd>(
     simd: S,
+    greedy: &Greedy,
     slots: &Slots,
     q: &[f64],
     first: usize,
@@ -145,7 +156,7 @@ fn best_slot<S: Simd>(
             .to_bitmask()
             .count_ones();
     }
-    let mut choice = rng.random_range(0..ties.max(1));
+    let mut choice = greedy.break_tie(ties, rng);
     for first in slots.groups(first) {
         for place in set_bits((line(first).simd_eq(best) & is_own).to_bitmask()) {
             if choice == 0 {

@@ -3,7 +3,7 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
     Assumptions, CoreError, Generator, Growth, HeavyTail, Noise, Operator, Pareto,
-    Requirement::NonNegative, Sampler,
+    Requirement::NonNegative, Sampler, SamplingError,
 };
 
 use super::QLearning;
@@ -37,6 +37,12 @@ impl ParetoQLearning {
 impl Sampler for ParetoQLearning {
     fn dim(&self) -> usize {
         self.plain.dim()
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        // Each Pareto term is drawn with 53 bits, which cuts off the end of its tail.
+        let tails = f64::EPSILON * self.dim() as f64;
+        SamplingError::within(self.plain.sampling_error().total_variation + tails)
     }
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {

@@ -7,7 +7,7 @@ use rand::RngCore;
 use sa_core::{
     Generator,
     Requirement::UnitInterval,
-    Sampler, Streams, Tally,
+    Sampler, SamplingError, Streams, Tally,
     kernel::{
         Block, BlockSpec, Layout,
         fearless_simd::{Level, dispatch},
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     Criterion, Mdp, OperatorError,
-    draw::{Outcomes, TILE},
+    draw::{Outcomes, TILE, distance},
 };
 
 /// Draws one outcome for every pair of a model: the samples of synchronous Q-learning.
@@ -150,6 +150,10 @@ impl Sampler for ModelSampler {
         } else {
             tally.add_samples_of(self, count, streams);
         }
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        distance::of_every_pair(&self.mdp)
     }
 
     fn layout(&self, level: Level) -> Layout {

@@ -1,6 +1,7 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
-    Assumptions, CoreError, Generator, Growth, Noise, Operator, Profile, Sampler, Streams, Tally,
+    Assumptions, CoreError, Generator, Growth, Noise, Operator, Profile, Sampler, SamplingError,
+    Streams, Tally,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
 };
 
@@ -87,6 +88,10 @@ impl Sampler for QLearning {
 
     fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
         self.exact.sampler.sample_many(count, streams, tally);
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        self.exact.sampler.sampling_error()
     }
 
     fn layout(&self, level: Level) -> Layout {

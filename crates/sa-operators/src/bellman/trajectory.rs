@@ -3,6 +3,7 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
     Assumptions, CoreError, Dependence, Generator, Growth, Mixing, Operator, Sampler,
+    SamplingError,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
 };
 
@@ -197,6 +198,10 @@ impl Sampler for TrajectoryQLearning {
         state[0] = here as f64;
         out.assign(&q);
         out[step.from as usize] = self.independent.target(step, q);
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        SamplingError::within(self.walk.rounding())
     }
 
     fn layout(&self, level: Level) -> Layout {

@@ -114,6 +114,12 @@ impl Walk {
         fork(first, items.len())
     }
 
+    /// A bound on the total variation between a step, with any restart, and the chain's.
+    pub fn rounding(&self) -> f64 {
+        let most_cells = self.forks.iter().map(|fork| fork >> 32).max().unwrap_or(0);
+        Alias::<usize>::rounding_of(most_cells as usize) + 2.0 * self.restart.rounding()
+    }
+
     /// The first state of an episode.
     #[inline]
     pub fn start(&self, rng: &mut impl RngCore) -> usize {

@@ -90,7 +90,12 @@ impl<T: Copy> Alias<T> {
     ///
     /// The word's 64 bits and the mask account for under `4n/2⁶⁴` of it.
     pub fn rounding(&self) -> f64 {
-        4.0 * f64::EPSILON * self.cells.len() as f64
+        Self::rounding_of(self.cells.len())
+    }
+
+    /// The [`rounding`](Self::rounding) of any table with so many cells.
+    pub fn rounding_of(cells: usize) -> f64 {
+        4.0 * f64::EPSILON * cells as f64
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 
 mod alias;
 mod count;
+pub(crate) mod distance;
 mod lanes;
 pub(crate) mod moves;
 mod outcomes;

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{Mdp, mdp::Outcome};
 
-const RANGE: f64 = (1u64 << 32) as f64;
+pub(super) const RANGE: f64 = (1u64 << 32) as f64;
 
 /// The most pairs in a tile.
 pub(crate) const TILE: usize = 64;
@@ -105,13 +105,7 @@ impl Outcomes {
     pub fn new(mdp: &Mdp) -> Self {
         let states = mdp.state_count();
         let pairs = mdp.pair_count();
-        // Comparing reads every next state's values, which is cheap only while they stay in the cache.
-        // These are the measured numbers of outcomes at which an alias table draws level with it.
-        let most_compared = match states {
-            ..=2048 => 28,
-            2049..=16_384 => 16,
-            _ => 8,
-        };
+        let most_compared = most_compared(mdp);
         let by_outcomes = (mdp.outcome_count() / CHUNK_OUTCOMES).min(pairs / (4 * TILE));
         let chunk_states = states.div_ceil(pairs.div_ceil(CHUNK_PAIRS).max(by_outcomes));
         let chunk =
@@ -153,8 +147,29 @@ impl Outcomes {
     }
 }
 
+/// A pair with more outcomes than this has an alias table.
+pub(super) fn most_compared(mdp: &Mdp) -> usize {
+    // Comparing reads every next state's values, which is cheap only while they stay in the cache.
+    // These are the measured numbers of outcomes at which an alias table draws level with it.
+    match mdp.state_count() {
+        ..=2048 => 28,
+        2049..=16_384 => 16,
+        _ => 8,
+    }
+}
+
+/// The number of draws that pick an outcome or an earlier one, if together they have this probability.
+pub(super) fn draws_up_to(probability: f64) -> f64 {
+    (probability * RANGE + 0.5).min(RANGE) as i64 as f64
+}
+
+/// The [`Cell::cut`] of a cell that keeps this share for its own outcome.
+pub(super) fn cut_for(share: f64) -> u32 {
+    (share * RANGE + 0.5) as u32
+}
+
 /// Sets `merged` to a pair's distinct outcomes, in order of next state and signed reward.
-fn merge(mdp: &Mdp, pair: usize, merged: &mut Vec<Outcome>) {
+pub(super) fn merge(mdp: &Mdp, pair: usize, merged: &mut Vec<Outcome>) {
     let sign = mdp.objective().sign();
     merged.clear();
     merged.extend(mdp.outcomes(pair).map(|o| Outcome {
@@ -176,7 +191,7 @@ fn accumulate(outcomes: &mut Vec<Outcome>) {
     let mut draws = 0.0;
     outcomes.retain_mut(|outcome| {
         below += outcome.probability;
-        outcome.probability = (below * RANGE + 0.5).min(RANGE) as i64 as f64;
+        outcome.probability = draws_up_to(below);
         std::mem::replace(&mut draws, outcome.probability) < outcome.probability
     });
 }
@@ -276,7 +291,7 @@ impl Chunk {
                         .into_iter()
                         .zip(row)
                         .map(|((share, other), own)| Cell {
-                            cut: (share * RANGE + 0.5) as u32,
+                            cut: cut_for(share),
                             next: [keep(own), keep(&row[other])],
                         }),
                 );

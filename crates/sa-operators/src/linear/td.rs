@@ -3,7 +3,7 @@ use rand::RngCore;
 use sa_core::{
     Assumptions, CoreError, Declared, Dependence, Generator, Growth, Noise, Norm, Operator,
     Requirement::UnitInterval,
-    Sampler, Source, Streams, Tally, Visits,
+    Sampler, SamplingError, Source, Streams, Tally, Visits,
     kernel::{Block, BlockSpec, Layout, WIDEST, fearless_simd::Level},
     norms::largest,
 };
@@ -319,6 +319,10 @@ impl Sampler for LinearTd {
 
     fn sample(&self, theta: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>) {
         self.update(self.moves.draw(rng.next_u64()), theta, out);
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        SamplingError::within(self.moves.rounding())
     }
 
     fn layout(&self, _: Level) -> Layout {

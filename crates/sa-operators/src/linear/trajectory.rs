@@ -3,6 +3,7 @@
 use ndarray::{Array1, ArrayView1, ArrayView2, ArrayViewMut1};
 use sa_core::{
     Assumptions, CoreError, Dependence, Generator, Growth, Mixing, Noise, Operator, Sampler,
+    SamplingError,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
     norms::largest,
 };
@@ -219,6 +220,10 @@ impl Sampler for TrajectoryTd {
         self.independent
             .update(&self.walk.step(&mut here, rng).for_kernel, theta, out);
         state[0] = here as f64;
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        SamplingError::within(self.walk.rounding())
     }
 
     fn layout(&self, level: Level) -> Layout {

@@ -67,7 +67,20 @@ class Contraction:
         constants = self._constants | {"initial_error": initial_error, "fixed_point_norm": fixed_point_norm}
         for key in constants.keys() & keywords.keys():
             raise SettingError(f"`{key}` has no use with a Contraction, which has its own")
+        if isinstance(epsilon := keywords.get("epsilon"), str) and epsilon.strip().endswith("%"):
+            keywords = keywords | {"epsilon": self._share_of_the_largest_entry(epsilon)}
         return {key: value for key, value in keywords.items() if key != "start"} | constants
+
+    def _share_of_the_largest_entry(self, percentage: str) -> float:
+        try:
+            share = float(percentage.strip().removesuffix("%")) / 100
+        except ValueError:
+            raise SettingError(f'`epsilon` must be a number or a percentage such as "1%", not {percentage!r}') from None
+        doubt, _ = self._operator.distances(self._operator.fixed_point())
+        largest = float(np.abs(self.fixed_point).max()) - doubt
+        if largest <= 0:
+            raise SettingError("`epsilon` cannot be a percentage where the fixed point is 0")
+        return share * largest
 
 
 def _exponent(norm: str | float) -> float:

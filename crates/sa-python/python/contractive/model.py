@@ -16,6 +16,24 @@ from ._tables import columns_of, is_path, table
 from .errors import DataError, SettingError
 
 
+#: Wrappers that pass on every step and every start as it is, by their package and class. A time limit only cuts.
+_FAITHFUL_WRAPPERS = {
+    "gymnasium": (
+        "Wrapper",
+        "TimeLimit",
+        "OrderEnforcing",
+        "PassiveEnvChecker",
+        "Autoreset",
+        "RecordEpisodeStatistics",
+        "RecordVideo",
+        "RenderCollection",
+        "HumanRendering",
+    ),
+    "stable_baselines3": ("Monitor",),
+    "contractive": ("Monitor",),
+}
+
+
 class Model:
     """A finite MDP, read and checked once. Every function that takes one also takes its source.
 
@@ -98,20 +116,25 @@ def inputs(model: Any, keywords: dict[str, Any]) -> tuple[_native.Model | None, 
     """A model and what goes with it, for the compiled module. It changes `keywords` to suit."""
     sides = _sides.take(keywords, _sides.OF_A_MODEL)
     tables = {_call.option(key): _sides.for_a_model(key, value) for key, value in sides.items()}
+    for key, value in _sides.take(keywords, ["behaviour"]).items():
+        tables[key] = _sides.for_a_model("policy", value)
     if model is None:
         return None, tables
     if is_path(model):
         keywords["model"] = model
         return None, tables
     if is_a(model, "gymnasium", "Env"):
-        model = _from_environment(model)
+        has_start = "start-states" in tables or "start_states" in keywords
+        follows_episodes = keywords.get("trajectory") or keywords.get("episodes") or "features" in keywords | tables
+        model = _from_environment(model, needs_start=bool(follows_episodes) and not has_start)
     source = model._built if isinstance(model, Model) else _source(model, keywords)
     return (source, tables) if isinstance(source, _native.Model) else (None, tables | {"model": source})
 
 
 def _source(model: Any, keywords: dict[str, Any]) -> _native.Model | Source:
     if is_a(model, "quantecon.markov.ddp", "DiscreteDP"):
-        keywords.setdefault("discount", model.beta)
+        if not (keywords.get("average") or keywords.get("algorithm") in ("rvi-q-learning", "ssp-q-learning")):
+            keywords.setdefault("discount", model.beta)
         arrays = _Arrays(transitions=model.Q, rewards=model.R)
         if model.s_indices is None:
             keywords.setdefault("layout", "quantecon")
@@ -166,15 +189,39 @@ def _from_table_p(table_p: Mapping[Any, Mapping[Any, Any]]) -> Source:
     return Source.text("the table P", json.dumps(spelt, default=plain))
 
 
-def _from_environment(env: Any) -> Model:
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def _changer(env: Any, method: str) -> str | None:
+    """The class whose `method` may depart from what the environment's tables say, if there is one."""
+
+    def definer(layer: Any) -> type:
+        return next(kind for kind in type(layer).__mro__ if method in vars(kind))
+
+    for wrapper in _spaces.wrappers(env):
+        if definer(wrapper).__name__ not in _FAITHFUL_WRAPPERS.get(_package(definer(wrapper)), ()):
+            return type(wrapper).__name__
+    # An environment of your own answers for its table. One that is derived from Gymnasium's only inherits it.
+    inner = env.unwrapped
+    inherits_table = any(kind.__module__.startswith("gymnasium.envs.") for kind in type(inner).__mro__)
+    return type(inner).__name__ if inherits_table and _package(definer(inner)) != "gymnasium" else None
+
+
+def _from_environment(env: Any, *, needs_start: bool) -> Model:
     inner = env.unwrapped
     if not hasattr(inner, "P"):
         raise DataError(f"{inner} has no table `P` of its transitions. Without a model, use learn() or Monitor")
     if getattr(inner, "fickle_passenger", False):
         raise DataError("with a fickle passenger, Taxi does not follow its table `P`")
-    for wrapper in _spaces.wrappers(env):
-        if is_a(wrapper, "gymnasium", "RewardWrapper", "ActionWrapper", "ObservationWrapper"):
-            raise DataError(
-                f"the table `P` knows nothing of {type(wrapper).__name__}: pass env.unwrapped if you mean it"
-            )
-    return Model(inner.P, start_states=getattr(inner, "initial_state_distrib", None))
+    if changer := _changer(env, "step"):
+        raise DataError(
+            f"the table `P` knows nothing of {changer}, which has its own step(): "
+            "pass env.unwrapped.P if you mean that table, or use learn() or Monitor"
+        )
+    start = getattr(inner, "initial_state_distrib", None)
+    if start is not None and (changer := _changer(env, "reset")):
+        if needs_start:
+            raise DataError(f"{changer} has its own reset(), so where episodes start is not known: give `start_states`")
+        start = None
+    return Model(inner.P, start_states=start)

@@ -138,6 +138,19 @@ impl Least {
     }
 }
 
+/// The `σ` of sub-Gaussian noise that does not grow with the error. Each coordinate of `ξ` is then
+/// sub-Gaussian too, with `V` for its variance proxy.
+fn steady_proxy(route: &Route) -> Option<Growth> {
+    let is_plain = matches!(
+        (route.method, route.memory),
+        (Method::Split, Memory::Martingale)
+    );
+    let sigma = route.assumptions.noise.sub_gaussian?;
+    // A deviation is cut to the size of the noise, which a variance proxy must not be.
+    let is_never_cut = Least::of_route(route).is_ok_and(|size| size.at(0.0) >= sigma.at(0.0));
+    (is_plain && sigma.slope == 0.0 && is_never_cut).then_some(sigma)
+}
+
 #[derive(Clone)]
 enum Kind {
     MeanSquare {
@@ -210,9 +223,11 @@ impl Kind {
                     (route.method, memory),
                     (Method::ByCoordinate(_), _) | (Method::Split, Memory::Trajectory(_))
                 );
+                let of_variances = has_deviation.then_some(noisy * euclidean * euclidean);
+                let of_proxies = steady_proxy(route).map(|_| sub_gaussian_norm(norm).powi(2));
                 Self::MeanSquare {
                     zeta: norm.martingale_constant(),
-                    coordinates: has_deviation.then_some(noisy * euclidean * euclidean),
+                    coordinates: of_variances.or(of_proxies),
                 }
             }
             (memory, Guarantee::AllTime(delta)) => {
@@ -286,7 +301,8 @@ impl Averaged {
             (_, Guarantee::AllTime(_)) => {
                 assumptions.noise.profile.map(|profile| profile.deviation)
             }
-            (_, Guarantee::MeanSquare | Guarantee::Moment(_)) => None,
+            (_, Guarantee::MeanSquare) => steady_proxy(route),
+            (_, Guarantee::Moment(_)) => None,
         };
         let first_term = (stepsize.at(0) * first_size / unit).max(1e-150);
         let kind = Kind::new(route, stepsize, first_term)?;

@@ -24,12 +24,23 @@ use crate::{Bound, FailureProbability, Guarantee, InMean, TheoryError, bound::li
 ///
 /// Each of the noise's [`Refinements`](sa_core::Refinements) feeds the same recursion in another way, and
 /// the envelope is the least of the results.
+///
+/// If the noise grows with the error, large early stepsizes can make it huge, though still true.
+/// [`Bound::hint`] then says so, and [`Planner`](crate::Planner) finds a stepsize that avoids it.
 #[derive(Clone, Debug)]
 pub struct Envelope<G> {
     /// The last step of each stretch, and the bound throughout it.
     stairs: Vec<(u64, f64)>,
     guarantee: G,
+    /// Only noise that has fed on the error takes the envelope above this.
+    swollen_above: f64,
 }
+
+/// Noise of a fixed size keeps an envelope within a modest multiple of its first values over `1 − λ`.
+const SWELLING: f64 = 1e6;
+
+const SWOLLEN: &str = "the stepsize is too large for noise that grows with the error, so the bound has \
+    blown up: raise h, or let the planner choose the stepsize";
 
 /// Records the stairs of a walk as far as `last_step`.
 fn climb(mut walk: Walk, last_step: u64, stairs: &mut Vec<(u64, f64)>) -> Result<(), TheoryError> {
@@ -146,7 +157,12 @@ impl<G: Copy + Into<Guarantee>> Envelope<G> {
             stairs = least_stairs(&stairs, &own);
         }
         least_of(outcomes, |()| 0.0)?;
-        Ok(Self { stairs, guarantee })
+        let at_first = sa_core::norms::largest(stairs.iter().take(2).map(|stair| stair.1));
+        Ok(Self {
+            stairs,
+            guarantee,
+            swollen_above: SWELLING * at_first / assumptions.gap(),
+        })
     }
 
     fn stair(&self, step: u64) -> usize {
@@ -168,6 +184,11 @@ impl<G: Copy + Into<Guarantee> + Send + Sync> Bound for Envelope<G> {
             .take(self.stair(*steps.end()) + 1)
             .skip(self.stair(*steps.start()));
         stairs.fold(f64::INFINITY, |least, stair| least.min(stair.1))
+    }
+
+    fn hint(&self, step: u64) -> Option<&'static str> {
+        let error = self.error(step);
+        (error.is_finite() && error > self.swollen_above).then_some(SWOLLEN)
     }
 
     fn guarantee(&self) -> Guarantee {

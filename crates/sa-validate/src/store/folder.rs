@@ -6,10 +6,12 @@ use std::{
     collections::HashSet,
     fs,
     io::{self, Read},
+    iter,
     path::{Path, PathBuf},
 };
 
 use sa_answers::{AnswerError, is_same_file, write_atomically};
+use serde_json::{Map, Value};
 
 use super::{Results, Saved, lock::Lock};
 use crate::{ValidateError, report::Report};
@@ -50,6 +52,21 @@ pub(super) fn shard_files(folder: &Path) -> Result<Vec<PathBuf>, ValidateError> 
     files_in(folder, |name| {
         name.starts_with("shard-") && name.ends_with(".json")
     })
+}
+
+/// The settings that `folder` has on record for the study with this fingerprint, if it holds any of it.
+pub(crate) fn recorded_study(folder: &Path, fingerprint: &str) -> Option<Vec<Map<String, Value>>> {
+    let shards = shard_files(folder).ok()?;
+    let shards = shards.iter().filter_map(|file| Saved::read(file).ok());
+    let results = || Results::read(&folder.join(RESULTS)).ok();
+    shards
+        .map(|saved| (saved.fingerprint, saved.study))
+        .chain(
+            iter::once_with(results)
+                .flatten()
+                .map(|it| (it.fingerprint, it.study)),
+        )
+        .find_map(|(found, study)| (found == fingerprint).then_some(study))
 }
 
 /// Whether a file begins as a study's file of its type does. An empty one has nothing to lose.

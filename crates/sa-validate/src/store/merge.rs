@@ -54,7 +54,12 @@ pub fn merge(
                     for (sum, case) in all.cases.iter_mut().zip(&saved.cases) {
                         sum.1.merge(&case.1)?;
                     }
-                    all.setups.extend(saved.setups);
+                    for (case, setup) in saved.setups {
+                        // An older shard may say less of the same case.
+                        if all.setups.get(&case).is_none_or(|kept| kept.run.is_none()) {
+                            all.setups.insert(case, setup);
+                        }
+                    }
                 }
                 None => whole = Some((saved, path)),
             }

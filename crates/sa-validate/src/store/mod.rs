@@ -9,7 +9,7 @@ mod saved;
 mod shard;
 
 pub use export::Results;
-pub(crate) use folder::Folder;
+pub(crate) use folder::{Folder, recorded_study};
 pub use merge::merge;
 pub use present::check_table;
 pub(crate) use saved::Saved;

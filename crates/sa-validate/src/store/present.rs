@@ -69,7 +69,15 @@ impl Results {
                 case.name, lost.count, case.replicates, lost.step
             ))
         };
-        self.cases.iter().filter_map(diverged).collect()
+        let stalled = |(index, case): (usize, &Case)| {
+            Some(format!("{}: {}", case.name, self.setup(index)?.stall?))
+        };
+        let stalls = self.cases.iter().enumerate().filter_map(stalled);
+        self.cases
+            .iter()
+            .filter_map(diverged)
+            .chain(stalls)
+            .collect()
     }
 
     /// Checks that something was tested.
@@ -224,7 +232,7 @@ impl<'a> Layout<'a> {
             table = table.with("scale", Column::Number(scales.collect()));
         }
         if self.has_plain_factor {
-            let factors = units.map(|units| Some(units?.plain_factor().unwrap_or(1.0)));
+            let factors = units.map(|units| units?.to_plain_values());
             table = table.with("plain_factor", Column::Number(factors.collect()));
         }
         table

@@ -2,6 +2,7 @@
 
 mod file;
 mod forecast;
+mod identity;
 mod inputs;
 mod recorder;
 mod run;

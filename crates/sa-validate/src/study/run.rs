@@ -1,17 +1,11 @@
 //! Running a study, or a shard of it, with its progress saved.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
-use sa_answers::{AnswerError, ErrorKind, InMemory, Resolved, Setup, Units, Watch};
+use sa_answers::{AnswerError, ErrorKind, InMemory, Resolved, Setup, Stall, Units, Watch};
 use sa_core::{Cancel, Monitor, Summary};
-use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use super::{Study, forecast::Forecaster, inputs::Inputs, recorder::Recorder};
+use super::{Study, forecast::Forecaster, identity, inputs::Inputs, recorder::Recorder};
 use crate::{
     Count, Experiment, Problem, Progress, Results, Settings, Shard, ValidateError,
     claims::Claims,
@@ -68,6 +62,21 @@ struct Job {
     settings: Resolved,
 }
 
+impl Job {
+    /// `settings` are those that it was made from.
+    fn restart_uniformly(
+        &mut self,
+        settings: &Settings,
+        in_memory: &InMemory,
+    ) -> Result<(), AnswerError> {
+        let mut settings = settings.clone();
+        identity::restart_uniformly(&mut settings);
+        self.command = self.command.as_ref().map(|_| settings.command());
+        self.settings = settings.resolve_with(in_memory.clone())?;
+        Ok(())
+    }
+}
+
 struct CaseMonitor<'a> {
     progress: &'a dyn Progress,
     recorder: &'a Recorder,
@@ -84,10 +93,7 @@ impl Monitor for CaseMonitor<'_> {
     fn finished(&self, summary: &Summary) {
         self.recorder.update(|saved| {
             saved.record(self.index, &self.claims, summary);
-            saved
-                .setups
-                .entry(self.index)
-                .or_insert_with(|| self.setup.clone());
+            saved.setups.insert(self.index, self.setup.clone());
         });
     }
 }
@@ -101,20 +107,6 @@ fn completed(settings: &Settings, resolved: &Resolved) -> Settings {
         delta: Some(resolved.delta.get()),
         ..settings.clone()
     }
-}
-
-/// A hash of the keys that bear on the numbers, with each file replaced by its content's hash.
-fn fingerprint(cases: &[Settings], inputs: &mut Inputs, in_memory: &InMemory) -> String {
-    let mut hash = Sha256::new();
-    in_memory.write_content(&mut |bytes| hash.update(bytes));
-    for case in cases {
-        let content = |path: &Path| inputs.hash(path).map_or_else(|| path.into(), PathBuf::from);
-        let mut keys = case.clone().with_files(Path::new(""), content).keys();
-        keys.retain(|_, value| *value != false);
-        keys.sort_keys();
-        hash.update(Value::Object(keys).to_string());
-    }
-    format!("{:x}", hash.finalize())
 }
 
 impl StudyRun<'_> {
@@ -162,7 +154,17 @@ impl StudyRun<'_> {
         };
         let mut folder = None;
         if let Some(out) = &self.out {
-            saved.fingerprint = fingerprint(&cases, &mut inputs, in_memory);
+            for index in identity::begun_with_uniform_restarts(out, &cases, &mut inputs, in_memory)
+            {
+                identity::restart_uniformly(&mut cases[index]);
+                jobs[index].restart_uniformly(&study.cases[index], in_memory)?;
+                self.progress.note(&format!(
+                    "{}: this folder's episodes start in a uniform state, and go on so; in another \
+                     folder they would start at the problem's own start",
+                    jobs[index].name
+                ));
+            }
+            saved.fingerprint = identity::fingerprint(&cases, &mut inputs, in_memory);
             folder = Some(Folder::claim(out, &mut saved, self.force, &inputs.paths())?);
         }
         let resumed: Vec<_> = saved.cases.iter().map(|case| case.1.clone()).collect();
@@ -244,11 +246,19 @@ impl StudyRun<'_> {
             }
             problem => problem?,
         };
+        let run = problem.run();
         let (operator, start, update) = problem.operator_with_update()?;
         let assumptions = operator.assumptions(start.view())?;
         let units = Units::new(update, &assumptions.norm);
         let Resolved { delta, steps, .. } = settings;
         let stepsize = settings.stepsize.stepsize(&assumptions, delta, steps)?;
+        let stall = Stall::find(
+            &assumptions,
+            Some((&*operator, start.view())),
+            &stepsize,
+            steps,
+        );
+        let setup = Setup::new(&assumptions, units, &stepsize).of_run(run, stall);
         let experiment = Experiment::new(&name, &*operator, stepsize.clone())
             .start(&start)
             .steps(steps)
@@ -260,12 +270,13 @@ impl StudyRun<'_> {
             let mut claims = claims.clone();
             claims.command = job.command;
             units.explain(&stepsize, &mut claims.facts);
+            claims.facts.extend(setup.run_facts());
             let monitor = CaseMonitor {
                 progress: self.progress,
                 recorder,
                 index: job.index,
                 claims,
-                setup: Setup::new(&assumptions, units, &stepsize),
+                setup,
             };
             if let Some(summary) = resumed {
                 engine = engine.resume(summary.clone());

@@ -7,7 +7,7 @@ mod ssp;
 
 use ndarray::{Array1, ArrayView1, ArrayViewMut1, s};
 use sa_core::{
-    Assumptions, CoreError, Generator, Instead, Noise, Norm, Operator, Sampler,
+    Assumptions, CoreError, Generator, Instead, Noise, Norm, Operator, Sampler, SamplingError,
     kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
     norms::largest,
 };
@@ -160,6 +160,10 @@ impl Sampler for AverageQLearning {
         let targets = out.slice_mut(s![..self.pairs()]);
         self.exact.sampler.sample(x, rng, targets);
         self.shift(x, out);
+    }
+
+    fn sampling_error(&self) -> SamplingError {
+        self.exact.sampler.sampling_error()
     }
 
     fn layout(&self, level: Level) -> Layout {

@@ -1,0 +1,87 @@
+//! What a plan is for, and that in the norm which the planner works in.
+
+use sa_core::Requirement::Positive;
+
+use crate::{AnswerError, Units};
+
+/// What a plan is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Goal {
+    /// The fewest steps that guarantee this error in every value and Q-value. With constants alone, and
+    /// for RVI Q-learning, it is in the problem's norm.
+    Error(f64),
+    /// The same for this share of the largest value or, for RVI Q-learning, of half the values' span.
+    Relative(f64),
+    /// The least error that this many steps guarantee.
+    Budget(u64),
+}
+
+impl From<sa_experience::Goal> for Goal {
+    fn from(epsilon: sa_experience::Goal) -> Self {
+        match epsilon {
+            sa_experience::Goal::Absolute(error) => Self::Error(error),
+            sa_experience::Goal::Relative(share) => Self::Relative(share),
+        }
+    }
+}
+
+/// A [`Goal`] whose error is a number.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Target {
+    Error(f64),
+    Budget(u64),
+}
+
+impl Goal {
+    pub(super) fn check(self) -> Result<(), AnswerError> {
+        match self {
+            Self::Error(error) | Self::Relative(error) => Positive.check("the error ε", error)?,
+            Self::Budget(steps) => Positive.check("the number of steps", steps as f64)?,
+        };
+        Ok(())
+    }
+
+    /// `size` is that of the values, if there is a model.
+    pub(super) fn target(self, size: Option<f64>) -> Result<Target, AnswerError> {
+        let no_percentage = |why| AnswerError::Settings {
+            message: format!("ε cannot be a percentage {why}: give `epsilon` a number"),
+        };
+        match (self, size) {
+            (Self::Error(error), _) => Ok(Target::Error(error)),
+            (Self::Budget(steps), _) => Ok(Target::Budget(steps)),
+            (Self::Relative(share), Some(size)) if size > 0.0 => Ok(Target::Error(share * size)),
+            (Self::Relative(_), Some(_)) => Err(no_percentage("where the values have the size 0")),
+            (Self::Relative(_), None) => Err(no_percentage("with constants, which tell no value")),
+        }
+    }
+}
+
+/// What `ε` is an error in.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ErrorScale {
+    /// From the problem's norm to plain values, unless `ε` is in that norm.
+    pub to_plain: Option<f64>,
+}
+
+impl ErrorScale {
+    pub fn new(units: &Units, has_model: bool) -> Self {
+        Self {
+            to_plain: units.to_plain_values().filter(|_| has_model),
+        }
+    }
+
+    /// An error in the problem's norm, in the terms of `ε`.
+    pub fn of_norm(self, error: f64) -> f64 {
+        error * self.to_plain.unwrap_or(1.0)
+    }
+
+    /// The error in the problem's norm that keeps within `epsilon`.
+    pub fn to_norm(self, epsilon: f64) -> f64 {
+        let error = epsilon / self.of_norm(1.0);
+        if self.of_norm(error) > epsilon {
+            error.next_down()
+        } else {
+            error
+        }
+    }
+}
