@@ -27,7 +27,7 @@ pub struct Run {
     pub each_step: String,
     /// For independent draws of one pair or state: their distribution.
     pub distribution: Option<String>,
-    /// Who chooses the actions, unless the pairs themselves are drawn.
+    /// Who chooses the actions, unless there is no choice or the pairs themselves are drawn.
     pub behaviour: Option<String>,
     /// For ε-greedy actions: which of several best actions is taken.
     pub ties: Option<Ties>,

@@ -87,8 +87,8 @@ fn fastest_rate(assumptions: &Assumptions) -> f64 {
     (others.into_iter().flatten()).fold(assumptions.gap(), f64::max)
 }
 
-/// The shares of the initial error that are left when the stepsizes sum to each of `times`, unless that
-/// takes too long to find. The run stops as soon as the verdict is plain.
+/// The shares of the initial error that are left when the stepsizes sum to each of `times`, unless there
+/// is no such error or they take too long to find. The run stops as soon as the verdict is plain.
 fn kept_without_noise(
     assumptions: &Assumptions,
     operator: &dyn Operator,
@@ -100,6 +100,9 @@ fn kept_without_noise(
     let error = |x: &Array1<f64>| assumptions.norm.distance(x, operator.fixed_point());
     let (mut x, mut image) = (start.to_owned(), start.to_owned());
     let initial_error = error(&x);
+    if initial_error <= operator.fixed_point_error() {
+        return None;
+    }
     let mut kept = [1.0; 2];
     let mut now = 0.0;
     for _ in 0..(MOST_UPDATES / x.len()).clamp(16, 20_000) {

@@ -312,6 +312,54 @@ fn format_1_still_resumes_and_merges_with_new_shards() {
     }
 }
 
+/// The lake had no start when the shards in `restarts` were saved. `results.json` is of the whole study.
+#[test]
+fn format_1_goes_on_with_its_uniform_restarts() {
+    let run_in = |folder: &Path, study: &Study, shard: &str| {
+        let run = StudyRun {
+            out: Some(folder.into()),
+            shard: shard.parse().unwrap(),
+            ..StudyRun::default()
+        };
+        run.run(study).unwrap()
+    };
+    let errors = |results: &Results| -> Vec<_> {
+        results
+            .cases
+            .iter()
+            .map(|case| case.rms_error.clone())
+            .collect()
+    };
+    let whole = copy_of_format_1("restarts/whole");
+    let saved = Results::read(&whole.path().join("results.json")).unwrap();
+    let old = copy_of_format_1("restarts");
+    let study = Study::read(&old.path().join("study.toml")).unwrap();
+    let fresh = tempfile::tempdir().unwrap();
+    let folders = [old.path().into(), fresh.path().into()];
+
+    // Elsewhere it is another study, unless it asks for those restarts.
+    run_in(fresh.path(), &study, "2/2");
+    let mixed = merge(&folders, None, false);
+    assert!(matches!(mixed, Err(ValidateError::ForeignShard { .. })));
+    let mut uniform = study.clone();
+    for case in &mut uniform.cases[..3] {
+        case.start_states = Some("uniform".into());
+    }
+    fs::remove_file(fresh.path().join("shard-2-of-2.json")).unwrap();
+    run_in(fresh.path(), &uniform, "2/2");
+    assert_eq!(
+        errors(&merge(&folders, None, false).unwrap()),
+        errors(&saved)
+    );
+
+    run_in(old.path(), &study, "2/2");
+    let merged = merge(&folders[..1], None, false).unwrap();
+    assert_eq!(errors(&merged), errors(&saved));
+    let run = merged.setup(0).unwrap().run.as_ref().unwrap();
+    assert!(run.restarts.as_ref().unwrap().contains("uniformly"));
+    assert_eq!(errors(&run_in(whole.path(), &study, "1/1")), errors(&saved));
+}
+
 /// Writes another model over a file when a case begins.
 struct Overwrite<'a>(&'a Path);
 

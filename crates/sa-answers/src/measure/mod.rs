@@ -133,8 +133,14 @@ impl<'a> Measurer<'a> {
         steps_for(self.trial(0, steps_for(self.least_runs())).least_runs())
     }
 
+    /// Whether it is the simulator's distance from the model, and not the work, that limits the steps.
+    pub fn is_limited_by_rounding(&self) -> bool {
+        let work = (1.0 - PILOT_SHARE) * PLAN_WORK;
+        self.faithful_steps() < self.simulation.steps_within(work, self.least_runs())
+    }
+
     /// The longest run for which the simulator is near enough to the model.
-    pub fn faithful_steps(&self) -> u64 {
+    fn faithful_steps(&self) -> u64 {
         self.sampling_error
             .steps_within(SIMULATOR_SHARE * self.delta)
     }

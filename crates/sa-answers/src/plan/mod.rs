@@ -362,7 +362,7 @@ impl Planning<'_> {
         if is_within_reach {
             return "simulation found no better plan".into();
         }
-        if most == measurer.faithful_steps() {
+        if measurer.is_limited_by_rounding() {
             return format!(
                 "the simulator rounds the model's rarest outcomes, and cannot stand for it beyond {most} steps"
             );

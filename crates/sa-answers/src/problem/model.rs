@@ -204,6 +204,10 @@ fn with_its_end(mdp: Mdp, criterion: Criterion, spec: &ModelSpec) -> Mdp {
     }
 }
 
+fn has_choices(mdp: &Mdp) -> bool {
+    (0..mdp.state_count()).any(|state| mdp.pairs(state).len() > 1)
+}
+
 /// The algorithm that was named, or else the one that the inputs are for.
 fn algorithm(spec: &ModelSpec, model: &Model) -> Algorithm {
     let predicts = spec.policy.is_some()
@@ -338,12 +342,12 @@ impl Loader<'_> {
             None => model.features,
         };
         self.run.each_step = "every state".into();
-        self.run.behaviour = Some(match &spec.policy {
-            _ if model.mdp.pair_count() == chain.pair_count() => "as the model has them".into(),
-            None | Some(Policy::Uniform) => "uniformly at random".into(),
-            Some(Policy::Optimal) => "by the optimal policy".into(),
-            Some(Policy::Given(_)) => "by the given policy".into(),
-        });
+        let in_words = match &spec.policy {
+            None | Some(Policy::Uniform) => "uniformly at random",
+            Some(Policy::Optimal) => "by the optimal policy",
+            Some(Policy::Given(_)) => "by the given policy",
+        };
+        self.run.behaviour = has_choices(&model.mdp).then(|| in_words.into());
         let sampling = match (&spec.sampling, model.sampling) {
             _ if spec.trajectory.is_some() => None,
             (Some(data), _) => {
@@ -436,8 +440,10 @@ impl Loader<'_> {
         }
         .into();
         self.run.distribution = None;
-        self.run.behaviour.get_or_insert(in_words);
-        self.run.ties = epsilon.map(|_| trajectory.ties);
+        if has_choices(mdp) {
+            self.run.behaviour = Some(in_words);
+            self.run.ties = epsilon.map(|_| trajectory.ties);
+        }
         self.run.restarts = Some(start.in_words(mdp));
         Ok(Along {
             behaviour,

@@ -14,6 +14,7 @@ mod learn;
 mod manual;
 mod moments;
 mod plans;
+mod runs;
 mod units;
 
 use std::{fs, process::Stdio, thread::sleep, time::Duration};

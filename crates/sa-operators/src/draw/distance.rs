@@ -66,3 +66,43 @@ fn draws_by_alias(row: &[Outcome]) -> Vec<f64> {
     }
     counts
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Transition;
+
+    fn paying(chances: &[f64]) -> Mdp {
+        let row = |(reward, &probability): (u32, &f64)| Transition {
+            state: 0,
+            action: 0,
+            next: Some(0),
+            probability,
+            reward: reward.into(),
+        };
+        Mdp::from_transitions((0..).zip(chances).map(row)).unwrap()
+    }
+
+    #[test]
+    fn an_outcome_that_is_never_drawn_costs_its_probability() {
+        let error = of_every_pair(&paying(&[1e-11, 1.0 - 1e-11]));
+        assert!((error.total_variation / 1e-11 - 1.0).abs() < 1e-4);
+        assert!((error.divergence / 1e-11 - 1.0).abs() < 1e-4);
+    }
+
+    /// 2³² is 1 more than a multiple of 3, and 4 more than one of 31. So that many outcomes get a draw more
+    /// than the rest.
+    #[test]
+    fn even_outcomes_are_off_by_the_remainder() {
+        for (outcomes, spare) in [(3, 1.0), (31, 4.0), (4, 0.0), (32, 0.0)] {
+            let n = outcomes as f64;
+            let error = of_every_pair(&paying(&vec![n.recip(); outcomes]));
+            let total_variation = spare * (1.0 - spare / n) / RANGE;
+            let chi_squared = spare * (n - spare) / (RANGE * RANGE);
+            assert!((error.total_variation - total_variation).abs() <= 1e-4 * total_variation);
+            assert!((error.divergence - chi_squared).abs() <= 1e-4 * chi_squared);
+            let by_pinsker = (1e9 * chi_squared / 2.0).sqrt();
+            assert!((error.over(1_000_000_000) - by_pinsker).abs() <= 1e-4 * by_pinsker);
+        }
+    }
+}

@@ -37,7 +37,7 @@ pub struct Envelope<G> {
 }
 
 /// Noise of a fixed size keeps an envelope within a modest multiple of its first values over `1 − λ`.
-const SWELLING: f64 = 1e6;
+const SWELLING: f64 = 1e4;
 
 const SWOLLEN: &str = "the stepsize is too large for noise that grows with the error, so the bound has \
     blown up: raise h, or let the planner choose the stepsize";
