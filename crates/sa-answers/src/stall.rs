@@ -107,7 +107,7 @@ fn kept_without_noise(
     let mut now = 0.0;
     for _ in 0..(MOST_UPDATES / x.len()).clamp(16, 20_000) {
         let phase = usize::from(now >= times[0]);
-        let next = times[phase].min(now + longest_stride);
+        let next = times[phase].min(now + longest_stride.min(times[phase] / 8.0));
         operator.apply(x.view(), image.view_mut());
         x.zip_mut_with(&image, |x, image| *x += (next - now) * (image - *x));
         now = next;

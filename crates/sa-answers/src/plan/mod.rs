@@ -229,13 +229,15 @@ impl Planning<'_> {
     }
 
     /// The default stepsize's worst-case plan, if the planner's stalls and simulation shows that the default
-    /// learns. Without a sure range the default's guarantee may blow up, so there is none.
+    /// learns. Without a sure range the default's guarantee may be far worse, so it replaces only a
+    /// vacuous one.
     fn in_place_of_a_stall(&self, stalled: &PlanAnswer, measurer: &Measurer) -> Option<PlanAnswer> {
         let is_the_planners = self.fixed.is_none() && !stalled.measured;
         let stalls = stalled.setup.stall.is_some();
         let default = stalled.default.as_ref()?;
         let default_learns = default.rms_error < default.plan_rms_error;
-        if !(is_the_planners && stalls && default_learns) || self.assumptions.sure_range.is_none() {
+        let loses_little = stalled.vacuous || self.assumptions.sure_range.is_some();
+        if !(is_the_planners && stalls && default_learns && loses_little) {
             return None;
         }
         let guarantee = self.guarantee_left(measurer).ok()?;

@@ -169,7 +169,7 @@ fn a_stepsize_that_stops_the_learning_is_named() {
 
 #[test]
 fn a_plan_passes_over_a_stepsize_that_stalls() {
-    let words = "plan garnet:5,2,3 --discount 0.99 --steps 1e4 --delta 1e-9";
+    let words = "plan garnet:20,3,3 --discount 0.99 --steps 1e6 --delta 1e-9";
     let desk = Desk::new();
     assert!(desk.json(&format!("{words} --worst-case"))["stall"].is_object());
     let plan = desk.json(words);
