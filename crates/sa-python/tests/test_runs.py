@@ -71,3 +71,8 @@ def test_the_average_reward_ignores_a_discrete_dps_discount():
 def test_a_contractions_percentage_is_of_its_largest_entry():
     halving = sa.Contraction(lambda x: x / 2 + [1, -2], start=[0, 0], lambda_=0.5, sigma=1)
     assert sa.plan(halving, epsilon="5%").epsilon == pytest.approx(0.2)
+
+
+def test_a_time_limit_that_matters_is_named():
+    with pytest.warns(sa.Note, match="after 5 steps"):
+        sa.plan(gym.make("FrozenLake-v1", max_episode_steps=5), **ALONG)

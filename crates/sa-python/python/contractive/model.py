@@ -126,7 +126,10 @@ def inputs(model: Any, keywords: dict[str, Any]) -> tuple[_native.Model | None, 
     if is_a(model, "gymnasium", "Env"):
         has_start = "start-states" in tables or "start_states" in keywords
         follows_episodes = keywords.get("trajectory") or keywords.get("episodes") or "features" in keywords | tables
-        model = _from_environment(model, needs_start=bool(follows_episodes) and not has_start)
+        env, model = model, _from_environment(model, needs_start=bool(follows_episodes) and not has_start)
+        if keywords.get("trajectory"):
+            is_plain = not has_start and not {"behaviour", "policy"} & (keywords | tables).keys()
+            _warn_of_a_time_limit(env, is_plain=is_plain)
     source = model._built if isinstance(model, Model) else _source(model, keywords)
     return (source, tables) if isinstance(source, _native.Model) else (None, tables | {"model": source})
 
@@ -206,6 +209,32 @@ def _changer(env: Any, method: str) -> str | None:
     inner = env.unwrapped
     inherits_table = any(kind.__module__.startswith("gymnasium.envs.") for kind in type(inner).__mro__)
     return type(inner).__name__ if inherits_table and _package(definer(inner)) != "gymnasium" else None
+
+
+def _warn_of_a_time_limit(env: Any, *, is_plain: bool) -> None:
+    """A simulated trajectory has none. `is_plain` says that it acts at random, from the environment's own start."""
+    limits = [it._max_episode_steps for it in _spaces.wrappers(env) if is_a(it, "gymnasium.wrappers", "TimeLimit")]
+    if limits and not (is_plain and _seldom_lasts(env.unwrapped, min(limits))):
+        _call.warn(
+            f"the environment cuts episodes off after {min(limits)} steps, but this answer is for a run that plays "
+            "them out. A run that is cut off visits late states less often, and may have a larger error"
+        )
+
+
+def _seldom_lasts(inner: Any, steps: int) -> bool:
+    """Whether under one episode in a thousand is still going after so many random actions."""
+    going = dict(enumerate(getattr(inner, "initial_state_distrib", [])))
+    if going.keys() != inner.P.keys():
+        return False
+    for _ in range(min(steps, 200)):
+        before, going = going, dict.fromkeys(going, 0.0)
+        for state, actions in inner.P.items():
+            for chance, after, _, ended in (outcome for outcomes in actions.values() for outcome in outcomes):
+                if not ended and after in going:
+                    going[after] += before[state] * chance / len(actions)
+        if sum(going.values()) < 1e-3:
+            return True
+    return False
 
 
 def _from_environment(env: Any, *, needs_start: bool) -> Model:
