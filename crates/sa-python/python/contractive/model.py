@@ -15,7 +15,6 @@ from ._native import Source
 from ._tables import columns_of, is_path, table
 from .errors import DataError, SettingError
 
-
 #: Wrappers that pass on every step and every start as it is, by their package and class. A time limit only cuts.
 _FAITHFUL_WRAPPERS = {
     "gymnasium": (
