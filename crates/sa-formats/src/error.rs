@@ -186,6 +186,43 @@ pub enum Cause {
     /// A cell is empty, or the row ends before it.
     #[error("the value of `{column}` is missing")]
     MissingValue { column: String },
+    /// A flag is empty, in a column that has false ones too.
+    #[error(
+        "the value of `{column}` is missing. Other rows say false, so an empty cell is not taken for that: fill it in"
+    )]
+    MissingFlag { column: String },
+    /// Dates fall in one order if the day comes first, and in another if the month does.
+    #[error(
+        "the dates of `{column}` may have the day or the month first: write them as 2024-01-31, \
+         or to do without them give `column` ignore={column}"
+    )]
+    UnclearDates { column: String },
+    /// Some dates can only have the day first, and others the month.
+    #[error(
+        "`{column}` has both dates with the day first and dates with the month first: write them as 2024-01-31"
+    )]
+    MixedDates { column: String },
+    /// A folder holds something other than Parquet files.
+    #[error("a folder is read only if it holds Parquet files alone, but this one holds {holds}")]
+    Folder { holds: String },
+    /// A column of a table that is not Parquet is only in the name of its folder.
+    #[error(
+        "`{column}` is only in the name of the file's folder, which is read only for Parquet: \
+         add it as a column, or give `column` ignore={column}"
+    )]
+    PartitionedText { column: String },
+    /// An id is a float that several whole numbers round to.
+    #[error(
+        "the id `{id}` among the {what} is a float too large to keep every digit, so several ids may have become one: \
+         write them as whole numbers or as text, or give `exact-names`"
+    )]
+    RoundedId { what: &'static str, id: String },
+    /// The rows of an array may follow a list of the log's states, and not be numbered by their ids.
+    #[error(
+        "a row's number is taken as its state's id, but the log has the state `{outside}`, and no state {absent}: \
+         write the values as a table with the columns `state`, `action` and `value`"
+    )]
+    ShiftedRows { outside: String, absent: usize },
     /// A cell does not hold what its column needs.
     #[error("`{column}` is `{}`, which {problem}", shorten(text))]
     BadValue {

@@ -53,6 +53,39 @@ impl Key {
     }
 }
 
+/// What stands for a workbook's cell that shows something, but holds no value.
+pub(crate) const UNCALCULATED: &str = "#UNCALCULATED";
+pub(crate) const MERGED: &str = "#MERGED";
+
+/// What is wrong with a cell that is one of those.
+pub(crate) fn why_unread(cell: &[u8]) -> Option<&'static str> {
+    match str::from_utf8(cell).ok()? {
+        UNCALCULATED => Some(
+            "stands for a formula without its value: open the workbook in a spreadsheet, and save it",
+        ),
+        MERGED => Some("stands for a cell that is merged with the one to its left: unmerge them"),
+        _ => None,
+    }
+}
+
+/// A float as text. From 2⁵³ on, where floats skip whole numbers, it has an exponent.
+pub(crate) fn spell_float(value: f64) -> String {
+    if value.abs() < EXACT_FLOATS {
+        value.to_string()
+    } else {
+        format!("{value:e}")
+    }
+}
+
+const EXACT_FLOATS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// Whether an id, or a part of it, is written as a float that is too large to tell whole numbers apart.
+pub(crate) fn is_rounded(id: &str) -> bool {
+    let is_large = |part: &str| part.parse().is_ok_and(|x: f64| x.abs() >= EXACT_FLOATS);
+    let mut parts = id.split(['(', ',', ' ', ')']);
+    id.contains('.') && parts.any(|part| part.contains('.') && is_large(part))
+}
+
 /// Whether this is how R, pandas, a database or a spreadsheet writes a missing value.
 pub(crate) fn is_missing(id: &str) -> bool {
     matches!(
@@ -72,12 +105,15 @@ pub(crate) fn is_missing(id: &str) -> bool {
             | "#DIV/0!"
             | "#NUM!"
             | "#NULL!"
+            | UNCALCULATED
+            | MERGED
     )
 }
 
 /// Whether this stands for a missing value where no name is expected, as among numbers.
 pub(crate) fn may_be_missing(id: &str) -> bool {
-    is_missing(id)
+    let is_marker = is_missing(id) && why_unread(id.as_bytes()).is_none();
+    is_marker
         || ["", "na", "nan", "n/a", "null"]
             .iter()
             .any(|m| m.eq_ignore_ascii_case(id))

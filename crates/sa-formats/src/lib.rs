@@ -23,3 +23,4 @@ pub use role::{BadColumnChoice, ColumnChoice, Role};
 pub use sa_mdp::{self, Layout, Mdp, Model, Objective};
 pub use side::{features, pair_distribution, policy, state_distribution};
 pub use source::MAX_TEXT_BYTES;
+pub use table::partition::log_files;

@@ -80,6 +80,10 @@ impl<'a> Opened<'a> {
             Input::Bytes { bytes, .. } => Raw::Stored(Stored::Memory(bytes.into())),
             Input::Stdin => Raw::Stream(Box::new(io::stdin())),
             Input::Path(path) => {
+                if path.is_dir() {
+                    let (found, expected) = ("a folder", "only a log may be one");
+                    return Err(Cause::UnknownFormat { found, expected }.into());
+                }
                 let file = File::open(path)?;
                 if file.metadata()?.is_file() {
                     Raw::Stored(Stored::File(file))

@@ -6,6 +6,7 @@ use sa_mdp::build::check_size;
 use crate::{
     error::{Cause, Failure},
     key::{self, Key},
+    model::slips::fold,
     table::{
         Batch, Field,
         codes::{self, MISSING},
@@ -40,6 +41,8 @@ impl Vocabulary {
 pub struct Labels {
     names: Vec<String>,
     indices: HashMap<Key, u32>,
+    /// By a name without its letter case and spacing: the first id that has it, and is not spelt so.
+    folded: HashMap<Box<str>, u32>,
     exact: bool,
 }
 
@@ -50,9 +53,26 @@ impl Labels {
             .indices
             .entry(Key::of(id, self.exact))
             .or_insert_with(|| {
+                let index = self.names.len() as u32;
+                if let Some(folded) = other_spelling(id).filter(|_| !self.exact) {
+                    self.folded.entry(folded.into()).or_insert(index);
+                }
                 self.names.push(id.into());
-                self.names.len() as u32 - 1
+                index
             })
+    }
+
+    /// Another id that differs from this one only in letter case or spacing.
+    fn lookalike(&self, index: u32) -> Option<&str> {
+        let id = self.name(index);
+        let others = match other_spelling(id) {
+            Some(folded) => [self.folded.get(&*folded).copied(), self.find(&folded)],
+            None => [self.folded.get(id).copied(), None],
+        };
+        let others = others.into_iter().flatten().filter(|&other| other != index);
+        others
+            .map(|other| self.name(other))
+            .find(|other| !are_boards(id, other))
     }
 
     /// The index of an id, if it has been met.
@@ -90,6 +110,18 @@ impl Labels {
         order.sort_by(|&a, &b| keys[a as usize].order(&keys[b as usize]));
         order
     }
+}
+
+/// A name without its letter case and spacing, if that is not how it is spelt.
+fn other_spelling(id: &str) -> Option<String> {
+    let folded = id.contains(char::is_alphabetic).then(|| fold(id))?;
+    (folded != id).then(|| folded.into_owned())
+}
+
+/// Whether two names are such as `X  O ` and `X O  `, in which the places of the spaces matter.
+fn are_boards(a: &str, b: &str) -> bool {
+    let spaces = |name: &str| name.matches(' ').count();
+    a.len() == b.len() && spaces(a) == spaces(b) && spaces(a) > 1 && !a.eq_ignore_ascii_case(b)
 }
 
 /// Plain numbers below this are looked up in an array.
@@ -190,8 +222,18 @@ impl Resolver {
 
     /// Interns a spelling that is new to this column, unless it may be meant as another id than it would get.
     fn add(&mut self, id: &str, labels: &mut Labels) -> Result<u32, Cause> {
+        let known = labels.len();
         let index = labels.intern(id);
         check_size(self.what, labels.len())?;
+        if labels.len() > known && !labels.exact {
+            if key::is_rounded(id) {
+                let (what, id) = (self.what, id.into());
+                return Err(Cause::RoundedId { what, id });
+            }
+            if let Some(other) = labels.lookalike(index) {
+                return Err(self.similar(id, other));
+            }
+        }
         let first = labels.name(index);
         if first == id && self.spellings.is_empty() || matches!(Key::new(id), Key::Name(_)) {
             return Ok(index);
@@ -204,17 +246,21 @@ impl Resolver {
             .chain(earlier)
             .find(|&(other, is_here)| key::may_differ(id, other, is_here));
         if let Some((other, _)) = rival {
-            return Err(Cause::SimilarIds {
-                what: self.what,
-                id: id.into(),
-                other: other.into(),
-                other_line: None,
-            });
+            return Err(self.similar(id, other));
         }
         if first != id {
             self.spellings.insert(index, id.into());
         }
         Ok(index)
+    }
+
+    fn similar(&self, id: &str, other: &str) -> Cause {
+        Cause::SimilarIds {
+            what: self.what,
+            id: id.into(),
+            other: other.into(),
+            other_line: None,
+        }
     }
 
     /// Why a row's id cannot be missing.

@@ -346,6 +346,7 @@ fn q_array(
         .ok()
         .filter(|table| !table.is_empty())
         .ok_or_else(bad_shape)?;
+    refuse_shifted_rows(table.nrows(), &vocabulary.states)?;
     let actions: Vec<u32> = (0..table.ncols())
         .map(|a| vocabulary.actions.intern(&a.to_string()))
         .collect();
@@ -366,6 +367,26 @@ fn q_array(
         }
     }
     Ok(values)
+}
+
+/// Refuses an array that has a row for each state that was met, while their ids are not its rows' numbers.
+fn refuse_shifted_rows(rows: usize, states: &Labels) -> Result<(), Cause> {
+    let mut has_row = vec![false; states.len()];
+    let mut absent = None;
+    for row in 0..rows {
+        match states.find(&row.to_string()) {
+            Some(state) => has_row[state as usize] = true,
+            None => absent = absent.or(Some(row)),
+        }
+    }
+    let outside = has_row.iter().position(|&has_row| !has_row);
+    match outside.zip(absent) {
+        Some((outside, absent)) if states.len() >= rows => Err(Cause::ShiftedRows {
+            outside: states.name(outside as u32).into(),
+            absent,
+        }),
+        _ => Ok(()),
+    }
 }
 
 /// The index of an id that must be there. It may have the apostrophe that a saved result gives it.

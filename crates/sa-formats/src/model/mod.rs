@@ -4,7 +4,7 @@ mod draft;
 mod gym;
 mod ids;
 mod npz;
-mod slips;
+pub(crate) mod slips;
 mod stacked;
 mod transitions;
 

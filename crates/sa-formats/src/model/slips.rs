@@ -25,7 +25,7 @@ const CODE_LETTERS: usize = 4;
 const CODE_NAMES: usize = 3;
 
 /// A name without its letter case, its invisible characters and the kind of its spaces.
-pub(super) fn fold(name: &str) -> Cow<'_, str> {
+pub(crate) fn fold(name: &str) -> Cow<'_, str> {
     if name
         .bytes()
         .all(|b| b.is_ascii_graphic() && !b.is_ascii_uppercase())

@@ -2,7 +2,10 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use super::codes::{IdColumn, MISSING};
+use super::{
+    codes::{IdColumn, MISSING},
+    dates,
+};
 use crate::{
     error::{Cause, Failure},
     key,
@@ -21,9 +24,9 @@ pub enum Kind {
     Unbounded,
     /// Numbers that may be infinite or missing. A missing one comes as NaN.
     Optional,
-    /// Finite numbers, or dates and times in ISO 8601, which come as seconds.
+    /// Finite numbers, or dates and times, which come as seconds.
     Time,
-    /// Truth values. An empty cell is false.
+    /// Truth values. An empty cell is false, unless the column also spells out false.
     Flag,
 }
 
@@ -48,7 +51,7 @@ impl Selected {
             _ => Cause::BadValue {
                 column,
                 text: String::from_utf8_lossy(cell).into(),
-                problem,
+                problem: key::why_unread(cell).unwrap_or(problem),
             },
         }
     }
@@ -60,6 +63,10 @@ pub(super) struct Values {
     pub ids: IdColumn,
     pub numbers: Vec<f64>,
     pub flags: Vec<bool>,
+    /// The rows whose flag is an empty cell.
+    pub empty_flags: Vec<usize>,
+    /// The rows whose date ends with its year, each with its value if the month comes first.
+    pub month_first: Vec<(usize, f64)>,
 }
 
 impl Values {
@@ -67,6 +74,8 @@ impl Values {
         self.ids.clear();
         self.numbers.clear();
         self.flags.clear();
+        self.empty_flags.clear();
+        self.month_first.clear();
     }
 
     /// Adds a cell of any kind but an id, or says what is wrong with it.
@@ -78,10 +87,21 @@ impl Values {
         notation: Notation,
     ) -> Result<(), &'static str> {
         if kind == Kind::Flag {
+            if cell.is_empty() {
+                self.empty_flags.push(self.flags.len());
+            }
             self.flags.push(number::flag(cell)?);
-        } else {
-            self.numbers.push(kind.number(cell, notation)?);
+            return Ok(());
         }
+        let number = match kind.number(cell, notation) {
+            Err(problem) if kind == Kind::Time => {
+                let [day_first, month_first] = dates::readings(cell).ok_or(problem)?;
+                self.month_first.push((self.numbers.len(), month_first));
+                day_first
+            }
+            number => number?,
+        };
+        self.numbers.push(number);
         Ok(())
     }
 }
@@ -122,7 +142,7 @@ impl Kind {
 /// Its methods panic on a row that is out of range, and on a [`Field`] of another table or kind.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
-    selected: Arc<[Selected]>,
+    pub(super) selected: Arc<[Selected]>,
     pub(super) values: Vec<Values>,
     pub(super) rows: usize,
     /// Counted from `first_line`.
@@ -135,6 +155,10 @@ impl Batch {
     pub(super) fn prepare(&mut self, selected: &Arc<[Selected]>) {
         self.selected = selected.clone();
         self.values.resize_with(selected.len(), Values::default);
+        for values in &mut self.values {
+            values.empty_flags.clear();
+            values.month_first.clear();
+        }
         self.lines.jumps.clear();
         self.rows = 0;
     }

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Column,
     error::{Cause, Failure},
+    key,
     number::Notation,
 };
 
@@ -260,7 +261,7 @@ pub(super) fn text(column: Column<'_>, row: usize) -> Cow<'_, str> {
         Column::Floats(cells) => cells
             .get(row)
             .filter(|x| !x.is_nan())
-            .map(|x| x.to_string().into()),
+            .map(|&x| key::spell_float(x).into()),
         Column::Booleans(cells) => cells
             .get(row)
             .map(|&x| if x { "True" } else { "False" }.into()),

@@ -27,23 +27,29 @@ mod cells;
 pub(crate) mod codes;
 pub(crate) mod companions;
 pub(crate) mod csv;
+pub(crate) mod dates;
+mod flags;
 mod header;
 pub(crate) mod headings;
 mod memo;
 mod memory;
 #[cfg(feature = "parquet")]
 mod parquet;
+pub(crate) mod partition;
 mod relay;
 #[cfg(feature = "xlsx")]
 mod xlsx;
 
-use std::{fmt, ops::ControlFlow, path::Path};
+use std::{fmt, ops::ControlFlow, path::Path, sync::Arc};
 
 pub use archive::{LogArray, log_columns};
 pub use batch::{Batch, Field, Kind};
 pub(crate) use batch::{Lines, Selected};
 pub use cells::Cells;
+use dates::DateOrder;
+use flags::EmptyFlags;
 pub(crate) use header::Header;
+use partition::Partition;
 
 use crate::{
     Column, Input, Noted, ReadError, Reader, Role,
@@ -122,20 +128,33 @@ impl<'a> Table<'a> {
         };
         let from_text = |top, rest| -> Result<_, Failure> {
             let (header, body) = csv::CsvBody::open(top, rest, search)?;
-            Ok((header, Body::Csv(body)))
+            let partition = Partition::of(name, &header.headings, search)?;
+            match partition.columns.into_iter().next() {
+                Some((column, _)) => Err(Cause::PartitionedText { column }.into()),
+                None => Ok((header, Body::Csv(body))),
+            }
         };
+        #[allow(unused_mut, reason = "only the optional formats have notes")]
+        let mut notes = vec![];
         let (header, body) = match source {
             Opened::Text(top, rest) => from_text(top, rest)?,
             #[cfg(feature = "xlsx")]
             Opened::Workbook(bytes) => {
-                let mut rest = csv::Text::new(std::io::Cursor::new(xlsx::sheet(bytes, search)?), 0);
+                let sheet = xlsx::sheet(bytes, search, &mut notes)?;
+                let mut rest = csv::Text::new(std::io::Cursor::new(sheet), 0);
                 let mut top = vec![];
                 rest.read_chunk(&mut top)?;
                 from_text(top, rest)?
             }
             #[cfg(feature = "parquet")]
             Opened::Parquet(stored) => {
-                let body = parquet::ParquetBody::open(stored)?;
+                let mut body = parquet::ParquetBody::open(stored)?;
+                let partition = Partition::of(name, &body.headings(), search)?;
+                body.constants = partition.columns;
+                if !partition.ignored.is_empty() {
+                    let keys = crate::error::list(&partition.ignored);
+                    notes.push(format!("ignored in the names of its folders: {keys}"));
+                }
                 (
                     Header::new(body.headings(), None, search)?,
                     Body::Parquet(body),
@@ -155,7 +174,7 @@ impl<'a> Table<'a> {
             selected: vec![],
             body,
             may_be_ragged: false,
-            notes: vec![],
+            notes,
         })
     }
 
@@ -286,15 +305,22 @@ impl<'a> Table<'a> {
         self,
         mut consume: impl FnMut(&Batch) -> Flow + Send,
     ) -> Result<(), Failure> {
-        let selected = self.selected.into();
+        let selected: Arc<[Selected]> = self.selected.into();
+        let mut flags = EmptyFlags::new(&selected);
+        let mut dates = DateOrder::default();
+        let mut checked = |batch: &Batch| {
+            flags.check(batch)?;
+            dates.pass(batch, &mut consume)
+        };
         match self.body {
-            Body::Csv(body) => body.scan(&selected, &mut consume),
+            Body::Csv(body) => body.scan(&selected, &mut checked),
             Body::Columns(columns) => {
-                memory::scan(columns, self.may_be_ragged, &selected, &mut consume)
+                memory::scan(columns, self.may_be_ragged, &selected, &mut checked)
             }
             #[cfg(feature = "parquet")]
-            Body::Parquet(body) => body.scan(&selected, &mut consume),
-        }
+            Body::Parquet(body) => body.scan(&selected, &mut checked),
+        }?;
+        dates.finish(&mut consume)
     }
 
     /// Calls `visit` with each batch and each of its rows.

@@ -21,11 +21,16 @@ use super::{
     relay,
 };
 use crate::{
+    Column,
     error::{Cause, Failure},
     source::Stored,
 };
 
-pub(super) struct ParquetBody(Box<dyn FileReader>);
+pub(super) struct ParquetBody {
+    file: Box<dyn FileReader>,
+    /// Columns that follow the file's own, each with the value that it has in every row.
+    pub constants: Vec<(String, String)>,
+}
 
 fn damaged(reason: impl ToString) -> Cause {
     Cause::Damaged {
@@ -36,19 +41,21 @@ fn damaged(reason: impl ToString) -> Cause {
 
 impl ParquetBody {
     pub fn open(stored: Stored<'_>) -> Result<Self, Cause> {
-        Ok(Self(match stored {
+        let file: Box<dyn FileReader> = match stored {
             Stored::File(file) => Box::new(SerializedFileReader::new(file).map_err(damaged)?),
             Stored::Memory(bytes) => {
                 let bytes = bytes::Bytes::from(bytes.into_owned());
                 Box::new(SerializedFileReader::new(bytes).map_err(damaged)?)
             }
-        }))
+        };
+        let constants = vec![];
+        Ok(Self { file, constants })
     }
 
     /// A list has its own name, and a field of a structure has `structure.field`.
     pub fn headings(&self) -> Vec<String> {
         let columns = self
-            .0
+            .file
             .metadata()
             .file_metadata()
             .schema_descr()
@@ -58,11 +65,15 @@ impl ParquetBody {
             [list, ..] if column.max_rep_level() > 0 => list.clone(),
             parts => parts.join("."),
         };
-        columns.map(|column| heading(column)).collect()
+        let constants = self.constants.iter().map(|(key, _)| key.clone());
+        columns
+            .map(|column| heading(column))
+            .chain(constants)
+            .collect()
     }
 
     pub fn rows(&self) -> usize {
-        self.0
+        self.file
             .metadata()
             .file_metadata()
             .num_rows()
@@ -78,8 +89,16 @@ impl ParquetBody {
             .collect();
         used.sort_unstable();
         used.dedup();
+        let own = self
+            .file
+            .metadata()
+            .file_metadata()
+            .schema_descr()
+            .num_columns();
+        used.retain(|&column| column < own);
+        let first_name = vec![0; BATCH_ROWS];
         let mut cursor = Cursor {
-            file: &*self.0,
+            file: &*self.file,
             used: &used,
             next_group: 0,
             readers: vec![],
@@ -102,7 +121,13 @@ impl ParquetBody {
         };
         let prepare = |part: &mut Part| {
             if part.failure.is_none() {
-                let column = |c: usize| part.cells[used.partition_point(|&other| other < c)].view();
+                let column = |c: usize| match c.checked_sub(own) {
+                    None => part.cells[used.partition_point(|&other| other < c)].view(),
+                    Some(constant) => Column::Categories {
+                        codes: &first_name[..part.rows],
+                        names: std::slice::from_ref(&self.constants[constant].1),
+                    },
+                };
                 let rows = 0..part.rows;
                 let filled = memory::fill(&mut part.batch, selected, column, rows, part.first_line);
                 part.failure = filled.err();

@@ -16,6 +16,9 @@ const TITLE_LINES: usize = 100;
 /// How many rows the guesses are made from.
 const SAMPLE_ROWS: usize = 1000;
 
+/// No role has a longer heading, in bytes. Under a wrong separator, a whole line is one cell.
+const LONGEST_HEADING: usize = 256;
+
 /// The top of a table whose header has been found.
 pub(super) struct Dialect<'a> {
     /// The headings, up to the last that is not empty.
@@ -87,8 +90,18 @@ impl<'a> Dialect<'a> {
             .map(|i| String::from_utf8_lossy(records.field(i)).into())
             .collect();
         let (body, body_line) = records.rest();
+        let may_have_a_role = |heading: &&String| {
+            let is_chosen = || {
+                search
+                    .choices
+                    .iter()
+                    .any(|it| it.headings.contains(heading))
+            };
+            heading.len() <= LONGEST_HEADING && heading.contains(char::is_alphabetic) || is_chosen()
+        };
+        let names: Vec<_> = headings.iter().filter(may_have_a_role).cloned().collect();
         // Any title splits at spaces, and may well hold the word "state".
-        let score = (2 * search.score(&headings)).saturating_sub(usize::from(delimiter == b' '));
+        let score = (2 * search.score(&names)).saturating_sub(usize::from(delimiter == b' '));
         Some(Self {
             headings,
             header_line: records.line(),

@@ -52,7 +52,7 @@ impl Grid {
         match (field.kind, &field.columns[..]) {
             (Kind::Id, &[column]) => self.ids(text, column, &mut values.ids),
             (Kind::Id, columns) => self.tuples(text, columns, &mut values.ids),
-            (Kind::Flag, columns) => self.flags(text, columns[0], &mut values.flags),
+            (Kind::Flag, columns) => self.flags(text, columns[0], values),
             (_, columns) => {
                 self.numbers(text, columns[0], field.kind, notation, &mut values.numbers)
             }
@@ -119,19 +119,24 @@ impl Grid {
     }
 
     #[inline(never)]
-    fn flags(&self, text: &[u8], column: usize, out: &mut Vec<bool>) -> Option<()> {
+    fn flags(&self, text: &[u8], column: usize, values: &mut Values) -> Option<()> {
+        let out = &mut values.flags;
         let mut memo = Memo::new();
         // Nearly every flag is false, and is spelt as the last false one was, up to its separator.
         let mut usual = 1;
         let mut mask = 0;
         out.clear();
         out.resize(self.lines, false);
-        for (cell, out) in self.cells(column).zip(out) {
+        for (line, (cell, out)) in self.cells(column).zip(out).enumerate() {
             let word = word_at(text, cell.start);
             if word.is_some_and(|word| word & mask == usual) {
                 continue;
             }
             let cell = &text[cell];
+            if content(cell).is_empty() {
+                values.empty_flags.push(line);
+                continue;
+            }
             *out = memo.get(cell, || number::flag(content(cell)).ok())?;
             if let Some(word) = word.filter(|_| !*out && cell.len() < 8) {
                 mask = u64::MAX >> (56 - 8 * cell.len());
