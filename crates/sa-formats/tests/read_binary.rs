@@ -28,11 +28,18 @@ fn model(bytes: &[u8]) -> Result<Mdp, ReadError> {
         .mdp)
 }
 
-/// A workbook whose sheets hold these tables, from the cell B3 on.
 fn workbook(tables: &[&str]) -> Vec<u8> {
+    edited_workbook(tables, &[])
+}
+
+/// A workbook whose sheets hold these tables, from the cell B3 on, with replacements in its XML.
+fn edited_workbook(tables: &[&str], edits: &[(&str, &str)]) -> Vec<u8> {
     const RELATIONS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let mut zip = ZipWriter::new(Cursor::new(vec![]));
     let mut add = |name: &str, xml: String| {
+        let xml = edits
+            .iter()
+            .fold(xml, |xml, (old, new)| xml.replace(old, new));
         zip.start_file(name, SimpleFileOptions::default()).unwrap();
         zip.write_all(xml.as_bytes()).unwrap();
     };
@@ -89,6 +96,48 @@ fn the_sheet_that_holds_the_table_is_read() {
         &["line 5", "`two`"],
     );
     assert_refused(model(&workbook(&[CSV, CSV])), &["`S1`, `S2`"]);
+}
+
+#[test]
+fn a_formula_is_read_only_with_its_value() {
+    let flag = "<c r='G5'><v>1</v></c>";
+    let read = |cell, settings| {
+        let edits = [(flag, cell), ("</sheets>", settings)];
+        model(&edited_workbook(&[CSV], &edits))
+    };
+    assert_eq!(
+        read("<c r='G5'><f>1</f><v>1</v></c>", "</sheets>").unwrap(),
+        model(CSV.as_bytes()).unwrap()
+    );
+    let words = &["line 5", "formula"];
+    assert_refused(read("<c r='G5'><f>1</f><v></v></c>", "</sheets>"), words);
+    let to_calculate = "</sheets><calcPr fullCalcOnLoad='1'/>";
+    assert_refused(read("<c r='G5'><f>1</f><v>0</v></c>", to_calculate), words);
+}
+
+#[test]
+fn a_merged_cell_holds_for_each_of_its_rows() {
+    let read = |table: &str, range| {
+        let merges = format!("</sheetData><mergeCells><mergeCell ref='{range}'/></mergeCells>");
+        model(&edited_workbook(&[table], &[("</sheetData>", &merges)]))
+    };
+    let ending = "state,p,r,next,done\n0,0.5,1,0,1\n0,0.5,2,0,";
+    assert_eq!(
+        read(ending, "F4:F5").unwrap(),
+        model(format!("{ending}1").as_bytes()).unwrap()
+    );
+    assert_refused(read(ending, "E5:F5"), &["line 5", "merged"]);
+}
+
+#[test]
+fn a_hidden_sheet_gives_way() {
+    let chain = "state,next,p,r\n0,0,1,7";
+    let hide = [("name='S2'", "name='S2' state='hidden'")];
+    let bytes = &edited_workbook(&[chain, CSV], &hide);
+    let read = Reader::default().model(Input::Bytes { name: "m", bytes }, &Options::default());
+    let read = read.unwrap();
+    assert_eq!(read.value.mdp, model(chain.as_bytes()).unwrap());
+    assert_eq!(read.notes, ["m: the sheet `S1` is read, and not `S2`"]);
 }
 
 fn write<T: DataType>(

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use pyo3::prelude::*;
 use sa_answers::{
-    CertifyRequest, CertifySettings, Watch,
+    AnswerError, CertifyRequest, CertifySettings, Watch,
     certify::{About, Actions, CertifyFolder, EndStates, Steps},
-    sa_formats::Input,
+    sa_formats::{Input, Reader, log::Vocabulary},
     sa_mdp::Criterion,
 };
 use sa_validate::report::Page;
@@ -29,6 +29,24 @@ pub fn check_certify(keys: &str) -> PyResult<()> {
     let request = CertifyRequest::new(&settings).map_err(exception)?;
     let criterion = request.discount.map(Criterion::from_discount);
     criterion.transpose().map(drop).map_err(exception)
+}
+
+/// The state, the action and the probability of each choice of a policy.
+#[pyfunction]
+pub fn policy_rows(policy: &PySource, keys: &str) -> PyResult<Vec<(String, String, f64)>> {
+    let settings: CertifySettings = Keys::parse(keys)?.settings().map_err(exception)?;
+    let reader = Reader {
+        exact_names: true,
+        ..CertifyRequest::new(&settings).map_err(exception)?.reader
+    };
+    let mut names = Vocabulary::new(true);
+    let rows = reader.named_policy(policy.lend().input(), &mut names);
+    let rows = rows.map_err(|error| exception(AnswerError::from(error)))?;
+    let named = rows.value.iter().map(|row| {
+        let state = names.states.name(row.state).into();
+        (state, names.actions.name(row.action).into(), row.value)
+    });
+    Ok(named.collect())
 }
 
 #[pyfunction]
@@ -75,9 +93,14 @@ fn answer(
         .extend(counts.iter().map(|counts| Steps::Counts(&counts.0)));
     let check = |path| CertifyFolder::check(path, out.force, &request.files());
     let folder = out.path.as_deref().map(check).transpose()?;
-    request.forecast = folder.is_some();
+    if let Some(folder) = &folder {
+        folder.prepare(&mut request);
+    }
 
     let answer = request.answer(watch)?;
+    for table in tables.values() {
+        table.refuse_shifted(&answer.counted)?;
+    }
     if !request.reader.exact_names {
         let names = &answer.counted.names;
         for log in logs {

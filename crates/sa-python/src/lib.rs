@@ -24,7 +24,7 @@ mod _native {
     use crate::{
         answer::PyAnswer,
         call::Caller,
-        certify::{certify, check_certify},
+        certify::{certify, check_certify, policy_rows},
         commands::{ask, main, options},
         contraction::PyOperator,
         live::{explore, simulate},

@@ -1,6 +1,10 @@
 //! Counting the steps of live environments, at a small share of the cost of a step.
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{DefaultHasher, Hasher},
+    sync::Arc,
+};
 
 use pyo3::{exceptions::PyException, prelude::*, types::PyDict};
 use sa_answers::{
@@ -51,6 +55,9 @@ impl IdCache {
     }
 }
 
+/// The next state, unless the episode ended, and the reward.
+type Outcome = (Option<u32>, f64);
+
 /// Where one environment is.
 #[derive(Clone, Copy)]
 enum Whereabouts {
@@ -70,6 +77,8 @@ pub struct PyRecorder {
     lanes: Vec<Whereabouts>,
     /// Why a step could not be counted. To leave it out would bias the rest.
     fault: Option<String>,
+    /// The one outcome of each pair, until some pair has had two.
+    sure_outcomes: Option<HashMap<(u32, u32), Outcome>>,
 }
 
 #[pymethods]
@@ -96,6 +105,7 @@ impl PyRecorder {
             actions: IdCache::new(action_name),
             lanes: vec![Whereabouts::Lost; lanes],
             fault: None,
+            sure_outcomes: Some(HashMap::new()),
         })
     }
 
@@ -164,7 +174,7 @@ impl PyRecorder {
     }
 
     /// Each pair that was tried, by its ids.
-    fn pairs(&self) -> std::collections::HashSet<(&str, &str)> {
+    fn pairs(&self) -> HashSet<(&str, &str)> {
         let names = &self.counted.names;
         let seen = self.counted.counts.transitions();
         seen.map(|seen| {
@@ -176,8 +186,30 @@ impl PyRecorder {
         .collect()
     }
 
-    fn counts(&self) -> PyResult<PyCounts> {
-        Ok(PyCounts(Arc::new(self.whole()?.clone())))
+    /// Adds marks, by which counts that hold the same draws know each other.
+    fn identify(&mut self, marks: Vec<String>) {
+        for mark in marks {
+            self.counted.identify(&mark);
+        }
+    }
+
+    /// Whether some pair has had two different outcomes, since it was made or restored.
+    fn shows_chance(&self) -> bool {
+        self.sure_outcomes.is_none()
+    }
+
+    /// With `is_marked_by_content`, they are not pooled with equal counts.
+    fn counts(&self, is_marked_by_content: bool) -> PyResult<PyCounts> {
+        let mut counted = self.whole()?.clone();
+        if is_marked_by_content {
+            let mut unmarked = NamedCounts::new(true);
+            unmarked.counts = counted.counts.clone();
+            unmarked.names = counted.names.clone();
+            let mut hasher = DefaultHasher::new();
+            hasher.write(&unmarked.to_bytes());
+            counted.identify(&format!("counts {:x}", hasher.finish()));
+        }
+        Ok(PyCounts(Arc::new(counted)))
     }
 
     fn save(&self) -> PyResult<Vec<u8>> {
@@ -221,6 +253,9 @@ impl PyRecorder {
                 next,
                 origin,
             };
+            let outcome = (next, step.reward);
+            self.sure_outcomes
+                .take_if(|sure| *sure.entry((state, step.action)).or_insert(outcome) != outcome);
             // The training loop goes on, and hears of it when it asks for a certificate.
             if let Err(error) = self.counted.counts.add(step) {
                 self.refuse(self.counted.names.explain(error).to_string());

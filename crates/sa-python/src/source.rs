@@ -1,16 +1,24 @@
 //! Tables and arrays from Python. They are copied, so that Python may go on while they are read.
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use sa_answers::{
-    AnswerError,
+    AnswerError, NamedCounts,
     ndarray::{ArrayD, ArrayViewD},
-    sa_formats::{Column, Input},
+    sa_formats::{
+        Column, Input,
+        table::{Cells, LogArray, log_columns},
+    },
+    sa_mdp::Step,
 };
 
-use crate::error::bad_data;
+use crate::error::{bad_data, exception};
 
 #[derive(FromPyObject)]
 enum GivenColumn<'py> {
@@ -36,6 +44,29 @@ impl From<GivenColumn<'_>> for OwnedColumn {
             GivenColumn::Categories(codes, names) => {
                 Self::Categories(codes.as_array().to_vec(), names)
             }
+        }
+    }
+}
+
+impl From<OwnedColumn> for Cells {
+    fn from(column: OwnedColumn) -> Self {
+        match column {
+            OwnedColumn::Integers(cells) => Self::Integers(cells),
+            OwnedColumn::Floats(cells) => Self::Floats(cells),
+            OwnedColumn::Booleans(cells) => Self::Booleans(cells),
+            OwnedColumn::Categories(codes, names) => Self::Categories { codes, names },
+        }
+    }
+}
+
+impl From<Cells> for OwnedColumn {
+    fn from(cells: Cells) -> Self {
+        match cells {
+            Cells::Integers(cells) => Self::Integers(cells),
+            Cells::Floats(cells) => Self::Floats(cells),
+            Cells::Booleans(cells) => Self::Booleans(cells),
+            Cells::Text(names) => Self::Categories((0..names.len() as i64).collect(), names),
+            Cells::Categories { codes, names } => Self::Categories(codes, names),
         }
     }
 }
@@ -84,6 +115,8 @@ pub enum Held {
 pub struct PySource {
     pub name: String,
     pub content: Arc<Held>,
+    /// The columns, of `state` and `action`, whose ids are only the indices of an array.
+    numbered: Vec<String>,
 }
 
 #[pymethods]
@@ -99,11 +132,37 @@ impl PySource {
     }
 
     #[staticmethod]
-    fn columns(name: String, columns: Vec<(String, GivenColumn<'_>)>) -> Self {
+    fn columns(
+        name: String,
+        columns: Vec<(String, GivenColumn<'_>)>,
+        numbered: Vec<String>,
+    ) -> Self {
         let columns = columns
             .into_iter()
             .map(|(heading, cells)| (heading, cells.into()));
-        Self::new(name, Held::Columns(columns.collect()))
+        Self {
+            numbered,
+            ..Self::new(name, Held::Columns(columns.collect()))
+        }
+    }
+
+    /// A log's arrays, each flat and with its shape unless it has one axis. Notes come with it.
+    #[staticmethod]
+    fn log(
+        name: String,
+        arrays: Vec<(String, GivenColumn<'_>, Option<Vec<usize>>)>,
+    ) -> PyResult<(Self, Vec<String>)> {
+        let arrays = arrays.into_iter().map(|(key, cells, shape)| {
+            let cells = Cells::from(OwnedColumn::from(cells));
+            let shape = shape.unwrap_or_else(|| vec![cells.view().len()]);
+            LogArray { key, shape, cells }
+        });
+        let mut notes = vec![];
+        let columns = log_columns(arrays.collect(), &mut notes)
+            .map_err(|cause| exception(bad_data(format!("{name}: {cause}"))))?;
+        let columns = columns.into_iter().map(|(key, cells)| (key, cells.into()));
+        let notes = notes.iter().map(|note| format!("{name}: {note}")).collect();
+        Ok((Self::new(name, Held::Columns(columns.collect())), notes))
     }
 
     #[staticmethod]
@@ -117,8 +176,11 @@ impl PySource {
 
 impl PySource {
     pub fn new(name: String, content: Held) -> Self {
-        let content = Arc::new(content);
-        Self { name, content }
+        Self {
+            name,
+            content: Arc::new(content),
+            numbered: vec![],
+        }
     }
 
     /// Its file, if it is one.
@@ -151,6 +213,45 @@ impl PySource {
             Held::Path(_) | Held::Bytes(_) => {}
         }
         lent
+    }
+
+    /// Refuses an array whose indices may be places in a result's list of ids, and not the ids: the
+    /// steps have an id that is no index, and lack one that is.
+    pub fn refuse_shifted(&self, counted: &NamedCounts) -> Result<(), AnswerError> {
+        let Held::Columns(columns) = &*self.content else {
+            return Ok(());
+        };
+        for (what, column) in columns.iter().filter(|it| self.numbered.contains(&it.0)) {
+            let OwnedColumn::Categories(_, indices) = column else {
+                continue;
+            };
+            let steps = counted.counts.transitions();
+            let (labels, shown): (_, BTreeSet<u32>) = if what == "state" {
+                let states = steps.flat_map(|seen| [Some(seen.state), seen.next]);
+                (
+                    &counted.names.states,
+                    states
+                        .flatten()
+                        .filter(|&state| state != Step::UNKNOWN_STATE)
+                        .collect(),
+                )
+            } else {
+                let actions = steps.map(|seen| seen.action);
+                (&counted.names.actions, actions.collect())
+            };
+            let indexed: HashSet<u32> = indices.iter().filter_map(|id| labels.find(id)).collect();
+            let is_shown = |id: &&String| labels.find(id).is_some_and(|it| shown.contains(&it));
+            let outside = shown.iter().find(|id| !indexed.contains(id));
+            if let Some((&outside, absent)) = outside.zip(indices.iter().find(|id| !is_shown(id))) {
+                return Err(bad_data(format!(
+                    "{}: an array's indices are taken as ids, but the steps have the {what} {}, and no \
+                     {what} {absent}. Give a dict, or the earlier result itself",
+                    self.name,
+                    labels.name(outside)
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses ids that came from fractions in these columns: they are more often measurements

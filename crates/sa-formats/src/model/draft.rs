@@ -175,6 +175,10 @@ impl IdColumns<'_> {
                     },
                 ));
             }
+            if key::is_rounded(id) {
+                let (what, id) = (self.what, id.clone());
+                return Err(Cause::RoundedId { what, id }.into());
+            }
         }
         Ok(())
     }

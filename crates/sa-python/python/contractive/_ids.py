@@ -11,10 +11,33 @@ from numpy.typing import ArrayLike, NDArray
 
 from .errors import DataError
 
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
+#: From here on, floats skip whole numbers.
+_EXACT_FLOATS = 2.0**53
 
 
-def spell(value: object) -> str:
+class KeyOrder:
+    """The order in which a dict's values make an id: that of the first dict, or space, that had the same keys."""
+
+    def __init__(self, is_sorted: bool = False) -> None:
+        #: Pickles of the first release sorted the keys.
+        self._is_sorted = is_sorted
+        self._orders: dict[frozenset[Any], tuple[Any, ...]] = {}
+
+    def values(self, mapping: Mapping[Any, Any]) -> list[Any]:
+        """A dict's values, in order."""
+        keys = self._orders.setdefault(frozenset(mapping), tuple(sorted(mapping) if self._is_sorted else mapping))
+        return [mapping[key] for key in keys]
+
+    def adopt(self, other: "KeyOrder") -> None:
+        """Takes on another's orders, which must agree with its own."""
+        self._is_sorted |= other._is_sorted
+        for keys, order in other._orders.items():
+            if self._orders.setdefault(keys, order) != order:
+                raise DataError(f"one monitor orders a dict's keys as {self._orders[keys]}, and another as {order}")
+
+
+def spell(value: object, order: KeyOrder | None = None) -> str:
     """A value as a table would hold it. A missing one is the empty text."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -22,23 +45,27 @@ def spell(value: object) -> str:
         # The readers trim cells, and the spaces of a board such as "X O  " matter.
         return value if value == value.strip() else json.dumps(value, ensure_ascii=False)
     if isinstance(value, Mapping):
-        value = [value[key] for key in sorted(value)]
+        value = (order or KeyOrder()).values(value)
     if isinstance(value, tuple | list):
-        parts = [_spell_part(part) for part in value]
+        parts = [_spell_part(part, order) for part in value]
         if "" in parts:
             return ""
         return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
     if isinstance(value, float):
+        if abs(value) >= _EXACT_FLOATS:
+            return f"{value:.16e}"
         return "" if value != value else str(int(value)) if value.is_integer() else repr(value)
+    if isinstance(value, Enum) and isinstance(value, int):
+        return str(int(value))
     return "" if value is None else str(value)
 
 
-def _spell_part(part: object) -> str:
+def _spell_part(part: object, order: KeyOrder | None) -> str:
     if isinstance(part, bool | np.bool_):
         return str(int(part))
     if isinstance(part, str) and ("," in part or '"' in part):
         return json.dumps(part, ensure_ascii=False)
-    return spell(part)
+    return spell(part, order)
 
 
 def _has_no_name(value: object) -> bool:
@@ -49,14 +76,14 @@ def _has_no_name(value: object) -> bool:
     if isinstance(value, tuple | list):
         return any(map(_has_no_name, value))
     if isinstance(value, float):
-        return not value.is_integer()
+        return not value.is_integer() or abs(value) >= _EXACT_FLOATS
     # The text of any other object need not tell it from the rest: it may be an address, or be cut short.
     return not isinstance(value, int | str | bytes | Enum)
 
 
-def name(value: object, what: str) -> str:
+def name(value: object, what: str, order: KeyOrder | None = None) -> str:
     """The id of a live state or action. `what` begins the message if it cannot be one."""
-    text = "" if _has_no_name(value) else _spell_part(value) if isinstance(value, bool | np.bool_) else spell(value)
+    text = "" if _has_no_name(value) else spell(int(value) if isinstance(value, bool | np.bool_) else value, order)
     if not text:
         raise DataError(f"{what} {value!r}, but an id is a whole number, a text or a tuple of them")
     return text
@@ -77,7 +104,7 @@ def parse(names: Sequence[str | None]) -> NDArray[Any]:
 
 
 def _parse(text: str) -> Any:
-    if _WHOLE.fullmatch(text):
+    if _WHOLE.fullmatch(text) and -(2**63) <= int(text) < 2**63:
         return int(text)
     parts = text[1:-1].split(", ")
     if text[:1] + text[-1:] == "()" and all(map(_WHOLE.fullmatch, parts)):

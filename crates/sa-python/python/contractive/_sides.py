@@ -50,10 +50,19 @@ def for_a_model(key: str, value: Any) -> Source:
     return Source.arrays(name, [(key, _ids.floats(value, name))])
 
 
-def for_a_log(key: str, value: Any, states: Axis | None = None, actions: Axis | None = None) -> Source:
+def for_a_log(
+    key: str, value: Any, states: Axis | None = None, actions: Axis | None = None, order: _ids.KeyOrder | None = None
+) -> Source:
     """An array is indexed by ids that count from 0, unless the axes say otherwise."""
     columns = _named(key, value, actions)
-    return table(f"`{key}`", _indexed(key, value, states, actions) if columns is None else columns)
+    if columns is not None:
+        return table(f"`{key}`", columns, order)
+    columns = _indexed(key, value, states, actions, order)
+    is_numbered = {
+        "state": states is None and key != "ends",
+        "action": actions is None and "action" in columns and len(columns) > 2,
+    }
+    return table(f"`{key}`", columns, order, [heading for heading in is_numbered if is_numbered[heading]])
 
 
 def _dimensions(value: Any) -> int:
@@ -130,7 +139,9 @@ def _is_an_action(entry: Any, actions: Axis | None) -> bool:
     return actions is not None and np.size(entry) == len(actions.shape) != len(actions.names)
 
 
-def _indexed(key: str, value: Any, states: Axis | None, actions: Axis | None) -> dict[str, Any]:
+def _indexed(
+    key: str, value: Any, states: Axis | None, actions: Axis | None, order: _ids.KeyOrder | None
+) -> dict[str, Any]:
     name = f"`{key}`"
     if key == "ends":
         value = list(value) if isinstance(value, Iterable) else None
@@ -149,7 +160,8 @@ def _indexed(key: str, value: Any, states: Axis | None, actions: Axis | None) ->
         if not is_policy:
             return {"state": column, "probability": _ids.floats(value, name).ravel()}
         chosen = value if len(shape) == 1 else np.ravel(value)
-        return {"state": column, "action": _coded(_ids.name(action, f"{name} has the action") for action in chosen)}
+        names = (_ids.name(action, f"{name} has the action", order) for action in chosen)
+        return {"state": column, "action": _coded(names)}
 
     numbers = _ids.floats(value, name)
     if numbers.ndim < 2:

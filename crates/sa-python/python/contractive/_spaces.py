@@ -40,7 +40,7 @@ def _ranges(space: Any) -> list[range] | None:
 
 
 def _parts(space: Any) -> list[Any]:
-    return list(space.spaces) if isinstance(space.spaces, tuple) else [space[key] for key in sorted(space.spaces)]
+    return list(space.spaces if isinstance(space.spaces, tuple) else space.spaces.values())
 
 
 def _element(space: Any, numbers: Iterator[int]) -> Any:
@@ -50,7 +50,7 @@ def _element(space: Any, numbers: Iterator[int]) -> Any:
     if is_a(space, "gymnasium.spaces", "Tuple"):
         return tuple(_element(part, numbers) for part in space.spaces)
     if is_a(space, "gymnasium.spaces", "Dict"):
-        return {key: _element(space[key], numbers) for key in sorted(space.spaces)}
+        return {key: _element(space[key], numbers) for key in space.spaces}
     return np.fromiter(numbers, space.dtype, math.prod(space.shape)).reshape(space.shape)
 
 
@@ -65,11 +65,20 @@ def elements(space: Any) -> list[Any]:
     return [_element(space, iter(numbers)) for numbers in itertools.product(*_ranges(space) or [])]
 
 
-def axis(space: Any) -> Axis | None:
+def note_keys(space: Any, order: _ids.KeyOrder) -> None:
+    """Makes ids follow the order in which a space has its keys."""
+    if is_a(space, "gymnasium.spaces", "Dict"):
+        order.values(space.spaces)
+    if is_a(space, "gymnasium.spaces", "Tuple", "Dict"):
+        for part in _parts(space):
+            note_keys(part, order)
+
+
+def axis(space: Any, order: _ids.KeyOrder) -> Axis | None:
     """The ids of a space's elements, unless there are too many to list."""
     if (size(space) or math.inf) > MOST_LISTED:
         return None
-    names = [_ids.name(element, "the space has") for element in elements(space)]
+    names = [_ids.name(element, "the space has", order) for element in elements(space)]
     return Axis(names, tuple(map(len, _ranges(space) or [])))
 
 

@@ -1,17 +1,23 @@
 """What the two monitors share: the counts, and the questions that are put to them."""
 
+import hashlib
 import itertools
+import math
+import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _call, _native, _sides
+from . import _call, _generators, _ids, _logs, _native, _sides, _spaces
+from ._extras import is_a
 from ._reading import Reading
 from .errors import DataError, SettingError
 from .results import Certificate
 
 #: A monitor sees how each step ended, so it needs none of the keywords that tell a log's rows apart.
 KEYWORDS = _call.KEYWORDS["certify"] - {"time_limit", "ends", "autoreset"}
+#: Saved counts keep this many of a monitor's seeds, and of its generators' states.
+_MARKS_KEPT = 16
 
 
 class Tracker:
@@ -25,6 +31,13 @@ class Tracker:
         self._replaying: set[int] = set()
         #: By seed: the lane that it was given to, and the steps counted by then.
         self.seeds: dict[int, tuple[int, int]] = {}
+        self.watch = _generators.Watch(lanes)
+        #: What its copies and checkpoints share with it, once it has steps that they could share.
+        self._identity: str | None = None
+        self._shows_chance = False
+        #: By state and action: the probabilities of the `fixed_policy` of earlier looks, and whether they are all.
+        self._fixed_policy: dict[str, dict[str, float]] = {}
+        self._is_policy_whole = False
         self.recorder = self._recorder(None)
         if reading.states:
             self.recorder.list_states(reading.states.names)
@@ -39,11 +52,56 @@ class Tracker:
         return _native.Recorder(self._lanes, self.reading.state_name, self.reading.action_name, costs, saved)
 
     def __getstate__(self) -> dict[str, Any]:
+        self._identify()
         return self.__dict__ | {"recorder": self.recorder.save()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "watch" not in state:
+            # The first release gave a monitor no identity, so only its steps can tell a copy.
+            identity = hashlib.sha256(state["recorder"]).hexdigest()
+            state = state | {"watch": _generators.Watch(state["_lanes"]), "_identity": identity}
+            state |= {"_shows_chance": True, "_fixed_policy": {}, "_is_policy_whole": False}
         self.__dict__.update(state)
         self.recorder = self._recorder(state["recorder"])
+        if self.recorder.steps() == 0:
+            self._identity = None
+
+    def _identify(self) -> None:
+        """Marks the counts with where their luck came from. Counts that share a mark are never pooled."""
+        self._shows_chance |= self.recorder.shows_chance()
+        if self.recorder.steps() > 0:
+            self._identity = self._identity or uuid.uuid4().hex
+            seeds = (f"seed {seed}" for seed in itertools.islice(self.seeds, _MARKS_KEPT))
+            states = itertools.islice(self.watch.used, _MARKS_KEPT)
+            self.recorder.identify([f"monitor {self._identity}", *seeds, *states])
+
+    def counts(self) -> _native.Counts:
+        self._identify()
+        # If the luck comes from a generator that is out of sight, only equal counts can show that it was the same.
+        return self.recorder.counts(self._shows_chance and not self.watch.used)
+
+    def is_counting(self, lane: int) -> bool:
+        return lane not in self._replaying
+
+    def note_draws(self, drawn_from: Sequence[str]) -> None:
+        """A watched step drew from these states of its generators."""
+        if not self.watch.is_fresh(drawn_from):
+            self.recorder.refuse(_generators.REPEATS)
+
+    def check_fixed(self, policy: dict[str, dict[str, float]]) -> None:
+        """Refuses a `fixed_policy` other than that of an earlier look. A function may be asked about more states."""
+        for state, shares in policy.items():
+            earlier = self._fixed_policy.get(state)
+            if not self._is_policy_whole if earlier is None else _are_alike(earlier, shares):
+                continue
+            raise SettingError(
+                f"`fixed_policy` differs in state {state} from that of an earlier look, so it may have been learnt "
+                "from the steps: give it as `policy`, whose bounds allow for that"
+            )
+
+    def keep_fixed(self, policy: dict[str, dict[str, float]], is_whole: bool) -> None:
+        self._fixed_policy = policy | self._fixed_policy
+        self._is_policy_whole |= is_whole
 
     def seed(self, lane: int, seed: int | None) -> None:
         """A lane's environment was given this seed."""
@@ -63,6 +121,7 @@ class Tracker:
         """An episode begins."""
         self.recorder.leave(lane)
         if lane not in self._replaying:
+            self.watch.start()
             state = self.reading.state
             self.recorder.start(lane, state(observation) if state else observation)
             self.note_mask(lane, mask)
@@ -86,7 +145,11 @@ class Tracker:
             raise
 
     def certify(self, keywords: Mapping[str, Any]) -> Certificate:
-        return certify([self], [], _call.check_keywords("certify", keywords, KEYWORDS))
+        return _certify([self], [], _call.check_keywords("certify", keywords, KEYWORDS))
+
+
+def _are_alike(one: Mapping[str, float], other: Mapping[str, float]) -> bool:
+    return all(math.isclose(one.get(action, 0), other.get(action, 0), abs_tol=1e-6) for action in {*one, *other})
 
 
 def _masks(trackers: Sequence[Tracker]) -> _native.Source | None:
@@ -104,12 +167,46 @@ def _masks(trackers: Sequence[Tracker]) -> _native.Source | None:
     return _sides.for_a_log("actions", allowed)
 
 
-def certify(trackers: Sequence[Tracker], logs: Sequence[_native.Source], given: dict[str, Any]) -> Certificate:
-    """What monitors and logs prove together. The keywords add to those of the first monitor."""
-    counts = [tracker.recorder.counts() for tracker in trackers]
+def certify(logs: Sequence[Any], given: dict[str, Any]) -> Certificate:
+    """What logs and monitors prove together."""
+    trackers = [log.tracker for log in logs if _is_monitor(log)]
+    named = [("the log" if len(logs) == 1 else f"log {number}", log) for number, log in enumerate(logs, 1)]
+    return _certify(trackers, [(name, log) for name, log in named if not _is_monitor(log)], given)
+
+
+def _is_monitor(log: Any) -> bool:
+    return is_a(log, f"{__package__}.monitor", "Monitor", "VectorMonitor")
+
+
+def _refuse_shared_luck(trackers: Sequence[Tracker]) -> None:
     for seed, times in Counter(seed for tracker in trackers for seed in tracker.seeds).items():
         if times > 1:
             raise DataError(f"two of the monitors had the seed {seed}, so the same random numbers would count twice")
+    states = [state for tracker in trackers for state in tracker.watch.used]
+    if len(set(states)) < len(states):
+        raise DataError(
+            "two of the monitors drew the same random numbers, which would count twice. Of a monitor and its copies "
+            "or checkpoints, give only the latest; give each copy of an environment its own seed"
+        )
+
+
+def _certify(trackers: Sequence[Tracker], logs: Sequence[tuple[str, Any]], given: dict[str, Any]) -> Certificate:
+    """The keywords add to those of the first monitor."""
+    order = _ids.KeyOrder()
+    for tracker in trackers:
+        order.adopt(tracker.reading.key_order)
+    counts = [tracker.counts() for tracker in trackers]
+    if len(trackers) > 1:
+        _refuse_shared_luck(trackers)
+    seeds = {seed for tracker in trackers for seed in tracker.seeds} if logs else set()
+    sources = []
+    for name, log in logs:
+        if _logs.is_minari(log):
+            for space in log.observation_space, log.action_space:
+                _spaces.note_keys(space, order)
+            given = _spaces.sizes(log.observation_space, log.action_space) | given
+        sources.append(_logs.source(log, name, order, seeds))
+
     states = actions = None
     if trackers:
         if given.get("costs") and not trackers[0].declared.get("costs"):
@@ -117,13 +214,33 @@ def certify(trackers: Sequence[Tracker], logs: Sequence[_native.Source], given: 
         given = trackers[0].declared | given
         states, actions = trackers[0].reading.states, trackers[0].reading.actions
 
+    is_policy_whole = not callable(given.get("fixed_policy"))
     tables = {}
     for key, value in _sides.take(given, _sides.OF_A_LOG).items():
         if callable(value) and trackers:
             met = {name: state for tracker in trackers for name, state in tracker.reading.met.items()}
             value = {name: value(state) for name, state in met.items()}
-        tables[_call.option(key)] = _sides.for_a_log(key, value, states, actions)
+        tables[_call.option(key)] = _sides.for_a_log(key, value, states, actions, order)
     if actions and not logs and given.get("actions") == len(actions.names) and (masks := _masks(trackers)):
         tables["masks"] = masks
+
+    fixed = _fixed_policy(tables, given) if trackers else {}
+    for tracker in trackers:
+        tracker.check_fixed(fixed)
     with _call.calling(given) as caller:
-        return Certificate(_native.certify(logs, counts, _call.keys(given), tables, caller))
+        answer = _native.certify(sources, counts, _call.keys(given), tables, caller)
+    for tracker in trackers if fixed else ():
+        tracker.keep_fixed(fixed, is_policy_whole)
+    return Certificate(answer)._ordered_by(order)
+
+
+def _fixed_policy(tables: Mapping[str, _native.Source], given: Mapping[str, Any]) -> dict[str, dict[str, float]]:
+    """The probability of each action of each state, under the `fixed_policy` if there is one."""
+    source, path = tables.get("fixed-policy"), given.get("fixed_policy")
+    if path is not None and path != "logged":
+        source = _native.Source.path(path)
+    policy: dict[str, dict[str, float]] = {}
+    if source is not None:
+        for state, action, share in _native.policy_rows(source, _call.keys({"column": given.get("column")})):
+            policy.setdefault(state, {})[action] = share
+    return policy

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _call, _logs, _native, _spaces, _tracker, live
+from . import _call, _logs, _native, _tracker, live
 from . import keywords as kw
 from . import model as _model
 from ._extras import is_a
@@ -59,7 +59,7 @@ def learn(model: Any, **keywords: Unpack[kw.Learn]) -> Learnt:
     if isinstance(model, live.Simulator):
         return Learnt(live.simulate(model, keywords))
     if is_a(model, "gymnasium", "Env"):
-        return Learnt(live.explore(model, keywords))
+        return live.explore(model, keywords)
     if is_a(model, "gymnasium.vector", "VectorEnv"):
         raise TypeError("learn() takes a single environment. A vector environment can have a Monitor")
     if isinstance(model, FunctionType | MethodType):
@@ -76,16 +76,7 @@ def certify(*logs: Any, **keywords: Unpack[kw.Certify]) -> Certificate:
     and `reward_range` or `reward_moment`.
     """
     given = _call.check_keywords("certify", keywords, _call.KEYWORDS["certify"])
-    logs = tuple(log for some in logs for log in _logs.each(some))
-    sources, trackers = [], []
-    for number, log in enumerate(logs, 1):
-        if is_a(log, f"{__package__}.monitor", "Monitor", "VectorMonitor"):
-            trackers.append(log.tracker)
-        else:
-            sources.append(_logs.source(log, "the log" if len(logs) == 1 else f"log {number}"))
-        if _logs.is_minari(log):
-            given = _spaces.sizes(log.observation_space, log.action_space) | given
-    return _tracker.certify(trackers, sources, given)
+    return _tracker.certify([log for some in logs for log in _logs.each(some)], given)
 
 
 def validate(model: Any = None, **keywords: Unpack[kw.Validate]) -> Validation:

@@ -90,7 +90,7 @@ class OfAnIteration(OfAModel, OfARun, total=False):
     order: float | None
     hurst: float | None
     trajectory: bool
-    behaviour: Path | None
+    behaviour: Table
     visit_power: float | None
     reward_noise: float | None
     norm: str | float | None
@@ -127,7 +127,7 @@ class Bound(OfAnIteration, Saving, total=False):
 class Plan(OfAnIteration, total=False):
     """The keywords of `plan`."""
 
-    epsilon: float | None
+    epsilon: float | str | None
     steps: Count | None
     mean_square: bool
     worst_case: bool
@@ -168,6 +168,7 @@ class Certify(Running, Tables, Declared, Saving, total=False):
     time_limit: Count | Literal["none"] | None
     ends: Table
     autoreset: Literal["next-step", "same-step", "none"] | None
+    independent_cutoffs: bool
 
 
 class Validate(OfAnIteration, Saving, total=False):

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _call, _ids, _native, _sides, _spaces
+from . import _call, _generators, _ids, _native, _sides, _spaces
 from . import keywords as kw
 from ._draws import Draws, Integers, Outcomes
 from ._reading import Reading, mask_method
 from ._tables import is_path
 from .errors import DataError, SettingError
+from .results import Learnt
 
 _MOST = 100_000_000
 _SHARED = {"discount", "average", "costs", "epsilon", "delta", "seed", "max_samples", "out", "force"}
@@ -103,7 +104,7 @@ class _Driver:
         self._mask_method = mask_method(env)
         observation, info = env.reset(seed=seed)
         self._first: tuple[Any, Any] | None = observation, info
-        self.step = env.step
+        self._watch = _generators.Watch(1)
         self.actions = _spaces.elements(env.action_space)
         self.action_names = reading.actions.names
         self.listed_states = reading.states.names if reading.states else []
@@ -114,7 +115,17 @@ class _Driver:
 
     def reset(self) -> Any:
         first, self._first = self._first, None
+        self._watch.start()
         return first or self._env.reset()
+
+    def step(self, action: Any) -> Any:
+        if not self._watch.is_due:
+            return self._env.step(action)
+        before = _generators.Before([self._env])
+        outcome = self._env.step(action)
+        if not self._watch.is_fresh(before.drawn_from(has_restarted=False)):
+            raise DataError(_generators.REPEATS)
+        return outcome
 
     def _new_mask(self, state: str, observation: Any, info: dict[str, Any]) -> list[int] | None:
         is_new = state not in self._reading.masks
@@ -122,14 +133,15 @@ class _Driver:
         if mask is None:
             return None
         self._reading.note_mask(state, mask)
-        return np.flatnonzero(mask).tolist() if is_new else None
+        return np.flatnonzero(list(self._reading.masks[state])).tolist() if is_new else None
 
 
-def explore(env: Any, given: Any) -> _native.Answer:
+def explore(env: Any, given: Any) -> Learnt:
     keywords = _check(given, _SHARED | {"state", "mask", "states", "start_states", "episodes"}, "an environment")
     keywords.pop("episodes", None)
     reading = Reading(env.observation_space, env.action_space, keywords.pop("state", None), keywords.pop("mask", None))
     start = _side("start_states", keywords.pop("start_states", None), reading.states, reading.actions)
     keywords = reading.sizes | keywords
     with _call.calling(keywords) as caller:
-        return _native.explore(_Driver(env, reading, _seed(keywords)), _call.keys(keywords), start, caller)
+        answer = _native.explore(_Driver(env, reading, _seed(keywords)), _call.keys(keywords), start, caller)
+    return Learnt(answer)._ordered_by(reading.key_order)

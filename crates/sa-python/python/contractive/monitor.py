@@ -8,15 +8,18 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import iterate
 
-from . import _spaces
+from . import _generators, _spaces
 from . import keywords as kw
 from ._reading import Mask, Reading, mask_method
 from ._tracker import Tracker
 from .errors import SettingError
 from .results import Certificate
 
+#: Those of a vector environment: one dict of arrays or, under `DictInfoToList`, a dict for each environment.
+_Infos = dict[str, Any] | list[dict[str, Any]]
 
-class Monitor(gym.Wrapper[Any, Any, Any, Any]):
+
+class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Counts every step of an environment, and changes none. `certify` says what they prove.
 
     The keywords are those of `certify`, and hold for every call of it. It needs `discount` or `average`, and
@@ -40,7 +43,8 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any]):
         mask: Mask = None,
         **keywords: Unpack[kw.Certify],
     ) -> None:
-        super().__init__(env)
+        gym.utils.RecordConstructorArgs.__init__(self, state=state, mask=mask, _disable_deepcopy=True, **keywords)
+        gym.Wrapper.__init__(self, env)
         self.tracker = Tracker(1, Reading(env.observation_space, env.action_space, state, mask), keywords)
         #: Whether a step needs only to be counted. A step of a toy environment takes only a few microseconds.
         self._is_plain = False
@@ -48,6 +52,13 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any]):
         self._mask_method = mask_method(env)
         self._resets_itself = any(isinstance(inner, gym.wrappers.Autoreset) for inner in _spaces.wrappers(env))
         self._is_resetting = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_saved_kwargs" not in state:
+            # The first release did not record them.
+            reading = self.tracker.reading
+            self._saved_kwargs = {"state": reading.state, "mask": reading.mask, **self.tracker.declared}
 
     def _start(self, observation: Any, info: dict[str, Any]) -> None:
         mask = self.tracker.reading.find_mask(observation, info, self._mask_method)
@@ -67,7 +78,7 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Steps the environment, and counts the step."""
         try:
-            outcome = self.env.step(action)
+            outcome = self._watched_step(action) if self.tracker.watch.is_due else self.env.step(action)
             if self._is_plain:
                 observation, reward, terminated, _, _ = outcome
                 self.tracker.recorder.step(0, action, reward, observation, terminated)
@@ -76,6 +87,14 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any]):
         except BaseException:
             self.tracker.recorder.lose_track()
             raise
+        return outcome
+
+    def _watched_step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self._is_resetting or not self.tracker.is_counting(0):
+            return self.env.step(action)
+        before = _generators.Before([self.env])
+        outcome = self.env.step(action)
+        self.tracker.note_draws(before.drawn_from(has_restarted=False))
         return outcome
 
     def _count(
@@ -130,9 +149,9 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
         self.tracker = Tracker(env.num_envs, reading, keywords)
         self._is_resetting = np.zeros(env.num_envs, dtype=bool)
 
-    def _mask(self, lane: int, observation: Any, infos: dict[str, Any]) -> Any:
+    def _mask(self, lane: int, observation: Any, infos: _Infos) -> Any:
         reading = self.tracker.reading
-        is_needed = callable(reading.mask) or "action_mask" in infos
+        is_needed = callable(reading.mask) or isinstance(infos, list) or "action_mask" in infos
         return reading.find_mask(observation, _info_of(lane, infos) if is_needed else {}, None)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -154,11 +173,23 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Steps the environments, and counts each step that is a true one."""
         try:
-            outcome = self.env.step(actions)
+            outcome = self._watched_step(actions) if self.tracker.watch.is_due else self.env.step(actions)
             self._count(actions, *outcome)
         except BaseException:
             self._lose_track()
             raise
+        return outcome
+
+    def _watched_step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        lanes = [
+            lane for lane in range(self.num_envs) if self.tracker.is_counting(lane) and not self._is_resetting[lane]
+        ]
+        if not lanes:
+            return self.env.step(actions)
+        before = _generators.before_vector_step(self.env, lanes)
+        outcome = self.env.step(actions)
+        has_restarted = self._mode == AutoresetMode.SAME_STEP and bool(np.any(outcome[2:4]))
+        self.tracker.note_draws(before.drawn_from(has_restarted))
         return outcome
 
     def _lose_track(self) -> None:
@@ -167,7 +198,7 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
         self._is_resetting[:] = False
 
     def _count(
-        self, actions: Any, observations: Any, rewards: Any, terminated: Any, truncated: Any, infos: dict[str, Any]
+        self, actions: Any, observations: Any, rewards: Any, terminated: Any, truncated: Any, infos: _Infos
     ) -> None:
         tracker = self.tracker
         is_over = np.logical_or(terminated, truncated)
@@ -178,7 +209,7 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
                 tracker.start(lane, observation, mask)
                 continue
             has_restarted = is_over[lane] and self._mode == AutoresetMode.SAME_STEP
-            state = tracker.state(infos["final_obs"][lane] if has_restarted else observation, terminated[lane])
+            state = tracker.state(_final_observation(lane, infos) if has_restarted else observation, terminated[lane])
             tracker.recorder.step(lane, action, rewards[lane], state, terminated[lane])
             if has_restarted:
                 tracker.start(lane, observation, mask)
@@ -197,7 +228,13 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
         return self.tracker.certify(keywords)
 
 
-def _info_of(lane: int, infos: dict[str, Any]) -> dict[str, Any]:
+def _final_observation(lane: int, infos: _Infos) -> Any:
+    return infos[lane]["final_obs"] if isinstance(infos, list) else infos["final_obs"][lane]
+
+
+def _info_of(lane: int, infos: _Infos) -> dict[str, Any]:
     """One environment's info. Beside each key, `_key` says which environments have it."""
+    if isinstance(infos, list):
+        return infos[lane]
     keys = [key for key in infos if not key.startswith("_") and (f"_{key}" not in infos or infos[f"_{key}"][lane])]
     return {key: _info_of(lane, infos[key]) if isinstance(infos[key], dict) else infos[key][lane] for key in keys}

@@ -4,7 +4,7 @@ import html
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,8 @@ def _converted(key: str, value: Any) -> Any:
     """JSON with its objects as records, and its lists of numbers as arrays."""
     if key in _TEXT:
         return value
+    if key == "estimate" and value is None:
+        return np.nan
     if isinstance(value, dict):
         return Record((key, _converted(key, item)) for key, item in value.items())
     if isinstance(value, list):
@@ -148,12 +150,27 @@ class Result:
 class ByState(Result):
     """A result with arrays by state. Their rows follow `states`, and their columns `actions`.
 
-    An entry for an action that a state lacks is NaN. A state with no action has -1 in a `policy` of integers, and
-    otherwise `None`.
+    An entry for an action that a state lacks is NaN, and so is an estimate that the data do not give. A state with no
+    action has -1 in a `policy` of integers, and otherwise `None`.
     """
 
     policy: NDArray[Any]
     q_values: Floats
+    _key_order: _ids.KeyOrder | None = None
+
+    def _ordered_by(self, order: _ids.KeyOrder) -> Self:
+        """Has a state that is a dict looked up by the order of keys that its id was made with."""
+        self._key_order = order
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_key_order": self._key_order}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"_key_order": _ids.KeyOrder(is_sorted=True)} | state)
+
+    def _name(self, state: object) -> str:
+        return _ids.name(state, "the state is", self._key_order)
 
     @cached_property
     def values(self) -> Floats:
@@ -190,14 +207,14 @@ class ByState(Result):
     def index(self, state: object) -> int:
         """The row of a state."""
         try:
-            return self._rows[_ids.name(state, "the state is")]
+            return self._rows[self._name(state)]
         except KeyError:
             raise KeyError(f"the result has no state {state!r}") from None
 
     def action(self, state: object) -> Any:
         """The policy's action in a state, or `None` if it has none there."""
         row = self.index(state)
-        if self._by_id("policy")[_ids.name(state, "the state is")] is None:
+        if self._by_id("policy")[self._name(state)] is None:
             return None
         return self.policy[row : row + 1].tolist()[0]
 
@@ -261,6 +278,12 @@ class Certificate(ByState):
     q_error: Record
     proved_optimal: NDArray[np.bool_]
     samples: int
+    #: The share of the policy's visits that the steps never show.
+    uncovered: float
+    #: `kind` and `state`: what the start is.
+    start_from: Record
+    #: How many steps were cut off before their next state.
+    cut_offs: int
     delta: float
     assumes: list[str]
 
@@ -280,6 +303,10 @@ class Bounds(Result):
     at: NDArray[np.int64]
     #: By name. Each `applies` and has an `error` at each step, or has a `reason`.
     bounds: Record
+    #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.
+    run: Record
+    #: Set if the stepsize stops the learning.
+    stall: Record | None
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws each bound that applies against the steps."""
@@ -295,6 +322,12 @@ class Plan(Result):
     h: float
     power: float
     scale: float
+    #: The error in plain values, where it has one.
+    plain_error: float | None
+    #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.
+    run: Record
+    #: Set if the stepsize stops the learning.
+    stall: Record | None
 
 
 class Validation(Result):
@@ -305,6 +338,10 @@ class Validation(Result):
     rms_error: Floats
     bounds: Record
     cases: list[Record]
+    #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.
+    run: Record
+    #: Set if the stepsize stops the learning.
+    stall: Record | None
 
     def plot(self, ax: "Axes | None" = None, case: int = 0) -> "Axes":
         """Draws one case's measured error against each bound that applies."""
