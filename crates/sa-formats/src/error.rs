@@ -211,6 +211,12 @@ pub enum Cause {
          add it as a column, or give `column` ignore={column}"
     )]
     PartitionedText { column: String },
+    /// A file has only some rows of each episode, and nothing shows which.
+    #[error(
+        "the rows are split among folders, so the next row is not the next step: add a column `next_state`, \
+         or the columns `episode` and `step`"
+    )]
+    SplitEpisodes,
     /// An id is a float that several whole numbers round to.
     #[error(
         "the id `{id}` among the {what} is a float too large to keep every digit, so several ids may have become one: \

@@ -132,8 +132,12 @@ impl Partition {
         };
         let may_be_a_log = search.expected.other.contains(&Role::Episode);
         if may_be_a_log && splits_episodes && !has(Role::NextState) && !all.any(shows_next) {
-            let missing = (Role::NextState.name().into(), String::new());
-            partition.columns.push(missing);
+            // With a column of missing next states, only rows that end an episode can be read.
+            let next = String::from(Role::NextState.name());
+            if search.choices.iter().any(|it| it.headings.contains(&next)) {
+                return Err(Cause::SplitEpisodes.into());
+            }
+            partition.columns.push((next, String::new()));
         }
         Ok(partition)
     }

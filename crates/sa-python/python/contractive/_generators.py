@@ -24,12 +24,14 @@ REPEATS = (
 _DRAWS = 8
 #: Reading the generators costs more than a toy environment's step. So only this many steps are watched, some more
 #: for each environment, and then one for every so many episodes.
-_FIRST_STEPS = 2048
+_FIRST_STEPS = 1024
 _STEPS_FOR_EACH = 32
 _EPISODES_FOR_A_STEP = 256
+#: The global generators cost the most to read. They are given up once this many watched steps have left them alone.
+_IDLE_STEPS = 256
 
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random)
-_SHARED = (("numpy.random", np.random), ("random", random))
+_GLOBAL = (("global numpy.random", np.random), ("global random", random))
 
 #: By a generator's `id`: where it is kept, itself, and its fingerprint.
 Found = dict[int, tuple[str, Any, str]]
@@ -69,9 +71,9 @@ def _described(generators: Iterable[tuple[str, Any]]) -> Found:
 class Before:
     """The generators of some environments in this process, before a step."""
 
-    def __init__(self, envs: Sequence[Any]) -> None:
+    def __init__(self, envs: Sequence[Any], watch: "Watch") -> None:
         self._envs = envs
-        self._found = _find(envs) | _described(_SHARED)
+        self._found = _find(envs) | _described(_GLOBAL if watch.reads_globals else ())
 
     def drawn_from(self, has_restarted: bool) -> list[str]:
         """The states that the step drew from. A generator that the step made itself is known by how it left it."""
@@ -100,14 +102,14 @@ class BeforeElsewhere:
         return now if has_twins else [was for was, state in zip(self._states, now, strict=True) if state != was]
 
 
-def before_vector_step(vector: Any, lanes: Sequence[int]) -> Before | BeforeElsewhere:
+def before_vector_step(vector: Any, lanes: Sequence[int], watch: "Watch") -> Before | BeforeElsewhere:
     """The generators of these environments of a vector."""
     inner = vector.unwrapped
     if is_a(inner, "gymnasium.vector", "AsyncVectorEnv"):
         return BeforeElsewhere(inner, lanes)
     if is_a(inner, "gymnasium.vector", "SyncVectorEnv"):
-        return Before([inner.envs[lane] for lane in lanes])
-    return Before([inner])
+        return Before([inner.envs[lane] for lane in lanes], watch)
+    return Before([inner], watch)
 
 
 class Watch:
@@ -118,8 +120,14 @@ class Watch:
         self.used: dict[str, None] = {}
         self.is_due = True
         self._lanes = lanes
+        self._steps = 0
+        self._has_used_globals = False
         self._draws_left = _DRAWS
         self._steps_left = float(_FIRST_STEPS + _STEPS_FOR_EACH * lanes)
+
+    @property
+    def reads_globals(self) -> bool:
+        return self._has_used_globals or self._steps < _IDLE_STEPS
 
     def start(self) -> None:
         """An episode begins."""
@@ -131,6 +139,8 @@ class Watch:
         """Notes a watched step, and says whether all that it drew was new."""
         expected = len(self.used) + len(drawn_from)
         self.used.update(dict.fromkeys(drawn_from))
+        self._steps += 1
+        self._has_used_globals |= any(state.startswith(place) for state in drawn_from for place, _ in _GLOBAL)
         self._draws_left -= bool(drawn_from)
         self._steps_left -= self._lanes
         self.is_due = self._draws_left > 0 and self._steps_left >= self._lanes

@@ -121,7 +121,7 @@ class _Driver:
     def step(self, action: Any) -> Any:
         if not self._watch.is_due:
             return self._env.step(action)
-        before = _generators.Before([self._env])
+        before = _generators.Before([self._env], self._watch)
         outcome = self._env.step(action)
         if not self._watch.is_fresh(before.drawn_from(has_restarted=False)):
             raise DataError(_generators.REPEATS)

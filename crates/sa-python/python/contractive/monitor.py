@@ -92,7 +92,7 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def _watched_step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if self._is_resetting or not self.tracker.is_counting(0):
             return self.env.step(action)
-        before = _generators.Before([self.env])
+        before = _generators.Before([self.env], self.tracker.watch)
         outcome = self.env.step(action)
         self.tracker.note_draws(before.drawn_from(has_restarted=False))
         return outcome
@@ -186,7 +186,7 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
         ]
         if not lanes:
             return self.env.step(actions)
-        before = _generators.before_vector_step(self.env, lanes)
+        before = _generators.before_vector_step(self.env, lanes, self.tracker.watch)
         outcome = self.env.step(actions)
         has_restarted = self._mode == AutoresetMode.SAME_STEP and bool(np.any(outcome[2:4]))
         self.tracker.note_draws(before.drawn_from(has_restarted))

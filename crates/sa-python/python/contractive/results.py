@@ -170,7 +170,9 @@ class ByState(Result):
         self.__dict__.update({"_key_order": _ids.KeyOrder(is_sorted=True)} | state)
 
     def _name(self, state: object) -> str:
-        return _ids.name(state, "the state is", self._key_order)
+        # A table spells a truth value out, and a space has it as a number.
+        is_spelt_out = isinstance(state, bool | np.bool_) and str(state) in self._rows
+        return str(state) if is_spelt_out else _ids.name(state, "the state is", self._key_order)
 
     @cached_property
     def values(self) -> Floats:
