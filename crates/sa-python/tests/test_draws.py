@@ -83,7 +83,10 @@ class Swing(Coin):
 def test_an_environment_that_draws_nothing_may_seed_itself():
     monitors = [play(sa.Monitor(Coin(None, fixed_seed=42), **KNOWN), 200, seed) for seed in (0, 1)]
     assert sa.certify(monitors).samples == 400
-    walks = [play(sa.Monitor(gym.wrappers.TimeLimit(Swing(), 5), discount=0.9, reward_range=(0, 1)), 200, seed) for seed in (0, 1)]
+    walks = [
+        play(sa.Monitor(gym.wrappers.TimeLimit(Swing(), 5), discount=0.9, reward_range=(0, 1)), 200, seed)
+        for seed in (0, 1)
+    ]
     assert sa.certify(walks).samples == 400
     assert_holds(sa.learn(Coin(None, fixed_seed=42), epsilon=0.1, max_samples=2000, **KNOWN), 1, width=1)
     for mode in AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP:

@@ -91,6 +91,7 @@ class OfAnIteration(OfAModel, OfARun, total=False):
     hurst: float | None
     trajectory: bool
     behaviour: Table
+    ties: Literal["first", "random"] | None
     visit_power: float | None
     reward_noise: float | None
     norm: str | float | None
