@@ -15,8 +15,9 @@ from .errors import DataError
 from .results import Result
 
 #: The keywords that may be given in memory, with a model and with a log.
-OF_A_MODEL = ("policy", "features", "sampling", "start_states", "q")
+OF_A_MODEL = ("policy", "behaviour", "features", "sampling", "start_states", "q")
 OF_A_LOG = ("policy", "fixed_policy", "q", "start_states", "actions", "ends", "pair_ranges")
+_POLICIES = ("policy", "fixed_policy", "behaviour")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def for_a_model(key: str, value: Any) -> Source:
     columns = _named(key, value, None)
     if columns is not None:
         return table(name, columns)
-    if key == "policy" and _dimensions(value) == 1:
+    if key in _POLICIES and _dimensions(value) == 1:
         return table(name, {"action": _coded(value)})
     return Source.arrays(name, [(key, _ids.floats(value, name))])
 
@@ -118,7 +119,7 @@ def _rows(key: str, state: Any, entry: Any, actions: Axis | None) -> Iterable[tu
         if not isinstance(entry, Iterable) or isinstance(entry, str):
             raise DataError(f"`actions` must map each state to a list of its actions, not to {entry!r}")
         return [(state, action, None) for action in entry]
-    is_policy = key.endswith("policy")
+    is_policy = key in _POLICIES
     if is_policy and (_dimensions(entry) == 0 or isinstance(entry, tuple) or _is_an_action(entry, actions)):
         return [] if entry is None else [(state, _ids.name(entry, f"`{key}` has the action"), 1.0)]
     if is_policy or key == "q" and _dimensions(entry) > 0:
@@ -151,7 +152,7 @@ def _indexed(
     if key in ("actions", "pair_ranges") or _dimensions(value) == 0:
         raise TypeError(f"{name} cannot be given as {type(value).__name__}: give a dict, a data frame or a path")
 
-    is_policy = key.endswith("policy")
+    is_policy = key in _POLICIES
     shape = (len(value),) if _dimensions(value) == 1 else np.shape(value)
     is_by_state = len(shape) == 1 or states is not None and shape == states.shape
     if key == "start_states" or is_policy and is_by_state:
