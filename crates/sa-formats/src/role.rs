@@ -32,8 +32,16 @@ pub enum Role {
     Episode,
     /// Which of several environments that ran side by side gave the row.
     Worker,
-    /// A count of steps, or a time.
+    /// A time.
     Time,
+    /// A count of steps.
+    Step,
+    /// Whether the row is its episode's first.
+    First,
+    /// The discount of one step, which is 0 where the episode ended.
+    Discount,
+    /// The action that led to the row's state.
+    PreviousAction,
     /// The true next state in a row whose next state is that of the following episode.
     FinalState,
     /// A Q-value.
@@ -48,7 +56,7 @@ pub enum Role {
     Ignore,
 }
 
-const NAMES: [(Role, &str); 19] = [
+const NAMES: [(Role, &str); 23] = [
     (Role::State, "state"),
     (Role::Action, "action"),
     (Role::NextState, "next_state"),
@@ -62,6 +70,10 @@ const NAMES: [(Role, &str); 19] = [
     (Role::Episode, "episode"),
     (Role::Worker, "worker"),
     (Role::Time, "time"),
+    (Role::Step, "step"),
+    (Role::First, "first"),
+    (Role::Discount, "discount"),
+    (Role::PreviousAction, "previous_action"),
     (Role::FinalState, "final_state"),
     (Role::Value, "value"),
     (Role::Low, "low"),
@@ -145,7 +157,6 @@ impl FromStr for ColumnChoice {
         let wanted = match &*wanted {
             "next" => "next_state",
             "outcome" => "idoutcome",
-            "step" => "time",
             other => other,
         };
         let Some(&(role, _)) = NAMES.iter().find(|(_, name)| *name == wanted) else {

@@ -313,6 +313,7 @@ impl Gathered {
             time_limit: request.time_limit,
             ends,
             autoreset: request.autoreset,
+            never_ends: request.never_ends,
             objective: if request.costs {
                 Objective::Costs
             } else {

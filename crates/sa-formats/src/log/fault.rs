@@ -1,5 +1,7 @@
 //! Why a table cannot be taken as a log.
 
+use crate::Role;
+
 /// Why a table cannot be taken as a log, or what has to be asked about it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -53,7 +55,7 @@ pub enum LogFault {
     Unordered,
     /// The next state must come from the next row, and the rows seem to have been shuffled.
     #[error(
-        "there is no column of next states, and the rows seem not to be in time order, as {sign}: \
+        "there is no column of next states, and the rows are probably not in time order, as {sign}: \
          add a column `next_state`, or a column `step` that numbers the rows in the order in which they happened"
     )]
     Shuffled { sign: &'static str },
@@ -98,9 +100,90 @@ pub enum LogFault {
          give same-step, and otherwise none"
     )]
     UnclearAutoreset,
+    /// A false row was to follow each episode, and one does not.
+    #[error(
+        "the row after each episode is taken for a vector environment's reset, but this one does not begin in the \
+         episode's final state: if every row is a true step, give `autoreset` none"
+    )]
+    NoReset,
+    /// Rows after an ending stay in the final state.
+    #[error(
+        "this row comes after its episode's ending and seems to be padding, which is no step: \
+         leave such rows out, or give `ends` the states that end an episode"
+    )]
+    Padding,
+    /// Episodes stop without a flag, and may have ended.
+    #[error(
+        "an episode stops here, others stop at other lengths, and no flag says whether they ended or were cut short: \
+         add a column `terminated`, or give `ends` the states that end one. If none can end, give `never-ends`"
+    )]
+    UnflaggedStops,
+    /// A row with both flags may or may not be an ending.
+    #[error(
+        "`{heading}` is true wherever an episode was cut short, so an ending there cannot be told from a time limit: \
+         add a column `terminated` that marks only the endings. If no such row is an ending, call the other flag `timeouts`"
+    )]
+    BothFlags { heading: String },
+    /// An ignored column would explain why rows do not continue one another.
+    #[error(
+        "this row does not continue the one before, and the ignored column `{heading}` would explain that: \
+         give `column` {role}={heading} if it is that, or else ignore={heading}"
+    )]
+    ExplainedBreak { heading: String, role: Role },
+    /// An ignored column seems to mark the rows that are true steps.
+    #[error(
+        "the rows of an episode do not continue one another, but those do in which `{heading}` is `{value}`: \
+         keep only the steps that were taken. If every row is one, give `column` ignore={heading}"
+    )]
+    NoDraws { heading: String, value: String },
+    /// An ignored column seems to mark the endings.
+    #[error(
+        "no flag marks the end of an episode, and the ignored column `{heading}` seems to: \
+         give `column` {role}={heading} if it does, or else ignore={heading}"
+    )]
+    UnreadEndings { heading: String, role: Role },
+    /// An ignored column falls from row to row.
+    #[error(
+        "each next state is taken from the next row, but the column `{heading}` runs backwards: \
+         give `column` time={heading} if it is the time, or else ignore={heading}"
+    )]
+    Backwards { heading: String },
+    /// The column of next states holds something else.
+    #[error(
+        "the column `{heading}` is taken for the next state, but the rows that follow are not in those states: \
+         give `column` ignore={heading} to take each next state from the next row"
+    )]
+    NextIsNoState { heading: String },
+    /// A row that should only hold a final state has a reward.
+    #[error(
+        "in the layout of {layout} an episode's last row only holds its final state, but this one has a reward. \
+         If it is a true step, give `autoreset` none; if the reward means nothing, give next-step; \
+         if each reward was earned on the way to its row's state, move it up one row"
+    )]
+    FinalReward { layout: &'static str },
+    /// A type of step is not one of dm_env's.
+    #[error("`{text}` is no type of step: write 0, 1 or 2, or FIRST, MID or LAST")]
+    StepType { text: String },
+    /// The discounts of the steps differ.
+    #[error(
+        "a step's discount must be 0 where its episode ends, and otherwise always the same, but here it is {discount}: \
+         log single steps, with the environment's own discount"
+    )]
+    VaryingDiscount { discount: f64 },
+    /// A row of arrivals may hold the action before its state or after it.
+    #[error(
+        "a row's action may be the one that was taken in its state, or the one that led there: \
+         give `column` action=HEADING for the first, or previous_action=HEADING for the second"
+    )]
+    UnclearAction,
+    /// Only dm_env's layout has the action that led to a state.
+    #[error(
+        "the role previous_action is only read beside a column `step_type`: move the actions up one row"
+    )]
+    PreviousAction,
     /// The log seems to hold false steps, and its order does not tell which they are.
     #[error(
-        "the log seems to hold the false step that a vector environment makes after each episode, and the rows are \
+        "the log seems to hold the false step or next state that a vector environment gives after each episode, and the rows are \
          in no order that tells which those are: add a column `worker` that names the environment. \
          If every row is a true step, give `autoreset` none"
     )]

@@ -1,8 +1,8 @@
 //! Logs of transitions, and the side files that go with them.
 //!
-//! [`Reader::logs`] streams [`Step`]s to a [`Sink`]. It starts with the plainest reading of a log,
-//! and gathers evidence as it goes. If that calls for another reading, such as one that sorts the rows
-//! or passes over false ones, the sink is told to start afresh and the log is read again.
+//! [`Reader::logs`] streams [`Step`]s to a [`Sink`]. A reading of a log stands when it accounts for every row.
+//! The plainest is tried first. If the rows call for another, such as one that sorts them or passes over false
+//! ones, the sink is told to start afresh and the log is read again.
 //!
 //! ```
 //! use sa_formats::{Input, Reader, log::{LogOptions, Vocabulary}};
@@ -18,21 +18,31 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod autoreset;
+mod columns;
+mod copies;
+mod decode;
 mod endings;
+mod evidence;
 mod fault;
 mod labels;
+mod layout;
 mod options;
 mod order;
+mod outcomes;
+mod pairing;
 mod pass;
-mod plan;
-mod repeats;
+mod reading;
+mod resets;
+mod revise;
 mod rows;
+mod sample;
 mod shuffle;
 mod side;
 mod sink;
+mod source;
 mod states;
 mod steps;
+mod track_ids;
 mod unfilled;
 mod walk;
 
@@ -51,8 +61,8 @@ use crate::{
     Input, Objective, ReadError, Reader,
     error::{Failure, list},
 };
-use pass::{Pass, PassReport};
-use plan::LogPlan;
+use pass::{Pass, Report, Tried};
+use reading::Reading;
 use sink::Outlet;
 use states::StateSet;
 
@@ -82,6 +92,12 @@ pub struct LogSummary {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LogTraits {
+    /// The tool in whose layout it was read, if its headings show one.
+    pub layout: Option<&'static str>,
+    /// Whether the first step of every episode is marked [`Origin::Start`].
+    pub starts_known: bool,
+    /// Whether a column marks its endings.
+    pub has_flags: bool,
     /// Whether the sink had its steps in the order in which they happened.
     pub in_time_order: bool,
     /// Whether its next states were read from the next rows, with no time to confirm their order.
@@ -119,28 +135,27 @@ impl Reader {
             Ends::Unseen => pass.unseen_states(&logs, &mut outlet)?,
         };
 
-        let mut settled: Vec<(LogPlan, PassReport)> = vec![];
+        let mut settled: Vec<(Reading, Report)> = vec![];
         for log in &logs {
-            let mut plan = LogPlan::default();
+            let mut reading = Reading::first(options);
             let report = loop {
                 let sent_before = outlet.batches_sent();
-                let (report, revised) = pass.run(log, &plan, &mut outlet)?;
-                if revised == plan {
-                    break report;
+                match pass.run(log, &reading, &mut outlet)? {
+                    Tried::Stands(report) => break *report,
+                    Tried::Try(revised) => reading = revised,
                 }
-                plan = revised;
                 if outlet.batches_sent() > sent_before {
-                    // The earlier logs go with it. They are sent again once every plan is settled.
+                    // The earlier logs go with it. They are sent again once every reading stands.
                     outlet.restart();
                     outlet.is_muted = !settled.is_empty();
                 }
             };
             outlet.release_error()?;
-            settled.push((plan, report));
+            settled.push((reading, report));
         }
         if std::mem::take(&mut outlet.is_muted) {
-            for (log, (plan, _)) in logs.iter().zip(&settled) {
-                pass.run(log, plan, &mut outlet)?;
+            for (log, (reading, _)) in logs.iter().zip(&settled) {
+                pass.run(log, reading, &mut outlet)?;
                 outlet.release_error()?;
             }
         }
@@ -151,19 +166,19 @@ impl Reader {
 
 fn summarise(
     logs: &[Log<'_>],
-    reports: Vec<PassReport>,
+    reports: Vec<Report>,
     options: &LogOptions,
     vocabulary: &Vocabulary,
 ) -> Result<LogSummary, ReadError> {
     let mut summary = LogSummary {
-        in_time_order: matches!(&reports[..], [only] if only.in_time_order),
-        starts_known: reports.iter().all(|report| report.starts_known),
+        in_time_order: matches!(&reports[..], [only] if only.traits.in_time_order),
+        starts_known: reports.iter().all(|report| report.traits.starts_known),
         objective: reports
             .first()
             .map_or(options.objective, |report| report.objective),
         ..LogSummary::default()
     };
-    let lacks_flags = reports.iter().any(|report| !report.has_flags);
+    let lacks_flags = reports.iter().any(|report| !report.traits.has_flags);
     let mut acted: StateSet = options.acted_in.iter().copied().collect();
     let mut reached = StateSet::default();
     let mut ended = StateSet::default();
@@ -171,11 +186,7 @@ fn summarise(
         if report.objective != summary.objective {
             return Err(log.error(LogFault::RewardsAndCosts));
         }
-        summary.logs.push(LogTraits {
-            in_time_order: report.in_time_order,
-            order_is_assumed: report.order_is_assumed,
-            has_actions: report.has_actions,
-        });
+        summary.logs.push(report.traits);
         summary.steps += report.counted.steps;
         summary.notes.extend(report.notes);
         acted.extend(report.counted.acted.iter());
@@ -190,7 +201,8 @@ fn summarise(
         .filter(|&s| !acted.contains(s) && !reached.contains(s))
         .collect();
     summary.unseen_states = reached.iter().filter(|&s| !acted.contains(s)).collect();
-    if lacks_flags && options.ends == Ends::Flagged && !summary.unseen_states.is_empty() {
+    let may_end_unseen = lacks_flags && options.ends == Ends::Flagged && !options.never_ends;
+    if may_end_unseen && !summary.unseen_states.is_empty() {
         let names: Vec<_> = summary
             .unseen_states
             .iter()

@@ -13,6 +13,8 @@ pub struct LogOptions {
     pub ends: Ends,
     /// What a vector environment did after an episode. By default the rows tell.
     pub autoreset: Option<Autoreset>,
+    /// Whether no episode can end, so that one that stops without a flag was only cut short.
+    pub never_ends: bool,
     /// Whether the numbers are rewards or costs. A column named `cost` always means costs.
     pub objective: Objective,
     /// States in which actions were seen elsewhere, as in saved counts. They are not unseen.

@@ -1,302 +1,236 @@
-//! Sorting a log by time, and noticing one that was sorted by something else.
+//! Sorting a log by time, and whether its episodes are in the order in which they happened.
 //!
-//! Rows that each continue the one before are nearly always in time order. But that says nothing
-//! about the order of whole episodes, nor about a log whose episodes have one step or stay in one state.
+//! Rows that each continue the one before are in order. But that says nothing about the order of whole episodes,
+//! nor about a log that stays in one state.
 
-use std::cmp::Ordering;
-
-use foldhash::HashSet;
+use foldhash::HashMap;
 use rayon::slice::ParallelSliceMut;
 
-use super::{
-    LogFault,
-    rows::{LogRow, LogShape},
-    states::StateSet,
+use super::{LogFault, columns::LogShape, outcomes::FALSE_ALARM, rows::LogRow};
+use crate::{
+    error::Failure,
+    table::codes::{MISSING, SPELT},
 };
-use crate::{error::Failure, table::codes::SPELT};
 
-/// Fewer rows or episodes may well look sorted by chance.
-const ENOUGH: u64 = 20;
+/// What sorting showed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sorted {
+    /// What the count of each episode's steps starts from, if there is such a count.
+    pub first_step: Option<f64>,
+    /// Whether the episodes went by ids that need not be in the order of time, as they do not count them.
+    pub has_arbitrary_ids: bool,
+    /// The line of a row that has the same track and time as another.
+    pub tie: Option<usize>,
+}
 
-/// Sorts rows by time, or by episode and then time if each episode has its own clock. Ties keep
-/// the order of their lines.
-///
-/// Returns what the count of each episode's steps starts from, if there is such a count.
-pub(super) fn sort(rows: &mut [LogRow], shape: &LogShape) -> Result<Option<f64>, Failure> {
-    let earliest = rows
-        .iter()
-        .map(|row| row.time)
-        .fold(f64::INFINITY, f64::min);
-    let restarts = rows.iter().filter(|row| row.time == earliest).count() > 1;
-    if shape.has_episode && restarts {
-        rows.par_sort_unstable_by(|a, b| {
-            (a.episode, a.worker)
-                .cmp(&(b.episode, b.worker))
-                .then_with(|| a.time.total_cmp(&b.time).then(a.line.cmp(&b.line)))
-        });
-    } else {
-        rows.par_sort_unstable_by(|a, b| {
-            a.time
-                .total_cmp(&b.time)
-                .then_with(|| (a.lane(), a.line).cmp(&(b.lane(), b.line)))
-        });
-    }
-    let is_tie = |pair: &&[LogRow]| {
-        shape.has_time && pair[0].lane() == pair[1].lane() && pair[0].time == pair[1].time
+/// Sorts rows by time, or by episode and then time if each episode has its own clock. Ties keep the order of their lines.
+pub(super) fn sort(rows: &mut [LogRow], shape: &LogShape) -> Result<Sorted, Failure> {
+    let times = rows.iter().map(|row| row.time);
+    let earliest = times.clone().fold(f64::INFINITY, f64::min);
+    let restarts =
+        (earliest == 0.0 || earliest == 1.0) && times.filter(|&t| t == earliest).count() > 1;
+    let mut sorted = Sorted {
+        first_step: (shape.counts_steps && restarts).then_some(earliest),
+        ..Sorted::default()
     };
-    let is_copy = |pair: &[LogRow]| {
-        pair[0]
+    let by_time = |a: &LogRow, b: &LogRow| a.time.total_cmp(&b.time);
+    if shape.has_episode && restarts {
+        let id = |row: &LogRow| (row.episode, row.worker);
+        rows.par_sort_unstable_by(|a, b| {
+            (id(a).cmp(&id(b))).then_with(|| by_time(a, b).then(a.line.cmp(&b.line)))
+        });
+        let count = rows.chunk_by(|a, b| a.episode == b.episode).count();
+        let (least, greatest) = (rows[0].episode, rows[rows.len() - 1].episode);
+        sorted.has_arbitrary_ids = greatest >= SPELT || (greatest - least) as usize >= 2 * count;
+    } else {
+        let place = |row: &LogRow| (row.track(), row.line);
+        rows.par_sort_unstable_by(|a, b| by_time(a, b).then_with(|| place(a).cmp(&place(b))));
+    }
+
+    let is_tie = |two: &&[LogRow]| two[0].track() == two[1].track() && two[0].time == two[1].time;
+    let is_copy = |two: &[LogRow]| {
+        two[0]
             == LogRow {
-                line: pair[0].line,
-                ..pair[1]
+                line: two[0].line,
+                ..two[1]
             }
     };
     let mut ties = rows.windows(2).filter(is_tie);
     if let Some([first, second]) = ties.clone().next() {
-        // Without episodes, a step is known by its number only if the numbers run through the whole log.
-        let is_one_count = rows
-            .last()
-            .is_some_and(|last| last.time - earliest > rows.len() as f64 / 4.0);
-        if shape.counts_steps && (shape.has_episode || is_one_count) && ties.all(is_copy) {
-            return Err(Failure::on_line(
-                second.line,
-                LogFault::RepeatedStep { first: first.line },
-            ));
+        // Without episodes, a step is known by its time only if most rows have a time of their own.
+        let distinct = rows.len() - ties.clone().count();
+        let names_steps = shape.has_episode && shape.counts_steps || 20 * distinct > rows.len();
+        let is_chance = !shape.counts_steps && ties.clone().count() < 20;
+        if names_steps && !is_chance && ties.all(is_copy) {
+            let fault = LogFault::RepeatedStep { first: first.line };
+            return Err(Failure::on_line(second.line, fault));
         }
-        if !shape.has_next {
-            return Err(Failure::on_line(second.line, LogFault::Unordered));
-        }
+        sorted.tie = Some(second.line);
     }
-    Ok(
-        (shape.counts_steps && restarts && (earliest == 0.0 || earliest == 1.0))
-            .then_some(earliest),
-    )
+    Ok(sorted)
 }
 
-/// How often a sequence has gone up and down.
+/// Whether a sequence only rises or only falls, and how unlikely that is by chance.
 #[derive(Default)]
-struct Trend {
-    last: f64,
-    length: u64,
-    ups: u64,
-    downs: u64,
-    /// How many values came before the first change, and up to the latest.
-    changes_at: (u64, u64),
+pub(super) struct Trend {
+    last: Option<f64>,
+    pub rises: bool,
+    pub falls: bool,
+    /// The length of the sequence, and of the stretch of equal values that ends it.
+    pub length: u64,
+    pub tied: u64,
+    /// The logarithm of the number of orders that its values could have had.
+    log_orders: f64,
 }
 
 impl Trend {
     /// One that has gone both ways can show nothing more.
     #[inline]
-    fn is_settled(&self) -> bool {
-        self.ups > 0 && self.downs > 0
-    }
-
-    fn extend(&mut self, values: impl Iterator<Item = f64>) {
-        if !self.is_settled() {
-            for value in values {
-                self.push(value);
-            }
-        }
+    pub fn is_settled(&self) -> bool {
+        self.rises && self.falls
     }
 
     #[inline]
-    fn push(&mut self, value: f64) {
+    pub fn push(&mut self, value: f64) {
         if self.is_settled() {
             return;
         }
-        if self.length > 0 && value != self.last {
-            let is_first = self.ups + self.downs == 0;
-            self.changes_at = (
-                if is_first {
-                    self.length
-                } else {
-                    self.changes_at.0
-                },
-                self.length,
-            );
-            self.ups += u64::from(value > self.last);
-            self.downs += u64::from(value < self.last);
-        }
-        self.last = value;
+        // Sums differ in their last digits with the order of their terms.
+        let last = self.last.replace(value).unwrap_or(value);
+        let is_tied = (value - last).abs() <= 1e-13 * value.abs();
+        self.rises |= !is_tied && value > last;
+        self.falls |= !is_tied && value < last;
         self.length += 1;
+        self.tied = if is_tied { self.tied + 1 } else { 1 };
+        if self.tied < self.length {
+            self.log_orders += (self.length as f64 / self.tied as f64).ln();
+        }
     }
 
-    fn rises(&self) -> bool {
-        self.ups > 0 && self.downs == 0
+    /// Begins another sequence, which may be sorted the same way.
+    fn restart(&mut self) {
+        (self.last, self.length, self.tied) = (None, 0, 0);
     }
 
-    fn is_sorted(&self) -> bool {
-        self.length >= ENOUGH && (self.ups == 0) != (self.downs == 0)
+    pub fn only_rises(&self) -> bool {
+        self.rises && !self.falls
     }
 
-    /// Whether it is sorted, and not merely by a few odd values at one end, such as a final reward.
-    fn is_plainly_sorted(&self) -> bool {
-        const FEW: u64 = 5;
-        self.is_sorted() && self.changes_at.1 >= FEW && self.length - self.changes_at.0 >= FEW
+    /// Whether it is sorted, where a random order would be with a chance below `FALSE_ALARM/10`.
+    pub fn is_sorted(&self) -> bool {
+        self.rises != self.falls && self.log_orders > (20.0 / FALSE_ALARM).ln()
     }
 }
 
 /// Whether a sequence of states ever comes back to one that it has left.
 #[derive(Default)]
-struct Runs {
-    last: Option<u32>,
-    seen: StateSet,
-    length: u64,
-    runs: u64,
-    comes_back: bool,
+pub(super) struct Groups {
+    /// Each state's place among the different states so far, and the trend of those places.
+    places: HashMap<u32, f64>,
+    pub trend: Trend,
 }
 
-impl Runs {
+impl Groups {
     #[inline]
-    fn push(&mut self, state: u32) {
-        if self.comes_back {
+    pub fn push(&mut self, state: u32) {
+        if self.trend.is_settled() {
             return;
         }
-        self.length += 1;
-        if self.last.replace(state) != Some(state) {
-            self.comes_back = self.seen.contains(state);
-            self.seen.insert(state);
-            self.runs += 1;
+        let new = self.places.len() as f64 + 1.0;
+        let place = *self.places.entry(state).or_insert(new);
+        if place == new {
+            // The groups could have come in any order.
+            self.trend.log_orders -= new.ln();
         }
-    }
-
-    fn is_grouped(&self) -> bool {
-        !self.comes_back && self.runs > 1 && self.length >= ENOUGH.max(2 * self.runs)
+        self.trend.push(place);
     }
 }
 
-/// Evidence that a log was sorted by its states or its outcomes.
+/// What shows whether whole episodes are in order.
 #[derive(Default)]
-pub(super) struct Sortedness {
-    times: Trend,
-    episode_ids: Trend,
-    rewards: Trend,
-    states: Runs,
-    /// How many rows continue an episode, and whether one does so in another state, or at an earlier time.
-    continuations: u64,
-    moves: bool,
-    time_falls: bool,
-    /// The ways in which the outcome changed between consecutive rows of one pair, while nothing has moved.
-    changes: HashSet<(u64, u64)>,
-    changes_back: bool,
-    previous: Option<LogRow>,
-    returns: Trend,
+pub(super) struct EpisodeOrder {
+    /// How many have begun, how many of them at the times 0 and 1, and the times at which they did.
+    pub episodes: u64,
+    begun_at: [u64; 2],
+    pub first_times: Trend,
+    /// By worker: its latest episode id. Then how often a new id was higher, and how often not.
+    latest_ids: HashMap<u32, u32>,
+    pub id_rises: u64,
+    pub id_falls: u64,
+    /// Whether several run side by side, so that the short ones finish first.
+    pub is_mixed: bool,
     lengths: Trend,
+    returns: Trend,
     last_rewards: Trend,
-    last_states: Runs,
+    last_states: Groups,
+    /// Whether a row has gone on to another state. Until then, the rewards, and those of each stretch of rows with one pair.
+    pub has_moved: bool,
+    last_pair: (u32, u32),
+    rewards: Trend,
+    rewards_of_pair: Trend,
 }
 
-/// What a log seems to be sorted by.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum SortedBy {
-    /// The values in single rows.
-    Rows,
-    /// What whole episodes came to.
-    Episodes,
-}
-
-impl Sortedness {
-    #[inline]
-    pub fn row(&mut self, row: &LogRow) {
-        self.times.push(row.time);
-        self.rewards.push(row.reward);
-        self.states.push(row.state);
-        if !self.moves && !self.changes_back {
-            self.compare_outcomes(row);
+impl EpisodeOrder {
+    pub fn new_id(&mut self, row: &LogRow) {
+        if let Some(latest) = self.latest_ids.insert(row.worker, row.episode) {
+            self.id_rises += u64::from(row.episode > latest);
+            self.id_falls += u64::from(row.episode <= latest);
         }
     }
 
-    /// In a log that is sorted by pair and then by outcome, an outcome that has changed never changes back.
-    fn compare_outcomes(&mut self, row: &LogRow) {
-        const REMEMBERED: usize = 1 << 16;
-        let outcome = |row: &LogRow| {
-            (
-                row.reward.to_bits(),
-                u64::from(row.next) << 1 | u64::from(row.ended),
-            )
-        };
-        let Some(last) = self.previous.replace(*row) else {
-            return;
-        };
-        if (last.state, last.action) != (row.state, row.action) || outcome(&last) == outcome(row) {
-            return;
-        }
-        let way = match row.reward.total_cmp(&last.reward) {
-            Ordering::Less => (0, 1),
-            Ordering::Greater => (1, 0),
-            Ordering::Equal => (2 + outcome(&last).1, 2 + outcome(row).1),
-        };
-        self.changes_back = self.changes.contains(&(way.1, way.0));
-        if self.changes.len() < REMEMBERED {
-            self.changes.insert(way);
-        }
-    }
-
-    #[inline]
-    pub fn continuation(&mut self, last: &LogRow, row: &LogRow) {
-        self.continuations += 1;
-        self.moves |= last.state != row.state;
-        self.time_falls |= row.time < last.time;
-    }
-
-    /// [`row`](Self::row) and [`continuation`](Self::continuation) for each row after the first, in
-    /// a stretch of an episode whose time does not fall.
-    pub fn stretch(&mut self, stretch: &[LogRow], shape: &LogShape) {
-        let rows = &stretch[1..];
-        if !(self.moves && self.states.comes_back) {
-            for (last, row) in stretch.iter().zip(rows) {
-                self.row(row);
-                self.continuation(last, row);
-            }
-            return;
-        }
-        self.continuations += rows.len() as u64;
-        self.rewards.extend(rows.iter().map(|row| row.reward));
-        if shape.has_time {
-            self.times.extend(rows.iter().map(|row| row.time));
-        }
-    }
-
-    pub fn new_lane(&mut self, row: &LogRow) {
-        // Ids that are not plain numbers were numbered as they came, so they would always rise.
-        self.episode_ids.push(if row.episode < SPELT {
-            row.episode.into()
-        } else {
-            -1.0
-        });
+    pub fn begin(&mut self, row: &LogRow) {
+        self.episodes += 1;
+        self.begun_at[0] += u64::from(row.time == 0.0);
+        self.begun_at[1] += u64::from(row.time == 1.0);
+        self.first_times.push(row.time);
     }
 
     pub fn episode(&mut self, last: &LogRow, steps: u64, total: f64) {
-        self.returns.push(total);
         self.lengths.push(steps as f64);
+        self.returns.push(total);
         self.last_rewards.push(last.reward);
-        self.last_states.push(if last.next < SPELT {
+        let shows_state = last.next != MISSING;
+        self.last_states.push(if shows_state {
             last.next
         } else {
-            last.state
+            u32::from(last.ended)
         });
     }
 
-    /// What the log seems to be sorted by, unless its times or its episode numbers vouch for its order.
-    pub fn verdict(&self, shape: &LogShape) -> Option<SortedBy> {
-        let is_vouched_for = self.times.rises() || self.episode_ids.rises();
-        let has_timed_steps = shape.has_time && !self.time_falls && (self.times.ups > 0);
-        let stays = !self.moves && self.previous.is_some();
-        let by_rows = self.states.is_grouped()
-            || !shape.has_next && self.rewards.is_plainly_sorted()
-            || stays && self.rewards.is_sorted()
-            || stays
-                && self.rewards.length >= ENOUGH
-                && !self.changes.is_empty()
-                && !self.changes_back;
-        let trends = [&self.returns, &self.lengths, &self.last_rewards];
-        let by_episodes =
-            trends.iter().any(|trend| trend.is_sorted()) || self.last_states.is_grouped();
-        if by_rows && self.continuations > 0 && !has_timed_steps {
-            Some(SortedBy::Rows)
-        } else {
-            ((by_episodes || by_rows && self.continuations == 0) && !is_vouched_for)
-                .then_some(SortedBy::Episodes)
+    pub fn add_rows(&mut self, rows: &[LogRow]) {
+        for row in rows {
+            if self.has_moved || self.rewards.is_settled() && self.rewards_of_pair.is_settled() {
+                return;
+            }
+            self.has_moved = row.moves();
+            if std::mem::replace(&mut self.last_pair, row.pair()) != row.pair() {
+                self.rewards_of_pair.restart();
+            }
+            self.rewards.push(row.reward);
+            self.rewards_of_pair.push(row.reward);
         }
+    }
+
+    /// The time at which most episodes begin, if it is 0 or 1, and whether all do. Each then has its own clock.
+    pub fn first_step(&self) -> Option<(f64, bool)> {
+        let first = usize::from(self.begun_at[0] == 0);
+        let count = self.begun_at[first];
+        (count > 1 && 2 * count > self.episodes).then_some((first as f64, count == self.episodes))
+    }
+
+    /// Whether the episodes are sorted by what they came to.
+    pub fn are_sorted(&self) -> bool {
+        let trends = [
+            &self.lengths,
+            &self.returns,
+            &self.last_rewards,
+            &self.last_states.trend,
+        ];
+        !self.is_mixed && trends.iter().any(|trend| trend.is_sorted())
+    }
+
+    /// Whether no row leaves its state, and the rows, or those of each pair, are sorted by their rewards.
+    pub fn rows_are_sorted(&self) -> bool {
+        !self.has_moved && (self.rewards.is_sorted() || self.rewards_of_pair.is_sorted())
     }
 }

@@ -1,37 +1,54 @@
-//! One pass over a log, and the plan that its evidence calls for.
+//! One pass over a log, under one reading.
 
-use std::ops::ControlFlow;
-
-use sa_mdp::{Objective, Origin};
+use sa_mdp::Objective;
 
 use super::{
-    Autoreset, Ends, Log, LogError, LogFault, LogOptions, Sink, Vocabulary, autoreset,
-    order::{self, SortedBy},
-    plan::{LogPlan, RowOrder},
-    rows::{self, Decoder, EndFlag, LogRow},
+    Autoreset, Ends, Log, LogError, LogFault, LogOptions, LogTraits, Sink, TimeLimit, Vocabulary,
+    columns::{EndFlag, LogShape},
+    endings::Endings,
+    evidence::Evidence,
+    layout::RowKind,
+    order::{self, Sorted},
+    pairing::{Pairing, PairingEvidence},
+    reading::{Reading, RowOrder},
+    revise::{Trial, Verdict},
+    rows::{LogRow, Place},
     sink::{BATCH_STEPS, Outlet},
+    source::{OpenLog, Source, with_table},
     states::StateSet,
-    steps::{Position, RowCounts, StepMaker},
-    walk::{EpisodeWalk, OutOfOrder},
+    steps::RowCounts,
+    walk::{Halt, Walk},
 };
-use crate::{
-    Input, Noted, ReadError, Reader, Role,
-    error::{Cause, Failure},
-    source::Opened,
-    table::{Table, archive::ArchiveColumns, codes::MISSING},
-};
+use crate::{Noted, ReadError, Reader, error::Failure, table::codes::MISSING};
 
 /// What a pass found.
-#[derive(Default)]
-pub(super) struct PassReport {
+pub(super) struct Findings {
+    pub shape: LogShape,
+    /// Why it stopped early. The rest is then about the rows so far.
+    pub halt: Option<Halt>,
+    pub sorted: Sorted,
+    /// Whether the episodes have names, which are out of order.
+    pub names_fall: bool,
+    pub pairing: PairingEvidence,
+    pub evidence: Evidence,
+    pub endings: Endings,
     pub counted: RowCounts,
-    pub in_time_order: bool,
-    pub order_is_assumed: bool,
-    pub starts_known: bool,
-    pub has_flags: bool,
-    pub has_actions: bool,
+    /// The states that rows without a flag lead to.
+    pub continued: StateSet,
+}
+
+/// What is known of a log whose reading stands.
+pub(super) struct Report {
+    pub traits: LogTraits,
+    pub counted: RowCounts,
     pub objective: Objective,
     pub notes: Vec<String>,
+}
+
+/// What comes of a pass.
+pub(super) enum Tried {
+    Stands(Box<Report>),
+    Try(Reading),
 }
 
 /// What every pass needs.
@@ -40,37 +57,6 @@ pub(super) struct Pass<'a> {
     pub options: &'a LogOptions,
     pub vocabulary: &'a mut Vocabulary,
     pub ends: StateSet,
-}
-
-/// A log's table, with its columns chosen.
-struct OpenLog<'t, 'v> {
-    table: Table<'t>,
-    decoder: Decoder,
-    vocabulary: &'v mut Vocabulary,
-}
-
-impl OpenLog<'_, '_> {
-    /// Hands the rows to `take`, some at a time, until it returns false.
-    fn stream(
-        mut self,
-        mut take: impl FnMut(&[LogRow]) -> bool + Send,
-    ) -> Result<Decoder, Failure> {
-        let mut rows = vec![];
-        let mut is_whole = true;
-        self.table.scan(|batch| {
-            self.decoder.decode(batch, self.vocabulary, &mut rows)?;
-            is_whole = take(&rows);
-            Ok(if is_whole {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            })
-        })?;
-        if is_whole {
-            self.decoder.check_whole()?;
-        }
-        Ok(self.decoder)
-    }
 }
 
 impl Pass<'_> {
@@ -82,380 +68,161 @@ impl Pass<'_> {
     ) -> Result<StateSet, LogError<S::Error>> {
         let mut acted: StateSet = self.options.acted_in.iter().copied().collect();
         let mut reached = StateSet::default();
+        let reading = Reading::default();
         for log in logs {
-            let mut was_cut = false;
-            let read = open(self.reader, log, self.vocabulary, |open, _| {
-                open.stream(|rows| {
-                    for row in rows {
-                        if row.action != MISSING {
-                            acted.insert(row.state);
-                            reached.insert(if row.cut { MISSING } else { row.next });
-                        } else if !was_cut && !row.cut {
-                            reached.insert(row.state);
-                        }
-                        was_cut = row.cut;
+            let read = self.open(log, &reading, |pass, open, _| {
+                let shape = open.shape().clone();
+                let mut pairing = Pairing::new(&shape, &reading);
+                let mut take = |rows: &[LogRow]| {
+                    for row in rows.iter().filter(|row| row.place != Place::Final) {
+                        acted.insert(row.state);
+                        reached.insert(if row.cut { MISSING } else { row.next });
                     }
+                };
+                open.stream(pass.vocabulary, |rows, _| {
+                    take(pairing.steps(rows));
                     outlet.advance(rows.len())
-                })
+                })?;
+                take(pairing.finish());
+                Ok(())
             });
             outlet.check_cancelled()?;
             read?;
         }
-        Ok(reached
-            .iter()
-            .filter(|&state| !acted.contains(state))
-            .collect())
+        let unseen = reached.iter().filter(|&state| !acted.contains(state));
+        Ok(unseen.collect())
     }
 
-    /// Reads a log under a plan. The steps are right if the plan that comes back is the same.
+    /// Reads a log, and sends its steps. They are right only if the reading stands.
     pub fn run<S: Sink>(
         &mut self,
         log: &Log<'_>,
-        plan: &LogPlan,
+        reading: &Reading,
         outlet: &mut Outlet<'_, S>,
-    ) -> Result<(PassReport, LogPlan), LogError<S::Error>> {
+    ) -> Result<Tried, LogError<S::Error>> {
         outlet.begin(log.index);
-        let options = self.options;
-        let read = open(self.reader, log, self.vocabulary, |open, notes| {
-            let shape = open.decoder.shape.clone();
-            autoreset::check_given(&shape, options)?;
-            let maker = StepMaker::new(&shape, plan, &self.ends, options.time_limit, outlet);
-            let (mut report, revised) = match plan.order {
-                RowOrder::Unknown { first_step } => {
-                    row_by_row(open, maker, first_step, options, notes)?
+        let read = self.open(log, reading, |pass, open, notes| {
+            notes.extend(open.table.header.note_ignored(&[]));
+            let found = pass.follow(open, reading, outlet)?;
+            let (reader, options) = (pass.reader, pass.options);
+            let trial = Trial {
+                options,
+                reading,
+                found: &found,
+            };
+            let verdict = trial.verdict(&mut Source {
+                reader,
+                log,
+                options,
+                reading,
+                vocabulary: pass.vocabulary,
+                advance: &mut |rows| outlet.advance(rows),
+            });
+            Ok(match verdict? {
+                Verdict::Try(revised) => Tried::Try(revised),
+                Verdict::Stands(traits, more_notes) => {
+                    notes.extend(more_notes);
+                    Tried::Stands(Box::new(Report {
+                        traits,
+                        counted: found.counted,
+                        objective: match found.shape.names_costs {
+                            true => Objective::Costs,
+                            false => options.objective,
+                        },
+                        notes: vec![],
+                    }))
                 }
-                _ => in_order(open, maker, options, notes)?,
-            };
-            report.order_is_assumed = shape.assumes_order();
-            report.has_actions = shape.has_actions;
-            report.has_flags = shape.end_flag != EndFlag::Absent;
-            report.objective = if shape.names_costs {
-                Objective::Costs
-            } else {
-                options.objective
-            };
-            notes.extend(notes_on_rows(&report.counted));
-            Ok((report, revised))
+            })
         });
         outlet.check_cancelled()?;
-        let Noted {
-            value: (report, revised),
-            notes,
-        } = read?;
-        if revised == *plan {
+        let Noted { mut value, notes } = read?;
+        if let Tried::Stands(report) = &mut value {
             outlet.flush();
+            report.notes = notes;
         }
-        Ok((PassReport { notes, ..report }, revised))
+        Ok(value)
     }
-}
 
-fn notes_on_rows(counted: &RowCounts) -> impl Iterator<Item = String> {
-    let reasons = [
-        (
-            counted.false_rows,
-            "rows that only hold the state in which an episode stopped",
-        ),
-        (
-            counted.without_outcome,
-            "rows left out because the log does not show what came of such a step",
-        ),
-    ];
-    reasons
-        .into_iter()
-        .filter(|&(rows, _)| rows > 0)
-        .map(|(rows, reason)| format!("{reason}: {rows}"))
-}
-
-/// Opens a log and runs `read` on it.
-fn open<T>(
-    reader: &Reader,
-    log: &Log<'_>,
-    vocabulary: &mut Vocabulary,
-    read: impl FnOnce(OpenLog<'_, '_>, &mut Vec<String>) -> Result<T, Failure>,
-) -> Result<Noted<T>, ReadError> {
-    let run = |table: Result<Table<'_>, Failure>| {
-        table
-            .map_err(|failure| log.error(failure))?
-            .reading(|mut table, notes| {
-                // There may be one more observation than actions.
-                table.may_be_ragged = true;
-                let decoder = Decoder::select(&mut table, notes)?;
-                read(
-                    OpenLog {
-                        table,
-                        decoder,
-                        vocabulary,
-                    },
-                    notes,
-                )
+    /// Opens a log and runs `read` on it, which may add notes.
+    fn open<T>(
+        &mut self,
+        log: &Log<'_>,
+        reading: &Reading,
+        read: impl FnOnce(&mut Self, OpenLog<'_>, &mut Vec<String>) -> Result<T, Failure>,
+    ) -> Result<Noted<T>, ReadError> {
+        let opened = with_table(self.reader, log, |table| {
+            table.reading(|table, notes| {
+                let open = OpenLog::new(table, self.options, reading)?;
+                read(self, open, notes)
             })
-    };
-    let name = log.input.name();
-    let source = match &log.copy {
-        Some(copy) => Opened::open(Input::Path(copy.path())),
-        None => Opened::open(log.input),
-    };
-    match source.map_err(|failure| log.error(failure))? {
-        Opened::Json(_) => Err(log.error(LogFault::Json)),
-        Opened::Arrays(arrays) => {
-            let mut notes = vec![];
-            let archive =
-                ArchiveColumns::read(arrays, &mut notes).map_err(|failure| log.error(failure))?;
-            let columns = archive.columns();
-            let table = Table::new(name, Opened::Columns(&columns), reader, rows::EXPECTED);
-            let is_model = table
-                .as_ref()
-                .is_ok_and(|table| table.state_parts().is_none() && !table.header.has(Role::State));
-            if is_model {
-                Err(log.error(LogFault::Model))
-            } else {
-                run(table.map(|table| table.with_notes(notes)))
-            }
-        }
-        source => run(Table::new(name, source, reader, rows::EXPECTED)),
-    }
-}
-
-/// A pass that follows the episodes, through the rows as they stand or once they are sorted.
-fn in_order<S: Sink>(
-    open: OpenLog<'_, '_>,
-    maker: StepMaker<'_, '_, S>,
-    options: &LogOptions,
-    notes: &mut Vec<String>,
-) -> Result<(PassReport, LogPlan), Failure> {
-    let (shape, plan) = (maker.shape, maker.plan);
-    let mut walk = EpisodeWalk::new(maker);
-    let mut walked = Ok(());
-    let mut first_step = None;
-    let mut take = |walk: &mut EpisodeWalk<'_, '_, S>, rows: &[LogRow]| {
-        walked = walk.push_all(rows);
-        walk.maker.advance(rows.len()) && walked.is_ok()
-    };
-    if plan.order == RowOrder::Sorted {
-        let mut all = vec![];
-        let decoder = open.stream(|rows| {
-            all.extend_from_slice(rows);
-            walk.maker.advance(rows.len())
-        })?;
-        decoder.episodes.rank(&mut all);
-        first_step = order::sort(&mut all, shape)?;
-        all.chunks(BATCH_STEPS).all(|rows| take(&mut walk, rows));
-        notes.push("the rows are taken in the order of their episodes and times".into());
-    } else {
-        open.stream(|rows| take(&mut walk, rows))?;
+        });
+        opened.map_err(|failure| log.error(failure))?
     }
 
-    let disorder = match walked {
-        Err(OutOfOrder(line)) => Some((SortedBy::Rows, Some(line))),
-        Ok(()) => walk.sortedness.verdict(shape).map(|by| (by, None)),
-    };
-    if let Some(heading) = shape
-        .unit_heading
-        .clone()
-        .filter(|_| !walk.has_restarted || disorder.is_some())
-    {
-        return Err(Cause::NearColumn {
-            heading,
-            role: Role::Episode,
-        }
-        .into());
-    }
-    let mut is_trusted = true;
-    if let Some((by, line)) = disorder {
-        let can_sort = shape.has_time && by == SortedBy::Rows
-            || by == SortedBy::Episodes
-                && (shape.has_episode || shape.has_time && !shape.counts_steps);
-        let reordered = |order| {
-            Ok((
-                PassReport::default(),
-                LogPlan {
-                    order,
-                    ..LogPlan::default()
-                },
-            ))
+    /// Follows the episodes, through the rows as they are written or once they are sorted.
+    fn follow<S: Sink>(
+        &mut self,
+        open: OpenLog<'_>,
+        reading: &Reading,
+        outlet: &mut Outlet<'_, S>,
+    ) -> Result<Findings, Failure> {
+        let shape = open.shape().clone();
+        check_autoreset(&shape, self.options)?;
+        let mut pairing = Pairing::new(&shape, reading);
+        let mut walk = Walk::new(&shape, reading, self.options, &self.ends, outlet);
+        let mut halt = None;
+        let mut take = |walk: &mut Walk<'_, '_, S>, rows: &[LogRow]| {
+            halt = walk.push_all(pairing.steps(rows)).err();
+            walk.maker.outlet.advance(rows.len()) && halt.is_none()
         };
-        match by {
-            _ if can_sort && plan.order == RowOrder::AsTheyStand => {
-                return reordered(RowOrder::Sorted);
+        let mut sorted = Sorted::default();
+        let decoder = if matches!(reading.order, RowOrder::Sorted | RowOrder::ByClock) {
+            let mut all = vec![];
+            let decoder = open.stream(self.vocabulary, |rows, _| {
+                all.extend_from_slice(rows);
+                walk.maker.outlet.advance(rows.len())
+            })?;
+            decoder.episodes.number(&mut all);
+            sorted = order::sort(&mut all, &shape)?;
+            // Tied rows keep the order of their lines, which is in doubt unless they continued one another.
+            let is_unchecked = !shape.has_next || shape.counts_steps;
+            match sorted
+                .tie
+                .filter(|_| reading.order == RowOrder::Sorted && is_unchecked)
+            {
+                Some(line) => halt = Some(Halt::Break(line)),
+                None => _ = all.chunks(BATCH_STEPS).all(|rows| take(&mut walk, rows)),
             }
-            // Each episode is whole, so its steps can still be counted.
-            SortedBy::Episodes => is_trusted = false,
-            SortedBy::Rows if shape.has_next => return reordered(RowOrder::Unknown { first_step }),
-            SortedBy::Rows => {
-                return Err(line.map_or(LogFault::Unordered.into(), |line| {
-                    Failure::on_line(line, LogFault::Unordered)
-                }));
-            }
-        }
-        notes.push("the episodes seem to be sorted by their states or outcomes, so their order is not used".into());
-    }
-
-    walk.scatter.check()?;
-    walk.successions.check()?;
-    walk.finish();
-    let revised = revise(&walk, options)?;
-    if shape.assumes_order() {
-        notes.push(
-            "each next state is taken from the next row, so the rows must be in time order".into(),
-        );
-    }
-    // A row that ends its episode is sent at once, and any other only when its next row comes.
-    is_trusted &= shape.has_next || !walk.is_interleaved() || shape.end_flag == EndFlag::Absent;
-    let StepMaker {
-        endings, counted, ..
-    } = walk.maker;
-    if shape.end_flag == EndFlag::Done && !shape.has_cut && endings.ends_in_ordinary_states() {
-        notes.push(format!(
-            "`{}` is taken as an ending, though other episodes go on from the same states",
-            shape.end_heading
-        ));
-    }
-    Ok((
-        PassReport {
-            counted,
-            in_time_order: is_trusted,
-            starts_known: true,
-            ..PassReport::default()
-        },
-        revised,
-    ))
-}
-
-/// The plan that a walk's evidence calls for.
-fn revise<S: Sink>(
-    walk: &EpisodeWalk<'_, '_, S>,
-    options: &LogOptions,
-) -> Result<LogPlan, Failure> {
-    let StepMaker {
-        shape,
-        plan,
-        ref endings,
-        ..
-    } = walk.maker;
-    let mut revised = plan.clone();
-    if plan.false_rows.is_none() && !plan.is_blind {
-        let autoreset = match options.autoreset {
-            Some(given) => given,
-            None => walk.boundaries.judge(shape, &endings.continued)?,
+            decoder
+        } else {
+            open.stream(self.vocabulary, |rows, _| take(&mut walk, rows))?
         };
-        match autoreset {
-            Autoreset::NextStep => revised.false_rows = Some(walk.boundaries.seat()),
-            Autoreset::SameStep => revised.is_blind = shape.has_next && !shape.has_final,
-            Autoreset::None => {}
-        }
-    }
-    if revised == *plan {
-        revised.is_blind |= walk.maker.is_cut_blindly;
-        revised.has_gaps |= walk.jumps > 0 && walk.unit_steps > walk.jumps;
-    }
-    if revised == *plan {
-        if let Some((line, step)) = walk.past_limit {
-            return Err(Failure::on_line(line, LogFault::PastTimeLimit { step }));
-        }
-        if plan.false_rows.is_none()
-            && walk
-                .boundaries
-                .hides_resets(options.autoreset, &endings.acted)
-        {
-            return Err(match walk.maker.limit {
-                // Episodes that were only split by the limit given go on where they stopped.
-                Some(step) if shape.has_lone_flag() && !plan.is_blind => {
-                    LogFault::PastTimeLimit { step }
-                }
-                _ => LogFault::UnflaggedResets,
-            }
-            .into());
-        }
-        revised.endings =
-            endings.judge(shape, options.time_limit, options.ends != Ends::Flagged)?;
-    }
-    Ok(revised)
-}
-
-/// A pass that takes each row by itself.
-fn row_by_row<S: Sink>(
-    open: OpenLog<'_, '_>,
-    mut maker: StepMaker<'_, '_, S>,
-    first_step: Option<f64>,
-    options: &LogOptions,
-    notes: &mut Vec<String>,
-) -> Result<(PassReport, LogPlan), Failure> {
-    let (shape, plan) = (maker.shape, maker.plan);
-    let mut ended_in = StateSet::default();
-    let mut brisk = StateSet::default();
-    open.stream(|rows| {
-        for row in rows {
-            let step = first_step.map_or(0, |first| ((row.time - first) as u64).saturating_add(1));
-            let origin = if step == 1 {
-                Origin::Start
-            } else {
-                Origin::Unknown
-            };
-            if maker.ends.contains(row.state) {
-                maker.counted.false_rows += 1;
-                continue;
-            }
-            if row.ended && !row.cut {
-                ended_in.insert(row.next);
-            }
-            if !row.is_idle() {
-                brisk.insert(row.state);
-            }
-            maker.make(
-                row,
-                row.next,
-                Position {
-                    step,
-                    origin,
-                    is_first_episode: false,
-                },
-            );
-        }
-        maker.advance(rows.len())
-    })?;
-
-    // States that only endings lead to, but that all have rows, and idle ones.
-    let endings = &maker.endings;
-    let mut finals = ended_in
-        .iter()
-        .filter(|&state| !endings.continued.contains(state))
-        .peekable();
-    let has_false_rows =
-        finals.peek().is_some() && finals.all(|s| endings.acted.contains(s) && !brisk.contains(s));
-    // Unless episodes were cut short, no step leads to a false row, and so it does no harm.
-    let may_be_cut = shape.has_cut || shape.end_flag == EndFlag::Done;
-    if options
-        .autoreset
-        .map_or(has_false_rows && may_be_cut, |given| {
-            given == Autoreset::NextStep
+        let halt = halt.or_else(|| walk.push_all(pairing.finish()).err());
+        walk.finish();
+        Ok(Findings {
+            halt,
+            sorted,
+            names_fall: decoder.episodes.names_fall,
+            pairing: pairing.found,
+            evidence: walk.evidence,
+            endings: walk.maker.endings,
+            counted: walk.maker.counted,
+            continued: walk.maker.continued,
+            shape: decoder.shape,
         })
-    {
-        return Err(LogFault::FalseStepsUnknown.into());
     }
-    let mut revised = plan.clone();
-    revised.is_blind |=
-        maker.is_cut_blindly || options.autoreset == Some(Autoreset::SameStep) && !shape.has_final;
-    if revised == *plan {
-        if maker.limit.is_some_and(|limit| endings.longest > limit) {
-            return Err(LogFault::PastTimeLimit {
-                step: endings.longest,
-            }
-            .into());
-        }
-        revised.endings =
-            endings.judge(shape, options.time_limit, options.ends != Ends::Flagged)?;
+}
+
+/// Refuses an `autoreset` that could not be obeyed, as nothing marks the rows that it is about.
+fn check_autoreset(shape: &LogShape, options: &LogOptions) -> Result<(), LogFault> {
+    let needs_flags = match options.autoreset {
+        Some(Autoreset::SameStep) => shape.has_next,
+        Some(Autoreset::NextStep) => options.ends == Ends::Flagged && shape.rows == RowKind::Steps,
+        Some(Autoreset::None) | None => false,
+    };
+    let has_limit = matches!(options.time_limit, TimeLimit::Steps(_));
+    match needs_flags && shape.end_flag == EndFlag::Absent && !shape.has_cut && !has_limit {
+        true => Err(LogFault::UnflaggedResets),
+        false => Ok(()),
     }
-    notes.push(
-        "the rows are not in time order, so only what needs no order is used. \
-         If they were drawn from a replay buffer, some repeat, and the bounds are false"
-            .into(),
-    );
-    Ok((
-        PassReport {
-            counted: maker.counted,
-            starts_known: first_step.is_some(),
-            ..PassReport::default()
-        },
-        revised,
-    ))
 }

@@ -25,18 +25,6 @@ impl StateSet {
     pub fn iter(&self) -> impl Iterator<Item = u32> + Clone {
         (0..self.0.len() as u32).filter(|&state| self.contains(state))
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn is_within(&self, other: &Self) -> bool {
-        self.iter().all(|state| other.contains(state))
-    }
-
-    pub fn meets(&self, other: &Self) -> bool {
-        self.iter().any(|state| other.contains(state))
-    }
 }
 
 impl Extend<u32> for StateSet {

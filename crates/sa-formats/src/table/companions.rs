@@ -50,9 +50,15 @@ impl Companions {
         }
         let name = |column: usize| normalise(&table.header.headings[column]);
         let free: HashMap<String, usize> = table.header.free().map(|c| (name(c), c)).collect();
+        let numbers_states = state_headings[1].ends_with('2');
         let partner = |column: usize| {
             let name = name(column);
-            let mut names = AFFIXES.iter().flat_map(|(now, then)| {
+            // `x12` is no partner of `x1`, and `x2` is one of `x` only beside a next state such as `s2`.
+            let may_be_numbered = numbers_states && !name.ends_with(char::is_numeric);
+            let affixes = AFFIXES
+                .iter()
+                .filter(|(_, then)| *then != "2" || may_be_numbered);
+            let mut names = affixes.flat_map(|(now, then)| {
                 let in_front = name.strip_prefix(now).map(|stem| format!("{then}{stem}"));
                 let behind = name.strip_suffix(now).map(|stem| format!("{stem}{then}"));
                 in_front.into_iter().chain(behind)

@@ -119,6 +119,23 @@ impl Header {
         self.headings[column].clone()
     }
 
+    /// The free column with a heading, once normalised.
+    pub fn named(&self, name: &str) -> Option<usize> {
+        self.names.iter().position(|own| own == name)
+    }
+
+    /// Gives a role to a column, as the user might have, unless the user gave it to another.
+    pub fn choose(&mut self, role: Role, column: usize) {
+        if !self.has_chosen(role) {
+            self.take(column);
+            self.chosen.push((role, vec![column]));
+        }
+    }
+
+    pub fn has_chosen(&self, role: Role) -> bool {
+        self.chosen(role).is_some()
+    }
+
     /// The columns that the user gave a role.
     pub fn chosen(&self, role: Role) -> Option<Vec<usize>> {
         let choice = self.chosen.iter().find(|(chosen, _)| *chosen == role);

@@ -43,12 +43,17 @@ fn spellings(role: Role) -> Spellings {
         Role::Outcome => ("idoutcome outcomeid", ""),
         Role::Episode => (
             "episode episodeid epsid idepisode episodeindex episodenumber",
-            "ep eps epid episodes trajectory trajectoryid traj trajid",
+            "ep eps epid episodes trajectory trajectoryid traj trajid trajids collectortrajids",
         ),
         Role::Worker => ("worker workerid envid envindex envidx", "env"),
-        Role::Time => (
+        Role::Step => (
             "step timestep t period stepid stepindex idstep episodestep",
-            "time timestamp datetime date",
+            "stepcount",
+        ),
+        Role::Time => ("time timestamp datetime date", ""),
+        Role::First => (
+            "isfirst startofepisode",
+            "episodestart episodestarts isinit",
         ),
         Role::FinalState => (
             "finalobs finalobservation finalstate terminalobservation infofinalobs",
@@ -57,13 +62,16 @@ fn spellings(role: Role) -> Spellings {
         Role::Value => ("qvalue q qvalues", "value values"),
         Role::Low => ("low lower min minimum", "lo"),
         Role::High => ("high upper max maximum", "hi"),
-        Role::Cost | Role::Feature | Role::Ignore => ("", ""),
+        Role::Cost | Role::Discount | Role::PreviousAction | Role::Feature | Role::Ignore => {
+            ("", "")
+        }
     };
     Spellings { full, short }
 }
 
 fn lists(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|spelling| spelling == name)
+    // Few names are in a list at all, and searching the text is far quicker than splitting it.
+    list.contains(name) && list.split_whitespace().any(|spelling| spelling == name)
 }
 
 /// Whether a name, once normalised, is one of a role's.
@@ -90,12 +98,13 @@ pub(super) fn matches(role: Role, names: &[String]) -> Vec<usize> {
 
 /// Whether a column of times is one that counts steps.
 pub(crate) fn counts_steps(heading: &str) -> bool {
-    lists(spellings(Role::Time).full, &normalise(heading))
+    is_known_as(Role::Step, &normalise(heading))
 }
 
 /// Whether a heading may be that of the unit that a log follows through time, such as `Bus_ID`.
 pub(crate) fn may_name_a_unit(heading: &str) -> bool {
-    const UNITS: &str = "unit user customer patient subject agent player machine game run trial session rollout seed";
+    const UNITS: &str = "unit user customer patient subject agent player machine game run trial session \
+                         rollout seed level0";
     lists(UNITS, &normalise(heading))
         || ["_id", " id", ".id"]
             .iter()
@@ -107,10 +116,12 @@ pub(crate) fn may_name_a_unit(heading: &str) -> bool {
 
 /// If a heading is that of one part of an id, as `s_x` and `obs[0]` are, which part.
 pub(super) fn part(role: Role, heading: &str) -> Option<String> {
+    let begins_number =
+        |at: usize, c: char| c.is_ascii_digit() && !heading[..at].ends_with(char::is_numeric);
     let mut cuts = heading
         .char_indices()
         .rev()
-        .filter(|&(_, c)| "_.[ ".contains(c) || c.is_ascii_digit());
+        .filter(|&(at, c)| "_.[ ".contains(c) || begins_number(at, c));
     cuts.find_map(|(cut, first)| {
         let stem = normalise(&heading[..cut]);
         let part = normalise(&heading[cut..].replace('[', ""));
@@ -182,13 +193,16 @@ pub(crate) fn is_unnamed(heading: &str) -> bool {
             .any(|s| heading.starts_with(s))
 }
 
-/// Lower-case letters and digits, without a unit in brackets. `s'` becomes `sprime`.
+/// Lower-case letters and digits, without a unit in brackets. `s'` becomes `sprime`, and the tuple
+/// `('next', 'reward')` becomes `nextreward`.
 pub(crate) fn normalise(heading: &str) -> String {
-    let name = heading
-        .split(['(', '['])
-        .next()
-        .unwrap_or_default()
-        .replace(['\'', '′', '’'], "prime");
+    let name = match heading.strip_prefix("('") {
+        Some(tuple) => tuple.into(),
+        None => {
+            let before_unit = heading.split(['(', '[']).next().unwrap_or_default();
+            before_unit.replace(['\'', '′', '’'], "prime")
+        }
+    };
     name.chars()
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)

@@ -6,7 +6,7 @@ use crate::{
     mdp_support::assert_refused,
     support::{
         GOAL, Move, Read, TRUE_LIMIT, assert_exact, assert_same_draws, gymnasium, input, limited,
-        read, read_all, scramble, shuffled, simulate, table, walk, with_done,
+        read, read_all, shuffled, simulate, table, walk, with_done,
     },
 };
 
@@ -60,13 +60,7 @@ fn done_beside_another_flag() {
 fn a_hidden_time_limit_is_noticed_and_settled() {
     let moves = walk();
     let rllib = table("obs,actions,rewards,new_obs,dones,eps_id,t", &moves, |m| {
-        format!(
-            "{},{},{},{}",
-            m.cells(),
-            m.done(),
-            scramble(m.episode as u64 + 1),
-            m.t
-        )
+        format!("{},{},{},{}", m.cells(), m.done(), 7 * m.episode, m.t)
     });
     for text in [with_done(&moves), rllib] {
         assert_refused(read(&text), &["line ", "give `time-limit` 12"]);

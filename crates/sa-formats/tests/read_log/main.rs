@@ -10,5 +10,6 @@ mod inputs;
 mod long;
 mod order;
 mod padding;
+mod processes;
 mod side;
 mod support;

@@ -2,7 +2,7 @@
 
 use sa_formats::{
     Reader,
-    log::{Ends, LogOptions, Origin, Vocabulary},
+    log::{Ends, LogOptions, Origin, Step, Vocabulary},
 };
 
 use crate::{
@@ -12,6 +12,8 @@ use crate::{
         input, interleaved, limited, read, read_all, scramble, shuffled, table, walk, with_done,
     },
 };
+
+const UNKNOWN: u32 = Step::UNKNOWN_STATE;
 
 #[test]
 fn a_shuffled_log_has_no_order_unless_its_columns_restore_it() {
@@ -82,7 +84,7 @@ fn a_log_sorted_by_state_or_outcome_is_not_in_time_order() {
     let numbered = table("s,a,r,sp,terminated,episode", &by_return, |m| {
         format!("{},{},{}", m.cells(), m.terminated, m.episode)
     });
-    assert_exact(read(&numbered), &moves);
+    assert!(!assert_same_draws(read(&numbered), &moves).in_time_order);
 
     // Every row of a bandit continues the one before, in any order.
     let mut pulls: Vec<_> = (1..200)
@@ -150,7 +152,7 @@ fn the_next_state_is_the_next_row_of_the_same_episode() {
         .steps;
     assert_eq!(
         gap.iter().map(|s| (s.state, s.next)).collect::<Vec<_>>(),
-        [(0, Some(1)), (1, Some(2)), (3, Some(4))]
+        [(0, 1), (1, 2), (2, UNKNOWN), (3, 4), (4, UNKNOWN)].map(|(s, next)| (s, Some(next)))
     );
     assert_refused(
         read("s,a,r,the_next_one\n0,0,1,1"),
@@ -167,7 +169,9 @@ fn interleaved_workers_keep_their_own_episodes() {
     ] {
         let rows = interleaved(&moves, |m| format!("{},{},{}", m.cells(), m.done(), id(m)));
         let text = format!("s,a,r,sp,done,{heading}\n{rows}");
-        assert!(assert_same_draws(limited(&text, TRUE_LIMIT), &moves).in_time_order);
+        // The workers take every third episode, each at its own pace, so those ids are out of order.
+        let summary = assert_same_draws(limited(&text, TRUE_LIMIT), &moves);
+        assert_eq!(summary.in_time_order, heading == "env_id");
     }
 }
 
@@ -222,7 +226,7 @@ fn a_shuffle_without_next_states_is_refused() {
 
     let numbered: Vec<_> = (0..40).map(|i| format!("{i},{},1\n", i % 2)).collect();
     let indexed = |rows: &[String]| read(&format!(",s,r\n{}", rows.concat()));
-    assert_eq!(indexed(&numbered).unwrap().steps.len(), 39);
+    assert_eq!(indexed(&numbered).unwrap().steps.len(), 40);
     assert_refused(indexed(&shuffled(&numbered)), &["row numbers"]);
 
     // States that truly are independent need a column that vouches for their order.
@@ -232,7 +236,7 @@ fn a_shuffle_without_next_states_is_refused() {
     assert_refused(read(&format!("s,r,x\n{draws}")), &["`step`"]);
     assert_eq!(
         read(&format!("s,r,step\n{draws}")).unwrap().steps.len(),
-        1999
+        2000
     );
 }
 

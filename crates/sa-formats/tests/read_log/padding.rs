@@ -2,14 +2,14 @@
 
 use sa_formats::{
     Column, Input,
-    log::{Autoreset, LogOptions},
+    log::{Autoreset, Ends, LogOptions},
 };
 
 use crate::{
     mdp_support::assert_refused,
     support::{
-        Move, TRUE_LIMIT, assert_exact, assert_same_draws, before_the_limit, gymnasium, input,
-        interleaved, limited, read, read_all, simulate, table, walk, with_done,
+        GOAL, Move, TRUE_LIMIT, assert_exact, assert_same_draws, before_the_limit, gymnasium,
+        input, interleaved, limited, read, read_all, simulate, table, walk, with_done,
     },
 };
 
@@ -85,6 +85,11 @@ fn a_vector_environments_false_step_is_passed_over() {
         assert_same_draws(read(&format!("{header},env\n{rows}")), &moves);
         assert_refused(
             read(&format!("{header},x\n{rows}")),
+            &["`column` episode=x"],
+        );
+        let unnamed = interleaved(&moves, |m| row(m, 0, 0));
+        assert_refused(
+            read(&format!("{header},x\n{unnamed}")),
             &["false step", "`worker`"],
         );
 
@@ -154,7 +159,7 @@ fn unclear_rows_after_an_episode_raise_a_question() {
     assert_refused(read(text), &["give `autoreset`"]);
     for (autoreset, steps) in [
         (Autoreset::NextStep, 2),
-        (Autoreset::SameStep, 1),
+        (Autoreset::SameStep, 2),
         (Autoreset::None, 3),
     ] {
         let options = LogOptions {
@@ -180,7 +185,8 @@ fn a_reset_that_no_flag_marks_is_refused() {
         .collect();
     let given = |text: &str, autoreset| {
         let options = LogOptions {
-            autoreset: Some(autoreset),
+            autoreset,
+            ends: Ends::States(vec![GOAL]),
             ..LogOptions::default()
         };
         read_all(&[input(text)], options)
@@ -196,14 +202,14 @@ fn a_reset_that_no_flag_marks_is_refused() {
         }),
     ] {
         assert_refused(read(&text), &["no flag", "give `autoreset` none"]);
-        assert_refused(given(&text, Autoreset::SameStep), &["no flag"]);
+        assert_refused(given(&text, Some(Autoreset::SameStep)), &["no flag"]);
         assert_eq!(
-            given(&text, Autoreset::None).unwrap().steps.len(),
+            given(&text, Some(Autoreset::None)).unwrap().steps.len(),
             moves.len()
         );
     }
     let clean = table("s,a,r,sp,episode", &moves, with_id);
-    assert_eq!(read(&clean).unwrap().steps.len(), moves.len());
+    assert_exact(given(&clean, None), &moves);
 }
 
 #[test]
