@@ -11,5 +11,6 @@ mod long;
 mod order;
 mod padding;
 mod processes;
+mod questions;
 mod side;
 mod support;
