@@ -109,11 +109,10 @@ fn results(report: &Report) -> String {
     page
 }
 
-pub fn task(check: bool) -> Result<Status> {
-    let report = validate::run(&[], false, &validate::folder())?;
+pub fn task(report: &Report, check: bool) -> Result<Status> {
     let mut files = vec![
         ("commands.md".to_owned(), commands()),
-        ("results.md".to_owned(), results(&report)),
+        ("results.md".to_owned(), results(report)),
     ];
     let shown: Vec<_> = report
         .files()

@@ -28,6 +28,9 @@ enum Task {
         /// The folder for the report [default: target/validation]
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
+        /// Then do what `docs --check` does, with these results
+        #[arg(long, conflicts_with_all = ["suites", "full", "out"])]
+        check_docs: bool,
     },
     /// Regenerate the generated pages, and build the manual into target/manual
     Docs {
@@ -65,10 +68,24 @@ fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Result<()> {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Validate { suites, full, out } => {
-            validate::task(&suites, full, &out.unwrap_or_else(validate::folder))
+        Task::Validate {
+            suites,
+            full,
+            out,
+            check_docs,
+        } => {
+            let out = out.unwrap_or_else(validate::folder);
+            validate::run(&suites, full, &out).and_then(|report| {
+                let status = validate::print(&report, &out)?;
+                if check_docs {
+                    docs::task(&report, true)
+                } else {
+                    Ok(status)
+                }
+            })
         }
-        Task::Docs { check } => docs::task(check),
+        Task::Docs { check } => validate::run(&[], false, &validate::folder())
+            .and_then(|report| docs::task(&report, check)),
         Task::Sharpness => sharpness::task(),
         Task::Bench { groups } => {
             let run = ["run", "--release", "--package", "sa-benches", "--"]

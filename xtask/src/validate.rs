@@ -107,8 +107,8 @@ pub fn false_alarm(report: &Report) -> f64 {
     report.checks().map(|check| check.false_alarm).sum()
 }
 
-pub fn task(chosen: &[String], full: bool, out: &Path) -> Result<Status> {
-    let report = run(chosen, full, out)?;
+/// Prints the checks of a report that was saved in `out`.
+pub fn print(report: &Report, out: &Path) -> Result<Status> {
     for section in &report.sections {
         println!("\n{}", section.name);
         check_table(
@@ -119,7 +119,7 @@ pub fn task(chosen: &[String], full: bool, out: &Path) -> Result<Status> {
     println!("\nreport: {}", out.join("report.html").display());
     println!(
         "false-alarm rate of the whole run: at most {}",
-        short(false_alarm(&report))
+        short(false_alarm(report))
     );
     let counts = VerdictCounts::of(report.checks());
     println!(

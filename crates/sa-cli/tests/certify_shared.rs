@@ -1,5 +1,4 @@
 //! `sa certify` on the real logs in `../shared/logs`, against the figures that come with them.
-#![cfg(feature = "shared-tests")]
 
 #[allow(dead_code, reason = "each test binary uses a part of it")]
 mod common;

@@ -1,5 +1,4 @@
 //! The `sa` command on the model files in `../shared`.
-#![cfg(feature = "shared-tests")]
 
 mod common;
 

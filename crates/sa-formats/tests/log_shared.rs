@@ -1,5 +1,4 @@
 //! The real logs in `../shared/logs`, against the figures that come with them.
-#![cfg(feature = "shared-tests")]
 
 #[path = "../../sa-mdp/tests/mdp_support/mod.rs"]
 mod mdp_support;

@@ -1,5 +1,4 @@
 //! The public model files in `../shared/data`, against their reference values.
-#![cfg(feature = "shared-tests")]
 
 #[path = "../../sa-mdp/tests/mdp_support/mod.rs"]
 mod mdp_support;

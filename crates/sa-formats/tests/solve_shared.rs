@@ -1,5 +1,4 @@
 //! The model files of `../shared`, against their reference values.
-#![cfg(feature = "shared-tests")]
 
 #[path = "../../sa-mdp/tests/solve_support/mod.rs"]
 mod solve_support;

@@ -1,5 +1,4 @@
 //! Against the reference figures and the model files in `../shared`.
-#![cfg(feature = "shared-tests")]
 
 use std::{fs, ops::ControlFlow, path::PathBuf};
 
