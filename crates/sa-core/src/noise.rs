@@ -14,7 +14,7 @@ pub enum Dependence {
     #[default]
     Martingale,
     /// It depends on a state that is carried from step to step, as along one trajectory, and has mean
-    /// zero only in the long run. The envelopes need [`Noise::mixing`].
+    /// zero only in the long run. The envelopes need [`Noise::mixing`], or [`Refinements::turns`].
     Markov,
     /// It has mean zero and ignores the iterates, but is correlated with its own past. The envelopes need
     /// [`Noise::covariance`].

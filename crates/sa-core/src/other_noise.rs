@@ -87,7 +87,7 @@ pub struct Mixing {
     pub mean_slope: f64,
     /// A sure bound on `‖sample − x‖`.
     pub step: Growth,
-    /// A sure bound on the norm of what rounding has left unsolved of the Poisson equation.
+    /// A sure bound on the norm of what is left unsolved of the Poisson equation.
     pub leak: Growth,
     /// A sure bound on each coordinate of `M`.
     pub size: Growth,

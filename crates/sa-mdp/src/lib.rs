@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod criterion;
+pub mod graph;
 mod mdp;
 mod memory;
 pub mod problems;

@@ -176,6 +176,92 @@ fn the_waits_of_two_states_have_their_closed_form() {
     assert!((2.0 * (1.0 + turns.delay) / (1.0 / p + 1.0) - 1.0).abs() < 1e-9);
 }
 
+/// A ring on which a step goes on with probability `p`, and otherwise stays. The first state pays 1.
+fn ring(states: usize, p: f64) -> Mdp {
+    let moves = |state| {
+        let reward = f64::from(state == 0);
+        let next = (state + 1) % states;
+        [
+            row(state, 0, state, 1.0 - p, reward),
+            row(state, 0, next, p, reward),
+        ]
+    };
+    Mdp::from_transitions((0..states).flat_map(moves)).unwrap()
+}
+
+#[test]
+fn the_poisson_equation_of_thousands_of_states_has_its_closed_form() {
+    // With one constant feature at discount 0, a step at θ* is the reward less 1/n. Its solution falls by 1/(np) a
+    // state round the ring, so half its span is (n − 1)/(2np).
+    let (states, p) = (6000, 0.25);
+    let td = TrajectoryTd::new(
+        &ring(states, p),
+        0.0,
+        Array2::ones((states, 1)).view(),
+        None,
+    )
+    .unwrap();
+    let assumptions = from_zero(&td);
+    let mixing = assumptions.noise.mixing.unwrap();
+    let unit = td.learning_rate_scale() * assumptions.norm.of(&[1.0]);
+    let expected = (states - 1) as f64 / (2.0 * states as f64 * p);
+    assert!((mixing.correction.at_zero / unit / expected - 1.0).abs() < 1e-8);
+    assert!(mixing.leak.at_zero < 1e-12);
+}
+
+#[test]
+fn the_waits_of_a_large_ring_hold_their_closed_form() {
+    // A state comes back after n steps on average. From the next one, it takes (n − 1)/p steps and then its turn.
+    let (states, p) = (20_000, 0.25);
+    let operator = TrajectoryQLearning::new(ring(states, p), 0.5, None, None).unwrap();
+    let turns = from_zero(&operator).noise.refinements.turns.unwrap();
+    let rate = turns.least_rate * states as f64;
+    assert!((0.99..=1.0).contains(&rate), "{rate}");
+    let longest = (1.0 + turns.delay) / turns.least_rate;
+    assert!(longest >= (states - 1) as f64 / p + 1.0);
+}
+
+#[test]
+fn the_waits_of_a_large_random_model_hold_those_from_iterating_its_chain() {
+    let mdp = model("garnet:5000,4,6");
+    let (states, ending) = (mdp.state_count(), mdp.ending_at(7));
+    for mdp in [mdp, ending] {
+        // State 7 is entered only by restarts if moves to it end the episode.
+        let operator = TrajectoryQLearning::new(mdp.clone(), 0.5, None, None).unwrap();
+        let assumptions = from_zero(&operator);
+        let turns = assumptions.noise.refinements.turns.unwrap();
+        let step = |weights: &[f64]| {
+            let mut next = vec![0.0; states + 1];
+            for pair in 0..mdp.pair_count() {
+                for outcome in mdp.outcomes(pair) {
+                    next[outcome.next] += weights[pair / 4] * outcome.probability / 4.0;
+                }
+            }
+            let restarting = next[states] / states as f64;
+            next[..states]
+                .iter()
+                .map(|x| x + restarting)
+                .collect::<Vec<_>>()
+        };
+        let shares = (0..100).fold(vec![1.0 / states as f64; states], |shares, _| step(&shares));
+        let least = shares
+            .iter()
+            .fold(1.0, |least: f64, share| least.min(share / 4.0));
+        assert!((0.99 * least..=least).contains(&turns.least_rate));
+
+        // No wait is shorter than the mean one after a turn, which is one over the pair's share.
+        assert!((1.0 + turns.delay) / turns.least_rate >= least.recip());
+        let planned = |assumptions| {
+            Planner::new(assumptions, all_time())
+                .for_error(0.05)
+                .unwrap()
+                .steps
+        };
+        let independent = from_zero(operator.independent());
+        assert!(planned(&assumptions) < 3 * planned(&independent));
+    }
+}
+
 #[test]
 fn a_slow_chain_leaves_the_envelope_no_more_often_than_it_may() {
     // At discount 0 and from zeros, the error is (1 − s)ⁿ after n visits to the first state.

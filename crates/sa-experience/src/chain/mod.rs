@@ -4,7 +4,7 @@
 
 mod sweeps;
 
-use sa_mdp::solve::Resolvent;
+use sa_mdp::solve::Chain as Resolvent;
 
 use sweeps::{Sweeps, Unknowns};
 

@@ -1,6 +1,7 @@
 //! Models made from another: its episodic form, and the chain of a policy.
 
 use super::{Mdp, MdpError, Names, build::SUM_TOLERANCE};
+use crate::graph::{self, Predecessors};
 
 impl Mdp {
     /// The model as discount 1 reads it: a state that only loops at reward 0 becomes the end.
@@ -33,16 +34,20 @@ impl Mdp {
 
     /// By state: whether some actions can lead there from one of the states `from`.
     pub fn reachable(&self, from: impl IntoIterator<Item = usize>) -> Vec<bool> {
-        let mut reached = vec![false; self.state_count()];
-        let mut pending: Vec<_> = from.into_iter().collect();
-        while let Some(state) = pending.pop() {
-            if reached.get(state) == Some(&false) {
-                reached[state] = true;
-                let outcomes = self.pairs(state).flat_map(|pair| self.outcomes(pair));
-                pending.extend(outcomes.map(|outcome| outcome.next));
-            }
-        }
-        reached
+        graph::reachable(self.state_count(), from, |state| {
+            let outcomes = self.pairs(state).flat_map(|pair| self.outcomes(pair));
+            outcomes.map(|outcome| outcome.next)
+        })
+    }
+
+    /// The pairs that lead to each state, for searches backwards.
+    pub fn predecessors(&self) -> Predecessors {
+        let pairs = |state| self.pairs(state).map(move |pair| (state, pair));
+        let outcomes = |(state, pair)| self.outcomes(pair).map(move |o| (state, pair, o.next));
+        Predecessors::new(
+            self.end(),
+            (0..self.end()).flat_map(pairs).flat_map(outcomes),
+        )
     }
 
     /// The model in which entering `state` ends the episode. That state keeps its own actions.

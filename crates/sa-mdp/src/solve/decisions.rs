@@ -3,10 +3,8 @@
 use std::{borrow::Cow, ops::Range};
 
 use super::blocks::{Row, fold_row, larger, map_blocks, pair_blocks};
-use crate::{Criterion, Mdp, memory::zeros};
-
-/// No pair, state or component.
-pub(super) const NONE: u32 = u32::MAX;
+pub(super) use crate::graph::NONE;
+use crate::{Criterion, Mdp, graph::Predecessors, memory::zeros};
 
 /// The transitions of an [`Mdp`] or of a model derived from one, with rewards and a discount.
 ///
@@ -211,6 +209,11 @@ impl<'a> Decisions<'a> {
     #[inline]
     pub fn successors(&self, pair: usize) -> impl Iterator<Item = usize> + Clone {
         self.row(pair).0.iter().map(|&next| next as usize)
+    }
+
+    pub fn predecessors(&self) -> Predecessors {
+        let outcomes = |(state, pair)| self.successors(pair).map(move |next| (state, pair, next));
+        Predecessors::new(self.end(), self.all_pairs().flat_map(outcomes))
     }
 
     /// The exact mean reward is at most this far from the computed one.

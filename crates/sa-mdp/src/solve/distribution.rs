@@ -5,7 +5,7 @@ use super::{
     blocks::max_norm,
     decisions::{Decisions, NONE},
     end_components::EndComponents,
-    linear::{Chain, Side, Solver},
+    linear::factored_visits,
 };
 use crate::{Criterion, Mdp};
 
@@ -33,7 +33,7 @@ pub(super) const SCOUTING_DISCOUNT: f64 = 1.0 - 1e-9;
 pub fn visiting_distribution(chain: &Mdp, start: &[f64]) -> Result<Vec<f64>, SolveError> {
     let start = checked_start(chain, start)?;
     let whole = Decisions::new(chain, Criterion::Total);
-    let reached = reachable(&whole, &start);
+    let reached = chain.reachable(whole.states().filter(|&state| start[state] > 0.0));
     let (mut model, _) = whole.restricted(|state, _| reached[state]);
     let classes = EndComponents::among(&model, |_| true);
     let class_of = |state: usize| Some(classes.of_state[state]).filter(|&class| class != NONE);
@@ -132,19 +132,6 @@ fn checked_start(chain: &Mdp, start: &[f64]) -> Result<Vec<f64>, SolveError> {
     Ok(weights.into_iter().map(|weight| weight / largest).collect())
 }
 
-fn reachable(model: &Decisions, start: &[f64]) -> Vec<bool> {
-    let mut reached: Vec<_> = start.iter().map(|&weight| weight > 0.0).collect();
-    let mut pending: Vec<_> = model.states().filter(|&state| reached[state]).collect();
-    while let Some(state) = pending.pop() {
-        for next in model.pairs(state).flat_map(|pair| model.successors(pair)) {
-            if next != model.end() && !std::mem::replace(&mut reached[next], true) {
-                pending.push(next);
-            }
-        }
-    }
-    reached
-}
-
 /// The expected visits to each state from `start`, if the chain stops on entering a state that
 /// `moves_on` refuses.
 fn visits(
@@ -157,10 +144,8 @@ fn visits(
         .states()
         .map(|s| pair(s).map_or(NONE, |pair| pair as u32))
         .collect();
-    let mut chain = Chain::new(model);
-    chain.follow(model, &policy);
-    let mut visits = vec![0.0; start.len()];
-    match Solver::default().solve(&chain, Side::Visits, start, &mut visits, 0.0) {
+    let (visits, stalled_at) = factored_visits(model, model.criterion, &policy, start, 0.0);
+    match stalled_at {
         Some(residual) => Err(SolveError::IllConditioned {
             relative_error: residual / max_norm(start),
         }),

@@ -1,10 +1,7 @@
 //! Where a policy can stay for ever, and from where it can be sure to arrive.
 
-use super::{
-    components::strong_components,
-    decisions::{Decisions, NONE},
-    graph::Predecessors,
-};
+use super::decisions::{Decisions, NONE};
+use crate::graph::{Predecessors, strong_components};
 
 /// The maximal end components: the largest sets of states that a policy can keep visiting, all of
 /// them and no others, for ever.
@@ -29,7 +26,7 @@ impl EndComponents {
                 count: 0,
             };
         }
-        let predecessors = Predecessors::new(model);
+        let predecessors = model.predecessors();
         let mut live = LivePairs::new(model, &predecessors, inside);
         loop {
             // A pair that may enter a state with no way on cannot be on a cycle.

@@ -9,7 +9,6 @@ use super::{
     SolveError,
     blocks::max_norm,
     decisions::Decisions,
-    graph::Predecessors,
     improve::{Residuals, improve},
     leap::Leaps,
     linear::Evaluator,
@@ -17,6 +16,7 @@ use super::{
     polish,
     watch::Watch,
 };
+use crate::graph::Predecessors;
 use crate::memory::zeros;
 
 /// Discounted this little, a model has a good policy that can still be evaluated.
@@ -255,8 +255,7 @@ impl<'a> PolicyIteration<'a> {
     }
 
     fn predecessors(&self) -> &Predecessors {
-        self.predecessors
-            .get_or_init(|| Predecessors::new(self.model))
+        self.predecessors.get_or_init(|| self.model.predecessors())
     }
 }
 

@@ -4,10 +4,8 @@
 //! last. A leap switches a whole region around that front on trial. The caller keeps the trial only
 //! in the states where it is worth more, so a bad guess costs time and nothing else.
 
-use super::{
-    decisions::{Decisions, NONE},
-    graph::Predecessors,
-};
+use super::decisions::{Decisions, NONE};
+use crate::graph::Predecessors;
 
 /// A way to extend the front.
 #[derive(Clone, Copy)]

@@ -1,17 +1,15 @@
 //! Exact solvers: optimal values or gains with a true bound on their error, the longest expected time to
-//! the end, and the long-run distribution of a chain.
+//! the end, and the linear systems and the long-run distribution of a chain.
 //!
 //! Every result has the same bits on any number of threads and any instruction set.
 
 mod average;
 mod blocks;
 mod bound;
-mod components;
 mod decisions;
 mod distribution;
 mod end_components;
 mod error;
-mod graph;
 mod improve;
 mod iterate;
 mod leap;
@@ -19,16 +17,16 @@ mod linear;
 mod own_scale;
 mod pace;
 mod polish;
-mod resolvent;
 mod settle;
 mod solution;
+mod steer;
 mod total;
 mod watch;
 
-pub use average::{AverageSolution, solve_average, solve_average_with};
+pub use average::{AverageSolution, PoissonEquation, solve_average, solve_average_with};
 pub use distribution::visiting_distribution;
 pub use error::{SolveError, StateList};
-pub use resolvent::Resolvent;
+pub use linear::Chain;
 pub use solution::Solution;
 pub use watch::SolveProgress;
 

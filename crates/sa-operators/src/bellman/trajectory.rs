@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Mdp, OperatorError,
-    chain::{Chain, Poisson, SMALLER_CHAIN, Shape, Wait, Walk, measured_only},
+    chain::{Chain, Poisson, Shape, Wait, Walk, measured_only},
     wrap::same_mean_as,
 };
 
@@ -53,15 +53,15 @@ struct Visits {
 }
 
 impl Visits {
-    fn new(poisson: &Poisson, pair: usize, rate: f64) -> Self {
-        let split = poisson.split(|_, stride| f64::from(stride.pair == pair));
-        Self {
+    fn new(poisson: &mut Poisson, pair: usize, rate: f64) -> Option<Self> {
+        let split = poisson.split(|_, stride| f64::from(stride.pair == pair))?;
+        Some(Self {
             excess: split.solution.size,
             surprise: split.size,
             leak: split.solution.residual + (split.solution.mean - rate).abs(),
-            shape: poisson.shape(&split.expected, &split.variance),
+            shape: poisson.shape(&split.expected, &split.variance)?,
             wait: poisson.wait(pair, &split.solution),
-        }
+        })
     }
 }
 
@@ -109,8 +109,6 @@ impl TrajectoryQLearning {
     /// `behaviour` gives each pair its probability within its state, and `start` each state its weight as
     /// the first of an episode. `None` is uniform. At discount 1 the pairs are those of [`Mdp::episodic`].
     ///
-    /// The envelopes need a dense solve, so a model of more than about a thousand states runs without them.
-    ///
     /// # Errors
     ///
     /// If the trajectory may miss a pair, or visit it only finitely often, and as for
@@ -137,20 +135,23 @@ impl TrajectoryQLearning {
             table,
             ..
         } = &independent;
-        let visits: Option<Vec<_>> = Poisson::new(&chain, rates.len()).map(|poisson| {
-            let of_pair = |(pair, &rate)| Visits::new(&poisson, pair, rate);
-            rates.iter().enumerate().map(of_pair).collect()
+        let visits = Poisson::each(&chain, rates.len(), rates.len(), |poisson, pair| {
+            Visits::new(poisson, pair, rates[pair])
         });
+        let waits = match &visits {
+            Some(visits) => visits.iter().map(|visits| visits.wait).collect(),
+            None => chain.waits_by_flows(),
+        };
         let views = exact.views(|pairs, factor| {
             let mut constants = asynchronous::constants(pairs, rates, factor, exact.error)?;
+            constants.state_turns(pairs, &waits, factor, exact.error);
             let noise = &mut constants.noise;
             noise.dependence = Dependence::Markov;
-            match &visits {
-                Some(visits) => {
-                    noise.mixing = Some(Box::new(mixing(pairs, visits, rates, exact.error)));
-                    constants.state_turns(pairs, |pair| visits[pair].wait, factor, exact.error);
-                }
-                None => measured_only(noise, SMALLER_CHAIN),
+            noise.mixing = visits
+                .as_ref()
+                .map(|visits| Box::new(mixing(pairs, visits, rates, exact.error)));
+            if noise.mixing.is_none() && noise.refinements.turns.is_none() {
+                measured_only(noise, "a behaviour that visits every pair more often");
             }
             Ok(constants)
         })?;

@@ -1,13 +1,19 @@
 //! The chain of states that a behaviour policy follows, with a restart at each end.
 
 mod poisson;
+mod waits;
 mod walk;
 
-pub(crate) use poisson::{Poisson, Shape, Wait};
+pub(crate) use poisson::{Poisson, Shape};
 use sa_core::{CoreError, Dependence, Instead, Noise};
+pub(crate) use waits::Wait;
 pub(crate) use walk::{Fork, Walk, Walkers};
 
-use crate::{Mdp, OperatorError, mdp::Outcome, solve::visiting_distribution};
+use crate::{
+    Mdp, OperatorError,
+    mdp::{Outcome, graph::reachable},
+    solve::visiting_distribution,
+};
 
 /// An action that the behaviour may take, with one of its outcomes. The probability is that of both.
 #[derive(Clone, Copy, Debug)]
@@ -76,9 +82,14 @@ impl Chain {
 
     /// Refuses a chain that can get to a state and then stay away from it for ever.
     pub fn require_recurrent(&self, mdp: &Mdp) -> Result<(), OperatorError> {
-        let from_start = self.reachable(self.end());
+        let reached = |from| {
+            reachable(self.end() + 1, [from], |state| {
+                self.successors(state).map(|(_, next)| next)
+            })
+        };
+        let from_start = reached(self.end());
         let first = self.visited().next().unwrap_or_default();
-        let from_first = self.reachable(first);
+        let from_first = reached(first);
         let is_lost =
             |&state: &usize| from_start[state] && !(self.shares[state] > 0.0 && from_first[state]);
         match (0..self.end()).find(is_lost) {
@@ -115,20 +126,13 @@ impl Chain {
             .filter(|start| start.0 > 0.0)
     }
 
-    fn reachable(&self, from: usize) -> Vec<bool> {
-        let mut reached = vec![false; self.end() + 1];
-        let mut pending = vec![from];
-        while let Some(state) = pending.pop() {
-            if !std::mem::replace(&mut reached[state], true) {
-                match self.strides.get(state) {
-                    Some(strides) => {
-                        pending.extend(strides.iter().map(|stride| stride.outcome.next))
-                    }
-                    None => pending.extend(self.restarts().map(|start| start.1)),
-                }
-            }
-        }
-        reached
+    /// The next states, each with its probability. The end counts as a state, whose move is the restart.
+    fn successors(&self, state: usize) -> impl Iterator<Item = (f64, usize)> + '_ {
+        let strides = self.strides.get(state).into_iter().flatten();
+        let restarts = (state == self.end()).then(|| self.restarts());
+        strides
+            .map(|stride| (stride.outcome.probability, stride.outcome.next))
+            .chain(restarts.into_iter().flatten())
     }
 }
 
@@ -141,10 +145,6 @@ fn scale_to_one(weights: &mut [f64]) {
 
 /// How an envelope's refusal ends, for a run that is offered for its measured error alone.
 pub const MEASURED_ONLY: &str = "so this run can only be measured";
-
-/// What [`measured_only`] says of a chain whose Poisson equations would take too long.
-pub(crate) const SMALLER_CHAIN: &str =
-    "a smaller model: along a trajectory its constants take a dense solve";
 
 /// Marks the noise of a trajectory that no bound covers. `needs` follows that word in the refusal.
 pub(crate) fn measured_only(noise: &mut Noise, needs: &str) {

@@ -1,19 +1,25 @@
 //! The Poisson equation of a chain. The manual's page on noise says what its solutions are for.
 
-use ndarray::{Array1, Array2};
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
 use sa_core::norms::largest;
 
-use super::{Chain, Stride};
-use crate::linear::dense;
+use super::{Chain, Stride, Wait};
+use crate::{Mdp, Transition, solve::PoissonEquation};
 
 /// About the most multiplications that the equations of one chain may take: a few seconds.
 const MOST_WORK: f64 = 6e9;
 
+/// The equations are cut into at most so many batches, each with a solver of its own. A solver learns from its
+/// past, so the batches must not depend on the number of threads.
+const MOST_BATCHES: usize = 16;
+const LEAST_BATCH: usize = 16;
+
 /// Solves `D − PD = φ − mean φ` for functions `φ` of the state.
 pub(crate) struct Poisson<'a> {
     chain: &'a Chain,
-    /// Row `s` is the solution for the indicator of state `s`.
-    solutions: Array2<f64>,
+    solver: &'a mut dyn FnMut(&[f64]) -> Vec<f64>,
 }
 
 pub(crate) struct Solution {
@@ -37,15 +43,6 @@ pub(crate) struct Split {
     pub size: f64,
 }
 
-/// Bounds on the expected steps until a pair is taken, with that step.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Wait {
-    /// One over those just after it was taken. It is 0 if rounding leaves no bound.
-    pub rate: f64,
-    /// Those from any state.
-    pub longest: f64,
-}
-
 /// A function `u ≤ 1 + U − PU` of the state that bounds two variances.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Shape {
@@ -55,40 +52,54 @@ pub(crate) struct Shape {
     pub swing: f64,
 }
 
-impl<'a> Poisson<'a> {
-    /// For a recurrent chain and about so many equations, unless that is too much work.
-    pub fn new(chain: &'a Chain, equations: usize) -> Option<Self> {
-        let states = chain.end();
-        let strides: usize = chain.strides.iter().map(Vec::len).sum();
-        let square = (states as f64).powi(2);
-        if 2.0 * square * states as f64 + equations as f64 * (square + 10.0 * strides as f64)
-            > MOST_WORK
-        {
+/// The chain without its rewards, with a last state whose move is the restart.
+fn restarting(chain: &Chain) -> Option<Mdp> {
+    let mut rows = Vec::new();
+    for state in chain.visited().chain([chain.end()]) {
+        let mut merged = BTreeMap::new();
+        for (probability, next) in chain.successors(state) {
+            *merged.entry(next).or_insert(0.0) += probability;
+        }
+        rows.extend(merged.into_iter().map(|(next, probability)| Transition {
+            state,
+            action: 0,
+            next: Some(next),
+            probability,
+            reward: 0.0,
+        }));
+    }
+    Mdp::from_transitions(rows).ok()
+}
+
+impl Poisson<'_> {
+    /// The results of `job` for each index below `jobs`, on a recurrent chain. There are none if so many
+    /// `equations` in all are too much work, or if a job has none.
+    pub fn each<T: Send>(
+        chain: &Chain,
+        jobs: usize,
+        equations: usize,
+        job: impl Fn(&mut Poisson, usize) -> Option<T> + Sync,
+    ) -> Option<Vec<T>> {
+        let strides = chain.strides.iter().map(Vec::len).sum::<usize>() as f64;
+        let solving = (chain.end() as f64).powi(2).min(100.0 * strides);
+        if equations as f64 * (solving + 10.0 * strides) > MOST_WORK {
             return None;
         }
-        // The transpose of I − P + 1μᵀ. A state that is never visited keeps its row of I.
-        let mut matrix = Array2::eye(states);
-        for state in chain.visited() {
-            let mut row = matrix.column_mut(state);
-            row.zip_mut_with(&Array1::from(chain.shares.clone()), |entry, share| {
-                *entry += share
-            });
-            let mut ending = 0.0;
-            for Stride { outcome, .. } in &chain.strides[state] {
-                match row.get_mut(outcome.next) {
-                    Some(entry) => *entry -= outcome.probability,
-                    None => ending += outcome.probability,
-                }
-            }
-            for (probability, start) in chain.restarts() {
-                row[start] -= ending * probability;
-            }
-        }
-        let solutions = dense::solve(matrix.view(), Array2::eye(states).view());
-        solutions
-            .iter()
-            .all(|x| x.is_finite())
-            .then_some(Self { chain, solutions })
+        let restarting = restarting(chain)?;
+        let equation = PoissonEquation::new(&restarting);
+        let length = jobs.div_ceil((equations / LEAST_BATCH).clamp(1, MOST_BATCHES));
+        let batch = |indices: Vec<usize>| {
+            let solver = &mut equation.solver();
+            let mut poisson = Poisson { chain, solver };
+            let results = indices.into_iter().map(|index| job(&mut poisson, index));
+            results.collect::<Option<Vec<_>>>()
+        };
+        let batches: Option<Vec<_>> = (0..jobs)
+            .into_par_iter()
+            .chunks(length)
+            .map(batch)
+            .collect();
+        Some(batches?.into_iter().flatten().collect())
     }
 
     /// By state: the mean of a quantity over its strides, or 0 if it is never visited.
@@ -112,12 +123,14 @@ impl<'a> Poisson<'a> {
             .sum()
     }
 
-    fn solve(&self, by_state: &[f64]) -> Solution {
+    /// Nothing if the solution overflows. The solver is not trusted: the residual is worked out here.
+    fn solve(&mut self, by_state: &[f64]) -> Option<Solution> {
         let chain = self.chain;
-        let mut values = Array1::zeros(chain.end());
-        for state in chain.visited().filter(|&state| by_state[state] != 0.0) {
-            values.scaled_add(by_state[state], &self.solutions.row(state));
-        }
+        let mean = self.mean(by_state);
+        // With a mean of 0, the solver's extra step at each restart changes nothing.
+        let centred: Vec<_> = by_state.iter().map(|x| x - mean).collect();
+        let mut values = (self.solver)(&centred);
+        values.pop();
         let visited = || chain.visited().map(|state| values[state]);
         let low = visited().fold(f64::INFINITY, f64::min);
         let high = visited().fold(f64::NEG_INFINITY, f64::max);
@@ -128,7 +141,6 @@ impl<'a> Poisson<'a> {
         values.push(chain.restarts().map(|(p, state)| p * values[state]).sum());
 
         let size = largest(chain.visited().map(|state| values[state]));
-        let mean = self.mean(by_state);
         let next = self.expected(|_, stride| values[stride.outcome.next]);
         let residual = largest(
             chain
@@ -136,19 +148,19 @@ impl<'a> Poisson<'a> {
                 .map(|state| by_state[state] - mean + next[state] - values[state]),
         );
         let rounding = 8.0 * f64::EPSILON * (size + largest(by_state.iter().copied()));
-        Solution {
+        (residual + rounding).is_finite().then_some(Solution {
             values,
             size,
             mean,
             residual: residual + rounding,
-        }
+        })
     }
 
     /// Takes apart the quantity `of(state, stride)`.
-    pub fn split(&self, of: impl Fn(usize, &Stride) -> f64) -> Split {
+    pub fn split(&mut self, of: impl Fn(usize, &Stride) -> f64) -> Option<Split> {
         let chain = self.chain;
         let expected = self.expected(&of);
-        let solution = self.solve(&expected);
+        let solution = self.solve(&expected)?;
         let values = &solution.values;
         let with_next = |state, stride: &Stride| of(state, stride) + values[stride.outcome.next];
         let centres = self.expected(with_next);
@@ -176,12 +188,12 @@ impl<'a> Poisson<'a> {
             let strides = chain.strides[state].iter();
             largest(strides.map(|stride| offset(state, stride).abs() + if_ends(stride, start_size)))
         }));
-        Split {
+        Some(Split {
             solution,
             expected,
             variance,
             size,
-        }
+        })
     }
 
     /// How long the chain waits for a pair, from the solution for that pair's indicator.
@@ -198,18 +210,18 @@ impl<'a> Poisson<'a> {
 
     /// The shape of the variance at the fixed point, and of that which grows with the error. The first
     /// lasts, so it is fitted the more closely.
-    pub fn shape(&self, lasting: &[f64], growing: &[f64]) -> Shape {
+    pub fn shape(&mut self, lasting: &[f64], growing: &[f64]) -> Option<Shape> {
         let scales =
             [self.mean(lasting), 2.0 * self.mean(growing)].map(|mean| mean.max(f64::MIN_POSITIVE));
         let both = lasting.iter().zip(growing);
         let shape: Vec<_> = both
             .map(|(a, b)| f64::max(a / scales[0], b / scales[1]))
             .collect();
-        let solution = self.solve(&shape);
+        let solution = self.solve(&shape)?;
         let mean = (solution.mean + solution.residual).max(f64::MIN_POSITIVE);
-        Shape {
+        Some(Shape {
             factors: scales.map(|scale| (scale * mean).sqrt()),
             swing: 2.0 * solution.size / mean,
-        }
+        })
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
 }
 
 /// `A⁻¹B`, by elimination with row pivots. It is not finite if `A` is singular.
-pub(crate) fn solve(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
+pub(super) fn solve(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
     let n = a.nrows();
     let mut both = Array2::from_shape_fn((n, n + b.ncols()), |(i, j)| {
         if j < n { a[[i, j]] } else { b[[i, j - n]] }

@@ -15,10 +15,13 @@ use super::{
 };
 use crate::{
     Mdp, OperatorError,
-    chain::{Chain, Poisson, SMALLER_CHAIN, Stride, Walk, measured_only},
+    chain::{Chain, Poisson, Stride, Walk, measured_only},
     draw::Move,
     wrap::same_mean_as,
 };
+
+/// What a problem needs whose Poisson equations would take too long.
+const FEWER_FEATURES: &str = "fewer features or states: along a trajectory its constants take a solve for each pair of features";
 
 /// TD(0) with linear features along one trajectory, which begins again whenever it ends.
 ///
@@ -53,16 +56,16 @@ impl Squares {
         }
     }
 
-    fn of_entry(poisson: &Poisson, entry: impl Fn(usize, &Stride) -> f64) -> Self {
-        let split = poisson.split(entry);
+    fn of_entry(poisson: &mut Poisson, entry: impl Fn(usize, &Stride) -> f64) -> Option<Self> {
+        let split = poisson.split(entry)?;
         let values = &split.solution.values[..split.variance.len()];
-        Self {
+        Some(Self {
             correction: values.iter().map(|x| x * x).collect(),
             variance: split.variance.into(),
             size: split.size.powi(2),
             residual: split.solution.residual.powi(2),
             mean: split.solution.mean.powi(2),
-        }
+        })
     }
 
     fn add(&mut self, other: &Self) {
@@ -75,7 +78,9 @@ impl Squares {
 }
 
 /// In the coordinates `Wθ`, a move changes the iterate by `u(δ* + (γv' − v)ᵀe)`, where `e` is its error.
-fn mixing(td: &LinearTd, chain: &Chain, poisson: &Poisson) -> Mixing {
+///
+/// Nothing if the Poisson equations, one for each pair of features, are too much work.
+fn mixing(td: &LinearTd, chain: &Chain) -> Option<Mixing> {
     let [w, inverse] = dense::coordinates(&td.norm);
     let u = product(td.features.view(), w.t()) * td.scale();
     let v = product(td.features.view(), inverse.view());
@@ -91,19 +96,23 @@ fn mixing(td: &LinearTd, chain: &Chain, poisson: &Poisson) -> Mixing {
         |at_zero: f64, slope: f64| Growth::linear(at_zero + slope * td.fixed_point_error(), slope);
 
     let zero = Squares::zero(chain.shares.len());
-    let (mut lasting, mut growing) = (zero.clone(), zero.clone());
-    let (mut size, mut deviation, mut swing) = ([0.0; 2], [0.0; 2], 0.0);
-    for j in 0..td.dim() {
+    let of_coordinate = |poisson: &mut Poisson, j: usize| {
         let own = Squares::of_entry(poisson, |state, stride| {
             u[[state, j]] * at_fixed_point(state, stride)
-        });
+        })?;
         let mut row = zero.clone();
         for l in 0..td.dim() {
             row.add(&Squares::of_entry(poisson, |state, stride| {
                 u[[state, j]] * change(state, stride, l)
-            }));
+            })?);
         }
-        let shape = poisson.shape(&own.variance.to_vec(), &row.variance.to_vec());
+        let shape = poisson.shape(&own.variance.to_vec(), &row.variance.to_vec())?;
+        Some((own, row, shape))
+    };
+    let equations = td.dim() * (td.dim() + 2);
+    let (mut lasting, mut growing) = (zero.clone(), zero.clone());
+    let (mut size, mut deviation, mut swing) = ([0.0; 2], [0.0; 2], 0.0);
+    for (own, row, shape) in Poisson::each(chain, td.dim(), equations, of_coordinate)? {
         size = [
             largest([size[0], own.size.sqrt()]),
             largest([size[1], row.size.sqrt()]),
@@ -130,7 +139,7 @@ fn mixing(td: &LinearTd, chain: &Chain, poisson: &Poisson) -> Mixing {
             .sqrt()
     };
     let correction_slope = worst_root(&growing.correction);
-    Mixing {
+    Some(Mixing {
         correction: growth(worst_root(&lasting.correction), correction_slope),
         correction_slope,
         // A Frobenius norm, and what holds for any contraction.
@@ -142,15 +151,15 @@ fn mixing(td: &LinearTd, chain: &Chain, poisson: &Poisson) -> Mixing {
         deviation: growth(deviation[0], deviation[1]),
         swing,
         scaled_swing: swing,
-    }
+    })
 }
 
 impl TrajectoryTd {
     /// `chain` and `features` are as for [`LinearTd::new`]. `start` gives each state its weight as the first
     /// of an episode, and `None` is uniform.
     ///
-    /// The envelopes need a dense solve for each pair of features, so a problem whose states times features
-    /// exceed about 50,000, or whose states exceed about a thousand, runs without them.
+    /// The envelopes need a Poisson equation for each pair of features, so a large problem whose transitions times
+    /// features squared exceed about 5·10⁷ runs without them.
     ///
     /// # Errors
     ///
@@ -170,9 +179,9 @@ impl TrajectoryTd {
             dependence: Dependence::Markov,
             ..independent.noise.clone()
         };
-        match Poisson::new(&chain, independent.dim() * (independent.dim() + 2)) {
-            Some(poisson) => noise.mixing = Some(Box::new(mixing(&independent, &chain, &poisson))),
-            None => measured_only(&mut noise, SMALLER_CHAIN),
+        match mixing(&independent, &chain) {
+            Some(mixing) => noise.mixing = Some(Box::new(mixing)),
+            None => measured_only(&mut noise, FEWER_FEATURES),
         }
         let walk = Walk::new(&chain, |state, step| Move {
             from: state as u32,

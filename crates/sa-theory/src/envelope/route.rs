@@ -108,7 +108,28 @@ impl<'a> Route<'a> {
             let refinements = &assumptions.noise.refinements;
             let by_coordinate = refinements.asynchrony.map(Method::ByCoordinate);
             let coupled = coupling(assumptions)?.map(|both| Method::Coupled(both.relaxation()));
-            let memory = Memory::of(assumptions)?;
+            let turns = refinements.turns.filter(|_| coupled.is_none());
+            let route = |method, memory| Self {
+                assumptions,
+                method,
+                memory,
+                guarantee,
+                reported,
+                factor,
+                spill: 0.0,
+            };
+            // Given whose turn it is, the noise has mean zero.
+            let by_turn =
+                turns.and_then(|turns| route(Method::ByTurn(turns), Memory::Martingale).by_turn());
+            let memory = match Memory::of(assumptions) {
+                Ok(memory) => memory,
+                // Turns need nothing else to be known of a trajectory.
+                Err(TheoryError::MarkovNoise) if by_turn.is_some() || !routes.is_empty() => {
+                    routes.extend(by_turn);
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
             if coupled.is_some() || matches!(guarantee, Guarantee::Moment(_)) {
                 require_martingale(assumptions.noise.dependence)?;
             }
@@ -130,18 +151,13 @@ impl<'a> Route<'a> {
                 // Each route costs a share of δ, and the plain split is the weaker of the two.
                 Guarantee::AllTime(_) => [by_coordinate.or(Some(Method::Split)), None, None],
             };
-            let route = |method| Self {
-                assumptions,
-                method,
-                memory,
-                guarantee,
-                reported,
-                factor,
-                spill: 0.0,
-            };
-            routes.extend(methods.into_iter().flatten().map(route));
-            let turns = refinements.turns.filter(|_| coupled.is_none());
-            routes.extend(turns.and_then(|turns| route(Method::ByTurn(turns)).by_turn()));
+            routes.extend(
+                methods
+                    .into_iter()
+                    .flatten()
+                    .map(|method| route(method, memory)),
+            );
+            routes.extend(by_turn);
         }
         Ok(routes)
     }
@@ -157,8 +173,6 @@ impl<'a> Route<'a> {
             Guarantee::Moment(_) => return None,
         };
         Some(Self {
-            // Given whose turn it is, the noise has mean zero.
-            memory: Memory::Martingale,
             guarantee,
             spill,
             ..self

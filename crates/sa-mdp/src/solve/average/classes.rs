@@ -1,10 +1,10 @@
 //! The recurrent classes of a policy, and what each state can reach.
 
+use crate::graph::{reachable, strong_components};
 use crate::solve::{
     blocks::{BLOCK, larger, map_blocks},
-    components::strong_components,
     decisions::{Advantage, Decisions, NONE},
-    linear::Chain,
+    linear::Matrix,
 };
 
 /// The strongly connected components of a graph, for questions about all that a node leads to.
@@ -129,22 +129,11 @@ impl Classes {
     }
 
     /// The one class of a chain in which every state leads to `anchor`: all that it leads to in turn.
-    pub fn around(model: &Decisions, chain: &Chain, anchor: usize) -> Self {
-        let mut of_state = vec![NONE; model.end() + 1];
-        of_state[anchor] = 0;
-        // Whether a state is new cannot be predicted. So each is written after the queue, which then may grow.
-        let mut queue = vec![anchor as u32; model.end() + 1];
-        let mut done = 0;
-        let mut found = 1;
-        while done < found {
-            for &next in chain.row(queue[done] as usize).0 {
-                queue[found] = next;
-                found += usize::from(std::mem::replace(&mut of_state[next as usize], 0) == NONE);
-            }
-            done += 1;
-        }
+    pub fn around(model: &Decisions, chain: &Matrix, anchor: usize) -> Self {
+        let successors = |state| chain.row(state).0.iter().map(|&next| next as usize);
+        let reached = reachable(model.end() + 1, [anchor], successors).into_iter();
         Self {
-            of_state,
+            of_state: reached.map(|is_in| if is_in { 0 } else { NONE }).collect(),
             members: vec![anchor],
             graph: None,
         }

@@ -6,6 +6,7 @@
 mod ceiling;
 mod choose;
 mod classes;
+mod equation;
 mod evaluation;
 mod poisson;
 mod times;
@@ -28,6 +29,7 @@ use super::{
 };
 use crate::{Criterion, Mdp, memory::zeros};
 use choose::Choice;
+pub use equation::PoissonEquation;
 use evaluation::Evaluation;
 
 /// The discount of the first policy. Differences of its values keep about eight digits.

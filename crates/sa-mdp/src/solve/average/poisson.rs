@@ -11,7 +11,7 @@ use crate::solve::{
     blocks::{add, larger, max_norm},
     decisions::{Advantage, Decisions, NONE},
     distribution::SCOUTING_DISCOUNT,
-    linear::{Chain, Evaluator, Side, Solver},
+    linear::{Evaluator, factored_visits},
 };
 use crate::{Criterion, memory::zeros};
 
@@ -314,11 +314,9 @@ impl<'a> Poisson<'a> {
         let start = self.recurrent_states();
         let within = |(&pair, &weight): (&u32, &f64)| if weight > 0.0 { pair } else { NONE };
         let policy: Vec<_> = self.policy.iter().zip(&start).map(within).collect();
-        let mut chain = Chain::new(self.model).at(Criterion::Discounted(SCOUTING_DISCOUNT));
-        chain.follow(self.model, &policy);
-        let mut visits = zeros(start.len());
+        let scouting = Criterion::Discounted(SCOUTING_DISCOUNT);
         // A rough answer will do, and so will one that stalled.
-        Solver::default().solve(&chain, Side::Visits, &start, &mut visits, 0.01);
+        let (visits, _) = factored_visits(self.model, scouting, &policy, &start, 0.01);
         self.classes.heaviest(&visits)
     }
 }

@@ -1,312 +1,111 @@
-//! The transition matrix of a policy, copied out of the model so that it is read in one run.
+//! The two linear systems of a Markov chain, solved only as closely as is asked.
 
-use crate::solve::{
-    blocks::{BLOCK, Row, fold_row, map_blocks},
-    decisions::{Decisions, NONE},
-};
+use super::{Matrix, Shape, Side, Solver, sweep::Term};
 use crate::{Criterion, memory::zeros};
 
-/// Which of the two systems with the matrix `A = I − γP` is meant.
-#[derive(Clone, Copy, PartialEq)]
-pub(in crate::solve) enum Side {
-    /// `Ax = b`: the expected total of `b`, from each state.
-    Values,
-    /// `Aᵀx = b`: the expected number of visits to each state, when `b` is the start.
-    Visits,
-}
-
-/// How much of a chain a new policy changed.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::solve) enum Change {
-    Nothing,
-    Probabilities,
-    Successors,
-}
-
-/// A hint at how cheap a chain is to factor. It affects only the time taken.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shape {
-    /// States lead only to nearby ones, and to those that their neighbours lead to.
-    Narrow,
-    /// States have one outcome. There is no fill, but memory is read at random.
-    Deterministic,
-    Wide,
-}
-
-/// A Markov chain with a discount. As in a [`Decisions`], vectors have a last entry, 0, for the end.
-pub(in crate::solve) struct Chain {
-    pub(super) blocks: Vec<ChainBlock>,
-    pub(super) states: usize,
-    pub(super) outcomes: usize,
-    pub(super) criterion: Criterion,
-}
-
-/// The rows of one block of states.
-#[derive(Clone, Default)]
-pub(super) struct ChainBlock {
-    policy: Vec<u32>,
-    first: Vec<u32>,
-    next: Vec<u32>,
-    probability: Vec<f64>,
-    /// The length of every row, or 0 if they differ.
-    width: usize,
-    /// Whether any row may lead to the end.
-    pub ends: bool,
-}
-
-impl ChainBlock {
-    #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
-        self.first
-            .windows(2)
-            .map(|ends| self.between(ends[0], ends[1]))
-    }
-
-    /// Calls `visit` with each of `items` and its row. ChainBlock of one short length get their own loop.
-    #[inline(always)]
-    pub fn for_each<T>(&self, items: impl Iterator<Item = T>, visit: impl FnMut(T, Row)) {
-        match self.width {
-            1 => self.for_each_of_width::<1, T>(items, visit),
-            2 => self.for_each_of_width::<2, T>(items, visit),
-            3 => self.for_each_of_width::<3, T>(items, visit),
-            4 => self.for_each_of_width::<4, T>(items, visit),
-            5 => self.for_each_of_width::<5, T>(items, visit),
-            _ => {
-                let mut visit = visit;
-                for (item, row) in items.zip(self.iter()) {
-                    visit(item, row);
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn for_each_of_width<const WIDTH: usize, T>(
-        &self,
-        items: impl Iterator<Item = T>,
-        mut visit: impl FnMut(T, Row),
-    ) {
-        let next = self.next.as_chunks::<WIDTH>().0.iter();
-        for (item, (next, p)) in items.zip(next.zip(self.probability.as_chunks::<WIDTH>().0)) {
-            visit(item, (next, p));
-        }
-    }
-
-    #[inline]
-    fn between(&self, start: u32, end: u32) -> Row<'_> {
-        let range = start as usize..end as usize;
-        (&self.next[range.clone()], &self.probability[range])
-    }
-
-    /// Sets `product` to these rows of `Ax`. `own` starts at their first state's entry of `x`.
-    #[inline(never)]
-    fn multiply(&self, discount: f64, x: &[f64], own: &[f64], product: &mut [f64]) {
-        self.for_each(
-            product.iter_mut().zip(own),
-            #[inline(always)]
-            |(entry, here), row| {
-                let fall = fold_row(row, 0.0, |sum, next, p| sum + p * (here - x[next]));
-                *entry = leak(row.0, discount) * here + discount * fall;
-            },
-        );
-    }
-
-    /// Takes the rows of `policy`: in place if they have the same lengths as the old ones.
-    fn follow(&mut self, model: &Decisions, policy: &[u32]) -> Change {
-        let change = self.patch(model, policy).unwrap_or_else(|| {
-            self.copy(model, policy);
-            Change::Successors
-        });
-        if change == Change::Successors {
-            self.ends = self.next.contains(&(model.end() as u32));
-        }
-        change
-    }
-
-    fn patch(&mut self, model: &Decisions, policy: &[u32]) -> Option<Change> {
-        let mut change = (self.policy.len() == policy.len()).then_some(Change::Nothing)?;
-        for (row, (old, &pair)) in self.policy.iter_mut().zip(policy).enumerate() {
-            if std::mem::replace(old, pair) != pair {
-                let (next, probability) = row_of(model, pair);
-                let range = self.first[row] as usize..self.first[row + 1] as usize;
-                if range.len() != next.len() {
-                    return None;
-                }
-                let same = self.next[range.clone()].iter().eq(next);
-                change = change.max(if same {
-                    Change::Probabilities
-                } else {
-                    Change::Successors
-                });
-                self.next[range.clone()].copy_from_slice(next);
-                self.probability[range].copy_from_slice(probability);
-            }
-        }
-        Some(change)
-    }
-
-    fn copy(&mut self, model: &Decisions, policy: &[u32]) {
-        policy.clone_into(&mut self.policy);
-        let rows = policy.iter().map(|&pair| row_of(model, pair));
-        let mut outcomes = 0;
-        self.first.clear();
-        self.first.push(0);
-        self.first.extend(rows.clone().map(|(next, _)| {
-            outcomes += next.len() as u32;
-            outcomes
-        }));
-        self.width = outcomes as usize / policy.len();
-        if self
-            .first
-            .iter()
-            .enumerate()
-            .any(|(row, &first)| first as usize != row * self.width)
-        {
-            self.width = 0;
-        }
-        self.next.clear();
-        self.next.reserve(outcomes as usize);
-        self.probability.clear();
-        self.probability.reserve(outcomes as usize);
-        for (next, probability) in rows {
-            self.next.extend_from_slice(next);
-            self.probability.extend_from_slice(probability);
-        }
-    }
-}
-
-/// What a row with these successors loses to the discount. An empty row loses everything.
-#[inline]
-pub(super) fn leak(next: &[u32], discount: f64) -> f64 {
-    if next.is_empty() { 1.0 } else { 1.0 - discount }
-}
-
-#[inline]
-fn row_of<'a>(model: &'a Decisions, pair: u32) -> Row<'a> {
-    if pair == NONE {
-        (&[], &[])
-    } else {
-        model.row(pair as usize)
-    }
+/// Solves `(I − γP)x = b` and its transpose, keeping its factors from one call to the next.
+///
+/// Its answers come with no bound on their error: a caller that needs one checks the residual. To improve a
+/// guess, solve for its residual and add the answer.
+///
+/// ```
+/// // Each of two states leads to the other.
+/// let mut chain = sa_mdp::solve::Chain::new(2, 0.5, |state, moves| moves.push((1 - state as u32, 1.0)));
+/// let values = chain.values(&[3.0, 0.0], 0.0);
+/// assert!((values[0] - 4.0).abs() < 1e-14 && (values[1] - 2.0).abs() < 1e-14);
+/// ```
+pub struct Chain {
+    pub(super) matrix: Matrix,
+    pub(super) solver: Solver,
+    /// How many solves in a row were too slow for sweeps.
+    pub(super) slow_streak: u32,
+    pub(super) residual: Vec<f64>,
+    pub(super) scratch: Vec<f64>,
+    pub(super) solution: Vec<f64>,
+    /// The extent of each term of the last sweeps.
+    pub(super) terms: Vec<Term>,
 }
 
 impl Chain {
-    /// A chain of the model's size, with no rows until it [follows](Self::follow) a policy.
-    pub fn new(model: &Decisions) -> Self {
+    /// A chain is solved with at most this discount, so that one that cannot end has finite answers.
+    pub const LARGEST_DISCOUNT: f64 = 1.0 - 1e-12;
+
+    /// `moves(state, list)` adds to the list the next states, with probabilities that sum to 1. A next state of
+    /// `states` or more is the end, and a state that adds nothing ends at once.
+    pub fn new(
+        states: usize,
+        discount: f64,
+        moves: impl Fn(usize, &mut Vec<(u32, f64)>) + Sync,
+    ) -> Self {
+        let criterion = Criterion::Discounted(discount.min(Self::LARGEST_DISCOUNT));
+        Self::of(Matrix::from_moves(states, criterion, moves))
+    }
+
+    pub(super) fn of(matrix: Matrix) -> Self {
+        let vector = || zeros(matrix.states + 1);
         Self {
-            blocks: vec![ChainBlock::default(); model.end().div_ceil(BLOCK)],
-            states: model.end(),
-            outcomes: model.outcome_count() / (model.pair_count() / model.end().max(1)).max(1),
-            criterion: model.criterion,
+            solver: Solver::default(),
+            slow_streak: 0,
+            residual: vector(),
+            scratch: vector(),
+            solution: vector(),
+            terms: Vec::new(),
+            matrix,
         }
     }
 
-    /// The same chain under another criterion.
-    pub fn at(self, criterion: Criterion) -> Self {
-        Self { criterion, ..self }
+    /// The expected discounted total of `rewards` from each state, and then 0 for the end.
+    ///
+    /// It aims for a residual of `accuracy`. At 0, that is all that the arithmetic can give. Missing entries
+    /// count as 0.
+    pub fn values(&mut self, rewards: &[f64], accuracy: f64) -> Vec<f64> {
+        self.solve_values(|vector| load(vector, rewards), accuracy);
+        self.solution.clone()
     }
 
-    /// Takes the rows of `policy`. A state without a pair ends.
-    pub fn follow(&mut self, model: &Decisions, policy: &[u32]) -> Change {
-        let blocks = self.blocks.iter_mut().zip(policy.chunks(BLOCK));
-        let changes = map_blocks(self.outcomes, blocks, |_, (rows, part)| {
-            rows.follow(model, part)
-        });
-        self.outcomes = self.blocks.iter().map(|rows| rows.next.len()).sum();
-        changes.into_iter().max().unwrap_or(Change::Nothing)
+    /// The expected discounted visits to each state from the weights `start`, and then 0 for the end. The rest
+    /// is as for [`values`](Self::values).
+    pub fn visits(&mut self, start: &[f64], accuracy: f64) -> Vec<f64> {
+        load(&mut self.residual, start);
+        let mut visits = zeros(self.residual.len());
+        self.solver.solve(
+            &self.matrix,
+            Side::Visits,
+            &self.residual,
+            &mut visits,
+            accuracy,
+        );
+        visits
     }
 
-    /// Judges the chain by a sample of its rows.
-    pub(super) fn shape(&self) -> Shape {
-        const SAMPLES: usize = 50;
-        const NEARBY: usize = 16;
-        let mostly = |holds: &dyn Fn(usize) -> bool| {
-            let sample = (1..self.states).step_by(self.states / SAMPLES + 1);
-            sample.filter(|&state| !holds(state)).count() <= SAMPLES / 10
+    /// Sets the solution to the values of the rewards that `load` writes.
+    pub(super) fn solve_values(&mut self, load: impl Fn(&mut [f64]), accuracy: f64) {
+        load(&mut self.residual);
+        // About what the solver would cost, in sweeps.
+        let patience = match self.matrix.shape() {
+            Shape::Narrow => 20,
+            Shape::Deterministic => 240,
+            Shape::Wide => 120,
         };
-        let narrow = |state: usize| {
-            let (row, before) = (self.row(state).0, self.row(state - 1).0);
-            let known = |s: &u32| state.abs_diff(*s as usize) <= NEARBY || before.contains(s);
-            row.len() <= 2 * NEARBY && row.iter().all(known)
-        };
-        if mostly(&narrow) {
-            Shape::Narrow
-        } else if mostly(&|state| self.row(state).0.len() <= 1) {
-            Shape::Deterministic
-        } else {
-            Shape::Wide
-        }
-    }
-
-    /// A state's next states and their probabilities.
-    #[inline]
-    pub fn row(&self, state: usize) -> Row<'_> {
-        let rows = &self.blocks[state / BLOCK];
-        rows.between(rows.first[state % BLOCK], rows.first[state % BLOCK + 1])
-    }
-
-    /// Whether it looks dear to factor.
-    pub fn is_wide(&self) -> bool {
-        self.shape() == Shape::Wide
-    }
-
-    /// Whether any state may lead to the end.
-    pub fn may_end(&self) -> bool {
-        self.blocks.iter().any(|rows| rows.ends)
-    }
-
-    /// Where some weight on the states is after one step, without the discount.
-    pub fn carry(&self, weights: &[f64]) -> Vec<f64> {
-        let mut following = zeros(weights.len());
-        for (rows, own) in self.blocks.iter().zip(weights.chunks(BLOCK)) {
-            for ((next, probability), weight) in rows.iter().zip(own) {
-                for (&next, probability) in next.iter().zip(probability) {
-                    following[next as usize] += weight * probability;
-                }
-            }
-        }
-        following
-    }
-
-    /// Sets `product` to `Ax` or `Aᵀx`. The diagonal of `A` is never formed by subtraction.
-    pub(super) fn multiply(&self, side: Side, x: &[f64], product: &mut [f64]) {
-        if side == Side::Values {
-            let blocks = self.blocks.iter().zip(product.chunks_mut(BLOCK));
-            map_blocks(self.outcomes, blocks, |first, (rows, product)| {
-                rows.multiply(self.criterion.discount(), x, &x[first..], product);
-            });
+        // The longer that sweeps have been too slow, the less often they are tried.
+        let may_sweep = !self.solver.is_ready() && (self.slow_streak + 1).is_power_of_two();
+        if !may_sweep {
+            self.solution.fill(0.0);
+        } else if self.sweep(accuracy, patience) {
+            self.slow_streak = 0;
             return;
         }
-        product.fill(0.0);
-        for (state, (next, p)) in self.blocks.iter().flat_map(ChainBlock::iter).enumerate() {
-            let mut outflow = leak(next, self.criterion.discount()) * x[state];
-            for (&next, p) in next
-                .iter()
-                .zip(p)
-                .filter(|(next, _)| **next as usize != state)
-            {
-                let flow = self.criterion.discount() * p * x[state];
-                product[next as usize] -= flow;
-                outflow += flow;
-            }
-            product[state] += outflow;
-        }
-        product[self.states] = 0.0;
+        self.slow_streak += 1;
+        load(&mut self.residual);
+        let (rewards, values) = (&self.residual, &mut self.solution);
+        self.solver
+            .solve(&self.matrix, Side::Values, rewards, values, accuracy);
     }
+}
 
-    /// The most terms in one entry of a product.
-    pub(super) fn most_terms(&self, side: Side) -> usize {
-        let rows = self.blocks.iter().flat_map(|rows| rows.first.windows(2));
-        let lengths = rows.map(|ends| (ends[1] - ends[0]) as usize);
-        if side == Side::Values {
-            return lengths.max().unwrap_or(0);
-        }
-        let mut terms: Vec<_> = lengths.collect();
-        for &next in self.blocks.iter().flat_map(|rows| &rows.next) {
-            if let Some(terms) = terms.get_mut(next as usize) {
-                *terms += 1;
-            }
-        }
-        terms.into_iter().max().unwrap_or(0)
-    }
+/// Copies an entry for each state, and leaves 0 for the end.
+fn load(vector: &mut [f64], given: &[f64]) {
+    let length = given.len().min(vector.len() - 1);
+    vector[..length].copy_from_slice(&given[..length]);
+    vector[length..].fill(0.0);
 }

@@ -7,7 +7,7 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
 
-use super::{Chain, Side, chain::leak, order::Order};
+use super::{Matrix, Side, matrix::leak, order::Order};
 
 /// The factors of `I − γP`, with states named by their position in the order.
 pub(super) struct Factors {
@@ -112,7 +112,7 @@ impl WorkingRow {
 
 impl Factors {
     /// Factors a chain. The memory allowed is proportional to `effort` and to the chain's size.
-    pub fn new(chain: &Chain, order: Order, effort: usize) -> Self {
+    pub fn new(chain: &Matrix, order: Order, effort: usize) -> Self {
         let states = chain.states;
         let [mut outer, mut lower, mut upper] = [(); 3].map(|()| Triangle::new(states));
         let mut inverse_pivot = Vec::with_capacity(states);

@@ -3,7 +3,7 @@
 //! The vector arithmetic is written out, because library kernels choose their order of summation
 //! by instruction set.
 
-use super::{Chain, Side, factor::Factors};
+use super::{Matrix, Side, factor::Factors};
 use crate::solve::blocks::{add, max_norm};
 
 /// The slowest convergence to put up with.
@@ -17,7 +17,7 @@ pub(super) struct Pace {
 
 /// `Ax = b` or `Aᵀx = b`.
 pub(super) struct System<'a> {
-    pub chain: &'a Chain,
+    pub chain: &'a Matrix,
     pub factors: Option<&'a Factors>,
     pub side: Side,
     /// An entry for each state.

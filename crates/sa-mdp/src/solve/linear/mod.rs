@@ -6,31 +6,26 @@
 mod chain;
 mod factor;
 mod krylov;
+mod matrix;
 mod order;
 mod solver;
 mod sweep;
 
-pub(super) use chain::{Chain, Side};
-pub(super) use solver::Solver;
+pub use chain::Chain;
+pub(super) use matrix::Matrix;
 
 use super::{
     blocks::max_norm,
     decisions::{Decisions, NONE},
 };
 use crate::{Criterion, memory::zeros};
-use chain::Shape;
+use matrix::{Shape, Side};
+use solver::Solver;
 
 /// Evaluates one policy after another, reusing what it can.
 pub(super) struct Evaluator<'a> {
     model: &'a Decisions<'a>,
     chain: Chain,
-    solver: Solver,
-    /// How many evaluations in a row were too slow for sweeps.
-    slow_streak: u32,
-    residual: Vec<f64>,
-    scratch: Vec<f64>,
-    solution: Vec<f64>,
-    terms: Vec<sweep::Term>,
 }
 
 /// A solution of a Poisson equation.
@@ -43,33 +38,25 @@ pub(super) struct Relative<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(model: &'a Decisions) -> Self {
-        let vector = || zeros(model.end() + 1);
-        Self {
-            model,
-            chain: Chain::new(model),
-            solver: Solver::default(),
-            slow_streak: 0,
-            residual: vector(),
-            scratch: vector(),
-            solution: vector(),
-            terms: Vec::new(),
-        }
+        let chain = Chain::of(Matrix::new(model));
+        Self { model, chain }
     }
 
     /// Whether the last evaluation needed more than sweeps.
     pub fn was_slow(&self) -> bool {
-        self.slow_streak > 0
+        self.chain.slow_streak > 0
     }
 
     /// Whether the last evaluation was by exact elimination.
     pub fn has_exact_factors(&self) -> bool {
-        self.solver.is_ready()
+        self.chain.solver.is_ready()
     }
 
     /// The chain of a policy.
-    pub fn follow(&mut self, policy: &[u32]) -> &Chain {
-        self.solver.forget(self.chain.follow(self.model, policy));
-        &self.chain
+    pub fn follow(&mut self, policy: &[u32]) -> &Matrix {
+        let Chain { matrix, solver, .. } = &mut self.chain;
+        solver.forget(matrix.follow(self.model, policy));
+        matrix
     }
 
     /// What to add to some values to get those of `policy`, with a residual of `accuracy` if
@@ -81,38 +68,9 @@ impl<'a> Evaluator<'a> {
         accuracy: f64,
     ) -> &[f64] {
         self.follow(policy);
-        let Self {
-            chain,
-            solver,
-            residual,
-            scratch,
-            solution,
-            slow_streak,
-            terms,
-            ..
-        } = self;
-        load(residual, policy, &advantage);
-        solution.fill(0.0);
-        // About what the solver would cost, in sweeps.
-        let patience = match chain.shape() {
-            Shape::Narrow => 20,
-            Shape::Deterministic => 240,
-            Shape::Wide => 120,
-        };
-        // The longer that sweeps have been too slow, the less often they are tried.
-        let may_sweep = !solver.is_ready() && (*slow_streak + 1).is_power_of_two();
-        if may_sweep
-            && sweep::sweep(
-                chain, solution, residual, scratch, accuracy, patience, terms,
-            )
-        {
-            *slow_streak = 0;
-        } else {
-            *slow_streak += 1;
-            load(residual, policy, &advantage);
-            solver.solve(chain, Side::Values, residual, solution, accuracy);
-        }
-        solution
+        let rewards = |vector: &mut [f64]| load(vector, policy, &advantage);
+        self.chain.solve_values(rewards, accuracy);
+        &self.chain.solution
     }
 
     /// A solution of `g + x = b + Px` for a constant `g`, if sweeps find one quickly. The policy
@@ -124,41 +82,51 @@ impl<'a> Evaluator<'a> {
         accuracy: f64,
     ) -> Option<Relative<'_>> {
         self.follow(policy);
-        load(&mut self.residual, policy, &reward);
-        self.solution.fill(0.0);
+        let chain = &mut self.chain;
+        load(&mut chain.residual, policy, &reward);
         // The other way takes several systems, so sweeps are given longer than for one.
-        let patience = match self.chain.shape() {
+        let patience = match chain.matrix.shape() {
             Shape::Narrow | Shape::Deterministic => 60,
             Shape::Wide => 600,
         };
-        self.chain.criterion = Criterion::Average;
-        let converged = sweep::sweep(
-            &self.chain,
-            &mut self.solution,
-            &mut self.residual,
-            &mut self.scratch,
-            accuracy,
-            patience,
-            &mut self.terms,
-        );
-        self.chain.criterion = self.model.criterion;
+        chain.matrix.criterion = Criterion::Average;
+        let converged = chain.sweep(accuracy, patience);
+        chain.matrix.criterion = self.model.criterion;
         // Sweeps never write to a state without a pair, and the next policy may have more of those.
-        self.scratch.fill(0.0);
+        chain.scratch.fill(0.0);
         if !converged {
             return None;
         }
         let rounding = self
             .model
-            .relative_slack(self.chain.most_terms(Side::Values));
-        let (average, error) = sweep::long_run_average(&self.terms, rounding);
-        for (entry, &pair) in self.solution.iter_mut().zip(policy) {
+            .relative_slack(chain.matrix.most_terms(Side::Values));
+        let (average, error) = sweep::long_run_average(&chain.terms, rounding);
+        for (entry, &pair) in chain.solution.iter_mut().zip(policy) {
             *entry -= if pair == NONE { 0.0 } else { average };
         }
         Some(Relative {
-            off_centre: error + f64::EPSILON * max_norm(&self.solution),
-            values: &self.solution,
+            off_centre: error + f64::EPSILON * max_norm(&chain.solution),
+            values: &chain.solution,
         })
     }
+}
+
+/// The visits to each state from `start` under a policy, and the residual if the solver stalled.
+///
+/// It begins with factors, as small shares of visits keep their digits only if they come from exact ones.
+pub(super) fn factored_visits(
+    model: &Decisions,
+    criterion: Criterion,
+    policy: &[u32],
+    start: &[f64],
+    accuracy: f64,
+) -> (Vec<f64>, Option<f64>) {
+    let mut matrix = Matrix::new(model);
+    matrix.criterion = criterion;
+    matrix.follow(model, policy);
+    let mut visits = zeros(start.len());
+    let stalled_at = Solver::factoring().solve(&matrix, Side::Visits, start, &mut visits, accuracy);
+    (visits, stalled_at)
 }
 
 /// Sets `vector` to `entry(state, pair)` for the pairs of a policy, and to 0 where it has none.

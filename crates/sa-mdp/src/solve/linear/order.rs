@@ -1,7 +1,7 @@
 //! An order of elimination that keeps the factors of chain-like models sparse.
 
-use super::Chain;
-use crate::solve::{components::strong_components, decisions::NONE};
+use super::Matrix;
+use crate::{graph::strong_components, solve::decisions::NONE};
 
 /// The states, one strongly connected component after another, each after all that it leads to.
 ///
@@ -19,7 +19,7 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub fn new(chain: &Chain) -> Self {
+    pub fn new(chain: &Matrix) -> Self {
         let successors = |state: usize| chain.row(state).0.iter().map(|&next| next as usize);
         let (mut component_of, components) = strong_components(chain.states, successors);
         let mut roots = vec![0; components];

@@ -1,10 +1,10 @@
 //! Solving a chain's system with the cheapest factors that will do.
 
 use super::{
-    Chain, Side,
-    chain::{Change, Shape},
+    Matrix, Side,
     factor::Factors,
     krylov::{Pace, System, Verdict},
+    matrix::{Change, Shape},
     order::Order,
 };
 
@@ -17,7 +17,7 @@ const AMPLE_EFFORT: usize = 16;
 
 /// Solves the systems of one chain after another.
 #[derive(Default)]
-pub(in crate::solve) struct Solver {
+pub(super) struct Solver {
     factors: Option<Factors>,
     /// The order of the last factors, if only probabilities have changed since.
     order: Option<Order>,
@@ -26,6 +26,14 @@ pub(in crate::solve) struct Solver {
 }
 
 impl Solver {
+    /// A solver that begins with factors, whatever the shape of the chain.
+    pub(super) fn factoring() -> Self {
+        Self {
+            effort: 1,
+            ..Self::default()
+        }
+    }
+
     /// Drops what a change of the chain has made stale.
     pub(super) fn forget(&mut self, change: Change) {
         if change >= Change::Probabilities
@@ -47,14 +55,13 @@ impl Solver {
     /// `None`; or returns the residual at which it stalled.
     pub fn solve(
         &mut self,
-        chain: &Chain,
+        chain: &Matrix,
         side: Side,
         b: &[f64],
         x: &mut [f64],
         accuracy: f64,
     ) -> Option<f64> {
-        // Small shares of visits keep their digits only if they come from exact factors.
-        if self.effort == 0 && (side == Side::Visits || chain.shape() != Shape::Wide) {
+        if self.effort == 0 && chain.shape() != Shape::Wide {
             self.effort = 1;
         }
         let mut work = vec![0.0; chain.states];

@@ -1,6 +1,6 @@
 //! Summing the series `b + γPb + (γP)²b + …`, for as long as it converges quickly.
 
-use super::{Chain, chain::ChainBlock};
+use super::{Chain, Matrix, matrix::Rows};
 use crate::Criterion;
 use crate::solve::{
     blocks::{BLOCK, fold_row, larger, map_blocks, max_norm},
@@ -38,72 +38,75 @@ pub(super) fn long_run_average(terms: &[Term], rounding: f64) -> (f64, f64) {
     (average, error * (ROUND_UP + added * f64::EPSILON))
 }
 
-/// Adds terms of the series to `solution` until `residual` is within `accuracy`, and returns
-/// `true`; or gives up when that looks like taking over `patience` sweeps.
-///
-/// If the chain never ends, a constant `c` in the residual sums to `c/(1 − γ)`. Taking it out at
-/// each sweep leaves a series that shrinks as fast as the chain mixes, whatever the discount. For
-/// the average the constant is the gain, and is left out. `terms` is set to the extent of each term.
-pub(super) fn sweep(
-    chain: &Chain,
-    solution: &mut [f64],
-    residual: &mut Vec<f64>,
-    scratch: &mut Vec<f64>,
-    accuracy: f64,
-    patience: u32,
-    terms: &mut Vec<Term>,
-) -> bool {
-    let centring = chain.criterion != Criterion::Total && !chain.may_end();
-    let (mut centre, mut centres) = (0.0, 0.0);
-    let mut earlier = max_norm(residual);
-    let mut sweeps = 0;
-    terms.clear();
-    terms.push(Term {
-        centre,
-        size: earlier,
-    });
-    let converged = loop {
-        let (low, high) = step(chain, centre, residual, scratch, solution);
-        std::mem::swap(residual, scratch);
-        centre = if centring && low <= high {
-            low / 2.0 + high / 2.0
-        } else {
-            0.0
+impl Chain {
+    /// Sums the series of the residual into the solution until what is left is within `accuracy`, and returns
+    /// `true`; or gives up when that looks like taking over `patience` sweeps.
+    ///
+    /// If the chain never ends, a constant `c` in the residual sums to `c/(1 − γ)`. Taking it out at
+    /// each sweep leaves a series that shrinks as fast as the chain mixes, whatever the discount. For
+    /// the average the constant is the gain, and is left out.
+    pub(super) fn sweep(&mut self, accuracy: f64, patience: u32) -> bool {
+        let Self {
+            matrix: chain,
+            solution,
+            residual,
+            scratch,
+            terms,
+            ..
+        } = self;
+        solution.fill(0.0);
+        let centring = chain.criterion != Criterion::Total && !chain.may_end();
+        let (mut centre, mut centres) = (0.0, 0.0);
+        let mut earlier = max_norm(residual);
+        let mut sweeps = 0;
+        terms.clear();
+        terms.push(Term {
+            centre,
+            size: earlier,
+        });
+        let converged = loop {
+            let (low, high) = step(chain, centre, residual, scratch, solution);
+            std::mem::swap(residual, scratch);
+            centre = if centring && low <= high {
+                low / 2.0 + high / 2.0
+            } else {
+                0.0
+            };
+            centres += centre;
+            let size = larger(high - centre, centre - low);
+            terms.push(Term { centre, size });
+            sweeps += 1;
+            if size <= accuracy {
+                break true;
+            }
+            if sweeps % WINDOW == 0 {
+                let rate = size / earlier;
+                let outlook = (0..patience / WINDOW).fold(size, |size, _| size * rate);
+                if outlook.is_nan() || outlook > accuracy || sweeps > 4 * patience {
+                    break false;
+                }
+                earlier = size;
+            }
         };
-        centres += centre;
-        let size = larger(high - centre, centre - low);
-        terms.push(Term { centre, size });
-        sweeps += 1;
-        if size <= accuracy {
-            break true;
-        }
-        if sweeps % WINDOW == 0 {
-            let rate = size / earlier;
-            let outlook = (0..patience / WINDOW).fold(size, |size, _| size * rate);
-            if outlook.is_nan() || outlook > accuracy || sweeps > 4 * patience {
-                break false;
-            }
-            earlier = size;
-        }
-    };
-    if centring && chain.criterion != Criterion::Average {
-        let constant = centres / (1.0 - chain.criterion.discount());
-        for (rows, solution) in chain.blocks.iter().zip(solution.chunks_mut(BLOCK)) {
-            for (_, entry) in rows
-                .iter()
-                .zip(solution)
-                .filter(|(row, _)| !row.0.is_empty())
-            {
-                *entry += constant;
+        if centring && chain.criterion != Criterion::Average {
+            let constant = centres / (1.0 - chain.criterion.discount());
+            for (rows, solution) in chain.blocks.iter().zip(solution.chunks_mut(BLOCK)) {
+                for (_, entry) in rows
+                    .iter()
+                    .zip(solution)
+                    .filter(|(row, _)| !row.0.is_empty())
+                {
+                    *entry += constant;
+                }
             }
         }
+        converged
     }
-    converged
 }
 
 /// Adds `term − centre` to the solution, and returns the range of the term that follows it.
 fn step(
-    chain: &Chain,
+    chain: &Matrix,
     centre: f64,
     term: &[f64],
     following: &mut [f64],
@@ -137,7 +140,7 @@ fn step(
 // As a function of its own, it is known not to write to what it reads.
 #[inline(never)]
 fn step_rows(
-    rows: &ChainBlock,
+    rows: &Rows,
     discount: f64,
     centre: f64,
     term: &[f64],

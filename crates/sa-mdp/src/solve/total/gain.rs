@@ -2,10 +2,10 @@
 
 use super::Sign;
 use crate::Criterion;
+use crate::graph::Predecessors;
 use crate::solve::{
     decisions::{Decisions, NONE},
     end_components::EndComponents,
-    graph::Predecessors,
     iterate::{PolicyIteration, Target},
     settle::{Rest, settle},
     watch::Watch,
@@ -121,7 +121,7 @@ fn decide(
                 doubtful.push(state);
             }
         }
-        let may_not_gain = Predecessors::new(&loops).distances(doubtful, is_chosen);
+        let may_not_gain = loops.predecessors().distances(doubtful, is_chosen);
         for (state, pair) in loops.all_pairs() {
             if is_chosen(state, pair) && open[component(state)] && !may_not_gain.reaches(state) {
                 policy[state] = origin[pair];

@@ -11,7 +11,6 @@ use super::{
     bound::{self, Optimum},
     decisions::{Decisions, NONE},
     end_components::surely_reaching,
-    graph::Predecessors,
     solution::OwnErrors,
     watch::Watch,
 };
@@ -66,7 +65,7 @@ pub(super) fn optimise(
                 .filter(|&state| flags[quotient.leader(state)]),
         )
     };
-    let predecessors = Predecessors::new(model);
+    let predecessors = model.predecessors();
     let mut policy = gain::gaining_loops(model, &predecessors, &quotient.signs(&signs), watch)
         .map_err(|undecided| SolveError::NoLimit {
             states: name(&undecided),

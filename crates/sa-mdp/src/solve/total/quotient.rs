@@ -8,7 +8,6 @@ use crate::solve::{
     bound::Optimum,
     decisions::{Decisions, NONE},
     end_components::EndComponents,
-    graph::Predecessors,
     solution::OwnErrors,
 };
 
@@ -101,7 +100,9 @@ impl Quotient {
         if self.loops.count > 0 {
             // Every pair inside a loop ties with its exit, but only some get there.
             let inside = |pair: usize| self.loops.inside[pair];
-            let distances = Predecessors::new(whole).distances(exits, |_, pair| inside(pair));
+            let distances = whole
+                .predecessors()
+                .distances(exits, |_, pair| inside(pair));
             distances.steer(whole, inside, &mut policy);
         }
         Optimum {

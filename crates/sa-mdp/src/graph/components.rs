@@ -3,12 +3,12 @@
 //! This runs once for each policy, on rows that are already in place. petgraph's searches either
 //! recurse or need the graph copied with its reverse, which costs more than the factoring it serves.
 
-use super::decisions::NONE;
+use super::NONE;
 
 /// The component of each node, and the number of components.
 ///
 /// No edge leads to a component with a higher number. Successors from `nodes` up are ignored.
-pub(super) fn strong_components<I: Iterator<Item = usize>>(
+pub(crate) fn strong_components<I: Iterator<Item = usize>>(
     nodes: usize,
     successors: impl Fn(usize) -> I,
 ) -> (Vec<u32>, usize) {
