@@ -61,13 +61,16 @@ impl Conclusions {
         } = hull(&|state| Interval::new(sign * state.policy_bound, sign * state.best_bound));
 
         self.start = gain * sign;
-        self.start_estimate *= FADING;
+        let range = self.start;
+        let per_step = |value: f64| range.nearest(value * FADING);
+        self.start_estimate = self.start_estimate.map(per_step);
         self.policy_bound = sign * floor + 0.0;
         self.policy_loss = (best - floor).max(0.0);
         self.returns = declared.rewards;
         self.untried = self.start;
         for state in &mut self.states {
-            state.estimate *= FADING;
+            (state.estimate, state.counted) =
+                (state.estimate.map(per_step), per_step(state.counted));
             state.value = self.start;
             state.best_bound = sign * best + 0.0;
             state.policy_bound = self.policy_bound;
@@ -75,7 +78,7 @@ impl Conclusions {
         }
         // One step does not change a gain, and an action that is best with discounting need not be without.
         for pair in &mut self.pairs {
-            pair.estimate *= FADING;
+            (pair.estimate, pair.counted) = (pair.estimate.map(per_step), per_step(pair.counted));
             pair.value = self.start;
             pair.proved_optimal = false;
         }
@@ -88,7 +91,7 @@ impl Conclusions {
     pub fn differing_gains(&self) -> Option<Interval> {
         let acting = self.states.iter().filter(|state| state.samples > 0);
         let gains = acting.fold(Interval::EMPTY, |hull, state| {
-            hull.hull(Interval::point(state.estimate))
+            hull.hull(Interval::point(state.counted))
         });
         (gains.width() > self.start.width() / 2.0).then_some(gains)
     }

@@ -51,6 +51,10 @@ pub struct Declaration {
     /// fixed fact, but may be entered once the state is met, as masks do not change any pair's share of `δ`.
     #[serde(default)]
     pub masks: BTreeMap<u32, BTreeSet<u32>>,
+    /// Whether masks were given up, as a step took an action that one forbade. The best values are then others
+    /// than before, and have a part of `δ` that is set aside for that.
+    #[serde(default)]
+    pub masks_lapsed: bool,
     /// Whether being cut off has nothing to do with a step's action, reward or next state. A step to
     /// [`Step::UNKNOWN_STATE`] then went on as the others of its pair did, and not to the worst or best state.
     #[serde(default)]
@@ -75,6 +79,7 @@ impl Declaration {
             states: None,
             actions: ActionSets::Tried,
             masks: BTreeMap::new(),
+            masks_lapsed: false,
             independent_cutoffs: false,
         })
     }
@@ -231,6 +236,14 @@ impl Declaration {
                 Some(mask.map_or(*count as usize, BTreeSet::len))
             }
             ActionSets::ByState(_) => Some(self.actions_of(state as u32).len()),
+        }
+    }
+
+    /// The most states in which an action can ever be taken, if that is declared.
+    pub(crate) fn acting_states(&self) -> Option<usize> {
+        match &self.actions {
+            ActionSets::ByState(sets) => Some(sets.iter().filter(|set| !set.is_empty()).count()),
+            ActionSets::Tried | ActionSets::Each(_) => self.states,
         }
     }
 

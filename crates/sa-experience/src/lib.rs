@@ -17,6 +17,7 @@ mod levels;
 mod policy;
 mod pooled;
 mod sources;
+mod start;
 mod totals;
 
 pub use assumptions::{Disagreement, FALSE_ALARM, Split, Violation, test_assumptions};
@@ -35,6 +36,7 @@ pub use learn::{
 pub use policy::Policy;
 pub use sa_mdp::{self, Criterion, Objective, Origin, Step};
 pub use sa_theory::{self, FailureProbability, Moment, sa_core::Cancel};
+pub use start::StartFrom;
 
 /// A thread takes at least this many items that cost a few nanoseconds each, or that cost a bound on a
 /// mean each. With fewer, waking it costs more than it saves.

@@ -27,6 +27,8 @@ pub struct CertifyAnswer {
     pub delta: f64,
     /// Whether the order of any steps was known, so that the assumptions could be tested.
     pub is_tested: bool,
+    /// The tool in whose layout every log was written, if there is one.
+    pub layout: Option<&'static str>,
     /// All that the bounds rest on, in words.
     pub assumes: Vec<String>,
 }

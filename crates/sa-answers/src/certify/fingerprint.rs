@@ -14,7 +14,7 @@ pub(super) const SHORTEST_BEGINNING: u64 = 100;
 
 /// A hash that guards against slips, not against forgery.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct StableHash(u64);
+pub(crate) struct StableHash(u64);
 
 impl StableHash {
     #[inline]

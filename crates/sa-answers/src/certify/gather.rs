@@ -37,6 +37,8 @@ pub(super) struct Gathered {
     pub exact_names: bool,
     pub declared: Declaration,
     pub past: Past,
+    /// The tool in whose layout every log was written, if there is one.
+    pub layout: Option<&'static str>,
     /// The states that were declared to end an episode, and those that were only seen to.
     pub declared_ends: Vec<u32>,
     pub seen_ends: Vec<u32>,
@@ -64,10 +66,20 @@ pub(super) fn renumbered(counts: &Counts, states: &[u32], actions: &[u32]) -> Co
 impl Gathered {
     pub fn new(request: &CertifyRequest, watch: &Watch) -> Result<Self, AnswerError> {
         watch.stage("reading")?;
+        let files_of = |steps: &Steps| match *steps {
+            Steps::Input(Input::Path(path)) if path.is_dir() => sa_formats::log_files(path),
+            _ => Ok(Vec::new()),
+        };
+        let folders = request
+            .steps
+            .iter()
+            .map(files_of)
+            .collect::<Result<Vec<_>, _>>()?;
         let mut logs = Vec::new();
         let mut counted = Vec::new();
-        for steps in &request.steps {
+        for (steps, files) in request.steps.iter().zip(&folders) {
             match *steps {
+                _ if !files.is_empty() => logs.extend(files.iter().map(|file| Input::Path(file))),
                 Steps::Counts(counts) => counted.push(("the counts".into(), Cow::Borrowed(counts))),
                 Steps::Input(input) => match NamedCounts::open(input)? {
                     Some(counts) => counted.push((name_of(input), Cow::Owned(counts))),
@@ -83,6 +95,7 @@ impl Gathered {
             exact_names,
             declared: request.declaration()?,
             past: Past::default(),
+            layout: None,
             declared_ends: Vec::new(),
             seen_ends: Vec::new(),
         };
@@ -158,6 +171,11 @@ impl Gathered {
             for (state, action) in take(reader.action_sets(input, &mut self.names)?, watch) {
                 self.declared.masks.entry(state).or_default().insert(action);
             }
+            let mut counted = self.parts.iter().flat_map(|part| part.counts.transitions());
+            if counted.any(|seen| !self.declared.allows(seen.state, seen.action)) {
+                self.declared.masks.clear();
+                self.declared.masks_lapsed = true;
+            }
         }
         let Some(input) = request.pair_ranges else {
             return Ok(());
@@ -197,7 +215,7 @@ impl Gathered {
         let earlier = self.parts.iter().flat_map(|part| &part.origins);
         let earlier = earlier.chain(&request.replaces.0);
         let prints = Fingerprinter::new(earlier.map(|origin| origin.steps));
-        let needs_prints = !request.discards_counts || request.steps.len() > 1;
+        let needs_prints = !request.discards_counts || request.steps.len().max(logs.len()) > 1;
         let mut tally = Tally::new(logs.len(), needs_prints.then_some(prints));
         let read = tally.fill(&self.declared, watch, |counter| {
             request
@@ -216,6 +234,13 @@ impl Gathered {
         if summary.logs.iter().any(|log| log.order_is_assumed) {
             self.past.readings.push(ASSUMED_ORDER.into());
         }
+        let mut layouts = summary.logs.iter().map(|log| log.layout);
+        let laid_out = |tool| format!("the log is laid out as {tool} writes it");
+        self.past
+            .readings
+            .extend(layouts.clone().flatten().map(laid_out));
+        let first = layouts.next().flatten();
+        self.layout = first.filter(|_| layouts.all(|layout| layout == first));
         let is_met = |state: &u32| summary.ending_states.binary_search(state).is_ok();
         if let EndStates::Listed(input) = request.ends
             && !self.declared_ends.iter().any(is_met)
@@ -242,8 +267,8 @@ impl Gathered {
             let replaced = request.replaces.0.iter();
             let outgrown = replaced.filter(|origin| prints.continues(origin, &self.names));
             self.past.outgrown.extend(outgrown.cloned());
-            // A step that was cut off may have gone to one of the states that end an episode.
-            if options.ends != Ends::Flagged {
+            // A step that was cut off may have ended with no flag to say so, or gone to a state that is an end.
+            if !summary.logs[index].has_flags || options.ends != Ends::Flagged {
                 counts.allow_unmarked_ends();
             }
             if !summary.logs[index].in_time_order {

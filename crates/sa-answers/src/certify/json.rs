@@ -5,17 +5,17 @@ use sa_mdp::{Criterion, Objective};
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json};
 
-use super::{CertifyAnswer, CertifyVerdict, NamedTableError, ProvedBounds};
+use super::{CertifyAnswer, CertifyVerdict, NamedStart, NamedTableError, ProvedBounds};
 use crate::{Naming, Real, present::Object};
 
 /// How many sources of the width are listed.
 const SOURCES: usize = 20;
 
-/// A key, and how to get its number.
-type Key<T> = (&'static str, fn(&T) -> f64);
+/// A key, and how to get its number if there is one.
+type Key<T> = (&'static str, fn(&T) -> Option<f64>);
 
 /// The key `start`.
-pub(crate) fn start_json(estimate: f64, value: Interval) -> Value {
+pub(crate) fn start_json(estimate: Option<f64>, value: Interval) -> Value {
     json!({"estimate": estimate, "lower": value.low, "upper": value.high})
 }
 
@@ -51,6 +51,7 @@ impl Serialize for CertifyAnswer {
         map.serialize_entry("cut_offs", &counts.cut_offs())?;
         map.serialize_entry("episodes", &counts.episodes())?;
         map.serialize_entry("in_time_order", &counts.is_ordered())?;
+        map.serialize_entry("layout", &self.layout)?;
         map.serialize_entry("tested", &self.is_tested)?;
         map.serialize_entry("assumes", &self.assumes)?;
         match &self.verdict {
@@ -87,6 +88,8 @@ impl CertifyAnswer {
         let (proved, names) = (&certificate.proved, &self.counted.names);
         let start = start_json(proved.start_estimate, proved.start);
         map.serialize_entry("start", &start)?;
+        map.serialize_entry("start_from", &NamedStart::new(proved.start_from, names))?;
+        map.serialize_entry("uncovered", &proved.uncovered)?;
         map.serialize_entry("vacuous", &certificate.is_vacuous())?;
         map.serialize_entry("return_range", &[proved.returns.low, proved.returns.high])?;
         let bound = policy_bound_key(self.declared.objective);
@@ -133,11 +136,13 @@ impl CertifyAnswer {
         let states = states.zip((0u32..).zip(&certificate.proved.states));
         let numbers: [Key<StateBounds>; 3] = [
             ("values", |bounds| bounds.estimate),
-            ("lower", |bounds| bounds.value.low),
-            ("upper", |bounds| bounds.value.high),
+            ("lower", |bounds| Some(bounds.value.low)),
+            ("upper", |bounds| Some(bounds.value.high)),
         ];
         for (key, number) in numbers {
-            let entries = states.clone().map(|(id, (_, it))| (id, Real(number(it))));
+            let entries = states
+                .clone()
+                .map(|(id, (_, it))| (id, number(it).map(Real)));
             map.serialize_entry(key, &Object(entries))?;
         }
         let policy = states.clone();
@@ -156,11 +161,12 @@ impl CertifyAnswer {
         map.serialize_entry("proved_optimal", &Object(proved))?;
         let numbers: [Key<PairBounds>; 3] = [
             ("q_values", |pair| pair.estimate),
-            ("q_lower", |pair| pair.value.low),
-            ("q_upper", |pair| pair.value.high),
+            ("q_lower", |pair| Some(pair.value.low)),
+            ("q_upper", |pair| Some(pair.value.high)),
         ];
         for (key, number) in numbers {
-            let entry = |pair: &PairBounds| (names.actions.name(pair.action), Real(number(pair)));
+            let entry =
+                |pair: &PairBounds| (names.actions.name(pair.action), number(pair).map(Real));
             let of_state = |state| Object(certificate.pairs_of(state).iter().map(entry));
             let entries = states.clone().map(|(id, (state, _))| (id, of_state(state)));
             map.serialize_entry(key, &Object(entries))?;

@@ -26,6 +26,7 @@ mod named;
 mod request;
 mod settings;
 mod side;
+mod start;
 mod table;
 mod table_error;
 mod text;
@@ -35,6 +36,7 @@ use sa_experience::{Conclusions, Forecast, Goal, Question, certify, test_assumpt
 
 use crate::{AnswerError, Naming, Watch, number::in_full};
 pub use answer::{CertifyAnswer, CertifyVerdict, Needs, ProvedBounds, WidthSource, Withdrawal};
+pub(crate) use fingerprint::StableHash;
 pub use folder::{CertifyFolder, SavedLogs};
 use gather::Gathered;
 pub(crate) use gather::take;
@@ -43,8 +45,12 @@ pub use named::NamedCounts;
 pub use request::{About, Actions, CertifyRequest, EndStates, Steps};
 pub use settings::CertifySettings;
 use side::Posed;
+pub use start::NamedStart;
 pub use table_error::{NamedPair, NamedTableError};
-pub(crate) use words::{declared_facts, differing_gains, mask_fact, violation_in_words};
+pub(crate) use text::estimate as estimate_in_words;
+pub(crate) use words::{
+    declared_facts, differing_gains, mask_fact, uncovered_in_words, violation_in_words,
+};
 
 /// The most different transitions for which a forecast is made that only a report has asked for.
 const MOST_FORECAST: usize = 20_000;
@@ -60,6 +66,7 @@ impl CertifyRequest<'_> {
     pub fn answer(&self, watch: &Watch) -> Result<CertifyAnswer, AnswerError> {
         self.check()?;
         let gathered = Gathered::new(self, watch)?;
+        let layout = gathered.layout;
         let posed = Posed::new(self, gathered, watch)?;
 
         // Neither keeps every core busy, and the tests seldom fail.
@@ -76,8 +83,9 @@ impl CertifyRequest<'_> {
             }
         };
         Ok(CertifyAnswer {
-            assumes: words::assumptions(&posed),
+            assumes: words::assumptions(&posed, &verdict),
             verdict,
+            layout,
             delta: self.delta.get(),
             is_tested: posed.is_tested(),
             subject: posed.question.subject,
@@ -147,7 +155,8 @@ fn withdrawal(posed: &Posed) -> Result<Option<Withdrawal>, AnswerError> {
 
 /// A relative goal is forecast as a share of the estimate, as the interval may still hold 0.
 fn forecast_goal(goal: Goal, proved: &Conclusions) -> f64 {
-    goal.error([sa_experience::Interval::point(proved.start_estimate)])
+    let guess = proved.start_estimate.unwrap_or(proved.start.middle());
+    goal.error([sa_experience::Interval::point(guess)])
 }
 
 fn needs_of(goal: Goal, forecast: &Forecast, proved: &Conclusions, question: &Question) -> Needs {

@@ -99,12 +99,12 @@ pub struct CertifyRequest<'a> {
     /// The actions of each state.
     pub actions: Actions<'a>,
     /// With [`Actions::Each`]: the actions of those states that turned out to have only some, in the
-    /// columns `state` and `action`.
+    /// columns `state` and `action`. If counts show an action that one forbids, none of them restricts anything.
     pub masks: Option<Input<'a>>,
 
     /// What the bounds are about.
     pub about: About<'a>,
-    /// Where episodes begin, in the columns `state` and `probability`. By default, as was counted.
+    /// Where episodes begin, in the columns `state` and `probability`. By default, as the episodes show.
     pub start_states: Option<Input<'a>>,
     /// The probability that any of the bounds is wrong.
     pub delta: FailureProbability,

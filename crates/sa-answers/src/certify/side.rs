@@ -46,7 +46,7 @@ impl Posed {
 
         let is_table = matches!(request.about, About::Table(_));
         let table_rows = if is_table { &rows[..] } else { &[] };
-        let numbering = Numbering::new(&gathered, table_rows, start.as_deref().unwrap_or_default());
+        let numbering = Numbering::new(&gathered, start.as_deref().unwrap_or_default());
         let kept = rows.iter().filter_map(|row| {
             let state = numbering.state(row.state)?;
             Some((state, numbering.actions[row.action as usize], row.value))
@@ -55,7 +55,10 @@ impl Posed {
         let subject = match request.about {
             About::Best if has_actions => Subject::Best,
             About::Best | About::Logged => Subject::Logged,
-            About::Table(_) => Subject::Table(QTable::new(kept).map_err(explain)?),
+            About::Table(_) => {
+                let ranks = numbering.ranks(table_rows, &gathered);
+                Subject::Table(QTable::new(kept).map_err(explain)?.with_ties_by(ranks))
+            }
             About::Policy(_) => Subject::Policy(Policy::new(kept).map_err(explain)?),
             About::FixedPolicy(_) => Subject::FixedPolicy(Policy::new(kept).map_err(explain)?),
         };
@@ -235,7 +238,7 @@ struct Numbering {
 }
 
 impl Numbering {
-    fn new(gathered: &Gathered, table: &[PairValue], start: &[(u32, f64)]) -> Self {
+    fn new(gathered: &Gathered, start: &[(u32, f64)]) -> Self {
         let old = &gathered.names;
         let mut is_kept = vec![true; old.states.len()];
         let presumed = gathered.past.presumed_ends.iter();
@@ -268,14 +271,9 @@ impl Numbering {
             }
         }
 
-        // A Q-table's ties go to its first action, so its order comes before that of the log's rows.
-        let mut met = Vocabulary::new(gathered.exact_names).actions;
-        let every = 0..old.actions.len() as u32;
-        for action in table.iter().map(|row| row.action).chain(every) {
-            met.intern(old.actions.name(action));
-        }
-        for action in met.in_order() {
-            names.actions.intern(met.name(action));
+        // The pooled weights depend on this order, so it must not depend on a Q-table, which may change.
+        for action in old.actions.in_order() {
+            names.actions.intern(old.actions.name(action));
         }
         let actions = old.actions.names().iter();
         Self {
@@ -283,6 +281,22 @@ impl Numbering {
             actions: actions.map(|id| names.actions.intern(id)).collect(),
             names,
         }
+    }
+
+    /// By final number: each action's place in a Q-table's own order, by which its ties are broken.
+    fn ranks(&self, table: &[PairValue], gathered: &Gathered) -> Vec<u32> {
+        let mut met = Vocabulary::new(gathered.exact_names).actions;
+        let mut numbers = Vec::new();
+        for row in table {
+            if met.intern(gathered.names.actions.name(row.action)) as usize == numbers.len() {
+                numbers.push(self.actions[row.action as usize]);
+            }
+        }
+        let mut ranks = vec![u32::MAX; self.names.actions.len()];
+        for (action, rank) in met.in_order().into_iter().zip(0..) {
+            ranks[numbers[action as usize] as usize] = rank;
+        }
+        ranks
     }
 
     fn state(&self, old: u32) -> Option<u32> {

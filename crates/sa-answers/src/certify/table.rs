@@ -71,7 +71,7 @@ pub(super) fn of(answer: &CertifyAnswer) -> Table {
     let text = |cell: &dyn Fn(&Row) -> _| Column::Text(rows.iter().map(cell).collect());
     let number = |cell: &dyn Fn(&Row) -> _| Column::Number(rows.iter().map(cell).collect());
     let action = |row: &Row| Some(names.action(row.state, row.choice?.0));
-    let value = |row: &Row| (row.bounds.samples > 0).then_some(row.bounds.estimate);
+    let value = |row: &Row| row.bounds.estimate;
     let q = |row: &Row| row.choice.and(row.pair.map(|pair| pair.value).or(untried));
     let samples = rows.iter().map(|row| match row.choice {
         Some(_) => row.pair.map_or(0, |pair| pair.samples),
@@ -83,7 +83,7 @@ pub(super) fn of(answer: &CertifyAnswer) -> Table {
         .with("state", text(&|row| Some(names.state(row.state))))
         .with("action", text(&action))
         .with("probability", number(&|row| Some(row.choice?.1)))
-        .with("q_value", number(&|row| Some(row.pair?.estimate)))
+        .with("q_value", number(&|row| row.pair?.estimate))
         .with("q_lower", number(&|row| Some(q(row)?.low)))
         .with("q_upper", number(&|row| Some(q(row)?.high)))
         .with("value", number(&value))

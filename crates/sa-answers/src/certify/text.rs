@@ -6,7 +6,7 @@ use sa_experience::{Interval, PairBounds, StateBounds, Subject};
 use sa_mdp::{Criterion, Objective};
 
 use super::{
-    CertifyAnswer, CertifyVerdict, NamedTableError, Needs, ProvedBounds,
+    CertifyAnswer, CertifyVerdict, NamedStart, NamedTableError, Needs, ProvedBounds,
     answer::{is_policy, is_vacuous},
     goal_in_full, words,
 };
@@ -107,12 +107,12 @@ fn by_state(
     aligned(out, [header].into_iter().chain(rows))
 }
 
-/// With the digits of its interval, or four significant ones where that would leave it fewer.
-fn estimate(value: f64, interval: Interval) -> String {
-    if value.abs() < interval.width() {
-        short(value)
-    } else {
-        Outward::of(interval).near(value)
+/// With the digits of its interval, or four significant ones where that would leave it fewer. Without one, a dash.
+pub(crate) fn estimate(value: Option<f64>, interval: Interval) -> String {
+    match value {
+        None => "-".into(),
+        Some(value) if value.abs() < interval.width() => short(value),
+        Some(value) => Outward::of(interval).near(value),
     }
 }
 
@@ -175,16 +175,23 @@ pub(super) fn findings(
         Subject::Logged => ("the behaviour's value", "the behaviour"),
     };
     let is_average = answer.declared.criterion == Criterion::Average;
+    let start = NamedStart::new(proved.start_from, &answer.counted.names).in_brief();
+    let guess = match proved.start_estimate {
+        Some(_) => format!(
+            "estimated at {}",
+            estimate(proved.start_estimate, proved.start)
+        ),
+        None => "with too few steps for an estimate".into(),
+    };
     let mut findings = vec![(
         if is_average {
             format!("{value} for each step in the long run, from any state")
         } else {
-            format!("{value}, from the start")
+            format!("{value}, from the start{start}")
         },
         format!(
-            "{}, estimated at {}{}",
+            "{}, {guess}{}",
             span(proved.start),
-            estimate(proved.start_estimate, proved.start),
             label(proved.start.width())
         ),
     )];
@@ -212,6 +219,10 @@ pub(super) fn findings(
             short_up(loss) + label(loss),
         ));
     }
+    findings.push((
+        "its visits that the log never shows".into(),
+        words::uncovered_in_words(proved.uncovered),
+    ));
     if answer.counted.has_actions && !is_average {
         findings.push((
             "its action is proved optimal in".into(),

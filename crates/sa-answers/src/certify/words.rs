@@ -7,6 +7,7 @@ use sa_experience::{
 use sa_mdp::{Criterion, Objective};
 
 use super::{
+    CertifyVerdict, NamedStart,
     answer::is_vacuous,
     gather::ASSUMED_ORDER,
     side::{NO_NUMBER, Posed},
@@ -92,7 +93,16 @@ fn cut_off_fact(counts: &Counts, declared: &Declaration) -> Option<String> {
     ))
 }
 
-pub(super) fn assumptions(posed: &Posed) -> Vec<String> {
+/// A share of visits, which is 0 only if it is exactly so.
+pub(crate) fn uncovered_in_words(share: f64) -> String {
+    match 100.0 * share {
+        0.0 => "0%".into(),
+        ..0.01 => "under 0.01%".into(),
+        percent => format!("{}%", sa_core::significant(percent, 2)),
+    }
+}
+
+pub(super) fn assumptions(posed: &Posed, verdict: &CertifyVerdict) -> Vec<String> {
     let Posed {
         counted,
         declared,
@@ -134,19 +144,11 @@ pub(super) fn assumptions(posed: &Posed) -> Vec<String> {
     if counted.counts.episodes() > 1 {
         assumes.push("values are those of episodes that are played out, with no time limit".into());
     }
-    assumes.push(match (&question.start, counted.counts.episodes()) {
-        (Some(_), _) => {
-            "the start distribution is the one given, chosen without these steps".into()
-        }
-        (None, 0) => {
-            "no episode's start is known, so the start distribution is the counted one of \
-                      all the states in which a step was taken"
-                .into()
-        }
-        (None, episodes) => format!(
-            "the start distribution is the counted one of the episodes ({episodes}), taken as exact"
-        ),
-    });
+    if let CertifyVerdict::Proved(certificate) = verdict
+        && declared.criterion != Criterion::Average
+    {
+        assumes.push(NamedStart::new(certificate.proved.start_from, &counted.names).fact());
+    }
     assumes
 }
 

@@ -9,8 +9,11 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 use super::Stopped;
 use crate::{
     Answer, Real, StateValues, Table, Watch,
-    certify::{NamedTableError, goal_in_full, policy_bound_key, start_json},
-    present::{Outward, printable, span},
+    certify::{
+        NamedStart, NamedTableError, estimate_in_words, goal_in_full, policy_bound_key, start_json,
+        uncovered_in_words,
+    },
+    present::{Object, Outward, aligned, printable, span},
     short_up,
 };
 
@@ -32,8 +35,10 @@ pub enum LearnMethod {
 pub struct FromStart {
     /// Whether the values are gains: average rewards of a step, from any state.
     pub is_gain: bool,
-    /// The best value in the counted model.
-    pub estimate: f64,
+    /// The best guess at the best value, if the steps support one.
+    pub estimate: Option<f64>,
+    /// The share of the policy's visits that no step shows.
+    pub uncovered: f64,
     /// The true best value.
     pub value: Interval,
     /// The least that the policy earns or, with costs, the most that it pays.
@@ -46,7 +51,25 @@ impl Serialize for FromStart {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("start", &start_json(self.estimate, self.value))?;
+        map.serialize_entry("uncovered", &self.uncovered)?;
         map.serialize_entry(policy_bound_key(self.objective), &self.policy_bound)?;
+        map.end()
+    }
+}
+
+/// Each state's id, and the interval of its true value. It serialises to `lower` and `upper`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StateIntervals(pub Vec<(String, Interval)>);
+
+impl Serialize for StateIntervals {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let states = self.0.iter();
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry(
+            "lower",
+            &Object(states.clone().map(|(id, it)| (id, Real(it.low)))),
+        )?;
+        map.serialize_entry("upper", &Object(states.map(|(id, it)| (id, Real(it.high)))))?;
         map.end()
     }
 }
@@ -87,10 +110,17 @@ pub struct LearnAnswer {
     /// Along episodes, the bounds from the start. For the average reward, those on the gain.
     #[serde(flatten)]
     pub from_start: Option<FromStart>,
+    /// Along episodes, what the start is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_from: Option<NamedStart>,
     /// The error of the Q-table that was audited. The policy is then that table's greedy one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub q_error: Option<NamedTableError>,
-    /// The values and the policy. From counts, each number is the middle of its interval.
+    /// From counts, the intervals of the values.
+    #[serde(flatten)]
+    pub intervals: Option<StateIntervals>,
+    /// The values and the policy. From counts, each number is the counted model's, but for a simulator that has
+    /// reached `ε`, where it is the middle of its interval.
     #[serde(flatten)]
     pub by_state: StateValues,
 }
@@ -111,6 +141,24 @@ impl LearnAnswer {
         self
     }
 
+    /// Where the bounds are still wide, their digits would leave nothing of the values.
+    fn write_guesses(&self, intervals: &StateIntervals, out: &mut dyn Write) -> io::Result<()> {
+        let headings = ["state", "counted value", "true value", "action"];
+        let columns = headings.len() - usize::from(self.by_state.choices.is_none());
+        let row = |(state, (id, interval)): (usize, &(String, Interval))| {
+            let value = estimate_in_words(Some(self.by_state.values[state]), *interval);
+            let action = self.by_state.action(state).unwrap_or("(end)".into());
+            [id.clone(), value, span(*interval), action.into()][..columns].to_vec()
+        };
+        let header = headings.map(String::from)[..columns].to_vec();
+        aligned(
+            out,
+            [header]
+                .into_iter()
+                .chain(intervals.0.iter().enumerate().map(row)),
+        )
+    }
+
     fn write_claims(&self, out: &mut dyn Write) -> io::Result<()> {
         let (delta, radius) = (self.delta, short_up(self.radius.0));
         let loss = self.policy_loss.map(|loss| short_up(loss.0));
@@ -128,14 +176,24 @@ impl LearnAnswer {
                 )?;
                 return writeln!(out, "The policy {bound} a step, and loses at most {loss}.");
             }
+            let whence = self
+                .start_from
+                .as_ref()
+                .map(NamedStart::in_brief)
+                .unwrap_or_default();
+            let whence = printable(&whence);
             writeln!(
                 out,
-                "Except with probability {delta}, the best value from the start is in {value}."
+                "Except with probability {delta}, the best value from the start{whence} is in {value}."
             )?;
             writeln!(
                 out,
                 "From there the policy {bound}, and loses at most {loss}."
             )?;
+            if start.uncovered > 0.0 {
+                let share = uncovered_in_words(start.uncovered);
+                writeln!(out, "Of its visits, no step shows {share}.")?;
+            }
             return writeln!(
                 out,
                 "The values above are explored only as far as that needs: each is within {radius}."
@@ -168,7 +226,10 @@ impl LearnAnswer {
 
 impl Answer for LearnAnswer {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.by_state.write_text(out)?;
+        match self.intervals.as_ref().filter(|_| !self.certified) {
+            Some(intervals) => self.write_guesses(intervals, out)?,
+            None => self.by_state.write_text(out)?,
+        }
         let verdict = if self.certified {
             "Certified"
         } else {

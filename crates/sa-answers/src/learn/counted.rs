@@ -1,12 +1,15 @@
 //! From what counts prove to the answer of `learn`.
 
-use sa_experience::{ActionSets, Conclusions, Counts, Declaration, Goal, Interval};
+use sa_experience::{
+    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Goal, Interval, StartFrom,
+    Subject,
+};
 use sa_mdp::{Criterion, Mdp, Transition};
 
-use super::{FromStart, LearnAnswer, LearnMethod, SimulatorRequest, Stopped};
+use super::{FromStart, LearnAnswer, LearnMethod, SimulatorRequest, StateIntervals, Stopped};
 use crate::{
     AnswerError, Naming, Real, StateValues,
-    certify::{NamedTableError, declared_facts, differing_gains},
+    certify::{NamedStart, NamedTableError, declared_facts, differing_gains},
     present::{Accuracy, Choices},
 };
 
@@ -23,6 +26,8 @@ pub(super) struct Listing {
 pub(super) struct Finished<'a> {
     pub method: LearnMethod,
     pub proved: &'a Conclusions,
+    /// What the same steps prove of another subject, under the same `δ`.
+    pub about: &'a dyn Fn(Subject) -> Result<Conclusions, ExperienceError>,
     pub counts: &'a Counts,
     /// Why it ended, if that was not by reaching the goal.
     pub otherwise: Stopped,
@@ -75,40 +80,79 @@ impl Listing {
         request: &SimulatorRequest,
         run: &Finished,
         names: &dyn Naming,
-    ) -> LearnAnswer {
-        let proved = run.proved;
+    ) -> Result<LearnAnswer, AnswerError> {
         let declared = &request.declared;
+        let is_gain = declared.criterion == Criterion::Average;
+        let is_from_start = run.method == LearnMethod::Episodes || is_gain;
+        let mut proved = run.proved;
+        let mut listed = self.rows(declared, proved);
+        let (epsilon, reached) = if is_from_start {
+            (request.epsilon.error([proved.start]), proved.policy_loss)
+        } else {
+            let all = listed.values.iter().chain(&listed.q_values);
+            let radius = all
+                .map(|it| it.error(it.range.middle()))
+                .fold(0.0, f64::max);
+            (
+                request
+                    .epsilon
+                    .error(listed.values.iter().map(|it| it.range)),
+                radius,
+            )
+        };
+        let certified = reached <= epsilon;
+
+        // Until the bounds are narrow, neither their middles nor the policy that they defend is a good guess.
+        let guessed;
+        if !certified && request.q.is_none() {
+            let other = (run.about)(Subject::Policy(proved.counted_policy()));
+            guessed = proved
+                .clone()
+                .with_policy_of(&other.map_err(|error| names.explain(error))?);
+            proved = &guessed;
+            listed = self.rows(declared, proved);
+        }
+        let has_middles = certified && !is_from_start;
+        let number = |it: &Value| {
+            if has_middles {
+                it.range.middle()
+            } else {
+                it.range.nearest(it.counted)
+            }
+        };
         let Listed {
             values,
             q_values,
             choices,
             loss,
-        } = self.rows(declared, proved);
-        let errors = |ranges: &[Interval]| {
-            ranges
-                .iter()
-                .map(|&it| error_of_middle(it))
+        } = listed;
+        let errors = |all: &[Value]| {
+            all.iter()
+                .map(|it| it.error(number(it)))
                 .collect::<Vec<_>>()
         };
         let (by_state, by_pair) = (errors(&values), errors(&q_values));
         let radius = by_state.iter().chain(&by_pair).copied().fold(0.0, f64::max);
-
-        let is_gain = declared.criterion == Criterion::Average;
-        let from_start = (run.method == LearnMethod::Episodes || is_gain).then_some(FromStart {
+        let accuracy = if has_middles {
+            Accuracy::Radius(radius)
+        } else {
+            Accuracy::Own { by_state, by_pair }
+        };
+        let loss = if is_from_start {
+            proved.policy_loss
+        } else {
+            loss
+        };
+        let from_start = is_from_start.then(|| FromStart {
             is_gain,
             estimate: proved.start_estimate,
+            uncovered: proved.uncovered,
             value: proved.start,
             policy_bound: proved.policy_bound,
             objective: declared.objective,
         });
-        let (epsilon, reached, loss, accuracy) = if from_start.is_some() {
-            let (epsilon, loss) = (request.epsilon.error([proved.start]), proved.policy_loss);
-            (epsilon, loss, loss, Accuracy::Own { by_state, by_pair })
-        } else {
-            let epsilon = request.epsilon.error(values.iter().copied());
-            (epsilon, radius, loss, Accuracy::Radius(radius))
-        };
-        let certified = reached <= epsilon;
+        let ids = (0..values.len()).map(|state| self.mdp.state_name(state).into());
+        let intervals = StateIntervals(ids.zip(values.iter().map(|it| it.range)).collect());
         let mut facts = vec![match (&declared.actions, declared.states) {
             (ActionSets::Each(actions), Some(states)) => {
                 format!("at most {states} states, with {actions} actions each")
@@ -117,8 +161,15 @@ impl Listing {
             _ => "the states and their actions".into(),
         }];
         facts.extend(declared_facts(declared));
-        LearnAnswer {
+        let start_from =
+            (is_from_start && !is_gain).then(|| NamedStart::new(proved.start_from, names));
+        let seen = start_from
+            .as_ref()
+            .filter(|start| start.from != StartFrom::Given);
+        facts.extend(seen.map(NamedStart::fact));
+        Ok(LearnAnswer {
             certified,
+            intervals: Some(intervals),
             radius: Real(radius),
             epsilon,
             relative_epsilon: match request.epsilon {
@@ -143,14 +194,15 @@ impl Listing {
             declared: facts,
             is_of_a_model: self.is_of_a_model,
             from_start,
+            start_from,
             q_error: proved
                 .table_error
                 .map(|error| NamedTableError::new(&error, names)),
             by_state: StateValues {
                 mdp: self.mdp,
-                values: values.into_iter().map(Interval::middle).collect(),
+                values: values.iter().map(number).collect(),
                 choices: Some(Choices {
-                    q_values: q_values.into_iter().map(Interval::middle).collect(),
+                    q_values: q_values.iter().map(number).collect(),
                     pairs: choices
                         .iter()
                         .map(|choice| choice.map(|(pair, _)| pair))
@@ -161,7 +213,7 @@ impl Listing {
                 }),
                 accuracy,
             },
-        }
+        })
     }
 
     fn rows(&self, declared: &Declaration, proved: &Conclusions) -> Listed {
@@ -171,9 +223,9 @@ impl Listing {
             let pairs = self.mdp.pairs(state);
             // A state without declared actions is the end, whatever loops the model gives it.
             if declared.actions_of(state as u32).is_empty() {
-                rows.values.push(Interval::default());
+                rows.values.push(Value::default());
                 rows.q_values
-                    .extend(pairs.clone().map(|_| Interval::default()));
+                    .extend(pairs.clone().map(|_| Value::default()));
                 rows.choices.push(pairs.min().map(|pair| (pair, true)));
                 continue;
             }
@@ -208,8 +260,14 @@ impl Listing {
                     .or_else(likeliest)
                     .map(|pair| (pair, is_optimal(pair))),
             );
-            rows.values.push(value);
-            rows.q_values.extend(pairs.map(q));
+            rows.values.push(Value {
+                range: value,
+                counted: bounds.counted,
+            });
+            rows.q_values.extend(pairs.map(|pair| Value {
+                range: q(pair),
+                counted: tried(pair).map_or(bounds.counted, |it| it.counted),
+            }));
             rows.loss = rows.loss.max(bounds.policy_loss);
         }
         rows
@@ -218,19 +276,28 @@ impl Listing {
 
 #[derive(Default)]
 struct Listed {
-    values: Vec<Interval>,
-    q_values: Vec<Interval>,
+    values: Vec<Value>,
+    q_values: Vec<Value>,
     /// By state: the pair that is chosen, and whether it is proved optimal.
     choices: Vec<Option<(usize, bool)>>,
     /// The most that the policy loses from any state.
     loss: f64,
 }
 
-/// The range allows for the rounding of the discount, but not for that of a reward written as a decimal.
-/// That shows where the range is all but a single number.
-fn error_of_middle(range: Interval) -> f64 {
-    let rounding = 2.0 * f64::EPSILON * range.magnitude();
-    (range + -range.middle()).magnitude().max(rounding)
+/// The range of a true value, and the counted model's.
+#[derive(Clone, Copy, Default)]
+struct Value {
+    range: Interval,
+    counted: f64,
+}
+
+impl Value {
+    /// The most by which a number is off. The range allows for the rounding of the discount, but not for that of
+    /// a reward written as a decimal. That shows where the range is all but a single number.
+    fn error(self, number: f64) -> f64 {
+        let rounding = 2.0 * f64::EPSILON * self.range.magnitude();
+        (self.range + -number).magnitude().max(rounding)
+    }
 }
 
 fn most_draws(counts: &Counts) -> u64 {

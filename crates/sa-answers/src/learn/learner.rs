@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use sa_core::{Requirement::Positive, Sampler, Source, Streams, Structure, ndarray::Array1};
+use sa_experience::{Goal, Interval};
 use sa_mdp::{Criterion, Mdp};
 use sa_operators::{ClippedRewards, Decision, LinearTd, ModelSampler, PairSampler};
 use sa_theory::{Budget, Certificate, Certifier, Clipped, Ending, FailureProbability};
@@ -67,6 +68,8 @@ impl Stopped {
 pub struct Learnt {
     /// Whether `ε` was reached.
     pub certified: bool,
+    /// The error that was asked for. For a relative one, what it surely comes to.
+    pub epsilon: f64,
     /// Why the run ended.
     pub stopped: Stopped,
     /// A bound on the error of every value and Q-value. With features, the error is from the values of
@@ -175,6 +178,22 @@ impl Learner {
         declared
     }
 
+    /// The radius that surely meets a goal, given a certificate whose values are within `radius`.
+    pub(super) fn target(&self, goal: Goal, certificate: &Certificate, radius: f64) -> f64 {
+        if let Goal::Absolute(error) = goal {
+            return error;
+        }
+        let estimate = certificate.estimate.view();
+        let values = match &self.source {
+            Draws::Linear(linear) => linear.1.values(estimate),
+            Draws::Tabular(model, _) => {
+                let decision = model.structure().decide(estimate, certificate.residual);
+                decision.map(|decision| decision.values).unwrap_or_default()
+            }
+        };
+        goal.error(values.iter().map(|&value| Interval::around(value, radius)))
+    }
+
     /// Samples until `epsilon` is reached, some pair has drawn `budget` samples, or the observer stops it.
     ///
     /// After each round the observer gets the samples per pair, the radius, and the certificate behind it.
@@ -182,17 +201,28 @@ impl Learner {
     ///
     /// # Errors
     ///
-    /// If `epsilon` is not positive, or some pair is drawn too rarely.
+    /// If `epsilon` is not positive, or is relative where the rewards have only a moment; or if some pair is drawn
+    /// too rarely.
     pub fn learn(
         &self,
-        epsilon: f64,
+        epsilon: impl Into<Goal>,
         seed: u64,
         budget: Option<u64>,
         observer: impl FnMut(u64, f64, &Certificate) -> ControlFlow<()>,
     ) -> Result<Learnt, AnswerError> {
+        let goal = epsilon.into();
+        let (Goal::Absolute(epsilon) | Goal::Relative(epsilon)) = goal;
+        Positive.check("the error ε", epsilon)?;
+        if self.heavy.is_some() && matches!(goal, Goal::Relative(_)) {
+            let message = "ε cannot be a percentage with a moment of the rewards, which are clipped at a level that ε \
+                           sets beforehand: give `epsilon` a number";
+            return Err(AnswerError::Settings {
+                message: message.into(),
+            });
+        }
         let run = Run {
             learner: self,
-            epsilon: Positive.check("the error ε", epsilon)?,
+            goal,
             seed,
             budget: budget.map_or(Budget::Unlimited, Budget::Visits),
             observer,
@@ -243,7 +273,7 @@ fn declared_of_features(td: &LinearTd) -> Vec<String> {
 
 struct Run<'a, O> {
     learner: &'a Learner,
-    epsilon: f64,
+    goal: Goal,
     seed: u64,
     budget: Budget,
     observer: O,
@@ -259,20 +289,36 @@ impl<O: FnMut(u64, f64, &Certificate) -> ControlFlow<()>> Run<'_, O> {
         factor: f64,
     ) -> Result<(Learnt, f64), AnswerError> {
         let Learner { start, delta, .. } = self.learner;
-        let epsilon = self.epsilon / factor * (1.0 - f64::EPSILON);
-        let mut certifier = Certifier::new(structure, start, epsilon, *delta)?;
+        let rewards = self.learner.mdp().rewards().iter().copied();
+        let largest = (sa_core::norms::largest(rewards) * structure.horizon()).max(f64::EPSILON);
+        let in_norm = |error: f64| error / factor * (1.0 - f64::EPSILON);
+        let first_aim = self.goal.error([Interval::point(largest)]);
+        let mut certifier = Certifier::new(structure, start, in_norm(first_aim), *delta)?;
         let mut streams = Streams::new(self.seed);
-        let ending = certifier.run_observed(source, &mut streams, self.budget, |certifier| {
-            let certificate = certifier.certificate();
-            (self.observer)(
-                certifier.most_visits(),
-                certificate.radius * factor,
-                certificate,
-            )
-        })?;
+        // What a relative goal comes to is known only as the values are.
+        let (ending, epsilon) = loop {
+            let ending =
+                certifier.run_observed(source, &mut streams, self.budget, |certifier| {
+                    let certificate = certifier.certificate();
+                    (self.observer)(
+                        certifier.most_visits(),
+                        certificate.radius * factor,
+                        certificate,
+                    )
+                })?;
+            let radius = certifier.certificate().radius * factor;
+            let target = self
+                .learner
+                .target(self.goal, certifier.certificate(), radius);
+            if ending != Ending::Certified || radius <= target {
+                break (ending, target);
+            }
+            certifier.aim(in_norm(target.max(radius / 2.0)))?;
+        };
         let certificate = certifier.certificate();
         let learnt = Learnt {
             certified: certifier.is_certified(),
+            epsilon,
             stopped: match ending {
                 Ending::Certified => Stopped::Certified,
                 Ending::Spent => Stopped::Budget,

@@ -23,7 +23,7 @@ use crate::{
     problem::{Loaded, Method},
     settings::forbid,
 };
-pub use answer::{FromStart, LearnAnswer, LearnMethod};
+pub use answer::{FromStart, LearnAnswer, LearnMethod, StateIntervals};
 pub use learner::{Learner, Learnt, Stopped};
 use moment::HeavyRewards;
 use pace::{Cost, Pace};
@@ -129,11 +129,7 @@ impl LearnRequest {
             },
         };
         forbid(&[("q", self.q.is_some())], why_not)?;
-        let Goal::Absolute(epsilon) = self.epsilon else {
-            let message = format!("ε cannot be a percentage {why_not}: give `epsilon` a number");
-            return Err(AnswerError::Settings { message });
-        };
-        self.by_residual(loaded, epsilon, watch)
+        self.by_residual(loaded, watch)
     }
 
     fn point_out_an_outlier(&self, loaded: &Loaded, watch: &Watch) {
@@ -146,28 +142,27 @@ impl LearnRequest {
         }
     }
 
-    fn by_residual(
-        &self,
-        loaded: Loaded,
-        epsilon: f64,
-        watch: &Watch,
-    ) -> Result<LearnAnswer, AnswerError> {
+    fn by_residual(&self, loaded: Loaded, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
         let heavy = HeavyRewards::new(&loaded.mdp, loaded.reward_noise, self.reward_moment)?;
         let learner = Learner::new(loaded, self.delta)?.with_heavy_rewards(heavy);
         watch.stage("learning")?;
         let mut pace = Pace::new(Cost::BySample, "samples a pair", self.max_samples);
-        let observer = |samples, radius, _: &_| {
+        let observer = |samples, radius, certificate: &_| {
             watch.progress.proved(radius, samples);
-            pace.observe(samples, radius, epsilon, watch);
+            let target = learner.target(self.epsilon, certificate, radius);
+            pace.observe(samples, radius, target, watch);
             watch.flow()
         };
-        let learnt = learner.learn(epsilon, self.seed, self.max_samples, observer)?;
+        let learnt = learner.learn(self.epsilon, self.seed, self.max_samples, observer)?;
         let estimate = learnt.estimate.to_vec();
         let answer = LearnAnswer {
             certified: learnt.certified,
             radius: Real(learnt.radius),
-            epsilon,
-            relative_epsilon: None,
+            epsilon: learnt.epsilon,
+            relative_epsilon: match self.epsilon {
+                Goal::Absolute(_) => None,
+                Goal::Relative(share) => Some(share),
+            },
             delta: self.delta.get(),
             samples_per_pair: learnt.samples_per_pair,
             samples: learnt.samples,
@@ -178,7 +173,9 @@ impl LearnRequest {
             declared: learner.declared(),
             is_of_a_model: true,
             from_start: None,
+            start_from: None,
             q_error: None,
+            intervals: None,
             by_state: StateValues {
                 mdp: learner.mdp().clone(),
                 values: learnt.values,

@@ -67,7 +67,7 @@ pub struct SimulatorRequest {
     pub max_samples: Option<u64>,
     /// For a simulator: a table to audit.
     pub q: Option<QTable>,
-    /// For an environment: the weights by state on where it starts. By default they are counted.
+    /// For an environment: the weights by state on where it starts. By default the bounds cover its true start.
     pub start: Option<Vec<f64>>,
     /// For an environment: how many states the answer lists even if they were not met.
     pub listed: usize,
@@ -266,6 +266,7 @@ impl SimulatorRequest {
         let run = Finished {
             method: LearnMethod::Counts,
             proved: &proved,
+            about: &|subject| survey.conclusions_about(subject),
             counts: survey.counts(),
             otherwise: if !survey.ask(1).is_empty() {
                 Stopped::Interrupted
@@ -275,7 +276,7 @@ impl SimulatorRequest {
                 Stopped::Rounding
             },
         };
-        Ok(listing(proved.states.len())?.answer(self, &run, names))
+        listing(proved.states.len())?.answer(self, &run, names)
     }
 
     pub(super) fn explored(
@@ -288,6 +289,7 @@ impl SimulatorRequest {
         let run = Finished {
             method: LearnMethod::Episodes,
             proved,
+            about: &|subject| explorer.conclusions_about(subject),
             counts: explorer.counts(),
             otherwise: if explorer.is_done() {
                 Stopped::Budget
@@ -295,7 +297,7 @@ impl SimulatorRequest {
                 Stopped::Interrupted
             },
         };
-        Ok(listing(proved.states.len())?.answer(self, &run, names))
+        listing(proved.states.len())?.answer(self, &run, names)
     }
 
     /// The survey as it ended, and the draws that were made, counted or not.

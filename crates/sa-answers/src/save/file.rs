@@ -4,15 +4,19 @@ use std::{
     fs::{self, File, OpenOptions},
     io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
-use crate::AnswerError;
+use crate::{AnswerError, certify::StableHash};
 
 /// The most links in a row that Linux follows.
 const MOST_LINKS: usize = 40;
+
+/// Far longer than it takes to lock a file that has just been made.
+const TIME_TO_LOCK: Duration = Duration::from_secs(10);
 
 /// Whether an input and an output are one regular file, under any names. The input `-` is standard input.
 pub fn is_same_file(input: &Path, output: &Path) -> bool {
@@ -64,15 +68,16 @@ fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     if is_descriptor(&target) || old.as_ref().is_some_and(|old| !old.is_file()) {
         return fs::write(path, content);
     }
+    remove_abandoned(&target);
     let mut new = match old {
         None => {
             fs::create_dir_all(folder_of(&target))?;
-            temporary_in(folder_of(&target))?
+            temporary_for(&target)?
         }
         Some(old) => {
             // Renaming would pass over a file's own protection.
             OpenOptions::new().write(true).open(path)?;
-            match stand_in(&old, folder_of(&target)) {
+            match stand_in(&old, &target) {
                 Ok(Some(new)) => new,
                 Ok(None) => return fs::write(path, content),
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -89,8 +94,8 @@ fn write(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// An empty file with the owner and permissions of `old`, if it can take its place.
-fn stand_in(old: &fs::Metadata, folder: &Path) -> io::Result<Option<NamedTempFile>> {
-    let new = temporary_in(folder)?;
+fn stand_in(old: &fs::Metadata, target: &Path) -> io::Result<Option<NamedTempFile>> {
+    let new = temporary_for(target)?;
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};
@@ -124,7 +129,7 @@ pub(crate) fn check_writable(path: &Path) -> io::Result<()> {
         Err(_) => {
             let target = followed(path);
             let existing = folder_of(&target).ancestors().find(|above| above.exists());
-            let tried = temporary_in(existing.unwrap_or(Path::new(".")));
+            let tried = temporary_for(&existing.unwrap_or(Path::new(".")).join("trial"));
             // The name of the trial file would only puzzle.
             tried.map(drop).map_err(|error| error.kind().into())
         }
@@ -155,9 +160,66 @@ fn folder_of(path: &Path) -> &Path {
     parent.unwrap_or(Path::new("."))
 }
 
-/// Made as any new file is, so that the umask decides who may read it.
-fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new()
-        .prefix(".partial-")
-        .make_in(folder, |path| File::create_new(path))
+/// A file beside `target`, locked for as long as this process has it open. It is made as any new file is, so that
+/// the umask decides who may read it.
+fn temporary_for(target: &Path) -> io::Result<NamedTempFile> {
+    let new = tempfile::Builder::new()
+        .prefix(&temporary_prefix(target))
+        .make_in(folder_of(target), |path| File::create_new(path))?;
+    // Where there are no locks, no other run can take one either, and so none removes the file.
+    let _ = new.as_file().try_lock();
+    Ok(new)
+}
+
+/// A hash stands for the target's name, which may already be as long as a name can be.
+fn temporary_prefix(target: &Path) -> String {
+    let name = target.file_name().unwrap_or_default();
+    format!(".partial-{}-", StableHash::of(name.as_encoded_bytes()))
+}
+
+/// Removes what killed runs had written for `target`. To fail at that does no harm.
+fn remove_abandoned(target: &Path) {
+    let prefix = temporary_prefix(target);
+    for entry in fs::read_dir(folder_of(target))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let is_ours = entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(prefix.as_bytes());
+        if is_ours && is_abandoned(&entry).unwrap_or(false) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+fn is_abandoned(entry: &fs::DirEntry) -> io::Result<bool> {
+    let found = entry.metadata()?;
+    // A file is locked just after it is made, and before it is written to.
+    let is_old = found
+        .modified()?
+        .elapsed()
+        .is_ok_and(|age| age > TIME_TO_LOCK);
+    let was_locked = found.len() > 0 || is_old;
+    Ok(found.is_file() && was_locked && File::open(entry.path())?.try_lock().is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_killed_run_leaves_nothing_for_good_and_a_running_one_is_spared() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = folder.path().join("table.csv");
+        let [mut killed, mut running] = [(); 2].map(|()| temporary_for(&target).unwrap());
+        killed.write_all(b"half").unwrap();
+        running.write_all(b"half").unwrap();
+        let (file, stray) = killed.keep().unwrap();
+        drop(file);
+        write_atomically(&target, "whole").unwrap();
+        assert!(!stray.exists() && running.path().exists());
+    }
 }

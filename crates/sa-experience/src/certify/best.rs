@@ -9,6 +9,7 @@ use crate::{
     levels::Levels,
     policy::Shares,
     pooled::{Expansion, Pools, Prior, Risks, Slab, Truth, Wanted},
+    start::Start,
 };
 
 use super::{Work, estimate::check_bracket};
@@ -24,10 +25,10 @@ pub(crate) struct Bounded {
 }
 
 impl Bounded {
-    pub fn new(bracket: Bracket, start: &[f64], returns: Interval) -> Self {
+    pub fn new(bracket: Bracket, start: Start) -> Self {
         let mut bounded = Self {
             bracket,
-            start: returns,
+            start: start.model.known.returns,
         };
         bounded.narrow_start(start, Interval::ALL);
         bounded
@@ -38,7 +39,7 @@ impl Bounded {
         expansion: &mut Expansion,
         rule: Rule,
         slab: Option<Slab>,
-        start: &[f64],
+        start: Start,
         cancel: &Cancel,
     ) -> Result<Self, ExperienceError> {
         let model = expansion.model;
@@ -50,7 +51,7 @@ impl Bounded {
             };
             bracket.narrow(model, expansion.levels, rule, &states, cancel)?;
         }
-        let mut bounded = Self::new(bracket, start, model.known.returns);
+        let mut bounded = Self::new(bracket, start);
         if let Some(slab) = slab {
             bounded.narrow_start(start, slab.start(expansion, start));
         }
@@ -58,14 +59,9 @@ impl Bounded {
     }
 
     /// Takes in another interval for the start, and whatever the states' own now give.
-    pub fn narrow_start(&mut self, start: &[f64], other: Interval) {
-        let by_states = Interval::dot(start, &self.bracket.states);
-        let terms = start.iter().filter(|&&share| share > 0.0).count();
-        let rounding = 2.0 * (terms - 1) as f64 * f64::EPSILON * by_states.magnitude();
-        self.start = self
-            .start
-            .intersect(other)
-            .intersect(by_states + Interval::around(0.0, rounding));
+    pub fn narrow_start(&mut self, start: Start, other: Interval) {
+        let by_states = start.mean(&self.bracket.states);
+        self.start = self.start.intersect(other).intersect(by_states);
     }
 }
 
@@ -81,9 +77,23 @@ impl Work<'_> {
         self.best_levels.as_ref().unwrap_or(&self.uniform)
     }
 
+    /// The start, on that event.
+    pub(super) fn start_of_best(&self) -> Start<'_> {
+        match self.best_levels {
+            Some(_) => self.start_of_one(self.budget.best),
+            None => self.start_of_all(),
+        }
+    }
+
     pub(super) fn bound_best(&self) -> Result<Best, ExperienceError> {
         let levels = self.levels_of_best();
-        let plain = Bracket::new(self.model, levels, Rule::Best, &self.estimate, self.cancel)?;
+        let plain = Bracket::new(
+            self.model,
+            levels,
+            Rule::Best,
+            &self.counted.values,
+            self.cancel,
+        )?;
         check_bracket(self.model, &plain)?;
         self.sharpen_best(&plain)
     }
@@ -95,9 +105,9 @@ impl Work<'_> {
         let mut expansion = Expansion::new(model, &policy, Truth::Best, levels, plain);
         let risks = Risks::two_sided(self.budget.best_pool);
         let slab = self.pools.best.as_ref();
-        let slab = slab.map(|pool| Slab::new(&mut expansion, pool, Prior::usual(), risks));
-        let mut values =
-            Bounded::sharpened(&mut expansion, Rule::Best, slab, &self.start, self.cancel)?;
+        let start = self.start_of_best();
+        let slab = slab.map(|pool| Slab::new(&mut expansion, pool, start, Prior::usual(), risks));
+        let mut values = Bounded::sharpened(&mut expansion, Rule::Best, slab, start, self.cancel)?;
         if self.budget.state_pools > 0.0
             && self.pools.best.is_some()
             && Expansion::narrows_states(model)
@@ -106,7 +116,7 @@ impl Work<'_> {
             values
                 .bracket
                 .narrow(model, levels, Rule::Best, &states, self.cancel)?;
-            values.narrow_start(&self.start, Interval::ALL);
+            values.narrow_start(start, Interval::ALL);
         }
         let gaps = gaps(model, &values.bracket, expansion.leads());
         Ok(Best { values, gaps })
@@ -143,7 +153,13 @@ impl Work<'_> {
             ..Wanted::default()
         };
         for pool in Pools::new(self.counts, model, &wanted, self.cancel)?.states {
-            let slab = Slab::new(expansion, &pool, Prior::usual(), risks);
+            let slab = Slab::new(
+                expansion,
+                &pool,
+                self.start_of_best(),
+                Prior::usual(),
+                risks,
+            );
             for (interval, pooled) in states.iter_mut().zip(slab.states(expansion)) {
                 *interval = interval.intersect(pooled);
             }

@@ -5,7 +5,14 @@ use crate::{
     ActionSets, Declaration,
     counted::Counted,
     levels::{Levels, divisor},
+    start::may_be_drawn,
 };
+
+/// Where the start is not given, it has this share of each event on the pairs.
+const START: f64 = 0.1;
+
+/// Where states may have masks, this share of the parts on the best values is for those without the masks.
+const WITHOUT_MASKS: f64 = 0.1;
 
 /// The probability with which each event may fail. Together they come to `δ`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,7 +29,9 @@ pub(crate) struct Budget {
     /// Every pair's mean at a fixed policy's values, and their pooled sum.
     pub policy: f64,
     pub policy_pool: f64,
-    /// What an event's probability is divided by, to give each pair's share.
+    /// The start's share of `best`, `uniform` and `policy`.
+    pub start: f64,
+    /// What the rest of an event's probability is divided by, to give each pair's share.
     pub divisor: f64,
 }
 
@@ -42,19 +51,12 @@ pub(crate) enum Focus {
 }
 
 impl Budget {
-    /// The best values are fixed before the data only if the actions were declared, and there are
-    /// pools only if the order is known. A claim that cannot be made leaves its part to the others.
-    pub fn new(
-        question: &Question,
-        focus: Focus,
-        declared: &Declaration,
-        model: &Counted,
-        is_ordered: bool,
-    ) -> Self {
-        // A simulator tries every pair from its first round on. It may give up its order on the way, which
-        // must not change the parts.
+    /// The best values are fixed before the data only if the actions were declared, and there are pools only
+    /// if the rewards have a range. A claim that the declaration rules out leaves its part to the others. Whether
+    /// the order is known can depend on the outcomes, so the pools keep their parts without it.
+    pub fn new(question: &Question, focus: Focus, declared: &Declaration, model: &Counted) -> Self {
+        // A simulator tries every pair from its first round on.
         let is_simulator = matches!(focus, Focus::Values | Focus::Gain);
-        let can_pool = (is_ordered || is_simulator) && declared.moment.is_none();
         let none = Self::default();
         let mut parts = match focus {
             Focus::Safest | Focus::Gain => Self {
@@ -80,15 +82,15 @@ impl Budget {
             Focus::Fixed => Self {
                 best: 0.02,
                 uniform: 0.02,
-                policy: 0.5,
-                policy_pool: 9.46,
+                policy: 2.5,
+                policy_pool: 7.46,
                 ..none
             },
         };
         if declared.actions == ActionSets::Tried {
             (parts.best, parts.best_pool) = (0.0, 0.0);
         }
-        if !can_pool {
+        if declared.moment.is_some() {
             (parts.best_pool, parts.state_pools) = (0.0, 0.0);
             (parts.frozen_pools, parts.policy_pool) = (0.0, 0.0);
         }
@@ -104,9 +106,19 @@ impl Budget {
         } = parts;
         let unit = question.delta.get()
             / (best + best_pool + state_pools + uniform + frozen_pools + policy + policy_pool);
+        let of_best = match declared.actions {
+            _ if declared.masks_lapsed => WITHOUT_MASKS,
+            ActionSets::Each(2..) if !is_simulator => 1.0 - WITHOUT_MASKS,
+            _ => 1.0,
+        };
         Self {
-            best: unit * best,
-            best_pool: unit * best_pool,
+            best: unit * of_best * best,
+            best_pool: unit * of_best * best_pool,
+            start: if may_be_drawn(question, declared) {
+                START
+            } else {
+                0.0
+            },
             state_pools: unit * state_pools,
             uniform: unit * uniform,
             frozen_pools: unit * frozen_pools,
@@ -120,8 +132,13 @@ impl Budget {
         }
     }
 
+    /// What the start leaves of an event's probability.
+    pub fn of_pairs(&self, event: f64) -> f64 {
+        event * (1.0 - self.start)
+    }
+
     /// The event on the best values, where the actions were declared.
     pub fn best_levels(&self, model: &Counted) -> Levels {
-        Levels::fixed(model, |_| self.best / self.divisor)
+        Levels::fixed(model, |_| self.of_pairs(self.best) / self.divisor)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Interval;
+use crate::{Interval, Policy, StartFrom};
 
 /// Bounds that all hold together, except with probability `δ`. They are in rewards or in costs, as
 /// was declared.
@@ -18,8 +18,12 @@ pub struct Conclusions {
     pub pairs: Vec<PairBounds>,
     /// The Q-value of any action that was never tried.
     pub untried: Interval,
-    /// The value from the start, in the counted model.
-    pub start_estimate: f64,
+    /// What the start is.
+    pub start_from: StartFrom,
+    /// The best guess at the value from the start, if the data support one: see [`StateBounds::estimate`].
+    pub start_estimate: Option<f64>,
+    /// The share of the policy's discounted visits from the start that are to pairs and states which no step shows.
+    pub uncovered: f64,
     /// The true value from the start.
     pub start: Interval,
     /// The least that the policy earns from the start or, with costs, the most that it pays.
@@ -34,13 +38,39 @@ pub struct Conclusions {
     pub pooled: bool,
 }
 
+impl Conclusions {
+    /// The counted model's best policy. It is the best guess, where the answer's own has the best guarantee.
+    pub fn counted_policy(&self) -> Policy {
+        let states = (0..).zip(&self.states);
+        Policy::deterministic(states.filter_map(|(state, it)| Some((state, it.counted_action?))))
+    }
+
+    /// These values, with the policy of an `other` answer that holds together with this one.
+    #[must_use]
+    pub fn with_policy_of(mut self, other: &Self) -> Self {
+        for (own, other) in self.states.iter_mut().zip(&other.states) {
+            (own.action, own.policy_bound) = (other.action, other.policy_bound);
+            own.policy_loss = other.policy_loss;
+        }
+        (self.policy_bound, self.policy_loss) = (other.policy_bound, other.policy_loss);
+        self.uncovered = other.uncovered;
+        self
+    }
+}
+
 /// What is proved of one state.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateBounds {
     /// How many steps were taken there.
     pub samples: u64,
-    /// Its value in the counted model. Where no action was taken, that model ends.
-    pub estimate: f64,
+    /// The best guess at its value, which is `counted`. There is none if that rests much on what no step shows,
+    /// or on a choice between actions that may have been luck.
+    pub estimate: Option<f64>,
+    /// Its value in the counted model, or the nearest that its interval allows. What no step shows is worth as
+    /// much there as a typical state.
+    pub counted: f64,
+    /// The counted model's best action there, if any was tried.
+    pub counted_action: Option<u32>,
     /// Its true value.
     pub value: Interval,
     /// The most that any policy earns from there or, with costs, the least that it pays.
@@ -51,7 +81,7 @@ pub struct StateBounds {
     pub policy_bound: f64,
     /// The most by which the policy does worse than the best, from there.
     pub policy_loss: f64,
-    /// Its weight in the start distribution.
+    /// Its weight in the start, as that was given or counted.
     pub start_share: f64,
     /// About how much of the start's interval is owed to what was never tried there, as a share.
     pub untried_share: f64,
@@ -66,8 +96,10 @@ pub struct PairBounds {
     pub action: u32,
     /// How many times it was tried.
     pub samples: u64,
-    /// Its Q-value in the counted model.
-    pub estimate: f64,
+    /// The best guess at its Q-value, if the data support one.
+    pub estimate: Option<f64>,
+    /// Its Q-value in the counted model, or the nearest that its interval allows.
+    pub counted: f64,
     /// Its true Q-value.
     pub value: Interval,
     /// Whether no other action of its state can be better.

@@ -6,19 +6,22 @@ use sa_mdp::{Criterion, Transition, build::TransitionColumns, solve::solve};
 use super::best::Bounded;
 use crate::{
     Declaration, ExperienceError, Interval, LIGHT_ITEMS, bracket::Bracket, chain::LARGEST_DISCOUNT,
-    counted::Counted, policy::Shares,
+    counted::Counted, policy::greedy,
 };
 
 /// The search for a path with too large a return stops after about this many visits to edges.
 const PATH_WORK: usize = 50_000_000;
 
-/// What the counted model pays for a step that was never tried: it ends, if the returns allow that.
-fn unknown(model: &Counted) -> f64 {
-    model.known.returns.nearest(0.0)
+/// The best values of a counted model, and by state the pair that earns them.
+#[derive(Clone)]
+pub(crate) struct Solved {
+    pub values: Vec<f64>,
+    pub choices: Vec<Option<u32>>,
+    /// What a state without steps, or one that no step shows, was taken to be worth.
+    pub unknown: f64,
 }
 
-/// The best values of the counted model.
-pub(crate) fn best_values(model: &Counted) -> Result<Vec<f64>, ExperienceError> {
+pub(crate) fn best_values(model: &Counted, unknown: f64) -> Result<Solved, ExperienceError> {
     let mut rows = TransitionColumns::with_capacity(model.edges.len());
     for state in model.states() {
         if model.pairs_of(state).is_empty() {
@@ -27,17 +30,18 @@ pub(crate) fn best_values(model: &Counted) -> Result<Vec<f64>, ExperienceError> 
                 action: 0,
                 next: None,
                 probability: 1.0,
-                reward: unknown(model),
+                reward: unknown,
             })?;
         }
         for (action, pair) in model.pairs_of(state).enumerate() {
-            for edge in model.edges_of(pair) {
+            for edge in model.edges_of(pair).iter().filter(|edge| edge.share > 0.0) {
+                let later = if edge.is_cut_off { unknown } else { 0.0 };
                 rows.push(Transition {
                     state,
                     action,
                     next: Some(edge.next as usize).filter(|&next| next != model.end()),
                     probability: edge.share,
-                    reward: edge.mean,
+                    reward: edge.mean + model.known.discount * later,
                 })?;
             }
         }
@@ -47,7 +51,19 @@ pub(crate) fn best_values(model: &Counted) -> Result<Vec<f64>, ExperienceError> 
     let discount = model.known.discount;
     let solution =
         solve(&mdp, discount).or_else(|_| solve(&mdp, discount.min(LARGEST_DISCOUNT)))?;
-    Ok(confined(model, solution.values))
+    let values = confined(model, solution.values);
+    // At discount 1 the solver's choice ends, where another that ties with it may loop.
+    let mut choices = greedy(model, |pair| model.mean_target(pair, &values));
+    for (state, (choice, solved)) in choices.iter_mut().zip(solution.policy).enumerate() {
+        if let (Some(pair), Some(solved)) = (choice, solved) {
+            *pair = model.pairs_of(state).start as u32 + mdp.actions()[solved];
+        }
+    }
+    Ok(Solved {
+        values,
+        choices,
+        unknown,
+    })
 }
 
 /// A guess at them that is quick, and good enough for a search to begin from: a sweep each way, which carries
@@ -64,13 +80,7 @@ pub(crate) fn rough_values(model: &Counted) -> Vec<f64> {
     values
 }
 
-/// A policy's values in the counted model.
-pub(crate) fn policy_values(model: &Counted, policy: &Shares) -> Vec<f64> {
-    let rewards = policy.rewards(model, unknown(model));
-    confined(model, policy.chain(model).values(&rewards, 0.0))
-}
-
-fn confined(model: &Counted, mut values: Vec<f64>) -> Vec<f64> {
+pub(super) fn confined(model: &Counted, mut values: Vec<f64>) -> Vec<f64> {
     values.truncate(model.end());
     for value in &mut values {
         *value = model.known.returns.nearest(*value);

@@ -13,6 +13,7 @@ use crate::{
     levels::{Levels, divisor},
     policy::Shares,
     pooled::{Expansion, Pool, Pools, Prior, Risks, Slab, Truth, Wanted},
+    start::Start,
 };
 
 /// Of a fixed policy's part of `δ`, the Q-values of the actions that it does not take get this share.
@@ -22,30 +23,47 @@ const OFF_POLICY: f64 = 0.05;
 pub(super) struct Fixed<'a> {
     model: &'a Counted,
     policy: &'a Shares,
-    start: &'a [f64],
+    start: Start<'a>,
     levels: Levels,
     pool: Option<&'a Pool>,
     pool_risk: f64,
 }
 
 impl<'a> Fixed<'a> {
-    /// The policy of a question, which `names` so many pairs.
-    pub fn given(work: &'a Work, policy: &'a Shares, names: usize) -> Self {
-        let budget = &work.budget;
-        let tried = policy.by_pair.iter().filter(|&&share| share > 0.0).count();
-        let taken = budget.policy * (1.0 - OFF_POLICY) / divisor(Some(names), tried);
-        let other = budget.policy * OFF_POLICY / budget.divisor;
+    /// The policy of a question. No share depends on how many states it names, which may grow as they are met.
+    pub fn given(
+        work: &'a Work,
+        declared: &Declaration,
+        policy: &'a Shares,
+        rows: &Policy,
+    ) -> Self {
+        let (budget, model) = (&work.budget, work.model);
+        let mut actions = vec![0.0; model.end()];
+        for (state, ..) in rows.rows() {
+            actions[state as usize] += 1.0;
+        }
+        // Unless it is known to omit no state, the worst way to complete it and the best have an event each.
+        let is_named = |state: usize| !model.seen[state] || actions[state] > 0.0;
+        let is_complete = model.has_seen_all() && model.states().all(is_named);
+        let event = budget.policy / if is_complete { 1.0 } else { 2.0 };
+
+        let acted_in = model
+            .states()
+            .filter(|&state| !model.pairs_of(state).is_empty());
+        let states = divisor(declared.acting_states(), acted_in.count());
+        let of_state = budget.of_pairs(event) * (1.0 - OFF_POLICY) / states;
+        let other = budget.of_pairs(event) * OFF_POLICY / budget.divisor;
         let share = |pair: usize| {
             if policy.by_pair[pair] > 0.0 {
-                taken
+                of_state / actions[model.pairs[pair].state as usize]
             } else {
                 other
             }
         };
         Self {
-            model: work.model,
+            model,
             policy,
-            start: &work.start,
+            start: work.start_of_one(event),
             levels: Levels::fixed(work.model, share),
             pool: work.pools.fixed.as_ref(),
             pool_risk: budget.policy_pool,
@@ -57,13 +75,13 @@ impl<'a> Fixed<'a> {
         let rule = Rule::Follow(self.policy);
         let bracket = Bracket::new(model, levels, rule, guess, cancel)?;
         if self.pool.is_none() && !Expansion::narrows_states(model) {
-            return Ok(Bounded::new(bracket, self.start, model.known.returns));
+            return Ok(Bounded::new(bracket, self.start));
         }
         let mut expansion = Expansion::new(model, self.policy, Truth::Policy, levels, &bracket);
         let risks = Risks::two_sided(self.pool_risk);
         let slab = self
             .pool
-            .map(|pool| Slab::new(&mut expansion, pool, Prior::usual(), risks));
+            .map(|pool| Slab::new(&mut expansion, pool, self.start, Prior::usual(), risks));
         Bounded::sharpened(&mut expansion, rule, slab, self.start, cancel)
     }
 }
@@ -85,20 +103,21 @@ pub(super) fn logged(
     let wanted = Wanted {
         fixed: Some(&shares).filter(|_| declared.moment.is_none()),
         start: question.start.as_ref().map(|_| &work.start[..]),
+        draws_start: work.budget.start > 0.0,
         ..Wanted::default()
     };
     let pools = Pools::new(&merged, &merged_model, &wanted, work.cancel)?;
-    let share = work.budget.policy / divisor(declared.states, merged_model.pairs.len());
+    let share = work.budget.of_pairs(work.budget.policy)
+        / divisor(declared.states, merged_model.pairs.len());
     let fixed = Fixed {
         model: &merged_model,
         policy: &shares,
-        start: &work.start,
+        start: work.start_of_one(work.budget.policy),
         levels: Levels::fixed(&merged_model, |_| share),
         pool: pools.fixed.as_ref(),
         pool_risk: work.budget.policy_pool,
     };
-    let estimate = estimate::policy_values(&merged_model, &shares);
-    let mut values = fixed.bound(&estimate, work.cancel)?;
+    let mut values = fixed.bound(&work.counted.values, work.cancel)?;
     estimate::check_bracket(&merged_model, &values.bracket)?;
     values.bracket = values.bracket.on_pairs_of(model, &work.uniform);
 
@@ -118,8 +137,9 @@ pub(super) fn logged(
     let judged = Judged::by_values(values, &best);
     let shown = Shown {
         values: &judged.values,
-        estimate: &estimate,
         rule: Rule::Follow(&behaviour),
+        policy: &behaviour,
+        is_fitted: false,
     };
     work.summary(&shown, &best, &judged, action)
 }

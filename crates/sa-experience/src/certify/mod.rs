@@ -5,25 +5,33 @@ mod budget;
 mod conclusions;
 mod estimate;
 mod fixed;
+mod guess;
 mod policies;
 mod question;
 mod summary;
 mod values;
 
+use std::borrow::Cow;
+
 use sa_mdp::{Criterion, MAX_SIZE};
-use sa_theory::sa_core::Cancel;
+use sa_theory::{
+    mean::{fixed_level, uniform_level},
+    sa_core::Cancel,
+};
 
 use crate::{
     ActionSets, Counts, Declaration, ExperienceError,
     bracket::{Bracket, Rule},
     counted::Counted,
     levels::Levels,
-    policy::{Shares, greedy},
+    policy::Shares,
     pooled::{Expansion, Pools, Wanted, improve},
+    start::{Start, StartFrom},
 };
 use budget::Budget;
 pub(crate) use budget::Focus;
 pub use conclusions::{Conclusions, PairBounds, StateBounds, TableError};
+use estimate::Solved;
 pub(crate) use estimate::check_paths;
 use fixed::Fixed;
 pub use question::{QTable, Question, Subject};
@@ -34,7 +42,7 @@ pub use values::{BestValues, bound_best_values};
 const LAST_STEPS: usize = 100;
 
 /// Says what some counts prove. It may be asked again and again as they grow: all the answers to one
-/// question hold together, except with probability `δ`. Counts that have lost their order make it a new question.
+/// question hold together, except with probability `δ`.
 ///
 /// It takes the declaration on trust, where the counts do not contradict it, and so too that each outcome
 /// depends on its state and action alone. [`test_assumptions`](crate::test_assumptions) tests that.
@@ -103,7 +111,7 @@ pub(crate) fn plain_bracket(
     question: &Question,
     earlier: Option<Bracket>,
 ) -> Result<Bracket, ExperienceError> {
-    let budget = Budget::new(question, Focus::Values, declared, model, true);
+    let budget = Budget::new(question, Focus::Values, declared, model);
     let levels = budget.best_levels(model);
     let (low, high) = match earlier {
         Some(earlier) => earlier.ends(),
@@ -172,13 +180,14 @@ pub(crate) fn conclude(
         let action = |state: usize| choices[state].map(|pair| model.pairs[pair as usize].action);
         let shown = Shown {
             values: &best.values,
-            estimate: &work.estimate,
             rule: Rule::Best,
+            policy: &Shares::of_choices(model, &choices),
+            is_fitted: true,
         };
         return work.summary(&shown, &best, &judged, action);
     };
     let values = if focus == Focus::Fixed {
-        Fixed::given(&work, shares, policy.rows().count()).bound(&work.estimate, work.cancel)?
+        Fixed::given(&work, declared, shares, policy).bound(&work.counted.values, work.cancel)?
     } else {
         work.bound_learnt(shares)?
     };
@@ -188,18 +197,19 @@ pub(crate) fn conclude(
     if let Subject::Table(table) = &question.subject {
         let shown = Shown {
             values: &best.values,
-            estimate: &work.estimate,
             rule: Rule::Best,
+            policy: shares,
+            is_fitted: true,
         };
         let mut conclusions = work.summary(&shown, &best, &judged, action)?;
         conclusions.table_error = Some(summary::table_error(model, &best, table.entries(declared)));
         return Ok(conclusions);
     }
-    let estimate = estimate::policy_values(model, shares);
     let shown = Shown {
         values: &judged.values,
-        estimate: &estimate,
         rule: Rule::Follow(shares),
+        policy: shares,
+        is_fitted: !matches!(question.subject, Subject::FixedPolicy(_)),
     };
     work.summary(&shown, &best, &judged, action)
 }
@@ -225,9 +235,12 @@ struct Work<'a> {
     uniform: Levels,
     pools: Pools,
     counts: &'a Counts,
-    /// The start distribution, and the counted model's best values.
+    /// What the start is, and its weights as they were given or counted.
+    start_from: StartFrom,
     start: Vec<f64>,
-    estimate: Vec<f64>,
+    /// The model from which guesses are made, and its best values.
+    guessed: Cow<'a, Counted>,
+    counted: Solved,
 }
 
 impl<'a> Work<'a> {
@@ -240,55 +253,69 @@ impl<'a> Work<'a> {
         fixed: Option<&Shares>,
     ) -> Result<Self, ExperienceError> {
         let can_pool = counts.is_ordered() && declared.moment.is_none();
-        let budget = Budget::new(question, focus, declared, model, counts.is_ordered());
-        let start = start_distribution(counts, model, question)?;
+        let budget = Budget::new(question, focus, declared, model);
+        let (start_from, start) = StartFrom::new(counts, model, question)?;
         let wanted = Wanted {
             fixed: fixed.filter(|_| can_pool),
             states: &[],
             best: can_pool && budget.best_pool > 0.0,
             frozen: can_pool && budget.frozen_pools > 0.0,
             start: question.start.as_ref().map(|_| &start[..]),
+            draws_start: budget.start > 0.0,
         };
-        let (pools, estimate) = crate::both(
+        let guessed = model.without_cut_offs();
+        let (pools, counted) = crate::both(
             model.edges.len(),
             || Pools::new(counts, model, &wanted, &question.cancel),
-            || estimate::best_values(model),
+            || estimate::best_values(&guessed, model.known.returns.nearest(0.0)),
         );
-        let (mut pools, estimate) = (pools?, estimate?);
-        let counted_best = greedy(model, |pair| model.mean_target(pair, &estimate));
-        for (choice, best) in pools.choices.iter_mut().zip(counted_best) {
+        let (mut pools, counted) = (pools?, counted?);
+        for (choice, &best) in pools.choices.iter_mut().zip(&counted.choices) {
             *choice = choice.or(best);
         }
-        improve(model, &mut pools.choices, LAST_STEPS);
+        improve(&guessed, &mut pools.choices, LAST_STEPS);
         let knows_actions = declared.actions != ActionSets::Tried;
         Ok(Self {
             model,
             cancel: &question.cancel,
             budget,
             best_levels: knows_actions.then(|| budget.best_levels(model)),
-            uniform: Levels::uniform(model, budget.uniform / (2.0 * budget.divisor)),
+            uniform: Levels::uniform(
+                model,
+                budget.of_pairs(budget.uniform) / (2.0 * budget.divisor),
+            ),
             pools,
             counts,
-            estimate,
+            start_from,
             start,
+            guessed,
+            counted,
         })
     }
-}
 
-fn start_distribution(
-    counts: &Counts,
-    model: &Counted,
-    question: &Question,
-) -> Result<Vec<f64>, ExperienceError> {
-    let mut weights = match &question.start {
-        Some(weights) => weights.clone(),
-        None if counts.episodes() > 0 => counts.starts.clone(),
-        None => model.states().map(|state| model.visits_to(state)).collect(),
-    };
-    weights.resize(model.end(), 0.0);
-    let total: f64 = weights.iter().sum();
-    if !(total.is_normal() && weights.iter().all(|&weight| weight >= 0.0)) {
-        return Err(ExperienceError::BadStart);
+    /// The start, on its share of an `event` for one function that was fixed before the data.
+    fn start_of_one(&self, event: f64) -> Start<'_> {
+        self.start_at(|episodes| fixed_level(episodes, event * self.budget.start))
     }
-    Ok(weights.into_iter().map(|weight| weight / total).collect())
+
+    /// The start, on its share of the event for all functions at once.
+    fn start_of_all(&self) -> Start<'_> {
+        let shown = self.start.iter().filter(|&&share| share > 0.0).count() as f64;
+        let side = self.budget.uniform * self.budget.start / 2.0;
+        self.start_at(|episodes| uniform_level(episodes, shown, self.model.known.possible, side))
+    }
+
+    fn start_at(&self, level: impl Fn(f64) -> f64) -> Start<'_> {
+        let episodes = match self.start_from {
+            StartFrom::Episodes(episodes) if self.budget.start > 0.0 => {
+                Some(episodes as f64 * self.model.scale)
+            }
+            _ => None,
+        };
+        Start {
+            model: self.model,
+            shares: &self.start,
+            distance: episodes.map(|episodes| level(episodes) / episodes),
+        }
+    }
 }

@@ -42,8 +42,14 @@ impl Work<'_> {
     /// For a policy that may depend on the data.
     pub(super) fn bound_learnt(&self, policy: &Shares) -> Result<Bounded, ExperienceError> {
         let rule = Rule::Follow(policy);
-        let bracket = Bracket::new(self.model, &self.uniform, rule, &self.estimate, self.cancel)?;
-        Ok(Bounded::new(bracket, &self.start, self.model.known.returns))
+        let bracket = Bracket::new(
+            self.model,
+            &self.uniform,
+            rule,
+            &self.counted.values,
+            self.cancel,
+        )?;
+        Ok(Bounded::new(bracket, self.start_of_all()))
     }
 
     /// For a policy that is fixed for the later steps. Only its floor is pooled.
@@ -65,12 +71,13 @@ impl Work<'_> {
             lower: self.budget.frozen_pools / FREEZES as f64,
             upper: None,
         };
-        let slab = Slab::new(&mut expansion, &frozen.pool, frozen.prior(), risks);
+        let start = self.start_of_all();
+        let slab = Slab::new(&mut expansion, &frozen.pool, start, frozen.prior(), risks);
         Bounded::sharpened(
             &mut expansion,
             Rule::Follow(policy),
             Some(slab),
-            &self.start,
+            start,
             self.cancel,
         )
     }
@@ -96,13 +103,23 @@ impl Work<'_> {
             ceiling[state] = (high - values.bracket.states[state].low).max(0.0);
         }
         let side = Side::of_bonus(model, &self.uniform, policy, &gaps, ceiling);
-        let losses = side.solve(&vec![0.0; model.end() + 1], self.cancel)?.states;
-        let along_path: f64 = self
-            .start
-            .iter()
-            .zip(&losses)
-            .map(|(share, loss)| share * loss)
-            .sum();
+        let mut losses = side.solve(&vec![0.0; model.end() + 1], self.cancel)?.states;
+        let seen = model.states().filter(|&state| model.seen[state]);
+        if model.has_seen_all() && seen.clone().all(|state| gaps[state] == 0.0) {
+            // A sweep then scales with the bound, so if it lowers one bound it lowers every multiple of it.
+            let swept = side.sweep_once(&losses).states;
+            let falls = |state: usize| swept[state] < losses[state] || losses[state] == 0.0;
+            if model.known.discount < 1.0 || seen.clone().all(falls) {
+                seen.for_each(|state| losses[state] = 0.0);
+            }
+        }
+        let start = self.start_of_all();
+        let unseen = if model.has_seen_all() {
+            0.0
+        } else {
+            model.known.returns.width()
+        };
+        let along_path = start.most(|state| losses[state], unseen);
 
         // What loses little of a high value has a high floor.
         for state in model.states() {
@@ -110,7 +127,7 @@ impl Work<'_> {
             own.low = own.low.max(optimal.states[state].low - losses[state]);
         }
         let floor = Interval::new(best.values.start.low - along_path, f64::INFINITY);
-        values.narrow_start(&self.start, floor);
+        values.narrow_start(start, floor);
         let start_loss = along_path
             .min(best.values.start.high - values.start.low)
             .max(0.0);
@@ -151,7 +168,7 @@ impl Work<'_> {
                     let (above, guess) = (&optimal.values.bracket, &floors.states);
                     let bracket =
                         Bracket::under(above, model, &self.uniform, &policy, guess, self.cancel)?;
-                    Bounded::new(bracket, &self.start, model.known.returns)
+                    Bounded::new(bracket, self.start_of_all())
                 }
             };
             self.judge(&policy, values, optimal)
@@ -177,7 +194,7 @@ impl Work<'_> {
                 optimal.low = optimal.low.max(own.low);
             }
             best.values.narrow_start(
-                &self.start,
+                self.start_of_best(),
                 Interval::new(candidate.values.start.low, f64::INFINITY),
             );
             if candidate.values.start.low > judged[safest].values.start.low {

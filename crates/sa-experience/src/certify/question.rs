@@ -8,7 +8,11 @@ use crate::{Declaration, ExperienceError, Policy};
 
 /// Q-values from any algorithm, by state and action. It need not be complete.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct QTable(BTreeMap<(u32, u32), f64>);
+pub struct QTable {
+    values: BTreeMap<(u32, u32), f64>,
+    /// By action: its place when ties are broken. Without any, that is its number.
+    ranks: Vec<u32>,
+}
 
 impl QTable {
     /// A table from rows of a state, an action and its value.
@@ -27,10 +31,16 @@ impl QTable {
             }
             Ok(((state, action), value))
         };
-        rows.into_iter()
-            .map(checked)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        Ok(Self {
+            values: rows.into_iter().map(checked).collect::<Result<_, _>>()?,
+            ranks: Vec::new(),
+        })
+    }
+
+    /// Gives a tie to the action with the least of these `ranks`, and not to that with the least number.
+    #[must_use]
+    pub fn with_ties_by(self, ranks: Vec<u32>) -> Self {
+        Self { ranks, ..self }
     }
 
     /// Its entries for actions that may exist, as rewards to be maximised. The worst of all values, an
@@ -41,7 +51,7 @@ impl QTable {
     ) -> impl Iterator<Item = (u32, u32, f64)> + 'a {
         let sign = declared.objective.sign();
         let entries = self
-            .0
+            .values
             .iter()
             .map(move |(&(state, action), value)| (state, action, sign * value));
         entries.filter(|&(state, action, value)| {
@@ -52,9 +62,10 @@ impl QTable {
     /// The policy that takes each state's best action: the first, if several tie.
     pub(crate) fn greedy(&self, declared: &Declaration) -> Policy {
         let mut best: BTreeMap<u32, (u32, f64)> = BTreeMap::new();
+        let rank = |action: u32| self.ranks.get(action as usize).unwrap_or(&u32::MAX);
         for (state, action, value) in self.entries(declared) {
             let held = best.entry(state).or_insert((action, value));
-            if value > held.1 {
+            if value > held.1 || value == held.1 && rank(action) < rank(held.0) {
                 *held = (action, value);
             }
         }
@@ -83,8 +94,8 @@ pub enum Subject {
 pub struct Question {
     /// What the bounds are about.
     pub subject: Subject,
-    /// Weights by state on where an episode begins, chosen without these steps. By default they are
-    /// those of the episodes counted or, if no start is known, of the steps.
+    /// Weights by state on where an episode begins, chosen without these steps. By default the
+    /// start is that of the episodes counted: see [`StartFrom`](crate::StartFrom).
     pub start: Option<Vec<f64>>,
     /// The probability that any of the bounds is wrong, at this or any other time that it is asked.
     pub delta: FailureProbability,
@@ -107,7 +118,7 @@ impl Question {
     pub(crate) fn state_count(&self) -> usize {
         let last = match &self.subject {
             Subject::Best | Subject::Logged => None,
-            Subject::Table(table) => table.0.keys().next_back().map(|&(state, _)| state),
+            Subject::Table(table) => table.values.keys().next_back().map(|&(state, _)| state),
             Subject::Policy(policy) | Subject::FixedPolicy(policy) => {
                 policy.rows().map(|(state, ..)| state).max()
             }

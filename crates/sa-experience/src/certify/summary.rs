@@ -4,15 +4,20 @@ use super::{
     Conclusions, PairBounds, StateBounds, TableError, Work,
     best::{Best, Bounded},
     estimate::check_bounds,
+    guess::{Guess, Guesses, uncovered},
     policies::Judged,
 };
-use crate::{ExperienceError, bracket::Rule, counted::Counted, sources::Sources};
+use crate::{
+    ExperienceError, Interval, bracket::Rule, counted::Counted, policy::Shares, sources::Sources,
+};
 
 /// The values that the answer is about.
 pub(super) struct Shown<'a> {
     pub values: &'a Bounded,
-    pub estimate: &'a [f64],
     pub rule: Rule<'a>,
+    /// The answer's policy, and whether it may have been chosen by these steps.
+    pub policy: &'a Shares,
+    pub is_fitted: bool,
 }
 
 impl Work<'_> {
@@ -31,11 +36,23 @@ impl Work<'_> {
         // Adding 0 turns −0 into 0.
         let signed = |value: f64| sign * value + 0.0;
         let bracket = &shown.values.bracket;
+        let guessed = &*self.guessed;
+        let (guesses, choices) = match shown.rule {
+            Rule::Best => Guesses::of_best(guessed, &self.counted)?,
+            Rule::Follow(policy) => (
+                Guesses::of_policy(guessed, policy, shown.is_fitted),
+                self.counted.choices.clone(),
+            ),
+        };
+        let counted = |guess: Guess, truth: Interval| signed(truth.nearest(guess.value));
+        let estimate = |guess: Guess, truth| guess.is_supported.then(|| counted(guess, truth));
         let (pair_shares, untried_shares) =
-            Sources::new(model, bracket, shown.rule, &self.start, shown.estimate).shares();
+            Sources::new(guessed, bracket, shown.rule, &self.start, &guesses.values).shares();
         let state_bounds = |state: usize| StateBounds {
             samples: model.visits_to(state) as u64,
-            estimate: signed(shown.estimate[state]),
+            estimate: estimate(guesses.of_state(state), bracket.states[state]),
+            counted: counted(guesses.of_state(state), bracket.states[state]),
+            counted_action: choices[state].map(|pair| model.pairs[pair as usize].action),
             value: bracket.states[state] * sign,
             best_bound: signed(best.values.bracket.states[state].high),
             action: action(state),
@@ -44,26 +61,26 @@ impl Work<'_> {
             start_share: self.start[state],
             untried_share: untried_shares[state],
         };
-        let pair_bounds = |pair: usize| PairBounds {
-            state: model.pairs[pair].state,
-            action: model.pairs[pair].action,
-            samples: model.pairs[pair].samples as u64,
-            estimate: signed(model.mean_target(pair, shown.estimate)),
-            value: bracket.pairs[pair] * sign,
-            proved_optimal: best.gaps[pair] == 0.0,
-            width_share: pair_shares[pair],
+        let pair_bounds = |pair: usize| {
+            let (guess, truth) = (guesses.of_pair(pair), bracket.pairs[pair]);
+            PairBounds {
+                state: model.pairs[pair].state,
+                action: model.pairs[pair].action,
+                samples: model.pairs[pair].samples as u64,
+                estimate: estimate(guess, truth),
+                counted: counted(guess, truth),
+                value: truth * sign,
+                proved_optimal: best.gaps[pair] == 0.0,
+                width_share: pair_shares[pair],
+            }
         };
-        let start_estimate = self
-            .start
-            .iter()
-            .zip(shown.estimate)
-            .map(|(share, v)| share * v)
-            .sum();
         Ok(Conclusions {
             states: model.states().map(state_bounds).collect(),
             pairs: (0..model.pairs.len()).map(pair_bounds).collect(),
             untried: bracket.untried * sign,
-            start_estimate: signed(start_estimate),
+            start_from: self.start_from,
+            start_estimate: estimate(guesses.of_start(&self.start), shown.values.start),
+            uncovered: uncovered(guessed, shown.policy, &self.start),
             start: shown.values.start * sign,
             policy_bound: signed(policy.values.start.low),
             policy_loss: policy.start_loss,

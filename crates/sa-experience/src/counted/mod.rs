@@ -2,7 +2,7 @@
 
 mod layout;
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use sa_theory::Moment;
 
@@ -238,6 +238,27 @@ impl Counted {
             self.clip(moment);
         }
         self
+    }
+
+    /// For guesses, and never for bounds: the model in which each pair's cut-offs went where its other steps
+    /// went on to. They keep their share only if no step of the pair shows that.
+    pub fn without_cut_offs(&self) -> Cow<'_, Self> {
+        let mut model = Cow::Borrowed(self);
+        for pair in 0..self.pairs.len() {
+            let onward = self.onward_edges(pair);
+            let Some(cut_off) = self.cut_off_edge(pair).filter(|_| !onward.is_empty()) else {
+                continue;
+            };
+            let shown: f64 = onward.iter().map(|edge| edge.share).sum();
+            let hidden = cut_off.share / (shown + cut_off.share);
+            let edges = &mut model.to_mut().edges[self.edge_range(pair)];
+            for edge in &mut edges[..onward.len()] {
+                edge.share *= (shown + cut_off.share) / shown;
+                edge.mean += hidden * (cut_off.mean - edge.mean);
+            }
+            edges[onward.len()].share = 0.0;
+        }
+        model
     }
 
     /// Among how many ways of clipping its rewards each pair shares its part of `δ`.

@@ -3,7 +3,7 @@
 use sa_mdp::{Criterion, Origin, Step};
 use sa_theory::{
     rand::Rng,
-    sa_core::{Generator, stream},
+    sa_core::{Cancel, Generator, stream},
 };
 
 use super::{Goal, growth, seems_split};
@@ -207,7 +207,7 @@ impl Explorer {
             });
         }
         let mut proved = Err(ExperienceError::Cancelled);
-        environment.wait_for(&mut || proved = self.conclude())?;
+        environment.wait_for(&mut || proved = self.conclude(&self.question))?;
         let (proved, seen) = self.unless_refuted(proved)?;
         self.plan(&proved);
         self.latest = Some(proved.for_criterion(&self.declared, &seen));
@@ -215,13 +215,8 @@ impl Explorer {
     }
 
     /// What the steps prove at the working discount, and which states they have shown.
-    fn conclude(&self) -> Result<(Conclusions, Vec<bool>), ExperienceError> {
-        let Self {
-            counts,
-            declared,
-            question,
-            ..
-        } = self;
+    fn conclude(&self, question: &Question) -> Result<(Conclusions, Vec<bool>), ExperienceError> {
+        let (counts, declared) = (&self.counts, &self.declared);
         let model = certify::counted(counts, declared, question)?;
         let proved = certify::conclude(counts, &model, declared, question, Focus::Safest, None)?;
         Ok((proved, model.seen))
@@ -306,6 +301,26 @@ impl Explorer {
     /// What the steps proved after the last round, if there was one and nothing has refuted it.
     pub fn conclusions(&self) -> Option<&Conclusions> {
         self.latest.as_ref()
+    }
+
+    /// What all the steps prove about a table or a policy. It holds together with every other answer.
+    ///
+    /// # Errors
+    ///
+    /// If there are no steps, the declaration was refuted, or the subject takes an action that was not declared.
+    pub fn conclusions_about(
+        &self,
+        subject: crate::Subject,
+    ) -> Result<Conclusions, ExperienceError> {
+        if let Some(error) = &self.refuted {
+            return Err(error.clone());
+        }
+        let (proved, seen) = self.conclude(&Question {
+            subject,
+            cancel: Cancel::default(),
+            ..self.question.clone()
+        })?;
+        Ok(proved.for_criterion(&self.declared, &seen))
     }
 
     /// The loss that would meet the goal, as far as is known.

@@ -54,8 +54,8 @@ pub(crate) struct Expansion<'a> {
     /// By pair, if any was cut off: the range of the value that follows each such step.
     after_cut_offs: Vec<Interval>,
     /// By state: `D`, and `D` less a number that is the same for all states.
-    errors: Vec<Interval>,
-    centred: Vec<Interval>,
+    pub(super) errors: Vec<Interval>,
+    pub(super) centred: Vec<Interval>,
     /// By edge: `D(s') − P̂D`.
     pub(super) spread: Vec<Interval>,
     /// By pair: `ε`, and the range of any target less the mean of those seen, both at the true values.

@@ -5,6 +5,7 @@ mod likeliest;
 mod martingale;
 mod replay;
 mod slab;
+mod starts;
 mod visits;
 mod weights;
 
@@ -60,6 +61,8 @@ pub(crate) struct Wanted<'a> {
     pub states: &'a [usize],
     /// Weights on the start, if they were given before the data.
     pub start: Option<&'a [f64]>,
+    /// Whether the episodes' first states are samples to be pooled with the others.
+    pub draws_start: bool,
 }
 
 #[derive(Default)]
@@ -102,6 +105,7 @@ impl Pools {
         for epoch in counts.epochs() {
             crate::heed(cancel)?;
             let added = model.by_edge(&epoch);
+            let starts = starts::by_state(counts, model, &epoch);
             if replay.is_informative() {
                 if follows_best {
                     improve(&replay.past, &mut replay.choices, STEPS_PER_EPOCH);
@@ -123,6 +127,7 @@ impl Pools {
                     }
                 }
                 let start = wanted.start.map_or_else(|| replay.start(), <[f64]>::to_vec);
+                let is_drawn = wanted.draws_start && replay.has_starts();
                 let outlook = replay.outlook(&epoch);
                 // Each pool, with its policy and its start.
                 let mut jobs = Vec::new();
@@ -142,11 +147,11 @@ impl Pools {
                 jobs.into_par_iter()
                     .with_min_len(per_thread)
                     .for_each(|(pool, policy, start)| {
-                        let weights = pool.choose(&replay, policy, start, &outlook);
-                        pool.absorb(model, &weights, &added);
+                        let weights = pool.choose(&replay, policy, (start, is_drawn), &outlook);
+                        pool.absorb(model, &weights, &added, &starts);
                     });
             }
-            replay.absorb(&epoch, &added);
+            replay.absorb(&added, &starts);
         }
         Ok(Self {
             fixed,

@@ -78,8 +78,8 @@ impl Replay {
         }
     }
 
-    /// Takes in an epoch, whose sums by edge are `added`.
-    pub fn absorb(&mut self, epoch: &Epoch, added: &[Sums]) {
+    /// Takes in an epoch, whose sums by edge are `added`, and its starts by state.
+    pub fn absorb(&mut self, added: &[Sums], starts: &[f64]) {
         for (pair, recent) in self.recent.iter_mut().enumerate() {
             *recent *= MEMORY;
             for edge in self.past.edge_range(pair) {
@@ -88,8 +88,8 @@ impl Replay {
                 self.steps += added[edge].count;
             }
         }
-        for &(state, count) in &epoch.starts {
-            self.starts[state as usize] += count;
+        for (total, count) in self.starts.iter_mut().zip(starts) {
+            *total += count;
         }
         if self.is_informative() {
             self.past.recount(&self.sums);
@@ -102,9 +102,14 @@ impl Replay {
         self.steps > MOST_SKIPPED.min(FEWEST_PER_PAIR * tried as f64)
     }
 
+    /// Whether any episode is known to have begun.
+    pub fn has_starts(&self) -> bool {
+        self.starts.iter().any(|&count| count > 0.0)
+    }
+
     /// Weights on where episodes have begun or, if none is known to have, on where steps were taken.
     pub fn start(&self) -> Vec<f64> {
-        if self.starts.iter().any(|&count| count > 0.0) {
+        if self.has_starts() {
             return self.starts.clone();
         }
         self.past

@@ -5,11 +5,13 @@ use rayon::prelude::*;
 use super::{
     expansion::{Expansion, moved_squares},
     martingale::{Prior, Terms},
+    starts::DrawnStart,
     weights::{Pool, surplus},
 };
-use crate::{Interval, LIGHT_ITEMS};
+use crate::{Interval, LIGHT_ITEMS, start::Start};
 
-/// An unknown that adds `share` times itself to the `η` of a state, and `pooled` times itself to the sum.
+/// An unknown that adds `share` times itself to the `η` of a state, and `pooled` times itself to the sum. The
+/// start's `ε` has the number of the end for its state.
 struct Unknown {
     state: u32,
     share: f64,
@@ -41,10 +43,16 @@ impl Risks {
 }
 
 impl Slab {
-    pub fn new(expansion: &mut Expansion, pool: &Pool, prior: Prior, risks: Risks) -> Self {
+    pub fn new(
+        expansion: &mut Expansion,
+        pool: &Pool,
+        start: Start,
+        prior: Prior,
+        risks: Risks,
+    ) -> Self {
         let model = expansion.model;
-        let discount = model.known.discount;
-        let terms = terms(expansion, pool);
+        let drawn = DrawnStart::new(expansion, start);
+        let terms = terms(expansion, pool, start, drawn.as_ref());
         let noise_sum = Interval::new(
             risks
                 .upper
@@ -52,7 +60,7 @@ impl Slab {
             terms.bound(1.0, prior, risks.lower),
         );
 
-        let (totals, surplus) = pool.totals(model);
+        let (totals, surplus) = pool.totals(model, start.shares);
         let (carried, error) = expansion.visits(&surplus);
         let mut counted_sum = Interval::around(0.0, error);
         let mut unknowns = Vec::new();
@@ -65,7 +73,7 @@ impl Slab {
             let rounding = 4.0 * pool.largest[index] * pair.samples * expansion.rounding_of(index);
             counted_sum += Interval::around(0.0, rounding);
             let share = expansion.policy.by_pair[index];
-            let pooled = totals[index] - discount * carried[pair.state as usize] * share;
+            let pooled = totals[index] - carried[pair.state as usize] * share;
             if share != 0.0 || pooled != 0.0 {
                 let range = expansion.noise[index];
                 unknowns.push(Unknown {
@@ -80,8 +88,20 @@ impl Slab {
             unknowns.push(Unknown {
                 state: state as u32,
                 share: 1.0,
-                pooled: -discount * carried[state],
+                pooled: -carried[state],
                 range: expansion.rest[state],
+            });
+        }
+        if let Some(drawn) = drawn {
+            for first in &drawn.firsts {
+                let counted = Interval::around(first.counted, 4.0 * drawn.rounding);
+                counted_sum += counted * pool.starts[first.state][0];
+            }
+            unknowns.push(Unknown {
+                state: model.end() as u32,
+                share: 1.0,
+                pooled: totals[model.pairs.len()],
+                range: drawn.noise,
             });
         }
         Self {
@@ -90,9 +110,11 @@ impl Slab {
         }
     }
 
-    /// An interval for the true value from a start distribution.
-    pub fn start(&self, expansion: &mut Expansion, start: &[f64]) -> Interval {
-        let (visits, error) = expansion.visits(start);
+    /// An interval for the true value from the start that it was made with.
+    pub fn start(&self, expansion: &mut Expansion, start: Start) -> Interval {
+        let start = start.shares;
+        let (mut visits, error) = expansion.visits(start);
+        visits[expansion.model.end()] = 1.0;
         let counted: f64 = start
             .iter()
             .zip(&expansion.values)
@@ -127,7 +149,8 @@ impl Slab {
     /// Any multiple `α ≥ 0` of the pooled sum can be taken out and bounded by itself. What that gives is
     /// convex in `α`, and bends wherever an unknown's remaining weight changes sign.
     fn highest(&self, visits: &[f64], sign: f64) -> f64 {
-        let weight = |unknown: &Unknown| visits[unknown.state as usize] * unknown.share;
+        let weight =
+            |unknown: &Unknown| visits.get(unknown.state as usize).unwrap_or(&0.0) * unknown.share;
         let most = (self.sum * sign).high;
         let mut slope = most;
         let mut bends = Vec::new();
@@ -176,7 +199,12 @@ fn lowest_bend(mut bends: &mut [(f64, f64)], mut slope: f64) -> f64 {
 }
 
 /// Bounds the martingale's terms, each of which is a counted deviation plus a shift that is not known.
-fn terms(expansion: &mut Expansion, pool: &Pool) -> Terms {
+fn terms(
+    expansion: &mut Expansion,
+    pool: &Pool,
+    start: Start,
+    drawn: Option<&DrawnStart>,
+) -> Terms {
     let model = expansion.model;
     let discount = model.known.discount;
     let mut groups = Vec::new();
@@ -211,9 +239,36 @@ fn terms(expansion: &mut Expansion, pool: &Pool) -> Terms {
             outer += 2.0 * counted.first.abs() * rounding.high;
         }
     }
-    let (by_pair, by_state) = surplus(model, |edge| cross[edge]);
+    let mut start_cross = vec![0.0; model.end()];
+    let largest = pool.largest[model.pairs.len()];
+    let drawn = drawn.filter(|_| largest > 0.0);
+    if let Some(DrawnStart {
+        noise,
+        room,
+        firsts,
+        ..
+    }) = drawn
+    {
+        possible = possible.hull((*room - *noise) * largest);
+        for first in firsts {
+            let (weight, shift) = (pool.starts[first.state][1], first.spread - *noise);
+            let seen = shift + first.counted;
+            groups.push((weight * seen.magnitude().powi(2), seen * largest));
+            start_cross[first.state] = weight * first.counted;
+            outer += weight * (first.counted.powi(2) + shift.magnitude().powi(2));
+        }
+    }
+    let (by_pair, by_state) = surplus(
+        model,
+        |edge| cross[edge],
+        start.shares,
+        |state| start_cross[state],
+    );
     let (visits, error) = expansion.visits(&by_state);
-    let mut middle = (Interval::dot(&visits, &expansion.total).high + error) * discount;
+    let mut middle = Interval::dot(&visits, &expansion.total).high + error;
+    middle += drawn.map_or(0.0, |drawn| {
+        (drawn.noise * -by_pair[model.pairs.len()]).high
+    });
     for pair in (0..model.pairs.len()).filter(|&pair| by_pair[pair] != 0.0) {
         middle += (expansion.noise[pair] * -by_pair[pair]).high;
     }

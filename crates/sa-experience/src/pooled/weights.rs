@@ -12,6 +12,9 @@ use crate::{counted::Counted, counts::Sums, policy::Shares};
 /// A pair gets no weight until it has this many samples.
 const FEWEST_SAMPLES: f64 = 3.0;
 
+/// Nor does the start until so many episodes have begun, in more than one state.
+const FEWEST_STARTS: f64 = 30.0;
+
 /// After `n` samples of variance 1, the best rate is about `√(USUAL_LEVEL/n)`.
 pub(super) const USUAL_LEVEL: f64 = 12.0;
 
@@ -29,7 +32,9 @@ pub(crate) struct Pool {
     /// By edge: the sums of its rewards with the weights `θ`, and with `θ²`.
     pub(super) linear: Vec<Sums>,
     pub(super) square: Vec<Sums>,
-    /// By pair: the largest weight of any of its samples.
+    /// By state: the sums of `θ` and of `θ²` over the episodes that began there.
+    pub(super) starts: Vec<[f64; 2]>,
+    /// By pair, and last for the start: the largest weight of any of its samples.
     pub(super) largest: Vec<f64>,
     /// The steps before the first that could have a weight.
     pub(super) skipped: f64,
@@ -40,23 +45,24 @@ impl Pool {
         Self {
             linear: vec![Sums::default(); model.edges.len()],
             square: vec![Sums::default(); model.edges.len()],
-            largest: vec![0.0; model.pairs.len()],
+            starts: vec![[0.0; 2]; model.end()],
+            largest: vec![0.0; model.pairs.len() + 1],
             skipped,
         }
     }
 
-    /// By pair: the sum of its weights. By state: how much more weight went there than the counted
-    /// model's probabilities would send.
-    pub(super) fn totals(&self, model: &Counted) -> (Vec<f64>, Vec<f64>) {
-        surplus(model, |edge| self.linear[edge].count)
+    /// The [`surplus`] of the weights, given the counted weights on the `start`.
+    pub(super) fn totals(&self, model: &Counted, start: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let of_start = |state: usize| self.starts[state][0];
+        surplus(model, |edge| self.linear[edge].count, start, of_start)
     }
 
-    /// Chooses the next epoch's weights, by pair.
+    /// Chooses the next epoch's weights: by pair, and last for the start if that `is_drawn`.
     pub fn choose(
         &self,
         replay: &Replay,
         policy: &Shares,
-        start: &[f64],
+        (start, is_drawn): (&[f64], bool),
         next: &Outlook,
     ) -> Vec<f64> {
         let past = &replay.past;
@@ -68,13 +74,21 @@ impl Pool {
         );
         let visits = chain.visits(start, 1e-7 * start.iter().sum::<f64>());
         let reach = reach(past, &values);
-        let (totals, surplus) = self.totals(past);
+        let (totals, surplus) = self.totals(past, start);
         let carried = chain.visits(&surplus, 1e-7 * totals.iter().sum::<f64>());
 
         let mut wants = Vec::new();
         let mut variance = 0.0;
         // How much weight there is so far for each visit, where a mismatch would cost the most.
         let (mut held_total, mut visits_total) = (0.0, 0.0);
+        let mut want = |index: usize, wanted: f64, held: f64, [own, samples, share]: [f64; 3]| {
+            let own = own + reach * reach / samples;
+            let cost = (own / samples).sqrt();
+            variance += wanted * wanted * own / share;
+            held_total += cost * held;
+            visits_total += cost * wanted;
+            wants.push((index, wanted, held, share));
+        };
         for (index, pair) in past.pairs.iter().enumerate() {
             let (state, share) = (pair.state as usize, next.shares[index]);
             let wanted = visits[state] * policy.by_pair[index];
@@ -82,22 +96,33 @@ impl Pool {
                 continue;
             }
             let mean = past.mean_target(index, &values);
-            let own = past.target_variance(index, &values, mean) + reach * reach / pair.samples;
-            let held = totals[index] - past.known.discount * carried[state] * policy.by_pair[index];
-            let cost = (own / pair.samples).sqrt();
-            variance += wanted * wanted * own / share;
-            held_total += cost * held;
-            visits_total += cost * wanted;
-            wants.push((index, wanted, held));
+            let own = past.target_variance(index, &values, mean);
+            let held = totals[index] - carried[state] * policy.by_pair[index];
+            want(index, wanted, held, [own, pair.samples, share]);
+        }
+        let episodes: f64 = start.iter().sum();
+        if is_drawn && episodes >= FEWEST_STARTS && !start.contains(&episodes) {
+            let mean_of = |of: &dyn Fn(f64) -> f64| {
+                let states = start.iter().zip(&values);
+                states.map(|(count, &value)| count * of(value)).sum::<f64>() / episodes
+            };
+            let mean = mean_of(&|value| value);
+            let own = mean_of(&|value| (value - mean).powi(2));
+            let index = past.pairs.len();
+            want(
+                index,
+                episodes,
+                totals[index],
+                [own, episodes, episodes / replay.steps],
+            );
         }
 
         // A pool that began late is of use only once it has run for as long again.
         let rate = (USUAL_LEVEL / (replay.steps + next.steps + self.skipped)).sqrt();
         let most = MOST_AT_RISK / (rate * reach);
         let payback = if next.designed { 1.0 } else { PAYBACK };
-        let mut weights = vec![0.0; past.pairs.len()];
-        for (index, wanted, held) in wants {
-            let share = next.shares[index];
+        let mut weights = vec![0.0; past.pairs.len() + 1];
+        for (index, wanted, held, share) in wants {
             let fair = wanted / (share * variance.sqrt());
             let owed = (held_total / visits_total * wanted - held) / (share * next.steps);
             let weight = (fair + payback * owed).min(MOST_RISE * fair).min(most);
@@ -110,9 +135,15 @@ impl Pool {
         weights
     }
 
-    /// Takes in an epoch's sums by edge, with its weights by pair.
-    pub fn absorb(&mut self, model: &Counted, weights: &[f64], added: &[Sums]) {
-        for (pair, &weight) in weights.iter().enumerate() {
+    /// Takes in an epoch's sums by edge and its starts by state, with the weights that were chosen for it.
+    pub fn absorb(&mut self, model: &Counted, weights: &[f64], added: &[Sums], starts: &[f64]) {
+        let last = model.pairs.len();
+        for (sums, &count) in self.starts.iter_mut().zip(starts).filter(|it| *it.1 > 0.0) {
+            sums[0] += count * weights[last];
+            sums[1] += count * weights[last] * weights[last];
+            self.largest[last] = self.largest[last].max(weights[last]);
+        }
+        for (pair, &weight) in weights[..last].iter().enumerate() {
             for edge in model
                 .edge_range(pair)
                 .filter(|&edge| added[edge].count > 0.0)
@@ -125,17 +156,30 @@ impl Pool {
     }
 }
 
-/// For some amounts by edge: each pair's total, and by state what flows there beyond the edges' shares of
-/// those totals. So `Σ amount·(D(s') − P̂D)` is the second times `D`.
-pub(super) fn surplus(model: &Counted, amount: impl Fn(usize) -> f64) -> (Vec<f64>, Vec<f64>) {
+/// For some amounts by edge and by first state: the total of each pair and last of the start, and by state what
+/// flows there beyond the counted shares of those totals. So `Σ amount·γΔ` is the second times `D`, where the start
+/// has no `γ`.
+pub(super) fn surplus(
+    model: &Counted,
+    amount: impl Fn(usize) -> f64,
+    start: &[f64],
+    of_start: impl Fn(usize) -> f64,
+) -> (Vec<f64>, Vec<f64>) {
     let mut totals = vec![0.0; model.pairs.len()];
     let mut surplus = vec![0.0; model.end() + 1];
     for (pair, total) in totals.iter_mut().enumerate() {
         *total = model.edge_range(pair).map(&amount).sum();
         for index in model.edge_range(pair) {
             let edge = &model.edges[index];
-            surplus[edge.next as usize] += amount(index) - *total * edge.share;
+            surplus[edge.next as usize] +=
+                model.known.discount * (amount(index) - *total * edge.share);
         }
     }
+    let total: f64 = model.states().map(&of_start).sum();
+    let episodes: f64 = start.iter().sum();
+    for state in model.states() {
+        surplus[state] += of_start(state) - total * start[state] / episodes;
+    }
+    totals.push(total);
     (totals, surplus)
 }

@@ -14,21 +14,21 @@ fn about(subject: Subject) -> Question {
     Question::about(subject)
 }
 
-/// One state pays 1 in 300 of 1,000 steps and returns. Without the order, the event on the best values has
-/// 75 of 84 parts of δ, and the value is the coin's limit over `1 − γ`.
+/// One state pays 1 in 300 of 1,000 steps and returns. The event on the best values has 75% of δ, of which the
+/// start takes a tenth, and the value is the coin's limit over `1 − γ`.
 #[test]
 fn one_state_has_the_closed_form_at_any_discount() {
     let counts = repeated(&[
         (step(0, 0, 1.0, Some(0)), 300),
         (step(0, 0, 0.0, Some(0)), 700),
     ]);
-    let distance = (regret_of_two(1_000) - (0.05 * 75.0 / 84f64).ln()) / 1_000.0;
+    let distance = (regret_of_two(1_000) - (0.05 * 0.75 * 0.9f64).ln()) / 1_000.0;
     for discount in [0.0, 0.9, 0.999, 0.999_999] {
         let mut known = declared(discount, 0.0, 1.0);
         (known.never_ends, known.states, known.actions) = (true, Some(1), ActionSets::Each(1));
         let proved = certify(&counts, &known, &Question::default()).unwrap();
         let per_step = proved.start * (1.0 - discount);
-        assert_near(proved.start_estimate * (1.0 - discount), 0.3, 1e-9);
+        assert_near(proved.start_estimate.unwrap() * (1.0 - discount), 0.3, 1e-9);
         for (found, expected) in [
             (per_step.high, coin_limit(0.3, distance)),
             (1.0 - per_step.low, coin_limit(0.7, distance)),
@@ -38,7 +38,7 @@ fn one_state_has_the_closed_form_at_any_discount() {
                 "{discount}: {found} for {expected}"
             );
         }
-        assert!(proved.pairs[0].proved_optimal && proved.policy_loss < 1e-5 / (1.0 - discount));
+        assert!(proved.pairs[0].proved_optimal && proved.policy_loss == 0.0);
     }
 }
 
@@ -75,7 +75,7 @@ fn a_lucky_single_sample_is_not_the_safest_action() {
     let proved = certify(&counts, &declared(0.0, 0.0, 1.0), &Question::default()).unwrap();
     assert_eq!(
         (proved.states[0].estimate, proved.states[0].action),
-        (1.0, Some(1))
+        (None, Some(1))
     );
     assert!(proved.policy_bound > 0.45 && proved.policy_loss >= 0.5);
 }

@@ -25,7 +25,11 @@ fn merged_counts_are_those_of_all_the_steps_in_no_order() {
     );
     let [merged, whole] = [merged, whole]
         .map(|c| certify(&c, &declared(0.9, 0.0, 2.0), &Question::default()).unwrap());
-    assert_near(merged.start_estimate, whole.start_estimate, 1e-9);
+    assert_near(
+        merged.start_estimate.unwrap(),
+        whole.start_estimate.unwrap(),
+        1e-9,
+    );
     assert_near(merged.start.low, whole.start.low, 1e-6);
 }
 

@@ -8,4 +8,5 @@ mod counts;
 mod cut_offs;
 mod learning;
 mod means;
+mod starts;
 mod support;

@@ -108,11 +108,11 @@ impl View<'_> {
             label: self.answer.counted.names.state(state),
             low: bounds.value.low,
             high: bounds.value.high,
-            estimate: (bounds.samples > 0).then_some(bounds.estimate),
+            estimate: bounds.estimate,
         });
         let mut blocks = vec![Block::Intervals {
             caption: format!(
-                "Each state's true value lies in its interval. The mark is the counted model's.{order}"
+                "Each state's true value lies in its interval. The mark is its estimate, if it has one.{order}"
             ),
             axis: Axis::linear("value"),
             rows: values.collect(),
@@ -123,7 +123,7 @@ impl View<'_> {
                 label: self.label(pair.state, Some(pair.action)),
                 low: pair.value.low,
                 high: pair.value.high,
-                estimate: Some(pair.estimate),
+                estimate: pair.estimate,
             });
             blocks.push(Block::Intervals {
                 caption: "The Q-value of each state and action that was tried.".into(),
@@ -224,12 +224,12 @@ impl View<'_> {
             columns.extend(["action", "proved optimal"].map(|it| Column::Text(it.into())));
         }
         let row = |&(state, bounds): &(u32, &StateBounds)| {
-            let estimate = (bounds.samples > 0).then(|| short(bounds.estimate));
+            let estimate = bounds.estimate.map(short);
             let action = bounds.action.map(|action| names.action(state, action));
             let mut row = vec![
                 names.state(state),
                 bounds.samples.to_string(),
-                estimate.unwrap_or("unknown".into()),
+                estimate.unwrap_or("-".into()),
                 span(bounds.value),
                 action.unwrap_or_default(),
                 self.answer.optimality(self.certificate, state).into(),

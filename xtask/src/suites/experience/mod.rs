@@ -148,7 +148,7 @@ impl Asked {
             Self::Table => {
                 let pairs = certify(counts, &world.declared, &Question::default())?.pairs;
                 Subject::Table(QTable::new(
-                    pairs.iter().map(|q| (q.state, q.action, q.estimate)),
+                    pairs.iter().map(|q| (q.state, q.action, q.counted)),
                 )?)
             }
             Self::Fixed => Subject::FixedPolicy(world.uniform_policy()?),
