@@ -125,12 +125,12 @@ fn a_simulator_and_an_environment_are_learnt_by_name() {
 
 #[test]
 fn a_failure_comes_through_unless_it_cancelled_the_run() {
-    // No loss is ever proved to be as small as this.
+    // While a state may never have been seen, no loss is proved to be as small as this.
     let request = request(1e-300, 1.0);
-    for run in [
-        SimulatorRequest::learn::<Bandit>,
-        SimulatorRequest::explore::<Bandit>,
-    ] {
+    let mut open = request.clone();
+    open.declared.states = Some(2);
+    let runs = [SimulatorRequest::learn::<Bandit>, SimulatorRequest::explore::<Bandit>];
+    for (run, request) in runs.into_iter().zip([request, open]) {
         let watch = Watch::default();
         let failing = |cancel| Bandit {
             fails: Some((250, cancel)),
@@ -140,6 +140,9 @@ fn a_failure_comes_through_unless_it_cancelled_the_run() {
         assert_eq!(error.to_string(), "the caller's own");
         let so_far = run(&request, &mut failing(Some(watch.cancel.clone())), &watch).unwrap();
         assert!(so_far.stopped == Stopped::Interrupted && so_far.radius.0 < 0.5);
+        // The counted value of `rich` is given, and not the middle of its interval.
+        assert!((so_far.by_state.values[0] - 0.75).abs() < 0.02);
+        assert!(so_far.intervals.unwrap().0[0].1.contains(0.75));
     }
 }
 

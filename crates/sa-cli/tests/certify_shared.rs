@@ -30,10 +30,10 @@ fn frozen_lake_asks_for_its_time_limit_and_then_brackets_the_true_value() {
     );
     desk.refuses(&words, &["--time-limit 100"]);
     let answer = desk.json(&format!("{words} --time-limit 100"));
-    assert!(answer["samples"] == 47_310 && near(&answer["values"]["0"], 0.299687, 1e-6));
+    assert!(answer["samples"] == 47_310 && near(&answer["counted_values"]["0"], 0.299687, 1e-6));
     assert!(holds(&answer, "0", 0.414640) && answer["vacuous"] == false);
     let misread = desk.json(&format!("{words} --time-limit none"));
-    assert!(near(&misread["values"]["0"], 0.282028, 1e-6));
+    assert!(near(&misread["counted_values"]["0"], 0.282028, 1e-6));
 }
 
 #[test]

@@ -134,8 +134,9 @@ impl CertifyAnswer {
         let names = &self.counted.names;
         let states = names.states.names().iter();
         let states = states.zip((0u32..).zip(&certificate.proved.states));
-        let numbers: [Key<StateBounds>; 3] = [
+        let numbers: [Key<StateBounds>; 4] = [
             ("values", |bounds| bounds.estimate),
+            ("counted_values", |bounds| Some(bounds.counted)),
             ("lower", |bounds| Some(bounds.value.low)),
             ("upper", |bounds| Some(bounds.value.high)),
         ];

@@ -92,7 +92,7 @@ fn the_assumptions_are_said() {
     for part in [
         "actions tried",
         "order is known",
-        "counted one",
+        "the start is state `home`",
         "from -1 to 4",
     ] {
         assert!(text.contains(part), "{part}: {text}");

@@ -41,8 +41,12 @@ fn the_residual_serves_where_counting_cannot() {
     for options in ["--residual", "--start 3", "--algorithm async-q-learning"] {
         let learnt = desk.json(&format!("{LEARN} --epsilon 1 {options}"));
         assert!(learnt["method"] == "residual" && near(&learnt["values"]["0"], 10.0, 1.0));
-        desk.refuses(&format!("{LEARN} --epsilon 1% {options}"), &["percentage"]);
+        // The largest value is 10.
+        let learnt = desk.json(&format!("{LEARN} --epsilon 10% {options}"));
+        let (radius, epsilon) = (number(&learnt["radius"]), number(&learnt["epsilon"]));
+        assert!(radius <= epsilon && epsilon <= 1.0 && near(&learnt["values"]["0"], 10.0, radius));
     }
+    desk.refuses(&format!("{LEARN} --epsilon 1% --reward-moment 2,5"), &["percentage"]);
     let offset = with_model("0,0,0,0.5,1000000\n0,0,0,0.5,1000001\n");
     let fine = offset.json(&format!("{LEARN} --epsilon 0.05"));
     assert!(near(&fine["values"]["0"], 10_000_005.0, 0.05));

@@ -72,7 +72,15 @@ impl<'a> Guesses<'a> {
         for state in model.states().filter(|&state| !model.seen[state]) {
             solved.values[state] = unknown;
         }
-        let guesses = Self::new(model, solved.values, unknown, missing, Some(&policy));
+        let mut guesses = Self::new(model, solved.values, unknown, missing, Some(&policy));
+        if model.states().any(|state| guesses.is_lucky(guesses.values[state], guesses.luck[state])) {
+            // What a policy earns even on a cautious reading of the counts is no luck.
+            let cautious = best_values(&guesses.cautious_model(), model.known.returns.low)?;
+            for state in model.states() {
+                let doubt = guesses.values[state] - cautious.values[state];
+                guesses.luck[state] = guesses.luck[state].min(doubt);
+            }
+        }
         Ok((guesses, solved.choices))
     }
 
@@ -138,6 +146,18 @@ impl<'a> Guesses<'a> {
         spread.chain(model).values(&leads, accuracy)
     }
 
+    /// The model with each reward lowered by about the most luck that one of its state's actions would have.
+    fn cautious_model(&self) -> Counted {
+        let mut model = self.model.clone();
+        for (pair, error) in self.squared_errors().into_iter().enumerate() {
+            let actions = model.pairs_of(model.pairs[pair].state as usize).len() as f64;
+            for edge in &mut model.edges[self.model.edge_range(pair)] {
+                edge.mean -= (2.0 * libm::log(actions) * error).sqrt();
+            }
+        }
+        model
+    }
+
     /// By pair: the square of its mean target's standard error. A few samples that agree show little, so the
     /// variance of a typical pair, and at first the widest, count as one more.
     fn squared_errors(&self) -> Vec<f64> {
@@ -184,11 +204,14 @@ impl<'a> Guesses<'a> {
     }
 
     fn judged(&self, value: f64, missing: f64, luck: f64) -> Guess {
-        let size = value.abs().max(self.reach / 2.0);
         Guess {
             value,
-            is_supported: missing <= MOST_MISSING && luck <= MOST_LUCK * size,
+            is_supported: missing <= MOST_MISSING && !self.is_lucky(value, luck),
         }
+    }
+
+    fn is_lucky(&self, value: f64, luck: f64) -> bool {
+        luck > MOST_LUCK * value.abs().max(self.reach / 2.0)
     }
 }
 
