@@ -40,14 +40,20 @@ fn live(actions: &[&str], episodes: usize, marks: &[&str]) -> NamedCounts {
 fn together(parts: &[&NamedCounts]) -> Result<CertifyAnswer, AnswerError> {
     let settings = settings();
     let mut request = CertifyRequest::new(&settings)?;
-    request.steps.extend(parts.iter().map(|part| Steps::Counts(part)));
+    request
+        .steps
+        .extend(parts.iter().map(|part| Steps::Counts(part)));
     request.answer(&Watch::default())
 }
 
 #[test]
 fn runs_are_told_apart_by_their_marks_also_once_saved_and_merged() {
-    let saved = |counts: &NamedCounts| NamedCounts::from_bytes("saved", &counts.to_bytes()).unwrap();
-    let (one, other) = (live(&["go"], 200, &["a", "seed 1"]), live(&["go"], 200, &["b"]));
+    let saved =
+        |counts: &NamedCounts| NamedCounts::from_bytes("saved", &counts.to_bytes()).unwrap();
+    let (one, other) = (
+        live(&["go"], 200, &["a", "seed 1"]),
+        live(&["go"], 200, &["b"]),
+    );
     let both = together(&[&one, &other]).unwrap().counted;
     assert_eq!(both.counts.steps(), 400);
 
@@ -86,7 +92,10 @@ fn the_order_of_a_table_breaks_its_ties_and_changes_no_numbering() {
         request.about = About::Table(text(&table));
         let answer = request.answer(&Watch::default()).unwrap();
         assert_eq!(answer.counted.names.actions.names(), ["wait", "go"]);
-        assert_eq!(serde_json::to_value(answer).unwrap()["policy"]["here"], first);
+        assert_eq!(
+            serde_json::to_value(answer).unwrap()["policy"]["here"],
+            first
+        );
     }
 }
 
@@ -102,10 +111,18 @@ fn a_log_that_has_grown_replaces_its_counts_and_another_does_not() {
         let folder = CertifyFolder::check(place.path(), false, &[])?;
         folder.prepare(&mut request);
         let answer = request.answer(&Watch::default())?;
-        folder.save(&answer, "report").map(|_| answer.counted.counts.steps())
+        folder
+            .save(&answer, "report")
+            .map(|_| answer.counted.counts.steps())
     };
-    assert_eq!([20, 150, 150].map(|rows| save(rows, 3).unwrap()), [19, 149, 149]);
+    assert_eq!(
+        [20, 150, 150].map(|rows| save(rows, 3).unwrap()),
+        [19, 149, 149]
+    );
     for (rows, period) in [(140, 3), (200, 5)] {
-        assert!(matches!(save(rows, period), Err(AnswerError::Occupied { .. })));
+        assert!(matches!(
+            save(rows, period),
+            Err(AnswerError::Occupied { .. })
+        ));
     }
 }

@@ -129,7 +129,10 @@ fn a_failure_comes_through_unless_it_cancelled_the_run() {
     let request = request(1e-300, 1.0);
     let mut open = request.clone();
     open.declared.states = Some(2);
-    let runs = [SimulatorRequest::learn::<Bandit>, SimulatorRequest::explore::<Bandit>];
+    let runs = [
+        SimulatorRequest::learn::<Bandit>,
+        SimulatorRequest::explore::<Bandit>,
+    ];
     for (run, request) in runs.into_iter().zip([request, open]) {
         let watch = Watch::default();
         let failing = |cancel| Bandit {

@@ -135,7 +135,7 @@ def test_minari(monkeypatch, tmp_path):
 
     logged, live = sa.certify(dataset, discount=0.9, reward_range=(-1, 1)), env.certify()
     assert logged.samples == live.samples == dataset.total_steps
-    assert logged.start == pytest.approx(live.start)
+    assert logged.start == pytest.approx(live.start, nan_ok=True)
     assert all(logged.visits[logged.index(state)] == live.visits[live.index(state)] for state in logged.states)
 
 

@@ -46,7 +46,10 @@ fn the_residual_serves_where_counting_cannot() {
         let (radius, epsilon) = (number(&learnt["radius"]), number(&learnt["epsilon"]));
         assert!(radius <= epsilon && epsilon <= 1.0 && near(&learnt["values"]["0"], 10.0, radius));
     }
-    desk.refuses(&format!("{LEARN} --epsilon 1% --reward-moment 2,5"), &["percentage"]);
+    desk.refuses(
+        &format!("{LEARN} --epsilon 1% --reward-moment 2,5"),
+        &["percentage"],
+    );
     let offset = with_model("0,0,0,0.5,1000000\n0,0,0,0.5,1000001\n");
     let fine = offset.json(&format!("{LEARN} --epsilon 0.05"));
     assert!(near(&fine["values"]["0"], 10_000_005.0, 0.05));

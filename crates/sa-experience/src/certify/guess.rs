@@ -72,15 +72,7 @@ impl<'a> Guesses<'a> {
         for state in model.states().filter(|&state| !model.seen[state]) {
             solved.values[state] = unknown;
         }
-        let mut guesses = Self::new(model, solved.values, unknown, missing, Some(&policy));
-        if model.states().any(|state| guesses.is_lucky(guesses.values[state], guesses.luck[state])) {
-            // What a policy earns even on a cautious reading of the counts is no luck.
-            let cautious = best_values(&guesses.cautious_model(), model.known.returns.low)?;
-            for state in model.states() {
-                let doubt = guesses.values[state] - cautious.values[state];
-                guesses.luck[state] = guesses.luck[state].min(doubt);
-            }
-        }
+        let guesses = Self::new(model, solved.values, unknown, missing, Some(&policy));
         Ok((guesses, solved.choices))
     }
 
@@ -137,25 +129,24 @@ impl<'a> Guesses<'a> {
                 model.pairs[pair].samples * libm::exp(-squared_distance / 2.0)
             };
             let total: f64 = model.pairs_of(state).map(weight).sum();
-            for pair in model.pairs_of(state).filter(|_| total.is_normal()) {
-                spread.by_pair[pair] = tried * weight(pair) / total;
-                leads[state] += spread.by_pair[pair] * (mean - means[pair]);
+            if !total.is_normal() {
+                continue;
             }
+            let (mut lead, mut variance, mut rarity) = (0.0, 0.0, 0.0);
+            for pair in model.pairs_of(state) {
+                let (share, samples) = (weight(pair) / total, model.pairs[pair].samples);
+                spread.by_pair[pair] = tried * share;
+                lead += share * (mean - means[pair]);
+                variance += share * errors[pair] * samples;
+                rarity += policy.by_pair[pair] / tried / samples;
+            }
+            // Actions that were tried often cannot have been very lucky, however little is known of their rivals.
+            let actions = model.pairs_of(state).len() as f64;
+            let most = (2.0 * libm::log(actions) * error.max(variance * rarity)).sqrt();
+            leads[state] = tried * f64::min(lead, most);
         }
         let accuracy = accuracy(model) * self.reach;
         spread.chain(model).values(&leads, accuracy)
-    }
-
-    /// The model with each reward lowered by about the most luck that one of its state's actions would have.
-    fn cautious_model(&self) -> Counted {
-        let mut model = self.model.clone();
-        for (pair, error) in self.squared_errors().into_iter().enumerate() {
-            let actions = model.pairs_of(model.pairs[pair].state as usize).len() as f64;
-            for edge in &mut model.edges[self.model.edge_range(pair)] {
-                edge.mean -= (2.0 * libm::log(actions) * error).sqrt();
-            }
-        }
-        model
     }
 
     /// By pair: the square of its mean target's standard error. A few samples that agree show little, so the
@@ -204,14 +195,11 @@ impl<'a> Guesses<'a> {
     }
 
     fn judged(&self, value: f64, missing: f64, luck: f64) -> Guess {
+        let size = value.abs().max(self.reach / 2.0);
         Guess {
             value,
-            is_supported: missing <= MOST_MISSING && !self.is_lucky(value, luck),
+            is_supported: missing <= MOST_MISSING && luck <= MOST_LUCK * size,
         }
-    }
-
-    fn is_lucky(&self, value: f64, luck: f64) -> bool {
-        luck > MOST_LUCK * value.abs().max(self.reach / 2.0)
     }
 }
 

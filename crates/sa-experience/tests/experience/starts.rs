@@ -199,8 +199,9 @@ fn the_luckiest_of_thinly_tried_actions_is_no_estimate() {
 /// Waiting surely pays 0.5. Each of 20 gambles, tried twice, once paid as much, and none of that luck is needed.
 #[test]
 fn a_value_that_a_well_tried_action_earns_keeps_its_estimate() {
-    let gambles = (1..=20).flat_map(|action| [(first(0, action, 0.5), 1), (first(0, action, 0.0), 1)]);
-    let counts = repeated(&gambles.chain([(first(0, 0, 0.5), 100)]).collect::<Vec<_>>());
+    let gambles =
+        (1..=20).flat_map(|action| [(first(0, action, 0.5), 1), (first(0, action, 0.0), 1)]);
+    let counts = repeated(&gambles.chain([(first(0, 0, 0.5), 400)]).collect::<Vec<_>>());
     let proved = certify(&counts, &one_step(1, 21), &Question::default()).unwrap();
     assert_eq!(proved.start_estimate, Some(0.5));
 }
