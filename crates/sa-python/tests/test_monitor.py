@@ -56,7 +56,7 @@ def assert_counts(result, rows):
     tried = np.maximum(counts, 1)
     values = iterate_values(P / tried[:, :, None], R / tried, 0.9).max(axis=1)
     np.testing.assert_array_equal(result.visits, counts.sum(axis=1))
-    np.testing.assert_allclose(result.values[0], values[0], rtol=1e-4)
+    np.testing.assert_allclose(result.to_dict()["counted_values"]["0"], values[0], rtol=1e-4)
     assert values[0] > 0.1
 
 
