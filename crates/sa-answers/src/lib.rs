@@ -33,7 +33,7 @@ pub use learn::{
     SimulatorRequest, Stopped,
 };
 pub use measure::{Comparison, Effort};
-pub use number::{Real, short, short_up};
+pub use number::{short, short_up};
 pub use plan::{EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule};
 pub use present::{Answer, Column, StateValues, Table, as_cell};
 pub use problem::{
@@ -41,6 +41,7 @@ pub use problem::{
     ProblemSpec, RewardNoise, Solved, StartPoint, Trajectory,
 };
 pub use run::{Draws, Run};
+pub use sa_core::Real;
 pub use save::{CurveFiles, Destination, is_same_file, write_atomically};
 pub use settings::{
     Algorithm, Count, InMemory, NoiseKind, Resolved, Settings, Start, StepsizeRule, Ties,

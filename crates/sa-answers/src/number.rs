@@ -1,36 +1,5 @@
 //! Numbers as they are saved and shown.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
-
-/// A number whose JSON form keeps infinities and NaN, as the strings `"inf"`, `"-inf"` and `"NaN"`.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Real(pub f64);
-
-impl Serialize for Real {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0.is_finite() {
-            serializer.serialize_f64(self.0)
-        } else {
-            serializer.collect_str(&self.0)
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Real {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Saved {
-            Number(f64),
-            Text(String),
-        }
-        match Saved::deserialize(deserializer)? {
-            Saved::Number(x) => Ok(Self(x)),
-            Saved::Text(text) => text.parse().map(Self).map_err(D::Error::custom),
-        }
-    }
-}
-
 /// Four significant digits, with an exponent only where it helps.
 pub fn short(x: f64) -> String {
     let rounded = sa_core::significant(x, 4);

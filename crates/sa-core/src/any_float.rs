@@ -2,7 +2,12 @@
 //!
 //! JSON has no infinity or NaN, so text formats get them as the strings `inf`, `-inf` and `NaN`.
 
-use serde::{Deserialize, Deserializer, Serializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+/// A number whose JSON form keeps infinities and NaN, as the strings `"inf"`, `"-inf"` and `"NaN"`.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Real(#[serde(with = "self")] pub f64);
 
 /// Writes the number.
 ///

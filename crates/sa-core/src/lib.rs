@@ -27,6 +27,7 @@ mod stretch;
 mod structure;
 mod tally;
 
+pub use any_float::Real;
 pub use assumptions::{Assumptions, sub_gaussian_norm};
 pub use cancel::Cancel;
 pub use closure::{Contraction, Noisy, Simulator};

@@ -8,7 +8,7 @@ use std::{
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sa_answers::{
-    Answer, Column, Problem, Table,
+    Answer, AnswerError, Column, Problem, Table,
     ndarray::{ArrayView1, ArrayViewMut1},
     sa_core::{Contraction, Noise, Operator as _},
 };
@@ -130,7 +130,9 @@ impl PyOperator {
         let operator = exact.with_sampler(self.noise.clone(), |x, _, out| sample.call(x, out));
         let findings = audit(&operator, start.as_array(), seed);
         sample.check()?;
-        Ok(PyAnswer::new(Audit::of(findings.map_err(exception)?)))
+        Ok(PyAnswer::new(Audit::of(
+            findings.map_err(AnswerError::from).map_err(exception)?,
+        )))
     }
 }
 

@@ -9,20 +9,15 @@ use sa_core::{
     Stepsize, Summary,
     ndarray::{Array1, AsArray},
 };
-use sa_theory::{Bound, BoundName, FailureProbability, Guarantee};
-
-use crate::{
-    BoundResult, Case, ValidateError,
-    audit::FixedPointTest,
-    claims::{Claims, facts},
-    judge::with_rounding,
+use sa_theory::{
+    Bound, BoundName, FailureProbability, Guarantee,
+    audit::{FixedPointTest, with_rounding},
 };
 
-/// The most probability with which a whole validation fails although every claim is true.
-pub const RUN_FALSE_ALARM: f64 = 1e-6;
-
-/// The false-alarm rate of one check, which leaves room for a thousand of them in a run.
-pub const CHECK_FALSE_ALARM: f64 = RUN_FALSE_ALARM / 1000.0;
+use crate::{
+    BoundResult, CHECK_FALSE_ALARM, Case, ValidateError,
+    claims::{Claims, facts},
+};
 
 /// Runs replicates of an operator and tests every bound that applies.
 ///

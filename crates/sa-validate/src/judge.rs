@@ -1,46 +1,14 @@
 //! From claims and statistics to verdicts.
 
 use sa_core::{Distribution, Summary};
+use sa_theory::audit::with_rounding;
 
 use crate::{
-    BoundResult, Case, Check, Coverage, Quantiles, Real, Verdict,
+    BoundResult, Case, Check, Coverage, Evidence, Quantiles, Real,
     claims::Claims,
     short,
     statistics::{proportion_interval, refutes_moment, refutes_root_mean_square, root_moment},
 };
-
-/// What a test found of a claim. The default is that the claim held.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Evidence {
-    /// The whole confidence interval is beyond the bound.
-    pub refuted: bool,
-    /// The estimate is beyond the bound.
-    pub beyond: bool,
-    /// The bound says nothing.
-    pub vacuous: bool,
-}
-
-impl Evidence {
-    /// The verdict. A refutation outranks all else: even a vacuous bound must hold.
-    pub fn verdict(self) -> Verdict {
-        if self.refuted {
-            Verdict::Fail
-        } else if self.beyond {
-            Verdict::Inconclusive
-        } else if self.vacuous {
-            Verdict::Vacuous
-        } else {
-            Verdict::Pass
-        }
-    }
-}
-
-impl Verdict {
-    /// The verdict on a claim that either held or did not.
-    pub fn of(held: bool) -> Self {
-        if held { Self::Pass } else { Self::Fail }
-    }
-}
 
 impl Coverage {
     /// The coverage of a bound that `crossed` of `runs` runs crossed, where a share `delta` may.
@@ -236,9 +204,4 @@ fn test_all_time(coverage: Coverage, delta: f64, summary: &Summary) -> Option<Te
             coverage.runs
         ),
     })
-}
-
-/// The largest simulated error that is consistent with a bound for exact arithmetic.
-pub(crate) fn with_rounding(bound: f64, rounding: f64) -> f64 {
-    bound * (1.0 + 1e-9) + rounding
 }

@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod audit;
 mod claims;
 mod error;
 mod experiment;
@@ -11,14 +10,16 @@ pub mod statistics;
 mod store;
 mod study;
 
-pub use audit::{Finding, Refutation, audit, audit_structure};
 pub use error::ValidateError;
-pub use experiment::{CHECK_FALSE_ALARM, Experiment, RUN_FALSE_ALARM};
-pub use judge::Evidence;
-pub use results::{BoundResult, Case, Check, Coverage, Quantiles, Verdict, VerdictCounts};
+pub use experiment::Experiment;
+pub use results::{BoundResult, Case, Coverage, Quantiles, VerdictCounts};
 pub use sa_answers::{
     self, Algorithm, Count, Learner, Learnt, NoiseKind, Problem, Progress, Real, Settings, Solved,
     Start, StepsizeRule, as_cell, facts, short, short_up, write_atomically,
+};
+pub use sa_theory::audit::{
+    CHECK_FALSE_ALARM, Check, Evidence, Finding, RUN_FALSE_ALARM, Refutation, Verdict, audit,
+    audit_structure,
 };
 pub use store::{Results, Shard, check_table, merge};
 pub use study::{Study, StudyRun};

@@ -4,33 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Real;
-
-/// The outcome of one check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    /// The claim held.
-    Pass,
-    /// The claim is refuted: its confidence interval lies beyond the bound.
-    Fail,
-    /// The bound says nothing within the run. That is neither a pass nor a failure.
-    Vacuous,
-    /// The run could not tell: the estimate is beyond the bound but its interval is not, or there
-    /// were too few samples for the check to fail.
-    Inconclusive,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Pass => "pass",
-            Self::Fail => "FAIL",
-            Self::Vacuous => "vacuous",
-            Self::Inconclusive => "inconclusive",
-        })
-    }
-}
+use crate::{Check, Real, Verdict};
 
 /// How many checks had each verdict. It displays as one line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,36 +51,6 @@ impl fmt::Display for VerdictCounts {
             f.write_str(": nothing was shown to hold")?;
         }
         Ok(())
-    }
-}
-
-/// One claim, tested on one problem.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Check {
-    /// What is claimed.
-    pub claim: String,
-    /// Where it was tested.
-    pub problem: String,
-    /// What the claim allows.
-    pub bound: Real,
-    /// What was seen.
-    pub measured: Real,
-    /// The outcome.
-    pub verdict: Verdict,
-    /// What the two numbers are, and anything else that the verdict rests on.
-    pub detail: String,
-    /// The most probability with which a true claim could have failed this check.
-    pub false_alarm: f64,
-}
-
-impl Check {
-    /// The bound divided by what was measured.
-    pub fn slack(&self) -> f64 {
-        if self.bound == self.measured {
-            1.0
-        } else {
-            self.bound.0 / self.measured.0
-        }
     }
 }
 

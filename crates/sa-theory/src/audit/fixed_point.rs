@@ -19,7 +19,8 @@ const ROUGH_OF_SIZE: f64 = 1e-3;
 const ROUGH_OF_BOUND: f64 = 0.1;
 
 /// The residual `‖f(x*) − x*‖`, and what it may be.
-pub(crate) struct FixedPointTest {
+#[derive(Clone, Debug)]
+pub struct FixedPointTest {
     point: Array1<f64>,
     residual: f64,
     /// The larger of `‖x*‖` and the distance from the start.
@@ -29,6 +30,7 @@ pub(crate) struct FixedPointTest {
 }
 
 impl FixedPointTest {
+    /// Measures the residual of the declared fixed point.
     pub fn new(operator: &dyn Operator, assumptions: &Assumptions) -> Self {
         let point = operator.fixed_point().to_owned();
         let norm = &assumptions.norm;
@@ -45,6 +47,7 @@ impl FixedPointTest {
         }
     }
 
+    /// Whether the residual is within what it may be.
     pub fn finding(&self) -> Finding {
         let mut finding = Reading::sure("fixed point", self.allowed, self.residual, self.allowed)
             .at(&self.point, None);

@@ -2,9 +2,9 @@
 
 use sa_core::{Distribution, Generator, Operator, Pull, ndarray::Array1};
 
-use super::{Findings, ROUNDING, Reading, Site, apply};
-use crate::{
-    CHECK_FALSE_ALARM, Evidence, judge::with_rounding, statistics::refutes_root_mean_square,
+use super::{
+    CHECK_FALSE_ALARM, Evidence, Findings, ROUNDING, Reading, Site, apply,
+    refutes_root_mean_square, with_rounding,
 };
 
 /// The steps that are drawn at each point.

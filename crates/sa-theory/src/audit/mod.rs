@@ -1,23 +1,25 @@
 //! Testing what is declared of an operator or a structure directly. `docs/validation.md` has the
 //! methods.
 
+mod check;
 mod contraction;
 mod directions;
 mod fixed_point;
+mod moments;
 mod noise;
 mod pull;
 mod structure;
 
-pub(crate) use fixed_point::FixedPointTest;
+pub use check::{CHECK_FALSE_ALARM, Check, Evidence, RUN_FALSE_ALARM, Verdict, with_rounding};
+pub use fixed_point::FixedPointTest;
+pub use moments::{refutes_moment, refutes_root_mean_square, refutes_unit_mean, root_moment};
 pub use structure::audit_structure;
 
 use sa_core::{
-    Assumptions, Iteration, Operator, Stepsize,
+    Assumptions, CoreError, Iteration, Operator, Real, Stepsize,
     ndarray::{Array1, AsArray},
     stream,
 };
-
-use crate::{Check, Evidence, Real, ValidateError, Verdict};
 
 /// What rounding may add to a sure inequality, as a share of the numbers that went into it.
 const ROUNDING: f64 = 1e-11;
@@ -56,7 +58,7 @@ pub struct Finding {
 ///
 /// It tries the fixed point, `start`, points of a run, and extreme and random points at several
 /// distances. Passing is evidence and not proof. A true statistical claim fails with probability at
-/// most [`CHECK_FALSE_ALARM`](crate::CHECK_FALSE_ALARM). Noise whose mean square does not settle is
+/// most [`CHECK_FALSE_ALARM`]. Noise whose mean square does not settle is
 /// [inconclusive](Verdict::Inconclusive), unless it is refuted.
 ///
 /// # Errors
@@ -66,7 +68,7 @@ pub fn audit<'a>(
     operator: &dyn Operator,
     start: impl AsArray<'a, f64>,
     seed: u64,
-) -> Result<Vec<Finding>, ValidateError> {
+) -> Result<Vec<Finding>, CoreError> {
     let start = start.into().to_owned();
     let assumptions = operator.assumptions(start.view())?;
     let scale = assumptions
@@ -106,7 +108,7 @@ fn along_a_run(
     start: Array1<f64>,
     assumptions: &Assumptions,
     seed: u64,
-) -> Result<Vec<Site>, ValidateError> {
+) -> Result<Vec<Site>, CoreError> {
     let beta = 2.0 / assumptions.gap();
     let mut run = Iteration::new(
         operator,

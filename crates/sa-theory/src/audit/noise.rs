@@ -3,11 +3,8 @@
 use sa_core::{Distribution, Generator, Operator, norms::largest};
 
 use super::{
-    Findings, ROUNDING, Reading, STANDARD_ERRORS, Site, apply, directions::position_of_largest,
-    long_batch,
-};
-use crate::{
-    CHECK_FALSE_ALARM, Evidence, judge::with_rounding, statistics::refutes_root_mean_square,
+    CHECK_FALSE_ALARM, Evidence, Findings, ROUNDING, Reading, STANDARD_ERRORS, Site, apply,
+    directions::position_of_largest, long_batch, refutes_root_mean_square, with_rounding,
 };
 
 /// The samples of the two short batches at each point.

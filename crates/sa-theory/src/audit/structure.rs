@@ -12,9 +12,9 @@ use sa_core::{
 };
 
 use super::{
-    FURTHEST, Finding, Findings, ROUNDING, Reading, STANDARD_ERRORS, directions, long_batch,
+    CHECK_FALSE_ALARM, Evidence, FURTHEST, Finding, Findings, ROUNDING, Reading, STANDARD_ERRORS,
+    directions, long_batch,
 };
-use crate::{CHECK_FALSE_ALARM, Evidence, ValidateError};
 
 /// The samples of a short batch, and those that stand in for `f` in the search for a direction.
 const SHORT_BATCH: u64 = 200;
@@ -50,7 +50,7 @@ const LONG: u64 = 4;
 /// and not proof. A true claim fails with probability at most [`CHECK_FALSE_ALARM`].
 ///
 /// ```
-/// use sa_validate::{audit_structure, rand::Rng, sa_core::{Declared, Norm, Simulator}};
+/// use sa_theory::{Declared, Norm, Simulator, audit::audit_structure, rand::Rng};
 ///
 /// let bent = Simulator::new(1, |x, rng, mut out| out[0] = 0.9 * x[0].abs().min(5.0) + rng.random::<f64>());
 /// let declared = Declared::samples_within(Norm::max(1)?, 0.9, 0.0..=5.5)?.affine();
@@ -68,18 +68,11 @@ pub fn audit_structure<'a>(
     sampler: &dyn Sampler,
     start: impl AsArray<'a, f64>,
     seed: u64,
-) -> Result<Vec<Finding>, ValidateError> {
+) -> Result<Vec<Finding>, CoreError> {
     let start = start.into().to_owned();
     let dim = structure.norm().dim();
     CoreError::check_point("the start", start.view(), dim)?;
-    if sampler.dim() != dim {
-        return Err(CoreError::Length {
-            name: "a sample",
-            given: sampler.dim(),
-            dim,
-        }
-        .into());
-    }
+    CoreError::check_length("a sample", sampler.dim(), dim)?;
     let auditor = Auditor {
         structure,
         sampler,
