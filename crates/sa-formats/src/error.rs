@@ -214,7 +214,7 @@ pub enum Cause {
     /// A file has only some rows of each episode, and nothing shows which.
     #[error(
         "the rows are split among folders, so the next row is not the next step: add a column `next_state`, \
-         or the columns `episode` and `step`"
+         or join the files into one table in time order"
     )]
     SplitEpisodes,
     /// An id is a float that several whole numbers round to.

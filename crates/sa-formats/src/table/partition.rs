@@ -124,14 +124,11 @@ impl Partition {
                 None => partition.ignored.push(key),
             }
         }
-        // The next row is then not the next step, and only a count of steps would show the gap.
-        let added = partition.columns.iter().map(|(key, _)| key);
-        let mut all = headings.iter().chain(added);
-        let shows_next = |heading: &String| {
-            counts_steps(heading) || is_known_as(Role::NextState, &normalise(heading))
-        };
+        // The next row is then not the next step.
+        let is_next = |(key, _): &(String, String)| is_known_as(Role::NextState, &normalise(key));
+        let has_next = has(Role::NextState) || partition.columns.iter().any(is_next);
         let may_be_a_log = search.expected.other.contains(&Role::Episode);
-        if may_be_a_log && splits_episodes && !has(Role::NextState) && !all.any(shows_next) {
+        if may_be_a_log && splits_episodes && !has_next {
             // With a column of missing next states, only rows that end an episode can be read.
             let next = String::from(Role::NextState.name());
             if search.choices.iter().any(|it| it.headings.contains(&next)) {
