@@ -1,7 +1,7 @@
 //! Counting the steps of live environments, at a small share of the cost of a step.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     hash::{DefaultHasher, Hasher},
     sync::Arc,
 };
@@ -171,19 +171,6 @@ impl PyRecorder {
 
     fn steps(&self) -> u64 {
         self.counted.counts.steps()
-    }
-
-    /// Each pair that was tried, by its ids.
-    fn pairs(&self) -> HashSet<(&str, &str)> {
-        let names = &self.counted.names;
-        let seen = self.counted.counts.transitions();
-        seen.map(|seen| {
-            (
-                names.states.name(seen.state),
-                names.actions.name(seen.action),
-            )
-        })
-        .collect()
     }
 
     /// Adds marks, by which counts that hold the same draws know each other.

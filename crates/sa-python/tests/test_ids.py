@@ -172,3 +172,13 @@ def test_parquet_in_folders(tmp_path):
     pd.DataFrame(dict(state=ROW, action=ACTION, reward=COL)).to_parquet("walk", partition_cols=["action"], index=False)
     with pytest.raises(sa.DataError, match="next"):
         sa.certify(sorted(tmp_path.glob("walk/*/*.parquet")), **KNOWN)
+
+
+def test_a_result_without_estimates_is_a_q_table():
+    """State 2 is reached and never left, so nothing says what any pair is worth."""
+    log = dict(state=[0] * 30 + [1], action=[0] * 31, reward=[1] * 31, next_state=[0] * 29 + [1, 2])
+    known = KNOWN | dict(discount=0.9)
+    best = sa.certify(log, **known)
+    assert np.isnan(best.values).all() and np.isnan(best.start.estimate) and best.to_dict()["values"]["0"] is None
+    with pytest.warns(sa.Note, match="middle of their intervals: 2"):
+        assert sa.certify(log, q=best, **known).q_error.at_least == 0

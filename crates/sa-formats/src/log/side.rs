@@ -312,11 +312,21 @@ fn q_rows(
 ) -> Result<Vec<PairValue>, Failure> {
     let mut pairs = Pairs::select(&mut table, vocabulary)?;
     let field = table.required(Role::Value, Kind::Optional)?;
+    // A saved result has an interval even where it has no estimate.
+    let [lower, upper] = ["q_lower", "q_upper"].map(|end| {
+        let column = table.headings().iter().position(|heading| heading == end)?;
+        Some(table.field(vec![column], Kind::Optional))
+    });
+    let mut middles = 0;
     notes.extend(table.header.note_ignored(RESULT_COLUMNS));
     let mut values = vec![];
     table.for_each_row(|batch, row| {
         if let Some((state, action)) = pairs.unless_the_end(batch, row, Some(field))? {
-            let value = batch.numbers(field)[row];
+            let mut value = batch.numbers(field)[row];
+            if let Some((lower, upper)) = lower.zip(upper).filter(|_| value.is_nan()) {
+                value = batch.numbers(lower)[row].midpoint(batch.numbers(upper)[row]);
+                middles += 1;
+            }
             if value.is_nan() {
                 return Err(batch.missing(field, row));
             }
@@ -328,6 +338,11 @@ fn q_rows(
         }
         Ok(())
     })?;
+    if middles > 0 {
+        notes.push(format!(
+            "pairs without an estimate, taken at the middle of their intervals: {middles}"
+        ));
+    }
     Ok(values)
 }
 

@@ -153,7 +153,7 @@ def _are_alike(one: Mapping[str, float], other: Mapping[str, float]) -> bool:
 
 
 def _masks(trackers: Sequence[Tracker]) -> _native.Source | None:
-    """The actions of each state that has a mask. A mask that an agent has ignored restricts nothing."""
+    """The actions of each state that has a mask."""
     names = trackers[0].reading.actions.names
     allowed: dict[str, list[str]] = {}
     for tracker in trackers:
@@ -161,10 +161,7 @@ def _masks(trackers: Sequence[Tracker]) -> _native.Source | None:
             actions = list(itertools.compress(names, flags))
             if allowed.setdefault(state, actions) != actions:
                 raise DataError(f"the monitors have different action masks for state {state}")
-    tried = (pair for tracker in trackers for pair in tracker.recorder.pairs())
-    if not allowed or any(action not in allowed.get(state, names) for state, action in tried):
-        return None
-    return _sides.for_a_log("actions", allowed)
+    return _sides.for_a_log("actions", allowed) if allowed else None
 
 
 def certify(logs: Sequence[Any], given: dict[str, Any]) -> Certificate:

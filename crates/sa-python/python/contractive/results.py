@@ -280,6 +280,8 @@ class Certificate(ByState):
     q_error: Record
     proved_optimal: NDArray[np.bool_]
     samples: int
+    #: The values of the model that the steps count, whether or not they are fair estimates.
+    counted_values: Floats
     #: The share of the policy's visits that the steps never show.
     uncovered: float
     #: `kind` and `state`: what the start is.
