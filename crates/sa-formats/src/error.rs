@@ -486,6 +486,10 @@ impl Failure {
         }
     }
 
+    pub fn without_line(self) -> Self {
+        Self { line: None, ..self }
+    }
+
     pub fn in_file(self, path: &Path) -> ReadError {
         ReadError {
             path: path.into(),

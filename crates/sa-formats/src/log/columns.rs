@@ -66,6 +66,7 @@ pub(super) struct LogShape {
     pub has_cut: bool,
     pub has_episode: bool,
     pub has_worker: bool,
+    pub has_first: bool,
     pub has_time: bool,
     /// Whether the time is a count of steps, and whether a clock beside that count is left unread.
     pub counts_steps: bool,
@@ -75,10 +76,8 @@ pub(super) struct LogShape {
     /// Whether a time limit is marked as Stable-Baselines3 does: only where the episode did not end.
     pub marks_timeouts: bool,
     pub names_costs: bool,
-    /// The places of the columns that have no role.
-    pub ignored: Vec<usize>,
-    /// One of those that may tell whose row is whose, where the next state depends on it.
-    pub unit_heading: Option<String>,
+    /// Whether some column has no role.
+    pub has_ignored: bool,
 }
 
 impl LogShape {
@@ -193,9 +192,6 @@ impl Columns {
 
         let heading =
             |field: Option<Field>| field.map_or("", |field| table.heading(field)).to_string();
-        let ignored: Vec<_> = table.header.free().collect();
-        let mut ignored_headings = ignored.iter().map(|&column| &table.headings()[column]);
-        let unit = ignored_headings.find(|heading| headings::may_name_a_unit(heading));
         let tells_cuts = rows != RowKind::Steps && end_flag == EndFlag::Terminated;
         let shape = LogShape {
             layout,
@@ -216,10 +212,8 @@ impl Columns {
             end_heading: heading(columns.ended.or(discount).or(last).or(step_type)),
             marks_timeouts: normalise(&heading(cut)).starts_with("time"),
             names_costs,
-            unit_heading: unit
-                .filter(|_| next.or(episode).or(first).is_none())
-                .cloned(),
-            ignored,
+            has_first: first.or(step_type).is_some(),
+            has_ignored: table.header.free().next().is_some(),
         };
         Ok((columns, shape))
     }

@@ -3,7 +3,7 @@
 use super::{
     LogFault, Vocabulary,
     columns::{Columns, EndFlag, LogShape},
-    copies::Copies,
+    copies::{Copies, Ties},
     labels::Resolver,
     layout::RowKind,
     rows::{LogRow, Place},
@@ -35,6 +35,7 @@ pub(super) struct Decoder {
     companions: Option<Companions>,
     row_numbers: RowNumbers,
     copies: Copies,
+    pub ties: Ties,
     zero_rows: ZeroRows,
 }
 
@@ -53,6 +54,7 @@ impl Decoder {
             companions: columns.next.map(companions).transpose()?,
             row_numbers: RowNumbers::default(),
             copies: Copies::default(),
+            ties: Ties::default(),
             zero_rows: ZeroRows::default(),
             columns,
             shape,
@@ -62,6 +64,7 @@ impl Decoder {
     /// Refuses what only shows once every row has been decoded.
     pub fn check_whole(&self) -> Result<(), Failure> {
         self.copies.check(false)?;
+        self.ties.check()?;
         self.row_numbers.check()?;
         self.zero_rows.check()
     }
@@ -87,6 +90,9 @@ impl Decoder {
             }
         }
         self.zero_rows.add(rows, vocabulary);
+        if self.shape.has_time && !self.shape.counts_steps {
+            self.ties.add(rows);
+        }
         if let Some(field) = self.columns.row_number {
             let numbers = &batch.ids(field).codes;
             for (row, &number) in rows.iter().zip(numbers).filter(|(_, n)| **n < SPELT) {

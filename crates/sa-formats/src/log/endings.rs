@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use super::{
     LogFault, TimeLimit,
     columns::{EndFlag, LogShape},
+    lengths::Lengths,
     outcomes::{FALSE_ALARM, Outcome, Outcomes},
     rows::LogRow,
     states::StateSet,
@@ -91,6 +92,8 @@ pub(super) struct Context<'a> {
     /// The states that some row goes on to, or acts in.
     pub ordinary: &'a StateSet,
     pub has_longer_episodes: bool,
+    /// Whether each row's step could be counted, and if so the lengths of the episodes.
+    pub lengths: Option<&'a Lengths>,
 }
 
 impl Context<'_> {
@@ -160,14 +163,16 @@ impl Endings {
         if self.is_cut_without_end || self.latest.count == 0 {
             return Ok(rules);
         }
+        let is_limit_misplaced = has_limit && !shape.has_cut && context.lengths.is_none();
         if self.both.count > 0 && is_done && shape.marks_timeouts {
             rules.true_ends = Some(HashSet::default());
-        } else if self.both.count > 0 && (is_done || has_limit) {
+        } else if self.both.count > 0 && (is_done || has_limit) && !is_limit_misplaced {
             self.settle_both_flags(context, &mut rules)?;
         } else if context.limit == TimeLimit::None || !context.has_longer_episodes {
             // Every flag is an ending.
-        } else if self.longest() > 0 {
+        } else if let Some(lengths) = context.lengths {
             self.refuse_hidden_limit(context)?;
+            lengths.refuse_pile(context.outcomes, &shape.end_heading)?;
         } else if self.may_hide_limit_anywhere(context) {
             if !(has_limit && context.has_ends) {
                 let heading = shape.end_heading.clone();
@@ -258,13 +263,22 @@ impl Endings {
 
     /// Whether a lone flag may mark time limits, in a log whose steps cannot be counted.
     fn may_hide_limit_anywhere(&self, context: &Context) -> bool {
-        let ordinary_stops = context.count_ordinary(&self.latest.nexts);
+        let nexts = || self.latest.nexts.union(&self.earlier.nexts);
+        let ordinary_stops = context.count_ordinary(nexts());
         let has_limit = matches!(context.limit, TimeLimit::Steps(_));
+        // Where every flagged row has the same next state, or none, only the states that they leave can tell.
+        let states = |test: fn(&Outcome) -> bool| -> HashSet<u32> {
+            let outcomes = context.outcomes.iter().map(|(it, _)| it);
+            outcomes.filter(test).map(|it| it.state).collect()
+        };
+        let (flagged, going_on) = (states(|it| it.ended), states(|it| !it.ended));
+        let are_everywhere =
+            nexts().count() == 1 && 2 * flagged.intersection(&going_on).count() > going_on.len();
         match context.shape.end_flag {
             _ if context.shape.has_cut && self.both.count < 2 => false,
-            EndFlag::Done => has_limit || ordinary_stops > 0,
+            EndFlag::Done => has_limit || ordinary_stops > 0 || are_everywhere,
             // One such state is no evidence: the next state of an ending is often a mere filler.
-            _ => ordinary_stops > usize::from(!has_limit),
+            _ => ordinary_stops > usize::from(!has_limit) || has_limit && are_everywhere,
         }
     }
 

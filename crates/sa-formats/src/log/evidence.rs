@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     columns::LogShape,
+    lengths::Lengths,
     order::EpisodeOrder,
     outcomes::Outcomes,
     reading::Reading,
@@ -30,6 +31,7 @@ pub(super) struct Evidence {
     starts: StateSet,
     pub seams: Seams,
     pub stops: UnflaggedStops,
+    pub lengths: Lengths,
     pub order: EpisodeOrder,
     pub scatter: Scatter,
     pub blocks: Blocks,
@@ -41,6 +43,8 @@ pub(super) struct Evidence {
     pub reused_on: Option<usize>,
     /// The line of the first row that is at the given time limit and has no flag.
     pub unflagged_at_limit: Option<usize>,
+    /// The line of the first row without a reward that its episode goes on after.
+    pub blank_midway: Option<usize>,
     is_past_suspicion: bool,
 }
 
@@ -63,8 +67,8 @@ impl Evidence {
                 false => self.is_past_suspicion = self.seams.are_many(),
             }
         }
-        self.order.add_rows(rows);
-        if shape.assumes_order() {
+        self.order.add_rows(steps());
+        if !shape.has_next {
             self.blocks.add(rows);
         }
     }

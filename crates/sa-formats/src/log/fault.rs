@@ -73,7 +73,7 @@ pub enum LogFault {
     UnflaggedResets,
     /// The `done` flags seem to include a time limit.
     #[error(
-        "`{heading}` may hide a time limit, which is no ending: no episode is longer than {step} steps, and {episodes} stopped there. \
+        "`{heading}` may hide a time limit, which is no ending: {episodes} of the episodes that reach step {step} stop there. \
          If that was a limit, give `time-limit` {step}; if every `{heading}` is a true ending, give `time-limit` none"
     )]
     HiddenTimeLimit {
@@ -100,9 +100,9 @@ pub enum LogFault {
          give same-step, and otherwise none"
     )]
     UnclearAutoreset,
-    /// A false row was to follow each episode, and one does not.
+    /// A false row was to follow each episode, and many do not.
     #[error(
-        "the row after each episode is taken for a vector environment's reset, but this one does not begin in the \
+        "the row after each episode is taken for a vector environment's reset, but many do not begin in the \
          episode's final state: if every row is a true step, give `autoreset` none"
     )]
     NoReset,
@@ -136,12 +136,12 @@ pub enum LogFault {
          keep only the steps that were taken. If every row is one, give `column` ignore={heading}"
     )]
     NoDraws { heading: String, value: String },
-    /// An ignored column seems to mark the endings.
+    /// An ignored column seems to show where episodes end, or rows are missing.
     #[error(
-        "no flag marks the end of an episode, and the ignored column `{heading}` seems to: \
-         give `column` {role}={heading} if it does, or else ignore={heading}"
+        "the ignored column `{heading}` seems to show where episodes end or rows are missing, which no other does: \
+         give `column` {role}={heading} if so, or else ignore={heading}"
     )]
-    UnreadEndings { heading: String, role: Role },
+    UnreadColumn { heading: String, role: Role },
     /// An ignored column falls from row to row.
     #[error(
         "each next state is taken from the next row, but the column `{heading}` runs backwards: \
@@ -170,6 +170,18 @@ pub enum LogFault {
          log single steps, with the environment's own discount"
     )]
     VaryingDiscount { discount: f64 },
+    /// Each flag seems to be in the row after its episode.
+    #[error(
+        "`{heading}` seems to mark the first row of the following episode, as in CleanRL's buffers, and not the last \
+         of its own: move it up one row. If the rows run backwards, so that most episodes begin with the row that ends them, turn them round"
+    )]
+    LateFlags { heading: String },
+    /// Rows that should only hold a final state follow no step.
+    #[error(
+        "in the layout of {layout} an episode's last row only holds its final state, but this one follows no step. \
+         If it is a true step, give `autoreset` none; if such episodes are empty, give next-step"
+    )]
+    EmptyEpisodes { layout: &'static str },
     /// A row of arrivals may hold the action before its state or after it.
     #[error(
         "a row's action may be the one that was taken in its state, or the one that led there: \

@@ -24,8 +24,10 @@ mod decode;
 mod endings;
 mod evidence;
 mod fault;
+mod ignored;
 mod labels;
 mod layout;
+mod lengths;
 mod options;
 mod order;
 mod outcomes;
@@ -61,6 +63,7 @@ use crate::{
     Input, Objective, ReadError, Reader,
     error::{Failure, list},
 };
+use lengths::JointEndings;
 use pass::{Pass, Report, Tried};
 use reading::Reading;
 use sink::Outlet;
@@ -136,9 +139,10 @@ impl Reader {
         };
 
         let mut settled: Vec<(Reading, Report)> = vec![];
+        let mut joint = JointEndings::default();
         for log in &logs {
             let mut reading = Reading::first(options);
-            let report = loop {
+            let mut report = loop {
                 let sent_before = outlet.batches_sent();
                 match pass.run(log, &reading, &mut outlet)? {
                     Tried::Stands(report) => break *report,
@@ -151,6 +155,7 @@ impl Reader {
                 }
             };
             outlet.release_error()?;
+            joint.merge(std::mem::take(&mut report.joint));
             settled.push((reading, report));
         }
         if std::mem::take(&mut outlet.is_muted) {
@@ -160,7 +165,12 @@ impl Reader {
             }
         }
         let reports = settled.into_iter().map(|(_, report)| report);
-        Ok(summarise(&logs, reports.collect(), options, vocabulary)?)
+        let summary = summarise(&logs, reports.collect(), options, vocabulary)?;
+        if let [first, _, ..] = &logs[..] {
+            let refusal = joint.check(summary.unseen_states.is_empty());
+            refusal.map_err(|failure| first.error(failure))?;
+        }
+        Ok(summary)
     }
 }
 

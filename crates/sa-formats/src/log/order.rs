@@ -48,26 +48,26 @@ pub(super) fn sort(rows: &mut [LogRow], shape: &LogShape) -> Result<Sorted, Fail
     }
 
     let is_tie = |two: &&[LogRow]| two[0].track() == two[1].track() && two[0].time == two[1].time;
-    let is_copy = |two: &[LogRow]| {
-        two[0]
-            == LogRow {
-                line: two[0].line,
-                ..two[1]
-            }
-    };
+    let is_copy = |two: &[LogRow]| two[0].is_copy_of(&two[1]);
     let mut ties = rows.windows(2).filter(is_tie);
     if let Some([first, second]) = ties.clone().next() {
-        // Without episodes, a step is known by its time only if most rows have a time of their own.
-        let distinct = rows.len() - ties.clone().count();
-        let names_steps = shape.has_episode && shape.counts_steps || 20 * distinct > rows.len();
-        let is_chance = !shape.counts_steps && ties.clone().count() < 20;
-        if names_steps && !is_chance && ties.all(is_copy) {
+        // Episodes without chance in them are alike, so without their ids a step is not known by its number.
+        let names_steps = shape.has_episode && shape.counts_steps;
+        let is_beyond_chance = || ties.clone().count() >= 20 && (!restarts || outcomes_vary(rows));
+        if (names_steps || is_beyond_chance()) && ties.all(is_copy) {
             let fault = LogFault::RepeatedStep { first: first.line };
             return Err(Failure::on_line(second.line, fault));
         }
         sorted.tie = Some(second.line);
     }
     Ok(sorted)
+}
+
+/// Whether some pair has several outcomes.
+fn outcomes_vary(rows: &[LogRow]) -> bool {
+    let mut outcomes = HashMap::default();
+    let mut rows = rows.iter();
+    rows.any(|row| *outcomes.entry(row.pair()).or_insert(row.outcome()) != row.outcome())
 }
 
 /// Whether a sequence only rises or only falls, and how unlikely that is by chance.
@@ -197,7 +197,7 @@ impl EpisodeOrder {
         });
     }
 
-    pub fn add_rows(&mut self, rows: &[LogRow]) {
+    pub fn add_rows<'a>(&mut self, rows: impl Iterator<Item = &'a LogRow>) {
         for row in rows {
             if self.has_moved || self.rewards.is_settled() && self.rewards_of_pair.is_settled() {
                 return;

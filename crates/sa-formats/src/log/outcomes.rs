@@ -96,23 +96,34 @@ impl Outcomes {
         })
     }
 
-    /// The chance that all of `rows` are flagged as ended, if that depends only on the `cause` of a row. The
-    /// least likely is taken as given, as the longest episode has to end somehow.
-    pub fn chance_of_endings<T: Eq + Hash>(
-        &self,
-        rows: &[LogRow],
-        cause: impl Fn(Outcome) -> T,
-    ) -> f64 {
+    pub fn merge(&mut self, other: &Self) {
+        self.rows += other.rows;
+        for (&outcome, count) in &other.counts {
+            *self.counts.entry(outcome).or_default() += count;
+        }
+    }
+
+    /// The chance that a row is flagged as ended, if that depends only on its `cause`.
+    pub fn hazards<T: Eq + Hash>(&self, cause: impl Fn(Outcome) -> T) -> impl Fn(&LogRow) -> f64 {
         let mut tallies: HashMap<T, (f64, f64)> = HashMap::default();
         for (it, count) in self.iter() {
             let (ended, all) = tallies.entry(cause(it)).or_default();
             *ended += if it.ended { count } else { 0.0 };
             *all += count;
         }
-        let chance = |row: &LogRow| {
+        move |row| {
             let tally = tallies.get(&cause(Outcome::of(row)));
             tally.map_or(1.0, |(ended, all)| ended.max(1.0) / all)
-        };
+        }
+    }
+
+    /// The chance that all of `rows` are. The least likely is taken as given, as the longest episode has to end somehow.
+    pub fn chance_of_endings<T: Eq + Hash>(
+        &self,
+        rows: &[LogRow],
+        cause: impl Fn(Outcome) -> T,
+    ) -> f64 {
+        let chance = self.hazards(cause);
         let mut chances: Vec<_> = rows.iter().map(chance).collect();
         chances.sort_by(f64::total_cmp);
         chances.iter().skip(1).product()

@@ -31,6 +31,40 @@ pub(super) struct PairingEvidence {
     /// The line of the first row that holds a final state, and has a reward all the same.
     pub final_reward: Option<usize>,
     pub actions: ArrivalActions,
+    pub orphans: Orphans,
+}
+
+/// The rows that follow no other of their episode, though they are not marked as its first.
+#[derive(Default)]
+pub(super) struct Orphans {
+    /// How many rows are so marked.
+    firsts: u64,
+    middles: u64,
+    finals: u64,
+    /// The line of the first that only holds a final state.
+    final_line: usize,
+}
+
+impl Orphans {
+    fn add(&mut self, row: &LogRow) {
+        if row.place != Place::Final {
+            self.middles += 1;
+        } else if self.finals == 0 {
+            (self.finals, self.final_line) = (1, row.line);
+        } else {
+            self.finals += 1;
+        }
+    }
+
+    /// Whether there are too many to be the episodes that were under way when the log began.
+    pub fn show_disorder(&self) -> bool {
+        self.firsts >= 5 && 4 * self.middles > self.firsts + 20
+    }
+
+    /// The line of one of many final states that no step leads to.
+    pub fn empty_episode(&self) -> Option<usize> {
+        (self.finals >= 5).then_some(self.final_line)
+    }
 }
 
 impl<'a> Pairing<'a> {
@@ -55,7 +89,10 @@ impl<'a> Pairing<'a> {
             let mut row = *row;
             if let Some(last) = self.take_waiting(&row) {
                 self.join(last, &mut row);
+            } else if row.place != Place::First {
+                self.found.orphans.add(&row);
             }
+            self.found.orphans.firsts += u64::from(row.place == Place::First);
             if self.shape.rows == RowKind::Arrivals {
                 self.found.actions.add(&row);
             } else if row.place == Place::Final && row.reward != 0.0 {
@@ -112,6 +149,9 @@ impl<'a> Pairing<'a> {
             || row.track() != last.track()
             || shape.restarts(last.time, row.time) && row.place != Place::Final;
         if begins {
+            if row.place != Place::First {
+                self.found.orphans.add(row);
+            }
             return self.give_up(last);
         }
         if shape.rows == RowKind::UnmarkedStates && last.ended {
@@ -176,6 +216,8 @@ pub(super) struct Intervals {
     shortest: f64,
     usual: u64,
     longest: f64,
+    /// How many are not about a multiple of the shortest so far.
+    uneven: u64,
 }
 
 impl Intervals {
@@ -193,11 +235,16 @@ impl Intervals {
         }
         self.usual += u64::from(interval <= self.shortest * Self::ALIKE);
         self.longest = self.longest.max(interval);
+        if interval > self.shortest * Self::ALIKE {
+            let multiple = interval / self.shortest;
+            self.uneven += u64::from(1.0 + (multiple / multiple.round() - 1.0).abs() > Self::ALIKE);
+        }
     }
 
     /// The longest interval without a missing row, if the rows come at a regular pace and some are missing.
     pub fn gap(&self, counts_steps: bool) -> Option<f64> {
-        let is_regular = counts_steps && self.shortest == 1.0 || 2 * self.usual > self.count;
+        let has_pace = 4 * self.usual > self.count && 10 * self.uneven < self.count;
+        let is_regular = counts_steps && self.shortest == 1.0 || has_pace;
         let most = 1.5 * self.shortest;
         (is_regular && self.longest > most).then_some(most)
     }

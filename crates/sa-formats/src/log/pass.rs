@@ -8,6 +8,7 @@ use super::{
     endings::Endings,
     evidence::Evidence,
     layout::RowKind,
+    lengths::JointEndings,
     order::{self, Sorted},
     pairing::{Pairing, PairingEvidence},
     reading::{Reading, RowOrder},
@@ -29,6 +30,8 @@ pub(super) struct Findings {
     pub sorted: Sorted,
     /// Whether the episodes have names, which are out of order.
     pub names_fall: bool,
+    /// Whether many rows have the time of the row above.
+    pub are_ties_common: bool,
     pub pairing: PairingEvidence,
     pub evidence: Evidence,
     pub endings: Endings,
@@ -42,6 +45,7 @@ pub(super) struct Report {
     pub traits: LogTraits,
     pub counted: RowCounts,
     pub objective: Objective,
+    pub joint: JointEndings,
     pub notes: Vec<String>,
 }
 
@@ -122,6 +126,19 @@ impl Pass<'_> {
                 Verdict::Try(revised) => Tried::Try(revised),
                 Verdict::Stands(traits, more_notes) => {
                     notes.extend(more_notes);
+                    let is_one_episode = found.evidence.order.episodes == 1 && found.shape.has_next;
+                    let has_lone_flag =
+                        traits.has_flags && !found.shape.has_cut && trial.knows_steps();
+                    let joint = if is_one_episode && trial.may_hide_endings() {
+                        JointEndings::unflagged(found.counted.steps)
+                    } else if has_lone_flag && options.time_limit == TimeLimit::Unknown {
+                        let Evidence {
+                            lengths, outcomes, ..
+                        } = found.evidence;
+                        JointEndings::with_lone_flag(found.shape.end_heading, lengths, outcomes)
+                    } else {
+                        JointEndings::default()
+                    };
                     Tried::Stands(Box::new(Report {
                         traits,
                         counted: found.counted,
@@ -129,6 +146,7 @@ impl Pass<'_> {
                             true => Objective::Costs,
                             false => options.objective,
                         },
+                        joint,
                         notes: vec![],
                     }))
                 }
@@ -203,6 +221,7 @@ impl Pass<'_> {
             halt,
             sorted,
             names_fall: decoder.episodes.names_fall,
+            are_ties_common: decoder.ties.are_common(),
             pairing: pairing.found,
             evidence: walk.evidence,
             endings: walk.maker.endings,

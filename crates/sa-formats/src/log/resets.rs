@@ -5,12 +5,12 @@
 //! state. Either way the next row continues the flagged one, just as in a run that was merely cut into pieces.
 //! So those rows are true steps unless they are unlike the other rows of their pairs.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Autoreset, LogFault,
     columns::LogShape,
-    outcomes::{Outcome, Outcomes},
+    outcomes::{FALSE_ALARM, Outcome, Outcomes},
     reading::Resets,
     rows::LogRow,
     states::StateSet,
@@ -88,9 +88,9 @@ impl Seams {
     /// Whether the seams so far leave room for resets, so that more outcomes are worth counting.
     pub fn are_suspect(&self) -> bool {
         let followed = self.after_flags();
-        self.hold(&self.cut, Seam::is_joined)
-            || self.hold(&self.unflagged, Seam::is_joined)
-            || self.hold(&followed, |seam| {
+        hold(&self.cut, Seam::is_joined)
+            || hold(&self.unflagged, Seam::is_joined)
+            || hold(&followed, |seam| {
                 may_be_false(seam, followed[0].follower.reward)
             })
             || !self.lone_cuts.is_empty()
@@ -99,13 +99,6 @@ impl Seams {
     /// Whether there are so many that later ones would hardly change the picture.
     pub fn are_many(&self) -> bool {
         self.ended.len() + self.cut.len() + self.unflagged.len() >= KEPT / 4
-    }
-
-    /// Whether some seams all pass a test, but for a tenth if they were guessed.
-    fn hold(&self, seams: &[Seam], test: impl Fn(&Seam) -> bool) -> bool {
-        let allowed = if self.is_guessed { seams.len() / 10 } else { 0 };
-        let mut failures = seams.iter().filter(|seam| !test(seam));
-        !seams.is_empty() && failures.nth(allowed).is_none()
     }
 
     /// Whether rows follow a flag under its own id, so that any false row is there.
@@ -122,12 +115,12 @@ impl Seams {
     /// Whether many episodes were cut short, each in the state where the next one starts.
     pub fn cuts_are_joined(&self) -> bool {
         let cuts = self.plain_cuts();
-        cuts.len() > SEVERAL && self.hold(&cuts, Seam::is_joined)
+        cuts.len() > SEVERAL && hold(&cuts, Seam::is_joined)
     }
 
     /// Whether the episodes that were cut short all go on under their own ids.
     pub fn cuts_keep_ids(&self) -> bool {
-        self.hold(&self.plain_cuts(), Seam::keeps_id)
+        hold(&self.plain_cuts(), Seam::keeps_id)
     }
 
     fn plain_cuts(&self) -> Vec<Seam> {
@@ -156,6 +149,20 @@ impl Seams {
         are_most.then(|| padded[0].follower.line)
     }
 
+    /// Whether every flag is on a row in a state that is known to be a start, and the rows after them are elsewhere.
+    pub fn flags_mark_starts(&self) -> bool {
+        let is_start = |row: &LogRow| self.starts.contains(row.state);
+        let restarts = self.ended.iter().filter(|seam| is_start(&seam.follower));
+        self.ended.len() >= 4 * SEVERAL
+            && self.starts.iter().count() == 1
+            && self.ended.iter().all(|seam| is_start(&seam.last))
+            && self
+                .ended
+                .iter()
+                .all(|seam| seam.last.leads_to(&seam.follower))
+            && 2 * restarts.count() < self.ended.len()
+    }
+
     /// What lies between the episodes, or the question that they raise. `continued` are the states that rows
     /// without a flag lead to.
     pub fn judge(
@@ -169,8 +176,13 @@ impl Seams {
             own_id: self.is_guessed && self.keep_ids(),
         };
         match given {
-            Some(Autoreset::NextStep) => return Ok(false_rows),
-            Some(Autoreset::SameStep) if self.hold(&self.unflagged, Seam::is_joined) => {
+            Some(Autoreset::NextStep) => {
+                let seams = self.after_flags();
+                let is_obeyed =
+                    seams.is_empty() || hold(&seams, |it| it.last.leads_to(&it.follower));
+                return is_obeyed.then_some(false_rows).ok_or(LogFault::NoReset);
+            }
+            Some(Autoreset::SameStep) if hold(&self.unflagged, Seam::is_joined) => {
                 return Err(LogFault::UnflaggedResets);
             }
             Some(Autoreset::SameStep) => return Ok(Resets::FalseNextStates),
@@ -190,7 +202,7 @@ impl Seams {
         let starts_vary = halts
             .windows(2)
             .any(|two| two[0].last.next != two[1].last.next);
-        let is_one_run = halts.len() >= 2 * SEVERAL && halts.iter().all(Seam::is_joined);
+        let is_one_run = halts.len() >= 2 * SEVERAL && hold(&halts, Seam::is_joined);
         Ok(if is_one_run && starts_vary && !self.is_guessed {
             Resets::Pieces
         } else {
@@ -201,12 +213,12 @@ impl Seams {
     /// Whether the last rows of some seams all lead to the following start, unlike other rows of their pairs.
     fn lead_elsewhere(&self, seams: &[Seam], outcomes: &Outcomes) -> bool {
         let lasts: Vec<_> = seams.iter().map(|seam| seam.last).collect();
-        self.hold(seams, Seam::is_joined) && stops_are_unlike(&lasts, outcomes)
+        hold(seams, Seam::is_joined) && stops_are_unlike(&lasts, outcomes)
     }
 
     /// Whether the next state of a row that was cut short is a reset.
     fn cuts_lead_to_starts(&self, shape: &LogShape, outcomes: &Outcomes) -> Result<bool, LogFault> {
-        if shape.has_final || !self.hold(&self.cut, Seam::is_joined) {
+        if shape.has_final || !hold(&self.cut, Seam::is_joined) {
             return Ok(false);
         }
         if self.lead_elsewhere(&self.cut, outcomes) {
@@ -219,7 +231,7 @@ impl Seams {
             .cut
             .iter()
             .all(|seam| !uncut.contains(&seam.last.pair()));
-        let may_be_vector = shape.has_worker || self.hold(&self.ended, Seam::is_joined);
+        let may_be_vector = shape.has_worker || hold(&self.ended, Seam::is_joined);
         if is_untested && may_be_vector && self.cut.len() >= SEVERAL {
             return Err(LogFault::UnclearAutoreset);
         }
@@ -244,10 +256,10 @@ impl Seams {
                 (!it.cut).then_some((it.next, it.pays, it.ended))
             })
         };
-        if !self.hold(&seams, |seam| may_be_false(seam, 0.0)) {
+        if !hold(&seams, |seam| may_be_false(seam, 0.0)) {
             // A wrapper may add a cost to every row.
             let reward = followers.first().map_or(0.0, |row| row.reward);
-            let are_alike = self.hold(&seams, |seam| may_be_false(seam, reward));
+            let are_alike = hold(&seams, |seam| may_be_false(seam, reward));
             return match shape.has_next && are_alike && are_unlike() {
                 true => Err(LogFault::UnclearAutoreset),
                 false => Ok(false),
@@ -257,7 +269,7 @@ impl Seams {
         let are_starts = followers.iter().all(|row| is_start(row.state));
         let close_their_ids = shape.has_episode && self.keep_ids() && !self.id_goes_on;
         let are_padding = shape.layout.pads && !shape.has_next && self.last_row_follows;
-        if close_their_ids || !are_starts && (are_padding || shape.has_next && are_unlike()) {
+        if close_their_ids || are_padding && !are_starts || shape.has_next && are_unlike() {
             return Ok(true);
         }
 
@@ -276,12 +288,16 @@ impl Seams {
         } else {
             lead_to_starts && followers.len() >= SEVERAL && self.lead_alike(&followers)
         };
-        if are_final && is_plain {
+        // After a time limit, a state that was never reached before is no surprise.
+        let follow_endings = seams.iter().any(|seam| !seam.last.cut);
+        if are_final && is_plain && (follow_endings || followers.len() >= SEVERAL) {
             return Ok(true);
         }
         let only_lead_to_starts = lead_to_starts && self.lead_alike(&followers) && !are_starts;
         let are_enough = shape.has_next || followers.len() >= SEVERAL;
-        let is_odd = are_final || only_lead_to_starts || !are_starts && are_unlike();
+        let are_rare =
+            shape.has_next && follow_endings && idle_pairs_are_rare(&followers, outcomes);
+        let is_odd = are_final || only_lead_to_starts || are_rare || are_unlike();
         match is_odd && are_enough {
             true => Err(LogFault::UnclearAutoreset),
             false => Ok(false),
@@ -295,11 +311,41 @@ impl Seams {
     }
 }
 
+/// Whether nine in ten of some seams pass a test. A few may be where rows were lost, or logs were joined.
+fn hold(seams: &[Seam], test: impl Fn(&Seam) -> bool) -> bool {
+    let mut failures = seams.iter().filter(|seam| !test(seam));
+    !seams.is_empty() && failures.nth(seams.len() / 10).is_none()
+}
+
 /// Whether rows that were cut short lead elsewhere than other rows. Endings are left aside, as their next states
 /// may be fillers, unless the flag is `done` at every cut too.
 fn stops_are_unlike(stops: &[LogRow], outcomes: &Outcomes) -> bool {
     let are_all_ended = stops.iter().all(|row| row.ended);
     outcomes.are_unlike(stops, |it| (are_all_ended || !it.ended).then_some(it.next))
+}
+
+/// Whether most followers are of pairs that no other row has, in a log whose other rows are seldom idle.
+fn idle_pairs_are_rare(followers: &[LogRow], outcomes: &Outcomes) -> bool {
+    let mut others: HashMap<_, f64> = HashMap::default();
+    let mut idle = -(followers.len() as f64);
+    for (it, count) in outcomes.iter() {
+        *others.entry(it.pair()).or_default() += count;
+        idle += if it.pays || it.is_flagged() {
+            0.0
+        } else {
+            count
+        };
+    }
+    for row in followers {
+        *others.entry(row.pair()).or_default() -= 1.0;
+    }
+    let alone = followers
+        .iter()
+        .filter(|row| others[&row.pair()] <= 0.0)
+        .count();
+    let share = (idle + 1.0) / (outcomes.rows as f64 - followers.len() as f64 + 1.0);
+    let is_one_state = followers.iter().all(|row| row.state == followers[0].state);
+    !is_one_state && 4 * alone > followers.len() && share.powf(followers.len() as f64) < FALSE_ALARM
 }
 
 /// Whether a follower has the marks of a false row, if those have this reward.

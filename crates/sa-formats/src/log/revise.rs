@@ -38,6 +38,10 @@ impl Trial<'_> {
         if let Some(halt) = self.found.halt {
             return self.after_halt(halt, source).map(Verdict::Try);
         }
+        // A count of steps that starts again has shown where the episodes begin.
+        if self.found.evidence.recurring.is_empty() {
+            self.refuse_units(source)?;
+        }
         let parts = [
             Self::pairs,
             Self::resets,
@@ -60,16 +64,24 @@ impl Trial<'_> {
     }
 
     /// Whether an episode could have ended with nothing to show it.
-    fn may_hide_endings(&self) -> bool {
+    pub fn may_hide_endings(&self) -> bool {
         let is_told = self.options.never_ends || self.options.ends != Ends::Flagged;
         self.shape().end_flag == EndFlag::Absent && !is_told
     }
 
-    /// Refuses an ignored column that may name the units, which the next states then depend on.
-    fn refuse_unit(&self) -> Result<(), Failure> {
-        let role = Role::Episode;
-        let near = |heading| Err(Cause::NearColumn { heading, role }.into());
-        self.shape().unit_heading.clone().map_or(Ok(()), near)
+    /// Whether nothing confirms the order of the rows, from which the next states are taken.
+    fn assumes_order(&self) -> bool {
+        self.shape().assumes_order() || !self.shape().has_next && self.found.are_ties_common
+    }
+
+    /// Refuses an ignored column that may name the units, where the next states or the endings depend on them.
+    fn refuse_units(&self, source: &mut Source<'_, '_>) -> Result<(), Failure> {
+        let shape = self.shape();
+        let are_needed = !shape.has_next || self.may_hide_endings();
+        match shape.has_ignored && are_needed && !shape.has_episode && !shape.has_first {
+            true => source.sample(0)?.refuse_units(),
+            false => Ok(()),
+        }
     }
 
     /// The plainest reading of the rows in another order.
@@ -86,14 +98,15 @@ impl Trial<'_> {
     fn after_halt(&self, halt: Halt, source: &mut Source<'_, '_>) -> Result<Reading, Failure> {
         let line = match halt {
             Halt::Break(line) => line,
-            Halt::NoReset(line) => return Err(Failure::on_line(line, LogFault::NoReset)),
             Halt::Interleaved => {
                 let mut revised = self.reading.clone();
                 revised.is_interleaved = true;
                 return Ok(revised);
             }
         };
-        self.refuse_unit()?;
+        if !self.shape().has_next {
+            self.refuse_units(source)?;
+        }
         let (shape, order) = (self.shape(), self.reading.order);
         let was_only_for_episodes = self.reading.uses_clock || order == RowOrder::ByClock;
         let order = match order {
@@ -130,18 +143,31 @@ impl Trial<'_> {
     /// Settles which rows make a step together, in a log without next states.
     fn pairs(&self, revised: &mut Reading) -> Result<(), Failure> {
         let (shape, found) = (self.shape(), &self.found.pairing);
-        if self.found.evidence.recurring.is_empty() {
-            self.refuse_unit()?;
-        }
-        if shape.assumes_order() && shape.rows == RowKind::Steps {
-            shuffle::check(&self.found.evidence)?;
-        }
-        if let Some(line) = found
-            .final_reward
-            .filter(|_| self.options.autoreset.is_none())
+        let evidence = &self.found.evidence;
+        if evidence.scatter.flags_come_first() && (evidence.seams.id_goes_on || !shape.has_episode)
+            || evidence.seams.flags_mark_starts()
         {
+            let heading = shape.end_heading.clone();
+            return Err(LogFault::LateFlags { heading }.into());
+        }
+        if let Some(line) = evidence.blank_midway {
+            let column = Role::Reward.name().into();
+            return Err(Failure::on_line(line, Cause::MissingValue { column }));
+        }
+        if self.assumes_order() {
+            shuffle::check(evidence)?;
+        }
+        if shape.rows != RowKind::Steps && found.orphans.show_disorder() {
+            return Err(LogFault::Unordered.into());
+        }
+        if shape.rows != RowKind::Steps && self.options.autoreset.is_none() {
             let layout = shape.layout.name.unwrap_or_default();
-            return Err(Failure::on_line(line, LogFault::FinalReward { layout }));
+            if let Some(line) = found.final_reward {
+                return Err(Failure::on_line(line, LogFault::FinalReward { layout }));
+            }
+            if let Some(line) = found.orphans.empty_episode() {
+                return Err(Failure::on_line(line, LogFault::EmptyEpisodes { layout }));
+            }
         }
         if shape.rows == RowKind::Arrivals && !shape.is_action_chosen {
             revised.has_previous_action = found.actions.are_previous()?;
@@ -182,7 +208,10 @@ impl Trial<'_> {
                 Some(Autoreset::SameStep | Autoreset::None) => Ok(()),
             }?);
         }
-        let padding = evidence.seams.padding(shape);
+        let padding = evidence
+            .seams
+            .padding(shape)
+            .filter(|_| self.found.endings.latest_unflagged > 0);
         if let Some(line) = padding.filter(|_| self.options.autoreset.is_none()) {
             return Err(Failure::on_line(line, LogFault::Padding));
         }
@@ -206,7 +235,7 @@ impl Trial<'_> {
         else {
             return Ok(());
         };
-        let is_unmarked = shape.end_flag == EndFlag::Done && !shape.has_episode;
+        let is_unmarked = shape.end_flag == EndFlag::Done && !shape.has_cut && !shape.has_episode;
         let has_no_resets = matches!(self.reading.resets, Resets::None | Resets::Pieces);
         let goes_on = shape.has_episode && evidence.seams.cuts_keep_ids()
             || shape.end_flag != EndFlag::Absent
@@ -216,6 +245,12 @@ impl Trial<'_> {
             return Err(Failure::on_line(line, LogFault::PastTimeLimit { step }));
         }
         Ok(())
+    }
+
+    /// Whether each row's step in its episode is known.
+    pub fn knows_steps(&self) -> bool {
+        let are_counted = self.reading.order.is_whole() && !self.found.evidence.has_gaps;
+        are_counted || self.reading.first_step.is_some()
     }
 
     fn with_context<T>(&self, judge: impl FnOnce(&Context) -> T) -> T {
@@ -231,6 +266,7 @@ impl Trial<'_> {
             has_ends: self.options.ends != Ends::Flagged,
             outcomes: &found.evidence.outcomes,
             ordinary: &ordinary,
+            lengths: self.knows_steps().then_some(&found.evidence.lengths),
             has_longer_episodes: found.continued.iter().next().is_some(),
         })
     }
@@ -320,22 +356,24 @@ impl Trial<'_> {
         }
         .map(String::from);
 
-        let has_ignored = !shape.ignored.is_empty();
-        if let Some(line) = evidence.reused_on.filter(|_| has_ignored) {
+        if let Some(line) = evidence.reused_on.filter(|_| shape.has_ignored) {
             let refusal = source.sample(line)?.refuse_rows_after_endings();
             refusal.map_err(|fault| Failure::on_line(line, fault))?;
         }
         let is_order_unconfirmed = doubt.is_none() && !shape.has_episode && !self.has_clock();
-        if has_ignored && (self.may_hide_endings() || shape.assumes_order() || is_order_unconfirmed)
+        if shape.has_ignored
+            && (self.may_hide_endings() || self.assumes_order() || is_order_unconfirmed)
         {
             let sample = source.sample(0)?;
             if self.may_hide_endings() {
                 sample.refuse_unread_endings()?;
             }
             let by_row = sample.column_falling_by_row();
-            let is_needed = shape.assumes_order() && shape.rows == RowKind::Steps;
-            if let Some(heading) = by_row.clone().filter(|_| is_needed) {
-                return Err(LogFault::Backwards { heading }.into());
+            if self.assumes_order() && shape.rows == RowKind::Steps {
+                if let Some(heading) = by_row {
+                    return Err(LogFault::Backwards { heading }.into());
+                }
+                sample.refuse_skipping_count()?;
             }
             let falling = by_row.filter(|_| !evidence.order.has_moved);
             let falling = falling.or_else(|| sample.column_falling_by_episode());
@@ -351,7 +389,7 @@ impl Trial<'_> {
             layout: shape.layout.name,
             in_time_order: doubt.is_none(),
             starts_known: order.is_whole() || self.reading.first_step.is_some(),
-            order_is_assumed: shape.assumes_order(),
+            order_is_assumed: self.assumes_order(),
             has_actions: shape.has_actions,
             has_flags: shape.end_flag != EndFlag::Absent,
         };
@@ -377,7 +415,7 @@ impl Trial<'_> {
         if let Some(doubt) = doubt {
             let warning = match self.reading.order {
                 RowOrder::Shuffled => {
-                    ". If they were drawn from a replay buffer, some repeat, and the bounds are false"
+                    ". If they were drawn from a replay buffer, some repeat, and if from a vector environment, some may be resets: the bounds are then false"
                 }
                 _ => "",
             };
@@ -385,7 +423,7 @@ impl Trial<'_> {
                 "{doubt}, so only the bounds that need no time order are used{warning}"
             ));
         }
-        if shape.assumes_order() {
+        if self.assumes_order() {
             notes.push(
                 "each next state is taken from the next row, so the rows must be in time order"
                     .into(),

@@ -46,6 +46,18 @@ impl LogRow {
     }
 
     #[inline]
+    pub fn outcome(&self) -> (u32, u64, bool) {
+        (self.next, self.reward.to_bits(), self.ended)
+    }
+
+    /// Whether two rows are the same but for their lines.
+    #[inline]
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        let place = |row: &Self| (row.pair(), row.track(), row.time.to_bits());
+        place(self) == place(other) && self.outcome() == other.outcome()
+    }
+
+    #[inline]
     pub fn is_flagged(&self) -> bool {
         self.ended | self.cut
     }

@@ -1,71 +1,15 @@
-//! Some consecutive rows of a log with their ignored columns, which may explain what the others do not.
+//! Some consecutive rows of a log with their ignored columns, and what explains the breaks among them.
 
 use foldhash::{HashMap, HashSet};
 
-use super::{LogFault, columns::LogShape, outcomes::FALSE_ALARM, rows::LogRow};
-use crate::{
-    Role, number,
-    table::{Batch, Field, dates, headings::normalise},
-};
+use super::{LogFault, columns::LogShape, ignored::Ignored, outcomes::FALSE_ALARM, rows::LogRow};
+use crate::Role;
 
 /// Fewer rows may look alike by chance.
-const SEVERAL: usize = 5;
+pub(super) const SEVERAL: usize = 5;
 
 /// The most workers that may take turns.
 const MOST_TURNS: usize = 1024;
-
-/// A column that has no role.
-pub(super) struct Ignored {
-    heading: String,
-    field: Field,
-    /// By row: the place of its cell among the different `values`.
-    cells: Vec<usize>,
-    values: Vec<String>,
-    places: HashMap<String, usize>,
-}
-
-impl Ignored {
-    pub fn new(heading: String, field: Field) -> Self {
-        Self {
-            heading,
-            field,
-            cells: vec![],
-            values: vec![],
-            places: HashMap::default(),
-        }
-    }
-
-    pub fn push(&mut self, batch: &Batch, row: usize) {
-        let text = batch.id(self.field, row).unwrap_or_default();
-        let place = self.places.get(&*text).copied().unwrap_or_else(|| {
-            self.places.insert(text.to_string(), self.values.len());
-            self.values.push(text.into_owned());
-            self.values.len() - 1
-        });
-        self.cells.push(place);
-    }
-
-    /// Each of its values, if it has just two, as a flag has.
-    fn two_values(&self) -> impl Iterator<Item = usize> {
-        0..if self.values.len() == 2 { 2 } else { 0 }
-    }
-
-    /// By row, for each way of reading every cell as a number or a time. A date may begin with its day or its month.
-    fn numbers(&self) -> impl Iterator<Item = Vec<f64>> {
-        let readings = |text: &String| {
-            let plain = text.parse().or(number::instant(text.as_bytes())).ok();
-            plain
-                .map(|it| [it, f64::NAN])
-                .or_else(|| dates::readings(text.as_bytes()))
-        };
-        let values: Option<Vec<_>> = self.values.iter().map(readings).collect();
-        (0..2).filter_map(move |way| {
-            let values = values.as_ref()?;
-            let is_whole = values.iter().all(|value| !value[way].is_nan());
-            is_whole.then(|| self.cells.iter().map(|&cell| values[cell][way]).collect())
-        })
-    }
-}
 
 /// How well each row of a sample continues the one before it.
 #[derive(Default)]
@@ -147,7 +91,9 @@ impl Sample {
         }
         let is_nearly_whole = links.moves > 0 && 10 * links.moves_continued >= 9 * links.moves;
         let is_in_order = is_nearly_whole || self.continues_beyond_chance(&links);
-        if !self.shape.has_episode && !self.shape.has_worker {
+        if self.shape.has_episode {
+            self.refuse_repeated_endings()?;
+        } else {
             if let Some(limit) = self.time_limit(&links) {
                 return Ok(Arrangement::Limited(limit as u64));
             }
@@ -182,6 +128,23 @@ impl Sample {
         Ok(())
     }
 
+    /// Refuses episode ids that end several times, always in the very same row.
+    fn refuse_repeated_endings(&self) -> Result<(), LogFault> {
+        let mut endings = HashMap::default();
+        let mut copied = vec![];
+        for row in self.rows.iter().filter(|row| row.is_flagged()) {
+            match endings.insert(row.track(), row) {
+                Some(first) if row.is_copy_of(first) => copied.push(first.line),
+                Some(_) => return Ok(()),
+                None => {}
+            }
+        }
+        match copied.get(2 * SEVERAL) {
+            Some(_) => Err(LogFault::RepeatedStep { first: copied[0] }),
+            None => Ok(()),
+        }
+    }
+
     /// The role in which a column would leave no break.
     fn role_that_explains(&self, column: &Ignored, links: &Links) -> Option<Role> {
         for value in column.two_values() {
@@ -210,7 +173,7 @@ impl Sample {
     }
 
     /// Whether a column only describes the state or the action.
-    fn is_fixed_by_pair(&self, column: &Ignored) -> bool {
+    pub fn is_fixed_by_pair(&self, column: &Ignored) -> bool {
         let mut by_pair = HashMap::default();
         let mut cells = self.rows.iter().zip(&column.cells);
         cells.all(|(row, cell)| *by_pair.entry(row.pair()).or_insert(cell) == cell)
@@ -277,16 +240,16 @@ impl Sample {
     /// The length at which episodes were cut short, if the breaks all fall there. A reset to the very state that
     /// an episode had reached leaves no break, and so makes it seem twice as long.
     fn time_limit(&self, links: &Links) -> Option<usize> {
+        let breaks: HashSet<_> = links.breaks.iter().map(|&(last, _)| last).collect();
         let mut lengths = vec![];
-        let mut first = None;
-        let mut breaks = links.breaks.iter().map(|&(last, _)| last).peekable();
+        // By worker: the rows of its episode so far, once the start of one has been seen.
+        let mut steps: HashMap<u32, usize> = HashMap::default();
         for (place, row) in self.rows.iter().enumerate() {
-            let is_break = breaks.next_if_eq(&place).is_some();
-            if is_break {
-                lengths.extend(first.map(|first| place + 1 - first));
-            }
-            if is_break || row.is_flagged() {
-                first = Some(place + 1);
+            steps.entry(row.worker).and_modify(|steps| *steps += 1);
+            if breaks.contains(&place) {
+                lengths.extend(steps.insert(row.worker, 0));
+            } else if row.is_flagged() {
+                steps.insert(row.worker, 0);
             }
         }
         let shortest = *lengths.iter().min()?;
@@ -295,85 +258,6 @@ impl Sample {
         let are_enough = at_limit > 1 && links.moves_continued >= 2 * SEVERAL;
         // Many endings at even lengths are no limit of two steps.
         let is_plain = shortest >= SEVERAL || 10 * at_limit >= 9 * lengths.len();
-        (are_alike && are_enough && is_plain && !self.shape.has_cut).then_some(shortest)
-    }
-
-    /// Refuses a column that seems to mark the endings of a log that has no flag: a discount of 0, or a flag
-    /// that the first state always follows.
-    pub fn refuse_unread_endings(&self) -> Result<(), LogFault> {
-        let Some(first) = self.rows.first() else {
-            return Ok(());
-        };
-        let is_start = |row: &&LogRow| row.state == first.state;
-        let share = self.rows.iter().filter(is_start).count() as f64 / self.rows.len() as f64;
-        for column in &self.ignored {
-            let is_zero = |value: usize| column.values[value].parse() == Ok(0.0);
-            let is_discount = normalise(&column.heading).starts_with("discount");
-            let resets = |value: usize| {
-                let marked = self.rows[1..].iter().zip(&column.cells);
-                let mut after = marked
-                    .filter(|(_, cell)| **cell == value)
-                    .map(|(row, _)| row);
-                let chance = share.powf(after.clone().count() as f64) * self.ignored.len() as f64;
-                chance < FALSE_ALARM / 10.0 && after.all(|row| is_start(&row))
-            };
-            let role = if is_discount && column.two_values().any(is_zero) {
-                Role::Discount
-            } else if column.two_values().any(resets) && !self.is_fixed_by_pair(column) {
-                Role::Terminated
-            } else {
-                continue;
-            };
-            let heading = column.heading.clone();
-            return Err(LogFault::UnreadEndings { heading, role });
-        }
-        Ok(())
-    }
-
-    /// A column that only falls from one row of a track to the next, but for rises into a flagged row: that is
-    /// where each episode would begin, if the log were upside down.
-    pub fn column_falling_by_row(&self) -> Option<String> {
-        let is_falling = |times: &[f64]| {
-            let mut falls = 0;
-            for (rows, times) in self.rows.windows(2).zip(times.windows(2)) {
-                if rows[0].track() == rows[1].track() && !rows[1].is_flagged() {
-                    if times[1] > times[0] {
-                        return false;
-                    }
-                    falls += usize::from(times[1] < times[0]);
-                }
-            }
-            falls >= SEVERAL
-        };
-        self.column_whose_numbers(is_falling)
-    }
-
-    /// A column that only falls from one episode to the next, and not between rows that show their own order.
-    pub fn column_falling_by_episode(&self) -> Option<String> {
-        let is_falling = |times: &[f64]| {
-            let (mut first, mut falls) = (times[0], 0);
-            for (rows, times) in self.rows.windows(2).zip(times.windows(2)) {
-                if rows[0].is_flagged() {
-                    if times[1] > first {
-                        return false;
-                    }
-                    falls += usize::from(times[1] < std::mem::replace(&mut first, times[1]));
-                } else if rows[0].moves() && times[1] < times[0] {
-                    return false;
-                }
-            }
-            falls >= 2 * SEVERAL
-        };
-        self.column_whose_numbers(is_falling)
-    }
-
-    fn column_whose_numbers(&self, test: impl Fn(&[f64]) -> bool) -> Option<String> {
-        let passes = |column: &&Ignored| {
-            column.values.len() > SEVERAL && column.numbers().any(|it| test(&it))
-        };
-        self.ignored
-            .iter()
-            .find(passes)
-            .map(|it| it.heading.clone())
+        (are_alike && are_enough && is_plain).then_some(shortest)
     }
 }

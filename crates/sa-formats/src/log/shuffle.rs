@@ -24,17 +24,10 @@ pub(super) fn check(evidence: &Evidence) -> Result<(), LogFault> {
     let Evidence { scatter, order, .. } = evidence;
     let flags_come_last = 4 * scatter.after_flag < scatter.flags;
     let is_uneven = scatter.later_rows >= ENOUGH && 3 * scatter.uneven > scatter.later_rows;
-    let flags_come_first = scatter.after_first_flag >= ENOUGH
-        && 2 * scatter.after_first_flag > scatter.flags
-        && evidence.seams.id_goes_on;
     let signs = [
         (
             is_uneven && 4 * order.id_falls > order.id_rises && !flags_come_last,
             "the rows of each episode are scattered through the log",
-        ),
-        (
-            flags_come_first,
-            "most episodes begin with the row that ends them",
         ),
         (
             order.id_falls >= ENOUGH / 4 && order.id_rises == 0 && !flags_come_last,
@@ -146,6 +139,11 @@ impl Scatter {
     pub fn later_row(&mut self, distance: usize, earlier: usize) {
         self.later_rows += u64::from(earlier > 0);
         self.uneven += u64::from(earlier > 0 && distance != earlier);
+    }
+
+    /// Whether most flags are in the first row of an id, or of a count of steps, that then goes on.
+    pub fn flags_come_first(&self) -> bool {
+        self.after_first_flag >= ENOUGH && 2 * self.after_first_flag > self.flags
     }
 
     pub fn after_flag(&mut self, was_first_row: bool) {

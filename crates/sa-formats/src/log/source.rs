@@ -9,10 +9,11 @@ use super::{
     columns::{Columns, EXPECTED, LogShape},
     copies::Copies,
     decode::Decoder,
+    ignored::Ignored,
     pairing::Pairing,
     reading::{Reading, RowOrder},
     rows::LogRow,
-    sample::{Ignored, Sample},
+    sample::Sample,
 };
 use crate::{
     Input, Reader, Role,

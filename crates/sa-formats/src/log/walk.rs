@@ -10,6 +10,7 @@ use super::{
     LogOptions, Sink, TimeLimit,
     columns::{EndFlag, LogShape},
     evidence::Evidence,
+    layout::RowKind,
     reading::{Reading, Resets, RowOrder},
     resets::Seam,
     rows::{LogRow, Place},
@@ -30,8 +31,6 @@ pub(super) enum Halt {
     Break(usize),
     /// A worker went back to an earlier episode.
     Interleaved,
-    /// The row on this line should be a false one, and is not.
-    NoReset(usize),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -44,6 +43,8 @@ enum Phase {
     Flagged,
     /// Its episode is over, and no false row is to come.
     Closed,
+    /// It is closed only by a row without values, and no flag.
+    Blank,
 }
 
 /// Where a worker has got to or, if episodes are interleaved, a track.
@@ -65,6 +66,8 @@ pub(super) struct Walk<'a, 's, S: Sink> {
     ends: &'a StateSet,
     /// The time limit that was given, or that the breaks show.
     limit: Option<u64>,
+    /// Whether the user said what comes after each episode.
+    is_reset_given: bool,
     pub maker: StepMaker<'a, 's, S>,
     pub evidence: Evidence,
     /// The progress that the latest row belongs to, and all others by their [`Reading::key`].
@@ -78,7 +81,7 @@ pub(super) struct Walk<'a, 's, S: Sink> {
     /// The latest line, and the most lines from one row of an episode to its next.
     line: usize,
     stride: usize,
-    /// In a shuffled log that may hide its endings: by track, one of its states and its number of rows.
+    /// In a shuffled log that may hide its endings: by track, or else by step, one of its rows and their number.
     lengths: Option<HashMap<u64, (LogRow, u64)>>,
 }
 
@@ -90,7 +93,8 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
         ends: &'a StateSet,
         outlet: &'a mut Outlet<'s, S>,
     ) -> Self {
-        let may_hide_endings = shape.has_episode && shape.end_flag == EndFlag::Absent;
+        let may_hide_endings = (shape.has_episode || reading.first_step.is_some())
+            && shape.end_flag == EndFlag::Absent;
         Self {
             shape,
             reading,
@@ -99,6 +103,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
                 (TimeLimit::Steps(steps), _) | (_, RowOrder::Limited(steps)) => Some(steps),
                 _ => None,
             },
+            is_reset_given: options.autoreset.is_some(),
             maker: StepMaker::new(reading, shape.has_final, ends, outlet),
             evidence: Evidence::new(reading),
             current: Progress::default(),
@@ -138,7 +143,12 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
             return;
         }
         if let Some(lengths) = &mut self.lengths {
-            lengths.entry(row.track()).or_insert((*row, 0)).1 += 1;
+            let key = if self.shape.has_episode {
+                row.track()
+            } else {
+                row.time as u64
+            };
+            lengths.entry(key).or_insert((*row, 0)).1 += 1;
         }
         let position = self.position_after(row, 0, Origin::Unknown);
         let row = self.with_limit(row, position);
@@ -168,10 +178,16 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
         }
         let is_first = is_new_id || restarts || row.place == Place::First;
         if self.current.phase == Phase::Open && !is_first {
-            self.go_on(row)
-        } else {
-            self.begin_episode(row, is_new_id)
+            return self.go_on(row);
         }
+        let follows_blank = self.current.phase == Phase::Blank && !is_first;
+        if follows_blank && !self.shape.has_actions {
+            self.evidence
+                .blank_midway
+                .get_or_insert(self.current.last.line);
+        }
+        self.begin_episode(row, is_new_id);
+        Ok(())
     }
 
     /// Takes the rows that merely carry the current episode on, as most do, and counts them. That has the effect
@@ -257,15 +273,29 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
 
     /// Moves on past a row that is no step.
     fn pass_over(&mut self, row: &LogRow) {
-        let Progress { phase, last, .. } = self.current;
+        let Progress {
+            phase,
+            last,
+            position,
+            ..
+        } = self.current;
         if phase == Phase::Open {
             self.end_episode();
+            self.evidence.stops.add(&last, position);
         }
+        let is_blank = row.place == Place::Final
+            && self.shape.rows == RowKind::Steps
+            && phase != Phase::Flagged
+            && !self.ends.contains(row.state);
         let was_needed = phase == Phase::Flagged && last.cut && last.next == MISSING;
         self.evidence.seams.missed_final_state |= was_needed && self.reading.is_interleaved;
         self.maker.counted.false_rows += 1;
         self.current.last = *row;
-        self.current.phase = Phase::Closed;
+        self.current.phase = if is_blank {
+            Phase::Blank
+        } else {
+            Phase::Closed
+        };
     }
 
     /// Takes a row that should continue the current episode.
@@ -300,7 +330,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
     }
 
     /// Takes a row that starts an episode, unless it is the false row after the one before.
-    fn begin_episode(&mut self, row: &LogRow, is_new_id: bool) -> Result<(), Halt> {
+    fn begin_episode(&mut self, row: &LogRow, is_new_id: bool) {
         let (phase, before) = (self.current.phase, self.current.position);
         if phase == Phase::Open {
             self.end_episode();
@@ -309,7 +339,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
         let last = match phase {
             Phase::Open | Phase::Flagged => Some(self.current.last),
             Phase::New => self.unfollowed.take_for(row, self.stride),
-            Phase::Closed => None,
+            Phase::Closed | Phase::Blank => None,
         };
         let seam = last.map(|last| Seam {
             last,
@@ -322,18 +352,23 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
         let after_flag = seam.filter(|seam| seam.last.is_flagged());
         self.evidence.seams.last_row_follows = after_flag.is_some();
         if let Some(seam) = after_flag
-            && self.is_false_row(&seam, is_new_id)?
+            && self.is_false_row(&seam, is_new_id)
         {
             self.current.phase = Phase::Closed;
-            self.pass_over(row);
-            return Ok(());
+            return self.pass_over(row);
         }
 
         let is_reused = self.shape.has_episode && !is_new_id && phase == Phase::Flagged;
         if is_reused {
             self.evidence.recurs(row);
             self.evidence.reused_on.get_or_insert(row.line);
-            let was_first_row = before.step == 1 && !self.current.is_reused;
+        }
+        let counts_on = self.shape.counts_steps
+            && self.current.last.time <= 1.0
+            && row.time > self.current.last.time;
+        if is_reused || counts_on && !is_new_id && phase == Phase::Flagged {
+            let was_first_row =
+                before.step == 1 && !self.current.is_reused || !self.shape.has_episode;
             self.evidence.scatter.after_flag(was_first_row);
         }
         let goes_on = |last: &LogRow| !last.ended && last.next == row.state;
@@ -350,25 +385,18 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
         (self.current.total_reward, self.current.distance) = (0.0, 0);
         self.current.is_reused = is_reused;
         self.take(row, position);
-        Ok(())
     }
 
     /// Whether the row after a flag is a vector environment's reset, or padding.
-    fn is_false_row(&self, seam: &Seam, is_new_id: bool) -> Result<bool, Halt> {
+    fn is_false_row(&self, seam: &Seam, is_new_id: bool) -> bool {
         let Resets::FalseRows { own_id } = self.reading.resets else {
-            return Ok(false);
+            return false;
         };
         let Seam { last, follower } = seam;
-        if self.reading.is_interleaved && is_new_id {
-            // Which row it follows is a guess.
-            let is_joined =
-                last.next == follower.state || last.next == MISSING && follower.is_idle();
-            return Ok(is_joined && !own_id);
-        }
-        match last.leads_to(follower) {
-            false if self.reading.order.is_whole() => Err(Halt::NoReset(follower.line)),
-            is_joined => Ok(is_joined),
-        }
+        // Among interleaved episodes, which row a new id follows is a guess.
+        let is_guess = self.reading.is_interleaved && is_new_id;
+        let is_sure = self.is_reset_given && !(is_guess && last.next == MISSING);
+        last.leads_to(follower) && (is_sure || follower.is_idle()) && !(is_guess && own_id)
     }
 
     /// The position of the row after a step, which a count of steps may know better.
@@ -395,7 +423,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
     fn with_limit(&mut self, row: &LogRow, position: Position) -> LogRow {
         let mut row = *row;
         let is_at_limit = self.limit.is_some_and(|limit| position.step >= limit);
-        if !is_at_limit || self.shape.has_cut && !row.ended {
+        if !is_at_limit || row.cut {
             return row;
         }
         if !row.ended && !self.ends.contains(row.next) {
@@ -437,6 +465,9 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
     fn end_episode(&mut self) {
         let current = &self.current;
         self.evidence
+            .lengths
+            .add(&current.last, current.position.step);
+        self.evidence
             .order
             .episode(&current.last, current.position.step, current.total_reward);
     }
@@ -451,10 +482,16 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
             self.shape.has_worker && self.shape.has_episode && !self.reading.is_interleaved;
         for it in open {
             let is_running = is_last_of_worker || it.last.line + self.stride > self.line;
+            self.evidence.lengths.add(&it.last, it.position.step);
             self.evidence.unfollowed(&it.last, it.position, is_running);
         }
-        for (row, rows) in self.lengths.iter().flat_map(HashMap::values) {
-            self.evidence.stops.add_length(row.state, *rows, row.line);
+        let counts = self.lengths.iter().flat_map(HashMap::values);
+        let most = counts.clone().map(|(_, rows)| *rows).max().unwrap_or(0);
+        for (row, rows) in counts {
+            // A few episodes that were still running make the later steps a little rarer.
+            let is_short = self.shape.has_episode || 10 * rows + 20 < 9 * most;
+            let rows = if is_short { *rows } else { most };
+            self.evidence.stops.add_length(row.state, rows, row.line);
         }
     }
 }

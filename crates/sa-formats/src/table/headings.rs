@@ -104,7 +104,7 @@ pub(crate) fn counts_steps(heading: &str) -> bool {
 /// Whether a heading may be that of the unit that a log follows through time, such as `Bus_ID`.
 pub(crate) fn may_name_a_unit(heading: &str) -> bool {
     const UNITS: &str = "unit user customer patient subject agent player machine game run trial session \
-                         rollout seed level0";
+                         rollout seed level0 firm company store account person client household device vehicle";
     lists(UNITS, &normalise(heading))
         || ["_id", " id", ".id"]
             .iter()
