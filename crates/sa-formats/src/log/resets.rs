@@ -377,8 +377,29 @@ pub(super) fn check_shuffled(
         finals.peek().is_some() && finals.all(|it| acted.contains(it) && !busy.contains(it));
     // Unless episodes were cut short, no step leads to a false row, and so it does no harm.
     let has_false_nexts = stops_are_unlike(&seams.lone_cuts, outcomes);
-    match has_false_rows && may_be_cut || has_false_nexts {
+    match (has_false_rows || idle_rows_match_flags(outcomes)) && may_be_cut || has_false_nexts {
         true => Err(LogFault::FalseStepsUnknown),
         false => Ok(()),
     }
+}
+
+/// Whether each state has an idle row for every flagged row that leads to it, and a state that otherwise pays
+/// has just about as many.
+fn idle_rows_match_flags(outcomes: &Outcomes) -> bool {
+    // By state: the flagged rows that lead there, its idle rows, and its rows that pay.
+    let mut tallies: HashMap<u32, [f64; 3]> = HashMap::default();
+    for (it, count) in outcomes.iter() {
+        if it.is_flagged() {
+            tallies.entry(it.next).or_default()[0] += count;
+        }
+        if it.pays || !it.is_flagged() {
+            tallies.entry(it.state).or_default()[1 + usize::from(it.pays)] += count;
+        }
+    }
+    let slack = |landed: f64| 0.1 * landed + 2.0 * landed.sqrt();
+    let is_covered = |&[landed, idle, _]: &[f64; 3]| idle >= landed - slack(landed);
+    let is_matched = |&[landed, idle, paying]: &[f64; 3]| {
+        landed >= 20.0 && paying > 0.0 && idle <= landed + slack(landed)
+    };
+    tallies.values().all(is_covered) && tallies.values().any(is_matched)
 }

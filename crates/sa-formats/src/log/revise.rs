@@ -154,8 +154,14 @@ impl Trial<'_> {
             let column = Role::Reward.name().into();
             return Err(Failure::on_line(line, Cause::MissingValue { column }));
         }
-        if self.assumes_order() {
+        let marks_order = shape.rows != RowKind::Steps && shape.has_first;
+        if self.assumes_order() && !marks_order {
             shuffle::check(evidence)?;
+        }
+        let has_ids = shape.has_episode || shape.has_worker;
+        if !shape.has_next && !has_ids && self.found.are_ties_common && evidence.order.has_moved {
+            let sign = "many share a time, and no id says whose each is";
+            return Err(LogFault::Shuffled { sign }.into());
         }
         if shape.rows != RowKind::Steps && found.orphans.show_disorder() {
             return Err(LogFault::Unordered.into());

@@ -258,6 +258,7 @@ impl Sample {
         let are_enough = at_limit > 1 && links.moves_continued >= 2 * SEVERAL;
         // Many endings at even lengths are no limit of two steps.
         let is_plain = shortest >= SEVERAL || 10 * at_limit >= 9 * lengths.len();
-        (are_alike && are_enough && is_plain).then_some(shortest)
+        let is_unmarked = !self.rows.iter().any(|row| row.cut);
+        (are_alike && are_enough && is_plain && is_unmarked).then_some(shortest)
     }
 }

@@ -128,7 +128,8 @@ impl Unfollowed {
 
     /// `stride` is the most lines from a worker's row to its next.
     pub fn push(&mut self, row: &LogRow, stride: usize) {
-        self.forget_before(row, stride);
+        // A first row may be a turn late, having waited for its next state.
+        self.forget_before(row, 2 * stride);
         self.0.push_back(*row);
     }
 

@@ -402,3 +402,75 @@ fn numbered_headings_are_not_mistaken_for_next_states() {
     );
     assert_eq!(read(&text).unwrap().steps.len(), 2);
 }
+
+/// The lines of a vector environment that resets to any state, with the false row after each episode.
+fn with_false_rows(moves: &[Move]) -> Vec<String> {
+    let lines = |two: &[Move]| {
+        let [m, following] = [two[0], two[1]];
+        let reset = format!("{},0,0,{},false,false", m.next, following.state);
+        let step = format!("{},false,{}", m.cells(), m.truncated);
+        [step].into_iter().chain(m.done().then_some(reset))
+    };
+    moves.windows(2).flat_map(lines).collect()
+}
+
+#[test]
+fn false_rows_are_found_despite_a_join_and_refused_in_a_shuffle() {
+    let moves = limited_walk(200);
+    let log = |lines: &[String]| format!("s,a,r,sp,terminated,truncated\n{}", lines.join("\n"));
+    // The first run stops at a flag, before its false row.
+    let mut joined = with_false_rows(&moves[..=100 * LIMIT]);
+    joined.pop();
+    joined.extend(with_false_rows(&moves[100 * LIMIT..]));
+    assert_exact(read(&log(&joined)), &moves[..moves.len() - 1]);
+    assert_refused(read(&log(&shuffled(&joined))), &["`worker`"]);
+}
+
+#[test]
+fn a_time_limit_is_found_beside_a_longer_episode_and_across_files() {
+    let moves = limited_walk(60);
+    let log = |moves: &[Move]| {
+        table("s,a,r,sp,done", moves, |m| {
+            format!("{},{}", m.cells(), m.done())
+        })
+    };
+    let longer = log(&moves) + &"0,0,1,0,false\n".repeat(2 * LIMIT);
+    assert_refused(read(&longer), &["`time-limit` 12"]);
+
+    let files: Vec<_> = moves
+        .chunks(LIMIT)
+        .map(|episode| log(episode).replace("done", "terminated"))
+        .collect();
+    let inputs: Vec<_> = files.iter().map(|text| input(text)).collect();
+    assert_refused(
+        read_all(&inputs, LogOptions::default()),
+        &["`time-limit` 12"],
+    );
+}
+
+#[test]
+fn flags_in_the_following_row_and_blank_rewards_are_refused() {
+    let late = table("episode,s,a,r,sp,done", &churn(500), |m| {
+        format!("{},{},{}", m.episode, m.cells(), m.t == 0 && m.episode > 0)
+    });
+    assert_refused(read(&late), &["move it up one row"]);
+    assert_refused(
+        read("episode,s,r\n0,0,1\n0,1,\n0,0,1"),
+        &["line 3", "missing"],
+    );
+}
+
+#[test]
+fn rows_that_a_join_doubled_are_refused() {
+    let moves = churn(500);
+    let doubled =
+        |m: &Move| format!("{},{},{},{}\n", m.episode, 100 + m.t, m.state, m.terminated).repeat(2);
+    let rows: String = moves.iter().map(doubled).collect();
+    let text = format!(
+        "r,episode,time,s,terminated\n{}",
+        rows.lines()
+            .map(|it| format!("1,{it}\n"))
+            .collect::<String>()
+    );
+    assert_refused(read(&text), &["repeats the step"]);
+}
