@@ -91,8 +91,7 @@ fn onward(model: &Counted, level: impl Fn(usize, f64) -> f64 + Sync) -> Vec<f64>
         return Vec::new();
     }
     by_pair(model, |pair| {
-        let share: f64 = model.onward_edges(pair).iter().map(|edge| edge.share).sum();
-        let samples = share * model.pairs[pair].samples;
+        let samples = model.onward_share(pair) * model.pairs[pair].samples;
         if samples > 0.0 {
             level(pair, samples) / samples
         } else {

@@ -2,12 +2,8 @@
 
 use sa_theory::mean::{Atom, upper_mean};
 
-use super::{Bracket, Rule, Side, backup::Later};
-use crate::{
-    Interval,
-    counted::{Counted, Edge},
-    levels::Levels,
-};
+use super::{Side, backup::Later};
+use crate::counted::Edge;
 
 impl Side<'_> {
     /// A bound on the value that follows a pair's cut-offs, or 0 if it has none. `slope` is told each state that
@@ -53,25 +49,5 @@ impl Side<'_> {
         }
         slope(peak.state, at_peak);
         bound
-    }
-}
-
-impl Bracket {
-    /// By pair: the range of the value that follows its cut-offs. It is empty if no pair has any.
-    pub fn after_cut_offs(&self, model: &Counted, levels: &Levels) -> Vec<Interval> {
-        if !model.has_cut_offs {
-            return Vec::new();
-        }
-        let bounds = |side: Side, ends: Vec<f64>| -> Vec<f64> {
-            let values: Vec<_> = ends.iter().map(|end| side.sign * end).collect();
-            let later = side.later(&values);
-            let bound = |pair| side.sign * side.after_cut_off(pair, later, |_, _| ());
-            (0..model.pairs.len()).map(bound).collect()
-        };
-        let (low, high) = self.ends();
-        let low = bounds(Side::lower(model, levels, Rule::Best), low);
-        let high = bounds(Side::upper(model, levels, Rule::Best), high);
-        let ends = low.into_iter().zip(high);
-        ends.map(|(low, high)| Interval::new(low, high)).collect()
     }
 }

@@ -42,7 +42,7 @@ impl Bounded {
         start: Start,
         cancel: &Cancel,
     ) -> Result<Self, ExperienceError> {
-        let model = expansion.model;
+        let model = expansion.counted;
         let mut bracket = expansion.bracket.clone();
         if Expansion::narrows_states(model) {
             let states = match &slab {
@@ -102,7 +102,8 @@ impl Work<'_> {
     pub(super) fn sharpen_best(&self, plain: &Bracket) -> Result<Best, ExperienceError> {
         let (model, levels) = (self.model, self.levels_of_best());
         let policy = Shares::of_choices(model, &self.pools.choices);
-        let mut expansion = Expansion::new(model, &policy, Truth::Best, levels, plain);
+        let mut expansion =
+            Expansion::new((model, &self.guessed), &policy, Truth::Best, levels, plain);
         let risks = Risks::two_sided(self.budget.best_pool);
         let slab = self.pools.best.as_ref();
         let start = self.start_of_best();

@@ -77,7 +77,8 @@ impl<'a> Fixed<'a> {
         if self.pool.is_none() && !Expansion::narrows_states(model) {
             return Ok(Bounded::new(bracket, self.start));
         }
-        let mut expansion = Expansion::new(model, self.policy, Truth::Policy, levels, &bracket);
+        let models = (model, &*model.without_cut_offs());
+        let mut expansion = Expansion::new(models, self.policy, Truth::Policy, levels, &bracket);
         let risks = Risks::two_sided(self.pool_risk);
         let slab = self
             .pool

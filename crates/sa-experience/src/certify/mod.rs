@@ -238,7 +238,7 @@ struct Work<'a> {
     /// What the start is, and its weights as they were given or counted.
     start_from: StartFrom,
     start: Vec<f64>,
-    /// The model from which guesses are made, and its best values.
+    /// The model without cut-offs, and its best values.
     guessed: Cow<'a, Counted>,
     counted: Solved,
 }

@@ -66,7 +66,13 @@ impl Work<'_> {
             guesses,
             self.cancel,
         )?;
-        let mut expansion = Expansion::new(self.model, policy, Truth::Policy, levels, &bracket);
+        let mut expansion = Expansion::new(
+            (self.model, &self.guessed),
+            policy,
+            Truth::Policy,
+            levels,
+            &bracket,
+        );
         let risks = Risks {
             lower: self.budget.frozen_pools / FREEZES as f64,
             upper: None,

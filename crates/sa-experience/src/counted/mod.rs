@@ -123,6 +123,21 @@ impl Counted {
         &edges[..edges.partition_point(|edge| (edge.next as usize) < self.end())]
     }
 
+    /// Their share of its samples.
+    pub fn onward_share(&self, pair: usize) -> f64 {
+        self.onward_edges(pair).iter().map(|edge| edge.share).sum()
+    }
+
+    /// Their next states, each with its share of them.
+    pub fn onward(&self, pair: usize) -> impl Iterator<Item = (usize, f64)> + Clone + '_ {
+        let total = self.onward_share(pair);
+        let edges = self
+            .onward_edges(pair)
+            .iter()
+            .filter(|edge| edge.share > 0.0);
+        edges.map(move |edge| (edge.next as usize, edge.share / total))
+    }
+
     /// The edge of a pair's steps that were cut off, if it has any.
     #[inline]
     pub fn cut_off_edge(&self, pair: usize) -> Option<&Edge> {
@@ -240,25 +255,34 @@ impl Counted {
         self
     }
 
-    /// For guesses, and never for bounds: the model in which each pair's cut-offs went where its other steps
-    /// went on to. They keep their share only if no step of the pair shows that.
+    /// The model in which each pair's cut-offs went where its other steps went on to. Their edge keeps its share,
+    /// and leads to the end, only if no step of the pair shows that. Its variances are those of no samples.
     pub fn without_cut_offs(&self) -> Cow<'_, Self> {
         let mut model = Cow::Borrowed(self);
-        for pair in 0..self.pairs.len() {
-            let onward = self.onward_edges(pair);
-            let Some(cut_off) = self.cut_off_edge(pair).filter(|_| !onward.is_empty()) else {
-                continue;
-            };
-            let shown: f64 = onward.iter().map(|edge| edge.share).sum();
-            let hidden = cut_off.share / (shown + cut_off.share);
-            let edges = &mut model.to_mut().edges[self.edge_range(pair)];
-            for edge in &mut edges[..onward.len()] {
-                edge.share *= (shown + cut_off.share) / shown;
-                edge.mean += hidden * (cut_off.mean - edge.mean);
-            }
-            edges[onward.len()].share = 0.0;
+        if self.has_cut_offs {
+            model.to_mut().spread_cut_offs();
         }
         model
+    }
+
+    /// Turns it into the model [`without_cut_offs`](Self::without_cut_offs).
+    pub fn spread_cut_offs(&mut self) {
+        for pair in 0..self.pairs.len() {
+            let Some(&cut_off) = self.cut_off_edge(pair) else {
+                continue;
+            };
+            let (shown, onward) = (self.onward_share(pair), self.onward_edges(pair).len());
+            if shown == 0.0 {
+                continue;
+            }
+            let range = self.edge_range(pair);
+            let edges = &mut self.edges[range];
+            for edge in &mut edges[..onward] {
+                edge.share *= (shown + cut_off.share) / shown;
+                edge.mean += cut_off.share / (shown + cut_off.share) * (cut_off.mean - edge.mean);
+            }
+            edges[onward].share = 0.0;
+        }
     }
 
     /// Among how many ways of clipping its rewards each pair shares its part of `δ`.

@@ -5,18 +5,14 @@
 //! policy's action gives away. Bounds on `D` bound each pair's variance, hence `ε`, hence `η`, hence `D`
 //! again. Only differences of `D` matter, and those are much smaller than `D` itself.
 //!
-//! A step that was cut off counts as an ending here, and what it went on to is part of its pair's `ε`.
+//! In `P̂` a step that was cut off goes on as the others of its pair did, and what that misses is part of `ε`.
 
 use rayon::prelude::*;
 use sa_theory::mean::MeanBatch;
 
 use super::visits::{MOST_STATES, Ranges, VisitTable};
 use crate::{
-    HEAVY_ITEMS, Interval,
-    bracket::Bracket,
-    chain::Chain,
-    counted::{Counted, Edge},
-    levels::Levels,
+    HEAVY_ITEMS, Interval, bracket::Bracket, chain::Chain, counted::Counted, levels::Levels,
     policy::Shares,
 };
 
@@ -29,7 +25,7 @@ const LEAST_GAIN: f64 = 0.005;
 const ROUND_WORK: usize = 30_000_000;
 
 /// The true values and the centred ones, each with its hull.
-type Views = [(Vec<Interval>, Interval); 2];
+pub(super) type Views = [(Vec<Interval>, Interval); 2];
 
 /// Whose true values are meant.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +37,9 @@ pub(crate) enum Truth {
 }
 
 pub(crate) struct Expansion<'a> {
-    pub model: &'a Counted,
+    /// The model as it was counted, and the same without cut-offs.
+    pub counted: &'a Counted,
+    pub(super) model: &'a Counted,
     pub(super) policy: &'a Shares,
     pub levels: &'a Levels,
     pub bracket: &'a Bracket,
@@ -51,8 +49,9 @@ pub(crate) struct Expansion<'a> {
     /// `V̂` by state, and each pair's mean target at `V̂`.
     pub(super) values: Vec<f64>,
     pub(super) targets: Vec<f64>,
-    /// By pair, if any was cut off: the range of the value that follows each such step.
-    after_cut_offs: Vec<Interval>,
+    /// By pair, if any was cut off: the range of the value that follows each such step, less the mean of those
+    /// that follow its other steps that went on.
+    pub(super) after_cut_offs: Vec<Interval>,
     /// By state: `D`, and `D` less a number that is the same for all states.
     pub(super) errors: Vec<Interval>,
     pub(super) centred: Vec<Interval>,
@@ -70,9 +69,10 @@ pub(crate) struct Expansion<'a> {
 }
 
 impl<'a> Expansion<'a> {
-    /// `bracket` bounds the true values, and `levels` is the event on which it does.
+    /// `bracket` bounds the true values, and `levels` is the event on which it does. The second model is the
+    /// first [without cut-offs](Counted::without_cut_offs).
     pub fn new(
-        model: &'a Counted,
+        (counted, model): (&'a Counted, &'a Counted),
         policy: &'a Shares,
         truth: Truth,
         levels: &'a Levels,
@@ -99,6 +99,7 @@ impl<'a> Expansion<'a> {
             .unwrap_or(0);
         let size = known.returns.magnitude() + known.rewards.magnitude();
         let mut expansion = Self {
+            counted,
             model,
             policy,
             levels,
@@ -111,7 +112,7 @@ impl<'a> Expansion<'a> {
                 .map(|pair| model.mean_target(pair, &values))
                 .collect(),
             values,
-            after_cut_offs: bracket.after_cut_offs(model, levels),
+            after_cut_offs: vec![Interval::ALL; if model.has_cut_offs { pairs.len() } else { 0 }],
             centred: errors.clone(),
             errors,
             spread: vec![Interval::ALL; model.edges.len()],
@@ -282,6 +283,9 @@ impl<'a> Expansion<'a> {
                 differences.push(against_policy);
             }
         }
+        for &pair in &pairs {
+            self.bound_cut_offs(pair, &views);
+        }
         self.bound_noises(&pairs, &views);
         if self.truth == Truth::Best {
             for (&pair, difference) in pairs.iter().zip(differences) {
@@ -352,7 +356,7 @@ impl<'a> Expansion<'a> {
         let mut seen = Interval::EMPTY;
         let hidden_mean = self.hidden_mean(pair);
         for index in model.edge_range(pair) {
-            let edge = &model.edges[index];
+            let edge = &self.counted.edges[index];
             let offset = self.offset(pair, index) + rounding;
             let hidden = self.hidden(pair, index);
             let centre = edge.mean + hidden.middle() - hidden_mean.middle();
@@ -379,23 +383,6 @@ impl<'a> Expansion<'a> {
         (self.bracket.pairs[pair] - mean, room)
     }
 
-    /// The range of what each of an edge's targets lacks for having been cut off. It may differ between them.
-    #[inline]
-    pub(super) fn hidden(&self, pair: usize, edge: usize) -> Interval {
-        if self.model.edges[edge].is_cut_off {
-            self.after_cut_offs[pair] * self.model.known.discount
-        } else {
-            Interval::default()
-        }
-    }
-
-    /// The range of what a pair's mean target lacks.
-    fn hidden_mean(&self, pair: usize) -> Interval {
-        let lacks =
-            |edge: &Edge| self.after_cut_offs[pair] * (self.model.known.discount * edge.share);
-        self.model.cut_off_edge(pair).map(lacks).unwrap_or_default()
-    }
-
     /// The range of an edge's true target, without its reward, less the mean of the pair's.
     pub(super) fn offset(&self, pair: usize, edge: usize) -> Interval {
         self.spread[edge] * self.model.known.discount + self.counted_offset(pair, edge)
@@ -403,8 +390,14 @@ impl<'a> Expansion<'a> {
 
     /// The same at the counted values.
     pub(super) fn counted_offset(&self, pair: usize, edge: usize) -> f64 {
-        let next = self.model.edges[edge].next as usize;
-        self.model.known.discount * self.values[next] - self.targets[pair]
+        let edge = &self.model.edges[edge];
+        let next = if edge.is_cut_off {
+            let onward = self.model.onward(pair);
+            onward.map(|(next, share)| share * self.values[next]).sum()
+        } else {
+            self.values[edge.next as usize]
+        };
+        self.model.known.discount * next - self.targets[pair]
     }
 
     fn bound_lead(&mut self, pair: usize, known_difference: Interval) {

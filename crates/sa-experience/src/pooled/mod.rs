@@ -1,5 +1,6 @@
 //! The pooled interval, in which the errors of different pairs add in squares.
 
+mod cut_offs;
 mod expansion;
 mod likeliest;
 mod martingale;

@@ -93,6 +93,7 @@ impl Replay {
         }
         if self.is_informative() {
             self.past.recount(&self.sums);
+            self.past.spread_cut_offs();
         }
     }
 

@@ -68,7 +68,9 @@ impl Slab {
             for edge in model.edge_range(index) {
                 let shift = model.edges[edge].base + expansion.counted_offset(index, edge);
                 counted_sum += Interval::point(pool.linear[edge].shifted(shift).first);
-                counted_sum += expansion.hidden(index, edge) * pool.linear[edge].count;
+                if pool.linear[edge].count > 0.0 {
+                    counted_sum += expansion.hidden(index, edge) * pool.linear[edge].count;
+                }
             }
             let rounding = 4.0 * pool.largest[index] * pair.samples * expansion.rounding_of(index);
             counted_sum += Interval::around(0.0, rounding);

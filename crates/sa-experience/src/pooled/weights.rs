@@ -158,7 +158,7 @@ impl Pool {
 
 /// For some amounts by edge and by first state: the total of each pair and last of the start, and by state what
 /// flows there beyond the counted shares of those totals. So `Σ amount·γΔ` is the second times `D`, where the start
-/// has no `γ`.
+/// has no `γ`. The model is that without cut-offs.
 pub(super) fn surplus(
     model: &Counted,
     amount: impl Fn(usize) -> f64,
@@ -171,8 +171,14 @@ pub(super) fn surplus(
         *total = model.edge_range(pair).map(&amount).sum();
         for index in model.edge_range(pair) {
             let edge = &model.edges[index];
-            surplus[edge.next as usize] +=
-                model.known.discount * (amount(index) - *total * edge.share);
+            let flow = model.known.discount * (amount(index) - *total * edge.share);
+            if edge.is_cut_off && edge.share == 0.0 {
+                for (next, share) in model.onward(pair) {
+                    surplus[next] += flow * share;
+                }
+            } else {
+                surplus[edge.next as usize] += flow;
+            }
         }
     }
     let total: f64 = model.states().map(&of_start).sum();

@@ -135,7 +135,9 @@ fn independent_cut_offs_come_near_the_clean_width() {
             let proved = ask(&counts, &known, subject.clone());
             assert!(covers(&proved, &world));
             let width = |counts| ask(counts, &world.declared, subject.clone()).start.width();
-            assert!(is_ordered || proved.start.width() < 1.25 * width(&clean));
+            // What follows a cut-off is not pooled: a tenth of the bracket's width, which is five times the pooled one.
+            let most = if is_ordered { 1.75 } else { 1.25 };
+            assert!(proved.start.width() < most * width(&clean));
             assert!(proved.start.width() < width(&counts));
         }
     }
@@ -151,6 +153,41 @@ fn a_few_cut_offs_keep_the_pooling() {
     assert!(covers(&proved, &world));
     counts.forget_order();
     assert!(2.0 * proved.start.width() < ask(&counts, &world.declared, subject).start.width());
+}
+
+/// Each state pays its number, and goes to either or ends. Every other step to state 1 is cut off or, where that
+/// is declared independent, a quarter of all. Seeded: an interval misses with chance at most 0.05, so more than 17 of
+/// 100 do with chance below 10⁻⁵.
+#[test]
+fn pooled_intervals_with_cut_offs_keep_their_level() {
+    // The mean m of the two values has m = 1/2 + 0.9 × 0.8 m.
+    let truth = 0.72 * 0.5 / 0.28;
+    for is_independent in [false, true] {
+        let mut known = declared(0.9, 0.0, 1.0);
+        (known.states, known.independent_cutoffs) = (Some(2), is_independent);
+        let question = Question {
+            start: Some(vec![1.0]),
+            ..Question::about(Subject::Logged)
+        };
+        let misses = |&seed: &u64| {
+            let mut generator = stream(seed, 0, 0);
+            let mut draw = |place: u32| {
+                let next =
+                    Some(generator.random_range(0..2)).filter(|_| generator.random_bool(0.8));
+                step(place % 2, 0, f64::from(place % 2), next)
+            };
+            let log: Vec<_> = (0..30_000).map(&mut draw).collect();
+            let log = hiding(&log, |_, next| match is_independent {
+                true => generator.random_bool(0.25),
+                false => next == 1 && generator.random_bool(0.5),
+            });
+            !certify(&counted(&log), &known, &question)
+                .unwrap()
+                .start
+                .contains(truth)
+        };
+        assert!((0..100).filter(misses).count() <= 17);
+    }
 }
 
 #[test]
