@@ -143,7 +143,7 @@ impl Listing {
         } else {
             loss
         };
-        let from_start = is_from_start.then(|| FromStart {
+        let from_start = is_from_start.then_some(FromStart {
             is_gain,
             estimate: proved.start_estimate,
             uncovered: proved.uncovered,
