@@ -1,7 +1,7 @@
 //! The constants of a problem, as labelled text.
 
 use sa_core::{
-    Assumptions, Dependence, Growth, Instead, Noise,
+    Assumptions, Dependence, Growth, InsteadOfContraction, Noise,
     NoiseAssumption::{self, Additive, AdditiveInMean, Multiplicative, MultiplicativeInMean},
     Norm,
 };
@@ -18,7 +18,7 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
     );
     let (factor, instead) = match &noise.refinements.instead_of_contraction {
         None => (Some(factor), None),
-        Some(Instead::Coupling(coupling)) => {
+        Some(InsteadOfContraction::Coupling(coupling)) => {
             let text = format!(
                 "none, but two timescales: the slower forgets at {} times the stepsize, and the \
                  gain ratio must stay below {}",
@@ -27,7 +27,7 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
             );
             (None, Some(text))
         }
-        Some(Instead::Nothing { .. }) => (None, Some("none is known".into())),
+        Some(InsteadOfContraction::Nothing { .. }) => (None, Some("none is known".into())),
     };
     let zetas = format!(
         "{}, {}",
@@ -93,7 +93,7 @@ fn dependence(noise: &Noise) -> Option<String> {
     (noise.dependence == Dependence::Markov).then(|| match &noise.mixing {
         Some(mixing) => format!(
             "along one trajectory, whose variances average out within about {} steps",
-            short_up(mixing.swing.max(1.0))
+            short_up(mixing.averaging_time.max(1.0))
         ),
         None => "along one trajectory".into(),
     })

@@ -1,6 +1,6 @@
 //! Choosing a stepsize once the problem's constants are known.
 
-use sa_core::{Assumptions, Instead, NoiseAssumption, Stepsize};
+use sa_core::{Assumptions, InsteadOfContraction, NoiseAssumption, Stepsize};
 use sa_theory::{
     FailureProbability, Guarantee, Planner,
     paper::{Theorem1, Theorem2_5},
@@ -56,13 +56,13 @@ impl StepsizeChoice {
         const ROBUST_POWER: f64 = 0.6;
         match &assumptions.noise.refinements.instead_of_contraction {
             _ if self != Self::default() => self,
-            Some(Instead::Nothing { .. }) => Self::Polynomial {
+            Some(InsteadOfContraction::Nothing { .. }) => Self::Polynomial {
                 beta: None,
                 h: None,
                 power: Some(ROBUST_POWER),
             },
             // Without a sure range, the envelope of a long stretch of large steps overflows.
-            Some(Instead::Coupling(_)) => Self::Rule(StepsizeRule::Planned),
+            Some(InsteadOfContraction::Coupling(_)) => Self::Rule(StepsizeRule::Planned),
             None if assumptions.norm.is_half_span() => Self::Rule(StepsizeRule::Planned),
             None => self,
         }

@@ -3,7 +3,7 @@
 use sa_core::{
     Streams,
     kernel::fearless_simd::{Level, dispatch},
-    share,
+    kernel::share,
 };
 
 #[test]

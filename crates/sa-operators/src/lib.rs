@@ -15,7 +15,7 @@ pub use bellman::{
 pub use chain::MEASURED_ONLY;
 pub use error::OperatorError;
 pub use linear::{LinearTd, TrajectoryTd, affine};
-pub use sa_core::{self, Operator, Sampler, Source, Visits, ndarray, rand};
+pub use sa_core::{self, Operator, Sampler, ndarray, rand};
 #[cfg(feature = "read")]
 pub use sa_formats as read;
 pub use sa_mdp::{self as mdp, Criterion, Mdp, MdpError, Objective, Transition, problems, solve};

@@ -5,7 +5,9 @@ use sa_operators::{
     ndarray::{Array1, array},
     problems::{self, garnet},
     rand::Rng,
-    sa_core::{Coupling, Instead, InstructionSet, Iteration, Replicates, Stepsize, stream},
+    sa_core::{
+        Coupling, InsteadOfContraction, InstructionSet, Iteration, Replicates, Stepsize, stream,
+    },
 };
 
 /// From `(state, action, next, probability, reward)`.
@@ -24,7 +26,7 @@ fn ring() -> Mdp {
     model(&[(0, 0, 1, 1.0, 4.0), (1, 0, 0, 1.0, 0.0)])
 }
 
-fn instead(method: &AverageQLearning) -> Option<Instead> {
+fn instead(method: &AverageQLearning) -> Option<InsteadOfContraction> {
     let assumptions = method.assumptions(method.fixed_point()).unwrap();
     assumptions.noise.refinements.instead_of_contraction
 }
@@ -114,7 +116,9 @@ fn the_overlap_is_that_of_the_two_most_different_pairs() {
 
 #[test]
 fn a_condition_that_fails_is_named() {
-    let Some(Instead::Nothing { needs }) = instead(&AverageQLearning::rvi(ring()).unwrap()) else {
+    let Some(InsteadOfContraction::Nothing { needs }) =
+        instead(&AverageQLearning::rvi(ring()).unwrap())
+    else {
         panic!("a periodic chain does not contract the span");
     };
     assert!(
@@ -123,8 +127,11 @@ fn a_condition_that_fails_is_named() {
     );
     // Here W = W₀ = 2, so the limit is 1/12.
     let at = |ratio| instead(&AverageQLearning::ssp(ring(), 0, Some(ratio)).unwrap());
-    assert!(matches!(at(0.083), Some(Instead::Coupling(_))));
-    assert!(matches!(at(0.084), Some(Instead::Nothing { .. })));
+    assert!(matches!(at(0.083), Some(InsteadOfContraction::Coupling(_))));
+    assert!(matches!(
+        at(0.084),
+        Some(InsteadOfContraction::Nothing { .. })
+    ));
 
     let avoidable = AverageQLearning::ssp(problems::river_swim(6).unwrap(), 3, None);
     assert!(matches!(avoidable, Err(OperatorError::NoReturn { .. })));

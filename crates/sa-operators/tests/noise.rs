@@ -130,7 +130,7 @@ fn the_poisson_equation_of_two_states_has_its_closed_form() {
     // The shape is 2 in the pair's own state and ½ in the other, so its mean is 1.25.
     let slope = (2.0 * (1.0 - p) / (4.0 * p) * 1.25 / 0.5f64).sqrt();
     assert!((mixing.deviation.slope / slope - 1.0).abs() < 1e-9);
-    assert!((mixing.swing * 1.25 * 2.0 * p / 1.5 - 1.0).abs() < 1e-9);
+    assert!((mixing.averaging_time * 1.25 * 2.0 * p / 1.5 - 1.0).abs() < 1e-9);
     assert!(mixing.leak.slope < 1e-12);
 }
 

@@ -152,7 +152,9 @@ struct AuditRow {
 
 impl Audit {
     fn of(findings: Vec<Finding>) -> Self {
-        let found = |Finding { check, refutation }| AuditRow {
+        let found = |Finding {
+                         check, refutation, ..
+                     }| AuditRow {
             check,
             point: refutation.as_ref().map(|it| it.point.to_vec()),
             other: refutation.and_then(|it| Some(it.other?.to_vec())),

@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use sa_core::{Assumptions, Coupling, Dependence, Instead, Requirement::Probability};
+use sa_core::{Assumptions, Coupling, Dependence, InsteadOfContraction, Requirement::Probability};
 use serde::{Deserialize, Serialize};
 
 use crate::TheoryError;
@@ -126,8 +126,8 @@ pub(crate) fn require_martingale(dependence: Dependence) -> Result<(), TheoryErr
 pub(crate) fn coupling(assumptions: &Assumptions) -> Result<Option<Coupling>, TheoryError> {
     match &assumptions.noise.refinements.instead_of_contraction {
         None => Ok(None),
-        Some(Instead::Coupling(coupling)) => Ok(Some(*coupling)),
-        Some(Instead::Nothing { needs }) => Err(TheoryError::NoContraction {
+        Some(InsteadOfContraction::Coupling(coupling)) => Ok(Some(*coupling)),
+        Some(InsteadOfContraction::Nothing { needs }) => Err(TheoryError::NoContraction {
             needs: needs.clone(),
         }),
     }

@@ -17,6 +17,7 @@ const MOST_STEPS: u64 = 10_000_000_000_000_000_000;
 
 /// After `steps` steps of `stepsize`, the envelope guarantees an error of at most `error`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Plan {
     /// The stepsize to use.
     pub stepsize: Stepsize,
@@ -30,6 +31,7 @@ pub struct Plan {
 
 /// What the paper alone asks for the same error.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PaperPlan {
     /// The theorem that asks the fewest steps.
     pub theorem: BoundName,

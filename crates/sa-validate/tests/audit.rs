@@ -38,6 +38,7 @@ fn only_the_false_claims_are_refuted_and_at_true_counterexamples() {
             Refutation {
                 point,
                 other: Some(other),
+                ..
             },
         ),
     ] = &found[..]

@@ -36,7 +36,7 @@ impl HeavyRewards {
         let moment = match (declared, noise) {
             (None, None) => return Ok(None),
             (None, Some(RewardNoise { order, .. })) => {
-                let (low, high) = sa_core::share::range(mdp.rewards());
+                let (low, high) = sa_core::kernel::share::range(mdp.rewards());
                 let centre = low.midpoint(high);
                 let size = sure_size(mdp, noise_size, order, centre).max(f64::MIN_POSITIVE);
                 Moment {

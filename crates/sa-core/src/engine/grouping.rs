@@ -1,6 +1,6 @@
 //! How many replicates go in a block, and whether threads share one. It changes no number.
 
-use crate::kernel::Layout;
+use crate::kernel::BlockLayout;
 
 /// Threads that share a block wait for each other at every step, and read each other's values. So they
 /// share only if whole blocks would leave them idle for more than this part of the run.
@@ -17,7 +17,7 @@ pub(super) struct Grouping {
 
 impl Grouping {
     /// For `count` replicates, where a vector holds `lanes` of them.
-    pub fn new(count: u64, threads: u64, layout: Layout, lanes: usize) -> Self {
+    pub fn new(count: u64, threads: u64, layout: BlockLayout, lanes: usize) -> Self {
         let widest = layout.width.max(1) as u64;
         let width = if layout.divisible {
             quickest_width(count, threads, widest, lanes as u64).min(count)
@@ -57,7 +57,7 @@ mod tests {
 
     /// The width, and whether it is shared, for a model of many chunks and vectors of eight.
     fn large(count: u64, threads: u64, width: usize) -> (u64, bool) {
-        let layout = Layout {
+        let layout = BlockLayout {
             width,
             least_width: 2,
             divisible: true,
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn a_small_model_is_split_evenly_and_never_shared() {
-        let small = |count, threads| Grouping::new(count, threads, Layout::of_width(32), 8);
+        let small = |count, threads| Grouping::new(count, threads, BlockLayout::of_width(32), 8);
         let whole = |width| Grouping {
             width,
             share: false,

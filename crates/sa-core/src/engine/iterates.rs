@@ -9,6 +9,7 @@ use crate::{CoreError, Sampler, kernel::BlockSpec};
 
 /// Where each replicate ended, with a row for each in order.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Iterates {
     /// The last iterate.
     pub last: Array2<f64>,

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     CoreError,
-    kernel::{Block, BlockSpec, Layout, fearless_simd::Level, level_for, vector_width},
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level, level_for, vector_width},
     with_simd,
 };
 
@@ -49,7 +49,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(super) fn run<'a>(
     run: &Replicates,
     spec: BlockSpec<'a>,
-    layout_for: &dyn Fn(Level) -> Layout,
+    layout_for: &dyn Fn(Level) -> BlockLayout,
     make: MakeBlock<'a, '_>,
     stairs: Stairs,
     total: Summary,

@@ -9,6 +9,7 @@ use crate::CoreError;
 
 /// How the replicates fared against one [`Limit`](crate::Limit).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Crossings {
     /// The replicates that were above the limit at some step.
     pub count: u64,

@@ -1,10 +1,13 @@
 //! What an operator needs to run on vector lanes. A sampler gives the engine its kernel through
 //! [`Sampler::block`](crate::Sampler::block); one without a kernel needs nothing from here.
 //!
+//! **Unstable:** any release may change this module, and the methods elsewhere that take or give its types.
+//!
 //! An update is written once, over a [`Lane`] type and a number `N` of them side by side. Every
 //! function on the way must be `#[inline(always)]`, so that it is compiled for the instruction set.
 
 mod lane;
+pub mod share;
 
 use std::{
     ops::{Add, BitAnd, BitOr, BitXor, Shl, Shr},
@@ -17,6 +20,13 @@ pub use lane::{Lane, Scalar, Vector};
 use sa_norms::Norm;
 
 use crate::random::stream_state;
+pub use crate::{
+    certified::{
+        section::{OffsetTile, Offsets, TallySection},
+        tally::Singles,
+    },
+    random::Vectors,
+};
 
 /// The most lanes that a [`Block`] may have.
 pub const WIDEST: usize = 32;
@@ -44,7 +54,7 @@ pub struct BlockSpec<'a> {
 
 /// How an operator likes its replicates grouped.
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct BlockLayout {
     /// The most replicates in a block.
     pub width: usize,
     /// Fewer replicates than this are quicker one at a time.
@@ -53,7 +63,7 @@ pub struct Layout {
     pub divisible: bool,
 }
 
-impl Layout {
+impl BlockLayout {
     /// Blocks of up to `width` replicates, each for one thread.
     pub fn of_width(width: usize) -> Self {
         Self {

@@ -61,7 +61,7 @@ pub(super) fn sharpen(
             enclosure.radii[state] = 0.0;
         }
     } else {
-        match refine(model, &enclosure, scales.floor(), watch) {
+        match refine(model, &enclosure, scales.least_scale(), watch) {
             Some(refined) => enclosure = refined,
             None => return Ok(candidate.optimum),
         }
@@ -74,7 +74,7 @@ struct Scales<'a> {
     model: &'a Decisions<'a>,
     candidate: &'a Candidate,
     tolerance: f64,
-    floor: OnceCell<f64>,
+    least_scale: OnceCell<f64>,
 }
 
 impl<'a> Scales<'a> {
@@ -83,15 +83,17 @@ impl<'a> Scales<'a> {
             model,
             candidate,
             tolerance,
-            floor: OnceCell::new(),
+            least_scale: OnceCell::new(),
         }
     }
 
     /// No scale is taken to be below this. Otherwise every large maze would be solved to hundreds
     /// of digits, for the states where its prize has been discounted to nothing. It is at most 1,
     /// as a 0 beside nothing but huge rewards is still read in plain units.
-    fn floor(&self) -> f64 {
-        *self.floor.get_or_init(|| self.model.least_stake().min(1.0))
+    fn least_scale(&self) -> f64 {
+        *self
+            .least_scale
+            .get_or_init(|| self.model.least_stake().min(1.0))
     }
 
     /// Those of `states` for which `bound` is too wide.
@@ -105,7 +107,7 @@ impl<'a> Scales<'a> {
             .into_iter()
             .filter(|&state| values[state].abs() < enough)
             .collect();
-        if small.is_empty() || self.floor() >= enough {
+        if small.is_empty() || self.least_scale() >= enough {
             return Vec::new();
         }
         self.drop_decayed(&mut small, enough);
@@ -123,13 +125,13 @@ impl<'a> Scales<'a> {
         let Candidate {
             values, optimum, ..
         } = self.candidate;
-        let floor = self.floor();
+        let least_scale = self.least_scale();
         let mut leads_there: Vec<_> = values.iter().map(|value| value.abs() >= enough).collect();
         for &state in small.iter().chain(small.iter().rev()) {
             let pair = optimum.policy[state];
             if !leads_there[state]
                 && pair != NONE
-                && larger(floor, values[state].abs()) * DECAY >= enough
+                && larger(least_scale, values[state].abs()) * DECAY >= enough
             {
                 leads_there[state] = self
                     .model
@@ -166,12 +168,12 @@ impl<'a> Scales<'a> {
 fn refine(
     model: &Decisions,
     known: &Enclosure,
-    floor: f64,
+    least_scale: f64,
     watch: &mut Watch,
 ) -> Option<Enclosure> {
     let mut values = known.values.clone();
     let mut policy = known.policy.clone();
-    let least = larger(f64::EPSILON * floor, f64::MIN_POSITIVE / f64::EPSILON);
+    let least = larger(f64::EPSILON * least_scale, f64::MIN_POSITIVE / f64::EPSILON);
     settle(
         model,
         &mut values,

@@ -6,6 +6,7 @@ use crate::Mdp;
 
 /// The optimal values of a model, in the sign of its own rewards or costs.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Solution {
     /// `V*`, by state: the best of the state's Q-values, or 0 at the end. At discount 1 it may be
     /// infinite.

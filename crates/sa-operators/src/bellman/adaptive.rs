@@ -4,8 +4,8 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
     Assumptions, CoreError, Generator, Operator,
     Requirement::UpToOne,
-    Sampler, SamplingError,
-    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    Sampler, SamplingError, delegate,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
 use super::{
@@ -139,8 +139,10 @@ impl AdaptiveQLearning {
 }
 
 impl Sampler for AdaptiveQLearning {
-    fn dim(&self) -> usize {
-        self.fixed.dim()
+    delegate! { self => self.fixed;
+        fn dim() -> usize;
+        fn start_state(state: &mut [f64], rng: &mut Generator);
+        fn layout(level: Level) -> BlockLayout;
     }
 
     /// A step from the stationary distribution of the fixed behaviour.
@@ -150,10 +152,6 @@ impl Sampler for AdaptiveQLearning {
 
     fn state_len(&self) -> usize {
         1 + self.divisors.as_ref().map_or(0, |_| self.dim())
-    }
-
-    fn start_state(&self, state: &mut [f64], rng: &mut Generator) {
-        self.fixed.start_state(state, rng);
     }
 
     fn sample_next(
@@ -171,10 +169,6 @@ impl Sampler for AdaptiveQLearning {
     fn sampling_error(&self) -> SamplingError {
         // Whether to explore, and which of some ties to take, are each drawn with 64 bits.
         SamplingError::within(self.fixed.walk.rounding() + f64::EPSILON * self.dim() as f64)
-    }
-
-    fn layout(&self, level: Level) -> Layout {
-        self.fixed.layout(level)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

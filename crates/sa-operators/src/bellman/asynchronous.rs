@@ -3,7 +3,7 @@ use rand::RngCore;
 use sa_core::{
     Assumptions, Asynchrony, CoreError, Dependence, Generator, Growth, Noise, Operator, Profile,
     Refinements, Sampler, SamplingError, Source, Streams, Tally, Visits,
-    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
 use super::{
@@ -194,9 +194,11 @@ pub(super) fn constants(
     Ok(Constants {
         contraction_factor,
         noise,
-        deviation_cap: Growth::linear(0.0, top(|mu, n| mu.sqrt() * n.scale)),
-        size_cap: Growth::linear(0.0, top(|mu, n| (1.0 + mu) * n.scale)),
-        turn_caps: None,
+        caps: [
+            top(|mu, n| mu.sqrt() * n.scale),
+            top(|mu, n| (1.0 + mu) * n.scale),
+        ]
+        .map(|slope| Growth::linear(0.0, slope)),
     })
 }
 
@@ -258,7 +260,7 @@ impl Sampler for AsyncQLearning {
         SamplingError::within(self.moves.rounding())
     }
 
-    fn layout(&self, _: Level) -> Layout {
+    fn layout(&self, _: Level) -> BlockLayout {
         one_pair::layout(&self.table)
     }
 

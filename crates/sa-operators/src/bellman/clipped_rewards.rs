@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::{Rng, SeedableRng};
 use sa_core::{
-    Batch, Generator, Offsets, Pareto, Sampler, Streams, Stretch, Tally,
-    kernel::fearless_simd::{Level, dispatch},
-    share,
+    Generator, Pareto, Sampler, Streams, Tally,
+    kernel::{OffsetTile, Offsets, TallySection, fearless_simd::Level, share},
+    with_simd,
 };
 
 use super::ModelSampler;
@@ -63,25 +63,31 @@ impl<'a> ClippedRewards<'a> {
         reward.max(self.low).min(self.high) + self.model.structure.discount * values[next]
     }
 
-    /// Adds `count` draws of each pair of the stretch, from a generator that the pair's own vector seeds.
-    fn add_draws(&self, count: u64, values: &[f64], streams: &mut Streams, stretch: &mut Stretch) {
-        let own = stretch.coordinates();
-        for first in own.clone().step_by(Batch::LEN) {
-            let pairs = first..own.end.min(first + Batch::LEN);
-            let mut seeds = [[0; 16]; Batch::LEN];
-            dispatch!(Level::new(), simd => streams.fill(simd, &mut seeds[..pairs.len()]));
-            let mut batch = Batch::NONE;
+    /// Adds `count` draws of each pair of the section, from a generator that the pair's own vector seeds.
+    fn add_draws(
+        &self,
+        count: u64,
+        values: &[f64],
+        streams: &mut Streams,
+        section: &mut TallySection,
+    ) {
+        let own = section.coordinates();
+        for first in own.clone().step_by(OffsetTile::LEN) {
+            let pairs = first..own.end.min(first + OffsetTile::LEN);
+            let mut seeds = [[0; 16]; OffsetTile::LEN];
+            with_simd!(Level::new(), simd => streams.fill(simd, &mut seeds[..pairs.len()]));
+            let mut batch = OffsetTile::NONE;
             for (pair, words) in pairs.clone().zip(seeds) {
                 let seed = std::array::from_fn(|i| words[i / 4].to_le_bytes()[i % 4]);
                 let mut rng = Generator::from_seed(seed);
                 let mut offsets = Offsets::NONE;
                 for _ in 0..count {
                     let target = self.target(pair, values, &mut rng);
-                    offsets.add(target - stretch.point()[pair], 1.0);
+                    offsets.add(target - section.point()[pair], 1.0);
                 }
                 batch.set(pair - first, offsets);
             }
-            dispatch!(Level::new(), simd => stretch.add(simd, pairs, &batch));
+            with_simd!(Level::new(), simd => section.add(simd, pairs, &batch));
         }
     }
 }
@@ -109,9 +115,9 @@ impl Sampler for ClippedRewards<'_> {
         let pairs = self.dim();
         let pieces = share::piece_count(count.saturating_mul(DRAW_TIME * pairs as u64)).min(pairs);
         let ends: Vec<_> = (1..=pieces).map(|piece| pairs * piece / pieces).collect();
-        let add = |streams: &mut Streams, stretch: &mut Stretch| {
-            self.add_draws(count, &values, streams, stretch);
+        let add = |streams: &mut Streams, section: &mut TallySection| {
+            self.add_draws(count, &values, streams, section);
         };
-        tally.add_by_stretches(count, &ends, streams, |pair| pair as u64, add);
+        tally.add_by_sections(count, &ends, streams, |pair| pair as u64, add);
     }
 }

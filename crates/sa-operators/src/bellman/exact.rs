@@ -2,11 +2,11 @@
 
 use ndarray::{Array1, ArrayView1, ArrayViewMut1};
 use rayon::prelude::*;
-use sa_core::{Assumptions, CoreError, Norm, OtherNorm, norms::largest};
+use sa_core::{Assumptions, CoreError, Growth, Norm, OtherNorm, norms::largest};
 
 use super::{
     ModelSampler,
-    noise::{Constants, PairNoise, worst},
+    noise::{Constants, PairNoise, sample_caps, worst},
     times::state_weights,
 };
 use crate::{Criterion, OperatorError, mdp::Outcome, solve::solve_to};
@@ -28,6 +28,8 @@ struct View {
     constants: Constants,
     /// The largest `1/w`.
     scale: f64,
+    /// For the noise of a turn.
+    sample_caps: [Growth; 2],
 }
 
 /// An algorithm's constants in the norm of its errors, and in that of the times to a spent state.
@@ -117,6 +119,7 @@ impl Exact {
                 norm,
                 constants: derive(&pairs, factor)?,
                 scale: worst(&pairs, |n| n.scale),
+                sample_caps: sample_caps(&pairs),
             })
         };
         let own = match self.norm.weights() {
@@ -235,19 +238,16 @@ impl View {
         });
         let mut noise = self.constants.noise.clone();
         if let Some(profile) = &mut noise.profile {
-            profile.deviation.cap = self.constants.deviation_cap.at(span);
-            profile.size.cap = self.constants.size_cap.at(span);
+            [profile.deviation.cap, profile.size.cap] = self.constants.caps.map(|cap| cap.at(span));
             let size = profile.size.at(sure_range.unwrap_or(f64::INFINITY));
             noise.additive = size.is_finite().then_some(size);
         }
         if let Some(asynchrony) = &mut noise.refinements.asynchrony {
             asynchrony.deviation.cap = self.scale * span;
         }
-        if let (Some(turns), Some([deviation, size])) =
-            (&mut noise.refinements.turns, self.constants.turn_caps)
-        {
-            turns.noise.deviation.cap = deviation.at(span);
-            turns.noise.size.cap = size.at(span);
+        if let Some(turns) = &mut noise.refinements.turns {
+            [turns.noise.deviation.cap, turns.noise.size.cap] =
+                self.sample_caps.map(|cap| cap.at(span));
         }
         Assumptions {
             norm: self.norm.clone(),

@@ -116,14 +116,20 @@ pub(super) fn growth(at_zero: f64, slope: f64, doubt: f64) -> Growth {
     Growth::linear(at_zero + slope * doubt, slope)
 }
 
+/// Caps on the deviation and on the size of any one pair's sample, as functions of the width of the sure interval.
+pub(super) fn sample_caps(pairs: &[PairNoise]) -> [Growth; 2] {
+    let top = |of: fn(&PairNoise) -> f64| worst(pairs, of);
+    [
+        Growth::linear(top(|n| n.reward_deviation), top(|n| n.deviation_per_span)),
+        Growth::linear(top(|n| n.reward_size), top(|n| n.size_per_span)),
+    ]
+}
+
 /// An operator's constants, but for those that depend on the start.
 #[derive(Clone, Debug)]
 pub(super) struct Constants {
     pub contraction_factor: f64,
     pub noise: Noise,
-    /// Caps on the deviation and on the size, as functions of the width of the sure interval.
-    pub deviation_cap: Growth,
-    pub size_cap: Growth,
-    /// The same two for the noise of a turn, if the refinements state turns.
-    pub turn_caps: Option<[Growth; 2]>,
+    /// As [`sample_caps`], for the noise of a whole step.
+    pub caps: [Growth; 2],
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sa_core::{
     kernel::{
-        Block, BlockSpec, Layout, WIDEST, apart,
+        Block, BlockLayout, BlockSpec, WIDEST, apart,
         fearless_simd::{f64x4, f64x8, prelude::*},
     },
     with_simd,
@@ -20,9 +20,9 @@ use crate::draw::{
 /// A wider block has more to do while it waits for memory. It narrows to stay within this many bytes.
 const MOST_BYTES: usize = 16 << 20;
 
-pub(super) fn layout(slots: &Slots) -> Layout {
+pub(super) fn layout(slots: &Slots) -> BlockLayout {
     let copies = MOST_BYTES / (slots.len() * size_of::<f64>());
-    Layout::of_width((copies * MOST_LANES).clamp(MOST_LANES, WIDEST))
+    BlockLayout::of_width((copies * MOST_LANES).clamp(MOST_LANES, WIDEST))
 }
 
 /// The source gives moves [between slots](Slots::to_slots).

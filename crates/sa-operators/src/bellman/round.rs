@@ -7,18 +7,19 @@
 use std::ops::Range;
 
 use sa_core::{
-    Batch, Offsets, Streams, Stretch, Tally,
+    Streams, Tally,
     kernel::{
-        apart,
-        fearless_simd::{Level, dispatch, prelude::*},
+        OffsetTile, Offsets, TallySection, apart,
+        fearless_simd::{Level, prelude::*},
+        share,
     },
-    share,
+    with_simd,
 };
 
 use super::ModelSampler;
 use crate::draw::{Chunk, MOST_COUNTED, Outcomes, ROOM, Room, TILE, Tile, vectors_for};
 
-const _: () = assert!(TILE <= Batch::LEN, "a tile goes into one batch");
+const _: () = assert!(TILE <= OffsetTile::LEN, "a tile goes into one batch");
 
 /// About the nanoseconds that a pair takes in a round, beside its draws.
 const PAIR_TIME: f64 = 5.0;
@@ -104,12 +105,12 @@ pub(super) fn draw(model: &ModelSampler, count: u64, streams: &mut Streams, tall
         tally.add_by_coordinate(count, |all| round.take_turns(streams, all));
         return;
     };
-    tally.add_by_stretches(
+    tally.add_by_sections(
         count,
         &ends,
         streams,
         |turn| u64::from(workload.drawing_before[turn]) * vectors_for(count),
-        |streams, stretch| round.take_turns(streams, stretch),
+        |streams, section| round.take_turns(streams, section),
     );
 }
 
@@ -122,27 +123,27 @@ struct Round<'a> {
 }
 
 impl Round<'_> {
-    /// Takes the turns with the numbers of the stretch's coordinates. Only in a tile that the stretch cuts
+    /// Takes the turns with the numbers of the section's coordinates. Only in a tile that the section cuts
     /// do they fall to pairs outside it.
     #[inline(never)]
-    fn take_turns(&self, streams: &mut Streams, stretch: &mut Stretch) {
-        let turns = stretch.coordinates();
+    fn take_turns(&self, streams: &mut Streams, section: &mut TallySection) {
+        let turns = section.coordinates();
         // Clearing it would take a good part of a small model's round.
         let room: &mut Room = if self.needs_room {
             &mut [[0; _]; ROOM]
         } else {
             &mut []
         };
-        dispatch!(Level::new(), simd => for chunk in &self.model.outcomes.chunks {
+        with_simd!(Level::new(), simd => for chunk in &self.model.outcomes.chunks {
             for tile in &chunk.tiles[tiles_with(&turns, &chunk.pairs)] {
                 let pairs = chunk.pairs.start + tile.pairs.start..chunk.pairs.start + tile.pairs.end;
-                let point = &stretch.point()[pairs.clone()];
+                let point = &section.point()[pairs.clone()];
                 let own = turns.start.saturating_sub(pairs.start)..turns.end - pairs.start;
-                let mut batch = Batch::NONE;
+                let mut batch = OffsetTile::NONE;
                 apart(simd, #[inline(always)] || {
                     self.fill(simd, (chunk, tile), own, point, (streams, room), &mut batch);
                 });
-                stretch.add(simd, pairs, &batch);
+                section.add(simd, pairs, &batch);
             }
         });
     }
@@ -158,7 +159,7 @@ impl Round<'_> {
         turns: Range<usize>,
         point: &[f64],
         (streams, room): (&mut Streams, &mut Room),
-        batch: &mut Batch,
+        batch: &mut OffsetTile,
     ) {
         let count = self.count;
         let values = &self.values[..];

@@ -8,11 +8,9 @@ use sa_core::{
     Generator,
     Requirement::UnitInterval,
     Sampler, SamplingError, Streams, Tally,
-    kernel::{
-        Block, BlockSpec, Layout,
-        fearless_simd::{Level, dispatch},
-    },
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
     norms::largest,
+    with_simd,
 };
 
 use super::{
@@ -129,7 +127,7 @@ impl Sampler for ModelSampler {
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
         let values = self.structure.discounted_values(q);
         let mut draws = [0; TILE];
-        dispatch!(Level::new(), simd => for chunk in &self.outcomes.chunks {
+        with_simd!(Level::new(), simd => for chunk in &self.outcomes.chunks {
             for tile in &chunk.tiles {
                 for draws in &mut draws.as_chunks_mut().0[..tile.words] {
                     let word = rng.next_u64();
@@ -156,7 +154,7 @@ impl Sampler for ModelSampler {
         distance::of_every_pair(&self.mdp)
     }
 
-    fn layout(&self, level: Level) -> Layout {
+    fn layout(&self, level: Level) -> BlockLayout {
         sweep::layout(self, level)
     }
 

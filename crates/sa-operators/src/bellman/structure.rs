@@ -7,7 +7,9 @@ use std::{
 };
 
 use ndarray::{Array1, ArrayView1};
-use sa_core::{CoreError, Norm, Requirement::*, SampleLimits, Structure, norms::largest, share};
+use sa_core::{
+    CoreError, Norm, Requirement::*, SampleLimits, Structure, kernel::share, norms::largest,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Objective, OperatorError};
@@ -35,6 +37,7 @@ pub struct BellmanStructure {
 
 /// What Q-values with a certified residual say about acting.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Decision {
     /// By state: the best Q-value, or 0 at the end.
     pub values: Vec<f64>,

@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 use sa_core::kernel::{
-    Block, BlockMaker, BlockSpec, Lane, Layout, WIDEST, Xoshiro, apart, cache_bytes,
+    Block, BlockLayout, BlockMaker, BlockSpec, Lane, WIDEST, Xoshiro, apart, cache_bytes,
     fearless_simd::Level, narrowest, prefetch, vector_width,
 };
 
@@ -32,14 +32,14 @@ fn width_for(states: usize, cache_bytes: usize) -> usize {
     }
 }
 
-pub(super) fn layout(model: &ModelSampler, level: Level) -> Layout {
+pub(super) fn layout(model: &ModelSampler, level: Level) -> BlockLayout {
     let lanes = vector_width(level);
     let pairs = model.mdp.pair_count();
     let width = width_for(model.mdp.state_count(), cache_bytes()).min(4 * lanes);
     // About the instructions that a pair takes in one vector, over those of a single replicate.
     let (compared, aliased) = model.outcomes.effort();
     let least_width = (25 * pairs + 5 * compared + 9 * lanes * aliased).div_ceil(45 * pairs);
-    Layout {
+    BlockLayout {
         width,
         least_width,
         divisible: model.outcomes.chunks.len() > 2,
@@ -60,7 +60,7 @@ pub(super) struct Sweep<'a, L: Lane, const N: usize> {
     lane: L,
     model: &'a ModelSampler,
     spec: BlockSpec<'a>,
-    parts: Vec<Part<'a, L, N>>,
+    parts: Vec<ChunkState<'a, L, N>>,
     /// `γV` by state, with 0 for the end: this step's, and the next one's.
     values: [Vec<[L::Float; N]>; 2],
     /// Whether the next step goes through the parts from the last.
@@ -69,7 +69,7 @@ pub(super) struct Sweep<'a, L: Lane, const N: usize> {
 
 /// One chunk of every replicate. It is aligned so that two threads never write to one cache line.
 #[repr(align(128))]
-struct Part<'a, L: Lane, const N: usize> {
+struct ChunkState<'a, L: Lane, const N: usize> {
     chunk: &'a Chunk,
     discount: f64,
     /// By pair, as are the next two.
@@ -116,7 +116,7 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
                 .norm
                 .weights()
                 .map_or(&[][..], |all| &all[chunk.pairs.clone()]);
-            Part::<L, N> {
+            ChunkState::<L, N> {
                 chunk,
                 discount: structure.discount,
                 q: Vec::new(),
@@ -196,7 +196,7 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
         let lane = self.lane;
         let spec = &self.spec;
         let structure = &self.model.structure;
-        let reset = |(index, part): (usize, &mut Part<L, N>)| {
+        let reset = |(index, part): (usize, &mut ChunkState<L, N>)| {
             let start = spec.start[part.chunk.pairs.clone()].iter();
             part.q.clear();
             part.q
@@ -289,7 +289,7 @@ enum Current<'a, T> {
 /// one left in the cache.
 fn sweep<'a, L: Lane, const N: usize>(
     lane: L,
-    parts: &mut [Part<L, N>],
+    parts: &mut [ChunkState<L, N>],
     stepsizes: &[f64],
     errors: &mut [f64],
     mut backwards: bool,
@@ -350,7 +350,7 @@ fn moved<L: Lane>(x: L::Float, stepsize: L::Float, target: L::Float) -> L::Float
     x + stepsize * (target - x)
 }
 
-impl<L: Lane, const N: usize> Part<'_, L, N> {
+impl<L: Lane, const N: usize> ChunkState<'_, L, N> {
     #[inline(always)]
     fn draw(&mut self, lane: L, tile: &Tile) {
         // As many streams as fit in the registers advance together.

@@ -1,14 +1,14 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
-    Assumptions, CoreError, Generator, Growth, Noise, Operator, Profile, Sampler, SamplingError,
-    Streams, Tally,
-    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    Assumptions, CoreError, Generator, Noise, Operator, Profile, Sampler, SamplingError, Streams,
+    Tally, delegate,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
 use super::{
     ModelSampler,
     exact::{Exact, Views},
-    noise::{Constants, PairNoise, growth, worst},
+    noise::{Constants, PairNoise, growth, sample_caps, worst},
 };
 use crate::{Mdp, OperatorError};
 
@@ -53,9 +53,7 @@ pub(super) fn constants(pairs: &[PairNoise], contraction_factor: f64, doubt: f64
     Constants {
         contraction_factor,
         noise,
-        deviation_cap: Growth::linear(top(|n| n.reward_deviation), top(|n| n.deviation_per_span)),
-        size_cap: Growth::linear(top(|n| n.reward_size), top(|n| n.size_per_span)),
-        turn_caps: None,
+        caps: sample_caps(pairs),
     }
 }
 
@@ -78,24 +76,12 @@ impl QLearning {
 }
 
 impl Sampler for QLearning {
-    fn dim(&self) -> usize {
-        self.exact.sampler.dim()
-    }
-
-    fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>) {
-        self.exact.sampler.sample(q, rng, out);
-    }
-
-    fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
-        self.exact.sampler.sample_many(count, streams, tally);
-    }
-
-    fn sampling_error(&self) -> SamplingError {
-        self.exact.sampler.sampling_error()
-    }
-
-    fn layout(&self, level: Level) -> Layout {
-        self.exact.sampler.layout(level)
+    delegate! { self => self.exact.sampler;
+        fn dim() -> usize;
+        fn sample(q: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+        fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
+        fn sampling_error() -> SamplingError;
+        fn layout(level: Level) -> BlockLayout;
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

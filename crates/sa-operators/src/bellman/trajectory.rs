@@ -3,8 +3,8 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
     Assumptions, CoreError, Dependence, Generator, Growth, Mixing, Operator, Sampler,
-    SamplingError,
-    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    SamplingError, delegate,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Mdp, OperatorError,
-    chain::{Chain, Poisson, Shape, Wait, Walk, measured_only},
+    chain::{BehaviourChain, Poisson, VarianceShape, Wait, Walk, measured_only},
     wrap::same_mean_as,
 };
 
@@ -43,16 +43,16 @@ pub struct TrajectoryQLearning {
 }
 
 /// What the Poisson equation says of the visits to one pair.
-struct Visits {
+struct PairVisits {
     /// Bounds on `|D|`, on `|J|`, and on what the equation leaves unsolved.
     excess: f64,
     surprise: f64,
     leak: f64,
-    shape: Shape,
+    shape: VarianceShape,
     wait: Wait,
 }
 
-impl Visits {
+impl PairVisits {
     fn new(poisson: &mut Poisson, pair: usize, rate: f64) -> Option<Self> {
         let split = poisson.split(|_, stride| f64::from(stride.pair == pair))?;
         Some(Self {
@@ -66,8 +66,8 @@ impl Visits {
 }
 
 /// `visits` and `rates` are by pair, and `doubt` is the error of the fixed point.
-fn mixing(pairs: &[PairNoise], visits: &[Visits], rates: &[f64], doubt: f64) -> Mixing {
-    let top = |of: &dyn Fn(&PairNoise, &Visits, f64) -> f64| {
+fn mixing(pairs: &[PairNoise], visits: &[PairVisits], rates: &[f64], doubt: f64) -> Mixing {
+    let top = |of: &dyn Fn(&PairNoise, &PairVisits, f64) -> f64| {
         worst(pairs, |noise| {
             of(noise, &visits[noise.pair], rates[noise.pair])
         })
@@ -100,8 +100,8 @@ fn mixing(pairs: &[PairNoise], visits: &[Visits], rates: &[f64], doubt: f64) -> 
             }),
             doubt,
         ),
-        swing: top(&|_, v, _| v.shape.swing),
-        scaled_swing: top(&|_, v, mu| v.shape.swing * mu.sqrt()),
+        averaging_time: top(&|_, v, _| v.shape.averaging_time),
+        scaled_averaging_time: top(&|_, v, mu| v.shape.averaging_time * mu.sqrt()),
     }
 }
 
@@ -120,7 +120,7 @@ impl TrajectoryQLearning {
         start: Option<&[f64]>,
     ) -> Result<Self, OperatorError> {
         let mdp = if discount == 1.0 { mdp.episodic() } else { mdp };
-        let chain = Chain::new(&mdp, behaviour, start)?;
+        let chain = BehaviourChain::new(&mdp, behaviour, start)?;
         if let Some(pair) = chain.pair_shares.iter().position(|&share| share == 0.0) {
             return Err(OperatorError::NeverVisited {
                 state: mdp.state_name(mdp.state_of(pair)).into(),
@@ -136,7 +136,7 @@ impl TrajectoryQLearning {
             ..
         } = &independent;
         let visits = Poisson::each(&chain, rates.len(), rates.len(), |poisson, pair| {
-            Visits::new(poisson, pair, rates[pair])
+            PairVisits::new(poisson, pair, rates[pair])
         });
         let waits = match &visits {
             Some(visits) => visits.iter().map(|visits| visits.wait).collect(),
@@ -170,8 +170,9 @@ impl TrajectoryQLearning {
 }
 
 impl Sampler for TrajectoryQLearning {
-    fn dim(&self) -> usize {
-        self.independent.dim()
+    delegate! { self => self.independent;
+        fn dim() -> usize;
+        fn layout(level: Level) -> BlockLayout;
     }
 
     /// A step from the stationary distribution.
@@ -203,10 +204,6 @@ impl Sampler for TrajectoryQLearning {
 
     fn sampling_error(&self) -> SamplingError {
         SamplingError::within(self.walk.rounding())
-    }
-
-    fn layout(&self, level: Level) -> Layout {
-        self.independent.layout(level)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

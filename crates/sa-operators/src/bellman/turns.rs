@@ -23,7 +23,6 @@ impl Constants {
         // The sample of the pair whose turn it is has the noise of synchronous Q-learning.
         let of_one = synchronous::constants(pairs, factor, doubt);
         if let Some(noise) = of_one.noise.profile.filter(|_| least_gap.is_normal()) {
-            self.turn_caps = Some([of_one.deviation_cap, of_one.size_cap]);
             self.noise.refinements.turns = Some(Turns {
                 contraction_factor: factor,
                 least_rate,

@@ -4,8 +4,8 @@ mod poisson;
 mod waits;
 mod walk;
 
-pub(crate) use poisson::{Poisson, Shape};
-use sa_core::{CoreError, Dependence, Instead, Noise};
+pub(crate) use poisson::{Poisson, VarianceShape};
+use sa_core::{CoreError, Dependence, InsteadOfContraction, Noise};
 pub(crate) use waits::Wait;
 pub(crate) use walk::{Fork, Walk, Walkers};
 
@@ -23,7 +23,7 @@ pub(crate) struct Stride {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Chain {
+pub(crate) struct BehaviourChain {
     /// By state.
     strides: Vec<Vec<Stride>>,
     restart: Vec<f64>,
@@ -32,7 +32,7 @@ pub(crate) struct Chain {
     pub pair_shares: Vec<f64>,
 }
 
-impl Chain {
+impl BehaviourChain {
     /// `behaviour` is each pair's probability within its state, and `start` a weight for each state. `None`
     /// is uniform.
     pub fn new(
@@ -151,7 +151,7 @@ pub(crate) fn measured_only(noise: &mut Noise, needs: &str) {
     noise.dependence = Dependence::Markov;
     noise.mixing = None;
     noise.refinements.turns = None;
-    noise.refinements.instead_of_contraction = Some(Instead::Nothing {
+    noise.refinements.instead_of_contraction = Some(InsteadOfContraction::Nothing {
         needs: format!("{needs}, {MEASURED_ONLY}"),
     });
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use sa_core::norms::largest;
 
-use super::{Chain, Stride, Wait};
+use super::{BehaviourChain, Stride, Wait};
 use crate::{Mdp, Transition, solve::PoissonEquation};
 
 /// About the most multiplications that the equations of one chain may take: a few seconds.
@@ -18,7 +18,7 @@ const LEAST_BATCH: usize = 16;
 
 /// Solves `D − PD = φ − mean φ` for functions `φ` of the state.
 pub(crate) struct Poisson<'a> {
-    chain: &'a Chain,
+    chain: &'a BehaviourChain,
     solver: &'a mut dyn FnMut(&[f64]) -> Vec<f64>,
 }
 
@@ -45,15 +45,15 @@ pub(crate) struct Split {
 
 /// A function `u ≤ 1 + U − PU` of the state that bounds two variances.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Shape {
+pub(crate) struct VarianceShape {
     /// The root of each variance is at most this times `√u`.
     pub factors: [f64; 2],
     /// The span of `U`.
-    pub swing: f64,
+    pub averaging_time: f64,
 }
 
 /// The chain without its rewards, with a last state whose move is the restart.
-fn restarting(chain: &Chain) -> Option<Mdp> {
+fn restarting(chain: &BehaviourChain) -> Option<Mdp> {
     let mut rows = Vec::new();
     for state in chain.visited().chain([chain.end()]) {
         let mut merged = BTreeMap::new();
@@ -75,7 +75,7 @@ impl Poisson<'_> {
     /// The results of `job` for each index below `jobs`, on a recurrent chain. There are none if so many
     /// `equations` in all are too much work, or if a job has none.
     pub fn each<T: Send>(
-        chain: &Chain,
+        chain: &BehaviourChain,
         jobs: usize,
         equations: usize,
         job: impl Fn(&mut Poisson, usize) -> Option<T> + Sync,
@@ -210,7 +210,7 @@ impl Poisson<'_> {
 
     /// The shape of the variance at the fixed point, and of that which grows with the error. The first
     /// lasts, so it is fitted the more closely.
-    pub fn shape(&mut self, lasting: &[f64], growing: &[f64]) -> Option<Shape> {
+    pub fn shape(&mut self, lasting: &[f64], growing: &[f64]) -> Option<VarianceShape> {
         let scales =
             [self.mean(lasting), 2.0 * self.mean(growing)].map(|mean| mean.max(f64::MIN_POSITIVE));
         let both = lasting.iter().zip(growing);
@@ -219,9 +219,9 @@ impl Poisson<'_> {
             .collect();
         let solution = self.solve(&shape)?;
         let mean = (solution.mean + solution.residual).max(f64::MIN_POSITIVE);
-        Some(Shape {
+        Some(VarianceShape {
             factors: scales.map(|scale| (scale * mean).sqrt()),
-            swing: 2.0 * solution.size / mean,
+            averaging_time: 2.0 * solution.size / mean,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use sa_core::norms::largest;
 
-use super::Chain;
+use super::BehaviourChain;
 
 /// This covers the relative rounding of the sums here, none of which has more than 10⁹ terms.
 const ROUNDING: f64 = 1e-6;
@@ -22,7 +22,7 @@ pub(crate) struct Wait {
 /// which is negative for a move from it.
 type Flows = Vec<Vec<(usize, f64)>>;
 
-impl Chain {
+impl BehaviourChain {
     /// By pair, for a recurrent chain. They are looser than those from the Poisson equations.
     pub fn waits_by_flows(&self) -> Vec<Wait> {
         let flows = self.flows();
@@ -113,7 +113,8 @@ mod tests {
             "boyan",
         ] {
             let model = problems::by_name(name, Some(0.5)).unwrap();
-            let chain = Chain::new(&model.mdp, None, model.start_states.as_deref()).unwrap();
+            let chain =
+                BehaviourChain::new(&model.mdp, None, model.start_states.as_deref()).unwrap();
             let exact = |poisson: &mut Poisson, pair: usize| {
                 let split = poisson.split(|_, stride| f64::from(stride.pair == pair))?;
                 Some(poisson.wait(pair, &split.solution))

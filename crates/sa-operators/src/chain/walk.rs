@@ -9,7 +9,7 @@ use sa_core::{
     with_simd,
 };
 
-use super::Chain;
+use super::BehaviourChain;
 use crate::{
     draw::{
         Alias, BlockStreams, Lanes, MOST_LANES, Move, MoveSource, Moves, columns, locate,
@@ -61,7 +61,7 @@ fn fork(first: usize, length: usize) -> Fork {
 
 impl Walk {
     /// `for_kernel(state, move)` gives the form that the kernel takes.
-    pub fn new(chain: &Chain, for_kernel: impl Fn(usize, Move) -> Move) -> Self {
+    pub fn new(chain: &BehaviourChain, for_kernel: impl Fn(usize, Move) -> Move) -> Self {
         let mut forks = Vec::new();
         let mut count = 0;
         for strides in &chain.strides {

@@ -1,8 +1,8 @@
 //! How many of one pair's draws pick each outcome.
 
-use sa_core::{
+use sa_core::kernel::{
     Vectors,
-    kernel::fearless_simd::{i32x16, prelude::*},
+    fearless_simd::{i32x16, prelude::*},
 };
 
 use super::row::{Choice, Row};

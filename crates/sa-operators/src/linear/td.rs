@@ -4,7 +4,7 @@ use sa_core::{
     Assumptions, CoreError, Declared, Dependence, Generator, Growth, Noise, Norm, Operator,
     Requirement::UnitInterval,
     Sampler, SamplingError, Source, Streams, Tally, Visits,
-    kernel::{Block, BlockSpec, Layout, WIDEST, fearless_simd::Level},
+    kernel::{Block, BlockLayout, BlockSpec, WIDEST, fearless_simd::Level},
     norms::largest,
 };
 
@@ -325,8 +325,8 @@ impl Sampler for LinearTd {
         SamplingError::within(self.moves.rounding())
     }
 
-    fn layout(&self, _: Level) -> Layout {
-        Layout::of_width(WIDEST)
+    fn layout(&self, _: Level) -> BlockLayout {
+        BlockLayout::of_width(WIDEST)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

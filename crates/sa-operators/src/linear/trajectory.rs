@@ -3,8 +3,8 @@
 use ndarray::{Array1, ArrayView1, ArrayView2, ArrayViewMut1};
 use sa_core::{
     Assumptions, CoreError, Dependence, Generator, Growth, Mixing, Noise, Operator, Sampler,
-    SamplingError,
-    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    SamplingError, delegate,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
     norms::largest,
 };
 
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Mdp, OperatorError,
-    chain::{Chain, Poisson, Stride, Walk, measured_only},
+    chain::{BehaviourChain, Poisson, Stride, Walk, measured_only},
     draw::Move,
     wrap::same_mean_as,
 };
@@ -80,7 +80,7 @@ impl Squares {
 /// In the coordinates `Wθ`, a move changes the iterate by `u(δ* + (γv' − v)ᵀe)`, where `e` is its error.
 ///
 /// Nothing if the Poisson equations, one for each pair of features, are too much work.
-fn mixing(td: &LinearTd, chain: &Chain) -> Option<Mixing> {
+fn mixing(td: &LinearTd, chain: &BehaviourChain) -> Option<Mixing> {
     let [w, inverse] = dense::coordinates(&td.norm);
     let u = product(td.features.view(), w.t()) * td.scale();
     let v = product(td.features.view(), inverse.view());
@@ -111,14 +111,14 @@ fn mixing(td: &LinearTd, chain: &Chain) -> Option<Mixing> {
     };
     let equations = td.dim() * (td.dim() + 2);
     let (mut lasting, mut growing) = (zero.clone(), zero.clone());
-    let (mut size, mut deviation, mut swing) = ([0.0; 2], [0.0; 2], 0.0);
+    let (mut size, mut deviation, mut averaging_time) = ([0.0; 2], [0.0; 2], 0.0);
     for (own, row, shape) in Poisson::each(chain, td.dim(), equations, of_coordinate)? {
         size = [
             largest([size[0], own.size.sqrt()]),
             largest([size[1], row.size.sqrt()]),
         ];
         deviation = [0, 1].map(|i| largest([deviation[i], shape.factors[i]]));
-        swing = largest([swing, shape.swing]);
+        averaging_time = largest([averaging_time, shape.averaging_time]);
         lasting.add(&own);
         growing.add(&row);
     }
@@ -149,8 +149,8 @@ fn mixing(td: &LinearTd, chain: &Chain) -> Option<Mixing> {
         size: growth(size[0], size[1]),
         root_mean_square: growth(worst_root(&lasting.variance), worst_root(&growing.variance)),
         deviation: growth(deviation[0], deviation[1]),
-        swing,
-        scaled_swing: swing,
+        averaging_time,
+        scaled_averaging_time: averaging_time,
     })
 }
 
@@ -172,7 +172,7 @@ impl TrajectoryTd {
     ) -> Result<Self, OperatorError> {
         let episodic = (discount == 1.0).then(|| chain.episodic());
         let mdp = episodic.as_ref().unwrap_or(chain);
-        let chain = Chain::new(mdp, None, start)?;
+        let chain = BehaviourChain::new(mdp, None, start)?;
         chain.require_recurrent(mdp)?;
         let independent = LinearTd::new(mdp, discount, features, Some(&chain.shares))?;
         let mut noise = Noise {
@@ -201,8 +201,9 @@ impl TrajectoryTd {
 }
 
 impl Sampler for TrajectoryTd {
-    fn dim(&self) -> usize {
-        self.independent.dim()
+    delegate! { self => self.independent;
+        fn dim() -> usize;
+        fn layout(level: Level) -> BlockLayout;
     }
 
     /// A step from the stationary distribution.
@@ -233,10 +234,6 @@ impl Sampler for TrajectoryTd {
 
     fn sampling_error(&self) -> SamplingError {
         SamplingError::within(self.walk.rounding())
-    }
-
-    fn layout(&self, level: Level) -> Layout {
-        self.independent.layout(level)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

@@ -37,6 +37,7 @@ const STANDARD_ERRORS: f64 = 5.0;
 
 /// The evidence against a claim.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Refutation {
     /// The point at which it fails.
     pub point: Array1<f64>,
@@ -46,6 +47,7 @@ pub struct Refutation {
 
 /// What an audit found of one claim.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Finding {
     /// The claim, with its numbers at the point where it fared worst.
     pub check: Check,

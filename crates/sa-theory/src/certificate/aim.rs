@@ -58,7 +58,7 @@ impl Aim {
     }
 
     /// The samples that it would take to get the noise alone down to the residual.
-    pub fn floor(&self, structure: &impl Structure) -> f64 {
+    pub fn least_samples(&self, structure: &impl Structure) -> f64 {
         let (variance, goal) = self.noisiest(structure, 1.0);
         libm::log(2.0 * self.mean_squares.len() as f64 / self.delta)
             * (2.0 * variance / goal + self.sample_bound)

@@ -127,7 +127,7 @@ impl Alternate {
             _ => {
                 self.learn(structure, round, aim);
                 let earnest = self.learnt >= FIRST_TEST
-                    && self.learnt as f64 >= EARNEST_AFTER * aim.floor(structure);
+                    && self.learnt as f64 >= EARNEST_AFTER * aim.least_samples(structure);
                 if self.learnt >= self.test_at || earnest && self.earnest_tests == 0 {
                     if self.progress_tests + self.earnest_tests == 0 {
                         self.early.clone_from(&self.mean);

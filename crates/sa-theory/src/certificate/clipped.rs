@@ -95,17 +95,8 @@ impl<S: Structure> Clipped<S> {
     }
 }
 
-/// Defines methods that call the inner structure's.
-macro_rules! inner {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
-        fn $name(&self, $($argument: $type),*) $(-> $result)? {
-            self.structure.$name($($argument),*)
-        }
-    )*};
-}
-
 impl<S: Structure> Structure for Clipped<S> {
-    inner! {
+    sa_core::delegate! { self => self.structure;
         fn norm() -> &Norm;
         fn horizon() -> f64;
         fn known_error(x: &[f64]) -> f64;

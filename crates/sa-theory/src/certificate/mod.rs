@@ -18,9 +18,9 @@ use sa_core::{
     CoreError,
     Requirement::{NonNegative, Positive},
     SampleLimits, Structure, Tally, Visits, any_float,
+    kernel::share,
     ndarray::{Array1, ArrayView1, AsArray},
     norms::largest,
-    share,
 };
 pub use saved::SavedRun;
 use schedule::Schedule;
@@ -39,6 +39,7 @@ const LONGEST_SWEEP: f64 = 1e13;
 ///
 /// All the certificates of one run hold at once with probability `1 − δ`, so you may stop at any.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Certificate {
     /// The estimate.
     #[serde(with = "saved::as_list")]

@@ -1,7 +1,7 @@
 //! The schedule for an `f` that is affine in a summary: it steers the points so that their mean summary is
 //! that of the mean sample.
 
-use sa_core::{Structure, share};
+use sa_core::{Structure, kernel::share};
 use serde::{Deserialize, Serialize};
 
 use super::{

@@ -2,7 +2,7 @@
 
 use sa_core::{
     Norm, Structure, Totals,
-    share::{self, largest_in},
+    kernel::share::{self, largest_in},
 };
 use serde::{Deserialize, Serialize};
 

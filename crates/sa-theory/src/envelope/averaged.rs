@@ -161,7 +161,7 @@ enum Kind {
     AllTime {
         upper: f64,
         mixture: Mixture,
-        /// Along a trajectory: the scaled swing, and the mixture that bounds the sum of the variances.
+        /// Along a trajectory: the scaled averaging time, and the mixture that bounds the sum of the variances.
         straying: Option<(f64, Mixture)>,
     },
     SubGaussian {
@@ -247,14 +247,14 @@ impl Kind {
                         straying: None,
                     },
                     (_, Memory::Trajectory(mixing)) => {
-                        let swing = mixing.scaled_swing;
-                        let first_term = (swing * first_term * first_term).max(1e-150);
+                        let averaging_time = mixing.scaled_averaging_time;
+                        let first_term = (averaging_time * first_term * first_term).max(1e-150);
                         let of_variances =
                             Mixture::new(noisy, VARIANCE_SHARE * delta.get(), 2.0 * c, first_term);
                         Self::AllTime {
                             upper,
                             mixture: mixture(1.0 - VARIANCE_SHARE),
-                            straying: Some((swing, of_variances)),
+                            straying: Some((averaging_time, of_variances)),
                         }
                     }
                     _ if is_bounded => Self::AllTime {
@@ -390,8 +390,8 @@ impl Averaged {
                 straying,
             } => {
                 let mut least = sums.total;
-                let strayed = straying.map_or(0.0, |(swing, of_variances)| {
-                    let spans = (swing * sums.largest).powi(2) * sums.variance;
+                let strayed = straying.map_or(0.0, |(averaging_time, of_variances)| {
+                    let spans = (averaging_time * sums.largest).powi(2) * sums.variance;
                     let (least, most) = sums.forgetting;
                     of_variances.bound(
                         spans / 4.0 + f64::MIN_POSITIVE,

@@ -37,7 +37,7 @@ pub(super) struct Recursion {
     /// For a route by turns.
     clock: Option<Clock>,
     /// No radius is below this.
-    pub floor: f64,
+    pub least_radius: f64,
 }
 
 /// Bounds on `−Σ ln(1 − g·s)` over a block.
@@ -50,7 +50,11 @@ struct Decay {
 impl Decay {
     /// For any `g` in a range. The terms are convex in the step, so their mean lies between the middle one
     /// and that of the ends.
-    fn new((least_g, most_g): (f64, f64), [first, middle, last]: [f64; 3], steps: f64) -> Self {
+    fn new((least_g, most_g): (f64, f64), span: &Span) -> Self {
+        let Span {
+            sizes: [first, middle, last],
+            steps,
+        } = *span;
         let term = |g: f64, s: f64| -libm::log1p(-g * s);
         Self {
             least: steps * term(least_g, middle),
@@ -70,15 +74,20 @@ impl Decay {
     }
 }
 
-/// The stepsizes of a block.
+/// The steps of a block.
 pub(super) struct Span {
-    first: f64,
-    last: f64,
+    /// The first stepsize, the middle one and the last.
+    sizes: [f64; 3],
     steps: f64,
-    /// The decays of any coordinate of `ξ`, of its slowest, and of `a`.
-    any: Decay,
-    slowest: Decay,
-    drift: Decay,
+}
+
+impl Span {
+    /// `steps` steps from step `first ≥ 1`.
+    pub fn new(family: Family, first: u64, steps: u64) -> Self {
+        let (first, steps) = (first as f64, steps as f64);
+        let sizes = [0.0, 0.5, 1.0].map(|share| family.at(first + share * (steps - 1.0)));
+        Self { sizes, steps }
+    }
 }
 
 impl Recursion {
@@ -122,7 +131,7 @@ impl Recursion {
             gap: route.gap() / route.forgetting().1,
             range,
             clock,
-            floor: (assumptions.resolution() / unit).max(1e-100),
+            least_radius: (assumptions.resolution() / unit).max(1e-100),
         };
         (recursion, start)
     }
@@ -134,7 +143,7 @@ impl Recursion {
             None if self.clock.is_some() => state.a,
             None => split,
         };
-        radius.min(self.range).max(self.floor)
+        radius.min(self.range).max(self.least_radius)
     }
 
     /// Whether the proof needs stepsizes that never rise.
@@ -213,51 +222,38 @@ impl Recursion {
         }
     }
 
-    /// The stepsizes of `steps` steps from step `first ≥ 1`.
-    pub fn span(&self, family: Family, first: u64, steps: u64) -> Span {
-        let first = first as f64;
-        let steps = steps as f64;
-        let sizes = [0.0, 0.5, 1.0].map(|share| family.at(first + share * (steps - 1.0)));
-        let any = Decay::new(self.forgetting, sizes, steps);
-        let (least, greatest) = self.forgetting;
-        Span {
-            first: sizes[0],
-            last: sizes[2],
-            steps,
-            any,
-            slowest: if least == greatest {
-                any
-            } else {
-                Decay::new((least, least), sizes, steps)
-            },
-            drift: Decay::new((self.drifts[0].rate, self.drifts[1].rate), sizes, steps),
-        }
-    }
-
     /// Upper bounds on the state after the block, and throughout it, if the radius stays within `radius`.
     pub fn block(&self, state: &State, span: &Span, radius: f64) -> (State, State) {
+        let [first, _, last] = span.sizes;
+        // The decay of any coordinate of `ξ`.
+        let any = Decay::new(self.forgetting, span);
         if let Some(clock) = &self.clock {
             let stretch = Stretch {
-                first: span.first,
-                last: span.last,
+                first,
+                last,
                 steps: span.steps,
-                most_forgotten: Some(span.any.most),
+                most_forgotten: Some(any.most),
             };
             return clock.advance(&self.averaged, state, stretch, radius);
         }
         // Of the block's steps, the first has the most noise and the most bias.
         let steps = Steps {
             before: state.before,
-            now: span.first,
+            now: first,
             is_first: false,
         };
         let (deviation, size) = self.averaged.noise_at(steps, radius);
         let (bias, range) = self.bias_and_range(steps, radius);
         let old = &state.sums;
-        let s = span.first;
+        let s = first;
         let (least, greatest) = self.forgetting;
+        let slowest = if least == greatest {
+            any
+        } else {
+            Decay::new((least, least), span)
+        };
         let end = Sums {
-            variance: span.any.relax(
+            variance: any.relax(
                 2.0,
                 old.variance,
                 s * deviation * deviation / (2.0 - greatest * s),
@@ -265,22 +261,18 @@ impl Recursion {
             squares: match self.averaged.order() {
                 Some(p) => {
                     let forgotten = -libm::expm1(p * libm::log1p(-least * s));
-                    span.slowest
-                        .relax(p, old.squares, libm::pow(s * size, p) / forgotten)
+                    slowest.relax(p, old.squares, libm::pow(s * size, p) / forgotten)
                 }
-                None => span.slowest.relax(
+                None => slowest.relax(
                     2.0,
                     old.squares,
                     s * size * size / (least * (2.0 - least * s)),
                 ),
             },
             steps: old.steps + span.steps,
-            largest: span.slowest.relax(1.0, old.largest, 0.0).max(s * size),
-            total: span.slowest.relax(1.0, old.total, size / least),
-            forgetting: (
-                old.forgetting.0 + span.any.least,
-                old.forgetting.1 + span.any.most,
-            ),
+            largest: slowest.relax(1.0, old.largest, 0.0).max(s * size),
+            total: slowest.relax(1.0, old.total, size / least),
+            forgetting: (old.forgetting.0 + any.least, old.forgetting.1 + any.most),
         };
         // Each sum moves one way through the block, so it is largest at an end.
         let most = Sums {
@@ -295,23 +287,25 @@ impl Recursion {
         let most_b = self.averaged.bound(&most).max(state.b);
         // Both drifts have the same level.
         let Drift { rate, feed, .. } = self.drifts[0];
-        let a = span
-            .drift
-            .relax(1.0, state.a, (feed * most_b + bias) / rate);
+        let a = Decay::new((rate, self.drifts[1].rate), span).relax(
+            1.0,
+            state.a,
+            (feed * most_b + bias) / rate,
+        );
         let most_a = a.max(state.a).min(range + most_b);
         (
             State {
                 a: a.min(range + b),
                 b,
                 sums: end,
-                before: span.last,
+                before: last,
                 ..*state
             },
             State {
                 a: most_a,
                 b: most_b,
                 sums: most,
-                before: span.first,
+                before: first,
                 ..*state
             },
         )

@@ -54,10 +54,11 @@ impl Trajectory {
         let here = mixing.deviation.at(r) / self.unit;
         let moved = mixing.deviation.slope * steps.now * mixing.step.at(r) / self.unit;
         let reweighing = if steps.is_first {
-            mixing.swing
+            mixing.averaging_time
         } else {
-            2.0 * steps.now * mixing.scaled_swing * self.greatest_rate.sqrt()
+            2.0 * steps.now * mixing.scaled_averaging_time * self.greatest_rate.sqrt()
         };
-        (here * here * (1.0 + reweighing) + mixing.swing * moved * (2.0 * here + moved)).sqrt()
+        (here * here * (1.0 + reweighing) + mixing.averaging_time * moved * (2.0 * here + moved))
+            .sqrt()
     }
 }

@@ -4,7 +4,7 @@ use sa_core::{CoreError, Family, Stepsize};
 
 use super::{
     averaged::Averaged,
-    recursion::{Recursion, State},
+    recursion::{Recursion, Span, State},
     route::Route,
 };
 use crate::TheoryError;
@@ -168,7 +168,7 @@ impl<'a> Walk<'a> {
             if steps < 2 {
                 return None;
             }
-            let span = self.recursion.span(family, self.step, steps);
+            let span = Span::new(family, self.step, steps);
             let radius = self.recursion.radius(&self.state);
             // The noise is taken at a guess of the radius, which the block must then confirm.
             let attempt = |guess: f64| {
@@ -198,11 +198,11 @@ impl<'a> Walk<'a> {
     /// How far `next` is from the current state, relative to what matters of each part.
     fn change(&self, next: &State) -> f64 {
         let State { a, b, .. } = self.state;
-        let floor = self.recursion.floor;
+        let least_radius = self.recursion.least_radius;
         let gap = self.recursion.gap;
         // `b` follows the guess of the radius, which moves by up to twice the tolerance however short the
         // block is. Holding `b` to less than that would keep the blocks from ever growing.
-        ((next.a - a).abs() / (a + b + floor))
-            .max((next.b - b).abs() / (b + gap * (a + floor)) / 4.0)
+        ((next.a - a).abs() / (a + b + least_radius))
+            .max((next.b - b).abs() / (b + gap * (a + least_radius)) / 4.0)
     }
 }

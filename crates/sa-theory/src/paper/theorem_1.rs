@@ -27,6 +27,7 @@ use crate::{Bound, Envelope, InMean, TheoryError};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Theorem1 {
     /// `c₁ = 2β + 112βσ²ζ₁/λ'²`.
     pub c1: f64,

@@ -11,6 +11,7 @@ use crate::{Bound, Envelope, FailureProbability, TheoryError};
 ///
 /// By Lemmas 3.13 to 3.15, the events `A_k`, `B_k` and `C_k` all hold with that same probability.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Theorem2_5 {
     /// `c₃ = 2β + A ln(Ad/δ) + 1`, with `A = 672βσ²ζ₂/λ'²`.
     pub c3: f64,

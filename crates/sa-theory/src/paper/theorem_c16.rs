@@ -7,6 +7,7 @@ use crate::{InMean, TheoryError};
 ///
 /// If `E‖M‖² ≤ σ²`, `β ≥ 2/λ'` and `h ≥ 2β`, then `E‖x_k − x*‖² ≤ c₅/(k + h)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct TheoremC16 {
     /// `c₅ = 2he₀² + 28βσ²ζ₁/λ'²`.
     pub c5: f64,

@@ -9,6 +9,7 @@ use crate::{FailureProbability, TheoryError};
 /// `k` at once, `‖x_k − x*‖² ≤ (c₆ + c₇ℓ_k)/(k + h)`. Here `ℓ_k = ln(d(k + 1)/δ)`, and `δ` is the
 /// [`PaperDelta`](super::PaperDelta) of the failure probability that you give.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct TheoremC18 {
     /// `c₆ = 2he₀²`.
     pub c6: f64,

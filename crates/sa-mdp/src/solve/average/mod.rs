@@ -48,6 +48,7 @@ const MOST_SLOW_ROUNDS: u32 = 20;
 
 /// The best average reward or cost of a model, in the sign of its own numbers.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct AverageSolution {
     /// The best long-run average a step, by the state that a run starts in. It is 0 at the end.
     pub gain: Vec<f64>,

@@ -25,7 +25,7 @@ pub(super) struct System<'a> {
 }
 
 /// How a solve ended.
-pub(super) enum Verdict {
+pub(super) enum Convergence {
     Solved { steps: usize },
     Slow { residual: f64 },
 }
@@ -33,7 +33,7 @@ pub(super) enum Verdict {
 impl System<'_> {
     /// Improves `x` until the residual is within `accuracy` or is only rounding, as long as it
     /// keeps up the pace.
-    pub fn solve(&mut self, b: &[f64], x: &mut [f64], accuracy: f64, pace: Pace) -> Verdict {
+    pub fn solve(&mut self, b: &[f64], x: &mut [f64], accuracy: f64, pace: Pace) -> Convergence {
         let rounding = 4.0 * f64::EPSILON * (4.0 + self.chain.most_terms(self.side) as f64).sqrt();
         let goal = |x: &[f64]| accuracy.max(rounding * max_norm(x));
         let mut residual = self.residual(b, x);
@@ -49,12 +49,12 @@ impl System<'_> {
                 x.copy_from_slice(&trial);
             }
             if !solved && (after.is_nan() || after > pace.share * before) {
-                return Verdict::Slow {
+                return Convergence::Slow {
                     residual: before.min(after),
                 };
             }
         }
-        Verdict::Solved { steps }
+        Convergence::Solved { steps }
     }
 
     fn residual(&self, b: &[f64], x: &[f64]) -> Vec<f64> {

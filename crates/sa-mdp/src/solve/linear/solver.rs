@@ -3,7 +3,7 @@
 use super::{
     Matrix, Side,
     factor::Factors,
-    krylov::{Pace, System, Verdict},
+    krylov::{Convergence, Pace, System},
     matrix::{Change, Shape},
     order::Order,
 };
@@ -98,14 +98,16 @@ impl Solver {
             })
             .solve(b, x, accuracy, pace)
             {
-                Verdict::Solved { steps } => {
+                Convergence::Solved { steps } => {
                     if steps > MANY_STEPS && !shallow && (1..AMPLE_EFFORT).contains(&self.effort) {
                         self.effort *= 4;
                     }
                     return None;
                 }
-                Verdict::Slow { residual } if self.effort >= MOST_EFFORT => return Some(residual),
-                Verdict::Slow { .. } => {
+                Convergence::Slow { residual } if self.effort >= MOST_EFFORT => {
+                    return Some(residual);
+                }
+                Convergence::Slow { .. } => {
                     self.effort = (4 * self.effort).max(1);
                     self.forget(Change::Probabilities);
                 }

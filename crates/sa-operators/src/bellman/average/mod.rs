@@ -7,8 +7,9 @@ mod ssp;
 
 use ndarray::{Array1, ArrayView1, ArrayViewMut1, s};
 use sa_core::{
-    Assumptions, CoreError, Generator, Instead, Noise, Norm, Operator, Sampler, SamplingError,
-    kernel::{Block, BlockSpec, Layout, fearless_simd::Level},
+    Assumptions, CoreError, Generator, InsteadOfContraction, Noise, Norm, Operator, Sampler,
+    SamplingError, delegate,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
     norms::largest,
 };
 
@@ -144,7 +145,7 @@ impl AverageQLearning {
     }
 
     /// The noise of synchronous Q-learning, which an offset does not change.
-    fn noise(exact: &Exact, weights: &[f64], instead: Option<Instead>) -> Noise {
+    fn noise(exact: &Exact, weights: &[f64], instead: Option<InsteadOfContraction>) -> Noise {
         let mut noise = constants(&exact.pair_noise(weights), 1.0, exact.error).noise;
         noise.refinements.instead_of_contraction = instead;
         noise
@@ -152,6 +153,11 @@ impl AverageQLearning {
 }
 
 impl Sampler for AverageQLearning {
+    delegate! { self => self.exact.sampler;
+        fn sampling_error() -> SamplingError;
+        fn layout(level: Level) -> BlockLayout;
+    }
+
     fn dim(&self) -> usize {
         self.norm.dim()
     }
@@ -160,14 +166,6 @@ impl Sampler for AverageQLearning {
         let targets = out.slice_mut(s![..self.pairs()]);
         self.exact.sampler.sample(x, rng, targets);
         self.shift(x, out);
-    }
-
-    fn sampling_error(&self) -> SamplingError {
-        self.exact.sampler.sampling_error()
-    }
-
-    fn layout(&self, level: Level) -> Layout {
-        self.exact.sampler.layout(level)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {

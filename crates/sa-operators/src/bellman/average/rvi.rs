@@ -1,7 +1,7 @@
 //! RVI Q-learning, which contracts the span where next-state distributions overlap.
 
 use ndarray::Array1;
-use sa_core::{Instead, Norm};
+use sa_core::{InsteadOfContraction, Norm};
 
 use super::{AverageQLearning, LEAST_GAP, Offset, overlap::Overlap, solved};
 use crate::{Criterion, Mdp, ModelSampler, OperatorError, bellman::exact::Exact};
@@ -50,7 +50,7 @@ impl AverageQLearning {
     }
 }
 
-fn too_little(mdp: &Mdp, overlap: &Overlap) -> Instead {
+fn too_little(mdp: &Mdp, overlap: &Overlap) -> InsteadOfContraction {
     let name = |pair: usize| {
         let state = mdp.state_name(mdp.state_of(pair));
         format!("state {state}, action {}", mdp.action_name(pair))
@@ -61,7 +61,7 @@ fn too_little(mdp: &Mdp, overlap: &Overlap) -> Instead {
             "the model is too large to compare them all, and no state follows every pair".into()
         }
     };
-    Instead::Nothing {
+    InsteadOfContraction::Nothing {
         needs: format!(
             "the next-state distributions of any two pairs to overlap (by at least \
              {LEAST_GAP:e}), but {found}"

@@ -1,7 +1,9 @@
 //! SSP Q-learning: a shortest path back to one state, while the gain is learnt more slowly.
 
 use ndarray::Array1;
-use sa_core::{Coupling, Instead, Norm, Requirement::Positive, norms::largest, significant};
+use sa_core::{
+    Coupling, InsteadOfContraction, Norm, Requirement::Positive, norms::largest, significant,
+};
 
 use super::{AverageQLearning, LEAST_GAP, Offset, solved};
 use crate::{
@@ -66,7 +68,7 @@ impl AverageQLearning {
         };
         let instead = what_holds(coupling);
         let mut gap = f64::EPSILON / 2.0;
-        if matches!(instead, Instead::Coupling(_)) {
+        if matches!(instead, InsteadOfContraction::Coupling(_)) {
             gap = coupling.relaxation().slowest;
             let ends = Self::residuals(&exact, gain).into_iter().zip(&times);
             let residual = largest(ends.map(|((low, high), time)| largest([low, high]) / time));
@@ -127,7 +129,7 @@ impl AverageQLearning {
 }
 
 /// The coupling, if it gives an envelope, and otherwise the condition that fails.
-fn what_holds(coupling: Coupling) -> Instead {
+fn what_holds(coupling: Coupling) -> InsteadOfContraction {
     let Coupling {
         fast_gap,
         sensitivity,
@@ -146,7 +148,7 @@ fn what_holds(coupling: Coupling) -> Instead {
              {ratio:e}, with a limit of {limit:.3e}; {times}"
         )
     } else {
-        return Instead::Coupling(coupling);
+        return InsteadOfContraction::Coupling(coupling);
     };
-    Instead::Nothing { needs }
+    InsteadOfContraction::Nothing { needs }
 }

@@ -1,9 +1,18 @@
 //! What an operator promises, as plain data. Bounds are made from this alone.
 
+mod no_contraction;
+mod noise;
+mod other_noise;
+mod refinements;
+
+pub use no_contraction::{Coupling, InsteadOfContraction, Relaxation};
+pub use noise::{Dependence, Growth, Noise, NoiseAssumption, Profile};
+pub use other_noise::{Covariance, HeavyTail, Mixing};
+pub use refinements::{Asynchrony, OtherNorm, Pull, Refinements, Turns};
 use sa_norms::Norm;
 use serde::{Deserialize, Serialize};
 
-use crate::{CoreError, Growth, Noise, NoiseAssumption, Requirement::*};
+use crate::{CoreError, Requirement::*};
 
 /// Everything that the bounds need to know of an operator and a starting point.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,13 +1,16 @@
 //! Seeded random streams, the same on every platform.
 
-use fearless_simd::{Level, dispatch, i32x16, prelude::*, u64x8};
+mod jump;
+
+use fearless_simd::{Level, i32x16, prelude::*, u64x8};
+use jump::Polynomial;
 use rand::{RngCore, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    jump::Polynomial,
     kernel::{Xoshiro, seed_lanes},
+    with_simd,
 };
 
 /// The generator that operators draw from: xoshiro256++.
@@ -97,7 +100,7 @@ impl Streams {
     pub fn skip_vectors(&mut self, count: u64) {
         if count > 0 {
             let jump = Polynomial::of_jump(count);
-            dispatch!(Level::new(), simd => self.jump(simd, jump));
+            with_simd!(Level::new(), simd => self.jump(simd, jump));
         }
     }
 

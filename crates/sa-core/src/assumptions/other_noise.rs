@@ -97,9 +97,11 @@ pub struct Mixing {
     /// `u_q ≤ 1 + U_q − PU_q`. Without [`Asynchrony`](crate::Asynchrony), every `μ_q` is 1.
     pub deviation: Growth,
     /// The largest span of any `U_q`: about the steps that a variance takes to average out.
-    pub swing: f64,
+    #[serde(rename = "swing")]
+    pub averaging_time: f64,
     /// The largest span of any `√μ_q·U_q`.
-    pub scaled_swing: f64,
+    #[serde(rename = "scaled_swing")]
+    pub scaled_averaging_time: f64,
 }
 
 impl Mixing {
@@ -107,8 +109,8 @@ impl Mixing {
         for constant in [
             self.correction_slope,
             self.mean_slope,
-            self.swing,
-            self.scaled_swing,
+            self.averaging_time,
+            self.scaled_averaging_time,
         ] {
             NonNegative.check("a constant of the trajectory", constant)?;
         }

@@ -7,7 +7,7 @@ use crate::{CoreError, Requirement::*};
 /// What stands in place of Assumption 1. The paper's theorems then do not apply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Instead {
+pub enum InsteadOfContraction {
     /// A contraction, steered by one slow number. The envelopes apply.
     Coupling(Coupling),
     /// Nothing: runs can be measured, but every bound refuses.
@@ -24,7 +24,7 @@ pub enum Instead {
 /// - `v` has the Lipschitz constant `sensitivity`, and `v(y_g)` falls with `g` at a slope of at least 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Coupling {
-    /// One less the contraction factor of `y`.
+    /// `1 − λ`, for the contraction factor `λ` of `y`.
     pub fast_gap: f64,
     /// `L`, which is at least 1.
     pub sensitivity: f64,

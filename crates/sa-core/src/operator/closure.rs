@@ -5,11 +5,11 @@ use std::{fmt, sync::Arc};
 use ndarray::{Array1, ArrayView1, ArrayViewMut1, AsArray};
 use sa_norms::Norm;
 
+use super::fractional::Fractional;
 use crate::{
     Assumptions, CoreError, Dependence, Generator, Noise, NoiseModel, Operator,
     Requirement::{BelowOne, NonNegative},
-    Sampler,
-    fractional::Fractional,
+    Sampler, delegate,
 };
 
 /// A [`Sampler`] from a closure that writes `f(x) + M`. It needs neither `f` nor `x*`.
@@ -226,36 +226,13 @@ impl<S> Noisy<S> {
 }
 
 impl<S: Sampler> Sampler for Noisy<S> {
-    fn dim(&self) -> usize {
-        self.sampler.dim()
-    }
-
-    #[inline(always)]
-    fn sample(&self, x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>) {
-        self.sampler.sample(x, rng, out);
-    }
-
-    fn state_len(&self) -> usize {
-        self.sampler.state_len()
-    }
-
-    fn start_state(&self, state: &mut [f64], rng: &mut Generator) {
-        self.sampler.start_state(state, rng);
-    }
-
-    #[inline(always)]
-    fn sample_next(
-        &self,
-        state: &mut [f64],
-        x: ArrayView1<f64>,
-        rng: &mut Generator,
-        out: ArrayViewMut1<f64>,
-    ) {
-        self.sampler.sample_next(state, x, rng, out);
-    }
-
-    fn dependence(&self) -> Dependence {
-        self.sampler.dependence()
+    delegate! { self => self.sampler;
+        fn dim() -> usize;
+        fn sample(x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+        fn state_len() -> usize;
+        fn start_state(state: &mut [f64], rng: &mut Generator);
+        fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+        fn dependence() -> Dependence;
     }
 }
 

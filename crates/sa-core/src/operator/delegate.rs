@@ -1,4 +1,4 @@
-//! A reference, a `Box` or an `Arc` does whatever its target does.
+//! Types that do whatever another does, such as a reference, a `Box` or an `Arc`.
 
 use std::sync::Arc;
 
@@ -9,15 +9,17 @@ use sa_norms::Norm;
 use crate::{
     Assumptions, CoreError, Dependence, Generator, Operator, SampleLimits, Sampler, SamplingError,
     Streams, Structure, Tally,
-    kernel::{Block, BlockSpec, Layout},
+    kernel::{Block, BlockLayout, BlockSpec},
 };
 
-/// Defines methods that call the target's.
-macro_rules! forward {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
-        #[inline]
-        fn $name(&self, $($argument: $type),*) $(-> $result)? {
-            (**self).$name($($argument),*)
+/// Defines methods that call those of another value: `delegate!(self => self.inner; fn dim() -> usize;)`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! delegate {
+    ($this:ident => $target:expr; $(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        #[inline(always)]
+        fn $name(&$this, $($argument: $type),*) $(-> $result)? {
+            $target.$name($($argument),*)
         }
     )*};
 }
@@ -28,7 +30,7 @@ macro_rules! implement_for {
         where
             Self: Sync,
         {
-            forward! {
+            delegate! { self => **self;
                 fn dim() -> usize;
                 fn sample(x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
                 fn state_len() -> usize;
@@ -37,7 +39,7 @@ macro_rules! implement_for {
                 fn dependence() -> Dependence;
                 fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
                 fn sampling_error() -> SamplingError;
-                fn layout(level: Level) -> Layout;
+                fn layout(level: Level) -> BlockLayout;
             }
 
             fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
@@ -49,7 +51,7 @@ macro_rules! implement_for {
         where
             Self: Sync,
         {
-            forward! {
+            delegate! { self => **self;
                 fn apply(x: ArrayView1<f64>, out: ArrayViewMut1<f64>);
                 fn fixed_point() -> ArrayView1<'_, f64>;
                 fn fixed_point_error() -> f64;
@@ -60,7 +62,7 @@ macro_rules! implement_for {
         }
 
         impl<T: Structure + ?Sized> Structure for $pointer {
-            forward! {
+            delegate! { self => **self;
                 fn norm() -> &Norm;
                 fn horizon() -> f64;
                 fn known_error(x: &[f64]) -> f64;

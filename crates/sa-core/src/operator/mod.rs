@@ -1,13 +1,22 @@
 //! The two traits: what can be sampled, and what can also be evaluated exactly.
 
+mod closure;
+mod delegate;
+mod fractional;
+mod noise_model;
+mod sampling_error;
+
+pub use closure::{Contraction, Noisy, Simulator};
 use fearless_simd::Level;
 use ndarray::{ArrayView1, ArrayViewMut1};
+pub use noise_model::{NoiseModel, Pareto};
 use sa_norms::Norm;
+pub use sampling_error::SamplingError;
 
 use crate::{
-    Assumptions, CoreError, Dependence, Generator, SamplingError, Streams, Tally,
+    Assumptions, CoreError, Dependence, Generator, Streams, Tally,
     engine::plain::PlainBlock,
-    kernel::{Block, BlockSpec, Layout},
+    kernel::{Block, BlockLayout, BlockSpec},
 };
 
 /// A source of noisy values `f(x) + M`, where `M` has mean zero.
@@ -53,7 +62,8 @@ pub trait Sampler: Sync {
         }
     }
 
-    /// Adds `count` samples at the tally's point to it. The built-in models do so with vector draws.
+    /// Adds `count` samples at the tally's point to it. The built-in models do so with a
+    /// [kernel](crate::kernel).
     fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
         tally.add_samples_of(self, count, streams);
     }
@@ -64,12 +74,14 @@ pub trait Sampler: Sync {
         SamplingError::default()
     }
 
-    /// How the engine should group replicates. Only a sampler with its own [`block`](Self::block) needs it.
-    fn layout(&self, _: Level) -> Layout {
-        Layout::of_width(8)
+    /// How the engine should group replicates. Only a sampler with its own [`block`](Self::block) needs it,
+    /// and it is as unstable.
+    fn layout(&self, _: Level) -> BlockLayout {
+        BlockLayout::of_width(8)
     }
 
-    /// Replicates that advance together. Override it to give the engine a [vector kernel](crate::kernel).
+    /// Replicates that advance together. Override it to give the engine a [vector kernel](crate::kernel),
+    /// which is unstable.
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
         Box::new(PlainBlock::new(self, spec))
     }

@@ -5,8 +5,11 @@ use sa_norms::{Norm, largest};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CoreError, Sampler, Streams, Stretch, any_float,
-    share::{self, higher, lower},
+    CoreError, Sampler, Streams, any_float,
+    kernel::{
+        TallySection,
+        share::{self, higher, lower},
+    },
 };
 
 /// What a [`Tally`] holds, of `Y = sample − x`.
@@ -160,42 +163,42 @@ impl Tally {
     ///
     /// Unless the tally [`is_by_coordinate`](Self::is_by_coordinate).
     #[inline(always)]
-    pub fn add_by_coordinate(&mut self, samples: u64, add: impl FnOnce(&mut Stretch)) {
+    pub fn add_by_coordinate(&mut self, samples: u64, add: impl FnOnce(&mut TallySection)) {
         assert!(self.is_by_coordinate(), "the norm mixes the coordinates");
-        let mut all = Stretch::whole(&mut self.totals);
+        let mut all = TallySection::whole(&mut self.totals);
         add(&mut all);
         all.into_findings().add_to(&mut self.totals);
         self.totals.count += samples;
     }
 
-    /// The same, on a thread for each of the stretches that stop at `ends`.
+    /// The same, on a thread for each of the sections that stop at `ends`.
     ///
     /// `vectors_before(coordinate)` is how many vectors of the streams one thread would have drawn before it
-    /// came to a stretch that starts there. Each call of `add` gets streams that have jumped so far. So neither
+    /// came to a section that starts there. Each call of `add` gets streams that have jumped so far. So neither
     /// the totals nor the streams depend on `ends`, if only one call has draws for each coordinate.
     ///
     /// # Panics
     ///
     /// Unless the tally [`is_by_coordinate`](Self::is_by_coordinate), and `ends` rise to at most its dimension.
-    pub fn add_by_stretches(
+    pub fn add_by_sections(
         &mut self,
         samples: u64,
         ends: &[usize],
         streams: &mut Streams,
         vectors_before: impl Fn(usize) -> u64 + Sync,
-        add: impl Fn(&mut Streams, &mut Stretch) + Sync,
+        add: impl Fn(&mut Streams, &mut TallySection) + Sync,
     ) {
         assert!(self.is_by_coordinate(), "the norm mixes the coordinates");
         let start = streams.clone();
-        let mut rest = Stretch::whole(&mut self.totals);
+        let mut rest = TallySection::whole(&mut self.totals);
         let mut found = Vec::with_capacity(ends.len());
         share::each(
             ends.iter().map(|&end| rest.split_off_before(end)),
-            |mut stretch| {
+            |mut section| {
                 let mut streams = start.clone();
-                streams.skip_vectors(vectors_before(stretch.coordinates().start));
-                add(&mut streams, &mut stretch);
-                (streams, stretch.into_findings())
+                streams.skip_vectors(vectors_before(section.coordinates().start));
+                add(&mut streams, &mut section);
+                (streams, section.into_findings())
             },
             |(left, findings)| {
                 *streams = left;

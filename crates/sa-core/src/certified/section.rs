@@ -7,7 +7,7 @@ use sa_norms::largest;
 
 use crate::{
     Totals,
-    share::{higher, lower},
+    kernel::share::{higher, lower},
 };
 
 /// Values of `Y = sample − x` in one coordinate.
@@ -42,14 +42,14 @@ impl Offsets {
 
 /// The [`Offsets`] of some neighbouring coordinates, laid out for the vector unit.
 #[derive(Clone, Debug)]
-pub struct Batch {
+pub struct OffsetTile {
     sum: [f64; Self::LEN],
     squares: [f64; Self::LEN],
     least: [f64; Self::LEN],
     greatest: [f64; Self::LEN],
 }
 
-impl Batch {
+impl OffsetTile {
     /// The most coordinates.
     pub const LEN: usize = 64;
 
@@ -92,12 +92,12 @@ struct Extremes {
     largest: f64,
 }
 
-/// What a stretch cannot write to the totals itself.
+/// What a section cannot write to the totals itself.
 #[derive(Debug)]
 pub(crate) struct Findings {
     extremes: Extremes,
-    /// The batches that reach into other stretches, with their coordinates.
-    strays: Vec<(Range<usize>, Batch)>,
+    /// The batches that reach into other sections, with their coordinates.
+    strays: Vec<(Range<usize>, OffsetTile)>,
 }
 
 impl Findings {
@@ -117,7 +117,7 @@ impl Findings {
 
 /// One thread's part of a tally. It takes any coordinate, but is quick only for its own.
 #[derive(Debug)]
-pub struct Stretch<'a> {
+pub struct TallySection<'a> {
     point: &'a [f64],
     /// The coordinate at which the next two start.
     first: usize,
@@ -126,7 +126,7 @@ pub struct Stretch<'a> {
     findings: Findings,
 }
 
-impl<'a> Stretch<'a> {
+impl<'a> TallySection<'a> {
     #[inline(always)]
     pub(crate) fn whole(totals: &'a mut Totals) -> Self {
         Self::new(&totals.point, 0, &mut totals.sum, &mut totals.squares)
@@ -183,7 +183,7 @@ impl<'a> Stretch<'a> {
     ///
     /// If there are no such coordinates, or more than a batch holds.
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, coordinates: Range<usize>, batch: &Batch) {
+    pub fn add<S: Simd>(&mut self, simd: S, coordinates: Range<usize>, batch: &OffsetTile) {
         self.note_extremes(simd, &self.point[coordinates.clone()], batch);
         let own = self.coordinates();
         if own.start <= coordinates.start && coordinates.end <= own.end {
@@ -200,7 +200,7 @@ impl<'a> Stretch<'a> {
     }
 
     #[inline(always)]
-    fn note_extremes<S: Simd>(&mut self, simd: S, point: &[f64], batch: &Batch) {
+    fn note_extremes<S: Simd>(&mut self, simd: S, point: &[f64], batch: &OffsetTile) {
         let seen = &mut self.findings.extremes;
         let whole = point.len() - point.len() % S::f64s::LEN;
         if whole > 0 {

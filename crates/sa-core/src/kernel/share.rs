@@ -12,8 +12,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 use sa_norms::largest;
+
+use crate::with_simd;
 
 /// About the nanoseconds that each piece adds to a step, for handing it over and fetching its results.
 const HANDING_OVER: u64 = 4000;
@@ -219,7 +221,7 @@ fn shared_extreme_ranks(vector: &[f64]) -> (i64, i64) {
     let mut all = extreme_ranks(&[]);
     each(
         vector.chunks(stretch_len(vector.len())),
-        |stretch| dispatch!(Level::new(), _ => extreme_ranks(stretch)),
+        |stretch| with_simd!(Level::new(), _ => extreme_ranks(stretch)),
         |(least, greatest)| all = (all.0.min(least), all.1.max(greatest)),
     );
     all

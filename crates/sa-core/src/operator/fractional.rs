@@ -7,9 +7,10 @@ use ndarray_rand::rand_distr::StandardNormal;
 use rand::Rng;
 use sa_norms::Norm;
 
-use crate::{CoreError, Covariance, Dependence, Generator, Sampler, closure::Map};
+use super::closure::Map;
+use crate::{CoreError, Covariance, Dependence, Generator, Sampler};
 
-/// The logarithms of the rates at which the parts forget.
+/// The logarithms of the rates at which the processes forget.
 const LOG_RATES: RangeInclusive<i32> = -21..=8;
 
 /// The grid of rates leaves the covariance less than this factor above the exact one.
@@ -17,7 +18,7 @@ const GRID_ERROR: f64 = 1.002;
 
 /// An Ornstein–Uhlenbeck process with variance 1, seen at whole times.
 #[derive(Clone, Copy)]
-struct Part {
+struct Process {
     keep: f64,
     fresh: f64,
     /// What its values at both ends of a step add to the noise.
@@ -30,8 +31,8 @@ pub(crate) struct Fractional {
     map: Arc<Map>,
     norm: Norm,
     deviation: f64,
-    parts: Vec<Part>,
-    /// The deviation of what the parts leave, which is independent from step to step.
+    processes: Vec<Process>,
+    /// The deviation of what the processes leave, which is independent from step to step.
     white: f64,
     pub covariance: Covariance,
 }
@@ -46,27 +47,28 @@ impl Fractional {
     pub fn new(map: Arc<Map>, norm: Norm, deviation: f64, hurst: f64) -> Result<Self, CoreError> {
         let exact = Covariance::fractional(deviation, hurst)?;
         let density = hurst * (2.0 * hurst - 1.0) / libm::tgamma(exact.decay);
-        let part = |log_rate: i32| {
+        let process = |log_rate: i32| {
             let rate = libm::exp(log_rate.into());
             let mut variance = density * libm::pow(rate, exact.decay);
             if log_rate == *LOG_RATES.start() {
                 // The slowest stands for all that are slower still.
                 variance /= -libm::expm1(-exact.decay);
             }
-            Part {
+            Process {
                 keep: libm::exp(-rate),
                 fresh: (-libm::expm1(-2.0 * rate)).sqrt(),
                 weight: variance.sqrt() * libm::tanh(rate / 2.0) / rate,
             }
         };
-        let parts: Vec<_> = LOG_RATES.map(part).collect();
-        let variance = |part: &Part| 2.0 * part.weight * part.weight * (1.0 + part.keep);
-        let explained: f64 = parts.iter().map(variance).sum();
+        let processes: Vec<_> = LOG_RATES.map(process).collect();
+        let variance =
+            |process: &Process| 2.0 * process.weight * process.weight * (1.0 + process.keep);
+        let explained: f64 = processes.iter().map(variance).sum();
         Ok(Self {
             map,
             norm,
             deviation,
-            parts,
+            processes,
             white: (1.0 - explained).max(0.0).sqrt(),
             covariance: Covariance {
                 deviation: deviation * explained.max(1.0).sqrt(),
@@ -88,9 +90,9 @@ impl Sampler for Fractional {
         self.sample_next(&mut state, x, rng, out);
     }
 
-    /// The noise in hand, and then the parts of each coordinate.
+    /// The noise in hand, and then the processes of each coordinate.
     fn state_len(&self) -> usize {
-        self.dim() * (1 + self.parts.len())
+        self.dim() * (1 + self.processes.len())
     }
 
     fn start_state(&self, state: &mut [f64], rng: &mut Generator) {
@@ -106,11 +108,14 @@ impl Sampler for Fractional {
     ) {
         let (noise, levels) = state.split_at_mut(self.dim());
         let mut normal = || rng.sample::<f64, _>(StandardNormal);
-        for (noise, levels) in noise.iter_mut().zip(levels.chunks_mut(self.parts.len())) {
+        for (noise, levels) in noise
+            .iter_mut()
+            .zip(levels.chunks_mut(self.processes.len()))
+        {
             let mut sum = self.white * normal();
-            for (level, part) in levels.iter_mut().zip(&self.parts) {
-                let next = part.keep * *level + part.fresh * normal();
-                sum += part.weight * (*level + next);
+            for (level, process) in levels.iter_mut().zip(&self.processes) {
+                let next = process.keep * *level + process.fresh * normal();
+                sum += process.weight * (*level + next);
                 *level = next;
             }
             *noise = self.deviation * sum;
@@ -135,11 +140,11 @@ mod tests {
             let noise =
                 Fractional::new(Arc::new(|_, _| ()), Norm::max(1).unwrap(), 1.0, hurst).unwrap();
             for lag in (0..150).map(|i| libm::exp(f64::from(i) / 4.0).round()) {
-                let of_part = |(part, log_rate): (&Part, i32)| {
-                    (part.weight * (1.0 + part.keep)).powi(2)
+                let of_process = |(process, log_rate): (&Process, i32)| {
+                    (process.weight * (1.0 + process.keep)).powi(2)
                         * libm::exp(-libm::exp(log_rate.into()) * (lag - 1.0))
                 };
-                let actual: f64 = noise.parts.iter().zip(LOG_RATES).map(of_part).sum();
+                let actual: f64 = noise.processes.iter().zip(LOG_RATES).map(of_process).sum();
                 let declared = noise.covariance;
                 assert!(
                     actual <= declared.scale * libm::pow(lag, -declared.decay),

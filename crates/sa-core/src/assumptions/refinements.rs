@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Assumptions, CoreError, Growth, Instead, Profile, Requirement::*};
+use crate::{Assumptions, CoreError, Growth, InsteadOfContraction, Profile, Requirement::*};
 
 /// Further facts about an iteration. Each gives an envelope a sharper way to go, and none is needed.
 ///
@@ -20,10 +20,10 @@ pub struct Refinements {
     pub pull: Option<Pull>,
     /// The same run contracts in a second norm.
     pub other_norm: Option<Box<OtherNorm>>,
-    /// `f` is not a contraction, and this holds instead. One less the contraction factor then only
-    /// says how fast the start is forgotten. Unlike the others, this must not be reset.
+    /// `f` is not a contraction, and this holds instead. `1 − λ` is then only the rate at which the
+    /// start is forgotten. Unlike the others, this must not be reset.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub instead_of_contraction: Option<Instead>,
+    pub instead_of_contraction: Option<InsteadOfContraction>,
 }
 
 /// `f(x) = x + diag(μ)(Tx − x)` for a contraction `T`, in a max norm that may have weights.
@@ -121,7 +121,7 @@ impl Refinements {
             UpToOne.check("the strength of the pull", pull.strength)?;
             pull.step.check()?;
         }
-        if let Some(Instead::Coupling(coupling)) = &self.instead_of_contraction {
+        if let Some(InsteadOfContraction::Coupling(coupling)) = &self.instead_of_contraction {
             coupling.check()?;
         }
         if let Some(other) = &self.other_norm {
