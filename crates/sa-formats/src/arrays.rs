@@ -1,17 +1,21 @@
 //! Named arrays, in a NumPy archive or in memory.
 
-use std::io::Read;
+use std::io::{Read, Seek};
 
-use ndarray::{ArrayViewD, CowArray, IxDyn};
+use ndarray::ArrayViewD;
+use zip::ZipArchive;
 
-use crate::{error::Cause, npy, source::Archive, table::Cells};
+use crate::{
+    cells::Cells,
+    error::Cause,
+    npy::{self, Array},
+};
 
-/// An array's numbers.
-pub(crate) struct Array<'a> {
-    pub values: CowArray<'a, f64, IxDyn>,
-    /// Whether they were stored with 16 bits.
-    pub half_precision: bool,
-}
+/// Bytes that can be read in any order.
+pub(crate) trait Seekable: Read + Seek + Send {}
+impl<T: Read + Seek + Send> Seekable for T {}
+
+pub(crate) type Archive<'a> = ZipArchive<Box<dyn Seekable + 'a>>;
 
 /// Arrays that are read only when they are asked for.
 pub(crate) struct Arrays<'a> {

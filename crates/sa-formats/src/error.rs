@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES, Role, log::LogFault};
+use crate::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES, Role, log_fault::LogFault};
 use sa_mdp::{MdpError, build::rounded};
 
 /// Why a file cannot be read, and where.
@@ -252,19 +252,19 @@ pub enum Cause {
         other: String,
         other_line: Option<usize>,
     },
-    /// A state without rows is a slip away from one with rows.
+    /// A state without rows is a typo away from one with rows.
     #[error(
-        "the next state `{id}` has no rows, so it would end the episode, but it looks like a slip for `{other}`{}: \
+        "the next state `{id}` has no rows, so it would end the episode, but it looks like a typo for `{other}`{}: \
          correct it, or give `exact-names`", on_line(*other_line)
     )]
-    Slip {
+    Typo {
         id: String,
         other: String,
         other_line: Option<usize>,
     },
-    /// A state that no other leads to is a slip away from one that lacks its actions.
+    /// A state that no other leads to is a typo away from one that lacks its actions.
     #[error(
-        "no other state leads to `{id}`, and it looks like a slip for `{other}`{}, which lacks its actions: \
+        "no other state leads to `{id}`, and it looks like a typo for `{other}`{}, which lacks its actions: \
          correct it, or give `exact-names`", on_line(*other_line)
     )]
     SplitState {

@@ -1,6 +1,6 @@
 //! What makes two ids the same, and their order.
 
-use std::cmp::Ordering;
+use std::{borrow::Cow, cmp::Ordering};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -200,4 +200,30 @@ impl Decimal {
             .cmp(&other.sign)
             .then(if self.sign < 0 { size.reverse() } else { size })
     }
+}
+
+/// A name without its letter case, its invisible characters and the kind of its spaces.
+pub(crate) fn fold(name: &str) -> Cow<'_, str> {
+    if name
+        .bytes()
+        .all(|b| b.is_ascii_graphic() && !b.is_ascii_uppercase())
+    {
+        return name.into();
+    }
+    let is_invisible = |c: &char| {
+        matches!(
+            c,
+            '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}'
+        )
+    };
+    let letters: String = name
+        .nfkc()
+        .filter(|c| !is_invisible(c))
+        .flat_map(char::to_lowercase)
+        .collect();
+    letters
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join("_")
+        .into()
 }

@@ -2,13 +2,18 @@
 
 use std::io::{self, BufReader, Read};
 
+use ndarray::CowArray;
 use ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, half::f16};
 
-use crate::{arrays::Array, error::Cause, table::Cells};
+use crate::{MAX_ARRAY_ENTRIES, cells::Cells, error::Cause};
 
-/// The most entries that an array in an archive, or a table of features, may have: 4 GB of `f64`.
-pub const MAX_ARRAY_ENTRIES: usize = 500_000_000;
+/// An array's numbers.
+pub(crate) struct Array<'a> {
+    pub values: CowArray<'a, f64, IxDyn>,
+    /// Whether they were stored with 16 bits.
+    pub half_precision: bool,
+}
 
 /// NumPy itself refuses a longer header.
 const MAX_HEADER_BYTES: usize = 10_000;

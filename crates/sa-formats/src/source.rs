@@ -11,14 +11,11 @@ use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
 use crate::{
-    Column, Input,
-    arrays::Arrays,
+    Column, Input, MAX_TEXT_BYTES,
+    arrays::{Arrays, Seekable},
     error::{Cause, Failure},
-    table::csv::Text,
+    text::Text,
 };
-
-/// The longest CSV or JSON file that is read, once unpacked: 8 GiB.
-pub const MAX_TEXT_BYTES: u64 = 8 << 30;
 
 pub(crate) const SAVE_AS_CSV: &str = "it must be saved as CSV";
 const UNPACK: &str = "it must be unpacked first, as only gzip is read";
@@ -50,12 +47,6 @@ const FOREIGN: [(&[u8], &str, &str); 9] = [
     (b"BZh91AY", "compressed with bzip2", UNPACK),
     (GZIP, "compressed twice", UNPACK),
 ];
-
-/// Bytes that can be read in any order.
-pub(crate) trait Seekable: Read + Seek + Send {}
-impl<T: Read + Seek + Send> Seekable for T {}
-
-pub(crate) type Archive<'a> = ZipArchive<Box<dyn Seekable + 'a>>;
 
 /// An open input.
 pub(crate) enum Opened<'a> {

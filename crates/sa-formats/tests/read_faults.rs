@@ -122,7 +122,7 @@ fn a_misspelt_next_state_is_refused() {
 }
 
 #[test]
-fn ordinary_ends_are_no_slips() {
+fn ordinary_ends_are_no_typos() {
     for (states, next) in [
         (&["s1", "s2"][..], "s3"),
         (&["s1", "s9"], "s10"),
@@ -158,7 +158,7 @@ fn ordinary_ends_are_no_slips() {
 
 /// Comparing each end with each state would take 10⁹ comparisons.
 #[test]
-fn a_slip_is_found_among_many_ends() {
+fn a_typo_is_found_among_many_ends() {
     let many: String = (0..30_000)
         .map(|i| format!("cell{i},go,cell{},1,1\n", 30_000 + i))
         .collect();
@@ -549,17 +549,17 @@ fn gzip_and_columns_in_memory_give_the_model_of_the_csv() {
 
 #[test]
 fn a_misspelt_state_that_has_rows_is_refused_or_gets_a_note() {
-    for (slip, next) in [
+    for (typo, next) in [
         ("wron", "worn"),
         ("wron", "wron"),
         ("owrn", "worn"),
         ("worn2", "worn"),
     ] {
         let text =
-            format!("{HEADER}\nnew,run,worn,1,0\nworn,run,worn,1,1\n{slip},service,{next},1,5");
+            format!("{HEADER}\nnew,run,worn,1,0\nworn,run,worn,1,1\n{typo},service,{next},1,5");
         assert_refused(
             read(&text),
-            &["line 4", slip, "`worn` (line 3)", "give `exact-names`"],
+            &["line 4", typo, "`worn` (line 3)", "give `exact-names`"],
         );
         assert_worth(read_with(&exact(), &text), &[9.0, 10.0]);
     }
@@ -573,7 +573,7 @@ fn a_misspelt_state_that_has_rows_is_refused_or_gets_a_note() {
         .notes;
     assert_eq!(
         notes,
-        ["m: no row leads to the state `wron`: is it a slip for `worn`?"]
+        ["m: no row leads to the state `wron`: is it a typo for `worn`?"]
     );
 }
 

@@ -276,12 +276,14 @@ fn select_time(table: &mut Table<'_>, uses_clock: bool) -> Result<(Option<Field>
     Ok((time, counts_steps))
 }
 
-/// A column of row numbers, as pandas and R write.
+/// A column of row numbers, as pandas and R write. Of an index with several levels, it is the innermost.
 fn select_row_numbers(table: &mut Table<'_>) -> Option<Field> {
-    let column = table.header.free().find(|&column| {
+    let may_number = |&column: &usize| {
         let heading = &table.headings()[column];
         is_unnamed(heading) || ROW_NUMBERS.contains(&&*normalise(heading))
-    })?;
+    };
+    let levels: Vec<_> = table.header.free().filter(may_number).collect();
+    let column = *levels.chunk_by(|a, b| a + 1 == *b).next()?.last()?;
     Some(table.field(vec![column], Kind::Id))
 }
 

@@ -4,15 +4,15 @@ use super::{
     LogFault, Vocabulary,
     columns::{Columns, EndFlag, LogShape},
     copies::{Copies, Ties},
-    labels::Resolver,
     layout::RowKind,
     rows::{LogRow, Place},
-    shuffle::RowNumbers,
+    shuffle_signs::RowNumbers,
     track_ids::TrackIds,
     unfilled::ZeroRows,
 };
 use crate::{
     error::Failure,
+    labels::Resolver,
     table::{
         Batch, Field, Table,
         codes::{MISSING, SPELT},

@@ -10,7 +10,7 @@ use super::{
     reading::Reading,
     resets::{Seam, Seams},
     rows::{LogRow, Place},
-    shuffle::{Blocks, Scatter},
+    shuffle_signs::{Blocks, Scatter},
     states::StateSet,
     steps::Position,
 };

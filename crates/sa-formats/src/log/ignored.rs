@@ -1,21 +1,17 @@
 //! Columns that have no role, but seem to show something that the steps depend on.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::{
     LogFault,
     outcomes::{FALSE_ALARM, Outcomes},
     rows::LogRow,
-    sample::{SEVERAL, Sample},
+    sample::{Ignored, SEVERAL, Sample},
 };
 use crate::{
     Role,
     error::{Cause, Failure},
-    number,
-    table::{
-        Batch, Field, dates,
-        headings::{may_name_a_unit, normalise},
-    },
+    table::headings::{may_name_a_unit, normalise},
 };
 
 /// Words in the headings of flags that may mark an ending, and of numbers that fall as time goes on.
@@ -31,59 +27,6 @@ const FALLING: [&str; 7] = [
     "remaining",
     "budget",
 ];
-
-/// A column that has no role.
-pub(super) struct Ignored {
-    pub heading: String,
-    field: Field,
-    /// By row: the place of its cell among the different `values`.
-    pub cells: Vec<usize>,
-    pub values: Vec<String>,
-    places: HashMap<String, usize>,
-}
-
-impl Ignored {
-    pub fn new(heading: String, field: Field) -> Self {
-        Self {
-            heading,
-            field,
-            cells: vec![],
-            values: vec![],
-            places: HashMap::default(),
-        }
-    }
-
-    pub fn push(&mut self, batch: &Batch, row: usize) {
-        let text = batch.id(self.field, row).unwrap_or_default();
-        let place = self.places.get(&*text).copied().unwrap_or_else(|| {
-            self.places.insert(text.to_string(), self.values.len());
-            self.values.push(text.into_owned());
-            self.values.len() - 1
-        });
-        self.cells.push(place);
-    }
-
-    /// Each of its values, if it has just two, as a flag has.
-    pub fn two_values(&self) -> impl Iterator<Item = usize> {
-        0..if self.values.len() == 2 { 2 } else { 0 }
-    }
-
-    /// By row, for each way of reading every cell as a number or a time. A date may begin with its day or its month.
-    fn numbers(&self) -> impl Iterator<Item = Vec<f64>> {
-        let readings = |text: &String| {
-            let plain = text.parse().or(number::instant(text.as_bytes())).ok();
-            plain
-                .map(|it| [it, f64::NAN])
-                .or_else(|| dates::readings(text.as_bytes()))
-        };
-        let values: Option<Vec<_>> = self.values.iter().map(readings).collect();
-        (0..2).filter_map(move |way| {
-            let values = values.as_ref()?;
-            let is_whole = values.iter().all(|value| !value[way].is_nan());
-            is_whole.then(|| self.cells.iter().map(|&cell| values[cell][way]).collect())
-        })
-    }
-}
 
 impl Sample {
     /// Refuses a column that seems to mark the endings of a log that has no flag.

@@ -23,9 +23,8 @@ mod copies;
 mod decode;
 mod endings;
 mod evidence;
-mod fault;
+mod findings;
 mod ignored;
-mod labels;
 mod layout;
 mod lengths;
 mod options;
@@ -39,7 +38,7 @@ mod revise;
 mod rows;
 mod sample;
 mod shuffle;
-mod side;
+mod shuffle_signs;
 mod sink;
 mod source;
 mod states;
@@ -52,11 +51,13 @@ use std::{fs::File, io};
 
 use tempfile::NamedTempFile;
 
-pub use fault::LogFault;
-pub use labels::{Labels, Vocabulary};
+pub use crate::{
+    labels::{Labels, Vocabulary},
+    log_fault::LogFault,
+    side::{PairRange, PairValue},
+};
 pub use options::{Autoreset, BadLogOption, Ends, LogOptions, TimeLimit};
 pub use sa_mdp::{Origin, Step};
-pub use side::{PairRange, PairValue};
 pub use sink::{LogError, Sink, StepBatch};
 
 use crate::{

@@ -5,12 +5,12 @@ use sa_mdp::Objective;
 use super::{
     Autoreset, Ends, Log, LogError, LogFault, LogOptions, LogTraits, Sink, TimeLimit, Vocabulary,
     columns::{EndFlag, LogShape},
-    endings::Endings,
     evidence::Evidence,
+    findings::Findings,
     layout::RowKind,
     lengths::JointEndings,
     order::{self, Sorted},
-    pairing::{Pairing, PairingEvidence},
+    pairing::Pairing,
     reading::{Reading, RowOrder},
     revise::{Trial, Verdict},
     rows::{LogRow, Place},
@@ -21,24 +21,6 @@ use super::{
     walk::{Halt, Walk},
 };
 use crate::{Noted, ReadError, Reader, error::Failure, table::codes::MISSING};
-
-/// What a pass found.
-pub(super) struct Findings {
-    pub shape: LogShape,
-    /// Why it stopped early. The rest is then about the rows so far.
-    pub halt: Option<Halt>,
-    pub sorted: Sorted,
-    /// Whether the episodes have names, which are out of order.
-    pub names_fall: bool,
-    /// Whether many rows have the time of the row above.
-    pub are_ties_common: bool,
-    pub pairing: PairingEvidence,
-    pub evidence: Evidence,
-    pub endings: Endings,
-    pub counted: RowCounts,
-    /// The states that rows without a flag lead to.
-    pub continued: StateSet,
-}
 
 /// What is known of a log whose reading stands.
 pub(super) struct Report {

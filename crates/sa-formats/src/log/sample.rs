@@ -2,14 +2,70 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{LogFault, columns::LogShape, ignored::Ignored, outcomes::FALSE_ALARM, rows::LogRow};
-use crate::Role;
+use super::{LogFault, columns::LogShape, outcomes::FALSE_ALARM, rows::LogRow};
+use crate::{
+    Role, dates,
+    table::{Batch, Field},
+};
 
 /// Fewer rows may look alike by chance.
 pub(super) const SEVERAL: usize = 5;
 
 /// The most workers that may take turns.
 const MOST_TURNS: usize = 1024;
+
+/// A column that has no role.
+pub(super) struct Ignored {
+    pub heading: String,
+    field: Field,
+    /// By row: the place of its cell among the different `values`.
+    pub cells: Vec<usize>,
+    pub values: Vec<String>,
+    places: HashMap<String, usize>,
+}
+
+impl Ignored {
+    pub fn new(heading: String, field: Field) -> Self {
+        Self {
+            heading,
+            field,
+            cells: vec![],
+            values: vec![],
+            places: HashMap::default(),
+        }
+    }
+
+    pub fn push(&mut self, batch: &Batch, row: usize) {
+        let text = batch.id(self.field, row).unwrap_or_default();
+        let place = self.places.get(&*text).copied().unwrap_or_else(|| {
+            self.places.insert(text.to_string(), self.values.len());
+            self.values.push(text.into_owned());
+            self.values.len() - 1
+        });
+        self.cells.push(place);
+    }
+
+    /// Each of its values, if it has just two, as a flag has.
+    pub fn two_values(&self) -> impl Iterator<Item = usize> {
+        0..if self.values.len() == 2 { 2 } else { 0 }
+    }
+
+    /// By row, for each way of reading every cell as a number or a time. A date may begin with its day or its month.
+    pub fn numbers(&self) -> impl Iterator<Item = Vec<f64>> {
+        let readings = |text: &String| {
+            let plain = text.parse().or(dates::instant(text.as_bytes())).ok();
+            plain
+                .map(|it| [it, f64::NAN])
+                .or_else(|| dates::readings(text.as_bytes()))
+        };
+        let values: Option<Vec<_>> = self.values.iter().map(readings).collect();
+        (0..2).filter_map(move |way| {
+            let values = values.as_ref()?;
+            let is_whole = values.iter().all(|value| !value[way].is_nan());
+            is_whole.then(|| self.cells.iter().map(|&cell| values[cell][way]).collect())
+        })
+    }
+}
 
 /// How well each row of a sample continues the one before it.
 #[derive(Default)]

@@ -9,11 +9,10 @@ use super::{
     columns::{Columns, EXPECTED, LogShape},
     copies::Copies,
     decode::Decoder,
-    ignored::Ignored,
     pairing::Pairing,
     reading::{Reading, RowOrder},
     rows::LogRow,
-    sample::Sample,
+    sample::{Ignored, Sample},
 };
 use crate::{
     Input, Reader, Role,

@@ -10,7 +10,7 @@ use sa_mdp::{
 
 use super::{
     ids::{Clash, Ids, Numbering},
-    slips,
+    typos,
 };
 use crate::{
     error::{Cause, Failure},
@@ -208,7 +208,7 @@ fn check_states(
         .filter(|&s| is_reached[s] && !has_rows[s])
         .collect();
 
-    let folded: Vec<_> = names.iter().map(|name| slips::fold(name)).collect();
+    let folded: Vec<_> = names.iter().map(|name| key::fold(name)).collect();
     let mut first_with_rows: HashMap<&str, usize> = HashMap::default();
     for &state in with_rows.iter().chain(&ends) {
         if let Some(&other) = first_with_rows.get(&*folded[state]) {
@@ -226,9 +226,9 @@ fn check_states(
         let other_line = place.line_of(other as u32);
         (names[state].clone(), names[other].clone(), other_line)
     };
-    if let Some(pair) = slips::find(names, &folded, &undeclared, &with_rows, |_, _| true) {
+    if let Some(pair) = typos::find(names, &folded, &undeclared, &with_rows, |_, _| true) {
         let (id, other, other_line) = named(pair);
-        let cause = Cause::Slip {
+        let cause = Cause::Typo {
             id,
             other,
             other_line,
@@ -246,9 +246,9 @@ fn check_states(
     }
     let (reached, unreached): (Vec<_>, Vec<_>) =
         with_rows.iter().partition(|&&state| is_reached[state]);
-    let doubtful = slips::find(names, &folded, &unreached, &reached, |_, _| true);
+    let doubtful = typos::find(names, &folded, &unreached, &reached, |_, _| true);
     Ok(doubtful.map(named).map(|(id, other, _)| {
-        format!("no row leads to the state `{id}`: is it a slip for `{other}`?")
+        format!("no row leads to the state `{id}`: is it a typo for `{other}`?")
     }))
 }
 
@@ -280,7 +280,7 @@ fn split_state(
         }
         actions
     });
-    slips::find(names, folded, &suspects, with_rows, |state, other| {
+    typos::find(names, folded, &suspects, with_rows, |state, other| {
         let [a, b] = [state, other].map(|s| folded[s].chars().take(2).collect::<Vec<_>>());
         let begin_alike = a.first() == b.first() || a.iter().eq(b.iter().rev());
         begin_alike && actions[state].is_disjoint(&actions[other])
@@ -295,9 +295,7 @@ fn check_actions(
 ) -> Result<(), Failure> {
     let mut firsts = HashMap::default();
     let first_alike = |(action, name): (usize, &String)| {
-        *firsts
-            .entry(slips::fold(name).into_owned())
-            .or_insert(action)
+        *firsts.entry(key::fold(name).into_owned()).or_insert(action)
     };
     let alike: Vec<usize> = names.iter().enumerate().map(first_alike).collect();
     if firsts.len() == names.len() {

@@ -4,9 +4,9 @@ mod draft;
 mod gym;
 mod ids;
 mod npz;
-pub(crate) mod slips;
 mod stacked;
 mod transitions;
+mod typos;
 
 use std::path::Path;
 

@@ -4,8 +4,9 @@ use ndarray::{ArrayView2, CowArray, Ix2, Ix3, IxDyn};
 
 use crate::{
     Options, Reader, Role,
-    arrays::{Array, Arrays},
+    arrays::Arrays,
     error::{Cause, Failure, list},
+    npy::Array,
     table::headings,
 };
 use sa_mdp::{

@@ -4,7 +4,10 @@ use foldhash::HashSet;
 use ndarray::{Array2, Axis};
 use sa_mdp::Mdp;
 
-use super::lookup::{Lookup, Seen};
+use super::{
+    lookup::Lookup,
+    rows::{Ids, Seen},
+};
 use crate::{
     MAX_ARRAY_ENTRIES, Role,
     error::{Cause, Failure},
@@ -28,7 +31,7 @@ pub(super) fn read(
         .find(Role::State)?
         .ok_or_else(|| table.header.missing(Role::State))?;
     let state_column = state_columns[0];
-    let state_field = table.field(state_columns, Kind::Id);
+    let mut lookup = Lookup::select(&mut table, mdp, false, exact_names)?;
     let headings = table.headings().to_vec();
     let is_index = |&column: &usize| {
         column < state_column
@@ -59,8 +62,7 @@ pub(super) fn read(
         .map(|&column| table.field(vec![column], kind(column)))
         .collect();
 
-    let lookup = Lookup::new(mdp, exact_names);
-    let mut seen = Seen::new(mdp);
+    let mut seen = Seen::default();
     let mut features = Array2::zeros((states, count));
     let mut listed = vec![];
     let mut in_use = vec![];
@@ -70,15 +72,16 @@ pub(super) fn read(
                 .filter(|&f| !batch.numbers(fields[f])[row].is_nan())
                 .collect();
         }
-        let state = lookup.state(batch, row, state_field)?;
-        seen.only_row_of_state(state, batch.line(row))?;
+        let state = lookup.state(batch, row)?;
+        seen.once(&lookup, (state, None), batch.line(row))?;
+        let state = state as usize;
         listed.push(state);
         for &feature in &in_use {
             features[[state, feature]] = batch.required_number(fields[feature], row)?;
         }
         Ok(())
     })?;
-    seen.require_all_but_the_end()?;
+    lookup.require_all_but_the_end(listed.iter().copied())?;
     if in_use.is_empty() {
         return Err(Cause::NoFeatures.into());
     }

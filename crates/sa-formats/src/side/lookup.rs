@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sa_mdp::Mdp;
 
+use super::rows::{Ids, PairValue};
 use crate::{
+    Role,
     error::{Cause, Failure},
     key::{self, Key},
-    table::{Batch, Field},
+    table::{Batch, Field, Kind, Table},
 };
 
 /// Indices by id.
@@ -40,15 +42,23 @@ impl Index {
     }
 }
 
-/// A model's states and actions, by id.
+/// A model's states and actions by id, with the columns that name them.
 pub(super) struct Lookup<'a> {
     mdp: &'a Mdp,
     states: Index,
     actions: Index,
+    state_field: Field,
+    /// That of the states again, if the table has no actions.
+    action_field: Field,
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(mdp: &'a Mdp, exact: bool) -> Self {
+    pub fn select(
+        table: &mut Table<'_>,
+        mdp: &'a Mdp,
+        has_actions: bool,
+        exact: bool,
+    ) -> Result<Self, Failure> {
         let states = (0..mdp.state_count()).map(|state| (mdp.state_name(state), state));
         let mut actions = mdp.actions().to_vec();
         actions.sort_unstable();
@@ -56,110 +66,95 @@ impl<'a> Lookup<'a> {
         let actions = actions
             .iter()
             .map(|&a| (mdp.action_names().get(a as usize), a as usize));
-        Self {
+        let state_field = table.required(Role::State, Kind::Id)?;
+        Ok(Self {
             mdp,
             states: Index::new(states, exact),
             actions: Index::new(actions, exact),
-        }
+            state_field,
+            action_field: match has_actions {
+                true => table.required(Role::Action, Kind::Id)?,
+                false => state_field,
+            },
+        })
     }
 
-    /// The state that a cell names.
-    pub fn state(&self, batch: &Batch, row: usize, field: Field) -> Result<usize, Failure> {
-        let id = batch.required_id(field, row)?;
-        self.states
-            .get(&id)
-            .ok_or_else(|| batch.fail(row, Cause::UnknownState { state: id.into() }))
-    }
-
-    /// The pair of `state` with the action that a cell names.
-    pub fn pair(
-        &self,
-        batch: &Batch,
-        row: usize,
-        field: Field,
-        state: usize,
-    ) -> Result<usize, Failure> {
-        let id = batch.required_id(field, row)?;
-        let pairs = self.mdp.pairs(state);
+    fn pair(&self, state: u32, action: u32) -> Option<usize> {
         // A state's pairs are in the order of their actions.
-        let place = |action| {
-            self.mdp.actions()[pairs.clone()]
-                .binary_search(&(action as u32))
-                .ok()
-        };
-        match self.actions.get(&id).and_then(place) {
-            Some(place) => Ok(pairs.start + place),
-            None => Err(batch.fail(
-                row,
-                Cause::UnknownAction {
-                    state: self.mdp.state_name(state).into(),
-                    action: id.into(),
-                    available: pairs
-                        .map(|pair| self.mdp.action_name(pair).into())
-                        .collect(),
-                },
-            )),
+        let pairs = self.mdp.pairs(state as usize);
+        let place = self.mdp.actions()[pairs.clone()].binary_search(&action);
+        place.ok().map(|place| pairs.start + place)
+    }
+
+    /// The numbers of some rows by pair or, without actions, by state. The rest are 0.
+    pub fn spread(&self, rows: &[PairValue]) -> Vec<f64> {
+        let of_pairs = self.action_field != self.state_field;
+        let mut all = vec![
+            0.0;
+            if of_pairs {
+                self.mdp.pair_count()
+            } else {
+                self.mdp.state_count()
+            }
+        ];
+        for row in rows {
+            let pair = self.pair(row.state, row.action).filter(|_| of_pairs);
+            all[pair.unwrap_or(row.state as usize)] = row.value;
         }
-    }
-}
-
-/// Which states and which pairs have had a row.
-pub(super) struct Seen<'a> {
-    mdp: &'a Mdp,
-    /// By state, the line of its first row.
-    lines: Vec<Option<usize>>,
-    pairs: Vec<bool>,
-}
-
-impl<'a> Seen<'a> {
-    pub fn new(mdp: &'a Mdp) -> Self {
-        Self {
-            mdp,
-            lines: vec![None; mdp.state_count()],
-            pairs: vec![false; mdp.pair_count()],
-        }
-    }
-
-    /// Notes a row for a state, which may have several.
-    pub fn note_state(&mut self, state: usize, line: usize) {
-        self.lines[state].get_or_insert(line);
-    }
-
-    /// Notes a row for a state, and refuses it unless it is the first.
-    pub fn only_row_of_state(&mut self, state: usize, line: usize) -> Result<(), Failure> {
-        match self.lines[state].replace(line) {
-            Some(_) => Err(self.repeated(state, None, line)),
-            None => Ok(()),
-        }
-    }
-
-    /// Notes a row for a pair, and refuses it unless it is the first.
-    pub fn only_row_of_pair(&mut self, pair: usize, line: usize) -> Result<(), Failure> {
-        if std::mem::replace(&mut self.pairs[pair], true) {
-            return Err(self.repeated(self.mdp.state_of(pair), Some(pair), line));
-        }
-        Ok(())
-    }
-
-    fn repeated(&self, state: usize, pair: Option<usize>, line: usize) -> Failure {
-        let state = self.mdp.state_name(state).into();
-        let action = pair.map(|pair| self.mdp.action_name(pair).into());
-        Failure::on_line(line, Cause::RepeatedRow { state, action })
-    }
-
-    /// The line of the first row for a state.
-    pub fn line(&self, state: usize) -> usize {
-        self.lines[state].unwrap_or_default()
+        all
     }
 
     /// Refuses a file that leaves out a state with actions.
-    pub fn require_all_but_the_end(&self) -> Result<(), Cause> {
-        let absent = |&s: &usize| self.lines[s].is_none() && !self.mdp.pairs(s).is_empty();
+    pub fn require_all_but_the_end(
+        &self,
+        listed: impl Iterator<Item = usize>,
+    ) -> Result<(), Cause> {
+        let listed: HashSet<_> = listed.collect();
+        let absent = |state: &usize| !listed.contains(state) && !self.mdp.pairs(*state).is_empty();
         match (0..self.mdp.state_count()).find(absent) {
             Some(state) => Err(Cause::MissingState {
                 state: self.mdp.state_name(state).into(),
             }),
             None => Ok(()),
         }
+    }
+}
+
+impl Ids for Lookup<'_> {
+    fn state(&mut self, batch: &Batch, row: usize) -> Result<u32, Failure> {
+        let id = batch.required_id(self.state_field, row)?;
+        let state = self.states.get(&id).map(|state| state as u32);
+        state.ok_or_else(|| batch.fail(row, Cause::UnknownState { state: id.into() }))
+    }
+
+    fn action(&mut self, batch: &Batch, row: usize, state: u32) -> Result<u32, Failure> {
+        let id = batch.required_id(self.action_field, row)?;
+        let action = self.actions.get(&id).map(|action| action as u32);
+        action
+            .filter(|&it| self.pair(state, it).is_some())
+            .ok_or_else(|| {
+                let pairs = self.mdp.pairs(state as usize);
+                let cause = Cause::UnknownAction {
+                    state: self.state_name(state),
+                    action: id.into(),
+                    available: pairs
+                        .map(|pair| self.mdp.action_name(pair).into())
+                        .collect(),
+                };
+                batch.fail(row, cause)
+            })
+    }
+
+    fn is_end(&mut self, batch: &Batch, row: usize, _: Option<Field>) -> Result<bool, Failure> {
+        let state = self.state(batch, row)?;
+        Ok(self.mdp.pairs(state as usize).is_empty())
+    }
+
+    fn state_name(&self, state: u32) -> String {
+        self.mdp.state_name(state as usize).into()
+    }
+
+    fn action_name(&self, action: u32) -> String {
+        self.mdp.action_names().get(action as usize).into()
     }
 }

@@ -2,11 +2,9 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use super::{
-    codes::{IdColumn, MISSING},
-    dates,
-};
+use super::codes::{IdColumn, MISSING};
 use crate::{
+    dates,
     error::{Cause, Failure},
     key,
     number::{self, Notation},
@@ -112,9 +110,7 @@ impl Kind {
     pub(super) fn number(self, cell: &[u8], notation: Notation) -> Result<f64, &'static str> {
         let value = match self {
             // No cell is both a date and a number.
-            Self::Time => {
-                number::instant(cell).or_else(|fault| notation.parse(cell).or(Err(fault)))
-            }
+            Self::Time => dates::instant(cell).or_else(|fault| notation.parse(cell).or(Err(fault))),
             Self::Optional => notation.parse(cell).or_else(|fault| {
                 let is_missing = str::from_utf8(cell).is_ok_and(key::may_be_missing);
                 is_missing.then_some(f64::NAN).ok_or(fault)

@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::cells::write_tuple;
+use crate::cells::write_tuple;
 
 pub(crate) const SPELT: u32 = 1 << 31;
 

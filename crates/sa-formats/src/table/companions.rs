@@ -50,11 +50,10 @@ impl Companions {
         }
         let name = |column: usize| normalise(&table.header.headings[column]);
         let free: HashMap<String, usize> = table.header.free().map(|c| (name(c), c)).collect();
-        let numbers_states = state_headings[1].ends_with('2');
         let partner = |column: usize| {
             let name = name(column);
-            // `x12` is no partner of `x1`, and `x2` is one of `x` only beside a next state such as `s2`.
-            let may_be_numbered = numbers_states && !name.ends_with(char::is_numeric);
+            // `x12` is no partner of `x1`.
+            let may_be_numbered = !name.ends_with(char::is_numeric);
             let affixes = AFFIXES
                 .iter()
                 .filter(|(_, then)| *then != "2" || may_be_numbered);

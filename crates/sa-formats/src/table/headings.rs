@@ -145,7 +145,7 @@ pub(crate) fn is_near(role: Role, heading: &str) -> bool {
         _ => "",
     };
     let mut words = heading.split(|c: char| !c.is_alphanumeric());
-    let is_slip = |spelling: &str| {
+    let is_typo = |spelling: &str| {
         let distance = strsim::osa_distance(spelling, &name);
         match spelling.len() {
             ..4 => false,
@@ -161,7 +161,7 @@ pub(crate) fn is_near(role: Role, heading: &str) -> bool {
     roots.split_whitespace().any(|root| name.contains(root))
         || role == Role::Done && name == "d"
         || role == Role::Done && words.any(|word| word.eq_ignore_ascii_case("done"))
-        || name.len() < 40 && spellings(role).full.split_whitespace().any(is_slip)
+        || name.len() < 40 && spellings(role).full.split_whitespace().any(is_typo)
 }
 
 /// Whether a heading names the opposite of a flag, as `not_done` and `nonterminal` do.

@@ -1,7 +1,6 @@
 //! Batches from columns that are in memory.
 
 use std::{
-    borrow::Cow,
     hash::{Hash, Hasher},
     ops::Range,
     sync::Arc,
@@ -16,8 +15,8 @@ use super::{
 };
 use crate::{
     Column,
+    cells::text,
     error::{Cause, Failure},
-    key,
     number::Notation,
 };
 
@@ -48,8 +47,8 @@ pub(super) fn scan(
         .into());
     }
     let mut firsts = (0..rows).step_by(BATCH_ROWS);
-    let fetch = |part: &mut Part| firsts.next().map(|first| part.first = first).is_some();
-    let prepare = |part: &mut Part| {
+    let fetch = |part: &mut Portion| firsts.next().map(|first| part.first = first).is_some();
+    let prepare = |part: &mut Portion| {
         let range = part.first..rows.min(part.first + BATCH_ROWS);
         let column = |c: usize| columns[c].1;
         part.failure = fill(&mut part.batch, selected, column, range, part.first + 1).err();
@@ -63,7 +62,7 @@ pub(super) fn scan(
 
 /// A batch, and the place of its first row.
 #[derive(Default)]
-struct Part {
+struct Portion {
     first: usize,
     batch: Batch,
     failure: Option<Failure>,
@@ -252,26 +251,4 @@ fn convert<T: Copy, U>(
         out.clear();
     }
     all_fit.then_some(())
-}
-
-/// A cell as a CSV file would hold it. It is empty if it is missing.
-pub(super) fn text(column: Column<'_>, row: usize) -> Cow<'_, str> {
-    let cell = match column {
-        Column::Integers(cells) => cells.get(row).map(|x| x.to_string().into()),
-        Column::Floats(cells) => cells
-            .get(row)
-            .filter(|x| !x.is_nan())
-            .map(|&x| key::spell_float(x).into()),
-        Column::Booleans(cells) => cells
-            .get(row)
-            .map(|&x| if x { "True" } else { "False" }.into()),
-        Column::Text(cells) => cells.get(row).map(|cell| cell.trim().into()),
-        Column::Categories { codes, names } => {
-            let name = codes
-                .get(row)
-                .and_then(|&code| names.get(usize::try_from(code).ok()?));
-            name.map(|name| name.trim().into())
-        }
-    };
-    cell.unwrap_or_default()
 }

@@ -23,11 +23,10 @@
 
 pub(crate) mod archive;
 mod batch;
-mod cells;
 pub(crate) mod codes;
 pub(crate) mod companions;
 pub(crate) mod csv;
-pub(crate) mod dates;
+mod date_order;
 mod flags;
 mod header;
 pub(crate) mod headings;
@@ -42,11 +41,11 @@ mod xlsx;
 
 use std::{fmt, ops::ControlFlow, path::Path, sync::Arc};
 
+pub use crate::cells::Cells;
 pub use archive::{LogArray, log_columns};
 pub use batch::{Batch, Field, Kind};
 pub(crate) use batch::{Lines, Selected};
-pub use cells::Cells;
-use dates::DateOrder;
+use date_order::DateOrder;
 use flags::EmptyFlags;
 pub(crate) use header::Header;
 use partition::Partition;
@@ -141,7 +140,7 @@ impl<'a> Table<'a> {
             #[cfg(feature = "xlsx")]
             Opened::Workbook(bytes) => {
                 let sheet = xlsx::sheet(bytes, search, &mut notes)?;
-                let mut rest = csv::Text::new(std::io::Cursor::new(sheet), 0);
+                let mut rest = crate::text::Text::new(std::io::Cursor::new(sheet), 0);
                 let mut top = vec![];
                 rest.read_chunk(&mut top)?;
                 from_text(top, rest)?

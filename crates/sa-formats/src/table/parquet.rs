@@ -15,13 +15,13 @@ use parquet::{
 };
 
 use super::{
-    Batch, Cells, Consumer, Selected, cells,
+    Batch, Cells, Consumer, Selected,
     memo::Memo,
     memory::{self, BATCH_ROWS},
     relay,
 };
 use crate::{
-    Column,
+    Column, cells,
     error::{Cause, Failure},
     source::Stored,
 };
@@ -106,7 +106,7 @@ impl ParquetBody {
             next_line: 1,
         };
         let mut has_failed = false;
-        let fetch = |part: &mut Part| {
+        let fetch = |part: &mut Portion| {
             if has_failed {
                 return false;
             }
@@ -119,7 +119,7 @@ impl ParquetBody {
                 true
             })
         };
-        let prepare = |part: &mut Part| {
+        let prepare = |part: &mut Portion| {
             if part.failure.is_none() {
                 let column = |c: usize| match c.checked_sub(own) {
                     None => part.cells[used.partition_point(|&other| other < c)].view(),
@@ -143,7 +143,7 @@ impl ParquetBody {
 
 /// Some rows: the cells of each column in use, and then their batch.
 #[derive(Default)]
-struct Part {
+struct Portion {
     cells: Vec<Cells>,
     rows: usize,
     first_line: usize,
@@ -164,7 +164,7 @@ struct Cursor<'a> {
 
 impl Cursor<'_> {
     /// Decodes the next rows into `part`, and says whether there were any.
-    fn read(&mut self, part: &mut Part) -> Result<bool, Cause> {
+    fn read(&mut self, part: &mut Portion) -> Result<bool, Cause> {
         while self.rows_left == 0 {
             if self.next_group == self.file.num_row_groups() {
                 return Ok(false);

@@ -474,3 +474,11 @@ fn rows_that_a_join_doubled_are_refused() {
     );
     assert_refused(read(&text), &["repeats the step"]);
 }
+
+#[test]
+fn tables_that_were_joined_under_an_unnamed_index_are_kept_apart() {
+    let steps = read(",,s,r\n0,0,0,1\n0,1,1,1\n0,2,2,1\n1,0,0,1\n1,1,1,1")
+        .unwrap()
+        .steps;
+    assert_eq!(steps[2].next, Some(Step::UNKNOWN_STATE));
+}

@@ -54,7 +54,7 @@ fn side_files_may_name_what_no_log_shows() {
             .start_states(input("state\nnew\n1"), names)
             .unwrap()
             .value,
-        [(1, 0.5), (0, 0.5)]
+        [(0, 0.5), (1, 0.5)]
     );
     let range = PairRange {
         state: 0,

@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use super::Text;
 use crate::{
     error::{Cause, Failure},
     table::{Flow, relay},
+    text::Text,
 };
 
 /// A row that is longer than this, and still inside quotes, is taken never to close them.

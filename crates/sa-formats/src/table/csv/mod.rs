@@ -4,17 +4,16 @@ mod chunks;
 mod dialect;
 mod grid;
 mod records;
-mod text;
 
 use std::{borrow::Cow, sync::Arc};
 
 pub(crate) use records::line_breaks;
-pub(crate) use text::Text;
 
 use super::{Batch, Consumer, Header, Kind, Selected, batch::Values, codes, header::Search};
 use crate::{
     error::{Cause, Failure},
     number::Notation,
+    text::Text,
 };
 use chunks::Extent;
 use dialect::Dialect;

@@ -5,43 +5,8 @@
 
 use std::ops::ControlFlow;
 
-use jiff::{civil::DateTime, fmt::strtime};
-
 use super::{Batch, Flow};
 use crate::error::{Cause, Failure};
-
-/// With `-` in place of `/` and `.`.
-const DAY_FIRST: &str = "%d-%m-%Y";
-const MONTH_FIRST: &str = "%m-%d-%Y";
-const WITH_A_NAMED_MONTH: [&str; 5] =
-    ["%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"];
-const CLOCKS: [&str; 5] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"];
-
-/// A cell's seconds from 1970 if its day comes first, and if its month does. A reading that is no
-/// date is NaN, and at least one is not.
-pub(crate) fn readings(cell: &[u8]) -> Option<[f64; 2]> {
-    let text = str::from_utf8(cell).ok()?;
-    let (date, clock) = text.split_at(text.find(' ').unwrap_or(text.len()));
-    let text = date.replace(['/', '.'], "-") + clock;
-    match [DAY_FIRST, MONTH_FIRST].map(|format| seconds(&text, format)) {
-        [None, None] => {
-            let mut formats = WITH_A_NAMED_MONTH.iter();
-            Some([formats.find_map(|format| seconds(&text, format))?; 2])
-        }
-        either => Some(either.map(|seconds| seconds.unwrap_or(f64::NAN))),
-    }
-}
-
-fn seconds(text: &str, date_format: &str) -> Option<f64> {
-    let (date, length) = strtime::BrokenDownTime::parse_prefix(date_format, text).ok()?;
-    // A year of two digits could as well be a day.
-    let date = date.to_date().ok().filter(|date| date.year() >= 1000)?;
-    let clock = |format| strtime::parse(format, text.get(length..)?).ok();
-    let clock = CLOCKS.into_iter().find_map(clock)?;
-    let time = date.to_datetime(clock.to_time().unwrap_or_default());
-    let epoch = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
-    Some(time.duration_since(epoch).as_secs_f64())
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum First {

@@ -1,8 +1,8 @@
 //! Finding a state that is misspelt, and so would silently end the episode or split a state in two.
 //!
-//! A slip is one letter added, dropped or changed, or two that have changed places. Names that are
+//! A typo is one letter added, dropped or changed, or two that have changed places. Names that are
 //! meant to differ by so little, such as `s2` and `s3`, are told apart by how they differ. A stray
-//! digit at the end and a word's letters jumbled are slips too.
+//! digit at the end and a word's letters jumbled are typos too.
 //!
 //! Two names are one edit apart only if they become equal when at most one letter is left out of
 //! each. So each name is hashed with every letter left out in turn, and only names that share a hash
@@ -11,11 +11,10 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
-use unicode_normalization::UnicodeNormalization;
 
 use crate::key::Key;
 
-/// Usual names for an end, which are no slips even beside `send` or `deal`.
+/// Usual names for an end, which are no typos even beside `send` or `deal`.
 const ENDS: &str = "end done exit stop quit goal dead death terminal win lose loss lost bust sink \
                     final finish out over sold fail null none";
 
@@ -24,33 +23,7 @@ const CODE_LETTERS: usize = 4;
 /// So many names in the same few letters show such a code.
 const CODE_NAMES: usize = 3;
 
-/// A name without its letter case, its invisible characters and the kind of its spaces.
-pub(crate) fn fold(name: &str) -> Cow<'_, str> {
-    if name
-        .bytes()
-        .all(|b| b.is_ascii_graphic() && !b.is_ascii_uppercase())
-    {
-        return name.into();
-    }
-    let is_invisible = |c: &char| {
-        matches!(
-            c,
-            '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}'
-        )
-    };
-    let letters: String = name
-        .nfkc()
-        .filter(|c| !is_invisible(c))
-        .flat_map(char::to_lowercase)
-        .collect();
-    letters
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join("_")
-        .into()
-}
-
-/// The first of `ends` that is a slip away from one of `with_rows`, and that one. Only
+/// The first of `ends` that is a typo away from one of `with_rows`, and that one. Only
 /// pairs that `counts` accepts are taken.
 pub(super) fn find(
     names: &[String],
@@ -107,11 +80,11 @@ pub(super) fn find(
             let Some(edit) = Edit::between(a, b) else {
                 return false;
             };
-            let is_slip = edit.mistypes_a_number()
-                || edit.is_slip()
+            let is_typo = edit.mistypes_a_number()
+                || edit.is_typo()
                     && !is_code(a, b)
                     && !differ_in_a_label(&names[end], &names[state]);
-            is_slip && counts(end, state)
+            is_typo && counts(end, state)
         })?;
         Some((*end, state))
     });
@@ -278,7 +251,7 @@ impl Edit {
     }
 
     /// Whether it is more than another number, or another of a few very short names.
-    fn is_slip(&self) -> bool {
+    fn is_typo(&self) -> bool {
         let mut changed = self.parts.iter().flatten();
         let is_digit = |c: Option<char>| c.is_some_and(|c| c.is_ascii_digit());
         let is_letter = |c: Option<char>| c.is_some_and(char::is_alphabetic);

@@ -5,8 +5,7 @@ use sa_mdp::build::check_size;
 
 use crate::{
     error::{Cause, Failure},
-    key::{self, Key},
-    model::slips::fold,
+    key::{self, Key, fold},
     table::{
         Batch, Field,
         codes::{self, MISSING},
@@ -128,7 +127,7 @@ fn are_boards(a: &str, b: &str) -> bool {
 const SMALL_IDS: usize = 1 << 22;
 
 /// Gives the ids of one column their indices, and remembers them.
-pub(super) struct Resolver {
+pub(crate) struct Resolver {
     pub field: Field,
     what: &'static str,
     /// By plain code, or [`MISSING`] if it has not been met.

@@ -4,7 +4,6 @@ use std::{borrow::Cow, fmt::Write};
 
 use foldhash::HashMap;
 
-use super::memory;
 use crate::{Column, key};
 
 /// The cells of a [`Column`], owned.
@@ -40,7 +39,7 @@ impl Cells {
     }
 
     /// The cells in these places.
-    pub(super) fn pick(self, places: impl Iterator<Item = usize>) -> Self {
+    pub(crate) fn pick(self, places: impl Iterator<Item = usize>) -> Self {
         fn at<T: Clone>(cells: &[T], places: impl Iterator<Item = usize>) -> Vec<T> {
             places.map(|place| cells[place].clone()).collect()
         }
@@ -57,7 +56,7 @@ impl Cells {
     }
 
     /// One id such as `(2, sun)` for each run of `width` cells.
-    pub(super) fn into_tuples(self, width: usize) -> Self {
+    pub(crate) fn into_tuples(self, width: usize) -> Self {
         let column = self.view();
         let mut known: HashMap<String, i64> = HashMap::default();
         let mut names = vec![];
@@ -80,15 +79,15 @@ impl Cells {
 }
 
 /// A cell as a part of an id, in which a truth value is 0 or 1.
-pub(super) fn part(column: Column<'_>, place: usize) -> Cow<'_, str> {
+pub(crate) fn part(column: Column<'_>, place: usize) -> Cow<'_, str> {
     match column {
         Column::Booleans(cells) => if cells[place] { "1" } else { "0" }.into(),
-        _ => memory::text(column, place),
+        _ => text(column, place),
     }
 }
 
 /// Appends an id in several parts. If one of them is missing, it appends nothing and returns false.
-pub(super) fn write_tuple(text: &mut String, parts: impl Iterator<Item: AsRef<str>>) -> bool {
+pub(crate) fn write_tuple(text: &mut String, parts: impl Iterator<Item: AsRef<str>>) -> bool {
     let start = text.len();
     let mut before = "(";
     for part in parts {
@@ -107,4 +106,26 @@ pub(super) fn write_tuple(text: &mut String, parts: impl Iterator<Item: AsRef<st
     }
     text.push(')');
     true
+}
+
+/// A cell as a CSV file would hold it. It is empty if it is missing.
+pub(crate) fn text(column: Column<'_>, row: usize) -> Cow<'_, str> {
+    let cell = match column {
+        Column::Integers(cells) => cells.get(row).map(|x| x.to_string().into()),
+        Column::Floats(cells) => cells
+            .get(row)
+            .filter(|x| !x.is_nan())
+            .map(|&x| key::spell_float(x).into()),
+        Column::Booleans(cells) => cells
+            .get(row)
+            .map(|&x| if x { "True" } else { "False" }.into()),
+        Column::Text(cells) => cells.get(row).map(|cell| cell.trim().into()),
+        Column::Categories { codes, names } => {
+            let name = codes
+                .get(row)
+                .and_then(|&code| names.get(usize::try_from(code).ok()?));
+            name.map(|name| name.trim().into())
+        }
+    };
+    cell.unwrap_or_default()
 }

@@ -1,28 +1,18 @@
 //! Side files that go with a log. They may name states and actions that it never shows.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use ndarray::Ix2;
 
-use super::{Labels, Vocabulary, labels::Resolver};
+use super::rows::{self, Ids, PairValue, RESULT_COLUMNS, Seen, expecting, optional_probabilities};
 use crate::{
     Input, Noted, ReadError, Reader, Role,
     error::{Cause, Failure},
-    key, npy,
-    side::{RESULT_COLUMNS, bad_policy, expecting, normalise, optional_probabilities},
+    key,
+    labels::{Labels, Resolver, Vocabulary},
+    npy,
     source::Opened,
     table::{Batch, Field, Kind, Table, codes::MISSING},
 };
-
-/// A number for one action of one state.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct PairValue {
-    /// The state.
-    pub state: u32,
-    /// The action.
-    pub action: u32,
-    /// Its probability, or its Q-value.
-    pub value: f64,
-}
 
 /// The range of the rewards of one action of one state.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,41 +42,8 @@ impl Reader {
     ) -> Result<Noted<Vec<PairValue>>, ReadError> {
         self.table(input, expecting(PAIR, &[Role::Probability]))?
             .reading(|mut table, notes| {
-                let mut pairs = Pairs::select(&mut table, vocabulary)?;
-                let field = optional_probabilities(&mut table)?;
-                notes.extend(table.header.note_ignored(RESULT_COLUMNS));
-                let mut policy = vec![];
-                let mut first_lines = HashMap::default();
-                table.for_each_row(|batch, row| {
-                    let Some((state, action)) = pairs.unless_the_end(batch, row, field)? else {
-                        return Ok(());
-                    };
-                    let value = field.map_or(Ok(1.0), |field| batch.probability(field, row))?;
-                    if *first_lines.entry(state).or_insert(batch.line(row)) != batch.line(row)
-                        && field.is_none()
-                    {
-                        return Err(pairs.repeated(batch, row, state, None));
-                    }
-                    policy.push(PairValue {
-                        state,
-                        action,
-                        value,
-                    });
-                    Ok(())
-                })?;
-                policy.sort_by_key(|choice| choice.state);
-                for choices in policy.chunk_by_mut(|a, b| a.state == b.state) {
-                    let state = choices[0].state;
-                    let mut shares: Vec<f64> = choices.iter().map(|choice| choice.value).collect();
-                    normalise(&mut shares).map_err(|sum| {
-                        bad_policy(vocabulary.states.name(state), sum, first_lines[&state])
-                    })?;
-                    for (choice, share) in choices.iter_mut().zip(shares) {
-                        choice.value = share;
-                    }
-                }
-                policy.retain(|choice| choice.value > 0.0);
-                Ok(policy)
+                let mut ids = Interner::select(&mut table, vocabulary, true)?;
+                rows::policy(table, &mut ids, notes)
             })
     }
 
@@ -148,13 +105,14 @@ impl Reader {
     ) -> Result<Noted<Vec<(u32, u32)>>, ReadError> {
         self.table(input, expecting(PAIR, &[]))?
             .reading(|mut table, notes| {
-                let mut pairs = Pairs::select(&mut table, vocabulary)?;
+                let mut pairs = Interner::select(&mut table, vocabulary, true)?;
                 notes.extend(table.header.note_ignored(RESULT_COLUMNS));
                 let mut found = vec![];
+                let mut seen = HashSet::default();
                 table.for_each_row(|batch, row| {
-                    if batch.id(pairs.action.field, row).is_some() {
-                        let pair = pairs.read(batch, row)?;
-                        found.extend(pairs.seen.insert(pair).then_some(pair));
+                    if !pairs.is_end(batch, row, None)? {
+                        let pair = pairs.pair(batch, row)?;
+                        found.extend(seen.insert(pair).then_some(pair));
                     }
                     Ok(())
                 })?;
@@ -174,13 +132,13 @@ impl Reader {
     ) -> Result<Noted<Vec<u32>>, ReadError> {
         let expected = expecting(&[Role::State], &[Role::Terminated, Role::Done]);
         self.table(input, expected)?.reading(|mut table, notes| {
-            let mut ids = Resolver::new(table.required(Role::State, Kind::Id)?, "states");
+            let mut ids = Interner::select(&mut table, vocabulary, false)?;
             let flags = table.endings()?;
             notes.extend(table.header.note_ignored(&[]));
             let mut states = vec![];
             table.for_each_row(|batch, row| {
                 if flags.is_none_or(|flags| batch.flags(flags)[row]) {
-                    states.push(index(&mut ids, batch, row, &mut vocabulary.states)?);
+                    states.push(ids.state(batch, row)?);
                 }
                 Ok(())
             })?;
@@ -202,39 +160,13 @@ impl Reader {
     ) -> Result<Noted<Vec<(u32, f64)>>, ReadError> {
         self.table(input, expecting(&[Role::State], &[Role::Probability]))?
             .reading(|mut table, _| {
-                let mut ids = Resolver::new(table.required(Role::State, Kind::Id)?, "states");
+                let mut ids = Interner::select(&mut table, vocabulary, false)?;
                 let field = optional_probabilities(&mut table)?;
                 if field.is_none() && table.header.note_ignored(&[]).is_some() {
                     return Err(table.header.missing(Role::Probability));
                 }
-                let mut states = vec![];
-                let mut shares = vec![];
-                let mut seen = HashSet::default();
-                table.for_each_row(|batch, row| {
-                    let state = index(&mut ids, batch, row, &mut vocabulary.states)?;
-                    if !seen.insert(state) {
-                        return Err(batch.fail(
-                            row,
-                            Cause::RepeatedRow {
-                                state: vocabulary.states.name(state).into(),
-                                action: None,
-                            },
-                        ));
-                    }
-                    states.push(state);
-                    shares.push(field.map_or(Ok(1.0), |field| batch.probability(field, row))?);
-                    Ok(())
-                })?;
-                if field.is_none() {
-                    shares.fill(1.0 / states.len() as f64);
-                }
-                normalise(&mut shares)
-                    .map_err(|sum| Cause::BadTotal { sum }.with_rounding_hint())?;
-                Ok(states
-                    .into_iter()
-                    .zip(shares)
-                    .filter(|&(_, share)| share > 0.0)
-                    .collect())
+                let shares = rows::distribution(table, &mut ids, field, false)?;
+                Ok(shares.iter().map(|it| (it.state, it.value)).collect())
             })
     }
 
@@ -249,13 +181,13 @@ impl Reader {
     ) -> Result<Noted<Vec<PairRange>>, ReadError> {
         let expected = expecting(&[Role::State, Role::Action, Role::Low, Role::High], &[]);
         self.table(input, expected)?.reading(|mut table, notes| {
-            let mut pairs = Pairs::select(&mut table, vocabulary)?;
+            let mut pairs = Interner::select(&mut table, vocabulary, true)?;
             let lows = table.required(Role::Low, Kind::Number)?;
             let highs = table.required(Role::High, Kind::Number)?;
             notes.extend(table.header.note_ignored(&[]));
             let mut ranges = vec![];
             table.for_each_row(|batch, row| {
-                let (state, action) = pairs.read_once(batch, row)?;
+                let (state, action) = pairs.new_pair(batch, row)?;
                 let (low, high) = (batch.numbers(lows)[row], batch.numbers(highs)[row]);
                 if low > high {
                     return Err(batch.refuse_number(
@@ -310,7 +242,7 @@ fn q_rows(
     vocabulary: &mut Vocabulary,
     notes: &mut Vec<String>,
 ) -> Result<Vec<PairValue>, Failure> {
-    let mut pairs = Pairs::select(&mut table, vocabulary)?;
+    let mut pairs = Interner::select(&mut table, vocabulary, true)?;
     let field = table.required(Role::Value, Kind::Optional)?;
     // A saved result has an interval even where it has no estimate.
     let [lower, upper] = ["q_lower", "q_upper"].map(|end| {
@@ -321,7 +253,8 @@ fn q_rows(
     notes.extend(table.header.note_ignored(RESULT_COLUMNS));
     let mut values = vec![];
     table.for_each_row(|batch, row| {
-        if let Some((state, action)) = pairs.unless_the_end(batch, row, Some(field))? {
+        if !pairs.is_end(batch, row, Some(field))? {
+            let (state, action) = pairs.new_pair(batch, row)?;
             let mut value = batch.numbers(field)[row];
             if let Some((lower, upper)) = lower.zip(upper).filter(|_| value.is_nan()) {
                 value = batch.numbers(lower)[row].midpoint(batch.numbers(upper)[row]);
@@ -421,16 +354,20 @@ fn index(
     }
 }
 
-/// The columns `state` and `action`.
-struct Pairs<'v> {
+/// The columns `state` and perhaps `action`, whose ids join a vocabulary.
+struct Interner<'v> {
     state: Resolver,
-    action: Resolver,
+    action: Option<Resolver>,
     vocabulary: &'v mut Vocabulary,
-    seen: HashSet<(u32, u32)>,
+    seen: Seen,
 }
 
-impl<'v> Pairs<'v> {
-    fn select(table: &mut Table<'_>, vocabulary: &'v mut Vocabulary) -> Result<Self, Failure> {
+impl<'v> Interner<'v> {
+    fn select(
+        table: &mut Table<'_>,
+        vocabulary: &'v mut Vocabulary,
+        has_actions: bool,
+    ) -> Result<Self, Failure> {
         let state = match table.state_parts() {
             Some(parts) => table.field(
                 parts.into_iter().map(|(_, column)| column).collect(),
@@ -438,55 +375,65 @@ impl<'v> Pairs<'v> {
             ),
             None => table.required(Role::State, Kind::Id)?,
         };
+        let action = has_actions.then(|| table.required(Role::Action, Kind::Id));
         Ok(Self {
             state: Resolver::new(state, "states"),
-            action: Resolver::new(table.required(Role::Action, Kind::Id)?, "actions"),
+            action: action
+                .transpose()?
+                .map(|field| Resolver::new(field, "actions")),
             vocabulary,
-            seen: HashSet::default(),
+            seen: Seen::default(),
         })
     }
 
-    fn read(&mut self, batch: &Batch, row: usize) -> Result<(u32, u32), Failure> {
-        let state = index(&mut self.state, batch, row, &mut self.vocabulary.states)?;
-        Ok((
-            state,
-            index(&mut self.action, batch, row, &mut self.vocabulary.actions)?,
-        ))
+    fn pair(&mut self, batch: &Batch, row: usize) -> Result<(u32, u32), Failure> {
+        let state = self.state(batch, row)?;
+        Ok((state, self.action(batch, row, state)?))
     }
 
     /// A pair that no earlier row has.
-    fn read_once(&mut self, batch: &Batch, row: usize) -> Result<(u32, u32), Failure> {
-        let (state, action) = self.read(batch, row)?;
-        if self.seen.insert((state, action)) {
-            Ok((state, action))
-        } else {
-            Err(self.repeated(batch, row, state, Some(action)))
-        }
+    fn new_pair(&mut self, batch: &Batch, row: usize) -> Result<(u32, u32), Failure> {
+        let (state, action) = self.pair(batch, row)?;
+        let mut seen = std::mem::take(&mut self.seen);
+        seen.once(self, (state, Some(action)), batch.line(row))?;
+        self.seen = seen;
+        Ok((state, action))
+    }
+}
+
+impl Ids for Interner<'_> {
+    fn state(&mut self, batch: &Batch, row: usize) -> Result<u32, Failure> {
+        index(&mut self.state, batch, row, &mut self.vocabulary.states)
     }
 
-    /// As `read_once`, unless the row has neither an action nor a number, as that of an end has in a saved result.
-    fn unless_the_end(
+    fn action(&mut self, batch: &Batch, row: usize, _: u32) -> Result<u32, Failure> {
+        let actions = &mut self.vocabulary.actions;
+        self.action
+            .as_mut()
+            .map_or(Ok(0), |ids| index(ids, batch, row, actions))
+    }
+
+    /// In a saved result, such a row has neither an action nor a number.
+    fn is_end(
         &mut self,
         batch: &Batch,
         row: usize,
         number: Option<Field>,
-    ) -> Result<Option<(u32, u32)>, Failure> {
+    ) -> Result<bool, Failure> {
         let is_blank =
             |field| batch.numbers(field)[row].is_nan() || batch.numbers(field)[row] == 0.0;
-        if batch.id(self.action.field, row).is_none() && number.is_none_or(is_blank) {
-            return Ok(None);
-        }
-        self.read_once(batch, row).map(Some)
+        let action = self
+            .action
+            .as_ref()
+            .and_then(|ids| batch.id(ids.field, row));
+        Ok(action.is_none() && number.is_none_or(is_blank))
     }
 
-    fn repeated(&self, batch: &Batch, row: usize, state: u32, action: Option<u32>) -> Failure {
-        let action = action.map(|action| self.vocabulary.actions.name(action).into());
-        batch.fail(
-            row,
-            Cause::RepeatedRow {
-                state: self.vocabulary.states.name(state).into(),
-                action,
-            },
-        )
+    fn state_name(&self, state: u32) -> String {
+        self.vocabulary.states.name(state).into()
+    }
+
+    fn action_name(&self, action: u32) -> String {
+        self.vocabulary.actions.name(action).into()
     }
 }
