@@ -111,9 +111,7 @@ fn a_log_that_has_grown_replaces_its_counts_and_another_does_not() {
         let folder = CertifyFolder::check(place.path(), false, &[])?;
         folder.prepare(&mut request);
         let answer = request.answer(&Watch::default())?;
-        folder
-            .save(&answer, "report")
-            .map(|_| answer.counted.counts.steps())
+        folder.save(&answer).map(|_| answer.counted.counts.steps())
     };
     assert_eq!(
         [20, 150, 150].map(|rows| save(rows, 3).unwrap()),
@@ -122,7 +120,9 @@ fn a_log_that_has_grown_replaces_its_counts_and_another_does_not() {
     for (rows, period) in [(140, 3), (200, 5)] {
         assert!(matches!(
             save(rows, period),
-            Err(AnswerError::Occupied { .. })
+            Err(AnswerError::Save(
+                sa_answers::sa_report::SaveError::Occupied { .. }
+            ))
         ));
     }
 }

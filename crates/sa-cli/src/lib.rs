@@ -41,6 +41,8 @@ enum CliError {
     Validate(#[from] ValidateError),
     #[error(transparent)]
     Answer(#[from] AnswerError),
+    #[error(transparent)]
+    Save(#[from] sa_answers::sa_report::SaveError),
     #[error("could not write the results: {0}")]
     Output(#[from] io::Error),
     #[error("could not start the threads: {0}")]
@@ -53,6 +55,7 @@ impl CliError {
         match self {
             Self::Validate(error) => error.settings(),
             Self::Answer(error) => error.settings(),
+            Self::Save(_) => vec!["force".into()],
             Self::Output(_) | Self::Threads(_) => Vec::new(),
         }
     }

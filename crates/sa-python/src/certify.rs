@@ -9,7 +9,6 @@ use sa_answers::{
     sa_formats::{Input, Reader, log::Vocabulary},
     sa_mdp::Criterion,
 };
-use sa_validate::report::Page;
 
 use crate::{
     answer::PyAnswer,
@@ -112,7 +111,7 @@ fn answer(
     {
         watch.progress.note(&why);
     }
-    let save = |folder: CertifyFolder| folder.save(&answer, &Page::of_certificate(&answer).html());
+    let save = |folder: CertifyFolder| folder.save(&answer);
     let failure = folder.and_then(|folder| save(folder).err());
     Ok(PyAnswer::new(answer).unsaved(failure))
 }

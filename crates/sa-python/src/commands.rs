@@ -87,14 +87,14 @@ impl Out {
 
     pub fn destination(&self, inputs: &[PathBuf]) -> Result<Option<Destination>, AnswerError> {
         let check = |path| Destination::check(path, self.force, inputs);
-        self.path.as_deref().map(check).transpose()
+        Ok(self.path.as_deref().map(check).transpose()?)
     }
 }
 
 /// A failure to save comes with the answer, so that a long run is not lost.
 pub fn deliver(answer: impl Answer + Send + Sync + 'static, to: Option<Destination>) -> PyAnswer {
     let failure = to.and_then(|to| to.save(&answer.table()).err());
-    PyAnswer::new(answer).unsaved(failure)
+    PyAnswer::new(answer).unsaved(failure.map(Into::into))
 }
 
 struct Asked<'a> {

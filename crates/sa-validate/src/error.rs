@@ -70,7 +70,7 @@ macro_rules! from_below {
     )*};
 }
 from_below!(CoreError, NormError, TheoryError, OperatorError, MdpError);
-from_below!(SolveError, ReadError, ProblemError);
+from_below!(SolveError, ReadError, ProblemError, sa_report::SaveError);
 
 impl ValidateError {
     /// Turns an I/O error into one that names `path`.

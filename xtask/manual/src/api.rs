@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 /// The library crates, each after those that it depends on.
-pub const CRATES: [&str; 9] = [
+pub const CRATES: [&str; 11] = [
     "sa-norms",
     "sa-core",
     "sa-mdp",
@@ -17,6 +17,8 @@ pub const CRATES: [&str; 9] = [
     "sa-operators",
     "sa-theory",
     "sa-experience",
+    "sa-report",
+    "sa-certify",
     "sa-answers",
     "sa-validate",
 ];

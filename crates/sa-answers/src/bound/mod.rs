@@ -1,6 +1,8 @@
 //! How far off can the iterate be after `k` steps?
 
 mod advice;
+pub(crate) mod files;
+pub(crate) mod text;
 
 use std::io::{self, Write};
 

@@ -6,13 +6,12 @@ use sa_core::{Requirement::Positive, Sampler, Source, Streams, Structure, ndarra
 use sa_experience::{Goal, Interval};
 use sa_mdp::{Criterion, Mdp};
 use sa_operators::{ClippedRewards, Decision, LinearTd, ModelSampler, PairSampler};
+use sa_report::in_full;
 use sa_theory::{Budget, Certificate, Certifier, Clipped, Ending, FailureProbability};
-use serde::Serialize;
 
 use super::HeavyRewards;
 use crate::{
-    AnswerError,
-    number::in_full,
+    AnswerError, Stopped,
     problem::{Loaded, Method},
     short, short_up,
 };
@@ -32,35 +31,6 @@ pub struct Learner {
     delta: FailureProbability,
     evaluates_policy: bool,
     heavy: Option<HeavyRewards>,
-}
-
-/// Why a certified run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Stopped {
-    /// It reached `ε`.
-    Certified,
-    /// Some pair drew all the samples that it may.
-    Budget,
-    /// The caller stopped it.
-    Interrupted,
-    /// Rounding forbids so small an `ε`.
-    Rounding,
-    /// The best gain seems to differ between states, so that one interval cannot close on it.
-    GainsDiffer,
-}
-
-impl Stopped {
-    /// Why `ε` was not reached, if it was not.
-    pub fn shortfall(self) -> Option<&'static str> {
-        match self {
-            Self::Certified => None,
-            Self::Budget => Some("the budget is spent"),
-            Self::Interrupted => Some("interrupted"),
-            Self::Rounding => Some("rounding puts so small an error out of reach"),
-            Self::GainsDiffer => Some("the best gain seems to differ between states"),
-        }
-    }
 }
 
 /// The outcome of a certified run. All its claims hold together with probability `1 − δ`.

@@ -1,11 +1,7 @@
 //! Can I stop now?
 
-mod answer;
-mod counted;
 mod learner;
 mod moment;
-mod pace;
-mod simulator;
 mod stand_in;
 
 use std::collections::BTreeMap;
@@ -23,11 +19,9 @@ use crate::{
     problem::{Loaded, Method},
     settings::forbid,
 };
-pub use answer::{FromStart, LearnAnswer, LearnMethod, StateIntervals};
-pub use learner::{Learner, Learnt, Stopped};
+pub use learner::{Learner, Learnt};
 use moment::HeavyRewards;
-use pace::{Cost, Pace};
-pub use simulator::{Simulator, SimulatorRequest};
+use sa_certify::learn::{Cost, LearnAnswer, LearnMethod, Pace, Simulator, SimulatorRequest};
 
 /// Asks for a model's values to be learnt from samples, until they are provably within `ε`.
 #[derive(Clone, Debug)]

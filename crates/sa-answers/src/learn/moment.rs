@@ -2,9 +2,10 @@
 
 use sa_core::{Pareto, Requirement::NonNegative, norms::largest};
 use sa_mdp::Mdp;
+use sa_report::in_full;
 use sa_theory::Moment;
 
-use crate::{AnswerError, RewardNoise, number::in_full, short_up};
+use crate::{AnswerError, RewardNoise, short_up};
 
 /// A declared size may fall short of the computed one by this share, which is rounding.
 const ROUNDING: f64 = 1e-13;

@@ -8,13 +8,10 @@ use sa_formats::log::Vocabulary;
 use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
 
-use super::{
-    LearnAnswer, LearnRequest, Simulator, SimulatorRequest, counted::Listing, pace::Cost,
-    simulator::Failure,
-};
+use super::{LearnAnswer, LearnRequest, Simulator, SimulatorRequest};
 use crate::{
-    Algorithm, AnswerError, Data, Naming, OwnedInput, StartPoint, Watch, certify::take,
-    problem::Loaded, settings::forbid,
+    Algorithm, AnswerError, Data, Naming, OwnedInput, StartPoint, Watch, problem::Loaded,
+    settings::forbid,
 };
 
 /// About the most that rounding adds to each step of a bracket, as a share of the values.
@@ -103,9 +100,7 @@ impl LearnRequest {
             model: &model,
             generator: stream(self.seed, 0, 0),
         };
-        let (survey, _) = request.run_survey(&mut seeded, Cost::ByRound, watch)?;
-        let listing = |_| Ok(Listing::of_model(listed));
-        let mut answer = request.surveyed(&survey, listing, &seeded)?;
+        let mut answer = request.learn_model(&mut seeded, listed, watch)?;
         if loaded.evaluates_policy {
             (answer.by_state.choices, answer.policy_loss) = (None, None);
         }
@@ -150,12 +145,7 @@ impl LearnRequest {
         let (start, whence) = self.start_weights(given_start, &loaded, model.mdp(), watch)?;
         let mut episodes = model.episodes(&start, stream(self.seed, 0, 0))?;
         request.start = Some(start);
-        let explorer = request.run_explorer(&mut episodes, watch);
-        let explorer = explorer.map_err(|(Failure::Callers(error) | Failure::Run(error))| {
-            model.mdp().explain(error)
-        })?;
-        let listing = |_| Ok(Listing::of_model(listed));
-        let mut answer = request.explored(&explorer, listing, model.mdp())?;
+        let mut answer = request.explore_model(&mut episodes, model.mdp(), listed, watch)?;
         answer
             .declared
             .push(format!("that episodes start {whence}"));
@@ -179,7 +169,7 @@ impl LearnRequest {
                     .model
                     .reader
                     .state_distribution(file.as_input(), &loaded.mdp)?;
-                (take(read, watch), "as given".into())
+                (watch.noted(read), "as given".into())
             }
             (None, Some(weights)) => (weights.clone(), "as the model says".into()),
             (None, None) => {
@@ -236,7 +226,7 @@ impl LearnRequest {
         };
         let mut entries = Vec::new();
         let mut ends = BTreeSet::new();
-        for row in take(reader.q_table(file.as_input(), &mut names)?, watch) {
+        for row in watch.noted(reader.q_table(file.as_input(), &mut names)?) {
             let state = states
                 .get(&row.state)
                 .filter(|_| (row.action as usize) < known_actions);

@@ -6,16 +6,17 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
+use sa_certify::options::{Count, as_text, as_texts, from_keys};
 use sa_theory::FailureProbability;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{AnswerError, Behaviour, ModelSource, Policy};
+
 pub use memory::InMemory;
 pub use resolve::Resolved;
-pub(crate) use resolve::forbid;
-pub use values::{Algorithm, Count, NoiseKind, Start, StepsizeRule, Ties};
-pub(crate) use values::{as_text, as_texts};
+pub(crate) use sa_certify::options::forbid;
+pub use values::{Algorithm, NoiseKind, Start, StepsizeRule, Ties};
 
 /// One case of a study. Each field is a key of a study file, and an option of the `sa` command.
 ///
@@ -251,18 +252,6 @@ impl Settings {
         });
         files
     }
-}
-
-/// Any kind of settings from keys and values. Nulls are left out.
-pub(crate) fn from_keys<T: DeserializeOwned>(keys: &impl Serialize) -> Result<T, AnswerError> {
-    let parse = |keys| {
-        let mut keys: Map<_, _> = serde_json::from_value(serde_json::to_value(keys)?)?;
-        keys.retain(|_, value| !value.is_null());
-        serde_json::from_value(keys.into())
-    };
-    parse(keys).map_err(|error: serde_json::Error| AnswerError::Settings {
-        message: error.to_string(),
-    })
 }
 
 /// A value as the command line takes it.

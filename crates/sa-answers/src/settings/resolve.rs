@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use sa_certify::options::{forbid, reader};
 use sa_formats::{Options, Reader};
 use sa_mdp::Objective;
 use sa_theory::FailureProbability;
@@ -29,14 +30,6 @@ pub struct Resolved {
     pub replicates: u64,
     /// The steps of each.
     pub steps: u64,
-}
-
-/// An error for the first of the settings that is given.
-pub(crate) fn forbid(given: &[(&'static str, bool)], why: &'static str) -> Result<(), AnswerError> {
-    match given.iter().find(|(_, is_given)| *is_given) {
-        Some(&(key, _)) => Err(AnswerError::Unused { key, why }),
-        None => Ok(()),
-    }
 }
 
 fn needed<T>(key: &'static str, value: Option<T>) -> Result<T, AnswerError> {
@@ -219,18 +212,7 @@ impl Settings {
     ///
     /// If `column` has a bad value.
     pub fn reader(&self) -> Result<Reader, AnswerError> {
-        let choice = |text: &String| {
-            text.parse().map_err(|error| AnswerError::Value {
-                key: "column",
-                expected: "ROLE=HEADING[+HEADING…]",
-                value: format!("{text} ({error})"),
-            })
-        };
-        let columns = self.column.iter().flatten().map(choice);
-        Ok(Reader {
-            exact_names: self.exact_names == Some(true),
-            columns: columns.collect::<Result<_, _>>()?,
-        })
+        reader(self.exact_names, &self.column)
     }
 
     fn options(&self) -> Result<Options, AnswerError> {

@@ -1,7 +1,6 @@
 //! `certify`.
 
 use sa_answers::{CertifyRequest, CertifySettings, certify::CertifyFolder, sa_core::Cancel};
-use sa_validate::report::Page;
 
 use crate::{
     Bar, CliError, Status,
@@ -21,7 +20,7 @@ pub fn run(arguments: &Certify, form: Form) -> Result<Status, CliError> {
     let answer = request.answer(&Bar::default().watch(Cancel::default()))?;
 
     // Each is tried even if the other fails.
-    let save = |folder: CertifyFolder| folder.save(&answer, &Page::of_certificate(&answer).html());
+    let save = |folder: CertifyFolder| folder.save(&answer);
     let saved = folder.map(save).transpose();
     form.print(&answer)?;
     if let Some(report) = saved? {

@@ -18,7 +18,7 @@ use crate::{
 
 fn destination(save: &Save, inputs: &[PathBuf]) -> Result<Option<Destination>, AnswerError> {
     let check = |path| Destination::check(path, save.force, inputs);
-    save.out.as_deref().map(check).transpose()
+    Ok(save.out.as_deref().map(check).transpose()?)
 }
 
 /// Saves and prints. Each is tried even if the other fails, so that a long run is not lost.

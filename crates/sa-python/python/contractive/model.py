@@ -115,8 +115,6 @@ def inputs(model: Any, keywords: dict[str, Any]) -> tuple[_native.Model | None, 
     """A model and what goes with it, for the compiled module. It changes `keywords` to suit."""
     sides = _sides.take(keywords, _sides.OF_A_MODEL)
     tables = {_call.option(key): _sides.for_a_model(key, value) for key, value in sides.items()}
-    for key, value in _sides.take(keywords, ["behaviour"]).items():
-        tables[key] = _sides.for_a_model("policy", value)
     if model is None:
         return None, tables
     if is_path(model):

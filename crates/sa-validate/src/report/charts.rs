@@ -1,9 +1,8 @@
 //! What each plot of the report shows.
 
-use super::{
-    Axis, Figure,
-    plot::{Band, Curve, Pen, Plot, Role},
-};
+use sa_report::plot::{Band, Curve, Pen, Plot, Role};
+
+use super::Axis;
 use crate::{BoundResult, Case, Real};
 
 /// The measured error that `bound` is set against, and its name.
@@ -84,28 +83,6 @@ pub(super) fn slack(case: &Case) -> Option<Plot> {
         bands: vec![],
         curves,
     })
-}
-
-/// A free figure: measured series are solid with markers, and the others dashed.
-pub(super) fn figure(figure: &Figure) -> Plot {
-    let curves = figure.series.iter().enumerate().map(|(i, series)| {
-        let rank = figure.series[..i]
-            .iter()
-            .filter(|s| s.measured == series.measured)
-            .count();
-        let pen = if series.measured {
-            Pen::marked(rank)
-        } else {
-            Pen::dashed(rank)
-        };
-        Curve::new(&series.label, pen, Role::Subject, series.points.clone())
-    });
-    Plot {
-        x: figure.x.clone(),
-        y: figure.y.clone(),
-        bands: vec![],
-        curves: curves.collect(),
-    }
 }
 
 /// The bounds that apply. Those that do not still use up a pen, so a bound looks alike in all cases.

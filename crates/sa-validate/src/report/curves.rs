@@ -1,11 +1,9 @@
 //! Plots that set curves of one kind side by side: the bounds of an answer, or the cases of a study.
 
 use sa_answers::{BoundAnswer, BoundCurve, CurveFiles};
+use sa_report::plot::{Curve, Pen, Plot, Role};
 
-use super::{
-    Axis, Figure, Series,
-    plot::{Curve, Pen, Plot, Role},
-};
+use super::{Axis, Figure, Series};
 use crate::{Case, Real};
 
 /// As many curves as there are pens to tell apart.

@@ -1,72 +1,16 @@
 //! Self-contained HTML files: the [`Report`] of a validation, with its plots also saved as SVG, and a
 //! [`Page`] of tables and plots for any other answer.
 
-mod certificate;
 mod charts;
 mod curves;
-mod document;
 mod names;
 mod page;
-mod plot;
 
 pub use curves::bounds_svg;
 pub(crate) use curves::sweep;
-pub use document::{Bar, Block, Column, Interval, Page};
+pub use sa_report::{Axis, Bar, Block, Figure, Heading as Column, Interval, Page, Series};
 
 use crate::{Case, Check, Verdict};
-
-/// A curve of a [`Figure`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Series {
-    /// Its entry in the legend.
-    pub label: String,
-    /// Whether it was measured, and gets markers, or is a bound or a reference line.
-    pub measured: bool,
-    /// Its points. Those that an axis cannot show are left out.
-    pub points: Vec<(f64, f64)>,
-}
-
-/// An axis of a plot.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Axis {
-    /// What it measures.
-    pub label: String,
-    /// Whether it is logarithmic.
-    pub log: bool,
-}
-
-impl Axis {
-    /// A linear axis.
-    pub fn linear(label: impl Into<String>) -> Self {
-        Self {
-            label: label.into(),
-            log: false,
-        }
-    }
-
-    /// A logarithmic axis.
-    pub fn logarithmic(label: impl Into<String>) -> Self {
-        Self {
-            label: label.into(),
-            log: true,
-        }
-    }
-}
-
-/// A plot of a few curves.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Figure {
-    /// The stem of its file name: lower-case letters, digits and hyphens.
-    pub name: String,
-    /// What it shows, in a sentence or two.
-    pub caption: String,
-    /// The horizontal axis.
-    pub x: Axis,
-    /// The vertical axis.
-    pub y: Axis,
-    /// The curves.
-    pub series: Vec<Series>,
-}
 
 /// One suite or study.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sa_answers::{AnswerError, is_same_file, write_atomically};
+use sa_answers::{is_same_file, write_atomically};
 use serde_json::{Map, Value};
 
 use super::{Results, Saved, lock::Lock};
@@ -165,7 +165,7 @@ impl Folder {
 
     fn spare_inputs(&self, file: &Path) -> Result<(), ValidateError> {
         if self.inputs.iter().any(|input| is_same_file(input, file)) {
-            return Err(AnswerError::IsInput { path: file.into() }.into());
+            return Err(sa_report::SaveError::IsInput { path: file.into() }.into());
         }
         Ok(())
     }

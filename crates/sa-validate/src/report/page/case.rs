@@ -1,8 +1,9 @@
 //! One case: its plots, its bounds, their coverage, and what they assume.
 
 use maud::{Markup, html};
+use sa_report::html::{command, facts};
 
-use super::{Gallery, command, counted, facts, ratio};
+use super::{Gallery, counted, ratio};
 use crate::{BoundResult, Case, Real, report::charts, short, short_up};
 
 /// Everything about case `number` of the section called `slug`.

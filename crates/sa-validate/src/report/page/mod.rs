@@ -5,26 +5,21 @@ mod verdicts;
 
 use std::iter;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
+use sa_report::{html::whole, plot::Plot};
 
-use super::{
-    Report, Section, charts,
-    names::Names,
-    plot::{self, Plot},
-};
+use super::{Report, Section, names::Names};
 
 /// A report with no more cases than this starts with nothing folded away.
 const FEW_CASES: usize = 4;
-/// Even if some text escaped its quoting, the browser would run and fetch nothing.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 /// A section, with the name that its anchors and files go by.
-struct Part<'a> {
+struct NamedSection<'a> {
     section: &'a Section,
     slug: String,
 }
 
-impl Part<'_> {
+impl NamedSection<'_> {
     /// The anchor of the section's plots. No slug has a dot, so no two anchors are alike.
     fn anchor(&self) -> String {
         format!("section.{}", self.slug)
@@ -58,7 +53,7 @@ impl Gallery {
 /// `report.html`, then the plots.
 pub(super) fn files(report: &Report) -> Vec<(String, String)> {
     let mut slugs = Names::default();
-    let parts = report.sections.iter().map(|s| Part {
+    let parts = report.sections.iter().map(|s| NamedSection {
         section: s,
         slug: slugs.claim(&s.name, ""),
     });
@@ -84,32 +79,7 @@ pub(super) fn files(report: &Report) -> Vec<(String, String)> {
         .collect()
 }
 
-/// The file around a body.
-pub(super) fn whole(title: &str, body: Markup) -> String {
-    html! { (DOCTYPE) html lang="en" { (head(title)) body { (body) } } }.0 + "\n"
-}
-
-/// Labels with their values.
-pub(super) fn facts(facts: &[(String, String)]) -> Markup {
-    html! { dl.facts { @for (label, value) in facts { dt { (label) } dd { (value) } } } }
-}
-
-fn head(title: &str) -> Markup {
-    html! {
-        head {
-            meta charset="utf-8";
-            meta name="viewport" content="width=device-width, initial-scale=1";
-            meta http-equiv="Content-Security-Policy" content=(POLICY);
-            title { (title) }
-            style {
-                (PreEscaped(include_str!("style.css")))
-                "@media screen and (prefers-color-scheme: dark){" (PreEscaped(plot::dark_rules())) "}"
-            }
-        }
-    }
-}
-
-fn contents(parts: &[Part]) -> Markup {
+fn contents(parts: &[NamedSection]) -> Markup {
     html! {
         nav aria-label="Sections" {
             a href="#top" { strong { "Verdicts" } }
@@ -126,7 +96,7 @@ fn contents(parts: &[Part]) -> Markup {
 }
 
 /// A section's figures and cases. Unless `unfold`, only the first case and the failed ones are open.
-fn evidence(report: &Report, part: &Part, unfold: bool, gallery: &mut Gallery) -> Markup {
+fn evidence(report: &Report, part: &NamedSection, unfold: bool, gallery: &mut Gallery) -> Markup {
     let section = part.section;
     html! {
         section id=(part.anchor()) {
@@ -135,7 +105,7 @@ fn evidence(report: &Report, part: &Part, unfold: bool, gallery: &mut Gallery) -
             @if !section.figures.is_empty() {
                 div.plots {
                     @for figure in &section.figures {
-                        (gallery.show(&charts::figure(figure), &figure.name, "", &figure.caption))
+                        (gallery.show(&figure.plot(), &figure.name, "", &figure.caption))
                     }
                 }
             }
@@ -150,15 +120,6 @@ fn evidence(report: &Report, part: &Part, unfold: bool, gallery: &mut Gallery) -
                     }
                 }
             }
-        }
-    }
-}
-
-/// A command, which one click selects whole.
-pub(super) fn command(command: Option<&str>) -> Markup {
-    html! {
-        @if let Some(command) = command {
-            p.command { span { "Reproduce with " } code { (command) } }
         }
     }
 }

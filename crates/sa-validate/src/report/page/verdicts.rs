@@ -1,8 +1,9 @@
 //! The top of the page: what failed, the counts, and the tables of checks.
 
 use maud::{Markup, html};
+use sa_report::html::command;
 
-use super::{Part, command, counted, ratio};
+use super::{NamedSection, counted, ratio};
 use crate::{Check, Verdict, report::Report, short, short_up};
 
 /// The verdicts, worst first.
@@ -58,7 +59,7 @@ pub(super) fn counts<'a>(checks: impl IntoIterator<Item = &'a Check>) -> Markup 
 }
 
 /// The outcome of the whole report, then every check that failed or is in doubt.
-pub(super) fn summary(report: &Report, parts: &[Part]) -> Markup {
+pub(super) fn summary(report: &Report, parts: &[NamedSection]) -> Markup {
     let total = counted(report.checks().count() as u64, "check");
     let tally = tally(report.checks());
     let (outcome, headline) = match tally[..] {
@@ -96,7 +97,7 @@ pub(super) fn summary(report: &Report, parts: &[Part]) -> Markup {
 }
 
 /// The table of a section's checks, with any failures first.
-pub(super) fn of_section(part: &Part, open: bool) -> Markup {
+pub(super) fn of_section(part: &NamedSection, open: bool) -> Markup {
     let mut rows = rows(part);
     rows.sort_by_key(|(check, _)| check.verdict != Verdict::Fail);
     html! {
@@ -110,7 +111,7 @@ pub(super) fn of_section(part: &Part, open: bool) -> Markup {
 }
 
 /// A link from a section's plots back to its checks.
-pub(super) fn link_to_table(part: &Part) -> Markup {
+pub(super) fn link_to_table(part: &NamedSection) -> Markup {
     let count = part.section.all_checks().count() as u64;
     html! {
         @if count > 0 {
@@ -122,11 +123,11 @@ pub(super) fn link_to_table(part: &Part) -> Markup {
     }
 }
 
-fn table_anchor(part: &Part) -> String {
+fn table_anchor(part: &NamedSection) -> String {
     format!("checks.{}", part.slug)
 }
 
-fn rows<'a>(part: &Part<'a>) -> Vec<Row<'a>> {
+fn rows<'a>(part: &NamedSection<'a>) -> Vec<Row<'a>> {
     let cases = part.section.cases.iter().enumerate();
     cases
         .flat_map(|(i, case)| {

@@ -1,0 +1,87 @@
+//! Bounds as text.
+
+use std::io::{self, Write};
+
+use sa_report::aligned;
+
+use crate::{BoundCurve, Real, short, short_up};
+
+/// Writes a row for each step and a column for each bound that applies, after any measured columns;
+/// then the reason for each bound that does not.
+///
+/// # Errors
+///
+/// If `out` fails.
+pub fn bound_table(
+    out: &mut dyn Write,
+    at: &[u64],
+    measured: &[(&str, &[Real])],
+    bounds: &[BoundCurve],
+) -> io::Result<()> {
+    let measured = measured.iter().map(|(name, errors)| {
+        let cells = errors.iter().map(|error| short(error.0));
+        column(name, "measured", cells)
+    });
+    let applying = bounds.iter().filter(|bound| bound.applies);
+    let columns = measured.chain(applying.map(|bound| bound_column(bound, &bound.error)));
+    by_step(out, at, columns.collect())?;
+    writeln!(out)?;
+    for bound in bounds {
+        if let Some(reason) = &bound.reason {
+            writeln!(out, "{} does not apply: {reason}", bound.name)?;
+        }
+        if let Some(hint) = &bound.hint {
+            writeln!(out, "{}: {hint}", bound.name)?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes the bounds again in plain values, if their norm is not plain.
+///
+/// # Errors
+///
+/// If `out` fails.
+pub fn plain_table(out: &mut dyn Write, at: &[u64], bounds: &[BoundCurve]) -> io::Result<()> {
+    let columns: Vec<_> = bounds
+        .iter()
+        .filter(|bound| !bound.plain_error.is_empty())
+        .map(|bound| bound_column(bound, &bound.plain_error))
+        .collect();
+    if columns.is_empty() {
+        return Ok(());
+    }
+    writeln!(
+        out,
+        "\nIn plain values, the most that any one of them is off:"
+    )?;
+    by_step(out, at, columns)
+}
+
+fn column(name: &str, kind: &str, cells: impl Iterator<Item = String>) -> Vec<String> {
+    [name.into(), kind.into()]
+        .into_iter()
+        .chain(cells)
+        .collect()
+}
+
+fn bound_column(bound: &BoundCurve, errors: &[Real]) -> Vec<String> {
+    let source = if bound.from_paper { "paper" } else { "sharper" };
+    let in_mean = if bound.is_of_a_moment() {
+        "Lᵖ"
+    } else {
+        "rms"
+    };
+    let sense = bound.delta.map_or(in_mean, |_| "all steps");
+    let cells = errors.iter().map(|error| short_up(error.0));
+    column(&bound.name, &format!("{source}, {sense}"), cells)
+}
+
+fn by_step(out: &mut dyn Write, at: &[u64], mut columns: Vec<Vec<String>>) -> io::Result<()> {
+    columns.insert(0, column("step", "", at.iter().map(u64::to_string)));
+    let row = |index: usize| -> Vec<String> {
+        let cells = columns.iter().map(|column| column.get(index).cloned());
+        cells.map(Option::unwrap_or_default).collect()
+    };
+    aligned(out, (0..columns[0].len()).map(row))
+}

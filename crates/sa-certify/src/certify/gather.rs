@@ -1,0 +1,426 @@
+//! Reading the logs and the counts, under one set of names.
+
+use std::borrow::Cow;
+
+use sa_experience::{ActionSets, Counts, Declaration, ExperienceError, Interval};
+use sa_formats::{
+    Input,
+    log::{Ends, Labels, LogError, LogOptions, TimeLimit, Vocabulary},
+};
+use sa_mdp::Objective;
+use sa_report::in_full;
+
+use super::{
+    Actions, CertifyRequest, EndStates, NamedCounts, Steps,
+    counter::Tally,
+    fingerprint::{CountedLog, Fingerprinter, SHORTEST_BEGINNING},
+    named::{NO_NUMBER, Past},
+    request::name_of,
+};
+use crate::{
+    AnswerError, Naming, Watch,
+    explain::{from_to, numbers},
+};
+
+pub(super) const ASSUMED_ORDER: &str = "the rows are in time order, as each next state was taken from the next \
+                             row: this could not be checked";
+
+/// The steps of one input.
+pub(super) struct Part {
+    pub name: String,
+    pub counts: Counts,
+    pub objective: Objective,
+    pub has_actions: bool,
+    origins: Vec<CountedLog>,
+}
+
+/// Every step, and what is declared of them, numbered as the names were met.
+pub(super) struct Gathered {
+    pub parts: Vec<Part>,
+    pub names: Vocabulary,
+    pub exact_names: bool,
+    pub declared: Declaration,
+    pub past: Past,
+    /// The tool in whose layout every log was written, if there is one.
+    pub layout: Option<&'static str>,
+    /// The states that were declared to end an episode, and those that were only seen to.
+    pub declared_ends: Vec<u32>,
+    pub seen_ends: Vec<u32>,
+}
+
+/// The counts with other numbers. A previous state may have none.
+pub(super) fn renumbered(counts: &Counts, states: &[u32], actions: &[u32]) -> Counts {
+    let mut moved = Counts::new();
+    moved.merge_renumbered(
+        counts,
+        |state| states.get(state as usize).copied().unwrap_or(NO_NUMBER),
+        |action| actions[action as usize],
+    );
+    moved
+}
+
+impl Gathered {
+    pub fn new(request: &CertifyRequest, watch: &Watch) -> Result<Self, AnswerError> {
+        watch.stage("reading")?;
+        let files_of = |steps: &Steps| match *steps {
+            Steps::Input(Input::Path(path)) if path.is_dir() => sa_formats::log_files(path),
+            _ => Ok(Vec::new()),
+        };
+        let folders = request
+            .steps
+            .iter()
+            .map(files_of)
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut logs = Vec::new();
+        let mut counted = Vec::new();
+        for (steps, files) in request.steps.iter().zip(&folders) {
+            match *steps {
+                _ if !files.is_empty() => logs.extend(files.iter().map(|file| Input::Path(file))),
+                Steps::Counts(counts) => counted.push(("the counts".into(), Cow::Borrowed(counts))),
+                Steps::Input(input) => match NamedCounts::open(input)? {
+                    Some(counts) => counted.push((name_of(input), Cow::Owned(counts))),
+                    None => logs.push(input),
+                },
+            }
+        }
+        let exact_names =
+            request.reader.exact_names || counted.iter().any(|(_, named)| named.exact_names);
+        let mut gathered = Self {
+            parts: Vec::new(),
+            names: Vocabulary::new(exact_names),
+            exact_names,
+            declared: request.declaration()?,
+            past: Past::default(),
+            layout: None,
+            declared_ends: Vec::new(),
+            seen_ends: Vec::new(),
+        };
+        for (name, named) in counted {
+            gathered.add_counts(name, &named, request.steps.len() > 1)?;
+        }
+        gathered.declare_by_pair(request, watch)?;
+        if !logs.is_empty() {
+            gathered.add_logs(&logs, request, watch)?;
+        } else if request.time_limit != TimeLimit::Unknown
+            || request.autoreset.is_some()
+            || !matches!(request.ends, EndStates::Flagged)
+        {
+            let note =
+                "counts keep the time limit, ends and autoreset that their logs were read with";
+            watch.progress.note(note);
+        }
+        gathered.check_parts(request)?;
+        Ok(gathered)
+    }
+
+    /// Live counts that are alone need no fingerprint, which would cost a pass over them at each call.
+    fn add_counts(
+        &mut self,
+        name: String,
+        named: &NamedCounts,
+        has_company: bool,
+    ) -> Result<(), AnswerError> {
+        if !named.names_everything() {
+            return Err(AnswerError::inputs(format!(
+                "{name}: a state or action has no name"
+            )));
+        }
+        let intern = |own: &Labels, all: &mut Labels| -> Vec<u32> {
+            own.names().iter().map(|id| all.intern(id)).collect()
+        };
+        let states = intern(&named.names.states, &mut self.names.states);
+        let actions = intern(&named.names.actions, &mut self.names.actions);
+        self.past.readings.extend_from_slice(&named.past.readings);
+        let presumed = &named.past.presumed_ends;
+        self.past.presumed_ends.extend_from_slice(presumed);
+        if !has_company {
+            self.past.identity.clone_from(&named.past.identity);
+        }
+        self.parts.push(Part {
+            name,
+            counts: renumbered(&named.counts, &states, &actions),
+            objective: named.objective,
+            has_actions: named.has_actions,
+            origins: if has_company {
+                named.origins()
+            } else {
+                named.past.origins.clone()
+            },
+        });
+        Ok(())
+    }
+
+    /// These tables are read before the logs, so that a row that contradicts them can be named.
+    fn declare_by_pair(
+        &mut self,
+        request: &CertifyRequest,
+        watch: &Watch,
+    ) -> Result<(), AnswerError> {
+        let reader = &request.reader;
+        if let Actions::Listed(input) = request.actions {
+            let pairs = watch.noted(reader.action_sets(input, &mut self.names)?);
+            let mut sets = vec![Vec::new(); self.names.states.len()];
+            for (state, action) in pairs {
+                sets[state as usize].push(action);
+            }
+            self.declared.actions = ActionSets::ByState(sets);
+        }
+        if let (Actions::Each(_), Some(input)) = (request.actions, request.masks) {
+            for (state, action) in watch.noted(reader.action_sets(input, &mut self.names)?) {
+                self.declared.masks.entry(state).or_default().insert(action);
+            }
+            let mut counted = self.parts.iter().flat_map(|part| part.counts.transitions());
+            if counted.any(|seen| !self.declared.allows(seen.state, seen.action)) {
+                self.declared.masks.clear();
+                self.declared.masks_lapsed = true;
+            }
+        }
+        let Some(input) = request.pair_ranges else {
+            return Ok(());
+        };
+        for row in watch.noted(reader.reward_ranges(input, &mut self.names)?) {
+            let range = Interval::new(row.low, row.high);
+            if range.intersect(self.declared.rewards).width() < 0.0 {
+                return Err(AnswerError::inputs(format!(
+                    "{}: the range of {}, {}, is outside that of all rewards",
+                    name_of(input),
+                    self.names.pair(row.state, row.action),
+                    from_to(range)
+                )));
+            }
+            let of_state = self.declared.pair_rewards.entry(row.state).or_default();
+            of_state.insert(row.action, range);
+        }
+        Ok(())
+    }
+
+    /// By state: whether any part so far has an action in it.
+    pub fn acted_in(&self) -> Vec<bool> {
+        let mut acted = vec![false; self.names.states.len()];
+        for seen in self.parts.iter().flat_map(|part| part.counts.transitions()) {
+            acted[seen.state as usize] = true;
+        }
+        acted
+    }
+
+    fn add_logs(
+        &mut self,
+        logs: &[Input],
+        request: &CertifyRequest,
+        watch: &Watch,
+    ) -> Result<(), AnswerError> {
+        let options = self.log_options(request, watch)?;
+        let earlier = self.parts.iter().flat_map(|part| &part.origins);
+        let earlier = earlier.chain(&request.replaces.0);
+        let prints = Fingerprinter::new(earlier.map(|origin| origin.steps));
+        let needs_prints = !request.discards_counts || request.steps.len().max(logs.len()) > 1;
+        let mut tally = Tally::new(logs.len(), needs_prints.then_some(prints));
+        let read = tally.fill(&self.declared, watch, |counter| {
+            request
+                .reader
+                .logs(logs, &options, &mut self.names, counter)
+        });
+        let summary = match read? {
+            Ok(summary) => summary,
+            Err(LogError::Read(error)) => return Err(error.into()),
+            Err(LogError::Sink(refusal)) => return Err(refusal.explain(logs, &self.names)),
+        };
+        for note in &summary.notes {
+            watch.progress.note(note);
+        }
+
+        if summary.logs.iter().any(|log| log.order_is_assumed) {
+            self.past.readings.push(ASSUMED_ORDER.into());
+        }
+        let mut layouts = summary.logs.iter().map(|log| log.layout);
+        let laid_out = |tool| format!("the log is laid out as {tool} writes it");
+        self.past
+            .readings
+            .extend(layouts.clone().flatten().map(laid_out));
+        let first = layouts.next().flatten();
+        self.layout = first.filter(|_| layouts.all(|layout| layout == first));
+        let is_met = |state: &u32| summary.ending_states.binary_search(state).is_ok();
+        if let EndStates::Listed(input) = request.ends
+            && !self.declared_ends.iter().any(is_met)
+        {
+            watch.progress.note(&format!(
+                "{} names no state that a step leads to, so it ends no episode. Are the ids spelt as in the log?",
+                name_of(input)
+            ));
+        }
+
+        let overlap = tally.overlap(&self.names);
+        let mut parts: Vec<Part> = Vec::new();
+        for (index, (mut counts, prints)) in tally.by_log.into_iter().enumerate() {
+            let name = name_of(logs[index]);
+            for part in &self.parts {
+                let mut origins = part
+                    .origins
+                    .iter()
+                    .filter(|it| it.steps >= SHORTEST_BEGINNING);
+                if let Some(origin) = origins.find(|origin| prints.continues(origin, &self.names)) {
+                    return Err(counted_twice(&part.name, &name, origin));
+                }
+            }
+            let replaced = request.replaces.0.iter();
+            let outgrown = replaced.filter(|origin| prints.continues(origin, &self.names));
+            self.past.outgrown.extend(outgrown.cloned());
+            // A step that was cut off may have ended with no flag to say so, or gone to a state that is an end.
+            if !summary.logs[index].has_flags || options.ends != Ends::Flagged {
+                counts.allow_unmarked_ends();
+            }
+            if !summary.logs[index].in_time_order {
+                counts.forget_order();
+            }
+            let file = logs[index].name().file_name().unwrap_or_default();
+            let origin = || prints.origin(file.to_string_lossy().into(), &self.names);
+            parts.push(Part {
+                origins: needs_prints.then(origin).into_iter().collect(),
+                name,
+                counts,
+                objective: summary.objective,
+                has_actions: summary.logs[index].has_actions,
+            });
+        }
+        if let Some((one, other, what)) = overlap {
+            let (one, other) = (&parts[one], &parts[other]);
+            return Err(if one.origins[0].is(&other.origins[0]) {
+                counted_twice(&one.name, &other.name, &one.origins[0])
+            } else {
+                AnswerError::inputs(format!(
+                    "{} and {} both hold {what}, but each step may count only once, and not twice: give logs that do not overlap",
+                    one.name, other.name
+                ))
+            });
+        }
+        self.parts.extend(parts);
+        if options.ends == Ends::Unseen {
+            let ends = summary.ending_states.iter();
+            let ends = ends.map(|&state| self.names.state(state));
+            self.past.presumed_ends.extend(ends);
+        }
+        self.seen_ends = summary.ending_states;
+        Ok(())
+    }
+
+    /// How to read the logs. What that assumes is put on record.
+    fn log_options(
+        &mut self,
+        request: &CertifyRequest,
+        watch: &Watch,
+    ) -> Result<LogOptions, AnswerError> {
+        let readings = &mut self.past.readings;
+        match request.time_limit {
+            TimeLimit::Unknown => {}
+            TimeLimit::None => readings.push("no time limit is hidden among the endings".into()),
+            TimeLimit::Steps(limit) => readings.push(format!(
+                "episodes were cut short at step {limit}, which is no ending"
+            )),
+        }
+        let ends = match request.ends {
+            EndStates::Flagged => Ends::Flagged,
+            EndStates::Unseen => {
+                readings.push("a state in which no action was seen ends the episode".into());
+                Ends::Unseen
+            }
+            EndStates::Listed(input) => {
+                readings.push("the states listed as ends do end the episode".into());
+                let read = request.reader.end_states(input, &mut self.names)?;
+                self.declared_ends = watch.noted(read);
+                Ends::States(self.declared_ends.clone())
+            }
+        };
+        let acted = (0..).zip(self.acted_in());
+        let acted = acted.filter_map(|(state, is_acted_in)| is_acted_in.then_some(state));
+        Ok(LogOptions {
+            time_limit: request.time_limit,
+            ends,
+            autoreset: request.autoreset,
+            never_ends: request.never_ends,
+            objective: if request.costs {
+                Objective::Costs
+            } else {
+                Objective::Rewards
+            },
+            acted_in: acted.collect(),
+        })
+    }
+
+    /// Refuses parts that cannot be added up, and asks for the range of rewards.
+    fn check_parts(&mut self, request: &CertifyRequest) -> Result<(), AnswerError> {
+        self.parts.retain(|part| !part.counts.is_empty());
+        let first = self.parts.first().ok_or(ExperienceError::NoSteps)?;
+        for (place, part) in self.parts.iter().enumerate() {
+            let both =
+                |what| AnswerError::inputs(format!("of {} and {}, {what}", first.name, part.name));
+            if request.costs && part.objective == Objective::Rewards {
+                let name = &part.name;
+                return Err(AnswerError::inputs(format!(
+                    "{name} counted rewards, not costs"
+                )));
+            }
+            if part.objective != first.objective {
+                return Err(both("one holds rewards, and the other costs"));
+            }
+            if part.has_actions != first.has_actions {
+                return Err(both("only one has a column of actions"));
+            }
+            for earlier in &self.parts[..place] {
+                let is_shared = |origin: &&CountedLog| part.origins.iter().any(|it| it.is(origin));
+                if let Some(origin) = earlier.origins.iter().find(is_shared) {
+                    return Err(counted_twice(&earlier.name, &part.name, origin));
+                }
+            }
+            self.past.origins.extend_from_slice(&part.origins);
+        }
+        self.declared.objective = first.objective;
+        for list in [&mut self.past.readings, &mut self.past.presumed_ends] {
+            list.sort();
+            list.dedup();
+        }
+        self.check_presumed_ends()?;
+
+        let seen = self
+            .parts
+            .iter()
+            .flat_map(|part| part.counts.rewards_seen());
+        let seen = seen.fold(Interval::EMPTY, Interval::hull);
+        if !request.bounds_rewards() {
+            let message = format!(
+                "the {} seen run from {} to {}, but a rare one may lie far outside, and no data can \
+                 rule that out: give `reward-range` LO,HI, the range of all that can occur; if they have \
+                 none, give `reward-moment`",
+                numbers(self.declared.objective),
+                in_full(seen.low),
+                in_full(seen.high)
+            );
+            return Err(AnswerError::Settings { message });
+        }
+        Ok(())
+    }
+
+    /// Other steps may show that a state without actions was no end after all.
+    fn check_presumed_ends(&self) -> Result<(), AnswerError> {
+        if self.parts.len() == 1 {
+            return Ok(());
+        }
+        let acted = self.acted_in();
+        for id in &self.past.presumed_ends {
+            let state = self.names.states.find(id);
+            if state.is_some_and(|state| acted[state as usize]) {
+                return Err(AnswerError::inputs(format!(
+                    "saved counts took state `{id}` for an end, as no action was seen there, but \
+                     other steps act in it: certify the logs themselves together"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn counted_twice(one: &str, other: &str, origin: &CountedLog) -> AnswerError {
+    AnswerError::inputs(format!(
+        "{one} and {other} both hold the {} steps of {}, but each step may count only once, and not twice",
+        origin.steps, origin.name
+    ))
+}

@@ -1,0 +1,178 @@
+//! The answer as JSON.
+
+use sa_core::Real;
+use sa_experience::{Goal, Interval, PairBounds, StateBounds, Subject};
+use sa_mdp::{Criterion, Objective};
+use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde_json::{Value, json};
+
+use super::{CertifyAnswer, CertifyVerdict, NamedStart, NamedTableError, ProvedBounds};
+use crate::{Naming, present::Object};
+
+/// How many sources of the width are listed.
+const SOURCES: usize = 20;
+
+/// A key, and how to get its number if there is one.
+type Key<T> = (&'static str, fn(&T) -> Option<f64>);
+
+/// The key `start`.
+pub(crate) fn start_json(estimate: Option<f64>, value: Interval) -> Value {
+    json!({"estimate": estimate, "lower": value.low, "upper": value.high})
+}
+
+/// The key of the least that a policy earns, or of the most that it pays.
+pub(crate) fn policy_bound_key(objective: Objective) -> &'static str {
+    match objective {
+        Objective::Rewards => "policy_lower",
+        Objective::Costs => "policy_upper",
+    }
+}
+
+impl Serialize for CertifyAnswer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let counts = &self.counted.counts;
+        let subject = match self.subject {
+            Subject::Best => "best",
+            Subject::Table(_) => "q",
+            Subject::Policy(_) => "policy",
+            Subject::FixedPolicy(_) => "fixed-policy",
+            Subject::Logged => "logged",
+        };
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("certified", &self.shortfall().is_none())?;
+        map.serialize_entry("withdrawn", &self.certificate().is_none())?;
+        map.serialize_entry("subject", subject)?;
+        map.serialize_entry("objective", &self.declared.objective)?;
+        let criterion = self.declared.criterion;
+        let is_average = criterion == Criterion::Average;
+        map.serialize_entry("discount", &(!is_average).then_some(criterion.discount()))?;
+        map.serialize_entry("average", &is_average)?;
+        map.serialize_entry("delta", &self.delta)?;
+        map.serialize_entry("samples", &counts.steps())?;
+        map.serialize_entry("cut_offs", &counts.cut_offs())?;
+        map.serialize_entry("episodes", &counts.episodes())?;
+        map.serialize_entry("in_time_order", &counts.is_ordered())?;
+        map.serialize_entry("layout", &self.layout)?;
+        map.serialize_entry("tested", &self.is_tested)?;
+        map.serialize_entry("assumes", &self.assumes)?;
+        match &self.verdict {
+            CertifyVerdict::Proved(certificate) => {
+                self.summary(certificate, &mut map)?;
+                self.by_state(certificate, &mut map)?;
+            }
+            CertifyVerdict::Withdrawn(withdrawal) => {
+                let (names, found) = (&self.counted.names, &withdrawal.violation);
+                let action = found.action.filter(|_| self.counted.has_actions);
+                let violation = json!({
+                    "state": names.state(found.state),
+                    "action": action.map(|action| names.action(found.state, action)),
+                    "message": withdrawal.message,
+                });
+                map.serialize_entry("violation", &violation)?;
+            }
+        }
+        map.end()
+    }
+}
+
+impl CertifyAnswer {
+    fn action(&self, state: u32, action: Option<u32>) -> Option<String> {
+        let action = action.filter(|_| self.counted.has_actions)?;
+        Some(self.counted.names.action(state, action))
+    }
+
+    fn summary<M: SerializeMap>(
+        &self,
+        certificate: &ProvedBounds,
+        map: &mut M,
+    ) -> Result<(), M::Error> {
+        let (proved, names) = (&certificate.proved, &self.counted.names);
+        let start = start_json(proved.start_estimate, proved.start);
+        map.serialize_entry("start", &start)?;
+        map.serialize_entry("start_from", &NamedStart::new(proved.start_from, names))?;
+        map.serialize_entry("uncovered", &proved.uncovered)?;
+        map.serialize_entry("vacuous", &certificate.is_vacuous())?;
+        map.serialize_entry("return_range", &[proved.returns.low, proved.returns.high])?;
+        let bound = policy_bound_key(self.declared.objective);
+        map.serialize_entry(bound, &proved.policy_bound)?;
+        let loss = self.counted.has_actions.then_some(proved.policy_loss);
+        map.serialize_entry("policy_loss", &loss)?;
+        if let Some(error) = &proved.table_error {
+            map.serialize_entry("q_error", &NamedTableError::new(error, names))?;
+        }
+        if let Some(needs) = certificate.needs {
+            let epsilon = match needs.epsilon {
+                Goal::Absolute(error) => json!(error),
+                relative => json!(relative.to_string()),
+            };
+            let mut keys = json!({
+                "epsilon": epsilon,
+                "reached": needs.reached,
+                "samples_for_start": needs.steps_for_start.map(f64::ceil),
+            });
+            if let Some(steps) = needs.steps_for_loss {
+                keys["samples_for_policy_loss"] = json!(steps.map(f64::ceil));
+            }
+            map.serialize_entry("needs", &keys)?;
+        }
+        let sources = certificate.sources(SOURCES).into_iter().map(|source| {
+            json!({
+                "state": names.state(source.state),
+                "action": self.action(source.state, source.action),
+                "samples": source.samples,
+                "share": source.share,
+            })
+        });
+        map.serialize_entry("width_from", &sources.collect::<Vec<_>>())?;
+        map.serialize_entry("advice", &certificate.advice)
+    }
+
+    fn by_state<M: SerializeMap>(
+        &self,
+        certificate: &ProvedBounds,
+        map: &mut M,
+    ) -> Result<(), M::Error> {
+        let names = &self.counted.names;
+        let states = names.states.names().iter();
+        let states = states.zip((0u32..).zip(&certificate.proved.states));
+        let numbers: [Key<StateBounds>; 4] = [
+            ("values", |bounds| bounds.estimate),
+            ("counted_values", |bounds| Some(bounds.counted)),
+            ("lower", |bounds| Some(bounds.value.low)),
+            ("upper", |bounds| Some(bounds.value.high)),
+        ];
+        for (key, number) in numbers {
+            let entries = states
+                .clone()
+                .map(|(id, (_, it))| (id, number(it).map(Real)));
+            map.serialize_entry(key, &Object(entries))?;
+        }
+        let policy = states.clone();
+        let policy = policy.map(|(id, (state, it))| (id, self.action(state, it.action)));
+        map.serialize_entry("policy", &Object(policy))?;
+        let visits = states.clone().map(|(id, (_, it))| (id, it.samples));
+        map.serialize_entry("visits", &Object(visits.clone()))?;
+        let unknown = visits.filter(|&(_, visits)| visits == 0).map(|(id, _)| id);
+        map.serialize_entry("unknown", &unknown.collect::<Vec<_>>())?;
+        if !self.counted.has_actions {
+            return Ok(());
+        }
+
+        let proved = states.clone();
+        let proved = proved.map(|(id, (state, _))| (id, certificate.is_proved_optimal(state)));
+        map.serialize_entry("proved_optimal", &Object(proved))?;
+        let numbers: [Key<PairBounds>; 3] = [
+            ("q_values", |pair| pair.estimate),
+            ("q_lower", |pair| Some(pair.value.low)),
+            ("q_upper", |pair| Some(pair.value.high)),
+        ];
+        for (key, number) in numbers {
+            let entry =
+                |pair: &PairBounds| (names.actions.name(pair.action), number(pair).map(Real));
+            let of_state = |state| Object(certificate.pairs_of(state).iter().map(entry));
+            let entries = states.clone().map(|(id, (state, _))| (id, of_state(state)));
+            map.serialize_entry(key, &Object(entries))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,176 @@
+//! What does my data prove?
+//!
+//! ```
+//! use sa_certify::{CertifyRequest, CertifySettings, Watch, certify::Steps, sa_formats::Input};
+//!
+//! let log = "state,action,reward,next_state,terminated\n".to_owned()
+//!     + &"shop,buy,1,home,1\nshop,wait,0,home,1\n".repeat(500);
+//! let keys = serde_json::json!({"discount": 1, "reward-range": [0, 1], "return-range": [0, 1]});
+//! let settings = CertifySettings::from_keys(&keys)?;
+//! let mut request = CertifyRequest::new(&settings)?;
+//! request.steps.push(Steps::Input(Input::Bytes { name: "day", bytes: log.as_bytes() }));
+//!
+//! let answer = request.answer(&Watch::default())?;
+//! let proved = &answer.certificate().expect("the assumptions hold").proved;
+//! assert!(proved.start.low > 0.9 && proved.start.contains(1.0));
+//! # Ok::<(), sa_certify::AnswerError>(())
+//! ```
+
+mod answer;
+mod counter;
+mod fingerprint;
+mod folder;
+mod gather;
+mod json;
+mod named;
+mod report;
+mod request;
+mod settings;
+mod side;
+mod start;
+mod table;
+mod table_error;
+mod text;
+mod words;
+
+use gather::Gathered;
+use sa_experience::{Conclusions, Forecast, Goal, Question, certify, test_assumptions};
+use side::Posed;
+
+use crate::{AnswerError, Naming, Watch};
+
+pub(crate) use answer::goal_in_full;
+pub use answer::{CertifyAnswer, CertifyVerdict, Needs, ProvedBounds, WidthSource, Withdrawal};
+pub use fingerprint::SavedLogs;
+pub use folder::CertifyFolder;
+pub(crate) use json::{policy_bound_key, start_json};
+pub use named::NamedCounts;
+pub use request::{About, Actions, CertifyRequest, EndStates, Steps};
+pub use settings::CertifySettings;
+pub use start::NamedStart;
+pub use table_error::{NamedPair, NamedTableError};
+pub(crate) use text::estimate as estimate_in_words;
+pub(crate) use words::{
+    declared_facts, differing_gains, mask_fact, uncovered_in_words, violation_in_words,
+};
+
+/// The most different transitions for which a forecast is made that only a report has asked for.
+const MOST_FORECAST: usize = 20_000;
+
+impl CertifyRequest<'_> {
+    /// Counts the steps, tests the assumptions, and says what is proved. If a test fails, the answer
+    /// is a [`Withdrawal`], with no bounds.
+    ///
+    /// # Errors
+    ///
+    /// If an input cannot be read, is ambiguous or contradicts what was declared; if the range of
+    /// rewards is not declared; or if the call is cancelled.
+    pub fn answer(&self, watch: &Watch) -> Result<CertifyAnswer, AnswerError> {
+        self.check()?;
+        let gathered = Gathered::new(self, watch)?;
+        let layout = gathered.layout;
+        let posed = Posed::new(self, gathered, watch)?;
+
+        // Neither keeps every core busy, and the tests seldom fail.
+        watch.stage("testing the assumptions and bounding the values")?;
+        let (withdrawal, proved) = rayon::join(
+            || withdrawal(&posed),
+            || certify(&posed.counted.counts, &posed.declared, &posed.question),
+        );
+        let verdict = match withdrawal? {
+            Some(withdrawal) => CertifyVerdict::Withdrawn(withdrawal),
+            None => {
+                let proved = proved.map_err(|error| posed.counted.names.explain(error))?;
+                CertifyVerdict::Proved(Box::new(self.certificate(&posed, proved, watch)?))
+            }
+        };
+        Ok(CertifyAnswer {
+            assumes: words::assumptions(&posed, &verdict),
+            verdict,
+            layout,
+            delta: self.delta.get(),
+            is_tested: posed.is_tested(),
+            subject: posed.question.subject,
+            declared: posed.declared,
+            counted: posed.counted,
+        })
+    }
+
+    fn certificate(
+        &self,
+        posed: &Posed,
+        mut proved: Conclusions,
+        watch: &Watch,
+    ) -> Result<ProvedBounds, AnswerError> {
+        let Posed {
+            counted: NamedCounts { counts, names, .. },
+            declared,
+            question,
+            ..
+        } = posed;
+
+        if let Some(error) = &mut proved.table_error {
+            error.states_left_out += posed.ends_in_table;
+        }
+        let goal = self.epsilon.map(|goal| forecast_goal(goal, &proved));
+        let mut forecast = None;
+        let is_quick = counts.transitions().count() <= MOST_FORECAST;
+        if self.forecast && is_quick || goal.is_some() {
+            watch.stage("forecasting")?;
+            let made = Forecast::new(counts, declared, question, goal);
+            forecast = Some(made.map_err(|error| names.explain(error))?);
+        }
+        let needs = self.epsilon.zip(forecast.as_ref());
+        let needs = needs.map(|(goal, forecast)| needs_of(goal, forecast, &proved, question));
+        Ok(ProvedBounds {
+            advice: words::advice(posed, &proved, needs.is_some()),
+            proved,
+            forecast,
+            needs,
+        })
+    }
+}
+
+/// The first violation in the steps, or in any part of them whose order is known.
+fn withdrawal(posed: &Posed) -> Result<Option<Withdrawal>, AnswerError> {
+    let names = &posed.counted.names;
+    let whole = (None, &posed.counted.counts);
+    let parts = posed.ordered_parts.iter();
+    for (input, counts) in parts
+        .map(|(name, counts)| (Some(name), counts))
+        .chain([whole])
+    {
+        let found = test_assumptions(counts, &posed.declared, &posed.question.subject);
+        if let Some(violation) = found.map_err(|error| names.explain(error))? {
+            let within = input.map(|name| format!("in {name}, ")).unwrap_or_default();
+            let NamedCounts {
+                objective,
+                has_actions,
+                ..
+            } = posed.counted;
+            let message = within + &violation_in_words(&violation, names, objective, has_actions);
+            return Ok(Some(Withdrawal { violation, message }));
+        }
+    }
+    Ok(None)
+}
+
+/// A relative goal is forecast as a share of the estimate, as the interval may still hold 0.
+fn forecast_goal(goal: Goal, proved: &Conclusions) -> f64 {
+    let guess = proved.start_estimate.unwrap_or(proved.start.middle());
+    goal.error([sa_experience::Interval::point(guess)])
+}
+
+fn needs_of(goal: Goal, forecast: &Forecast, proved: &Conclusions, question: &Question) -> Needs {
+    let error = goal.error([proved.start]);
+    let aim = forecast_goal(goal, proved);
+    // A given policy is only being measured: its loss need not be small.
+    let seeks_policy = !answer::is_policy(&question.subject);
+    Needs {
+        epsilon: goal,
+        reached: proved.start.width() / 2.0 <= error
+            && (!seeks_policy || proved.policy_loss <= error),
+        steps_for_start: forecast.steps_for(aim, |point| point.start_error),
+        steps_for_loss: seeks_policy.then(|| forecast.steps_for(aim, |point| point.policy_loss)),
+    }
+}

@@ -1,0 +1,242 @@
+//! Counts with the names of their states and actions, and their stored form.
+
+use std::{
+    borrow::Cow,
+    fs::File,
+    io::{self, BufRead, BufReader},
+};
+
+use sa_experience::Counts;
+use sa_formats::{
+    Input,
+    log::{Labels, Vocabulary},
+};
+use sa_mdp::{Objective, Step};
+use sa_report::StableHash;
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint::CountedLog;
+use crate::AnswerError;
+
+/// The format that this release writes. Every earlier one must keep opening.
+const FORMAT: u32 = 1;
+
+/// Counts, and what their numbers stand for.
+///
+/// To count live, intern each id in `names` and add the step to `counts`.
+#[derive(Clone, Debug)]
+pub struct NamedCounts {
+    /// The counts.
+    pub counts: Counts,
+    /// The id of every state and action in them.
+    pub names: Vocabulary,
+    /// Whether the numbers are rewards or costs.
+    pub objective: Objective,
+    /// Whether the actions were recorded. If not, every step has the action `0`.
+    pub has_actions: bool,
+    pub(super) exact_names: bool,
+    pub(super) past: Past,
+}
+
+/// How some counts came to be.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Past {
+    pub origins: Vec<CountedLog>,
+    /// What was assumed in reading the logs, in words.
+    pub readings: Vec<String>,
+    /// The states that were taken to end an episode only because no action was seen in them.
+    pub presumed_ends: Vec<String>,
+    /// What the steps that are added live are known by, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub identity: Vec<String>,
+    /// Logs whose counts are about to be replaced, and with which one of these logs begins.
+    #[serde(skip)]
+    pub outgrown: Vec<CountedLog>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    /// Marks the file, and gives its format.
+    sa_counts: u32,
+    objective: Objective,
+    has_actions: bool,
+    exact_names: bool,
+    states: Cow<'a, [String]>,
+    actions: Cow<'a, [String]>,
+    past: Past,
+    counts: Cow<'a, Counts>,
+}
+
+impl NamedCounts {
+    /// No steps yet, of rewards and with actions. With `exact_names`, `1` and `1.0` are two ids.
+    pub fn new(exact_names: bool) -> Self {
+        Self {
+            counts: Counts::new(),
+            names: Vocabulary::new(exact_names),
+            objective: Objective::Rewards,
+            has_actions: true,
+            exact_names,
+            past: Past::default(),
+        }
+    }
+
+    /// Adds a mark by which the live steps are known, such as a monitor's own id or the state in which its
+    /// generator began. The marks are saved with the counts.
+    ///
+    /// Counts that share a mark are refused together, as they hold the same draws. Counts that each have marks
+    /// and share none may be equal.
+    pub fn identify(&mut self, mark: &str) {
+        let identity = &mut self.past.identity;
+        if let Err(place) = identity.binary_search_by(|held| held.as_str().cmp(mark)) {
+            identity.insert(place, mark.into());
+        }
+    }
+
+    /// The stored form, which is JSON.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.stored(Past {
+            origins: self.origins(),
+            ..self.past.clone()
+        })
+    }
+
+    fn stored(&self, past: Past) -> Vec<u8> {
+        let stored = Stored {
+            sa_counts: FORMAT,
+            objective: self.objective,
+            has_actions: self.has_actions,
+            exact_names: self.exact_names,
+            states: self.names.states.names().into(),
+            actions: self.names.actions.names().into(),
+            past,
+            counts: Cow::Borrowed(&self.counts),
+        };
+        // Nothing in it can fail to serialise.
+        serde_json::to_vec(&stored).unwrap_or_default()
+    }
+
+    /// The logs that were counted, and one more for any steps that were added live.
+    pub(super) fn origins(&self) -> Vec<CountedLog> {
+        let mut origins = self.past.origins.clone();
+        let logged = origins.iter().map(|origin| origin.steps);
+        let shown = self.counts.steps() - self.counts.cut_offs();
+        let live = logged.fold(shown, u64::saturating_sub);
+        if live > 0 {
+            origins.push(CountedLog {
+                name: "a live run".into(),
+                steps: live,
+                fingerprint: StableHash::of(&self.stored(Past::default())),
+                identity: self.past.identity.clone(),
+            });
+        }
+        origins
+    }
+
+    /// The [`origins`](Self::origins) of the stored form, without the work of reading its counts.
+    pub(super) fn origins_in(name: &str, bytes: &[u8]) -> Result<Vec<CountedLog>, AnswerError> {
+        #[derive(Deserialize)]
+        struct Header {
+            sa_counts: u32,
+            past: Past,
+        }
+        match serde_json::from_slice(bytes) {
+            Ok(Header {
+                sa_counts: FORMAT,
+                past,
+            }) => Ok(past.origins),
+            _ => Ok(Self::from_bytes(name, bytes)?.origins()),
+        }
+    }
+
+    /// Reads the stored form. `name` is what messages call it.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are not saved counts, are damaged, or are of a later format.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, AnswerError> {
+        #[derive(Deserialize)]
+        struct Header {
+            sa_counts: Option<u32>,
+        }
+        let damaged = |why: String| {
+            AnswerError::inputs(format!("{name}: not readable as saved counts: {why}"))
+        };
+        let header = serde_json::from_slice::<Header>(bytes);
+        match header
+            .map_err(|error| damaged(error.to_string()))?
+            .sa_counts
+        {
+            Some(FORMAT) => {}
+            Some(found) => {
+                return Err(AnswerError::inputs(format!(
+                    "{name}: these counts have format {found}, but this release reads only up to {FORMAT}"
+                )));
+            }
+            None => {
+                return Err(AnswerError::inputs(format!(
+                    "{name}: this JSON is not saved counts, and a log is not read from JSON: save it \
+                     as CSV. If it is Gymnasium's model, use solve or learn"
+                )));
+            }
+        }
+        let stored: Stored =
+            serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
+        let mut named = Self {
+            counts: stored.counts.into_owned(),
+            objective: stored.objective,
+            has_actions: stored.has_actions,
+            past: stored.past,
+            ..Self::new(stored.exact_names)
+        };
+        let fill = |labels: &mut Labels, names: &[String]| {
+            let mut places = names.iter().zip(0..);
+            places.all(|(name, place)| labels.intern(name) == place)
+        };
+        if !(fill(&mut named.names.states, &stored.states)
+            && fill(&mut named.names.actions, &stored.actions)
+            && named.names_everything())
+        {
+            return Err(damaged("a name is missing, or listed twice".into()));
+        }
+        Ok(named)
+    }
+
+    pub(super) fn names_everything(&self) -> bool {
+        let mut actions = self.counts.transitions().map(|seen| seen.action as usize);
+        let is_named = |step: Step| {
+            (step.state as usize) < self.names.states.len()
+                && (step.action as usize) < self.names.actions.len()
+        };
+        self.counts.state_count() <= self.names.states.len()
+            && self.counts.held_aside().is_none_or(is_named)
+            && actions.all(|action| action < self.names.actions.len())
+    }
+
+    /// The counts in an input, or `None` if it is not JSON. Nothing of it has then been used up.
+    pub(super) fn open(input: Input<'_>) -> Result<Option<Self>, AnswerError> {
+        let json = match input {
+            Input::Bytes { bytes, .. } => whole_if_json(bytes),
+            Input::Stdin => whole_if_json(io::stdin().lock()),
+            // A look into any other pipe would take its first rows away.
+            Input::Path(path) if path.is_file() => {
+                File::open(path).and_then(|file| whole_if_json(BufReader::new(file)))
+            }
+            _ => Ok(None),
+        };
+        let json = json.map_err(AnswerError::io(input.name()))?;
+        let read = |bytes: Vec<u8>| Self::from_bytes(&input.name().to_string_lossy(), &bytes);
+        json.map(read).transpose()
+    }
+}
+
+fn whole_if_json(mut reader: impl BufRead) -> io::Result<Option<Vec<u8>>> {
+    if !reader.fill_buf()?.trim_ascii_start().starts_with(b"{") {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    io::Read::read_to_end(&mut reader.take(sa_formats::MAX_TEXT_BYTES), &mut bytes)?;
+    Ok(Some(bytes))
+}
+
+/// Stands for a state that is left out. `Counts` keeps the one number above it for itself.
+pub(super) const NO_NUMBER: u32 = u32::MAX - 1;

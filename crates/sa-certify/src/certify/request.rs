@@ -1,0 +1,234 @@
+//! What is asked, before anything is read.
+
+use std::path::PathBuf;
+
+use sa_experience::{ActionSets, Declaration, Goal, Interval, Moment};
+use sa_formats::{
+    Input, Reader,
+    log::{Autoreset, TimeLimit},
+};
+use sa_mdp::{Criterion, MAX_REWARD};
+use sa_theory::FailureProbability;
+
+use super::{NamedCounts, SavedLogs};
+use crate::{AnswerError, options::forbid};
+
+/// Some steps to count.
+#[derive(Clone, Copy, Debug)]
+pub enum Steps<'a> {
+    /// A log, or counts that were saved. Its content tells which.
+    Input(Input<'a>),
+    /// Counts that the caller keeps. As they grow, all the answers to one question hold together.
+    Counts(&'a NamedCounts),
+}
+
+/// The actions that each state has.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Actions<'a> {
+    /// They are not known, so "best" means the best of those that were tried.
+    #[default]
+    Tried,
+    /// Every state has this many, whatever they are called.
+    Each(u32),
+    /// Those of a table with the columns `state` and `action`.
+    Listed(Input<'a>),
+}
+
+/// The states that end an episode, besides what a log's flags say.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum EndStates<'a> {
+    /// None.
+    #[default]
+    Flagged,
+    /// Those in which no action is seen.
+    Unseen,
+    /// Those of a table with the column `state`.
+    Listed(Input<'a>),
+}
+
+/// What the bounds are to be about.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum About<'a> {
+    /// The best values, and the best policy that the data can defend. Without actions, `Logged`.
+    #[default]
+    Best,
+    /// The best values, the error of this Q-table, and its greedy policy.
+    Table(Input<'a>),
+    /// A policy that may have been learnt from these steps.
+    Policy(Input<'a>),
+    /// A policy that was chosen without them.
+    FixedPolicy(Input<'a>),
+    /// The behaviour that took them, which must have been one fixed policy.
+    Logged,
+}
+
+/// Asks what some steps prove. Any [`Input`] may be a file, standard input, or columns in memory.
+#[derive(Clone, Debug, Default)]
+pub struct CertifyRequest<'a> {
+    /// The logs and counts. No step may be in two of them.
+    pub steps: Vec<Steps<'a>>,
+    /// How every table is read.
+    pub reader: Reader,
+    /// The step at which episodes were cut short, for a log that does not mark it.
+    pub time_limit: TimeLimit,
+    /// The states that end an episode in a log.
+    pub ends: EndStates<'a>,
+    /// What a vector environment did after an episode. By default the rows tell.
+    pub autoreset: Option<Autoreset>,
+    /// Whether the numbers are costs, though no heading says so.
+    pub costs: bool,
+
+    /// The discount. It is needed, unless the average reward is meant.
+    pub discount: Option<f64>,
+    /// Whether the average reward is meant. Every value is then the gain.
+    pub average: bool,
+    /// A moment of every pair's rewards, in place of their range.
+    pub reward_moment: Option<Moment>,
+    /// The range of every reward. Without it, the error shows the range seen.
+    pub reward_range: Option<Interval>,
+    /// Narrower ranges for some pairs, in the columns `state`, `action`, `low` and `high`.
+    pub pair_ranges: Option<Input<'a>>,
+    /// The range of every return, from any step on and under any policy.
+    pub return_range: Option<Interval>,
+    /// Whether no episode can end.
+    pub never_ends: bool,
+    /// Whether being cut off has nothing to do with a step's action, reward or next state.
+    pub independent_cutoffs: bool,
+    /// The most states that there are besides the end.
+    pub states: Option<usize>,
+    /// The actions of each state.
+    pub actions: Actions<'a>,
+    /// With [`Actions::Each`]: the actions of those states that turned out to have only some, in the
+    /// columns `state` and `action`. If counts show an action that one forbids, none of them restricts anything.
+    pub masks: Option<Input<'a>>,
+
+    /// What the bounds are about.
+    pub about: About<'a>,
+    /// Where episodes begin, in the columns `state` and `probability`. By default, as the episodes show.
+    pub start_states: Option<Input<'a>>,
+    /// The probability that any of the bounds is wrong.
+    pub delta: FailureProbability,
+    /// An error to aim for. The answer then says about how many steps it needs.
+    pub epsilon: Option<Goal>,
+    /// Whether to forecast the bounds against the data even without `epsilon`, as a report does. That is
+    /// left out beyond 20,000 different transitions, where it would take many times as long as the bounds.
+    pub forecast: bool,
+    /// Whether the answer's counts will neither be saved nor asked about again. A log that is the only
+    /// input then gets no fingerprint, which spares about a seventh of the work of reading it.
+    pub discards_counts: bool,
+    /// The logs whose saved counts the answer's are to replace.
+    pub replaces: SavedLogs,
+}
+
+impl<'a> CertifyRequest<'a> {
+    /// The files that it would read, with `-` for standard input.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let file = |input| match input {
+            Input::Path(path) => Some(path.into()),
+            Input::Stdin => Some("-".into()),
+            _ => None,
+        };
+        self.inputs().into_iter().filter_map(file).collect()
+    }
+
+    fn inputs(&self) -> Vec<Input<'a>> {
+        let mut inputs = Vec::new();
+        for steps in &self.steps {
+            if let Steps::Input(input) = steps {
+                inputs.push(*input);
+            }
+        }
+        if let EndStates::Listed(input) = self.ends {
+            inputs.push(input);
+        }
+        if let Actions::Listed(input) = self.actions {
+            inputs.push(input);
+        }
+        if let About::Table(input) | About::Policy(input) | About::FixedPolicy(input) = self.about {
+            inputs.push(input);
+        }
+        inputs.extend(self.masks);
+        inputs.extend(self.pair_ranges);
+        inputs.extend(self.start_states);
+        inputs
+    }
+
+    /// Refuses what is wrong whatever the inputs hold, before a long log is read.
+    pub(super) fn check(&self) -> Result<(), AnswerError> {
+        if self.steps.is_empty() {
+            let message = "a log is needed, or counts".into();
+            return Err(AnswerError::Settings { message });
+        }
+        let inputs = self.inputs();
+        let piped = inputs.iter().filter(|input| matches!(input, Input::Stdin));
+        if piped.count() > 1 {
+            let message = "only one of the inputs can be standard input".into();
+            return Err(AnswerError::Settings { message });
+        }
+        for input in inputs {
+            if let Input::Path(path) = input {
+                path.metadata().map_err(AnswerError::io(path))?;
+            }
+        }
+        if let Some(Goal::Absolute(error) | Goal::Relative(error)) = self.epsilon {
+            sa_core::Requirement::Positive.check("the error ε", error)?;
+        }
+        let declared = self.declaration()?;
+        if self.bounds_rewards() {
+            declared.return_range()?;
+        }
+        Ok(())
+    }
+
+    /// Whether the rewards have a declared range or moment.
+    pub(crate) fn bounds_rewards(&self) -> bool {
+        self.reward_range.is_some() || self.reward_moment.is_some()
+    }
+
+    /// What is declared without any table. Until a range of rewards is, any reward will do.
+    pub(crate) fn declaration(&self) -> Result<Declaration, AnswerError> {
+        if self.average {
+            let of_returns = [
+                ("discount", self.discount.is_some()),
+                ("return-range", self.return_range.is_some()),
+                ("q", matches!(self.about, About::Table(_))),
+            ];
+            forbid(&of_returns, "with the average reward")?;
+        }
+        let discount =
+            self.discount
+                .or(self.average.then_some(1.0))
+                .ok_or(AnswerError::Missing {
+                    key: "discount",
+                    why: "to add the rewards up; 1 means their plain total",
+                })?;
+        Criterion::from_discount(discount)?;
+        let any = Interval::around(0.0, MAX_REWARD);
+        let mut declared = match self.reward_moment {
+            Some(moment) => {
+                let ranges = [
+                    ("reward-range", self.reward_range.is_some()),
+                    ("pair-ranges", self.pair_ranges.is_some()),
+                ];
+                forbid(&ranges, "with a moment of the rewards")?;
+                Declaration::with_moment(discount, moment)?
+            }
+            None => Declaration::new(discount, self.reward_range.unwrap_or(any))?,
+        };
+        if self.average {
+            declared.criterion = Criterion::Average;
+        }
+        declared.returns = self.return_range;
+        declared.never_ends = self.never_ends;
+        declared.independent_cutoffs = self.independent_cutoffs;
+        declared.states = self.states;
+        if let Actions::Each(count) = self.actions {
+            declared.actions = ActionSets::Each(count);
+        }
+        Ok(declared)
+    }
+}
+
+pub(super) fn name_of(input: Input<'_>) -> String {
+    input.name().display().to_string()
+}

@@ -1,0 +1,85 @@
+//! Recognising an earlier result, and weighing it against a new one.
+
+use std::fs::File;
+
+use crate::{Column, Table};
+
+/// The headings of each kind of table that a later result may replace. The first has no `certified`.
+const KNOWN: [&[&str]; 3] = [
+    &["state", "action", "probability", "q_value", "value"],
+    &[
+        "state",
+        "action",
+        "probability",
+        "q_value",
+        "value",
+        "certified",
+        "radius",
+    ],
+    &[
+        "state",
+        "action",
+        "probability",
+        "q_value",
+        "value",
+        "certified",
+        "radius",
+        "gain",
+    ],
+];
+
+/// The headings of the columns that hold names. Every other cell is a number, a flag or empty.
+const NAMES: [&str; 2] = ["state", "action"];
+
+/// What a result proves. One that does not say is taken to be certified.
+pub(super) struct Standing {
+    certified: bool,
+    radius: f64,
+}
+
+impl Standing {
+    const UNSTATED: Self = Self {
+        certified: true,
+        radius: 0.0,
+    };
+
+    pub fn of_table(table: &Table) -> Self {
+        let mut standing = Self::UNSTATED;
+        for (heading, column) in &table.columns {
+            match (heading.as_str(), column) {
+                ("certified", Column::Flag(flags)) => standing.certified = !flags.contains(&false),
+                ("radius", Column::Number(radii)) => {
+                    standing.radius = radii.iter().flatten().copied().fold(0.0, f64::max);
+                }
+                _ => {}
+            }
+        }
+        standing
+    }
+
+    /// `None` unless the file is a result with no column, note or formula added.
+    pub fn of_file(file: File) -> Option<Self> {
+        let mut csv = csv::Reader::from_reader(file);
+        let found = csv.headers().ok()?;
+        let headings = KNOWN.into_iter().find(|known| found == *known)?;
+        let mut standing = Self::UNSTATED;
+        let mut row = csv::StringRecord::new();
+        while csv.read_record(&mut row).ok()? {
+            for (&heading, cell) in headings.iter().zip(&row) {
+                if heading == "certified" {
+                    standing.certified &= cell.parse::<bool>().ok()?;
+                } else if heading == "radius" {
+                    standing.radius = standing.radius.max(cell.parse().ok()?);
+                } else if heading == "value" || !(NAMES.contains(&heading) || cell.is_empty()) {
+                    cell.parse::<f64>().ok()?;
+                }
+            }
+        }
+        Some(standing)
+    }
+
+    /// Whether `new` fell short of its own goal, and proves less than this.
+    pub fn outranks(&self, new: &Self) -> bool {
+        !new.certified && (self.certified || self.radius < new.radius)
+    }
+}
