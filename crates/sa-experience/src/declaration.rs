@@ -6,7 +6,7 @@ use sa_mdp::{Criterion, MAX_REWARD, Objective, Step};
 use sa_theory::Moment;
 use serde::{Deserialize, Serialize};
 
-use crate::{ExperienceError, Interval, clipping::CLIPS};
+use crate::{ExperienceError, Interval, proof::clipping::CLIPS};
 
 /// The most states that there are taken to be, unless their number is declared.
 pub const DEFAULT_STATES: usize = 1_000_000;

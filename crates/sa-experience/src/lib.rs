@@ -1,42 +1,37 @@
 #![doc = include_str!("../README.md")]
 
-mod assumptions;
-mod average;
-mod bracket;
 mod certify;
-mod chain;
-mod clipping;
-mod counted;
+mod conclusions;
 mod counts;
 mod declaration;
 mod error;
-mod forecast;
 mod interval;
 mod learn;
-mod levels;
 mod policy;
-mod pooled;
-mod sources;
-mod start;
-mod totals;
+mod proof;
+mod question;
+mod summary;
+mod tuning;
 
-pub use assumptions::{Disagreement, FALSE_ALARM, Split, Violation, test_assumptions};
-pub use certify::{
-    BestValues, Conclusions, PairBounds, QTable, Question, StateBounds, Subject, TableError,
-    bound_best_values, certify,
-};
+pub use certify::certify;
+pub use conclusions::{Conclusions, PairBounds, StateBounds, TableError};
 pub use counts::{Counts, MOST_STEPS, Seen};
 pub use declaration::{ActionSets, DEFAULT_STATES, Declaration};
 pub use error::ExperienceError;
-pub use forecast::{Forecast, ForecastPoint};
 pub use interval::Interval;
 pub use learn::{
     Drawn, Environment, Explorer, Goal, Moved, Request, StandIn, StandInEpisodes, Survey,
 };
 pub use policy::Policy;
+pub use proof::{
+    assumptions::{Disagreement, FALSE_ALARM, Split, Violation, test_assumptions},
+    start::StartFrom,
+    values::{BestValues, bound_best_values},
+};
+pub use question::{QTable, Question, Subject};
 pub use sa_mdp::{self, Criterion, Objective, Origin, Step};
 pub use sa_theory::{self, FailureProbability, Moment, sa_core::Cancel};
-pub use start::StartFrom;
+pub use tuning::forecast::{Forecast, ForecastPoint};
 
 /// A thread takes at least this many items that cost a few nanoseconds each, or that cost a bound on a
 /// mean each. With fewer, waking it costs more than it saves.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use sa_mdp::build::SUM_TOLERANCE;
+use sa_mdp::{build::SUM_TOLERANCE, solve::Chain};
 use serde::{Deserialize, Serialize};
 
-use crate::{Declaration, ExperienceError, chain::Chain, counted::Counted};
+use crate::{Declaration, ExperienceError, proof::counted::Counted};
 
 /// The probability of each action in each state. A state that it omits takes the trivial bounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -140,9 +140,9 @@ impl Shares {
     }
 
     /// Its chain in the counted model, where a pair without samples ends.
-    pub fn chain<'a>(&'a self, model: &'a Counted) -> Chain<'a> {
+    pub fn chain(&self, model: &Counted) -> Chain {
         let end = model.end() as u32;
-        Chain::new(model.end(), model.known.discount, move |state, moves| {
+        Chain::new(model.end(), model.known.discount, |state, moves| {
             moves.push((end, self.untried[state]));
             for (pair, share) in self.taken(model, state) {
                 if model.pairs[pair].samples == 0.0 {

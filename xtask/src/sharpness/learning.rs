@@ -81,9 +81,9 @@ pub fn along_episodes() -> Result<String> {
     })
 }
 
-pub fn over_the_floor() -> Result<String> {
+pub fn over_the_ideal() -> Result<String> {
     /// The samples for each pair of a test that knows `Q*` and the variance.
-    const FLOOR: f64 = 1e5;
+    const IDEAL: f64 = 1e5;
     const SEEDS: u64 = 5;
     let delta = FailureProbability::default();
     let mut rows = Vec::new();
@@ -92,7 +92,7 @@ pub fn over_the_floor() -> Result<String> {
         let facts = subject.problem()?.assumptions()?;
         let deviation = facts.noise.profile.context("no profile")?.deviation.at_zero;
         let level = libm::log(2.0 * facts.norm.dim() as f64 / delta.get());
-        let epsilon = deviation * (2.0 * level / FLOOR).sqrt() / (1.0 - subject.discount);
+        let epsilon = deviation * (2.0 * level / IDEAL).sqrt() / (1.0 - subject.discount);
         let sampler = ModelSampler::new(subject.problem()?.solve()?.mdp, subject.discount)?;
         let (mut as_mdp, mut hidden) = (0, 0);
         for seed in 0..SEEDS {
@@ -107,8 +107,8 @@ pub fn over_the_floor() -> Result<String> {
         }
         rows.push(vec![
             format!("`{model}`"),
-            format!("{:.2}", as_mdp as f64 / FLOOR),
-            format!("{:.1}", hidden as f64 / FLOOR),
+            format!("{:.2}", as_mdp as f64 / IDEAL),
+            format!("{:.1}", hidden as f64 / IDEAL),
         ]);
     }
     Ok(table(

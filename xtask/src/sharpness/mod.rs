@@ -26,7 +26,7 @@ const TABLES: [(&str, MakeTable); 7] = [
     ("plans", envelopes::plans),
     ("refinements", envelopes::refinements),
     ("the witness", envelopes::witness),
-    ("the residual certificate", learning::over_the_floor),
+    ("the residual certificate", learning::over_the_ideal),
 ];
 
 pub fn task() -> Result<Status> {

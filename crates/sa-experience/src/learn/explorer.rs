@@ -8,9 +8,8 @@ use sa_theory::{
 
 use super::{Goal, growth, seems_split};
 use crate::{
-    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Question,
-    average::FADING,
-    certify::{self, Focus},
+    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Question, certify,
+    proof::{average::FADING, budget::Focus, contradictions::checked_model},
 };
 
 /// The fewest steps in a round.
@@ -217,7 +216,7 @@ impl Explorer {
     /// What the steps prove at the working discount, and which states they have shown.
     fn conclude(&self, question: &Question) -> Result<(Conclusions, Vec<bool>), ExperienceError> {
         let (counts, declared) = (&self.counts, &self.declared);
-        let model = certify::counted(counts, declared, question)?;
+        let model = checked_model(counts, declared, question)?;
         let proved = certify::conclude(counts, &model, declared, question, Focus::Safest, None)?;
         Ok((proved, model.seen))
     }

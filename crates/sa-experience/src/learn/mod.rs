@@ -1,6 +1,5 @@
 //! Choosing what to sample until a goal is proved. None of the choices bears on validity.
 
-mod allocation;
 mod explorer;
 mod stand_in;
 mod survey;
@@ -10,7 +9,9 @@ use std::{fmt, str::FromStr};
 use sa_theory::sa_core::Requirement;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conclusions, Criterion, Declaration, ExperienceError, Interval, average::FADING};
+use crate::{
+    Conclusions, Criterion, Declaration, ExperienceError, Interval, proof::average::FADING,
+};
 pub use explorer::{Environment, Explorer, Moved};
 pub use stand_in::{StandIn, StandInEpisodes};
 pub use survey::{Drawn, Request, Survey};

@@ -3,13 +3,17 @@
 use sa_mdp::{Criterion, MAX_SIZE};
 use sa_theory::{FailureProbability, sa_core::Cancel};
 
-use super::{Goal, allocation::allocate, growth, seems_split};
+use super::{Goal, growth, seems_split};
 use crate::{
-    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, Question,
-    bracket::Bracket,
-    certify::{self, Focus},
-    counted::Counted,
+    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, Question, certify,
     counts::{self, MOST_STEPS},
+    proof::{
+        bracket::Bracket,
+        budget::Focus,
+        contradictions::{check_paths, laid_out},
+        counted::Counted,
+    },
+    tuning::allocation::allocate,
 };
 
 /// What each pair draws in the first round.
@@ -95,7 +99,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// It gives up at a radius of this share of the range of returns. Rounding sets a floor there, which
+    /// It gives up at a radius of this share of the range of returns. Rounding sets a limit there, which
     /// more samples would not lower.
     pub const FINEST: f64 = 1e-8;
 
@@ -309,7 +313,7 @@ impl Survey {
         (self.radius, self.target) = (radius(&bracket), target(&bracket));
         let is_futile = self.radius <= Self::FINEST * model.known.returns.width();
         if self.is_certified() {
-            certify::check_paths(&model, &self.declared)?;
+            check_paths(&model, &self.declared)?;
         } else if !is_futile {
             self.plan(&model, &bracket);
         }
@@ -444,10 +448,10 @@ impl Survey {
             cancel: Cancel::default(),
             ..self.question.clone()
         };
-        let model = certify::laid_out(&self.counts, &self.declared, &question)?;
+        let model = laid_out(&self.counts, &self.declared, &question)?;
         // The round that met the goal has searched the paths already.
         if !self.is_certified() || self.plain.is_none() {
-            certify::check_paths(&model, &self.declared)?;
+            check_paths(&model, &self.declared)?;
         }
         // A subject may name more states than the rounds had.
         let fits = |plain: &&Bracket| plain.states.len() == model.end() + 1;

@@ -1,0 +1,130 @@
+//! Putting the bounds together, in the user's own sign.
+
+use crate::{
+    Conclusions, ExperienceError, Interval, PairBounds, StateBounds, TableError,
+    policy::Shares,
+    proof::{
+        best::{Best, Bounded},
+        bracket::Rule,
+        contradictions::check_bounds,
+        counted::Counted,
+        events::Events,
+        policies::Judged,
+    },
+    tuning::{
+        guess::{Guess, Guesses, uncovered},
+        sources::Sources,
+    },
+};
+
+/// The values that the answer is about.
+pub(crate) struct Shown<'a> {
+    pub values: &'a Bounded,
+    pub rule: Rule<'a>,
+    /// The answer's policy, and whether it may have been chosen by these steps.
+    pub policy: &'a Shares,
+    pub is_fitted: bool,
+}
+
+impl Events<'_> {
+    pub fn summary(
+        &self,
+        shown: &Shown,
+        best: &Best,
+        policy: &Judged,
+        action: impl Fn(usize) -> Option<u32>,
+    ) -> Result<Conclusions, ExperienceError> {
+        let model = self.model;
+        // Bounds that contradict each other must not be shown as a loss of 0.
+        check_bounds(model, &best.values, &self.start)?;
+        check_bounds(model, &policy.values, &self.start)?;
+        let sign = model.known.sign;
+        // Adding 0 turns −0 into 0.
+        let signed = |value: f64| sign * value + 0.0;
+        let bracket = &shown.values.bracket;
+        let guessed = &*self.guessed;
+        let (guesses, choices) = match shown.rule {
+            Rule::Best => Guesses::of_best(guessed, &self.counted)?,
+            Rule::Follow(policy) => (
+                Guesses::of_policy(guessed, policy, shown.is_fitted),
+                self.counted.choices.clone(),
+            ),
+        };
+        let counted = |guess: Guess, truth: Interval| signed(truth.nearest(guess.value));
+        let estimate = |guess: Guess, truth| guess.is_supported.then(|| counted(guess, truth));
+        let (pair_shares, untried_shares) =
+            Sources::new(guessed, bracket, shown.rule, &self.start, &guesses.values).shares();
+        let state_bounds = |state: usize| StateBounds {
+            samples: model.visits_to(state) as u64,
+            estimate: estimate(guesses.of_state(state), bracket.states[state]),
+            counted: counted(guesses.of_state(state), bracket.states[state]),
+            counted_action: choices[state].map(|pair| model.pairs[pair as usize].action),
+            value: bracket.states[state] * sign,
+            best_bound: signed(best.values.bracket.states[state].high),
+            action: action(state),
+            policy_bound: signed(policy.values.bracket.states[state].low),
+            policy_loss: policy.losses[state],
+            start_share: self.start[state],
+            untried_share: untried_shares[state],
+        };
+        let pair_bounds = |pair: usize| {
+            let (guess, truth) = (guesses.of_pair(pair), bracket.pairs[pair]);
+            PairBounds {
+                state: model.pairs[pair].state,
+                action: model.pairs[pair].action,
+                samples: model.pairs[pair].samples as u64,
+                estimate: estimate(guess, truth),
+                counted: counted(guess, truth),
+                value: truth * sign,
+                proved_optimal: best.gaps[pair] == 0.0,
+                width_share: pair_shares[pair],
+            }
+        };
+        Ok(Conclusions {
+            states: model.states().map(state_bounds).collect(),
+            pairs: (0..model.pairs.len()).map(pair_bounds).collect(),
+            untried: bracket.untried * sign,
+            start_from: self.start_from,
+            start_estimate: estimate(guesses.of_start(&self.start), shown.values.start),
+            uncovered: uncovered(guessed, shown.policy, &self.start),
+            start: shown.values.start * sign,
+            policy_bound: signed(policy.values.start.low),
+            policy_loss: policy.start_loss,
+            table_error: None,
+            returns: model.known.returns * sign,
+            pooled: self.counts.is_ordered() && model.known.moment.is_none(),
+        })
+    }
+}
+
+/// Claim B10. The entries are in order of their states, as rewards to be maximised.
+pub(crate) fn table_error(
+    model: &Counted,
+    best: &Best,
+    entries: impl Iterator<Item = (u32, u32, f64)>,
+) -> TableError {
+    let bracket = &best.values.bracket;
+    let mut error = TableError {
+        at_least: 0.0,
+        at_most: 0.0,
+        worst: None,
+        states_left_out: 0,
+        pairs_missing: model.pairs.len(),
+    };
+    let mut last_left_out = None;
+    for (state, action, value) in entries {
+        if model.pairs_of(state as usize).is_empty() {
+            error.states_left_out += usize::from(last_left_out.replace(state) != Some(state));
+            continue;
+        }
+        let pair = model.find(state as usize, action);
+        error.pairs_missing -= usize::from(pair.is_some());
+        let truth = pair.map_or(bracket.untried, |q| bracket.pairs[q]);
+        error.at_most = error.at_most.max((truth + -value).magnitude());
+        let at_least = (truth.nearest(value) - value).abs();
+        if at_least > error.at_least {
+            (error.at_least, error.worst) = (at_least, Some((state, action)));
+        }
+    }
+    error
+}

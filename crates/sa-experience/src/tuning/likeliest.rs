@@ -1,0 +1,75 @@
+//! The policy that seems best in a counted model.
+
+use rayon::prelude::*;
+
+use crate::{HEAVY_ITEMS, Interval, policy::Shares, proof::counted::Counted};
+
+/// An action replaces the one chosen only if it leads by this many standard errors. Changes among tied
+/// actions would spread the weights over pairs that the last policy does not take.
+const LEAD_TO_SWITCH: f64 = 0.25;
+
+/// About the widest range that a target could have, given the counted values.
+pub(crate) fn reach(model: &Counted, values: &[f64]) -> f64 {
+    let known = &model.known;
+    let mut hull = if known.can_end {
+        Interval::point(0.0)
+    } else {
+        Interval::EMPTY
+    };
+    let mut next_states = f64::from(u8::from(known.can_end));
+    for state in model.states().filter(|&state| model.visits_to(state) > 0.0) {
+        hull = hull.hull(Interval::point(values[state]));
+        next_states += 1.0;
+    }
+    if next_states < known.possible {
+        hull = hull.hull(known.returns);
+    }
+    known
+        .returns
+        .width()
+        .min(known.rewards.width() + known.discount * hull.width())
+}
+
+/// Improves the choices by at most so many steps of policy iteration, with a penalty on rare pairs.
+pub(crate) fn improve(model: &Counted, choices: &mut [Option<u32>], steps: usize) {
+    let returns = model.known.returns;
+    let accuracy = 1e-9 * returns.width();
+    for _ in 0..steps {
+        let policy = Shares::of_choices(model, choices);
+        let mut chain = policy.chain(model);
+        let mut rewards = policy.rewards(model, returns.low);
+        let reach = reach(model, &chain.values(&rewards, accuracy));
+        let penalty = |pair: usize| reach / model.pairs[pair].samples;
+        for (reward, choice) in rewards.iter_mut().zip(&*choices) {
+            *reward -= choice.map_or(0.0, |pair| penalty(pair as usize));
+        }
+        let values = chain.values(&rewards, accuracy);
+        // A pair's penalised Q-value, and the square of its standard error.
+        let judge = |pair: usize| {
+            let mean = model.mean_target(pair, &values);
+            let variance = model.target_variance(pair, &values, mean);
+            (mean - penalty(pair), variance / model.pairs[pair].samples)
+        };
+        let switches = |(state, choice): (usize, &mut Option<u32>)| {
+            let before = *choice;
+            let mut held = choice.map(|pair| judge(pair as usize));
+            for pair in model.pairs_of(state) {
+                if model.pairs[pair].samples == 0.0 || *choice == Some(pair as u32) {
+                    continue;
+                }
+                let (score, error) = judge(pair);
+                let leads = |(held, held_error): (f64, f64)| {
+                    score > held + LEAD_TO_SWITCH * (error + held_error).sqrt() + accuracy
+                };
+                if held.is_none_or(leads) {
+                    (*choice, held) = (Some(pair as u32), Some((score, error)));
+                }
+            }
+            usize::from(*choice != before)
+        };
+        let states = choices.par_iter_mut().enumerate().with_min_len(HEAVY_ITEMS);
+        if states.map(switches).sum::<usize>() == 0 {
+            break;
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Weights, allocation, search, estimates and forecasts. A fault here can cost width or time, but cannot make a
+//! bound wrong.
+
+pub(crate) mod allocation;
+pub(crate) mod estimate;
+pub(crate) mod forecast;
+pub(crate) mod fronts;
+pub(crate) mod guess;
+pub(crate) mod likeliest;
+pub(crate) mod search;
+pub(crate) mod slopes;
+pub(crate) mod sources;
+pub(crate) mod weights;
