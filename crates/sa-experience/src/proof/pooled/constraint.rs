@@ -12,17 +12,17 @@ use crate::{Interval, LIGHT_ITEMS, proof::start::Start};
 
 /// An unknown that adds `share` times itself to the `η` of a state, and `pooled` times itself to the sum. The
 /// start's `ε` has the number of the end for its state.
-struct Unknown {
+pub(super) struct Unknown {
     state: u32,
     share: f64,
-    pooled: f64,
-    range: Interval,
+    pub pooled: f64,
+    pub range: Interval,
 }
 
 /// Each unknown lies in its own range, and their pooled sum in another.
 pub(crate) struct Constraint {
-    unknowns: Vec<Unknown>,
-    sum: Interval,
+    pub(super) unknowns: Vec<Unknown>,
+    pub(super) sum: Interval,
 }
 
 /// The probabilities with which a pooled lower bound and a pooled upper bound may fail.
@@ -43,7 +43,7 @@ impl Risks {
 }
 
 impl Constraint {
-    /// Claim P10, with `ε₀` of claim P12 and `Σθh` of claim P13.
+    /// Claims P8 and P10: `ΣθY` is within `τ` on each side that has a risk.
     pub fn new(
         expansion: &mut Expansion,
         pool: &Pool,
@@ -51,7 +51,6 @@ impl Constraint {
         prior: Prior,
         risks: Risks,
     ) -> Self {
-        let model = expansion.model;
         let drawn = DrawnStart::new(expansion, start);
         let terms = terms(expansion, pool, start, drawn.as_ref());
         let martingale = Interval::new(
@@ -60,7 +59,18 @@ impl Constraint {
                 .map_or(f64::NEG_INFINITY, |share| -terms.bound(-1.0, prior, share)),
             terms.bound(1.0, prior, risks.lower),
         );
+        Self::of_sum(expansion, pool, start, drawn.as_ref(), martingale)
+    }
 
+    /// Claim P10, given the range of `ΣθY`. It has `ε₀` of claim P12 and `Σθh` of claim P13.
+    pub(super) fn of_sum(
+        expansion: &mut Expansion,
+        pool: &Pool,
+        start: Start,
+        drawn: Option<&DrawnStart>,
+        martingale: Interval,
+    ) -> Self {
+        let model = expansion.model;
         let (totals, surplus) = pool.totals(model, start.shares);
         let (carried, error) = expansion.visits(&surplus);
         let mut counted_sum = Interval::around(0.0, error);

@@ -7,6 +7,8 @@ pub(crate) mod martingale;
 pub(crate) mod past;
 pub(crate) mod pool;
 mod starts;
+#[cfg(test)]
+mod tests;
 mod visits;
 
 use rayon::prelude::*;
