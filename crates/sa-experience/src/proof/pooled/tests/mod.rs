@@ -393,15 +393,19 @@ impl Setting {
     ) {
         let (start, (pool, groups, possible)) = (self.start(), self.pool());
         let all = groups.concat();
-        let bounds = terms(expansion, &pool, start, drawn.as_ref());
-        misses.at_most("squares", dot(&all, &all), bounds.squares);
-        misses.covers("possible terms", bounds.possible, possible);
-        for (group, &(squares, seen)) in groups.iter().zip(&bounds.groups) {
-            misses.at_most("squares of a group", dot(group, group), squares);
-            for &term in group {
-                misses.check("term", seen.hull(Interval::default()), term);
-            }
-        }
+        let check_terms =
+            |expansion: &mut Expansion, drawn: Option<&DrawnStart>, misses: &mut Misses| {
+                let bounds = terms(expansion, &pool, start, drawn);
+                misses.at_most("squares", dot(&all, &all), bounds.squares);
+                misses.covers("possible terms", bounds.possible, possible);
+                for (group, &(squares, seen)) in groups.iter().zip(&bounds.groups) {
+                    misses.at_most("squares of a group", dot(group, group), squares);
+                    for &term in group {
+                        misses.check("term", seen.hull(Interval::default()), term);
+                    }
+                }
+            };
+        check_terms(expansion, drawn.as_ref(), misses);
         let negated: Vec<_> = all.iter().map(|term| -term).collect();
         let allowed = Interval::new(
             -tau(&negated, -possible.high, 0.01),
@@ -426,12 +430,15 @@ impl Setting {
             expansion.sampling_errors[pair] = Interval::point(self.sampling_error(pair));
         }
         for state in 0..STATES {
-            expansion.rests[state] = Interval::point(self.local_error(state, &errors).1);
+            let (local, rest) = self.local_error(state, &errors);
+            expansion.local_errors[state] = Interval::point(local);
+            expansion.rests[state] = Interval::point(rest);
         }
         if let Some(drawn) = &mut drawn {
             drawn.error =
                 Interval::point(self.start_value() - dot(start.shares, &self.known.values));
         }
+        check_terms(expansion, drawn.as_ref(), misses);
         let constraint = Constraint::of_sum(expansion, &pool, start, drawn.as_ref(), sum);
         let pooled = constraint
             .unknowns
