@@ -17,4 +17,6 @@ pub(crate) mod levels;
 pub(crate) mod policies;
 pub(crate) mod pooled;
 pub(crate) mod start;
+#[cfg(test)]
+mod tests;
 pub(crate) mod values;

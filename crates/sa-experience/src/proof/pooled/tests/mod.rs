@@ -12,10 +12,11 @@ use sa_theory::{rand::Rng, sa_core::stream};
 use super::{
     Pools, Wanted,
     constraint::{Constraint, Risks, terms},
-    expansion::{Expansion, Truth},
+    expansion::{Expansion, Truth, moved_squares},
     martingale::{Prior, Terms},
     pool::Pool,
     starts::{DrawnStart, by_state},
+    visits::Ranges,
 };
 use crate::{
     Cancel, Interval, Policy,
@@ -620,4 +621,65 @@ fn the_weights_of_the_past_give_true_intervals() {
         setting.check_values(&mut expansion, &constraint, &mut misses);
         assert!(misses.0.is_empty(), "{:?} in {case:?}", misses.0);
     }
+}
+
+/// Claim P8 needs an epoch's weights to be the same however much of it has been seen.
+#[test]
+fn weights_do_not_depend_on_their_own_epoch() {
+    for case in cases(1).filter(|case| case.cut_offs == CutOffs::None) {
+        // The sixth epoch runs from step 500 to step 600. These are the sums of the weights, and the samples.
+        let [before, early, late] = [500, 540, 600].map(|steps| {
+            let setting = Setting::new(Case { steps, ..case });
+            let wanted = Wanted {
+                best: true,
+                ..Wanted::default()
+            };
+            let pools = Pools::new(
+                &setting.known.counts,
+                &setting.model,
+                &wanted,
+                &Cancel::default(),
+            );
+            let totals = pools
+                .unwrap()
+                .best
+                .unwrap()
+                .totals(&setting.model, &setting.start_shares)
+                .0;
+            let samples = setting.model.pairs.iter().map(|pair| pair.samples);
+            totals.into_iter().zip(samples).collect::<Vec<_>>()
+        });
+        let mut weighted = 0;
+        for pair in (0..before.len()).filter(|&pair| early[pair].1 > before[pair].1) {
+            let weight = |sums: &[(f64, f64)]| {
+                (sums[pair].0 - before[pair].0) / (sums[pair].1 - before[pair].1)
+            };
+            assert!(
+                (weight(&early) - weight(&late)).abs() < TOLERANCE,
+                "{case:?}"
+            );
+            weighted += usize::from(weight(&late) > TOLERANCE);
+        }
+        assert!(weighted > 0);
+    }
+}
+
+#[test]
+fn a_difference_of_rows_takes_in_every_state() {
+    for states in 1..=9 {
+        // The weights 1, −2, 3 and so on, each on a number from 1 to 3.
+        let weight = |state: i32| f64::from(if state % 2 == 1 { state } else { -state });
+        let weights: Vec<_> = (1..=states).map(weight).collect();
+        let row: Vec<_> = weights.iter().map(|weight| weight + 5.0).collect();
+        let ranges = Ranges::new(&vec![Interval::new(1.0, 3.0); row.len()]);
+        let radius = f64::from(states * (states + 1) / 2);
+        let exact = Interval::around(2.0 * weights.iter().sum::<f64>(), radius);
+        assert_eq!(ranges.difference(&row, &vec![5.0; row.len()]), exact);
+    }
+}
+
+#[test]
+fn moved_squares_are_attained_by_equal_terms() {
+    // Nine terms of 2, each moved to 7.
+    assert_eq!(moved_squares(9.0 * 4.0, 9.0, 5.0), 9.0 * 49.0);
 }
