@@ -5,10 +5,10 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use sa_cli::{Bar, Status, check_table};
 use sa_validate::{
-    Count, RUN_FALSE_ALARM, Study, StudyRun, VerdictCounts,
+    Count, RUN_FALSE_ALARM, Study, StudyRun, Verdict, VerdictCounts,
     report::{Report, Section},
     short,
 };
@@ -29,6 +29,9 @@ const STUDIES: &[(&str, &str)] = studies![
     "restart",
     "coverage"
 ];
+
+/// On most of their models, the paper's theorems say nothing within any run that can be simulated.
+const STUDIES_OF_ENVELOPES: [&str; 4] = ["q-learning", "one-pair", "td", "coverage"];
 
 pub fn names() -> Vec<&'static str> {
     STUDIES
@@ -60,12 +63,17 @@ fn run_suite(name: &str, effort: u64) -> Result<Section> {
         let [_, replicates, _] = case.counts();
         case.replicates = Some(Count(replicates * effort));
     }
-    Ok(StudyRun {
+    let run = StudyRun {
         progress: &Bar::default(),
         ..StudyRun::default()
+    };
+    let mut section = run.run(&study)?.section();
+    if STUDIES_OF_ENVELOPES.contains(&name) {
+        for case in &mut section.cases {
+            suites::tools::drop_vacuous(case, |claim| claim.starts_with("theorem"));
+        }
     }
-    .run(&study)?
-    .section())
+    Ok(section)
 }
 
 /// Runs the chosen suites, or all of them, and saves the report.
@@ -100,6 +108,16 @@ pub fn run(chosen: &[String], full: bool, out: &Path) -> Result<Report> {
         "too many checks for a false-alarm rate of {RUN_FALSE_ALARM}"
     );
     report.save(out)?;
+    if let Some(check) = report
+        .checks()
+        .find(|check| check.verdict == Verdict::Vacuous)
+    {
+        bail!(
+            "{} is vacuous on {}: give it a run in which it could fail",
+            check.claim,
+            check.problem
+        );
+    }
     Ok(report)
 }
 

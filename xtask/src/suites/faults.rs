@@ -165,14 +165,23 @@ pub fn run(_: u64) -> anyhow::Result<Section> {
         },
         ..honest.clone()
     };
-    let experiment = Experiment::new("detour", &*detour, Stepsize::harmonic(200.0, 200.0)?)
-        .start(&start)
-        .steps(1)
-        .replicates(20_000);
-    let case = experiment
-        .delta(FailureProbability::new(0.001)?)
-        .assuming(discounted)
-        .run()?;
+    let one_step = |assumptions| {
+        Experiment::new("detour", &*detour, Stepsize::harmonic(200.0, 200.0)?)
+            .start(&start)
+            .steps(1)
+            .replicates(100_000)
+            .delta(FailureProbability::new(0.001)?)
+            .assuming(assumptions)
+            .run()
+    };
+    // The weighted error is then 50 with probability 0.01. That is the sure range, which is left out so that
+    // the true slopes are what is tested.
+    let unconfined = Assumptions {
+        sure_range: None,
+        ..honest
+    };
+    checks.extend(one_step(unconfined)?.checks);
+    let case = one_step(discounted)?;
     let crossed = case.checks.into_iter().map(|check| Check {
         measured: case.quantiles.max[0],
         ..check

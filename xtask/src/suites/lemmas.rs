@@ -15,9 +15,10 @@ const AT_MOST_ONE: std::ops::RangeInclusive<f64> = 0.0..=1.0 + 1e-9;
 pub fn run(effort: u64) -> anyhow::Result<Section> {
     let mut checks = recursions()?;
     for norm in ["2", "max"] {
+        // From the fixed point, the noise terms are what is tested.
         let problem = |noise: &str| {
             operator(&format!(
-                "lambda = 0.5; sigma = 0.02; noise = '{noise}'; norm = '{norm}'; dim = 8; initial-error = 0.01; fixed-point-norm = 0"
+                "lambda = 0.5; sigma = 0.02; noise = '{noise}'; norm = '{norm}'; dim = 8; initial-error = 0; fixed-point-norm = 0"
             ))
         };
         let (name, delta) = (format!("affine norm={norm}"), FailureProbability::default());
@@ -25,7 +26,7 @@ pub fn run(effort: u64) -> anyhow::Result<Section> {
         let (additive, _) = problem("additive")?;
         let assumptions = multiplicative.assumptions(start.view())?;
         let stepsize = Theorem2_5::least_stepsize(&assumptions, delta)?;
-        checks.extend(drift(&*multiplicative, &start, &name)?);
+        checks.extend(drift(&*multiplicative, &(&start + 0.01), &name)?);
 
         let (mean, all_time) = (
             Theorem1::new(&assumptions, &stepsize)?,
@@ -70,11 +71,6 @@ pub fn run(effort: u64) -> anyhow::Result<Section> {
                 .claim("event A (3.14)", all_time.event_a),
             on(&*multiplicative, Quantity::Error)
                 .claim("lemma-3.12(a)", mean.bound)
-                // With x* = 0 the error is ‖x‖.
-                .claim(
-                    "lemma-3.12(b)",
-                    Curve(Guarantee::MeanSquare, move |_| (mean.gamma2 - 1.0).sqrt()),
-                )
                 .claim("event C (3.13)", all_time.event_c),
         ];
         for experiment in experiments {

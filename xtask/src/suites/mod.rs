@@ -72,7 +72,7 @@ pub const ALL: &[(&str, &str, Suite)] = &[
     ),
     (
         "faults",
-        "Planted faults. Each row passes only if an ordinary check fails on the fault.",
+        "Planted faults. A row that names one passes only if an ordinary check fails on it.",
         faults::run,
     ),
 ];

@@ -12,7 +12,7 @@ use sa_validate::{
     },
 };
 
-use super::tools::{BIN_RATIO, Estimate, caught, operator, settings};
+use super::tools::{BIN_RATIO, Estimate, caught, drop_vacuous, operator, settings};
 
 /// Each problem's name, its keys and its goal.
 const MEASURED: [(&str, &str, Goal); 7] = [
@@ -174,7 +174,13 @@ fn refined(section: &mut Section, scale: u64) -> Result<(), ValidateError> {
                 .replicates(128 * scale)
                 .run()
         };
-        section.cases.push(experiment(&facts)?);
+        let planned_for = match guarantee {
+            Guarantee::AllTime(_) => "all-time-envelope",
+            _ => "mean-square-envelope",
+        };
+        let mut case = experiment(&facts)?;
+        drop_vacuous(&mut case, |claim| claim != planned_for);
+        section.cases.push(case);
         falsify(&mut facts);
         let checks = experiment(&facts)?.checks.into_iter();
         let checks = checks.filter(|check| check.claim == "mean-square-envelope");

@@ -202,6 +202,6 @@ pub fn run(effort: u64) -> anyhow::Result<Section> {
         .delta(delta);
     section
         .cases
-        .push(experiment.steps(1_000_000).replicates(64 * effort).run()?);
+        .push(experiment.steps(4_000_000).replicates(16 * effort).run()?);
     Ok(section)
 }

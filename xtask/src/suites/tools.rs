@@ -6,7 +6,8 @@ use sa_core::{Distribution, Operator, ndarray::Array1};
 use sa_theory::{Bound, Guarantee};
 
 use sa_validate::{
-    CHECK_FALSE_ALARM, Check, Evidence, Problem, Real, Settings, Study, ValidateError, Verdict,
+    CHECK_FALSE_ALARM, Case, Check, Evidence, Problem, Real, Settings, Study, ValidateError,
+    Verdict,
     report::{Axis, Figure, Series},
     short,
     statistics::proportion_interval,
@@ -160,6 +161,12 @@ pub fn caught(fault: &str, check: Check) -> Check {
         false_alarm: 0.0,
         ..check
     }
+}
+
+/// Drops the vacuous checks of the bounds that a case is not there to test. One that was crossed has failed, and stays.
+pub fn drop_vacuous(case: &mut Case, is_incidental: impl Fn(&str) -> bool) {
+    case.checks
+        .retain(|check| check.verdict != Verdict::Vacuous || !is_incidental(&check.claim));
 }
 
 /// A curve with markers.
