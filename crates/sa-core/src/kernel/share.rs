@@ -2,9 +2,11 @@
 //!
 //! A step may last only tens of microseconds, and its caller may be outside the pool. So the calling thread
 //! works too, and does not go to sleep while it waits. How the work is cut must never change a result.
+//!
+//! In the benchmark `certified`, two cores are then 1.2 times as fast as one on 20,000 pairs, and 1.7 times on
+//! 400,000, where the passes over the vectors are shared too.
 
 use std::{
-    cell::Cell,
     sync::{
         Mutex, PoisonError,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
@@ -20,6 +22,9 @@ use crate::with_simd;
 /// About the nanoseconds that each piece adds to a step, for handing it over and fetching its results.
 const HANDING_OVER: u64 = 4000;
 
+/// Work of fewer nanoseconds gains less than a tenth from a second thread.
+const LEAST_SHARED: u64 = 64_000;
+
 /// A vector is cut only into stretches of at least this length. Shorter ones are quicker to go through than
 /// to move to another core's cache.
 const LEAST_STRETCH: usize = 1 << 17;
@@ -30,48 +35,10 @@ const SHORT_VECTOR: usize = 32;
 /// How long the caller stays awake for the other threads. Waking it would take about as long.
 const PATIENCE: Duration = Duration::from_micros(100);
 
-/// Whether sharing has paid this thread of late. On a busy machine it does not: a step then waits for a
-/// thread that has lost its core.
-#[derive(Clone, Copy)]
-struct Account {
-    /// The seconds saved.
-    balance: f64,
-    alone_until: Option<Instant>,
-}
-
-thread_local! {
-    static ACCOUNT: Cell<Account> = const { Cell::new(Account { balance: 0.0, alone_until: None }) };
-}
-
-impl Account {
-    /// The most seconds of savings that are remembered.
-    const MOST_CREDIT: f64 = 0.01;
-    /// The seconds that may be lost, which is enough to wake the threads.
-    const MOST_DEBT: f64 = 0.0005;
-    /// After a greater loss, the thread works alone for this many times as long, up to a second.
-    const REST: f64 = 20.0;
-
-    fn after(self, saved: f64, now: Instant) -> Self {
-        let balance = (self.balance + saved).min(Self::MOST_CREDIT);
-        if balance >= -Self::MOST_DEBT {
-            return Self {
-                balance,
-                alone_until: None,
-            };
-        }
-        let rest = Duration::from_secs_f64((-balance * Self::REST).min(1.0));
-        Self {
-            balance: 0.0,
-            alone_until: Some(now + rest),
-        }
-    }
-}
-
-/// `wanted`, or as many threads as are worth using. Work for one thread leaves the pool unstarted.
+/// `wanted`, or as many threads as there are. Work for one thread leaves the pool unstarted.
 #[inline]
 fn threads_for(wanted: usize) -> usize {
-    let is_resting = |until: Instant| Instant::now() < until;
-    if wanted <= 1 || ACCOUNT.get().alone_until.is_some_and(is_resting) {
+    if wanted <= 1 {
         1
     } else {
         wanted.min(rayon::current_num_threads())
@@ -81,6 +48,9 @@ fn threads_for(wanted: usize) -> usize {
 /// Into how many pieces to cut work that would take one thread about so many nanoseconds.
 #[inline]
 pub fn piece_count(nanoseconds: u64) -> usize {
+    if nanoseconds < LEAST_SHARED {
+        return 1;
+    }
     // With `n` pieces a step takes about `nanoseconds/n + n·HANDING_OVER`, which is least here.
     threads_for((nanoseconds / HANDING_OVER).isqrt() as usize)
 }
@@ -126,18 +96,14 @@ fn each_index(count: usize, job: &(dyn Fn(usize) + Sync)) {
     // A thread begins at the same piece in every step, whose data is then still in its cache.
     let work = || {
         let own = rayon::current_thread_index().map_or(0, |index| index + 1);
-        let mut done = 0_u32;
         for index in (own..own + count).map(|index| index % count) {
             if !taken[index].load(Relaxed) && !taken[index].swap(true, Relaxed) {
                 job(index);
-                done += 1;
             }
         }
-        done
     };
     let busy = AtomicUsize::new(0);
-    let begun = Instant::now();
-    let alone = rayon::in_place_scope(|scope| {
+    rayon::in_place_scope(|scope| {
         for _ in 1..count {
             scope.spawn(|_| {
                 busy.fetch_add(1, Relaxed);
@@ -145,17 +111,12 @@ fn each_index(count: usize, job: &(dyn Fn(usize) + Sync)) {
                 busy.fetch_sub(1, Relaxed);
             });
         }
-        let started = Instant::now();
-        let done = work();
+        work();
         let finished = Instant::now();
         while busy.load(Relaxed) > 0 && finished.elapsed() < PATIENCE {
             std::hint::spin_loop();
         }
-        (finished - started).as_secs_f64() * count as f64 / f64::from(done.max(1))
     });
-    let now = Instant::now();
-    let saved = alone - (now - begun).as_secs_f64();
-    ACCOUNT.set(ACCOUNT.get().after(saved, now));
 }
 
 /// Calls `job(first, stretch)` on stretches that make up `vector`, where `first` is the stretch's place.

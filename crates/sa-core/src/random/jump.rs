@@ -4,8 +4,7 @@
 //! `p`. So `Tⁿ = r(T)`, where `r` is the remainder of `xⁿ` by `p`: the state after `n` steps is the
 //! exclusive or of those of the next 256 states that `r` has a term for. `rand_xoshiro` has only two fixed jumps.
 //!
-//! It lets threads share a certified run and keep its numbers. Two cores then draw 1.2 times as fast as one on
-//! 20,000 pairs, and 1.7 times on 400,000.
+//! It lets threads share a certified run and keep its numbers.
 
 /// Over the integers modulo 2, of degree below 256. Bit `i` of word `w` is the coefficient of `x^(64w + i)`.
 #[derive(Clone, Copy)]
