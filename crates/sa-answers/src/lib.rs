@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod algorithms;
 mod bound;
 mod catalogue;
 mod facts;
@@ -16,6 +17,7 @@ mod solve;
 mod stall;
 mod stepsize;
 
+pub use algorithms::Algorithm;
 pub use bound::files::CurveFiles;
 pub use bound::{BoundAnswer, BoundCurve, BoundRequest, PlannedBounds, bounds_at, require_a_bound};
 pub use catalogue::Catalogue;
@@ -38,7 +40,7 @@ pub use sa_report::{
     self, Answer, Column, Destination, Table, as_cell, is_same_file, short, short_up,
     write_atomically,
 };
-pub use settings::{Algorithm, InMemory, NoiseKind, Resolved, Settings, Start, StepsizeRule, Ties};
+pub use settings::{InMemory, NoiseKind, Resolved, Settings, Start, StepsizeRule, Ties};
 pub use setup::{Setup, Units, Update};
 pub use solve::{SolveAnswer, SolveRequest};
 pub use stall::Stall;

@@ -54,10 +54,7 @@ pub enum AnswerError {
         why: &'static str,
     },
     #[error("`{key}` has no use {why}")]
-    Unused {
-        key: &'static str,
-        why: &'static str,
-    },
+    Unused { key: String, why: String },
     #[error("`{key}` must be {expected}, not {value}")]
     Value {
         key: &'static str,
@@ -113,6 +110,22 @@ impl AnswerError {
         Self::Settings { message }
     }
 
+    /// An option that would have no effect.
+    pub fn unused(key: &str, why: &str) -> Self {
+        let (key, why) = (key.into(), why.into());
+        Self::Unused { key, why }
+    }
+
+    /// An option whose value is not what was `expected`.
+    pub fn value(key: &'static str, expected: &'static str, value: impl Into<String>) -> Self {
+        let value = value.into();
+        Self::Value {
+            key,
+            expected,
+            value,
+        }
+    }
+
     /// A fault in the data.
     pub fn inputs(message: impl Into<String>) -> Self {
         let message = message.into();
@@ -150,11 +163,13 @@ impl AnswerError {
     /// The keys that stand for settings where this message has them in backticks. Unless it follows
     /// "give", any other word in backticks is the user's own, such as a state that is called `start`.
     pub fn settings(&self) -> Vec<String> {
+        let named = |key: &str, why: &str| {
+            let quoted = why.split('`').skip(1).step_by(2);
+            quoted.chain([key]).map(String::from).collect()
+        };
         match self {
-            Self::Missing { key, why } | Self::Unused { key, why } => {
-                let quoted = why.split('`').skip(1).step_by(2);
-                quoted.chain([*key]).map(String::from).collect()
-            }
+            Self::Missing { key, why } => named(key, why),
+            Self::Unused { key, why } => named(key, why),
             Self::Value { key, .. } => vec![(*key).into()],
             Self::Save(_) => vec!["force".into()],
             _ => Vec::new(),

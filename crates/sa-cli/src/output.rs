@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use sa_answers::{Answer, present::printable, respell};
+use sa_answers::{present::printable, respell};
 
 /// Writes a line to standard error.
 pub fn note(message: &str) {
@@ -27,21 +27,5 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
-    }
-}
-
-/// How answers are printed.
-#[derive(Clone, Copy)]
-pub enum Form {
-    Text,
-    Json,
-}
-
-impl Form {
-    pub fn print(self, answer: &impl Answer) -> io::Result<()> {
-        print(|out| match self {
-            Self::Text => answer.write_text(out),
-            Self::Json => answer.write_json(out).and_then(|()| writeln!(out)),
-        })
     }
 }

@@ -1,63 +1,37 @@
 //! An answer of any command, whose forms are made only when Python asks for them.
 
-use std::io;
-
 use numpy::PyArray1;
 use pyo3::{IntoPyObjectExt, prelude::*};
-use sa_answers::{Answer, AnswerError, Column, Table};
+use sa_answers::{Column, Watch};
+use sa_cli::{AnyAnswer, Outcome};
 
 use crate::error::exception;
-
-/// [`Answer`] without `Serialize`, so that it can be a trait object.
-trait Forms: Send + Sync {
-    fn json(&self) -> io::Result<Vec<u8>>;
-    fn text(&self) -> String;
-    fn columns(&self) -> Table;
-}
-
-impl<A: Answer + Send + Sync> Forms for A {
-    fn json(&self) -> io::Result<Vec<u8>> {
-        let mut json = Vec::new();
-        self.write_json(&mut json)?;
-        Ok(json)
-    }
-
-    fn text(&self) -> String {
-        self.to_text()
-    }
-
-    fn columns(&self) -> Table {
-        self.table()
-    }
-}
 
 /// The JSON, the text and the table of an answer.
 #[pyclass(frozen, name = "Answer", module = "contractive._native")]
 pub struct PyAnswer {
-    forms: Box<dyn Forms>,
+    forms: Box<dyn AnyAnswer>,
     values: Option<Vec<f64>>,
     unsaved: Option<PyErr>,
 }
 
 impl PyAnswer {
-    pub fn new(answer: impl Answer + Send + Sync + 'static) -> Self {
-        Self {
-            forms: Box::new(answer),
-            values: None,
-            unsaved: None,
+    /// The answer of an outcome, whose notes go to `watch`.
+    pub fn noted(outcome: Outcome, watch: &Watch) -> Self {
+        for note in &outcome.notes {
+            watch.progress.note(note);
         }
+        outcome.into()
     }
+}
 
-    /// Also gives its values directly: for a large model, the JSON takes longer than the solver.
-    pub fn with_values(self, values: Vec<f64>) -> Self {
-        let values = Some(values);
-        Self { values, ..self }
-    }
-
-    /// Notes why it could not be saved.
-    pub fn unsaved(self, failure: Option<AnswerError>) -> Self {
-        let unsaved = failure.map(exception);
-        Self { unsaved, ..self }
+impl From<Outcome> for PyAnswer {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            forms: outcome.answer,
+            values: outcome.values,
+            unsaved: outcome.unsaved.map(exception),
+        }
     }
 }
 
@@ -69,11 +43,15 @@ impl PyAnswer {
     }
 
     fn json(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        Ok(py.detach(|| self.forms.json())?)
+        let mut json = Vec::new();
+        py.detach(|| self.forms.json(&mut json))?;
+        Ok(json)
     }
 
-    fn text(&self, py: Python<'_>) -> String {
-        py.detach(|| self.forms.text())
+    fn text(&self, py: Python<'_>) -> PyResult<String> {
+        let mut text = Vec::new();
+        py.detach(|| self.forms.text(&mut text))?;
+        Ok(String::from_utf8_lossy(&text).into())
     }
 
     fn values<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<f64>>> {

@@ -34,6 +34,7 @@ struct News {
     /// The steps taken and those to take, if their number is known.
     steps: Option<(u64, u64)>,
     notes: Vec<String>,
+    forecasts: Vec<String>,
     /// Whether it has a certificate to return, or replicates to save, if it is interrupted.
     has_work_to_keep: bool,
 }
@@ -73,6 +74,10 @@ impl Progress for Inbox {
         self.news().has_work_to_keep = true;
     }
 
+    fn forecast(&self, message: &str) {
+        self.news().forecasts.push(message.into());
+    }
+
     fn note(&self, message: &str) {
         self.news().notes.push(message.into());
     }
@@ -109,16 +114,18 @@ pub struct Caller {
     /// 0 means every core.
     threads: usize,
     status: Py<PyAny>,
+    forecast: Py<PyAny>,
     note: Py<PyAny>,
 }
 
 #[pymethods]
 impl Caller {
     #[new]
-    fn new(threads: usize, status: Py<PyAny>, note: Py<PyAny>) -> Self {
+    fn new(threads: usize, status: Py<PyAny>, forecast: Py<PyAny>, note: Py<PyAny>) -> Self {
         Self {
             threads,
             status,
+            forecast,
             note,
         }
     }
@@ -126,6 +133,10 @@ impl Caller {
 
 impl Caller {
     pub fn pass_notes(&self, py: Python<'_>, inbox: &Inbox) -> PyResult<()> {
+        let forecasts = mem::take(&mut inbox.news().forecasts);
+        for forecast in forecasts {
+            self.forecast.call1(py, (forecast,))?;
+        }
         let notes = mem::take(&mut inbox.news().notes);
         for note in notes {
             self.note

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use pyo3::prelude::*;
 use sa_answers::{
-    AnswerError, CertifyRequest, CertifySettings, Watch,
-    certify::{About, Actions, CertifyFolder, EndStates, Steps},
+    AnswerError, CertifyAnswer, CertifyRequest, CertifySettings, Watch,
+    certify::{About, Actions, EndStates, Steps},
     sa_formats::{Input, Reader, log::Vocabulary},
     sa_mdp::Criterion,
 };
+use sa_cli::Certify;
 
 use crate::{
     answer::PyAnswer,
     call::Caller,
-    commands::Out,
     error::{CallError, exception},
     keys::Keys,
     model::TablesByKey,
@@ -70,19 +70,18 @@ fn answer(
     tables: &TablesByKey,
     watch: &Watch,
 ) -> Result<PyAnswer, CallError> {
-    let out = Out::take(&mut keys)?;
     // Each table is first given as a file, so that the settings are checked against each other.
     for key in tables.keys().filter(|&key| key != "masks") {
         keys.set(key, "./table");
     }
-    let settings: CertifySettings = keys.settings()?;
+    let options: Certify = keys.settings()?;
     let lent_logs: Vec<_> = logs.iter().map(PySource::lend).collect();
     let lent_tables = tables
         .iter()
         .map(|(key, table)| (key.as_str(), table.lend()));
     let lent_tables = lent_tables.collect();
 
-    let mut request = CertifyRequest::new(&settings)?;
+    let mut request = CertifyRequest::new(&options.settings)?;
     use_tables(&mut request, &lent_tables);
     request
         .steps
@@ -90,30 +89,18 @@ fn answer(
     request
         .steps
         .extend(counts.iter().map(|counts| Steps::Counts(&counts.0)));
-    let check = |path| CertifyFolder::check(path, out.force, &request.files());
-    let folder = out.path.as_deref().map(check).transpose()?;
-    if let Some(folder) = &folder {
-        folder.prepare(&mut request);
-    }
-
-    let answer = request.answer(watch)?;
-    for table in tables.values() {
-        table.refuse_shifted(&answer.counted)?;
-    }
-    if !request.reader.exact_names {
+    let exact_names = request.reader.exact_names;
+    let accept = |answer: &CertifyAnswer| {
+        for table in tables.values() {
+            table.refuse_shifted(&answer.counted)?;
+        }
         let names = &answer.counted.names;
-        for log in logs {
+        for log in logs.iter().filter(|_| !exact_names) {
             log.refuse_fractions(names.states.names().iter().chain(names.actions.names()))?;
         }
-    }
-    if answer.certificate().is_none()
-        && let Some(why) = answer.shortfall()
-    {
-        watch.progress.note(&why);
-    }
-    let save = |folder: CertifyFolder| folder.save(&answer);
-    let failure = folder.and_then(|folder| save(folder).err());
-    Ok(PyAnswer::new(answer).unsaved(failure))
+        Ok(())
+    };
+    Ok(PyAnswer::noted(options.run(request, accept, watch)?, watch))
 }
 
 fn use_tables<'a>(request: &mut CertifyRequest<'a>, tables: &'a HashMap<&str, Lent<'_>>) {

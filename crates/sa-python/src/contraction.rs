@@ -130,9 +130,9 @@ impl PyOperator {
         let operator = exact.with_sampler(self.noise.clone(), |x, _, out| sample.call(x, out));
         let findings = audit(&operator, start.as_array(), seed);
         sample.check()?;
-        Ok(PyAnswer::new(Audit::of(
+        Ok(PyAnswer::from(sa_cli::Outcome::new(Audit::of(
             findings.map_err(AnswerError::from).map_err(exception)?,
-        )))
+        ))))
     }
 }
 

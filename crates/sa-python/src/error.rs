@@ -48,13 +48,3 @@ pub fn exception(error: impl Into<CallError>) -> PyErr {
         ErrorKind::Cancelled => PyKeyboardInterrupt::new_err(message),
     }
 }
-
-pub fn bad_setting(message: impl Into<String>) -> AnswerError {
-    let message = message.into();
-    AnswerError::Settings { message }
-}
-
-pub fn bad_data(message: impl Into<String>) -> AnswerError {
-    let message = message.into();
-    AnswerError::Inputs { message }
-}

@@ -12,17 +12,17 @@ use std::{
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sa_answers::{
-    AnswerError, CertifySettings, Count, Naming, Simulator, SimulatorRequest, Watch,
+    AnswerError, CertifySettings, Count, Destination, Naming, Simulator, SimulatorRequest, Watch,
     sa_core::Cancel,
     sa_experience::{ActionSets, Drawn, Environment, ExperienceError, Moved, QTable, Request},
     sa_formats::{Reader, log::Vocabulary},
 };
+use sa_cli::{Outcome, Save};
 
 use crate::{
     answer::PyAnswer,
     call::{Caller, Home, Inbox, TICK, is_ctrl_c},
-    commands::{Out, deliver},
-    error::{bad_data, exception},
+    error::exception,
     keys::Keys,
     model::noted,
     recorder::IdCache,
@@ -43,22 +43,32 @@ pub fn simulate(
     let mut keys = Keys::parse(keys)?;
     let step = Arc::new(step);
     caller.run_with(py, true, move |watch, home| {
-        let to = Out::take(&mut keys)?.destination(q.as_ref().map_or(&[], PySource::files))?;
+        let to = destination(&mut keys, q.as_ref())?;
         let mut request = request(&keys)?;
         if let Some(sets) = actions {
             request.declared.actions = ActionSets::ByState(sets);
         }
         request.q = q.map(|q| q_table(&q, watch)).transpose()?;
         let mut simulator = Batches { step, home, watch };
-        Ok(deliver(request.learn(&mut simulator, watch)?, to))
+        let answer = request.learn(&mut simulator, watch)?;
+        Ok(Outcome::new(answer).saved(to).into())
     })
+}
+
+fn destination(
+    keys: &mut Keys,
+    input: Option<&PySource>,
+) -> Result<Option<Destination>, AnswerError> {
+    let save: Save = keys.take(&["out", "force"]).settings()?;
+    save.destination(input.map_or(&[], PySource::files))
 }
 
 fn request(keys: &Keys) -> Result<SimulatorRequest, AnswerError> {
     // These reads name a keyword whose value has the wrong type.
     let mut shared = keys.clone();
-    shared.take::<Count>("seed")?;
-    shared.take::<Count>("max-samples")?;
+    shared
+        .take(&["seed", "max-samples"])
+        .settings::<HashMap<String, Count>>()?;
     shared.settings::<CertifySettings>()?;
     SimulatorRequest::from_keys(keys)
 }
@@ -72,7 +82,7 @@ fn q_table(source: &PySource, watch: &Watch) -> Result<QTable, AnswerError> {
     )?;
     let number = |id: &str| {
         let not_one = |_| {
-            bad_data(format!(
+            AnswerError::inputs(format!(
                 "{}: a simulator has no state or action {id}",
                 source.name
             ))
@@ -162,9 +172,7 @@ pub fn explore<'py>(
     caller: &Caller,
 ) -> PyResult<PyAnswer> {
     let mut keys = Keys::parse(keys)?;
-    let inputs = start_states.as_ref().map_or(&[][..], PySource::files);
-    let to = Out::take(&mut keys).and_then(|out| out.destination(inputs));
-    let to = to.map_err(exception)?;
+    let to = destination(&mut keys, start_states.as_ref()).map_err(exception)?;
     let mut request = request(&keys).map_err(exception)?;
     let inbox = Inbox::default();
     let watch = Watch {
@@ -198,7 +206,7 @@ pub fn explore<'py>(
         .explore(&mut live, &watch)
         .map_err(|Raised(error)| error)?;
     caller.pass_notes(py, &inbox)?;
-    Ok(deliver(answer, to))
+    Ok(Outcome::new(answer).saved(to).into())
 }
 
 fn start(

@@ -18,7 +18,7 @@ use sa_answers::{
 
 use crate::{
     call::Caller,
-    error::{bad_data, exception},
+    error::exception,
     keys::Keys,
     source::{Held, OwnedColumn, PySource},
 };
@@ -205,7 +205,11 @@ pub fn in_memory(
             "sampling" => inputs.sampling = Some(sides.sampling(source)?),
             "start-states" => inputs.start_states = Some(sides.by_state(source)?),
             "model" | "q" => {}
-            _ => return Err(bad_data(format!("`{key}` must be a file's path"))),
+            _ => {
+                return Err(AnswerError::inputs(format!(
+                    "`{key}` must be a file's path"
+                )));
+            }
         }
     }
     if !tables.is_empty() && settings.files().is_empty() {
@@ -247,7 +251,7 @@ fn check_shape(source: &PySource, shape: &[usize], wanted: &[usize]) -> Result<(
     if shape == wanted {
         return Ok(());
     }
-    Err(bad_data(format!(
+    Err(AnswerError::inputs(format!(
         "{} has the shape {shape:?}, but the model needs {wanted:?}",
         source.name
     )))
@@ -316,7 +320,7 @@ impl<'a> Sides<'a> {
         let features = array.shape().get(1).copied().unwrap_or(1);
         check_shape(source, array.shape(), &[self.mdp.state_count(), features])?;
         let matrix = array.clone().into_dimensionality::<Ix2>();
-        matrix.map_err(|error| bad_data(error.to_string()))
+        matrix.map_err(|error| AnswerError::inputs(error.to_string()))
     }
 
     /// A lone column holds each state's action.

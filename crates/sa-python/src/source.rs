@@ -18,7 +18,7 @@ use sa_answers::{
     sa_mdp::Step,
 };
 
-use crate::error::{bad_data, exception};
+use crate::error::exception;
 
 #[derive(FromPyObject)]
 enum GivenColumn<'py> {
@@ -159,7 +159,7 @@ impl PySource {
         });
         let mut notes = vec![];
         let columns = log_columns(arrays.collect(), &mut notes)
-            .map_err(|cause| exception(bad_data(format!("{name}: {cause}"))))?;
+            .map_err(|cause| exception(AnswerError::inputs(format!("{name}: {cause}"))))?;
         let columns = columns.into_iter().map(|(key, cells)| (key, cells.into()));
         let notes = notes.iter().map(|note| format!("{name}: {note}")).collect();
         Ok((Self::new(name, Held::Columns(columns.collect())), notes))
@@ -243,7 +243,7 @@ impl PySource {
             let is_shown = |id: &&String| labels.find(id).is_some_and(|it| shown.contains(&it));
             let outside = shown.iter().find(|id| !indexed.contains(id));
             if let Some((&outside, absent)) = outside.zip(indices.iter().find(|id| !is_shown(id))) {
-                return Err(bad_data(format!(
+                return Err(AnswerError::inputs(format!(
                     "{}: an array's indices are taken as ids, but the steps have the {what} {}, and no \
                      {what} {absent}. Give a dict, or the earlier result itself",
                     self.name,
@@ -278,7 +278,7 @@ impl PySource {
                 names.collect()
             });
             if id.starts_with('(') || !texts.contains(id) {
-                return Err(bad_data(format!(
+                return Err(AnswerError::inputs(format!(
                     "{}: the state or action {id} is not a whole number. Sort measurements into \
                      bins first; if it is meant as a name, give `exact-names`",
                     self.name

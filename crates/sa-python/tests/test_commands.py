@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import write_keywords
 from conftest import MACHINE, command
 
 import contractive as sa
@@ -54,10 +55,15 @@ def test_a_function_is_its_command(function, model, given):
         assert result.plot().lines
 
 
+def test_the_keywords_are_up_to_date():
+    written = write_keywords.TARGET.read_text(encoding="utf-8")
+    assert written == write_keywords.source(), "run tests/write_keywords.py"
+
+
 @pytest.mark.parametrize(("name", "longs"), [it for it in _native.options() if it[1]])
 def test_every_option_has_its_keyword(name, longs):
     typed = getattr(keywords, name.capitalize()).__annotations__.keys() - keywords.Running.__annotations__.keys()
-    spelt = {"lambda_" if option == "lambda" else option.replace("-", "_") for option in longs}
+    spelt = {"lambda_" if option == "lambda" else option.replace("-", "_") for option, _, _ in longs}
     assert spelt <= typed
     assert typed - spelt <= (keywords.Live.__annotations__.keys() if name == "learn" else set())
 

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use sa_certify::options::When;
 use sa_core::{Requirement::Positive, Sampler, Source, Streams, Structure, ndarray::Array1};
 use sa_experience::{Goal, Interval};
 use sa_mdp::{Criterion, Mdp};
@@ -65,8 +66,7 @@ impl Learner {
             evaluates_policy,
             ..
         } = loaded;
-        let average = [("average", criterion == Criterion::Average)];
-        crate::settings::forbid(&average, "with the residual certificate")?;
+        loaded.given.refuse(When::Residual)?;
         let discount = criterion.discount();
         let (dim, source) = match loaded.method {
             Method::Linear(features, sampling) => {

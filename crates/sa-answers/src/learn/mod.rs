@@ -4,24 +4,23 @@ mod learner;
 mod moment;
 mod stand_in;
 
-use std::collections::BTreeMap;
-
+use moment::HeavyRewards;
+use sa_certify::{
+    learn::{Cost, LearnAnswer, LearnMethod, Pace, Simulator, SimulatorRequest},
+    options::{Given, When},
+};
 use sa_experience::Goal;
 use sa_mdp::Criterion;
 use sa_theory::{FailureProbability, Moment};
-use serde::Serialize;
 
 use crate::{
-    AnswerError, CertifyRequest, CertifySettings, ModelSpec, OwnedInput, ProblemSpec, Real,
-    Resolved, StartPoint, StateValues, Watch,
+    Algorithm, AnswerError, ModelSpec, OwnedInput, ProblemSpec, Real, Resolved, StateValues, Watch,
     outlier::outlying_reward,
     present::{Accuracy, Choices},
     problem::{Loaded, Method},
-    settings::forbid,
 };
+
 pub use learner::{Learner, Learnt};
-use moment::HeavyRewards;
-use sa_certify::learn::{Cost, LearnAnswer, LearnMethod, Pace, Simulator, SimulatorRequest};
 
 /// Asks for a model's values to be learnt from samples, until they are provably within `ε`.
 #[derive(Clone, Debug)]
@@ -72,15 +71,16 @@ impl LearnRequest {
         })
     }
 
-    /// Sets the moment as `certify` takes it: `ORDER,SIZE` and perhaps `CENTRE`, as a text or a list.
-    ///
-    /// # Errors
-    ///
-    /// If that is no moment.
-    pub fn set_reward_moment(&mut self, moment: &impl Serialize) -> Result<(), AnswerError> {
-        let settings = CertifySettings::from_keys(&BTreeMap::from([("reward-moment", moment)]))?;
-        self.reward_moment = CertifyRequest::new(&settings)?.reward_moment;
-        Ok(())
+    /// The keys of the options that it has, of those that can have no use.
+    fn given(&self) -> Given {
+        let has_algorithm = self
+            .model
+            .algorithm
+            .is_some_and(|it| it != Algorithm::QLearning);
+        (self.model.given())
+            .with("algorithm", has_algorithm)
+            .with("q", self.q.is_some())
+            .with("reward-moment", self.reward_moment.is_some())
     }
 
     /// Runs until `ε` is reached or cannot be, the samples are spent, or the call is cancelled.
@@ -92,37 +92,35 @@ impl LearnRequest {
     pub fn answer(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
         let (Goal::Absolute(error) | Goal::Relative(error)) = self.epsilon;
         sa_core::Requirement::Positive.check("the error ε", error)?;
-        let heavy = [
-            ("reward-noise", self.model.reward_noise.is_some()),
-            ("reward-moment", self.reward_moment.is_some()),
-        ];
+        let given = self.given();
         if self.method == LearnMethod::Episodes {
-            forbid(&heavy, "along episodes")?;
+            given.refuse(When::Episodes)?;
             return self.along_episodes(watch);
         }
         let loaded = Loaded::new(&self.model, watch)?;
-        let has_moment = heavy.iter().any(|&(_, is_given)| is_given);
+        let has_moment = self.model.reward_noise.is_some() || self.reward_moment.is_some();
         if !has_moment {
             self.point_out_an_outlier(&loaded, watch);
         }
         if loaded.criterion == Criterion::Average {
-            forbid(&heavy, "in learning the average reward of a model")?;
+            given.refuse(When::LearningTheAverage)?;
         }
-        if !matches!(loaded.method, Method::EveryPair) {
-            forbid(&heavy, "with one pair or state at a step")?;
+        if has_moment && !matches!(loaded.method, Method::EveryPair) {
+            given.refuse(When::OneAtATime)?;
         }
-        let why_not = match loaded.method {
-            _ if self.method == LearnMethod::Residual => "with the residual certificate",
-            _ if has_moment => "with a moment of the rewards",
-            Method::Linear(..) => "with features",
-            Method::OnePair(_) => "when pairs are drawn at random",
-            Method::EveryPair if loaded.start != StartPoint::default() => "with a `start`",
-            Method::EveryPair => match self.by_counts(&loaded, watch)? {
-                Some(answer) => return Ok(answer),
-                None => "where the model's paths put no bound on its returns",
-            },
+        let why_not_counts = match loaded.method {
+            _ if self.method == LearnMethod::Residual => Some(When::Residual),
+            _ if has_moment => Some(When::LearningFromAMoment),
+            Method::Linear(..) => Some(When::Features),
+            Method::OnePair(_) => Some(When::LearningByDraws),
+            Method::EveryPair => given.has("start").then_some(When::LearningFromAStart),
         };
-        forbid(&[("q", self.q.is_some())], why_not)?;
+        if why_not_counts.is_none()
+            && let Some(answer) = self.by_counts(&loaded, watch)?
+        {
+            return Ok(answer);
+        }
+        given.refuse(why_not_counts.unwrap_or(When::UnboundedReturns))?;
         self.by_residual(loaded, watch)
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use sa_certify::options::When;
 use sa_core::{Generator, stream};
 use sa_experience::{Declaration, Drawn, ExperienceError, Goal, QTable, Request, StandIn, Survey};
 use sa_formats::log::Vocabulary;
@@ -9,10 +10,7 @@ use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
 
 use super::{LearnAnswer, LearnRequest, Simulator, SimulatorRequest};
-use crate::{
-    Algorithm, AnswerError, Data, Naming, OwnedInput, StartPoint, Watch, problem::Loaded,
-    settings::forbid,
-};
+use crate::{Algorithm, AnswerError, Data, Naming, OwnedInput, Watch, problem::Loaded};
 
 /// About the most that rounding adds to each step of a bracket, as a share of the values.
 const STEP_ROUNDING: f64 = 1e3 * f64::EPSILON;
@@ -89,10 +87,9 @@ impl LearnRequest {
         require_an_end(loaded)?;
         let mut ends_in_table = 0;
         if let Some(file) = &self.q {
-            forbid(
-                &[("q", loaded.evaluates_policy)],
-                "when a policy is evaluated",
-            )?;
+            if loaded.evaluates_policy {
+                self.given().refuse(When::Prediction)?;
+            }
             let (table, ends) = self.read_table(file, &loaded.mdp, &model, watch)?;
             (request.q, ends_in_table) = (Some(table), ends);
         }
@@ -112,18 +109,6 @@ impl LearnRequest {
 
     pub(super) fn along_episodes(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
         let mut spec = self.model.clone();
-        let of_other_runs = [
-            ("q", self.q.is_some()),
-            ("policy", spec.policy.is_some()),
-            ("features", spec.features.is_some()),
-            ("sampling", spec.sampling.is_some()),
-            ("start", spec.start != StartPoint::default()),
-            (
-                "algorithm",
-                spec.algorithm.is_some_and(|it| it != Algorithm::QLearning),
-            ),
-        ];
-        forbid(&of_other_runs, "along episodes")?;
         let given_start = spec.start_states.take();
         spec.algorithm = Some(Algorithm::QLearning);
         let loaded = Loaded::new(&spec, watch)?;

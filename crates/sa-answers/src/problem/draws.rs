@@ -1,10 +1,7 @@
 //! Runs whose samples are not plain independent draws from the model.
 
-use sa_core::Operator;
-use sa_operators::{AdaptiveQLearning, TrajectoryQLearning, TrajectoryTd};
-
-use super::{Data, Loaded, Method, OwnedInput};
-use crate::{AnswerError, Ties, Update, settings::forbid};
+use super::{Data, OwnedInput};
+use crate::{AnswerError, Ties};
 
 /// How the actions of a trajectory are chosen.
 #[derive(Clone, Debug)]
@@ -69,37 +66,4 @@ pub(crate) struct Along {
     pub epsilon: Option<f64>,
     pub ties: Ties,
     pub visit_power: Option<f64>,
-}
-
-impl Along {
-    pub fn operator(self, loaded: Loaded) -> Result<(Box<dyn Operator>, Update), AnswerError> {
-        let discount = loaded.criterion.discount();
-        let start = self.start.as_deref();
-        if let Method::Linear(features, _) = &loaded.method {
-            forbid(
-                &[("visit-power", self.visit_power.is_some())],
-                "with features",
-            )?;
-            let td = TrajectoryTd::new(&loaded.mdp, discount, features.view(), start)?;
-            let update = Update::Linear {
-                scale: td.learning_rate_scale(),
-                value_factor: td.plain_error_factor(),
-            };
-            return Ok((Box::new(td), update));
-        }
-        let fixed =
-            TrajectoryQLearning::new(loaded.mdp, discount, self.behaviour.as_deref(), start)?;
-        if self.epsilon.is_none() && self.visit_power.is_none() {
-            return Ok((Box::new(fixed), Update::OneEntry));
-        }
-        let update = self
-            .visit_power
-            .map_or(Update::OneEntry, |power| Update::ByVisits { power });
-        let adaptive = AdaptiveQLearning::new(fixed, self.epsilon, self.visit_power)?;
-        let adaptive = match self.ties {
-            Ties::First => adaptive.taking_the_first_of_ties(),
-            Ties::Random => adaptive,
-        };
-        Ok((Box::new(adaptive), update))
-    }
 }

@@ -1,6 +1,5 @@
 //! From a description of a problem to an operator, an exact answer or a learner.
 
-mod average;
 mod constants;
 mod draws;
 mod episodes;
@@ -9,15 +8,18 @@ mod model;
 mod spec;
 mod values;
 
+use sa_certify::options::When;
 use sa_core::{Assumptions, Operator, ndarray::Array1};
 use sa_theory::FailureProbability;
+use spec::NEEDS_A_MODEL;
 
 use crate::{AnswerError, Draws, Learner, NoiseKind, Run, Settings, Units, Update, Watch};
+
 pub use constants::{Constants, NormKind};
+pub(crate) use draws::Along;
 pub use draws::{Behaviour, RewardNoise, Trajectory};
 pub use exact::Solved;
 pub(crate) use model::{Loaded, Method};
-use spec::NEEDS_A_MODEL;
 pub use spec::{Data, ModelSource, ModelSpec, OwnedInput, Policy, ProblemSpec, StartPoint};
 pub(crate) use values::ValueReader;
 
@@ -176,7 +178,7 @@ impl Problem {
     fn model(self) -> Result<Loaded, AnswerError> {
         match self.given {
             Given::Model(loaded) => {
-                spec::require_plain_draws(loaded.along.is_some(), loaded.reward_noise.is_some())?;
+                loaded.given.refuse(When::NoSimulation)?;
                 Ok(*loaded)
             }
             Given::Constants(_) => Err(NEEDS_A_MODEL),

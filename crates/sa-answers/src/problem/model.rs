@@ -1,22 +1,24 @@
 //! Reading a model and its side files, and settling its algorithm.
 
-use sa_core::{Operator, ndarray::Array2};
+use sa_certify::options::{Given, When};
+use sa_core::ndarray::Array2;
 use sa_formats::{Input, Noted, ReadError, Reader};
 use sa_mdp::{
     Criterion, Mdp, Model, Objective, problems,
     solve::{StateList, visiting_distribution},
 };
-use sa_operators::{AsyncQLearning, LinearTd, ParetoQLearning, QLearning};
 
 use super::{
     Behaviour, Data, ModelSource, ModelSpec, OwnedInput, Policy, RewardNoise, StartPoint,
     Trajectory,
-    average::{self, Ssp},
     draws::Along,
     episodes::{EpisodeStart, named, only_ends},
     exact,
 };
-use crate::{Algorithm, AnswerError, Draws, Run, Update, Watch, settings::forbid};
+use crate::{
+    Algorithm, AnswerError, Draws, Run, Watch,
+    algorithms::{Built, Task, average::Ssp},
+};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Method {
@@ -32,6 +34,8 @@ pub(crate) struct Loaded {
     /// For TD(0), the chain of the policy.
     pub mdp: Mdp,
     pub criterion: Criterion,
+    pub algorithm: Algorithm,
+    pub given: Given,
     pub method: Method,
     pub ssp: Option<Ssp>,
     pub along: Option<Along>,
@@ -49,6 +53,7 @@ pub(crate) struct Loaded {
 /// Reads the inputs of one model, and keeps what the user should know of them.
 struct Loader<'a> {
     spec: &'a ModelSpec,
+    given: Given,
     watch: &'a Watch<'a>,
     notes: Vec<String>,
     /// It is filled in as the choices are settled.
@@ -60,15 +65,15 @@ impl Loaded {
         watch.stage("reading the model")?;
         let mut loader = Loader {
             spec,
+            given: spec.given(),
             watch,
             notes: Vec::new(),
             run: Run::new(Draws::Independent, "every pair"),
         };
+        loader.given.check()?;
         let mut model = loader.model()?;
         let criterion = criterion(spec, &model)?;
         if criterion == Criterion::Average {
-            let features = [("features", spec.features.is_some())];
-            forbid(&features, "with `average`")?;
             model.features = None;
         }
         let has_actions = |mdp: &Mdp, state| !mdp.pairs(state).is_empty();
@@ -77,16 +82,18 @@ impl Loaded {
         model.mdp = with_its_end(model.mdp, criterion, spec);
 
         let algorithm = algorithm(spec, &model);
+        algorithm.refuse_options_of_others(&loader.given)?;
+        let task = algorithm.row().task;
         let evaluates_policy =
-            algorithm == Algorithm::Td0 || algorithm.is_for_average() && spec.policy.is_some();
+            task == Task::Prediction || task == Task::Average && spec.policy.is_some();
         let own_start = model.start();
         let (mut mdp, method) = if evaluates_policy {
-            if algorithm.is_for_average() {
-                loader.forbid_single_draws()?;
+            if task == Task::Average {
+                loader.given.refuse(When::AverageAlgorithm)?;
             }
             loader.prediction(model, criterion)?
         } else {
-            let method = loader.control(&model.mdp, algorithm)?;
+            let method = loader.control(&model.mdp, task)?;
             (model.mdp, method)
         };
         let mut along = None;
@@ -110,6 +117,8 @@ impl Loaded {
             ));
         }
         Ok(Self {
+            algorithm,
+            given: loader.given,
             ssp,
             along,
             reward_noise: spec.reward_noise,
@@ -125,58 +134,17 @@ impl Loaded {
         })
     }
 
-    pub fn operator(mut self) -> Result<(Box<dyn Operator>, Update), AnswerError> {
+    pub fn operator(self) -> Built {
         if self.along.is_some() || !matches!(self.method, Method::EveryPair) {
-            let noise = [("reward-noise", self.reward_noise.is_some())];
-            forbid(&noise, "with one pair or state at a step")?;
+            self.given.refuse(When::OneAtATime)?;
         }
-        if self.criterion == Criterion::Average {
-            let given = [
-                ("trajectory", self.along.is_some()),
-                ("reward-noise", self.reward_noise.is_some()),
-            ];
-            forbid(&given, "with `average`")?;
-        }
-        if let Some(along) = self.along.take() {
-            return along.operator(self);
-        }
-        if self.criterion == Criterion::Average {
-            let one_at_a_time = [("average", !matches!(self.method, Method::EveryPair))];
-            forbid(
-                &one_at_a_time,
-                "with one pair or state at a step: choose rvi-q-learning or ssp-q-learning",
-            )?;
-            return average::operator(self.mdp, self.ssp);
-        }
-        let discount = self.criterion.discount();
-        Ok(match self.method {
-            Method::EveryPair => {
-                let update = if self.evaluates_policy {
-                    Update::EveryState
-                } else {
-                    Update::Whole
-                };
-                let plain = QLearning::new(self.mdp, discount)?;
-                match self.reward_noise {
-                    Some(RewardNoise { order, size }) => {
-                        (Box::new(ParetoQLearning::new(plain, order, size)?), update)
-                    }
-                    None => (Box::new(plain), update),
-                }
-            }
-            Method::OnePair(sampling) => {
-                let operator = AsyncQLearning::new(self.mdp, discount, sampling.as_deref())?;
-                (Box::new(operator), Update::OneEntry)
-            }
-            Method::Linear(features, sampling) => {
-                let td = LinearTd::new(&self.mdp, discount, features.view(), sampling.as_deref())?;
-                let update = Update::Linear {
-                    scale: td.scale(),
-                    value_factor: td.value_error_factor(),
-                };
-                (Box::new(td), update)
-            }
-        })
+        let is_average = self.criterion == Criterion::Average;
+        let algorithm = if is_average && !self.algorithm.is_for_average() {
+            Algorithm::RviQLearning
+        } else {
+            self.algorithm
+        };
+        (algorithm.row().operator)(self)
     }
 }
 
@@ -242,13 +210,7 @@ impl Loader<'_> {
             ModelSource::BuiltIn(name) => problems::by_name(name, self.spec.discount)?,
             ModelSource::Memory(model) => Model::clone(model),
         };
-        let of_a_file = [
-            ("outcome", options.outcome.is_some()),
-            ("layout", options.layout.is_some()),
-            ("transitions", options.transitions.is_some()),
-            ("rewards", options.rewards.is_some()),
-        ];
-        forbid(&of_a_file, "unless the model is a file")?;
+        self.given.refuse(When::NoModelFile)?;
         if options.objective == Objective::Costs {
             model.mdp = model.mdp.with_objective(Objective::Costs);
         }
@@ -290,41 +252,22 @@ impl Loader<'_> {
         self.run.distribution = Some(distribution);
     }
 
-    fn forbid_single_draws(&self) -> Result<(), AnswerError> {
-        let given = [
-            ("sampling", self.spec.sampling.is_some()),
-            ("start-states", self.spec.chooses_the_start()),
-        ];
-        forbid(&given, "with rvi-q-learning or ssp-q-learning")
-    }
-
-    fn control(&mut self, mdp: &Mdp, algorithm: Algorithm) -> Result<Method, AnswerError> {
-        let spec = self.spec;
-        let of_prediction = [
-            ("policy", spec.policy.is_some()),
-            ("features", spec.features.is_some()),
-            (
-                "start-states",
-                spec.chooses_the_start() && spec.trajectory.is_none(),
-            ),
-        ];
-        forbid(&of_prediction, "with Q-learning: choose the algorithm td0")?;
-        match (algorithm, &spec.sampling) {
-            (Algorithm::AsyncQLearning, None) => {
-                self.draws_one("one pair", "uniformly".into());
-                Ok(Method::OnePair(None))
-            }
-            (Algorithm::AsyncQLearning, Some(data)) => {
-                let shares = self.side(data, mdp, Reader::pair_distribution)?;
-                self.draws_one("one pair", "from the given distribution".into());
-                Ok(Method::OnePair(Some(shares)))
-            }
-            (_, None) => Ok(Method::EveryPair),
-            (_, Some(_)) => Err(AnswerError::Unused {
-                key: "sampling",
-                why: "when every pair is drawn at each step: choose async-q-learning or td0",
-            }),
+    fn control(&mut self, mdp: &Mdp, task: Task) -> Result<Method, AnswerError> {
+        self.given.refuse(When::Control)?;
+        if self.spec.trajectory.is_none() {
+            self.given.refuse(When::ControlByDraws)?;
         }
+        if task != Task::ControlByOnePair {
+            self.given.refuse(When::EveryPair)?;
+            return Ok(Method::EveryPair);
+        }
+        let Some(data) = &self.spec.sampling else {
+            self.draws_one("one pair", "uniformly".into());
+            return Ok(Method::OnePair(None));
+        };
+        let shares = self.side(data, mdp, Reader::pair_distribution)?;
+        self.draws_one("one pair", "from the given distribution".into());
+        Ok(Method::OnePair(Some(shares)))
     }
 
     /// The chain of the policy, and how TD(0) runs on it.
@@ -351,8 +294,6 @@ impl Loader<'_> {
         let sampling = match (&spec.sampling, model.sampling) {
             _ if spec.trajectory.is_some() => None,
             (Some(data), _) => {
-                let start = [("start-states", spec.chooses_the_start())];
-                forbid(&start, "when `sampling` is given")?;
                 self.draws_one("one state", "from the given distribution".into());
                 Some(self.by_state("sampling", data, &chain)?)
             }
@@ -412,15 +353,8 @@ impl Loader<'_> {
         evaluates_policy: bool,
         start: &EpisodeStart,
     ) -> Result<Along, AnswerError> {
-        forbid(
-            &[("sampling", self.spec.sampling.is_some())],
-            "along a trajectory",
-        )?;
         if evaluates_policy {
-            forbid(
-                &[("behaviour", trajectory.behaviour.is_some())],
-                "with TD(0), which follows its `policy`",
-            )?;
+            self.given.refuse(When::Prediction)?;
         }
         let (behaviour, epsilon, in_words) = match &trajectory.behaviour {
             None | Some(Behaviour::Uniform) => (None, None, "uniformly at random".into()),

@@ -6,12 +6,13 @@ use std::{
     sync::Arc,
 };
 
+use sa_certify::options::{Given, When};
 use sa_core::ndarray::{Array1, Array2, ArrayView1};
 use sa_formats::{Input, Options, Reader};
 use sa_mdp::Model;
 
 use super::{Behaviour, Constants, RewardNoise, Trajectory};
-use crate::{Algorithm, AnswerError, settings::forbid};
+use crate::{Algorithm, AnswerError};
 
 /// A file to read, which a request can keep. It lends an [`Input`] to the readers.
 #[derive(Clone)]
@@ -220,6 +221,32 @@ impl ModelSpec {
         self.start_states.is_some() || self.starts_uniformly
     }
 
+    /// The keys of the options that it has, of those that can have no use.
+    pub(crate) fn given(&self) -> Given {
+        let along = self.trajectory.as_ref();
+        let is_average = self.average || self.algorithm.is_some_and(Algorithm::is_for_average);
+        Given::default()
+            .with("average", is_average)
+            .with("reference", self.reference.is_some())
+            .with("gain-ratio", self.gain_ratio.is_some())
+            .with("policy", self.policy.is_some())
+            .with("features", self.features.is_some())
+            .with("sampling", self.sampling.is_some())
+            .with("start-states", self.chooses_the_start())
+            .with("start", self.start != StartPoint::default())
+            .with("trajectory", along.is_some())
+            .with("behaviour", along.is_some_and(|it| it.behaviour.is_some()))
+            .with(
+                "visit-power",
+                along.is_some_and(|it| it.visit_power.is_some()),
+            )
+            .with("reward-noise", self.reward_noise.is_some())
+            .with("outcome", self.options.outcome.is_some())
+            .with("layout", self.options.layout.is_some())
+            .with("transitions", self.options.transitions.is_some())
+            .with("rewards", self.options.rewards.is_some())
+    }
+
     /// Every file that it would read.
     pub fn files_mut(&mut self) -> Vec<&mut OwnedInput> {
         let mut files = Vec::new();
@@ -268,12 +295,6 @@ pub(super) const NEEDS_A_MODEL: AnswerError = AnswerError::Missing {
     why: "here: constants alone will not do",
 };
 
-/// An error for what only a simulated iteration takes.
-pub(super) fn require_plain_draws(trajectory: bool, reward_noise: bool) -> Result<(), AnswerError> {
-    let given = [("trajectory", trajectory), ("reward-noise", reward_noise)];
-    forbid(&given, "here: it is for a simulated iteration")
-}
-
 impl ProblemSpec {
     /// The model, for a question that solves it or learns from it.
     ///
@@ -283,7 +304,7 @@ impl ProblemSpec {
     pub fn into_model(self) -> Result<ModelSpec, AnswerError> {
         match self {
             Self::Model(model) => {
-                require_plain_draws(model.trajectory.is_some(), model.reward_noise.is_some())?;
+                model.given().refuse(When::NoSimulation)?;
                 Ok(*model)
             }
             Self::Constants(_) => Err(NEEDS_A_MODEL),

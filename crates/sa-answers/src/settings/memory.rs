@@ -38,6 +38,18 @@ impl InMemory {
         *self == Self::default()
     }
 
+    /// The key of each input, and whether it is here.
+    pub(super) fn held(&self) -> [(&str, bool); 6] {
+        [
+            ("model", self.model.is_some()),
+            ("policy", self.policy.is_some()),
+            ("behaviour", self.behaviour.is_some()),
+            ("features", self.features.is_some()),
+            ("sampling", self.sampling.is_some()),
+            ("start-states", self.start_states.is_some()),
+        ]
+    }
+
     /// Writes bytes that differ for inputs with different numbers, for a hash. Nothing writes none.
     pub fn write_content(&self, write: &mut dyn FnMut(&[u8])) {
         let mut list = |label: &str, numbers: &mut dyn Iterator<Item = f64>| {

@@ -4,117 +4,176 @@ mod memory;
 mod resolve;
 mod values;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
-use sa_certify::options::{Count, as_text, as_texts, from_keys};
+use clap::{Arg, ArgMatches, Args, ValueHint::FilePath};
+use sa_certify::options::{
+    Count, Given, as_text, as_texts, choices, finite, from_keys,
+    groups::{BOUNDS, CONSTANTS, HEAVY_TAILS, MODEL, RUN, SIMULATION, STEPSIZE, TRAJECTORY},
+};
 use sa_theory::FailureProbability;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+use values::start;
 
-use crate::{AnswerError, Behaviour, ModelSource, Policy};
+use crate::{Algorithm, AnswerError, Behaviour, ModelSource, Policy};
 
 pub use memory::InMemory;
 pub use resolve::Resolved;
-pub(crate) use sa_certify::options::forbid;
-pub use values::{Algorithm, NoiseKind, Start, StepsizeRule, Ties};
+pub use values::{NoiseKind, Start, StepsizeRule, Ties};
 
-/// One case of a study. Each field is a key of a study file, and an option of the `sa` command.
+/// One case of a study. Each field declares a key of a study file, an option of every command that takes
+/// its group, and a keyword of Python. Their order is that of a stored case's name and command.
 ///
 /// [`resolve`](Self::resolve) turns it into the types that requests are made of.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Args)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[allow(
+    rustdoc::broken_intra_doc_links,
+    reason = "the help has defaults in brackets"
+)]
 pub struct Settings {
-    /// A model file, or the name of a built-in problem. Without one, the constants below are the problem.
+    /// A model file (a table, .npz or Gymnasium JSON), - for standard input, or a built-in problem; for validate, also a study (.toml)
+    #[arg(value_hint = FilePath, help_heading = MODEL)]
     pub model: Option<String>,
-    /// The discount. 1 means a shortest-path problem.
+    /// The discount; 1 means shortest path. Needed unless the model holds one
+    #[arg(long, value_name = "G", value_parser = finite, help_heading = MODEL)]
     pub discount: Option<f64>,
-    /// Whether to judge by the long-run average a step, in place of a discount.
+    /// Judge by the long-run average a step, in place of a discount
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = MODEL)]
     pub average: Option<bool>,
-    /// Whether the model's numbers are costs.
+    /// The model's numbers are costs, to be minimised
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = MODEL)]
     pub costs: Option<bool>,
-    /// The algorithm. The default is the one that the other settings are for, or else Q-learning.
+    /// The algorithm [default: the one that the other options are for, or else q-learning]
+    #[arg(long, value_parser = choices::<Algorithm>(), help_heading = MODEL)]
     pub algorithm: Option<Algorithm>,
-    /// For SSP Q-learning: a state to which every policy returns. By default one is found.
+    /// For ssp-q-learning: a state to which every policy returns [default: one is found]
+    #[arg(long, value_name = "STATE", help_heading = MODEL)]
     #[serde(deserialize_with = "as_text")]
     pub reference: Option<String>,
-    /// For SSP Q-learning: the gain's stepsize over that of the Q-values.
+    /// For ssp-q-learning: the gain's stepsize over that of the Q-values [default: what suits the envelope]
+    #[arg(long, value_name = "R", value_parser = finite, help_heading = MODEL)]
     pub gain_ratio: Option<f64>,
-    /// For TD(0): `uniform`, `optimal` or a file.
+    /// The policy to evaluate: uniform, optimal or a CSV file [default: uniform]
+    #[arg(long, value_hint = FilePath, help_heading = MODEL)]
     pub policy: Option<String>,
-    /// For TD(0): a file of features.
+    /// Features for linear TD(0)
+    #[arg(long, value_name = "CSV", help_heading = MODEL)]
     pub features: Option<PathBuf>,
-    /// A file with the distribution that pairs or states are drawn from.
+    /// The distribution that pairs or states are drawn from, one at a time
+    #[arg(long, value_name = "CSV", help_heading = MODEL)]
     pub sampling: Option<PathBuf>,
-    /// For TD(0) or a trajectory: `uniform`, or a file with the distribution of an episode's first state.
+    /// Where episodes start: a CSV file or uniform; without --trajectory, TD(0) then draws states as often as they are visited [default: the model's own start, or else uniform]
+    #[arg(long, value_name = "CSV", help_heading = MODEL)]
     pub start_states: Option<PathBuf>,
-    /// Whether to learn along one trajectory, which begins again whenever it ends.
+    /// Learn along one trajectory, which begins again at --start-states whenever it ends
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = TRAJECTORY)]
     pub trajectory: Option<bool>,
-    /// For Q-learning along a trajectory: `uniform`, `epsilon-greedy:E` or a file.
+    /// How Q-learning acts along it: uniform, a policy file or epsilon-greedy:E [default: uniform]
+    #[arg(long, visible_alias = "behavior", value_hint = FilePath, help_heading = TRAJECTORY)]
     pub behaviour: Option<String>,
-    /// For ε-greedy actions: how ties are broken. The default is at random.
+    /// Which of several best actions epsilon-greedy takes: the first, as argmax does, or any evenly [default: random]
+    #[arg(long, value_parser = choices::<Ties>(), help_heading = TRAJECTORY)]
     pub ties: Option<Ties>,
-    /// Along a trajectory: `ω`, for the learning rate `1/n^ω` at the `n`-th visit to a pair.
+    /// Along it, give the n-th visit to a pair the learning rate 1/n^W
+    #[arg(long, value_name = "W", value_parser = finite, help_heading = TRAJECTORY)]
     pub visit_power: Option<f64>,
-    /// The size of Pareto noise that is added to every reward: the root of its moment of that `order`.
+    /// Add Pareto noise X to every reward, with E|X|^P = S^P
+    #[arg(long, value_name = "S", value_parser = finite, help_heading = HEAVY_TAILS)]
     pub reward_noise: Option<f64>,
-    /// Which model to take from a table that stacks several.
+    /// Which model to take from a table with an idoutcome column
+    #[arg(long, value_name = "N", help_heading = MODEL)]
     #[serde(deserialize_with = "as_text")]
     pub outcome: Option<String>,
-    /// The layout of an archive: `pymdptoolbox` or `quantecon`.
+    /// The order of an archive's axes
+    #[arg(long, value_parser = ["pymdptoolbox", "quantecon"], ignore_case = true, help_heading = MODEL)]
     pub layout: Option<String>,
-    /// The key of an archive's transitions.
+    /// The key of an archive's transition probabilities
+    #[arg(long, value_name = "KEY", help_heading = MODEL)]
     pub transitions: Option<String>,
-    /// The key of an archive's rewards.
+    /// The key of an archive's rewards
+    #[arg(long, value_name = "KEY", help_heading = MODEL)]
     pub rewards: Option<String>,
-    /// Whether every name in a table is taken exactly as it is spelt.
+    /// Take ids letter for letter, however like a slip or a missing value they look
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = MODEL)]
     pub exact_names: Option<bool>,
-    /// Which columns of a table have which role, each as `ROLE=HEADING[+HEADING…]`.
+    /// The columns that have a role, such as state=id or state=x+y; may be repeated
+    #[arg(long, value_name = "ROLE=HEADING", help_heading = MODEL)]
     #[serde(deserialize_with = "as_texts")]
     pub column: Option<Vec<String>>,
 
-    /// The contraction factor.
+    /// The contraction factor
+    #[arg(long, value_name = "L", value_parser = finite, help_heading = CONSTANTS)]
     pub lambda: Option<f64>,
-    /// The size of the noise.
+    /// The size of the noise M
+    #[arg(long, value_name = "S", value_parser = finite, help_heading = CONSTANTS)]
     pub sigma: Option<f64>,
-    /// What `sigma` bounds.
+    /// ‖M‖² ≤ S² or ‖M‖² ≤ S²(1 + ‖x‖²): surely, or only in mean. Or each coordinate is sub-Gaussian, or E‖M‖^P ≤ S^P, or each is fractional Gaussian noise
+    #[arg(long, value_parser = choices::<NoiseKind>(), help_heading = CONSTANTS)]
     pub noise: Option<NoiseKind>,
-    /// The order of the only moment that heavy-tailed noise has, above 1 and at most 2.
+    /// The order of the moment of --reward-noise or --noise heavy-tailed, above 1 and at most 2
+    #[arg(long, value_name = "P", value_parser = finite, help_heading = HEAVY_TAILS)]
     pub order: Option<f64>,
-    /// The Hurst index of long-range noise, between ½ and 1.
+    /// The Hurst index of long-range noise, between 0.5 and 1
+    #[arg(long, value_name = "H", value_parser = finite, help_heading = CONSTANTS)]
     pub hurst: Option<f64>,
-    /// `max` or a number `p`, either of which may follow `weighted-`; or `quadratic`.
+    /// max, a number P ≥ 1, weighted-max, weighted-P or quadratic
+    #[arg(long, help_heading = CONSTANTS)]
     #[serde(deserialize_with = "as_text")]
     pub norm: Option<String>,
-    /// The dimension.
+    /// The dimension
+    #[arg(long, value_name = "D", help_heading = CONSTANTS)]
     pub dim: Option<Count>,
-    /// `‖x₀ − x*‖`.
+    /// A bound on ‖x₀ − x*‖
+    #[arg(long, value_name = "E", value_parser = finite, help_heading = CONSTANTS)]
     pub initial_error: Option<f64>,
-    /// `‖x*‖`.
+    /// A bound on ‖x*‖. Needed with multiplicative noise
+    #[arg(long, value_name = "X", value_parser = finite, help_heading = CONSTANTS)]
     pub fixed_point_norm: Option<f64>,
 
-    /// `β` in `β/(k + h)^power`. The default is `2/(1 − λ)` at power 1, and otherwise 1.
+    /// The numerator [default: 2/(1 − λ), or 1 with another power]
+    #[arg(long, value_name = "B", value_parser = finite, help_heading = STEPSIZE)]
     pub beta: Option<f64>,
-    /// `h`. The default makes the first stepsize 1/2, which is `2β` at power 1.
+    /// The offset [default: what makes the first stepsize 1/2, which is 2B at power 1]
+    #[arg(long, value_name = "H", value_parser = finite, help_heading = STEPSIZE)]
     pub h: Option<f64>,
-    /// The power. The default is 1.
+    /// From 0 to 1 [default: 1]
+    #[arg(long, value_name = "P", value_parser = finite, help_heading = STEPSIZE)]
     pub power: Option<f64>,
-    /// A constant stepsize.
+    /// A constant stepsize
+    #[arg(long, value_name = "S", value_parser = finite, help_heading = STEPSIZE)]
     pub constant: Option<f64>,
-    /// A rule that chooses `β` and `h`.
+    /// The least B and H that a theorem allows, or the planner's best for the last step
+    #[arg(long, value_name = "RULE", value_parser = choices::<StepsizeRule>(), help_heading = STEPSIZE)]
     pub stepsize: Option<StepsizeRule>,
-    /// The start. The default is 0.
+    /// A number for every coordinate, a list with one for each, or fixed-point [default: 0]
+    #[arg(long, value_parser = start, allow_hyphen_values = true, help_heading = RUN)]
     pub start: Option<Start>,
-    /// The failure probability. The default is 0.05.
+    /// The probability with which an all-time bound or a certificate may fail [default: 0.05]
+    #[arg(long, value_parser = finite, help_heading = RUN)]
     pub delta: Option<f64>,
-    /// Whether to add Theorems 1 and 2.5 restarted at `k₀`.
+    /// Add Theorems 1 and 2.5, restarted where the stepsize has become small enough
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = BOUNDS)]
     pub restart: Option<bool>,
-    /// The replicates.
+    /// The independent runs [default: 256]
+    #[arg(long, value_name = "R", help_heading = SIMULATION)]
     pub replicates: Option<Count>,
-    /// The steps of each.
+    /// The steps of each [default: 1e4]
+    #[arg(long, value_name = "K", help_heading = SIMULATION)]
     pub steps: Option<Count>,
-    /// The seed. The default is 0.
+    /// The seed of the random numbers, where any are drawn [default: 0]
+    #[arg(long, help_heading = RUN)]
     pub seed: Option<Count>,
 }
+
+static DECLARED: LazyLock<Vec<Arg>> = LazyLock::new(|| {
+    let all = Settings::augment_args(clap::Command::new("sa"));
+    all.get_arguments().cloned().collect()
+});
 
 impl Settings {
     /// The default number of replicates.
@@ -129,6 +188,62 @@ impl Settings {
     /// If a key is unknown, or its value is of the wrong type.
     pub fn from_keys(keys: &impl Serialize) -> Result<Self, AnswerError> {
         from_keys(keys)
+    }
+
+    /// The options of some [groups](sa_certify::options::groups), for a command line.
+    pub fn options(groups: &[&str]) -> Vec<Arg> {
+        let is_wanted =
+            |option: &&Arg| (option.get_help_heading()).is_some_and(|it| groups.contains(&it));
+        DECLARED.iter().filter(is_wanted).cloned().collect()
+    }
+
+    /// The settings on a command line that has only some of the [`options`](Self::options).
+    ///
+    /// # Errors
+    ///
+    /// If a value is not Unicode.
+    pub fn from_matches(matches: &ArgMatches) -> Result<Self, AnswerError> {
+        let mut keys = Map::new();
+        for id in DECLARED.iter().map(|option| option.get_id().as_str()) {
+            let Ok(Some(words)) = matches.try_get_raw(id) else {
+                continue;
+            };
+            let words: Vec<_> = words.map(Path::new).collect();
+            let value = if let Ok(number) = matches.try_get_one::<f64>(id) {
+                Ok(json!(number))
+            } else if let Ok(flag) = matches.try_get_one::<bool>(id) {
+                Ok(json!(flag))
+            } else if let Ok(start) = matches.try_get_one::<Start>(id) {
+                Ok(json!(start))
+            } else if let [word] = words[..] {
+                serde_json::to_value(word)
+            } else {
+                serde_json::to_value(words)
+            };
+            keys.insert(id.replace('_', "-"), value.map_err(AnswerError::setting)?);
+        }
+        from_keys(&keys)
+    }
+
+    /// What is given here or in memory. Nothing may be in both.
+    fn given(&self, inputs: &InMemory) -> Result<Given, AnswerError> {
+        let mut keys: Map<String, Value> = from_keys(self)?;
+        keys.retain(|_, value| *value != false);
+        let mut given = Given::new(keys.keys());
+        for (key, is_in_memory) in inputs.held() {
+            if is_in_memory && given.has(key) {
+                return Err(AnswerError::unused(
+                    key,
+                    "as a file when it is given in memory",
+                ));
+            }
+            given = given.with(key, is_in_memory);
+        }
+        Ok(given.with("average", self.is_average()).grouped(&DECLARED))
+    }
+
+    fn is_average(&self) -> bool {
+        self.average == Some(true) || self.algorithm.is_some_and(Algorithm::is_for_average)
     }
 
     /// Every key that there is.

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use sa_certify::options::{forbid, reader};
+use sa_certify::options::{Given, When, reader};
 use sa_formats::{Options, Reader};
 use sa_mdp::Objective;
 use sa_theory::FailureProbability;
 
-use super::{Algorithm, InMemory, NoiseKind, Settings, Start};
+use super::{InMemory, NoiseKind, Settings, Start};
 use crate::{
     AnswerError, Behaviour, Constants, Data, ModelSource, ModelSpec, OwnedInput, Policy,
     ProblemSpec, RewardNoise, StartPoint, StepsizeChoice, Trajectory,
@@ -15,6 +15,7 @@ use crate::{
 
 /// [`Settings`] that have been checked against each other, with their defaults.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Resolved {
     /// The model or the constants.
     pub problem: ProblemSpec,
@@ -47,7 +48,7 @@ fn index(
 ) -> Result<Option<f64>, AnswerError> {
     match (value, is_used) {
         (None, true) => Err(AnswerError::Missing { key, why }),
-        (Some(_), false) => Err(AnswerError::Unused { key, why: why_not }),
+        (Some(_), false) => Err(AnswerError::unused(key, why_not)),
         _ => Ok(value),
     }
 }
@@ -74,9 +75,11 @@ impl Settings {
     /// As `resolve`.
     pub fn resolve_with(&self, inputs: InMemory) -> Result<Resolved, AnswerError> {
         let [seed, replicates, steps] = self.counts();
+        let given = self.given(&inputs)?;
+        given.check()?;
         Ok(Resolved {
-            problem: self.problem(inputs)?,
-            stepsize: self.stepsize_choice()?,
+            problem: self.problem(inputs, &given)?,
+            stepsize: self.stepsize_choice(),
             delta: self.failure_probability()?,
             restart: self.restart == Some(true),
             seed,
@@ -85,56 +88,19 @@ impl Settings {
         })
     }
 
-    fn problem(&self, mut inputs: InMemory) -> Result<ProblemSpec, AnswerError> {
-        let twice = [
-            ("model", self.model.is_some() && inputs.model.is_some()),
-            ("policy", self.policy.is_some() && inputs.policy.is_some()),
-            (
-                "features",
-                self.features.is_some() && inputs.features.is_some(),
-            ),
-            (
-                "sampling",
-                self.sampling.is_some() && inputs.sampling.is_some(),
-            ),
-            (
-                "start-states",
-                self.start_states.is_some() && inputs.start_states.is_some(),
-            ),
-            (
-                "behaviour",
-                self.behaviour.is_some() && inputs.behaviour.is_some(),
-            ),
-        ];
-        forbid(&twice, "as a file when it is given in memory")?;
+    fn problem(&self, mut inputs: InMemory, given: &Given) -> Result<ProblemSpec, AnswerError> {
         let source = inputs.model.take().map(ModelSource::Memory);
         let Some(source) = source.or_else(|| self.model.as_deref().map(ModelSource::named)) else {
-            return self.constants(&inputs).map(ProblemSpec::Constants);
+            return self.constants(given).map(ProblemSpec::Constants);
         };
-        let constants = [
-            ("lambda", self.lambda.is_some()),
-            ("sigma", self.sigma.is_some()),
-            ("noise", self.noise.is_some()),
-            ("hurst", self.hurst.is_some()),
-            ("norm", self.norm.is_some()),
-            ("dim", self.dim.is_some()),
-            ("initial-error", self.initial_error.is_some()),
-            ("fixed-point-norm", self.fixed_point_norm.is_some()),
-        ];
-        forbid(&constants, "with a model, whose constants are derived")?;
-        let average =
-            self.average == Some(true) || self.algorithm.is_some_and(Algorithm::is_for_average);
-        forbid(
-            &[("discount", average && self.discount.is_some())],
-            "with `average` or an algorithm for it",
-        )?;
+        given.refuse(When::Model)?;
         let policy = inputs.policy.map(Data::Memory).map(Policy::Given);
         let mut model = ModelSpec {
             source,
             reader: self.reader()?,
-            options: self.options()?,
+            options: self.file_options()?,
             discount: self.discount,
-            average,
+            average: self.is_average(),
             algorithm: self.algorithm,
             reference: self.reference.clone(),
             gain_ratio: self.gain_ratio,
@@ -144,37 +110,29 @@ impl Settings {
             start_states: data(inputs.start_states, &self.start_states)
                 .filter(|_| !self.starts_uniformly()),
             starts_uniformly: self.starts_uniformly(),
-            trajectory: self.trajectory(inputs.behaviour)?,
+            trajectory: self.trajectory(inputs.behaviour, given)?,
             reward_noise: self.reward_noise()?,
             start: self.start_point()?,
         };
         let files = model.files_mut();
         if files.is_empty() {
-            forbid(
-                &[("column", self.column.is_some())],
-                "unless a table is read",
-            )?;
+            given.refuse(When::NoTable)?;
         }
-        if files
-            .iter()
-            .filter(|file| matches!(file, OwnedInput::Stdin))
-            .count()
-            > 1
-        {
-            let message = "only one of the inputs can be standard input".into();
-            return Err(AnswerError::Settings { message });
+        let piped = files.iter().filter(|it| matches!(it, OwnedInput::Stdin));
+        if piped.count() > 1 {
+            let message = "only one of the inputs can be standard input";
+            return Err(AnswerError::setting(message));
         }
         Ok(model.into())
     }
 
-    fn trajectory(&self, in_memory: Option<Vec<f64>>) -> Result<Option<Trajectory>, AnswerError> {
+    fn trajectory(
+        &self,
+        in_memory: Option<Vec<f64>>,
+        given: &Given,
+    ) -> Result<Option<Trajectory>, AnswerError> {
         if self.trajectory != Some(true) {
-            let given = [
-                ("behaviour", self.behaviour.is_some() || in_memory.is_some()),
-                ("ties", self.ties.is_some()),
-                ("visit-power", self.visit_power.is_some()),
-            ];
-            return forbid(&given, "without `trajectory`").map(|()| None);
+            return given.refuse(When::NoTrajectory).map(|()| None);
         }
         let named = self
             .behaviour
@@ -183,8 +141,7 @@ impl Settings {
             .transpose()?;
         let behaviour = in_memory.map(Data::Memory).map(Behaviour::Given).or(named);
         if !matches!(behaviour, Some(Behaviour::EpsilonGreedy(_))) {
-            let ties = [("ties", self.ties.is_some())];
-            forbid(&ties, "unless the `behaviour` is epsilon-greedy")?;
+            given.refuse(When::NotEpsilonGreedy)?;
         }
         Ok(Some(Trajectory {
             behaviour,
@@ -215,7 +172,7 @@ impl Settings {
         reader(self.exact_names, &self.column)
     }
 
-    fn options(&self) -> Result<Options, AnswerError> {
+    fn file_options(&self) -> Result<Options, AnswerError> {
         let layout = self.layout.as_ref().map(|name| {
             name.parse().map_err(|_| AnswerError::Value {
                 key: "layout",
@@ -250,48 +207,12 @@ impl Settings {
         }
     }
 
-    fn constants(&self, inputs: &InMemory) -> Result<Constants, AnswerError> {
+    fn constants(&self, given: &Given) -> Result<Constants, AnswerError> {
         let contraction_factor = self.lambda.ok_or(AnswerError::Missing {
             key: "model",
             why: "(or, for bound, plan and validate, `lambda` and the other constants)",
         })?;
-        let of_a_model = [
-            ("discount", self.discount.is_some()),
-            ("average", self.average.is_some()),
-            ("costs", self.costs.is_some()),
-            ("algorithm", self.algorithm.is_some()),
-            ("reference", self.reference.is_some()),
-            ("gain-ratio", self.gain_ratio.is_some()),
-            ("policy", self.policy.is_some() || inputs.policy.is_some()),
-            (
-                "features",
-                self.features.is_some() || inputs.features.is_some(),
-            ),
-            (
-                "sampling",
-                self.sampling.is_some() || inputs.sampling.is_some(),
-            ),
-            (
-                "start-states",
-                self.start_states.is_some() || inputs.start_states.is_some(),
-            ),
-            ("outcome", self.outcome.is_some()),
-            ("layout", self.layout.is_some()),
-            ("transitions", self.transitions.is_some()),
-            ("rewards", self.rewards.is_some()),
-            ("exact-names", self.exact_names.is_some()),
-            ("column", self.column.is_some()),
-            ("start", self.start.is_some()),
-            ("trajectory", self.trajectory == Some(true)),
-            (
-                "behaviour",
-                self.behaviour.is_some() || inputs.behaviour.is_some(),
-            ),
-            ("ties", self.ties.is_some()),
-            ("visit-power", self.visit_power.is_some()),
-            ("reward-noise", self.reward_noise.is_some()),
-        ];
-        forbid(&of_a_model, "without a model")?;
+        given.refuse(When::NoModel)?;
         let noise = needed("noise", self.noise)?;
         let order = index(
             "order",
@@ -327,34 +248,13 @@ impl Settings {
         })
     }
 
-    fn stepsize_choice(&self) -> Result<StepsizeChoice, AnswerError> {
+    fn stepsize_choice(&self) -> StepsizeChoice {
         let Self { beta, h, power, .. } = *self;
-        let family = [
-            ("beta", beta.is_some()),
-            ("h", h.is_some()),
-            ("power", power.is_some()),
-        ];
-        if self.visit_power.is_some() {
-            let why = "with `visit-power`, which sets the learning rate";
-            forbid(&family, why)?;
-            forbid(
-                &[
-                    ("constant", self.constant.is_some()),
-                    ("stepsize", self.stepsize.is_some()),
-                ],
-                why,
-            )?;
-            Ok(StepsizeChoice::Constant(1.0))
-        } else if let Some(rule) = self.stepsize {
-            let why = "with a `stepsize` rule";
-            forbid(&family, why)?;
-            forbid(&[("constant", self.constant.is_some())], why)?;
-            Ok(StepsizeChoice::Rule(rule))
-        } else if let Some(size) = self.constant {
-            forbid(&family, "with a constant stepsize")?;
-            Ok(StepsizeChoice::Constant(size))
-        } else {
-            Ok(StepsizeChoice::Polynomial { beta, h, power })
+        match (self.stepsize, self.constant) {
+            _ if self.visit_power.is_some() => StepsizeChoice::Constant(1.0),
+            (Some(rule), _) => StepsizeChoice::Rule(rule),
+            (None, Some(size)) => StepsizeChoice::Constant(size),
+            (None, None) => StepsizeChoice::Polynomial { beta, h, power },
         }
     }
 }

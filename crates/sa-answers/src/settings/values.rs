@@ -1,32 +1,11 @@
 //! The values of settings, as files and the command line spell them.
 
+use clap::ValueEnum;
+use sa_certify::options::finite;
 use serde::{Deserialize, Serialize};
 
-/// The learning algorithm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Algorithm {
-    /// Every pair at each step.
-    QLearning,
-    /// One pair at each step.
-    AsyncQLearning,
-    /// Policy evaluation, tabular or with features.
-    Td0,
-    /// For the average reward: every pair at each step, less the value of one state.
-    RviQLearning,
-    /// For the average reward: every pair at each step, less a gain that is learnt more slowly.
-    SspQLearning,
-}
-
-impl Algorithm {
-    /// Whether choosing it implies the average reward.
-    pub fn is_for_average(self) -> bool {
-        matches!(self, Self::RviQLearning | Self::SspQLearning)
-    }
-}
-
 /// The noise of a problem that is given by its constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoiseKind {
     /// `‖M‖ ≤ σ` surely.
@@ -46,13 +25,15 @@ pub enum NoiseKind {
 }
 
 /// A way to choose `β` and `h`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 pub enum StepsizeRule {
     /// The least that Theorem 1 allows.
     #[serde(rename = "theorem-1")]
+    #[value(name = "theorem-1")]
     Theorem1,
     /// The least that Theorem 2.5 allows.
     #[serde(rename = "theorem-2.5")]
+    #[value(name = "theorem-2.5")]
     Theorem2_5,
     /// The planner's best for the last step.
     #[serde(rename = "planned")]
@@ -60,7 +41,7 @@ pub enum StepsizeRule {
 }
 
 /// Which of several best actions a greedy step takes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ties {
     /// The first in the model's order, as `argmax` does.
@@ -83,4 +64,13 @@ pub enum Start {
     Point(Vec<f64>),
     /// `"fixed-point"`.
     Named(String),
+}
+
+pub(super) fn start(text: &str) -> Result<Start, &'static str> {
+    match text.split(',').map(finite).collect::<Result<Vec<_>, _>>() {
+        Ok(point) if point.len() == 1 => Ok(Start::Level(point[0])),
+        Ok(point) => Ok(Start::Point(point)),
+        Err(_) if text == "fixed-point" => Ok(Start::Named(text.into())),
+        Err(_) => Err("expected a number, numbers with commas between them, or fixed-point"),
+    }
 }

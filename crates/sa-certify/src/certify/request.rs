@@ -11,7 +11,7 @@ use sa_mdp::{Criterion, MAX_REWARD};
 use sa_theory::FailureProbability;
 
 use super::{NamedCounts, SavedLogs};
-use crate::{AnswerError, options::forbid};
+use crate::{AnswerError, options::Given};
 
 /// Some steps to count.
 #[derive(Clone, Copy, Debug)]
@@ -187,14 +187,15 @@ impl<'a> CertifyRequest<'a> {
 
     /// What is declared without any table. Until a range of rewards is, any reward will do.
     pub(crate) fn declaration(&self) -> Result<Declaration, AnswerError> {
-        if self.average {
-            let of_returns = [
-                ("discount", self.discount.is_some()),
-                ("return-range", self.return_range.is_some()),
-                ("q", matches!(self.about, About::Table(_))),
-            ];
-            forbid(&of_returns, "with the average reward")?;
-        }
+        let given = Given::default()
+            .with("average", self.average)
+            .with("discount", self.discount.is_some())
+            .with("return-range", self.return_range.is_some())
+            .with("q", matches!(self.about, About::Table(_)))
+            .with("reward-moment", self.reward_moment.is_some())
+            .with("reward-range", self.reward_range.is_some())
+            .with("pair-ranges", self.pair_ranges.is_some());
+        given.check()?;
         let discount =
             self.discount
                 .or(self.average.then_some(1.0))
@@ -205,14 +206,7 @@ impl<'a> CertifyRequest<'a> {
         Criterion::from_discount(discount)?;
         let any = Interval::around(0.0, MAX_REWARD);
         let mut declared = match self.reward_moment {
-            Some(moment) => {
-                let ranges = [
-                    ("reward-range", self.reward_range.is_some()),
-                    ("pair-ranges", self.pair_ranges.is_some()),
-                ];
-                forbid(&ranges, "with a moment of the rewards")?;
-                Declaration::with_moment(discount, moment)?
-            }
+            Some(moment) => Declaration::with_moment(discount, moment)?,
             None => Declaration::new(discount, self.reward_range.unwrap_or(any))?,
         };
         if self.average {

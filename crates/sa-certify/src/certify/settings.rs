@@ -1,77 +1,105 @@
 //! The settings of `certify`, as a command line or keywords give them.
 
-use std::{
-    path::{Path, PathBuf},
-    str::FromStr,
-};
+use std::path::{Path, PathBuf};
 
-use sa_experience::{Interval, Moment};
+use clap::{Args, ValueHint::FilePath};
 use sa_formats::Input;
 use sa_theory::FailureProbability;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
-use super::{About, Actions, CertifyRequest, EndStates, SavedLogs, Steps};
+use super::{About, Actions, CertifyRequest, EndStates, Steps};
 use crate::{
     AnswerError,
-    options::{Count, as_text, as_texts, forbid, from_keys, reader},
+    options::{
+        Count, Given, as_numbers, as_text, as_texts, finite, from_keys, goal,
+        groups::{KNOWN, READING, SUBJECT},
+        moment, parsed, range, reader,
+    },
 };
 
 /// Each field is an option of `sa certify`, and stands for a field of [`CertifyRequest`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Args)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[allow(
+    rustdoc::broken_intra_doc_links,
+    reason = "the help has defaults in brackets"
+)]
+#[non_exhaustive]
 pub struct CertifySettings {
-    /// Logs and saved counts. `-` is standard input.
+    /// Logs of transitions, or counts that --out saved; - is standard input
+    #[arg(value_name = "LOG", required = true, value_hint = FilePath)]
     pub logs: Vec<PathBuf>,
-    /// The discount.
+    /// The discount, from 0 to 1. Needed, or else --average
+    #[arg(long, value_name = "G", value_parser = finite, help_heading = KNOWN)]
     pub discount: Option<f64>,
-    /// Whether the average reward is meant, in place of a discount.
+    /// Bound the long-run average reward of a step, for a process that never ends. It needs --states
+    #[arg(long, help_heading = KNOWN)]
     pub average: bool,
-    /// `LO,HI`, which keys may also give as a list of two numbers.
-    #[serde(deserialize_with = "as_range")]
+    /// The range of every reward that can occur, seen or not. Needed, or else --reward-moment
+    #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, help_heading = KNOWN)]
+    #[serde(deserialize_with = "as_numbers")]
     pub reward_range: Option<String>,
-    /// Likewise.
-    #[serde(deserialize_with = "as_range")]
+    /// The range of every return, from any step on and under any policy. Needed at discount 1
+    #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, help_heading = KNOWN)]
+    #[serde(deserialize_with = "as_numbers")]
     pub return_range: Option<String>,
-    /// `ORDER,SIZE` and perhaps `CENTRE`, in place of a range of rewards.
-    #[serde(deserialize_with = "as_range")]
+    /// In place of a range: every pair's rewards r have E|r − CENTRE|^ORDER ≤ SIZE^ORDER [default centre: 0]
+    #[arg(long, value_name = "ORDER,SIZE[,CENTRE]", help_heading = KNOWN)]
+    #[serde(deserialize_with = "as_numbers")]
     pub reward_moment: Option<String>,
-    /// A file of ranges of rewards by pair.
+    /// Narrower ranges of rewards for some pairs: a table of state,action,low,high
+    #[arg(long, value_name = "FILE", help_heading = KNOWN)]
     pub pair_ranges: Option<PathBuf>,
-    /// Whether no episode can end.
+    /// No episode can end
+    #[arg(long, help_heading = KNOWN)]
     pub never_ends: bool,
-    /// Whether being cut off has nothing to do with what a step did.
+    /// Where the log does not show a next state, that has nothing to do with the step's action, reward or next state
+    #[arg(long, help_heading = KNOWN)]
     pub independent_cutoffs: bool,
-    /// The most states that there are besides the end.
+    /// There are at most N states besides the end [default: 1e6]
+    #[arg(long, value_name = "N", help_heading = KNOWN)]
     pub states: Option<Count>,
-    /// A number, or a file.
+    /// Every state has N actions, or those of a state,action table [default: "best" means of the actions tried]
+    #[arg(long, value_name = "N|FILE", value_hint = FilePath, help_heading = KNOWN)]
     #[serde(deserialize_with = "as_text")]
     pub actions: Option<String>,
-    /// Whether the numbers are costs.
+    /// The numbers are costs, to be minimised; ranges and results are then costs too
+    #[arg(long, help_heading = KNOWN)]
     pub costs: bool,
-    /// A file with a policy that may have been learnt from the logs.
+    /// The values of a policy that may have been learnt from this log
+    #[arg(long, value_name = "FILE", help_heading = SUBJECT)]
     pub policy: Option<PathBuf>,
-    /// A file with one that was not, or `logged`.
+    /// Sharper bounds for a policy that was chosen without this log; logged is the log's own behaviour
+    #[arg(long, value_name = "FILE|logged", value_hint = FilePath, help_heading = SUBJECT)]
     pub fixed_policy: Option<PathBuf>,
-    /// A file of Q-values.
+    /// The error of a Q-table (state,action,value, or an .npy of states by actions), and its greedy policy
+    #[arg(long, value_name = "FILE", help_heading = SUBJECT)]
     pub q: Option<PathBuf>,
-    /// A file with the distribution of an episode's first state.
+    /// Where episodes start [default: as in the log]
+    #[arg(long, value_name = "FILE", help_heading = SUBJECT)]
     pub start_states: Option<PathBuf>,
-    /// A number, or a percentage such as `1%`.
+    /// The error to aim for, such as 0.05 or 1%: forecasts the data that it needs, and exits 1 until it is reached
+    #[arg(long, value_name = "E")]
     #[serde(deserialize_with = "as_text")]
     pub epsilon: Option<String>,
-    /// The failure probability. The default is 0.05.
+    /// The probability that any of the bounds is wrong [default: 0.05]
+    #[arg(long, value_parser = finite)]
     pub delta: Option<f64>,
-    /// A number of steps, or `none`.
+    /// The step at which episodes were cut short, if a done column hides that
+    #[arg(long, value_name = "N|none", help_heading = READING)]
     #[serde(deserialize_with = "as_text")]
     pub time_limit: Option<String>,
-    /// `unseen`, or a file.
+    /// The states that end an episode: those in which no action is seen, or those of a table
+    #[arg(long, value_name = "unseen|FILE", value_hint = FilePath, help_heading = READING)]
     pub ends: Option<PathBuf>,
-    /// `next-step`, `same-step` or `none`.
+    /// What a vector environment did after an episode: next-step, same-step or none [default: as the rows show]
+    #[arg(long, value_name = "MODE", help_heading = READING)]
     pub autoreset: Option<String>,
-    /// Whether every name in a table is taken exactly as it is spelt.
+    /// Take ids letter for letter, however like a slip or a missing value they look
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = READING)]
     pub exact_names: Option<bool>,
-    /// Which columns of a table have which role, each as `ROLE=HEADING[+HEADING…]`.
+    /// The columns that have a role, such as state=id or state=x+y; may be repeated
+    #[arg(long, value_name = "ROLE=HEADING", help_heading = READING)]
     #[serde(deserialize_with = "as_texts")]
     pub column: Option<Vec<String>>,
 }
@@ -87,27 +115,19 @@ impl CertifySettings {
     }
 
     fn about(&self) -> Result<About<'_>, AnswerError> {
-        let q = ("q", self.q.is_some());
+        let given = Given::default()
+            .with("policy", self.policy.is_some())
+            .with("fixed-policy", self.fixed_policy.is_some())
+            .with("q", self.q.is_some());
+        given.check()?;
         Ok(match (&self.policy, &self.fixed_policy) {
-            (Some(path), fixed) => {
-                forbid(&[("fixed-policy", fixed.is_some()), q], "with `policy`")?;
-                if is_word(path, "logged") {
-                    return Err(bad(
-                        "policy",
-                        "a file (for the log's own, give `fixed-policy` logged)",
-                        "logged",
-                    ));
-                }
-                About::Policy(Input::from_argument(path))
+            (Some(path), _) if is_word(path, "logged") => {
+                let expected = "a file (for the log's own, give `fixed-policy` logged)";
+                return Err(AnswerError::value("policy", expected, "logged"));
             }
-            (None, Some(path)) => {
-                forbid(&[q], "with a fixed policy")?;
-                if is_word(path, "logged") {
-                    About::Logged
-                } else {
-                    About::FixedPolicy(Input::from_argument(path))
-                }
-            }
+            (Some(path), _) => About::Policy(Input::from_argument(path)),
+            (None, Some(path)) if is_word(path, "logged") => About::Logged,
+            (None, Some(path)) => About::FixedPolicy(Input::from_argument(path)),
             (None, None) => file(&self.q).map_or(About::Best, About::Table),
         })
     }
@@ -122,7 +142,11 @@ impl CertifySettings {
         let count = text.parse::<Count>().ok();
         match count.and_then(|count| u32::try_from(count.0).ok()) {
             Some(count @ 1..) => Ok(Actions::Each(count)),
-            _ => Err(bad("actions", "a whole number from 1, or a file", text)),
+            _ => Err(AnswerError::value(
+                "actions",
+                "a whole number from 1, or a file",
+                text,
+            )),
         }
     }
 }
@@ -137,17 +161,21 @@ impl<'a> CertifyRequest<'a> {
         let logs = settings.logs.iter().map(|path| Input::from_argument(path));
         let time_limit = "a number of steps, or none";
         let autoreset = "next-step, same-step or none";
-        let epsilon = "a number, or a percentage such as 1%";
         Ok(Self {
             steps: logs.map(Steps::Input).collect(),
             reader: reader(settings.exact_names, &settings.column)?,
-            time_limit: parsed("time-limit", time_limit, &settings.time_limit)?.unwrap_or_default(),
+            time_limit: parsed("time-limit", time_limit, &settings.time_limit, |it| {
+                it.parse().ok()
+            })?
+            .unwrap_or_default(),
             ends: match &settings.ends {
                 None => EndStates::Flagged,
                 Some(path) if is_word(path, "unseen") => EndStates::Unseen,
                 Some(path) => EndStates::Listed(Input::from_argument(path)),
             },
-            autoreset: parsed("autoreset", autoreset, &settings.autoreset)?,
+            autoreset: parsed("autoreset", autoreset, &settings.autoreset, |it| {
+                it.parse().ok()
+            })?,
             costs: settings.costs,
             discount: settings.discount,
             average: settings.average,
@@ -159,7 +187,6 @@ impl<'a> CertifyRequest<'a> {
             independent_cutoffs: settings.independent_cutoffs,
             states: settings.states.map(|count| count.0 as usize),
             actions: settings.action_sets()?,
-            masks: None,
             about: settings.about()?,
             start_states: file(&settings.start_states),
             delta: settings
@@ -167,10 +194,8 @@ impl<'a> CertifyRequest<'a> {
                 .map(FailureProbability::new)
                 .transpose()?
                 .unwrap_or_default(),
-            epsilon: parsed("epsilon", epsilon, &settings.epsilon)?,
-            forecast: false,
-            discards_counts: false,
-            replaces: SavedLogs::default(),
+            epsilon: goal(&settings.epsilon)?,
+            ..Self::default()
         })
     }
 }
@@ -181,85 +206,4 @@ fn file(path: &Option<PathBuf>) -> Option<Input<'_>> {
 
 fn is_word(path: &Path, word: &str) -> bool {
     path.as_os_str().eq_ignore_ascii_case(word)
-}
-
-fn bad(key: &'static str, expected: &'static str, text: &str) -> AnswerError {
-    AnswerError::Value {
-        key,
-        expected,
-        value: text.into(),
-    }
-}
-
-fn parsed<T: FromStr>(
-    key: &'static str,
-    expected: &'static str,
-    text: &Option<String>,
-) -> Result<Option<T>, AnswerError> {
-    let parse = |text: &String| text.parse().map_err(|_| bad(key, expected, text));
-    text.as_ref().map(parse).transpose()
-}
-
-/// Numbers with commas between them, and perhaps brackets around them.
-fn numbers(text: &str) -> Option<Vec<f64>> {
-    let text = text.replace('−', "-");
-    let inside = text.trim().trim_matches(['[', ']', '(', ')']);
-    inside
-        .split(',')
-        .map(|number| number.trim().parse().ok())
-        .collect()
-}
-
-fn moment(text: &Option<String>) -> Result<Option<Moment>, AnswerError> {
-    let Some(text) = text else {
-        return Ok(None);
-    };
-    let moment = match numbers(text).as_deref() {
-        Some(&[order, size]) => Some(Moment {
-            order,
-            size,
-            centre: 0.0,
-        }),
-        Some(&[order, size, centre]) => Some(Moment {
-            order,
-            size,
-            centre,
-        }),
-        _ => None,
-    };
-    let expected = "an order above 1, a positive size and perhaps a centre, such as 2,10,50";
-    let checked = moment.and_then(|moment| moment.checked().ok());
-    checked
-        .map(Some)
-        .ok_or(bad("reward-moment", expected, text))
-}
-
-/// Two finite numbers in order.
-struct Range(Interval);
-
-impl FromStr for Range {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let [low, high] = numbers(text).ok_or(())?[..] else {
-            return Err(());
-        };
-        let range = Interval::new(low, high);
-        let is_sound = range.low <= range.high && range.magnitude().is_finite();
-        is_sound.then_some(Self(range)).ok_or(())
-    }
-}
-
-fn range(key: &'static str, text: &Option<String>) -> Result<Option<Interval>, AnswerError> {
-    let expected = "two finite numbers, the lower first, such as -1,10";
-    Ok(parsed(key, expected, text)?.map(|Range(range)| range))
-}
-
-/// A text, or anything else as JSON spells it.
-fn as_range<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Ok(match Value::deserialize(deserializer)? {
-        Value::Null => None,
-        Value::String(text) => Some(text),
-        other => Some(other.to_string()),
-    })
 }

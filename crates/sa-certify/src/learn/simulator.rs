@@ -18,7 +18,7 @@ use super::{
 use crate::{
     AnswerError, CertifyRequest, CertifySettings, Naming, Watch,
     certify::{Actions, mask_fact, violation_in_words},
-    options::{Count, forbid, from_keys},
+    options::{Count, Given, When, from_keys},
 };
 
 /// The keys that mean what they do for `certify`.
@@ -260,7 +260,8 @@ impl SimulatorRequest {
         explorer: &Explorer,
         names: &dyn Naming,
     ) -> Result<LearnAnswer, AnswerError> {
-        forbid(&[("q", self.q.is_some())], "along episodes")?;
+        let given = Given::default().with("q", self.q.is_some());
+        given.refuse(When::Episodes)?;
         let declared = explorer.declared();
         let listing = |states| Listing::of_declaration(declared, states, names);
         let mut answer = self.explored(explorer, listing, names)?;

@@ -1,5 +1,7 @@
 //! What the options of every command are made of.
 
+pub mod groups;
+mod unused;
 mod values;
 
 use sa_formats::Reader;
@@ -7,7 +9,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Map;
 
 use crate::AnswerError;
-pub use values::{Count, as_text, as_texts};
+pub use unused::{Given, When};
+pub use values::{Count, as_numbers, as_text, as_texts, choices, finite, goal, moment};
+pub(crate) use values::{parsed, range};
 
 /// Any kind of settings from keys and values. Nulls are left out.
 pub fn from_keys<T: DeserializeOwned>(keys: &impl Serialize) -> Result<T, AnswerError> {
@@ -16,17 +20,7 @@ pub fn from_keys<T: DeserializeOwned>(keys: &impl Serialize) -> Result<T, Answer
         keys.retain(|_, value| !value.is_null());
         serde_json::from_value(keys.into())
     };
-    parse(keys).map_err(|error: serde_json::Error| AnswerError::Settings {
-        message: error.to_string(),
-    })
-}
-
-/// An error for the first of the settings that is given.
-pub fn forbid(given: &[(&'static str, bool)], why: &'static str) -> Result<(), AnswerError> {
-    match given.iter().find(|(_, is_given)| *is_given) {
-        Some(&(key, _)) => Err(AnswerError::Unused { key, why }),
-        None => Ok(()),
-    }
+    parse(keys).map_err(|error: serde_json::Error| AnswerError::setting(error))
 }
 
 /// How every table is read, given the options `exact-names` and `column`.

@@ -2,6 +2,11 @@
 
 use std::str::FromStr;
 
+use clap::{
+    ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use sa_experience::{Goal, Interval, Moment};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
@@ -59,4 +64,88 @@ impl<'de> Deserialize<'de> for Count {
             .parse()
             .map_err(D::Error::custom)
     }
+}
+
+/// Numbers as a text, or else as JSON spells their list.
+pub fn as_numbers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
+    })
+}
+
+/// Parses a number that is neither infinite nor NaN.
+pub fn finite(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().parse().ok().filter(|x: &f64| x.is_finite());
+    number.ok_or("expected a finite number, such as 0.9 or 1e-3")
+}
+
+/// Parses the name of a variant. The help lists the names, without their documentation.
+pub fn choices<T: ValueEnum + Send + Sync + 'static>() -> impl TypedValueParser<Value = T> {
+    let values = T::value_variants().iter().filter_map(T::to_possible_value);
+    PossibleValuesParser::new(values.map(|value| value.help(None)))
+        .try_map(|name| T::from_str(&name, false))
+}
+
+/// Parses the text of the option `key`, if it is given.
+pub(crate) fn parsed<T>(
+    key: &'static str,
+    expected: &'static str,
+    text: &Option<String>,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, AnswerError> {
+    let parse = |text| parse(text).ok_or_else(|| AnswerError::value(key, expected, text));
+    text.as_deref().map(parse).transpose()
+}
+
+/// The value of `epsilon`.
+pub fn goal(text: &Option<String>) -> Result<Option<Goal>, AnswerError> {
+    let expected = "a finite number, or a percentage such as 1%";
+    let is_finite = |&(Goal::Absolute(error) | Goal::Relative(error)): &Goal| error.is_finite();
+    parsed("epsilon", expected, text, |text| {
+        text.parse().ok().filter(is_finite)
+    })
+}
+
+/// The value of `reward-moment`.
+pub fn moment(text: &Option<String>) -> Result<Option<Moment>, AnswerError> {
+    let expected = "an order above 1, a positive size and perhaps a centre, such as 2,10,50";
+    parsed("reward-moment", expected, text, |text| {
+        let (order, size, centre) = match numbers(text)?[..] {
+            [order, size] => (order, size, 0.0),
+            [order, size, centre] => (order, size, centre),
+            _ => return None,
+        };
+        Moment {
+            order,
+            size,
+            centre,
+        }
+        .checked()
+        .ok()
+    })
+}
+
+/// Two finite numbers in order.
+pub(crate) fn range(
+    key: &'static str,
+    text: &Option<String>,
+) -> Result<Option<Interval>, AnswerError> {
+    let expected = "two finite numbers, the lower first, such as -1,10";
+    parsed(key, expected, text, |text| {
+        let [low, high] = numbers(text)?.try_into().ok()?;
+        let range = Interval::new(low, high);
+        (low <= high && range.magnitude().is_finite()).then_some(range)
+    })
+}
+
+/// Numbers with commas between them, and perhaps brackets around them.
+fn numbers(text: &str) -> Option<Vec<f64>> {
+    let text = text.replace('−', "-");
+    let inside = text.trim().trim_matches(['[', ']', '(', ')']);
+    inside
+        .split(',')
+        .map(|number| number.trim().parse().ok())
+        .collect()
 }

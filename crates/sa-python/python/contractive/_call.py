@@ -34,7 +34,7 @@ def option(keyword: str) -> str:
 
 
 #: The keywords of each command. They are the command line's own list, so the two cannot drift apart.
-KEYWORDS = {command: frozenset(map(_keyword, options)) for command, options in _native.options()}
+KEYWORDS = {command: frozenset(_keyword(key) for key, _, _ in options) for command, options in _native.options()}
 
 
 def _hint(key: str, known: Collection[str]) -> str:
@@ -139,16 +139,18 @@ def calling(keywords: dict[str, Any]) -> Iterator[_native.Caller]:
 
     def note(message: str) -> None:
         line.show("")
-        # A forecast comes by the clock, so it is progress: as a warning, it would fail strict programs at random.
-        if not message.startswith("forecast:"):
-            warn(message)
-        elif callable(progress):
+        warn(message)
+
+    def forecast(message: str) -> None:
+        # It comes by the clock, so it is progress: as a warning, it would fail strict programs at random.
+        line.show("")
+        if callable(progress):
             progress(message)
         elif progress or progress is None and _is_watched():
             print(message, file=sys.stderr)
 
     status: Callable[[str], object] = progress if callable(progress) else line.show
     try:
-        yield _native.Caller(threads, status, note)
+        yield _native.Caller(threads, status, forecast, note)
     finally:
         line.show("")

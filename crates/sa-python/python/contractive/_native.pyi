@@ -32,7 +32,7 @@ __all__ = [
 VERSION: str
 
 def main(arguments: Sequence[str]) -> int: ...
-def options() -> list[tuple[str, list[str]]]: ...
+def options() -> list[tuple[str, list[list[str]]]]: ...
 def ask(command: str, keys: str, model: Model | None, tables: dict[str, Source], caller: Caller) -> Answer: ...
 def simulate(
     step: Callable[..., Any], keys: str, actions: list[list[int]] | None, q: Source | None, caller: Caller
@@ -54,7 +54,13 @@ class Answer:
 
 @final
 class Caller:
-    def __new__(cls, threads: int, status: Callable[[str], object], note: Callable[[str], object]) -> Self: ...
+    def __new__(
+        cls,
+        threads: int,
+        status: Callable[[str], object],
+        forecast: Callable[[str], object],
+        note: Callable[[str], object],
+    ) -> Self: ...
 
 @final
 class Source:

@@ -41,7 +41,7 @@ class Tracker:
         self.recorder = self._recorder(None)
         if reading.states:
             self.recorder.list_states(reading.states.names)
-        # A slip should not wait until the training is over.
+        # A mistake should not wait until the training is over.
         checked = self.declared.copy()
         for key in ("threads", "progress", "out", "force", *_sides.take(checked, _sides.OF_A_LOG)):
             checked.pop(key, None)

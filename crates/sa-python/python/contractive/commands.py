@@ -91,6 +91,8 @@ def merge(*folders: kw.Path, **keywords: Unpack[kw.Merge]) -> Validation:
     """Merges the shards of a validation."""
     given = _call.check_keywords("merge", keywords, _call.KEYWORDS["merge"])
     sources = [folder for some in folders for folder in (some if isinstance(some, list | tuple) else [some])]
+    if not sources:
+        raise SettingError("`folders` is empty")
     with _call.calling(given) as caller:
         return Validation(_native.ask("merge", _call.keys(given | {"sources": sources}), None, {}, caller))
 

@@ -3,6 +3,10 @@
 An option's keyword has `_` for `-`, and `--lambda` is `lambda_`. `None` means that it is not given.
 """
 
+# Written by tests/write_keywords.py from the options that Rust declares. Do not edit.
+# ruff: noqa: E501
+# fmt: off
+
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -15,15 +19,7 @@ Count: TypeAlias = int | float
 Range: TypeAlias = tuple[float, float] | Sequence[float]
 #: A path, a data frame, a dict, an array or an earlier result.
 Table: TypeAlias = Any
-Noise: TypeAlias = Literal[
-    "additive",
-    "multiplicative",
-    "additive-in-mean",
-    "multiplicative-in-mean",
-    "sub-gaussian",
-    "heavy-tailed",
-    "long-range",
-]
+Noise: TypeAlias = Literal["additive", "multiplicative", "additive-in-mean", "multiplicative-in-mean", "sub-gaussian", "heavy-tailed", "long-range"]
 
 
 class Running(TypedDict, total=False):
@@ -33,153 +29,209 @@ class Running(TypedDict, total=False):
     progress: bool | Callable[[str], object] | None
 
 
-class Saving(TypedDict, total=False):
-    """Where to save the result."""
-
-    out: Path | None
-    force: bool
-
-
-class Tables(TypedDict, total=False):
-    """How every table is read."""
+class Reading(Running, total=False):
+    """How a model is read."""
 
     exact_names: bool
     column: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
-
-
-class Reading(Running, Tables, total=False):
-    """How a model is read."""
-
     discount: float | None
     costs: bool
     start_states: Table
-    outcome: int | str | None
+    outcome: str | float | None
     layout: Literal["pymdptoolbox", "quantecon"] | None
-    transitions: str | None
-    rewards: str | None
-
-
-class OfAModel(Reading, total=False):
-    """A model, and the algorithm to run on it."""
-
-    average: bool
-    algorithm: str | None
-    reference: str | int | None
-    gain_ratio: float | None
-    policy: Table
-    features: Table
-    sampling: Table
-
-
-class OfARun(TypedDict, total=False):
-    """One run."""
-
-    delta: float | None
-    start: ArrayLike | None
-    seed: int | None
-    beta: float | None
-    h: float | None
-
-
-class OfAnIteration(OfAModel, OfARun, total=False):
-    """A model or its constants, and a stepsize."""
-
-    lambda_: float | None
-    sigma: float | None
-    noise: Noise | None
-    order: float | None
-    hurst: float | None
-    trajectory: bool
-    behaviour: Table
-    ties: Literal["first", "random"] | None
-    visit_power: float | None
-    reward_noise: float | None
-    norm: str | float | None
-    dim: Count | None
-    initial_error: float | None
-    fixed_point_norm: float | None
-    power: float | None
-    constant: float | None
-    stepsize: Literal["theorem-1", "theorem-2.5", "planned"] | None
+    transitions: str | float | None
+    rewards: str | float | None
 
 
 class Declared(TypedDict, total=False):
-    """What is known beforehand of a log, an environment or a simulator."""
+    """What is known of an environment or a simulator."""
 
     reward_range: Range | None
     reward_moment: Sequence[float] | None
     return_range: Range | None
     never_ends: bool
     states: Count | None
-    actions: Count | Table
-
-
-class Solve(OfAModel, Saving, total=False):
-    """The keywords of `solve`."""
-
-
-class Bound(OfAnIteration, Saving, total=False):
-    """The keywords of `bound`."""
-
-    at: Count | ArrayLike | None
-    restart: bool
-
-
-class Plan(OfAnIteration, total=False):
-    """The keywords of `plan`."""
-
-    epsilon: float | str | None
-    steps: Count | None
-    mean_square: bool
-    worst_case: bool
+    actions: Table
 
 
 class Live(Declared, total=False):
-    """What `learn` takes with an environment or a simulator, and not with a model."""
+    """What `learn` takes with those, and not with a model."""
 
     state: Callable[[Any], Any] | None
     mask: Callable[[Any, dict[str, Any]], Any] | bool | None
 
 
-class Learn(OfAModel, OfARun, Live, Saving, total=False):
-    """The keywords of `learn`."""
-
-    epsilon: float | str
-    max_samples: Count | None
-    episodes: bool
-    residual: bool
-    reward_noise: float | None
-    order: float | None
-    q: Table
-
-
-class Certify(Running, Tables, Declared, Saving, total=False):
-    """The keywords of `certify`."""
+class _Model(TypedDict, total=False):
+    """A group of options."""
 
     discount: float | None
     average: bool
     costs: bool
-    pair_ranges: Table
-    epsilon: float | str | None
+    algorithm: Literal["q-learning", "async-q-learning", "td0", "rvi-q-learning", "ssp-q-learning"] | None
+    reference: str | float | None
+    gain_ratio: float | None
+    policy: Table
+    features: Table
+    sampling: Table
+    start_states: Table
+    outcome: str | float | None
+    layout: Literal["pymdptoolbox", "quantecon"] | None
+    transitions: str | float | None
+    rewards: str | float | None
+    exact_names: bool
+    column: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
+
+
+class _Trajectories(TypedDict, total=False):
+    """A group of options."""
+
+    trajectory: bool
+    behaviour: Table
+    ties: Literal["first", "random"] | None
+    visit_power: float | None
+
+
+class _HeavyTails(TypedDict, total=False):
+    """A group of options."""
+
+    reward_noise: float | None
+    order: float | None
+
+
+class _Constants(TypedDict, total=False):
+    """A group of options."""
+
+    lambda_: float | None
+    sigma: float | None
+    noise: Literal["additive", "multiplicative", "additive-in-mean", "multiplicative-in-mean", "sub-gaussian", "heavy-tailed", "long-range"] | None
+    hurst: float | None
+    norm: str | float | None
+    dim: Count | None
+    initial_error: float | None
+    fixed_point_norm: float | None
+
+
+class _Stepsize(TypedDict, total=False):
+    """A group of options."""
+
+    beta: float | None
+    h: float | None
+    power: float | None
+    constant: float | None
+    stepsize: Literal["theorem-1", "theorem-2.5", "planned"] | None
+
+
+class _Run(TypedDict, total=False):
+    """A group of options."""
+
+    start: ArrayLike | None
     delta: float | None
+    seed: Count | None
+
+
+class _Bounds(TypedDict, total=False):
+    """A group of options."""
+
+    restart: bool
+
+
+class _WhatYouKnowBeforehand(TypedDict, total=False):
+    """A group of options."""
+
+    discount: float | None
+    average: bool
+    reward_range: Range | None
+    return_range: Range | None
+    reward_moment: Sequence[float] | None
+    pair_ranges: Table
+    never_ends: bool
+    independent_cutoffs: bool
+    states: Count | None
+    actions: Table
+    costs: bool
+
+
+class _WhatToBound(TypedDict, total=False):
+    """A group of options."""
+
     policy: Table
     fixed_policy: Table
     q: Table
     start_states: Table
-    time_limit: Count | Literal["none"] | None
+
+
+class _ReadingALog(TypedDict, total=False):
+    """A group of options."""
+
+    time_limit: str | float | None
     ends: Table
-    autoreset: Literal["next-step", "same-step", "none"] | None
-    independent_cutoffs: bool
+    autoreset: str | float | None
+    exact_names: bool
+    column: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 
 
-class Validate(OfAnIteration, Saving, total=False):
-    """The keywords of `validate`."""
+class _Simulation(TypedDict, total=False):
+    """A group of options."""
 
     replicates: Count | None
     steps: Count | None
-    restart: bool
+
+
+class Solve(Running, _Model, total=False):
+    """The keywords of `solve`."""
+
+    out: Path | None
+    force: bool
+
+
+class Bound(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Run, _Bounds, total=False):
+    """The keywords of `bound`."""
+
+    at: Count | ArrayLike | None
+    out: Path | None
+    force: bool
+
+
+class Plan(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Run, total=False):
+    """The keywords of `plan`."""
+
+    epsilon: str | float | None
+    steps: Count | None
+    mean_square: bool
+    worst_case: bool
+
+
+class Learn(Running, _Model, _HeavyTails, _Run, Live, total=False):
+    """The keywords of `learn`."""
+
+    epsilon: str | float | None
+    episodes: bool
+    residual: bool
+    q: Table
+    max_samples: Count | None
+    out: Path | None
+    force: bool
+
+
+class Certify(Running, _WhatYouKnowBeforehand, _WhatToBound, _ReadingALog, total=False):
+    """The keywords of `certify`."""
+
+    epsilon: str | float | None
+    delta: float | None
+    out: Path | None
+    force: bool
+
+
+class Validate(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Run, _Bounds, _Simulation, total=False):
+    """The keywords of `validate`."""
+
     shard: str | tuple[int, int] | None
+    out: Path | None
+    force: bool
 
 
-class Merge(Running, Saving, total=False):
+class Merge(Running, total=False):
     """The keywords of `merge`."""
+
+    out: Path | None
+    force: bool

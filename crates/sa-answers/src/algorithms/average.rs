@@ -1,11 +1,10 @@
-//! Settling which Q-learning runs for the average reward.
+//! RVI and SSP Q-learning, for the average reward.
 
-use sa_core::Operator;
 use sa_mdp::Mdp;
 use sa_operators::AverageQLearning;
 
-use super::ModelSpec;
-use crate::{Algorithm, AnswerError, Update, settings::forbid};
+use super::Built;
+use crate::{Algorithm, AnswerError, ModelSpec, Update, problem::Loaded};
 
 /// The choices of SSP Q-learning. Without them the algorithm is RVI Q-learning.
 #[derive(Clone, Copy, Debug)]
@@ -18,11 +17,7 @@ impl Ssp {
     /// `None` for any other algorithm.
     pub fn of(spec: &ModelSpec, mdp: &Mdp) -> Result<Option<Self>, AnswerError> {
         if spec.algorithm != Some(Algorithm::SspQLearning) {
-            let given = [
-                ("reference", spec.reference.is_some()),
-                ("gain-ratio", spec.gain_ratio.is_some()),
-            ];
-            return forbid(&given, "unless the algorithm is ssp-q-learning").map(|()| None);
+            return Ok(None);
         }
         let reference = match &spec.reference {
             None => AverageQLearning::best_reference(mdp)?,
@@ -41,10 +36,7 @@ impl Ssp {
     }
 }
 
-pub(super) fn operator(
-    mdp: Mdp,
-    ssp: Option<Ssp>,
-) -> Result<(Box<dyn Operator>, Update), AnswerError> {
+pub(super) fn operator(Loaded { mdp, ssp, .. }: Loaded) -> Built {
     let method = match ssp {
         None => AverageQLearning::rvi(mdp)?,
         Some(ssp) => AverageQLearning::ssp(mdp, ssp.reference, ssp.gain_ratio)?,

@@ -1,0 +1,91 @@
+//! The table of algorithms. Each has a name, a row, and a file that makes its operator.
+
+pub(crate) mod average;
+mod q_learning;
+mod td0;
+
+use clap::ValueEnum;
+use sa_certify::options::Given;
+use sa_core::Operator;
+use serde::{Deserialize, Serialize};
+
+use crate::{AnswerError, Update, problem::Loaded};
+
+/// The learning algorithm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[non_exhaustive]
+#[serde(rename_all = "kebab-case")]
+pub enum Algorithm {
+    /// Every pair at each step.
+    QLearning,
+    /// One pair at each step.
+    AsyncQLearning,
+    /// Policy evaluation, tabular or with features.
+    Td0,
+    /// For the average reward: every pair at each step, less the value of one state.
+    RviQLearning,
+    /// For the average reward: every pair at each step, less a gain that is learnt more slowly.
+    SspQLearning,
+}
+
+/// What an algorithm learns, and from which draws.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Task {
+    /// The best values, from every pair at each step.
+    Control,
+    /// The same, from one pair at each step.
+    ControlByOnePair,
+    /// The values of a policy.
+    Prediction,
+    /// The average reward: the best one, or that of a policy if one is given.
+    Average,
+}
+
+/// An operator, and what one of its steps is to a user.
+pub(crate) type Built = Result<(Box<dyn Operator>, Update), AnswerError>;
+
+pub(crate) struct Row {
+    pub task: Task,
+    /// The keys of the options that are refused unless the algorithm's row lists them.
+    pub own_options: &'static [&'static str],
+    pub operator: fn(Loaded) -> Built,
+}
+
+impl Algorithm {
+    pub(crate) fn row(self) -> Row {
+        let row = |task, own_options, operator| Row {
+            task,
+            own_options,
+            operator,
+        };
+        match self {
+            Self::QLearning => row(Task::Control, &[], q_learning::operator),
+            Self::AsyncQLearning => row(Task::ControlByOnePair, &[], q_learning::operator),
+            Self::Td0 => row(Task::Prediction, &[], td0::operator),
+            Self::RviQLearning => row(Task::Average, &[], average::operator),
+            Self::SspQLearning => row(
+                Task::Average,
+                &["reference", "gain-ratio"],
+                average::operator,
+            ),
+        }
+    }
+
+    /// Whether choosing it implies the average reward.
+    pub fn is_for_average(self) -> bool {
+        self.row().task == Task::Average
+    }
+
+    /// An error for an option that only another algorithm takes.
+    pub(crate) fn refuse_options_of_others(self, given: &Given) -> Result<(), AnswerError> {
+        let is_unused = |key: &&&str| given.has(key) && !self.row().own_options.contains(key);
+        for other in Self::value_variants() {
+            let unused = other.row().own_options.iter().find(is_unused);
+            if let Some((key, name)) = unused.zip(other.to_possible_value()) {
+                let why = format!("unless the algorithm is {}", name.get_name());
+                return Err(AnswerError::unused(key, &why));
+            }
+        }
+        Ok(())
+    }
+}

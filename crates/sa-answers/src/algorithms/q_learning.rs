@@ -1,0 +1,50 @@
+//! Q-learning on a table. On the chain of a policy it is tabular TD(0).
+
+use sa_mdp::Mdp;
+use sa_operators::{
+    AdaptiveQLearning, AsyncQLearning, ParetoQLearning, QLearning, TrajectoryQLearning,
+};
+
+use super::Built;
+use crate::{
+    RewardNoise, Ties, Update,
+    problem::{Along, Loaded, Method},
+};
+
+pub(super) fn operator(loaded: Loaded) -> Built {
+    let discount = loaded.criterion.discount();
+    if let Some(along) = &loaded.along {
+        return along_a_trajectory(loaded.mdp, discount, along);
+    }
+    if let Method::OnePair(sampling) = &loaded.method {
+        let operator = AsyncQLearning::new(loaded.mdp, discount, sampling.as_deref())?;
+        return Ok((Box::new(operator), Update::OneEntry));
+    }
+    let update = if loaded.evaluates_policy {
+        Update::EveryState
+    } else {
+        Update::Whole
+    };
+    let plain = QLearning::new(loaded.mdp, discount)?;
+    let Some(RewardNoise { order, size }) = loaded.reward_noise else {
+        return Ok((Box::new(plain), update));
+    };
+    Ok((Box::new(ParetoQLearning::new(plain, order, size)?), update))
+}
+
+fn along_a_trajectory(mdp: Mdp, discount: f64, along: &Along) -> Built {
+    let (behaviour, start) = (along.behaviour.as_deref(), along.start.as_deref());
+    let fixed = TrajectoryQLearning::new(mdp, discount, behaviour, start)?;
+    if along.epsilon.is_none() && along.visit_power.is_none() {
+        return Ok((Box::new(fixed), Update::OneEntry));
+    }
+    let update = along
+        .visit_power
+        .map_or(Update::OneEntry, |power| Update::ByVisits { power });
+    let adaptive = AdaptiveQLearning::new(fixed, along.epsilon, along.visit_power)?;
+    let adaptive = match along.ties {
+        Ties::First => adaptive.taking_the_first_of_ties(),
+        Ties::Random => adaptive,
+    };
+    Ok((Box::new(adaptive), update))
+}

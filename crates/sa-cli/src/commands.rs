@@ -1,0 +1,216 @@
+//! From each command's options to its request and its outcome, for the terminal and Python alike.
+
+use std::path::{Path, PathBuf};
+
+use sa_answers::{
+    Answer, AnswerError, BoundRequest, Catalogue, CertifyAnswer, CertifyRequest, CurveFiles,
+    Destination, Goal, InMemory, LearnMethod, LearnRequest, OwnedInput, PlanRequest, SolveRequest,
+    Watch,
+    certify::CertifyFolder,
+    require_a_bound,
+    sa_certify::options::{goal, moment},
+    sa_theory::Guarantee,
+};
+use sa_validate::{Results, Shard, Study, StudyRun, ValidateError, report::bounds_svg};
+
+use crate::{
+    Outcome,
+    options::{Bound, Certify, Command, Learn, Merge, Plan, Save, Solve, Validate},
+};
+
+/// What a front end holds in memory, in place of files.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Held {
+    /// A model, and what goes with it.
+    pub inputs: InMemory,
+    /// A Q-table to audit.
+    pub q: Option<OwnedInput>,
+    /// The files that any of them were read from, which are never replaced.
+    pub files: Vec<PathBuf>,
+}
+
+impl Command {
+    /// Answers, and saves if it was asked to.
+    ///
+    /// # Errors
+    ///
+    /// If there is no answer.
+    pub fn run(mut self, mut held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+        if let Some(settings) = self.settings_mut() {
+            held.files.extend(settings.files());
+        }
+        match self {
+            Self::Solve(options) => options.run(held, watch),
+            Self::Bound(options) => options.run(held, watch),
+            Self::Plan(options) => options.run(held, watch),
+            Self::Learn(options) => options.run(held, watch),
+            Self::Certify(options) => {
+                let mut request = CertifyRequest::new(&options.settings)?;
+                request.discards_counts = true;
+                Ok(options.run(request, |_| Ok(()), watch)?)
+            }
+            Self::Validate(options) => options.run(&held, watch),
+            Self::Merge(Merge { sources, save }) => {
+                let out = save.out.as_deref();
+                Ok(judged(sa_validate::merge(&sources, out, save.force)?, out))
+            }
+            Self::Problems {} => Ok(Outcome::new(Catalogue)),
+        }
+    }
+}
+
+impl Save {
+    /// Where a table goes, checked for a run that reads `inputs`.
+    ///
+    /// # Errors
+    ///
+    /// As [`Destination::check`].
+    pub fn destination(&self, inputs: &[PathBuf]) -> Result<Option<Destination>, AnswerError> {
+        let check = |path| Destination::check(path, self.force, inputs);
+        Ok(self.out.as_deref().map(check).transpose()?)
+    }
+}
+
+impl Solve {
+    fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+        let request = SolveRequest::new(self.settings.resolve_with(held.inputs)?)?;
+        let to = self.save.destination(&held.files)?;
+        let answer = request.answer(watch)?;
+        Ok(Outcome {
+            values: Some(answer.by_state.values.clone()),
+            ..Outcome::new(answer).saved(to)
+        })
+    }
+}
+
+impl Bound {
+    fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+        let at = match self.at {
+            Some(at) => at.iter().map(|count| count.0).collect(),
+            None => BoundRequest::DEFAULT_STEPS.into(),
+        };
+        let request = BoundRequest::new(self.settings.resolve_with(held.inputs)?, at);
+        let answer = if let Some(out) = &self.save.out {
+            let files = CurveFiles::check(out, self.save.force, &held.files)?;
+            let [answer, curves] = request.answer_with_curves(watch)?;
+            files.save(&curves.table(), &bounds_svg(&curves))?;
+            answer
+        } else {
+            request.answer(watch)?
+        };
+        Ok(Outcome {
+            no_bound: require_a_bound(&answer.bounds).err().map(Into::into),
+            ..Outcome::new(answer)
+        })
+    }
+}
+
+impl Plan {
+    fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+        let budget = self.steps.map(|steps| Goal::Budget(steps.0));
+        let goal = goal(&self.epsilon)?.map(Goal::from).or(budget);
+        let goal = goal.ok_or(AnswerError::Missing {
+            key: "epsilon",
+            why: "or else `steps`: give one of the two",
+        })?;
+        let mut request = PlanRequest::new(self.settings.resolve_with(held.inputs)?, goal);
+        request.worst_case = self.worst_case;
+        if self.mean_square {
+            request.guarantee = Guarantee::MeanSquare;
+        }
+        Ok(Outcome::new(request.answer(watch)?))
+    }
+}
+
+impl Learn {
+    fn run(self, mut held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+        let epsilon = goal(&self.epsilon)?.ok_or(AnswerError::Missing {
+            key: "epsilon",
+            why: "as a number, or a percentage such as 1%",
+        })?;
+        let mut request = LearnRequest::new(self.settings.resolve_with(held.inputs)?, epsilon)?;
+        request.max_samples = self.max_samples.map(|count| count.0);
+        request.q = held.q.or(self.q.as_ref().map(OwnedInput::named));
+        request.reward_moment = moment(&self.reward_moment)?;
+        if self.episodes {
+            request.method = LearnMethod::Episodes;
+        } else if self.residual {
+            request.method = LearnMethod::Residual;
+        }
+        held.files.extend(self.q);
+        let to = self.save.destination(&held.files)?;
+        let answer = request.answer(watch)?;
+        Ok(Outcome {
+            failed: !answer.certified,
+            ..Outcome::new(answer).saved(to)
+        })
+    }
+}
+
+impl Certify {
+    /// Answers a request that was made from its settings, and saves the answer if `accept` does.
+    ///
+    /// # Errors
+    ///
+    /// If there is no answer, or it is not accepted.
+    pub fn run(
+        &self,
+        mut request: CertifyRequest,
+        accept: impl FnOnce(&CertifyAnswer) -> Result<(), AnswerError>,
+        watch: &Watch,
+    ) -> Result<Outcome, AnswerError> {
+        let check = |path| CertifyFolder::check(path, self.save.force, &request.files());
+        let folder = self.save.out.as_deref().map(check).transpose()?;
+        if let Some(folder) = &folder {
+            folder.prepare(&mut request);
+        }
+        let answer = request.answer(watch)?;
+        accept(&answer)?;
+        let saved = folder.map(|folder| folder.save(&answer)).transpose();
+        let (why, is_withdrawn) = (answer.shortfall(), answer.certificate().is_none());
+        let mut outcome = Outcome::new(answer);
+        outcome.failed = why.is_some();
+        if is_withdrawn {
+            outcome.notes.extend(why);
+        } else {
+            outcome.shortfall = why;
+        }
+        match saved {
+            Ok(report) => outcome.report = report,
+            Err(failure) => outcome.unsaved = Some(failure),
+        }
+        Ok(outcome)
+    }
+}
+
+impl Validate {
+    fn run(self, held: &Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+        let shard = self.shard.unwrap_or(Shard::WHOLE);
+        let run = StudyRun {
+            shard,
+            out: self.save.out.clone(),
+            force: self.save.force,
+            cancel: watch.cancel.clone(),
+            progress: watch.progress,
+        };
+        let results = run.run_with(&Study::named(self.settings)?, &held.inputs)?;
+        if shard == Shard::WHOLE {
+            return Ok(judged(results, self.save.out.as_deref()));
+        }
+        watch.progress.note(&format!(
+            "these are the numbers of shard {shard} alone: sa merge gives those of the study"
+        ));
+        Ok(judged(results, None))
+    }
+}
+
+fn judged(results: Results, folder: Option<&Path>) -> Outcome {
+    Outcome {
+        notes: results.notes(),
+        report: folder.map(|folder| folder.join("report.html")),
+        no_bound: results.require_a_check().err().map(Into::into),
+        failed: !results.passed(),
+        ..Outcome::new(results)
+    }
+}
