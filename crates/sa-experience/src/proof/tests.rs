@@ -151,10 +151,14 @@ fn a_loss_has_its_closed_form() {
     assert!((exact..exact + 1e-4).contains(&loss), "{loss} for {exact}");
 
     // Or it may go to a state that was never seen, and lose the whole range of returns.
-    let model = one_pair(&[(None, 100)], 1.0, &declared(2));
-    let side = Side::of_bonus(&model, &levels, &policy, &[0.3], vec![2.0, 0.0]);
+    let declared = Declaration {
+        rewards: Interval::new(-1.0, 1.0),
+        ..declared(2)
+    };
+    let model = one_pair(&[(None, 100)], 1.0, &declared);
+    let side = Side::of_bonus(&model, &levels, &policy, &[0.3], vec![4.0, 0.0]);
     let loss = side.solve(&[0.0; 2], &Cancel::default()).unwrap().states[0];
-    assert_near(loss, 0.3 + 0.5 * 2.0 * -libm::expm1(-0.2));
+    assert_near(loss, 0.3 + 0.5 * 4.0 * -libm::expm1(-0.2));
 }
 
 #[test]
@@ -168,9 +172,11 @@ fn a_pair_is_widened_by_its_bias_and_rounding() {
         &[0.0; 2],
         &Cancel::default(),
     );
-    let value = bracket.unwrap().states[0];
+    let bracket = bracket.unwrap();
+    let value = bracket.states[0];
     assert_near(value.low, 0.3125);
     assert_near(value.high, 0.6875);
+    assert!(bracket.untried.high > 1.0 + 0.5 * value.high);
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub enum CutOffs {
 pub struct Case {
     pub seed: u64,
     pub steps: usize,
+    /// What the rewards are multiplied by.
+    pub scale: f64,
     pub cut_offs: CutOffs,
     /// Whether the values are the best, or those of a policy that mixes its actions.
     pub is_best: bool,
@@ -84,8 +86,12 @@ impl Known {
         let generator = &mut stream(case.seed, 0, 0);
         let can_end = generator.random_bool(0.5) || case.cut_offs == CutOffs::EndsToo;
         let has_untried = generator.random_bool(0.25);
-        let noise = if generator.random() { 0.2 } else { 0.0 };
-        let mut declared = Declaration::new(DISCOUNT, REWARDS).unwrap();
+        let noise = if generator.random() {
+            0.2 * case.scale
+        } else {
+            0.0
+        };
+        let mut declared = Declaration::new(DISCOUNT, REWARDS * case.scale).unwrap();
         declared.never_ends = !can_end;
         declared.states = Some(STATES + usize::from(generator.random_bool(0.25)));
         declared.actions = ActionSets::Each(2);
@@ -94,7 +100,7 @@ impl Known {
         let moves = [[(); 2]; STATES].map(|pairs| pairs.map(|()| distribution(can_end, generator)));
         let pays = moves.map(|pairs| {
             let level = generator.random_range(-0.3..0.5);
-            pairs.map(|next| next.map(|_| level + generator.random_range(0.0..0.3)))
+            pairs.map(|next| next.map(|_| case.scale * (level + generator.random_range(0.0..0.3))))
         });
         let policy = [0.3, 1.0, 0.0, 0.8].map(|first| [first, 1.0 - first]);
         let (mut values, mut q_values) = ([0.0; STATES + 1], [[0.0; 2]; STATES]);
@@ -210,7 +216,7 @@ impl Known {
                 .map(|&value| Interval::point(value));
             values.fold(Interval::EMPTY, Interval::hull)
         } else {
-            REWARDS * (1.0 / (1.0 - DISCOUNT))
+            self.declared.rewards * (1.0 / (1.0 - DISCOUNT))
         }
     }
 
@@ -221,7 +227,7 @@ impl Known {
         } else {
             Interval::point(0.0)
         };
-        REWARDS + self.state_range().hull(end) * DISCOUNT
+        self.declared.rewards + self.state_range().hull(end) * DISCOUNT
     }
 
     /// A pair's row of `P̂`, and where its steps that show a next state went. Claim P13 sends its cut-offs there.
@@ -280,8 +286,8 @@ pub fn tau(terms: &[f64], least: f64, risk: f64) -> f64 {
         };
         (rate * least > -1.0).then(|| (rate, weight, terms.iter().map(cost).sum::<f64>()))
     };
-    let bets: Vec<_> = (0..45).filter_map(bet).collect();
-    let (mut low, mut high) = (0.0, 1e5);
+    let bets: Vec<_> = (0..70).filter_map(bet).collect();
+    let (mut low, mut high) = (0.0, 1e7);
     for _ in 0..60 {
         let sum = (low + high) / 2.0;
         let wealth = bets

@@ -32,14 +32,14 @@ use known::{
     ByState, Case, CutOffs, DISCOUNT, END, Known, STATES, Sample, dot, least_distance, mean, tau,
 };
 
-/// For the rounding of the true quantities, which are of about size 1.
+/// For the rounding of the true quantities, which are at most about 100 but for the sums of squares.
 const TOLERANCE: f64 = 1e-8;
 
 /// Where the expansion's first intervals for the values come from.
 #[derive(Clone, Copy, Debug)]
 enum Beginning {
     Bracket,
-    /// They are so wide, with the truth at one end.
+    /// They are so wide, in units of the scale, with the truth at one end.
     Width(f64),
 }
 
@@ -216,6 +216,7 @@ impl Setting {
         )
         .unwrap();
         if let Beginning::Width(width) = beginning {
+            let width = width * known.case.scale;
             let mut generator = stream(known.case.seed, 1, 0);
             let mut around = |&value: &f64| {
                 let low = if generator.random() {
@@ -460,12 +461,9 @@ impl Setting {
             constraint.start(expansion, self.start()),
             self.start_value(),
         );
-        for (interval, value) in constraint
-            .states(expansion)
-            .into_iter()
-            .zip(self.known.values)
-        {
-            misses.check("pooled V", interval, value);
+        let states = constraint.states(expansion);
+        for (state, &value) in self.known.values.iter().enumerate() {
+            misses.check("pooled V", states[state], value);
         }
     }
 
@@ -521,6 +519,7 @@ fn cases(seeds: u64) -> impl Iterator<Item = Case> {
     (0..8 * seeds).map(move |seed| Case {
         seed,
         steps: [12, 150, 600][seed as usize % 3],
+        scale: [1.0, 40.0][seed as usize / 8 % 2],
         cut_offs: kinds[seed as usize / 2 % 4],
         is_best: seed % 2 == 0,
     })
@@ -576,8 +575,9 @@ fn tau_is_that_of_its_claim() {
         for (sign, least) in [(1.0, -4.0), (-1.0, -2.0)] {
             let all = [vec![-3.0 * sign; losses], vec![sign; gains]].concat();
             let ratio = terms.bound(sign, Prior::usual(), 0.01) / tau(&all, least, 0.01);
-            // It leaves out the rates that are far from the best, which hold next to no wealth.
-            assert!((1.0..1.001).contains(&ratio), "{ratio}");
+            // It leaves out the rates below an eighth of the best. With tτ near 12, those hold at most e^1.5 of the
+            // wealth of 100, which moves τ by under 1%.
+            assert!((1.0..1.01).contains(&ratio), "{ratio}");
         }
     }
 }
@@ -682,4 +682,21 @@ fn a_difference_of_rows_takes_in_every_state() {
 fn moved_squares_are_attained_by_equal_terms() {
     // Nine terms of 2, each moved to 7.
     assert_eq!(moved_squares(9.0 * 4.0, 9.0, 5.0), 9.0 * 49.0);
+}
+
+#[test]
+fn terms_that_are_not_known_give_no_bound() {
+    for (squares, most) in [
+        (f64::NAN, 1.0),
+        (f64::INFINITY, 1.0),
+        (1.0, f64::NAN),
+        (1.0, f64::INFINITY),
+    ] {
+        let terms = Terms {
+            squares,
+            groups: Vec::new(),
+            possible: Interval::around(0.0, most),
+        };
+        assert_eq!(terms.bound(1.0, Prior::usual(), 0.01), f64::INFINITY);
+    }
 }
