@@ -111,6 +111,24 @@ fn the_kernels_follow_the_same_trajectory_as_a_single_run() {
 }
 
 #[test]
+fn a_trajectory_saved_by_version_0_1_merges_though_its_limit_was_rounded_otherwise() {
+    let operator = along("garnet:5,2,3");
+    let run = |replicates, height: f64| {
+        let limit = move |_: u64| height;
+        let all = Replicates::new(Stepsize::constant(0.1).unwrap(), 10, 2);
+        all.only(replicates).limit(&limit).run(&operator).unwrap()
+    };
+    let (mut first, second) = (run(0..1, 1.0), run(1..2, 1.0 + 1e-15));
+    assert!(first.merge(&second).is_err());
+    let mut saved = serde_json::to_value(second).unwrap();
+    saved["run"].as_object_mut().unwrap().remove("has_mixing");
+    first
+        .merge(&serde_json::from_value(saved).unwrap())
+        .unwrap();
+    assert_eq!(first.replicates(), 2);
+}
+
+#[test]
 fn rates_of_one_over_the_visits_average_each_pair() {
     let fixed = TrajectoryQLearning::new(swapping(0.3), 0.0, None, None).unwrap();
     let operator = AdaptiveQLearning::new(fixed, None, Some(1.0)).unwrap();

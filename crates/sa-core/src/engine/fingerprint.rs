@@ -27,6 +27,10 @@ pub(super) struct Fingerprint {
     quantity: u64,
     operator: u64,
     limits: u64,
+    /// Whether the run has a trajectory's constants. Version 0.1 did not say, and rounded those in another way,
+    /// so its limits for such a run cannot be compared with later ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_mixing: bool,
 }
 
 /// A digest that is the same on every platform and in every version, which `std`'s is not. It has 53 bits,
@@ -131,18 +135,25 @@ impl Fingerprint {
                 of_first_steps(run, operator, start, &assumptions.norm),
             ]),
             limits: of_numbers(stairs.least().iter().copied().chain(at_checkpoints)),
+            has_mixing: assumptions.noise.mixing.is_some(),
         }
     }
 
     /// Names the first part that differs. Later parts depend on earlier ones.
     pub(super) fn check(&self, other: &Self) -> Result<(), CoreError> {
+        let are_comparable = self.has_mixing == other.has_mixing;
+        let their_limits = if are_comparable {
+            other.limits
+        } else {
+            self.limits
+        };
         let parts = [
             ("seed", self.seed, other.seed),
             ("stepsize", self.stepsize, other.stepsize),
             ("start", self.start, other.start),
             ("measured quantity", self.quantity, other.quantity),
             ("operator", self.operator, other.operator),
-            ("limit", self.limits, other.limits),
+            ("limit", self.limits, their_limits),
         ];
         match parts.into_iter().find(|(_, ours, theirs)| ours != theirs) {
             Some((part, ..)) => Err(CoreError::OtherRun { part }),
