@@ -159,6 +159,12 @@ fn a_loss_has_its_closed_form() {
     let side = Side::of_bonus(&model, &levels, &policy, &[0.3], vec![4.0, 0.0]);
     let loss = side.solve(&[0.0; 2], &Cancel::default()).unwrap().states[0];
     assert_near(loss, 0.3 + 0.5 * 4.0 * -libm::expm1(-0.2));
+
+    // So may every step that was cut off.
+    let model = one_pair(&[(Some(Step::UNKNOWN_STATE), 100)], 1.0, &declared);
+    let side = Side::of_bonus(&model, &levels, &policy, &[1.5], vec![4.0, 0.0]);
+    let loss = side.solve(&[0.0; 2], &Cancel::default()).unwrap().states[0];
+    assert_near(loss, 1.5 + 0.5 * 4.0);
 }
 
 #[test]
@@ -172,24 +178,48 @@ fn a_pair_is_widened_by_its_bias_and_rounding() {
         &[0.0; 2],
         &Cancel::default(),
     );
-    let bracket = bracket.unwrap();
-    let value = bracket.states[0];
+    let value = bracket.unwrap().states[0];
     assert_near(value.low, 0.3125);
     assert_near(value.high, 0.6875);
-    assert!(bracket.untried.high > 1.0 + 0.5 * value.high);
+}
+
+#[test]
+fn an_untried_action_allows_for_rounding() {
+    // It can do no better than to pay 1 and end, as the one state is worth less than 0.
+    let declared = Declaration {
+        rewards: Interval::new(-1.0, 1.0),
+        ..declared(1)
+    };
+    let model = one_pair(&[(None, 100)], -1.0, &declared);
+    let bracket = Bracket::new(
+        &model,
+        &at_distance(0.01),
+        Rule::Best,
+        &[0.0; 2],
+        &Cancel::default(),
+    );
+    let most = bracket.unwrap().untried.high;
+    assert!(most > 1.0 && most < 1.0 + 1e-12, "{most}");
 }
 
 #[test]
 fn a_given_start_allows_for_rounding() {
-    // In floating point 1 + 2⁻⁵⁴ is 1, so the plain sum is too small.
-    let model = one_pair(&[(Some(1), 1)], 1.0, &declared(2));
+    // Each of the last 31 terms is half of the first one's last digit, so the plain sum loses them all.
+    let model = one_pair(&[(Some(31), 1)], 1.0, &declared(32));
     let start = Start {
         model: &model,
-        shares: &[0.5, 0.5],
+        shares: &[1.0 / 32.0; 32],
         distance: None,
     };
     for size in [2f64.powi(-40), 1.0, 2f64.powi(40)] {
-        let most = start.most(|state| size * [2.0, f64::EPSILON / 2.0][state], 0.0);
-        assert!(most > size && most < size * (1.0 + 1e-14), "{most}");
+        let value = |state| {
+            size * if state == 0 {
+                32.0
+            } else {
+                16.0 * f64::EPSILON
+            }
+        };
+        let excess = (start.most(value, 0.0) - size) / (size * f64::EPSILON);
+        assert!((15.5..100.0).contains(&excess), "{excess}");
     }
 }

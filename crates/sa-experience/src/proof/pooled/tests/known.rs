@@ -2,7 +2,7 @@
 
 use sa_theory::{rand::Rng, sa_core::stream};
 
-use crate::{ActionSets, Counts, Declaration, Interval, Origin, Step};
+use crate::{ActionSets, Counts, Declaration, Interval, Objective, Origin, Step};
 
 pub const STATES: usize = 4;
 pub const END: usize = STATES;
@@ -92,6 +92,10 @@ impl Known {
             0.0
         };
         let mut declared = Declaration::new(DISCOUNT, REWARDS * case.scale).unwrap();
+        // All else here is in rewards, as the counted model is.
+        if case.seed % 5 < 2 {
+            (declared.objective, declared.rewards) = (Objective::Costs, -declared.rewards);
+        }
         declared.never_ends = !can_end;
         declared.states = Some(STATES + usize::from(generator.random_bool(0.25)));
         declared.actions = ActionSets::Each(2);
@@ -142,7 +146,7 @@ impl Known {
             let step = Step {
                 state: state as u32,
                 action: action as u32,
-                reward,
+                reward: declared.objective.sign() * reward,
                 next: (is_cut_off || next != END).then_some(shown),
                 origin: if is_first {
                     Origin::Start
@@ -216,7 +220,7 @@ impl Known {
                 .map(|&value| Interval::point(value));
             values.fold(Interval::EMPTY, Interval::hull)
         } else {
-            self.declared.rewards * (1.0 / (1.0 - DISCOUNT))
+            REWARDS * (self.case.scale / (1.0 - DISCOUNT))
         }
     }
 
@@ -227,7 +231,7 @@ impl Known {
         } else {
             Interval::point(0.0)
         };
-        self.declared.rewards + self.state_range().hull(end) * DISCOUNT
+        REWARDS * self.case.scale + self.state_range().hull(end) * DISCOUNT
     }
 
     /// A pair's row of `P̂`, and where its steps that show a next state went. Claim P13 sends its cut-offs there.
