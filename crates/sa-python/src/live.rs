@@ -13,6 +13,7 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sa_answers::{
     AnswerError, CertifySettings, Count, Destination, Naming, Simulator, SimulatorRequest, Watch,
+    sa_certify::learn::Randomness,
     sa_core::Cancel,
     sa_experience::{ActionSets, Drawn, Environment, ExperienceError, Moved, QTable, Request},
     sa_formats::{Reader, log::Vocabulary},
@@ -29,19 +30,19 @@ use crate::{
     source::PySource,
 };
 
-/// Learns from `step(states, actions) -> (next_states, rewards, terminated)`, whose arrays Python
+/// Learns from Python's `Draws`, whose arrays Python
 /// has checked. `actions` has those of each state, unless all have the same.
 #[pyfunction]
 pub fn simulate(
     py: Python<'_>,
-    step: Py<PyAny>,
+    draws: Py<PyAny>,
     keys: &str,
     actions: Option<Vec<Vec<u32>>>,
     q: Option<PySource>,
     caller: &Caller,
 ) -> PyResult<PyAnswer> {
     let mut keys = Keys::parse(keys)?;
-    let step = Arc::new(step);
+    let draws = Arc::new(draws);
     caller.run_with(py, true, move |watch, home| {
         let to = destination(&mut keys, q.as_ref())?;
         let mut request = request(&keys)?;
@@ -49,7 +50,7 @@ pub fn simulate(
             request.declared.actions = ActionSets::ByState(sets);
         }
         request.q = q.map(|q| q_table(&q, watch)).transpose()?;
-        let mut simulator = Batches { step, home, watch };
+        let mut simulator = Batches { draws, home, watch };
         let answer = request.learn(&mut simulator, watch)?;
         Ok(Outcome::new(answer).saved(to).into())
     })
@@ -98,7 +99,7 @@ fn q_table(source: &PySource, watch: &Watch) -> Result<QTable, AnswerError> {
 }
 
 struct Batches<'a> {
-    step: Arc<Py<PyAny>>,
+    draws: Arc<Py<PyAny>>,
     home: &'a Home,
     watch: &'a Watch<'a>,
 }
@@ -113,13 +114,37 @@ impl Simulator for Batches<'_> {
     type Error = AnswerError;
 
     fn draw(&mut self, requests: &[Request]) -> Result<Vec<Drawn>, AnswerError> {
+        self.call("draw", requests)
+    }
+
+    fn draw_aside(&mut self, requests: &[Request]) -> Result<Vec<Drawn>, AnswerError> {
+        self.call("draw_aside", requests)
+    }
+
+    fn randomness_used(&mut self) -> Result<Randomness, AnswerError> {
+        let draws = self.draws.clone();
+        self.home.call(self.watch, move |py| {
+            let holds = |method| draws.bind(py).call_method0(method)?.is_truthy();
+            Ok(if holds("used_no_numbers")? {
+                Randomness::None
+            } else if holds("used_few_numbers")? {
+                Randomness::Few
+            } else {
+                Randomness::Enough
+            })
+        })
+    }
+}
+
+impl Batches<'_> {
+    fn call(&self, method: &'static str, requests: &[Request]) -> Result<Vec<Drawn>, AnswerError> {
         let repeated = |it: &Request| std::iter::repeat_n((it.state, it.action), it.times as usize);
         let pairs: Vec<_> = requests.iter().flat_map(repeated).collect();
-        let step = self.step.clone();
+        let draws = self.draws.clone();
         self.home.call(self.watch, move |py| {
             let states = PyArray1::from_iter(py, pairs.iter().map(|pair| i64::from(pair.0)));
             let actions = PyArray1::from_iter(py, pairs.iter().map(|pair| i64::from(pair.1)));
-            let outcomes = step.bind(py).call1((states, actions))?;
+            let outcomes = draws.bind(py).call_method1(method, (states, actions))?;
             let (next, rewards, ended): StepArrays = outcomes.extract()?;
             let (next, rewards, ended) = (next.as_array(), rewards.as_array(), ended.as_array());
             let drawn = pairs

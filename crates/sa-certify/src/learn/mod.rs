@@ -2,9 +2,12 @@
 
 mod answer;
 mod counted;
+mod fresh;
 mod pace;
 mod simulator;
+mod source;
 
 pub use answer::{FromStart, LearnAnswer, LearnMethod, StateIntervals, Stopped};
 pub use pace::{Cost, Pace};
-pub use simulator::{Simulator, SimulatorRequest};
+pub use simulator::SimulatorRequest;
+pub use source::{Randomness, Simulator};

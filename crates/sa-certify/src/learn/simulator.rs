@@ -1,8 +1,8 @@
 //! Learning from a simulator or an environment of the caller's, with no model.
 
 use sa_experience::{
-    Counts, Declaration, Drawn, Environment, ExperienceError, Explorer, Goal, Moved, QTable,
-    Question, Request, Subject, Survey, test_assumptions,
+    Counts, Declaration, Environment, ExperienceError, Explorer, Goal, Moved, QTable, Question,
+    Subject, Survey, test_assumptions,
 };
 use sa_mdp::{Mdp, Objective};
 use sa_report::short_up;
@@ -11,8 +11,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{
-    LearnAnswer, LearnMethod, Stopped,
+    LearnAnswer, LearnMethod, Simulator, Stopped,
     counted::{Finished, Listing},
+    fresh::Watched,
     pace::{Cost, Pace},
 };
 use crate::{
@@ -35,19 +36,6 @@ const DECLARING: [&str; 11] = [
     "epsilon",
     "delta",
 ];
-
-/// A process that can draw the outcome of any state and action.
-pub trait Simulator {
-    /// Why it can fail. The run's own errors are given in the same type.
-    type Error: From<AnswerError>;
-
-    /// Makes every draw that is asked for, afresh, and tells what came of each.
-    ///
-    /// # Errors
-    ///
-    /// Whatever stops the simulator. It ends the run at once.
-    fn draw(&mut self, requests: &[Request]) -> Result<Vec<Drawn>, Self::Error>;
-}
 
 /// Asks for a simulator's values to be learnt, or for a good policy in an environment.
 ///
@@ -140,14 +128,15 @@ impl SimulatorRequest {
     ///
     /// # Errors
     ///
-    /// If the simulator fails, its outcomes contradict the declaration or drift, or the call is
+    /// If the simulator fails, its outcomes contradict the declaration, drift or are not fresh, or the call is
     /// cancelled before every pair has been drawn.
     pub fn learn<S: Simulator + Naming>(
         &self,
         simulator: &mut S,
         watch: &Watch,
     ) -> Result<LearnAnswer, S::Error> {
-        let (survey, calls) = self.run_survey(simulator, Cost::BySample, watch)?;
+        let (survey, calls) =
+            self.run_survey(&mut Watched::new(simulator), Cost::BySample, watch)?;
         let mut answer = self.answer_of_survey(&survey, simulator)?;
         answer.samples = calls;
         Ok(answer.noting_shortfall(watch))

@@ -90,7 +90,7 @@ def simulate(simulator: Simulator, given: Any) -> _native.Answer:
         q = _side("q", q, _sides.Axis.counting([simulator.states]), _sides.Axis.counting([simulator.actions]))
     available = simulator._available
     sets = None if available is None else [np.flatnonzero(row).tolist() for row in available]
-    draw = Draws(simulator._draw, simulator.states, simulator.actions, _seed(keywords))
+    draw = Draws(simulator._draw, _seed(keywords))
     with _call.calling(keywords) as caller:
         return _native.simulate(draw, _call.keys(keywords), sets, q, caller)
 
