@@ -8,8 +8,9 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use sa_cli::{Bar, Status, check_table};
 use sa_validate::{
-    Count, RUN_FALSE_ALARM, Study, StudyRun, Verdict, VerdictCounts,
+    RUN_FALSE_ALARM, Study, StudyRun, Verdict, VerdictCounts,
     report::{Report, Section},
+    sa_answers::Count,
     short,
 };
 

@@ -20,6 +20,7 @@ pub enum Draws {
 
 /// The run that an answer is about. A run that draws its samples in another way is not covered.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Run {
     /// How the samples follow one another.
     pub draws: Draws,

@@ -21,6 +21,7 @@ pub struct SolveRequest {
 
 /// The exact answer, with a bound on its error.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct SolveAnswer {
     /// No finite value or Q-value is further than this from the truth. The largest numbers set it.
     pub error_bound: f64,

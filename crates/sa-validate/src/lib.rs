@@ -13,10 +13,7 @@ mod study;
 pub use error::ValidateError;
 pub use experiment::Experiment;
 pub use results::{BoundResult, Case, Coverage, Quantiles, VerdictCounts};
-pub use sa_answers::{
-    self, Algorithm, Count, Learner, Learnt, NoiseKind, Problem, Progress, Real, Settings, Solved,
-    Start, StepsizeRule, as_cell, facts, short, short_up, write_atomically,
-};
+pub use sa_answers::{self, Problem, Real, Settings, short, short_up, write_atomically};
 pub use sa_theory::audit::{
     CHECK_FALSE_ALARM, Check, Evidence, Finding, RUN_FALSE_ALARM, Refutation, Verdict, audit,
     audit_structure,

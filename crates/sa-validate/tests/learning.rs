@@ -3,8 +3,9 @@
 use std::ops::ControlFlow;
 
 use sa_validate::{
-    Learnt, Problem, Study,
+    Problem, Study,
     rand::Rng,
+    sa_answers::Learnt,
     sa_core::stream,
     sa_operators::{BellmanStructure, OperatorError, problems, solve::solve},
     sa_theory::{Certifier, FailureProbability},

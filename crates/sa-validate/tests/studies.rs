@@ -7,8 +7,10 @@ use std::{
 };
 
 use sa_validate::{
-    Progress, Results, Shard, Start, Study, StudyRun, ValidateError, Verdict, merge,
-    sa_answers::InMemory, sa_core::Cancel, sa_operators::problems,
+    Results, Shard, Study, StudyRun, ValidateError, Verdict, merge,
+    sa_answers::{InMemory, Progress, Start},
+    sa_core::Cancel,
+    sa_operators::problems,
 };
 
 const STUDY: &str = "model = 'forest'\nreplicates = 300\nsteps = 500\n[sweep]\nbeta = [20, 30]";

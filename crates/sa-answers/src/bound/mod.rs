@@ -21,6 +21,7 @@ pub(crate) use advice::{Baseline, starts_at_the_fixed_point};
 
 /// Asks for every bound on the error at some steps.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct BoundRequest {
     /// The model or the constants.
     pub problem: ProblemSpec,
@@ -36,6 +37,7 @@ pub struct BoundRequest {
 
 /// Every bound at the steps that were asked for.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct BoundAnswer {
     /// The stepsize and the norm.
     #[serde(flatten)]

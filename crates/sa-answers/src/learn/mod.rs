@@ -24,6 +24,7 @@ pub use learner::{Learner, Learnt};
 
 /// Asks for a model's values to be learnt from samples, until they are provably within `ε`.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct LearnRequest {
     /// The model, which stands in for a simulator.
     pub model: ModelSpec,

@@ -11,6 +11,7 @@ use crate::{
 
 /// A stepsize and a number of steps, with the error that they guarantee.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct PlanAnswer {
     /// The stepsize's parts, its scale and the norm.
     #[serde(flatten)]

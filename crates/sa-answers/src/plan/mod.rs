@@ -21,6 +21,7 @@ use goal::{ErrorScale, Target};
 
 /// Asks for a stepsize and a number of steps.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct PlanRequest {
     /// The model or the constants.
     pub problem: ProblemSpec,

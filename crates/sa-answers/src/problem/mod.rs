@@ -47,7 +47,7 @@ impl Problem {
         Self::open(&resolved.problem, resolved.delta, &Watch::default())
     }
 
-    /// As [`load`](Self::load), from a typed description. The [notes](Self::notes) go to `watch` too.
+    /// As [`load`](Self::load), from a typed description. Notes on how it was read go to `watch`.
     ///
     /// # Errors
     ///
@@ -62,14 +62,6 @@ impl Problem {
             ProblemSpec::Constants(constants) => Given::Constants(constants.clone()),
         };
         Ok(Self { given, delta })
-    }
-
-    /// What the user should know of how the model was read.
-    pub fn notes(&self) -> &[String] {
-        match &self.given {
-            Given::Model(loaded) => &loaded.notes,
-            Given::Constants(_) => &[],
-        }
     }
 
     /// How its samples are drawn.
@@ -141,11 +133,7 @@ impl Problem {
     }
 
     /// As [`assumptions`](Self::assumptions), with what turns stepsizes and errors into the user's.
-    ///
-    /// # Errors
-    ///
-    /// As `assumptions`.
-    pub fn assumptions_with_units(self) -> Result<(Assumptions, Units), AnswerError> {
+    pub(crate) fn assumptions_with_units(self) -> Result<(Assumptions, Units), AnswerError> {
         let (assumptions, update) = if let Given::Constants(constants) = &self.given {
             (constants::assumptions(constants)?, Update::Whole)
         } else {

@@ -47,15 +47,13 @@ pub(crate) struct Loaded {
     /// Whether any features were asked for, rather than only found in a built-in problem.
     pub asks_for_features: bool,
     pub run: Run,
-    pub notes: Vec<String>,
 }
 
-/// Reads the inputs of one model, and keeps what the user should know of them.
+/// Reads the inputs of one model.
 struct Loader<'a> {
     spec: &'a ModelSpec,
     given: Given,
     watch: &'a Watch<'a>,
-    notes: Vec<String>,
     /// It is filled in as the choices are settled.
     run: Run,
 }
@@ -67,7 +65,6 @@ impl Loaded {
             spec,
             given: spec.given(),
             watch,
-            notes: Vec::new(),
             run: Run::new(Draws::Independent, "every pair"),
         };
         loader.given.check()?;
@@ -112,7 +109,7 @@ impl Loaded {
         let ssp = Ssp::of(spec, &mdp)?;
         if let (Some(ssp), None) = (ssp, &spec.reference) {
             let name = mdp.state_name(ssp.reference);
-            loader.note(format!(
+            loader.watch.progress.note(&format!(
                 "the reference is state {name}; for another, give `reference`"
             ));
         }
@@ -130,7 +127,6 @@ impl Loaded {
             evaluates_policy,
             run: loader.run,
             asks_for_features: spec.features.is_some() || spec.algorithm.is_some(),
-            notes: loader.notes,
         })
     }
 
@@ -191,18 +187,6 @@ fn algorithm(spec: &ModelSpec, model: &Model) -> Algorithm {
 }
 
 impl Loader<'_> {
-    fn note(&mut self, note: String) {
-        self.watch.progress.note(&note);
-        self.notes.push(note);
-    }
-
-    fn take<T>(&mut self, read: Noted<T>) -> T {
-        for note in read.notes {
-            self.note(note);
-        }
-        read.value
-    }
-
     fn model(&mut self) -> Result<Model, AnswerError> {
         let options = &self.spec.options;
         let mut model = match &self.spec.source {
@@ -222,12 +206,14 @@ impl Loader<'_> {
             .spec
             .reader
             .model(file.as_input(), &self.spec.options)?;
-        let model = self.take(read);
+        let model = self.watch.noted(read);
         let mdp = &model.mdp;
         let ends = (0..mdp.state_count()).filter(|&state| mdp.pairs(state).is_empty());
         let ends = StateList::new(mdp, ends);
         if ends.count > 0 {
-            self.note(format!("taken as the end, for having no rows: {ends}"));
+            self.watch
+                .progress
+                .note(&format!("taken as the end, for having no rows: {ends}"));
         }
         Ok(model)
     }
@@ -242,7 +228,7 @@ impl Loader<'_> {
             Data::Memory(numbers) => Ok(numbers.clone()),
             Data::File(file) => {
                 let read = read(&self.spec.reader, file.as_input(), mdp)?;
-                Ok(self.take(read))
+                Ok(self.watch.noted(read))
             }
         }
     }
@@ -392,7 +378,7 @@ impl Loader<'_> {
     fn leave_out_unreached(&mut self, mdp: Mdp, is_meant: &[bool], along: &mut Along) -> Mdp {
         self.run.unreached = named(&mdp, |state| !is_meant[state] && !only_ends(&mdp, state));
         if let Some(states) = &self.run.unreached {
-            self.note(format!(
+            self.watch.progress.note(&format!(
                 "never reached from the start, and so not covered: {states}"
             ));
         }

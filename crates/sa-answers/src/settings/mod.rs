@@ -98,7 +98,7 @@ pub struct Settings {
     /// The key of an archive's rewards
     #[arg(long, value_name = "KEY", help_heading = MODEL)]
     pub rewards: Option<String>,
-    /// Take ids letter for letter, however like a slip or a missing value they look
+    /// Take ids letter for letter, however like a typo or a missing value they look
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = MODEL)]
     pub exact_names: Option<bool>,
     /// The columns that have a role, such as state=id or state=x+y; may be repeated

@@ -12,6 +12,7 @@ const VACUOUS: f64 = 0.99;
 
 /// What some steps prove. States and actions are numbered as in `counted.names`.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct CertifyAnswer {
     /// The bounds, or why there are none.
     pub verdict: CertifyVerdict,
@@ -42,6 +43,7 @@ pub enum CertifyVerdict {
 
 /// Bounds that all hold together, except with probability `δ`.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct ProvedBounds {
     /// The bounds.
     pub proved: Conclusions,
@@ -64,6 +66,7 @@ pub struct Withdrawal {
 
 /// About how many steps in all an error needs, with the same behaviour. It is no guarantee.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Needs {
     /// The error.
     pub epsilon: Goal,

@@ -26,7 +26,7 @@ pub(super) const ASSUMED_ORDER: &str = "the rows are in time order, as each next
                              row: this could not be checked";
 
 /// The steps of one input.
-pub(super) struct Part {
+pub(super) struct CountedInput {
     pub name: String,
     pub counts: Counts,
     pub objective: Objective,
@@ -36,7 +36,7 @@ pub(super) struct Part {
 
 /// Every step, and what is declared of them, numbered as the names were met.
 pub(super) struct Gathered {
-    pub parts: Vec<Part>,
+    pub parts: Vec<CountedInput>,
     pub names: Vocabulary,
     pub exact_names: bool,
     pub declared: Declaration,
@@ -136,7 +136,7 @@ impl Gathered {
         if !has_company {
             self.past.identity.clone_from(&named.past.identity);
         }
-        self.parts.push(Part {
+        self.parts.push(CountedInput {
             name,
             counts: renumbered(&named.counts, &states, &actions),
             objective: named.objective,
@@ -250,7 +250,7 @@ impl Gathered {
         }
 
         let overlap = tally.overlap(&self.names);
-        let mut parts: Vec<Part> = Vec::new();
+        let mut parts: Vec<CountedInput> = Vec::new();
         for (index, (mut counts, prints)) in tally.by_log.into_iter().enumerate() {
             let name = name_of(logs[index]);
             for part in &self.parts {
@@ -274,7 +274,7 @@ impl Gathered {
             }
             let file = logs[index].name().file_name().unwrap_or_default();
             let origin = || prints.origin(file.to_string_lossy().into(), &self.names);
-            parts.push(Part {
+            parts.push(CountedInput {
                 origins: needs_prints.then(origin).into_iter().collect(),
                 name,
                 counts,

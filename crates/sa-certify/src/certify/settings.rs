@@ -95,7 +95,7 @@ pub struct CertifySettings {
     /// What a vector environment did after an episode: next-step, same-step or none [default: as the rows show]
     #[arg(long, value_name = "MODE", help_heading = READING)]
     pub autoreset: Option<String>,
-    /// Take ids letter for letter, however like a slip or a missing value they look
+    /// Take ids letter for letter, however like a typo or a missing value they look
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = READING)]
     pub exact_names: Option<bool>,
     /// The columns that have a role, such as state=id or state=x+y; may be repeated

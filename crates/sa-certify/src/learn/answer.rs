@@ -61,6 +61,7 @@ impl Stopped {
 
 /// What a run along episodes proves from the start, or any run proves of the gain.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct FromStart {
     /// Whether the values are gains: average rewards of a step, from any state.
     pub is_gain: bool,

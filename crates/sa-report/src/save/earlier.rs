@@ -4,29 +4,20 @@ use std::fs::File;
 
 use crate::{Column, Table};
 
-/// The headings of each kind of table that a later result may replace. The first has no `certified`.
-const KNOWN: [&[&str]; 3] = [
-    &["state", "action", "probability", "q_value", "value"],
-    &[
-        "state",
-        "action",
-        "probability",
-        "q_value",
-        "value",
-        "certified",
-        "radius",
-    ],
-    &[
-        "state",
-        "action",
-        "probability",
-        "q_value",
-        "value",
-        "certified",
-        "radius",
-        "gain",
-    ],
+/// The headings of a table that a later result may replace.
+const HEADINGS: [&str; 8] = [
+    "state",
+    "action",
+    "probability",
+    "q_value",
+    "value",
+    "certified",
+    "radius",
+    "gain",
 ];
+
+/// How many of them each kind of table has.
+const WIDTHS: [usize; 3] = [5, 7, 8];
 
 /// The headings of the columns that hold names. Every other cell is a number, a flag or empty.
 const NAMES: [&str; 2] = ["state", "action"];
@@ -61,7 +52,8 @@ impl Standing {
     pub fn of_file(file: File) -> Option<Self> {
         let mut csv = csv::Reader::from_reader(file);
         let found = csv.headers().ok()?;
-        let headings = KNOWN.into_iter().find(|known| found == *known)?;
+        let known = WIDTHS.map(|width| &HEADINGS[..width]);
+        let headings = known.into_iter().find(|known| found == *known)?;
         let mut standing = Self::UNSTATED;
         let mut row = csv::StringRecord::new();
         while csv.read_record(&mut row).ok()? {

@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
-use sa_answers::{AnswerError, ErrorKind, InMemory, Resolved, Setup, Stall, Units, Watch};
+use sa_answers::{
+    AnswerError, Count, ErrorKind, InMemory, Progress, Resolved, Setup, Stall, Units, Watch,
+};
 use sa_core::{Cancel, Monitor, Summary};
 
 use super::{Study, forecast::Forecaster, identity, inputs::Inputs, recorder::Recorder};
 use crate::{
-    Count, Experiment, Problem, Progress, Results, Settings, Shard, ValidateError,
+    Experiment, Problem, Results, Settings, Shard, ValidateError,
     claims::Claims,
     store::{Folder, Saved},
 };
