@@ -355,3 +355,26 @@ fn learning_ends_from_afar_with_rare_features_and_at_extreme_scales() {
     let tiny = desk.json("bound --lambda 1e-17 --sigma 0 --noise additive --norm max --dim 1 --initial-error 1 --beta 1 --h 1 --at 1");
     assert_eq!(tiny["bounds"]["all-time-envelope"]["error"][0], 1e-17);
 }
+
+#[test]
+fn an_option_that_would_have_no_effect_is_refused() {
+    let desk = Desk::new();
+    let constants =
+        "bound --lambda 0.5 --sigma 1 --noise additive --norm max --dim 1 --initial-error 1";
+    let cases = [
+        ("solve coin --force", "--force"),
+        ("solve coin --reference 0", "--reference"),
+        ("validate coin --shard 1/2", "--shard"),
+        ("plan coin --epsilon 1 --steps 9", "--steps"),
+        ("plan coin --epsilon 1 --rms --delta 0.1", "--delta"),
+        ("learn coin --epsilon 1 --episodes --residual", "--residual"),
+        ("bound coin --visit-power 1", "--visit-power"),
+        ("bound coin --trajectory --visit-power 1 --h 2", "--h"),
+        ("certify log.csv --policy a.csv --q b.csv", "--q"),
+        (&format!("{constants} --exact-names"), "--exact-names"),
+    ];
+    for (words, option) in cases {
+        desk.refuses(words, &[&format!("{option} has no use")]);
+    }
+    desk.refuses("learn coin --epsilon 1 --beta 2", &["--beta"]);
+}
