@@ -209,7 +209,7 @@ fn judged(results: Results, folder: Option<&Path>) -> Outcome {
     Outcome {
         notes: results.notes(),
         report: folder.map(|folder| folder.join("report.html")),
-        no_bound: results.require_a_check().err().map(Into::into),
+        no_bound: results.require_a_check().err(),
         failed: !results.passed(),
         ..Outcome::new(results)
     }

@@ -16,9 +16,9 @@ impl Keys {
     pub fn parse(json: &str) -> PyResult<Self> {
         let keys = serde_json::from_str(json).map_err(AnswerError::setting);
         let keys = keys.map(Self).map_err(exception)?;
-        Given::new(keys.0.keys())
-            .check_command()
-            .map_err(exception)?;
+        let given = keys.0.iter().filter(|(_, value)| **value != false);
+        let given = Given::new(given.map(|(key, _)| key));
+        given.check_command().map_err(exception)?;
         Ok(keys)
     }
 
