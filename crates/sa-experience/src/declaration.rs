@@ -29,6 +29,10 @@ pub enum ActionSets {
 pub struct Declaration {
     /// How rewards add up.
     pub criterion: Criterion,
+    /// How many rewards count, from the first, if not all. Values are then those with so many steps to go, and
+    /// `returns` must hold from every state with up to so many to go.
+    #[serde(default)]
+    pub horizon: Option<u32>,
     /// Whether the numbers are rewards or costs. Ranges and results are in the same units.
     pub objective: Objective,
     /// The range of every reward or, with a moment, of every pair's mean reward.
@@ -38,8 +42,8 @@ pub struct Declaration {
     pub moment: Option<Moment>,
     /// Narrower ranges for some pairs, by state and then action.
     pub pair_rewards: BTreeMap<u32, BTreeMap<u32, Interval>>,
-    /// The range of every return, from any step on and under any policy. It is needed at discount 1,
-    /// and otherwise sharpens the bounds.
+    /// The range of every return, from any step on and under any policy. It is needed at discount 1 without a
+    /// horizon, and otherwise sharpens the bounds.
     pub returns: Option<Interval>,
     /// Whether no episode can end.
     pub never_ends: bool,
@@ -70,6 +74,7 @@ impl Declaration {
     pub fn new(discount: f64, rewards: Interval) -> Result<Self, ExperienceError> {
         Ok(Self {
             criterion: Criterion::from_discount(discount)?,
+            horizon: None,
             objective: Objective::Rewards,
             rewards,
             moment: None,
@@ -127,13 +132,12 @@ impl Declaration {
         if let Some(returns) = self.returns {
             check_range("returns", returns)?;
         }
+        if let Some(horizon) = self.horizon {
+            return self.returns_up_to(horizon);
+        }
         let allowed = match Criterion::from_discount(self.working_discount())? {
             Criterion::Discounted(discount) => {
-                let step = if !self.can_end() {
-                    self.rewards
-                } else {
-                    self.rewards.hull(Interval::point(0.0))
-                };
+                let step = self.step_range();
                 // The discount that the user wrote has been rounded, and so will the quotients be.
                 let rounding = f64::EPSILON * (1.0 + 0.25 / (1.0 - discount));
                 let wide = step + Interval::new(-step.low.abs(), step.high.abs()) * rounding;
@@ -148,6 +152,47 @@ impl Declaration {
             return Err(ExperienceError::ImpossibleReturns { returns });
         }
         Ok(common)
+    }
+
+    /// The range of what a step adds, which is 0 once the episode has ended.
+    fn step_range(&self) -> Interval {
+        if self.can_end() {
+            self.rewards.hull(Interval::point(0.0))
+        } else {
+            self.rewards
+        }
+    }
+
+    /// The range of the return with so many `steps` to go: what that many rewards allow, within what was declared.
+    /// With none to go, it is 0.
+    pub fn returns_within(&self, steps: u32) -> Interval {
+        if steps == 0 {
+            return Interval::point(0.0);
+        }
+        let (discount, steps) = (self.criterion.discount(), f64::from(steps));
+        let allowed = if discount == 1.0 {
+            self.step_range() * steps
+        } else {
+            let sum = -libm::expm1(steps * libm::log(discount)) / (1.0 - discount);
+            let total = self.step_range() * sum;
+            let rounding = f64::EPSILON * (4.0 + sum);
+            total + Interval::new(-total.low.abs(), total.high.abs()) * rounding
+        };
+        allowed.intersect(self.returns.unwrap_or(Interval::ALL))
+    }
+
+    /// The range of the return with from one step to a whole `horizon` to go.
+    fn returns_up_to(&self, horizon: u32) -> Result<Interval, ExperienceError> {
+        if horizon == 0 || self.criterion == Criterion::Average {
+            return Err(ExperienceError::BadHorizon);
+        }
+        let (last, first) = (self.returns_within(1), self.returns_within(horizon));
+        match self.returns {
+            Some(returns) if last.width() < 0.0 || first.width() < 0.0 => {
+                Err(ExperienceError::ImpossibleWithinHorizon { returns })
+            }
+            _ => Ok(last.hull(first)),
+        }
     }
 
     /// The range of one pair's rewards.

@@ -36,12 +36,23 @@ pub enum ExperienceError {
         returns.low, returns.high
     )]
     ImpossibleReturns { returns: Interval },
+    #[error("a horizon must be at least one step, and the average reward can have none")]
+    BadHorizon,
+    #[error(
+        "the range of returns must hold from any step on, the horizon's first and last included, but these rewards cannot then give a return from {} to {}",
+        returns.low, returns.high
+    )]
+    ImpossibleWithinHorizon { returns: Interval },
+    #[error("a policy that depends on the step needs a horizon")]
+    StepsWithoutHorizon,
     #[error("the average reward has no returns, so a range of them has no use")]
     ReturnsOfAverage,
     #[error("a simulator's draws follow no one behaviour, so there is no logged policy to judge")]
     NoBehaviour,
     #[error("a table of Q-values has no meaning for the average reward: give its policy instead")]
     TableOfAverage,
+    #[error("the bounds from counts do not take a horizon yet")]
+    HorizonUnsupported,
     #[error("there are no steps to certify")]
     NoSteps,
     #[error(

@@ -7,10 +7,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Declaration, ExperienceError, proof::counted::Counted};
 
-/// The probability of each action in each state. A state that it omits takes the trivial bounds.
+/// The probability of each action in each state, and perhaps at each step. A state that it omits takes the trivial
+/// bounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<(u32, u32, f64)>", into = "Vec<(u32, u32, f64)>")]
-pub struct Policy(BTreeMap<u32, BTreeMap<u32, f64>>);
+#[serde(try_from = "Rows", into = "Rows")]
+pub struct Policy {
+    /// By state and action: the probability, at the first step.
+    first: BTreeMap<u32, BTreeMap<u32, f64>>,
+    /// If it depends on the step: what it does at the later ones.
+    later: Option<BTreeMap<u32, Policy>>,
+}
+
+/// The policy that omits every state.
+static SILENT: Policy = Policy {
+    first: BTreeMap::new(),
+    later: None,
+};
 
 impl Policy {
     /// A policy from rows of a state, an action and its probability.
@@ -33,44 +45,112 @@ impl Policy {
                 *probability /= sum;
             }
         }
-        Ok(Self(states))
+        Ok(Self {
+            first: states,
+            later: None,
+        })
+    }
+
+    /// A policy that depends on the step, from rows of a step, a state, an action and its probability. Steps count
+    /// from 0, and one that has no rows omits every state.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new), at any step.
+    pub fn by_step(
+        rows: impl IntoIterator<Item = (u32, u32, u32, f64)>,
+    ) -> Result<Self, ExperienceError> {
+        let mut steps: BTreeMap<u32, Vec<_>> = BTreeMap::new();
+        for (step, state, action, probability) in rows {
+            let rows = steps.entry(step).or_default();
+            rows.push((state, action, probability));
+        }
+        let first = Self::new(steps.remove(&0).unwrap_or_default())?.first;
+        let later = steps
+            .into_iter()
+            .map(|(step, rows)| Ok((step, Self::new(rows)?)));
+        Ok(Self {
+            first,
+            later: Some(later.collect::<Result<_, ExperienceError>>()?),
+        })
+    }
+
+    /// Whether it was given by step.
+    pub fn depends_on_step(&self) -> bool {
+        self.later.is_some()
+    }
+
+    /// The policy whose [`rows`](Self::rows) say what this one does at a step, counted from 0.
+    pub fn at(&self, step: u32) -> &Self {
+        match &self.later {
+            Some(later) if step > 0 => later.get(&step).unwrap_or(&SILENT),
+            _ => self,
+        }
+    }
+
+    /// The [`rows`](Self::rows) of each step that it lists, after that step. If it does not depend on the step, it
+    /// lists only step 0.
+    pub fn rows_by_step(&self) -> impl Iterator<Item = (u32, u32, u32, f64)> + '_ {
+        let steps = [(&0, self)].into_iter().chain(self.later.iter().flatten());
+        steps.flat_map(|(&step, policy)| {
+            let rows = policy.rows();
+            rows.map(move |(state, action, probability)| (step, state, action, probability))
+        })
     }
 
     /// The policy that takes one action in each of some states.
     pub fn deterministic(rows: impl IntoIterator<Item = (u32, u32)>) -> Self {
         let sure = |(state, action)| (state, BTreeMap::from([(action, 1.0)]));
-        Self(rows.into_iter().map(sure).collect())
+        Self {
+            first: rows.into_iter().map(sure).collect(),
+            later: None,
+        }
     }
 
-    /// Each state and action that it may take, with the probability.
+    /// Each state and action that it may take at the first step, with the probability.
     pub fn rows(&self) -> impl Iterator<Item = (u32, u32, f64)> + '_ {
-        self.0.iter().flat_map(|(&state, actions)| {
+        self.first.iter().flat_map(|(&state, actions)| {
             actions
                 .iter()
                 .map(move |(&action, &probability)| (state, action, probability))
         })
     }
 
-    /// Its likeliest action in a state: the first, if several are.
+    /// Its likeliest action in a state, at the first step: the first, if several are.
     pub fn likeliest(&self, state: u32) -> Option<u32> {
-        let actions = self.0.get(&state)?.iter().rev();
+        let actions = self.first.get(&state)?.iter().rev();
         actions
             .max_by(|a, b| a.1.total_cmp(b.1))
             .map(|(&action, _)| action)
     }
 }
 
-impl TryFrom<Vec<(u32, u32, f64)>> for Policy {
+/// How a policy is stored.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Rows {
+    Always(Vec<(u32, u32, f64)>),
+    ByStep(Vec<(u32, u32, u32, f64)>),
+}
+
+impl TryFrom<Rows> for Policy {
     type Error = ExperienceError;
 
-    fn try_from(rows: Vec<(u32, u32, f64)>) -> Result<Self, ExperienceError> {
-        Self::new(rows)
+    fn try_from(rows: Rows) -> Result<Self, ExperienceError> {
+        match rows {
+            Rows::Always(rows) => Self::new(rows),
+            Rows::ByStep(rows) => Self::by_step(rows),
+        }
     }
 }
 
-impl From<Policy> for Vec<(u32, u32, f64)> {
+impl From<Policy> for Rows {
     fn from(policy: Policy) -> Self {
-        policy.rows().collect()
+        if policy.depends_on_step() {
+            Self::ByStep(policy.rows_by_step().collect())
+        } else {
+            Self::Always(policy.rows().collect())
+        }
     }
 }
 
@@ -103,8 +183,11 @@ impl Shares {
         declared: &Declaration,
         policy: &Policy,
     ) -> Result<Self, ExperienceError> {
+        if policy.depends_on_step() && declared.horizon.is_none() {
+            return Err(ExperienceError::StepsWithoutHorizon);
+        }
         let mut shares = Self::of_choices(model, &vec![None; model.end()]);
-        for &state in policy.0.keys() {
+        for &state in policy.first.keys() {
             shares.untried[state as usize] = 0.0;
         }
         for (state, action, probability) in policy.rows() {

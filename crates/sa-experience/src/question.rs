@@ -120,7 +120,7 @@ impl Question {
             Subject::Best | Subject::Logged => None,
             Subject::Table(table) => table.values.keys().next_back().map(|&(state, _)| state),
             Subject::Policy(policy) | Subject::FixedPolicy(policy) => {
-                policy.rows().map(|(state, ..)| state).max()
+                policy.rows_by_step().map(|(_, state, ..)| state).max()
             }
         };
         let named = last.map_or(0, |state| state as usize + 1);

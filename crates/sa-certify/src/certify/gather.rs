@@ -334,6 +334,7 @@ impl Gathered {
         let acted = acted.filter_map(|(state, is_acted_in)| is_acted_in.then_some(state));
         Ok(LogOptions {
             time_limit: request.time_limit,
+            horizon: request.horizon.map(u64::from),
             ends,
             autoreset: request.autoreset,
             never_ends: request.never_ends,

@@ -78,8 +78,10 @@ pub struct CertifyRequest<'a> {
     /// Whether the numbers are costs, though no heading says so.
     pub costs: bool,
 
-    /// The discount. It is needed, unless the average reward is meant.
+    /// The discount. It is needed, unless there is a horizon, which makes it 1, or the average reward is meant.
     pub discount: Option<f64>,
+    /// How many rewards count, from the first, if not all.
+    pub horizon: Option<u32>,
     /// Whether the average reward is meant. Every value is then the gain.
     pub average: bool,
     /// A moment of every pair's rewards, in place of their range.
@@ -190,19 +192,20 @@ impl<'a> CertifyRequest<'a> {
         let given = Given::default()
             .with("average", self.average)
             .with("discount", self.discount.is_some())
+            .with("horizon", self.horizon.is_some())
             .with("return-range", self.return_range.is_some())
             .with("q", matches!(self.about, About::Table(_)))
             .with("reward-moment", self.reward_moment.is_some())
             .with("reward-range", self.reward_range.is_some())
             .with("pair-ranges", self.pair_ranges.is_some());
         given.check()?;
-        let discount =
-            self.discount
-                .or(self.average.then_some(1.0))
-                .ok_or(AnswerError::Missing {
-                    key: "discount",
-                    why: "to add the rewards up; 1 means their plain total",
-                })?;
+        let discount = self
+            .discount
+            .or((self.average || self.horizon.is_some()).then_some(1.0))
+            .ok_or(AnswerError::Missing {
+                key: "discount",
+                why: "to add the rewards up; 1 means their plain total",
+            })?;
         Criterion::from_discount(discount)?;
         let any = Interval::around(0.0, MAX_REWARD);
         let mut declared = match self.reward_moment {
@@ -212,6 +215,7 @@ impl<'a> CertifyRequest<'a> {
         if self.average {
             declared.criterion = Criterion::Average;
         }
+        declared.horizon = self.horizon;
         declared.returns = self.return_range;
         declared.never_ends = self.never_ends;
         declared.independent_cutoffs = self.independent_cutoffs;

@@ -13,7 +13,7 @@ use crate::{
     options::{
         Count, Given, as_numbers, as_text, as_texts, finite, from_keys, goal,
         groups::{KNOWN, READING, SUBJECT},
-        moment, parsed, range, reader,
+        horizon, moment, parsed, range, reader,
     },
 };
 
@@ -29,9 +29,12 @@ pub struct CertifySettings {
     /// Logs of transitions, or counts that --out saved; - is standard input
     #[arg(value_name = "LOG", required = true, value_hint = FilePath)]
     pub logs: Vec<PathBuf>,
-    /// The discount, from 0 to 1. Needed, or else --average
+    /// The discount, from 0 to 1. Needed, or else --horizon or --average
     #[arg(long, value_name = "G", value_parser = finite, help_heading = KNOWN)]
     pub discount: Option<f64>,
+    /// Count only the first H rewards. The discount is then 1 unless given, and a policy may have a column step
+    #[arg(long, value_name = "H", help_heading = KNOWN)]
+    pub horizon: Option<Count>,
     /// Bound the long-run average reward of a step, for a process that never ends. It needs --states
     #[arg(long, help_heading = KNOWN)]
     pub average: bool,
@@ -39,7 +42,7 @@ pub struct CertifySettings {
     #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, help_heading = KNOWN)]
     #[serde(deserialize_with = "as_numbers")]
     pub reward_range: Option<String>,
-    /// The range of every return, from any step on and under any policy. Needed at discount 1
+    /// The range of every return, from any step on and under any policy. Needed at discount 1 without --horizon
     #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, help_heading = KNOWN)]
     #[serde(deserialize_with = "as_numbers")]
     pub return_range: Option<String>,
@@ -178,6 +181,7 @@ impl<'a> CertifyRequest<'a> {
             })?,
             costs: settings.costs,
             discount: settings.discount,
+            horizon: horizon(settings.horizon)?,
             average: settings.average,
             reward_moment: moment(&settings.reward_moment)?,
             reward_range: range("reward-range", &settings.reward_range)?,

@@ -41,7 +41,7 @@ impl Posed {
             refuse_named_actions(request, &gathered.parts[0].name)?;
             gathered.declared.actions = ActionSets::Each(1);
         }
-        let rows = subject_rows(request, &mut gathered, watch)?;
+        let (steps, rows) = subject_rows(request, &mut gathered, watch)?;
         let start = request.start_states;
         let start = start.map(|input| start_rows(input, request, &mut gathered, watch));
         let start = start.transpose()?;
@@ -49,20 +49,17 @@ impl Posed {
         let is_table = matches!(request.about, About::Table(_));
         let table_rows = if is_table { &rows[..] } else { &[] };
         let numbering = Numbering::new(&gathered, start.as_deref().unwrap_or_default());
-        let kept = rows.iter().filter_map(|row| {
-            let state = numbering.state(row.state)?;
-            Some((state, numbering.actions[row.action as usize], row.value))
-        });
         let explain = |error| numbering.names.explain(error);
         let subject = match request.about {
             About::Best if has_actions => Subject::Best,
             About::Best | About::Logged => Subject::Logged,
             About::Table(_) => {
                 let ranks = numbering.ranks(table_rows, &gathered);
+                let kept = rows.iter().filter_map(|row| numbering.row(row));
                 Subject::Table(QTable::new(kept).map_err(explain)?.with_ties_by(ranks))
             }
-            About::Policy(_) => Subject::Policy(Policy::new(kept).map_err(explain)?),
-            About::FixedPolicy(_) => Subject::FixedPolicy(Policy::new(kept).map_err(explain)?),
+            About::Policy(_) => Subject::Policy(numbering.policy(&steps, &rows)?),
+            About::FixedPolicy(_) => Subject::FixedPolicy(numbering.policy(&steps, &rows)?),
         };
         let ends_in_table = table_rows.iter().map(|row| row.state);
         let ends_in_table = ends_in_table.filter(|&state| numbering.state(state).is_none());
@@ -124,21 +121,26 @@ fn refuse_named_actions(request: &CertifyRequest, log: &str) -> Result<(), Answe
     )))
 }
 
-/// The rows of the policy or the Q-table, if there is one.
+/// The rows of the policy or the Q-table, if there is one, after their steps, if they have any.
 fn subject_rows(
     request: &CertifyRequest,
     gathered: &mut Gathered,
     watch: &Watch,
-) -> Result<Vec<PairValue>, AnswerError> {
+) -> Result<(Vec<u32>, Vec<PairValue>), AnswerError> {
     let (reader, names) = (&request.reader, &mut gathered.names);
-    let (input, read) = match request.about {
-        About::Best | About::Logged => return Ok(Vec::new()),
-        About::Table(input) => (input, reader.q_table(input, names)?),
+    let mut steps = Vec::new();
+    let (input, rows) = match request.about {
+        About::Best | About::Logged => return Ok(Default::default()),
+        About::Table(input) => (input, watch.noted(reader.q_table(input, names)?)),
+        About::Policy(input) | About::FixedPolicy(input) if request.horizon.is_some() => {
+            let rows = watch.noted(reader.named_policy_by_step(input, names)?);
+            steps.extend(rows.iter().filter_map(|&(step, _)| step));
+            (input, rows.into_iter().map(|(_, row)| row).collect())
+        }
         About::Policy(input) | About::FixedPolicy(input) => {
-            (input, reader.named_policy(input, names)?)
+            (input, watch.noted(reader.named_policy(input, names)?))
         }
     };
-    let rows = watch.noted(read);
     let file = name_of(input);
     if rows.is_empty() {
         return Err(AnswerError::inputs(format!(
@@ -196,7 +198,7 @@ fn subject_rows(
             }
         }
     }
-    Ok(rows)
+    Ok((steps, rows))
 }
 
 /// Whether a table fits the pairs that were tried only with its states and actions exchanged.
@@ -302,6 +304,25 @@ impl Numbering {
 
     fn state(&self, old: u32) -> Option<u32> {
         Some(self.states[old as usize]).filter(|&state| state != NO_NUMBER)
+    }
+
+    /// A row of a policy or a table, unless its state has no number.
+    fn row(&self, row: &PairValue) -> Option<(u32, u32, f64)> {
+        let action = self.actions[row.action as usize];
+        Some((self.state(row.state)?, action, row.value))
+    }
+
+    /// The policy of these rows, which depends on the step if they have `steps`.
+    fn policy(&self, steps: &[u32], rows: &[PairValue]) -> Result<Policy, AnswerError> {
+        let policy = if steps.is_empty() {
+            Policy::new(rows.iter().filter_map(|row| self.row(row)))
+        } else {
+            Policy::by_step(steps.iter().zip(rows).filter_map(|(&step, row)| {
+                let (state, action, probability) = self.row(row)?;
+                Some((step, state, action, probability))
+            }))
+        };
+        policy.map_err(|error| self.names.explain(error))
     }
 
     fn weights(&self, rows: &[(u32, f64)]) -> Vec<f64> {

@@ -10,7 +10,7 @@ use serde_json::Map;
 
 use crate::AnswerError;
 pub use unused::{Given, When};
-pub use values::{Count, as_numbers, as_text, as_texts, choices, finite, goal, moment};
+pub use values::{Count, as_numbers, as_text, as_texts, choices, finite, goal, horizon, moment};
 pub(crate) use values::{parsed, range};
 
 /// Any kind of settings from keys and values. Nulls are left out.

@@ -38,7 +38,7 @@ pub enum When {
 #[rustfmt::skip]
 const UNUSED: &[(When, &[&str], &str)] = &[
     (When::With("average"), &["discount"], "with `average` or an algorithm for it"),
-    (When::With("average"), &["return-range", "q", "features", "trajectory", "reward-noise"], "with `average`"),
+    (When::With("average"), &["horizon", "return-range", "q", "features", "trajectory", "reward-noise"], "with `average`"),
     (When::With("reward-moment"), &["reward-range", "pair-ranges"], "with a moment of the rewards"),
     (When::With("policy"), &["fixed-policy", "q"], "with `policy`"),
     (When::With("fixed-policy"), &["q"], "with a fixed policy"),

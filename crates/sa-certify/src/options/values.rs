@@ -149,3 +149,16 @@ fn numbers(text: &str) -> Option<Vec<f64>> {
         .map(|number| number.trim().parse().ok())
         .collect()
 }
+
+/// The option `horizon`.
+pub fn horizon(given: Option<Count>) -> Result<Option<u32>, AnswerError> {
+    let checked = |Count(steps)| match u32::try_from(steps) {
+        Ok(steps @ 1..) => Ok(steps),
+        _ => Err(AnswerError::value(
+            "horizon",
+            "a number of steps from 1 to 4e9",
+            steps.to_string(),
+        )),
+    };
+    given.map(checked).transpose()
+}

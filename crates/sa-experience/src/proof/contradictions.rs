@@ -29,6 +29,9 @@ pub(crate) fn laid_out(
     if counts.steps() == 0 {
         return Err(ExperienceError::NoSteps);
     }
+    if declared.horizon.is_some() {
+        return Err(ExperienceError::HorizonUnsupported);
+    }
     let states = question.state_count();
     if states > MAX_SIZE {
         let number = u32::try_from(states - 1).unwrap_or(u32::MAX);

@@ -145,7 +145,7 @@ impl Endings {
     }
 
     /// The latest step of any row.
-    fn longest(&self) -> u64 {
+    pub fn longest(&self) -> u64 {
         let latest_cut = self.cut_steps.map_or(0, |(_, latest)| latest);
         self.latest_unflagged.max(self.latest_end).max(latest_cut)
     }

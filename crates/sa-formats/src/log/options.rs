@@ -9,6 +9,8 @@ use sa_mdp::Objective;
 pub struct LogOptions {
     /// The step at which episodes were cut short, for a log that does not mark it.
     pub time_limit: TimeLimit,
+    /// The horizon. If no time limit is stated and no episode goes past it, a lone `done` there is the time limit.
+    pub horizon: Option<u64>,
     /// The states that end an episode, besides what the log's flags say.
     pub ends: Ends,
     /// What a vector environment did after an episode. By default the rows tell.

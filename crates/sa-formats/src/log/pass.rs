@@ -113,7 +113,7 @@ impl Pass<'_> {
                         traits.has_flags && !found.shape.has_cut && trial.knows_steps();
                     let joint = if is_one_episode && trial.may_hide_endings() {
                         JointEndings::unflagged(found.counted.steps)
-                    } else if has_lone_flag && options.time_limit == TimeLimit::Unknown {
+                    } else if has_lone_flag && reading.time_limit(options) == TimeLimit::Unknown {
                         let Evidence {
                             lengths, outcomes, ..
                         } = found.evidence;

@@ -1,6 +1,6 @@
 //! How a log is to be read.
 
-use super::{Autoreset, LogOptions, endings::EndingRules, rows::LogRow};
+use super::{Autoreset, LogOptions, TimeLimit, endings::EndingRules, rows::LogRow};
 
 /// How a log is to be read.
 ///
@@ -23,6 +23,8 @@ pub(super) struct Reading {
     pub resets: Resets,
     /// What a column that counts the steps of each episode starts from, where some rows cannot be counted off.
     pub first_step: Option<f64>,
+    /// Whether the horizon is the time limit.
+    pub stops_at_horizon: bool,
     pub endings: EndingRules,
 }
 
@@ -37,6 +39,12 @@ impl Reading {
             },
             ..Self::default()
         }
+    }
+
+    /// The time limit that was given, or else the horizon if the episodes stop there.
+    pub fn time_limit(&self, options: &LogOptions) -> TimeLimit {
+        let horizon = options.horizon.filter(|_| self.stops_at_horizon);
+        horizon.map_or(options.time_limit, TimeLimit::Steps)
     }
 
     /// The same for the rows that are followed as one sequence: a worker's or, if episodes are interleaved, a track's.

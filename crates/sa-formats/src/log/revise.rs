@@ -46,6 +46,7 @@ impl Trial<'_> {
             Self::pairs,
             Self::resets,
             Self::steps,
+            Self::horizon,
             Self::endings,
             Self::clock,
         ];
@@ -253,6 +254,16 @@ impl Trial<'_> {
         Ok(())
     }
 
+    /// Settles whether a lone `done` at the horizon is the time limit, which it is if no episode goes past it.
+    fn horizon(&self, revised: &mut Reading) -> Result<(), Failure> {
+        let is_lone_done = self.shape().end_flag == EndFlag::Done && !self.shape().has_cut;
+        revised.stops_at_horizon |= is_lone_done
+            && self.options.time_limit == TimeLimit::Unknown
+            && self.knows_steps()
+            && self.options.horizon == Some(self.found.endings.longest());
+        Ok(())
+    }
+
     /// Whether each row's step in its episode is known.
     pub fn knows_steps(&self) -> bool {
         let are_counted = self.reading.order.is_whole() && !self.found.evidence.has_gaps;
@@ -268,7 +279,7 @@ impl Trial<'_> {
             .collect();
         judge(&Context {
             shape: self.shape(),
-            limit: self.options.time_limit,
+            limit: self.reading.time_limit(self.options),
             has_ends: self.options.ends != Ends::Flagged,
             outcomes: &found.evidence.outcomes,
             ordinary: &ordinary,

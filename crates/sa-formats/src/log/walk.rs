@@ -99,7 +99,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
             shape,
             reading,
             ends,
-            limit: match (options.time_limit, reading.order) {
+            limit: match (reading.time_limit(options), reading.order) {
                 (TimeLimit::Steps(steps), _) | (_, RowOrder::Limited(steps)) => Some(steps),
                 _ => None,
             },

@@ -47,6 +47,30 @@ impl Reader {
             })
     }
 
+    /// As [`named_policy`](Self::named_policy), and with each row its step, if there is a column `step`. Steps come
+    /// back counted from 0: if the least that is listed is 1, they are taken to count from 1.
+    ///
+    /// # Errors
+    /// As for that function, at any step, and if a step is not a whole number.
+    pub fn named_policy_by_step(
+        &self,
+        input: Input<'_>,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<Noted<Vec<(Option<u32>, PairValue)>>, ReadError> {
+        self.table(input, expecting(PAIR, &[Role::Probability, Role::Step]))?
+            .reading(|mut table, notes| {
+                let mut ids = Interner::select(&mut table, vocabulary, true)?;
+                let steps = table.optional(Role::Step, Kind::Number)?;
+                let rows = rows::policy_by_step(table, &mut ids, steps, notes)?;
+                let first = u32::from(matches!(rows.first(), Some((1, _))));
+                if first == 1 {
+                    notes.push("its steps are taken to count from 1".into());
+                }
+                let counted = |(step, choice)| (steps.map(|_| step - first), choice);
+                Ok(rows.into_iter().map(counted).collect())
+            })
+    }
+
     /// Reads Q-values from the columns `state`, `action` and `value`, or from a NumPy array of states by
     /// actions, whose ids count from 0. A value of `−∞` marks an action that is not available, and is left out.
     ///

@@ -89,52 +89,75 @@ pub(super) fn optional_probabilities(table: &mut Table<'_>) -> Result<Option<Fie
 
 /// The actions that a policy may take, by state.
 pub(super) fn policy(
-    mut table: Table<'_>,
+    table: Table<'_>,
     ids: &mut impl Ids,
     notes: &mut Vec<String>,
 ) -> Result<Vec<PairValue>, Failure> {
+    let rows = policy_by_step(table, ids, None, notes)?;
+    Ok(rows.into_iter().map(|(_, choice)| choice).collect())
+}
+
+/// The same by step, as the column of `steps` has it. Without one, every row has the step 0.
+pub(super) fn policy_by_step(
+    mut table: Table<'_>,
+    ids: &mut impl Ids,
+    steps: Option<Field>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<(u32, PairValue)>, Failure> {
     let field = optional_probabilities(&mut table)?;
     notes.extend(table.header.note_ignored(RESULT_COLUMNS));
     let mut policy = vec![];
-    let mut seen = Seen::default();
-    // By state: the line of its first row, and the sum of its probabilities.
-    let mut totals: HashMap<u32, (usize, f64)> = HashMap::default();
+    let mut seen: HashMap<u32, Seen> = HashMap::default();
+    // By step and state: the line of its first row, and the sum of its probabilities.
+    let mut totals: HashMap<(u32, u32), (usize, f64)> = HashMap::default();
     table.for_each_row(|batch, row| {
         if ids.is_end(batch, row, field)? {
             return Ok(());
         }
+        let step = steps.map_or(Ok(0), |steps| whole_number(batch, steps, row))?;
+        let seen = seen.entry(step).or_default();
         let (state, line) = (ids.state(batch, row)?, batch.line(row));
         let value = match field {
             Some(field) => batch.probability(field, row)?,
             None => seen.once(ids, (state, None), line).map(|()| 1.0)?,
         };
-        totals.entry(state).or_insert((line, 0.0));
+        totals.entry((step, state)).or_insert((line, 0.0));
         if value > 0.0 {
             let action = ids.action(batch, row, state)?;
             seen.once(ids, (state, Some(action)), line)?;
-            policy.push(PairValue {
+            let choice = PairValue {
                 state,
                 action,
                 value,
-            });
+            };
+            policy.push((step, choice));
         }
         Ok(())
     })?;
     // In the order of the ids, so that the sums do not depend on that of the rows.
-    policy.sort_by_key(|choice| (choice.state, choice.action));
-    for choice in &policy {
-        totals.entry(choice.state).or_default().1 += choice.value;
+    policy.sort_by_key(|&(step, choice)| (step, choice.state, choice.action));
+    for &(step, choice) in &policy {
+        totals.entry((step, choice.state)).or_default().1 += choice.value;
     }
     let wrong = totals.iter().filter(|(_, total)| !is_one(total.1));
-    if let Some((&state, &(line, sum))) = wrong.min_by_key(|(_, total)| total.0) {
+    if let Some((&(_, state), &(line, sum))) = wrong.min_by_key(|(_, total)| total.0) {
         let state = ids.state_name(state);
         let cause = Cause::from(MdpError::BadPolicy { state, sum });
         return Err(Failure::on_line(line, cause.with_rounding_hint()));
     }
-    for choice in &mut policy {
-        choice.value /= totals[&choice.state].1;
+    for (step, choice) in &mut policy {
+        choice.value /= totals[&(*step, choice.state)].1;
     }
     Ok(policy)
+}
+
+fn whole_number(batch: &Batch, field: Field, row: usize) -> Result<u32, Failure> {
+    let number = batch.numbers(field)[row];
+    if f64::from(number as u32) == number {
+        Ok(number as u32)
+    } else {
+        Err(batch.refuse_number(field, row, "is not a whole number from 0"))
+    }
 }
 
 /// The rows of a distribution whose probability is not 0: over pairs if it is `of_pairs`, and otherwise over states,

@@ -139,6 +139,7 @@ class _WhatYouKnowBeforehand(TypedDict, total=False):
     """A group of options."""
 
     discount: float | None
+    horizon: Count | None
     average: bool
     reward_range: Range | None
     return_range: Range | None
