@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod certify;
+pub mod compare;
 mod error;
 mod explain;
 pub mod learn;

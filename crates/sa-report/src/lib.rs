@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod answer;
+mod drawing;
 mod figure;
 pub mod html;
 mod number;
@@ -11,6 +12,7 @@ mod table;
 mod text;
 
 pub use answer::Answer;
+pub use drawing::draw_intervals;
 pub use figure::{Figure, Series};
 pub use number::{in_full, short, short_up};
 pub use page::{Bar, Block, Heading, Interval, Page};

@@ -30,6 +30,8 @@ pub struct Page {
 /// A part of a [`Page`]. Plots that follow one another stand side by side, where there is room.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Block {
+    /// The answer to the page's question.
+    Headline(String),
     /// A paragraph.
     Text(String),
     /// A paragraph that must not be missed.
@@ -173,6 +175,7 @@ impl Block {
 
     fn markup(&self) -> Markup {
         match self {
+            Self::Headline(text) => html! { p.headline { (text) } },
             Self::Text(text) => html! { p { (text) } },
             Self::Warning(text) => html! { p.warning { (text) } },
             Self::Facts(labelled) => facts(labelled),

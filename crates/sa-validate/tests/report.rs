@@ -87,8 +87,8 @@ fn case(at: &[u64], error: f64, theorem: f64) -> Case {
 
 fn figure(name: &str, log: bool, points: &[(f64, f64)]) -> Figure {
     let axis = Axis {
-        label: name.into(),
         log,
+        ..Axis::linear(name)
     };
     let series = |measured| Series {
         label: name.into(),

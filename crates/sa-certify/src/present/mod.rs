@@ -2,10 +2,16 @@
 
 mod by_state;
 mod digits;
+mod estimated;
 mod gain;
+mod lists;
+mod measure;
 mod outward;
 
 pub(crate) use by_state::Object;
 pub use by_state::{Accuracy, Choices, StateValues};
+pub use estimated::{Estimated, MoreData};
 pub use gain::{Gain, GainById};
+pub(crate) use lists::{list_block, write_list};
+pub(crate) use measure::measure;
 pub use outward::{Outward, span};

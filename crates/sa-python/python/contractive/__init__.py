@@ -11,7 +11,19 @@ from .contraction import Certifier, Contraction, Iteration, audit
 from .errors import DataError, Error, NoGuaranteeError, Note, OccupiedError, SettingError
 from .live import Simulator
 from .model import Model
-from .results import Audit, Bounds, Catalogue, Certificate, Learnt, Plan, Record, Result, Solution, Validation
+from .results import (
+    Audit,
+    Bounds,
+    Catalogue,
+    Certificate,
+    Comparison,
+    Learnt,
+    Plan,
+    Record,
+    Result,
+    Solution,
+    Validation,
+)
 
 if TYPE_CHECKING:
     from .monitor import Monitor as Monitor
@@ -26,6 +38,7 @@ __all__ = [
     "Catalogue",
     "Certificate",
     "Certifier",
+    "Comparison",
     "Contraction",
     "DataError",
     "Error",

@@ -22,7 +22,7 @@ Floats = NDArray[np.float64]
 #: How JSON holds the numbers that it has no words for.
 _NOT_FINITE = ("inf", "-inf", "NaN")
 #: Keys that hold ids or other text, in which "inf" is no number.
-_TEXT = frozenset(["state", "action", "name", "title", "facts", "unknown", "study", "problem"])
+_TEXT = frozenset(["state", "action", "name", "title", "facts", "unknown", "study", "problem", "notes"])
 #: A longer text is shown without its middle.
 _MOST_LINES = 60
 
@@ -299,6 +299,35 @@ class Certificate(ByState):
 
 class _WithdrawnError(NoGuaranteeError, AttributeError):
     """It is an `AttributeError` too, for `hasattr` and for a notebook's completion."""
+
+
+class Comparison(Result):
+    """What `compare` returns. Its three intervals hold together, except with probability `delta`."""
+
+    #: "better", "worse" or "undecided".
+    verdict: str
+    #: `estimate`, `lower` and `upper`, for the policy's value less the baseline's.
+    difference: Record
+    #: The same for the policy's value from the start, and for the baseline's.
+    start: Record
+    baseline: Record
+    #: While it is undecided, `more` and its `unit`: about how much more data would decide.
+    needs: Record | None
+    #: By state, the policy's action, if it was found from the log.
+    policy: Record | None
+    #: Those of both policies.
+    episodes: int
+    samples: int
+    delta: float
+    assumes: list[str]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the two values, each with its interval."""
+        rows = [(it.estimate, it.lower, it.upper) for it in (self.start, self.baseline)]
+        estimates, lower, upper = np.array(rows).T
+        ax = _plots.by_state(ax, ["policy", "baseline"], estimates, (lower, upper))
+        ax.set_xlabel("")
+        return ax
 
 
 class Bounds(Result):

@@ -7,6 +7,8 @@ pub struct Axis {
     pub label: String,
     /// Whether it is logarithmic.
     pub log: bool,
+    /// A value that a picture of intervals shows and marks with a line, such as 0 for a difference.
+    pub mark: Option<f64>,
 }
 
 impl Axis {
@@ -15,14 +17,22 @@ impl Axis {
         Self {
             label: label.into(),
             log: false,
+            mark: None,
         }
     }
 
     /// A logarithmic axis.
     pub fn logarithmic(label: impl Into<String>) -> Self {
         Self {
-            label: label.into(),
             log: true,
+            ..Self::linear(label)
         }
+    }
+
+    /// The same, with a [`mark`](Self::mark).
+    #[must_use]
+    pub fn marking(self, value: f64) -> Self {
+        let mark = Some(value);
+        Self { mark, ..self }
     }
 }

@@ -29,13 +29,18 @@ pub(crate) fn intervals(axis: &Axis, intervals: &[Interval], title: &str) -> Mar
     let shown = &intervals[..intervals.len().min(MOST_ROWS)];
     let values = shown
         .iter()
-        .flat_map(|row| [row.low, row.high].into_iter().chain(row.estimate));
+        .flat_map(|row| [row.low, row.high].into_iter().chain(row.estimate))
+        .chain(axis.mark);
     let scale = Scale::new(extent(values.map(|value| level(value, axis.log))), axis.log);
     let mut sheet = Sheet::new(
         axis,
         scale,
         shown.iter().map(|row| row.label.as_str()).collect(),
     );
+    if let Some(x) = axis.mark.and_then(|value| sheet.place(value)) {
+        let line = [(x, TOP), (x, sheet.bottom)];
+        sheet.canvas.line(&line, Pen::dashed(3));
+    }
     let pen = Pen::marked(0);
     for (index, row) in shown.iter().enumerate() {
         let y = middle(index);
