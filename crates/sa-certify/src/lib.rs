@@ -3,6 +3,7 @@
 pub mod certify;
 pub mod compare;
 mod error;
+pub mod evaluate;
 mod explain;
 pub mod learn;
 pub mod options;

@@ -25,13 +25,17 @@ pub use learn::{
 pub use policy::Policy;
 pub use proof::{
     assumptions::{Disagreement, FALSE_ALARM, Split, Violation, test_assumptions},
+    live::LiveMean,
     start::StartFrom,
     values::{BestValues, bound_best_values},
 };
 pub use question::{QTable, Question, Subject};
 pub use sa_mdp::{self, Criterion, Objective, Origin, Step};
 pub use sa_theory::{self, FailureProbability, Moment, sa_core::Cancel};
-pub use tuning::forecast::{Forecast, ForecastPoint};
+pub use tuning::{
+    forecast::{Forecast, ForecastPoint},
+    stakes::Aim,
+};
 
 /// A thread takes at least this many items that cost a few nanoseconds each, or that cost a bound on a
 /// mean each. With fewer, waking it costs more than it saves.

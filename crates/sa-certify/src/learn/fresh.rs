@@ -64,7 +64,7 @@ fn same_pair(one: &Drawn, other: &Drawn) -> bool {
 }
 
 /// A simulator whose draws are refused if they are seen not to be fresh.
-pub(super) struct Watched<'a, S> {
+pub(crate) struct Watched<'a, S> {
     simulator: &'a mut S,
     /// Whether no call has yet given a pair two different outcomes, and there has been no probe.
     is_in_doubt: bool,
@@ -112,6 +112,10 @@ impl<'a, S: Simulator + Naming> Watched<'a, S> {
             last: Vec::new(),
             constants: HashMap::new(),
         }
+    }
+
+    pub fn inner(&mut self) -> &mut S {
+        self.simulator
     }
 
     /// Refuses a pair that gives one outcome throughout a call, and another throughout a later one.

@@ -8,6 +8,7 @@ mod simulator;
 mod source;
 
 pub use answer::{FromStart, LearnAnswer, LearnMethod, StateIntervals, Stopped};
+pub(crate) use fresh::Watched;
 pub use pace::{Cost, Pace};
 pub use simulator::SimulatorRequest;
 pub use source::{Randomness, Simulator};

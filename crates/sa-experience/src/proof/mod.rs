@@ -14,6 +14,7 @@ pub(crate) mod counted;
 pub(crate) mod events;
 pub(crate) mod fixed;
 pub(crate) mod levels;
+pub(crate) mod live;
 pub(crate) mod policies;
 pub(crate) mod pooled;
 pub(crate) mod start;

@@ -10,4 +10,5 @@ pub(crate) mod likeliest;
 pub(crate) mod search;
 pub(crate) mod slopes;
 pub(crate) mod sources;
+pub(crate) mod stakes;
 pub(crate) mod weights;
