@@ -15,7 +15,7 @@ use crate::{
         policies::Judged,
         pooled::expansion::Expansion,
     },
-    summary::{Shown, table_error},
+    summary::{Chosen, Shown, table_error},
     tuning::estimate::rough_values,
 };
 
@@ -132,7 +132,7 @@ pub(crate) fn conclude(
             values: &best.values,
             rule: Rule::Best,
             policy: &Shares::of_choices(model, &choices),
-            is_fitted: true,
+            chosen: Chosen::ByTheSteps,
         };
         return events.summary(&shown, &best, &judged, action);
     };
@@ -150,7 +150,7 @@ pub(crate) fn conclude(
             values: &best.values,
             rule: Rule::Best,
             policy: shares,
-            is_fitted: true,
+            chosen: Chosen::ByTheSteps,
         };
         let mut conclusions = events.summary(&shown, &best, &judged, action)?;
         conclusions.table_error = Some(table_error(model, &best, table.entries(declared)));
@@ -160,7 +160,10 @@ pub(crate) fn conclude(
         values: &judged.values,
         rule: Rule::Follow(shares),
         policy: shares,
-        is_fitted: !matches!(question.subject, Subject::FixedPolicy(_)),
+        chosen: match question.subject {
+            Subject::FixedPolicy(_) => Chosen::Beforehand,
+            _ => Chosen::ByTheSteps,
+        },
     };
     events.summary(&shown, &best, &judged, action)
 }
@@ -194,7 +197,7 @@ fn logged(
         values: &judged.values,
         rule: Rule::Follow(&behaviour),
         policy: &behaviour,
-        is_fitted: false,
+        chosen: Chosen::AsLogged,
     };
     events.summary(&shown, &best, &judged, action)
 }

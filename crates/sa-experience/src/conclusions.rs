@@ -22,6 +22,9 @@ pub struct Conclusions {
     pub start_from: StartFrom,
     /// The best guess at the value from the start, if the data support one: see [`StateBounds::estimate`].
     pub start_estimate: Option<f64>,
+    /// For a fixed policy or the logged behaviour: that estimate's usual standard error. It is no guarantee.
+    #[serde(default)]
+    pub standard_error: Option<f64>,
     /// The share of the policy's discounted visits from the start that are to pairs and states which no step shows.
     pub uncovered: f64,
     /// The true value from the start.

@@ -26,6 +26,7 @@ pub use policy::Policy;
 pub use proof::{
     assumptions::{Disagreement, FALSE_ALARM, Split, Violation, test_assumptions},
     live::LiveMean,
+    pooled::difference::pooled_difference,
     start::StartFrom,
     values::{BestValues, bound_best_values},
 };

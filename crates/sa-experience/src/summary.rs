@@ -21,9 +21,19 @@ use crate::{
 pub(crate) struct Shown<'a> {
     pub values: &'a Bounded,
     pub rule: Rule<'a>,
-    /// The answer's policy, and whether it may have been chosen by these steps.
+    /// The answer's policy.
     pub policy: &'a Shares,
-    pub is_fitted: bool,
+    pub chosen: Chosen,
+}
+
+/// How the answer's policy stands to the steps.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Chosen {
+    /// It may have been chosen by them.
+    ByTheSteps,
+    Beforehand,
+    /// It took them, and its shares are those that were counted.
+    AsLogged,
 }
 
 impl Events<'_> {
@@ -43,10 +53,11 @@ impl Events<'_> {
         let signed = |value: f64| sign * value + 0.0;
         let bracket = &shown.values.bracket;
         let guessed = &*self.guessed;
+        let is_fitted = shown.chosen == Chosen::ByTheSteps;
         let (guesses, choices) = match shown.rule {
             Rule::Best => Guesses::of_best(guessed, &self.counted)?,
             Rule::Follow(policy) => (
-                Guesses::of_policy(guessed, policy, shown.is_fitted),
+                Guesses::of_policy(guessed, policy, is_fitted),
                 self.counted.choices.clone(),
             ),
         };
@@ -80,12 +91,17 @@ impl Events<'_> {
                 width_share: pair_shares[pair],
             }
         };
+        let start_estimate = estimate(guesses.of_start(&self.start), shown.values.start);
+        let is_logged = shown.chosen == Chosen::AsLogged;
+        let standard_error = (start_estimate.is_some() && !is_fitted)
+            .then(|| self.standard_error(shown.policy, is_logged, &guesses.values));
         Ok(Conclusions {
             states: model.states().map(state_bounds).collect(),
             pairs: (0..model.pairs.len()).map(pair_bounds).collect(),
             untried: bracket.untried * sign,
             start_from: self.start_from,
-            start_estimate: estimate(guesses.of_start(&self.start), shown.values.start),
+            start_estimate,
+            standard_error,
             uncovered: uncovered(guessed, shown.policy, &self.start),
             start: shown.values.start * sign,
             policy_bound: signed(policy.values.start.low),

@@ -87,7 +87,8 @@ impl CertifyAnswer {
         map: &mut M,
     ) -> Result<(), M::Error> {
         let (proved, names) = (&certificate.proved, &self.counted.names);
-        let start = start_json(proved.start_estimate, proved.start);
+        let mut start = start_json(proved.start_estimate, proved.start);
+        start["standard_error"] = json!(proved.standard_error);
         map.serialize_entry("start", &start)?;
         map.serialize_entry("start_from", &NamedStart::new(proved.start_from, names))?;
         map.serialize_entry("uncovered", &proved.uncovered)?;

@@ -64,6 +64,7 @@ impl Conclusions {
         let range = self.start;
         let per_step = |value: f64| range.nearest(value * FADING);
         self.start_estimate = self.start_estimate.map(per_step);
+        self.standard_error = self.standard_error.map(|error| error * FADING);
         self.policy_bound = sign * floor + 0.0;
         self.policy_loss = (best - floor).max(0.0);
         self.returns = declared.rewards;

@@ -11,4 +11,5 @@ pub(crate) mod search;
 pub(crate) mod slopes;
 pub(crate) mod sources;
 pub(crate) mod stakes;
+mod standard_error;
 pub(crate) mod weights;

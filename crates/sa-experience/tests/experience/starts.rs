@@ -221,3 +221,45 @@ fn a_reward_rounded_to_32_bits_counts_as_the_end_of_its_range() {
     assert!(start.contains(1.0) && start.high < 1.0 + 1e-12);
     assert!(ask(0.100_001).is_err());
 }
+
+#[test]
+fn the_standard_error_of_one_step_is_that_of_a_mean() {
+    // Each state has 400 episodes of one step. Action 0 pays 1 in 25% of state 0's and 75% of state 1's, and
+    // action 1 never does.
+    let mut counts = Counts::new();
+    for (episode, state) in (0..400).flat_map(|it| [(it, 0), (it, 1)]) {
+        let action = episode % 2;
+        let pays = action == 0 && (episode % 8 == 0) == (state == 0);
+        let ending = step(state, action, f64::from(u8::from(pays)), None);
+        let origin = Origin::Start;
+        counts.add(Step { origin, ..ending }).unwrap();
+    }
+    let error = |subject, start| {
+        let question = Question {
+            start,
+            ..Question::about(subject)
+        };
+        certify(&counts, &declared(0.9, 0.0, 1.0), &question)
+            .unwrap()
+            .standard_error
+    };
+    let first = Policy::deterministic([(0, 0), (1, 0)]);
+    let fixed = Subject::FixedPolicy(first.clone());
+    let of_pairs = 0.25 * 0.75 / 400.0;
+    let given = error(fixed.clone(), Some(vec![1.0, 1.0]));
+    assert_near(given.unwrap().powi(2), of_pairs, 1e-12);
+    assert_near(
+        error(fixed, None).unwrap().powi(2),
+        of_pairs + 0.0625 / 800.0,
+        1e-12,
+    );
+    // The behaviour's 800 returns are a coin that pays one time in four.
+    assert_near(
+        error(Subject::Logged, None).unwrap().powi(2),
+        0.25 * 0.75 / 800.0,
+        1e-12,
+    );
+    assert_eq!(error(Subject::Policy(first), None), None);
+    let untried = Policy::deterministic([(0, 0), (1, 2)]);
+    assert_eq!(error(Subject::FixedPolicy(untried), None), None);
+}

@@ -45,7 +45,7 @@ def _converted(key: str, value: Any) -> Any:
     """JSON with its objects as records, and its lists of numbers as arrays."""
     if key in _TEXT:
         return value
-    if key == "estimate" and value is None:
+    if key in ("estimate", "standard_error") and value is None:
         return np.nan
     if isinstance(value, dict):
         return Record((key, _converted(key, item)) for key, item in value.items())
@@ -272,7 +272,7 @@ class Certificate(ByState):
     withdrawn: bool
     lower: Floats
     upper: Floats
-    #: `estimate`, `lower` and `upper`, for the value from the start.
+    #: `estimate`, `lower` and `upper`, for the value from the start, and a `standard_error` that is no guarantee.
     start: Record
     policy_lower: float
     policy_loss: float

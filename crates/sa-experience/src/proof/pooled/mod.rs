@@ -2,6 +2,7 @@
 
 pub(crate) mod constraint;
 mod cut_offs;
+pub(crate) mod difference;
 pub(crate) mod expansion;
 pub(crate) mod martingale;
 pub(crate) mod past;
