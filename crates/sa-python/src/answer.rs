@@ -2,7 +2,7 @@
 
 use numpy::PyArray1;
 use pyo3::{IntoPyObjectExt, prelude::*};
-use sa_answers::{Column, Watch};
+use sa_answers::{Column, Watch, certify::SavedLogs};
 use sa_cli::{AnyAnswer, Outcome};
 
 use crate::error::exception;
@@ -13,6 +13,8 @@ pub struct PyAnswer {
     forms: Box<dyn AnyAnswer>,
     values: Option<Vec<f64>>,
     unsaved: Option<PyErr>,
+    /// The logs from which its policy may have been learnt.
+    pub fitted_to: Option<SavedLogs>,
 }
 
 impl PyAnswer {
@@ -31,6 +33,7 @@ impl From<Outcome> for PyAnswer {
             forms: outcome.answer,
             values: outcome.values,
             unsaved: outcome.unsaved.map(exception),
+            fitted_to: None,
         }
     }
 }
@@ -40,6 +43,10 @@ impl PyAnswer {
     /// The exception from saving it, if that failed.
     fn failure(&self, py: Python<'_>) -> Option<PyErr> {
         self.unsaved.as_ref().map(|error| error.clone_ref(py))
+    }
+
+    fn fitted_to(&self) -> Option<String> {
+        serde_json::to_string(self.fitted_to.as_ref()?).ok()
     }
 
     fn json(&self, py: Python<'_>) -> PyResult<Vec<u8>> {

@@ -1,10 +1,10 @@
 //! `certify`, on files, tables in memory and live counts.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::PathBuf};
 
 use pyo3::prelude::*;
 use sa_answers::{
-    AnswerError, CertifyAnswer, CertifyRequest, CertifySettings, Watch,
+    AnswerError, CertifyAnswer, CertifyRequest, CertifySettings, NamedCounts, Watch,
     certify::{About, Actions, EndStates, Steps},
     sa_formats::{Input, Reader, log::Vocabulary},
     sa_mdp::Criterion,
@@ -48,6 +48,15 @@ pub fn policy_rows(policy: &PySource, keys: &str) -> PyResult<Vec<(String, Strin
     Ok(named.collect())
 }
 
+/// The orders of dicts' keys in the ids of saved counts, or of a saved certificate.
+#[pyfunction]
+pub fn key_orders(path: PathBuf) -> Vec<Vec<String>> {
+    NamedCounts::key_orders_at(&path)
+}
+
+/// The request's `fitted_to` as JSON, its `key_orders` and its `left_out`.
+type Provenance = (Option<String>, Vec<Vec<String>>, u64);
+
 #[pyfunction]
 pub fn certify(
     py: Python<'_>,
@@ -55,11 +64,12 @@ pub fn certify(
     counts: Vec<PyCounts>,
     keys: &str,
     tables: TablesByKey,
+    provenance: Provenance,
     caller: &Caller,
 ) -> PyResult<PyAnswer> {
     let keys = Keys::parse(keys)?;
     caller.run(py, false, move |watch| {
-        answer(&logs, &counts, keys, &tables, watch)
+        answer(&logs, &counts, keys, &tables, provenance, watch)
     })
 }
 
@@ -68,6 +78,7 @@ fn answer(
     counts: &[PyCounts],
     mut keys: Keys,
     tables: &TablesByKey,
+    (fitted_to, key_orders, left_out): Provenance,
     watch: &Watch,
 ) -> Result<PyAnswer, CallError> {
     // Each table is first given as a file, so that the settings are checked against each other.
@@ -83,6 +94,12 @@ fn answer(
 
     let mut request = CertifyRequest::new(&options.settings)?;
     use_tables(&mut request, &lent_tables);
+    (request.key_orders, request.left_out) = (key_orders, left_out);
+    if let Some(json) = fitted_to {
+        request.fitted_to = serde_json::from_str(&json).map_err(AnswerError::setting)?;
+    }
+    let is_fitted = !matches!(request.about, About::FixedPolicy(_) | About::Logged);
+    let mut fingerprints = None;
     request
         .steps
         .extend(lent_logs.iter().map(|log| Steps::Input(log.input())));
@@ -94,13 +111,16 @@ fn answer(
         for table in tables.values() {
             table.refuse_shifted(&answer.counted)?;
         }
+        fingerprints = is_fitted.then(|| answer.counted.fingerprints());
         let names = &answer.counted.names;
         for log in logs.iter().filter(|_| !exact_names) {
             log.refuse_fractions(names.states.names().iter().chain(names.actions.names()))?;
         }
         Ok(())
     };
-    Ok(PyAnswer::noted(options.run(request, accept, watch)?, watch))
+    let mut answer = PyAnswer::noted(options.run(request, accept, watch)?, watch);
+    answer.fitted_to = fingerprints;
+    Ok(answer)
 }
 
 fn use_tables<'a>(request: &mut CertifyRequest<'a>, tables: &'a HashMap<&str, Lent<'_>>) {

@@ -11,6 +11,7 @@ mod contraction;
 mod error;
 mod keys;
 mod live;
+mod luck;
 mod model;
 mod recorder;
 mod runs;
@@ -24,10 +25,11 @@ mod _native {
     use crate::{
         answer::PyAnswer,
         call::Caller,
-        certify::{certify, check_certify, policy_rows},
+        certify::{certify, check_certify, key_orders, policy_rows},
         commands::{ask, main, options},
         contraction::PyOperator,
         live::{explore, simulate},
+        luck::PyLuck,
         model::PyModel,
         recorder::{PyCounts, PyRecorder},
         runs::{PyCertifier, PyIteration},

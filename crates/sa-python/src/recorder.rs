@@ -1,19 +1,18 @@
 //! Counting the steps of live environments, at a small share of the cost of a step.
 
-use std::{
-    collections::HashMap,
-    hash::{DefaultHasher, Hasher},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use pyo3::{exceptions::PyException, prelude::*, types::PyDict};
 use sa_answers::{
-    NamedCounts, Naming,
+    NamedCounts,
     sa_formats::log::Labels,
     sa_mdp::{Objective, Origin, Step},
 };
 
-use crate::error::{DataError, exception};
+use crate::{
+    error::{DataError, exception},
+    luck::PyLuck,
+};
 
 /// The steps that a recorder had counted at some moment.
 #[pyclass(
@@ -24,6 +23,14 @@ use crate::error::{DataError, exception};
 )]
 #[derive(Clone)]
 pub struct PyCounts(pub Arc<NamedCounts>);
+
+#[pymethods]
+impl PyCounts {
+    /// As a result's `fitted_to`, for a policy that was learnt from these steps.
+    fn fingerprints(&self) -> String {
+        serde_json::to_string(&self.0.fingerprints()).unwrap_or_default()
+    }
+}
 
 /// Numbers the observations or the actions of an environment.
 pub struct IdCache {
@@ -55,9 +62,6 @@ impl IdCache {
     }
 }
 
-/// The next state, unless the episode ended, and the reward.
-type Outcome = (Option<u32>, f64);
-
 /// Where one environment is.
 #[derive(Clone, Copy)]
 enum Whereabouts {
@@ -66,6 +70,8 @@ enum Whereabouts {
     Outside,
     /// A step was missed, so the next only shows where it is.
     Lost,
+    /// It repeats the random numbers of an earlier seed.
+    Replaying,
 }
 
 /// Counts the steps of some environments, each in a lane of its own.
@@ -77,8 +83,8 @@ pub struct PyRecorder {
     lanes: Vec<Whereabouts>,
     /// Why a step could not be counted. To leave it out would bias the rest.
     fault: Option<String>,
-    /// The one outcome of each pair, until some pair has had two.
-    sure_outcomes: Option<HashMap<(u32, u32), Outcome>>,
+    /// By lane: a first state that was drawn, with the seed of that reset, until a step is taken in it.
+    unplayed: Vec<Option<(u32, Option<String>)>>,
 }
 
 #[pymethods]
@@ -105,7 +111,7 @@ impl PyRecorder {
             actions: IdCache::new(action_name),
             lanes: vec![Whereabouts::Lost; lanes],
             fault: None,
-            sure_outcomes: Some(HashMap::new()),
+            unplayed: vec![None; lanes],
         })
     }
 
@@ -116,12 +122,38 @@ impl PyRecorder {
         }
     }
 
-    /// An episode begins. Returns the index of its state.
-    fn start(&mut self, lane: usize, state: &Bound<'_, PyAny>) -> PyResult<u32> {
+    /// An episode begins. Its first state is a draw from the start distribution, unless it `is_forced`.
+    ///
+    /// A draw that is thrown away counts too, or else resetting until the start is good would bias the rest. The
+    /// resets before the first step only set the run up.
+    fn start(
+        &mut self,
+        lane: usize,
+        state: &Bound<'_, PyAny>,
+        seed: Option<String>,
+        is_forced: bool,
+    ) -> PyResult<()> {
+        if let Some((state, earlier)) = self.unplayed[lane].take()
+            && (earlier.is_none() || earlier != seed)
+            && !self.counted.counts.is_empty()
+        {
+            self.counted.counts.add_start(state);
+        }
         self.lanes[lane] = Whereabouts::Lost;
         let state = self.states.index(state, &mut self.counted.names.states)?;
-        self.lanes[lane] = Whereabouts::In(state, Origin::Start);
-        Ok(state)
+        let origin = if is_forced {
+            Origin::Unknown
+        } else {
+            Origin::Start
+        };
+        self.lanes[lane] = Whereabouts::In(state, origin);
+        self.unplayed[lane] = (!is_forced).then_some((state, seed));
+        Ok(())
+    }
+
+    /// A lane's steps are left out until it starts again.
+    fn replay(&mut self, lane: usize) {
+        self.lanes[lane] = Whereabouts::Replaying;
     }
 
     /// Counts a step. `state` is the one reached, and is not looked at if the episode ended.
@@ -146,7 +178,7 @@ impl PyRecorder {
     fn state(&self, lane: usize) -> Option<&str> {
         match self.lanes[lane] {
             Whereabouts::In(state, _) => Some(self.counted.names.states.name(state)),
-            Whereabouts::Outside | Whereabouts::Lost => None,
+            _ => None,
         }
     }
 
@@ -173,30 +205,15 @@ impl PyRecorder {
         self.counted.counts.steps()
     }
 
-    /// Adds marks, by which counts that hold the same draws know each other.
-    fn identify(&mut self, marks: Vec<String>) {
-        for mark in marks {
+    /// Marks the counts with their monitor and its luck, by which counts that hold the same draws know each other.
+    fn identify(&mut self, monitor: &str, luck: &PyLuck) {
+        for mark in luck.0.marks().chain([format!("monitor {monitor}")]) {
             self.counted.identify(&mark);
         }
     }
 
-    /// Whether some pair has had two different outcomes, since it was made or restored.
-    fn shows_chance(&self) -> bool {
-        self.sure_outcomes.is_none()
-    }
-
-    /// With `is_marked_by_content`, they are not pooled with equal counts.
-    fn counts(&self, is_marked_by_content: bool) -> PyResult<PyCounts> {
-        let mut counted = self.whole()?.clone();
-        if is_marked_by_content {
-            let mut unmarked = NamedCounts::new(true);
-            unmarked.counts = counted.counts.clone();
-            unmarked.names = counted.names.clone();
-            let mut hasher = DefaultHasher::new();
-            hasher.write(&unmarked.to_bytes());
-            counted.identify(&format!("counts {:x}", hasher.finish()));
-        }
-        Ok(PyCounts(Arc::new(counted)))
+    fn counts(&self) -> PyResult<PyCounts> {
+        Ok(PyCounts(Arc::new(self.whole()?.clone())))
     }
 
     fn save(&self) -> PyResult<Vec<u8>> {
@@ -223,7 +240,10 @@ impl PyRecorder {
         terminated: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
         let place = self.lanes[lane];
-        if matches!(place, Whereabouts::Outside) {
+        if matches!(place, Whereabouts::Replaying) {
+            self.counted.leave_out();
+        }
+        if matches!(place, Whereabouts::Outside | Whereabouts::Replaying) {
             return Ok(());
         }
         let names = &mut self.counted.names;
@@ -240,12 +260,10 @@ impl PyRecorder {
                 next,
                 origin,
             };
-            let outcome = (next, step.reward);
-            self.sure_outcomes
-                .take_if(|sure| *sure.entry((state, step.action)).or_insert(outcome) != outcome);
+            self.unplayed[lane] = None;
             // The training loop goes on, and hears of it when it asks for a certificate.
-            if let Err(error) = self.counted.counts.add(step) {
-                self.refuse(self.counted.names.explain(error).to_string());
+            if let Err(error) = self.counted.add(lane, step) {
+                self.refuse(error.to_string());
             }
             after = Origin::After(state);
         }

@@ -30,7 +30,8 @@ pub(super) struct Tally {
     pub by_log: Vec<(Counts, Fingerprinter)>,
     /// `None` if no fingerprints are taken.
     fresh: Option<Fingerprinter>,
-    stretches: Stretches,
+    /// `None` if there are no other steps to compare a log's with.
+    pub stretches: Option<Stretches>,
     failure: Option<ExperienceError>,
 }
 
@@ -45,7 +46,7 @@ impl Tally {
         Self {
             by_log: vec![(Counts::new(), fresh.clone().unwrap_or_default()); logs],
             fresh,
-            stretches: Stretches::default(),
+            stretches: (logs > 1).then(Stretches::default),
             failure: None,
         }
     }
@@ -98,11 +99,13 @@ impl Tally {
 
     fn work(&mut self, job: &Job) {
         let &Job::Count { log, ref steps } = job else {
+            let stretches = self.stretches.take().map(|_| Stretches::default());
             *self = Self::new(self.by_log.len(), self.fresh.take());
+            self.stretches = stretches;
             return;
         };
-        if self.by_log.len() > 1 {
-            self.stretches.add(log, steps);
+        if let Some(stretches) = &mut self.stretches {
+            stretches.add(log, steps);
         }
         let (counts, prints) = &mut self.by_log[log];
         if self.fresh.is_some() {
@@ -126,7 +129,7 @@ impl Tally {
                 }
             }
         }
-        let (one, other) = mem::take(&mut self.stretches).shared()?;
+        let (one, other) = self.stretches.take()?.shared()?;
         Some((one, other, "the same long stretch of steps".into()))
     }
 }

@@ -5,7 +5,11 @@
 //!
 //! Steps that were cut off are passed over, as a log that grows may come to show where they went.
 
-use sa_formats::log::Vocabulary;
+use std::{collections::BTreeSet, f64::consts::PI};
+
+use foldhash::HashMap;
+use sa_experience::Counts;
+use sa_formats::log::{RowSamples, Vocabulary};
 use sa_mdp::Step;
 use sa_report::StableHash;
 use serde::{Deserialize, Serialize};
@@ -14,27 +18,52 @@ use serde::{Deserialize, Serialize};
 pub(super) const SHORTEST_BEGINNING: u64 = 100;
 
 /// One log whose steps some counts hold.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct CountedLog {
     /// What it was called, without its folder.
     pub name: String,
     /// How many were not cut off.
     pub steps: u64,
     pub fingerprint: String,
+    /// As [`Fingerprinter::surprises`].
+    pub surprises: u64,
+    pub totals: Option<Totals>,
+    pub rows: RowSamples,
     /// For a live run: what its draws are known by.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub identity: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub identity: BTreeSet<String>,
+    /// Whether it was counted by an earlier call.
+    #[serde(skip)]
+    pub is_saved: bool,
 }
 
 impl CountedLog {
-    /// Whether two hold the same draws, under any names. Equal steps of two known runs are a coincidence.
+    /// Whether two are the same log, or the same live run, under any names.
     pub fn is(&self, other: &Self) -> bool {
         if self.identity.is_empty() || other.identity.is_empty() {
             return self.steps == other.steps && self.fingerprint == other.fingerprint;
         }
-        let shared = |mark| other.identity.binary_search(mark).is_ok();
-        self.identity.iter().any(shared)
+        !self.identity.is_disjoint(&other.identity)
     }
+}
+
+/// A fingerprint of some steps in any order.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Totals {
+    pub hash: u64,
+    /// Fresh draws of the same pairs have these totals with a probability of about `2^−bits`.
+    pub bits: f64,
+}
+
+/// The steps of one pair.
+#[derive(Clone, Copy, Debug)]
+struct PairSteps {
+    /// The last next state and reward.
+    last: (Option<u32>, u64),
+    surprises: u64,
+    /// The sum of the hashes of the rewards.
+    rewards: u64,
 }
 
 /// Numbers ids in the order in which one log shows them, whatever else has been read.
@@ -86,6 +115,11 @@ pub(super) struct Fingerprinter {
     milestones: Vec<Mark>,
     /// Of the steps that were cut off before any other came, which tells logs apart that have no others.
     cut_offs: StableHash,
+    pairs: HashMap<(u32, u32), PairSteps>,
+    /// How many outcomes differed from their pair's last. Each halves the chance that fresh draws repeat the steps.
+    pub surprises: u64,
+    /// A bit for each reward that was a surprise by itself, chosen by its hash.
+    varied_rewards: u64,
 }
 
 impl Fingerprinter {
@@ -135,6 +169,7 @@ impl Fingerprinter {
             hash.word(self.states.place(step.state) << 32 | self.actions.place(step.action));
             hash.word(step.next.map_or(0, |next| self.states.place(next)));
             hash.word((step.reward + 0.0).to_bits());
+            self.note_outcome(step);
         }
         self.now = Mark {
             steps: self.now.steps + steps.len() as u64,
@@ -142,6 +177,68 @@ impl Fingerprinter {
             states: self.states.indices.len(),
             actions: self.actions.indices.len(),
         };
+    }
+
+    #[inline]
+    fn note_outcome(&mut self, step: &Step) {
+        let mut reward = StableHash::default();
+        reward.word((step.reward + 0.0).to_bits());
+        reward.word(0);
+        let outcome = (step.next, reward.0);
+        let pair = self.pairs.entry((step.state, step.action));
+        let pair = pair.or_insert(PairSteps {
+            last: outcome,
+            surprises: 0,
+            rewards: 0,
+        });
+        let last = std::mem::replace(&mut pair.last, outcome);
+        pair.rewards = pair.rewards.wrapping_add(reward.0);
+        pair.surprises += u64::from(last != outcome);
+        self.surprises += u64::from(last != outcome);
+        self.varied_rewards |=
+            u64::from(last != outcome && last.0 == step.next) << (reward.0 >> 58);
+    }
+
+    /// A count whose variance is `v` comes again with a probability of about `1/√(2πv)`, and a pair's surprises are
+    /// about `2v`. Rewards of many sizes are less likely still to come again.
+    fn totals(&self, counts: &Counts, names: &Vocabulary) -> Totals {
+        let of_pair = |state: u32, action: u32, word: u64| {
+            let mut hash = StableHash(word);
+            hash.bytes(names.states.name(state).as_bytes());
+            hash.bytes(names.actions.name(action).as_bytes());
+            hash
+        };
+        let (mut sum, mut bits) = (0_u64, 0);
+        for (&(state, action), pair) in &self.pairs {
+            sum = sum.wrapping_add(of_pair(state, action, pair.rewards).0);
+            // In whole tenths, so that their order does not matter.
+            bits += (5.0 * libm::log2(PI * pair.surprises as f64)) as u64;
+        }
+        for seen in counts.transitions() {
+            if seen.next != Some(Step::UNKNOWN_STATE) {
+                let mut hash = of_pair(seen.state, seen.action, seen.times);
+                hash.bytes(seen.next.map_or("", |it| names.states.name(it)).as_bytes());
+                sum = sum.wrapping_add(hash.0);
+            }
+        }
+        Totals {
+            hash: sum,
+            bits: bits as f64 / 10.0
+                + f64::from(self.varied_rewards.count_ones().saturating_sub(8)),
+        }
+    }
+
+    /// How many were not cut off.
+    pub fn steps(&self) -> u64 {
+        self.now.steps
+    }
+
+    /// The fingerprint of all the steps.
+    pub fn so_far(&self, names: &Vocabulary) -> String {
+        match self.now.steps {
+            0 => self.cut_offs.spelt(),
+            _ => self.at(self.now, names),
+        }
     }
 
     /// How many first steps two logs share, if that is all or nearly all of the shorter.
@@ -174,15 +271,15 @@ impl Fingerprinter {
         mark.is_some_and(|&mark| self.at(mark, names) == earlier.fingerprint)
     }
 
-    pub fn origin(&self, name: String, names: &Vocabulary) -> CountedLog {
+    /// `counts` are those of the same steps.
+    pub fn origin(&self, name: String, counts: &Counts, names: &Vocabulary) -> CountedLog {
         CountedLog {
             name,
             steps: self.now.steps,
-            fingerprint: match self.now.steps {
-                0 => self.cut_offs.spelt(),
-                _ => self.at(self.now, names),
-            },
-            identity: Vec::new(),
+            fingerprint: self.so_far(names),
+            surprises: self.surprises,
+            totals: Some(self.totals(counts, names)),
+            ..CountedLog::default()
         }
     }
 }
@@ -248,6 +345,6 @@ impl Stretches {
     }
 }
 
-/// The logs whose counts a folder holds: see [`CertifyFolder::prepare`](super::CertifyFolder::prepare).
-#[derive(Clone, Debug, Default)]
+/// The fingerprints of some logs that were counted before, as in a [folder](super::CertifyFolder::prepare).
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SavedLogs(pub(super) Vec<CountedLog>);

@@ -10,8 +10,8 @@ use sa_report::{Answer, SaveError, StableHash, check_output, write_atomically};
 use super::{CertifyAnswer, CertifyRequest, NamedCounts, SavedLogs, fingerprint::CountedLog};
 use crate::{AnswerError, Watch};
 
-const TABLE: &str = "certificate.csv";
-const COUNTS: &str = "counts.json";
+pub(super) const TABLE: &str = "certificate.csv";
+pub(super) const COUNTS: &str = "counts.json";
 const REPORT: &str = "report.html";
 
 /// Lists a hash of each file that was saved, by which an edited one is known.

@@ -7,14 +7,15 @@ use sa_formats::{
     Input,
     log::{Ends, Labels, LogError, LogOptions, TimeLimit, Vocabulary},
 };
-use sa_mdp::Objective;
+use sa_mdp::{Objective, Step};
 use sa_report::in_full;
 
 use super::{
-    Actions, CertifyRequest, EndStates, NamedCounts, Steps,
+    About, Actions, CertifyRequest, EndStates, NamedCounts, Steps,
     counter::Tally,
     fingerprint::{CountedLog, Fingerprinter, SHORTEST_BEGINNING},
     named::{NO_NUMBER, Past},
+    overlap::Logs,
     request::name_of,
 };
 use crate::{
@@ -32,6 +33,8 @@ pub(super) struct CountedInput {
     pub objective: Objective,
     pub has_actions: bool,
     origins: Vec<CountedLog>,
+    /// Some of the steps of a live run.
+    excerpt: Vec<Step>,
 }
 
 /// Every step, and what is declared of them, numbered as the names were met.
@@ -95,12 +98,21 @@ impl Gathered {
             declared_ends: Vec::new(),
             seen_ends: Vec::new(),
         };
+        gathered.past.left_out = request.left_out;
+        gathered.past.is_fitted = !matches!(request.about, About::FixedPolicy(_) | About::Logged);
+        gathered.past.adopt(&request.key_orders)?;
+        let mut fitted_to = request.fitted_to.0.clone();
+        if let About::FixedPolicy(Input::Path(table)) = request.about {
+            let past = Past::at(table).filter(|past| past.is_fitted);
+            fitted_to.extend(past.unwrap_or_default().origins);
+        }
+        let has_company = request.steps.len() > 1 || !fitted_to.is_empty();
         for (name, named) in counted {
-            gathered.add_counts(name, &named, request.steps.len() > 1)?;
+            gathered.add_counts(name, &named, has_company)?;
         }
         gathered.declare_by_pair(request, watch)?;
         if !logs.is_empty() {
-            gathered.add_logs(&logs, request, watch)?;
+            gathered.add_logs(&logs, request, has_company, watch)?;
         } else if request.time_limit != TimeLimit::Unknown
             || request.autoreset.is_some()
             || !matches!(request.ends, EndStates::Flagged)
@@ -110,10 +122,11 @@ impl Gathered {
             watch.progress.note(note);
         }
         gathered.check_parts(request)?;
+        gathered.check_unfitted(fitted_to)?;
         Ok(gathered)
     }
 
-    /// Live counts that are alone need no fingerprint, which would cost a pass over them at each call.
+    /// Live counts that are alone and keep no fingerprint get none, as that would cost a pass over them at each call.
     fn add_counts(
         &mut self,
         name: String,
@@ -133,15 +146,26 @@ impl Gathered {
         self.past.readings.extend_from_slice(&named.past.readings);
         let presumed = &named.past.presumed_ends;
         self.past.presumed_ends.extend_from_slice(presumed);
-        if !has_company {
+        self.past.left_out += named.past.left_out;
+        self.past.adopt(&named.past.key_orders)?;
+        let has_print = has_company || named.past.live.prints.steps() > 0;
+        if !has_print {
             self.past.identity.clone_from(&named.past.identity);
         }
+        let (first, last) = &named.past.live.excerpt;
+        let excerpt = first.iter().chain(last).map(|step| Step {
+            state: states[step.state as usize],
+            action: actions[step.action as usize],
+            next: (step.next).map(|next| *states.get(next as usize).unwrap_or(&next)),
+            ..*step
+        });
         self.parts.push(CountedInput {
             name,
             counts: renumbered(&named.counts, &states, &actions),
             objective: named.objective,
             has_actions: named.has_actions,
-            origins: if has_company {
+            excerpt: excerpt.collect(),
+            origins: if has_print {
                 named.origins()
             } else {
                 named.past.origins.clone()
@@ -207,20 +231,25 @@ impl Gathered {
         &mut self,
         logs: &[Input],
         request: &CertifyRequest,
+        has_company: bool,
         watch: &Watch,
     ) -> Result<(), AnswerError> {
-        let options = self.log_options(request, watch)?;
+        let mut options = self.log_options(request, watch)?;
         let earlier = self.parts.iter().flat_map(|part| &part.origins);
         let earlier = earlier.chain(&request.replaces.0);
         let prints = Fingerprinter::new(earlier.map(|origin| origin.steps));
-        let needs_prints = !request.discards_counts || request.steps.len().max(logs.len()) > 1;
+        let needs_prints = !request.discards_counts || has_company || logs.len() > 1;
+        options.samples_rows = needs_prints;
         let mut tally = Tally::new(logs.len(), needs_prints.then_some(prints));
+        if self.parts.iter().any(|part| !part.excerpt.is_empty()) {
+            tally.stretches.get_or_insert_default();
+        }
         let read = tally.fill(&self.declared, watch, |counter| {
             request
                 .reader
                 .logs(logs, &options, &mut self.names, counter)
         });
-        let summary = match read? {
+        let mut summary = match read? {
             Ok(summary) => summary,
             Err(LogError::Read(error)) => return Err(error.into()),
             Err(LogError::Sink(refusal)) => return Err(refusal.explain(logs, &self.names)),
@@ -249,6 +278,12 @@ impl Gathered {
             ));
         }
 
+        self.past.left_out += summary.left_out;
+        if let Some(stretches) = &mut tally.stretches {
+            for (part, number) in self.parts.iter().zip(logs.len()..) {
+                stretches.add(number, &part.excerpt);
+            }
+        }
         let overlap = tally.overlap(&self.names);
         let mut parts: Vec<CountedInput> = Vec::new();
         for (index, (mut counts, prints)) in tally.by_log.into_iter().enumerate() {
@@ -259,7 +294,8 @@ impl Gathered {
                     .iter()
                     .filter(|it| it.steps >= SHORTEST_BEGINNING);
                 if let Some(origin) = origins.find(|origin| prints.continues(origin, &self.names)) {
-                    return Err(counted_twice(&part.name, &name, origin));
+                    let what = format!("the {} steps of {}", origin.steps, origin.name);
+                    return Err(counted_twice(&part.name, &name, &what));
                 }
             }
             let replaced = request.replaces.0.iter();
@@ -273,8 +309,12 @@ impl Gathered {
                 counts.forget_order();
             }
             let file = logs[index].name().file_name().unwrap_or_default();
-            let origin = || prints.origin(file.to_string_lossy().into(), &self.names);
+            let origin = || CountedLog {
+                rows: std::mem::take(&mut summary.samples[index]),
+                ..prints.origin(file.to_string_lossy().into(), &counts, &self.names)
+            };
             parts.push(CountedInput {
+                excerpt: Vec::new(),
                 origins: needs_prints.then(origin).into_iter().collect(),
                 name,
                 counts,
@@ -283,15 +323,8 @@ impl Gathered {
             });
         }
         if let Some((one, other, what)) = overlap {
-            let (one, other) = (&parts[one], &parts[other]);
-            return Err(if one.origins[0].is(&other.origins[0]) {
-                counted_twice(&one.name, &other.name, &one.origins[0])
-            } else {
-                AnswerError::inputs(format!(
-                    "{} and {} both hold {what}, but each step may count only once, and not twice: give logs that do not overlap",
-                    one.name, other.name
-                ))
-            });
+            let all: Vec<_> = parts.iter().chain(&self.parts).collect();
+            return Err(counted_twice(&all[one].name, &all[other].name, &what));
         }
         self.parts.extend(parts);
         if options.ends == Ends::Unseen {
@@ -344,6 +377,7 @@ impl Gathered {
                 Objective::Rewards
             },
             acted_in: acted.collect(),
+            ..LogOptions::default()
         })
     }
 
@@ -351,7 +385,7 @@ impl Gathered {
     fn check_parts(&mut self, request: &CertifyRequest) -> Result<(), AnswerError> {
         self.parts.retain(|part| !part.counts.is_empty());
         let first = self.parts.first().ok_or(ExperienceError::NoSteps)?;
-        for (place, part) in self.parts.iter().enumerate() {
+        for part in &self.parts {
             let both =
                 |what| AnswerError::inputs(format!("of {} and {}, {what}", first.name, part.name));
             if request.costs && part.objective == Objective::Rewards {
@@ -366,13 +400,13 @@ impl Gathered {
             if part.has_actions != first.has_actions {
                 return Err(both("only one has a column of actions"));
             }
-            for earlier in &self.parts[..place] {
-                let is_shared = |origin: &&CountedLog| part.origins.iter().any(|it| it.is(origin));
-                if let Some(origin) = earlier.origins.iter().find(is_shared) {
-                    return Err(counted_twice(&earlier.name, &part.name, origin));
-                }
-            }
             self.past.origins.extend_from_slice(&part.origins);
+        }
+        let logs = self.parts.iter().zip(0..);
+        let logs = logs.flat_map(|(part, place)| part.origins.iter().map(move |log| (place, log)));
+        if let Some((one, other, what)) = Logs(logs.collect()).overlap() {
+            let (one, other) = (&self.parts[one].name, &self.parts[other].name);
+            return Err(counted_twice(one, other, &what));
         }
         self.declared.objective = first.objective;
         for list in [&mut self.past.readings, &mut self.past.presumed_ends] {
@@ -400,6 +434,20 @@ impl Gathered {
         Ok(())
     }
 
+    /// A fixed policy must have been chosen without these steps.
+    fn check_unfitted(&self, mut fitted_to: Vec<CountedLog>) -> Result<(), AnswerError> {
+        fitted_to.iter_mut().for_each(|log| log.is_saved = true);
+        let (earlier, now) = (fitted_to.iter(), self.past.origins.iter());
+        let logs = earlier.map(|log| (0, log)).chain(now.map(|log| (1, log)));
+        match Logs(logs.collect()).overlap() {
+            None => Ok(()),
+            Some(_) => Err(AnswerError::setting(
+                "`fixed-policy` is a result that was learnt from some of these same steps, so their luck is in it: \
+                 give it as `policy`, whose bounds allow for that, or give only other steps",
+            )),
+        }
+    }
+
     /// Other steps may show that a state without actions was no end after all.
     fn check_presumed_ends(&self) -> Result<(), AnswerError> {
         if self.parts.len() == 1 {
@@ -419,9 +467,8 @@ impl Gathered {
     }
 }
 
-fn counted_twice(one: &str, other: &str, origin: &CountedLog) -> AnswerError {
+fn counted_twice(one: &str, other: &str, what: &str) -> AnswerError {
     AnswerError::inputs(format!(
-        "{one} and {other} both hold the {} steps of {}, but each step may count only once, and not twice",
-        origin.steps, origin.name
+        "{one} and {other} both hold {what}, but each step may count only once, and not twice: give inputs that do not overlap"
     ))
 }

@@ -50,6 +50,10 @@ impl Serialize for CertifyAnswer {
         map.serialize_entry("delta", &self.delta)?;
         map.serialize_entry("samples", &counts.steps())?;
         map.serialize_entry("cut_offs", &counts.cut_offs())?;
+        map.serialize_entry("left_out", &self.counted.past.left_out)?;
+        if !self.counted.past.key_orders.is_empty() {
+            map.serialize_entry("key_orders", &self.counted.past.key_orders)?;
+        }
         map.serialize_entry("episodes", &counts.episodes())?;
         map.serialize_entry("in_time_order", &counts.is_ordered())?;
         map.serialize_entry("layout", &self.layout)?;

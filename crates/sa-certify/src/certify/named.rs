@@ -2,8 +2,10 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     fs::File,
     io::{self, BufRead, BufReader},
+    path::Path,
 };
 
 use sa_experience::Counts;
@@ -15,15 +17,23 @@ use sa_mdp::{Objective, Step};
 use sa_report::StableHash;
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::CountedLog;
-use crate::AnswerError;
+use super::{
+    SavedLogs,
+    fingerprint::CountedLog,
+    folder::{COUNTS, TABLE},
+    live::LiveRun,
+};
+use crate::{AnswerError, Naming};
 
 /// The format that this release writes. Every earlier one must keep opening.
 const FORMAT: u32 = 1;
 
+/// The stored form samples so many rows of all its logs together, for each kind of key.
+const MOST_SAMPLED_ROWS: usize = 1024;
+
 /// Counts, and what their numbers stand for.
 ///
-/// To count live, intern each id in `names` and add the step to `counts`.
+/// To count live, intern each id in `names` and [`add`](Self::add) the step.
 #[derive(Clone, Debug)]
 pub struct NamedCounts {
     /// The counts.
@@ -46,12 +56,62 @@ pub(super) struct Past {
     pub readings: Vec<String>,
     /// The states that were taken to end an episode only because no action was seen in them.
     pub presumed_ends: Vec<String>,
-    /// What the steps that are added live are known by, in order.
+    /// What the steps that are added live are known by.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub identity: BTreeSet<String>,
+    #[serde(skip)]
+    pub live: LiveRun,
+    /// How many steps were not counted.
+    #[serde(default)]
+    pub left_out: u64,
+    /// For ids that were dicts: the keys whose values are their parts, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub identity: Vec<String>,
+    pub key_orders: Vec<Vec<String>>,
+    /// Whether the policy of the answer that has these counts may have been learnt from them.
+    #[serde(default)]
+    pub is_fitted: bool,
     /// Logs whose counts are about to be replaced, and with which one of these logs begins.
     #[serde(skip)]
     pub outgrown: Vec<CountedLog>,
+}
+
+impl Past {
+    /// That of the saved counts in a file, or of those that were saved with a certificate's table.
+    pub fn at(path: &Path) -> Option<Self> {
+        let beside = path.ends_with(TABLE).then(|| path.with_file_name(COUNTS));
+        let path = Some(beside.as_deref().unwrap_or(path)).filter(|path| path.is_file())?;
+        let bytes = whole_if_json(BufReader::new(File::open(path).ok()?)).ok()??;
+        Self::of(&bytes)
+    }
+
+    /// That of the stored form, without the work of reading its counts.
+    fn of(bytes: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            sa_counts: u32,
+            past: Past,
+        }
+        let header: Header = serde_json::from_slice(bytes).ok()?;
+        (header.sa_counts == FORMAT).then_some(header.past)
+    }
+
+    /// Takes on the key orders of other ids, which must agree with its own.
+    pub fn adopt(&mut self, orders: &[Vec<String>]) -> Result<(), AnswerError> {
+        let keys = |order: &[String]| order.iter().cloned().collect::<BTreeSet<_>>();
+        for order in orders {
+            match self.key_orders.iter().find(|own| keys(own) == keys(order)) {
+                None => self.key_orders.push(order.clone()),
+                Some(own) if own == order => {}
+                Some(own) => {
+                    return Err(AnswerError::inputs(format!(
+                        "one input orders the keys of a dict in its ids as {own:?}, and another as {order:?}: \
+                         give their spaces or fields one order"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,18 +144,52 @@ impl NamedCounts {
     /// generator began. The marks are saved with the counts.
     ///
     /// Counts that share a mark are refused together, as they hold the same draws. Counts that each have marks
-    /// and share none may be equal.
+    /// and share none may be equal, as far as chance explains that.
     pub fn identify(&mut self, mark: &str) {
-        let identity = &mut self.past.identity;
-        if let Err(place) = identity.binary_search_by(|held| held.as_str().cmp(mark)) {
-            identity.insert(place, mark.into());
+        self.past.identity.insert(mark.into());
+    }
+
+    /// Counts a live step, of the environment with the number `lane`. Unlike a step that is added to `counts`, it
+    /// is known again in a log.
+    ///
+    /// # Errors
+    ///
+    /// As [`Counts::add`], and if two lanes begin with the same random outcomes.
+    pub fn add(&mut self, lane: usize, step: Step) -> Result<(), AnswerError> {
+        let (names, past) = (&self.names, &mut self.past);
+        self.counts
+            .add(step)
+            .map_err(|error| names.explain(error))?;
+        match past.live.add(lane, step, names, &mut past.identity) {
+            true => Ok(()),
+            false => Err(AnswerError::inputs(crate::learn::REPEATED_LUCK)),
         }
+    }
+
+    /// Notes a live step that is not counted, for a reason that does not depend on its outcome.
+    pub fn leave_out(&mut self) {
+        self.past.left_out += 1;
+    }
+
+    /// What its steps are known by.
+    pub fn fingerprints(&self) -> SavedLogs {
+        SavedLogs(self.origins())
+    }
+
+    /// The [key orders](super::CertifyRequest::key_orders) in a file of saved counts, or in that beside a
+    /// certificate's table. Any other file has none.
+    pub fn key_orders_at(path: &Path) -> Vec<Vec<String>> {
+        Past::at(path).unwrap_or_default().key_orders
     }
 
     /// The stored form, which is JSON.
     pub fn to_bytes(&self) -> Vec<u8> {
+        let mut origins = self.origins();
+        let share = MOST_SAMPLED_ROWS / origins.len().max(1);
+        let samples = origins.iter_mut().flat_map(|origin| &mut origin.rows);
+        samples.for_each(|sample| sample.truncate(share));
         self.stored(Past {
-            origins: self.origins(),
+            origins,
             ..self.past.clone()
         })
     }
@@ -118,33 +212,30 @@ impl NamedCounts {
     /// The logs that were counted, and one more for any steps that were added live.
     pub(super) fn origins(&self) -> Vec<CountedLog> {
         let mut origins = self.past.origins.clone();
+        origins.iter_mut().for_each(|origin| origin.is_saved = true);
         let logged = origins.iter().map(|origin| origin.steps);
         let shown = self.counts.steps() - self.counts.cut_offs();
-        let live = logged.fold(shown, u64::saturating_sub);
-        if live > 0 {
-            origins.push(CountedLog {
-                name: "a live run".into(),
-                steps: live,
-                fingerprint: StableHash::of(&self.stored(Past::default())),
-                identity: self.past.identity.clone(),
-            });
+        let (steps, prints) = (
+            logged.fold(shown, u64::saturating_sub),
+            &self.past.live.prints,
+        );
+        if steps > 0 {
+            let mut live = prints.origin("a live run".into(), &self.counts, &self.names);
+            if live.steps != steps {
+                let fingerprint = StableHash::of(&self.stored(Past::default()));
+                (live.steps, live.fingerprint, live.totals) = (steps, fingerprint, None);
+            }
+            live.identity.clone_from(&self.past.identity);
+            origins.push(live);
         }
         origins
     }
 
-    /// The [`origins`](Self::origins) of the stored form, without the work of reading its counts.
+    /// The [`origins`](Self::origins) of the stored form.
     pub(super) fn origins_in(name: &str, bytes: &[u8]) -> Result<Vec<CountedLog>, AnswerError> {
-        #[derive(Deserialize)]
-        struct Header {
-            sa_counts: u32,
-            past: Past,
-        }
-        match serde_json::from_slice(bytes) {
-            Ok(Header {
-                sa_counts: FORMAT,
-                past,
-            }) => Ok(past.origins),
-            _ => Ok(Self::from_bytes(name, bytes)?.origins()),
+        match Past::of(bytes) {
+            Some(past) => Ok(past.origins),
+            None => Ok(Self::from_bytes(name, bytes)?.origins()),
         }
     }
 

@@ -120,6 +120,13 @@ pub struct CertifyRequest<'a> {
     pub discards_counts: bool,
     /// The logs whose saved counts the answer's are to replace.
     pub replaces: SavedLogs,
+    /// The logs from which a fixed policy was learnt, by their [fingerprints](super::NamedCounts::fingerprints). Their steps are refused. A
+    /// certificate's saved table needs none, as the counts beside it are read.
+    pub fitted_to: SavedLogs,
+    /// For ids that were dicts: the keys whose values are their parts, in order. They are saved with the counts.
+    pub key_orders: Vec<Vec<String>>,
+    /// How many steps the caller has left out of the logs, which the answer reports.
+    pub left_out: u64,
 }
 
 impl<'a> CertifyRequest<'a> {

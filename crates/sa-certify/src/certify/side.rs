@@ -263,7 +263,11 @@ impl Numbering {
         for step in gathered.parts.iter().flat_map(|it| it.counts.held_aside()) {
             is_kept[step.state as usize] = true;
         }
-        for &(state, _) in start {
+        let drawn = gathered
+            .parts
+            .iter()
+            .flat_map(|it| it.counts.first_states());
+        for state in drawn.chain(start.iter().map(|it| it.0)) {
             is_kept[state as usize] = true;
         }
         let mut names = Vocabulary::new(gathered.exact_names);

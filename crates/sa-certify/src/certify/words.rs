@@ -106,6 +106,11 @@ pub(super) fn assumptions(posed: &Posed, verdict: &CertifyVerdict) -> Vec<String
         ),
         "every step is counted once, and none was left out for its outcome".into(),
     ];
+    if let steps @ 1.. = counted.past.left_out {
+        assumes.push(format!(
+            "steps that were left out ({steps}), for a seed that was used before or for being at the time limit"
+        ));
+    }
     assumes.extend(cut_off_fact(&counted.counts, declared));
     assumes.extend(declared_facts(declared));
     let states = declared.states.unwrap_or(DEFAULT_STATES);

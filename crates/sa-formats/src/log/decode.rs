@@ -4,6 +4,7 @@ use super::{
     LogFault, Vocabulary,
     columns::{Columns, EndFlag, LogShape},
     copies::{Copies, Ties},
+    keys::{Sampler, mix},
     layout::RowKind,
     rows::{LogRow, Place},
     shuffle_signs::RowNumbers,
@@ -37,6 +38,7 @@ pub(super) struct Decoder {
     copies: Copies,
     pub ties: Ties,
     zero_rows: ZeroRows,
+    pub sampler: Option<Sampler>,
 }
 
 impl Decoder {
@@ -56,6 +58,7 @@ impl Decoder {
             copies: Copies::default(),
             ties: Ties::default(),
             zero_rows: ZeroRows::default(),
+            sampler: None,
             columns,
             shape,
         })
@@ -90,6 +93,7 @@ impl Decoder {
             }
         }
         self.zero_rows.add(rows, vocabulary);
+        self.sample(batch, rows, vocabulary);
         if self.shape.has_time && !self.shape.counts_steps {
             self.ties.add(rows);
         }
@@ -103,6 +107,27 @@ impl Decoder {
             }
         }
         Ok(())
+    }
+
+    /// A row without a number has that of its place.
+    fn sample(&mut self, batch: &Batch, rows: &[LogRow], vocabulary: &Vocabulary) {
+        let Some(sampler) = &mut self.sampler else {
+            return;
+        };
+        let (shape, numbers) = (&self.shape, self.columns.row_number);
+        let numbers = numbers.map_or(&[][..], |field| &batch.ids(field).codes);
+        let needs_episodes = shape.has_episode && !(shape.has_time && shape.has_next);
+        for (at, row) in rows.iter().enumerate() {
+            let number = numbers.get(at).filter(|&&number| number < SPELT);
+            let worker = self.workers.hash(row.worker).rotate_left(32);
+            let track = mix(worker, self.episodes.hash(row.episode));
+            let keys = [
+                Some(number.map_or(sampler.rows, |&number| number.into())),
+                shape.has_time.then(|| mix(track, row.time.to_bits())),
+                needs_episodes.then_some(track),
+            ];
+            sampler.add(keys, row, vocabulary);
+        }
     }
 
     /// Sets `rows` as far as the ids that are known already allow, which for most rows is all the way.

@@ -18,6 +18,7 @@ pub(super) struct Findings {
     pub evidence: Evidence,
     pub endings: Endings,
     pub counted: RowCounts,
+    pub samples: super::RowSamples,
     /// The states that rows without a flag lead to.
     pub continued: StateSet,
 }

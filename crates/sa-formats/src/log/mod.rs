@@ -25,6 +25,7 @@ mod endings;
 mod evidence;
 mod findings;
 mod ignored;
+mod keys;
 mod layout;
 mod lengths;
 mod options;
@@ -56,6 +57,7 @@ pub use crate::{
     log_fault::LogFault,
     side::{PairRange, PairValue},
 };
+pub use keys::{KeyedRows, RowSamples};
 pub use options::{Autoreset, BadLogOption, Ends, LogOptions, TimeLimit};
 pub use sa_mdp::{Origin, Step};
 pub use sink::{LogError, Sink, StepBatch};
@@ -90,6 +92,10 @@ pub struct LogSummary {
     pub notes: Vec<String>,
     /// What holds of each log by itself, in the order of the inputs.
     pub logs: Vec<LogTraits>,
+    /// Likewise a sample of each log's rows, if [`LogOptions::samples_rows`] asks for it.
+    pub samples: Vec<RowSamples>,
+    /// How many steps were left out, as their outcome cannot be told.
+    pub left_out: u64,
 }
 
 /// What holds of one log among several.
@@ -198,6 +204,8 @@ fn summarise(
             return Err(log.error(LogFault::RewardsAndCosts));
         }
         summary.logs.push(report.traits);
+        summary.samples.push(report.samples);
+        summary.left_out += report.counted.at_limit;
         summary.steps += report.counted.steps;
         summary.notes.extend(report.notes);
         acted.extend(report.counted.acted.iter());

@@ -21,6 +21,8 @@ pub struct LogOptions {
     pub objective: Objective,
     /// States in which actions were seen elsewhere, as in saved counts. They are not unseen.
     pub acted_in: Vec<u32>,
+    /// Whether to sample each log's rows, by which logs that overlap are known.
+    pub samples_rows: bool,
 }
 
 /// The step at which episodes were cut short.

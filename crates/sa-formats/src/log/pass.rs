@@ -28,6 +28,7 @@ pub(super) struct Report {
     pub counted: RowCounts,
     pub objective: Objective,
     pub joint: JointEndings,
+    pub samples: super::RowSamples,
     pub notes: Vec<String>,
 }
 
@@ -129,6 +130,7 @@ impl Pass<'_> {
                             false => options.objective,
                         },
                         joint,
+                        samples: found.samples,
                         notes: vec![],
                     }))
                 }
@@ -210,6 +212,7 @@ impl Pass<'_> {
             counted: walk.maker.counted,
             continued: walk.maker.continued,
             shape: decoder.shape,
+            samples: decoder.sampler.unwrap_or_default().finish(),
         })
     }
 }

@@ -74,7 +74,8 @@ impl<'t> OpenLog<'t> {
             _ => None,
         };
         shape.has_worker |= turns.is_some();
-        let decoder = Decoder::new(&mut table, columns, shape)?;
+        let mut decoder = Decoder::new(&mut table, columns, shape)?;
+        decoder.sampler = options.samples_rows.then(Default::default);
         Ok(Self {
             table,
             decoder,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::rows::LogRow;
+use super::{keys::hash_of, rows::LogRow};
 use crate::{
     error::Failure,
     key::Key,
@@ -18,6 +18,8 @@ use crate::{
 pub(super) struct TrackIds {
     field: Option<Field>,
     spelt: HashMap<Box<str>, u32>,
+    /// A hash of each of those names, in the order of their ids.
+    hashes: Vec<u64>,
     /// By spelling of the present batch: its id, or [`MISSING`] until a row has asked for it.
     of_batch: Vec<u32>,
     /// The latest new name, and whether one has come before the name before it.
@@ -30,6 +32,7 @@ impl TrackIds {
         Self {
             field,
             spelt: HashMap::default(),
+            hashes: vec![],
             of_batch: vec![],
             latest: "".into(),
             names_fall: false,
@@ -61,11 +64,19 @@ impl TrackIds {
                 None => {
                     self.names_fall |= new > SPELT && comes_before(&text, &self.latest);
                     self.latest = text.as_ref().into();
+                    self.hashes.push(hash_of(&text));
                     *self.spelt.entry(text.into()).or_insert(new)
                 }
             };
         }
         Ok(self.of_batch[place])
+    }
+
+    /// What stands for an id in any log.
+    #[inline]
+    pub fn hash(&self, id: u32) -> u64 {
+        let named = self.hashes.get(id.wrapping_sub(SPELT) as usize);
+        named.copied().unwrap_or(id.into())
     }
 
     /// Puts the number in each episode's name in its place, if the names are like `run1` and `run2`.

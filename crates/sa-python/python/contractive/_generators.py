@@ -1,147 +1,249 @@
-"""An environment's random generators, watched for numbers that serve more than one step.
-
-A generator's state fixes all its numbers to come. So two steps that draw from one state share their luck, and would
-count it twice. An environment that draws nothing moves no generator, and is never suspected.
-"""
+"""Finding and reading an environment's random generators. The compiled module decides what the readings show."""
 
 import hashlib
+import itertools
 import pickle
 import random
-from collections.abc import Iterable, Sequence
-from typing import Any
+import sys
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _spaces
+from . import _call, _native, _spaces
 from ._extras import is_a
 
-REPEATS = (
-    "the environment drew random numbers that it had drawn before, so the same luck would count twice. Seed it only "
-    "once, by reset(seed=...): take any fixed seed out of its own `reset` and `step`, and give each copy its own seed"
-)
-
-#: An episode is watched until this many of its steps have drawn.
-_DRAWS = 8
-#: Reading the generators costs more than a toy environment's step. So only this many steps are watched, some more
-#: for each environment, and then one for every so many episodes.
-_FIRST_STEPS = 1024
-_STEPS_FOR_EACH = 32
-_EPISODES_FOR_A_STEP = 256
-#: The global generators cost the most to read. They are given up once this many watched steps have left them alone.
-_IDLE_STEPS = 256
-
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random)
-_GLOBAL = (("global numpy.random", np.random), ("global random", random))
+_NEVER_SEARCHED = (int, float, str, np.generic, np.ndarray, type(None), type, ModuleType, random.SystemRandom)
+#: A search goes through this many objects of an environment, the nearest first, and this many items of a container.
+_MOST_OBJECTS = 400
+_MOST_ITEMS = 16
+#: It is made again after these readings, as an environment may make its generators late.
+_SEARCHES = (1, 2, 4, 16, 64, 256)
 
-#: By a generator's `id`: where it is kept, itself, and its fingerprint.
-Found = dict[int, tuple[str, Any, str]]
+#: The fields of the compiled module's `GeneratorReading`.
+Reading = tuple[int | None, str, int, bool | None, bool]
 
 
-def _fingerprint(place: str, generator: Any) -> str:
+class _State(NamedTuple):
+    digest: int
+    #: Of a Mersenne Twister: its first word, which the digest leaves out, and whether it has just been seeded.
+    first_word: int | None = None
+    is_unused: bool = False
+
+
+def _digest(state: object) -> int:
     """The same for the same state, in any process."""
-    state: object
+    return int.from_bytes(hashlib.blake2b(pickle.dumps(state, 4), digest_size=8).digest())
+
+
+def _state(generator: Any) -> _State:
     if isinstance(generator, np.random.Generator):
-        state = generator.bit_generator.state
-    elif isinstance(generator, random.SystemRandom):
-        state = None
-    elif generator is random or isinstance(generator, random.Random):
-        state = hash(generator.getstate()[1])
+        return _State(_digest(generator.bit_generator.state))
+    if isinstance(generator, random.Random):
+        words = generator.getstate()[1]
+        return _State(_digest(hash(words[1:])), words[0], words[-1] == 624)
+    state = generator.get_state(legacy=False)["state"]
+    if "pos" not in state:
+        return _State(_digest(state))
+    return _State(_digest((state["key"][1:].tobytes(), state["pos"])), int(state["key"][0]), state["pos"] >= 623)
+
+
+def _is_unused(generator: Any, state: _State) -> bool:
+    if not isinstance(generator, np.random.Generator):
+        return state.is_unused
+    bits: Any = generator.bit_generator
+    return _digest(type(bits)(bits.seed_seq).state) == state.digest
+
+
+def _flip(twister: Any) -> None:
+    """Flips the lowest bit of its first word. No number to come depends on that, and seeding overwrites it."""
+    if isinstance(twister, random.Random):
+        version, (first, *words), gauss = twister.getstate()
+        twister.setstate((version, (first ^ 1, *words), gauss))
     else:
-        legacy = generator.get_state(legacy=False)["state"]
-        state = [np.asarray(part).tobytes() if np.ndim(part) else part for part in legacy.values()]
-    return f"{place} {hashlib.blake2b(pickle.dumps(state, 4), digest_size=12).hexdigest()}"
+        state = twister.get_state(legacy=False)
+        state["state"]["key"][0] ^= 1
+        twister.set_state(state)
 
 
-def _find(envs: Iterable[Any]) -> Found:
-    """The generators that environments or their wrappers keep as attributes."""
-    holders = (holder for env in envs for holder in (*_spaces.wrappers(env), env.unwrapped))
-    kept = [
-        (f"{type(holder).__name__}.{name}", value)
-        for holder in holders
-        for name, value in vars(holder).items()
-        if isinstance(value, _KINDS)
-    ]
-    return _described(kept)
+def _members(holder: Any) -> Mapping[Any, Any]:
+    """What an object holds, or a function refers to."""
+    if isinstance(holder, dict):
+        return holder
+    if isinstance(holder, list | tuple):
+        return dict(enumerate(holder[:_MOST_ITEMS]))
+    if isinstance(holder, MethodType):
+        return {"self": holder.__self__}
+    try:
+        if isinstance(holder, FunctionType):
+            used = {name: holder.__globals__.get(name) for name in holder.__code__.co_names}
+            return used | {str(place): cell.cell_contents for place, cell in enumerate(holder.__closure__ or ())}
+        return getattr(holder, "__dict__", None) or {name: getattr(holder, name, None) for name in holder.__slots__}
+    except Exception:
+        return {}
 
 
-def _described(generators: Iterable[tuple[str, Any]]) -> Found:
-    return {id(it): (place, it, _fingerprint(place, it)) for place, it in generators}
+def _search(env: Any) -> Iterator[tuple[str, Any, tuple[Any, ...]]]:
+    """The place of each generator that an environment can reach, with a root and the keys that lead there from it."""
+    layers = [env.unwrapped, *_spaces.wrappers(env)]
+    classes = [kind for kind in type(env.unwrapped).__mro__[:-1] if not kind.__module__.startswith("gymnasium.")]
+    queue: deque[Any] = deque((root, (), root) for root in (*layers, *classes))
+    met = set(map(id, layers))
+    for _ in range(_MOST_OBJECTS):
+        if not queue:
+            return
+        root, keys, holder = queue.popleft()
+        most = _MOST_ITEMS if isinstance(holder, dict) else None
+        for key, member in list(itertools.islice(_members(holder).items(), most)):
+            if isinstance(member, _NEVER_SEARCHED) or id(member) in met:
+                continue
+            met.add(id(member))
+            if isinstance(member, _KINDS):
+                yield ".".join(map(str, (type(root).__name__, *keys, key))), root, (*keys, key)
+            else:
+                queue.append((root, (*keys, key), member))
 
 
-class Before:
-    """The generators of some environments in this process, before a step."""
+class _Probe:
+    """Reads the generators of this process: the global ones, and those of some environments, each with its lane."""
 
-    def __init__(self, envs: Sequence[Any], watch: "Watch") -> None:
-        self._envs = envs
-        self._found = _find(envs) | _described(_GLOBAL if watch.reads_globals else ())
+    def __init__(self, envs: Sequence[tuple[int | None, Any]], global_lane: int | None = None) -> None:
+        self._envs, self._global_lane = envs, global_lane
+        self._paths: list[tuple[int | None, str, Any, tuple[Any, ...]]] | None = None
+        self._readings = 0
+        #: By `id`: a generator's lane, its place and itself.
+        self._found: dict[int, tuple[int | None, str, Any]] = {}
+        #: By `id`: its state before the call, and that in which a call last left it after moving it.
+        self._before: dict[int, _State] = {}
+        self._left: dict[int, _State] = {}
+        self._flipped: set[int] = set()
 
-    def drawn_from(self, has_restarted: bool) -> list[str]:
-        """The states that the step drew from. A generator that the step made itself is known by how it left it."""
-        moved = [was for place, it, was in self._found.values() if _fingerprint(place, it) != was]
-        found = {} if has_restarted else _find(self._envs)
-        return moved + [f"new {now}" for key, (_, _, now) in found.items() if key not in self._found]
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._envs, self._global_lane)
+
+    def _find(self) -> dict[int, tuple[int | None, str, Any]]:
+        if self._paths is None:
+            self._paths = [(lane, *path) for lane, env in self._envs for path in _search(env)]
+        shared = {"numpy.random": np.random.mtrand._rand, "random": random.random.__self__}  # type: ignore[attr-defined]
+        found = {id(it): (self._global_lane, place, it) for place, it in shared.items()}
+        for lane, place, member, keys in self._paths:
+            for key in keys:
+                member = _members(member).get(key)
+            if isinstance(member, _KINDS):
+                owner, place, _ = found.setdefault(id(member), (lane, place, member))
+                if owner != lane and lane is not None:
+                    found[id(member)] = None, place, member
+        return found
+
+    def before(self, may_reset: bool, has_reset: bool) -> None:
+        """Before a call. If an unwatched step `has_reset`, the generators that it made are put down to this call."""
+        earlier, self._found = self._found, self._find()
+        if has_reset:
+            self._found = {key: found for key, found in self._found.items() if key in earlier}
+        self._before = {key: _state(generator) for key, (_, _, generator) in self._found.items()}
+        # A reset that seeds in place and then draws leaves a twister just where the last one did.
+        stayed = (key for key, state in self._before.items() if may_reset and state == self._left.get(key))
+        self._flipped = {key for key in stayed if self._before[key].first_word is not None}
+        for key in self._flipped:
+            _flip(self._found[key][2])
+
+    def after(self) -> list[Reading]:
+        self._readings += 1
+        if self._readings in _SEARCHES:
+            self._paths = None
+        now, readings = self._find(), []
+        for key, (lane, place, generator) in (now | self._found).items():
+            state, before = _state(generator), self._before.get(key)
+            is_reseeded = key in self._flipped and state == before
+            if before and key in self._flipped and state.first_word == (before.first_word or 0) ^ 1:
+                _flip(generator)
+                state = state._replace(first_word=before.first_word)
+            has_moved = None if before is None else is_reseeded or state != before
+            if has_moved is not False and state.first_word is not None:
+                self._left[key] = state
+            is_unused = has_moved is not False and _is_unused(generator, state)
+            readings.append((lane, place, state.digest, has_moved, is_unused))
+        self._found, self._left = now, {key: state for key, state in self._left.items() if key in now}
+        return readings
 
 
-class BeforeElsewhere:
-    """The same in other processes, of which only a copy of `np_random` can be had."""
+class _InWorker:
+    """A probe that is sent to a worker of an `AsyncVectorEnv`, and takes the environment of the loop that calls it."""
 
-    def __init__(self, vector: Any, lanes: Sequence[int]) -> None:
-        self._vector = vector
-        self._lanes = lanes
-        self._states = self._read()
+    def __init__(self, lane: int) -> None:
+        self._lane = lane
+        self._probe: _Probe | None = None
 
-    def _read(self) -> list[str]:
-        generators = self._vector.get_attr("np_random")
-        return [_fingerprint("np_random", generators[lane]) for lane in self._lanes]
-
-    def drawn_from(self, has_restarted: bool) -> list[str]:
-        """As for `Before`."""
-        now = self._read()
-        # A reset within the step may have put a generator back where it was. Then only twins show it.
-        has_twins = has_restarted and len(set(now)) < len(now)
-        return now if has_twins else [was for was, state in zip(self._states, now, strict=True) if state != was]
+    def __call__(self, method: str, *arguments: Any) -> Any:
+        if self._probe is None:
+            envs = [it for it in sys._getframe(1).f_locals.values() if is_a(it, "gymnasium", "Env")]
+            self._probe = _Probe([(self._lane, env) for env in envs], self._lane)
+        return getattr(self._probe, method)(*arguments)
 
 
-def before_vector_step(vector: Any, lanes: Sequence[int], watch: "Watch") -> Before | BeforeElsewhere:
-    """The generators of these environments of a vector."""
-    inner = vector.unwrapped
-    if is_a(inner, "gymnasium.vector", "AsyncVectorEnv"):
-        return BeforeElsewhere(inner, lanes)
-    if is_a(inner, "gymnasium.vector", "SyncVectorEnv"):
-        return Before([inner.envs[lane] for lane in lanes], watch)
-    return Before([inner], watch)
+class Guard:
+    """Resets and steps an environment or a vector of them, and refuses random numbers that serve twice.
 
+    If it is given its `luck`, to check that is left to the caller.
+    """
 
-class Watch:
-    """The states that watched steps drew from, and whether the next step is to be watched."""
+    def __init__(self, env: Any, luck: _native.Luck | None = None) -> None:
+        self._env, inner = env, env.unwrapped
+        self._is_vector = is_a(env, "gymnasium.vector", "VectorEnv")
+        self._lanes = env.num_envs if self._is_vector else 1
+        self.luck, self._checks = luck or _native.Luck(self._lanes, [], None), luck is None
+        self._resets_itself = self._is_vector or _spaces.resets_itself(env)
+        self._resets_within_step = getattr(getattr(inner, "autoreset_mode", None), "name", "") == "SAME_STEP"
+        self._has_reset = False
+        lanes = enumerate(inner.envs) if is_a(inner, "gymnasium.vector", "SyncVectorEnv") else ()
+        self._probe = _Probe([*lanes, (None if self._is_vector else 0, env)])
+        self._workers = inner if is_a(inner, "gymnasium.vector", "AsyncVectorEnv") else None
+        if self._workers:
+            self._workers.set_attr("_contractive_probe", [_InWorker(lane) for lane in range(self._lanes)])
 
-    def __init__(self, lanes: int) -> None:
-        #: A set, in the order in which they came.
-        self.used: dict[str, None] = {}
-        self.is_due = True
-        self._lanes = lanes
-        self._steps = 0
-        self._has_used_globals = False
-        self._draws_left = _DRAWS
-        self._steps_left = float(_FIRST_STEPS + _STEPS_FOR_EACH * lanes)
+    def _probes(self, method: str, *arguments: Any) -> list[Any]:
+        elsewhere = self._workers.call("_contractive_probe", method, *arguments) if self._workers else ()
+        return [getattr(self._probe, method)(*arguments), *elsewhere]
 
-    @property
-    def reads_globals(self) -> bool:
-        return self._has_used_globals or self._steps < _IDLE_STEPS
+    def _readings(self) -> list[Reading]:
+        return list(itertools.chain(*self._probes("after")))
 
-    def start(self) -> None:
-        """An episode begins."""
-        self._draws_left = _DRAWS
-        self._steps_left += 1 / _EPISODES_FOR_A_STEP
-        self.is_due = self._steps_left >= self._lanes
+    def seeds(self, seed: Any, options: dict[str, Any] | None) -> list[tuple[int, str | None]]:
+        """The lanes that a reset is of, each with its seed."""
+        is_reset = (options or {}).get("reset_mask") if self._is_vector else None
+        lanes = range(self._lanes) if is_reset is None else np.flatnonzero(is_reset).tolist()
+        seeds = [seed if seed is None else seed[lane] if np.ndim(seed) else int(seed) + lane for lane in lanes]
+        return [(lane, None if seed is None else str(int(seed))) for lane, seed in zip(lanes, seeds, strict=True)]
 
-    def is_fresh(self, drawn_from: Sequence[str]) -> bool:
-        """Notes a watched step, and says whether all that it drew was new."""
-        expected = len(self.used) + len(drawn_from)
-        self.used.update(dict.fromkeys(drawn_from))
-        self._steps += 1
-        self._has_used_globals |= any(state.startswith(place) for state in drawn_from for place, _ in _GLOBAL)
-        self._draws_left -= bool(drawn_from)
-        self._steps_left -= self._lanes
-        self.is_due = self._draws_left > 0 and self._steps_left >= self._lanes
-        return len(self.used) == expected
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        seeds = self.seeds(seed, options) if self._is_vector or seed is not None else [(0, None)]
+        is_watched = self.luck.begin_reset(seeds)
+        if is_watched:
+            self._probes("before", True, False)
+        outcome = self._env.reset(seed=seed, options=options)
+        for repeated in self.luck.end_reset(seeds, self._readings() if is_watched else [])[:1]:
+            _call.warn(
+                f"the seed {repeated} was used before, so an environment repeats its random numbers. Its steps are "
+                "not counted until it has a new seed. Give a seed to the first reset only"
+                + (", as the environments of a vector get seed, seed + 1 and so on" if self._is_vector else "")
+            )
+        return outcome
+
+    def step(self, action: Any) -> Any:
+        if self.luck.begin_step():
+            self._probes("before", self._resets_itself, self._has_reset)
+            outcome = self._env.step(action)
+            self.luck.end_step(self._readings())
+        else:
+            outcome = self._env.step(action)
+        if self._resets_itself:
+            is_over = bool(np.any(outcome[2:4]) if self._is_vector else outcome[2] or outcome[3])
+            self._has_reset = is_over and self._resets_within_step
+            if is_over:
+                self.luck.end_episode()
+        if self._checks:
+            self.luck.check()
+        return outcome

@@ -19,22 +19,25 @@ _EXACT_FLOATS = 2.0**53
 class KeyOrder:
     """The order in which a dict's values make an id: that of the first dict, or space, that had the same keys."""
 
-    def __init__(self, is_sorted: bool = False) -> None:
+    def __init__(self, orders: Iterable[Sequence[str]] = (), is_sorted: bool = False) -> None:
         #: Pickles of the first release sorted the keys.
         self._is_sorted = is_sorted
-        self._orders: dict[frozenset[Any], tuple[Any, ...]] = {}
+        self._orders = {frozenset(order): tuple(order) for order in orders}
 
     def values(self, mapping: Mapping[Any, Any]) -> list[Any]:
         """A dict's values, in order."""
-        keys = self._orders.setdefault(frozenset(mapping), tuple(sorted(mapping) if self._is_sorted else mapping))
-        return [mapping[key] for key in keys]
+        named = {str(key): mapping[key] for key in (sorted(mapping) if self._is_sorted else mapping)}
+        return [named[key] for key in self._orders.setdefault(frozenset(named), tuple(named))]
+
+    def orders(self) -> list[list[str]]:
+        return list(map(list, self._orders.values()))
 
     def adopt(self, other: "KeyOrder") -> None:
         """Takes on another's orders, which must agree with its own."""
         self._is_sorted |= other._is_sorted
         for keys, order in other._orders.items():
             if self._orders.setdefault(keys, order) != order:
-                raise DataError(f"one monitor orders a dict's keys as {self._orders[keys]}, and another as {order}")
+                raise DataError(f"one input orders a dict's keys as {self._orders[keys]}, and another as {order}")
 
 
 def spell(value: object, order: KeyOrder | None = None) -> str:

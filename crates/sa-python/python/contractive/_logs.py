@@ -1,6 +1,6 @@
 """Logs of transitions, from wherever they are kept."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from numbers import Real
 from typing import Any
@@ -10,11 +10,19 @@ from numpy.typing import NDArray
 
 from . import _call, _ids
 from ._extras import is_a
-from ._native import Source
+from ._native import Luck, Source
 from ._tables import columns_of, flattened, is_path, log_table
 from .errors import DataError
 
 _NAME_THE_COLUMNS = 'name its columns, as in pandas.DataFrame(steps, columns=["state", "action", "reward", ...])'
+
+
+class Seeds:
+    """The seeds whose random numbers are counted already, and how many steps were left out for repeating them."""
+
+    def __init__(self, used: Iterable[str]) -> None:
+        self.luck = Luck(1, list(used), None)
+        self.left_out = 0
 
 
 def is_minari(log: object) -> bool:
@@ -36,8 +44,8 @@ def _is_row(value: object) -> bool:
     return isinstance(value, list | tuple | np.ndarray) and columns_of(value) is None
 
 
-def source(log: Any, name: str, order: _ids.KeyOrder, seeds: set[int]) -> Source:
-    """`seeds` has those whose random numbers are counted already, and gains the log's own."""
+def source(log: Any, name: str, order: _ids.KeyOrder, seeds: Seeds) -> Source:
+    """`seeds` gains the log's own."""
     if is_path(log):
         return Source.path(log)
     if is_minari(log):
@@ -71,26 +79,27 @@ def _buffer_arrays(log: Any) -> dict[str, Any] | None:
 
 
 def _unnamed_index(log: Any) -> dict[str, Any]:
-    """The levels of a data frame's index that have no name, unless they only number its rows in order."""
+    """The levels of a data frame's index that have no name, unless they only number its rows from 0."""
     if not is_a(log, "pandas", "DataFrame"):
         return {}
     index = log.index
     if index.names == [None] and index.dtype.kind in "iu":
-        # They tell a copy of a row from a step that is only alike, and show a shuffle.
-        return {} if index.is_unique and index.is_monotonic_increasing else {"index": index}
+        # They tell a copy of a row from a step that is only alike, and show a shuffle or a part of another log.
+        is_plain = index.is_unique and index.is_monotonic_increasing and (index.empty or index[-1] == len(index) - 1)
+        return {} if is_plain else {"index": index}
     return {f"level_{level}": index.get_level_values(level) for level, name in enumerate(index.names) if name is None}
 
 
-def _fresh_episodes(dataset: Any, name: str, seeds: set[int]) -> Iterator[Any]:
+def _fresh_episodes(dataset: Any, name: str, seeds: Seeds) -> Iterator[Any]:
     """The episodes whose random numbers are new. One without a seed goes on with those of the one before."""
     records = dataset.storage.get_episode_metadata(dataset.episode_indices)
     is_replay, replays, met = False, 0, set()
     for episode, record in zip(dataset.iterate_episodes(), records, strict=True):
         if record.get("seed") is not None:
-            is_replay = int(record["seed"]) in seeds
-            seeds.add(int(record["seed"]))
+            is_replay = bool(seeds.luck.end_reset([(0, str(int(record["seed"])))], []))
+            seeds.luck.begin_step()
         if is_replay or episode.id in met:
-            replays += 1
+            replays, seeds.left_out = replays + 1, seeds.left_out + len(episode)
         else:
             met.add(episode.id)
             yield episode
@@ -100,7 +109,7 @@ def _fresh_episodes(dataset: Any, name: str, seeds: set[int]) -> Iterator[Any]:
         _call.warn(f"{name}: episodes left out, as their seed was used before and so repeats its luck: {replays}")
 
 
-def _minari_columns(dataset: Any, name: str, order: _ids.KeyOrder, seeds: set[int]) -> dict[str, NDArray[Any]]:
+def _minari_columns(dataset: Any, name: str, order: _ids.KeyOrder, seeds: Seeds) -> dict[str, NDArray[Any]]:
     episodes = []
     for episode in _fresh_episodes(dataset, name, seeds):
         # There is one more observation than there are actions.

@@ -16,9 +16,13 @@ MOST_LISTED = 100_000
 
 
 def wrappers(env: Any) -> Iterator[Any]:
-    while is_a(env, "gymnasium", "Wrapper"):
+    while is_a(env, "gymnasium", "Wrapper") or is_a(env, "gymnasium.vector", "VectorWrapper"):
         yield env
         env = env.env
+
+
+def resets_itself(env: Any) -> bool:
+    return any(is_a(wrapper, "gymnasium.wrappers", "Autoreset") for wrapper in wrappers(env))
 
 
 def _ranges(space: Any) -> list[range] | None:

@@ -4,20 +4,18 @@ import hashlib
 import itertools
 import math
 import uuid
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _call, _generators, _ids, _logs, _native, _sides, _spaces
+from . import _call, _ids, _logs, _native, _sides, _spaces
 from ._extras import is_a
 from ._reading import Reading
+from ._tables import is_path
 from .errors import DataError, SettingError
-from .results import Certificate
+from .results import ByState, Certificate
 
 #: A monitor sees how each step ended, so it needs none of the keywords that tell a log's rows apart.
 KEYWORDS = _call.KEYWORDS["certify"] - {"time_limit", "ends", "autoreset"}
-#: Saved counts keep this many of a monitor's seeds, and of its generators' states.
-_MARKS_KEPT = 16
 
 
 class Tracker:
@@ -27,14 +25,9 @@ class Tracker:
         self.reading = reading
         self.declared = reading.sizes | _call.check_keywords("Monitor", keywords, KEYWORDS)
         self._lanes = lanes
-        #: The lanes whose random numbers repeat earlier ones.
-        self._replaying: set[int] = set()
-        #: By seed: the lane that it was given to, and the steps counted by then.
-        self.seeds: dict[int, tuple[int, int]] = {}
-        self.watch = _generators.Watch(lanes)
+        self.luck = _native.Luck(lanes, [], None)
         #: What its copies and checkpoints share with it, once it has steps that they could share.
         self._identity: str | None = None
-        self._shows_chance = False
         #: By state and action: the probabilities of the `fixed_policy` of earlier looks, and whether they are all.
         self._fixed_policy: dict[str, dict[str, float]] = {}
         self._is_policy_whole = False
@@ -56,11 +49,11 @@ class Tracker:
         return self.__dict__ | {"recorder": self.recorder.save()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "watch" not in state:
+        if "luck" not in state:
             # The first release gave a monitor no identity, so only its steps can tell a copy.
             identity = hashlib.sha256(state["recorder"]).hexdigest()
-            state = state | {"watch": _generators.Watch(state["_lanes"]), "_identity": identity}
-            state |= {"_shows_chance": True, "_fixed_policy": {}, "_is_policy_whole": False}
+            luck = _native.Luck(state["_lanes"], list(map(str, state["seeds"])), None)
+            state = state | {"luck": luck, "_identity": identity, "_fixed_policy": {}, "_is_policy_whole": False}
         self.__dict__.update(state)
         self.recorder = self._recorder(state["recorder"])
         if self.recorder.steps() == 0:
@@ -68,25 +61,14 @@ class Tracker:
 
     def _identify(self) -> None:
         """Marks the counts with where their luck came from. Counts that share a mark are never pooled."""
-        self._shows_chance |= self.recorder.shows_chance()
         if self.recorder.steps() > 0:
             self._identity = self._identity or uuid.uuid4().hex
-            seeds = (f"seed {seed}" for seed in itertools.islice(self.seeds, _MARKS_KEPT))
-            states = itertools.islice(self.watch.used, _MARKS_KEPT)
-            self.recorder.identify([f"monitor {self._identity}", *seeds, *states])
+            self.recorder.identify(self._identity, self.luck)
 
     def counts(self) -> _native.Counts:
+        self.luck.check()
         self._identify()
-        # If the luck comes from a generator that is out of sight, only equal counts can show that it was the same.
-        return self.recorder.counts(self._shows_chance and not self.watch.used)
-
-    def is_counting(self, lane: int) -> bool:
-        return lane not in self._replaying
-
-    def note_draws(self, drawn_from: Sequence[str]) -> None:
-        """A watched step drew from these states of its generators."""
-        if not self.watch.is_fresh(drawn_from):
-            self.recorder.refuse(_generators.REPEATS)
+        return self.recorder.counts()
 
     def check_fixed(self, policy: dict[str, dict[str, float]]) -> None:
         """Refuses a `fixed_policy` other than that of an earlier look. A function may be asked about more states."""
@@ -103,28 +85,15 @@ class Tracker:
         self._fixed_policy = policy | self._fixed_policy
         self._is_policy_whole |= is_whole
 
-    def seed(self, lane: int, seed: int | None) -> None:
-        """A lane's environment was given this seed."""
-        if seed is None:
+    def start(self, lane: int, observation: Any, mask: Any, seed: Any = None, is_forced: bool = False) -> None:
+        """An episode begins. It `is_forced` if its reset had options, which may have chosen the state."""
+        if not self.luck.is_counting(lane):
+            self.recorder.replay(lane)
             return
-        use = lane, self.recorder.steps()
-        if self.seeds.setdefault(int(seed), use) == use:
-            self._replaying.discard(lane)
-        else:
-            self._replaying.add(lane)
-            _call.warn(
-                f"the seed {seed} was used before, so the environment repeats its random numbers. Its steps are not "
-                "counted until it has a new seed. Give a seed to the first reset only"
-            )
-
-    def start(self, lane: int, observation: Any, mask: Any) -> None:
-        """An episode begins."""
         self.recorder.leave(lane)
-        if lane not in self._replaying:
-            self.watch.start()
-            state = self.reading.state
-            self.recorder.start(lane, state(observation) if state else observation)
-            self.note_mask(lane, mask)
+        state = self.reading.state(observation) if self.reading.state else observation
+        self.recorder.start(lane, state, None if seed is None else str(seed), is_forced)
+        self.note_mask(lane, mask)
 
     def note_mask(self, lane: int, mask: Any) -> None:
         state = None if mask is None else self.recorder.state(lane)
@@ -166,36 +135,30 @@ def _masks(trackers: Sequence[Tracker]) -> _native.Source | None:
 
 def certify(logs: Sequence[Any], given: dict[str, Any]) -> Certificate:
     """What logs and monitors prove together."""
-    trackers = [log.tracker for log in logs if _is_monitor(log)]
+    trackers = [log.tracker for log in logs if is_monitor(log)]
     named = [("the log" if len(logs) == 1 else f"log {number}", log) for number, log in enumerate(logs, 1)]
-    return _certify(trackers, [(name, log) for name, log in named if not _is_monitor(log)], given)
+    return _certify(trackers, [(name, log) for name, log in named if not is_monitor(log)], given)
 
 
-def _is_monitor(log: Any) -> bool:
+def is_monitor(log: Any) -> bool:
     return is_a(log, f"{__package__}.monitor", "Monitor", "VectorMonitor")
-
-
-def _refuse_shared_luck(trackers: Sequence[Tracker]) -> None:
-    for seed, times in Counter(seed for tracker in trackers for seed in tracker.seeds).items():
-        if times > 1:
-            raise DataError(f"two of the monitors had the seed {seed}, so the same random numbers would count twice")
-    states = [state for tracker in trackers for state in tracker.watch.used]
-    if len(set(states)) < len(states):
-        raise DataError(
-            "two of the monitors drew the same random numbers, which would count twice. Of a monitor and its copies "
-            "or checkpoints, give only the latest; give each copy of an environment its own seed"
-        )
 
 
 def _certify(trackers: Sequence[Tracker], logs: Sequence[tuple[str, Any]], given: dict[str, Any]) -> Certificate:
     """The keywords add to those of the first monitor."""
+    # Ids that were spelt before decide the order of a dict's keys.
     order = _ids.KeyOrder()
     for tracker in trackers:
         order.adopt(tracker.reading.key_order)
+    for earlier in (*(log for _, log in logs), *map(given.get, ("policy", "fixed_policy", "q"))):
+        if isinstance(earlier, ByState) and earlier._key_order:
+            order.adopt(earlier._key_order)
+        elif is_path(earlier):
+            order.adopt(_ids.KeyOrder(_native.key_orders(earlier)))
+    fixed_result = given.get("fixed_policy")
+    fitted_to = fixed_result._fitted_to if isinstance(fixed_result, ByState) else None
     counts = [tracker.counts() for tracker in trackers]
-    if len(trackers) > 1:
-        _refuse_shared_luck(trackers)
-    seeds = {seed for tracker in trackers for seed in tracker.seeds} if logs else set()
+    seeds = _logs.Seeds(seed for tracker in (trackers if logs else ()) for seed in tracker.luck.seeds())
     sources = []
     for name, log in logs:
         if _logs.is_minari(log):
@@ -225,7 +188,8 @@ def _certify(trackers: Sequence[Tracker], logs: Sequence[tuple[str, Any]], given
     for tracker in trackers:
         tracker.check_fixed(fixed)
     with _call.calling(given) as caller:
-        answer = _native.certify(sources, counts, _call.keys(given), tables, caller)
+        provenance = fitted_to, order.orders(), seeds.left_out
+        answer = _native.certify(sources, counts, _call.keys(given), tables, provenance, caller)
     for tracker in trackers if fixed else ():
         tracker.keep_fixed(fixed, is_policy_whole)
     return Certificate(answer)._ordered_by(order)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _call, _generators, _ids, _native, _sides, _spaces
+from . import _call, _generators, _ids, _native, _sides, _spaces, _tracker
 from . import keywords as kw
 from ._draws import Draws, Integers, Outcomes
 from ._reading import Reading, mask_method
@@ -99,12 +99,12 @@ class _Driver:
     """What the compiled module needs in order to step an environment."""
 
     def __init__(self, env: Any, reading: Reading, seed: int) -> None:
-        self._env = env
+        guard = self._guard = _generators.Guard(env)
+        self.step = guard.step
         self._reading = reading
         self._mask_method = mask_method(env)
-        observation, info = env.reset(seed=seed)
+        observation, info = guard.reset(seed=seed)
         self._first: tuple[Any, Any] | None = observation, info
-        self._watch = _generators.Watch(1)
         self.actions = _spaces.elements(env.action_space)
         self.action_names = reading.actions.names
         self.listed_states = reading.states.names if reading.states else []
@@ -115,17 +115,7 @@ class _Driver:
 
     def reset(self) -> Any:
         first, self._first = self._first, None
-        self._watch.start()
-        return first or self._env.reset()
-
-    def step(self, action: Any) -> Any:
-        if not self._watch.is_due:
-            return self._env.step(action)
-        before = _generators.Before([self._env], self._watch)
-        outcome = self._env.step(action)
-        if not self._watch.is_fresh(before.drawn_from(has_restarted=False)):
-            raise DataError(_generators.REPEATS)
-        return outcome
+        return first or self._guard.reset()
 
     def _new_mask(self, state: str, observation: Any, info: dict[str, Any]) -> list[int] | None:
         is_new = state not in self._reading.masks
@@ -144,4 +134,7 @@ def explore(env: Any, given: Any) -> Learnt:
     keywords = reading.sizes | keywords
     with _call.calling(keywords) as caller:
         answer = _native.explore(_Driver(env, reading, _seed(keywords)), _call.keys(keywords), start, caller)
-    return Learnt(answer)._ordered_by(reading.key_order)
+    learnt = Learnt(answer)._ordered_by(reading.key_order)
+    for monitor in filter(_tracker.is_monitor, _spaces.wrappers(env)):
+        learnt._fitted_to = monitor.tracker.counts().fingerprints()
+    return learnt

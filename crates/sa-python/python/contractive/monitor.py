@@ -1,6 +1,7 @@
 """Wrappers that count an environment's steps, so that any training loop can ask what they prove."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, SupportsFloat, Unpack
 
 import gymnasium as gym
@@ -8,8 +9,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import iterate
 
-from . import _generators, _spaces
+from . import _spaces
 from . import keywords as kw
+from ._generators import Guard
 from ._reading import Mask, Reading, mask_method
 from ._tracker import Tracker
 from .errors import SettingError
@@ -50,7 +52,7 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         self._is_plain = False
         self._has_masks = False
         self._mask_method = mask_method(env)
-        self._resets_itself = any(isinstance(inner, gym.wrappers.Autoreset) for inner in _spaces.wrappers(env))
+        self._resets_itself = _spaces.resets_itself(env)
         self._is_resetting = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -60,25 +62,28 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
             reading = self.tracker.reading
             self._saved_kwargs = {"state": reading.state, "mask": reading.mask, **self.tracker.declared}
 
-    def _start(self, observation: Any, info: dict[str, Any]) -> None:
+    @cached_property
+    def _guard(self) -> Guard:
+        return Guard(self.env, self.tracker.luck)
+
+    def _start(self, observation: Any, info: dict[str, Any], seed: Any = None, is_forced: bool = False) -> None:
         mask = self.tracker.reading.find_mask(observation, info, self._mask_method)
         self._has_masks = mask is not None
         self._is_plain = not (self._has_masks or self._resets_itself or self.tracker.reading.state)
         self._is_resetting = False
-        self.tracker.start(0, observation, mask)
+        self.tracker.start(0, observation, mask, seed, is_forced)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Resets the environment."""
         self.tracker.recorder.leave(0)
-        self.tracker.seed(0, seed)
-        observation, info = self.env.reset(seed=seed, options=options)
-        self._start(observation, info)
+        observation, info = self._guard.reset(seed=seed, options=options)
+        self._start(observation, info, seed, bool(options))
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Steps the environment, and counts the step."""
         try:
-            outcome = self._watched_step(action) if self.tracker.watch.is_due else self.env.step(action)
+            outcome = self._guard.step(action)
             if self._is_plain:
                 observation, reward, terminated, _, _ = outcome
                 self.tracker.recorder.step(0, action, reward, observation, terminated)
@@ -87,14 +92,6 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         except BaseException:
             self.tracker.recorder.lose_track()
             raise
-        return outcome
-
-    def _watched_step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        if self._is_resetting or not self.tracker.is_counting(0):
-            return self.env.step(action)
-        before = _generators.Before([self.env], self.tracker.watch)
-        outcome = self.env.step(action)
-        self.tracker.note_draws(before.drawn_from(has_restarted=False))
         return outcome
 
     def _count(
@@ -149,6 +146,10 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
         self.tracker = Tracker(env.num_envs, reading, keywords)
         self._is_resetting = np.zeros(env.num_envs, dtype=bool)
 
+    @cached_property
+    def _guard(self) -> Guard:
+        return Guard(self.env, self.tracker.luck)
+
     def _mask(self, lane: int, observation: Any, infos: _Infos) -> Any:
         reading = self.tracker.reading
         is_needed = callable(reading.mask) or isinstance(infos, list) or "action_mask" in infos
@@ -157,13 +158,12 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Resets the environments, or those of `options["reset_mask"]`."""
         # Gymnasium takes the mask out of the options.
-        is_reset = np.array((options or {}).get("reset_mask", [True] * self.num_envs))
+        seeds, is_forced = dict(self._guard.seeds(seed, options)), bool((options or {}).keys() - {"reset_mask"})
         try:
-            observations, infos = self.env.reset(seed=seed, options=options)
+            observations, infos = self._guard.reset(seed=seed, options=options)
             for lane, observation in enumerate(iterate(self.observation_space, observations)):
-                if is_reset[lane]:
-                    self.tracker.seed(lane, seed if seed is None else seed[lane] if np.ndim(seed) else seed + lane)
-                    self.tracker.start(lane, observation, self._mask(lane, observation, infos))
+                if lane in seeds:
+                    self.tracker.start(lane, observation, self._mask(lane, observation, infos), seeds[lane], is_forced)
                     self._is_resetting[lane] = False
         except BaseException:
             self._lose_track()
@@ -173,23 +173,11 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Steps the environments, and counts each step that is a true one."""
         try:
-            outcome = self._watched_step(actions) if self.tracker.watch.is_due else self.env.step(actions)
+            outcome = self._guard.step(actions)
             self._count(actions, *outcome)
         except BaseException:
             self._lose_track()
             raise
-        return outcome
-
-    def _watched_step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        lanes = [
-            lane for lane in range(self.num_envs) if self.tracker.is_counting(lane) and not self._is_resetting[lane]
-        ]
-        if not lanes:
-            return self.env.step(actions)
-        before = _generators.before_vector_step(self.env, lanes, self.tracker.watch)
-        outcome = self.env.step(actions)
-        has_restarted = self._mode == AutoresetMode.SAME_STEP and bool(np.any(outcome[2:4]))
-        self.tracker.note_draws(before.drawn_from(has_restarted))
         return outcome
 
     def _lose_track(self) -> None:

@@ -158,13 +158,18 @@ class ByState(Result):
     q_values: Floats
     _key_order: _ids.KeyOrder | None = None
 
+    @cached_property
+    def _fitted_to(self) -> str | None:
+        """The fingerprints of the steps from which the policy may have been learnt."""
+        return self._answer.fitted_to() if isinstance(self._answer, _native.Answer) else None
+
     def _ordered_by(self, order: _ids.KeyOrder) -> Self:
         """Has a state that is a dict looked up by the order of keys that its id was made with."""
         self._key_order = order
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_key_order": self._key_order}
+        return super().__getstate__() | {"_key_order": self._key_order, "_fitted_to": self._fitted_to}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update({"_key_order": _ids.KeyOrder(is_sorted=True)} | state)
@@ -288,6 +293,8 @@ class Certificate(ByState):
     start_from: Record
     #: How many steps were cut off before their next state.
     cut_offs: int
+    #: How many were not counted, as under a seed that was used before.
+    left_out: int
     delta: float
     assumes: list[str]
 

@@ -39,6 +39,7 @@ impl Counted {
 
         let mut first_edge = Vec::new();
         let mut edge_of = vec![0; keys.len()];
+        let states = states.max(counts.first_states().last().map_or(0, |it| it as usize + 1));
         let mut states = states.max(keys.last().map_or(0, |key| key.state as usize + 1));
         for (edge, key) in keys.iter().enumerate() {
             if edge == 0 || key.pair() != keys[edge - 1].pair() {
@@ -96,6 +97,9 @@ impl Counted {
                 seen[edge.next as usize] = true;
             }
             pair.rounding += overshoot;
+        }
+        for state in counts.first_states() {
+            seen[state as usize] = true;
         }
         seen.truncate(states);
         let has_untried = untried_states(declared, &first_pair[1..])?;
