@@ -21,7 +21,7 @@ pub fn run(harness: &mut Harness) -> Result<()> {
     ]);
     let commands = [
         "solve",
-        "bound --at 1e18",
+        "bound --at 1e18 --worst-case",
         "plan --epsilon 0.1",
         "learn --epsilon 3 --residual",
         "validate --steps 100 --replicates 32",

@@ -19,11 +19,14 @@ mod stepsize;
 
 pub use algorithms::Algorithm;
 pub use bound::files::CurveFiles;
-pub use bound::{BoundAnswer, BoundCurve, BoundRequest, PlannedBounds, bounds_at, require_a_bound};
+pub use bound::{
+    Best, BestFrom, BoundAnswer, BoundCurve, BoundRequest, PlannedBounds, bounds_at,
+    require_a_bound,
+};
 pub use catalogue::Catalogue;
 pub use facts::facts;
 pub use learn::{LearnRequest, Learner, Learnt};
-pub use measure::{Comparison, Effort};
+pub use measure::{BandEffort, Comparison, Effort};
 pub use plan::{EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule};
 pub use problem::{
     Behaviour, Constants, Data, ModelSource, ModelSpec, NormKind, OwnedInput, Policy, Problem,

@@ -90,7 +90,9 @@ impl Bound {
             Some(at) => at.iter().map(|count| count.0).collect(),
             None => BoundRequest::DEFAULT_STEPS.into(),
         };
-        let request = BoundRequest::new(self.settings.resolve_with(held.inputs)?, at);
+        let mut request = BoundRequest::new(self.settings.resolve_with(held.inputs)?, at);
+        request.worst_case = self.simulating.worst_case;
+        request.effort = self.simulating.effort.unwrap_or(request.effort);
         let answer = if let Some(out) = &self.save.out {
             let files = CurveFiles::check(out, self.save.force, &held.files)?;
             let [answer, curves] = request.answer_with_curves(watch)?;
@@ -115,7 +117,8 @@ impl Plan {
             why: "or else `steps`: give one of the two",
         })?;
         let mut request = PlanRequest::new(self.settings.resolve_with(held.inputs)?, goal);
-        request.worst_case = self.worst_case;
+        request.worst_case = self.simulating.worst_case;
+        request.effort = self.simulating.effort.unwrap_or(request.effort);
         if self.mean_square {
             request.guarantee = Guarantee::MeanSquare;
         }

@@ -13,7 +13,7 @@ use clap::{Arg, Args, Subcommand};
 use sa_answers::{
     CertifySettings, Count, Settings,
     sa_certify::options::{
-        as_numbers, as_text,
+        as_numbers, as_text, finite,
         groups::{BOUNDS, CONSTANTS, HEAVY_TAILS, MODEL, RUN, SIMULATION, STEPSIZE, TRAJECTORY},
     },
 };
@@ -80,6 +80,18 @@ pub struct Save {
     pub force: bool,
 }
 
+/// How much to simulate.
+#[derive(Args, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Simulating {
+    /// Simulate nothing, and give only what is proved for the worst case
+    #[arg(long)]
+    pub worst_case: bool,
+    /// Simulate F times as much [default: 1, which takes a few seconds at most]
+    #[arg(long, value_name = "F", value_parser = finite)]
+    pub effort: Option<f64>,
+}
+
 /// The help of [`Save`], for a command that saves more than a table.
 fn saving(place: &'static str, out: &'static str, force: &'static str) -> impl Fn(Arg) -> Arg {
     move |option| match option.get_long() {
@@ -121,6 +133,9 @@ pub struct Bound {
     pub at: Option<Vec<Count>>,
     #[command(flatten)]
     #[serde(flatten)]
+    pub simulating: Simulating,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub save: Save,
     #[arg(skip)]
     #[serde(flatten)]
@@ -141,9 +156,9 @@ pub struct Plan {
     /// Guarantee it in root mean square, not with probability 1 − δ
     #[arg(long, visible_alias = "rms")]
     pub mean_square: bool,
-    /// Give only the worst-case plan, and simulate nothing
-    #[arg(long)]
-    pub worst_case: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub simulating: Simulating,
     #[arg(skip)]
     #[serde(flatten)]
     pub settings: Settings,

@@ -49,6 +49,8 @@ pub enum CoreError {
     },
     #[error("the iterates of {replicates} replicates in dimension {dim} do not fit in memory")]
     TooManyIterates { replicates: u64, dim: usize },
+    #[error("the states, pairs and outcomes of the table do not fit together")]
+    Misshapen,
     #[error("the run was cancelled")]
     Cancelled,
     #[error("could not start {threads} threads: {reason}")]

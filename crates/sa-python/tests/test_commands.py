@@ -113,7 +113,7 @@ def test_shards_merge_to_the_whole():
 
 
 def test_bounds_are_saved_as_curves(tmp_path):
-    sa.bound("forest", out="curves.csv")
+    sa.bound("forest", out="curves.csv", effort=0.001)
     assert len(pd.read_csv("curves.csv")) > 4 and (tmp_path / "curves.svg").read_text("utf-8").startswith("<svg")
 
 

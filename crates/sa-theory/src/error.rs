@@ -54,6 +54,12 @@ pub enum TheoryError {
     CorrelatedNoise,
     #[error("along a trajectory, needs stepsizes that never rise, but that of step {step} does")]
     RisingStepsize { step: u64 },
+    #[error("needs a stepsize of the form β/(k + h)^power")]
+    CustomStepsize,
+    #[error("needs a stepsize that falls to {}", short(*most))]
+    NeverSmall { most: f64 },
+    #[error("the model forgets its noise too slowly to be followed")]
+    ForgetsTooSlowly,
 }
 
 /// Seven significant digits, with an exponent only where it helps.

@@ -7,6 +7,7 @@ mod certificate;
 mod envelope;
 mod error;
 pub mod mean;
+mod model;
 mod moment;
 pub mod paper;
 mod plan;
@@ -16,6 +17,7 @@ pub use catalogue::BoundName;
 pub use certificate::{Budget, Certificate, Certifier, Clipped, Ending, SavedRun};
 pub use envelope::Envelope;
 pub use error::TheoryError;
+pub use model::{KnownModel, ModelEnvelope, Restart};
 pub use moment::Moment;
 pub use plan::{PaperPlan, Plan, Planner};
 pub use sa_core::{

@@ -13,7 +13,7 @@ use crate::{
 const SEARCH_TOLERANCE: f64 = 0.03;
 
 /// No plan is longer than this.
-const MOST_STEPS: u64 = 10_000_000_000_000_000_000;
+pub(crate) const MOST_STEPS: u64 = 10_000_000_000_000_000_000;
 
 /// After `steps` steps of `stepsize`, the envelope guarantees an error of at most `error`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -273,7 +273,7 @@ fn walk(
 }
 
 /// The stepsize `β/(k + h)` of least `cost(stepsize, least cost so far)`, for a route with this gap.
-fn search(
+pub(crate) fn search(
     gap: f64,
     cost: impl Fn(&Stepsize, f64) -> Result<f64, TheoryError>,
 ) -> Result<Stepsize, TheoryError> {

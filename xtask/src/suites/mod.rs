@@ -7,6 +7,7 @@ mod experience;
 mod faults;
 mod horizon;
 mod lemmas;
+pub mod models;
 mod noise;
 pub mod plans;
 mod rates;
@@ -44,6 +45,11 @@ pub const ALL: &[(&str, &str, Suite)] = &[
         "plans",
         "Measured plans against fresh runs, and refined envelopes at their planned stepsizes. Each has a row that fails on a planted fault.",
         plans::run,
+    ),
+    (
+        "models",
+        "The measured band and the model envelope against fresh runs, at every step. Rows fail on a fault planted in the band, the covariance and the ties.",
+        models::run,
     ),
     (
         "average",

@@ -8,7 +8,7 @@ use std::{
 use sa_report::{SaveError, check_output, is_stream, write_atomically};
 use sa_theory::BoundName;
 
-use crate::Table;
+use crate::{BestFrom, Table};
 
 /// Where curves go, checked before the work is done.
 ///
@@ -80,9 +80,11 @@ fn is_table_of_curves(content: &[u8]) -> bool {
     let is_bound = |heading: &str| {
         let name = heading.trim_start_matches("planned ");
         let name = name.trim_end_matches(" plain");
-        BoundName::all(true)
-            .chain([BoundName::MomentEnvelope])
-            .any(|known| known.to_string() == name)
+        let from_constants = BoundName::all(true).chain([BoundName::MomentEnvelope]);
+        let from_a_model = [BestFrom::MeasuredBand, BestFrom::ModelEnvelope];
+        name == "best"
+            || from_constants.map(|it| it.to_string()).any(|it| it == name)
+            || from_a_model.iter().any(|it| it.to_string() == name)
     };
     let are_numbers = |row: csv::StringRecord| row.iter().all(|cell| cell.parse::<f64>().is_ok());
     let mut csv = csv::Reader::from_reader(content);

@@ -1,23 +1,27 @@
 //! How far off can the iterate be after `k` steps?
 
 mod advice;
+mod best;
 pub(crate) mod files;
 pub(crate) mod text;
 
 use std::io::{self, Write};
 
-use sa_core::{Assumptions, Operator, Replicates, Stepsize, ndarray::Array1};
+use sa_core::{Assumptions, Replicates, Requirement::Positive, Stepsize};
 use sa_theory::{Bound, BoundName, FailureProbability, Guarantee, TheoryError};
 use serde::{Serialize, Serializer};
 
 use crate::{
     Answer, AnswerError, Column, Problem, ProblemSpec, Real, Resolved, Run, Setup, Stall,
-    StepsizeChoice, StepsizeRule, Table, Units, Watch, facts,
+    StepsizeChoice, StepsizeRule, Table, Units, Update, Watch, facts,
+    measure::Runnable,
     present::{bound_table, fact_table, plain_table},
     stepsize::planned_guarantee,
 };
 pub use advice::PlannedBounds;
 pub(crate) use advice::{Baseline, starts_at_the_fixed_point};
+use best::Joint;
+pub use best::{Best, BestFrom};
 
 /// Asks for every bound on the error at some steps.
 #[derive(Clone, Debug)]
@@ -33,6 +37,12 @@ pub struct BoundRequest {
     pub restart: bool,
     /// The steps.
     pub at: Vec<u64>,
+    /// Whether to give only what is proved, and simulate nothing.
+    pub worst_case: bool,
+    /// What the amount of simulation is multiplied by.
+    pub effort: f64,
+    /// The seed of the simulation.
+    pub seed: u64,
 }
 
 /// Every bound at the steps that were asked for.
@@ -44,6 +54,9 @@ pub struct BoundAnswer {
     pub setup: Setup,
     /// The steps.
     pub at: Vec<u64>,
+    /// The least bound that holds at all steps.
+    #[serde(flatten)]
+    pub best: Best,
     /// Every bound, whether or not it applies. In JSON they are keyed by name.
     #[serde(serialize_with = "by_name")]
     pub bounds: Vec<BoundCurve>,
@@ -59,6 +72,9 @@ pub struct BoundAnswer {
     pub advice: Option<String>,
     /// What the planned stepsize gives, if the last step is among those.
     pub planned: Option<PlannedBounds>,
+    /// Whether there is a model, and the text leads with the least bound.
+    #[serde(skip)]
+    has_model: bool,
 }
 
 /// One bound at some steps, or the reason that it does not apply.
@@ -93,13 +109,48 @@ struct Derived {
     units: Units,
     run: Run,
     /// The operator and its start, unless there are only constants.
-    model: Option<(Box<dyn Operator>, Array1<f64>)>,
+    model: Option<Runnable>,
+}
+
+/// The factors from the errors of the band and the model envelope to plain values, and to the norm.
+struct MeasuredUnit {
+    to_plain: f64,
+    to_norm: f64,
 }
 
 impl Derived {
     fn stall(&self, stepsize: &Stepsize, steps: u64) -> Option<Stall> {
-        let model = (self.model.as_ref()).map(|(operator, start)| (&**operator, start.view()));
+        let model = (self.model.as_ref()).map(|it| (&*it.operator, it.start.view()));
         Stall::find(&self.assumptions, model, stepsize, steps)
+    }
+
+    /// From the problem's norm to plain values. It is 1 where there are none: with constants, and for RVI.
+    fn plain_factor(&self) -> f64 {
+        let factor = self.model.as_ref().and(self.units.to_plain_values());
+        factor.unwrap_or(1.0)
+    }
+
+    /// Whether the entries are Q-values in a weighted max norm, as at discount 1.
+    fn has_weighted_entries(&self) -> bool {
+        let is_a_table = matches!(
+            self.units.update,
+            Update::Whole | Update::EveryState | Update::OneEntry | Update::ByVisits { .. }
+        );
+        is_a_table && self.assumptions.norm.weights().is_some()
+    }
+
+    /// A table's errors are measured plain, since going through its weights would lose much.
+    fn measured_unit(&self) -> MeasuredUnit {
+        match self.assumptions.norm.weights() {
+            Some(weights) if self.has_weighted_entries() => MeasuredUnit {
+                to_plain: 1.0,
+                to_norm: sa_core::norms::largest(weights.iter().map(|weight| weight.recip())),
+            },
+            _ => MeasuredUnit {
+                to_plain: self.plain_factor(),
+                to_norm: 1.0,
+            },
+        }
     }
 }
 
@@ -123,6 +174,9 @@ impl BoundRequest {
             delta: settings.delta,
             restart: settings.restart,
             at,
+            worst_case: false,
+            effort: 1.0,
+            seed: settings.seed,
         }
     }
 
@@ -132,7 +186,7 @@ impl BoundRequest {
     ///
     /// If the problem cannot be read or gives no contraction, or the call is cancelled.
     pub fn answer(&self, watch: &Watch) -> Result<BoundAnswer, AnswerError> {
-        let answer = self.answer_at(&self.at, &self.derive(watch)?)?;
+        let [answer] = self.answers([&self.at], watch)?;
         Ok(answer.noting_a_stall(watch))
     }
 
@@ -143,15 +197,25 @@ impl BoundRequest {
     ///
     /// As `answer`.
     pub fn answer_with_curves(&self, watch: &Watch) -> Result<[BoundAnswer; 2], AnswerError> {
-        let derived = self.derive(watch)?;
         let mut steps = Replicates::checkpoints_to(self.last());
         steps.extend(&self.at);
         steps.sort_unstable();
         steps.dedup();
-        Ok([
-            self.answer_at(&self.at, &derived)?.noting_a_stall(watch),
-            self.answer_at(&steps, &derived)?,
-        ])
+        let [answer, curves] = self.answers([&self.at, &steps], watch)?;
+        Ok([answer.noting_a_stall(watch), curves])
+    }
+
+    /// The same bounds at several lists of steps.
+    fn answers<const N: usize>(
+        &self,
+        lists: [&[u64]; N],
+        watch: &Watch,
+    ) -> Result<[BoundAnswer; N], AnswerError> {
+        Positive.check("the effort", self.effort)?;
+        let derived = self.derive(watch)?;
+        let stepsize = (self.stepsize).stepsize(&derived.assumptions, self.delta, self.last())?;
+        let joint = Joint::new(self, &derived, &stepsize, watch)?;
+        Ok(lists.map(|at| self.answer_at(at, &derived, &stepsize, &joint)))
     }
 
     fn last(&self) -> u64 {
@@ -163,10 +227,10 @@ impl BoundRequest {
         let run = problem.run();
         watch.stage("deriving the constants")?;
         let (assumptions, units, model) = if problem.mdp().is_some() {
-            let (operator, start, update) = problem.operator_with_update()?;
-            let assumptions = operator.assumptions(start.view())?;
-            let units = Units::new(update, &assumptions.norm);
-            (assumptions, units, Some((operator, start)))
+            let model = Runnable::new(problem)?;
+            let assumptions = model.operator.assumptions(model.start.view())?;
+            let units = Units::new(model.update, &assumptions.norm);
+            (assumptions, units, Some(model))
         } else {
             let (assumptions, units) = problem.assumptions_with_units()?;
             (assumptions, units, None)
@@ -180,7 +244,13 @@ impl BoundRequest {
         })
     }
 
-    fn answer_at(&self, at: &[u64], derived: &Derived) -> Result<BoundAnswer, AnswerError> {
+    fn answer_at(
+        &self,
+        at: &[u64],
+        derived: &Derived,
+        stepsize: &Stepsize,
+        joint: &Joint,
+    ) -> BoundAnswer {
         let (assumptions, units) = (&derived.assumptions, derived.units);
         let last = self.last();
         let bounds_of = |stepsize: &Stepsize| {
@@ -192,11 +262,12 @@ impl BoundRequest {
             }
             bounds
         };
-        let stepsize = self.stepsize.stepsize(assumptions, self.delta, last)?;
-        let bounds = bounds_of(&stepsize);
+        let mut bounds = bounds_of(stepsize);
+        bounds.extend(joint.curves(at));
 
         let baseline = Baseline::new(assumptions, planned_guarantee(assumptions, self.delta));
-        let vacuous_at = baseline.vacuous_at(at, &bounds);
+        let mut vacuous_at = baseline.vacuous_at(at, &bounds);
+        vacuous_at.retain(|&step| !joint.says_something(step));
         let subject = if self.stepsize == StepsizeChoice::default() {
             "The default stepsize"
         } else {
@@ -222,11 +293,13 @@ impl BoundRequest {
         let mut facts = facts(assumptions);
         facts.push(("stepsize".into(), stepsize.to_string()));
         facts.push(("δ".into(), self.delta.get().to_string()));
-        units.explain(&stepsize, &mut facts);
-        let setup = Setup::new(assumptions, units, &stepsize)
-            .of_run(derived.run.clone(), derived.stall(&stepsize, last));
+        units.explain(stepsize, &mut facts);
+        let setup = Setup::new(assumptions, units, stepsize)
+            .of_run(derived.run.clone(), derived.stall(stepsize, last));
         facts.extend(setup.run_facts());
-        Ok(BoundAnswer {
+        BoundAnswer {
+            best: joint.best(at),
+            has_model: derived.model.is_some(),
             setup,
             at: at.into(),
             advice: baseline.advice(subject, &bounds, &vacuous_at),
@@ -235,7 +308,7 @@ impl BoundRequest {
             facts,
             vacuous_at,
             planned,
-        })
+        }
     }
 }
 
@@ -256,25 +329,35 @@ impl BoundCurve {
         bound: Result<&dyn Bound, &TheoryError>,
         at: &[u64],
     ) -> Self {
+        Self::of(name, from_paper, bound.map_err(ToString::to_string), at)
+    }
+
+    fn of(name: String, from_paper: bool, bound: Result<&dyn Bound, String>, at: &[u64]) -> Self {
+        let (reason, bound) = (bound.as_ref().err().cloned(), bound.ok());
         let delta = match bound.map(|bound| bound.guarantee()) {
-            Ok(Guarantee::AllTime(delta)) => Some(delta.get()),
+            Some(Guarantee::AllTime(delta)) => Some(delta.get()),
             _ => None,
         };
         let error = match bound {
-            Ok(bound) => at.iter().map(|&step| Real(bound.error(step))).collect(),
-            Err(_) => Vec::new(),
+            Some(bound) => at.iter().map(|&step| Real(bound.error(step))).collect(),
+            None => Vec::new(),
         };
         Self {
             name,
             from_paper,
-            applies: bound.is_ok(),
+            applies: bound.is_some(),
             error,
             plain_error: Vec::new(),
-            reason: bound.err().map(ToString::to_string),
-            hint: (bound.ok())
+            reason,
+            hint: bound
                 .and_then(|bound| at.iter().find_map(|&step| bound.hint(step).map(Into::into))),
             delta,
         }
+    }
+
+    /// Whether it rests on simulated runs alone.
+    pub fn is_measured(&self) -> bool {
+        self.name == BestFrom::MeasuredBand.to_string()
     }
 
     /// Whether it bounds a moment of the noise's own order, and not the mean square.
@@ -329,6 +412,9 @@ pub fn require_a_bound(bounds: &[BoundCurve]) -> Result<(), AnswerError> {
 
 impl Answer for BoundAnswer {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        if self.has_model {
+            text::best_table(out, self)?;
+        }
         fact_table(out, &self.facts)?;
         writeln!(out)?;
         bound_table(out, &self.at, &[], &self.bounds)?;
@@ -346,6 +432,9 @@ impl Answer for BoundAnswer {
     fn table(&self) -> Table {
         let mut table = Table::default().with("step", Column::Count(self.at.clone()));
         let numbers = |errors: &[Real]| Column::Number(errors.iter().map(|x| Some(x.0)).collect());
+        if self.has_model {
+            table = table.with("best", numbers(&self.best.error));
+        }
         let own = self.bounds.iter().map(|bound| ("", bound));
         let planned = self.planned.iter().flat_map(|planned| &planned.bounds);
         let all = own.chain(planned.map(|bound| ("planned ", bound)));

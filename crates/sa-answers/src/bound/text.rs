@@ -4,7 +4,69 @@ use std::io::{self, Write};
 
 use sa_report::aligned;
 
-use crate::{BoundCurve, Real, short, short_up};
+use crate::{BestFrom, BoundAnswer, BoundCurve, EpsilonIn, Real, short, short_up};
+
+/// Writes the least bound at each step, what it rests on, and what follows from it.
+pub(super) fn best_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Result<()> {
+    let best = &answer.best;
+    if best.sources.iter().all(Option::is_none) {
+        return Ok(());
+    }
+    let what = match best.error_in {
+        EpsilonIn::PlainValues => "The most that any value is off".into(),
+        EpsilonIn::Norm => format!("The most error in the {} norm", answer.setup.norm),
+    };
+    let delta = answer.delta;
+    writeln!(
+        out,
+        "{what}, at all steps at once, except with probability {delta}:\n"
+    )?;
+    let grounds = |step: u64, source: Option<BestFrom>| match (source, best.simulation) {
+        (Some(BestFrom::MeasuredBand), Some(band)) => {
+            format!("measured on {} runs (seed {})", band.runs, band.seed)
+        }
+        (Some(BestFrom::ModelEnvelope), Some(band)) if step > band.steps => {
+            format!(
+                "proved from the model, and the band measured at step {}",
+                band.steps
+            )
+        }
+        (Some(BestFrom::ModelEnvelope), _) => "proved from the model".into(),
+        (Some(BestFrom::SureRange), _) => "the range that no run can leave".into(),
+        (Some(_), _) => "proved from the constants".into(),
+        (None, _) => "there is no bound".into(),
+    };
+    let rows =
+        (answer.at.iter().zip(&best.error).zip(&best.sources)).map(|((&step, error), &source)| {
+            let is_vacuous = source.is_some() && answer.vacuous_at.contains(&step);
+            let note = if is_vacuous { "; vacuous" } else { "" };
+            [
+                step.to_string(),
+                short_up(error.0),
+                grounds(step, source) + note,
+            ]
+        });
+    let header = ["step", "best", ""].map(String::from);
+    aligned(out, [header].into_iter().chain(rows))?;
+    writeln!(out)?;
+    if let (Some(band), Some(effort)) = (best.simulation, best.effort_needed) {
+        writeln!(
+            out,
+            "The band ends at step {}, too soon for a proof to take over from it. Setting the effort \
+             to about {} would do.\n",
+            band.steps,
+            short(effort)
+        )?;
+    }
+    if let Some(steps) = &best.greedy_optimal {
+        let (from, to) = (steps.start(), short(*steps.end() as f64));
+        writeln!(
+            out,
+            "The greedy policy is optimal from step {from} on, as far as step {to} at least.\n"
+        )?;
+    }
+    Ok(())
+}
 
 /// Writes a row for each step and a column for each bound that applies, after any measured columns;
 /// then the reason for each bound that does not.
@@ -66,7 +128,13 @@ fn column(name: &str, kind: &str, cells: impl Iterator<Item = String>) -> Vec<St
 }
 
 fn bound_column(bound: &BoundCurve, errors: &[Real]) -> Vec<String> {
-    let source = if bound.from_paper { "paper" } else { "sharper" };
+    let source = if bound.from_paper {
+        "paper"
+    } else if bound.is_measured() {
+        "measured"
+    } else {
+        "sharper"
+    };
     let in_mean = if bound.is_of_a_moment() {
         "Lᵖ"
     } else {

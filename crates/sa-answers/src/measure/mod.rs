@@ -1,23 +1,26 @@
-//! Measured plans: a stepsize from pilot runs, and a guarantee from a test on fresh ones.
+//! Measured plans: a stepsize from pilot runs, and a guarantee from a test on fresh ones. And the measured band.
 
+mod band;
 mod pilot;
 mod trial;
 mod work;
 
-use sa_core::{Assumptions, Operator, SamplingError, Stepsize, Summary, ndarray::ArrayView1};
+use sa_core::{SamplingError, Stepsize, Summary};
 use serde::Serialize;
 
-use crate::{AnswerError, Real, Schedule, Watch};
+use crate::{AnswerError, Real, Schedule};
+pub use band::BandEffort;
+pub(crate) use band::{Band, NoBand};
 use pilot::{Care, Pilot, extrapolate, first_to_stay_within};
 use trial::{RUN_SHARE, SIMULATOR_SHARE, Trial};
-pub(crate) use work::step_work;
-use work::{Draws, Simulation, checkpoints};
+use work::{Draws, checkpoints};
+pub(crate) use work::{Runnable, Simulation};
 
-/// The most work for finding and testing a plan, in the unit of [`step_work`].
-pub(crate) const PLAN_WORK: f64 = 5e9;
+/// The most work for finding and testing a plan, at an effort of 1, in samples of synchronous Q-learning.
+const PLAN_WORK: f64 = 5e9;
 
-/// The most work for comparing a stepsize with the default.
-const COMPARISON_WORK: f64 = 2e9;
+/// The most work for comparing a stepsize with the default, as a share of that.
+const COMPARISON_SHARE: f64 = 0.4;
 
 /// The share of [`PLAN_WORK`] that pilots may spend.
 const PILOT_SHARE: f64 = 0.25;
@@ -82,40 +85,25 @@ pub(crate) struct Candidates {
 pub(crate) struct Measurer<'a> {
     simulation: Simulation<'a>,
     delta: f64,
-    /// Added to every measured error, for the doubt in `x*` and for a run that rounds differently.
-    margin: f64,
     sampling_error: SamplingError,
     pub effort: Effort,
+    /// A step from which the pilots of a constant rate fell no further, and their error, if that was too large.
+    pub plateau: Option<(u64, f64)>,
 }
 
 impl<'a> Measurer<'a> {
-    pub fn new(
-        (operator, start): (&'a dyn Operator, ArrayView1<'a, f64>),
-        assumptions: &Assumptions,
-        step_work: f64,
-        delta: f64,
-        seed: u64,
-        watch: &'a Watch<'a>,
-    ) -> Self {
-        // The resolution grows without limit as λ nears 1, where λ says little of a real run.
-        let rounding = (assumptions.resolution()).min(1e-9 * assumptions.fixed_point_norm);
+    /// `effort` multiplies the amount of simulation.
+    pub fn new(simulation: Simulation<'a>, delta: f64, effort: f64) -> Self {
         Self {
-            simulation: Simulation {
-                operator,
-                start,
-                step_work,
-                seed,
-                watch,
-                spent: 0.0,
-            },
             delta,
-            margin: operator.fixed_point_error() + rounding,
-            sampling_error: operator.sampling_error(),
+            sampling_error: simulation.operator.sampling_error(),
             effort: Effort {
-                seed,
-                most_work: PLAN_WORK,
+                seed: simulation.seed,
+                most_work: effort * PLAN_WORK,
                 ..Effort::default()
             },
+            simulation,
+            plateau: None,
         }
     }
 
@@ -126,7 +114,7 @@ impl<'a> Measurer<'a> {
 
     /// The longest plan that can be tested.
     pub fn most_steps(&self) -> u64 {
-        let work = (1.0 - PILOT_SHARE) * PLAN_WORK;
+        let work = (1.0 - PILOT_SHARE) * self.effort.most_work;
         let steps_for =
             |runs| (self.simulation.steps_within(work, runs)).min(self.faithful_steps());
         // The simulator's distance adds to the runs, and is greatest for the longest plan.
@@ -135,7 +123,7 @@ impl<'a> Measurer<'a> {
 
     /// Whether it is the simulator's distance from the model, and not the work, that limits the steps.
     pub fn is_limited_by_rounding(&self) -> bool {
-        let work = (1.0 - PILOT_SHARE) * PLAN_WORK;
+        let work = (1.0 - PILOT_SHARE) * self.effort.most_work;
         self.faithful_steps() < self.simulation.steps_within(work, self.least_runs())
     }
 
@@ -167,7 +155,7 @@ impl<'a> Measurer<'a> {
         most_steps: u64,
     ) -> Result<Option<Schedule>, AnswerError> {
         let most_steps = most_steps.min(self.most_steps());
-        if most_steps == 0 || epsilon <= self.margin {
+        if most_steps == 0 || epsilon <= self.simulation.margin {
             return Ok(None);
         }
         let mut pilot = self.pilot(candidates);
@@ -191,7 +179,7 @@ impl<'a> Measurer<'a> {
             }
             // A test runs on past the forecast, which may be too hopeful, and looks back from there.
             let least_runs = self.trial(self.effort.tries, most_steps).least_runs();
-            let left = PLAN_WORK - self.simulation.spent;
+            let left = self.effort.most_work - self.simulation.spent;
             let most_steps = most_steps.min(self.simulation.steps_within(left, least_runs));
             let last = needed.saturating_mul(2).min(most_steps);
             if last == 0 || needed / 2 > last {
@@ -214,6 +202,7 @@ impl<'a> Measurer<'a> {
             }
         }
         self.effort.work = self.simulation.spent;
+        self.plateau = pilot.plateau().filter(|&(_, error)| error > epsilon);
         Ok(None)
     }
 
@@ -242,7 +231,12 @@ impl<'a> Measurer<'a> {
     }
 
     fn pilot(&self, Candidates { first, rivals }: Candidates) -> Pilot {
-        Pilot::new(first, rivals, self.delta, PILOT_SHARE * PLAN_WORK)
+        Pilot::new(
+            first,
+            rivals,
+            self.delta,
+            PILOT_SHARE * self.effort.most_work,
+        )
     }
 
     /// Makes the next test, with about `share` of the work left, unless that is too little. Returns the
@@ -256,7 +250,7 @@ impl<'a> Measurer<'a> {
         let last = steps.last().copied().unwrap_or(1);
         let trial = self.trial(self.effort.tries, last);
         let run_work = self.simulation.run_work(last);
-        let affordable = (PLAN_WORK - self.simulation.spent) / run_work;
+        let affordable = (self.effort.most_work - self.simulation.spent) / run_work;
         if affordable < trial.least_runs() as f64 {
             return Ok(None);
         }
@@ -270,7 +264,7 @@ impl<'a> Measurer<'a> {
         self.effort.runs = runs;
         self.effort.distance = self.sampling_error.over(last);
         self.effort.work = self.simulation.spent;
-        let passing = |errors| trial.passing_error(errors) + self.margin;
+        let passing = |errors| trial.passing_error(errors) + self.simulation.margin;
         Ok(Some(summary.errors().iter().map(passing).collect()))
     }
 
@@ -282,7 +276,7 @@ impl<'a> Measurer<'a> {
         steps: u64,
     ) -> Result<Option<Comparison>, AnswerError> {
         const RUNS: [u64; 2] = [4, 256];
-        let each = COMPARISON_WORK / 2.0;
+        let each = COMPARISON_SHARE * self.effort.most_work / 2.0;
         let steps = steps.min(self.simulation.steps_within(each, RUNS[0]));
         if steps == 0 {
             return Ok(None);

@@ -115,6 +115,17 @@ impl Pilot {
             .unwrap_or_else(|| extrapolate(steps, &errors, epsilon))
     }
 
+    /// For a constant rate whose error fell no further in the latest runs: from which step, and about the
+    /// error that they reach.
+    pub fn plateau(&self) -> Option<(u64, f64)> {
+        let summary = self.errors.as_ref()?;
+        let errors = summary.errors();
+        let is_level = errors.last()?.root_mean_square() > 0.6 * errors[0].root_mean_square();
+        let total: f64 = errors.iter().map(|it| it.quantile(self.level)).sum();
+        (self.best.family()?.power == 0.0 && is_level)
+            .then(|| (summary.checkpoints()[0], total / errors.len() as f64))
+    }
+
     /// A high quantile of few runs is erratic, so the root mean square steadies it.
     fn score(&self, errors: &Distribution) -> f64 {
         errors.root_mean_square() + errors.quantile(self.level)

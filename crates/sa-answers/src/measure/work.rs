@@ -2,19 +2,18 @@
 //! plan on every machine.
 
 use sa_core::{
-    Operator, Replicates, Stepsize, Summary, ndarray::ArrayView1, rand::RngCore, stream,
+    Assumptions, Limit, Operator, Replicates, Stepsize, Summary,
+    ndarray::{Array1, ArrayView1},
+    rand::RngCore,
+    stream,
 };
+use sa_mdp::Mdp;
 
-use crate::{AnswerError, Update, Watch};
+use crate::{AnswerError, Problem, Update, Watch};
 
 /// The work of one step of one run. The unit is one pair's sample in synchronous Q-learning with up to
 /// three outcomes a pair. The formulas follow the rates on the manual's page on performance.
-pub(crate) fn step_work(
-    update: Update,
-    dim: usize,
-    outcomes_per_pair: f64,
-    has_reward_noise: bool,
-) -> f64 {
+fn step_work(update: Update, dim: usize, outcomes_per_pair: f64, has_reward_noise: bool) -> f64 {
     /// Following the error.
     const OVERHEAD: f64 = 2.0;
     /// Drawing one pair and its outcome, which vectors help little with.
@@ -32,13 +31,60 @@ pub(crate) fn step_work(
         }
 }
 
+/// A model's operator, its start, and the work of one of its steps.
+pub(crate) struct Runnable {
+    pub operator: Box<dyn Operator>,
+    pub start: Array1<f64>,
+    pub update: Update,
+    outcomes_per_pair: f64,
+}
+
+impl Runnable {
+    pub fn new(problem: Problem) -> Result<Self, AnswerError> {
+        let per_pair = |mdp: &Mdp| mdp.outcome_count() as f64 / mdp.pair_count() as f64;
+        let outcomes_per_pair = problem.mdp().map_or(1.0, per_pair);
+        let (operator, start, update) = problem.operator_with_update()?;
+        Ok(Self {
+            operator,
+            start,
+            update,
+            outcomes_per_pair,
+        })
+    }
+
+    pub fn simulation<'a>(
+        &'a self,
+        assumptions: &Assumptions,
+        seed: u64,
+        watch: &'a Watch<'a>,
+    ) -> Simulation<'a> {
+        // The resolution grows without limit as λ nears 1, where λ says little of a real run.
+        let rounding = (assumptions.resolution()).min(1e-9 * assumptions.fixed_point_norm);
+        let (dim, has_reward_noise) = (self.start.len(), assumptions.noise.heavy_tail.is_some());
+        Simulation {
+            operator: &*self.operator,
+            start: self.start.view(),
+            step_work: step_work(self.update, dim, self.outcomes_per_pair, has_reward_noise),
+            margin: self.operator.fixed_point_error() + rounding,
+            without_weights: false,
+            seed,
+            watch,
+            spent: 0.0,
+        }
+    }
+}
+
 /// Runs an operator, and adds up the work.
-pub(super) struct Simulation<'a> {
+pub(crate) struct Simulation<'a> {
     pub operator: &'a dyn Operator,
-    pub start: ArrayView1<'a, f64>,
-    pub step_work: f64,
+    start: ArrayView1<'a, f64>,
+    step_work: f64,
+    /// To be added to every measured error, for the doubt in `x*` and for a run that rounds differently.
+    pub margin: f64,
+    /// Whether errors leave out the weights of a max norm.
+    pub without_weights: bool,
     pub seed: u64,
-    pub watch: &'a Watch<'a>,
+    watch: &'a Watch<'a>,
     pub spent: f64,
 }
 
@@ -49,6 +95,9 @@ pub(super) enum Draws {
     Pilot,
     Comparison,
     Test(u32),
+    /// The pilots of a band.
+    Shape,
+    Band,
 }
 
 impl Simulation<'_> {
@@ -67,28 +116,48 @@ impl Simulation<'_> {
     }
 
     /// The errors of `runs` runs at some steps, of which the last is the largest.
-    pub fn run(
+    pub(super) fn run(
         &mut self,
         stepsize: &Stepsize,
         checkpoints: &[u64],
         runs: u64,
         draws: Draws,
     ) -> Result<Summary, AnswerError> {
+        self.run_within(stepsize, checkpoints, runs, draws, None)
+    }
+
+    /// The same, with every step compared with a limit.
+    pub(super) fn run_within(
+        &mut self,
+        stepsize: &Stepsize,
+        checkpoints: &[u64],
+        runs: u64,
+        draws: Draws,
+        limit: Option<&dyn Limit>,
+    ) -> Result<Summary, AnswerError> {
         let steps = checkpoints.last().copied().unwrap_or(1);
         let (label, purpose) = match draws {
             Draws::Pilot => (0, "trying stepsizes"),
             Draws::Comparison => (1, "comparing with the default stepsize"),
             Draws::Test(earlier) => (2 + u64::from(earlier), "testing a plan"),
+            Draws::Shape => (100, "shaping the band"),
+            Draws::Band => (101, "measuring the band"),
         };
         let status = format!("{purpose}: {runs} runs of {steps} steps");
         self.watch.stage(&status)?;
         self.spent += runs as f64 * self.run_work(steps);
-        let summary = Replicates::new(stepsize.clone(), steps, runs)
+        let mut replicates = Replicates::new(stepsize.clone(), steps, runs)
             .checkpoints(checkpoints.iter().copied())
             .start(self.start)
             .seed(stream(self.seed, u64::MAX - label, 0).next_u64())
-            .cancel_on(self.watch.cancel.clone())
-            .run(self.operator)?;
+            .cancel_on(self.watch.cancel.clone());
+        if self.without_weights {
+            replicates = replicates.without_weights();
+        }
+        if let Some(limit) = limit {
+            replicates = replicates.limit(limit);
+        }
+        let summary = replicates.run(self.operator)?;
         // A cancelled batch lacks some of its runs.
         self.watch.stage(&status)?;
         Ok(summary)

@@ -35,9 +35,11 @@ pub struct PlanAnswer {
     pub delta: Option<f64>,
     /// Whether the error that a budget buys is not even 1% below the initial error.
     pub vacuous: bool,
-    /// Whether the plan was measured, and bounds the last step from the given start. If not, it is the
-    /// worst-case plan.
+    /// Whether the plan was measured, and bounds the last step from the given start. If not, it is
+    /// proved.
     pub measured: bool,
+    /// Whether it was proved from this model's own covariance. A plan that is neither is the worst-case one.
+    pub from_model: bool,
     /// Why there is no measured plan, if one was looked for.
     pub not_measured: Option<String>,
     /// What was simulated in looking for one.
@@ -122,7 +124,8 @@ impl PlanAnswer {
         let in_norm = format!("at most {} in the {norm} norm", short_up(self.error));
         let in_values = |factor: f64| {
             let what = units.value_factor.map_or("entry", |_| "state's value");
-            format!("at most {} in every {what}", short_up(self.error * factor))
+            let error = self.plain_error.unwrap_or(self.error * factor);
+            format!("at most {} in every {what}", short_up(error))
         };
         let (first, second) = match (self.plain_factor(), units.plain_factor()) {
             (Some(factor), _) => (in_values(factor), Some(("in the norm", in_norm))),
@@ -173,17 +176,20 @@ impl PlanAnswer {
                 "measured",
                 format!("{scope}; tested on {runs} fresh runs (seed {seed})"),
             );
-            match (&self.worst_case, &self.no_worst_case) {
-                (Some(plan), _) => add("worst-case plan", self.describe(plan)),
-                (None, Some(reason)) => add("worst-case plan", format!("none: {reason}")),
-                (None, None) => {}
-            }
         }
         if let Some(reason) = &self.not_measured {
-            add(
-                "not measured",
-                format!("{reason}, so this is the worst-case plan"),
-            );
+            let instead = if self.from_model {
+                "this plan is proved from the model's covariance"
+            } else {
+                "this is the worst-case plan"
+            };
+            add("not measured", format!("{reason}, so {instead}"));
+        }
+        match (&self.worst_case, &self.no_worst_case) {
+            _ if !self.measured && !self.from_model => {}
+            (Some(plan), _) => add("worst-case plan", self.describe(plan)),
+            (None, Some(reason)) => add("worst-case plan", format!("none: {reason}")),
+            (None, None) => {}
         }
         if let Some(plan) = &self.shorter {
             add(

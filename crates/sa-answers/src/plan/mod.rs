@@ -3,14 +3,14 @@
 mod answer;
 mod goal;
 
-use sa_core::{Assumptions, Operator, Stepsize, ndarray::ArrayView1};
-use sa_theory::{FailureProbability, Guarantee, Planner, TheoryError};
+use sa_core::{Assumptions, Operator, Requirement::Positive, Stepsize, ndarray::ArrayView1};
+use sa_theory::{FailureProbability, Guarantee, KnownModel, Planner, TheoryError};
 
 use crate::{
     AnswerError, Problem, ProblemSpec, Resolved, Run, Setup, Stall, StepsizeChoice, StepsizeRule,
     Units, Watch,
     bound::Baseline,
-    measure::{Candidates, Measurer, PLAN_WORK, step_work},
+    measure::{Candidates, Measurer, Runnable},
     outlier::outlying_reward,
     short,
     stepsize::{has_light_tails, usual_stepsize},
@@ -33,6 +33,8 @@ pub struct PlanRequest {
     pub guarantee: Guarantee,
     /// Whether to give only the worst-case plan, and simulate nothing.
     pub worst_case: bool,
+    /// What the amount of simulation is multiplied by.
+    pub effort: f64,
     /// The seed of the simulation.
     pub seed: u64,
 }
@@ -61,6 +63,7 @@ impl PlanRequest {
             goal,
             guarantee: Guarantee::AllTime(settings.delta),
             worst_case: false,
+            effort: 1.0,
             seed: settings.seed,
         }
     }
@@ -73,6 +76,7 @@ impl PlanRequest {
     /// If the problem cannot be read, neither kind of plan reaches the goal, or the call is cancelled.
     pub fn answer(&self, watch: &Watch) -> Result<PlanAnswer, AnswerError> {
         self.goal.check()?;
+        Positive.check("the effort", self.effort)?;
         let problem = Problem::open(&self.problem, self.delta().unwrap_or_default(), watch)?;
         watch.stage("deriving the constants")?;
         let answer = self.plan(problem, watch)?;
@@ -97,9 +101,9 @@ impl PlanRequest {
         if let Some(note) = outlying_reward(mdp, epsilon) {
             watch.progress.note(&note);
         }
-        let outcomes_per_pair = mdp.outcome_count() as f64 / mdp.pair_count() as f64;
-        let (operator, start, update) = problem.operator_with_update()?;
-        let model = (&*operator, start.view());
+        let runnable = Runnable::new(problem)?;
+        let (operator, start, update) = (&*runnable.operator, &runnable.start, runnable.update);
+        let model = (operator, start.view());
         let assumptions = operator.assumptions(start.view())?;
         let units = Units::new(update, &assumptions.norm);
         let doubt = operator.fixed_point_error();
@@ -118,14 +122,10 @@ impl PlanRequest {
                 .filter(|_| planning.fixed.is_none());
             return Ok(answer);
         }
-        let has_reward_noise = assumptions.noise.heavy_tail.is_some();
         let mut measurer = Measurer::new(
-            model,
-            &assumptions,
-            step_work(update, operator.dim(), outcomes_per_pair, has_reward_noise),
+            runnable.simulation(&assumptions, self.seed, watch),
             self.delta().unwrap_or_default().get(),
-            self.seed,
-            watch,
+            self.effort,
         );
         let mut answer = planning.best(&mut measurer, watch)?;
         // Rates by visit count have no default to be compared with.
@@ -233,7 +233,7 @@ impl Planning<'_> {
     /// learns. Without a sure range the default's guarantee may be far worse, so it replaces only a
     /// vacuous one.
     fn in_place_of_a_stall(&self, stalled: &PlanAnswer, measurer: &Measurer) -> Option<PlanAnswer> {
-        let is_the_planners = self.fixed.is_none() && !stalled.measured;
+        let is_the_planners = self.fixed.is_none() && !stalled.measured && !stalled.from_model;
         let stalls = stalled.setup.stall.is_some();
         let default = stalled.default.as_ref()?;
         let default_learns = default.rms_error < default.plan_rms_error;
@@ -287,13 +287,17 @@ impl Planning<'_> {
             }
             shorter => {
                 let reason = self.why_not_measured(measurer, worst.as_ref().ok());
-                let plan = self.fall_back(worst, measurer).inspect_err(|_| {
+                let proved = self.proved(worst, measurer, watch);
+                // A walk that was cancelled has proved nothing.
+                watch.stage("planning")?;
+                let proved = proved.inspect_err(|_| {
                     watch.progress.note(&format!("no measured plan: {reason}"));
                 })?;
+                let does_better = |plan: &Schedule| self.scale.of_norm(plan.error) < proved.epsilon;
                 PlanAnswer {
                     not_measured: Some(reason),
-                    shorter,
-                    ..self.recommend_worst_case(plan)
+                    shorter: shorter.filter(|plan| !proved.from_model || does_better(plan)),
+                    ..proved
                 }
             }
         };
@@ -342,6 +346,69 @@ impl Planning<'_> {
         }
     }
 
+    /// The better of the worst-case plan and that from the model's covariance. Only one is run, so each has
+    /// all the failure probability that the tests have left.
+    fn proved(
+        &self,
+        worst: Result<Schedule, TheoryError>,
+        measurer: &Measurer,
+        watch: &Watch,
+    ) -> Result<PlanAnswer, TheoryError> {
+        let worst = self.fall_back(worst, measurer);
+        watch
+            .progress
+            .status("planning from the model's covariance");
+        let is_better = |plan: &Schedule| match (self.target, &worst) {
+            (Target::Error(_), Ok(worst)) => plan.steps < worst.steps,
+            (Target::Error(_), Err(_)) => true,
+            (Target::Budget(_), _) => {
+                Baseline::new(self.assumptions, self.request.guarantee).is_beaten_by(plan.error)
+                    && (worst.as_ref()).map_or(true, |worst| plan.error < worst.error)
+            }
+        };
+        let plan = match (self.by_the_model(measurer, watch), &worst) {
+            (Some(Ok(plan)), _) if is_better(&plan) => plan,
+            (
+                Some(Err(TheoryError::OutOfReach { wanted, best })),
+                Err(TheoryError::OutOfReach { best: other, .. }),
+            ) => {
+                let best = best.min(*other);
+                return Err(TheoryError::OutOfReach { wanted, best });
+            }
+            _ => return Ok(self.recommend_worst_case(worst?)),
+        };
+        // The model's envelope bounds plain values, which bound a weighted norm by its least weight.
+        let weights = self.assumptions.norm.weights().unwrap_or(&[1.0]);
+        let to_norm = sa_core::norms::largest(weights.iter().map(|weight| weight.recip()));
+        Ok(PlanAnswer {
+            from_model: true,
+            error: to_norm * self.scale.of_norm(plan.error),
+            no_worst_case: worst.as_ref().err().map(ToString::to_string),
+            worst_case: worst.ok(),
+            ..self.recommend(plan)
+        })
+    }
+
+    /// The plan from the model's covariance, if it is a table's. Its error is the plain one over the scale.
+    fn by_the_model(
+        &self,
+        measurer: &Measurer,
+        watch: &Watch,
+    ) -> Option<Result<Schedule, TheoryError>> {
+        let (operator, start) = self.model?;
+        let model = KnownModel::new(operator.tabular(start)?, &watch.cancel).ok()?;
+        let delta = FailureProbability::new(measurer.delta_left()).ok()?;
+        let plan = match self.target {
+            Target::Error(epsilon) => model.plan_for_error(epsilon, delta, self.fixed.as_ref()),
+            Target::Budget(steps) => model.plan_for_budget(steps, delta, self.fixed.as_ref()),
+        };
+        Some(plan.map(|plan| Schedule {
+            stepsize: plan.stepsize,
+            steps: plan.steps,
+            error: plan.error / self.scale.of_norm(1.0),
+        }))
+    }
+
     /// The worst-case plan, at the failure probability that the tests have left.
     fn fall_back(
         &self,
@@ -357,6 +424,17 @@ impl Planning<'_> {
     }
 
     fn why_not_measured(&self, measurer: &Measurer, worst: Option<&Schedule>) -> String {
+        /// After this many times the time to forget the start, the error has done falling.
+        const SETTLED: f64 = 5.0;
+        let rate = self.fixed.as_ref().map_or(0.0, |it| it.at(0)) * self.assumptions.gap();
+        if let Some((steps, error)) = measurer.plateau
+            && rate * steps as f64 > SETTLED
+        {
+            let error = sa_core::significant(self.scale.of_norm(error), 2);
+            return format!(
+                "in simulation this constant rate levels off at an error of about {error}"
+            );
+        }
         let most = measurer.most_steps();
         let is_within_reach = match self.target {
             Target::Error(_) => worst.is_some_and(|plan| plan.steps <= most),
@@ -373,7 +451,7 @@ impl Planning<'_> {
         let limit = format!(
             "a test at this δ takes {} runs, and the simulation allowed ({} samples' work)",
             measurer.least_runs(),
-            short(PLAN_WORK)
+            short(measurer.effort.most_work)
         );
         match self.target {
             _ if most == 0 => format!("{limit} is too little for that"),
@@ -428,6 +506,7 @@ impl Planning<'_> {
                 && !Baseline::new(self.assumptions, guarantee).is_beaten_by(plan.error),
             passed_over: None,
             measured: false,
+            from_model: false,
             not_measured: None,
             simulation: None,
             worst_case: None,

@@ -41,16 +41,17 @@ fn solve_gives_the_gain_and_the_bias() {
 fn each_algorithm_has_an_envelope_or_names_its_condition() {
     let desk = with_model(RING);
     let ssp = "m.csv --algorithm ssp-q-learning";
-    let bounds = desk.json(&format!("bound {ssp} --reference 1"))["bounds"].take();
+    let bounds = desk.json(&format!("bound {ssp} --reference 1 --at 100"))["bounds"].take();
     assert_eq!(bounds["all-time-envelope"]["applies"], true);
     assert_eq!(bounds["theorem-1"]["applies"], false);
-    desk.refuses("bound m.csv --average", &["overlap"]);
+    desk.refuses("bound m.csv --average --worst-case", &["overlap"]);
+    assert!(desk.json("bound m.csv --average --at 100")["best_from"][0] == "measured-band");
     desk.refuses(
         "plan m.csv --average --epsilon 1 --worst-case",
         &["overlap"],
     );
     desk.refuses(
-        &format!("bound {ssp} --gain-ratio 0.5"),
+        &format!("bound {ssp} --gain-ratio 0.5 --worst-case"),
         &["gain ratio below"],
     );
     desk.refuses(&format!("bound {ssp} --reference 7"), &["--reference"]);

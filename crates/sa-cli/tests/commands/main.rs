@@ -1,6 +1,7 @@
 //! The `sa` command, as a script would use it.
 
 mod average;
+mod best;
 mod beyond;
 mod certify;
 mod certify_inputs;

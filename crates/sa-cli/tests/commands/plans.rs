@@ -85,13 +85,13 @@ fn an_outlying_reward_is_named_by_its_row() {
 #[test]
 fn a_vacuous_bound_says_so_and_shows_the_planned_stepsize() {
     let desk = Desk::new();
-    let words = "bound random-walk-5 --discount 0.999 --at 1e6";
+    let words = "bound random-walk-5 --discount 0.999 --trajectory --at 1e6 --worst-case";
     let answer = desk.json(words);
     assert_eq!(answer["vacuous_at"][0], 1_000_000);
     let planned = desk.json(&format!("{words} --stepsize planned"));
     let envelope = |it: &Value| number(&it["bounds"]["all-time-envelope"]["error"][0]);
     assert_eq!(envelope(&answer["planned"]), envelope(&planned));
-    assert!(envelope(&planned) < 0.1 && planned["planned"].is_null());
+    assert!(planned["vacuous_at"][0].is_null() && planned["planned"].is_null());
     let text = desk.run(words).out;
     for part in ["vacuous", "planned stepsize", "every policy ends"] {
         assert!(text.contains(part), "{text}");

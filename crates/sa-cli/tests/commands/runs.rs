@@ -75,7 +75,7 @@ fn a_built_in_problem_restarts_as_if_its_start_were_given() {
 /// The best way over the sure lake passes 6 of its 11 states. A start that misses a state is another matter.
 #[test]
 fn only_the_models_own_start_leaves_states_out() {
-    let words = "bound frozen-lake-no-slip --policy optimal --trajectory";
+    let words = "bound frozen-lake-no-slip --policy optimal --trajectory --worst-case";
     let answer = Desk::new().json(words);
     assert_eq!(answer["facts"]["dimension d"], "6");
     assert!(answer["run"]["unreached"].is_string());
@@ -169,12 +169,12 @@ fn a_stepsize_that_stops_the_learning_is_named() {
 
 #[test]
 fn a_plan_passes_over_a_stepsize_that_stalls() {
-    let words = "plan garnet:20,3,3 --discount 0.99 --steps 1e6 --delta 1e-9";
+    let words = "plan garnet:20,3,3 --discount 0.99 --trajectory --steps 1e9 --delta 1e-9";
     let desk = Desk::new();
     assert!(desk.json(&format!("{words} --worst-case"))["stall"].is_object());
-    let plan = desk.json(words);
+    let plan = desk.json(&format!("{words} --effort 0.05"));
     assert!(plan["stall"].is_null() && plan["passed_over"].is_object());
-    assert!(plan["beta"] == 200.0 && plan["h"] == 400.0);
+    assert!(plan["beta"] == plan["default"]["beta"] && plan["h"] == plan["default"]["h"]);
 }
 
 /// The 2,000 losses have the chance 1e-10, and the simulator gives each 0 or a multiple of 2⁻³². That is at least

@@ -62,7 +62,11 @@ fn a_plain_loop_over_single_pairs_meets_the_plan() {
 fn every_stepsize_of_td_says_its_learning_rate() {
     let desk = with_one_feature();
     let problem = "m.csv --discount 0.9 --features f.csv --beta 3 --h 50";
-    for command in ["bound", "plan --steps 100", "validate --steps 100 --out d"] {
+    for command in [
+        "bound --at 100",
+        "plan --steps 100",
+        "validate --steps 100 --out d",
+    ] {
         let words = format!("{command} {problem}");
         assert!(desk.run(&words).out.contains("30/(k + 50)"), "{command}");
         let json = desk.json(&words);
@@ -72,7 +76,7 @@ fn every_stepsize_of_td_says_its_learning_rate() {
         assert!(desk.read(file).contains("30/(k + 50)"), "{file}");
     }
     assert!(desk.read("d/results.csv").contains(",scale,"));
-    let tabular = desk.run("bound m.csv --discount 0.9 --algorithm td0");
+    let tabular = desk.run("bound m.csv --discount 0.9 --algorithm td0 --at 100");
     assert!(tabular.out.contains("learning rate"));
 }
 

@@ -60,6 +60,7 @@ pub struct Replicates<'a> {
     start: Option<Array1<f64>>,
     seed: u64,
     quantity: Quantity,
+    without_weights: bool,
     limits: Vec<&'a dyn Limit>,
     threads: Option<usize>,
     instructions: InstructionSet,
@@ -89,6 +90,7 @@ impl<'a> Replicates<'a> {
             start: None,
             seed: 0,
             quantity: Quantity::Error,
+            without_weights: false,
             limits: Vec::new(),
             threads: None,
             instructions: InstructionSet::default(),
@@ -141,6 +143,14 @@ impl<'a> Replicates<'a> {
     /// Measures `ξ` or `z` in place of the error. That needs `f` at every step, so it is slower.
     pub fn measure(self, quantity: Quantity) -> Self {
         Self { quantity, ..self }
+    }
+
+    /// Measures the largest error of an entry, where the operator's norm is a weighted max norm.
+    pub fn without_weights(self) -> Self {
+        Self {
+            without_weights: true,
+            ..self
+        }
     }
 
     /// Checks every step of every replicate against one more limit.
@@ -199,7 +209,10 @@ impl<'a> Replicates<'a> {
     pub fn run<O: Operator + ?Sized>(&self, operator: &O) -> Result<Summary, CoreError> {
         let start = self.checked_start(operator.dim())?;
         CoreError::check_point("the fixed point", operator.fixed_point(), operator.dim())?;
-        let assumptions = operator.assumptions((&start).into())?;
+        let mut assumptions = operator.assumptions((&start).into())?;
+        if self.without_weights && assumptions.norm.exponent() == Some(f64::INFINITY) {
+            assumptions.norm = Norm::max(start.len()).unwrap_or(assumptions.norm);
+        }
         let target = operator.fixed_point().to_vec();
         let spec = self.spec(&start, &target, &assumptions.norm);
         let stairs = Stairs::new(&self.limits, &self.checkpoints);

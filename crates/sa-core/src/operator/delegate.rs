@@ -8,7 +8,7 @@ use sa_norms::Norm;
 
 use crate::{
     Assumptions, CoreError, Dependence, Generator, Operator, SampleLimits, Sampler, SamplingError,
-    Streams, Structure, Tally,
+    Streams, Structure, Tabular, Tally,
     kernel::{Block, BlockLayout, BlockSpec},
 };
 
@@ -56,6 +56,7 @@ macro_rules! implement_for {
                 fn fixed_point() -> ArrayView1<'_, f64>;
                 fn fixed_point_error() -> f64;
                 fn assumptions(start: ArrayView1<f64>) -> Result<Assumptions, CoreError>;
+                fn tabular(start: ArrayView1<f64>) -> Option<Tabular>;
                 fn learning_rate_scale() -> f64;
                 fn plain_error_factor() -> f64;
             }

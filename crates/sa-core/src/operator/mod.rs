@@ -5,6 +5,7 @@ mod delegate;
 mod fractional;
 mod noise_model;
 mod sampling_error;
+mod tabular;
 
 pub use closure::{Contraction, Noisy, Simulator};
 use fearless_simd::Level;
@@ -12,6 +13,7 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 pub use noise_model::{NoiseModel, Pareto};
 use sa_norms::Norm;
 pub use sampling_error::SamplingError;
+pub use tabular::{Tabular, TabularOutcome};
 
 use crate::{
     Assumptions, CoreError, Dependence, Generator, Streams, Tally,
@@ -110,6 +112,11 @@ pub trait Operator: Sampler {
     ///
     /// If the start has the wrong length or is not finite, or a constant is out of range.
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError>;
+
+    /// The whole model of runs from `start`, if they are tabular Q-learning or TD(0) by independent draws.
+    fn tabular(&self, _start: ArrayView1<f64>) -> Option<Tabular> {
+        None
+    }
 
     /// The textbook algorithm's learning rate is this times the stepsize: `α` for linear TD(0), and
     /// otherwise 1.

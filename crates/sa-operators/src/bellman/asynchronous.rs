@@ -2,7 +2,7 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
     Assumptions, Asynchrony, CoreError, Dependence, Generator, Growth, Noise, Operator, Profile,
-    Refinements, Sampler, SamplingError, Source, Streams, Tally, Visits,
+    Refinements, Sampler, SamplingError, Source, Streams, Tabular, Tally, Visits,
     kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
@@ -287,5 +287,9 @@ impl Operator for AsyncQLearning {
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
         self.exact.assumptions(&self.views, start)
+    }
+
+    fn tabular(&self, start: ArrayView1<f64>) -> Option<Tabular> {
+        Some(self.exact.tabular(&self.views, start, Some(&self.rates)))
     }
 }

@@ -2,7 +2,9 @@
 
 use ndarray::{Array1, ArrayView1, ArrayViewMut1};
 use rayon::prelude::*;
-use sa_core::{Assumptions, CoreError, Growth, Norm, OtherNorm, norms::largest};
+use sa_core::{
+    Assumptions, CoreError, Growth, Norm, OtherNorm, Tabular, TabularOutcome, norms::largest,
+};
 
 use super::{
     ModelSampler,
@@ -135,6 +137,45 @@ impl Exact {
             .ok()
         });
         Ok(Views { own, live })
+    }
+
+    /// The model of runs from `start`, which draw every pair at each step or one by `rates`.
+    pub fn tabular(&self, views: &Views, start: ArrayView1<f64>, rates: Option<&[f64]>) -> Tabular {
+        let ModelSampler { mdp, structure, .. } = &self.sampler;
+        let sign = mdp.objective().sign();
+        let signed = |x: ArrayView1<f64>| x.iter().map(|x| sign * x).collect();
+        let (mut first_outcomes, mut outcomes) = (vec![0], Vec::new());
+        for pair in 0..mdp.pair_count() {
+            outcomes.extend(mdp.outcomes(pair).map(|outcome| TabularOutcome {
+                next: outcome.next,
+                probability: outcome.probability,
+                reward: sign * outcome.reward,
+            }));
+            first_outcomes.push(outcomes.len());
+        }
+        // The weights are at least 1, and a step lowers their mean by the share `1 − λ`.
+        let horizon = match self.norm.weights() {
+            Some(weights) => {
+                largest(weights.iter().copied()) / (1.0 - views.own.constants.contraction_factor)
+            }
+            None => (1.0 - structure.discount).recip(),
+        };
+        let (low, high) = self.sampler.range.for_start(start);
+        let [low, high] = [low, high].map(|end| sign * end * (1.0 + 1e-12));
+        // The end is one more state, with no pairs.
+        let first_pairs = mdp.first_pairs().iter().map(|&pair| pair as usize);
+        Tabular {
+            first_pairs: first_pairs.chain([mdp.pair_count()]).collect(),
+            first_outcomes,
+            outcomes,
+            discount: structure.discount,
+            horizon,
+            rates: rates.map(Into::into),
+            fixed_point: signed(self.fixed_point.view()),
+            fixed_point_error: self.error,
+            start: signed(start),
+            range: [low.min(high), low.max(high)],
+        }
     }
 
     /// The constants, with what this start adds to them.

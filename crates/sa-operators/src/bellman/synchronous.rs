@@ -1,7 +1,7 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
     Assumptions, CoreError, Generator, Noise, Operator, Profile, Sampler, SamplingError, Streams,
-    Tally, delegate,
+    Tabular, Tally, delegate,
     kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
@@ -104,5 +104,9 @@ impl Operator for QLearning {
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
         self.exact.assumptions(&self.views, start)
+    }
+
+    fn tabular(&self, start: ArrayView1<f64>) -> Option<Tabular> {
+        Some(self.exact.tabular(&self.views, start, None))
     }
 }

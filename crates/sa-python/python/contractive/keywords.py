@@ -189,6 +189,8 @@ class Bound(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, 
     """The keywords of `bound`."""
 
     at: Count | ArrayLike | None
+    worst_case: bool
+    effort: float | None
     out: Path | None
     force: bool
 
@@ -200,6 +202,7 @@ class Plan(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _
     steps: Count | None
     mean_square: bool
     worst_case: bool
+    effort: float | None
 
 
 class Learn(Running, _Model, _HeavyTails, _Run, Live, total=False):

@@ -341,6 +341,8 @@ class Bounds(Result):
     """What `bound` returns."""
 
     at: NDArray[np.int64]
+    #: At each step, the least bound on the largest error that holds at all steps at once.
+    best: Floats
     #: By name. Each `applies` and has an `error` at each step, or has a `reason`.
     bounds: Record
     #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.

@@ -82,6 +82,15 @@ impl Envelope<InMean> {
 }
 
 impl Envelope<FailureProbability> {
+    /// An all-time bound from the last step of each stretch, and the bound throughout it.
+    pub(crate) fn of_stairs(stairs: Vec<(u64, f64)>, delta: FailureProbability) -> Self {
+        Self {
+            stairs,
+            guarantee: delta,
+            swollen_above: f64::INFINITY,
+        }
+    }
+
     /// A bound on `‖x_k − x*‖` that holds for all `k` at once with probability `1 − delta`, worked out
     /// for `k ≤ last_step`. The noise must be surely bounded or sub-Gaussian.
     ///

@@ -1,0 +1,308 @@
+//! The least of the bounds that hold at all steps, under one δ. It is claim N3 of the manual's page on the band.
+
+use std::{fmt, ops::RangeInclusive};
+
+use sa_core::{Stepsize, norms::largest};
+use sa_theory::{
+    Bound, Envelope, FailureProbability, KnownModel, ModelEnvelope, Restart, TheoryError,
+};
+use serde::Serialize;
+
+use super::{BoundCurve, BoundRequest, Derived, starts_at_the_fixed_point};
+use crate::{
+    AnswerError, BandEffort, EpsilonIn, Real, Watch,
+    measure::{Band, NoBand},
+};
+
+/// Beyond the band, a bound this many times the band's own trend has not taken over from it.
+const TAKEN_OVER: f64 = 5.0;
+
+/// The least bound that holds at all steps, and what else holds under the same δ.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Best {
+    /// The bound at each step. It is infinite where there is none.
+    #[serde(rename = "best")]
+    pub error: Vec<Real>,
+    /// What it is an error in.
+    #[serde(rename = "best_in")]
+    pub error_in: EpsilonIn,
+    /// Which bound gave it, at each step.
+    #[serde(rename = "best_from")]
+    pub sources: Vec<Option<BestFrom>>,
+    /// How the band was measured, if there is one.
+    pub simulation: Option<BandEffort>,
+    /// About the effort at which the bound would be sharp at every step asked for, if it is not.
+    pub effort_needed: Option<f64>,
+    /// With a model envelope: a bound on the error of each Q-value at the last step, pair by pair.
+    pub q_errors: Vec<Real>,
+    /// With a model envelope: the steps on which every greedy action is proved to be optimal.
+    pub greedy_optimal: Option<RangeInclusive<u64>>,
+}
+
+/// Where a [`Best`] bound comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum BestFrom {
+    /// The range that no run can leave.
+    SureRange,
+    /// The envelope from the problem's constants.
+    AllTimeEnvelope,
+    /// The envelope from the model's own covariance.
+    ModelEnvelope,
+    /// The band that holds fresh simulated runs.
+    MeasuredBand,
+}
+
+impl fmt::Display for BestFrom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SureRange => "sure-range",
+            Self::AllTimeEnvelope => "all-time-envelope",
+            Self::ModelEnvelope => "model-envelope",
+            Self::MeasuredBand => "measured-band",
+        })
+    }
+}
+
+/// Why there is no model envelope.
+#[derive(Debug, thiserror::Error)]
+enum NoModelEnvelope {
+    #[error(
+        "needs tabular Q-learning or TD(0), with independent draws of the model's own outcomes"
+    )]
+    NotTabular,
+    #[error(transparent)]
+    Theory(TheoryError),
+}
+
+/// The all-time bounds of one stepsize, each at its share of δ.
+pub(super) struct Joint<'a> {
+    derived: &'a Derived,
+    delta: FailureProbability,
+    last: u64,
+    /// In the problem's norm.
+    from_constants: Option<Envelope<FailureProbability>>,
+    /// In the [measured unit](Derived::measured_unit).
+    band: Result<Band, NoBand>,
+    /// In plain values.
+    from_model: Result<ModelEnvelope, NoModelEnvelope>,
+    effort_needed: Option<f64>,
+}
+
+/// What a model envelope is made from.
+struct Recipe<'a> {
+    model: &'a KnownModel,
+    stepsize: &'a Stepsize,
+    delta: FailureProbability,
+    /// What the envelope from constants tells of its first step.
+    beginning: Option<Restart>,
+}
+
+impl Recipe<'_> {
+    fn envelope(
+        &self,
+        from_band: Option<Restart>,
+        last: u64,
+    ) -> Result<ModelEnvelope, TheoryError> {
+        let restarts: Vec<_> = self.beginning.into_iter().chain(from_band).collect();
+        (self.model).envelope(self.stepsize, self.delta, &restarts, last)
+    }
+}
+
+impl<'a> Joint<'a> {
+    pub fn new(
+        request: &BoundRequest,
+        derived: &'a Derived,
+        stepsize: &Stepsize,
+        watch: &Watch,
+    ) -> Result<Self, AnswerError> {
+        let (assumptions, last) = (&derived.assumptions, request.last());
+        let table = (derived.model.as_ref()).and_then(|it| it.operator.tabular(it.start.view()));
+        let mut simulation = (derived.model.as_ref())
+            .filter(|_| !request.worst_case)
+            .map(|model| model.simulation(assumptions, request.seed, watch));
+        if let Some(simulation) = &mut simulation {
+            simulation.without_weights = derived.has_weighted_entries();
+        }
+
+        // The shares depend on the request alone, and not on what any simulation shows.
+        let left = 1.0 - simulation.as_ref().map_or(0.0, |_| Band::SHARE);
+        let envelopes = if table.is_some() { 2.0 } else { 1.0 };
+        let share = FailureProbability::new(request.delta.get() * left / envelopes)?;
+        let mut joint = Self {
+            derived,
+            delta: request.delta,
+            last,
+            from_constants: Envelope::all_time(assumptions, stepsize, share, last).ok(),
+            band: match &mut simulation {
+                Some(it) => Band::measure(it, stepsize, request.delta, (last, request.effort))?,
+                None => Err(NoBand::NotWanted),
+            },
+            from_model: Err(NoModelEnvelope::NotTabular),
+            effort_needed: None,
+        };
+
+        watch.stage("working out the model's covariance")?;
+        let model = table.map(|table| KnownModel::new(table, &watch.cancel));
+        let recipe = model.as_ref().map(|model| {
+            let model = model.as_ref().map_err(Clone::clone)?;
+            let step = model.first_step(stepsize)?;
+            let error = joint.by_constants(step);
+            Ok(Recipe {
+                model,
+                stepsize,
+                delta: share,
+                beginning: Some(Restart { step, error }).filter(|_| step > 0),
+            })
+        });
+        if let Some(recipe) = &recipe {
+            let envelope = (recipe.as_ref().map_err(TheoryError::clone))
+                .and_then(|recipe| recipe.envelope(joint.end_of_the_band(), last));
+            joint.from_model = envelope.map_err(NoModelEnvelope::Theory);
+        }
+        if let Some(simulation) = &simulation {
+            let recipe = recipe.and_then(Result::ok);
+            let faithful = Band::faithful_steps(simulation, request.delta);
+            joint.effort_needed = joint
+                .longer_band(&request.at, stepsize, recipe)
+                .filter(|&(steps, _)| steps <= faithful)
+                .map(|(_, times)| sa_core::significant(1.05 * times * request.effort, 2));
+        }
+        watch.stage("working out the bounds")?;
+        Ok(joint)
+    }
+
+    fn by_constants(&self, step: u64) -> f64 {
+        let error = self.from_constants.as_ref().map(|it| it.error(step));
+        error.unwrap_or(f64::INFINITY) * self.derived.plain_factor()
+    }
+
+    fn by_band(&self, step: u64) -> f64 {
+        let error = self.band.as_ref().map(|band| band.error(step));
+        error.unwrap_or(f64::INFINITY) * self.derived.measured_unit().to_plain
+    }
+
+    fn end_of_the_band(&self) -> Option<Restart> {
+        let step = self.band.as_ref().ok()?.effort.steps;
+        let error = self.by_band(step);
+        Some(Restart { step, error })
+    }
+
+    /// The least bound at a step, in plain values.
+    pub fn least(&self, step: u64) -> Option<(BestFrom, f64)> {
+        let sure = self.derived.assumptions.sure_range;
+        let by_model = self.from_model.as_ref().map(|it| it.largest.error(step));
+        let all = [
+            (
+                BestFrom::SureRange,
+                sure.unwrap_or(f64::INFINITY) * self.derived.plain_factor(),
+            ),
+            (BestFrom::AllTimeEnvelope, self.by_constants(step)),
+            (BestFrom::ModelEnvelope, by_model.unwrap_or(f64::INFINITY)),
+            (BestFrom::MeasuredBand, self.by_band(step)),
+        ];
+        (all.into_iter().filter(|(_, error)| error.is_finite())).min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    fn error(&self, step: u64) -> f64 {
+        self.least(step).map_or(f64::INFINITY, |(_, error)| error)
+    }
+
+    /// About the steps of a band that would leave no step of `at` with a far larger bound, and how many
+    /// times this band's that is. It supposes that the error goes on falling as the root of the stepsize.
+    fn longer_band(
+        &self,
+        at: &[u64],
+        stepsize: &Stepsize,
+        recipe: Option<Recipe>,
+    ) -> Option<(u64, f64)> {
+        const TRIES: u32 = 4;
+        let end = self.end_of_the_band()?;
+        let trend = |step| end.error * (stepsize.at(step) / stepsize.at(end.step)).sqrt();
+        let is_lost = |step: u64, error: f64| step > end.step && error > TAKEN_OVER * trend(step);
+        let lost = at.iter().filter(|&&step| is_lost(step, self.error(step)));
+        let last = *lost.max()?;
+        let takes_over = |recipe: &Recipe, step: u64| {
+            let error = trend(step);
+            let envelope = recipe.envelope(Some(Restart { step, error }), last);
+            envelope.is_ok_and(|envelope| {
+                let mut later = at.iter().filter(|&&at| step < at && at <= last);
+                !later.any(|&at| is_lost(at, envelope.largest.error(at)))
+            })
+        };
+        let recipe = recipe.filter(|recipe| recipe.model.is_dense());
+        let steps = (1..=TRIES)
+            .map(|tries| end.step.saturating_mul(4u64.pow(tries)))
+            .take_while(|&step| step < last)
+            .find(|&step| recipe.as_ref().is_some_and(|it| takes_over(it, step)))
+            .unwrap_or(last);
+        Some((steps, steps as f64 / end.step as f64))
+    }
+
+    /// Whether the bound at a step is well below what is known without it, in plain values.
+    pub fn says_something(&self, step: u64) -> bool {
+        let Derived {
+            assumptions, model, ..
+        } = self.derived;
+        let Some(model) = model else {
+            return false;
+        };
+        let known = if starts_at_the_fixed_point(assumptions) {
+            assumptions.sure_range.unwrap_or(f64::INFINITY) * self.derived.plain_factor()
+        } else if self.derived.has_weighted_entries() {
+            largest(&model.start - &model.operator.fixed_point())
+        } else {
+            assumptions.initial_error * self.derived.plain_factor()
+        };
+        self.error(step) < 0.99 * known
+    }
+
+    pub fn best(&self, at: &[u64]) -> Best {
+        let envelope = self.from_model.as_ref().ok();
+        let entries = envelope.iter().flat_map(|it| &it.entries);
+        let at_the_last = self.error(self.last);
+        let is_plain =
+            self.derived.model.is_some() && self.derived.units.to_plain_values().is_some();
+        Best {
+            error: at.iter().map(|&step| Real(self.error(step))).collect(),
+            error_in: if is_plain {
+                EpsilonIn::PlainValues
+            } else {
+                EpsilonIn::Norm
+            },
+            sources: at.iter().map(|&step| Some(self.least(step)?.0)).collect(),
+            simulation: self.band.as_ref().ok().map(|band| band.effort),
+            effort_needed: self.effort_needed,
+            q_errors: entries.map(|error| Real(error.min(at_the_last))).collect(),
+            greedy_optimal: envelope.and_then(|it| it.greedy_optimal.clone()),
+        }
+    }
+
+    /// The band and the model envelope, each with its reason if there is none. Constants have neither.
+    pub fn curves(&self, at: &[u64]) -> Vec<BoundCurve> {
+        if self.derived.model.is_none() {
+            return Vec::new();
+        }
+        let unit = self.derived.measured_unit();
+        let curve = |name: BestFrom, bound: Result<&dyn Bound, String>| {
+            let mut curve = BoundCurve::of(name.to_string(), false, bound, at);
+            if self.derived.units.plain_factor().is_some() {
+                curve.add_plain_error(unit.to_plain);
+            }
+            (curve.error.iter_mut()).for_each(|error| error.0 *= unit.to_norm);
+            curve.delta = curve.delta.map(|_| self.delta.get());
+            curve
+        };
+        let band = self.band.as_ref().map(|it| it as &dyn Bound);
+        let envelope = self.from_model.as_ref().map(|it| &it.largest as &dyn Bound);
+        vec![
+            curve(BestFrom::MeasuredBand, band.map_err(ToString::to_string)),
+            curve(
+                BestFrom::ModelEnvelope,
+                envelope.map_err(ToString::to_string),
+            ),
+        ]
+    }
+}

@@ -1,0 +1,128 @@
+//! The bound that `sa bound` leads with, and plans from the model's covariance.
+
+use sa_validate::sa_core::{rand::Rng, stream};
+use serde_json::{Value, json};
+
+use crate::common::Desk;
+
+const COIN: &str = "bound coin --discount 0.5";
+
+fn numbers(list: &Value) -> Vec<f64> {
+    let number = |it: &Value| it.as_f64().unwrap_or(f64::INFINITY);
+    list.as_array().unwrap().iter().map(number).collect()
+}
+
+/// The error of `coin` at discount 0.5 under `4/(k + 8)` tends to a normal one, whose variance is
+/// `β²σ²/((2βλ' − 1)k) = 4/(3k)`. This is its 95% quantile.
+fn coin_quantile(step: f64) -> f64 {
+    1.96 * (4.0 / (3.0 * step)).sqrt()
+}
+
+/// If 5% of runs cross, more than 150 of 2,000 do with probability below 1e-5.
+#[test]
+fn a_plain_loop_stays_within_the_best_bound_at_every_step() {
+    let at: Vec<_> = (1..=1000).map(|step| step.to_string()).collect();
+    let best = numbers(&Desk::new().json(&format!("{COIN} --at {}", at.join(",")))["best"]);
+    let crossings = |share: f64| {
+        let crosses = |run: &u64| {
+            let (mut rng, mut q) = (stream(7, *run, 0), 0.0f64);
+            (0..1000).any(|k| {
+                q += 4.0 / (k as f64 + 8.0) * (f64::from(rng.random::<bool>()) + 0.5 * q - q);
+                (q - 1.0).abs() > share * best[k]
+            })
+        };
+        (0..2000).filter(crosses).count()
+    };
+    assert!(crossings(1.0) <= 150 && crossings(0.5) > 150);
+    assert!(best[999] < 3.0 * coin_quantile(1000.0));
+}
+
+#[test]
+fn the_model_envelope_takes_over_from_the_band() {
+    let desk = Desk::new();
+    let words = format!("{COIN} --at 1e4,1e8,1e12 --effort 0.001");
+    let answer = desk.json(&words);
+    let envelope = numbers(&answer["bounds"]["model-envelope"]["error"]);
+    for (error, step) in envelope.into_iter().zip([1e4, 1e8, 1e12]) {
+        assert!((1.0..5.0).contains(&(error / coin_quantile(step))));
+    }
+
+    let words = "bound forest --at 1e4,1e10 --effort 0.001";
+    let answer = desk.json(words);
+    assert_eq!(
+        answer["best_from"],
+        json!(["measured-band", "model-envelope"])
+    );
+    let text = desk.run(words).out;
+    assert!(text.contains("measured on 64 runs") && text.contains("proved from the model"));
+    assert_eq!(desk.json(&format!("{words} --threads 3")), answer);
+    assert_ne!(desk.json(&format!("{words} --seed 1")), answer);
+
+    let proved = desk.json("bound forest --at 1e8 --worst-case");
+    assert!(proved["simulation"].is_null() && proved["best_from"][0] == "model-envelope");
+    desk.refuses("bound coin --worst-case --effort 2", &["--effort"]);
+    desk.refuses("bound coin --effort 0", &["effort", "positive"]);
+}
+
+#[test]
+fn the_effort_that_is_named_lets_the_band_reach_far_enough() {
+    let words =
+        "bound forest --discount 0.5 --trajectory --behaviour epsilon-greedy:0.5 --at 1e6 --effort";
+    let desk = Desk::new();
+    desk.refuses(&format!("{words} 1e-9"), &["no bound"]);
+    let short = desk.json(&format!("{words} 1e-3"));
+    assert_ne!(short["best_from"][0], "measured-band");
+    let enough = desk.json(&format!("{words} {}", short["effort_needed"]));
+    assert!(enough["best_from"][0] == "measured-band" && enough["effort_needed"].is_null());
+}
+
+/// Both actions end at once, so each Q-value is a mean of its own rewards. Those of `b` vary ten times as much.
+#[test]
+fn each_q_value_has_its_bound_and_the_policy_its_step() {
+    let desk = Desk::new();
+    let rows = "s,a,end,0.5,1\ns,a,end,0.5,1.2\ns,b,end,0.5,0\ns,b,end,0.5,2\n";
+    desk.write(
+        "m.csv",
+        format!("state,action,next,probability,reward\n{rows}"),
+    );
+    let words = "bound m.csv --discount 0.5 --beta 1 --h 1 --worst-case";
+    let answer = desk.json(words);
+    let errors = numbers(&answer["q_errors"]);
+    // At the last step their deviations are 1e-4 and 1e-3.
+    assert!((2e-4..1.2e-3).contains(&errors[0]) && (2e-3..1.2e-2).contains(&errors[1]));
+    // The gap of 0.1 is two deviations of the difference at step 404, and twelve at step 14,544.
+    let from = answer["greedy_optimal"]["start"].as_u64().unwrap();
+    assert!((404..14_544).contains(&from), "{from}");
+}
+
+#[test]
+fn a_plan_that_cannot_be_tested_is_proved_from_the_model() {
+    let desk = Desk::new();
+    let plan = desk.json("plan forest --epsilon 0.05 --delta 1e-9 --effort 0.01");
+    let steps = plan["steps"].as_u64().unwrap();
+    assert!(plan["from_model"] == true && plan["measured"] == false);
+    assert!(10 * steps < plan["worst_case"]["steps"].as_u64().unwrap());
+    // `sa bound` gives half of δ to the model envelope.
+    let (beta, h) = (&plan["beta"], &plan["h"]);
+    let words = format!("bound forest --beta {beta} --h {h} --delta 2e-9 --worst-case");
+    let best = numbers(&desk.json(&format!("{words} --at {},{steps}", steps - 1))["best"]);
+    assert!(best[0] > 0.05 && best[1] <= 0.05, "{best:?}");
+}
+
+/// At the rate 0.05 the coin's error has the variance 0.05²·0.25/(1 − 0.975²), so 97.5% are within 0.25.
+#[test]
+fn a_constant_rate_that_levels_off_says_where() {
+    let words = "plan coin --discount 0.5 --constant 0.05 --epsilon 0.01 --effort 0.01";
+    let ran = Desk::new().run(words);
+    let (_, said) = ran
+        .err
+        .split_once("levels off at an error of about ")
+        .unwrap();
+    let level: f64 = said
+        .split([',', ' ', '\n'])
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert!(ran.code == 2 && (0.15..0.35).contains(&level), "{said}");
+}

@@ -1,0 +1,249 @@
+//! The envelope from a model's own covariance. The manual's page on it has the proofs, as claims M1 to M8.
+
+mod drift;
+mod dynamics;
+mod noise;
+mod plan;
+mod response;
+mod spread;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use std::ops::RangeInclusive;
+
+use dynamics::{Dynamics, Extent};
+use response::{FASTEST_PACE, Responses};
+use sa_core::{Cancel, CoreError, Family, Stepsize, Tabular, norms::largest};
+use walk::{Proved, Walk};
+
+use crate::{Envelope, FailureProbability, TheoryError};
+
+/// For the greedy policy's sake, an envelope goes on to this step while it has taken at most this work.
+const FURTHEST_STEP: u64 = 1_000_000_000_000_000;
+const FURTHER_WORK: f64 = 2e8;
+
+/// A tabular model, prepared for envelopes at any stepsize.
+///
+/// The noise is averaged by the model's own linear part, and not pushed all one way as in an
+/// [`Envelope`] from constants. In the long run that is within a few times of the true error.
+#[derive(Clone, Debug)]
+pub struct KnownModel {
+    dynamics: Dynamics,
+    responses: Responses,
+    cancel: Cancel,
+}
+
+/// A bound on every entry's error at one step, from elsewhere. Its failure probability is the caller's
+/// to add.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Restart {
+    /// The step.
+    pub step: u64,
+    /// The bound.
+    pub error: f64,
+}
+
+/// What a [`KnownModel`] proves of one stepsize. It all holds together, under one `δ`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ModelEnvelope {
+    /// A bound on the largest error of an entry, at all steps.
+    pub largest: Envelope<FailureProbability>,
+    /// A bound on the error of each entry, at the last step.
+    pub entries: Vec<f64>,
+    /// The steps on which every greedy action is optimal, to within the error of `x*`. They end where the
+    /// envelope does, which is often far beyond the last step. A model with no choices has none.
+    pub greedy_optimal: Option<RangeInclusive<u64>>,
+}
+
+impl KnownModel {
+    /// Works out the model's response to noise. `cancel` stops this and every later call.
+    ///
+    /// # Errors
+    ///
+    /// If the table is not valid, the model forgets too slowly to be followed, or it is cancelled.
+    pub fn new(table: Tabular, cancel: &Cancel) -> Result<Self, TheoryError> {
+        Self::in_groups(table, usize::MAX, cancel)
+    }
+
+    fn in_groups(table: Tabular, most: usize, cancel: &Cancel) -> Result<Self, TheoryError> {
+        table.check()?;
+        let dynamics = Dynamics::new(table);
+        Ok(Self {
+            responses: Responses::new(&dynamics, most, cancel)?,
+            dynamics,
+            cancel: cancel.clone(),
+        })
+    }
+
+    /// Whether every noisy pair of the best policy is followed on its own. In a large model they are
+    /// followed in groups, which is less sharp.
+    pub fn is_dense(&self) -> bool {
+        self.responses.groups.iter().all(|group| group.len() == 1)
+    }
+
+    /// The first step at which a stepsize is small enough for the envelope to begin.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or the stepsize is a custom one, or starts above 1.
+    pub fn first_step(&self, stepsize: &Stepsize) -> Result<u64, TheoryError> {
+        let family = family(stepsize)?;
+        let most = FASTEST_PACE / self.dynamics.top_rate;
+        let is_small = |step: u64| self.dynamics.top_rate * family.at(step as f64) <= FASTEST_PACE;
+        let (mut low, mut high) = (0, 1 << 62);
+        if !is_small(high) {
+            return Err(TheoryError::NeverSmall { most });
+        }
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if is_small(middle) {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
+        }
+        Ok(low)
+    }
+
+    /// The envelope up to `last_step`, which fails with probability at most `delta` where all `restarts`
+    /// hold. It starts afresh at each of those, in order, that narrows what it knows.
+    ///
+    /// # Errors
+    ///
+    /// As for [`first_step`](Self::first_step), and if it is cancelled.
+    pub fn envelope(
+        &self,
+        stepsize: &Stepsize,
+        delta: FailureProbability,
+        restarts: &[Restart],
+        last_step: u64,
+    ) -> Result<ModelEnvelope, TheoryError> {
+        let Dynamics { sure, table, .. } = &self.dynamics;
+        let settings = (family(stepsize)?, delta.get(), self.growth());
+        let (first, start) = self.beginning(stepsize)?;
+        let has_choices = table.states().any(|pairs| pairs.len() > 1);
+        let furthest = last_step.max(if has_choices { FURTHEST_STEP } else { 0 });
+        let mut record = Record::new(self, last_step);
+        if first > 0 {
+            record.add(first, sure, false);
+        }
+        let mut walk = Walk::new(self, settings, first, start);
+        for restart in restarts {
+            if !(record.step()..=last_step).contains(&restart.step) {
+                continue;
+            }
+            let known = record.follow(&mut walk, restart.step)?;
+            let told = Extent::uniform(table.dim(), restart.error + table.fixed_point_error);
+            if walk.step < restart.step || restart.error < self.radius(&known) {
+                walk = Walk::new(self, settings, restart.step, known.within(&told));
+            }
+        }
+        record.follow(&mut walk, furthest)?;
+        let optimal_from = record.optimal_from.filter(|_| has_choices);
+        Ok(ModelEnvelope {
+            greedy_optimal: optimal_from.map(|from| from..=record.step()),
+            entries: record.entries,
+            largest: Envelope::of_stairs(record.stairs, delta),
+        })
+    }
+
+    /// The first step, and where `x` is then.
+    fn beginning(&self, stepsize: &Stepsize) -> Result<(u64, Extent), TheoryError> {
+        Ok(match self.first_step(stepsize)? {
+            0 => (0, self.dynamics.start()),
+            first => (first, self.dynamics.sure.clone()),
+        })
+    }
+
+    /// A large model takes longer blocks, which lose a few per cent more.
+    fn growth(&self) -> f64 {
+        (self.dynamics.sweep_work() * 1e-6).clamp(0.03, 0.15)
+    }
+
+    /// The most that each entry is off from the true `x*`.
+    fn errors(&self, extent: &Extent) -> impl Iterator<Item = f64> {
+        let doubt = self.dynamics.table.fixed_point_error;
+        let sides = extent.above.iter().zip(&extent.below);
+        (sides.zip(&self.dynamics.rounding))
+            .map(move |((above, below), lost)| above.max(*below) * (1.0 + 1e-9) + doubt + lost)
+    }
+
+    fn radius(&self, extent: &Extent) -> f64 {
+        largest(self.errors(extent))
+    }
+
+    /// Claim M8: whether every action that is surely not optimal stays behind that of `π`.
+    fn is_greedy_optimal(&self, proved: &Proved) -> bool {
+        let Dynamics { gaps, best, .. } = &self.dynamics;
+        let tie = 2.0 * self.dynamics.table.fixed_point_error;
+        let stays_behind = |q: usize| {
+            let by_leads = proved.drift.above[q] + proved.drift.below[best[q]] + proved.leads[q];
+            let by_entries = proved.extent.above[q] + proved.extent.below[best[q]];
+            by_leads.min(by_entries) < gaps[q] * (1.0 - 1e-9)
+        };
+        (0..gaps.len()).all(|q| gaps[q] <= tie || stays_behind(q))
+    }
+}
+
+fn family(stepsize: &Stepsize) -> Result<Family, TheoryError> {
+    let family = stepsize.family().ok_or(TheoryError::CustomStepsize)?;
+    match family.at(0.0) {
+        value if value > 1.0 => Err(TheoryError::LargeStepsize { step: 0, value }),
+        _ => Ok(family),
+    }
+}
+
+/// What has been proved so far.
+struct Record<'a> {
+    model: &'a KnownModel,
+    /// The last step of each stretch, and the bound throughout it.
+    stairs: Vec<(u64, f64)>,
+    last_step: u64,
+    /// The error of each entry at the last step, once that is reached.
+    entries: Vec<f64>,
+    optimal_from: Option<u64>,
+}
+
+impl<'a> Record<'a> {
+    fn new(model: &'a KnownModel, last_step: u64) -> Self {
+        let start = model.dynamics.start();
+        Self {
+            model,
+            stairs: vec![(0, model.radius(&start))],
+            last_step,
+            entries: model.errors(&start).collect(),
+            optimal_from: None,
+        }
+    }
+
+    fn step(&self) -> u64 {
+        self.stairs.last().map_or(0, |stair| stair.0)
+    }
+
+    fn add(&mut self, end: u64, extent: &Extent, is_optimal: bool) {
+        if self.step() < self.last_step {
+            self.entries = self.model.errors(extent).collect();
+        }
+        self.optimal_from = (self.optimal_from.or(Some(self.step()))).filter(|_| is_optimal);
+        self.stairs.push((end, self.model.radius(extent)));
+    }
+
+    /// Walks to `end`, or at least to the last step, and returns where `x` is then. Where the walk fails, only the sure extent holds.
+    fn follow(&mut self, walk: &mut Walk, end: u64) -> Result<Extent, CoreError> {
+        while walk.step < end && (walk.step < self.last_step || walk.work < FURTHER_WORK) {
+            if self.model.cancel.is_cancelled() {
+                return Err(CoreError::Cancelled);
+            }
+            let Some(proved) = walk.advance(end) else {
+                let sure = &self.model.dynamics.sure;
+                self.add(end, sure, false);
+                return Ok(sure.clone());
+            };
+            let is_optimal = self.model.is_greedy_optimal(&proved);
+            self.add(walk.step, &proved.extent, is_optimal);
+        }
+        Ok(walk.extent.clone())
+    }
+}

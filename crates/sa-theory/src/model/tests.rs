@@ -1,0 +1,261 @@
+//! The long blocks against the recursion that they stand for, taken one step at a time with dense matrices.
+
+use proptest::prelude::*;
+use sa_core::{
+    Cancel, Stepsize, Tabular, TabularOutcome,
+    ndarray::{Array1, Array2, Axis},
+    rand::Rng,
+    stream,
+};
+
+use super::{
+    KnownModel,
+    dynamics::{Dynamics, Extent},
+    family,
+    noise::PairNoise,
+    walk::{Walk, level},
+};
+
+const DELTA: f64 = 0.05;
+
+/// `r + γ max x(s', ·)`.
+fn target(table: &Tabular, outcome: &TabularOutcome, x: &[f64]) -> f64 {
+    let pairs = table.first_pairs[outcome.next]..table.first_pairs[outcome.next + 1];
+    outcome.reward + table.discount * x[pairs].iter().copied().reduce(f64::max).unwrap_or(0.0)
+}
+
+fn bellman(table: &Tabular, x: &[f64]) -> Array1<f64> {
+    let weighed = |it: &TabularOutcome| it.probability * target(table, it, x);
+    Array1::from_shape_fn(table.dim(), |q| table.outcomes(q).iter().map(weighed).sum())
+}
+
+/// Up to three states of up to three actions, and an end. Some actions copy the one before, and so tie.
+fn random_table(seed: u64, discount: f64, draws_one: bool) -> Tabular {
+    let mut rng = stream(seed, 0, 0);
+    let states = rng.random_range(1..=3);
+    let (mut first_pairs, mut first_outcomes, mut outcomes) = (vec![0], vec![0], Vec::new());
+    for _ in 0..states {
+        let mut own: Vec<TabularOutcome> = Vec::new();
+        for _ in 0..rng.random_range(1..=3) {
+            if own.is_empty() || rng.random_bool(0.7) {
+                own = (0..rng.random_range(1..=3))
+                    .map(|_| TabularOutcome {
+                        next: rng.random_range(0..4 * states + 1) / 4,
+                        probability: rng.random_range(0.05..1.0),
+                        reward: rng.random_range(-1.0..1.0),
+                    })
+                    .collect();
+                let total: f64 = own.iter().map(|it| it.probability).sum();
+                own.iter_mut().for_each(|it| it.probability /= total);
+            }
+            outcomes.extend(&own);
+            first_outcomes.push(outcomes.len());
+        }
+        first_pairs.push(first_outcomes.len() - 1);
+    }
+    let dim = first_outcomes.len() - 1;
+    first_pairs.push(dim);
+    let shares = Array1::from_shape_fn(dim, |_| rng.random_range(0.2..1.0));
+    let horizon = 1.0 / (1.0 - discount);
+    let mut table = Tabular {
+        first_pairs,
+        first_outcomes,
+        outcomes,
+        discount,
+        horizon,
+        rates: draws_one.then(|| (&shares / shares.sum()).to_vec()),
+        fixed_point: vec![0.0; dim],
+        fixed_point_error: 1e-12,
+        start: (0..dim).map(|_| rng.random_range(-1.0..1.0)).collect(),
+        range: [-horizon, horizon],
+    };
+    for _ in 0..1000 {
+        table.fixed_point = bellman(&table, &table.fixed_point).to_vec();
+    }
+    table
+}
+
+/// The exact covariance of `z`, and the two noiseless iterations, as values and not as errors.
+struct ByStep<'a> {
+    model: &'a KnownModel,
+    rates: Array1<f64>,
+    /// `A`.
+    pull: Array2<f64>,
+    covariance: Array2<f64>,
+    /// What some earlier draws of each pair, in the columns, can have left in `z`.
+    draws: Vec<Array2<f64>>,
+    high: Array1<f64>,
+    low: Array1<f64>,
+}
+
+impl<'a> ByStep<'a> {
+    fn new(model: &'a KnownModel, extent: &Extent) -> Self {
+        let (table, dim) = (&model.dynamics.table, model.dynamics.dim());
+        let rates = Array1::from(table.rates.clone().unwrap_or(vec![1.0; dim]));
+        let mut pull = Array2::eye(dim);
+        for q in 0..dim {
+            for outcome in table.outcomes(q) {
+                if let Some(next) = model.dynamics.policy[outcome.next] {
+                    pull[[q, next]] -= table.discount * outcome.probability;
+                }
+            }
+        }
+        let centre = Array1::from(table.fixed_point.clone());
+        Self {
+            model,
+            pull: pull * rates.view().insert_axis(Axis(1)),
+            rates,
+            covariance: Array2::zeros((dim, dim)),
+            draws: Vec::new(),
+            high: &centre + Array1::from(extent.above.clone()),
+            low: &centre - Array1::from(extent.below.clone()),
+        }
+    }
+
+    /// `b` and `c`.
+    fn bounds(&self, step: u64) -> [Array1<f64>; 2] {
+        let dim = self.rates.len();
+        let level = level(dim, step.max(1), DELTA);
+        let bound = |q: usize, less: f64| {
+            let (best, c) = (self.model.dynamics.best[q], &self.covariance);
+            let variance = c[[q, q]] + less * (c[[best, best]] - 2.0 * c[[q, best]]);
+            let effects = (self.draws.iter())
+                .flat_map(|it| (0..dim).map(move |p| (it[[q, p]] - less * it[[best, p]]).abs()));
+            let size = effects.fold(0.0, f64::max);
+            let variance = variance.max(0.0);
+            PairNoise { variance, size }.bernstein(level)
+        };
+        [0.0, 1.0].map(|less| Array1::from_shape_fn(dim, |q| bound(q, less)))
+    }
+
+    fn step(&mut self, step: u64, s: f64, noise: &[PairNoise]) {
+        let dynamics = &self.model.dynamics;
+        let [_, leads] = self.bounds(step);
+        let moved = |y: &Array1<f64>, lead: f64| {
+            let image = bellman(&dynamics.table, &(y + lead * &leads).to_vec());
+            y + s * &self.rates * (image - y)
+        };
+        (self.high, self.low) = (moved(&self.high, 1.0), moved(&self.low, -1.0));
+        let kept = Array2::eye(noise.len()) - s * &self.pull;
+        let diagonal =
+            |of: fn(&PairNoise) -> f64| Array2::from_diag(&Array1::from_iter(noise.iter().map(of)));
+        self.covariance =
+            kept.dot(&self.covariance).dot(&kept.t()) + s * s * diagonal(|it| it.variance);
+        self.draws.iter_mut().for_each(|it| *it = kept.dot(it));
+        // Slot `i` is renewed every `4^i` steps.
+        for slot in (0..5).filter(|slot| step % (1 << (2 * slot)) == 0) {
+            let fresh = s * diagonal(|it| it.size);
+            self.draws
+                .resize(self.draws.len().max(slot + 1), fresh.clone());
+            self.draws[slot] = fresh;
+        }
+        let [spreads, _] = self.bounds(step + 1);
+        for (q, centre) in dynamics.table.fixed_point.iter().enumerate() {
+            self.high[q] = self.high[q].min(centre + dynamics.sure.above[q] + spreads[q]);
+            self.low[q] = self.low[q].max(centre - dynamics.sure.below[q] - spreads[q]);
+        }
+    }
+}
+
+/// The most by which the recursion by steps exceeds what the blocks claim.
+fn excess(model: &KnownModel, stepsize: &Stepsize, growth: f64, steps: u64) -> f64 {
+    let (first, start) = model.beginning(stepsize).unwrap();
+    let mut by_step = ByStep::new(model, &start);
+    let settings = (family(stepsize).unwrap(), DELTA, growth);
+    let mut walk = Walk::new(model, settings, first, start);
+    let mut excess = f64::NEG_INFINITY;
+    while walk.step < first + steps {
+        let from = walk.step;
+        let proved = walk.advance(first + steps).unwrap();
+        for step in from..walk.step {
+            by_step.step(step, stepsize.at(step), &proved.noise);
+            let [spreads, leads] = by_step.bounds(step + 1);
+            for (q, centre) in model.dynamics.table.fixed_point.iter().enumerate() {
+                // The blocks cut `y` to the sure extent by their own, larger, `b`.
+                let excesses = [
+                    spreads[q] - proved.spreads[q],
+                    leads[q] - proved.leads[q],
+                    by_step.high[q] - centre - proved.drift.above[q],
+                    centre - by_step.low[q] - proved.drift.below[q],
+                ];
+                excess = excesses.into_iter().fold(excess, f64::max);
+            }
+        }
+    }
+    excess
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn long_blocks_never_fall_below_the_recursion_by_steps(
+        seed: u64,
+        discount in 0.0..0.95,
+        draws_one: bool,
+        groups in 1usize..4,
+        power in prop::sample::select(vec![0.0, 0.6, 1.0]),
+        h in 5.0..2000.0,
+        first in prop::sample::select(vec![0.1, 0.02, 0.004]),
+        growth in 0.03..0.6,
+    ) {
+        let table = random_table(seed, discount, draws_one);
+        let model = KnownModel::in_groups(table, groups, &Cancel::default()).unwrap();
+        let stepsize = Stepsize::polynomial(first * f64::powf(h, power), h, power).unwrap();
+        let excess = excess(&model, &stepsize, growth, 2000);
+        prop_assert!(excess < 1e-9, "{excess}");
+    }
+
+    #[test]
+    fn the_noise_at_any_point_of_an_extent_is_within_its_bounds(seed: u64, draws_one: bool) {
+        let table = random_table(seed, 0.9, draws_one);
+        let model = KnownModel::new(table.clone(), &Cancel::default()).unwrap();
+        let mut rng = stream(seed, 1, 0);
+        let mut side = |least| (0..table.dim()).map(|_| rng.random_range(least..1.0)).collect();
+        let extent = Extent { above: side(0.3), below: side(-0.3) };
+        let bounds = model.dynamics.noise(&extent);
+        for _ in 0..200 {
+            let corner = |q: usize| if rng.random() { extent.above[q] } else { -extent.below[q] };
+            let errors: Vec<_> = (0..table.dim()).map(corner).collect();
+            let x: Vec<_> = errors.iter().zip(&table.fixed_point).map(|(a, b)| a + b).collect();
+            let means = bellman(&table, &x);
+            for (q, bound) in bounds.iter().enumerate() {
+                let (rate, centre, factor) = match &table.rates {
+                    Some(rates) => (rates[q], x[q], 2.0),
+                    None => (1.0, means[q], 1.0),
+                };
+                let mut variance = 0.0;
+                for outcome in table.outcomes(q) {
+                    let noise = target(&table, outcome, &x) - centre;
+                    prop_assert!(factor * noise.abs() <= bound.size + 1e-12);
+                    variance += rate * outcome.probability * noise * noise;
+                }
+                prop_assert!(variance <= bound.variance + 1e-12);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_comparison_catches_a_fault_in_the_covariance_or_the_ties() {
+    let stepsize = Stepsize::constant(0.02).unwrap();
+    let has_ties = |model: &KnownModel| {
+        let dynamics = &model.dynamics;
+        let ties = |q: usize| dynamics.best[q] != q && dynamics.gaps[q] == 0.0;
+        (0..dynamics.dim()).any(|q| ties(q) && dynamics.is_noisy(q))
+    };
+    let new = |seed| KnownModel::new(random_table(seed, 0.5, false), &Cancel::default()).unwrap();
+    let model = (0..).map(new).find(has_ties).unwrap();
+    assert!(excess(&model, &stepsize, 0.1, 1000) < 1e-9);
+    for part in 0..2 {
+        let mut faulty = model.clone();
+        for response in &mut faulty.responses.by_forgetting {
+            (response.weights[part].entries.iter_mut()).for_each(|it| *it /= 2.0);
+        }
+        assert!(excess(&faulty, &stepsize, 0.1, 1000) > 1e-3);
+    }
+    let mut faulty = model;
+    let Dynamics { gaps, best, .. } = &mut faulty.dynamics;
+    (0..gaps.len()).for_each(|q| gaps[q] += f64::from(best[q] != q));
+    assert!(excess(&faulty, &stepsize, 0.1, 1000) > 1e-3);
+}
