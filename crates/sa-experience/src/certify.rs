@@ -118,8 +118,7 @@ pub(crate) fn conclude(
         .as_ref()
         .map(|policy| Shares::of_policy(model, declared, policy))
         .transpose()?;
-    let fixed = shares.as_ref().filter(|_| focus == Focus::Fixed);
-    let events = Events::new(counts, model, declared, question, focus, fixed)?;
+    let events = Events::new(counts, model, declared, question, focus, shares.as_ref())?;
     let mut best = match plain {
         Some(plain) => events.sharpen_best(plain)?,
         None => events.bound_best()?,

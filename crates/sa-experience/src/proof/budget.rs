@@ -75,7 +75,8 @@ impl Budget {
             Focus::Learnt => Self {
                 best: 7.0,
                 best_pool: 0.7,
-                uniform: 2.3,
+                uniform: 1.8,
+                frozen_pools: 0.5,
                 ..none
             },
             Focus::Fixed => Self {
@@ -139,5 +140,34 @@ impl Budget {
     /// Claim B1. The event on the best values, where the actions were declared.
     pub fn best_levels(&self, model: &Counted) -> Levels {
         Levels::fixed(model, |_| self.of_pairs(self.best) / self.divisor)
+    }
+}
+
+/// The events of [`pooled_difference`](crate::pooled_difference).
+pub(crate) struct DifferenceBudget {
+    /// Every pair's mean at the baseline's values, the same at the difference, and the start's. Each event is paid
+    /// twice, as a floor and a ceiling complete the policies in opposite ways.
+    pub baseline: f64,
+    pub difference: f64,
+    pub start: f64,
+    /// The joint sum, both sides together.
+    pub pool: f64,
+}
+
+impl DifferenceBudget {
+    /// Claim P18.
+    pub fn new(question: &Question, declared: &Declaration) -> Self {
+        let event = question.delta.get() / 16.0;
+        let start = if may_be_drawn(question, declared) {
+            START * event
+        } else {
+            0.0
+        };
+        Self {
+            baseline: event,
+            difference: event - start,
+            start,
+            pool: 12.0 * event,
+        }
     }
 }

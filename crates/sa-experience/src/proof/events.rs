@@ -45,20 +45,22 @@ pub(crate) struct Events<'a> {
 }
 
 impl<'a> Events<'a> {
-    /// Claim B14: the events of a question, and the pools that it has a part of `δ` for.
+    /// Claim B14: the events of a question, and the pools that it has a part of `δ` for. `given` is its
+    /// policy, if it has one.
     pub fn new(
         counts: &'a Counts,
         model: &'a Counted,
         declared: &Declaration,
         question: &'a Question,
         focus: Focus,
-        fixed: Option<&Shares>,
+        given: Option<&Shares>,
     ) -> Result<Self, ExperienceError> {
         let can_pool = counts.is_ordered() && declared.moment.is_none();
         let budget = Budget::new(question, focus, declared, model);
         let (start_from, start) = StartFrom::new(counts, model, question)?;
         let wanted = Wanted {
-            fixed: fixed.filter(|_| can_pool),
+            fixed: given.filter(|_| can_pool && focus == Focus::Fixed),
+            learnt: given.filter(|_| focus == Focus::Learnt),
             states: &[],
             best: can_pool && budget.best_pool > 0.0,
             frozen: can_pool && budget.frozen_pools > 0.0,

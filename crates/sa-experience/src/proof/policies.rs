@@ -43,9 +43,9 @@ impl Judged {
 }
 
 impl Events<'_> {
-    /// Claims B2 and B7. For a policy that may depend on the data.
+    /// Claims B2, B7 and P15. For a policy that may depend on the data, whose pools are the frozen ones.
     pub fn bound_learnt(&self, policy: &Shares) -> Result<Bounded, ExperienceError> {
-        let rule = Rule::Follow(policy);
+        let (rule, start) = (Rule::Follow(policy), self.start_of_all());
         let bracket = Bracket::new(
             self.model,
             &self.uniform,
@@ -53,14 +53,25 @@ impl Events<'_> {
             &self.counted.values,
             self.cancel,
         )?;
-        Ok(Bounded::new(bracket, self.start_of_all()))
+        let (low, high) = bracket.ends();
+        let mut values = Bounded::new(bracket, start);
+        let risks = Risks::two_sided(self.budget.frozen_pools / FREEZES as f64);
+        let per_thread = HEAVY_ITEMS.div_ceil(self.model.edges.len());
+        let frozen = self.pools.frozen.par_iter().with_min_len(per_thread);
+        let pooled = frozen.map(|frozen| self.bound_frozen(frozen, (&low, &high), risks));
+        for pooled in pooled.collect::<Result<Vec<_>, _>>()? {
+            values.bracket.intersect(&pooled.bracket);
+            values.narrow_start(start, pooled.start);
+        }
+        Ok(values)
     }
 
-    /// Claim P14. For a policy that is fixed for the later steps. Only its floor is pooled.
+    /// Claims P14 and P15. For a policy that is fixed for the later steps, whatever is done in the states it omits.
     fn bound_frozen(
         &self,
         frozen: &Frozen,
         guesses: (&[f64], &[f64]),
+        risks: Risks,
     ) -> Result<Bounded, ExperienceError> {
         let (policy, levels) = (&frozen.policy, &self.uniform);
         let bracket = Bracket::from_guesses(
@@ -77,10 +88,6 @@ impl Events<'_> {
             levels,
             &bracket,
         );
-        let risks = Risks {
-            lower: self.budget.frozen_pools / FREEZES as f64,
-            upper: None,
-        };
         let start = self.start_of_all();
         let constraint =
             Constraint::new(&mut expansion, &frozen.pool, start, frozen.prior(), risks);
@@ -168,10 +175,14 @@ impl Events<'_> {
         }
         candidates.extend(self.pools.frozen.iter().map(|it| (&it.choices, Some(it))));
         let optimal = &*best;
+        let risks = Risks {
+            lower: self.budget.frozen_pools / FREEZES as f64,
+            upper: None,
+        };
         let judge = |(choices, frozen): (&Vec<Option<u32>>, Option<&Frozen>)| {
             let policy = Shares::of_choices(model, choices);
             let values = match frozen {
-                Some(frozen) => self.bound_frozen(frozen, (&floors.states, &high))?,
+                Some(frozen) => self.bound_frozen(frozen, (&floors.states, &high), risks)?,
                 None => {
                     let (above, guess) = (&optimal.values.bracket, &floors.states);
                     let bracket =

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A pair gets no weight until it has this many samples.
-const FEWEST_SAMPLES: f64 = 3.0;
+pub(super) const FEWEST_SAMPLES: f64 = 3.0;
 
 /// Nor does the start until so many episodes have begun, in more than one state.
 const FEWEST_STARTS: f64 = 30.0;
@@ -22,13 +22,37 @@ const FEWEST_STARTS: f64 = 30.0;
 pub(crate) const USUAL_LEVEL: f64 = 12.0;
 
 /// A weight is kept so low that, at the likely rate, no outcome could lose more than this share of the stake.
-const MOST_AT_RISK: f64 = 0.9;
+pub(super) const MOST_AT_RISK: f64 = 0.9;
 
 /// Of what a pair's weights have fallen behind, an epoch makes up this share, as its visits are only foreseen.
 const PAYBACK: f64 = 0.7;
 
 /// To make up for that, a weight may rise to this multiple of the usual.
-const MOST_RISE: f64 = 2.5;
+pub(super) const MOST_RISE: f64 = 2.5;
+
+/// What takes the place of [`USUAL_LEVEL`] for a martingale that has `e^(−surprise)` of its part of `δ`.
+pub(crate) fn level(surprise: f64) -> f64 {
+    USUAL_LEVEL + 2.0 * surprise
+}
+
+/// The variance of some values over the episodes' first states, if enough have begun to give the start a weight.
+pub(super) fn start_variance(start: &[f64], values: &[f64]) -> Option<f64> {
+    let episodes: f64 = start.iter().sum();
+    let mean_of = |of: &dyn Fn(f64) -> f64| {
+        let states = start.iter().zip(values);
+        states.map(|(count, &value)| count * of(value)).sum::<f64>() / episodes
+    };
+    let mean = mean_of(&|value| value);
+    (episodes >= FEWEST_STARTS && !start.contains(&episodes))
+        .then(|| mean_of(&|value| (value - mean).powi(2)))
+}
+
+impl Outlook {
+    /// The share of what a pair's weights have fallen behind that the epoch makes up.
+    pub(super) fn payback(&self) -> f64 {
+        if self.designed { 1.0 } else { PAYBACK }
+    }
+}
 
 impl Pool {
     /// Chooses the next epoch's weights: by pair, and last for the start if that `is_drawn`.
@@ -74,15 +98,8 @@ impl Pool {
             let held = totals[index] - carried[state] * policy.by_pair[index];
             want(index, wanted, held, [own, pair.samples, share]);
         }
-        let episodes: f64 = start.iter().sum();
-        if is_drawn && episodes >= FEWEST_STARTS && !start.contains(&episodes) {
-            let mean_of = |of: &dyn Fn(f64) -> f64| {
-                let states = start.iter().zip(&values);
-                states.map(|(count, &value)| count * of(value)).sum::<f64>() / episodes
-            };
-            let mean = mean_of(&|value| value);
-            let own = mean_of(&|value| (value - mean).powi(2));
-            let index = model.pairs.len();
+        if let Some(own) = start_variance(start, &values).filter(|_| is_drawn) {
+            let (index, episodes) = (model.pairs.len(), start.iter().sum());
             want(
                 index,
                 episodes,
@@ -92,14 +109,15 @@ impl Pool {
         }
 
         // A pool that began late is of use only once it has run for as long again.
-        let rate = (USUAL_LEVEL / (past.steps + next.steps + self.skipped)).sqrt();
+        let rate = (level(self.surprise) / (past.steps + next.steps + self.skipped)).sqrt();
         let most = MOST_AT_RISK / (rate * reach);
-        let payback = if next.designed { 1.0 } else { PAYBACK };
         let mut weights = vec![0.0; model.pairs.len() + 1];
         for (index, wanted, held, share) in wants {
             let fair = wanted / (share * variance.sqrt());
             let owed = (held_total / visits_total * wanted - held) / (share * next.steps);
-            weights[index] = (fair + payback * owed).min(MOST_RISE * fair).min(most);
+            weights[index] = (fair + next.payback() * owed)
+                .min(MOST_RISE * fair)
+                .min(most);
         }
         weights
     }

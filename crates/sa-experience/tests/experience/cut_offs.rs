@@ -124,6 +124,8 @@ fn independent_cut_offs_come_near_the_clean_width() {
     let mut generator = stream(7, 0, 0);
     let mut counts = counted(&hiding(&log, |_, _| generator.random_bool(0.1)));
     let mut clean = counted(&log);
+    let mut shuffled = clean.clone();
+    shuffled.forget_order();
     let mut known = world.declared.clone();
     known.independent_cutoffs = true;
     for is_ordered in [true, false] {
@@ -136,8 +138,14 @@ fn independent_cut_offs_come_near_the_clean_width() {
             assert!(covers(&proved, &world));
             let width = |counts| ask(counts, &world.declared, subject.clone()).start.width();
             // What follows a cut-off is not pooled: a tenth of the bracket's width, which is five times the pooled one.
-            let most = if is_ordered { 1.75 } else { 1.25 };
-            assert!(proved.start.width() < most * width(&clean));
+            // A learnt policy's bracket is wider than that.
+            let unpooled = match subject {
+                _ if !is_ordered => 0.0,
+                Subject::Policy(_) => 0.1 * width(&shuffled),
+                _ => 0.5 * width(&clean),
+            };
+            let (found, most) = (proved.start.width(), 1.25 * width(&clean) + unpooled);
+            assert!(found < most, "{found} against {most}");
             assert!(proved.start.width() < width(&counts));
         }
     }

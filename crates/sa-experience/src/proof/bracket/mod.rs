@@ -102,10 +102,40 @@ impl Bracket {
             || below(Side::lower(model, levels, rule), low),
             || below(Side::upper(model, levels, rule), high),
         );
-        let solved = Self::between(lower?, upper?);
-        intersect(&mut self.states, &solved.states);
-        intersect(&mut self.pairs, &solved.pairs);
+        self.intersect(&Self::between(lower?, upper?));
         Ok(())
+    }
+
+    /// Takes in another bracket on the same values.
+    pub fn intersect(&mut self, other: &Self) {
+        intersect(&mut self.states, &other.states);
+        intersect(&mut self.pairs, &other.pairs);
+    }
+
+    /// Claims B7 and P16. For a policy that is also paid something from each state's interval of `bonuses`, given
+    /// intervals that are `known` to hold its values. The Q-values are without that.
+    pub fn of_bonuses(
+        model: &Counted,
+        levels: &Levels,
+        policy: &Shares,
+        bonuses: &[Interval],
+        known: &[Interval],
+        cancel: &Cancel,
+    ) -> Result<Self, ExperienceError> {
+        let solve = |sign: f64| {
+            let most = |ranges: &[Interval]| -> Vec<_> {
+                ranges.iter().map(|&it| (it * sign).high).collect()
+            };
+            let bonus = most(bonuses);
+            let side = Side {
+                bonus: Some(&bonus),
+                ceiling: most(known),
+                ..Side::new(model, levels, Rule::Follow(policy), sign)
+            };
+            side.solve(&vec![0.0; known.len()], cancel)
+        };
+        let (lower, upper) = crate::both(model.edges.len(), || solve(-1.0), || solve(1.0));
+        Ok(Self::between(lower?, upper?))
     }
 
     /// Claim B2. The same values, with the Q-values of another model's pairs in the same states.

@@ -106,10 +106,7 @@ impl Constraint {
             });
         }
         if let Some(drawn) = drawn {
-            for first in &drawn.firsts {
-                let counted = Interval::around(first.counted, 4.0 * drawn.rounding);
-                counted_sum += counted * pool.starts[first.state][0];
-            }
+            counted_sum += drawn.counted_sum(pool);
             unknowns.push(Unknown {
                 state: model.end() as u32,
                 share: 1.0,
@@ -121,6 +118,31 @@ impl Constraint {
             unknowns,
             sum: counted_sum - martingale,
         }
+    }
+
+    /// No unknowns yet, whose pooled sum is to lie in `sum`.
+    pub(super) fn on(sum: Interval) -> Self {
+        Self {
+            unknowns: Vec::new(),
+            sum,
+        }
+    }
+
+    /// Adds an unknown, with its weights in what is [`wanted`](Self::wanted) and in the pooled sum.
+    pub(super) fn add(&mut self, share: f64, pooled: f64, range: Interval) {
+        if share != 0.0 || pooled != 0.0 {
+            self.unknowns.push(Unknown {
+                state: 0,
+                share,
+                pooled,
+                range,
+            });
+        }
+    }
+
+    /// Claim P11. The range of the weighted sum of the unknowns that were [added](Self::add).
+    pub(super) fn wanted(&self) -> Interval {
+        self.range(&[1.0])
     }
 
     /// Claim P11, `μ·V`. An interval for the true value from the start that it was made with.
@@ -211,6 +233,38 @@ fn lowest_bend(mut bends: &mut [(f64, f64)], mut slope: f64) -> f64 {
     lowest
 }
 
+/// What claim P9 says of the `Y` of an edge's samples.
+#[derive(Default)]
+pub(super) struct Noise {
+    /// `Ŷ`, less the offset of the sample's reward in the edge's sums.
+    pub counted: f64,
+    /// `z` plus the middle of `hidden`, which is the range of `h` in claim P13.
+    pub shift: Interval,
+    pub hidden: Interval,
+    /// The range of those drawn, and of any that the pair could have drawn.
+    pub seen: Interval,
+    pub possible: Interval,
+}
+
+impl Expansion<'_> {
+    /// Claim P9, `Y = Ŷ + z + h`.
+    pub(super) fn noise(&self, pair: usize, index: usize) -> Noise {
+        let (edge, error) = (&self.model.edges[index], self.sampling_errors[pair]);
+        let rounding = Interval::around(0.0, self.rounding_of(pair));
+        let (later, hidden) = (
+            self.deviations[index] * self.model.known.discount,
+            self.hidden(pair, index),
+        );
+        Noise {
+            counted: edge.base + self.counted_offset(pair, index),
+            shift: later - error + rounding + hidden.middle(),
+            hidden,
+            seen: self.offset(pair, index) + edge.seen + hidden - error + rounding,
+            possible: self.possible_targets[pair] - error,
+        }
+    }
+}
+
 /// Claim P9. Bounds the martingale's terms, each of which is a counted deviation plus a shift that is not known.
 pub(super) fn terms(
     expansion: &mut Expansion,
@@ -219,48 +273,39 @@ pub(super) fn terms(
     drawn: Option<&DrawnStart>,
 ) -> Terms {
     let model = expansion.model;
-    let discount = model.known.discount;
     let mut groups = Vec::new();
     let mut possible = Interval::default();
     // The squares are `Σθ²(Ŷ² + 2Ŷz + z²)` for the shift `z`. The middle term is linear in the errors.
     let mut cross = vec![0.0; model.edges.len()];
     let mut outer = 0.0;
     for pair in (0..model.pairs.len()).filter(|&pair| pool.largest[pair] > 0.0) {
-        let (largest, error) = (pool.largest[pair], expansion.sampling_errors[pair]);
-        let rounding = Interval::around(0.0, expansion.rounding_of(pair));
-        possible = possible.hull((expansion.possible_targets[pair] - error) * largest);
+        let largest = pool.largest[pair];
         for index in model.edge_range(pair) {
-            let edge = &model.edges[index];
-            let counted =
-                pool.square[index].shifted(edge.base + expansion.counted_offset(pair, index));
-            let hidden = expansion.hidden(pair, index);
-            let shift = expansion.deviations[index] * discount - error + rounding + hidden.middle();
+            let noise = expansion.noise(pair, index);
+            possible = possible.hull(noise.possible * largest);
+            let (counted, shift) = (pool.square[index].shifted(noise.counted), noise.shift);
             let squares = counted
                 .shifted(shift.low)
                 .second
                 .max(counted.shifted(shift.high).second);
-            let squares = moved_squares(squares, counted.count, hidden.width() / 2.0);
-            let seen = expansion.offset(pair, index) + edge.seen + hidden - error + rounding;
-            groups.push((squares, seen * largest));
-            if edge.is_cut_off {
+            let squares = moved_squares(squares, counted.count, noise.hidden.width() / 2.0);
+            groups.push((squares, noise.seen * largest));
+            if model.edges[index].is_cut_off {
                 // Its samples do not share one shift.
                 outer += squares;
                 continue;
             }
             cross[index] = counted.first;
             outer += counted.second + counted.count * shift.magnitude() * shift.magnitude();
-            outer += 2.0 * counted.first.abs() * rounding.high;
+            outer += 2.0 * counted.first.abs() * expansion.rounding_of(pair);
         }
     }
     let mut start_cross = vec![0.0; model.end()];
-    let largest = pool.largest[model.pairs.len()];
-    let drawn = drawn.filter(|_| largest > 0.0);
+    let drawn = drawn.filter(|_| pool.largest[model.pairs.len()] > 0.0);
     if let Some(drawn) = drawn {
-        possible = possible.hull((drawn.possible - drawn.error) * largest);
+        possible = possible.hull(drawn.terms(pool, &mut groups));
         for first in &drawn.firsts {
             let (weight, shift) = (pool.starts[first.state][1], first.deviation - drawn.error);
-            let seen = shift + first.counted;
-            groups.push((weight * seen.magnitude().powi(2), seen * largest));
             start_cross[first.state] = weight * first.counted;
             outer += weight * (first.counted.powi(2) + shift.magnitude().powi(2));
         }

@@ -26,12 +26,26 @@ const ROUND_WORK: usize = 30_000_000;
 pub(super) type Views = [(Vec<Interval>, Interval); 2];
 
 /// Whose true values are meant.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Truth {
+#[derive(Clone, Copy)]
+pub(crate) enum Truth<'a> {
     /// The policy's own.
     Policy,
     /// The best. The policy must then take one pair in every state that has any.
     Best,
+    /// The policy's own, with the leads of the pairs that this other policy takes.
+    Baseline(&'a Shares),
+    /// `Λ` of claim P16: the policy's, if each state pays something from its interval of these advantages.
+    Difference(&'a [Interval]),
+}
+
+impl Truth<'_> {
+    /// What a state pays beside the rewards.
+    fn advantage(self, state: usize) -> Interval {
+        match self {
+            Self::Difference(advantages) => advantages[state],
+            _ => Interval::default(),
+        }
+    }
 }
 
 /// What claim P3 says of a pair's targets at the true values.
@@ -53,7 +67,7 @@ pub(crate) struct Expansion<'a> {
     pub policy: &'a Shares,
     pub levels: &'a Levels,
     pub bracket: &'a Bracket,
-    truth: Truth,
+    truth: Truth<'a>,
     chain: Chain,
     pub(super) table: Option<VisitTable>,
     /// `V̂` by state, and each pair's mean target at `V̂`.
@@ -69,12 +83,12 @@ pub(crate) struct Expansion<'a> {
     /// By pair: `ε`, and the last [`Targets::possible`].
     pub sampling_errors: Vec<Interval>,
     pub possible_targets: Vec<Interval>,
-    /// By pair, for the best values: its Q-value less the mean target of the policy's pair.
+    /// By pair, for the best values or a baseline: its Q-value less the mean target of the policy's pair.
     pub leads: Vec<Interval>,
     /// By state: `η`, and the part of it that is not the `ε` of the policy's pairs.
     pub local_errors: Vec<Interval>,
     pub rests: Vec<Interval>,
-    rounding: f64,
+    pub rounding: f64,
 }
 
 impl<'a> Expansion<'a> {
@@ -83,13 +97,16 @@ impl<'a> Expansion<'a> {
     pub fn new(
         (counted, model): (&'a Counted, &'a Counted),
         policy: &'a Shares,
-        truth: Truth,
+        truth: Truth<'a>,
         levels: &'a Levels,
         bracket: &'a Bracket,
     ) -> Self {
         let known = &model.known;
         let mut chain = policy.chain(model);
-        let rewards = policy.rewards(model, known.returns.middle());
+        let mut rewards = policy.rewards(model, known.returns.middle());
+        for (state, reward) in rewards.iter_mut().enumerate() {
+            *reward += truth.advantage(state).middle();
+        }
         let mut values = chain.values(&rewards, 1e-12 * known.returns.width());
         for value in &mut values[..model.end()] {
             *value = known.returns.nearest(*value);
@@ -265,7 +282,7 @@ impl<'a> Expansion<'a> {
             self.bound_cut_offs(pair, &views);
         }
         self.bound_sampling_errors(&pairs, &views);
-        if self.truth == Truth::Best {
+        if matches!(self.truth, Truth::Best | Truth::Baseline(_)) {
             for (&pair, difference) in pairs.iter().zip(differences) {
                 self.bound_lead(pair, difference);
             }
@@ -278,9 +295,16 @@ impl<'a> Expansion<'a> {
     /// Adds a state's pairs to a list: the policy's, and then the rivals that may lead, the likeliest first.
     fn list_pairs(&self, state: usize, first: bool, pairs: &mut Vec<usize>) {
         pairs.extend(self.policy.taken(self.model, state).map(|(pair, _)| pair));
-        if self.truth == Truth::Best {
+        let is_rival = |&pair: &usize| self.policy.by_pair[pair] == 0.0;
+        if let Truth::Baseline(other) = self.truth {
+            pairs.extend(
+                other
+                    .taken(self.model, state)
+                    .map(|(pair, _)| pair)
+                    .filter(is_rival),
+            );
+        } else if let Truth::Best = self.truth {
             let begin = pairs.len();
-            let is_rival = |&pair: &usize| self.policy.by_pair[pair] == 0.0;
             let may_lead =
                 |&pair: &usize| first || self.leads[pair].high > self.local_errors[state].low;
             pairs.extend(self.model.pairs_of(state).filter(is_rival).filter(may_lead));
@@ -434,6 +458,12 @@ impl<'a> Expansion<'a> {
         self.leads[pair] = self.leads[pair].intersect(lead);
     }
 
+    /// Claim P5. The lead of any action that was never tried, in the state of the policy's `chosen` pair.
+    pub fn lead_of_untried(&self, chosen: usize) -> Interval {
+        let later = self.model.mean_next(chosen, &self.value_errors) * self.model.known.discount;
+        self.bracket.untried - (later + self.targets[chosen])
+    }
+
     /// Claim P6: `η = Σπε + rest`, and also `η = D − γP̂D`.
     fn bound_local_error(&mut self, state: usize) {
         let model = self.model;
@@ -450,11 +480,12 @@ impl<'a> Expansion<'a> {
             residual += Interval::point(share * self.targets[pair]);
             later += model.mean_next(pair, &self.value_errors) * (share * model.known.discount);
         }
-        let (rest, total) = if self.truth == Truth::Policy {
-            let rest = self.bracket.untried * self.policy.untried[state];
+        let (rest, total) = if !matches!(self.truth, Truth::Best) {
+            let rest =
+                self.bracket.untried * self.policy.untried[state] + self.truth.advantage(state);
             (rest, sampling + rest)
         } else {
-            let untried = self.bracket.untried - (later + self.targets[chosen]);
+            let untried = self.lead_of_untried(chosen);
             let rivals = model.pairs_of(state).filter(|&pair| pair != chosen);
             let rivals = rivals.map(|pair| self.leads[pair]);
             let best = rivals

@@ -2,7 +2,10 @@
 
 use libm::{exp, exp2, log, log2};
 
-use crate::{Interval, tuning::weights::USUAL_LEVEL};
+use crate::{
+    Interval,
+    tuning::weights::{USUAL_LEVEL, level},
+};
 
 /// There are this many rates for each doubling of the steps that they suit.
 const RATES_PER_DOUBLING: f64 = 2.0;
@@ -19,13 +22,16 @@ const TAILS: f64 = 3.16;
 pub(crate) struct Prior {
     first: i32,
     last: i32,
+    /// `κ` of claim P15: every weight is multiplied by `e^(−κ)`.
+    surprise: f64,
 }
 
 impl Prior {
-    pub fn for_steps(fewest: f64, most: f64) -> Self {
+    pub fn for_steps(fewest: f64, most: f64, surprise: f64) -> Self {
         Self {
-            first: index_of(fewest),
-            last: index_of(most),
+            first: index_of(fewest * USUAL_LEVEL / level(surprise)),
+            last: index_of(most * USUAL_LEVEL / level(surprise)),
+            surprise,
         }
     }
 
@@ -65,7 +71,8 @@ impl Terms {
         }
         // A bet at a higher rate could have lost more than its stake.
         let highest = 1.0 / (self.possible * -sign).high.max(0.0);
-        let best = index_of(self.squares.max(USUAL_LEVEL / (highest * highest)));
+        let steps = self.squares * USUAL_LEVEL / level(prior.surprise);
+        let best = index_of(steps.max(USUAL_LEVEL / (highest * highest)));
         // Each rate, with the logarithm of its weight less what the squares cost it.
         let mut bets = Vec::new();
         for index in best - RATES_USED..=best + RATES_USED {
@@ -80,7 +87,7 @@ impl Terms {
             }
             bets.push((
                 rate,
-                log(prior.weight(index) * share) - rate * rate * squares,
+                log(prior.weight(index) * share) - prior.surprise - rate * rate * squares,
             ));
         }
         let alone = bets.iter().map(|&(rate, offset)| -offset / rate);

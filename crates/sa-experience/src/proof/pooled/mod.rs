@@ -4,6 +4,7 @@ pub(crate) mod constraint;
 mod cut_offs;
 pub(crate) mod difference;
 pub(crate) mod expansion;
+mod frozen;
 pub(crate) mod martingale;
 pub(crate) mod past;
 pub(crate) mod pool;
@@ -14,6 +15,8 @@ mod visits;
 
 use rayon::prelude::*;
 use sa_theory::sa_core::Cancel;
+
+pub(crate) use frozen::Frozen;
 
 use super::{
     counted::Counted,
@@ -33,21 +36,7 @@ const STEPS_PER_EPOCH: usize = 2;
 impl Prior {
     /// For a martingale over all the steps. Below this range pooling seldom beats the bracket.
     pub fn usual() -> Self {
-        Self::for_steps(1e4, 1e8)
-    }
-}
-
-/// A policy that was chosen at some time, and so counts as fixed for the later steps.
-pub(crate) struct Frozen {
-    pub choices: Vec<Option<u32>>,
-    pub policy: Shares,
-    pub pool: Pool,
-}
-
-impl Frozen {
-    /// Claim P14: the rates depend only on the steps before it was frozen.
-    pub fn prior(&self) -> Prior {
-        Prior::for_steps(self.pool.skipped, 16.0 * self.pool.skipped)
+        Self::for_steps(1e4, 1e8, 0.0)
     }
 }
 
@@ -59,6 +48,8 @@ pub(crate) struct Wanted<'a> {
     /// Whether to pool for the policy that seems best at each time, and for some that once did.
     pub best: bool,
     pub frozen: bool,
+    /// A policy that may depend on the data, and is to be frozen in place of those.
+    pub learnt: Option<&'a Shares>,
     /// States that each get a pool of their own, for the policy that seems best at each time.
     pub states: &'a [usize],
     /// Weights on the start, if they were given before the data.
@@ -122,10 +113,9 @@ impl Pools {
                     // The others are too old to be good, or too new to have been tested.
                     let is_useful = (0.08..0.66).contains(&(past.steps / all_steps));
                     if wanted.frozen && is_useful {
-                        frozen.push(Frozen {
-                            choices: past.choices.clone(),
-                            policy: chosen.clone(),
-                            pool: Pool::new(model, past.steps),
+                        frozen.extend(match wanted.learnt {
+                            Some(learnt) => Frozen::learnt(&past, learnt),
+                            None => Some(Frozen::seeming_best(&past)),
                         });
                     }
                 }

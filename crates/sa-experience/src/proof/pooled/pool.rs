@@ -13,6 +13,8 @@ pub(crate) struct Pool {
     pub largest: Vec<f64>,
     /// The steps before the first that could have a weight.
     pub skipped: f64,
+    /// `κ` of claim P15, if its policy is one of many that share a part of `δ`.
+    pub surprise: f64,
 }
 
 impl Pool {
@@ -23,6 +25,7 @@ impl Pool {
             starts: vec![[0.0; 2]; model.end()],
             largest: vec![0.0; model.pairs.len() + 1],
             skipped,
+            surprise: 0.0,
         }
     }
 

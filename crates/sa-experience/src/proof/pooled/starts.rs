@@ -1,6 +1,9 @@
 //! The episodes' first states, as the samples of one more pair in the expansion.
 
-use super::expansion::{Expansion, error_of_mean, less_mean};
+use super::{
+    expansion::{Expansion, error_of_mean, less_mean},
+    pool::Pool,
+};
 use crate::{
     Counts, Interval,
     counts::Epoch,
@@ -89,5 +92,29 @@ impl DrawnStart {
             firsts,
             rounding,
         })
+    }
+
+    /// Claims P10 and P12. The start's part of `ΣθŶ`.
+    pub fn counted_sum(&self, pool: &Pool) -> Interval {
+        let term = |first: &First| {
+            Interval::around(first.counted, 4.0 * self.rounding) * pool.starts[first.state][0]
+        };
+        self.firsts
+            .iter()
+            .map(term)
+            .fold(Interval::default(), |total, term| total + term)
+    }
+
+    /// Claims P9 and P12. Adds a group of terms for each first state, and returns the range that any could have had.
+    pub fn terms(&self, pool: &Pool, groups: &mut Vec<(f64, Interval)>) -> Interval {
+        let largest = pool.largest[pool.largest.len() - 1];
+        for first in &self.firsts {
+            let seen = first.deviation - self.error + first.counted;
+            groups.push((
+                pool.starts[first.state][1] * seen.magnitude().powi(2),
+                seen * largest,
+            ));
+        }
+        (self.possible - self.error) * largest
     }
 }

@@ -3,7 +3,9 @@
 //! On its event, a claim is certain. So each level is set to the least at which its event holds, which puts the
 //! truth at the very edge of what is allowed, and leaves no chance of a false alarm.
 
+mod difference;
 mod known;
+mod learnt;
 
 use std::collections::BTreeSet;
 
@@ -467,7 +469,7 @@ impl Setting {
         }
     }
 
-    fn truth(&self) -> Truth {
+    fn truth(&self) -> Truth<'static> {
         if self.known.case.is_best {
             Truth::Best
         } else {
