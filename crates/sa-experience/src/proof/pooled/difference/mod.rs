@@ -156,7 +156,8 @@ impl Counted {
             (pair.rewards, pair.rounding) = (nothing, 0.0);
         }
         let known = &mut model.known;
-        (known.rewards, known.returns) = (nothing, known.returns - known.returns);
+        known.rewards = nothing;
+        known.returns = Interval::around(0.0, known.returns.width());
         if !self.has_seen_all() {
             (known.unseen, known.outside) = (known.returns, known.returns);
         }
