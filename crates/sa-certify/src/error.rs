@@ -220,6 +220,7 @@ fn kind_of_experience(error: &ExperienceError) -> ErrorKind {
         | E::ReturnsOfAverage
         | E::TableOfAverage
         | E::NoBehaviour
+        | E::NoEpisodes
         | E::ImpossibleReturns { .. }
         | E::UndeclaredPairs => ErrorKind::Setting,
         E::Solve(error) => kind_of_solve(error),

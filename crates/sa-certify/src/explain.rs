@@ -121,6 +121,15 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
             names.state(state),
             roughly_from_to(range)
         ),
+        E::EpisodeOutOfRange { value, range } => format!(
+            "an episode's return comes to {}, outside the range {}: give `return-range` one that holds for every \
+             episode, and not only on average",
+            short(value),
+            roughly_from_to(range)
+        ),
+        E::BadPropensity { propensity } if propensity.is_nan() => {
+            "the propensity is missing".into()
+        }
         E::Ended { state, action } => format!(
             "{} ended an episode, but the process was declared never to end, as the average reward also needs",
             names.pair(state, action)

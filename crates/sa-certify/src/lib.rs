@@ -5,6 +5,7 @@ pub mod compare;
 mod error;
 pub mod evaluate;
 mod explain;
+mod folder;
 pub mod learn;
 pub mod options;
 pub mod present;

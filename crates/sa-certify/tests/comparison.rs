@@ -40,6 +40,7 @@ fn answer(low: f64, high: f64, objective: Objective) -> CompareAnswer {
         samples: 70,
         assumes: vec!["episodes are independent".into()],
         notes: Vec::new(),
+        withdrawn: None,
     }
 }
 

@@ -8,6 +8,7 @@ use sa_answers::{
     Watch,
     certify::CertifyFolder,
     require_a_bound,
+    sa_certify::compare::{Accept, CompareFolder, CompareRequest},
     sa_certify::options::{goal, moment},
     sa_theory::Guarantee,
 };
@@ -15,7 +16,7 @@ use sa_validate::{Results, Shard, Study, StudyRun, ValidateError, report::bounds
 
 use crate::{
     Outcome,
-    options::{Bound, Certify, Command, Learn, Merge, Plan, Save, Solve, Validate},
+    options::{Bound, Certify, Command, Compare, Learn, Merge, Plan, Save, Solve, Validate},
 };
 
 /// What a front end holds in memory, in place of files.
@@ -49,6 +50,11 @@ impl Command {
                 let mut request = CertifyRequest::new(&options.settings)?;
                 request.discards_counts = true;
                 Ok(options.run(request, |_| Ok(()), watch)?)
+            }
+            Self::Compare(options) => {
+                let mut request = CompareRequest::new(&options.settings)?;
+                request.request.discards_counts = true;
+                Ok(options.run(&request, &|_| Ok(()), watch)?)
             }
             Self::Validate(options) => options.run(&held, watch),
             Self::Merge(Merge { sources, save }) => {
@@ -179,11 +185,32 @@ impl Certify {
         } else {
             outcome.shortfall = why;
         }
-        match saved {
-            Ok(report) => outcome.report = report,
-            Err(failure) => outcome.unsaved = Some(failure),
+        Ok(outcome.with_report(saved))
+    }
+}
+
+impl Compare {
+    /// Answers a request that was made from its settings, and saves the answer, if `accept` does the steps.
+    ///
+    /// # Errors
+    ///
+    /// If there is no answer, or the steps are not accepted.
+    pub fn run(
+        &self,
+        request: &CompareRequest,
+        accept: Accept,
+        watch: &Watch,
+    ) -> Result<Outcome, AnswerError> {
+        let check = |path| CompareFolder::check(path, self.save.force, &request.files());
+        let folder = self.save.out.as_deref().map(check).transpose()?;
+        let answer = request.answer_if(accept, watch)?;
+        let saved = folder.map(|folder| folder.save(&answer)).transpose();
+        let failed = answer.withdrawn.is_some();
+        Ok(Outcome {
+            failed,
+            ..Outcome::new(answer)
         }
-        Ok(outcome)
+        .with_report(saved))
     }
 }
 

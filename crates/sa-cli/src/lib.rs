@@ -12,7 +12,7 @@ use std::{ffi::OsString, process::ExitCode};
 
 use clap::FromArgMatches;
 pub use commands::Held;
-pub use options::{Certify, Command, Save};
+pub use options::{Certify, Command, Compare, Save};
 pub use outcome::{AnyAnswer, Outcome};
 pub use progress::Bar;
 pub use sa_validate::check_table;

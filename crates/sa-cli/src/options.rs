@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use clap::{Arg, Args, Subcommand};
 use sa_answers::{
     CertifySettings, Count, Settings,
+    sa_certify::compare::CompareSettings,
     sa_certify::options::{
         as_numbers, as_text, finite,
         groups::{BOUNDS, CONSTANTS, HEAVY_TAILS, MODEL, RUN, SIMULATION, STEPSIZE, TRAJECTORY},
@@ -35,6 +36,8 @@ pub enum Command {
     Learn(Learn),
     /// What a log of transitions proves about values, a policy or a Q-table
     Certify(Certify),
+    /// Whether a log proves one policy better than another
+    Compare(Compare),
     /// Test every bound that applies against simulated replicates
     Validate(Validate),
     /// Merge the shards of a validation
@@ -52,7 +55,7 @@ impl Command {
             | Self::Plan(Plan { settings, .. })
             | Self::Learn(Learn { settings, .. })
             | Self::Validate(Validate { settings, .. }) => Some(settings),
-            Self::Certify(_) | Self::Merge(_) | Self::Problems {} => None,
+            Self::Certify(_) | Self::Compare(_) | Self::Merge(_) | Self::Problems {} => None,
         }
     }
 }
@@ -208,6 +211,24 @@ pub struct Certify {
     #[command(flatten)]
     #[serde(flatten)]
     pub settings: CertifySettings,
+    /// Where to save.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub save: Save,
+}
+
+/// The options of `compare`.
+#[derive(Args, Deserialize)]
+#[command(mut_args = saving(
+    "DIR",
+    "The folder for comparison.csv and report.html",
+    "Replace those files even if they were edited, unless they are inputs",
+))]
+pub struct Compare {
+    /// What to read, and what to compare.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub settings: CompareSettings,
     /// Where to save.
     #[command(flatten)]
     #[serde(flatten)]

@@ -68,6 +68,16 @@ impl Outcome {
         }
     }
 
+    /// The same, with where its report was `saved`, or why it was not.
+    #[must_use]
+    pub fn with_report(mut self, saved: Result<Option<PathBuf>, AnswerError>) -> Self {
+        match saved {
+            Ok(report) => self.report = report,
+            Err(failure) => self.unsaved = Some(failure),
+        }
+        self
+    }
+
     /// The same, once its table has been saved, if there is a place for it.
     #[must_use]
     pub fn saved(mut self, to: Option<Destination>) -> Self {

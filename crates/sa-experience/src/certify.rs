@@ -3,13 +3,15 @@
 use sa_mdp::Criterion;
 
 use crate::{
-    Conclusions, Counts, Declaration, ExperienceError, Question, Subject,
+    Conclusions, Counts, Declaration, Episodes, ExperienceError, Method, NotReplayed, Question,
+    Subject,
     policy::{Shares, greedy},
     proof::{
         bracket::{Bracket, Rule},
         budget::{Budget, Focus},
         contradictions::{check_bracket, checked_model},
         counted::Counted,
+        episodes::{replay::Replay, shares::MethodShares},
         events::Events,
         fixed::{Fixed, bound_logged},
         policies::Judged,
@@ -34,16 +36,99 @@ pub fn certify(
     declared: &Declaration,
     question: &Question,
 ) -> Result<Conclusions, ExperienceError> {
-    certify_scaled(counts, declared, question, 1.0)
+    let risk = MethodShares::new(question, declared).replay * question.delta.get();
+    let replayed = || {
+        let Subject::FixedPolicy(policy) = &question.subject else {
+            return None;
+        };
+        let replay = Replay::new(counts, declared, question)?;
+        Some((replay.value(policy, risk), replay))
+    };
+    let (proved, replayed) = crate::both(
+        counts.taped().len(),
+        || certify_scaled(counts, declared, question, 1.0),
+        replayed,
+    );
+    let mut proved = proved?;
+    if let Some((bounds, replay)) = replayed {
+        match bounds? {
+            _ if replay.starts_drift(|state| proved.states[state].counted) => {
+                proved.from_episodes.not_replayed = Some(NotReplayed::StartsDrift);
+            }
+            Ok(bounds) => proved.take_in(Method::Replay, bounds, declared),
+            Err(why) => proved.from_episodes.not_replayed = Some(why),
+        }
+    }
+    Ok(proved)
 }
 
-/// What would be proved if every count were `scale` times as large.
+/// As [`certify`], with the `episodes` that the same steps make: [their own](Episodes::new) for
+/// [`Subject::Logged`], or [weighted](Episodes::weighted) for a fixed policy with exact propensities.
+///
+/// If the log's own returns contradict the counts, it gives what [`certify_episodes`] does.
+///
+/// # Errors
+///
+/// As [`certify`], and if an episode's return is outside the declared range.
+pub fn certify_with_episodes(
+    counts: &Counts,
+    episodes: Option<&Episodes>,
+    declared: &Declaration,
+    question: &Question,
+) -> Result<Conclusions, ExperienceError> {
+    let alone = episodes.map(|episodes| certify_episodes(episodes, declared, question));
+    let mut alone = match alone {
+        None | Some(Err(ExperienceError::NoEpisodes)) => {
+            return certify(counts, declared, question);
+        }
+        Some(alone) => alone?,
+    };
+    let (method, bounds) = alone.from_episodes.intervals[0];
+    let is_own = method == Method::Episodes;
+    match certify(counts, declared, question) {
+        Err(ExperienceError::Contradiction { .. }) if is_own => {}
+        Ok(proved) if is_own && proved.start.intersect(bounds.value).width() < 0.0 => {}
+        proved => {
+            let mut proved = proved?;
+            proved.take_in(method, bounds, declared);
+            return Ok(proved);
+        }
+    }
+    alone.from_episodes.contradict_counts = true;
+    Ok(alone)
+}
+
+/// What whole episodes prove of the value from the start, with no Markov state. Nothing is said of any state.
+///
+/// # Errors
+///
+/// If they do not suit the question and the declaration, or an episode's return is outside the declared range.
+pub fn certify_episodes(
+    episodes: &Episodes,
+    declared: &Declaration,
+    question: &Question,
+) -> Result<Conclusions, ExperienceError> {
+    let share = MethodShares::new(question, declared).episodes;
+    let (method, subject_suits) = match episodes.is_weighted() {
+        true => (Method::Propensities, question.subject != Subject::Logged),
+        false => (Method::Episodes, question.subject == Subject::Logged),
+    };
+    if !(share > 0.0 && subject_suits && episodes.fits(declared) && episodes.count() > 0) {
+        return Err(ExperienceError::NoEpisodes);
+    }
+    let share = if episodes.has_states() { share } else { 1.0 };
+    let bounds = episodes.bound(share * question.delta.get())?;
+    Ok(Conclusions::of_episodes(method, bounds, episodes, declared))
+}
+
+/// What the counts would prove on their share of `δ`, if every one were `scale` times as large.
 pub(crate) fn certify_scaled(
     counts: &Counts,
     declared: &Declaration,
     question: &Question,
     scale: f64,
 ) -> Result<Conclusions, ExperienceError> {
+    let question = &question.with_share(MethodShares::new(question, declared).counts)?;
     let model = checked_model(counts, declared, question)?.scaled(scale);
     let focus = match question.subject {
         Subject::Best => Focus::Safest,
@@ -125,7 +210,8 @@ pub(crate) fn conclude(
     };
 
     let (Some(policy), Some(shares)) = (&given, &shares) else {
-        let (choices, judged) = events.safest(&mut best)?;
+        let (choices, judged) =
+            events.safest(&mut best, || Replay::new(counts, declared, question))?;
         let action = |state: usize| choices[state].map(|pair| model.pairs[pair as usize].action);
         let shown = Shown {
             values: &best.values,

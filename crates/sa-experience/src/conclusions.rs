@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Interval, Policy, StartFrom};
+use crate::{FromEpisodes, Interval, Policy, StartFrom};
 
 /// Bounds that all hold together, except with probability `δ`. They are in rewards or in costs, as
 /// was declared.
@@ -29,6 +29,8 @@ pub struct Conclusions {
     pub uncovered: f64,
     /// The true value from the start.
     pub start: Interval,
+    /// The most that any policy earns from the start or, with costs, the least that it pays.
+    pub best_bound: f64,
     /// The least that the policy earns from the start or, with costs, the most that it pays.
     pub policy_bound: f64,
     /// The most by which the policy does worse than the best, from the start.
@@ -39,6 +41,8 @@ pub struct Conclusions {
     pub returns: Interval,
     /// Whether the steps were in time order, and had a range, so that their errors could be pooled.
     pub pooled: bool,
+    /// What whole episodes added to the interval for the start.
+    pub from_episodes: FromEpisodes,
 }
 
 impl Conclusions {

@@ -63,6 +63,10 @@ pub struct Declaration {
     /// [`Step::UNKNOWN_STATE`] then went on as the others of its pair did, and not to the worst or best state.
     #[serde(default)]
     pub independent_cutoffs: bool,
+    /// Whether each step comes with the true probability of its action, so that [weighted
+    /// episodes](crate::Episodes::weighted) have a share of `δ`.
+    #[serde(default)]
+    pub exact_propensities: bool,
 }
 
 impl Declaration {
@@ -86,6 +90,7 @@ impl Declaration {
             masks: BTreeMap::new(),
             masks_lapsed: false,
             independent_cutoffs: false,
+            exact_propensities: false,
         })
     }
 

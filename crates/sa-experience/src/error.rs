@@ -75,6 +75,21 @@ pub enum ExperienceError {
         range: Interval,
     },
     #[error(
+        "an episode's return comes to {value}, outside the declared range from {} to {}, which must hold for every episode and not only on average",
+        range.low, range.high
+    )]
+    EpisodeOutOfRange { value: f64, range: Interval },
+    #[error("a propensity must be above 0 and at most 1, not {propensity}")]
+    BadPropensity { propensity: f64 },
+    #[error(
+        "the weighted returns contradict each other, so the propensities are not the true ones"
+    )]
+    FalsePropensities,
+    #[error(
+        "without states, only whole episodes prove anything, and those need a range of returns and their own start"
+    )]
+    NoEpisodes,
+    #[error(
         "state {state}, action {action} ended an episode, but the process must never end, as was declared or as the average reward needs"
     )]
     Ended { state: u32, action: u32 },

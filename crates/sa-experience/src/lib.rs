@@ -1,30 +1,38 @@
 #![doc = include_str!("../README.md")]
 
 mod certify;
+mod compare;
 mod conclusions;
 mod counts;
 mod declaration;
 mod error;
 mod interval;
 mod learn;
+mod methods;
 mod policy;
 mod proof;
 mod question;
 mod summary;
 mod tuning;
 
-pub use certify::certify;
+pub use certify::{certify, certify_episodes, certify_with_episodes};
+pub use compare::{Comparison, Contender, compare};
 pub use conclusions::{Conclusions, PairBounds, StateBounds, TableError};
-pub use counts::{Counts, MOST_STEPS, Seen};
+pub use counts::{Counts, MOST_REPLAYED, MOST_STEPS, Seen};
 pub use declaration::{ActionSets, DEFAULT_STATES, Declaration};
 pub use error::ExperienceError;
 pub use interval::Interval;
 pub use learn::{
     Drawn, Environment, Explorer, Goal, Moved, Request, StandIn, StandInEpisodes, Survey,
 };
+pub use methods::{FromEpisodes, Method};
 pub use policy::Policy;
 pub use proof::{
     assumptions::{Disagreement, FALSE_ALARM, Split, Violation, test_assumptions},
+    episodes::{
+        logged::{EpisodeBounds, Episodes},
+        replay::NotReplayed,
+    },
     live::LiveMean,
     pooled::difference::pooled_difference,
     start::StartFrom,

@@ -104,11 +104,13 @@ impl Events<'_> {
             standard_error,
             uncovered: uncovered(guessed, shown.policy, &self.start),
             start: shown.values.start * sign,
+            best_bound: signed(best.values.start.high),
             policy_bound: signed(policy.values.start.low),
             policy_loss: policy.start_loss,
             table_error: None,
             returns: model.known.returns * sign,
             pooled: self.counts.is_ordered() && model.known.moment.is_none(),
+            from_episodes: Default::default(),
         })
     }
 }

@@ -44,6 +44,10 @@ pub enum Role {
     PreviousAction,
     /// The true next state in a row whose next state is that of the following episode.
     FinalState,
+    /// The probability with which the row's action was taken.
+    Propensity,
+    /// The return of a whole episode.
+    Return,
     /// A Q-value.
     Value,
     /// The lower end of a range.
@@ -56,7 +60,7 @@ pub enum Role {
     Ignore,
 }
 
-const NAMES: [(Role, &str); 23] = [
+const NAMES: [(Role, &str); 25] = [
     (Role::State, "state"),
     (Role::Action, "action"),
     (Role::NextState, "next_state"),
@@ -75,6 +79,8 @@ const NAMES: [(Role, &str); 23] = [
     (Role::Discount, "discount"),
     (Role::PreviousAction, "previous_action"),
     (Role::FinalState, "final_state"),
+    (Role::Propensity, "propensity"),
+    (Role::Return, "return"),
     (Role::Value, "value"),
     (Role::Low, "low"),
     (Role::High, "high"),

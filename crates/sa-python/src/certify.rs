@@ -1,4 +1,4 @@
-//! `certify`, on files, tables in memory and live counts.
+//! `certify` and `compare`, on files, tables in memory and live counts.
 
 use std::{collections::HashMap, path::PathBuf};
 
@@ -6,10 +6,10 @@ use pyo3::prelude::*;
 use sa_answers::{
     AnswerError, CertifyAnswer, CertifyRequest, CertifySettings, NamedCounts, Watch,
     certify::{About, Actions, EndStates, Steps},
+    sa_certify::compare::{Baseline, CompareRequest},
     sa_formats::{Input, Reader, log::Vocabulary},
-    sa_mdp::Criterion,
 };
-use sa_cli::Certify;
+use sa_cli::{Certify, Compare};
 
 use crate::{
     answer::PyAnswer,
@@ -20,15 +20,6 @@ use crate::{
     recorder::PyCounts,
     source::{Lent, PySource},
 };
-
-/// Refuses the settings that are wrong whatever the steps.
-#[pyfunction]
-pub fn check_certify(keys: &str) -> PyResult<()> {
-    let settings: CertifySettings = Keys::parse(keys)?.settings().map_err(exception)?;
-    let request = CertifyRequest::new(&settings).map_err(exception)?;
-    let criterion = request.discount.map(Criterion::from_discount);
-    criterion.transpose().map(drop).map_err(exception)
-}
 
 /// The state, the action and the probability of each choice of a policy.
 #[pyfunction]
@@ -54,69 +45,136 @@ pub fn key_orders(path: PathBuf) -> Vec<Vec<String>> {
     NamedCounts::key_orders_at(&path)
 }
 
-/// The request's `fitted_to` as JSON, its `key_orders` and its `left_out`.
-type Provenance = (Option<String>, Vec<Vec<String>>, u64);
+/// The request's `fitted_to` as JSON, in parts, its `key_orders` and its `left_out`.
+type Provenance = (Vec<String>, Vec<Vec<String>>, u64);
 
+/// Some logs, and the counts of some monitors.
+#[derive(FromPyObject)]
+pub struct Inputs(Vec<PySource>, Vec<PyCounts>);
+
+impl Inputs {
+    fn lend(&self) -> Vec<Lent<'_>> {
+        self.0.iter().map(PySource::lend).collect()
+    }
+
+    /// The counts come first, as logs may continue them.
+    fn steps<'a>(&'a self, lent: &'a [Lent<'_>]) -> Vec<Steps<'a>> {
+        let counts = self.1.iter().map(|counts| Steps::Counts(&counts.0));
+        counts
+            .chain(lent.iter().map(|log| Steps::Input(log.input())))
+            .collect()
+    }
+}
+
+/// With `baseline_logs`, though there be none in them, it compares.
 #[pyfunction]
 pub fn certify(
     py: Python<'_>,
-    logs: Vec<PySource>,
-    counts: Vec<PyCounts>,
+    inputs: Inputs,
+    baseline_logs: Option<Inputs>,
     keys: &str,
     tables: TablesByKey,
     provenance: Provenance,
     caller: &Caller,
 ) -> PyResult<PyAnswer> {
-    let keys = Keys::parse(keys)?;
-    caller.run(py, false, move |watch| {
-        answer(&logs, &counts, keys, &tables, provenance, watch)
-    })
-}
-
-fn answer(
-    logs: &[PySource],
-    counts: &[PyCounts],
-    mut keys: Keys,
-    tables: &TablesByKey,
-    (fitted_to, key_orders, left_out): Provenance,
-    watch: &Watch,
-) -> Result<PyAnswer, CallError> {
+    let mut keys = Keys::parse(keys)?;
     // Each table is first given as a file, so that the settings are checked against each other.
     for key in tables.keys().filter(|&key| key != "masks") {
         keys.set(key, "./table");
     }
-    let options: Certify = keys.settings()?;
-    let lent_logs: Vec<_> = logs.iter().map(PySource::lend).collect();
-    let lent_tables = tables
-        .iter()
-        .map(|(key, table)| (key.as_str(), table.lend()));
-    let lent_tables = lent_tables.collect();
+    caller.run(py, false, move |watch| match baseline_logs {
+        Some(baseline) => comparison(&inputs, &baseline, keys, &tables, provenance, watch),
+        None => certificate(&inputs, &keys, &tables, provenance, watch),
+    })
+}
 
+fn lend_tables(tables: &TablesByKey) -> HashMap<&str, Lent<'_>> {
+    tables
+        .iter()
+        .map(|(key, table)| (key.as_str(), table.lend()))
+        .collect()
+}
+
+fn use_provenance(
+    request: &mut CertifyRequest,
+    (fitted_to, key_orders, left_out): Provenance,
+) -> Result<(), AnswerError> {
+    (request.key_orders, request.left_out) = (key_orders, left_out);
+    for json in fitted_to {
+        request
+            .fitted_to
+            .extend(serde_json::from_str(&json).map_err(AnswerError::setting)?);
+    }
+    Ok(())
+}
+
+/// Refuses arrays whose indices seem shifted from the ids, and ids that are fractions.
+fn check_ids(
+    counted: &NamedCounts,
+    logs: &[PySource],
+    tables: &TablesByKey,
+    exact_names: bool,
+) -> Result<(), AnswerError> {
+    for table in tables.values() {
+        table.refuse_shifted(counted)?;
+    }
+    let names = &counted.names;
+    for log in logs.iter().filter(|_| !exact_names) {
+        log.refuse_fractions(names.states.names().iter().chain(names.actions.names()))?;
+    }
+    Ok(())
+}
+
+fn comparison(
+    inputs: &Inputs,
+    baseline: &Inputs,
+    mut keys: Keys,
+    tables: &TablesByKey,
+    provenance: Provenance,
+    watch: &Watch,
+) -> Result<PyAnswer, CallError> {
+    let (lent, lent_baseline, lent_tables) = (inputs.lend(), baseline.lend(), lend_tables(tables));
+    let baseline_steps = baseline.steps(&lent_baseline);
+    if !baseline_steps.is_empty() {
+        keys.set("baseline-log", ["./log"].as_slice());
+    }
+    let options: Compare = keys.settings()?;
+    let mut compared = CompareRequest::new(&options.settings)?;
+    use_tables(&mut compared.request, &lent_tables);
+    use_provenance(&mut compared.request, provenance)?;
+    compared.request.steps = inputs.steps(&lent);
+    match (&mut compared.baseline, lent_tables.get("baseline")) {
+        (Baseline::Policy(input), Some(table)) => *input = table.input(),
+        (Baseline::Log(steps), _) => *steps = baseline_steps,
+        _ => {}
+    }
+    let exact_names = compared.request.reader.exact_names;
+    let accept = |counted: &NamedCounts| check_ids(counted, &inputs.0, tables, exact_names);
+    Ok(PyAnswer::noted(
+        options.run(&compared, &accept, watch)?,
+        watch,
+    ))
+}
+
+fn certificate(
+    inputs: &Inputs,
+    keys: &Keys,
+    tables: &TablesByKey,
+    provenance: Provenance,
+    watch: &Watch,
+) -> Result<PyAnswer, CallError> {
+    let options: Certify = keys.settings()?;
+    let (lent, lent_tables) = (inputs.lend(), lend_tables(tables));
     let mut request = CertifyRequest::new(&options.settings)?;
     use_tables(&mut request, &lent_tables);
-    (request.key_orders, request.left_out) = (key_orders, left_out);
-    if let Some(json) = fitted_to {
-        request.fitted_to = serde_json::from_str(&json).map_err(AnswerError::setting)?;
-    }
+    use_provenance(&mut request, provenance)?;
+    request.steps = inputs.steps(&lent);
     let is_fitted = !matches!(request.about, About::FixedPolicy(_) | About::Logged);
     let mut fingerprints = None;
-    request
-        .steps
-        .extend(lent_logs.iter().map(|log| Steps::Input(log.input())));
-    request
-        .steps
-        .extend(counts.iter().map(|counts| Steps::Counts(&counts.0)));
     let exact_names = request.reader.exact_names;
     let accept = |answer: &CertifyAnswer| {
-        for table in tables.values() {
-            table.refuse_shifted(&answer.counted)?;
-        }
         fingerprints = is_fitted.then(|| answer.counted.fingerprints());
-        let names = &answer.counted.names;
-        for log in logs.iter().filter(|_| !exact_names) {
-            log.refuse_fractions(names.states.names().iter().chain(names.actions.names()))?;
-        }
-        Ok(())
+        check_ids(&answer.counted, &inputs.0, tables, exact_names)
     };
     let mut answer = PyAnswer::noted(options.run(request, accept, watch)?, watch);
     answer.fitted_to = fingerprints;

@@ -25,7 +25,7 @@ mod _native {
     use crate::{
         answer::PyAnswer,
         call::Caller,
-        certify::{certify, check_certify, key_orders, policy_rows},
+        certify::{certify, key_orders, policy_rows},
         commands::{ask, main, options},
         contraction::PyOperator,
         live::{explore, simulate},

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use pyo3::{exceptions::PyException, prelude::*, types::PyDict};
 use sa_answers::{
-    NamedCounts,
+    CertifyRequest, CertifySettings, NamedCounts,
     sa_formats::log::Labels,
-    sa_mdp::{Objective, Origin, Step},
+    sa_mdp::{Criterion, Objective, Origin, Step},
 };
 
 use crate::{
     error::{DataError, exception},
+    keys::Keys,
     luck::PyLuck,
 };
 
@@ -115,6 +116,16 @@ impl PyRecorder {
         })
     }
 
+    /// Refuses the keywords of `certify` that are wrong whatever the steps, and follows the episodes as they declare.
+    fn declare(&mut self, keys: &str) -> PyResult<()> {
+        let settings: CertifySettings = Keys::parse(keys)?.settings().map_err(exception)?;
+        let request = CertifyRequest::new(&settings).map_err(exception)?;
+        let criterion = request.discount.map(Criterion::from_discount);
+        criterion.transpose().map_err(exception)?;
+        self.counted.follow_episodes(&request);
+        Ok(())
+    }
+
     /// Makes these states part of every answer, visited or not.
     fn list_states(&mut self, names: Vec<String>) {
         for name in names {
@@ -137,7 +148,7 @@ impl PyRecorder {
             && (earlier.is_none() || earlier != seed)
             && !self.counted.counts.is_empty()
         {
-            self.counted.counts.add_start(state);
+            self.counted.add_start(lane, state);
         }
         self.lanes[lane] = Whereabouts::Lost;
         let state = self.states.index(state, &mut self.counted.names.states)?;
@@ -218,6 +229,15 @@ impl PyRecorder {
 
     fn save(&self) -> PyResult<Vec<u8>> {
         Ok(self.whole()?.to_bytes())
+    }
+
+    /// The steps that are kept for replay, which `save` leaves out.
+    fn tape(&self) -> Vec<u8> {
+        self.counted.counts.tape_to_bytes()
+    }
+
+    fn restore_tape(&mut self, tape: &[u8]) -> bool {
+        self.counted.counts.restore_tape(tape)
     }
 }
 

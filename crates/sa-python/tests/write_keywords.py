@@ -42,6 +42,7 @@ class Running(TypedDict, total=False):
 #: The keywords that take more, or less, than their option's type tells.
 TYPES = {
     "at": "Count | ArrayLike | None",
+    "baseline_log": "Any",
     "column": "str | Sequence[str] | Mapping[str, str | Sequence[str]] | None",
     "out": "Path | None",
     "return_range": "Range | None",

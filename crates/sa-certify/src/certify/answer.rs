@@ -1,7 +1,8 @@
 //! What some steps prove, or why they prove nothing.
 
 use sa_experience::{
-    Conclusions, Declaration, Forecast, Goal, Interval, PairBounds, Subject, Violation,
+    Conclusions, Declaration, Forecast, Goal, Interval, PairBounds, Split, StateBounds, Subject,
+    Violation,
 };
 use sa_report::in_full;
 
@@ -9,6 +10,9 @@ use super::NamedCounts;
 
 /// A bound that leaves this share of the range of returns open says no more than was declared.
 const VACUOUS: f64 = 0.99;
+
+/// Whole episodes stand in for a certificate that is withdrawn only if they leave at most this share of the range open.
+const TELLING: f64 = 0.5;
 
 /// What some steps prove. States and actions are numbered as in `counted.names`.
 #[derive(Clone, Debug)]
@@ -22,6 +26,12 @@ pub struct CertifyAnswer {
     pub declared: Declaration,
     /// What the bounds are about.
     pub subject: Subject,
+    /// What the user calls the policy, and the steps.
+    pub policy: String,
+    /// Such as `visits.csv`.
+    pub data: String,
+    /// Whether its text lists every state.
+    pub lists_all: bool,
     /// The probability that any of the bounds is wrong.
     pub delta: f64,
     /// Whether the order of any steps was known, so that the assumptions could be tested.
@@ -47,6 +57,8 @@ pub enum CertifyVerdict {
 pub struct ProvedBounds {
     /// The bounds.
     pub proved: Conclusions,
+    /// Why some method is left out, if it is.
+    pub notes: Vec<String>,
     /// What would narrow them, in words.
     pub advice: Vec<String>,
     /// The bounds against the amount of data, if that was asked for.
@@ -62,6 +74,25 @@ pub struct Withdrawal {
     pub violation: Violation,
     /// The same in words.
     pub message: String,
+}
+
+impl Withdrawal {
+    /// Whether what whole episodes prove `alone` still stands, and says something. It needs no Markov state, but a
+    /// process that does not drift.
+    pub(crate) fn spares(&self, alone: &Conclusions) -> bool {
+        let mut intervals = alone.from_episodes.intervals.iter();
+        let drifts = matches!(self.violation.split, Split::FirstSteps(_))
+            || intervals.any(|(_, it)| it.drifts);
+        !drifts && alone.start.width() <= TELLING * alone.returns.width()
+    }
+
+    /// The same as a note, where only the counts are withdrawn.
+    pub(crate) fn of_counts(&self) -> String {
+        format!(
+            "all that rests on the states is withdrawn, and only whole episodes are used: {}",
+            self.message
+        )
+    }
 }
 
 /// About how many steps in all an error needs, with the same behaviour. It is no guarantee.
@@ -95,6 +126,11 @@ pub(super) fn is_policy(subject: &Subject) -> bool {
     !matches!(subject, Subject::Best | Subject::Table(_))
 }
 
+pub(super) fn rests_on_counts(proved: &Conclusions) -> bool {
+    let is_of_episodes = |method| proved.from_episodes.of(method).is_some();
+    !proved.states.is_empty() && !proved.methods().into_iter().all(is_of_episodes)
+}
+
 pub(super) fn is_vacuous(width: f64, returns: Interval) -> bool {
     width > 0.0 && width >= VACUOUS * returns.width()
 }
@@ -103,6 +139,20 @@ impl ProvedBounds {
     /// Whether the start's interval is all but the whole range of returns.
     pub fn is_vacuous(&self) -> bool {
         is_vacuous(self.proved.start.width(), self.proved.returns)
+    }
+
+    /// Whether the counts gave either end of the start's interval, so that the sources of their width are its own.
+    pub(super) fn rests_on_counts(&self) -> bool {
+        rests_on_counts(&self.proved)
+    }
+
+    /// The states in their own order if there are at most so many, and else the most visited first.
+    pub(super) fn most_visited(&self, most: usize) -> Vec<(u32, &StateBounds)> {
+        let mut states: Vec<_> = (0..).zip(&self.proved.states).collect();
+        if states.len() > most {
+            states.sort_by_key(|(_, bounds)| std::cmp::Reverse(bounds.samples));
+        }
+        states
     }
 
     /// The pairs that were tried in a state.

@@ -9,7 +9,7 @@ use std::{
 use sa_experience::{Counts, Declaration, ExperienceError};
 use sa_formats::{
     Input,
-    log::{Sink, StepBatch, Vocabulary},
+    log::{Detail, Sink, StepBatch, Vocabulary},
 };
 use sa_mdp::{MAX_REWARD, Step};
 
@@ -174,7 +174,9 @@ impl Sink for Counter<'_> {
     type Error = Refusal;
 
     fn steps(&mut self, batch: StepBatch<'_>) -> Result<(), Refusal> {
-        for (place, step) in batch.steps.iter().enumerate() {
+        // A return is checked against its own range, once the episodes are bounded.
+        let are_steps = batch.detail != Detail::Returns;
+        for (place, step) in batch.steps.iter().enumerate().filter(|_| are_steps) {
             self.check(step).map_err(|error| Refusal {
                 error,
                 place: Some((batch.input, batch.lines[place])),
@@ -204,8 +206,8 @@ impl Sink for Counter<'_> {
 
 /// Why the counting stopped, with the log and the line at fault.
 pub(super) struct Refusal {
-    error: ExperienceError,
-    place: Option<(usize, usize)>,
+    pub error: ExperienceError,
+    pub place: Option<(usize, usize)>,
 }
 
 impl Refusal {

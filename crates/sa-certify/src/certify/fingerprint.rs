@@ -348,3 +348,10 @@ impl Stretches {
 /// The fingerprints of some logs that were counted before, as in a [folder](super::CertifyFolder::prepare).
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SavedLogs(pub(super) Vec<CountedLog>);
+
+impl SavedLogs {
+    /// Adds some more.
+    pub fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+}

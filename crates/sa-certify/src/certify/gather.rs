@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use sa_experience::{ActionSets, Counts, Declaration, ExperienceError, Interval};
+use sa_experience::{ActionSets, Counts, Declaration, Episodes, ExperienceError, Interval};
 use sa_formats::{
     Input,
-    log::{Ends, Labels, LogError, LogOptions, TimeLimit, Vocabulary},
+    log::{Detail, Ends, Follow, Labels, LogError, LogOptions, LogTraits, TimeLimit, Vocabulary},
 };
 use sa_mdp::{Objective, Step};
 use sa_report::in_full;
@@ -14,9 +14,11 @@ use super::{
     About, Actions, CertifyRequest, EndStates, NamedCounts, Steps,
     counter::Tally,
     fingerprint::{CountedLog, Fingerprinter, SHORTEST_BEGINNING},
+    follow::{Followed, Follower, follow_for},
     named::{NO_NUMBER, Past},
     overlap::Logs,
     request::name_of,
+    subject::SubjectRows,
 };
 use crate::{
     AnswerError, Naming, Watch,
@@ -49,6 +51,11 @@ pub(super) struct Gathered {
     /// The states that were declared to end an episode, and those that were only seen to.
     pub declared_ends: Vec<u32>,
     pub seen_ends: Vec<u32>,
+    pub followed: Followed,
+    /// The episodes of each of the counts, and then of the logs together, where they were followed.
+    episodes: Vec<Option<Episodes>>,
+    /// The tables of the policy and the baseline, if they had to be read before the logs.
+    pub tables: [Option<SubjectRows>; 2],
 }
 
 /// The counts with other numbers. A previous state may have none.
@@ -63,7 +70,11 @@ pub(super) fn renumbered(counts: &Counts, states: &[u32], actions: &[u32]) -> Co
 }
 
 impl Gathered {
-    pub fn new(request: &CertifyRequest, watch: &Watch) -> Result<Self, AnswerError> {
+    pub fn new(
+        request: &CertifyRequest,
+        baseline: Option<About>,
+        watch: &Watch,
+    ) -> Result<Self, AnswerError> {
         watch.stage("reading")?;
         let files_of = |steps: &Steps| match *steps {
             Steps::Input(Input::Path(path)) if path.is_dir() => sa_formats::log_files(path),
@@ -77,6 +88,7 @@ impl Gathered {
         let mut logs = Vec::new();
         let mut counted = Vec::new();
         for (steps, files) in request.steps.iter().zip(&folders) {
+            let counted_before = counted.len();
             match *steps {
                 _ if !files.is_empty() => logs.extend(files.iter().map(|file| Input::Path(file))),
                 Steps::Counts(counts) => counted.push(("the counts".into(), Cow::Borrowed(counts))),
@@ -84,6 +96,12 @@ impl Gathered {
                     Some(counts) => counted.push((name_of(input), Cow::Owned(counts))),
                     None => logs.push(input),
                 },
+            }
+            if request.in_order && counted.len() > counted_before && counted.len() + logs.len() > 1
+            {
+                return Err(AnswerError::setting(
+                    "with `in-order`, only the first input may be counts, as counts cannot be continued by others",
+                ));
             }
         }
         let exact_names =
@@ -97,22 +115,35 @@ impl Gathered {
             layout: None,
             declared_ends: Vec::new(),
             seen_ends: Vec::new(),
+            followed: Followed::default(),
+            episodes: Vec::new(),
+            tables: Default::default(),
         };
         gathered.past.left_out = request.left_out;
         gathered.past.is_fitted = !matches!(request.about, About::FixedPolicy(_) | About::Logged);
         gathered.past.adopt(&request.key_orders)?;
         let mut fitted_to = request.fitted_to.0.clone();
-        if let About::FixedPolicy(Input::Path(table)) = request.about {
-            let past = Past::at(table).filter(|past| past.is_fitted);
-            fitted_to.extend(past.unwrap_or_default().origins);
+        let subjects = [Some(request.about), baseline];
+        for about in subjects {
+            if let Some(About::FixedPolicy(Input::Path(table))) = about {
+                let past = Past::at(table).filter(|past| past.is_fitted);
+                fitted_to.extend(past.unwrap_or_default().origins);
+            }
         }
         let has_company = request.steps.len() > 1 || !fitted_to.is_empty();
         for (name, named) in counted {
             gathered.add_counts(name, &named, has_company)?;
         }
         gathered.declare_by_pair(request, watch)?;
+        gathered.prepare_to_follow(request, subjects, logs.len(), watch)?;
         if !logs.is_empty() {
-            gathered.add_logs(&logs, request, has_company, watch)?;
+            gathered.add_logs(
+                &logs,
+                request,
+                follow_for(request, subjects),
+                has_company,
+                watch,
+            )?;
         } else if request.time_limit != TimeLimit::Unknown
             || request.autoreset.is_some()
             || !matches!(request.ends, EndStates::Flagged)
@@ -121,8 +152,12 @@ impl Gathered {
                 "counts keep the time limit, ends and autoreset that their logs were read with";
             watch.progress.note(note);
         }
+        if logs.is_empty() {
+            request.discount()?;
+        }
         gathered.check_parts(request)?;
         gathered.check_unfitted(fitted_to)?;
+        gathered.join_parts();
         Ok(gathered)
     }
 
@@ -147,6 +182,12 @@ impl Gathered {
         let presumed = &named.past.presumed_ends;
         self.past.presumed_ends.extend_from_slice(presumed);
         self.past.left_out += named.past.left_out;
+        self.past.lacks_states |= named.past.lacks_states;
+        let mut episodes = named.past.episodes.clone();
+        episodes
+            .iter_mut()
+            .for_each(|it| it.renumber(|state| *states.get(state as usize).unwrap_or(&NO_NUMBER)));
+        self.episodes.push(episodes);
         self.past.adopt(&named.past.key_orders)?;
         let has_print = has_company || named.past.live.prints.steps() > 0;
         if !has_print {
@@ -231,10 +272,12 @@ impl Gathered {
         &mut self,
         logs: &[Input],
         request: &CertifyRequest,
+        follow: Follow,
         has_company: bool,
         watch: &Watch,
     ) -> Result<(), AnswerError> {
         let mut options = self.log_options(request, watch)?;
+        (options.follow, options.reads_propensities) = (follow, request.exact_propensities);
         let earlier = self.parts.iter().flat_map(|part| &part.origins);
         let earlier = earlier.chain(&request.replaces.0);
         let prints = Fingerprinter::new(earlier.map(|origin| origin.steps));
@@ -245,9 +288,8 @@ impl Gathered {
             tally.stretches.get_or_insert_default();
         }
         let read = tally.fill(&self.declared, watch, |counter| {
-            request
-                .reader
-                .logs(logs, &options, &mut self.names, counter)
+            let sink = &mut Follower::new(counter, &mut self.followed);
+            request.reader.logs(logs, &options, &mut self.names, sink)
         });
         let mut summary = match read? {
             Ok(summary) => summary,
@@ -258,6 +300,23 @@ impl Gathered {
             watch.progress.note(note);
         }
 
+        let hides_ends = |log: &LogTraits| !log.has_flags || options.ends != Ends::Flagged;
+        self.followed
+            .settle(&summary.logs, summary.logs.iter().any(hides_ends));
+        self.episodes.push(self.followed.own.take());
+        self.past.lacks_states |= summary.logs.iter().any(|log| log.detail != Detail::States);
+        let returns = summary
+            .logs
+            .iter()
+            .filter(|log| log.detail == Detail::Returns)
+            .count();
+        if returns == 0 {
+            request.discount()?;
+        } else if returns < logs.len() {
+            return Err(AnswerError::inputs(
+                "some logs have a row for each episode, and others one for each step",
+            ));
+        }
         if summary.logs.iter().any(|log| log.order_is_assumed) {
             self.past.readings.push(ASSUMED_ORDER.into());
         }
@@ -302,7 +361,7 @@ impl Gathered {
             let outgrown = replaced.filter(|origin| prints.continues(origin, &self.names));
             self.past.outgrown.extend(outgrown.cloned());
             // A step that was cut off may have ended with no flag to say so, or gone to a state that is an end.
-            if !summary.logs[index].has_flags || options.ends != Ends::Flagged {
+            if hides_ends(&summary.logs[index]) {
                 counts.allow_unmarked_ends();
             }
             if !summary.logs[index].in_time_order {
@@ -420,7 +479,8 @@ impl Gathered {
             .iter()
             .flat_map(|part| part.counts.rewards_seen());
         let seen = seen.fold(Interval::EMPTY, Interval::hull);
-        if !request.bounds_rewards() {
+        let needs_only_returns = self.past.lacks_states && request.return_range.is_some();
+        if !request.bounds_rewards() && !needs_only_returns {
             let message = format!(
                 "the {} seen run from {} to {}, but a rare one may lie far outside, and no data can \
                  rule that out: give `reward-range` LO,HI, the range of all that can occur; if they have \
@@ -432,6 +492,26 @@ impl Gathered {
             return Err(AnswerError::Settings { message });
         }
         Ok(())
+    }
+
+    /// Puts together the episodes of all the parts, if each has its own, and the parts themselves if they are in order.
+    fn join_parts(&mut self) {
+        let episodes = self
+            .episodes
+            .drain(..)
+            .map(|it| it.filter(|it| it.fits(&self.declared)));
+        let all: Option<Vec<_>> = episodes.collect();
+        self.past.episodes = all.into_iter().flatten().reduce(|mut all, more| {
+            all.merge(&more);
+            all
+        });
+        if let Some(joined) = self.followed.joined.take() {
+            self.past
+                .readings
+                .push("the inputs follow one another in time, as they were given".into());
+            self.parts.truncate(1);
+            self.parts[0].counts = joined;
+        }
     }
 
     /// A fixed policy must have been chosen without these steps.

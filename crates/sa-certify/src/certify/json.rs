@@ -95,6 +95,9 @@ impl CertifyAnswer {
         start["standard_error"] = json!(proved.standard_error);
         map.serialize_entry("start", &start)?;
         map.serialize_entry("start_from", &NamedStart::new(proved.start_from, names))?;
+        let [lower, upper] = proved.methods();
+        map.serialize_entry("methods", &json!({"lower": lower, "upper": upper}))?;
+        map.serialize_entry("notes", &certificate.notes)?;
         map.serialize_entry("uncovered", &proved.uncovered)?;
         map.serialize_entry("vacuous", &certificate.is_vacuous())?;
         map.serialize_entry("return_range", &[proved.returns.low, proved.returns.high])?;

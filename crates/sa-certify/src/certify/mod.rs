@@ -20,6 +20,7 @@ mod answer;
 mod counter;
 mod fingerprint;
 mod folder;
+mod follow;
 mod gather;
 mod json;
 mod live;
@@ -30,14 +31,17 @@ mod request;
 mod settings;
 mod side;
 mod start;
+mod subject;
 mod table;
 mod table_error;
 mod text;
 mod words;
 
-use gather::Gathered;
-use sa_experience::{Conclusions, Forecast, Goal, Question, certify, test_assumptions};
-use side::Posed;
+use sa_experience::{
+    Conclusions, ExperienceError, Forecast, Goal, Question, certify_episodes, certify_with_episodes,
+};
+pub(crate) use settings::is_word;
+pub(crate) use side::Posed;
 
 use crate::{AnswerError, Naming, Watch};
 
@@ -68,34 +72,62 @@ impl CertifyRequest<'_> {
     /// If an input cannot be read, is ambiguous or contradicts what was declared; if the range of
     /// rewards is not declared; or if the call is cancelled.
     pub fn answer(&self, watch: &Watch) -> Result<CertifyAnswer, AnswerError> {
-        self.check()?;
-        let gathered = Gathered::new(self, watch)?;
-        let layout = gathered.layout;
-        let posed = Posed::new(self, gathered, watch)?;
-
-        // Neither keeps every core busy, and the tests seldom fail.
-        watch.stage("testing the assumptions and bounding the values")?;
-        let (withdrawal, proved) = rayon::join(
-            || withdrawal(&posed),
-            || certify(&posed.counted.counts, &posed.declared, &posed.question),
-        );
-        let verdict = match withdrawal? {
-            Some(withdrawal) => CertifyVerdict::Withdrawn(withdrawal),
-            None => {
-                let proved = proved.map_err(|error| posed.counted.names.explain(error))?;
-                CertifyVerdict::Proved(Box::new(self.certificate(&posed, proved, watch)?))
-            }
+        let posed = Posed::new(self, None, watch)?;
+        let verdict = self.verdict(&posed, watch)?;
+        let proved = match &verdict {
+            CertifyVerdict::Proved(certificate) => vec![&certificate.proved],
+            CertifyVerdict::Withdrawn(_) => Vec::new(),
         };
         Ok(CertifyAnswer {
-            assumes: words::assumptions(&posed, &verdict),
+            assumes: posed.assumptions(&proved),
             verdict,
-            layout,
+            policy: self.about.name(),
+            data: self.data_name(),
+            lists_all: self.lists_all,
+            layout: posed.layout,
             delta: self.delta.get(),
             is_tested: posed.is_tested(),
             subject: posed.question.subject,
             declared: posed.declared,
             counted: posed.counted,
         })
+    }
+
+    fn verdict(&self, posed: &Posed, watch: &Watch) -> Result<CertifyVerdict, AnswerError> {
+        let Posed {
+            counted,
+            declared,
+            question,
+            ..
+        } = posed;
+        let episodes = posed.episodes_of(0);
+        let by_episodes = || {
+            certify_episodes(
+                episodes.ok_or(ExperienceError::NoEpisodes)?,
+                declared,
+                question,
+            )
+        };
+        watch.stage("testing the assumptions and bounding the values")?;
+        let (withdrawal, proved) = if counted.past.lacks_states {
+            (Ok(None), by_episodes())
+        } else {
+            // Neither keeps every core busy, and the tests seldom fail.
+            rayon::join(
+                || posed.withdrawal(),
+                || certify_with_episodes(&counted.counts, episodes, declared, question),
+            )
+        };
+        let (proved, note) = match withdrawal? {
+            None => (proved.map_err(|error| counted.names.explain(error))?, None),
+            Some(withdrawal) => match by_episodes() {
+                Ok(alone) if withdrawal.spares(&alone) => (alone, Some(withdrawal.of_counts())),
+                _ => return Ok(CertifyVerdict::Withdrawn(withdrawal)),
+            },
+        };
+        let mut certificate = self.certificate(posed, proved, watch)?;
+        certificate.notes.extend(note);
+        Ok(CertifyVerdict::Proved(Box::new(certificate)))
     }
 
     fn certificate(
@@ -119,42 +151,23 @@ impl CertifyRequest<'_> {
         let is_quick = counts.transitions().count() <= MOST_FORECAST;
         if self.forecast && is_quick || goal.is_some() {
             watch.stage("forecasting")?;
-            let made = Forecast::new(counts, declared, question, goal);
-            forecast = Some(made.map_err(|error| names.explain(error))?);
+            let made = match proved.states.is_empty() {
+                true => Ok(Forecast::default()),
+                false => Forecast::new(counts, declared, question, goal),
+            };
+            let made = forecast.insert(made.map_err(|error| names.explain(error))?);
+            made.allow_for(&proved, counts.steps() as f64);
         }
         let needs = self.epsilon.zip(forecast.as_ref());
         let needs = needs.map(|(goal, forecast)| needs_of(goal, forecast, &proved, question));
         Ok(ProvedBounds {
             advice: words::advice(posed, &proved, needs.is_some()),
+            notes: posed.notes_on_episodes(&proved),
             proved,
             forecast,
             needs,
         })
     }
-}
-
-/// The first violation in the steps, or in any part of them whose order is known.
-fn withdrawal(posed: &Posed) -> Result<Option<Withdrawal>, AnswerError> {
-    let names = &posed.counted.names;
-    let whole = (None, &posed.counted.counts);
-    let parts = posed.ordered_parts.iter();
-    for (input, counts) in parts
-        .map(|(name, counts)| (Some(name), counts))
-        .chain([whole])
-    {
-        let found = test_assumptions(counts, &posed.declared, &posed.question.subject);
-        if let Some(violation) = found.map_err(|error| names.explain(error))? {
-            let within = input.map(|name| format!("in {name}, ")).unwrap_or_default();
-            let NamedCounts {
-                objective,
-                has_actions,
-                ..
-            } = posed.counted;
-            let message = within + &violation_in_words(&violation, names, objective, has_actions);
-            return Ok(Some(Withdrawal { violation, message }));
-        }
-    }
-    Ok(None)
 }
 
 /// A relative goal is forecast as a share of the estimate, as the interval may still hold 0.

@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-use sa_experience::Counts;
+use sa_experience::{Counts, Episodes};
 use sa_formats::{
     Input,
     log::{Labels, Vocabulary},
@@ -18,7 +18,7 @@ use sa_report::StableHash;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    SavedLogs,
+    CertifyRequest, SavedLogs,
     fingerprint::CountedLog,
     folder::{COUNTS, TABLE},
     live::LiveRun,
@@ -70,6 +70,12 @@ pub(super) struct Past {
     /// Whether the policy of the answer that has these counts may have been learnt from them.
     #[serde(default)]
     pub is_fitted: bool,
+    /// The returns of the same steps' episodes, if those were followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub episodes: Option<Episodes>,
+    /// Whether some log showed no states, so that the counts prove nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_states: bool,
     /// Logs whose counts are about to be replaced, and with which one of these logs begins.
     #[serde(skip)]
     pub outgrown: Vec<CountedLog>,
@@ -160,9 +166,28 @@ impl NamedCounts {
         self.counts
             .add(step)
             .map_err(|error| names.explain(error))?;
+        if let Some(episodes) = &mut past.episodes {
+            episodes.add(lane as u64, &step, 1.0);
+        }
         match past.live.add(lane, step, names, &mut past.identity) {
             true => Ok(()),
             false => Err(AnswerError::inputs(crate::learn::REPEATED_LUCK)),
+        }
+    }
+
+    /// Counts a first state that was drawn in a `lane`, but in which no step was taken.
+    pub fn add_start(&mut self, lane: usize, state: u32) {
+        self.counts.add_start(state);
+        if let Some(episodes) = &mut self.past.episodes {
+            episodes.begin(lane as u64, state);
+        }
+    }
+
+    /// Follows the episodes of the live steps too, if none has been added yet. Their returns then bound the behaviour's
+    /// value, wherever the discount, the horizon and the ranges are those of this `request`.
+    pub fn follow_episodes(&mut self, request: &CertifyRequest) {
+        if self.counts.is_empty() {
+            self.past.episodes = request.declaration().ok().as_ref().and_then(Episodes::new);
         }
     }
 

@@ -4,8 +4,11 @@ use sa_experience::{Forecast, ForecastPoint, StateBounds};
 use sa_mdp::Criterion;
 use sa_report::{Axis, Bar, Block, Figure, Heading, Interval, Page, Series, short};
 
-use super::{CertifyAnswer, CertifyVerdict, ProvedBounds};
-use crate::{Naming, present::span};
+use super::{CertifyAnswer, CertifyVerdict, ProvedBounds, text::picture};
+use crate::{
+    Naming,
+    present::{list_block, span},
+};
 
 /// The most states that the table lists.
 const MOST_LISTED: usize = 500;
@@ -30,20 +33,16 @@ impl CertifyAnswer {
             answer: self,
             certificate,
         };
-        let assumed = list("The bounds rest on", &self.assumes);
-        Page::new("What the data proves")
+        let assumed = list_block("The bounds rest on", &self.assumes);
+        let page = Page::new(self.question())
             .section("Findings", view.findings())
-            .section("Assumptions", [assumed])
-            .section("Values", view.intervals())
+            .section("Assumptions", [assumed]);
+        if certificate.proved.states.is_empty() {
+            return page;
+        }
+        page.section("Values", view.intervals())
             .section("The data", view.data())
             .section("By state", view.table())
-    }
-}
-
-fn list(heading: &str, items: &[String]) -> Block {
-    Block::Table {
-        columns: vec![Heading::Text(heading.into())],
-        rows: items.iter().map(|item| vec![item.clone()]).collect(),
     }
 }
 
@@ -69,8 +68,16 @@ impl View<'_> {
             blocks.push(Block::Warning(warning.into()));
         }
         blocks.push(Block::Facts(answer.findings()));
+        let (axis, rows) = picture(self.certificate);
+        let caption = "The true value from the start lies in the proved interval. The mark is its estimate, if it has one.".into();
+        blocks.push(Block::Intervals {
+            caption,
+            axis,
+            rows,
+        });
+        blocks.extend(self.certificate.notes.iter().cloned().map(Block::Warning));
         if !self.certificate.advice.is_empty() {
-            blocks.push(list("To narrow the bounds", &self.certificate.advice));
+            blocks.push(list_block("To narrow the bounds", &self.certificate.advice));
         }
         blocks
     }
@@ -84,17 +91,8 @@ impl View<'_> {
         }
     }
 
-    /// The states in their own order if there are at most so many, and else the most visited first.
-    fn states(&self, most: usize) -> Vec<(u32, &StateBounds)> {
-        let mut states: Vec<_> = (0..).zip(&self.certificate.proved.states).collect();
-        if states.len() > most {
-            states.sort_by_key(|(_, bounds)| std::cmp::Reverse(bounds.samples));
-        }
-        states
-    }
-
     fn intervals(&self) -> Vec<Block> {
-        let states = self.states(Block::MOST_ROWS);
+        let states = self.certificate.most_visited(Block::MOST_ROWS);
         let order = if states.len() > Block::MOST_ROWS {
             " The most visited states come first."
         } else {
@@ -139,7 +137,7 @@ impl View<'_> {
         let mut blocks = vec![self.coverage()];
         let forecast = self.certificate.forecast.as_ref();
         blocks.extend(forecast.map(|forecast| self.width(forecast)));
-        if sources.len() > 0 {
+        if sources.len() > 0 && self.certificate.rests_on_counts() {
             blocks.push(Block::Bars {
                 caption: "The largest sources of the width of the start's interval.".into(),
                 axis: Axis::linear("share of the width, %"),
@@ -233,7 +231,7 @@ impl View<'_> {
             row.truncate(columns.len());
             row
         };
-        let states = self.states(MOST_LISTED);
+        let states = self.certificate.most_visited(MOST_LISTED);
         let rows = states.iter().take(MOST_LISTED).map(row).collect();
         let mut blocks = Vec::new();
         if states.len() > MOST_LISTED {

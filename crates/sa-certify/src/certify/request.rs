@@ -62,11 +62,25 @@ pub enum About<'a> {
     Logged,
 }
 
+impl About<'_> {
+    /// What an answer calls the policy.
+    pub(crate) fn name(&self) -> String {
+        match *self {
+            Self::Best => "the safest policy that the data suggest".into(),
+            Self::Table(input) => format!("the greedy policy of {}", name_of(input)),
+            Self::Policy(input) | Self::FixedPolicy(input) => name_of(input),
+            Self::Logged => "the logged behaviour".into(),
+        }
+    }
+}
+
 /// Asks what some steps prove. Any [`Input`] may be a file, standard input, or columns in memory.
 #[derive(Clone, Debug, Default)]
 pub struct CertifyRequest<'a> {
     /// The logs and counts. No step may be in two of them.
     pub steps: Vec<Steps<'a>>,
+    /// Whether they follow one another in time. Only the first may then be counts.
+    pub in_order: bool,
     /// How every table is read.
     pub reader: Reader,
     /// The step at which episodes were cut short, for a log that does not mark it.
@@ -96,6 +110,8 @@ pub struct CertifyRequest<'a> {
     pub never_ends: bool,
     /// Whether being cut off has nothing to do with a step's action, reward or next state.
     pub independent_cutoffs: bool,
+    /// Whether each log's column of propensities holds the true probability of the action that was taken.
+    pub exact_propensities: bool,
     /// The most states that there are besides the end.
     pub states: Option<usize>,
     /// The actions of each state.
@@ -112,6 +128,8 @@ pub struct CertifyRequest<'a> {
     pub delta: FailureProbability,
     /// An error to aim for. The answer then says about how many steps it needs.
     pub epsilon: Option<Goal>,
+    /// Whether the answer's text lists every state, and not only the most visited.
+    pub lists_all: bool,
     /// Whether to forecast the bounds against the data even without `epsilon`, as a report does. That is
     /// left out beyond 20,000 different transitions, where it would take many times as long as the bounds.
     pub forecast: bool,
@@ -138,6 +156,27 @@ impl<'a> CertifyRequest<'a> {
             _ => None,
         };
         self.inputs().into_iter().filter_map(file).collect()
+    }
+
+    /// What an answer calls the steps.
+    pub(crate) fn data_name(&self) -> String {
+        let first = match self.steps.first() {
+            Some(&Steps::Input(input)) => name_of(input),
+            _ => "the steps counted".into(),
+        };
+        match self.steps.len() {
+            ..2 => first,
+            all => format!("{first} and {} more", all - 1),
+        }
+    }
+
+    /// The discount, unless it is needed and not given.
+    pub(super) fn discount(&self) -> Result<f64, AnswerError> {
+        let implied = (self.average || self.horizon.is_some()).then_some(1.0);
+        self.discount.or(implied).ok_or(AnswerError::Missing {
+            key: "discount",
+            why: "to add the rewards up; 1 means their plain total",
+        })
     }
 
     fn inputs(&self) -> Vec<Input<'a>> {
@@ -204,15 +243,16 @@ impl<'a> CertifyRequest<'a> {
             .with("q", matches!(self.about, About::Table(_)))
             .with("reward-moment", self.reward_moment.is_some())
             .with("reward-range", self.reward_range.is_some())
+            .with("start-states", self.start_states.is_some())
+            .with("propensities", self.exact_propensities)
             .with("pair-ranges", self.pair_ranges.is_some());
         given.check()?;
-        let discount = self
-            .discount
-            .or((self.average || self.horizon.is_some()).then_some(1.0))
-            .ok_or(AnswerError::Missing {
-                key: "discount",
-                why: "to add the rewards up; 1 means their plain total",
-            })?;
+        // A table of returns needs no discount, and any other log is refused once it has been read.
+        let may_be_returns = matches!(self.about, About::Logged) && self.return_range.is_some();
+        let discount = match self.discount() {
+            Err(_) if may_be_returns => 1.0,
+            discount => discount?,
+        };
         Criterion::from_discount(discount)?;
         let any = Interval::around(0.0, MAX_REWARD);
         let mut declared = match self.reward_moment {
@@ -226,6 +266,7 @@ impl<'a> CertifyRequest<'a> {
         declared.returns = self.return_range;
         declared.never_ends = self.never_ends;
         declared.independent_cutoffs = self.independent_cutoffs;
+        declared.exact_propensities = self.exact_propensities;
         declared.states = self.states;
         if let Actions::Each(count) = self.actions {
             declared.actions = ActionSets::Each(count);

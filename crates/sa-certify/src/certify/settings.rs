@@ -59,6 +59,9 @@ pub struct CertifySettings {
     /// Where the log does not show a next state, that has nothing to do with the step's action, reward or next state
     #[arg(long, help_heading = KNOWN)]
     pub independent_cutoffs: bool,
+    /// The column propensity holds the true probability of each action taken, and no estimate of it
+    #[arg(long, value_name = "exact", help_heading = KNOWN)]
+    pub propensities: Option<String>,
     /// There are at most N states besides the end [default: 1e6]
     #[arg(long, value_name = "N", help_heading = KNOWN)]
     pub states: Option<Count>,
@@ -88,6 +91,12 @@ pub struct CertifySettings {
     /// The probability that any of the bounds is wrong [default: 0.05]
     #[arg(long, value_parser = finite)]
     pub delta: Option<f64>,
+    /// Print every state, and not only the 20 most visited
+    #[arg(long)]
+    pub all: bool,
+    /// The logs follow one another in time, as they are given, so that the bounds that need an order apply
+    #[arg(long, help_heading = READING)]
+    pub in_order: bool,
     /// The step at which episodes were cut short, if a done column hides that
     #[arg(long, value_name = "N|none", help_heading = READING)]
     #[serde(deserialize_with = "as_text")]
@@ -180,6 +189,12 @@ impl<'a> CertifyRequest<'a> {
                 it.parse().ok()
             })?,
             costs: settings.costs,
+            in_order: settings.in_order,
+            lists_all: settings.all,
+            exact_propensities: parsed("propensities", "exact", &settings.propensities, |it| {
+                it.eq_ignore_ascii_case("exact").then_some(())
+            })?
+            .is_some(),
             discount: settings.discount,
             horizon: horizon(settings.horizon)?,
             average: settings.average,
@@ -208,6 +223,6 @@ fn file(path: &Option<PathBuf>) -> Option<Input<'_>> {
     path.as_deref().map(Input::from_argument)
 }
 
-fn is_word(path: &Path, word: &str) -> bool {
+pub(crate) fn is_word(path: &Path, word: &str) -> bool {
     path.as_os_str().eq_ignore_ascii_case(word)
 }

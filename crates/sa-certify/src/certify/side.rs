@@ -5,25 +5,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sa_experience::{ActionSets, Counts, Declaration, Policy, QTable, Question, Step, Subject};
+use sa_experience::{
+    ActionSets, Counts, Declaration, Episodes, QTable, Question, Step, Subject, test_assumptions,
+};
 use sa_formats::{
     Input,
     log::{PairValue, Vocabulary},
 };
 
 use super::{
-    About, Actions, CertifyRequest, NamedCounts,
+    About, Actions, CertifyRequest, NamedCounts, Withdrawal,
     gather::{Gathered, renumbered},
     named::NO_NUMBER,
     request::name_of,
+    subject::{SubjectRows, check_rows},
+    words::violation_in_words,
 };
 use crate::{AnswerError, Naming, Watch};
 
 /// All that `sa-experience` needs, in the final numbering.
-pub(super) struct Posed {
+pub(crate) struct Posed {
     pub counted: NamedCounts,
     pub declared: Declaration,
     pub question: Question,
+    /// In a comparison, what the subject is to beat.
+    pub baseline: Subject,
+    /// The returns that propensities weight for the subject, and for the baseline.
+    weighted: [Option<Episodes>; 2],
+    pub layout: Option<&'static str>,
     /// If there are several inputs: each whose own order is known, with its name.
     pub ordered_parts: Vec<(String, Counts)>,
     /// How many states of a Q-table have no number, as they only ended episodes.
@@ -31,36 +40,52 @@ pub(super) struct Posed {
 }
 
 impl Posed {
+    /// Reads all that a request names and, for a comparison, its `baseline`.
     pub fn new(
         request: &CertifyRequest,
-        mut gathered: Gathered,
+        baseline: Option<About>,
         watch: &Watch,
     ) -> Result<Self, AnswerError> {
+        request.check()?;
+        let mut gathered = Gathered::new(request, baseline, watch)?;
         let has_actions = gathered.parts[0].has_actions;
         if !has_actions {
             refuse_named_actions(request, &gathered.parts[0].name)?;
             gathered.declared.actions = ActionSets::Each(1);
         }
-        let (steps, rows) = subject_rows(request, &mut gathered, watch)?;
+        let mut table_of = |side: usize, about| {
+            let table = match gathered.tables[side].take() {
+                Some(table) => table,
+                None => SubjectRows::read(about, request, &mut gathered.names, watch)?,
+            };
+            check_rows(&table.rows, about, request, &gathered, watch).map(|()| table)
+        };
+        let table = table_of(0, request.about)?;
+        let baseline_table = table_of(1, baseline.unwrap_or_default())?;
         let start = request.start_states;
         let start = start.map(|input| start_rows(input, request, &mut gathered, watch));
         let start = start.transpose()?;
 
         let is_table = matches!(request.about, About::Table(_));
-        let table_rows = if is_table { &rows[..] } else { &[] };
+        let table_rows = if is_table { &table.rows[..] } else { &[] };
         let numbering = Numbering::new(&gathered, start.as_deref().unwrap_or_default());
         let explain = |error| numbering.names.explain(error);
-        let subject = match request.about {
-            About::Best if has_actions => Subject::Best,
-            About::Best | About::Logged => Subject::Logged,
-            About::Table(_) => {
-                let ranks = numbering.ranks(table_rows, &gathered);
-                let kept = rows.iter().filter_map(|row| numbering.row(row));
-                Subject::Table(QTable::new(kept).map_err(explain)?.with_ties_by(ranks))
-            }
-            About::Policy(_) => Subject::Policy(numbering.policy(&steps, &rows)?),
-            About::FixedPolicy(_) => Subject::FixedPolicy(numbering.policy(&steps, &rows)?),
+        let numbered = |row: &PairValue| numbering.row(row);
+        let subject_of = |about, table: &SubjectRows| {
+            Ok(match about {
+                About::Best if has_actions => Subject::Best,
+                About::Best | About::Logged => Subject::Logged,
+                About::Table(_) => {
+                    let values = QTable::new(table.rows.iter().filter_map(numbered))?;
+                    Subject::Table(values.with_ties_by(numbering.ranks(&table.rows, &gathered)))
+                }
+                About::Policy(_) => Subject::Policy(table.policy(numbered)?),
+                About::FixedPolicy(_) => Subject::FixedPolicy(table.policy(numbered)?),
+            })
         };
+        let subject = subject_of(request.about, &table).map_err(explain)?;
+        let baseline = baseline.map(|about| subject_of(about, &baseline_table));
+        let baseline = baseline.transpose().map_err(explain)?.unwrap_or_default();
         let ends_in_table = table_rows.iter().map(|row| row.state);
         let ends_in_table = ends_in_table.filter(|&state| numbering.state(state).is_none());
         let question = Question {
@@ -71,6 +96,14 @@ impl Posed {
             cancel: watch.cancel.clone(),
         };
 
+        let mut weighted = gathered.followed.weighted;
+        for episodes in weighted
+            .iter_mut()
+            .chain([&mut gathered.past.episodes])
+            .flatten()
+        {
+            episodes.renumber(|state| *numbering.states.get(state as usize).unwrap_or(&NO_NUMBER));
+        }
         let is_alone = gathered.parts.len() == 1;
         let mut counts = Counts::new();
         let mut ordered_parts = Vec::new();
@@ -97,13 +130,56 @@ impl Posed {
             },
             declared: numbering.declaration(gathered.declared),
             question,
+            baseline,
+            weighted,
+            layout: gathered.layout,
             ordered_parts,
         })
     }
 
+    /// The episodes that speak for the subject, on side 0, or for the baseline.
+    pub fn episodes_of(&self, side: usize) -> Option<&Episodes> {
+        match [&self.question.subject, &self.baseline][side] {
+            Subject::Logged => self.counted.past.episodes.as_ref(),
+            _ => self.weighted[side].as_ref(),
+        }
+    }
+
+    /// The first violation in the steps, or in any part of them whose order is known.
+    pub fn withdrawal(&self) -> Result<Option<Withdrawal>, AnswerError> {
+        let NamedCounts {
+            names,
+            objective,
+            has_actions,
+            ..
+        } = &self.counted;
+        // The behaviour is tested too, if either side is about it.
+        let is_about_behaviour = self.baseline == Subject::Logged;
+        let subject = if is_about_behaviour {
+            &self.baseline
+        } else {
+            &self.question.subject
+        };
+        let parts = self
+            .ordered_parts
+            .iter()
+            .map(|(name, counts)| (Some(name), counts));
+        for (input, counts) in parts.chain([(None, &self.counted.counts)]) {
+            let found = test_assumptions(counts, &self.declared, subject);
+            if let Some(violation) = found.map_err(|error| names.explain(error))? {
+                let within = input.map(|name| format!("in {name}, ")).unwrap_or_default();
+                let message =
+                    within + &violation_in_words(&violation, names, *objective, *has_actions);
+                return Ok(Some(Withdrawal { violation, message }));
+            }
+        }
+        Ok(None)
+    }
+
     /// Whether the order of any steps is known, so that the assumptions can be tested.
     pub fn is_tested(&self) -> bool {
-        self.counted.counts.is_ordered() || !self.ordered_parts.is_empty()
+        let has_order = self.counted.counts.is_ordered() || !self.ordered_parts.is_empty();
+        has_order && !self.counted.past.lacks_states
     }
 }
 
@@ -119,99 +195,6 @@ fn refuse_named_actions(request: &CertifyRequest, log: &str) -> Result<(), Answe
         "{log} has no column of actions, so it shows only what its own behaviour is worth. For that, \
          give `fixed-policy` logged, and name no actions. If it has such a column, give `column` action=HEADING"
     )))
-}
-
-/// The rows of the policy or the Q-table, if there is one, after their steps, if they have any.
-fn subject_rows(
-    request: &CertifyRequest,
-    gathered: &mut Gathered,
-    watch: &Watch,
-) -> Result<(Vec<u32>, Vec<PairValue>), AnswerError> {
-    let (reader, names) = (&request.reader, &mut gathered.names);
-    let mut steps = Vec::new();
-    let (input, rows) = match request.about {
-        About::Best | About::Logged => return Ok(Default::default()),
-        About::Table(input) => (input, watch.noted(reader.q_table(input, names)?)),
-        About::Policy(input) | About::FixedPolicy(input) if request.horizon.is_some() => {
-            let rows = watch.noted(reader.named_policy_by_step(input, names)?);
-            steps.extend(rows.iter().filter_map(|&(step, _)| step));
-            (input, rows.into_iter().map(|(_, row)| row).collect())
-        }
-        About::Policy(input) | About::FixedPolicy(input) => {
-            (input, watch.noted(reader.named_policy(input, names)?))
-        }
-    };
-    let file = name_of(input);
-    if rows.is_empty() {
-        return Err(AnswerError::inputs(format!(
-            "{file} gives no state an action"
-        )));
-    }
-
-    let seen = gathered
-        .parts
-        .iter()
-        .flat_map(|part| part.counts.transitions());
-    let mut pairs: BTreeSet<_> = seen.map(|seen| (seen.state, seen.action)).collect();
-    if matches!(request.about, About::Table(_)) && is_transposed(&rows, &pairs, &gathered.names) {
-        return Err(AnswerError::inputs(format!(
-            "{file} seems to be transposed: it lacks pairs that were tried, and has them all once its \
-             states and actions change places. An array needs a row for each state, and a column for each action"
-        )));
-    }
-    if !rows
-        .iter()
-        .any(|row| pairs.contains(&(row.state, row.action)))
-    {
-        let names = &gathered.names;
-        let example = pairs
-            .first()
-            .map(|&(state, action)| names.pair(state, action));
-        let nothing_shared = format!(
-            "{file} names no pair that was tried, such as {}. Are the ids spelt alike?",
-            example.unwrap_or_default()
-        );
-        // A table's error would be over no entry at all, and so seem to be 0.
-        let acted = gathered.acted_in();
-        let is_table = matches!(request.about, About::Table(_));
-        if is_table && !rows.iter().any(|row| acted[row.state as usize]) {
-            return Err(AnswerError::inputs(nothing_shared));
-        }
-        watch.progress.note(&nothing_shared);
-    }
-
-    // Ids that count from 1 in the log and from 0 in the table show up as one action too many.
-    if let Actions::Each(count) = request.actions {
-        let tried = pairs.clone();
-        pairs.extend(rows.iter().map(|row| (row.state, row.action)));
-        for row in rows
-            .iter()
-            .filter(|row| !tried.contains(&(row.state, row.action)))
-        {
-            let named = pairs.range((row.state, 0)..=(row.state, u32::MAX)).count();
-            if named > count as usize {
-                return Err(AnswerError::inputs(format!(
-                    "{file}: with {}, that state has {named} actions, but was declared to have \
-                     {count}. Are the ids spelt as in the log?",
-                    gathered.names.pair(row.state, row.action)
-                )));
-            }
-        }
-    }
-    Ok((steps, rows))
-}
-
-/// Whether a table fits the pairs that were tried only with its states and actions exchanged.
-fn is_transposed(rows: &[PairValue], tried: &BTreeSet<(u32, u32)>, names: &Vocabulary) -> bool {
-    let listed: BTreeSet<_> = rows.iter().map(|row| (row.state, row.action)).collect();
-    let has_mirror = |&(state, action): &(u32, u32)| {
-        let as_state = names.states.find(names.actions.name(action));
-        let as_action = names.actions.find(names.states.name(state));
-        as_state
-            .zip(as_action)
-            .is_some_and(|pair| listed.contains(&pair))
-    };
-    !tried.is_subset(&listed) && tried.iter().all(has_mirror)
 }
 
 fn start_rows(
@@ -314,19 +297,6 @@ impl Numbering {
     fn row(&self, row: &PairValue) -> Option<(u32, u32, f64)> {
         let action = self.actions[row.action as usize];
         Some((self.state(row.state)?, action, row.value))
-    }
-
-    /// The policy of these rows, which depends on the step if they have `steps`.
-    fn policy(&self, steps: &[u32], rows: &[PairValue]) -> Result<Policy, AnswerError> {
-        let policy = if steps.is_empty() {
-            Policy::new(rows.iter().filter_map(|row| self.row(row)))
-        } else {
-            Policy::by_step(steps.iter().zip(rows).filter_map(|(&step, row)| {
-                let (state, action, probability) = self.row(row)?;
-                Some((step, state, action, probability))
-            }))
-        };
-        policy.map_err(|error| self.names.explain(error))
     }
 
     fn weights(&self, rows: &[(u32, f64)]) -> Vec<f64> {

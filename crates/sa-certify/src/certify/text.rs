@@ -1,10 +1,12 @@
-//! The answer for a person to read. What matters most comes last, where a long table leaves it in view.
+//! The answer for a person to read. It comes first, and the table of states last.
 
 use std::io::{self, Write};
 
-use sa_experience::{Interval, PairBounds, StateBounds, Subject};
+use sa_experience::{Interval, Method, PairBounds, StateBounds, Subject};
 use sa_mdp::{Criterion, Objective};
-use sa_report::{Answer, Table, aligned, fact_table, printable, short, short_up};
+use sa_report::{
+    Answer, Axis, Table, aligned, draw_intervals, fact_table, printable, short, short_up,
+};
 
 use super::{
     CertifyAnswer, CertifyVerdict, NamedStart, NamedTableError, Needs, ProvedBounds,
@@ -13,11 +15,14 @@ use super::{
 };
 use crate::{
     Naming,
-    present::{Outward, span},
+    present::{Estimated, Outward, span, write_list},
 };
 
 /// The most Q-values that a line lists.
 const MOST_LISTED: usize = 6;
+
+/// The most states that are listed, unless all are asked for.
+const MOST_STATES: usize = 20;
 
 /// How many sources of the width are named.
 const SOURCES: usize = 5;
@@ -34,26 +39,34 @@ pub(super) fn write(answer: &CertifyAnswer, out: &mut dyn Write) -> io::Result<(
             return writeln!(out, "\nWhat was found: {}.", printable(&withdrawal.message));
         }
     };
-    by_state(answer, certificate, out)?;
-    list(out, "Assumed:", &answer.assumes)?;
-    sources(answer, certificate, out)?;
-    list(out, "To narrow the bounds:", &certificate.advice)?;
+    writeln!(out, "{}", printable(&answer.question()))?;
     writeln!(
         out,
-        "\nFrom {steps} steps, except with probability {}:",
+        "From {steps} steps, except with probability {}:",
         answer.delta
     )?;
-    fact_table(out, &findings(answer, certificate))
+    fact_table(out, &findings(answer, certificate))?;
+    writeln!(out)?;
+    let (axis, rows) = picture(certificate);
+    draw_intervals(out, &axis, &rows)?;
+    write_list(out, "Notes:", &certificate.notes)?;
+    write_list(out, "To narrow the bounds:", &certificate.advice)?;
+    if certificate.rests_on_counts() {
+        sources(answer, certificate, out)?;
+    }
+    write_list(out, "Assumed:", &answer.assumes)?;
+    by_state(answer, certificate, out)
 }
 
-fn list(out: &mut dyn Write, heading: &str, items: &[String]) -> io::Result<()> {
-    if !items.is_empty() {
-        writeln!(out, "\n{heading}")?;
-    }
-    for item in items {
-        writeln!(out, "- {}", printable(item))?;
-    }
-    Ok(())
+/// The interval from the start, beside the range of returns.
+pub(super) fn picture(certificate: &ProvedBounds) -> (Axis, Vec<sa_report::Interval>) {
+    let row = |label, estimate, value| Estimated { estimate, value }.row(label);
+    let proved = &certificate.proved;
+    let rows = vec![
+        row("proved", proved.start_estimate, proved.start),
+        row("possible", None, proved.returns),
+    ];
+    (Axis::linear("value from the start"), rows)
 }
 
 fn by_state(
@@ -103,8 +116,26 @@ fn by_state(
         row.truncate(shown);
         row
     };
-    let rows = (0..).zip(&certificate.proved.states).map(row);
-    aligned(out, [header].into_iter().chain(rows))
+    let most = if answer.lists_all {
+        usize::MAX
+    } else {
+        MOST_STATES
+    };
+    let states = certificate.most_visited(most);
+    match states.len() {
+        0 => return Ok(()),
+        all if all > most => writeln!(
+            out,
+            "\nThe {most} most visited of {all} states (the JSON has all):"
+        )?,
+        _ => writeln!(out)?,
+    }
+    aligned(
+        out,
+        [header]
+            .into_iter()
+            .chain(states.into_iter().take(most).map(row)),
+    )
 }
 
 /// With the digits of its interval, or four significant ones where that would leave it fewer. Without one, a dash.
@@ -126,10 +157,20 @@ fn sources(
         format!("{share:.1}% from {}", answer.source_in_words(&source))
     });
     let heading = "The width of the start's interval comes most from:";
-    list(out, heading, &sources.collect::<Vec<_>>())
+    write_list(out, heading, &sources.collect::<Vec<_>>())
 }
 
 impl CertifyAnswer {
+    /// What was asked, with the policy and the steps by name.
+    pub fn question(&self) -> String {
+        let (policy, data) = (&self.policy, &self.data);
+        match self.subject {
+            Subject::Best => format!("What is the best policy worth, judged by {data}?"),
+            Subject::Logged => format!("What is the logged behaviour worth, judged by {data}?"),
+            _ => format!("What is {policy} worth, judged by {data}?"),
+        }
+    }
+
     /// Whether the policy's action in a state is proved optimal, in a word or three.
     pub fn optimality(&self, certificate: &ProvedBounds, state: u32) -> &'static str {
         let is_proved = certificate.is_proved_optimal(state);
@@ -195,7 +236,17 @@ pub(super) fn findings(
             label(proved.start.width())
         ),
     )];
-    if !is_policy(&answer.subject) {
+    if is_policy(&answer.subject) {
+        let method = match proved.methods().map(Method::name) {
+            [lower, upper] if lower == upper => lower.into(),
+            [lower, upper] => format!("{lower} (lower end), {upper} (upper end)"),
+        };
+        findings.push(("method".into(), method));
+        let error = proved
+            .standard_error
+            .map(|error| format!("{} (the usual one, and no guarantee)", short(error)));
+        findings.extend(error.map(|error| ("standard error".into(), error)));
+    } else {
         let bound = proved.policy_bound;
         let digits = Outward::of(proved.start);
         let (verb, text, open) = match answer.declared.objective {
@@ -212,18 +263,19 @@ pub(super) fn findings(
         };
         findings.push((format!("{policy} {verb}"), text + label(open)));
     }
-    if answer.counted.has_actions {
+    let (has_states, has_actions) = (!proved.states.is_empty(), answer.counted.has_actions);
+    if has_states && has_actions {
         let loss = proved.policy_loss;
         findings.push((
             format!("{policy} loses at most"),
             short_up(loss) + label(loss),
         ));
     }
-    findings.push((
-        "its visits that the log never shows".into(),
-        words::uncovered_in_words(proved.uncovered),
-    ));
-    if answer.counted.has_actions && !is_average {
+    if has_states {
+        let share = words::uncovered_in_words(proved.uncovered);
+        findings.push(("its visits that the log never shows".into(), share));
+    }
+    if has_states && has_actions && !is_average {
         findings.push((
             "its action is proved optimal in".into(),
             optimal(answer, certificate),

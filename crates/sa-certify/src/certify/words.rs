@@ -2,13 +2,16 @@
 
 use sa_experience::{
     ActionSets, Conclusions, Counts, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM,
-    Moment, Split, Subject, Violation,
+    Method, Moment, NotReplayed, Split, Subject, Violation,
 };
 use sa_mdp::{Criterion, Objective};
 use sa_report::{in_full, short};
 
 use super::{
-    CertifyVerdict, NamedStart, answer::is_vacuous, gather::ASSUMED_ORDER, named::NO_NUMBER,
+    NamedStart,
+    answer::{is_vacuous, rests_on_counts},
+    gather::ASSUMED_ORDER,
+    named::NO_NUMBER,
     side::Posed,
 };
 use crate::{
@@ -92,7 +95,90 @@ pub(crate) fn uncovered_in_words(share: f64) -> String {
     }
 }
 
-pub(super) fn assumptions(posed: &Posed, verdict: &CertifyVerdict) -> Vec<String> {
+impl Posed {
+    /// All that some bounds rest on. If they were withdrawn, none is `proved`.
+    pub fn assumptions(&self, proved: &[&Conclusions]) -> Vec<String> {
+        let has_states = proved.is_empty() || proved.iter().any(|it| !it.states.is_empty());
+        let mut assumes = if has_states {
+            of_counts(self)
+        } else {
+            Vec::new()
+        };
+        let uses = |method| {
+            proved
+                .iter()
+                .any(|it| it.from_episodes.of(method).is_some())
+        };
+        if uses(Method::Episodes) {
+            assumes.push("the episodes are independent runs of one fixed behaviour, and none was left out or moved for how it went".into());
+        }
+        if uses(Method::Propensities) {
+            assumes.push("each propensity is the true probability with which its action was taken, and no episode affects how another responds".into());
+        }
+        if !has_states {
+            let range = roughly_from_to(proved[0].returns);
+            assumes.push(format!("every return lies {range}, from any step on"));
+        }
+        if [&self.question.subject, &self.baseline]
+            .iter()
+            .any(|it| matches!(it, Subject::FixedPolicy(_)))
+        {
+            let is_comparison = self.baseline != Subject::Best;
+            let which = if is_comparison { "each fixed" } else { "the" };
+            assumes.push(format!("{which} policy was chosen without these steps"));
+        }
+        let readings = self.counted.past.readings.iter();
+        assumes.extend(
+            readings
+                .filter(|&it| has_states || it != ASSUMED_ORDER)
+                .cloned(),
+        );
+        if has_states && self.counted.counts.episodes() > 1 && self.declared.horizon.is_none() {
+            assumes.push(
+                "values are those of episodes that are played out, with no time limit".into(),
+            );
+        }
+        if let Some(proved) = proved
+            .first()
+            .filter(|_| self.declared.criterion != Criterion::Average)
+        {
+            assumes.push(NamedStart::new(proved.start_from, &self.counted.names).fact());
+        }
+        assumes
+    }
+
+    /// What became of the methods that use whole episodes, where that was not the usual.
+    pub fn notes_on_episodes(&self, proved: &Conclusions) -> Vec<String> {
+        let episodes = &proved.from_episodes;
+        let mut notes = Vec::from_iter(episodes.not_replayed.map(|why| match why {
+            NotReplayed::ReturnOutOfRange(value) => format!(
+                "the log is not replayed, as its steps make an episode that returns {}, outside the declared range",
+                short(value)
+            ),
+            _ => "the log is not replayed, as its early episodes began in better or worse states than the rest: \
+                  put it in time order, or declare the start (start-states)"
+                .into(),
+        }));
+        if episodes.contradict_counts {
+            notes.push(
+                "the episodes' returns contradict what the counts prove, so the state may leave out something that \
+                 matters: all that rests on the states is withdrawn"
+                    .into(),
+            );
+        }
+        if episodes.intervals.iter().any(|(_, bounds)| bounds.drifts) {
+            notes.push(
+                "the early episodes' returns differ from the later ones, so the log is sorted or the behaviour \
+                 changed: the interval is for all of them together"
+                    .into(),
+            );
+        }
+        notes
+    }
+}
+
+/// What the counts, and a replay of their steps, rest on.
+fn of_counts(posed: &Posed) -> Vec<String> {
     let Posed {
         counted,
         declared,
@@ -128,21 +214,8 @@ pub(super) fn assumptions(posed: &Posed, verdict: &CertifyVerdict) -> Vec<String
         ActionSets::ByState(_) => "each state has the actions listed for it, and no others".into(),
     });
     assumes.extend(mask_fact(declared));
-    match question.subject {
-        Subject::FixedPolicy(_) => assumes.push("the policy was chosen without these steps".into()),
-        Subject::Logged => assumes.push(
-            "the behaviour was one fixed policy, which depends on the state alone and did not learn".into(),
-        ),
-        _ => {}
-    }
-    assumes.extend_from_slice(&counted.past.readings);
-    if counted.counts.episodes() > 1 {
-        assumes.push("values are those of episodes that are played out, with no time limit".into());
-    }
-    if let CertifyVerdict::Proved(certificate) = verdict
-        && declared.criterion != Criterion::Average
-    {
-        assumes.push(NamedStart::new(certificate.proved.start_from, &counted.names).fact());
+    if [&question.subject, &posed.baseline].contains(&&Subject::Logged) {
+        assumes.push("the behaviour was one fixed policy, which depends on the state alone and did not learn".into());
     }
     assumes
 }
@@ -186,9 +259,22 @@ pub(crate) fn differing_gains(declared: &Declaration, proved: &Conclusions) -> O
 pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec<String> {
     let declared = &posed.declared;
     let mut advice = Vec::new();
+    let mut intervals = proved.from_episodes.intervals.iter();
+    if intervals.any(|(method, it)| {
+        *method == Method::Episodes
+            && it.lasting > MUCH * proved.start.width()
+            && !rests_on_counts(proved)
+    }) {
+        advice.push(
+            "some episodes were cut short: if only so many steps count, say so (horizon)".into(),
+        );
+    }
+    if proved.states.is_empty() {
+        return advice;
+    }
     advice.extend(differing_gains(declared, proved));
     let untried: f64 = proved.states.iter().map(|state| state.untried_share).sum();
-    if untried >= MUCH {
+    if untried >= MUCH && rests_on_counts(proved) {
         advice.push(format!(
             "gather steps where there are none: {:.0}% of the width comes from states and actions that were never tried",
             100.0 * untried
@@ -228,7 +314,7 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
     }
     if !proved.pooled && declared.moment.is_none() {
         advice.push(
-            "give the steps as one log in time order, so that their errors can be pooled".into(),
+            "give the steps in time order, as one log or several (in-order), so that they can be pooled and replayed".into(),
         );
     }
     let more = if is_vacuous(proved.start.width(), proved.returns) && !is_average {

@@ -44,6 +44,8 @@ pub struct CompareAnswer {
     pub assumes: Vec<String>,
     /// What else the reader should know, such as what would narrow the intervals.
     pub notes: Vec<String>,
+    /// What the steps show to be false, if they refute an assumption. The intervals are then the whole range.
+    pub withdrawn: Option<String>,
 }
 
 /// The names in the question: "Is `policy` better than `baseline`, judged by `data`?"
@@ -126,6 +128,8 @@ impl Serialize for CompareAnswer {
         map.serialize_entry("start", &self.start)?;
         map.serialize_entry("baseline", &self.baseline)?;
         map.serialize_entry("vacuous", &self.is_vacuous())?;
+        map.serialize_entry("withdrawn", &self.withdrawn.is_some())?;
+        map.serialize_entry("violation", &self.withdrawn)?;
         map.serialize_entry("needs", &self.needs)?;
         map.serialize_entry("methods", &self.methods)?;
         map.serialize_entry("names", &self.names)?;

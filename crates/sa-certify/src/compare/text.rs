@@ -53,6 +53,12 @@ impl CompareAnswer {
     }
 
     fn finding(&self) -> String {
+        if let Some(found) = &self.withdrawn {
+            return format!(
+                "WITHDRAWN: the steps refute an assumption: {}.",
+                printable(found)
+            );
+        }
         let difference = self.difference.value;
         let digits = Outward::of(difference);
         let verb = match self.objective {
@@ -86,7 +92,8 @@ impl CompareAnswer {
             Some(needs) => format!("If the estimates hold, {needs} would decide."),
             None => "No amount of such data that would decide is in sight.".into(),
         };
-        (self.verdict() == Verdict::Undecided).then(|| format!("{vacuous}{needs}"))
+        (self.verdict() == Verdict::Undecided && self.withdrawn.is_none())
+            .then(|| format!("{vacuous}{needs}"))
     }
 
     fn quantities(&self) -> [(&'static str, Estimated); 3] {

@@ -256,6 +256,7 @@ impl Evaluation {
             samples: now.samples,
             assumes: now.assumes(),
             notes: Vec::from_iter(is_undecided.then_some(why_it_stopped)),
+            withdrawn: None,
         })
     }
 

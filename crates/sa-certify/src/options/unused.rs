@@ -32,6 +32,8 @@ pub enum When {
     LearningByDraws,
     LearningFromAStart,
     UnboundedReturns,
+    Comparing,
+    NoFixedPolicy,
 }
 
 /// When, which options or groups of them, and how "… has no use" goes on.
@@ -52,6 +54,11 @@ const UNUSED: &[(When, &[&str], &str)] = &[
     (When::With("worst-case"), &["effort"], "with `worst-case`, which simulates nothing"),
     (When::With("lambda"), &["effort"], "with constants, which cannot be simulated"),
     (When::With("episodes"), &["residual"], "with `episodes`"),
+    (When::With("average"), &["propensities"], "with `average`, which has no episodes"),
+    (When::With("reward-moment"), &["propensities"], "without a range of rewards"),
+    (When::With("start-states"), &["propensities"], "with `start-states`, as the log's episodes began where they did"),
+    (When::NoFixedPolicy, &["propensities"], "without a `fixed-policy` table"),
+    (When::Comparing, &["epsilon"], "in a comparison of logs, which says what would decide it"),
     (When::NoOut, &["force", "shard"], "without `out`"),
     (When::Model, &[CONSTANTS], "with a model, whose constants are derived"),
     (When::NoModel, &[MODEL, TRAJECTORY, "start", "reward-noise"], "without a model"),

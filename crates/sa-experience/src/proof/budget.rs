@@ -2,6 +2,7 @@
 
 use super::{
     counted::Counted,
+    episodes::scoring::Scoring,
     levels::{Levels, divisor},
     start::may_be_drawn,
 };
@@ -25,6 +26,8 @@ pub(crate) struct Budget {
     pub uniform: f64,
     /// The pooled sums of all frozen policies.
     pub frozen_pools: f64,
+    /// The replays of all frozen policies.
+    pub frozen_replays: f64,
     /// Every pair's mean at a fixed policy's values, and their pooled sum.
     pub policy: f64,
     pub policy_pool: f64,
@@ -87,6 +90,9 @@ impl Budget {
                 ..none
             },
         };
+        if focus == Focus::Safest && Scoring::new(declared).is_some() {
+            parts.frozen_replays = 1.0;
+        }
         if declared.actions == ActionSets::Tried {
             (parts.best, parts.best_pool) = (0.0, 0.0);
         }
@@ -100,12 +106,14 @@ impl Budget {
             state_pools,
             uniform,
             frozen_pools,
+            frozen_replays,
             policy,
             policy_pool,
             ..
         } = parts;
+        let frozen = frozen_pools + frozen_replays;
         let unit = question.delta.get()
-            / (best + best_pool + state_pools + uniform + frozen_pools + policy + policy_pool);
+            / (best + best_pool + state_pools + uniform + frozen + policy + policy_pool);
         let of_best = match declared.actions {
             _ if declared.masks_lapsed => WITHOUT_MASKS,
             ActionSets::Each(2..) if !is_simulator => 1.0 - WITHOUT_MASKS,
@@ -122,6 +130,7 @@ impl Budget {
             state_pools: unit * state_pools,
             uniform: unit * uniform,
             frozen_pools: unit * frozen_pools,
+            frozen_replays: unit * frozen_replays,
             policy: unit * policy,
             policy_pool: unit * policy_pool,
             divisor: if is_simulator {

@@ -1,4 +1,5 @@
-//! All that a guarantee rests on. "Claim B7" is in `docs/bracket.md`, and "claim P4" in `docs/pooled.md`.
+//! All that a guarantee rests on. "Claim B7" is in `docs/bracket.md`, "claim P4" in `docs/pooled.md`, and "claim E3" in
+//! `docs/episodes.md`.
 //!
 //! What this takes from [`tuning`](crate::tuning) is either checked here, or may be anything: a guess, a policy,
 //! or weights that were chosen from the past.
@@ -11,6 +12,7 @@ pub(crate) mod budget;
 pub(crate) mod clipping;
 pub(crate) mod contradictions;
 pub(crate) mod counted;
+pub(crate) mod episodes;
 pub(crate) mod events;
 pub(crate) mod fixed;
 pub(crate) mod levels;

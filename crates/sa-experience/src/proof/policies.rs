@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::{
     best::{Best, Bounded},
     bracket::{Bracket, Rule, Side},
+    episodes::{frozen::safest_frozen, replay::Replay},
     events::Events,
     pooled::{
         FREEZES, Frozen,
@@ -16,6 +17,9 @@ use crate::{
     ExperienceError, HEAVY_ITEMS, Interval,
     policy::{Shares, greedy},
 };
+
+/// A floor that is nearer to the counted value than this share of the range is not worth a replay.
+const FAR_OFF: f64 = 0.03;
 
 /// A policy's values, and its loss against the best.
 pub(crate) struct Judged {
@@ -42,7 +46,7 @@ impl Judged {
     }
 }
 
-impl Events<'_> {
+impl<'a> Events<'a> {
     /// Claims B2, B7 and P15. For a policy that may depend on the data, whose pools are the frozen ones.
     pub fn bound_learnt(&self, policy: &Shares) -> Result<Bounded, ExperienceError> {
         let (rule, start) = (Rule::Follow(policy), self.start_of_all());
@@ -156,8 +160,37 @@ impl Events<'_> {
         })
     }
 
+    /// Claim E10. A frozen policy whose replay gives more than the `floor` that there is, if that is far off.
+    fn replayed(
+        &self,
+        floor: f64,
+        replay: impl FnOnce() -> Option<Replay<'a>>,
+    ) -> Result<Option<(Vec<Option<u32>>, f64)>, ExperienceError> {
+        let (model, values) = (self.model, &self.counted.values);
+        let counted: f64 = self
+            .start
+            .iter()
+            .zip(values)
+            .map(|(share, value)| share * value)
+            .sum();
+        let is_far_off = counted - floor > FAR_OFF * model.known.returns.width();
+        if !(is_far_off && self.budget.frozen_replays > 0.0 && model.scale == 1.0) {
+            return Ok(None);
+        }
+        let Some(replay) = replay().filter(|replay| !replay.starts_drift(|state| values[state]))
+        else {
+            return Ok(None);
+        };
+        let safest = safest_frozen(&replay, self.counts, model, self.budget.frozen_replays)?;
+        Ok(safest.filter(|&(_, own)| own > floor))
+    }
+
     /// Claims B2, B11 and P14. The policy with the highest floor from the start, of those that are worth a try.
-    pub fn safest(&self, best: &mut Best) -> Result<(Vec<Option<u32>>, Judged), ExperienceError> {
+    pub fn safest(
+        &self,
+        best: &mut Best,
+        replay: impl FnOnce() -> Option<Replay<'a>>,
+    ) -> Result<(Vec<Option<u32>>, Judged), ExperienceError> {
         let model = self.model;
         let (low, high) = best.values.bracket.ends();
         let floors = Side::lower(model, &self.uniform, Rule::Best).solve(&low, self.cancel)?;
@@ -199,6 +232,19 @@ impl Events<'_> {
             .with_min_len(per_thread)
             .map(judge);
         let mut judged = judged.collect::<Result<Vec<_>, ExperienceError>>()?;
+
+        let highest = judged.iter().map(|it| it.values.start.low);
+        let replayed = self.replayed(highest.fold(f64::NEG_INFINITY, f64::max), replay)?;
+        if let Some((choices, floor)) = &replayed {
+            let mut own = judge((choices, None))?;
+            own.values.start.low = own.values.start.low.max(*floor);
+            own.start_loss = own
+                .start_loss
+                .min(optimal.values.start.high - floor)
+                .max(0.0);
+            candidates.push((choices, None));
+            judged.push(own);
+        }
 
         let mut safest = 0;
         for (index, candidate) in judged.iter().enumerate() {

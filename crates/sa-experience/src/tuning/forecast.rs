@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, Declaration, ExperienceError, Question, certify::certify_scaled};
+use crate::{Conclusions, Counts, Declaration, ExperienceError, Question, certify::certify_scaled};
 
 /// Each point of a forecast has this many times the steps of the one before.
 const SPACING: f64 = 4.0;
@@ -28,7 +28,7 @@ pub struct ForecastPoint {
 /// The bounds against the amount of data, for the behaviour that gathered it.
 ///
 /// What was never tried is taken to stay untried, so a bound that rests on it never closes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Forecast {
     /// By rising steps.
     pub points: Vec<ForecastPoint>,
@@ -69,6 +69,26 @@ impl Forecast {
             }
         }
         Ok(Self { points })
+    }
+
+    /// Allows for what whole episodes `proved` from so many `steps`. Their error falls as the root of the data.
+    pub fn allow_for(&mut self, proved: &Conclusions, steps: f64) {
+        if self.points.is_empty() {
+            let point = |place| ForecastPoint {
+                steps: steps * SPACING.powi(place),
+                start_error: proved.returns.width() / 2.0,
+                policy_loss: proved.policy_loss,
+            };
+            self.points
+                .extend((-POINTS_BELOW..=POINTS_ABOVE).map(point));
+        }
+        for point in &mut self.points {
+            for (_, bounds) in &proved.from_episodes.intervals {
+                let passing =
+                    (bounds.value.width() - bounds.lasting) * (steps / point.steps).sqrt();
+                point.start_error = point.start_error.min((bounds.lasting + passing) / 2.0);
+            }
+        }
     }
 
     /// About how many steps in all bring a bound within `goal`, if any number here does.

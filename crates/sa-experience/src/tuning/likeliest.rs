@@ -2,11 +2,19 @@
 
 use rayon::prelude::*;
 
-use crate::{HEAVY_ITEMS, Interval, policy::Shares, proof::counted::Counted};
+use crate::{
+    HEAVY_ITEMS, Interval,
+    policy::{Shares, greedy},
+    proof::counted::Counted,
+};
 
 /// An action replaces the one chosen only if it leads by this many standard errors. Changes among tied
 /// actions would spread the weights over pairs that the last policy does not take.
 const LEAD_TO_SWITCH: f64 = 0.25;
+
+/// For a replay, a pair is marked down by this many times a target's range, over the root of its samples.
+const CAUTION: f64 = 1.2;
+const STEPS_FOR_REPLAY: usize = 2;
 
 /// About the widest range that a target could have, given the counted values.
 pub(crate) fn reach(model: &Counted, values: &[f64]) -> f64 {
@@ -32,6 +40,36 @@ pub(crate) fn reach(model: &Counted, values: &[f64]) -> f64 {
 
 /// Improves the choices by at most so many steps of policy iteration, with a penalty on rare pairs.
 pub(crate) fn improve(model: &Counted, choices: &mut [Option<u32>], steps: usize) {
+    improve_with(model, choices, steps, |pair| {
+        1.0 / model.pairs[pair].samples
+    });
+}
+
+/// A good policy that keeps to common pairs, so that many walkers get through a replay.
+pub(crate) fn improve_for_replay(model: &Counted) -> Vec<Option<u32>> {
+    let mut choices = greedy(model, |pair| model.pairs[pair].samples);
+    for choice in &mut choices {
+        choice.take_if(|&mut pair| model.pairs[pair as usize].samples == 0.0);
+    }
+    // The commonest action has no penalty, or else to end early would seem best.
+    let commonest = choices.clone();
+    let error = |pair: usize| 1.0 / model.pairs[pair].samples.sqrt();
+    let least = |pair: usize| {
+        commonest[model.pairs[pair].state as usize].map_or(0.0, |it| error(it as usize))
+    };
+    improve_with(model, &mut choices, STEPS_FOR_REPLAY, |pair| {
+        CAUTION * (error(pair) - least(pair))
+    });
+    choices
+}
+
+/// The penalty on a pair is the range of a target, times its `share`.
+fn improve_with(
+    model: &Counted,
+    choices: &mut [Option<u32>],
+    steps: usize,
+    share: impl Fn(usize) -> f64 + Sync,
+) {
     let returns = model.known.returns;
     let accuracy = 1e-9 * returns.width();
     for _ in 0..steps {
@@ -39,7 +77,7 @@ pub(crate) fn improve(model: &Counted, choices: &mut [Option<u32>], steps: usize
         let mut chain = policy.chain(model);
         let mut rewards = policy.rewards(model, returns.low);
         let reach = reach(model, &chain.values(&rewards, accuracy));
-        let penalty = |pair: usize| reach / model.pairs[pair].samples;
+        let penalty = |pair: usize| reach * share(pair);
         for (reward, choice) in rewards.iter_mut().zip(&*choices) {
             *reward -= choice.map_or(0.0, |pair| penalty(pair as usize));
         }

@@ -6,6 +6,7 @@ mod bounds;
 mod bracket;
 mod counts;
 mod cut_offs;
+mod episodes;
 mod learning;
 mod means;
 mod starts;

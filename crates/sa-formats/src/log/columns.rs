@@ -1,7 +1,7 @@
 //! Which column of a log is which.
 
 use super::{
-    Autoreset, LogFault, LogOptions,
+    Autoreset, Detail, Follow, LogFault, LogOptions,
     layout::{Layout, RowKind},
 };
 use crate::{
@@ -28,6 +28,8 @@ pub(super) const EXPECTED: Expected<'_> = Expected {
         Role::Time,
         Role::FinalState,
         Role::PreviousAction,
+        Role::Propensity,
+        Role::Return,
     ],
     lenient: false,
 };
@@ -56,6 +58,9 @@ pub(super) enum EndFlag {
 pub(super) struct LogShape {
     pub layout: &'static Layout,
     pub rows: RowKind,
+    pub detail: Detail,
+    /// Whether the sink is told which episode each step belongs to.
+    pub is_followed: bool,
     pub has_actions: bool,
     /// Whether the user said which state a row's action belongs to.
     pub is_action_chosen: bool,
@@ -95,11 +100,12 @@ impl LogShape {
 
 /// The columns that are read.
 pub(super) struct Columns {
-    pub state: Field,
+    pub state: Option<Field>,
     pub action: Option<Field>,
     pub next: Option<Field>,
     pub final_state: Option<Field>,
     pub reward: Field,
+    pub propensity: Option<Field>,
     /// `terminated`, or else `done`.
     pub ended: Option<Field>,
     pub cut: Option<Field>,
@@ -125,7 +131,14 @@ impl Columns {
     ) -> Result<(Self, LogShape), Failure> {
         let layout = Layout::of(table.headings());
         layout.assign(&mut table.header);
-        let (state, next) = select_states(table)?;
+        let detail = detail_of(table, options);
+        if detail == Detail::Returns {
+            return Self::select_returns(table, layout);
+        }
+        let (state, next) = match detail {
+            Detail::States => select_states(table).map(|(state, next)| (Some(state), next))?,
+            Detail::Rewards | Detail::Returns => (None, None),
+        };
         let rows = match layout.rows {
             _ if next.is_some() => RowKind::Steps,
             RowKind::States if options.autoreset == Some(Autoreset::None) => RowKind::Steps,
@@ -146,7 +159,7 @@ impl Columns {
         };
         let is_action_chosen = table.header.has_chosen(Role::Action) || previous_action.is_some();
         let action = match previous_action {
-            None => select_action(table)?,
+            None if state.is_some() => select_action(table)?,
             given => given,
         };
         refuse_other_tables(table)?;
@@ -174,8 +187,15 @@ impl Columns {
             state,
             action,
             next,
-            final_state: table.optional(Role::FinalState, Kind::Id)?,
+            final_state: match state {
+                Some(_) => table.optional(Role::FinalState, Kind::Id)?,
+                None => None,
+            },
             reward,
+            propensity: match options.reads_propensities {
+                true => Some(table.required(Role::Propensity, Kind::Optional)?),
+                false => None,
+            },
             ended: terminated.or(done),
             cut,
             done: done.filter(|_| terminated.is_some()),
@@ -196,6 +216,12 @@ impl Columns {
         let shape = LogShape {
             layout,
             rows,
+            detail,
+            is_followed: match options.follow {
+                Follow::Never => false,
+                Follow::WithoutActions => action.is_none(),
+                Follow::Always | Follow::EvenWithoutStates => true,
+            },
             has_actions: action.is_some(),
             is_action_chosen,
             has_previous_action: previous_action.is_some(),
@@ -218,6 +244,58 @@ impl Columns {
         Ok((columns, shape))
     }
 
+    /// The columns of a log with one row for each episode, which is read as a step that ends.
+    fn select_returns(
+        table: &mut Table<'_>,
+        layout: &'static Layout,
+    ) -> Result<(Self, LogShape), Failure> {
+        refuse_other_tables(table)?;
+        let columns = Self {
+            reward: table.required(Role::Return, Kind::Optional)?,
+            episode: table.optional(Role::Episode, Kind::Id)?,
+            worker: table.optional(Role::Worker, Kind::Id)?,
+            row_number: select_row_numbers(table),
+            state: None,
+            action: None,
+            next: None,
+            final_state: None,
+            propensity: None,
+            ended: None,
+            cut: None,
+            done: None,
+            discount: None,
+            first: None,
+            last: None,
+            step_type: None,
+            time: None,
+        };
+        let shape = LogShape {
+            layout,
+            rows: RowKind::Steps,
+            detail: Detail::Returns,
+            is_followed: true,
+            has_next: true,
+            has_cut: true,
+            end_flag: EndFlag::Terminated,
+            has_episode: columns.episode.is_some(),
+            has_worker: columns.worker.is_some(),
+            has_actions: false,
+            is_action_chosen: false,
+            has_previous_action: false,
+            next_heading: String::new(),
+            has_final: false,
+            has_first: false,
+            has_time: false,
+            counts_steps: false,
+            has_spare_clock: false,
+            end_heading: String::new(),
+            marks_timeouts: false,
+            names_costs: false,
+            has_ignored: false,
+        };
+        Ok((columns, shape))
+    }
+
     /// Refuses an ignored column whose heading says that it would change the steps.
     fn refuse_near(&self, table: &Table<'_>, end_flag: EndFlag) -> Result<(), Failure> {
         let header = &table.header;
@@ -225,8 +303,14 @@ impl Columns {
         // With next states, a row that is put in the wrong episode only makes the order unknown.
         let has_episodes = self.episode.or(self.next).or(self.first).is_some();
         for (is_there, roles) in [
-            (self.action.is_some(), &[Role::Action][..]),
-            (self.next.is_some(), &[Role::NextState]),
+            (
+                self.action.is_some() || self.state.is_none(),
+                &[Role::Action][..],
+            ),
+            (
+                self.next.is_some() || self.state.is_none(),
+                &[Role::NextState],
+            ),
             (has_endings, &[Role::Terminated, Role::Done]),
             (self.cut.is_some(), &[Role::Truncated]),
             (has_episodes, &[Role::Episode]),
@@ -247,6 +331,21 @@ impl Columns {
             Some(heading) => Err(header.fail(Cause::NegatedFlag { heading, role })),
             None => Ok(()),
         }
+    }
+}
+
+/// A log needs states, unless only its returns are wanted.
+fn detail_of(table: &Table<'_>, options: &LogOptions) -> Detail {
+    let header = &table.header;
+    let has_rewards = header.has(Role::Reward) || header.has(Role::Cost);
+    if options.follow != Follow::EvenWithoutStates {
+        Detail::States
+    } else if header.has_chosen(Role::Return) || header.has(Role::Return) && !has_rewards {
+        Detail::Returns
+    } else if header.has(Role::State) || table.state_parts().is_some() {
+        Detail::States
+    } else {
+        Detail::Rewards
     }
 }
 

@@ -1,7 +1,7 @@
 //! From the cells of a table to the rows of a log.
 
 use super::{
-    LogFault, Vocabulary,
+    Detail, LogFault, Vocabulary,
     columns::{Columns, EndFlag, LogShape},
     copies::{Copies, Ties},
     keys::{Sampler, mix},
@@ -25,7 +25,7 @@ use crate::{
 pub(super) struct Decoder {
     pub shape: LogShape,
     columns: Columns,
-    state: Resolver,
+    state: Option<Resolver>,
     action: Option<Resolver>,
     next: Option<Resolver>,
     final_state: Option<Resolver>,
@@ -44,16 +44,20 @@ pub(super) struct Decoder {
 impl Decoder {
     pub fn new(table: &mut Table<'_>, columns: Columns, shape: LogShape) -> Result<Self, Failure> {
         let states = |field| Resolver::new(field, "states");
-        let companions = |next| Companions::select(table, columns.state, next);
+        let companions = |(state, next)| Companions::select(table, state, next);
         Ok(Self {
-            state: states(columns.state),
+            state: columns.state.map(states),
             action: columns.action.map(|field| Resolver::new(field, "actions")),
             next: columns.next.map(states),
             final_state: columns.final_state.map(states),
             episodes: TrackIds::new(columns.episode),
             workers: TrackIds::new(columns.worker),
             usual_discount: None,
-            companions: columns.next.map(companions).transpose()?,
+            companions: columns
+                .state
+                .zip(columns.next)
+                .map(companions)
+                .transpose()?,
             row_numbers: RowNumbers::default(),
             copies: Copies::default(),
             ties: Ties::default(),
@@ -92,8 +96,10 @@ impl Decoder {
                 self.complete(batch, at, row, vocabulary)?;
             }
         }
-        self.zero_rows.add(rows, vocabulary);
         self.sample(batch, rows, vocabulary);
+        if self.state.is_some() {
+            self.zero_rows.add(rows, vocabulary);
+        }
         if self.shape.has_time && !self.shape.counts_steps {
             self.ties.add(rows);
         }
@@ -141,8 +147,16 @@ impl Decoder {
             None => vocabulary.actions.intern("0"),
             Some(_) => MISSING,
         };
-        let states = self.state.recall(batch);
-        let [actions, nexts] = [&mut self.action, &mut self.next]
+        let only_state = match self.state {
+            None => vocabulary.states.intern("0"),
+            Some(_) => MISSING,
+        };
+        let is_episode = self.shape.detail == Detail::Returns;
+        let no_next = if is_episode { only_state } else { MISSING };
+        let propensities = columns
+            .propensity
+            .map_or(&[][..], |field| batch.numbers(field));
+        let [states, actions, nexts] = [&mut self.state, &mut self.action, &mut self.next]
             .map(|ids| ids.as_mut().map_or(&[][..], |ids| ids.recall(batch)));
         let [episodes, workers] =
             [&mut self.episodes, &mut self.workers].map(|ids| ids.codes(batch));
@@ -150,18 +164,19 @@ impl Decoder {
         let [ended, cut, done] =
             [columns.ended, columns.cut, columns.done].map(|field| flags(batch, field));
         let first_line = if batch.is_empty() { 0 } else { batch.line(0) };
-        let required = states.iter().zip(batch.numbers(columns.reward)).enumerate();
+        let rewards = batch.numbers(columns.reward).iter().enumerate();
         rows.clear();
-        rows.extend(required.map(move |(at, (&state, &reward))| LogRow {
-            state,
+        rows.extend(rewards.map(move |(at, &reward)| LogRow {
+            state: cell(states, at, only_state),
             action: cell(actions, at, only_action),
-            next: cell(nexts, at, MISSING),
+            next: cell(nexts, at, no_next),
             episode: cell(episodes, at, 0),
             worker: cell(workers, at, 0),
-            ended: cell(ended, at, false),
+            ended: cell(ended, at, is_episode),
             cut: cell(cut, at, false) | (cell(done, at, false) & !cell(ended, at, false)),
             place: Place::Unmarked,
             reward,
+            propensity: cell(propensities, at, 1.0),
             time: cell(times, at, 0.0),
             line: first_line + at,
         }));
@@ -233,8 +248,8 @@ impl Decoder {
         vocabulary: &mut Vocabulary,
     ) -> Result<(), Failure> {
         let Vocabulary { states, actions } = vocabulary;
-        if row.state == MISSING {
-            row.state = self.state.index(batch, at, states)?;
+        if let (Some(state), MISSING) = (&mut self.state, row.state) {
+            row.state = state.index(batch, at, states)?;
         }
         if let (Some(action), MISSING) = (&mut self.action, row.action) {
             row.action = action.index(batch, at, actions)?;
@@ -257,8 +272,12 @@ impl Decoder {
     fn check_gaps(&self, batch: &Batch, at: usize, row: &mut LogRow) -> Result<(), Failure> {
         let is_arrival = self.shape.rows == RowKind::Arrivals;
         let is_end = row.place == Place::Final && row.ended;
-        if row.state == MISSING && !is_end {
-            return Err(self.state.missing(batch, at));
+        if let Some(state) = self
+            .state
+            .as_ref()
+            .filter(|_| row.state == MISSING && !is_end)
+        {
+            return Err(state.missing(batch, at));
         }
         let is_blank = match self.action {
             Some(_) => row.action == MISSING && (row.reward.is_nan() || row.reward == 0.0),

@@ -58,9 +58,9 @@ pub use crate::{
     side::{PairRange, PairValue},
 };
 pub use keys::{KeyedRows, RowSamples};
-pub use options::{Autoreset, BadLogOption, Ends, LogOptions, TimeLimit};
+pub use options::{Autoreset, BadLogOption, Detail, Ends, Follow, LogOptions, TimeLimit};
 pub use sa_mdp::{Origin, Step};
-pub use sink::{LogError, Sink, StepBatch};
+pub use sink::{FollowedStep, LogError, Sink, StepBatch};
 
 use crate::{
     Input, Objective, ReadError, Reader,
@@ -114,6 +114,8 @@ pub struct LogTraits {
     pub order_is_assumed: bool,
     /// Whether it has a column of actions. If not, every step has the action `0`.
     pub has_actions: bool,
+    /// Whether its rows have states, or are steps at all.
+    pub detail: Detail,
 }
 
 impl Reader {
@@ -131,7 +133,7 @@ impl Reader {
         vocabulary: &mut Vocabulary,
         sink: &mut S,
     ) -> Result<LogSummary, LogError<S::Error>> {
-        let logs = Log::prepare(inputs)?;
+        let logs = Log::prepare(inputs, options)?;
         let mut outlet = Outlet::new(sink);
         let mut pass = Pass {
             reader: self,
@@ -243,10 +245,11 @@ struct Log<'a> {
     input: Input<'a>,
     /// What came through a pipe.
     copy: Option<NamedTempFile>,
+    needs_states: bool,
 }
 
 impl<'a> Log<'a> {
-    fn prepare(inputs: &[Input<'a>]) -> Result<Vec<Self>, ReadError> {
+    fn prepare(inputs: &[Input<'a>], options: &LogOptions) -> Result<Vec<Self>, ReadError> {
         let mut logs: Vec<Self> = vec![];
         let mut files = foldhash::HashSet::default();
         for (index, &input) in inputs.iter().enumerate() {
@@ -254,6 +257,7 @@ impl<'a> Log<'a> {
                 index,
                 input,
                 copy: None,
+                needs_states: options.follow != Follow::EvenWithoutStates,
             };
             if let Input::Path(path) = input
                 && path.canonicalize().is_ok_and(|file| !files.insert(file))

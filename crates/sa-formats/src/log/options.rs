@@ -23,6 +23,36 @@ pub struct LogOptions {
     pub acted_in: Vec<u32>,
     /// Whether to sample each log's rows, by which logs that overlap are known.
     pub samples_rows: bool,
+    /// When the sink is also told which episode each step belongs to.
+    pub follow: Follow,
+    /// Whether to read a column of propensities, which must then be there.
+    pub reads_propensities: bool,
+}
+
+/// When a sink gets [`FollowedStep`](super::FollowedStep)s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Follow {
+    /// It never does.
+    #[default]
+    Never,
+    /// If the log has no actions, and so can only speak for its own behaviour.
+    WithoutActions,
+    /// It always does.
+    Always,
+    /// It always does, and a log may lack states. Each row of one with a `return` and no reward is an episode.
+    EvenWithoutStates,
+}
+
+/// What the rows of a log show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// Each is a whole episode, and is sent as one step that earns its return.
+    Returns,
+    /// Each is a step, but all are sent with one state.
+    Rewards,
+    /// Each is a step with its state.
+    #[default]
+    States,
 }
 
 /// The step at which episodes were cut short.

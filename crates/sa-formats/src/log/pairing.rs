@@ -181,7 +181,7 @@ impl<'a> Pairing<'a> {
         if shape.rows == RowKind::Arrivals {
             last.reward = row.reward;
             if self.reading.has_previous_action || shape.has_previous_action {
-                last.action = row.action;
+                (last.action, last.propensity) = (row.action, row.propensity);
             }
         }
         if holds_final_state {

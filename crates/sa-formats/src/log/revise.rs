@@ -408,6 +408,7 @@ impl Trial<'_> {
             starts_known: order.is_whole() || self.reading.first_step.is_some(),
             order_is_assumed: self.assumes_order(),
             has_actions: shape.has_actions,
+            detail: shape.detail,
             has_flags: shape.end_flag != EndFlag::Absent,
         };
         Ok(Verdict::Stands(traits, self.notes(doubt)))

@@ -28,6 +28,7 @@ pub(super) struct LogRow {
     pub cut: bool,
     pub place: Place,
     pub reward: f64,
+    pub propensity: f64,
     pub time: f64,
     pub line: usize,
 }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 
 use sa_mdp::Step;
 
+use super::Detail;
 use crate::ReadError;
 
 /// Some consecutive steps of one log.
@@ -15,6 +16,27 @@ pub struct StepBatch<'a> {
     pub lines: &'a [usize],
     /// The log's place among the inputs.
     pub input: usize,
+    /// What its rows show.
+    pub detail: Detail,
+    /// The same steps with their episodes, if that was [asked for](super::Follow), and any that were left out of
+    /// `steps` for being at a time limit.
+    pub followed: &'a [FollowedStep],
+}
+
+/// A step, with what its episode's return needs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FollowedStep {
+    /// The step. If its row may have been an ending or not, its next state is unknown.
+    pub step: Step,
+    /// Steps of one lane follow one another. It is a worker's or, if episodes are interleaved, an episode's.
+    pub lane: u64,
+    /// Whether no more steps will come in its lane.
+    pub is_last: bool,
+    /// The probability of its action as the log gives it, or 1 if that was not read.
+    pub propensity: f64,
+    /// Its line.
+    pub line: usize,
 }
 
 /// Takes the steps of logs. It may be called on any thread, but on one at a time.
@@ -74,6 +96,8 @@ pub(super) struct Outlet<'a, S: Sink> {
     sink: &'a mut S,
     steps: Vec<Step>,
     lines: Vec<usize>,
+    pub followed: Vec<FollowedStep>,
+    pub detail: Detail,
     input: usize,
     rows_read: u64,
     batches_sent: u64,
@@ -89,6 +113,8 @@ impl<'a, S: Sink> Outlet<'a, S> {
             sink,
             steps: vec![],
             lines: vec![],
+            followed: vec![],
+            detail: Detail::default(),
             input: 0,
             rows_read: 0,
             batches_sent: 0,
@@ -103,6 +129,7 @@ impl<'a, S: Sink> Outlet<'a, S> {
         self.input = input;
         self.steps.clear();
         self.lines.clear();
+        self.followed.clear();
     }
 
     #[inline]
@@ -129,7 +156,8 @@ impl<'a, S: Sink> Outlet<'a, S> {
     }
 
     pub fn flush(&mut self) {
-        if !self.is_muted && self.refusal.is_none() && !self.steps.is_empty() {
+        let has_steps = !(self.steps.is_empty() && self.followed.is_empty());
+        if !self.is_muted && self.refusal.is_none() && has_steps {
             self.batches_sent += 1;
             self.refusal = self
                 .sink
@@ -137,6 +165,8 @@ impl<'a, S: Sink> Outlet<'a, S> {
                     steps: &self.steps,
                     lines: &self.lines,
                     input: self.input,
+                    detail: self.detail,
+                    followed: &self.followed,
                 })
                 .err();
         }

@@ -45,7 +45,8 @@ pub(super) fn with_table<T>(
             let archive = ArchiveColumns::read(arrays, &mut notes)?;
             let columns = archive.columns();
             let table = Table::new(name, Opened::Columns(&columns), reader, EXPECTED)?;
-            if table.state_parts().is_none() && !table.header.has(Role::State) {
+            let has_states = table.state_parts().is_some() || table.header.has(Role::State);
+            if !has_states && log.needs_states {
                 return Err(LogFault::Model.into());
             }
             read(table.with_notes(notes))

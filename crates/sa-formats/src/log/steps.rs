@@ -3,7 +3,8 @@
 use sa_mdp::{Origin, Step};
 
 use super::{
-    Sink,
+    FollowedStep, Sink,
+    columns::LogShape,
     endings::Endings,
     reading::{Reading, Resets},
     rows::LogRow,
@@ -40,6 +41,7 @@ pub(super) struct StepMaker<'a, 's, S: Sink> {
     reading: &'a Reading,
     ends: &'a StateSet,
     hides_final_states: bool,
+    is_followed: bool,
     pub outlet: &'a mut Outlet<'s, S>,
     pub endings: Endings,
     pub counted: RowCounts,
@@ -52,14 +54,16 @@ pub(super) struct StepMaker<'a, 's, S: Sink> {
 impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
     pub fn new(
         reading: &'a Reading,
-        has_final: bool,
+        shape: &LogShape,
         ends: &'a StateSet,
         outlet: &'a mut Outlet<'s, S>,
     ) -> Self {
+        outlet.detail = shape.detail;
         Self {
             reading,
             ends,
-            hides_final_states: reading.resets == Resets::FalseNextStates && !has_final,
+            hides_final_states: reading.resets == Resets::FalseNextStates && !shape.has_final,
+            is_followed: shape.is_followed,
             outlet,
             endings: Endings::default(),
             counted: RowCounts::default(),
@@ -83,29 +87,48 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
                 .add(&row, position.step, position.is_first_episode);
         }
         let rules = &self.reading.endings;
-        if rules.skipped_step == Some(position.step) {
+        let is_skipped = rules.skipped_step == Some(position.step);
+        let ends = rules.ends(&row, position.is_first_episode) || self.ends.contains(row.next);
+        let shown = Some(row.next).filter(|&next| next != MISSING);
+        let step = Step {
+            state: row.state,
+            action: row.action,
+            reward: row.reward,
+            next: (!ends).then_some(shown.unwrap_or(Step::UNKNOWN_STATE)),
+            origin: position.origin,
+        };
+        if self.is_followed {
+            let may_have_ended = row.ended && !ends;
+            let next = if may_have_ended {
+                Some(Step::UNKNOWN_STATE)
+            } else {
+                step.next
+            };
+            self.follow(&row, Step { next, ..step });
+        }
+        if is_skipped {
             self.counted.at_limit += 1;
             return;
         }
         self.counted.steps += 1;
         self.counted.acted.insert(row.state);
-        let next = if rules.ends(&row, position.is_first_episode) || self.ends.contains(row.next) {
+        if ends {
             self.counted.ended.insert(row.next);
-            None
-        } else if row.next == MISSING {
-            Some(Step::UNKNOWN_STATE)
-        } else {
-            self.counted.reached.insert(row.next);
-            Some(row.next)
-        };
-        let step = Step {
-            state: row.state,
-            action: row.action,
-            reward: row.reward,
-            next,
-            origin: position.origin,
-        };
+        } else if let Some(next) = shown {
+            self.counted.reached.insert(next);
+        }
         self.outlet.push(step, row.line);
+    }
+
+    #[inline]
+    fn follow(&mut self, row: &LogRow, step: Step) {
+        self.outlet.followed.push(FollowedStep {
+            step,
+            lane: self.reading.key(row),
+            is_last: self.reading.is_interleaved && row.is_flagged(),
+            propensity: row.propensity,
+            line: row.line,
+        });
     }
 
     /// [`make`](Self::make) for rows without flags that each continue the one before, the first of them a row
@@ -128,6 +151,11 @@ impl<'a, 's, S: Sink> StepMaker<'a, 's, S> {
             next: Some(row.next),
             origin: Origin::After(std::mem::replace(&mut after, row.state)),
         });
+        if self.is_followed {
+            for (row, step) in rows.iter().zip(steps.clone()) {
+                self.follow(row, step);
+            }
+        }
         self.outlet.extend(steps, rows.iter().map(|row| row.line));
     }
 

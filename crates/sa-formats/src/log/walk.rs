@@ -104,7 +104,7 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
                 _ => None,
             },
             is_reset_given: options.autoreset.is_some(),
-            maker: StepMaker::new(reading, shape.has_final, ends, outlet),
+            maker: StepMaker::new(reading, shape, ends, outlet),
             evidence: Evidence::new(reading),
             current: Progress::default(),
             others: HashMap::default(),

@@ -21,10 +21,13 @@ impl Search<'_> {
     pub fn score(&self, row: &[String]) -> usize {
         let names: Vec<_> = row.iter().map(|heading| normalise(heading)).collect();
         let is_named = |&&role: &&Role| {
-            let is_for_role =
-                |c: &&ColumnChoice| c.role == role || (c.role, role) == (Role::Cost, Role::Reward);
+            let is_for_role = |c: &&ColumnChoice| {
+                c.role == role
+                    || role == Role::Reward && matches!(c.role, Role::Cost | Role::Return)
+            };
             let is_id = matches!(role, Role::State | Role::NextState);
             !headings::matches(role, &names).is_empty()
+                || role == Role::Reward && !headings::matches(Role::Return, &names).is_empty()
                 || self
                     .choices
                     .iter()

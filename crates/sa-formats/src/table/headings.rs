@@ -59,6 +59,8 @@ fn spellings(role: Role) -> Spellings {
             "finalobs finalobservation finalstate terminalobservation infofinalobs",
             "",
         ),
+        Role::Propensity => ("propensity propensities", "pscore propensityscore"),
+        Role::Return => ("return returns episodereturn episodicreturn", ""),
         Role::Value => ("qvalue q qvalues", "value values"),
         Role::Low => ("low lower min minimum", "lo"),
         Role::High => ("high upper max maximum", "hi"),

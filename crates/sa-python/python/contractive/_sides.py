@@ -16,8 +16,8 @@ from .results import Result
 
 #: The keywords that may be given in memory, with a model and with a log.
 OF_A_MODEL = ("policy", "behaviour", "features", "sampling", "start_states", "q")
-OF_A_LOG = ("policy", "fixed_policy", "q", "start_states", "actions", "ends", "pair_ranges")
-_POLICIES = ("policy", "fixed_policy", "behaviour")
+OF_A_LOG = ("policy", "fixed_policy", "baseline", "q", "start_states", "actions", "ends", "pair_ranges")
+_POLICIES = ("policy", "fixed_policy", "baseline", "behaviour")
 
 
 @dataclass(frozen=True)

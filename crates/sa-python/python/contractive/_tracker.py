@@ -12,10 +12,13 @@ from ._extras import is_a
 from ._reading import Reading
 from ._tables import is_path
 from .errors import DataError, SettingError
-from .results import ByState, Certificate
+from .results import ByState, Certificate, Comparison
 
 #: A monitor sees how each step ended, so it needs none of the keywords that tell a log's rows apart.
-KEYWORDS = _call.KEYWORDS["certify"] - {"time_limit", "ends", "autoreset"}
+KEYWORDS = _call.KEYWORDS["certify"] - {"time_limit", "ends", "autoreset", "propensities", "in_order"}
+
+#: Logs, each after its name.
+_Named = Sequence[tuple[str, Any]]
 
 
 class Tracker:
@@ -38,7 +41,7 @@ class Tracker:
         checked = self.declared.copy()
         for key in ("threads", "progress", "out", "force", *_sides.take(checked, _sides.OF_A_LOG)):
             checked.pop(key, None)
-        _native.check_certify(_call.keys(checked))
+        self.recorder.declare(_call.keys(checked))
 
     def _recorder(self, saved: bytes | None) -> _native.Recorder:
         costs = bool(self.declared.get("costs"))
@@ -46,7 +49,7 @@ class Tracker:
 
     def __getstate__(self) -> dict[str, Any]:
         self._identify()
-        return self.__dict__ | {"recorder": self.recorder.save()}
+        return self.__dict__ | {"recorder": self.recorder.save(), "_tape": self.recorder.tape()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "luck" not in state:
@@ -56,6 +59,7 @@ class Tracker:
             state = state | {"luck": luck, "_identity": identity, "_fixed_policy": {}, "_is_policy_whole": False}
         self.__dict__.update(state)
         self.recorder = self._recorder(state["recorder"])
+        self.recorder.restore_tape(self.__dict__.pop("_tape", b""))
         if self.recorder.steps() == 0:
             self._identity = None
 
@@ -114,7 +118,8 @@ class Tracker:
             raise
 
     def certify(self, keywords: Mapping[str, Any]) -> Certificate:
-        return _certify([self], [], _call.check_keywords("certify", keywords, KEYWORDS))
+        answer, order = _ask([self], [], _call.check_keywords("certify", keywords, KEYWORDS))
+        return Certificate(answer)._ordered_by(order)
 
 
 def _are_alike(one: Mapping[str, float], other: Mapping[str, float]) -> bool:
@@ -135,28 +140,45 @@ def _masks(trackers: Sequence[Tracker]) -> _native.Source | None:
 
 def certify(logs: Sequence[Any], given: dict[str, Any]) -> Certificate:
     """What logs and monitors prove together."""
-    trackers = [log.tracker for log in logs if is_monitor(log)]
-    named = [("the log" if len(logs) == 1 else f"log {number}", log) for number, log in enumerate(logs, 1)]
-    return _certify(trackers, [(name, log) for name, log in named if not is_monitor(log)], given)
+    answer, order = _ask(*_split(logs, "log"), given)
+    return Certificate(answer)._ordered_by(order)
+
+
+def compare(logs: Sequence[Any], given: dict[str, Any]) -> Comparison:
+    """What they prove of a policy against a baseline."""
+    others = given.pop("baseline_log", None)
+    baseline = _split([] if others is None else _logs.each(others), "baseline log")
+    return Comparison(_ask(*_split(logs, "log"), given, baseline)[0])
+
+
+def _split(logs: Sequence[Any], kind: str) -> tuple[list[Tracker], _Named]:
+    """The monitors' trackers, and the other logs with their names."""
+    named = [(f"the {kind}" if len(logs) == 1 else f"{kind} {number}", log) for number, log in enumerate(logs, 1)]
+    return [log.tracker for log in logs if is_monitor(log)], [(name, log) for name, log in named if not is_monitor(log)]
 
 
 def is_monitor(log: Any) -> bool:
     return is_a(log, f"{__package__}.monitor", "Monitor", "VectorMonitor")
 
 
-def _certify(trackers: Sequence[Tracker], logs: Sequence[tuple[str, Any]], given: dict[str, Any]) -> Certificate:
-    """The keywords add to those of the first monitor."""
+def _ask(
+    trackers: Sequence[Tracker],
+    logs: _Named,
+    given: dict[str, Any],
+    baseline: tuple[Sequence[Tracker], _Named] | None = None,
+) -> tuple[_native.Answer, _ids.KeyOrder]:
+    """A certificate or, with the `baseline`'s inputs, a comparison. The keywords add to the first monitor's."""
     # Ids that were spelt before decide the order of a dict's keys.
     order = _ids.KeyOrder()
     for tracker in trackers:
         order.adopt(tracker.reading.key_order)
-    for earlier in (*(log for _, log in logs), *map(given.get, ("policy", "fixed_policy", "q"))):
+    for earlier in (*(log for _, log in logs), *map(given.get, ("policy", "fixed_policy", "q", "baseline"))):
         if isinstance(earlier, ByState) and earlier._key_order:
             order.adopt(earlier._key_order)
         elif is_path(earlier):
             order.adopt(_ids.KeyOrder(_native.key_orders(earlier)))
-    fixed_result = given.get("fixed_policy")
-    fitted_to = fixed_result._fitted_to if isinstance(fixed_result, ByState) else None
+    results = [it for it in map(given.get, ("fixed_policy", "baseline")) if isinstance(it, ByState)]
+    fitted_to = [result._fitted_to for result in results if result._fitted_to]
     counts = [tracker.counts() for tracker in trackers]
     seeds = _logs.Seeds(seed for tracker in (trackers if logs else ()) for seed in tracker.luck.seeds())
     sources = []
@@ -166,6 +188,11 @@ def _certify(trackers: Sequence[Tracker], logs: Sequence[tuple[str, Any]], given
                 _spaces.note_keys(space, order)
             given = _spaces.sizes(log.observation_space, log.action_space) | given
         sources.append(_logs.source(log, name, order, seeds))
+
+    others = None
+    if baseline is not None:
+        other_sources = [_logs.source(log, name, order, _logs.Seeds(())) for name, log in baseline[1]]
+        others = other_sources, [tracker.counts() for tracker in baseline[0]]
 
     states = actions = None
     if trackers:
@@ -189,10 +216,10 @@ def _certify(trackers: Sequence[Tracker], logs: Sequence[tuple[str, Any]], given
         tracker.check_fixed(fixed)
     with _call.calling(given) as caller:
         provenance = fitted_to, order.orders(), seeds.left_out
-        answer = _native.certify(sources, counts, _call.keys(given), tables, provenance, caller)
+        answer = _native.certify((sources, counts), others, _call.keys(given), tables, provenance, caller)
     for tracker in trackers if fixed else ():
         tracker.keep_fixed(fixed, is_policy_whole)
-    return Certificate(answer)._ordered_by(order)
+    return answer, order
 
 
 def _fixed_policy(tables: Mapping[str, _native.Source], given: Mapping[str, Any]) -> dict[str, dict[str, float]]:

@@ -147,6 +147,7 @@ class _WhatYouKnowBeforehand(TypedDict, total=False):
     pair_ranges: Table
     never_ends: bool
     independent_cutoffs: bool
+    propensities: str | float | None
     states: Count | None
     actions: Table
     costs: bool
@@ -159,11 +160,14 @@ class _WhatToBound(TypedDict, total=False):
     fixed_policy: Table
     q: Table
     start_states: Table
+    baseline: Table
+    baseline_log: Any
 
 
 class _ReadingALog(TypedDict, total=False):
     """A group of options."""
 
+    in_order: bool
     time_limit: str | float | None
     ends: Table
     autoreset: str | float | None
@@ -222,6 +226,17 @@ class Certify(Running, _WhatYouKnowBeforehand, _WhatToBound, _ReadingALog, total
 
     epsilon: str | float | None
     delta: float | None
+    all: bool
+    out: Path | None
+    force: bool
+
+
+class Compare(Running, _WhatToBound, _WhatYouKnowBeforehand, _ReadingALog, total=False):
+    """The keywords of `compare`."""
+
+    epsilon: str | float | None
+    delta: float | None
+    all: bool
     out: Path | None
     force: bool
 

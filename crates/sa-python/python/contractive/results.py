@@ -289,6 +289,8 @@ class Certificate(ByState):
     counted_values: Floats
     #: The share of the policy's visits that the steps never show.
     uncovered: float
+    #: `lower` and `upper`: the method that gave each end of `start`.
+    methods: Record
     #: `kind` and `state`: what the start is.
     start_from: Record
     #: How many steps were cut off before their next state.

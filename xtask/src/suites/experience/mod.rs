@@ -1,6 +1,7 @@
 //! How often anything that is concluded from counts is wrong, at any look.
 
 mod beyond;
+mod episodes;
 mod faults;
 mod world;
 
@@ -82,6 +83,7 @@ pub fn run(effort: u64) -> Result<Section> {
     checks.push(runs(count, |seed| surveyed(&world, seed))?.check("a simulator", 1.0));
     checks.push(runs(count, |seed| explored(&world, seed))?.check("exploring by episodes", 1.0));
     checks.extend(faults::checks(effort)?);
+    checks.extend(episodes::checks(effort)?);
     checks.extend(beyond::checks(effort)?);
     Ok(Section {
         checks,

@@ -1,0 +1,157 @@
+//! The first steps, one by one, so that they can be replayed.
+
+use std::sync::Arc;
+
+use super::{Counts, Outcome};
+
+/// So many steps are kept, at 4 bytes each, and 8 more where a reward varies.
+pub const MOST_REPLAYED: usize = 1 << 22;
+
+/// A step is the number of its outcome, with these two marks.
+const BEGINS: u32 = 1 << 31;
+const HAS_OWN_REWARD: u32 = 1 << 30;
+const OUTCOME: u32 = !(BEGINS | HAS_OWN_REWARD);
+
+/// A beginning of the steps of counts in time order. It is not saved with them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tape(Arc<Recording>);
+
+#[derive(Clone, Debug, Default)]
+struct Recording {
+    steps: Vec<u32>,
+    /// The rewards that differ from their outcome's first.
+    rewards: Vec<f64>,
+    /// How many steps came before the first start that was drawn and not played.
+    unplayed_after: Option<u32>,
+}
+
+/// Counts are equal whatever their tapes hold.
+impl PartialEq for Tape {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// One step of a tape.
+#[derive(Clone, Copy)]
+pub(crate) struct Taped {
+    pub outcome: u32,
+    pub reward: f64,
+    /// Whether an episode began with it.
+    pub begins: bool,
+}
+
+impl Tape {
+    /// Adds the steps that come after so many `earlier` ones, unless it has missed any of those.
+    #[inline]
+    pub fn extend(
+        &mut self,
+        earlier: f64,
+        outcomes: &[Outcome],
+        steps: impl Iterator<Item = Taped>,
+    ) {
+        let held = self.0.steps.len();
+        if held as f64 != earlier || held == MOST_REPLAYED {
+            return;
+        }
+        let recording = Arc::make_mut(&mut self.0);
+        for step in steps.take(MOST_REPLAYED - held) {
+            let mut word = step.outcome | if step.begins { BEGINS } else { 0 };
+            if step.reward != outcomes[step.outcome as usize].rewards.base {
+                word |= HAS_OWN_REWARD;
+                recording.rewards.push(step.reward);
+            }
+            recording.steps.push(word);
+        }
+    }
+
+    /// Notes a start that was not played.
+    pub fn skip_start(&mut self) {
+        let recording = Arc::make_mut(&mut self.0);
+        recording
+            .unplayed_after
+            .get_or_insert(recording.steps.len() as u32);
+    }
+}
+
+impl Counts {
+    /// The place and the state of each start on the tape. Those after one that was not played are no fair sample.
+    pub(crate) fn taped_starts(&self) -> impl Iterator<Item = (usize, u32)> + '_ {
+        let fair = self.tape.0.unplayed_after.unwrap_or(u32::MAX) as usize;
+        let steps = self.tape.0.steps.iter().enumerate().take(fair);
+        let begun = steps.filter(|&(_, word)| word & BEGINS != 0);
+        begun.map(|(place, word)| (place, self.outcomes[(word & OUTCOME) as usize].state))
+    }
+
+    /// The steps that can be replayed.
+    pub(crate) fn taped(&self) -> impl ExactSizeIterator<Item = Taped> + '_ {
+        let mut rewards = self.tape.0.rewards.iter();
+        self.tape.0.steps.iter().map(move |&word| {
+            let outcome = word & OUTCOME;
+            let own = (word & HAS_OWN_REWARD != 0).then(|| rewards.next());
+            let usual = &self.outcomes[outcome as usize].rewards.base;
+            Taped {
+                outcome,
+                reward: *own.flatten().unwrap_or(usual),
+                begins: word & BEGINS != 0,
+            }
+        })
+    }
+
+    /// The steps that are kept for replay, as bytes. The stored form of the counts leaves them out.
+    pub fn tape_to_bytes(&self) -> Vec<u8> {
+        let Recording {
+            steps,
+            rewards,
+            unplayed_after,
+        } = &*self.tape.0;
+        let words = [steps.len() as u32, unplayed_after.unwrap_or(u32::MAX)]
+            .into_iter()
+            .chain(steps.iter().copied());
+        let rewards = rewards.iter().flat_map(|reward| reward.to_le_bytes());
+        words.flat_map(u32::to_le_bytes).chain(rewards).collect()
+    }
+
+    /// Takes back what [`tape_to_bytes`](Self::tape_to_bytes) gave for these counts, and says whether it fits them.
+    pub fn restore_tape(&mut self, bytes: &[u8]) -> bool {
+        let Some(recording) = Recording::from_bytes(bytes) else {
+            return false;
+        };
+        let is_known = |word: &u32| ((word & OUTCOME) as usize) < self.outcomes.len();
+        let fits =
+            recording.steps.len() as f64 <= self.steps && recording.steps.iter().all(is_known);
+        if fits && self.is_ordered() {
+            self.tape = Tape(Arc::new(recording));
+        }
+        fits
+    }
+}
+
+impl Recording {
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (unplayed_after, rest) = rest.split_first_chunk()?;
+        let unplayed_after = Some(u32::from_le_bytes(*unplayed_after)).filter(|&it| it != u32::MAX);
+        let (steps, rewards) = rest.split_at_checked(4 * u32::from_le_bytes(*length) as usize)?;
+        let steps: Vec<_> = steps
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u32::from_le_bytes)
+            .collect();
+        let rewards: Vec<_> = rewards
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(f64::from_le_bytes)
+            .collect();
+        let wanted = steps.iter().filter(|&word| word & HAS_OWN_REWARD != 0);
+        (wanted.count() == rewards.len() && steps.len() <= MOST_REPLAYED).then_some(Self {
+            steps,
+            rewards,
+            unplayed_after,
+        })
+    }
+}
