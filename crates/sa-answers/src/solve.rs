@@ -7,8 +7,8 @@ use serde::{Serialize, Serializer};
 
 use crate::{
     Answer, AnswerError, ModelSpec, Real, Resolved, Solved, StateValues, Table, Watch,
-    present::{Accuracy, Choices, Gain, GainById},
-    problem::Loaded,
+    present::{Accuracy, Choices, Gain, GainById, Horizon},
+    problem::{Loaded, solve_within},
     short_up,
 };
 
@@ -29,6 +29,8 @@ pub struct SolveAnswer {
     pub weights: Option<Vec<f64>>,
     /// For the average, the gain. The values are then the bias.
     pub gain: Option<Gain>,
+    /// The horizon, if there is one, and the best policy at each of its steps.
+    pub horizon: Option<Horizon>,
     /// The values and the policy, with each number's own error.
     pub by_state: StateValues,
 }
@@ -43,6 +45,8 @@ struct Summary<'a> {
     gain_error_bound: Option<Real>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gain: Option<GainById<'a>>,
+    #[serde(flatten)]
+    horizon: Option<&'a Horizon>,
 }
 
 impl SolveRequest {
@@ -62,13 +66,17 @@ impl SolveRequest {
     ///
     /// If the model cannot be read, its values have no limit, or the call is cancelled.
     pub fn answer(&self, watch: &Watch) -> Result<SolveAnswer, AnswerError> {
+        let (solved, horizon) = match self.model.horizon {
+            Some(steps) => solve_within(&self.model, steps, watch).map(|it| (it.0, Some(it.1)))?,
+            None => (Loaded::new(&self.model, watch)?.solve(watch)?, None),
+        };
         let Solved {
             mdp,
             solution,
             weights,
             gain,
             evaluates_policy,
-        } = Loaded::new(&self.model, watch)?.solve(watch)?;
+        } = solved;
         let states = 0..mdp.state_count();
         for infinity in [f64::INFINITY, f64::NEG_INFINITY] {
             let infinite = states.clone().filter(|&s| solution.values[s] == infinity);
@@ -95,6 +103,7 @@ impl SolveRequest {
             error_bound: solution.error_bound,
             weights,
             gain,
+            horizon,
             by_state: StateValues {
                 mdp,
                 values: solution.values,
@@ -112,6 +121,7 @@ impl SolveAnswer {
             weights: self.weights.as_deref(),
             gain_error_bound: self.gain.as_ref().map(|gain| Real(gain.error_bound)),
             gain: (self.gain.as_ref()).map(|gain| GainById(gain, &self.by_state.mdp)),
+            horizon: self.horizon.as_ref(),
         }
     }
 }
@@ -145,6 +155,9 @@ impl Answer for SolveAnswer {
         if let Some(gain) = &self.gain {
             gain.write_text(&self.by_state.mdp, out)?;
         }
+        if let Some(horizon) = &self.horizon {
+            writeln!(out, "\n{horizon}")?;
+        }
         let bound = short_up(self.error_bound);
         writeln!(out, "\nError bound, before rounding for display: {bound}")
     }
@@ -152,7 +165,7 @@ impl Answer for SolveAnswer {
     fn table(&self) -> Table {
         let table = self.by_state.table(self.error_bound.is_finite());
         let Some(gain) = &self.gain else {
-            return table;
+            return Horizon::table(self.horizon.as_ref(), table);
         };
         // A state has a row for each pair, and a given policy's chain has one pair a state.
         let rows = |state| self.by_state.mdp.pairs(state).len().max(1);

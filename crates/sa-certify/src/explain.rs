@@ -164,6 +164,10 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
              is the failure that δ allows",
             names.state(state)
         ),
+        E::StartWithoutActions { state } => format!(
+            "no episode can start in state `{}`, which has no actions",
+            names.state(state)
+        ),
         E::NoActions { state } => format!(
             "an episode came to state `{}`, for which no action is declared",
             names.state(state)

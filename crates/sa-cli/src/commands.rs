@@ -9,7 +9,7 @@ use sa_answers::{
     certify::CertifyFolder,
     require_a_bound,
     sa_certify::compare::{Accept, CompareFolder, CompareRequest},
-    sa_certify::options::{goal, moment},
+    sa_certify::options::{goal, horizon, moment},
     sa_theory::Guarantee,
 };
 use sa_validate::{Results, Shard, Study, StudyRun, ValidateError, report::bounds_svg};
@@ -80,7 +80,8 @@ impl Save {
 
 impl Solve {
     fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
-        let request = SolveRequest::new(self.settings.resolve_with(held.inputs)?)?;
+        let mut request = SolveRequest::new(self.settings.resolve_with(held.inputs)?)?;
+        request.model.horizon = horizon(self.horizon)?;
         let to = self.save.destination(&held.files)?;
         let answer = request.answer(watch)?;
         Ok(Outcome {
@@ -139,6 +140,7 @@ impl Learn {
             why: "as a number, or a percentage such as 1%",
         })?;
         let mut request = LearnRequest::new(self.settings.resolve_with(held.inputs)?, epsilon)?;
+        request.model.horizon = horizon(self.horizon)?;
         request.max_samples = self.max_samples.map(|count| count.0);
         request.q = held.q.or(self.q.as_ref().map(OwnedInput::named));
         request.reward_moment = moment(&self.reward_moment)?;

@@ -115,6 +115,9 @@ fn saving_a_study() -> impl Fn(Arg) -> Arg {
 #[derive(Args, Deserialize)]
 #[command(args = Settings::options(&[MODEL]))]
 pub struct Solve {
+    /// Count only the first H rewards. The discount is then 1 unless given, whatever the model holds
+    #[arg(long, value_name = "H")]
+    pub horizon: Option<Count>,
     #[command(flatten)]
     #[serde(flatten)]
     pub save: Save,
@@ -171,10 +174,13 @@ pub struct Plan {
 #[command(args = Settings::options(&[MODEL, HEAVY_TAILS, RUN]))]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Learn {
-    /// The error to certify in every value and Q-value, such as 0.05, or 1% of the largest value
+    /// The error to certify in every value and Q-value, such as 0.05, or 1% of the largest value; with --start-states, in the value and the policy's loss from there
     #[arg(long, value_name = "E", required = true)]
     #[serde(deserialize_with = "as_text")]
     pub epsilon: Option<String>,
+    /// Count only the first H rewards. The discount is then 1 unless given, whatever the model holds
+    #[arg(long, value_name = "H")]
+    pub horizon: Option<Count>,
     /// Only reset and step, until the policy loses at most E from the start (--start-states, or the model's)
     #[arg(long)]
     pub episodes: bool,

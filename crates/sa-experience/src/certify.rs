@@ -199,6 +199,7 @@ pub(crate) fn conclude(
         Subject::Logged if focus != Focus::Fixed => return Err(ExperienceError::NoBehaviour),
         Subject::Logged => return logged(counts, model, declared, question),
     };
+    let given = given.map(|policy| policy.unrolled(model)).transpose()?;
     let shares = given
         .as_ref()
         .map(|policy| Shares::of_policy(model, declared, policy))

@@ -43,11 +43,20 @@ pub struct Conclusions {
     pub pooled: bool,
     /// What whole episodes added to the interval for the start.
     pub from_episodes: FromEpisodes,
+    /// With a horizon: the policy's action, or its likeliest, by step and then state. All else is about the first step.
+    #[serde(default)]
+    pub schedule: Vec<Vec<Option<u32>>>,
+    /// The same for the counted model's best policy.
+    #[serde(default)]
+    pub counted_schedule: Vec<Vec<Option<u32>>>,
 }
 
 impl Conclusions {
     /// The counted model's best policy. It is the best guess, where the answer's own has the best guarantee.
     pub fn counted_policy(&self) -> Policy {
+        if !self.counted_schedule.is_empty() {
+            return Policy::of_schedule(&self.counted_schedule);
+        }
         let states = (0..).zip(&self.states);
         Policy::deterministic(states.filter_map(|(state, it)| Some((state, it.counted_action?))))
     }
@@ -61,6 +70,7 @@ impl Conclusions {
         }
         (self.policy_bound, self.policy_loss) = (other.policy_bound, other.policy_loss);
         self.uncovered = other.uncovered;
+        self.schedule.clone_from(&other.schedule);
         self
     }
 }

@@ -277,6 +277,38 @@ impl Declaration {
         }
     }
 
+    /// The same under other numbers, of which the states' are below `states`. A `state` may be left without one.
+    #[must_use]
+    pub fn renumbered(
+        mut self,
+        states: usize,
+        state: impl Fn(u32) -> Option<u32>,
+        action: impl Fn(u32) -> u32,
+    ) -> Self {
+        if let ActionSets::ByState(sets) = &mut self.actions {
+            let mut moved = vec![Vec::new(); states];
+            for (old, set) in (0..).zip(std::mem::take(sets)) {
+                let set = set.into_iter().map(&action).collect();
+                match state(old) {
+                    Some(state) => moved[state as usize] = set,
+                    // The pairs declared set each one's share of δ, which must not depend on the data.
+                    None => moved.push(set),
+                }
+            }
+            *sets = moved;
+        }
+        for (old, mask) in std::mem::take(&mut self.masks) {
+            let mask = mask.into_iter().map(&action).collect();
+            self.masks.extend(state(old).map(|state| (state, mask)));
+        }
+        for (old, ranges) in std::mem::take(&mut self.pair_rewards) {
+            let ranges = ranges.into_iter().map(|(old, range)| (action(old), range));
+            let entry = state(old).map(|state| (state, ranges.collect()));
+            self.pair_rewards.extend(entry);
+        }
+        self
+    }
+
     /// How many actions a state has, if that is declared.
     pub(crate) fn action_count(&self, state: usize) -> Option<usize> {
         match &self.actions {

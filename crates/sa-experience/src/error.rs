@@ -51,8 +51,10 @@ pub enum ExperienceError {
     NoBehaviour,
     #[error("a table of Q-values has no meaning for the average reward: give its policy instead")]
     TableOfAverage,
-    #[error("the bounds from counts do not take a horizon yet")]
-    HorizonUnsupported,
+    #[error(
+        "a horizon of {horizon} steps is too long for so many different transitions, which allow {longest}: use a discount in its place"
+    )]
+    HorizonTooLong { horizon: u32, longest: usize },
     #[error("there are no steps to certify")]
     NoSteps,
     #[error(
@@ -115,6 +117,10 @@ pub enum ExperienceError {
         "the bounds on state {state} contradict each other: either an assumption is false, or this is the failure that δ allows"
     )]
     Contradiction { state: u32 },
+    #[error("no episode can start in state {state}, which has no actions")]
+    StartWithoutActions { state: u32 },
+    #[error("the average reward is the same from every start, so a simulator takes none for it")]
+    StartOfAverage,
     #[error("to choose what to sample, the states and each one's actions must be declared")]
     UndeclaredPairs,
     #[error("an episode came to state {state}, for which no action is declared")]

@@ -6,6 +6,7 @@ mod conclusions;
 mod counts;
 mod declaration;
 mod error;
+mod horizon;
 mod interval;
 mod learn;
 mod methods;

@@ -85,6 +85,8 @@ impl Conclusions {
             returns,
             pooled: false,
             from_episodes: FromEpisodes::default(),
+            schedule: Vec::new(),
+            counted_schedule: Vec::new(),
         };
         conclusions.take_in(method, bounds, declared);
         conclusions

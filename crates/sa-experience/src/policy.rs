@@ -75,6 +75,49 @@ impl Policy {
         })
     }
 
+    /// The policy that takes these actions, by step and then state.
+    pub fn of_schedule(schedule: &[Vec<Option<u32>>]) -> Self {
+        let mut steps = schedule.iter().map(|actions| {
+            let rows = (0..).zip(actions);
+            Self::deterministic(rows.filter_map(|(state, &action)| Some((state, action?))))
+        });
+        Self {
+            first: steps.next().unwrap_or_default().first,
+            later: Some((1..).zip(steps).collect()),
+        }
+    }
+
+    /// The same in the states that have a new `number`.
+    pub(crate) fn renumbered(&self, number: impl Fn(u32) -> Option<u32> + Copy) -> Self {
+        let states = self.first.iter();
+        let renumbered = |later: &BTreeMap<u32, Self>| {
+            let steps = later.iter();
+            steps
+                .map(|(&step, it)| (step, it.renumbered(number)))
+                .collect()
+        };
+        Self {
+            first: (states.filter_map(|(&state, it)| Some((number(state)?, it.clone())))).collect(),
+            later: self.later.as_ref().map(renumbered),
+        }
+    }
+
+    /// Claim H1. The same as a policy of a model's own states, which with a horizon tell the step.
+    pub(crate) fn unrolled(&self, model: &Counted) -> Result<Self, ExperienceError> {
+        if self.depends_on_step() && model.horizon().is_none() {
+            return Err(ExperienceError::StepsWithoutHorizon);
+        }
+        let copies = (0..model.copies()).flat_map(|step| {
+            let first = model.states_at(step).start as u32;
+            let states = self.at(step as u32).first.iter();
+            states.map(move |(state, actions)| (first + state, actions.clone()))
+        });
+        Ok(Self {
+            first: copies.collect(),
+            later: None,
+        })
+    }
+
     /// Whether it was given by step.
     pub fn depends_on_step(&self) -> bool {
         self.later.is_some()
@@ -178,14 +221,12 @@ impl Shares {
         }
     }
 
+    /// The policy must have been [unrolled](Policy::unrolled) as the model was.
     pub fn of_policy(
         model: &Counted,
         declared: &Declaration,
         policy: &Policy,
     ) -> Result<Self, ExperienceError> {
-        if policy.depends_on_step() && declared.horizon.is_none() {
-            return Err(ExperienceError::StepsWithoutHorizon);
-        }
         let mut shares = Self::of_choices(model, &vec![None; model.end()]);
         for &state in policy.first.keys() {
             shares.untried[state as usize] = 0.0;
@@ -197,7 +238,9 @@ impl Shares {
                 continue;
             }
             // With a declared number of actions all tried, there is no room for another.
-            let known = !model.pairs_of(index).is_empty() && declared.action_count(index).is_some();
+            let state = model.original(index);
+            let count = declared.action_count(state as usize);
+            let known = !model.pairs_of(index).is_empty() && count.is_some();
             if known && !(model.has_untried[index] && declared.allows(state, action)) {
                 return Err(ExperienceError::UndeclaredAction { state, action });
             }

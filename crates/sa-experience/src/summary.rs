@@ -63,8 +63,14 @@ impl Events<'_> {
         };
         let counted = |guess: Guess, truth: Interval| signed(truth.nearest(guess.value));
         let estimate = |guess: Guess, truth| guess.is_supported.then(|| counted(guess, truth));
-        let (pair_shares, untried_shares) =
-            Sources::new(guessed, bracket, shown.rule, &self.start, &guesses.values).shares();
+        let (pair_shares, untried_shares) = Sources::new(
+            guessed,
+            bracket,
+            [shown.rule; 2],
+            &self.start,
+            &guesses.values,
+        )
+        .shares();
         let state_bounds = |state: usize| StateBounds {
             samples: model.visits_to(state) as u64,
             estimate: estimate(guesses.of_state(state), bracket.states[state]),
@@ -111,6 +117,8 @@ impl Events<'_> {
             returns: model.known.returns * sign,
             pooled: self.counts.is_ordered() && model.known.moment.is_none(),
             from_episodes: Default::default(),
+            schedule: Vec::new(),
+            counted_schedule: Vec::new(),
         })
     }
 }
@@ -127,7 +135,7 @@ pub(crate) fn table_error(
         at_most: 0.0,
         worst: None,
         states_left_out: 0,
-        pairs_missing: model.pairs.len(),
+        pairs_missing: model.one_step().pairs.len(),
     };
     let mut last_left_out = None;
     for (state, action, value) in entries {

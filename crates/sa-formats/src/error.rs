@@ -402,6 +402,9 @@ pub enum Cause {
     /// A side file leaves out a state that is not the end.
     #[error("there is no row for state {state}")]
     MissingState { state: String },
+    /// A policy by step leaves one out at some step.
+    #[error("there is no row for state {state} at step {step}, counted from 0")]
+    MissingStep { state: String, step: u32 },
     /// A table of features has no column but the state.
     #[error("there is no column of features beside `state`")]
     NoFeatures,

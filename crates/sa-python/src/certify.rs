@@ -21,7 +21,7 @@ use crate::{
     source::{Lent, PySource},
 };
 
-/// The state, the action and the probability of each choice of a policy.
+/// The state, with the step if there is one, the action and the probability of each choice of a policy.
 #[pyfunction]
 pub fn policy_rows(policy: &PySource, keys: &str) -> PyResult<Vec<(String, String, f64)>> {
     let settings: CertifySettings = Keys::parse(keys)?.settings().map_err(exception)?;
@@ -30,10 +30,11 @@ pub fn policy_rows(policy: &PySource, keys: &str) -> PyResult<Vec<(String, Strin
         ..CertifyRequest::new(&settings).map_err(exception)?.reader
     };
     let mut names = Vocabulary::new(true);
-    let rows = reader.named_policy(policy.lend().input(), &mut names);
+    let rows = reader.named_policy_by_step(policy.lend().input(), &mut names);
     let rows = rows.map_err(|error| exception(AnswerError::from(error)))?;
-    let named = rows.value.iter().map(|row| {
-        let state = names.states.name(row.state).into();
+    let named = rows.value.iter().map(|(step, row)| {
+        let when = step.map(|step| format!(" at step {step}"));
+        let state = names.states.name(row.state).to_owned() + &when.unwrap_or_default();
         (state, names.actions.name(row.action).into(), row.value)
     });
     Ok(named.collect())

@@ -4,7 +4,7 @@ use std::{any::TypeId, ffi::OsString};
 
 use clap::{Arg, ValueHint};
 use pyo3::prelude::*;
-use sa_answers::Count;
+use sa_answers::{Count, sa_certify::options::horizon};
 use sa_cli::{Command, Held};
 
 use crate::{
@@ -71,9 +71,14 @@ pub fn ask(
     let mut command = Keys::parse(keys)?.command(command)?;
     caller.run(py, matches!(command, Command::Learn(_)), move |watch| {
         let mut held = Held::default();
+        // Only `solve` takes a policy that depends on the step.
+        let steps = match &command {
+            Command::Solve(options) => horizon(options.horizon)?,
+            _ => None,
+        };
         if let Some(settings) = command.settings_mut() {
             held.files = settings.files();
-            held.inputs = model::in_memory(settings, model, &tables, watch)?;
+            held.inputs = model::in_memory(settings, model, &tables, steps, watch)?;
         }
         if let (Some(table), Some(model)) = (tables.get("q"), &held.inputs.model) {
             held.q = Some(model::q_file(table, &model.mdp)?);

@@ -39,17 +39,21 @@ pub fn simulate(
     keys: &str,
     actions: Option<Vec<Vec<u32>>>,
     q: Option<PySource>,
+    start_states: Option<PySource>,
     caller: &Caller,
 ) -> PyResult<PyAnswer> {
     let mut keys = Keys::parse(keys)?;
     let draws = Arc::new(draws);
     caller.run_with(py, true, move |watch, home| {
-        let to = destination(&mut keys, q.as_ref())?;
+        let to = destination(&mut keys, q.as_ref().or(start_states.as_ref()))?;
         let mut request = request(&keys)?;
         if let Some(sets) = actions {
             request.declared.actions = ActionSets::ByState(sets);
         }
         request.q = q.map(|q| q_table(&q, watch)).transpose()?;
+        let states = request.declared.states.unwrap_or(0);
+        let start = start_states.map(|source| numbered_start(&source, states, watch));
+        request.start = start.transpose()?;
         let mut simulator = Batches { draws, home, watch };
         let answer = request.learn(&mut simulator, watch)?;
         Ok(Outcome::new(answer).saved(to).into())
@@ -96,6 +100,26 @@ fn q_table(source: &PySource, watch: &Watch) -> Result<QTable, AnswerError> {
         numbered.push((state, number(names.actions.name(row.action))?, row.value));
     }
     Ok(QTable::new(numbered)?)
+}
+
+/// The weights on a simulator's `states`, whose ids are their numbers.
+fn numbered_start(
+    source: &PySource,
+    states: usize,
+    watch: &Watch,
+) -> Result<Vec<f64>, AnswerError> {
+    let mut names = Vocabulary::default();
+    let by_name = start(source, &mut names, watch)?;
+    let mut weights = vec![0.0; states];
+    for (id, weight) in names.states.names().iter().zip(by_name) {
+        let place = id
+            .parse()
+            .ok()
+            .and_then(|state: usize| weights.get_mut(state));
+        let unknown = || format!("{}: the simulator has no state {id}", source.name);
+        *place.ok_or_else(|| AnswerError::inputs(unknown()))? = weight;
+    }
+    Ok(weights)
 }
 
 struct Batches<'a> {

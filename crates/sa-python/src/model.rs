@@ -180,6 +180,7 @@ pub fn in_memory(
     settings: &mut Settings,
     model: Option<PyModel>,
     tables: &TablesByKey,
+    horizon: Option<u32>,
     watch: &Watch,
 ) -> Result<InMemory, AnswerError> {
     let model = match model {
@@ -199,8 +200,8 @@ pub fn in_memory(
     let mut inputs = InMemory::default();
     for (key, source) in tables {
         match key.as_str() {
-            "policy" => inputs.policy = Some(sides.policy(source)?),
-            "behaviour" => inputs.behaviour = Some(sides.policy(source)?),
+            "policy" => inputs.policy = Some(sides.policy(source, horizon)?),
+            "behaviour" => inputs.behaviour = Some(sides.policy(source, None)?),
             "features" => inputs.features = Some(sides.features(source)?),
             "sampling" => inputs.sampling = Some(sides.sampling(source)?),
             "start-states" => inputs.start_states = Some(sides.by_state(source)?),
@@ -323,8 +324,8 @@ impl<'a> Sides<'a> {
         matrix.map_err(|error| AnswerError::inputs(error.to_string()))
     }
 
-    /// A lone column holds each state's action.
-    fn policy(&self, source: &PySource) -> Result<Vec<f64>, AnswerError> {
+    /// A lone column holds each state's action. With a `horizon`, a table may have a column of steps.
+    fn policy(&self, source: &PySource, horizon: Option<u32>) -> Result<Vec<f64>, AnswerError> {
         if let Some(array) = lone_array(source) {
             return by_pair(source, array, self.mdp);
         }
@@ -339,9 +340,12 @@ impl<'a> Sides<'a> {
                 }
             }
             let actions = OwnedColumn::Categories(codes, names.clone());
-            return self.policy(&self.beside_states(source, "action", actions));
+            return self.policy(&self.beside_states(source, "action", actions), None);
         }
-        self.table(source, Reader::policy)
+        self.table(source, |reader, input, mdp| match horizon {
+            Some(horizon) => reader.policy_by_step(input, mdp, horizon),
+            None => reader.policy(input, mdp),
+        })
     }
 
     fn beside_states(&self, source: &PySource, heading: &str, cells: OwnedColumn) -> PySource {

@@ -13,7 +13,7 @@ import pytest
 from conftest import ROOT, arrays_of, iterate_values
 from scipy.stats import poisson
 
-PAGES = ["README.md", "docs/tour.md", "docs/python.md", "crates/sa-python/README.md"]
+PAGES = ["README.md", "docs/tour.md", "docs/python.md", "docs/horizon.md", "docs/learn.md", "crates/sa-python/README.md"]
 EXAMPLES = {
     section.partition("\n")[0]: code
     for page in PAGES
@@ -109,6 +109,30 @@ def inventory(learnt, **_):
     assert gain(learnt.policy) - best <= learnt.policy_loss <= 0.02 * best
 
 
+def seats(learnt, prices, demands, **_):
+    stock, best, earned = np.arange(21), np.zeros(21), np.zeros(21)
+    chances = np.diff(poisson.cdf([[-1], [0], [1], [2], [np.inf]], demands), axis=0)
+    sold = np.minimum.outer(stock, range(4))
+    for actions in learnt.policy_by_step[::-1]:
+        best = (sold @ chances * prices + best[stock[:, None] - sold] @ chances).max(axis=1)
+        earned = (sold @ chances * prices + earned[stock[:, None] - sold] @ chances)[stock, actions]
+    assert learnt.certified and learnt.start.lower <= best[20] <= learnt.start.upper
+    assert best[20] - earned[20] <= learnt.policy_loss <= 0.1 * best[20]
+
+
+def long_queue(learnt, **_):
+    # At this discount, lengths beyond 200 add under 1e-8.
+    length = np.arange(201)
+    P, R = np.zeros((201, 2, 201)), -(length[:, None] + np.array([0.0, 2.0]))
+    for fast, leaves in enumerate([0.35, 0.6]):
+        for change, chance in (1, 0.3), (-1, leaves), (0, 0.7 - leaves):
+            np.add.at(P, (length, fast, (length + change).clip(0, 200)), chance)
+    best = -iterate_values(P, R, 0.9)[0].max()
+    paid = -iterate_values(P, R, 0.9, learnt.policy[:201])[0, learnt.policy[0]]
+    assert learnt.certified and learnt.start.lower <= best <= learnt.start.upper
+    assert paid - best <= learnt.policy_loss <= 0.1 * best
+
+
 def baselines(agent, env, **_):
     assert agent.num_timesteps == env.samples < 1_000_000
 
@@ -122,6 +146,8 @@ CHECKS = {
     "A maintenance log": maintenance,
     "Error against theory, for six stepsizes": stepsizes,
     "An inventory with unbounded costs": inventory,
+    "Selling seats before a deadline": seats,
+    "Only what matters from a start": long_queue,
     "Stable-Baselines3": baselines,
 }
 

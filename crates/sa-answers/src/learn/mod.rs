@@ -28,7 +28,8 @@ pub use learner::{Learner, Learnt};
 pub struct LearnRequest {
     /// The model, which stands in for a simulator.
     pub model: ModelSpec,
-    /// The error to certify in every value and Q-value or, along episodes, the loss from the start.
+    /// The error to certify in every value and Q-value or, along episodes, the loss from the start. If the model
+    /// has start states, it bounds the loss from there, and the error of the value from there.
     pub epsilon: Goal,
     /// The failure probability.
     pub delta: FailureProbability,
@@ -81,6 +82,7 @@ impl LearnRequest {
         (self.model.given())
             .with("algorithm", has_algorithm)
             .with("q", self.q.is_some())
+            .with("residual", self.method == LearnMethod::Residual)
             .with("reward-moment", self.reward_moment.is_some())
     }
 
@@ -94,9 +96,26 @@ impl LearnRequest {
         let (Goal::Absolute(error) | Goal::Relative(error)) = self.epsilon;
         sa_core::Requirement::Positive.check("the error ε", error)?;
         let given = self.given();
+        if self.model.horizon.is_some() {
+            given.refuse(When::ModelWithHorizon)?;
+        }
         if self.method == LearnMethod::Episodes {
             given.refuse(When::Episodes)?;
-            return self.along_episodes(watch);
+            return self.starting_somewhere(watch);
+        }
+        // With any of these, the start says how often TD(0) draws each state.
+        let of_iterations = [
+            "policy",
+            "features",
+            "sampling",
+            "algorithm",
+            "residual",
+            "start",
+        ];
+        if self.model.chooses_the_start() && !of_iterations.iter().any(|key| given.has(key)) {
+            given.refuse(When::LearningFromStartStates)?;
+            given.refuse(When::ModelFromStartStates)?;
+            return self.starting_somewhere(watch);
         }
         let loaded = Loaded::new(&self.model, watch)?;
         let has_moment = self.model.reward_noise.is_some() || self.reward_moment.is_some();
@@ -120,6 +139,12 @@ impl LearnRequest {
             && let Some(answer) = self.by_counts(&loaded, watch)?
         {
             return Ok(answer);
+        }
+        if self.model.horizon.is_some() {
+            let reason =
+                "only counts take a horizon, and they draw every pair of a model that has some"
+                    .into();
+            return Err(AnswerError::NoBound { reason });
         }
         given.refuse(why_not_counts.unwrap_or(When::UnboundedReturns))?;
         self.by_residual(loaded, watch)
@@ -165,6 +190,7 @@ impl LearnRequest {
             method: LearnMethod::Residual,
             declared: learner.declared(),
             is_of_a_model: true,
+            horizon: None,
             from_start: None,
             start_from: None,
             q_error: None,

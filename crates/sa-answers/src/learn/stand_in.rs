@@ -9,7 +9,7 @@ use sa_formats::log::Vocabulary;
 use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
 
-use super::{LearnAnswer, LearnRequest, Simulator, SimulatorRequest};
+use super::{LearnAnswer, LearnMethod, LearnRequest, Simulator, SimulatorRequest};
 use crate::{Algorithm, AnswerError, Data, Naming, OwnedInput, Watch, problem::Loaded};
 
 /// About the most that rounding adds to each step of a bracket, as a share of the values.
@@ -49,7 +49,7 @@ impl LearnRequest {
         model: &StandIn,
         criterion: Criterion,
     ) -> Result<Option<SimulatorRequest>, AnswerError> {
-        let declared = match model.declaration(criterion) {
+        let declared = match model.declaration_within(criterion, self.model.horizon) {
             Err(
                 ExperienceError::NoReturnRange
                 | ExperienceError::BadRange { .. }
@@ -79,12 +79,12 @@ impl LearnRequest {
         let Some(mut request) = self.simulated(&model, loaded.criterion)? else {
             return Ok(None);
         };
-        if let (Goal::Absolute(error), None) = (self.epsilon, &self.q)
+        if let (Goal::Absolute(error), None, None) = (self.epsilon, &self.q, self.model.horizon)
             && is_too_fine(&request.declared, error)?
         {
             return Ok(None);
         }
-        require_an_end(loaded)?;
+        require_an_end(loaded, &request)?;
         let mut ends_in_table = 0;
         if let Some(file) = &self.q {
             if loaded.evaluates_policy {
@@ -100,6 +100,7 @@ impl LearnRequest {
         let mut answer = request.learn_model(&mut seeded, listed, watch)?;
         if loaded.evaluates_policy {
             (answer.by_state.choices, answer.policy_loss) = (None, None);
+            answer.horizon.iter_mut().for_each(|it| it.schedule = None);
         }
         if let Some(error) = &mut answer.q_error {
             error.states_left_out += ends_in_table;
@@ -107,9 +108,11 @@ impl LearnRequest {
         Ok(Some(answer.noting_shortfall(watch)))
     }
 
-    pub(super) fn along_episodes(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
+    /// Along episodes, or else by drawing the pairs that matter from the start.
+    pub(super) fn starting_somewhere(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
         let mut spec = self.model.clone();
         let given_start = spec.start_states.take();
+        spec.starts_uniformly = false;
         spec.algorithm = Some(Algorithm::QLearning);
         let loaded = Loaded::new(&spec, watch)?;
         self.point_out_an_outlier(&loaded, watch);
@@ -120,17 +123,23 @@ impl LearnRequest {
             self.simulated(&model, loaded.criterion)?
                 .ok_or(AnswerError::NoBound {
                 reason:
-                    "episodes prove nothing where the model's paths put no bound on its returns: \
+                    "counts prove nothing from a start where the model's paths put no bound on its returns: \
                      give `discount` a value below 1"
                         .into(),
             })?;
         if self.max_samples.is_none() {
-            require_an_end(&loaded)?;
+            require_an_end(&loaded, &request)?;
         }
         let (start, whence) = self.start_weights(given_start, &loaded, model.mdp(), watch)?;
-        let mut episodes = model.episodes(&start, stream(self.seed, 0, 0))?;
-        request.start = Some(start);
-        let mut answer = request.explore_model(&mut episodes, model.mdp(), listed, watch)?;
+        let generator = stream(self.seed, 0, 0);
+        request.start = Some(start.clone());
+        let mut answer = if self.method == LearnMethod::Episodes {
+            let mut episodes = model.episodes(&start, generator)?;
+            request.explore_model(&mut episodes, model.mdp(), listed, watch)?
+        } else {
+            let model = &model;
+            request.learn_model(&mut Seeded { model, generator }, listed, watch)?
+        };
         answer
             .declared
             .push(format!("that episodes start {whence}"));
@@ -155,6 +164,9 @@ impl LearnRequest {
                     .reader
                     .state_distribution(file.as_input(), &loaded.mdp)?;
                 (watch.noted(read), "as given".into())
+            }
+            (None, _) if self.model.starts_uniformly => {
+                (vec![1.0; states], "in any state evenly".into())
             }
             (None, Some(weights)) => (weights.clone(), "as the model says".into()),
             (None, None) => {
@@ -260,8 +272,8 @@ fn is_too_fine(declared: &Declaration, error: f64) -> Result<bool, AnswerError> 
 }
 
 /// Without discounting, no samples can rule out a rare exit from a loop, so the run might never stop.
-fn require_an_end(loaded: &Loaded) -> Result<(), AnswerError> {
-    if loaded.criterion == Criterion::Total {
+fn require_an_end(loaded: &Loaded, request: &SimulatorRequest) -> Result<(), AnswerError> {
+    if loaded.criterion == Criterion::Total && request.declared.horizon.is_none() {
         ModelSampler::new(loaded.mdp.clone(), 1.0)?;
     }
     Ok(())

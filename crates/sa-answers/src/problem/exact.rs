@@ -6,13 +6,17 @@ use sa_core::Operator;
 use sa_mdp::{
     Criterion, Mdp,
     solve::{
-        DEFAULT_TOLERANCE, Solution, SolveError, SolveProgress, solve_average_with, solve_with,
+        DEFAULT_TOLERANCE, Solution, SolveError, SolveProgress, solve_average_with, solve_horizon,
+        solve_with,
     },
 };
 use sa_operators::LinearTd;
 
-use super::{Loaded, Method};
-use crate::{AnswerError, Watch, present::Gain};
+use super::{Data, Loaded, Method, ModelSpec, Policy};
+use crate::{
+    Algorithm, AnswerError, Watch,
+    present::{Gain, Horizon, Schedule},
+};
 
 /// The exact answer for a model.
 #[derive(Clone, Debug)]
@@ -54,6 +58,64 @@ fn watched<T>(
         Err(SolveError::Cancelled) => Err(AnswerError::Cancelled),
         solved => Ok(solved?),
     }
+}
+
+/// The exact answer with so many `steps` to go. A given policy may depend on the step, and then has no chain.
+pub(crate) fn solve_within(
+    spec: &ModelSpec,
+    steps: u32,
+    watch: &Watch,
+) -> Result<(Solved, Horizon), AnswerError> {
+    let mut spec = spec.clone();
+    let given = spec.policy.take_if(|it| matches!(it, Policy::Given(_)));
+    if given.is_some() {
+        spec.algorithm.take_if(|it| *it == Algorithm::Td0);
+    }
+    let loaded = Loaded::new(&spec, watch)?;
+    let (mdp, discount) = (loaded.mdp, loaded.criterion.discount());
+    let shares = match given {
+        Some(Policy::Given(Data::File(file))) => {
+            let read = spec.reader.policy_by_step(file.as_input(), &mdp, steps)?;
+            Some(watch.noted(read))
+        }
+        Some(Policy::Given(Data::Memory(shares))) => Some(shares),
+        _ => None,
+    };
+    let by_step = shares.as_deref().map(|shares| by_step(&mdp, shares, steps));
+    let by_step = by_step.transpose()?.unwrap_or_default();
+    let at = |step: usize| by_step[step % by_step.len()];
+    let policy = shares.is_some().then_some(&at as &dyn Fn(usize) -> _);
+    let solved = watched(watch, |progress| {
+        solve_horizon(&mdp, discount, steps, policy, progress)
+    })?;
+    let evaluates_policy = loaded.evaluates_policy || shares.is_some();
+    let horizon = Horizon {
+        steps,
+        discount,
+        schedule: (!evaluates_policy).then(|| Schedule::of_pairs(&mdp, solved.schedule)),
+    };
+    let solved = Solved {
+        mdp,
+        solution: solved.first,
+        weights: None,
+        gain: None,
+        evaluates_policy,
+    };
+    Ok((solved, horizon))
+}
+
+/// A policy's probabilities by pair, checked: once for all the `steps`, or for each of them.
+fn by_step<'a>(mdp: &Mdp, shares: &'a [f64], steps: u32) -> Result<Vec<&'a [f64]>, AnswerError> {
+    let pairs = mdp.pair_count().max(1);
+    let by_step = if shares.len() == pairs * steps as usize {
+        shares.chunks(pairs).collect()
+    } else {
+        vec![shares]
+    };
+    for shares in &by_step {
+        mdp.under_policy(shares)?;
+    }
+    Ok(by_step)
 }
 
 impl Loaded {

@@ -19,6 +19,7 @@ pub use constants::{Constants, NormKind};
 pub(crate) use draws::Along;
 pub use draws::{Behaviour, RewardNoise, Trajectory};
 pub use exact::Solved;
+pub(crate) use exact::solve_within;
 pub(crate) use model::{Loaded, Method};
 pub use spec::{Data, ModelSource, ModelSpec, OwnedInput, Policy, ProblemSpec, StartPoint};
 pub(crate) use values::ValueReader;

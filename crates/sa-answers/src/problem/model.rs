@@ -68,9 +68,12 @@ impl Loaded {
             run: Run::new(Draws::Independent, "every pair"),
         };
         loader.given.check()?;
+        if spec.horizon.is_some() {
+            loader.given.refuse(When::ModelWithHorizon)?;
+        }
         let mut model = loader.model()?;
         let criterion = criterion(spec, &model)?;
-        if criterion == Criterion::Average {
+        if criterion == Criterion::Average || spec.horizon.is_some() {
             model.features = None;
         }
         let has_actions = |mdp: &Mdp, state| !mdp.pairs(state).is_empty();
@@ -150,6 +153,7 @@ fn criterion(spec: &ModelSpec, model: &Model) -> Result<Criterion, AnswerError> 
     }
     let discount = spec
         .discount
+        .or(spec.horizon.map(|_| 1.0))
         .or(model.discount)
         .ok_or(AnswerError::Missing {
             key: "discount",
@@ -395,6 +399,11 @@ impl Loader<'_> {
     fn policy(&mut self, mdp: &Mdp, criterion: Criterion) -> Result<Vec<f64>, AnswerError> {
         match &self.spec.policy {
             None | Some(Policy::Uniform) => Ok(mdp.uniform_policy()),
+            Some(Policy::Optimal) if self.spec.horizon.is_some() => Err(AnswerError::value(
+                "policy",
+                "uniform or a file, with a horizon (for the best values, give none)",
+                "optimal",
+            )),
             Some(Policy::Optimal) => {
                 let best = exact::solve(mdp, criterion, self.watch)?.policy;
                 let mut shares = vec![0.0; mdp.pair_count()];

@@ -105,7 +105,7 @@ pub enum Policy {
     Uniform,
     /// The one that the solver finds.
     Optimal,
-    /// Each pair's probability within its state.
+    /// Each pair's probability within its state. To solve over a horizon, those of each step may follow one another.
     Given(Data<Vec<f64>>),
 }
 
@@ -167,6 +167,8 @@ pub struct ModelSpec {
     pub options: Options,
     /// The discount, unless the model holds one. 1 means a shortest-path problem.
     pub discount: Option<f64>,
+    /// For solving and learning: how many rewards count, if not all. The discount is then 1 unless one is given here.
+    pub horizon: Option<u32>,
     /// Whether the criterion is the average a step. Any discount is then ignored.
     pub average: bool,
     /// The default is the one that the other fields are for, or else Q-learning.
@@ -201,6 +203,7 @@ impl ModelSpec {
             reader: Reader::default(),
             options: Options::default(),
             discount: None,
+            horizon: None,
             average: false,
             algorithm: None,
             reference: None,
@@ -227,6 +230,7 @@ impl ModelSpec {
         let is_average = self.average || self.algorithm.is_some_and(Algorithm::is_for_average);
         Given::default()
             .with("average", is_average)
+            .with("horizon", self.horizon.is_some())
             .with("reference", self.reference.is_some())
             .with("gain-ratio", self.gain_ratio.is_some())
             .with("policy", self.policy.is_some())

@@ -67,7 +67,7 @@ pub struct Settings {
     /// The distribution that pairs or states are drawn from, one at a time
     #[arg(long, value_name = "CSV", help_heading = MODEL)]
     pub sampling: Option<PathBuf>,
-    /// Where episodes start: a CSV file or uniform; without --trajectory, TD(0) then draws states as often as they are visited [default: the model's own start, or else uniform]
+    /// Where episodes start: a CSV file or uniform; learn then proves only what matters from there; without --trajectory, TD(0) draws states as often as they are visited [default: the model's own start, or else uniform]
     #[arg(long, value_name = "CSV", help_heading = MODEL)]
     pub start_states: Option<PathBuf>,
     /// Learn along one trajectory, which begins again at --start-states whenever it ends

@@ -96,6 +96,7 @@ impl Settings {
         given.refuse(When::Model)?;
         let policy = inputs.policy.map(Data::Memory).map(Policy::Given);
         let mut model = ModelSpec {
+            horizon: None,
             source,
             reader: self.reader()?,
             options: self.file_options()?,

@@ -7,6 +7,7 @@ use sa_experience::{
 use sa_report::in_full;
 
 use super::NamedCounts;
+use crate::present::{Horizon, Schedule};
 
 /// A bound that leaves this share of the range of returns open says no more than was declared.
 const VACUOUS: f64 = 0.99;
@@ -199,6 +200,24 @@ impl CertifyAnswer {
             CertifyVerdict::Proved(certificate) => Some(certificate),
             CertifyVerdict::Withdrawn(_) => None,
         }
+    }
+
+    /// The horizon, if there is one, with the policy by step.
+    pub fn horizon(&self) -> Option<Horizon> {
+        Some(Horizon {
+            steps: self.declared.horizon?,
+            discount: self.declared.criterion.discount(),
+            schedule: self.schedule(),
+        })
+    }
+
+    /// With a horizon: the policy's action, or its likeliest, at each step.
+    pub(super) fn schedule(&self) -> Option<Schedule> {
+        let by_step = &self.certificate()?.proved.schedule;
+        let names = &self.counted.names;
+        let action = |action| names.actions.name(action).into();
+        let is_known = self.counted.has_actions && !by_step.is_empty();
+        is_known.then(|| Schedule::new(names.states.names().into(), by_step.clone(), action))
     }
 
     /// Why this is not what was asked for, if the bounds were withdrawn or `ε` is not reached.

@@ -47,6 +47,7 @@ impl Serialize for CertifyAnswer {
         let is_average = criterion == Criterion::Average;
         map.serialize_entry("discount", &(!is_average).then_some(criterion.discount()))?;
         map.serialize_entry("average", &is_average)?;
+        map.serialize_entry("horizon", &self.declared.horizon)?;
         map.serialize_entry("delta", &self.delta)?;
         map.serialize_entry("samples", &counts.steps())?;
         map.serialize_entry("cut_offs", &counts.cut_offs())?;
@@ -166,6 +167,9 @@ impl CertifyAnswer {
             return Ok(());
         }
 
+        if let Some(schedule) = self.schedule() {
+            map.serialize_entry("policy_by_step", &schedule)?;
+        }
         let proved = states.clone();
         let proved = proved.map(|(id, (state, _))| (id, certificate.is_proved_optimal(state)));
         map.serialize_entry("proved_optimal", &Object(proved))?;

@@ -3,7 +3,7 @@
 //! States and actions are numbered as a model lists them. A state that only ever ended an episode gets
 //! no number: an ending belongs to a step, so the log says nothing of what that state is worth.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use sa_experience::{
     ActionSets, Counts, Declaration, Episodes, QTable, Question, Step, Subject, test_assumptions,
@@ -307,34 +307,8 @@ impl Numbering {
         weights
     }
 
-    fn declaration(&self, mut declared: Declaration) -> Declaration {
+    fn declaration(&self, declared: Declaration) -> Declaration {
         let action = |old: u32| self.actions[old as usize];
-        if let ActionSets::ByState(sets) = &mut declared.actions {
-            let mut moved = vec![Vec::new(); self.names.states.len()];
-            for (old, set) in (0..).zip(sets.iter()) {
-                let set = set.iter().copied().map(action).collect();
-                match self.state(old) {
-                    Some(state) => moved[state as usize] = set,
-                    // The pairs declared set each one's share of δ, which must not depend on the data.
-                    None => moved.push(set),
-                }
-            }
-            *sets = moved;
-        }
-        for (old, mask) in std::mem::take(&mut declared.masks) {
-            let mask = mask.into_iter().map(action).collect();
-            declared
-                .masks
-                .extend(self.state(old).map(|state| (state, mask)));
-        }
-        let mut ranges = BTreeMap::new();
-        for (old, by_action) in std::mem::take(&mut declared.pair_rewards) {
-            let by_action = by_action
-                .into_iter()
-                .map(|(old, range)| (action(old), range));
-            ranges.extend(self.state(old).map(|state| (state, by_action.collect())));
-        }
-        declared.pair_rewards = ranges;
-        declared
+        declared.renumbered(self.names.states.len(), |old| self.state(old), action)
     }
 }

@@ -6,7 +6,7 @@ use sa_experience::{PairBounds, StateBounds, Subject};
 use sa_report::{Column, Table};
 
 use super::{CertifyAnswer, ProvedBounds};
-use crate::Naming;
+use crate::{Naming, present::with_later_steps};
 
 struct Row<'a> {
     state: u32,
@@ -63,8 +63,28 @@ fn rows<'a>(answer: &CertifyAnswer, certificate: &'a ProvedBounds) -> Vec<Row<'a
     rows
 }
 
-/// A withdrawn certificate has the headings, and no rows.
+/// A withdrawn certificate has the headings, and no rows. A policy that depends on the step has rows for each.
 pub(super) fn of(answer: &CertifyAnswer) -> Table {
+    let (first, names) = (first_step(answer), &answer.counted.names);
+    match (&answer.subject, answer.schedule()) {
+        (Subject::Best, Some(schedule)) => schedule.added_to(first),
+        (Subject::Policy(it) | Subject::FixedPolicy(it), Some(_)) if it.depends_on_step() => {
+            let later = it.rows_by_step().filter(|&(step, ..)| step > 0);
+            let later = later.map(|(step, state, action, share)| {
+                (
+                    step,
+                    names.states.name(state),
+                    names.actions.name(action),
+                    share,
+                )
+            });
+            with_later_steps(first, &later.collect::<Vec<_>>())
+        }
+        _ => first,
+    }
+}
+
+fn first_step(answer: &CertifyAnswer) -> Table {
     let certificate = answer.certificate();
     let rows = certificate.map(|it| rows(answer, it)).unwrap_or_default();
     let untried = certificate.map(|it| it.proved.untried);

@@ -40,6 +40,9 @@ pub(super) fn write(answer: &CertifyAnswer, out: &mut dyn Write) -> io::Result<(
         }
     };
     writeln!(out, "{}", printable(&answer.question()))?;
+    if let Some(horizon) = answer.horizon() {
+        writeln!(out, "{horizon}")?;
+    }
     writeln!(
         out,
         "From {steps} steps, except with probability {}:",

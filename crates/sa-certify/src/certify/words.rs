@@ -56,10 +56,15 @@ pub(crate) fn declared_facts(declared: &Declaration) -> Vec<String> {
         facts.push(format!("the ranges of {numbers} given for {by_pair} pairs"));
     }
     if let (Some(_), Ok(returns)) = (declared.returns, declared.return_range()) {
+        let whence = match declared.horizon {
+            Some(horizon) => format!("from any state with up to {horizon} steps to go,"),
+            None => "from any step on".into(),
+        };
         let returns = roughly_from_to(returns);
-        facts.push(format!(
-            "returns {returns}, from any step on and under any policy"
-        ));
+        facts.push(format!("returns {returns}, {whence} and under any policy"));
+    }
+    if declared.horizon.is_some() {
+        facts.push("that outcomes do not depend on the step, unless the state tells it".into());
     }
     if declared.never_ends || declared.criterion == Criterion::Average {
         facts.push("that no episode ends".into());
@@ -215,7 +220,10 @@ fn of_counts(posed: &Posed) -> Vec<String> {
     });
     assumes.extend(mask_fact(declared));
     if [&question.subject, &posed.baseline].contains(&&Subject::Logged) {
-        assumes.push("the behaviour was one fixed policy, which depends on the state alone and did not learn".into());
+        let nor = declared.horizon.map_or("", |_| ", not on the step,");
+        assumes.push(format!(
+            "the behaviour was one fixed policy, which depends on the state alone{nor} and did not learn"
+        ));
     }
     assumes
 }
@@ -288,7 +296,8 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
     }
     let is_average = declared.criterion == Criterion::Average;
     let is_discounted = matches!(declared.criterion, Criterion::Discounted(_));
-    if is_discounted && !declared.never_ends && !posed.counted.counts.has_endings() {
+    let can_be_endless = is_discounted || declared.horizon.is_some();
+    if can_be_endless && !declared.never_ends && !posed.counted.counts.has_endings() {
         advice.push("no episode ended: if none can, say so (never-ends)".into());
     }
     if proved.start.width() <= WIDE * proved.returns.width() {

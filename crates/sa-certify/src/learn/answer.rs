@@ -14,7 +14,7 @@ use crate::{
         NamedStart, NamedTableError, estimate_in_words, goal_in_full, policy_bound_key, start_json,
         uncovered_in_words,
     },
-    present::{Object, Outward, span},
+    present::{Horizon, Object, Outward, span},
 };
 
 /// How a run samples, and what it stops by.
@@ -137,7 +137,10 @@ pub struct LearnAnswer {
     /// Whether it took that from a model, as if a user had declared it.
     #[serde(skip)]
     pub is_of_a_model: bool,
-    /// Along episodes, the bounds from the start. For the average reward, those on the gain.
+    /// The horizon, if there is one, and the policy at each of its steps.
+    #[serde(flatten)]
+    pub horizon: Option<Horizon>,
+    /// Along episodes or from given start states, the bounds from the start. For the average reward, those on the gain.
     #[serde(flatten)]
     pub from_start: Option<FromStart>,
     /// Along episodes, what the start is.
@@ -262,6 +265,9 @@ impl Answer for LearnAnswer {
             Some(intervals) => self.write_guesses(intervals, out)?,
             None => self.by_state.write_text(out)?,
         }
+        if let Some(horizon) = &self.horizon {
+            writeln!(out, "\n{horizon}")?;
+        }
         let verdict = if self.certified {
             "Certified"
         } else {
@@ -288,6 +294,6 @@ impl Answer for LearnAnswer {
     }
 
     fn table(&self) -> Table {
-        self.by_state.table(self.certified)
+        Horizon::table(self.horizon.as_ref(), self.by_state.table(self.certified))
     }
 }

@@ -11,7 +11,7 @@ use super::{FromStart, LearnAnswer, LearnMethod, SimulatorRequest, StateInterval
 use crate::{
     AnswerError, Naming, StateValues,
     certify::{NamedStart, NamedTableError, declared_facts, differing_gains},
-    present::{Accuracy, Choices},
+    present::{Accuracy, Choices, Horizon, Schedule},
 };
 
 /// The states and pairs that an answer lists.
@@ -84,11 +84,16 @@ impl Listing {
     ) -> Result<LearnAnswer, AnswerError> {
         let declared = &request.declared;
         let is_gain = declared.criterion == Criterion::Average;
-        let is_from_start = run.method == LearnMethod::Episodes || is_gain;
+        let is_from_start =
+            run.method == LearnMethod::Episodes || is_gain || request.start.is_some();
         let mut proved = run.proved;
         let mut listed = self.rows(declared, proved);
         let (epsilon, reached) = if is_from_start {
-            (request.epsilon.error([proved.start]), proved.policy_loss)
+            let mut error = proved.policy_loss;
+            if run.method == LearnMethod::Counts {
+                error = error.max(proved.start.width() / 2.0);
+            }
+            (request.epsilon.error([proved.start]), error)
         } else {
             let all = listed.values.iter().chain(&listed.q_values);
             let radius = all
@@ -168,7 +173,13 @@ impl Listing {
             .as_ref()
             .filter(|start| start.from != StartFrom::Given);
         facts.extend(seen.map(NamedStart::fact));
+        let horizon = declared.horizon.map(|steps| Horizon {
+            steps,
+            discount: declared.criterion.discount(),
+            schedule: Some(self.schedule(proved, &choices)),
+        });
         Ok(LearnAnswer {
+            horizon,
             certified,
             intervals: Some(intervals),
             radius: Real(radius),
@@ -215,6 +226,22 @@ impl Listing {
                 accuracy,
             },
         })
+    }
+
+    /// Where the policy has no action at a later step, its bounds hold whichever is taken, so it keeps the `first`.
+    fn schedule(&self, proved: &Conclusions, first: &[Option<(usize, bool)>]) -> Schedule {
+        let mdp = &self.mdp;
+        let at = |actions: &Vec<Option<u32>>| {
+            let choice = |(state, first): (usize, &Option<(usize, bool)>)| {
+                let action = actions.get(state).copied().flatten();
+                let pair = mdp
+                    .pairs(state)
+                    .find(|&it| Some(self.actions[it]) == action);
+                Some(pair.unwrap_or((*first)?.0) as u32)
+            };
+            first.iter().enumerate().map(choice).collect()
+        };
+        Schedule::of_pairs(mdp, proved.schedule.iter().map(at).collect())
     }
 
     fn rows(&self, declared: &Declaration, proved: &Conclusions) -> Listed {

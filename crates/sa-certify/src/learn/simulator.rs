@@ -4,7 +4,7 @@ use sa_experience::{
     Counts, Declaration, Environment, ExperienceError, Explorer, Goal, Moved, QTable, Question,
     Subject, Survey, test_assumptions,
 };
-use sa_mdp::{Mdp, Objective};
+use sa_mdp::{Criterion, Mdp, Objective};
 use sa_report::short_up;
 use sa_theory::FailureProbability;
 use serde::Serialize;
@@ -23,8 +23,9 @@ use crate::{
 };
 
 /// The keys that mean what they do for `certify`.
-const DECLARING: [&str; 11] = [
+const DECLARING: [&str; 12] = [
     "discount",
+    "horizon",
     "average",
     "reward-moment",
     "reward-range",
@@ -55,7 +56,8 @@ pub struct SimulatorRequest {
     pub max_samples: Option<u64>,
     /// For a simulator: a table to audit.
     pub q: Option<QTable>,
-    /// For an environment: the weights by state on where it starts. By default the bounds cover its true start.
+    /// The weights by state on where episodes start. By default an environment's bounds cover its true start. With
+    /// them, a simulator proves only the value from there to `ε`, and that its policy loses at most `ε` from there.
     pub start: Option<Vec<f64>>,
     /// For an environment: how many states the answer lists even if they were not met.
     pub listed: usize,
@@ -79,7 +81,7 @@ impl SimulatorRequest {
         }
     }
 
-    /// A request from the keys `discount`, `average`, `reward-moment`, `reward-range`, `return-range`, `never-ends`, `costs`,
+    /// A request from the keys `discount`, `horizon`, `average`, `reward-moment`, `reward-range`, `return-range`, `never-ends`, `costs`,
     /// `states`, `actions`, `epsilon`, `delta`, `seed` and `max-samples`. Nulls are left out.
     ///
     /// # Errors
@@ -202,7 +204,8 @@ impl SimulatorRequest {
     ///
     /// If the declaration is malformed or lacks the states, or `ε` is not positive.
     pub fn survey(&self) -> Result<Survey, ExperienceError> {
-        let survey = Survey::new(self.declared.clone(), self.epsilon, self.delta)?;
+        let (declared, start) = (self.declared.clone(), self.start.clone());
+        let survey = Survey::with_start(declared, start, self.epsilon, self.delta)?;
         Ok(survey.with_limit(self.max_samples.unwrap_or(u64::MAX)))
     }
 
@@ -326,6 +329,11 @@ impl SimulatorRequest {
         cost: Cost,
         watch: &Watch,
     ) -> Result<(Survey, u64), S::Error> {
+        if self.start.is_some() {
+            let given = Given::default().with("q", self.q.is_some());
+            let given = given.with("average", self.declared.criterion == Criterion::Average);
+            given.refuse(When::LearningFromStartStates)?;
+        }
         let mut survey = self.survey().map_err(|error| simulator.explain(error))?;
         watch.stage("learning")?;
         let mut pace = Pace::new(cost, "samples", None);

@@ -34,6 +34,9 @@ pub enum When {
     UnboundedReturns,
     Comparing,
     NoFixedPolicy,
+    ModelWithHorizon,
+    LearningFromStartStates,
+    ModelFromStartStates,
 }
 
 /// When, which options or groups of them, and how "… has no use" goes on.
@@ -83,6 +86,9 @@ const UNUSED: &[(When, &[&str], &str)] = &[
     (When::LearningFromAMoment, &["q"], "with a moment of the rewards"),
     (When::LearningByDraws, &["q"], "when pairs are drawn at random"),
     (When::LearningFromAStart, &["q"], "with a `start`"),
+    (When::ModelWithHorizon, &["features", "sampling", "start", "residual", "reward-noise", "reward-moment"], "with a model and a `horizon`"),
+    (When::LearningFromStartStates, &["q", "average"], "in learning from `start-states`"),
+    (When::ModelFromStartStates, &["reward-noise", "reward-moment"], "in learning a model from `start-states`"),
     (When::UnboundedReturns, &["q"], "where the model's paths put no bound on its returns"),
 ];
 

@@ -7,6 +7,7 @@ mod gain;
 mod lists;
 mod measure;
 mod outward;
+mod schedule;
 
 pub(crate) use by_state::Object;
 pub use by_state::{Accuracy, Choices, StateValues};
@@ -15,3 +16,5 @@ pub use gain::{Gain, GainById};
 pub(crate) use lists::{list_block, write_list};
 pub(crate) use measure::measure;
 pub use outward::{Outward, span};
+pub(crate) use schedule::with_later_steps;
+pub use schedule::{Horizon, Schedule};

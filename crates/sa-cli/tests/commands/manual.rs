@@ -4,12 +4,13 @@ use std::{fs, path::Path};
 
 use crate::common::Desk;
 
-const PAGES: [&str; 5] = [
+const PAGES: [&str; 6] = [
     "README.md",
     "crates/sa-cli/README.md",
     "docs/tour.md",
     "docs/certify.md",
     "docs/learn.md",
+    "docs/horizon.md",
 ];
 
 /// Each `sa` command of a page, with what it is shown to print. A `sh` block shows nothing.

@@ -84,7 +84,7 @@ pub struct Explorer {
     limit: u64,
     counts: Counts,
     generator: Generator,
-    /// By state: the actions to choose from, each with its cumulative weight.
+    /// By state, and with a horizon by step first: the actions to choose from, each with its cumulative weight.
     behaviour: Vec<Vec<(u32, f64)>>,
     /// The episode under way.
     episode: Option<Episode>,
@@ -180,7 +180,7 @@ impl Explorer {
                 let entry = self.declared.masks.entry(state);
                 entry.or_insert_with(|| mask.iter().copied().collect());
             }
-            let action = self.choose(state)?;
+            let action = self.choose(state, steps as usize)?;
             let Moved {
                 reward,
                 next,
@@ -235,16 +235,25 @@ impl Explorer {
         result
     }
 
-    /// The most steps in an episode. Without discounting, it grows with the steps.
+    /// The most steps in an episode. Without discounting or a horizon, it grows with the steps.
     fn horizon(&self) -> f64 {
+        if let Some(horizon) = self.declared.horizon {
+            return horizon.into();
+        }
         let discounted = HORIZONS / (1.0 - self.declared.criterion.discount());
         discounted.min(SHORTEST_ROUND.max(self.counts.steps() as f64 / 100.0))
     }
 
-    fn choose(&mut self, state: u32) -> Result<u32, ExperienceError> {
+    /// How many copies of each state the behaviour tells apart.
+    fn copies(&self) -> usize {
+        self.declared.horizon.unwrap_or(1) as usize
+    }
+
+    fn choose(&mut self, state: u32, step: usize) -> Result<u32, ExperienceError> {
         let draw = self.generator.random::<f64>();
-        if let Some(options @ [.., (last, total)]) =
-            self.behaviour.get(state as usize).map(Vec::as_slice)
+        let states = self.behaviour.len() / self.copies();
+        let at_step = &self.behaviour[step % self.copies() * states..][..states];
+        if let Some(options @ [.., (last, total)]) = at_step.get(state as usize).map(Vec::as_slice)
         {
             let chosen = options
                 .iter()
@@ -260,8 +269,15 @@ impl Explorer {
         let sign = self.declared.objective.sign();
         let nearness = match self.declared.criterion {
             Criterion::Average => FADING,
-            criterion => NEAR_TIE * (1.0 - criterion.discount()).max(1e-3).sqrt(),
+            criterion => {
+                let least = self
+                    .declared
+                    .horizon
+                    .map_or(1e-3, |it| f64::from(it).recip());
+                NEAR_TIE * (1.0 - criterion.discount()).max(least).sqrt()
+            }
         };
+        let states = (proved.states.len() / self.copies()) as u32;
         self.behaviour = vec![Vec::new(); proved.states.len()];
         for pairs in proved.pairs.chunk_by(|a, b| a.state == b.state) {
             let state = pairs[0].state;
@@ -273,7 +289,7 @@ impl Explorer {
             };
             for action in self
                 .declared
-                .actions_of(state)
+                .actions_of(state % states)
                 .into_iter()
                 .filter(|a| !tried(a))
             {

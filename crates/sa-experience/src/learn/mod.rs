@@ -1,6 +1,7 @@
 //! Choosing what to sample until a goal is proved. None of the choices bears on validity.
 
 mod explorer;
+mod met;
 mod stand_in;
 mod survey;
 

@@ -5,7 +5,7 @@ use sa_mdp::{Criterion, Mdp, Outcome, Transition, solve::solve};
 use sa_theory::{rand::Rng, sa_core::Generator};
 
 use super::{Drawn, Environment, Moved, Request};
-use crate::{ActionSets, Declaration, ExperienceError, Interval};
+use crate::{ActionSets, Declaration, ExperienceError, Interval, proof::counted::check_horizon};
 
 /// A model, used only to draw outcomes and for the facts that a user could declare.
 ///
@@ -76,6 +76,19 @@ impl StandIn {
     ///
     /// If every state is the end, or at discount 1 the paths have no bound on their returns.
     pub fn declaration(&self, criterion: Criterion) -> Result<Declaration, ExperienceError> {
+        self.declaration_within(criterion, None)
+    }
+
+    /// The same, for a `horizon` if there is one.
+    ///
+    /// # Errors
+    ///
+    /// As [`declaration`](Self::declaration).
+    pub fn declaration_within(
+        &self,
+        criterion: Criterion,
+        horizon: Option<u32>,
+    ) -> Result<Declaration, ExperienceError> {
         let mdp = &self.mdp;
         let rewards = mdp.rewards().iter().map(|&reward| Interval::point(reward));
         let rewards = rewards
@@ -89,11 +102,15 @@ impl StandIn {
         declared.never_ends = !mdp.next_states().contains(&(mdp.end() as u32));
         declared.states = Some(sets.iter().filter(|actions| !actions.is_empty()).count());
         declared.actions = ActionSets::ByState(sets);
-        declared.criterion = criterion;
+        (declared.criterion, declared.horizon) = (criterion, horizon);
         if criterion == Criterion::Average {
             return Ok(declared);
         }
-        let highest = |sign| self.highest_return(criterion, sign);
+        check_horizon(horizon.unwrap_or(0), mdp.outcome_count())?;
+        let highest = |sign| match horizon {
+            Some(horizon) => Ok(self.highest_within(horizon, criterion.discount(), sign)),
+            None => self.highest_return(criterion, sign),
+        };
         let (negated, high) = crate::both(mdp.outcome_count(), || highest(-1.0), || highest(1.0));
         let returns = Interval::new(-negated?, high?);
         declared.returns =
@@ -126,6 +143,29 @@ impl StandIn {
             .map(|state| best.values[state])
             .fold(f64::NEG_INFINITY, f64::max);
         Ok(highest + best.error_bound + 0.0)
+    }
+
+    /// The highest return of any path of up to `horizon` steps, with the rewards times `sign`.
+    fn highest_within(&self, horizon: u32, discount: f64, sign: f64) -> f64 {
+        let mdp = &self.mdp;
+        let mut later = vec![0.0; mdp.state_count()];
+        let (mut highest, mut size) = (f64::NEG_INFINITY, 0.0);
+        for _ in 0..horizon {
+            let target = |outcome: Outcome| {
+                let next = self.next(outcome).map_or(0.0, |next| later[next as usize]);
+                sign * outcome.reward + discount * next
+            };
+            let best = |state| {
+                let outcomes = mdp.pairs(state).flat_map(|pair| mdp.outcomes(pair));
+                outcomes.map(target).reduce(f64::max)
+            };
+            let values: Vec<_> = (0..mdp.state_count()).map(best).collect();
+            let acting = values.iter().flatten();
+            highest = acting.clone().fold(highest, |most, &it| most.max(it));
+            size += acting.fold(0.0, |most: f64, it| most.max(it.abs()));
+            later = values.into_iter().map(Option::unwrap_or_default).collect();
+        }
+        highest + 4.0 * f64::EPSILON * size
     }
 
     fn next(&self, outcome: Outcome) -> Option<u32> {

@@ -42,10 +42,13 @@ pub(crate) fn gain_range(
 }
 
 impl Conclusions {
-    /// Claim B13. These conclusions about discounted values, as the declaration's own criterion has them.
+    /// Claim B13. These conclusions about discounted values, or about each step of a horizon, as the declaration's own criterion has them.
     ///
     /// `is_seen` says which states came up.
     pub(crate) fn for_criterion(mut self, declared: &Declaration, is_seen: &[bool]) -> Self {
+        if let Some(horizon) = declared.horizon {
+            return self.at_first_step(declared, horizon);
+        }
         if declared.criterion != Criterion::Average {
             return self;
         }

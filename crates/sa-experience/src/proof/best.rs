@@ -32,7 +32,7 @@ impl Bounded {
     pub fn new(bracket: Bracket, start: Start) -> Self {
         let mut bounded = Self {
             bracket,
-            start: start.model.known.returns,
+            start: start.model.returns_from(0),
         };
         bounded.narrow_start(start, Interval::ALL);
         bounded
@@ -139,7 +139,7 @@ impl Events<'_> {
         let model = self.model;
         let width = |state: usize| bracket.states[state].width();
         let mut wide: Vec<_> = model
-            .states()
+            .states_at(0)
             .filter(|&state| model.visits_to(state) > 0.0)
             .collect();
         let risks = Risks::two_sided(self.budget.state_pools / wide.len() as f64);

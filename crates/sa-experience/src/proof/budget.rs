@@ -59,6 +59,7 @@ impl Budget {
     pub fn new(question: &Question, focus: Focus, declared: &Declaration, model: &Counted) -> Self {
         // A simulator tries every pair from its first round on.
         let is_simulator = matches!(focus, Focus::Values | Focus::Gain);
+        let tried = model.one_step().pairs.len();
         let none = Self::default();
         let mut parts = match focus {
             Focus::Safest | Focus::Gain => Self {
@@ -134,9 +135,9 @@ impl Budget {
             policy: unit * policy,
             policy_pool: unit * policy_pool,
             divisor: if is_simulator {
-                model.pairs.len() as f64
+                tried as f64
             } else {
-                divisor(declared.pair_count(), model.pairs.len())
+                divisor(declared.pair_count(), tried)
             },
         }
     }

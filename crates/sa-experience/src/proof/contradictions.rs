@@ -29,15 +29,12 @@ pub(crate) fn laid_out(
     if counts.steps() == 0 {
         return Err(ExperienceError::NoSteps);
     }
-    if declared.horizon.is_some() {
-        return Err(ExperienceError::HorizonUnsupported);
-    }
     let states = question.state_count();
     if states > MAX_SIZE {
         let number = u32::try_from(states - 1).unwrap_or(u32::MAX);
         return Err(ExperienceError::NumberTooLarge { number });
     }
-    Counted::new(counts, declared, states)
+    Counted::new(counts, declared, states)?.unrolled(declared)
 }
 
 /// Refuses a range of returns that some path of steps that were seen would leave.
@@ -99,7 +96,9 @@ pub(crate) fn check_bracket(model: &Counted, bracket: &Bracket) -> Result<(), Ex
         .position(is_empty)
         .map(|state| state as u32))
     {
-        Some(state) => Err(ExperienceError::Contradiction { state }),
+        Some(state) => Err(ExperienceError::Contradiction {
+            state: model.original(state as usize),
+        }),
         None => Ok(()),
     }
 }
@@ -154,7 +153,7 @@ fn after_one_step(
         return Ok(reached);
     };
     Err(ExperienceError::ReturnOutOfRange {
-        state: state as u32,
+        state: model.original(state),
         value: known.sign * value,
         range: known.returns * known.sign,
     })

@@ -53,7 +53,7 @@ impl<'a> Fixed<'a> {
         let event = budget.policy / if is_complete { 1.0 } else { 2.0 };
 
         let acted_in = model
-            .states()
+            .states_at(0)
             .filter(|&state| !model.pairs_of(state).is_empty());
         let states = divisor(declared.acting_states(), acted_in.count());
         let of_state = budget.of_pairs(event) * (1.0 - OFF_POLICY) / states;
@@ -100,7 +100,8 @@ pub(crate) fn bound_logged(
 ) -> Result<Bounded, ExperienceError> {
     let (counts, model) = (events.counts, events.model);
     let (merged, as_one) = without_actions(counts, declared);
-    let merged_model = Counted::new(&merged, &as_one, model.end())?.scaled(model.scale);
+    let merged_model = Counted::new(&merged, &as_one, model.one_step().end())?;
+    let merged_model = merged_model.unrolled(&as_one)?.scaled(model.scale);
     let acting = model.states().map(|state| (state as u32, 0));
     let shares = Shares::of_policy(&merged_model, &as_one, &Policy::deterministic(acting))?;
     let wanted = Wanted {
@@ -111,7 +112,7 @@ pub(crate) fn bound_logged(
     };
     let pools = Pools::new(&merged, &merged_model, &wanted, events.cancel)?;
     let share = events.budget.of_pairs(events.budget.policy)
-        / divisor(declared.states, merged_model.pairs.len());
+        / divisor(declared.states, merged_model.one_step().pairs.len());
     let fixed = Fixed {
         model: &merged_model,
         policy: &shares,

@@ -38,9 +38,10 @@ pub(crate) struct Levels {
 
 impl Levels {
     /// Claim B1, `β`. For one value function that was fixed before the data. Each pair fails with probability
-    /// `share`.
+    /// `share`, which the steps of a horizon divide among them (claim H1).
     pub fn fixed(model: &Counted, share: impl Fn(usize) -> f64 + Sync) -> Self {
-        let level = |pair: usize, samples: f64| fixed_level(samples, share(pair) / events(model));
+        let events = events(model) * model.copies() as f64;
+        let level = |pair: usize, samples: f64| fixed_level(samples, share(pair) / events);
         let distance = |pair: usize| {
             let samples = model.pairs[pair].samples;
             level(pair, samples) / samples
@@ -53,8 +54,16 @@ impl Levels {
     }
 
     /// Claims B2 and B4, `β′`. For all value functions at once. Each side of each pair fails with probability
-    /// `share`.
+    /// `share`. That one event serves all the steps of a horizon (claim H1).
     pub fn uniform(model: &Counted, share: f64) -> Self {
+        if let Some(steps) = model.horizon() {
+            let once = Self::uniform(model.one_step(), share);
+            return Self {
+                distances: once.distances.repeat(steps),
+                onward: once.onward.repeat(steps),
+                ..once
+            };
+        }
         let (possible, share) = (model.known.possible, share / events(model));
         let states_shown = |pair: usize| model.onward_edges(pair).len() as f64;
         let distance = |pair: usize| {

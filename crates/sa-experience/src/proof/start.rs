@@ -34,7 +34,7 @@ impl StartFrom {
             (None, Some((state, _)), None) => (Self::State(state), counts.starts.clone()),
             (None, Some(_), Some(_)) => (Self::Episodes(counts.episodes()), counts.starts.clone()),
             (None, None, _) => {
-                let visits = model.states().map(|state| model.visits_to(state));
+                let visits = model.states_at(0).map(|state| model.visits_to(state));
                 (Self::Steps, visits.collect())
             }
         };
@@ -91,7 +91,10 @@ impl Start<'_> {
             let size: f64 = terms.clone().map(f64::abs).sum();
             return terms.sum::<f64>() + 2.0 * (atoms.len() - 1) as f64 * f64::EPSILON * size;
         };
-        let seen = self.model.states().filter(|&state| self.model.seen[state]);
+        let seen = self
+            .model
+            .states_at(0)
+            .filter(|&state| self.model.seen[state]);
         let top = seen.map(&bound).fold(unseen, f64::max);
         upper_mean(&atoms, top, distance, None).bound
     }

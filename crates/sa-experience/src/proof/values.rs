@@ -54,8 +54,9 @@ pub fn bound_best_values(
 ) -> Result<BestValues, ExperienceError> {
     let question = Question::default();
     let model = checked_model(counts, declared, &question)?;
+    let listed = model.one_step();
     // Claims B3 and B7.
-    let pair_risk = delta.get() / divisor(declared.pair_count(), model.pairs.len());
+    let pair_risk = delta.get() / divisor(declared.pair_count(), listed.pairs.len());
     let levels = if declared.actions == ActionSets::Tried {
         Levels::uniform(&model, pair_risk / 2.0)
     } else {
@@ -71,9 +72,12 @@ pub fn bound_best_values(
         bracket.pairs.fill(gain);
     }
     let sign = model.known.sign;
-    let pairs = model.pairs.iter().zip(bracket.pairs);
+    let pairs = listed.pairs.iter().zip(bracket.pairs);
     Ok(BestValues {
-        states: model.states().map(|it| bracket.states[it] * sign).collect(),
+        states: listed
+            .states()
+            .map(|it| bracket.states[it] * sign)
+            .collect(),
         pairs: pairs
             .map(|(pair, value)| (pair.state, pair.action, value * sign))
             .collect(),

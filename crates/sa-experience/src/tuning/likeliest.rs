@@ -27,9 +27,9 @@ pub(crate) fn reach(model: &Counted, values: &[f64]) -> f64 {
     let mut next_states = f64::from(u8::from(known.can_end));
     for state in model.states().filter(|&state| model.visits_to(state) > 0.0) {
         hull = hull.hull(Interval::point(values[state]));
-        next_states += 1.0;
+        next_states += 1.0 / model.copies() as f64;
     }
-    if next_states < known.possible {
+    if next_states.round() < known.possible {
         hull = hull.hull(known.returns);
     }
     known

@@ -25,10 +25,11 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
+    /// The `rules` are those of the lower side and of the upper.
     pub fn new(
         model: &Counted,
         bracket: &Bracket,
-        rule: Rule,
+        rules: [Rule; 2],
         start: &[f64],
         estimate: &[f64],
     ) -> Self {
@@ -36,7 +37,7 @@ impl Sources {
         let one_side = |is_upper: bool| {
             let mut untried = vec![0.0; model.end()];
             let side = |range: &Interval| if is_upper { range.high } else { range.low };
-            let policy = match rule {
+            let policy = match rules[usize::from(is_upper)] {
                 Rule::Follow(policy) => policy.clone(),
                 Rule::Best => {
                     let mut choices = greedy(model, |pair| side(&bracket.pairs[pair]));
@@ -73,13 +74,13 @@ impl Sources {
     }
 
     /// The shares of the whole width: by pair, and by state for its untried actions.
-    pub fn shares(self) -> (Vec<f64>, Vec<f64>) {
+    pub fn shares(&self) -> (Vec<f64>, Vec<f64>) {
         let [lower, upper] = &self.sides;
         let both = |(lower, upper): (&Contribution, &Contribution)| {
             lower.visits * lower.own + upper.visits * upper.own
         };
         let mut pairs: Vec<f64> = lower.iter().zip(upper).map(both).collect();
-        let mut untried = self.untried;
+        let mut untried = self.untried.clone();
         let total: f64 = pairs.iter().chain(&untried).sum();
         for share in pairs.iter_mut().chain(&mut untried) {
             *share = if total.is_normal() {

@@ -6,9 +6,12 @@
 use super::likeliest::reach;
 use crate::{
     policy::Shares,
-    proof::pooled::{
-        past::{Outlook, Past},
-        pool::Pool,
+    proof::{
+        counted::Pair,
+        pooled::{
+            past::{Outlook, Past},
+            pool::Pool,
+        },
     },
 };
 
@@ -75,6 +78,20 @@ impl Pool {
         let (totals, surplus) = self.totals(model, start);
         let carried = chain.visits(&surplus, 1e-7 * totals.iter().sum::<f64>());
 
+        let visits_of = |(pair, share): (&Pair, &f64)| visits[pair.state as usize] * share;
+        let by_pair: Vec<_> = model
+            .pairs
+            .iter()
+            .zip(&policy.by_pair)
+            .map(visits_of)
+            .collect();
+        // With a horizon, one sample carries the weights of all its pair's copies.
+        let wholes = model.over_copies(&by_pair);
+        let whole = |index: usize, wanted: f64| match by_pair.get(index) {
+            Some(_) => wholes[index % wholes.len()].max(wanted),
+            None => wanted,
+        };
+
         let mut wants = Vec::new();
         let mut variance = 0.0;
         // How much weight there is so far for each visit, where a mismatch would cost the most.
@@ -82,14 +99,14 @@ impl Pool {
         let mut want = |index: usize, wanted: f64, held: f64, [own, samples, share]: [f64; 3]| {
             let own = own + reach * reach / samples;
             let cost = (own / samples).sqrt();
-            variance += wanted * wanted * own / share;
+            variance += wanted * whole(index, wanted) * own / share;
             held_total += cost * held;
             visits_total += cost * wanted;
             wants.push((index, wanted, held, share));
         };
         for (index, pair) in model.pairs.iter().enumerate() {
             let (state, share) = (pair.state as usize, next.shares[index]);
-            let wanted = visits[state] * policy.by_pair[index];
+            let wanted = by_pair[index];
             if wanted <= 0.0 || pair.samples < FEWEST_SAMPLES || share <= 0.0 {
                 continue;
             }
@@ -117,7 +134,7 @@ impl Pool {
             let owed = (held_total / visits_total * wanted - held) / (share * next.steps);
             weights[index] = (fair + next.payback() * owed)
                 .min(MOST_RISE * fair)
-                .min(most);
+                .min(most * (wanted / whole(index, wanted)));
         }
         weights
     }

@@ -7,6 +7,8 @@ mod bracket;
 mod counts;
 mod cut_offs;
 mod episodes;
+mod from_start;
+mod horizon;
 mod learning;
 mod means;
 mod starts;

@@ -10,7 +10,7 @@ use std::path::Path;
 use ndarray::Array2;
 use sa_mdp::Mdp;
 
-use crate::{Input, Noted, ReadError, Reader, Role, table::Kind};
+use crate::{Input, Noted, ReadError, Reader, Role, error::Cause, table::Kind};
 use lookup::Lookup;
 pub use named::PairRange;
 pub use rows::PairValue;
@@ -77,6 +77,40 @@ impl Reader {
             let choices = rows::policy(table, &mut ids, notes)?;
             ids.require_all_but_the_end(choices.iter().map(|it| it.state as usize))?;
             Ok(ids.spread(&choices))
+        })
+    }
+
+    /// As [`policy`](Self::policy), for a `horizon`. If the table has a column `step`, the probabilities of each
+    /// step follow those of the one before.
+    ///
+    /// # Errors
+    /// As for that function, at any step of the horizon.
+    pub fn policy_by_step(
+        &self,
+        input: Input<'_>,
+        mdp: &Mdp,
+        horizon: u32,
+    ) -> Result<Noted<Vec<f64>>, ReadError> {
+        let other = [Role::Probability, Role::Step];
+        let table = self.table(input, expecting(&[Role::State, Role::Action], &other))?;
+        table.reading(|mut table, notes| {
+            let mut ids = Lookup::select(&mut table, mdp, true, self.exact_names)?;
+            let rows = rows::policy_by_step(table, &mut ids, notes)?;
+            let has_steps = rows.iter().any(|(step, _)| step.is_some());
+            let mut rows = rows.into_iter().peekable();
+            let mut shares = Vec::new();
+            for step in 0..if has_steps { horizon } else { 1 } {
+                let own = std::iter::from_fn(|| rows.next_if(|row| row.0.unwrap_or(0) == step));
+                let choices: Vec<_> = own.map(|(_, choice)| choice).collect();
+                match ids.require_all_but_the_end(choices.iter().map(|it| it.state as usize)) {
+                    Err(Cause::MissingState { state }) if has_steps => {
+                        return Err(Cause::MissingStep { state, step }.into());
+                    }
+                    listed => listed?,
+                }
+                shares.extend(ids.spread(&choices));
+            }
+            Ok(shares)
         })
     }
 

@@ -60,14 +60,7 @@ impl Reader {
         self.table(input, expecting(PAIR, &[Role::Probability, Role::Step]))?
             .reading(|mut table, notes| {
                 let mut ids = Interner::select(&mut table, vocabulary, true)?;
-                let steps = table.optional(Role::Step, Kind::Number)?;
-                let rows = rows::policy_by_step(table, &mut ids, steps, notes)?;
-                let first = u32::from(matches!(rows.first(), Some((1, _))));
-                if first == 1 {
-                    notes.push("its steps are taken to count from 1".into());
-                }
-                let counted = |(step, choice)| (steps.map(|_| step - first), choice);
-                Ok(rows.into_iter().map(counted).collect())
+                rows::policy_by_step(table, &mut ids, notes)
             })
     }
 

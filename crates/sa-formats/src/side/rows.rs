@@ -93,12 +93,28 @@ pub(super) fn policy(
     ids: &mut impl Ids,
     notes: &mut Vec<String>,
 ) -> Result<Vec<PairValue>, Failure> {
-    let rows = policy_by_step(table, ids, None, notes)?;
+    let rows = choices(table, ids, None, notes)?;
     Ok(rows.into_iter().map(|(_, choice)| choice).collect())
 }
 
-/// The same by step, as the column of `steps` has it. Without one, every row has the step 0.
+/// The same, each with its step if there is a column of them. Steps that count from 1 come back counted from 0.
 pub(super) fn policy_by_step(
+    mut table: Table<'_>,
+    ids: &mut impl Ids,
+    notes: &mut Vec<String>,
+) -> Result<Vec<(Option<u32>, PairValue)>, Failure> {
+    let steps = table.optional(Role::Step, Kind::Number)?;
+    let rows = choices(table, ids, steps, notes)?;
+    let first = u32::from(matches!(rows.first(), Some((1, _))));
+    if first == 1 {
+        notes.push("its steps are taken to count from 1".into());
+    }
+    let counted = |(step, choice)| (steps.map(|_| step - first), choice);
+    Ok(rows.into_iter().map(counted).collect())
+}
+
+/// A policy's rows in order, each with its number in the column of `steps`, or else 0.
+fn choices(
     mut table: Table<'_>,
     ids: &mut impl Ids,
     steps: Option<Field>,

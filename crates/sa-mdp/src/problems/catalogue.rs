@@ -114,6 +114,13 @@ const CATALOGUE: &[Entry] = &[
         build: |a| Ok(queues::access_control(a.count(0)?, a.number(1)?)?.into()),
     },
     Entry {
+        name: "two-queues",
+        parameters: "buffer=100",
+        description: "Which of two queues to serve; from empty, few of the states matter",
+        discount: 0.99,
+        build: |a| Ok(beginning_in(0, queues::two_queues(a.count(0)?)?)),
+    },
+    Entry {
         name: "inventory",
         parameters: "demand=10,capacity=50,order=64,holding=1,shortage=9",
         description: "When and how much to order against Poisson demand, for the average cost",

@@ -24,7 +24,7 @@ pub use catalogue::{Entry, catalogue};
 pub use control::{forest, river_swim, spider_and_fly, wainwright};
 pub use garnet::garnet;
 pub use grids::{frozen_lake, frozen_lake_8x8};
-pub use queues::{Inventory, access_control};
+pub use queues::{Inventory, access_control, two_queues};
 pub use spec::by_name;
 pub use synthetic::{coin, detour, witness};
 

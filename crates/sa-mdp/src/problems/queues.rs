@@ -1,4 +1,4 @@
-//! Queues and inventories, which are judged by their average reward.
+//! Queues and inventories.
 
 use super::{ProblemError, names, require, require_probability, require_room, step};
 use crate::mdp::{Mdp, Objective};
@@ -50,6 +50,51 @@ pub fn access_control(servers: usize, freeing: f64) -> Result<Mdp, ProblemError>
     Ok(Mdp {
         state_names: names(states),
         action_names: names(["reject", "accept"]),
+        ..Mdp::from_transitions(rows)?
+    })
+}
+
+/// For each of [`two_queues`]: the chances of an arrival and, if it is served, of a departure, and the cost of holding
+/// one customer for a step.
+const QUEUES: [(f64, f64, f64); 2] = [(0.2, 0.55, 1.0), (0.15, 0.45, 2.0)];
+
+/// Two queues that share a server, in costs. From empty, only a small part of the states matters.
+///
+/// The state `3/1` has 3 customers in the first queue and 1 in the second, and a step there costs 3 + 2 × 1. At most
+/// one thing then happens: a customer joins the first queue (0.2) or the second (0.15), unless it holds `buffer`
+/// already, or one leaves the queue that is served (0.55 for `first`, and 0.45 for `second`).
+///
+/// # Errors
+///
+/// If the buffer is 0, or the model would be too large.
+pub fn two_queues(buffer: usize) -> Result<Mdp, ProblemError> {
+    require(buffer >= 1, "buffer", buffer, "at least 1")?;
+    let levels = buffer.saturating_add(1);
+    require_room(&[levels, levels, 8])?;
+    let mut rows = Vec::new();
+    let mut states = Vec::new();
+    for state in 0..levels * levels {
+        let (lengths, strides) = ([state / levels, state % levels], [levels, 1]);
+        let cost = QUEUES[0].2 * lengths[0] as f64 + QUEUES[1].2 * lengths[1] as f64;
+        for served in 0..2 {
+            let open = (0..2).filter(|&queue| lengths[queue] < buffer);
+            let mut moves: Vec<_> = open.map(|it| (state + strides[it], QUEUES[it].0)).collect();
+            if lengths[served] > 0 {
+                moves.push((state - strides[served], QUEUES[served].1));
+            }
+            moves.push((state, moves.iter().fold(1.0, |rest, it| rest - it.1)));
+            rows.extend(
+                moves
+                    .iter()
+                    .map(|&(next, chance)| step(state, served, next, chance, cost)),
+            );
+        }
+        states.push(format!("{}/{}", lengths[0], lengths[1]));
+    }
+    Ok(Mdp {
+        state_names: names(states),
+        action_names: names(["first", "second"]),
+        objective: Objective::Costs,
         ..Mdp::from_transitions(rows)?
     })
 }

@@ -46,6 +46,14 @@ impl fmt::Display for StateList {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SolveError {
+    /// A choice for each state at each step would not fit.
+    #[error("a horizon of {horizon} steps is too long for so many states, which allow {most}")]
+    HorizonTooLong {
+        /// The horizon.
+        horizon: u32,
+        /// The longest that would fit.
+        most: usize,
+    },
     /// The discount is not in `[0, 1]`.
     #[error("the discount must be between 0 and 1, not {discount}")]
     BadDiscount {

@@ -25,6 +25,15 @@ def resets_itself(env: Any) -> bool:
     return any(is_a(wrapper, "gymnasium.wrappers", "Autoreset") for wrapper in wrappers(env))
 
 
+def time_limit(env: Any) -> int | None:
+    """The most steps of an episode, if an environment or a vector of them is known to cut them short."""
+    if is_a(env, "gymnasium.vector", "VectorEnv"):
+        parts = getattr(env.unwrapped, "envs", None)
+        return time_limit(parts[0]) if parts else getattr(env.spec, "max_episode_steps", None)
+    limits = [it._max_episode_steps for it in wrappers(env) if is_a(it, "gymnasium.wrappers", "TimeLimit")]
+    return min(limits, default=None)
+
+
 def _ranges(space: Any) -> list[range] | None:
     """The values of each whole number in a space's elements, or `None` if it is not discrete."""
     if is_a(space, "gymnasium.spaces", "Tuple", "Dict"):

@@ -24,6 +24,9 @@ _Named = Sequence[tuple[str, Any]]
 class Tracker:
     """Counts the steps of some environments, each in a lane of its own."""
 
+    #: The environment's, if it has one.
+    time_limit: int | None = None
+
     def __init__(self, lanes: int, reading: Reading, keywords: Mapping[str, Any]) -> None:
         self.reading = reading
         self.declared = reading.sizes | _call.check_keywords("Monitor", keywords, KEYWORDS)
@@ -118,8 +121,7 @@ class Tracker:
             raise
 
     def certify(self, keywords: Mapping[str, Any]) -> Certificate:
-        answer, order = _ask([self], [], _call.check_keywords("certify", keywords, KEYWORDS))
-        return Certificate(answer)._ordered_by(order)
+        return _certify([self], [], _call.check_keywords("certify", keywords, KEYWORDS))
 
 
 def _are_alike(one: Mapping[str, float], other: Mapping[str, float]) -> bool:
@@ -140,8 +142,13 @@ def _masks(trackers: Sequence[Tracker]) -> _native.Source | None:
 
 def certify(logs: Sequence[Any], given: dict[str, Any]) -> Certificate:
     """What logs and monitors prove together."""
-    answer, order = _ask(*_split(logs, "log"), given)
-    return Certificate(answer)._ordered_by(order)
+    return _certify(*_split(logs, "log"), given)
+
+
+def _certify(trackers: Sequence[Tracker], logs: _Named, given: dict[str, Any]) -> Certificate:
+    answer, order = _ask(trackers, logs, given)
+    limit, declared = (trackers[0].time_limit, trackers[0].declared) if trackers else (None, {})
+    return Certificate(answer)._ordered_by(order)._beside_limit(limit, (declared | given).get("horizon"))
 
 
 def compare(logs: Sequence[Any], given: dict[str, Any]) -> Comparison:

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _call, _logs, _native, _tracker, live
+from . import _call, _logs, _native, _spaces, _tracker, live
 from . import keywords as kw
 from . import model as _model
 from ._extras import is_a
@@ -33,8 +33,9 @@ def solve(model: Any, **keywords: Unpack[kw.Solve]) -> Solution:
     """The exact values, Q-values and policy, with a bound on their error.
 
     `model` is a `Model`, or anything that `Model(...)` takes. With `policy`, they are that policy's values.
+    With `horizon`, they are those with so many steps to go.
     """
-    return Solution(_ask("solve", model, keywords))
+    return Solution(_ask("solve", model, keywords))._beside_limit(_spaces.time_limit(model), keywords.get("horizon"))
 
 
 def bound(model: Any = None, **keywords: Unpack[kw.Bound]) -> Bounds:
@@ -52,14 +53,15 @@ def learn(model: Any, **keywords: Unpack[kw.Learn]) -> Learnt:
 
     `model` may also be a `Simulator`, which is drawn from in batches, or a Gymnasium environment, which is only reset
     and stepped. Both need what `certify` needs. For an environment, `epsilon` bounds what the policy loses
-    from the start, and `state` and `mask` are as for `Monitor`.
+    from the start, and `state` and `mask` are as for `Monitor`. A simulator or a model with `start_states` is sampled
+    only where that matters from there, and `epsilon` then bounds the loss and the value's error from there.
 
     If Ctrl-C or `max_samples` ends the run first, it returns its best certificate, with `certified` false.
     """
     if isinstance(model, live.Simulator):
         return Learnt(live.simulate(model, keywords))
     if is_a(model, "gymnasium", "Env"):
-        return live.explore(model, keywords)
+        return live.explore(model, keywords)._beside_limit(_spaces.time_limit(model), keywords.get("horizon"))
     if is_a(model, "gymnasium.vector", "VectorEnv"):
         raise TypeError("learn() takes a single environment. A vector environment can have a Monitor")
     if isinstance(model, FunctionType | MethodType):

@@ -185,6 +185,7 @@ class _Simulation(TypedDict, total=False):
 class Solve(Running, _Model, total=False):
     """The keywords of `solve`."""
 
+    horizon: Count | None
     out: Path | None
     force: bool
 
@@ -213,6 +214,7 @@ class Learn(Running, _Model, _HeavyTails, _Run, Live, total=False):
     """The keywords of `learn`."""
 
     epsilon: str | float | None
+    horizon: Count | None
     episodes: bool
     residual: bool
     q: Table

@@ -16,6 +16,7 @@ from .results import Learnt
 
 _MOST = 100_000_000
 _SHARED = {"discount", "average", "costs", "epsilon", "delta", "seed", "max_samples", "out", "force"}
+_SHARED |= {"horizon", "start_states"}
 _SHARED |= kw.Declared.__annotations__.keys() - {"states", "actions"}
 
 
@@ -88,11 +89,12 @@ def simulate(simulator: Simulator, given: Any) -> _native.Answer:
     q = keywords.pop("q", None)
     if q is not None:
         q = _side("q", q, _sides.Axis.counting([simulator.states]), _sides.Axis.counting([simulator.actions]))
+    start = _side("start_states", keywords.pop("start_states", None), None, _sides.Axis.counting([simulator.actions]))
     available = simulator._available
     sets = None if available is None else [np.flatnonzero(row).tolist() for row in available]
     draw = Draws(simulator._draw, _seed(keywords))
     with _call.calling(keywords) as caller:
-        return _native.simulate(draw, _call.keys(keywords), sets, q, caller)
+        return _native.simulate(draw, _call.keys(keywords), sets, q, start, caller)
 
 
 class _Driver:
@@ -127,7 +129,7 @@ class _Driver:
 
 
 def explore(env: Any, given: Any) -> Learnt:
-    keywords = _check(given, _SHARED | {"state", "mask", "states", "start_states", "episodes"}, "an environment")
+    keywords = _check(given, _SHARED | {"state", "mask", "states", "episodes"}, "an environment")
     keywords.pop("episodes", None)
     reading = Reading(env.observation_space, env.action_space, keywords.pop("state", None), keywords.pop("mask", None))
     start = _side("start_states", keywords.pop("start_states", None), reading.states, reading.actions)

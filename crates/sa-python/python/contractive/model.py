@@ -210,10 +210,10 @@ def _changer(env: Any, method: str) -> str | None:
 
 def _warn_of_a_time_limit(env: Any, *, is_plain: bool) -> None:
     """A simulated trajectory has none. `is_plain` says that it acts at random, from the environment's own start."""
-    limits = [it._max_episode_steps for it in _spaces.wrappers(env) if is_a(it, "gymnasium.wrappers", "TimeLimit")]
-    if limits and not (is_plain and _seldom_lasts(env.unwrapped, min(limits))):
+    limit = _spaces.time_limit(env)
+    if limit and not (is_plain and _seldom_lasts(env.unwrapped, limit)):
         _call.warn(
-            f"the environment cuts episodes off after {min(limits)} steps, but this answer is for a run that plays "
+            f"the environment cuts episodes off after {limit} steps, but this answer is for a run that plays "
             "them out. A run that is cut off visits late states less often, and may have a larger error"
         )
 

@@ -48,6 +48,7 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         gym.utils.RecordConstructorArgs.__init__(self, state=state, mask=mask, _disable_deepcopy=True, **keywords)
         gym.Wrapper.__init__(self, env)
         self.tracker = Tracker(1, Reading(env.observation_space, env.action_space, state, mask), keywords)
+        self.tracker.time_limit = _spaces.time_limit(env)
         #: Whether a step needs only to be counted. A step of a toy environment takes only a few microseconds.
         self._is_plain = False
         self._has_masks = False
@@ -144,6 +145,7 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
         self._mode = AutoresetMode(mode)
         reading = Reading(env.single_observation_space, env.single_action_space, state, mask)
         self.tracker = Tracker(env.num_envs, reading, keywords)
+        self.tracker.time_limit = _spaces.time_limit(env)
         self._is_resetting = np.zeros(env.num_envs, dtype=bool)
 
     @cached_property

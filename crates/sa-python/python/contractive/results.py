@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _ids, _native, _plots
 from ._extras import extra
-from .errors import NoGuaranteeError
+from .errors import NoGuaranteeError, SettingError
 
 if TYPE_CHECKING:
     import pandas
@@ -156,7 +156,25 @@ class ByState(Result):
 
     policy: NDArray[Any]
     q_values: Floats
+    #: With a `horizon`: the policy's actions by step and then state. `policy` is its first row.
+    policy_by_step: NDArray[Any]
     _key_order: _ids.KeyOrder | None = None
+    #: The environment's time limit, if the values count steps beyond it.
+    _limit_left_out: int | None = None
+
+    def _beside_limit(self, limit: int | None, horizon: float | None) -> Self:
+        """Has the text begin by saying so, if the `horizon` leaves an environment's time limit out."""
+        if limit is not None and (horizon is None or float(horizon) > limit):
+            self._limit_left_out = limit
+        return self
+
+    def __str__(self) -> str:
+        limit = self._limit_left_out
+        preface = (
+            f"The environment's time limit of {limit} steps is left out: values are those of episodes that go on past "
+            f"it. For the return up to the limit, give horizon={limit}.\n\n"
+        )
+        return (preface if limit else "") + super().__str__()
 
     @cached_property
     def _fitted_to(self) -> str | None:
@@ -169,7 +187,8 @@ class ByState(Result):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_key_order": self._key_order, "_fitted_to": self._fitted_to}
+        kept = ("_key_order", "_fitted_to", "_limit_left_out")
+        return super().__getstate__() | {name: getattr(self, name) for name in kept}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update({"_key_order": _ids.KeyOrder(is_sorted=True)} | state)
@@ -218,15 +237,21 @@ class ByState(Result):
         except KeyError:
             raise KeyError(f"the result has no state {state!r}") from None
 
-    def action(self, state: object) -> Any:
-        """The policy's action in a state, or `None` if it has none there."""
-        row = self.index(state)
-        if self._by_id("policy")[self._name(state)] is None:
-            return None
-        return self.policy[row : row + 1].tolist()[0]
+    def action(self, state: object, step: int | None = None) -> Any:
+        """The policy's action in a state, or `None` if it has none there. A `horizon` needs the `step`, from 0."""
+        row, by_step = self.index(state), self._json.get("policy_by_step")
+        if by_step is None:
+            named, actions = self._by_id("policy"), self.policy
+        elif step is not None and 0 <= step < len(by_step):
+            named, actions = by_step[step], self.policy_by_step[step]
+        else:
+            raise SettingError(f"with a horizon the action depends on `step`, from 0 to {len(by_step) - 1}, not {step}")
+        return None if named[self._name(state)] is None else actions[row : row + 1].tolist()[0]
 
     def _attribute(self, key: str) -> Any:
         value = self._json[key]
+        if key == "policy_by_step":
+            return _ids.parse([step[state] for step in value for state in self._rows]).reshape(len(value), -1)
         if not isinstance(value, dict) or "values" not in self._json or value.keys() != self._rows.keys():
             return super()._attribute(key)
         entries = [value[state] for state in self._rows]
@@ -262,6 +287,8 @@ class Learnt(ByState):
     certified: bool
     radius: float
     policy_loss: float
+    #: From an environment or from `start_states`: `estimate`, `lower` and `upper`, for the best value from the start.
+    start: Record
     proved_optimal: NDArray[np.bool_]
     samples: int
     delta: float

@@ -52,12 +52,17 @@ impl Standing {
     pub fn of_file(file: File) -> Option<Self> {
         let mut csv = csv::Reader::from_reader(file);
         let found = csv.headers().ok()?;
+        // With a horizon a column of steps comes first, and the rows of later steps have no numbers.
+        let skipped = usize::from(found.get(0) == Some("step"));
         let known = WIDTHS.map(|width| &HEADINGS[..width]);
-        let headings = known.into_iter().find(|known| found == *known)?;
+        let is_found = |known: &&[&str]| found.iter().skip(skipped).eq(known.iter().copied());
+        let headings = known.into_iter().find(is_found)?;
         let mut standing = Self::UNSTATED;
         let mut row = csv::StringRecord::new();
         while csv.read_record(&mut row).ok()? {
-            for (&heading, cell) in headings.iter().zip(&row) {
+            let is_later = skipped == 1 && row[0].parse::<u32>().ok()? > 0;
+            let cells = headings.iter().zip(row.iter().skip(skipped));
+            for (&heading, cell) in cells.filter(|(_, cell)| !(is_later && cell.is_empty())) {
                 if heading == "certified" {
                     standing.certified &= cell.parse::<bool>().ok()?;
                 } else if heading == "radius" {

@@ -68,12 +68,17 @@ pub(crate) struct Backed {
 impl Side<'_> {
     /// `sup V` of the setting, and `m` of claim B4.
     pub fn later<'a>(&self, values: &'a [f64]) -> Later<'a> {
+        self.later_among(values, self.model.states())
+    }
+
+    /// The same where only some `states` can come next.
+    pub(super) fn later_among<'a>(&self, values: &'a [f64], states: Range<usize>) -> Later<'a> {
         let beyond = |value| Peak {
             value,
             state: self.model.end() as u32,
         };
         let mut best_state = beyond(self.unseen);
-        for state in self.model.states() {
+        for state in states {
             if values[state] > best_state.value && self.model.seen[state] {
                 best_state = Peak {
                     value: values[state],

@@ -1,6 +1,7 @@
 //! The bracket: bounds on values from counts alone, whatever their order.
 
 pub(crate) mod backup;
+mod backward;
 mod cut_offs;
 mod solve;
 pub(crate) mod sweep;

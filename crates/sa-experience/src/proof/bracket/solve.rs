@@ -19,6 +19,9 @@ impl Side<'_> {
     /// Claim B7: finds a `y` with `F(y) < y` wherever `y` is below the ceiling. The guess bears only on the time
     /// taken.
     pub fn solve(&self, guess: &[f64], cancel: &Cancel) -> Result<OneSide, ExperienceError> {
+        if self.model.horizon().is_some() {
+            return self.pass_backward(cancel);
+        }
         let mut trial = self.trial(guess);
         let mut proved = self.ceiling.clone();
         let mut search = Search::default();

@@ -118,6 +118,7 @@ impl Counted {
             has_untried,
             edge_of,
             scale: 1.0,
+            unrolled: None,
         };
         Ok(model.scaled(1.0))
     }

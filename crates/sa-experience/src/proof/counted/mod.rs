@@ -1,12 +1,14 @@
 //! The counted model: the counts laid out by state and pair, as rewards to be maximised.
 
 mod layout;
+mod unrolled;
 
 use std::{borrow::Cow, ops::Range};
 
 use sa_theory::Moment;
 
 pub(crate) use layout::without_actions;
+pub(crate) use unrolled::check_horizon;
 
 use crate::{
     Interval,
@@ -90,6 +92,7 @@ pub(crate) struct Counted {
     pub edge_of: Vec<u32>,
     /// What all counts are multiplied by. It is 1, but for a forecast.
     pub scale: f64,
+    unrolled: Option<Box<unrolled::Unrolled>>,
 }
 
 impl Counted {
@@ -220,6 +223,9 @@ impl Counted {
 
     /// What an epoch added to each edge.
     pub fn by_edge(&self, epoch: &Epoch) -> Vec<Sums> {
+        if let Some(steps) = self.horizon() {
+            return self.one_step().by_edge(epoch).repeat(steps);
+        }
         let mut added = vec![Sums::default(); self.edges.len()];
         for &(outcome, sums) in &epoch.outcomes {
             let (edge, sums) = self.place(outcome, sums);
@@ -248,6 +254,10 @@ impl Counted {
     /// The model as it would be if every count were so many times as large.
     pub fn scaled(mut self, factor: f64) -> Self {
         self.scale *= factor;
+        if let Some(mut unrolled) = self.unrolled.take() {
+            unrolled.one_step = unrolled.one_step.scaled(factor);
+            self.unrolled = Some(unrolled);
+        }
         for pair in &mut self.pairs {
             pair.samples *= factor;
         }

@@ -28,12 +28,21 @@ pub(crate) fn safest_frozen(
     model: &Counted,
     risk: f64,
 ) -> Result<Option<(Choices, f64)>, ExperienceError> {
+    if model.is_slow_by_epoch() {
+        return Ok(None);
+    }
     let floor = |(first, choices): (usize, Choices)| {
         let pairs = choices
             .iter()
             .flatten()
             .map(|&pair| model.pairs[pair as usize]);
-        let policy = Policy::deterministic(pairs.map(|pair| (pair.state, pair.action)));
+        let policy = match model.horizon() {
+            None => Policy::deterministic(pairs.map(|pair| (pair.state, pair.action))),
+            Some(_) => Policy::by_step(pairs.map(|pair| {
+                let step = pair.state / model.one_step().end() as u32;
+                (step, model.original(pair.state as usize), pair.action, 1.0)
+            }))?,
+        };
         let floor = replay.floor(&policy, first, model.known.sign, risk / f64::from(FREEZES))?;
         Ok((choices, floor))
     };

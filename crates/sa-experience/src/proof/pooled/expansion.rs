@@ -386,7 +386,8 @@ impl<'a> Expansion<'a> {
         let mean = next * known.discount + reward;
         let mut possible = model.pairs[pair].rewards + -reward + later * known.discount;
         if self.levels.targets_are_returns {
-            possible = possible.intersect(known.returns - mean);
+            possible =
+                possible.intersect(model.returns_from(model.pairs[pair].state as usize) - mean);
         }
         Targets {
             mean,

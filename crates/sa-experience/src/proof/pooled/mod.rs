@@ -78,7 +78,8 @@ impl Pools {
         cancel: &Cancel,
     ) -> Result<Self, ExperienceError> {
         let follows_best = wanted.best || wanted.frozen || !wanted.states.is_empty();
-        if !(counts.is_ordered() && (follows_best || wanted.fixed.is_some())) {
+        let is_wanted = follows_best || wanted.fixed.is_some();
+        if !counts.is_ordered() || !is_wanted || model.is_slow_by_epoch() {
             return Ok(Self {
                 choices: vec![None; model.end()],
                 ..Self::default()

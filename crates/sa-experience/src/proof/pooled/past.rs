@@ -63,7 +63,7 @@ impl Past {
                     .sum();
             }
         }
-        let total: f64 = shares.iter().sum();
+        let total: f64 = shares[..self.model.one_step().pairs.len()].iter().sum();
         for share in &mut shares {
             *share /= total;
         }
@@ -85,8 +85,10 @@ impl Past {
             for edge in self.model.edge_range(pair) {
                 self.sums[edge].add(added[edge], 1.0);
                 *recent += added[edge].count;
-                self.steps += added[edge].count;
             }
+        }
+        for sums in &added[..self.model.one_step().edges.len()] {
+            self.steps += sums.count;
         }
         for (total, count) in self.starts.iter_mut().zip(starts) {
             *total += count;
@@ -99,7 +101,8 @@ impl Past {
 
     /// Whether the past is worth planning by. Until it is, `model` is not brought up to date.
     pub fn is_informative(&self) -> bool {
-        let tried = self.recent.iter().filter(|&&recent| recent > 0.0).count();
+        let recent = &self.recent[..self.model.one_step().pairs.len()];
+        let tried = recent.iter().filter(|&&recent| recent > 0.0).count();
         self.steps > MOST_SKIPPED.min(FEWEST_PER_PAIR * tried as f64)
     }
 
@@ -113,9 +116,9 @@ impl Past {
         if self.has_starts() {
             return self.starts.clone();
         }
-        self.model
-            .states()
-            .map(|state| self.model.visits_to(state))
-            .collect()
+        let first = self.model.states_at(0);
+        let mut visits: Vec<_> = first.map(|state| self.model.visits_to(state)).collect();
+        visits.resize(self.model.end(), 0.0);
+        visits
     }
 }

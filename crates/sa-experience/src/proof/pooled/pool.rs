@@ -4,12 +4,13 @@ use crate::{counts::Sums, proof::counted::Counted};
 
 /// The weighted sums of one martingale.
 pub(crate) struct Pool {
-    /// By edge: the sums of its rewards with the weights `θ`, and with `θ²`.
+    /// By edge: the sums of its rewards with the weights `θ`, and with `θ²`. With a horizon the second is `θΘ` of
+    /// claim H3, where `Θ` is a sample's weight over all the steps.
     pub linear: Vec<Sums>,
     pub square: Vec<Sums>,
     /// By state: the sums of `θ` and of `θ²` over the episodes that began there.
     pub starts: Vec<[f64; 2]>,
-    /// By pair, and last for the start: the largest weight of any of its samples.
+    /// By pair, and last for the start: the largest weight `Θ` of any of its samples.
     pub largest: Vec<f64>,
     /// The steps before the first that could have a weight.
     pub skipped: f64,
@@ -55,14 +56,16 @@ impl Pool {
             sums[1] += count * weights[last] * weights[last];
             self.largest[last] = self.largest[last].max(weights[last]);
         }
-        for (pair, &weight) in weights[..last].iter().enumerate() {
+        let whole_weights = model.over_copies(&weights);
+        let weights = weights[..last].iter().zip(whole_weights.iter().cycle());
+        for (pair, (&weight, &whole)) in weights.enumerate().filter(|it| *it.1.0 > 0.0) {
             for edge in model
                 .edge_range(pair)
                 .filter(|&edge| added[edge].count > 0.0)
             {
                 self.linear[edge].add(added[edge], weight);
-                self.square[edge].add(added[edge], weight * weight);
-                self.largest[pair] = self.largest[pair].max(weight);
+                self.square[edge].add(added[edge], weight * whole);
+                self.largest[pair] = self.largest[pair].max(whole);
             }
         }
     }

@@ -1,11 +1,14 @@
-//! Sampling a simulator where it helps, until every value is known well enough.
+//! Sampling a simulator where it helps, until every value is known well enough, or a policy is good from a start.
+
+mod from_start;
 
 use sa_mdp::{Criterion, MAX_SIZE};
 use sa_theory::{FailureProbability, sa_core::Cancel};
 
 use super::{Goal, growth, seems_split};
 use crate::{
-    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, Question, certify,
+    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, Question, StateBounds,
+    certify,
     counts::{self, MOST_STEPS},
     proof::{
         bracket::Bracket,
@@ -13,7 +16,7 @@ use crate::{
         contradictions::{check_paths, laid_out},
         counted::Counted,
     },
-    tuning::allocation::allocate,
+    tuning::allocation::{Aim, allocate},
 };
 
 /// What each pair draws in the first round.
@@ -80,10 +83,14 @@ pub struct Survey {
     declared: Declaration,
     question: Question,
     goal: Goal,
+    /// Whether the goal is only a policy that loses little from the question's start.
+    is_from_start: bool,
+    /// By state: whether it has actions.
+    is_acting: Vec<bool>,
     /// The most draws of any pair.
     limit: u64,
     counts: Counts,
-    /// In order of state and action, each with the draws that it still owes this round.
+    /// The pairs that are being sampled, in order of state and action, each with the draws that it still owes this round.
     owed: Vec<Request>,
     /// No pair before this one owes any.
     first_owing: usize,
@@ -109,7 +116,22 @@ impl Survey {
     ///
     /// If the declaration is malformed or lacks the states or their actions, or the goal is not positive.
     pub fn new(
+        declared: Declaration,
+        goal: Goal,
+        delta: FailureProbability,
+    ) -> Result<Self, ExperienceError> {
+        Self::with_start(declared, None, goal, delta)
+    }
+
+    /// As [`new`](Self::new). With weights by state on a `start`, the goal is the value from there and a policy that loses
+    /// little from there, and only the states that matter for that are sampled.
+    ///
+    /// # Errors
+    ///
+    /// As `new`, and unless the weights are finite and at least 0, and above 0 only in some states that have actions.
+    pub fn with_start(
         mut declared: Declaration,
+        start: Option<Vec<f64>>,
         goal: Goal,
         delta: FailureProbability,
     ) -> Result<Self, ExperienceError> {
@@ -128,22 +150,19 @@ impl Survey {
             }
             .into());
         }
-        let mut owed = Vec::with_capacity(pairs);
-        let mut start = vec![0.0; states];
-        for state in 0..states as u32 {
-            let actions = declared.actions_of(state);
-            start[state as usize] = f64::from(u8::from(!actions.is_empty()));
-            owed.extend(actions.into_iter().map(|action| Request {
-                state,
-                action,
-                times: FIRST_DRAWS,
-            }));
-        }
-        declared.states = Some(start.iter().filter(|&&weight| weight > 0.0).count());
-        let radius = match declared.criterion {
-            Criterion::Average => returns.width(),
-            _ => returns.width() / 2.0,
+        let has_actions = |state| declared.action_count(state) > Some(0);
+        let is_acting: Vec<_> = (0..states).map(has_actions).collect();
+        declared.states = Some(is_acting.iter().filter(|&&is_acting| is_acting).count());
+        let is_from_start = start.is_some();
+        let start = match start {
+            Some(start) => from_start::checked(start, &is_acting, &declared)?,
+            None => is_acting.iter().map(|&it| u8::from(it).into()).collect(),
         };
+        let starts = (0..).zip(&start).filter(|&(_, &weight)| weight > 0.0);
+        let owed: Vec<_> = starts
+            .flat_map(|(state, _)| first_requests(&declared, state, FIRST_DRAWS))
+            .collect();
+        let is_about_loss = is_from_start || declared.criterion == Criterion::Average;
         Ok(Self {
             declared,
             question: Question {
@@ -152,14 +171,16 @@ impl Survey {
                 ..Question::default()
             },
             goal: goal.checked()?,
-            limit: MOST_STEPS / owed.len() as u64,
+            is_from_start,
+            is_acting,
+            limit: MOST_STEPS / pairs as u64,
             counts: Counts::new(),
             drawn: vec![0; owed.len()],
             owed,
             first_owing: 0,
             last_told: 0,
             pending: Counts::unordered(),
-            radius,
+            radius: returns.width() / if is_about_loss { 1.0 } else { 2.0 },
             target: 0.0,
             plain: None,
             refuted: None,
@@ -240,11 +261,10 @@ impl Survey {
         let step = drawn.step();
         counts::check(&step)?;
         self.declared.check(&step)?;
-        let start = self.question.start.as_deref().unwrap_or_default();
-        if let Some(next) = next.filter(|&next| start.get(next as usize) != Some(&1.0)) {
+        if let Some(next) = next.filter(|&next| self.is_acting.get(next as usize) != Some(&true)) {
             return Err(ExperienceError::UnknownState {
                 next,
-                states: start.len(),
+                states: self.is_acting.len(),
             });
         }
         let place = self.place_of(state, action);
@@ -284,21 +304,21 @@ impl Survey {
         }
         self.counts
             .add_round(&std::mem::replace(&mut self.pending, Counts::unordered()));
-        // The search for a path that refutes the range of returns is slow, and is left until the end.
-        let model = Counted::new(&self.counts, &self.declared, self.question.state_count())?;
-        for (drawn, pair) in self.drawn.iter_mut().zip(&model.pairs) {
-            *drawn = pair.samples as u64;
+        if self.is_from_start {
+            return self.end_round_from_start();
         }
+        // The search for a path that refutes the range of returns is slow, and is left until the end.
+        let model = laid_out(&self.counts, &self.declared, &self.question)?;
+        self.note_draws(&model);
         if self.declared.criterion == Criterion::Average {
             return self.end_average_round(&model);
         }
         let radius = |bracket: &Bracket| {
-            bracket
-                .pairs
-                .iter()
-                .fold(0.0, |most: f64, q| most.max(q.width() / 2.0))
+            let first = bracket.pairs[..model.one_step().pairs.len()].iter();
+            first.fold(0.0, |most: f64, q| most.max(q.width() / 2.0))
         };
-        let target = |bracket: &Bracket| self.goal.error(bracket.states.iter().copied());
+        let goal = self.goal;
+        let target = |it: &Bracket| goal.error(it.states[model.states_at(0)].iter().copied());
         let plain = certify::plain_bracket(&model, &self.declared, &self.question, earlier)?;
         let mut bracket = self.plain.insert(plain).clone();
         if self.counts.is_ordered() && radius(&bracket) <= NEAR * target(&bracket) {
@@ -315,9 +335,19 @@ impl Survey {
         if self.is_certified() {
             check_paths(&model, &self.declared)?;
         } else if !is_futile {
-            self.plan(&model, &bracket);
+            self.plan(
+                &model,
+                &bracket,
+                &Aim::widest(&model, &bracket),
+                self.growth(),
+            );
         }
         Ok(())
+    }
+
+    fn note_draws(&mut self, model: &Counted) {
+        let pairs = model.one_step().pairs.iter();
+        self.drawn = pairs.map(|pair| pair.samples as u64).collect();
     }
 
     /// For the average reward, the goal is a cap on the policy's loss.
@@ -332,19 +362,9 @@ impl Survey {
         )?;
         // The interval that has to close runs from the policy's floor to the best value's ceiling.
         let sign = model.known.sign;
-        let states = discounted
-            .states
-            .iter()
-            .map(|state| Interval::new(sign * state.policy_bound, sign * state.best_bound));
-        let bracket = Bracket {
-            states: states.chain([Interval::default()]).collect(),
-            pairs: discounted
-                .pairs
-                .iter()
-                .map(|pair| pair.value * sign)
-                .collect(),
-            untried: discounted.untried * sign,
-        };
+        let bracket = bracket_of(model, &discounted, |state| {
+            Interval::new(sign * state.policy_bound, sign * state.best_bound)
+        });
         let proved = discounted.for_criterion(&self.declared, &model.seen);
         self.radius = proved.policy_loss;
         self.target = self.goal.error([proved.start]);
@@ -353,14 +373,20 @@ impl Survey {
             || is_futile
             || seems_split(&self.declared, &proved, self.most_draws()))
         {
-            self.plan(model, &bracket);
+            self.plan(
+                model,
+                &bracket,
+                &Aim::widest(model, &bracket),
+                self.growth(),
+            );
         }
         Ok(())
     }
 
-    fn plan(&mut self, model: &Counted, bracket: &Bracket) {
+    /// What share of the samples so far the next round adds.
+    fn growth(&self) -> f64 {
         let ratio = self.radius / self.target;
-        let growth = if self.counts.is_ordered() {
+        if self.counts.is_ordered() {
             growth(
                 ratio,
                 LEAST_GROWTH,
@@ -368,10 +394,13 @@ impl Survey {
             )
         } else {
             (ratio - 1.0).max(BOLD_GROWTH.0).min(BOLD_GROWTH.1)
-        };
+        }
+    }
+
+    fn plan(&mut self, model: &Counted, bracket: &Bracket, aim: &Aim, growth: f64) {
         let round = growth * self.counts.steps() as f64;
         let open = |pair: usize| self.drawn[pair] < self.limit;
-        let draws = allocate(model, bracket, round.max(2.0), open);
+        let draws = allocate(model, bracket, aim, round.max(2.0), open);
         // Carrying the fractions on gives pairs with small claims a draw now and then.
         let mut carried = 0.99;
         for (pair, request) in self
@@ -393,7 +422,8 @@ impl Survey {
     }
 
     /// No true value or Q-value is further than this from the middle of its interval. For the average
-    /// reward, it is the most that the policy loses, which is also at least the width of the gain's interval.
+    /// reward, it is the most that the policy loses, which is also at least the width of the gain's interval. With a
+    /// start, it bounds both that loss and the error of the value, from there alone.
     pub fn radius(&self) -> f64 {
         if self.refuted.is_some() {
             f64::INFINITY
@@ -448,6 +478,9 @@ impl Survey {
             cancel: Cancel::default(),
             ..self.question.clone()
         };
+        if self.is_from_start {
+            return self.conclusions_from_start(&question);
+        }
         let model = laid_out(&self.counts, &self.declared, &question)?;
         // The round that met the goal has searched the paths already.
         if !self.is_certified() || self.plain.is_none() {
@@ -470,5 +503,33 @@ impl Survey {
             plain,
         )?;
         Ok(proved.for_criterion(&self.declared, &model.seen))
+    }
+}
+
+/// So many draws of each of a state's actions.
+fn first_requests(declared: &Declaration, state: u32, times: u64) -> Vec<Request> {
+    let request = |action| Request {
+        state,
+        action,
+        times,
+    };
+    declared
+        .actions_of(state)
+        .into_iter()
+        .map(request)
+        .collect()
+}
+
+/// The bracket of some conclusions, given each state's interval in rewards to be maximised.
+fn bracket_of(
+    model: &Counted,
+    proved: &Conclusions,
+    value: impl Fn(&StateBounds) -> Interval,
+) -> Bracket {
+    let (sign, states) = (model.known.sign, proved.states.iter().map(value));
+    Bracket {
+        states: states.chain([Interval::default()]).collect(),
+        pairs: proved.pairs.iter().map(|pair| pair.value * sign).collect(),
+        untried: proved.untried * sign,
     }
 }
