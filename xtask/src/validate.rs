@@ -130,10 +130,7 @@ pub fn false_alarm(report: &Report) -> f64 {
 pub fn print(report: &Report, out: &Path) -> Result<Status> {
     for section in &report.sections {
         println!("\n{}", section.name);
-        check_table(
-            &mut std::io::stdout(),
-            section.all_checks().collect::<Vec<_>>().into_iter(),
-        )?;
+        check_table(&mut std::io::stdout(), section.all_checks())?;
     }
     println!("\nreport: {}", out.join("report.html").display());
     println!(

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use sa_mdp::problems::{Entry, catalogue};
-use serde::{Serialize, Serializer, ser::SerializeStruct};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::{Answer, Column, Table, present::aligned};
@@ -23,9 +23,7 @@ impl Serialize for Catalogue {
             })
         };
         let problems: Vec<_> = catalogue().iter().map(entry).collect();
-        let mut object = serializer.serialize_struct("Catalogue", 1)?;
-        object.serialize_field("problems", &problems)?;
-        object.end()
+        json!({ "problems": problems }).serialize(serializer)
     }
 }
 

@@ -1,6 +1,6 @@
 //! One run of the iteration.
 
-use std::{fmt, ops::ControlFlow};
+use std::ops::ControlFlow;
 
 use ndarray::{Array1, ArrayView1, AsArray};
 
@@ -15,7 +15,7 @@ pub(crate) fn relax(x: &mut [f64], stepsize: f64, sample: &[f64]) {
 }
 
 /// What one run of a sampler carries from step to step, beside its iterate.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Draws {
     rng: Generator,
     state: Vec<f64>,
@@ -98,7 +98,9 @@ pub enum Stop {
 /// assert_eq!(run.ask()[0], 3.0);
 /// # Ok::<(), sa_core::CoreError>(())
 /// ```
+#[derive(derive_more::Debug)]
 pub struct Iteration<'a, S: ?Sized = ()> {
+    #[debug(skip)]
     sampler: &'a S,
     stepsize: Stepsize,
     draws: Draws,
@@ -119,16 +121,6 @@ impl<S: ?Sized> Clone for Iteration<'_, S> {
     }
 }
 
-impl<S: ?Sized> fmt::Debug for Iteration<'_, S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Iteration")
-            .field("stepsize", &self.stepsize)
-            .field("steps", &self.steps)
-            .field("iterate", &self.x)
-            .finish_non_exhaustive()
-    }
-}
-
 impl Iteration<'static> {
     /// A run from `start` whose samples you [`tell`](Self::tell) it.
     ///
@@ -141,15 +133,11 @@ impl Iteration<'static> {
     ) -> Result<Self, CoreError> {
         let start = start.into();
         CoreError::check_point("the start", start, start.len())?;
-        Ok(Self::starting(
-            &(),
-            stepsize,
-            start,
-            Draws {
-                rng: stream(0, 0, 0),
-                state: Vec::new(),
-            },
-        ))
+        let draws = Draws {
+            rng: stream(0, 0, 0),
+            state: Vec::new(),
+        };
+        Ok(Self::starting(&(), stepsize, start, draws))
     }
 }
 
@@ -222,12 +210,8 @@ impl<'a, S: Sampler + ?Sized> Iteration<'a, S> {
     ) -> Result<Self, CoreError> {
         let start = start.into();
         CoreError::check_point("the start", start, sampler.dim())?;
-        Ok(Self::starting(
-            sampler,
-            stepsize,
-            start,
-            Draws::new(sampler, stream(seed, 0, 0)),
-        ))
+        let draws = Draws::new(sampler, stream(seed, 0, 0));
+        Ok(Self::starting(sampler, stepsize, start, draws))
     }
 
     /// Takes one step.
@@ -298,6 +282,7 @@ impl AveragedNoise {
 }
 
 /// A run that also follows the paper's split `x = z + ξ`, into auxiliary iterates and averaged noise.
+#[derive(derive_more::Debug)]
 pub struct Decomposition<'a, O: ?Sized> {
     iteration: Iteration<'a, O>,
     previous: Vec<f64>,
@@ -311,15 +296,6 @@ impl<O: ?Sized> Clone for Decomposition<'_, O> {
             previous: self.previous.clone(),
             averaged: self.averaged.clone(),
         }
-    }
-}
-
-impl<O: ?Sized> fmt::Debug for Decomposition<'_, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Decomposition")
-            .field("iteration", &self.iteration)
-            .field("averaged_noise", &self.averaged.xi)
-            .finish_non_exhaustive()
     }
 }
 

@@ -7,7 +7,8 @@ use crate::{CoreError, Requirement::*};
 /// A deterministic sequence of stepsizes `s₀, s₁, …`. It is cheap to clone.
 ///
 /// It is serialised as its [`Family`], so a custom one cannot be.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Stepsize({self})")]
 pub struct Stepsize(Rule);
 
 #[derive(Clone)]
@@ -129,12 +130,6 @@ impl fmt::Display for Stepsize {
             Some((beta, h, 1.0)) => write!(f, "{beta}/(k + {h})"),
             Some((beta, h, power)) => write!(f, "{beta}/(k + {h})^{power}"),
         }
-    }
-}
-
-impl fmt::Debug for Stepsize {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Stepsize({self})")
     }
 }
 

@@ -29,20 +29,6 @@ fn long_jumps_add_up() {
 }
 
 #[test]
-fn every_piece_is_done_once_and_taken_in_order() {
-    for count in [0, 1, 2, 33] {
-        let mut calls = vec![0; count];
-        let mut taken = Vec::new();
-        let job = |(index, calls): (usize, &mut u32)| {
-            *calls += 1;
-            index
-        };
-        share::each(calls.iter_mut().enumerate(), job, |index| taken.push(index));
-        assert_eq!((calls, taken), (vec![1; count], (0..count).collect()));
-    }
-}
-
-#[test]
 fn extremes_are_found_anywhere_and_keep_a_nan() {
     for len in [2, 37, 300_001] {
         for place in [0, len / 2, len - 1] {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES, Role, log_fault::LogFault};
+use itertools::Itertools;
 use sa_mdp::{MdpError, build::rounded};
 
 /// Why a file cannot be read, and where.
@@ -19,27 +20,7 @@ pub struct ReadError {
     pub(crate) has_lines: bool,
 }
 
-/// The settings that a message may ask for.
-const SETTINGS: [&str; 9] = [
-    "exact-names",
-    "column",
-    "outcome",
-    "layout",
-    "transitions",
-    "rewards",
-    "time-limit",
-    "ends",
-    "autoreset",
-];
-
 impl ReadError {
-    /// The keys of the settings that the message asks for, each as in "give `exact-names`".
-    pub fn settings(&self) -> Vec<&'static str> {
-        let message = self.cause.to_string();
-        let is_named = |key: &&str| message.contains(&format!("give `{key}`"));
-        SETTINGS.into_iter().filter(is_named).collect()
-    }
-
     fn place(&self) -> String {
         let unit = if self.has_lines { "line" } else { "row" };
         self.line
@@ -424,6 +405,18 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub(crate) fn unknown_format(found: &'static str, expected: &'static str) -> Self {
+        Self::UnknownFormat { found, expected }
+    }
+
+    pub(crate) fn bad_shape(key: &str, shape: &[usize], expected: &'static str) -> Self {
+        Self::ArrayShape {
+            key: key.into(),
+            shape: shape.into(),
+            expected,
+        }
+    }
+
     /// Adds a hint to a sum that misses 1 by no more than rounding to two digits could.
     pub(crate) fn with_rounding_hint(self) -> Self {
         const ROUNDING: f64 = 0.03;
@@ -446,15 +439,12 @@ fn on_line(line: Option<usize>) -> String {
 
 pub(crate) fn list(items: &[String]) -> String {
     const SHOWN: usize = 12;
-    let shown: Vec<_> = items
-        .iter()
-        .take(SHOWN)
-        .map(|item| format!("`{}`", shorten(item)))
-        .collect();
+    let quoted = items.iter().map(|item| format!("`{}`", shorten(item)));
+    let shown = quoted.take(SHOWN).join(", ");
     match items.len() {
         0 => "none".into(),
-        1..=SHOWN => shown.join(", "),
-        all => format!("{} and {} more", shown.join(", "), all - SHOWN),
+        1..=SHOWN => shown,
+        all => format!("{shown} and {} more", all - SHOWN),
     }
 }
 
@@ -473,10 +463,10 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    /// A failure on the given line.
-    pub fn on_line(line: usize, cause: impl Into<Cause>) -> Self {
+    /// A failure on the given line, if there is one.
+    pub fn on_line(line: impl Into<Option<usize>>, cause: impl Into<Cause>) -> Self {
         Self {
-            line: Some(line),
+            line: line.into(),
             cause: Box::new(cause.into()),
         }
     }
@@ -505,9 +495,6 @@ impl Failure {
 
 impl<C: Into<Cause>> From<C> for Failure {
     fn from(cause: C) -> Self {
-        Self {
-            line: None,
-            cause: Box::new(cause.into()),
-        }
+        Self::on_line(None, cause)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, cmp::Ordering};
 
+use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
 /// An id, without the accidents of its spelling.
@@ -20,8 +21,8 @@ impl Key {
         match id.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
             // `(1,2)` and `(1.0, 2.0)` are one tuple.
             Some(tuple) if !tuple.contains(['"', '\'']) => {
-                let parts: Vec<_> = tuple.split(',').map(|part| stem(part.trim())).collect();
-                Self::exact(&format!("({})", parts.join(", ")))
+                let parts = tuple.split(',').map(|part| stem(part.trim())).join(", ");
+                Self::exact(&format!("({parts})"))
             }
             _ => Self::exact(id),
         }
@@ -221,9 +222,5 @@ pub(crate) fn fold(name: &str) -> Cow<'_, str> {
         .filter(|c| !is_invisible(c))
         .flat_map(char::to_lowercase)
         .collect();
-    letters
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join("_")
-        .into()
+    letters.split_whitespace().join("_").into()
 }

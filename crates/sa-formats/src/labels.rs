@@ -266,13 +266,10 @@ impl Resolver {
     #[cold]
     pub fn missing(&self, batch: &Batch, row: usize) -> Failure {
         match batch.id(self.field, row) {
-            Some(id) => batch.fail(
-                row,
-                Cause::MissingId {
-                    what: self.what,
-                    id: id.into(),
-                },
-            ),
+            Some(id) => {
+                let (what, id) = (self.what, id.into());
+                batch.fail(row, Cause::MissingId { what, id })
+            }
             None => batch.missing(self.field, row),
         }
     }

@@ -27,5 +27,5 @@ pub use model::{Options, model};
 pub use reader::{Noted, Reader};
 pub use role::{BadColumnChoice, ColumnChoice, Role};
 pub use sa_mdp::{self, Layout, Mdp, Model, Objective};
-pub use side::{features, pair_distribution, policy, state_distribution};
+pub use side::{features, policy};
 pub use table::partition::log_files;

@@ -1,11 +1,12 @@
 //! What a column is for, and the user's own choice of columns.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 /// What a column is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{}", self.name())]
 #[non_exhaustive]
 pub enum Role {
     /// The state in which an action is taken.
@@ -104,16 +105,11 @@ impl Role {
     }
 }
 
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
 /// The columns that have a role, written `ROLE=HEADING` or `ROLE=HEADING+HEADING`.
 ///
 /// An id in several columns is named as a tuple is: `(2, sun)`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{role}={}", headings.join("+"))]
 #[serde(try_from = "String", into = "String")]
 pub struct ColumnChoice {
     pub(crate) role: Role,
@@ -173,12 +169,6 @@ impl FromStr for ColumnChoice {
         } else {
             Self::new(role, vec![headings.trim().into()])
         }
-    }
-}
-
-impl fmt::Display for ColumnChoice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={}", self.role, self.headings.join("+"))
     }
 }
 

@@ -72,8 +72,7 @@ impl<'a> Opened<'a> {
             Input::Stdin => Raw::Stream(Box::new(io::stdin())),
             Input::Path(path) => {
                 if path.is_dir() {
-                    let (found, expected) = ("a folder", "only a log may be one");
-                    return Err(Cause::UnknownFormat { found, expected }.into());
+                    return Err(Cause::unknown_format("a folder", "only a log may be one").into());
                 }
                 let file = File::open(path)?;
                 if file.metadata()?.is_file() {
@@ -92,22 +91,15 @@ impl<'a> Opened<'a> {
         } else if start.starts_with(b"\x93NUMPY") {
             Ok(Self::Npy(raw.into_stream()))
         } else if start.starts_with(b"PAR1") {
-            Self::parquet(raw)
+            #[cfg(feature = "parquet")]
+            return Ok(Self::Parquet(raw.into_stored()?));
+            #[cfg(not(feature = "parquet"))]
+            return Err(Cause::NotBuiltIn { feature: "parquet" }.into());
         } else if start.starts_with(b"PK\x03\x04") || has_extension(input.name(), "npz") {
             Self::zip(raw.into_stored()?.into_seekable())
         } else {
             Self::text(raw, has_extension(input.name(), "json"))
         }
-    }
-
-    #[cfg(feature = "parquet")]
-    fn parquet(raw: Raw<'a>) -> Result<Self, Failure> {
-        Ok(Self::Parquet(raw.into_stored()?))
-    }
-
-    #[cfg(not(feature = "parquet"))]
-    fn parquet(_: Raw<'a>) -> Result<Self, Failure> {
-        Err(Cause::NotBuiltIn { feature: "parquet" }.into())
     }
 
     fn zip(reader: Box<dyn Seekable + 'a>) -> Result<Self, Failure> {
@@ -121,11 +113,7 @@ impl<'a> Opened<'a> {
         }
         if holds("content.xml") || holds("xl/workbook.bin") {
             let found = "a workbook other than .xlsx";
-            return Err(Cause::UnknownFormat {
-                found,
-                expected: SAVE_AS_CSV,
-            }
-            .into());
+            return Err(Cause::unknown_format(found, SAVE_AS_CSV).into());
         }
         Ok(Self::Arrays(Arrays::in_archive(archive)))
     }
@@ -142,11 +130,7 @@ impl<'a> Opened<'a> {
             [] => return Err(Cause::Empty.into()),
             start if start.contains(&0) => {
                 let found = "binary data, or UTF-16 without a byte-order mark";
-                return Err(Cause::UnknownFormat {
-                    found,
-                    expected: ONLY,
-                }
-                .into());
+                return Err(Cause::unknown_format(found, ONLY).into());
             }
             [b'{', ..] => true,
             [b'[', inner @ ..] if matches!(inner.trim_ascii_start(), [b'[' | b'{', ..]) => true,

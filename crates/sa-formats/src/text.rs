@@ -37,37 +37,24 @@ impl<'a> Text<'a> {
     }
 
     /// Sets `chunk` to some whole lines, and says whether there were any. Each has a line break.
-    ///
-    /// It is written over, not cleared, which spares filling it with zeros before each read.
     pub fn read_chunk(&mut self, chunk: &mut Vec<u8>) -> Result<bool, Cause> {
+        chunk.clear();
         if self.finished {
-            chunk.clear();
             return Ok(false);
         }
-        let mut filled = self.partial.len();
-        chunk.splice(..filled.min(chunk.len()), self.partial.drain(..));
+        chunk.append(&mut self.partial);
         loop {
-            let (searched, end) = (filled, filled + CHUNK_BYTES as usize);
+            let searched = chunk.len();
             chunk
-                .try_reserve((end + 1).saturating_sub(chunk.len()))
+                .try_reserve(CHUNK_BYTES as usize + 1)
                 .map_err(io::Error::from)?;
-            chunk.resize(end, 0);
-            while filled < end {
-                match self.decoder.read(&mut chunk[filled..]) {
-                    Ok(0) => break,
-                    Ok(read) => filled += read,
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    Err(error) => return Err(error.into()),
-                }
-            }
-            chunk.truncate(filled);
-            let read = (filled - searched) as u64;
+            let read = (&mut self.decoder).take(CHUNK_BYTES).read_to_end(chunk)? as u64;
             self.length += read;
             if self.length > MAX_TEXT_BYTES {
                 return Err(Cause::TextTooLarge);
             }
             if read < CHUNK_BYTES {
-                let any = filled > 0;
+                let any = !chunk.is_empty();
                 self.finished = true;
                 chunk.extend((any && !chunk.ends_with(b"\n")).then_some(b'\n'));
                 return Ok(any);

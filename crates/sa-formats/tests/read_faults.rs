@@ -115,10 +115,8 @@ fn a_misspelt_next_state_is_refused() {
         .map(|i| format!("worn,scrap{i},sold{i},1,0\n"))
         .collect();
     let error = rows(&format!("{among_ends}good,run,wron,1,1")).unwrap_err();
-    assert_eq!(
-        (error.line, error.settings()),
-        (Some(8), vec!["exact-names"])
-    );
+    assert_eq!(error.line, Some(8));
+    assert!(error.to_string().ends_with("give `exact-names`"));
 }
 
 #[test]

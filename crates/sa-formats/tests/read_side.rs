@@ -7,9 +7,7 @@ use std::path::Path;
 
 use mdp_support::{assert_refused, with_file};
 use ndarray::array;
-use sa_formats::{
-    self as read, ReadError, features, pair_distribution, policy, state_distribution,
-};
+use sa_formats::{self as read, ReadError, features, policy};
 use sa_mdp::Mdp;
 
 /// Reads a side file of a model whose states are 1, 2 and the end, 3.
@@ -105,4 +103,14 @@ fn distributions() {
         side(pair_distribution, "state,action,p\n3,go,1"),
         &["state 3 has no action"],
     );
+}
+
+fn pair_distribution(path: &std::path::Path, mdp: &read::Mdp) -> Result<Vec<f64>, ReadError> {
+    let found = read::Reader::default().pair_distribution(read::Input::Path(path), mdp)?;
+    Ok(found.value)
+}
+
+fn state_distribution(path: &std::path::Path, mdp: &read::Mdp) -> Result<Vec<f64>, ReadError> {
+    let found = read::Reader::default().state_distribution(read::Input::Path(path), mdp)?;
+    Ok(found.value)
 }

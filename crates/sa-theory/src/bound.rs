@@ -50,12 +50,13 @@ impl Default for FailureProbability {
 pub struct InMean;
 
 /// The sense in which a bound holds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::From)]
 #[serde(rename_all = "kebab-case")]
 pub enum Guarantee {
     /// `√(E‖x_k − x*‖²)` is within the bound at each `k`.
     MeanSquare,
     /// `‖x_k − x*‖` is within the bound at all `k` at once, except with this probability.
+    #[from]
     AllTime(FailureProbability),
     /// The `p`-th root of `E‖x_k − x*‖ᵖ` is within the bound at each `k`, for this `p`.
     Moment(f64),
@@ -64,12 +65,6 @@ pub enum Guarantee {
 impl From<InMean> for Guarantee {
     fn from(_: InMean) -> Self {
         Self::MeanSquare
-    }
-}
-
-impl From<FailureProbability> for Guarantee {
-    fn from(delta: FailureProbability) -> Self {
-        Self::AllTime(delta)
     }
 }
 
@@ -93,20 +88,11 @@ pub trait Bound: Send + Sync {
 macro_rules! bound_for_pointers {
     ($($pointer:ty),*) => {$(
         impl<B: Bound + ?Sized> Bound for $pointer {
-            fn error(&self, step: u64) -> f64 {
-                (**self).error(step)
-            }
-
-            fn least_error(&self, steps: RangeInclusive<u64>) -> f64 {
-                (**self).least_error(steps)
-            }
-
-            fn hint(&self, step: u64) -> Option<&'static str> {
-                (**self).hint(step)
-            }
-
-            fn guarantee(&self) -> Guarantee {
-                (**self).guarantee()
+            sa_core::delegate! { self => **self;
+                fn error(step: u64) -> f64;
+                fn least_error(steps: RangeInclusive<u64>) -> f64;
+                fn hint(step: u64) -> Option<&'static str>;
+                fn guarantee() -> Guarantee;
             }
         }
     )*};

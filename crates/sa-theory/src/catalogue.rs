@@ -51,13 +51,9 @@ impl BoundName {
             Self::TheoremC16,
             Self::TheoremC18,
         ];
-        let restarted = [Self::Theorem1Restarted, Self::Theorem2_5Restarted]
-            .into_iter()
-            .filter(move |_| restarts);
-        theorems
-            .into_iter()
-            .chain(restarted)
-            .chain([Self::MeanSquareEnvelope, Self::AllTimeEnvelope])
+        let restarted = restarts.then_some([Self::Theorem1Restarted, Self::Theorem2_5Restarted]);
+        let envelopes = [Self::MeanSquareEnvelope, Self::AllTimeEnvelope];
+        itertools::chain!(theorems, restarted.into_iter().flatten(), envelopes)
     }
 
     /// [`all`](Self::all), and the moment envelope if the noise states a heavy tail.
@@ -110,16 +106,6 @@ impl BoundName {
 
 impl fmt::Display for BoundName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Theorem1 => "theorem-1",
-            Self::Theorem2_5 => "theorem-2.5",
-            Self::TheoremC16 => "theorem-c16",
-            Self::TheoremC18 => "theorem-c18",
-            Self::Theorem1Restarted => "theorem-1-restarted",
-            Self::Theorem2_5Restarted => "theorem-2.5-restarted",
-            Self::MeanSquareEnvelope => "mean-square-envelope",
-            Self::AllTimeEnvelope => "all-time-envelope",
-            Self::MomentEnvelope => "moment-envelope",
-        })
+        self.serialize(f)
     }
 }

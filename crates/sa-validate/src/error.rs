@@ -50,7 +50,7 @@ pub enum ValidateError {
         path: PathBuf,
         first: PathBuf,
     },
-    #[error("missing {count} of the shards: {}{}", shards.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "), if *count > shards.len() as u64 { ", …" } else { "" })]
+    #[error("missing {count} of the shards: {}{}", itertools::join(shards, ", "), if *count > shards.len() as u64 { ", …" } else { "" })]
     MissingShards {
         shards: Vec<crate::Shard>,
         count: u64,

@@ -1,6 +1,6 @@
 //! Replicates of one iteration, against its bounds.
 
-use std::{fmt, ops::RangeInclusive};
+use std::ops::RangeInclusive;
 
 use sa_answers::{Units, Update};
 use sa_core::{
@@ -23,9 +23,11 @@ use crate::{
 ///
 /// Mean-square bounds are tested at each checkpoint, and all-time bounds at every step. A declared
 /// fixed point that is too far off to measure errors from adds a check that fails.
+#[derive(derive_more::Debug)]
 #[must_use]
 pub struct Experiment<'a> {
     name: String,
+    #[debug(skip)]
     operator: &'a dyn Operator,
     stepsize: Stepsize,
     start: Array1<f64>,
@@ -37,6 +39,7 @@ pub struct Experiment<'a> {
     assumptions: Option<Assumptions>,
     quantity: Quantity,
     instructions: InstructionSet,
+    #[debug(skip)]
     own: Vec<(String, Box<dyn Bound>)>,
 }
 
@@ -65,18 +68,6 @@ impl Limit for Watched<'_> {
 
     fn least(&self, steps: RangeInclusive<u64>) -> f64 {
         with_rounding(self.0.least_error(steps), self.1.fixed)
-    }
-}
-
-impl fmt::Debug for Experiment<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Experiment")
-            .field("name", &self.name)
-            .field("stepsize", &self.stepsize)
-            .field("steps", &self.steps)
-            .field("replicates", &self.replicates)
-            .field("seed", &self.seed)
-            .finish_non_exhaustive()
     }
 }
 
@@ -189,14 +180,9 @@ impl<'a> Experiment<'a> {
             .map_or_else(|| self.operator.assumptions(self.start.view()), Ok)?;
         let names = BoundName::for_problem(&assumptions, self.restarts)
             .filter(|_| self.own.is_empty() && self.quantity == Quantity::Error);
-        let usual: Vec<_> = names
-            .map(|name| {
-                (
-                    name,
-                    name.build(&assumptions, &self.stepsize, self.delta, self.steps),
-                )
-            })
-            .collect();
+        let build =
+            |name: BoundName| name.build(&assumptions, &self.stepsize, self.delta, self.steps);
+        let usual: Vec<_> = names.map(|name| (name, build(name))).collect();
         let named = usual
             .iter()
             .map(|(name, bound)| (name.to_string(), name.is_from_paper(), bound.as_deref()));
@@ -264,12 +250,8 @@ impl<'a> Experiment<'a> {
             .seed(self.seed)
             .measure(self.quantity)
             .instructions(self.instructions);
-        let summary = drive(
-            &claims,
-            limits
-                .iter()
-                .fold(engine, |engine, limit| engine.limit(limit)),
-        )?;
+        let engine = limits.iter().fold(engine, |engine, it| engine.limit(it));
+        let summary = drive(&claims, engine)?;
         Ok((claims, summary))
     }
 

@@ -127,16 +127,11 @@ impl Claims {
 
     /// Whether the run has come closer to `x*` than it began, and the bound does not say so.
     fn start_says_as_much(&self, bound: &BoundResult, summary: &Summary) -> bool {
-        match (
-            self.initial_error,
-            bound.error.last(),
-            summary.errors().last(),
-        ) {
-            (Some(initial), Some(bound), Some(errors)) => {
-                errors.root_mean_square() < initial && bound.0 >= initial
-            }
-            _ => false,
-        }
+        let last = bound.error.last().zip(summary.errors().last());
+        let says_as_much = |(initial, (bound, errors)): (f64, (&Real, &Distribution))| {
+            errors.root_mean_square() < initial && bound.0 >= initial
+        };
+        self.initial_error.zip(last).is_some_and(says_as_much)
     }
 
     /// Shows the last of the checkpoints with the gravest evidence.
@@ -148,16 +143,11 @@ impl Claims {
     ) -> Option<Tested> {
         let errors = summary.errors();
         let each = false_alarm / errors.len() as f64;
-        let order = self
-            .orders
-            .iter()
-            .find(|(name, _)| *name == bound.name)
-            .map(|found| found.1);
-        let measured = |errors: &Distribution| {
-            order.map_or_else(
-                || errors.root_mean_square(),
-                |order| root_moment(errors, order),
-            )
+        let found = self.orders.iter().find(|(name, _)| *name == bound.name);
+        let order = found.map(|found| found.1);
+        let measured = |errors: &Distribution| match order {
+            Some(order) => root_moment(errors, order),
+            None => errors.root_mean_square(),
         };
         let evidence_at = |checkpoint: usize| {
             let allowed = with_rounding(

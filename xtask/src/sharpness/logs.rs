@@ -6,6 +6,7 @@ use sa_experience::{
     Conclusions, Counts, Environment, Origin, Policy, Question, StandInEpisodes, Step, certify,
     sa_mdp::{Mdp, solve::Solution, solve::solve},
 };
+use sa_operators::solve::Chain;
 
 use super::{Subject, by_discount, learning::stand_in, rough};
 
@@ -106,21 +107,13 @@ impl Best<'_> {
 
     /// The discounted visits to each state, from state 0.
     fn visits(&self) -> Vec<f64> {
-        let states = self.mdp.state_count();
-        let mut visits = vec![0.0; states];
-        let mut now = vec![0.0; states + 1];
-        now[0] = 1.0;
-        while now[..states].iter().sum::<f64>() > 1e-9 {
-            let mut next = vec![0.0; states + 1];
-            for (state, pair) in self.pairs() {
-                visits[state] += now[state];
-                for outcome in self.mdp.outcomes(pair) {
-                    next[outcome.next] += self.discount * outcome.probability * now[state];
-                }
-            }
-            now = next;
-        }
-        visits
+        let moves = |state: usize, moves: &mut Vec<_>| {
+            let outcomes = self.solution.policy[state]
+                .into_iter()
+                .flat_map(|pair| self.mdp.outcomes(pair));
+            moves.extend(outcomes.map(|outcome| (outcome.next as u32, outcome.probability)));
+        };
+        Chain::new(self.mdp.state_count(), self.discount, moves).visits(&[1.0], 0.0)
     }
 
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {

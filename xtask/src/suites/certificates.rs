@@ -61,10 +61,7 @@ pub fn run(effort: u64) -> anyhow::Result<Section> {
     checks.push(of_clipped(true, 200 * effort)?.check(name, 1.0));
     let without_bias = of_clipped(false, 200 * effort)?.check(name, 1.0);
     checks.push(caught("the bias of clipping left out", without_bias));
-    Ok(Section {
-        checks,
-        ..Section::default()
-    })
+    Ok(checks.into())
 }
 
 fn radius(certificate: &Certificate) -> f64 {

@@ -35,10 +35,7 @@ pub fn run(_: u64) -> anyhow::Result<Section> {
     let audits: Result<Vec<_>, ValidateError> = PROBLEMS.into_par_iter().map(audit).collect();
     let mut checks = audits?.concat();
     checks.extend(structures()?);
-    Ok(Section {
-        checks,
-        ..Section::default()
-    })
+    Ok(checks.into())
 }
 
 fn named(name: &str, findings: Vec<Finding>) -> Vec<Check> {

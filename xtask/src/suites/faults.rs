@@ -1,92 +1,43 @@
-use sa_core::{
-    Assumptions, Contraction, Growth, Noise, Norm, Profile, Refinements, Stepsize, rand::Rng,
-};
-use sa_theory::{Bound, Envelope, FailureProbability, Guarantee};
-
 use super::{
-    certificates,
-    tools::{self, Curve, operator},
+    tools::caught,
+    trial::{ALL_TIME, BOTH, MEAN, Trial, named},
 };
+use anyhow::Context;
+use sa_core::{Contraction, Growth, Noise, Norm, Profile, rand::Rng};
+use sa_theory::BoundName;
+use sa_theory::{Bound, FailureProbability};
+
+use super::{certificates, tools::Curve};
 use sa_validate::{Check, Experiment, ValidateError, audit, report::Section};
 
-/// A check that passes if the ordinary check of `claim` failed.
-fn caught(
-    fault: &str,
-    claim: &str,
-    checks: impl IntoIterator<Item = Check>,
-) -> Result<Check, ValidateError> {
-    let missing = || sa_validate::sa_answers::AnswerError::NoBound {
-        reason: format!("{claim} was not checked for: {fault}"),
-    };
-    let check = checks
-        .into_iter()
-        .find(|check| check.claim.starts_with(claim))
-        .ok_or_else(missing)?;
-    Ok(tools::caught(fault, check))
-}
-
 pub fn run(_: u64) -> anyhow::Result<Section> {
-    const MEAN: &str = "mean-square-envelope";
-    const ALL_TIME: &str = "all-time-envelope";
-    let (witness, start) = operator("model = 'witness'")?;
-    let (stepsize, delta) = (
-        Stepsize::harmonic(20.0, 40.0)?,
-        FailureProbability::default(),
-    );
-    let honest = Assumptions {
-        noise: Noise::additive(1.0),
-        sure_range: None,
-        ..witness.assumptions(start.view())?
-    };
-    let on_witness = || Experiment::new("witness", &*witness, stepsize.clone());
-    let mut checks = Vec::new();
-
-    let (mean, all_time) = (
-        Envelope::mean_square(&honest, &stepsize, Experiment::STEPS)?,
-        Envelope::all_time(&honest, &stepsize, delta, Experiment::STEPS)?,
-    );
-    let thirds = on_witness()
-        .claim(
-            MEAN,
-            Curve(Guarantee::MeanSquare, move |k| mean.error(k) / 3.0),
-        )
-        .claim(
-            ALL_TIME,
-            Curve(Guarantee::AllTime(delta), move |k| all_time.error(k) / 3.0),
-        );
-    let faults = [
-        ("envelope divided by 3", thirds, &[MEAN, ALL_TIME][..]),
-        (
-            "ζ₁ = 1 in the max norm",
-            on_witness().assuming(Assumptions {
-                norm: Norm::euclidean(100)?,
-                ..honest.clone()
-            }),
-            &[MEAN],
-        ),
-        (
-            "λ = 0.6 for 0.9",
-            on_witness().assuming(Assumptions {
-                contraction_factor: 0.6,
-                ..honest.clone()
-            }),
-            &[MEAN, ALL_TIME],
-        ),
-        (
-            "σ = 0.3 for 1",
-            on_witness().assuming(Assumptions {
-                noise: Noise::additive(0.3),
-                ..honest.clone()
-            }),
-            &[MEAN, ALL_TIME],
-        ),
-    ];
-    for (fault, experiment, claims) in faults {
-        let case = experiment.run()?;
-        for claim in claims {
-            checks.push(caught(fault, claim, case.checks.clone())?);
-        }
+    let (steps, replicates) = (Experiment::STEPS, Experiment::REPLICATES);
+    let witness = Trial::of("witness", "model = 'witness'", steps, replicates)?;
+    let witness = witness.harmonic(20.0, 40.0)?.changed(|facts| {
+        facts.noise = Noise::additive(1.0);
+        facts.sure_range = None;
+    });
+    let mut thirds = Experiment::new("witness", &*witness.operator, witness.stepsize.clone());
+    for name in [BoundName::MeanSquareEnvelope, BoundName::AllTimeEnvelope] {
+        let bound = name.build(
+            &witness.assumptions,
+            &witness.stepsize,
+            FailureProbability::default(),
+            steps,
+        )?;
+        let third = Curve(bound.guarantee(), move |k| bound.error(k) / 3.0);
+        thirds = thirds.claim(name.to_string(), third);
     }
+    let thirds = named(&thirds.run()?, BOTH)?.into_iter();
+    let mut checks: Vec<_> = thirds
+        .map(|it| caught("envelope divided by 3", it))
+        .collect();
+    let euclidean = Norm::euclidean(100)?;
+    checks.extend(witness.catching(&[MEAN], "ζ₁ = 1 in the max norm", |it| {
+        it.norm = euclidean
+    })?);
+    checks.extend(witness.catching(BOTH, "λ = 0.6 for 0.9", |it| it.contraction_factor = 0.6)?);
+    checks.extend(witness.catching(BOTH, "σ = 0.3 for 1", |it| it.noise = Noise::additive(0.3))?);
 
     let witness_runs =
         certificates::of_model("model = 'witness'", 0.6, 0.05, 200, |certificate| {
@@ -96,10 +47,7 @@ pub fn run(_: u64) -> anyhow::Result<Section> {
                 f64::INFINITY
             }
         })?;
-    checks.push(tools::caught(
-        "no noise term",
-        witness_runs.check("witness", 1.0),
-    ));
+    checks.push(caught("no noise term", witness_runs.check("witness", 1.0)));
 
     // Each sample is x/2 plus a sign, which is positive with the given probability.
     let halving_to = |fixed_point: f64, factor, sigma, plus| {
@@ -115,13 +63,8 @@ pub fn run(_: u64) -> anyhow::Result<Section> {
         ))
     };
     let halving = |factor, sigma, plus| halving_to(0.0, factor, sigma, plus);
-    let biased = Experiment::new(
-        "halving",
-        &halving(0.5, 1.0, 0.6)?,
-        Stepsize::harmonic(4.0, 8.0)?,
-    )
-    .run()?;
-    checks.push(caught("biased noise", ALL_TIME, biased.checks)?);
+    let biased = Trial::new("halving", halving(0.5, 1.0, 0.6)?, steps, replicates)?;
+    checks.extend(biased.catching(&[ALL_TIME], "biased noise", |_| ())?);
     let audits = [
         ("biased noise", "zero mean", halving(0.5, 1.0, 0.6)?),
         (
@@ -141,107 +84,70 @@ pub fn run(_: u64) -> anyhow::Result<Section> {
         ),
     ];
     for (fault, claim, operator) in audits {
-        checks.push(caught(
-            fault,
-            claim,
-            audit(&operator, &[0.0], 0)?
-                .into_iter()
-                .map(|finding| finding.check),
-        )?);
+        let mut findings = audit(&operator, &[0.0], 0)?.into_iter();
+        let finding = findings.find(|it| it.check.claim.starts_with(claim));
+        checks.push(caught(fault, finding.context(claim)?.check));
     }
 
-    let (detour, start) = operator("model = 'detour'; start = [0, 100]")?;
-    let honest = detour.assumptions(start.view())?;
-    let slope = |times: f64| Growth::linear(0.0, times * honest.contraction_factor);
-    let profile = Some(Profile {
-        deviation: slope(1.0),
-        size: slope(2.0),
-        noisy_coordinates: 2,
-    });
-    let discounted = Assumptions {
-        noise: Noise {
-            profile,
-            ..Noise::default()
-        },
-        ..honest.clone()
-    };
-    let one_step = |assumptions| {
-        Experiment::new("detour", &*detour, Stepsize::harmonic(200.0, 200.0)?)
-            .start(&start)
-            .steps(1)
-            .replicates(100_000)
-            .delta(FailureProbability::new(0.001)?)
-            .assuming(assumptions)
-            .run()
-    };
+    let keys = "model = 'detour'; start = [0, 100]";
+    let detour = Trial::of("detour", keys, 1, 100_000)?.harmonic(200.0, 200.0)?;
+    let delta = FailureProbability::new(0.001)?;
     // The weighted error is then 50 with probability 0.01. That is the sure range, which is left out so that
     // the true slopes are what is tested.
-    let unconfined = Assumptions {
-        sure_range: None,
-        ..honest
-    };
-    checks.extend(one_step(unconfined)?.checks);
-    let case = one_step(discounted)?;
-    let crossed = case.checks.into_iter().map(|check| Check {
-        measured: case.quantiles.max[0],
-        ..check
+    let unconfined = detour.changed(|facts| facts.sure_range = None);
+    checks.extend(unconfined.experiment().delta(delta).run()?.checks);
+    let discounted = detour.changed(|facts| {
+        let slope = |times: f64| Growth::linear(0.0, times * facts.contraction_factor);
+        facts.noise = Noise::default();
+        facts.noise.profile = Some(Profile {
+            deviation: slope(1.0),
+            size: slope(2.0),
+            noisy_coordinates: 2,
+        });
     });
-    checks.push(caught(
-        "discounted slopes on a shortest path",
-        ALL_TIME,
-        crossed,
-    )?);
+    let case = discounted.experiment().delta(delta).run()?;
+    let mut crossed = named(&case, &[ALL_TIME])?.remove(0);
+    crossed.measured = case.quantiles.max[0];
+    checks.push(caught("discounted slopes on a shortest path", crossed));
     checks.extend(false_refinements()?);
-    Ok(Section {
-        checks,
-        ..Section::default()
-    })
+    Ok(checks.into())
 }
 
 /// Each fact that sharpens the envelopes, overstated.
-fn false_refinements() -> Result<Vec<Check>, ValidateError> {
-    let plant = |fault: &str, keys: &str, stepsize: Stepsize, falsify: fn(&mut Refinements)| {
-        let (operator, start) = operator(keys)?;
-        let mut assumptions = operator.assumptions(start.view())?;
-        falsify(&mut assumptions.noise.refinements);
-        let name = keys.split('\'').nth(1).unwrap_or(keys);
-        let experiment = Experiment::new(name, &*operator, stepsize).assuming(assumptions);
-        caught(
-            fault,
-            "mean-square-envelope",
-            experiment.steps(100_000).run()?.checks,
+fn false_refinements() -> anyhow::Result<Vec<Check>> {
+    let trial = |model, keys: &str| {
+        Trial::of(
+            model,
+            &format!("model = '{model}'; {keys}"),
+            100_000,
+            Experiment::REPLICATES,
         )
     };
-    Ok(vec![
-        plant(
-            "a tenth of the deviation of one pair",
-            "model = 'witness:10'; discount = 0.5; algorithm = 'async-q-learning'",
-            Stepsize::harmonic(40.0, 80.0)?,
-            |facts| {
-                if let Some(asynchrony) = &mut facts.asynchrony {
-                    asynchrony.deviation = asynchrony.deviation.times(0.1);
-                }
-            },
-        )?,
-        plant(
-            "a hundredth of the whole step",
-            "model = 'boyan'; discount = 0.5",
-            Stepsize::harmonic(20.0, 200.0)?,
-            |facts| {
-                if let Some(pull) = &mut facts.pull {
-                    pull.step = pull.step.times(0.01);
-                }
-            },
-        )?,
-        plant(
-            "a hundredth of the factor between two norms",
-            "model = 'random-walk-5'; discount = 0.999",
-            Stepsize::harmonic(20.0, 200.0)?,
-            |facts| {
-                if let Some(other) = &mut facts.other_norm {
-                    other.factor /= 100.0;
-                }
-            },
-        )?,
-    ])
+    let one_pair = trial(
+        "witness:10",
+        "discount = 0.5; algorithm = 'async-q-learning'",
+    )?
+    .harmonic(40.0, 80.0)?;
+    let mut checks =
+        one_pair.catching(&[MEAN], "a tenth of the deviation of one pair", |facts| {
+            if let Some(asynchrony) = &mut facts.noise.refinements.asynchrony {
+                asynchrony.deviation = asynchrony.deviation.times(0.1);
+            }
+        })?;
+    let boyan = trial("boyan", "discount = 0.5")?.harmonic(20.0, 200.0)?;
+    checks.extend(
+        boyan.catching(&[MEAN], "a hundredth of the whole step", |facts| {
+            if let Some(pull) = &mut facts.noise.refinements.pull {
+                pull.step = pull.step.times(0.01);
+            }
+        })?,
+    );
+    let walk = trial("random-walk-5", "discount = 0.999")?.harmonic(20.0, 200.0)?;
+    let fault = "a hundredth of the factor between two norms";
+    checks.extend(walk.catching(&[MEAN], fault, |facts| {
+        if let Some(other) = &mut facts.noise.refinements.other_norm {
+            other.factor /= 100.0;
+        }
+    })?);
+    Ok(checks)
 }

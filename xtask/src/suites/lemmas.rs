@@ -77,10 +77,7 @@ pub fn run(effort: u64) -> anyhow::Result<Section> {
             checks.extend(experiment.run()?.checks);
         }
     }
-    Ok(Section {
-        checks,
-        ..Section::default()
-    })
+    Ok(checks.into())
 }
 
 /// Lemma 3.9, on every step of a path.

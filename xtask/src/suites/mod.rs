@@ -13,6 +13,7 @@ pub mod plans;
 mod rates;
 mod tails;
 pub mod tools;
+mod trial;
 
 use sa_validate::report::Section;
 

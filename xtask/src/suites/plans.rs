@@ -1,10 +1,11 @@
 //! Measured plans against fresh runs, and worst-case plans that rest on a refinement.
 
-use sa_core::{Assumptions, Distribution, Operator, Refinements, Replicates, ndarray::Array1};
+use super::trial::{ALL_TIME, MEAN, Trial};
+use sa_core::{Assumptions, Distribution, Refinements, Replicates};
 use sa_operators::{AsyncQLearning, Mdp, QLearning};
-use sa_theory::{FailureProbability, Guarantee, Planner};
+use sa_theory::{FailureProbability, Guarantee};
 use sa_validate::{
-    CHECK_FALSE_ALARM, Check, Coverage, Experiment, Real, ValidateError,
+    CHECK_FALSE_ALARM, Check, Coverage, Real, ValidateError,
     report::Section,
     sa_answers::{
         AnswerError, Goal, PlanAnswer, PlanRequest, Watch,
@@ -110,81 +111,47 @@ fn ward_with_a_sink() -> Result<Mdp, AnswerError> {
         (dead, sink, 1.0, 0.0),
         (sink, sink, 1.0, 0.0),
     ];
-    let row = |(state, next, probability, reward)| Transition {
-        state,
-        action: 0,
-        next: Some(next),
-        probability,
-        reward,
-    };
+    let row = |(state, next, p, reward)| Transition::new(state, 0, next, p, reward);
     Ok(Mdp::from_transitions(rows.map(row))?.episodic())
 }
 
-/// Overstates how fast an iteration forgets.
-type Fault = (&'static str, fn(&mut Assumptions));
-
-/// Each refined envelope at its planned stepsize, with a fault that the same run must catch.
-fn refined(section: &mut Section, scale: u64) -> Result<(), ValidateError> {
-    const STEPS: u64 = 100_000;
-    let all_time = Guarantee::AllTime(FailureProbability::default());
-    let forest = problems::by_name("forest", None).map_err(AnswerError::from)?;
-    let shares = [0.5, 0.3, 0.1, 0.05, 0.04, 0.01];
-    let uneven = AsyncQLearning::new(forest.mdp, 0.5, Some(&shares))?;
-    let sink = QLearning::new(ward_with_a_sink()?, 1.0)?;
-    let (boyan, _) = operator("model = 'boyan'")?;
-    let cases: [(&str, &dyn Operator, Guarantee, Fault); 3] = [
-        (
-            "one pair, drawn unevenly",
-            &uneven,
-            all_time,
-            ("every pair as often as the commonest", |facts| {
-                if let Some(it) = &mut facts.noise.refinements.asynchrony {
-                    it.least_rate = it.greatest_rate;
-                    it.least_gap = it.greatest_rate * (1.0 - it.contraction_factor);
-                }
-            }),
-        ),
-        (
-            "a last step through a sink",
-            &sink,
-            all_time,
-            ("a stay of one step", |facts| {
-                facts.contraction_factor = 0.0;
-                facts.noise.refinements = Refinements::default();
-            }),
-        ),
-        (
-            "boyan in mean square",
-            &*boyan,
-            Guarantee::MeanSquare,
-            ("ten times the pull", |facts| {
-                if let Some(it) = &mut facts.noise.refinements.pull {
-                    it.strength = (10.0 * it.strength).min(1.0);
-                }
-            }),
-        ),
-    ];
-    for (name, operator, guarantee, (fault, falsify)) in cases {
-        let mut facts = operator.assumptions(Array1::zeros(operator.dim()).view())?;
-        let experiment = |facts: &Assumptions| {
-            let stepsize = Planner::new(facts, guarantee).for_budget(STEPS)?.stepsize;
-            Experiment::new(name, operator, stepsize)
-                .assuming(facts.clone())
-                .steps(STEPS)
-                .replicates(128 * scale)
-                .run()
-        };
-        let planned_for = match guarantee {
-            Guarantee::AllTime(_) => "all-time-envelope",
-            _ => "mean-square-envelope",
-        };
-        let mut case = experiment(&facts)?;
-        drop_vacuous(&mut case, |claim| claim != planned_for);
+/// Each refined envelope at its planned stepsize, with a fault that the same run must catch. Each fault
+/// overstates how fast the iteration forgets.
+fn refined(section: &mut Section, scale: u64) -> anyhow::Result<()> {
+    let (steps, replicates) = (100_000, 128 * scale);
+    let all_time = (FailureProbability::default().into(), ALL_TIME);
+    let mut test = |trial: Trial, (guarantee, claim), fault, falsify: fn(&mut Assumptions)| {
+        let mut case = trial.clone().planned(guarantee)?.experiment().run()?;
+        drop_vacuous(&mut case, |other| other != claim);
         section.cases.push(case);
-        falsify(&mut facts);
-        let checks = experiment(&facts)?.checks.into_iter();
-        let checks = checks.filter(|check| check.claim == "mean-square-envelope");
-        (section.checks).extend(checks.map(|check| caught(fault, check)));
-    }
-    Ok(())
+        let faulty = trial.changed(falsify).planned(guarantee)?;
+        (section.checks).extend(faulty.catching(&[MEAN], fault, |_| ())?);
+        anyhow::Ok(())
+    };
+
+    let shares = [0.5, 0.3, 0.1, 0.05, 0.04, 0.01];
+    let uneven = AsyncQLearning::new(problems::forest(3, 0.1)?, 0.5, Some(&shares))?;
+    let uneven = Trial::new("one pair, drawn unevenly", uneven, steps, replicates)?;
+    let fault = "every pair as often as the commonest";
+    test(uneven, all_time, fault, |facts| {
+        if let Some(it) = &mut facts.noise.refinements.asynchrony {
+            it.least_rate = it.greatest_rate;
+            it.least_gap = it.greatest_rate * (1.0 - it.contraction_factor);
+        }
+    })?;
+
+    let sink = QLearning::new(ward_with_a_sink()?, 1.0)?;
+    let sink = Trial::new("a last step through a sink", sink, steps, replicates)?;
+    test(sink, all_time, "a stay of one step", |facts| {
+        facts.contraction_factor = 0.0;
+        facts.noise.refinements = Refinements::default();
+    })?;
+
+    let boyan = Trial::of("boyan in mean square", "model = 'boyan'", steps, replicates)?;
+    let in_mean = (Guarantee::MeanSquare, MEAN);
+    test(boyan, in_mean, "ten times the pull", |facts| {
+        if let Some(it) = &mut facts.noise.refinements.pull {
+            it.strength = (10.0 * it.strength).min(1.0);
+        }
+    })
 }

@@ -16,7 +16,7 @@ fn support(weights: &[f64]) -> impl Iterator<Item = usize> {
 
 /// Whether every step from a state ends and pays nothing, as in the holes of Gymnasium's lake.
 pub(super) fn only_ends(mdp: &Mdp, state: usize) -> bool {
-    let mut outcomes = mdp.pairs(state).flat_map(|pair| mdp.outcomes(pair));
+    let mut outcomes = mdp.outcomes_from(state);
     outcomes.all(|outcome| outcome.next == mdp.end() && outcome.reward == 0.0)
 }
 

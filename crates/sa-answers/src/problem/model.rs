@@ -436,10 +436,7 @@ impl Loader<'_> {
 
 /// A distribution over a chain's states as one over its pairs, which the end has none of.
 fn by_pair(chain: &Mdp, by_state: &[f64]) -> Vec<f64> {
-    let live: Vec<_> = (0..chain.state_count())
-        .filter(|&state| !chain.pairs(state).is_empty())
-        .map(|state| by_state[state])
-        .collect();
+    let live: Vec<_> = chain.live_states().map(|state| by_state[state]).collect();
     let total = live.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     live.iter().map(|share| share / total).collect()
 }

@@ -1,7 +1,6 @@
 //! What a problem is made from, before anything is read.
 
 use std::{
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -15,7 +14,7 @@ use super::{Behaviour, Constants, RewardNoise, Trajectory};
 use crate::{Algorithm, AnswerError};
 
 /// A file to read, which a request can keep. It lends an [`Input`] to the readers.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub enum OwnedInput {
     /// A file, or a named pipe.
     Path(PathBuf),
@@ -26,6 +25,7 @@ pub enum OwnedInput {
         /// What messages call it.
         name: String,
         /// Its content.
+        #[debug(skip)]
         bytes: Arc<Vec<u8>>,
     },
 }
@@ -46,13 +46,6 @@ impl OwnedInput {
             Self::Stdin => Input::Stdin,
             Self::Bytes { name, bytes } => Input::Bytes { name, bytes },
         }
-    }
-}
-
-impl fmt::Debug for OwnedInput {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.as_input().name();
-        f.debug_tuple("OwnedInput").field(&name).finish()
     }
 }
 
@@ -280,18 +273,13 @@ impl ModelSpec {
 }
 
 /// A model, or only the constants that bounds are made from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::From)]
 pub enum ProblemSpec {
     /// A model, from which the constants are derived.
+    #[from(ModelSpec)]
     Model(Box<ModelSpec>),
     /// The constants.
     Constants(Constants),
-}
-
-impl From<ModelSpec> for ProblemSpec {
-    fn from(model: ModelSpec) -> Self {
-        Self::Model(Box::new(model))
-    }
 }
 
 pub(super) const NEEDS_A_MODEL: AnswerError = AnswerError::Missing {

@@ -80,12 +80,8 @@ impl Assumptions {
 
     /// A sure bound on `‖M‖` as a function of the error, if there is a profile.
     fn sure_growth(&self) -> Option<Growth> {
-        Some(
-            self.noise
-                .profile?
-                .size
-                .times(self.norm.against_max().upper()),
-        )
+        let size = self.noise.profile?.size;
+        Some(size.times(self.norm.against_max().upper()))
     }
 
     /// Bounds on `√(E‖M‖²)` as functions of the error: the stated one, two from the profile, and one
@@ -93,20 +89,15 @@ impl Assumptions {
     pub fn mean_square_growths(&self) -> impl Iterator<Item = Growth> {
         let all_coordinates =
             self.norm.against_euclidean().upper() * (self.noisy_coordinates() as f64).sqrt();
-        let from_deviations = self
-            .noise
-            .profile
-            .map(|profile| profile.deviation.times(all_coordinates));
-        [
+        let noise = &self.noise;
+        itertools::chain!(
             self.sure_growth(),
-            from_deviations,
-            self.noise.root_mean_square,
-            self.noise
+            noise.profile.map(|it| it.deviation.times(all_coordinates)),
+            noise.root_mean_square,
+            noise
                 .sub_gaussian
-                .map(|sigma| sigma.times(sub_gaussian_norm(&self.norm))),
-        ]
-        .into_iter()
-        .flatten()
+                .map(|it| it.times(sub_gaussian_norm(&self.norm)))
+        )
     }
 
     /// A `σ` with which the noise meets one of the paper's assumptions: the [stated](Noise::stated) one,

@@ -175,7 +175,11 @@ impl Noise {
 
     /// `E‖M‖ᵖ ≤ σᵖ`, for an `order` `p` above 1 and at most 2.
     pub fn heavy_tailed(order: f64, sigma: f64) -> Self {
-        let size = Growth::linear(sigma, 0.0);
+        Self::with_tail(order, Growth::linear(sigma, 0.0))
+    }
+
+    /// The same, with a `size` that may grow with the error.
+    pub fn with_tail(order: f64, size: Growth) -> Self {
         Self {
             heavy_tail: Some(HeavyTail { order, size }),
             root_mean_square: (order == 2.0).then_some(size),
@@ -233,24 +237,12 @@ impl Noise {
             profile.deviation.check()?;
             profile.size.check()?;
         }
-        let stated = [
-            (
-                self.mixing.is_some(),
-                Dependence::Markov,
-                "mixing",
-                "Markov",
-            ),
-            (
-                self.covariance.is_some(),
-                Dependence::LongRange,
-                "covariance",
-                "long-range",
-            ),
-        ];
-        for (is_stated, dependence, fact, needed) in stated {
-            if is_stated && self.dependence != dependence {
-                return Err(CoreError::WrongDependence { fact, needed });
-            }
+        let wrong = |fact, needed| Err(CoreError::WrongDependence { fact, needed });
+        if self.mixing.is_some() && self.dependence != Dependence::Markov {
+            return wrong("mixing", "Markov");
+        }
+        if self.covariance.is_some() && self.dependence != Dependence::LongRange {
+            return wrong("covariance", "long-range");
         }
         self.sub_gaussian.map_or(Ok(()), Growth::check)?;
         self.heavy_tail.map_or(Ok(()), HeavyTail::check)?;

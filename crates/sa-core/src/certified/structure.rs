@@ -1,6 +1,6 @@
 //! What a certificate needs to be told of `f`.
 
-use std::{fmt, ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use ndarray::ArrayView1;
 use sa_norms::{Norm, largest};
@@ -94,7 +94,7 @@ pub trait Structure {
 type SampleBound = dyn Fn(ArrayView1<f64>) -> f64 + Send + Sync;
 
 /// A [`Structure`] from a contraction factor and a range of samples.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct Declared {
     norm: Norm,
     factor: f64,
@@ -102,18 +102,8 @@ pub struct Declared {
     relative_bias: f64,
     noise_slope: f64,
     entries: Option<RangeInclusive<f64>>,
+    #[debug(skip)]
     sample_bound: Arc<SampleBound>,
-}
-
-impl fmt::Debug for Declared {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Declared")
-            .field("norm", &self.norm)
-            .field("factor", &self.factor)
-            .field("affine", &self.affine)
-            .field("entries", &self.entries)
-            .finish_non_exhaustive()
-    }
 }
 
 impl Declared {

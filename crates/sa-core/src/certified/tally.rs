@@ -1,6 +1,7 @@
 //! Sums of samples at one point.
 
 use ndarray::{ArrayView1, ArrayViewMut1, AsArray};
+use rayon::prelude::*;
 use sa_norms::{Norm, largest};
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ use crate::{
     CoreError, Sampler, Streams, any_float,
     kernel::{
         TallySection,
-        share::{self, higher, lower},
+        share::{higher, lower},
     },
 };
 
@@ -125,30 +126,28 @@ impl Tally {
         }
     }
 
-    /// Lets `add` add samples that each differ from `x` in only one coordinate.
+    /// Adds the sample that differs from `x` in only one coordinate, where its `Y` is `offset(x)`.
     ///
     /// # Panics
     ///
-    /// Unless the tally [`is_by_coordinate`](Self::is_by_coordinate).
+    /// If there is no such coordinate.
     #[inline(always)]
-    pub fn add_singles(&mut self, add: impl FnOnce(&mut Singles)) {
-        assert!(self.is_by_coordinate(), "the norm mixes the coordinates");
+    pub fn add_single(&mut self, coordinate: usize, offset: impl FnOnce(f64) -> f64) {
+        let x = self.totals.point[coordinate];
+        let y = offset(x);
+        if !self.is_by_coordinate() {
+            return self.add_with(|point, mut out| {
+                out.assign(&point);
+                out[coordinate] += y;
+            });
+        }
         let totals = &mut self.totals;
-        let dim = totals.point.len();
-        let mut singles = Singles {
-            point: &totals.point,
-            sum: &mut totals.sum[..dim],
-            squares: &mut totals.squares[..dim],
-            count: totals.count,
-            largest: totals.largest,
-            lowest_entry: totals.lowest_entry,
-            highest_entry: totals.highest_entry,
-        };
-        add(&mut singles);
-        totals.count = singles.count;
-        totals.largest = singles.largest;
-        totals.lowest_entry = singles.lowest_entry;
-        totals.highest_entry = singles.highest_entry;
+        totals.sum[coordinate] += y;
+        totals.squares[coordinate] += y * y;
+        totals.count += 1;
+        totals.largest = largest([totals.largest, y]);
+        totals.lowest_entry = lower(totals.lowest_entry, x + y);
+        totals.highest_entry = higher(totals.highest_entry, x + y);
     }
 
     /// Whether samples can be added one coordinate at a time, which they can only in the plain max norm.
@@ -157,25 +156,12 @@ impl Tally {
         self.norm.is_max()
     }
 
-    /// Counts so many samples, whose coordinates `add` gives. One that it leaves out has `Y = 0`.
-    ///
-    /// # Panics
-    ///
-    /// Unless the tally [`is_by_coordinate`](Self::is_by_coordinate).
-    #[inline(always)]
-    pub fn add_by_coordinate(&mut self, samples: u64, add: impl FnOnce(&mut TallySection)) {
-        assert!(self.is_by_coordinate(), "the norm mixes the coordinates");
-        let mut all = TallySection::whole(&mut self.totals);
-        add(&mut all);
-        all.into_findings().add_to(&mut self.totals);
-        self.totals.count += samples;
-    }
-
-    /// The same, on a thread for each of the sections that stop at `ends`.
+    /// Counts so many samples, whose coordinates `add` gives, on a thread for each of the sections that stop at
+    /// `ends`. A coordinate that it leaves out has `Y = 0`.
     ///
     /// `vectors_before(coordinate)` is how many vectors of the streams one thread would have drawn before it
     /// came to a section that starts there. Each call of `add` gets streams that have jumped so far. So neither
-    /// the totals nor the streams depend on `ends`, if only one call has draws for each coordinate.
+    /// the totals nor the streams depend on `ends`.
     ///
     /// # Panics
     ///
@@ -189,24 +175,22 @@ impl Tally {
         add: impl Fn(&mut Streams, &mut TallySection) + Sync,
     ) {
         assert!(self.is_by_coordinate(), "the norm mixes the coordinates");
-        let start = streams.clone();
-        let mut rest = TallySection::whole(&mut self.totals);
-        let mut found = Vec::with_capacity(ends.len());
-        share::each(
-            ends.iter().map(|&end| rest.split_off_before(end)),
-            |mut section| {
-                let mut streams = start.clone();
-                streams.skip_vectors(vectors_before(section.coordinates().start));
-                add(&mut streams, &mut section);
-                (streams, section.into_findings())
-            },
-            |(left, findings)| {
-                *streams = left;
-                found.push(findings);
-            },
-        );
-        for findings in found {
-            findings.add_to(&mut self.totals);
+        let totals = &mut self.totals;
+        let mut rest = TallySection::new(&totals.point, 0, &mut totals.sum, &mut totals.squares);
+        let sections: Vec<_> = ends.iter().map(|&end| rest.split_off_before(end)).collect();
+        let fill = |mut section: TallySection| {
+            let mut streams = streams.clone();
+            streams.skip_vectors(vectors_before(section.coordinates().start));
+            add(&mut streams, &mut section);
+            (streams, section.extremes)
+        };
+        let filled: Vec<_> = match sections.len() {
+            1 => sections.into_iter().map(fill).collect(),
+            _ => sections.into_par_iter().map(fill).collect(),
+        };
+        for (left, extremes) in filled {
+            *streams = left;
+            extremes.add_to(&mut self.totals);
         }
         self.totals.count += samples;
     }
@@ -219,45 +203,12 @@ impl Tally {
     pub fn restart_at(&mut self, point: &[f64]) -> Result<(), CoreError> {
         CoreError::check_length("the point", point.len(), self.norm.dim())?;
         let totals = &mut self.totals;
-        share::copy(&mut totals.point, point);
+        totals.point.copy_from_slice(point);
         totals.count = 0;
-        for sums in [&mut totals.sum, &mut totals.squares] {
-            share::each_stretch(sums, |_, sums| sums.fill(0.0));
-        }
+        totals.sum.fill(0.0);
+        totals.squares.fill(0.0);
         totals.largest = 0.0;
         (totals.lowest_entry, totals.highest_entry) = (f64::INFINITY, f64::NEG_INFINITY);
         Ok(())
-    }
-}
-
-/// Adds to a [`Tally`] samples that each differ from `x` in only one coordinate.
-#[derive(Debug)]
-pub struct Singles<'a> {
-    point: &'a [f64],
-    sum: &'a mut [f64],
-    squares: &'a mut [f64],
-    // These copies can live in registers. In memory, each sample would wait for the store of the one before.
-    count: u64,
-    largest: f64,
-    lowest_entry: f64,
-    highest_entry: f64,
-}
-
-impl Singles<'_> {
-    /// Adds the sample whose `Y` is `offset(x)` in this coordinate, where the point has `x`.
-    ///
-    /// # Panics
-    ///
-    /// If there is no such coordinate.
-    #[inline(always)]
-    pub fn add(&mut self, coordinate: usize, offset: impl FnOnce(f64) -> f64) {
-        let x = self.point[coordinate];
-        let y = offset(x);
-        self.sum[coordinate] += y;
-        self.squares[coordinate] += y * y;
-        self.count += 1;
-        self.largest = largest([self.largest, y]);
-        self.lowest_entry = lower(self.lowest_entry, x + y);
-        self.highest_entry = higher(self.highest_entry, x + y);
     }
 }

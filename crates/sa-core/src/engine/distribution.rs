@@ -126,14 +126,9 @@ impl Distribution {
 
     /// The lower edge and the count of each bin that holds a value, in increasing order.
     pub fn histogram(&self) -> impl Iterator<Item = (f64, u64)> + '_ {
-        let finite = self
-            .filled()
-            .map(|(bin, count, _)| (lower_edge(bin), count));
-        let all = [(0.0, self.zeros)]
-            .into_iter()
-            .chain(finite)
-            .chain([(f64::INFINITY, self.infinite)]);
-        all.filter(|(_, count)| *count > 0)
+        let finite = self.filled().map(|bin| (lower_edge(bin.0), bin.1));
+        let ends = [(0.0, self.zeros), (f64::INFINITY, self.infinite)];
+        itertools::chain!([ends[0]], finite, [ends[1]]).filter(|(_, count)| *count > 0)
     }
 }
 

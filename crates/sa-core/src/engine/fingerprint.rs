@@ -46,13 +46,8 @@ fn digest(words: impl IntoIterator<Item = u64>) -> u64 {
 
 fn of_numbers(numbers: impl IntoIterator<Item = f64>) -> u64 {
     // Processors differ in the sign of a NaN, and adding 0 turns −0 into 0.
-    digest(numbers.into_iter().map(|x| {
-        if x.is_nan() {
-            u64::MAX
-        } else {
-            (x + 0.0).to_bits()
-        }
-    }))
+    let bits = |x: f64| if x.is_nan() { !0 } else { (x + 0.0).to_bits() };
+    digest(numbers.into_iter().map(bits))
 }
 
 fn of_stepsize(stepsize: &Stepsize, steps: u64, stairs: &Stairs) -> u64 {
@@ -104,12 +99,8 @@ fn of_constants(assumptions: &Assumptions) -> u64 {
     let growths = assumptions
         .mean_square_growths()
         .map(|growth| growth.at_zero);
-    of_numbers(
-        sigmas
-            .into_iter()
-            .chain(growths)
-            .chain([assumptions.contraction_factor, assumptions.initial_error]),
-    )
+    let sizes = [assumptions.contraction_factor, assumptions.initial_error];
+    of_numbers(itertools::chain!(sigmas, growths, sizes))
 }
 
 impl Fingerprint {

@@ -1,9 +1,8 @@
-use std::fmt;
-
 use fearless_simd::{Level, Simd};
 
 /// A vector instruction set that this processor has. The default is the best one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Display)]
+#[display("{name}")]
 pub struct InstructionSet {
     name: &'static str,
     level: Level,
@@ -24,15 +23,10 @@ impl InstructionSet {
             "native",
             Some(fearless_simd::dispatch!(best, simd => Simd::level(simd))),
         )];
-        known
+        let present = known
             .into_iter()
-            .filter_map(|(name, level)| {
-                Some(Self {
-                    name,
-                    level: level?,
-                })
-            })
-            .collect()
+            .filter_map(|(name, level)| Some(name).zip(level));
+        present.map(|(name, level)| Self { name, level }).collect()
     }
 
     pub(super) fn level(self) -> Level {
@@ -46,11 +40,5 @@ impl Default for InstructionSet {
             name: "scalar",
             level: Level::new(),
         })
-    }
-}
-
-impl fmt::Display for InstructionSet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)
     }
 }

@@ -10,7 +10,7 @@ mod schedule;
 mod summary;
 mod watch;
 
-use std::{fmt, ops::Range};
+use std::ops::Range;
 
 pub use distribution::Distribution;
 use fingerprint::Fingerprint;
@@ -51,7 +51,7 @@ impl Monitor for () {}
 ///
 /// Replicate `r` depends only on the seed and on `r`. Memory does not grow with the replicates, and
 /// grows only with the logarithm of the steps.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 #[must_use]
 pub struct Replicates<'a> {
     stepsize: Stepsize,
@@ -61,23 +61,14 @@ pub struct Replicates<'a> {
     seed: u64,
     quantity: Quantity,
     without_weights: bool,
+    #[debug(skip)]
     limits: Vec<&'a dyn Limit>,
     threads: Option<usize>,
     instructions: InstructionSet,
     cancel: Cancel,
+    #[debug(skip)]
     monitor: &'a dyn Monitor,
     resumed: Option<Summary>,
-}
-
-impl fmt::Debug for Replicates<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Replicates")
-            .field("stepsize", &self.stepsize)
-            .field("steps", &self.steps())
-            .field("replicates", &self.range)
-            .field("seed", &self.seed)
-            .finish_non_exhaustive()
-    }
 }
 
 impl<'a> Replicates<'a> {

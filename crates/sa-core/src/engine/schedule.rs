@@ -113,23 +113,16 @@ impl Job<'_, '_> {
         let mut merged = Instant::now();
         let mut watch = Watch::default();
         let mut errors = Vec::new();
-        let mut last: Option<(usize, Box<dyn Block>)> = None;
         while let Some(batch) = self.take() {
             for first in batch.clone().step_by(self.width as usize) {
                 let replicates = first..batch.end.min(first + self.width);
                 let count = (replicates.end - first) as usize;
-                let reused = last.take().and_then(|(had, mut block)| {
-                    (had == count && block.restart(first)).then_some(block)
+                let mut block = (self.make)(BlockSpec {
+                    first_replicate: first,
+                    count,
+                    ..self.spec
                 });
-                let block = reused.unwrap_or_else(|| {
-                    (self.make)(BlockSpec {
-                        first_replicate: first,
-                        count,
-                        ..self.spec
-                    })
-                });
-                let (_, block) = last.insert((count, block));
-                if self.run_block(&mut **block, count as u64, &mut watch, &mut errors)? {
+                if self.run_block(&mut *block, count as u64, &mut watch, &mut errors)? {
                     watch.report(replicates, &mut own);
                 }
             }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::{Itertools, chain, iproduct};
 use serde::{Deserialize, Serialize};
 
 use super::{Distribution, fingerprint::Fingerprint};
@@ -97,17 +98,12 @@ impl Summary {
 
     /// The parts of `wanted` that are not summarised.
     pub fn missing(&self, wanted: Range<u64>) -> Vec<Range<u64>> {
-        let starts = [0]
-            .into_iter()
-            .chain(self.finished.iter().map(|range| range.end));
-        let ends = self
+        let edges = self
             .finished
             .iter()
-            .map(|range| range.start)
-            .chain([u64::MAX]);
-        let gaps = starts
-            .zip(ends)
-            .map(|(start, end)| start.max(wanted.start)..end.min(wanted.end));
+            .flat_map(|range| [range.start, range.end]);
+        let gaps = chain!([0], edges, [u64::MAX]).tuples();
+        let gaps = gaps.map(|(start, end)| start.max(wanted.start)..end.min(wanted.end));
         gaps.filter(|gap| !gap.is_empty()).collect()
     }
 
@@ -124,15 +120,10 @@ impl Summary {
         if let (Some(ours), Some(theirs)) = (&self.run, &other.run) {
             ours.check(theirs)?;
         }
-        for theirs in &other.finished {
-            if let Some(ours) = self
-                .finished
-                .iter()
-                .find(|ours| ours.start < theirs.end && theirs.start < ours.end)
-            {
-                return Err(CoreError::Overlap {
-                    replicate: ours.start.max(theirs.start),
-                });
+        for (ours, theirs) in iproduct!(&self.finished, &other.finished) {
+            let replicate = ours.start.max(theirs.start);
+            if replicate < ours.end.min(theirs.end) {
+                return Err(CoreError::Overlap { replicate });
             }
         }
         for (ours, theirs) in self.errors.iter_mut().zip(&other.errors) {

@@ -28,8 +28,6 @@ pub trait Lane: Copy + Send + Sync + 'static {
     fn splat(self, x: f64) -> Self::Float;
     /// `x` for every replicate.
     fn splat_word(self, x: u64) -> Self::Word;
-    /// `x` in both halves of every word.
-    fn splat_halves(self, x: i32) -> Self::Word;
     /// One word for each replicate. It panics on too few.
     fn load_words(self, words: &[u64]) -> Self::Word;
     /// The numbers, by replicate.
@@ -44,19 +42,13 @@ pub trait Lane: Copy + Send + Sync + 'static {
     fn abs(x: Self::Float) -> Self::Float;
     /// Either operand, if one is NaN.
     fn max(a: Self::Float, b: Self::Float) -> Self::Float;
-    /// The larger of `|x|` and `top`, which is not negative. Either, if one is NaN.
-    #[inline(always)]
-    fn max_abs(top: Self::Float, x: Self::Float) -> Self::Float {
-        Self::max(top, Self::abs(x))
-    }
     /// The top and the low half of each word, as [`select_above`](Self::select_above) takes them: each at
     /// the top of a word.
     #[inline(always)]
     fn halves(self, word: Self::Word) -> [Self::Word; 2] {
         [word & self.splat_word(u64::MAX << 32), word << 32]
     }
-    /// `above` where `word > cut` as signed integers, and `otherwise` elsewhere. The word must be from
-    /// [`halves`](Self::halves), and the cut from [`splat_halves`](Self::splat_halves).
+    /// `above` where `word > cut` as signed integers, and `otherwise` elsewhere.
     fn select_above(
         word: Self::Word,
         cut: Self::Word,
@@ -80,11 +72,6 @@ macro_rules! inlined {
     };
 }
 
-impl<S: Simd> Vector<S> {
-    /// SSE2 cannot compare whole words, so it has a draw in both halves of one.
-    const COMPARES_HALVES: bool = cfg!(target_arch = "x86_64") && S::f64s::LEN == 2;
-}
-
 impl<S: Simd> Lane for Vector<S> {
     const WIDTH: usize = S::f64s::LEN;
     type Simd = S;
@@ -95,7 +82,6 @@ impl<S: Simd> Lane for Vector<S> {
         fn simd(self) -> S = self.0;
         fn splat(self, x: f64) -> S::f64s = S::f64s::splat(self.0, x);
         fn splat_word(self, x: u64) -> S::u64s = S::u64s::splat(self.0, x);
-        fn splat_halves(self, x: i32) -> S::u64s = S::i32s::splat(self.0, x).bitcast();
         fn load_words(self, words: &[u64]) -> S::u64s = S::u64s::from_slice(self.0, words);
         fn floats(x: &S::f64s) -> &[f64] = x.as_slice();
         fn floats_mut(x: &mut S::f64s) -> &mut [f64] = x.as_mut_slice();
@@ -106,48 +92,10 @@ impl<S: Simd> Lane for Vector<S> {
     }
 
     #[inline(always)]
-    fn halves(self, word: S::u64s) -> [S::u64s; 2] {
-        let (top, low) = (word & (u64::MAX << 32), word << 32);
-        if Self::COMPARES_HALVES {
-            [top | (top >> 32), low | (low >> 32)]
-        } else {
-            [top, low]
-        }
-    }
-
-    #[inline(always)]
     fn select_above(word: S::u64s, cut: S::u64s, above: S::f64s, otherwise: S::f64s) -> S::f64s {
-        if Self::COMPARES_HALVES {
-            let is_above = word.bitcast::<S::i32s>().simd_gt(cut.bitcast::<S::i32s>());
-            let chosen: S::i32s = is_above.select(above.bitcast(), otherwise.bitcast());
-            return chosen.bitcast();
-        }
         word.cast_signed()
             .simd_gt(cut.cast_signed())
             .select(above, otherwise)
-    }
-
-    /// AVX-512 has one instruction for it.
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    fn max_abs(top: S::f64s, x: S::f64s) -> S::f64s {
-        use fearless_simd::f64x8;
-        use std::arch::x86_64::{__m512d, _mm512_range_pd};
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn larger(token: Avx512, a: __m512d, b: __m512d) -> __m512d {
-                // The larger magnitude, with its sign cleared.
-                _mm512_range_pd::<0b1011>(a, b)
-            }
-        );
-        let simd = x.token();
-        let Some(token) = simd.level().as_avx512() else {
-            return top.max(x.abs());
-        };
-        let top = f64x8::from_slice(token, top.as_slice());
-        let x = f64x8::from_slice(token, x.as_slice());
-        let found: f64x8<_> = larger(token, top.into(), x.into()).simd_into(token);
-        S::f64s::from_slice(simd, found.as_slice())
     }
 }
 
@@ -161,7 +109,6 @@ impl<S: Simd> Lane for Scalar<S> {
         fn simd(self) -> S = self.0;
         fn splat(self, x: f64) -> f64 = x;
         fn splat_word(self, x: u64) -> u64 = x;
-        fn splat_halves(self, x: i32) -> u64 = u64::from(x as u32) * (1 << 32 | 1);
         fn load_words(self, words: &[u64]) -> u64 = words[0];
         fn floats(x: &f64) -> &[f64] = std::slice::from_ref(x);
         fn floats_mut(x: &mut f64) -> &mut [f64] = std::slice::from_mut(x);

@@ -15,16 +15,13 @@ use std::{
 };
 
 pub use fearless_simd;
-use fearless_simd::{Level, prelude::*, u64x4, u64x8};
+use fearless_simd::{Level, prelude::*};
 pub use lane::{Lane, Scalar, Vector};
 use sa_norms::Norm;
 
 use crate::random::stream_state;
 pub use crate::{
-    certified::{
-        section::{OffsetTile, Offsets, TallySection},
-        tally::Singles,
-    },
+    certified::section::{Offsets, TallySection},
     random::Vectors,
 };
 
@@ -83,10 +80,6 @@ pub trait Block {
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]);
     /// Writes the iterate of `lane` to `out`, which has the dimension's length.
     fn read(&self, lane: usize, out: &mut [f64]);
-    /// Starts again with as many other replicates, in the same memory. Returns whether it can.
-    fn restart(&mut self, _first_replicate: u64) -> bool {
-        false
-    }
 }
 
 /// The bit operations of xoshiro.
@@ -145,7 +138,7 @@ impl<U: Word> Xoshiro<U> {
     }
 
     #[inline(always)]
-    fn next_with(&mut self, add: impl Fn(U, U) -> U) -> U {
+    pub(crate) fn next_with(&mut self, add: impl Fn(U, U) -> U) -> U {
         let [a, b, c, d] = self.0;
         let sum = add(a, d);
         let c = c ^ a;
@@ -175,33 +168,6 @@ pub fn seed_lanes<const N: usize>(streams: impl Iterator<Item = (u64, u64, u64)>
     }
     words
 }
-
-/// Defines a fixed number of streams on any instruction set.
-macro_rules! fixed_streams {
-    ($($vector:ident $count:literal),*) => {$(
-        impl<S: Simd> Xoshiro<$vector<S>> {
-            /// Streams with these states, word by word.
-            #[inline(always)]
-            pub fn load(simd: S, [a, b, c, d]: [[u64; $count]; 4]) -> Self {
-                Self([a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)])
-            }
-
-            /// Their states, word by word.
-            #[inline(always)]
-            pub fn store(self) -> [[u64; $count]; 4] {
-                let [a, b, c, d] = self.0;
-                [a.to_array(), b.to_array(), c.to_array(), d.to_array()]
-            }
-
-            /// The next word of each stream.
-            #[inline(always)]
-            pub fn next_vector(&mut self) -> $vector<S> {
-                self.next_with($vector::add)
-            }
-        }
-    )*};
-}
-fixed_streams!(u64x4 4, u64x8 8);
 
 /// Runs `work` with the instruction set, as a function that is never merged into its caller.
 #[inline(never)]

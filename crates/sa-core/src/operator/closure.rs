@@ -13,18 +13,11 @@ use crate::{
 };
 
 /// A [`Sampler`] from a closure that writes `f(x) + M`. It needs neither `f` nor `x*`.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct Simulator<S> {
     dim: usize,
+    #[debug(skip)]
     sample: S,
-}
-
-impl<S> fmt::Debug for Simulator<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Simulator")
-            .field("dim", &self.dim)
-            .finish_non_exhaustive()
-    }
 }
 
 impl<S: Fn(ArrayView1<f64>, &mut Generator, ArrayViewMut1<f64>) + Sync> Simulator<S> {
@@ -48,23 +41,14 @@ impl<S: Fn(ArrayView1<f64>, &mut Generator, ArrayViewMut1<f64>) + Sync> Sampler 
 pub(crate) type Map = dyn Fn(ArrayView1<f64>, ArrayViewMut1<f64>) + Send + Sync;
 
 /// An exact map `f` with its norm, contraction factor and fixed point. Add noise to get an [`Operator`].
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct Contraction {
+    #[debug(skip)]
     map: Arc<Map>,
     norm: Norm,
     factor: f64,
     fixed_point: Array1<f64>,
     fixed_point_error: f64,
-}
-
-impl fmt::Debug for Contraction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Contraction")
-            .field("norm", &self.norm)
-            .field("factor", &self.factor)
-            .field("fixed_point", &self.fixed_point)
-            .finish_non_exhaustive()
-    }
 }
 
 impl Contraction {

@@ -1,6 +1,6 @@
 //! Fractional Gaussian noise, one step at a time. The manual's page on noise has the construction.
 
-use std::{fmt, ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use ndarray::{ArrayView1, ArrayViewMut1};
 use ndarray_rand::rand_distr::StandardNormal;
@@ -26,7 +26,8 @@ struct Process {
 }
 
 /// Samples `f(x)` plus independent fractional Gaussian noise in each coordinate.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{covariance:?}")]
 pub(crate) struct Fractional {
     map: Arc<Map>,
     norm: Norm,
@@ -35,12 +36,6 @@ pub(crate) struct Fractional {
     /// The deviation of what the processes leave, which is independent from step to step.
     white: f64,
     pub covariance: Covariance,
-}
-
-impl fmt::Debug for Fractional {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.covariance.fmt(f)
-    }
 }
 
 impl Fractional {

@@ -158,14 +158,7 @@ impl NoiseModel {
                 sub_gaussian: Some(size),
                 ..noise.only_in_mean()
             },
-            Shape::Pareto(Pareto { order, .. }) => {
-                let size = growing(self.sigma);
-                Noise {
-                    heavy_tail: Some(HeavyTail { order, size }),
-                    root_mean_square: (order == 2.0).then_some(size),
-                    ..Noise::default()
-                }
-            }
+            Shape::Pareto(pareto) => Noise::with_tail(pareto.order, growing(self.sigma)),
         }
     }
 
@@ -191,21 +184,6 @@ impl NoiseModel {
             } else {
                 scale
             };
-            let mut draw = |noise: &mut [f64]| {
-                if self.shape == Shape::Gaussian {
-                    noise.fill_with(|| scale * rng.sample::<f64, _>(StandardNormal));
-                } else if let Shape::Pareto(pareto) = self.shape {
-                    noise.fill_with(|| scale * pareto.draw(rng));
-                } else {
-                    for part in noise.chunks_mut(64) {
-                        let signs = rng.next_u64();
-                        for (m, i) in part.iter_mut().zip(0..) {
-                            *m = f64::from_bits(scale.to_bits() | signs >> i << 63)
-                        }
-                    }
-                }
-                norm.from_coordinates(noise);
-            };
             // Small dimensions allocate nothing.
             let mut small = [0.0; 32];
             let mut large = Vec::new();
@@ -213,7 +191,19 @@ impl NoiseModel {
                 large.resize(x.len(), 0.0);
                 &mut large
             });
-            draw(noise);
+            match self.shape {
+                Shape::Gaussian => noise.fill_with(|| scale * rng.sample::<f64, _>(StandardNormal)),
+                Shape::Pareto(pareto) => noise.fill_with(|| scale * pareto.draw(rng)),
+                Shape::Signs => {
+                    for part in noise.chunks_mut(64) {
+                        let signs = rng.next_u64();
+                        for (m, i) in part.iter_mut().zip(0..) {
+                            *m = f64::from_bits(scale.to_bits() | signs >> i << 63)
+                        }
+                    }
+                }
+            }
+            norm.from_coordinates(noise);
             out += &ArrayView1::from(&*noise);
         }
     }

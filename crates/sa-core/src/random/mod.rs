@@ -87,13 +87,14 @@ impl Streams {
     /// [`go_on_from`](Self::go_on_from), its draws will come again.
     #[inline(always)]
     pub fn vectors<S: Simd>(&self, simd: S) -> Vectors<S> {
-        Vectors(Xoshiro::<u64x8<S>>::load(simd, self.lanes))
+        let words = self.lanes.map(|words| u64x8::load_array(simd, words));
+        Vectors(Xoshiro::from_state(words))
     }
 
     /// Moves the vector streams to where a copy has got to.
     #[inline(always)]
     pub fn go_on_from<S: Simd>(&mut self, vectors: Vectors<S>) {
-        self.lanes = vectors.0.store();
+        self.lanes = vectors.0.state().map(|words| words.to_array());
     }
 
     /// Passes over so many draws of the vector streams, in a time that hardly depends on how many.
@@ -110,8 +111,8 @@ impl Streams {
         let mut sum = [u64x8::splat(simd, 0); 4];
         for coefficient in jump.coefficients() {
             let mask = u64x8::splat(simd, coefficient.wrapping_neg());
-            for (sum, words) in sum.iter_mut().zip(vectors.0.store()) {
-                *sum ^= u64x8::load_array(simd, words) & mask;
+            for (sum, words) in sum.iter_mut().zip(vectors.0.state()) {
+                *sum ^= words & mask;
             }
             vectors.draw();
         }
@@ -127,6 +128,6 @@ impl<S: Simd> Vectors<S> {
     /// Sixteen draws of 32 uniform bits.
     #[inline(always)]
     pub fn draw(&mut self) -> i32x16<S> {
-        self.0.next_vector().bitcast()
+        self.0.next_with(|a, b| a + b).bitcast()
     }
 }

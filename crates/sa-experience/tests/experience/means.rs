@@ -57,6 +57,29 @@ fn a_coin_gets_the_limit_of_its_relative_entropy() {
     }
 }
 
+/// The least bound of any `ν`, with the standard library's logarithm. The bound is convex in `ν`.
+fn by_ternary_search(atoms: &[Atom], mean: f64, top: f64, distance: f64) -> f64 {
+    if top <= mean {
+        return top;
+    }
+    let at = |log_height: f64| {
+        let height = (top - mean) * log_height.exp();
+        let log = |atom: &Atom| atom.weight * ((mean - atom.value) / height).max(-1.0).ln_1p();
+        let logs: f64 = atoms.iter().filter(|atom| atom.weight > 0.0).map(log).sum();
+        mean - height * (logs - distance).exp_m1()
+    };
+    let (mut low, mut high) = (0.0, 40.0);
+    for _ in 0..110 {
+        let third = (high - low) / 3.0;
+        if at(low + third) < at(high - third) {
+            high -= third
+        } else {
+            low += third
+        }
+    }
+    at(low).min(at(high)).min(top)
+}
+
 /// The definition, on a grid of `ν`.
 fn by_definition(samples: &[f64], top: f64, distance: f64) -> f64 {
     let at = |nu: f64| {
@@ -143,12 +166,19 @@ fn a_batch_gives_each_mean_its_own_bound_on_any_instruction_set() {
     let found = bounds(Level::new(), MeanBatch::CAPACITY);
     assert!(found == bounds(Level::baseline(), 11));
     for (found, (atoms, top, distance, _)) in found.iter().zip(&means) {
-        let alone = upper_mean(atoms, *top, *distance, None);
-        let rounding = 16.0 * f64::EPSILON * (top.abs() + alone.mean.abs());
-        let tolerance = 1e-5 * (alone.bound - alone.mean).abs() + rounding;
+        let mean: f64 = atoms.iter().map(|atom| atom.weight * atom.value).sum();
+        let spread: f64 = atoms
+            .iter()
+            .map(|atom| atom.weight * (atom.value - mean).powi(2))
+            .sum();
+        let size = top.abs() + mean.abs() + spread.sqrt();
+        let rounding = (80 + 4 * atoms.len()) as f64 * f64::EPSILON * size;
+        let least = by_ternary_search(atoms, mean, *top, *distance);
+        let allowed = least - 16.0 * f64::EPSILON * size
+            ..=least + 1e-5 * (least - mean).abs() + 2.0 * rounding;
         assert!(
-            (found.bound - alone.bound).abs() <= tolerance,
-            "{found:?} for {alone:?} from {atoms:?}, {top}, {distance}"
+            allowed.contains(&found.bound),
+            "{found:?} for {least} from {atoms:?}, {top}, {distance}"
         );
     }
 }

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, cell::LazyCell, collections::BTreeSet};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use sa_mdp::{
     Mdp, MdpError, Objective,
     build::{END, TransitionColumns, check_size},
@@ -83,16 +84,13 @@ impl Draft {
         for row in self.terminated.into_iter().filter(|_| states.is_ok()) {
             rows.next[row] = END;
         }
-        let state_columns = IdColumns {
-            what: "states",
-            columns: [&rows.state, &rows.next],
+        let ids_in = |what, columns| IdColumns {
+            what,
+            columns,
             line: &line,
         };
-        let action_columns = IdColumns {
-            what: "actions",
-            columns: [&rows.action, &[]],
-            line: &line,
-        };
+        let state_columns = ids_in("states", [&rows.state, &rows.next]);
+        let action_columns = ids_in("actions", [&rows.action, &[]]);
         let states = states.map_err(|clash| state_columns.similar(clash))?;
         let actions = actions.map_err(|clash| action_columns.similar(clash))?;
         check_size("states", states.count)?;
@@ -117,20 +115,13 @@ impl Draft {
                 }
                 cause => cause,
             };
-            locate(fault.row.map(&line), cause)
+            Failure::on_line(fault.row.map(&line), cause)
         })
     }
 }
 
 fn spelt_names(numbering: &Numbering) -> Option<&[String]> {
     numbering.names.given().filter(|_| numbering.any_spelt)
-}
-
-fn locate(line: Option<usize>, cause: Cause) -> Failure {
-    match line {
-        Some(line) => Failure::on_line(line, cause),
-        None => cause.into(),
-    }
 }
 
 /// The columns that hold one kind of id, for messages about them.
@@ -157,7 +148,7 @@ impl IdColumns<'_> {
             other,
             other_line: self.line_of(other_code),
         };
-        locate(self.line_of(code), cause)
+        Failure::on_line(self.line_of(code), cause)
     }
 
     /// Refuses `NA` and its like. `null` is refused only among numbers, as it is a usual name for an end.
@@ -166,17 +157,13 @@ impl IdColumns<'_> {
             matches!(names, [.., before, _] if matches!(Key::new(before), Key::Number(_)));
         for (index, id) in names.iter().enumerate() {
             let is_marker = key::is_missing(id) || ends_in_one_name && key::may_be_missing(id);
+            let what = self.what;
             if is_marker && let Some(line) = self.line_of(index as u32) {
-                return Err(Failure::on_line(
-                    line,
-                    Cause::MissingId {
-                        what: self.what,
-                        id: id.clone(),
-                    },
-                ));
+                let id = id.clone();
+                return Err(Failure::on_line(line, Cause::MissingId { what, id }));
             }
             if key::is_rounded(id) {
-                let (what, id) = (self.what, id.clone());
+                let id = id.clone();
                 return Err(Cause::RoundedId { what, id }.into());
             }
         }
@@ -204,9 +191,8 @@ fn check_states(
     let is_reached = marked(&rows.next);
     let is_declared = marked(declared);
     let with_rows: Vec<usize> = (0..names.len()).filter(|&s| has_rows[s]).collect();
-    let ends: Vec<usize> = (0..names.len())
-        .filter(|&s| is_reached[s] && !has_rows[s])
-        .collect();
+    let mut ends: Vec<usize> = is_reached.iter().positions(|&it| it).collect();
+    ends.retain(|&state| !has_rows[state]);
 
     let folded: Vec<_> = names.iter().map(|name| key::fold(name)).collect();
     let mut first_with_rows: HashMap<&str, usize> = HashMap::default();
@@ -218,22 +204,19 @@ fn check_states(
             first_with_rows.insert(&folded[state], state);
         }
     }
-    let undeclared: Vec<_> = ends
-        .into_iter()
-        .filter(|&state| !is_declared[state])
-        .collect();
+    ends.retain(|&state| !is_declared[state]);
     let named = |(state, other): (usize, usize)| {
         let other_line = place.line_of(other as u32);
         (names[state].clone(), names[other].clone(), other_line)
     };
-    if let Some(pair) = typos::find(names, &folded, &undeclared, &with_rows, |_, _| true) {
+    if let Some(pair) = typos::find(names, &folded, &ends, &with_rows, |_, _| true) {
         let (id, other, other_line) = named(pair);
         let cause = Cause::Typo {
             id,
             other,
             other_line,
         };
-        return Err(locate(place.line_of(pair.0 as u32), cause));
+        return Err(Failure::on_line(place.line_of(pair.0 as u32), cause));
     }
     if let Some(pair) = split_state(names, &folded, rows, &with_rows) {
         let (id, other, other_line) = named(pair);
@@ -242,7 +225,7 @@ fn check_states(
             other,
             other_line,
         };
-        return Err(locate(place.line_of(pair.0 as u32), cause));
+        return Err(Failure::on_line(place.line_of(pair.0 as u32), cause));
     }
     let (reached, unreached): (Vec<_>, Vec<_>) =
         with_rows.iter().partition(|&&state| is_reached[state]);
@@ -268,11 +251,8 @@ fn split_state(
             is_entered[next as usize] = true;
         }
     }
-    let suspects: Vec<usize> = with_rows
-        .iter()
-        .copied()
-        .filter(|&s| !is_entered[s])
-        .collect();
+    let mut suspects = with_rows.to_vec();
+    suspects.retain(|&state| !is_entered[state]);
     let actions = LazyCell::new(|| {
         let mut actions = vec![BTreeSet::new(); names.len()];
         for (&state, &action) in rows.state.iter().zip(&rows.action) {

@@ -64,7 +64,6 @@ fn from_table(
         let offset = value.get().as_ptr().addr() - text.as_ptr().addr();
         1 + line_breaks(&text[..offset])
     };
-    let fail = |value: &RawValue, cause| Failure::on_line(line(value), cause);
 
     let mut draft = Draft {
         objective,
@@ -85,14 +84,13 @@ fn from_table(
             for (index, &[probability, next, reward, terminated]) in entries.iter().enumerate() {
                 let refuse = |value: &RawValue, field: usize, problem| {
                     let column = format!("P[{state}][{action}][{index}][{field}]");
-                    fail(
-                        value,
-                        Cause::BadValue {
-                            column,
-                            text: value.get().into(),
-                            problem,
-                        },
-                    )
+                    let text = value.get().into();
+                    let cause = Cause::BadValue {
+                        column,
+                        text,
+                        problem,
+                    };
+                    Failure::on_line(line(value), cause)
                 };
                 let number = |value: &RawValue, field| {
                     unquoted(value)
@@ -139,13 +137,8 @@ fn malformed(text: &[u8], error: serde_json::Error) -> Failure {
         .unwrap_or_default();
     let rest = row.get(column.saturating_sub(1)..).unwrap_or_default();
     if rest.starts_with(b"NaN") {
-        Failure::on_line(
-            line,
-            Cause::JsonNotFinite {
-                column,
-                text: "NaN",
-            },
-        )
+        let text = "NaN";
+        Failure::on_line(line, Cause::JsonNotFinite { column, text })
     } else {
         Cause::Json(error).into()
     }

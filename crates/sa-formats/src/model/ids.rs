@@ -1,6 +1,7 @@
 //! From the codes of a model's ids to indices.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use rayon::prelude::*;
 use sa_mdp::build::{END, Names};
 
@@ -70,12 +71,7 @@ impl Ids {
                 .is_none_or(|&last| last as usize + 1 == count);
             let mut names = Names::default();
             if !is_dense {
-                names = plain
-                    .sorted
-                    .iter()
-                    .map(u32::to_string)
-                    .collect::<Vec<_>>()
-                    .into();
+                names = plain.sorted.iter().map(u32::to_string).collect_vec().into();
                 replace(columns, |code| plain.rank(code) as u32);
             }
             return Ok(Numbering {
@@ -189,25 +185,15 @@ impl Plain {
         let top = |column: &&mut [u32]| column.iter().fold(-1, |top, &code| top.max(code as i32));
         let bound = (columns.par_iter().map(top).max().unwrap_or(-1) + 1) as u32;
         if bound as usize > 2 * columns.iter().map(|column| column.len()).sum::<usize>() {
-            let mut sorted: Vec<u32> = codes().collect();
-            sorted.dedup();
-            sorted.sort_unstable();
-            sorted.dedup();
+            let sorted = codes().dedup().sorted_unstable().dedup().collect();
             return Self {
                 sorted,
                 ranks: None,
             };
         }
         let mut ranks = vec![END; bound as usize];
-        for column in columns {
-            // The first column often has them all.
-            if ranks.contains(&END) {
-                for &code in column.iter() {
-                    if let Some(rank) = ranks.get_mut(code as usize) {
-                        *rank = 0;
-                    }
-                }
-            }
+        for code in codes() {
+            ranks[code as usize] = 0;
         }
         let sorted: Vec<u32> = (0..bound)
             .filter(|&code| ranks[code as usize] == 0)

@@ -60,11 +60,10 @@ impl Reader {
             Opened::Json(text) => {
                 gym::model(&text, options.objective, self.exact_names, &mut notes)
             }
-            Opened::Npy(_) => Err(Cause::UnknownFormat {
-                found: "a single .npy array",
-                expected: "a model needs np.savez(file, P=P, R=R)",
+            Opened::Npy(_) => {
+                let expected = "a model needs np.savez(file, P=P, R=R)";
+                Err(Cause::unknown_format("a single .npy array", expected).into())
             }
-            .into()),
             source => {
                 let table =
                     Table::new(name, source, self, transitions::EXPECTED).map_err(in_file)?;
@@ -79,29 +78,17 @@ impl Reader {
 
 impl Options {
     fn suit(&self, source: &Opened<'_>) -> Result<(), Failure> {
+        const ARCHIVE: &str = "an .npz archive";
         let is_archive = matches!(source, Opened::Arrays(_));
-        if self.outcome.is_some() && (is_archive || matches!(source, Opened::Json(_))) {
-            return Err(Cause::UnusedOption {
-                option: "outcome",
-                format: "a table",
-            }
-            .into());
-        }
-        let for_archives = [
-            ("layout", self.layout.is_some()),
-            ("transitions", self.transitions.is_some()),
-            ("rewards", self.rewards.is_some()),
-        ];
-        match for_archives
-            .into_iter()
-            .find(|&(_, is_given)| is_given && !is_archive)
-        {
-            Some((option, _)) => Err(Cause::UnusedOption {
-                option,
-                format: "an .npz archive",
-            }
-            .into()),
-            None => Ok(()),
-        }
+        let is_table = !is_archive && !matches!(source, Opened::Json(_));
+        let (option, format) = match self {
+            _ if self.outcome.is_some() && !is_table => ("outcome", "a table"),
+            _ if is_archive => return Ok(()),
+            _ if self.layout.is_some() => ("layout", ARCHIVE),
+            _ if self.transitions.is_some() => ("transitions", ARCHIVE),
+            _ if self.rewards.is_some() => ("rewards", ARCHIVE),
+            _ => return Ok(()),
+        };
+        Err(Cause::UnusedOption { option, format }.into())
     }
 }

@@ -1,5 +1,6 @@
 //! NumPy archives in the layouts of pymdptoolbox and QuantEcon.
 
+use itertools::Itertools;
 use ndarray::{ArrayView2, CowArray, Ix2, Ix3, IxDyn};
 
 use crate::{
@@ -63,7 +64,7 @@ pub(super) fn model(
         one_for_each_row(&rewards_key, &rewards, rows.nrows())?;
         npz.pairs(rows, &rewards, objective)?
     } else {
-        return Err(bad_shape(&transitions_key, transitions.shape(), DENSE_SHAPES).into());
+        return Err(Cause::bad_shape(&transitions_key, transitions.shape(), DENSE_SHAPES).into());
     };
     let discount = npz.discount();
     let ignored = reader
@@ -87,7 +88,7 @@ pub(super) fn model(
 fn layout(shape: (usize, usize, usize), key: &str, rewards_key: &str) -> Result<Layout, Cause> {
     let (first, second, size) = shape;
     match (first == size, second == size, key, rewards_key) {
-        (false, false, ..) => Err(bad_shape(key, &[first, second, size], DENSE_SHAPES)),
+        (false, false, ..) => Err(Cause::bad_shape(key, &[first, second, size], DENSE_SHAPES)),
         (false, true, ..) | (true, true, "P", "R") => Ok(Layout::Pymdptoolbox),
         (true, false, ..) | (true, true, "Q", "R") => Ok(Layout::QuantEcon),
         _ if size <= 1 => Ok(Layout::QuantEcon),
@@ -98,23 +99,12 @@ fn layout(shape: (usize, usize, usize), key: &str, rewards_key: &str) -> Result<
     }
 }
 
-fn bad_shape(key: &str, shape: &[usize], expected: &'static str) -> Cause {
-    Cause::ArrayShape {
-        key: key.into(),
-        shape: shape.into(),
-        expected,
-    }
-}
-
 fn one_for_each_row(key: &str, array: &Numbers<'_>, rows: usize) -> Result<(), Cause> {
-    if array.shape() == [rows] {
-        return Ok(());
+    let expected = "one entry for each row of the transitions";
+    if array.shape() != [rows] {
+        return Err(Cause::bad_shape(key, array.shape(), expected));
     }
-    Err(bad_shape(
-        key,
-        array.shape(),
-        "one entry for each row of the transitions",
-    ))
+    Ok(())
 }
 
 struct Npz<'a> {
@@ -147,9 +137,8 @@ impl<'a> Npz<'a> {
                     .map_or(true, |shape| has_its_axes(shape.len()))
             });
         }
-        <[String; 1]>::try_from(keys)
-            .map(|[key]| key)
-            .map_err(|_| Cause::UnclearArray { what, found })
+        let key = keys.into_iter().exactly_one();
+        key.map_err(|_| Cause::UnclearArray { what, found })
     }
 
     fn among(&self, usual: &[&str]) -> Vec<String> {
@@ -169,7 +158,7 @@ impl<'a> Npz<'a> {
     /// Refuses an array named as endings are, unless all the states that it marks are worth 0 anyway.
     fn check_endings(&mut self, mdp: &Mdp) -> Result<(), Cause> {
         let is_at_rest = |state: usize| {
-            let mut outcomes = mdp.pairs(state).flat_map(|pair| mdp.outcomes(pair));
+            let mut outcomes = mdp.outcomes_from(state);
             outcomes.all(|o| o.reward == 0.0 && [state, mdp.end()].contains(&o.next))
         };
         for key in self.unread.clone() {
@@ -183,18 +172,12 @@ impl<'a> Npz<'a> {
             let marks = self.values(&key)?;
             let is_state =
                 |x: f64| x.fract() == 0.0 && (0.0..mdp.state_count() as f64).contains(&x);
-            let is_harmless = if marks.shape() == [mdp.state_count()] {
-                marks
-                    .iter()
-                    .enumerate()
-                    .all(|(state, &mark)| mark == 0.0 || is_at_rest(state))
-            } else if marks.ndim() <= 1 {
-                marks
-                    .iter()
-                    .all(|&state| is_state(state) && is_at_rest(state as usize))
-            } else {
-                marks.iter().all(|&mark| mark == 0.0)
-            };
+            let mut entries = marks.iter().enumerate();
+            let is_harmless = entries.all(|(index, &mark)| match marks.shape() {
+                [length] if *length == mdp.state_count() => mark == 0.0 || is_at_rest(index),
+                [] | [_] => is_state(mark) && is_at_rest(mark as usize),
+                _ => mark == 0.0,
+            });
             if !is_harmless {
                 return Err(Cause::EndingsArray { key });
             }
@@ -262,19 +245,12 @@ impl<'a> Npz<'a> {
     ///
     /// Those keys have other uses too, so anything else leaves the discount for the caller to give.
     fn discount(&mut self) -> Option<f64> {
-        let mut numbers = self.among(DISCOUNT_KEYS).into_iter().filter_map(|key| {
-            self.arrays
-                .shape(&key)
-                .ok()
-                .filter(|s| s.iter().all(|&size| size == 1))?;
-            self.values(&key)
-                .ok()?
-                .first()
-                .copied()
-                .filter(|number| (0.0..=1.0).contains(number))
+        let numbers = self.among(DISCOUNT_KEYS).into_iter().filter_map(|key| {
+            let shape = self.arrays.shape(&key).ok()?;
+            shape.iter().all(|&size| size == 1).then_some(())?;
+            self.values(&key).ok()?.first().copied()
         });
-        numbers
-            .next()
-            .filter(|&first| numbers.all(|other| other == first))
+        let mut discounts = numbers.filter(|number| (0.0..=1.0).contains(number));
+        discounts.all_equal_value().ok()
     }
 }

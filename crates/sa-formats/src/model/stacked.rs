@@ -85,30 +85,24 @@ impl Stacked {
     pub fn finish(self) -> Result<(), Failure> {
         let found = self.found;
         let Some(wanted) = self.wanted else {
-            return if found.len() > 1 {
-                Err(Cause::SeveralOutcomes { found }.into())
-            } else {
-                Ok(())
-            };
+            if found.len() > 1 {
+                return Err(Cause::SeveralOutcomes { found }.into());
+            }
+            return Ok(());
         };
         if !self.keys.contains(&Key::new(&wanted)) {
             return Err(Cause::UnknownOutcome { wanted, found }.into());
         }
         let dropped = self.pairs.into_values().filter(|pair| !pair.is_in_wanted);
-        match dropped.min_by_key(|pair| pair.line) {
-            Some(StackedPair {
-                line,
-                ids: [state, action],
-                ..
-            }) => Err(Failure::on_line(
-                line,
-                Cause::RaggedOutcomes {
-                    state,
-                    action,
-                    wanted,
-                },
-            )),
-            None => Ok(()),
-        }
+        let Some(first) = dropped.min_by_key(|pair| pair.line) else {
+            return Ok(());
+        };
+        let [state, action] = first.ids;
+        let cause = Cause::RaggedOutcomes {
+            state,
+            action,
+            wanted,
+        };
+        Err(Failure::on_line(first.line, cause))
     }
 }

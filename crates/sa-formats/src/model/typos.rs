@@ -11,6 +11,7 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 
 use crate::key::Key;
 
@@ -57,15 +58,8 @@ pub(super) fn find(
     });
     let is_code = |a: &str, b: &str| {
         few_letters(a.chars().chain(b.chars())).is_some_and(|letters| {
-            let subset = |bits: u32| {
-                (0..letters.len())
-                    .filter(|i| bits >> i & 1 == 1)
-                    .map(|i| letters[i])
-                    .collect::<Vec<_>>()
-            };
-            let names: usize = (1..1 << letters.len())
-                .filter_map(|bits| by_letters.get(&subset(bits)))
-                .sum();
+            let subsets = letters.iter().copied().powerset().skip(1);
+            let names: usize = subsets.filter_map(|subset| by_letters.get(&subset)).sum();
             letters.len() == 1 && a.chars().chain(b.chars()).all(char::is_alphabetic)
                 || names >= CODE_NAMES
         })
@@ -141,22 +135,16 @@ fn jumbles(
         }
     }
     ends.iter().filter_map(move |&end| {
-        let mut others = by_letters
-            .get(&letters(&folded[end])?)?
-            .iter()
-            .filter(|&&s| s != end);
-        let state = *others.next()?;
-        let is_jumble =
-            others.next().is_none() && strsim::osa_distance(&folded[end], &folded[state]) == 2;
-        is_jumble.then_some((end, state))
+        let alike = by_letters.get(&letters(&folded[end])?)?;
+        let &state = alike.iter().filter(|&&s| s != end).exactly_one().ok()?;
+        (strsim::osa_distance(&folded[end], &folded[state]) == 2).then_some((end, state))
     })
 }
 
 /// The distinct characters other than digits, in order, if there are few enough for a code.
 fn few_letters(characters: impl Iterator<Item = char>) -> Option<Vec<char>> {
-    let mut letters: Vec<char> = characters.filter(|c| !c.is_ascii_digit()).collect();
-    letters.sort_unstable();
-    letters.dedup();
+    let letters = characters.filter(|c| !c.is_ascii_digit());
+    let letters = letters.sorted_unstable().dedup().collect_vec();
     (letters.len() <= CODE_LETTERS).then_some(letters)
 }
 

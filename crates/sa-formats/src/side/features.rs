@@ -43,11 +43,8 @@ pub(super) fn read(
         .unwrap_or_else(|| table.header.free().filter(|c| !is_index(c)).collect());
     let (states, count) = (mdp.state_count(), columns.len());
     if states.saturating_mul(count) > MAX_ARRAY_ENTRIES {
-        return Err(Cause::TooManyFeatures {
-            states,
-            features: count,
-        }
-        .into());
+        let features = count;
+        return Err(Cause::TooManyFeatures { states, features }.into());
     }
     // A column without a heading may be empty throughout.
     let kind = |column: usize| {
@@ -89,10 +86,8 @@ pub(super) fn read(
         let heading = &headings[columns[feature]];
         let values = listed.iter().map(|&state| features[[state, feature]]);
         if may_be_row_numbers(heading, columns[feature] < state_column, values) {
-            return Err(Cause::RowNumbers {
-                heading: heading.clone(),
-            }
-            .into());
+            let heading = heading.clone();
+            return Err(Cause::RowNumbers { heading }.into());
         }
     }
     Ok(if in_use.len() < count {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use sa_mdp::Mdp;
 
 use super::rows::{Ids, PairValue};
@@ -60,12 +61,10 @@ impl<'a> Lookup<'a> {
         exact: bool,
     ) -> Result<Self, Failure> {
         let states = (0..mdp.state_count()).map(|state| (mdp.state_name(state), state));
-        let mut actions = mdp.actions().to_vec();
-        actions.sort_unstable();
-        actions.dedup();
+        let actions = mdp.actions().iter().sorted_unstable().dedup().collect_vec();
         let actions = actions
             .iter()
-            .map(|&a| (mdp.action_names().get(a as usize), a as usize));
+            .map(|&&a| (mdp.action_names().get(a as usize), a as usize));
         let state_field = table.required(Role::State, Kind::Id)?;
         Ok(Self {
             mdp,
@@ -89,14 +88,8 @@ impl<'a> Lookup<'a> {
     /// The numbers of some rows by pair or, without actions, by state. The rest are 0.
     pub fn spread(&self, rows: &[PairValue]) -> Vec<f64> {
         let of_pairs = self.action_field != self.state_field;
-        let mut all = vec![
-            0.0;
-            if of_pairs {
-                self.mdp.pair_count()
-            } else {
-                self.mdp.state_count()
-            }
-        ];
+        let counts = [self.mdp.state_count(), self.mdp.pair_count()];
+        let mut all = vec![0.0; counts[usize::from(of_pairs)]];
         for row in rows {
             let pair = self.pair(row.state, row.action).filter(|_| of_pairs);
             all[pair.unwrap_or(row.state as usize)] = row.value;
@@ -110,8 +103,7 @@ impl<'a> Lookup<'a> {
         listed: impl Iterator<Item = usize>,
     ) -> Result<(), Cause> {
         let listed: HashSet<_> = listed.collect();
-        let absent = |state: &usize| !listed.contains(state) && !self.mdp.pairs(*state).is_empty();
-        match (0..self.mdp.state_count()).find(absent) {
+        match self.mdp.live_states().find(|it| !listed.contains(it)) {
             Some(state) => Err(Cause::MissingState {
                 state: self.mdp.state_name(state).into(),
             }),
@@ -130,19 +122,16 @@ impl Ids for Lookup<'_> {
     fn action(&mut self, batch: &Batch, row: usize, state: u32) -> Result<u32, Failure> {
         let id = batch.required_id(self.action_field, row)?;
         let action = self.actions.get(&id).map(|action| action as u32);
-        action
-            .filter(|&it| self.pair(state, it).is_some())
-            .ok_or_else(|| {
-                let pairs = self.mdp.pairs(state as usize);
-                let cause = Cause::UnknownAction {
-                    state: self.state_name(state),
-                    action: id.into(),
-                    available: pairs
-                        .map(|pair| self.mdp.action_name(pair).into())
-                        .collect(),
-                };
-                batch.fail(row, cause)
-            })
+        if let Some(action) = action.filter(|&it| self.pair(state, it).is_some()) {
+            return Ok(action);
+        }
+        let pairs = self.mdp.pairs(state as usize);
+        let cause = Cause::UnknownAction {
+            state: self.state_name(state),
+            action: id.into(),
+            available: pairs.map(|it| self.mdp.action_name(it).into()).collect(),
+        };
+        Err(batch.fail(row, cause))
     }
 
     fn is_end(&mut self, batch: &Batch, row: usize, _: Option<Field>) -> Result<bool, Failure> {

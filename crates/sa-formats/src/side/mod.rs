@@ -38,30 +38,6 @@ pub fn features(path: &Path, mdp: &Mdp) -> Result<Array2<f64>, ReadError> {
     Ok(Reader::default().features(Input::Path(path), mdp)?.value)
 }
 
-/// Reads a probability for each pair from the columns `state`, `action` and `probability`.
-///
-/// Pairs that are left out get 0.
-///
-/// # Errors
-/// If the file cannot be read, or is not a distribution over the pairs of `mdp`.
-pub fn pair_distribution(path: &Path, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
-    Ok(Reader::default()
-        .pair_distribution(Input::Path(path), mdp)?
-        .value)
-}
-
-/// Reads a probability for each state from the columns `state` and `probability`.
-///
-/// States that are left out get 0.
-///
-/// # Errors
-/// If the file cannot be read, or is not a distribution over the states of `mdp`.
-pub fn state_distribution(path: &Path, mdp: &Mdp) -> Result<Vec<f64>, ReadError> {
-    Ok(Reader::default()
-        .state_distribution(Input::Path(path), mdp)?
-        .value)
-}
-
 impl Reader {
     /// As [`policy`], from any input.
     ///
@@ -123,10 +99,12 @@ impl Reader {
         table.reading(|table, _| features::read(table, mdp, self.exact_names))
     }
 
-    /// As [`pair_distribution`], from any input.
+    /// Reads a probability for each pair from the columns `state`, `action` and `probability`.
+    ///
+    /// Pairs that are left out get 0.
     ///
     /// # Errors
-    /// As for that function.
+    /// If the file cannot be read, or is not a distribution over the pairs of `mdp`.
     pub fn pair_distribution(
         &self,
         input: Input<'_>,
@@ -135,10 +113,12 @@ impl Reader {
         self.distribution(input, mdp, &[Role::State, Role::Action, Role::Probability])
     }
 
-    /// As [`state_distribution`], from any input.
+    /// Reads a probability for each state from the columns `state` and `probability`.
+    ///
+    /// States that are left out get 0.
     ///
     /// # Errors
-    /// As for that function.
+    /// If the file cannot be read, or is not a distribution over the states of `mdp`.
     pub fn state_distribution(
         &self,
         input: Input<'_>,

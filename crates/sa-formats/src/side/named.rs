@@ -300,11 +300,7 @@ fn q_array(
     array: ndarray::ArrayViewD<'_, f64>,
     vocabulary: &mut Vocabulary,
 ) -> Result<Vec<PairValue>, Cause> {
-    let bad_shape = || Cause::ArrayShape {
-        key: "Q".into(),
-        shape: array.shape().into(),
-        expected: "[states, actions]",
-    };
+    let bad_shape = || Cause::bad_shape("Q", array.shape(), "[states, actions]");
     let table = array
         .view()
         .into_dimensionality::<Ix2>()

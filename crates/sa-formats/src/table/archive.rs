@@ -145,11 +145,7 @@ impl LogArray {
     }
 
     fn bad_shape(&self, expected: &'static str) -> Cause {
-        Cause::ArrayShape {
-            key: self.key.clone(),
-            shape: self.shape.clone(),
-            expected,
-        }
+        Cause::bad_shape(&self.key, &self.shape, expected)
     }
 
     /// Its value, if it is one whole number under this key.

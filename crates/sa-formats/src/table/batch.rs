@@ -222,12 +222,8 @@ impl Batch {
     }
 
     pub(crate) fn missing(&self, field: Field, row: usize) -> Failure {
-        self.fail(
-            row,
-            Cause::MissingValue {
-                column: self.selected[field.0].heading.clone(),
-            },
-        )
+        let column = self.selected[field.0].heading.clone();
+        self.fail(row, Cause::MissingValue { column })
     }
 
     /// A failure on a row's line.

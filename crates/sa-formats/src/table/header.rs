@@ -46,15 +46,9 @@ impl Search<'_> {
 
 /// The column with a heading, in any letter case if none has it exactly.
 fn place(headings: &[String], wanted: &str) -> Option<usize> {
-    let in_any_case = || {
-        headings
-            .iter()
-            .position(|h| h.trim().to_lowercase() == wanted.to_lowercase())
-    };
-    headings
-        .iter()
-        .position(|heading| heading == wanted)
-        .or_else(in_any_case)
+    let is_alike = |h: &String| h.trim().to_lowercase() == wanted.to_lowercase();
+    let exact = headings.iter().position(|heading| heading == wanted);
+    exact.or_else(|| headings.iter().position(is_alike))
 }
 
 /// A table's headings, and which of them are spoken for.
@@ -186,10 +180,8 @@ impl Header {
                 return Err(self.fail(Cause::NegatedFlag { heading, role }));
             }
             if let Some(&role) = roles.iter().find(|&&role| headings::is_near(role, heading)) {
-                return Err(self.fail(Cause::NearColumn {
-                    heading: heading.clone(),
-                    role,
-                }));
+                let heading = heading.clone();
+                return Err(self.fail(Cause::NearColumn { heading, role }));
             }
         }
         Ok(())
@@ -218,9 +210,6 @@ impl Header {
 
     /// A failure on the header's line.
     pub fn fail(&self, cause: impl Into<Cause>) -> Failure {
-        match self.line {
-            Some(line) => Failure::on_line(line, cause),
-            None => cause.into().into(),
-        }
+        Failure::on_line(self.line, cause)
     }
 }

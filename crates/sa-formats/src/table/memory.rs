@@ -47,25 +47,14 @@ pub(super) fn scan(
         .into());
     }
     let mut firsts = (0..rows).step_by(BATCH_ROWS);
-    let fetch = |part: &mut Portion| firsts.next().map(|first| part.first = first).is_some();
-    let prepare = |part: &mut Portion| {
-        let range = part.first..rows.min(part.first + BATCH_ROWS);
-        let column = |c: usize| columns[c].1;
-        part.failure = fill(&mut part.batch, selected, column, range, part.first + 1).err();
+    let fetch = |part: &mut (usize, Batch)| Ok(firsts.next().map(|first| part.0 = first).is_some());
+    let prepare = |(first, batch): &mut (usize, Batch)| {
+        let range = *first..rows.min(*first + BATCH_ROWS);
+        fill(batch, selected, |c| columns[c].1, range, *first + 1)
     };
-    relay::in_order(fetch, prepare, |part| {
-        part.failure
-            .take()
-            .map_or_else(|| consume(&part.batch), Err)
+    relay::in_order(fetch, prepare, |part, filled| {
+        filled.and_then(|()| consume(&part.1))
     })
-}
-
-/// A batch, and the place of its first row.
-#[derive(Default)]
-struct Portion {
-    first: usize,
-    batch: Batch,
-    failure: Option<Failure>,
 }
 
 /// Sets `batch` to some rows of the columns. The first of them has the number `first_line`.
@@ -175,63 +164,46 @@ impl Eq for IdCells<'_> {}
 /// Takes the cells without writing them as text, if they all have the type and the range to allow it.
 fn copy(values: &mut Values, kind: Kind, column: Column<'_>, rows: Range<usize>) -> Option<()> {
     let is_plain = |x: i64| (0..PLAIN_BOUND).contains(&x);
+    let Values {
+        ids,
+        numbers,
+        flags,
+        ..
+    } = values;
     match (kind, column) {
-        (Kind::Id, Column::Integers(cells)) => convert(
-            cells.get(rows)?,
-            is_plain,
-            |x| x as u32,
-            &mut values.ids.codes,
-        ),
+        (Kind::Id, Column::Integers(cells)) => {
+            convert(cells.get(rows)?, is_plain, |x| x as u32, &mut ids.codes)
+        }
         (Kind::Id, Column::Floats(cells)) => {
             let fits = |x: f64| x.is_nan() || f64::from(x as u32) == x && x < PLAIN_BOUND as f64;
             let code = |x: f64| if x.is_nan() { MISSING } else { x as u32 };
-            convert(cells.get(rows)?, fits, code, &mut values.ids.codes)
+            convert(cells.get(rows)?, fits, code, &mut ids.codes)
         }
         (Kind::Id, Column::Categories { codes, names }) if names.len() <= rows.len() => {
             let codes = codes.get(rows)?;
-            let own: Vec<u32> = names
-                .iter()
-                .map(|name| values.ids.code(name.trim()))
-                .collect();
-            let code = |x: i64| {
-                usize::try_from(x)
-                    .ok()
-                    .and_then(|x| own.get(x))
-                    .map_or(MISSING, |&code| code)
-            };
-            convert(codes, |_| true, code, &mut values.ids.codes)
+            let own: Vec<u32> = names.iter().map(|name| ids.code(name.trim())).collect();
+            let known = |x: i64| own.get(usize::try_from(x).ok()?).copied();
+            convert(
+                codes,
+                |_| true,
+                |x| known(x).unwrap_or(MISSING),
+                &mut ids.codes,
+            )
         }
-        (Kind::Flag, Column::Booleans(cells)) => {
-            convert(cells.get(rows)?, |_| true, |x| x, &mut values.flags)
+        (Kind::Flag, Column::Booleans(cells)) => convert(cells.get(rows)?, |_| true, |x| x, flags),
+        (Kind::Flag, Column::Integers(cells)) => {
+            convert(cells.get(rows)?, |x| x >> 1 == 0, |x| x == 1, flags)
         }
-        (Kind::Flag, Column::Integers(cells)) => convert(
-            cells.get(rows)?,
-            |x| x >> 1 == 0,
-            |x| x == 1,
-            &mut values.flags,
-        ),
         (Kind::Flag, Column::Floats(cells)) => convert(
             cells.get(rows)?,
             |x| x == 0.0 || x == 1.0,
             |x| x == 1.0,
-            &mut values.flags,
+            flags,
         ),
         (Kind::Id | Kind::Flag, _) => None,
-        (_, Column::Floats(cells)) => convert(
-            cells.get(rows)?,
-            |x| kind.admits(x),
-            |x| x,
-            &mut values.numbers,
-        ),
-        (_, Column::Integers(cells)) => convert(
-            cells.get(rows)?,
-            |_| true,
-            |x| x as f64,
-            &mut values.numbers,
-        ),
-        (_, Column::Booleans(cells)) => {
-            convert(cells.get(rows)?, |_| true, f64::from, &mut values.numbers)
-        }
+        (_, Column::Floats(cells)) => convert(cells.get(rows)?, |x| kind.admits(x), |x| x, numbers),
+        (_, Column::Integers(cells)) => convert(cells.get(rows)?, |_| true, |x| x as f64, numbers),
+        (_, Column::Booleans(cells)) => convert(cells.get(rows)?, |_| true, f64::from, numbers),
         _ => None,
     }
 }

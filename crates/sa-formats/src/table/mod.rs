@@ -39,7 +39,7 @@ mod relay;
 #[cfg(feature = "xlsx")]
 mod xlsx;
 
-use std::{fmt, ops::ControlFlow, path::Path, sync::Arc};
+use std::{ops::ControlFlow, path::Path, sync::Arc};
 
 pub use crate::cells::Cells;
 pub use archive::{LogArray, log_columns};
@@ -48,6 +48,7 @@ pub(crate) use batch::{Lines, Selected};
 use date_order::DateOrder;
 use flags::EmptyFlags;
 pub(crate) use header::Header;
+use itertools::Itertools;
 use partition::Partition;
 
 use crate::{
@@ -68,6 +69,8 @@ pub struct Expected<'a> {
 }
 
 /// A table whose header has been read.
+#[derive(derive_more::Debug)]
+#[debug("Table({name:?}, {:?})", header.headings)]
 pub struct Table<'a> {
     name: &'a Path,
     pub(crate) header: Header,
@@ -118,13 +121,7 @@ impl<'a> Table<'a> {
             choices: &reader.columns,
             expected,
         };
-        let no_table = |found| {
-            Cause::UnknownFormat {
-                found,
-                expected: SAVE_AS_CSV,
-            }
-            .into()
-        };
+        let no_table = |found| Cause::unknown_format(found, SAVE_AS_CSV).into();
         let from_text = |top, rest| -> Result<_, Failure> {
             let (header, body) = csv::CsvBody::open(top, rest, search)?;
             let partition = Partition::of(name, &header.headings, search)?;
@@ -215,10 +212,8 @@ impl<'a> Table<'a> {
     }
 
     pub(crate) fn optional(&mut self, role: Role, kind: Kind) -> Result<Option<Field>, Failure> {
-        Ok(self
-            .header
-            .find(role)?
-            .map(|columns| self.field(columns, kind)))
+        let columns = self.header.find(role)?;
+        Ok(columns.map(|columns| self.field(columns, kind)))
     }
 
     /// The column of rewards or of costs, and whether it is named as costs.
@@ -260,11 +255,11 @@ impl<'a> Table<'a> {
 
     /// Asks for columns by their places.
     pub(crate) fn field(&mut self, columns: Vec<usize>, kind: Kind) -> Field {
-        let headings: Vec<_> = columns.iter().map(|&c| self.header.take(c)).collect();
+        let heading = columns.iter().map(|&c| self.header.take(c)).join("+");
         self.selected.push(Selected {
             kind,
             columns,
-            heading: headings.join("+"),
+            heading,
         });
         Field(self.selected.len() - 1)
     }
@@ -331,15 +326,5 @@ impl<'a> Table<'a> {
             (0..batch.len()).try_for_each(|row| visit(batch, row))?;
             Ok(ControlFlow::Continue(()))
         })
-    }
-}
-
-impl fmt::Debug for Table<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = f.debug_struct("Table");
-        table
-            .field("name", &self.name)
-            .field("headings", &self.headings())
-            .finish_non_exhaustive()
     }
 }

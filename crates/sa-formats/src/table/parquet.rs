@@ -5,6 +5,9 @@ use std::{
     sync::Arc,
 };
 
+use itertools::Itertools;
+use parquet::data_type::Int96;
+use parquet::schema::types::SchemaDescriptor;
 use parquet::{
     basic::ConvertedType,
     column::reader::{ColumnReader, ColumnReaderImpl},
@@ -52,15 +55,13 @@ impl ParquetBody {
         Ok(Self { file, constants })
     }
 
+    fn schema(&self) -> &SchemaDescriptor {
+        self.file.metadata().file_metadata().schema_descr()
+    }
+
     /// A list has its own name, and a field of a structure has `structure.field`.
     pub fn headings(&self) -> Vec<String> {
-        let columns = self
-            .file
-            .metadata()
-            .file_metadata()
-            .schema_descr()
-            .columns()
-            .iter();
+        let columns = self.schema().columns().iter();
         let heading = |column: &ColumnDescriptor| match column.path().parts() {
             [list, ..] if column.max_rep_level() > 0 => list.clone(),
             parts => parts.join("."),
@@ -73,29 +74,15 @@ impl ParquetBody {
     }
 
     pub fn rows(&self) -> usize {
-        self.file
-            .metadata()
-            .file_metadata()
-            .num_rows()
-            .try_into()
-            .unwrap_or(0)
+        let rows = self.file.metadata().file_metadata().num_rows();
+        rows.try_into().unwrap_or(0)
     }
 
     /// The columns are decoded on one thread at a time, and turned into batches on any.
     pub fn scan(self, selected: &Arc<[Selected]>, consume: Consumer<'_>) -> Result<(), Failure> {
-        let mut used: Vec<usize> = selected
-            .iter()
-            .flat_map(|field| field.columns.clone())
-            .collect();
-        used.sort_unstable();
-        used.dedup();
-        let own = self
-            .file
-            .metadata()
-            .file_metadata()
-            .schema_descr()
-            .num_columns();
-        used.retain(|&column| column < own);
+        let own = self.schema().num_columns();
+        let wanted = selected.iter().flat_map(|field| &field.columns).copied();
+        let used = wanted.filter(|&c| c < own).sorted().dedup().collect_vec();
         let first_name = vec![0; BATCH_ROWS];
         let mut cursor = Cursor {
             file: &*self.file,
@@ -105,38 +92,29 @@ impl ParquetBody {
             rows_left: 0,
             next_line: 1,
         };
-        let mut has_failed = false;
         let fetch = |part: &mut Portion| {
-            if has_failed {
-                return false;
-            }
             // The library panics on some damaged pages.
             let read = panic::catch_unwind(AssertUnwindSafe(|| cursor.read(part)));
-            let read = read.unwrap_or_else(|_| Err(damaged("a page is invalid")));
-            read.unwrap_or_else(|cause| {
-                part.failure = Some(cause.into());
-                has_failed = true;
-                true
-            })
+            read.unwrap_or_else(|_| Err(damaged("a page is invalid")))
         };
         let prepare = |part: &mut Portion| {
-            if part.failure.is_none() {
-                let column = |c: usize| match c.checked_sub(own) {
-                    None => part.cells[used.partition_point(|&other| other < c)].view(),
-                    Some(constant) => Column::Categories {
-                        codes: &first_name[..part.rows],
-                        names: std::slice::from_ref(&self.constants[constant].1),
-                    },
-                };
-                let rows = 0..part.rows;
-                let filled = memory::fill(&mut part.batch, selected, column, rows, part.first_line);
-                part.failure = filled.err();
-            }
+            let column = |c: usize| match c.checked_sub(own) {
+                None => part.cells[used.partition_point(|&other| other < c)].view(),
+                Some(constant) => Column::Categories {
+                    codes: &first_name[..part.rows],
+                    names: std::slice::from_ref(&self.constants[constant].1),
+                },
+            };
+            memory::fill(
+                &mut part.batch,
+                selected,
+                column,
+                0..part.rows,
+                part.first_line,
+            )
         };
-        relay::in_order(fetch, prepare, |part| {
-            part.failure
-                .take()
-                .map_or_else(|| consume(&part.batch), Err)
+        relay::in_order(fetch, prepare, |part, filled| {
+            filled.and_then(|()| consume(&part.batch))
         })
     }
 }
@@ -148,7 +126,6 @@ struct Portion {
     rows: usize,
     first_line: usize,
     batch: Batch,
-    failure: Option<Failure>,
 }
 
 /// How far a file has been decoded.
@@ -224,14 +201,9 @@ impl Nesting {
         gap: T,
     ) -> Vec<T> {
         let mut values = values.into_iter();
-        let cell = |&level: &i16| {
-            if level == defined {
-                values.next().unwrap_or(gap)
-            } else {
-                gap
-            }
-        };
-        self.definition.iter().map(cell).collect()
+        let cell = |&level: &i16| (level == defined).then(|| values.next())?;
+        let cells = self.definition.iter().map(cell);
+        cells.map(|cell| cell.unwrap_or(gap)).collect()
     }
 }
 
@@ -299,13 +271,9 @@ impl Cells {
                 };
                 whole(levels.read(r, rows)?.into_iter().map(widen).collect())
             }
-            ColumnReader::Int96ColumnReader(r) => Self::Integers(
-                levels
-                    .read(r, rows)?
-                    .iter()
-                    .map(|time| time.to_nanos())
-                    .collect(),
-            ),
+            ColumnReader::Int96ColumnReader(r) => {
+                Self::Integers(levels.read(r, rows)?.iter().map(Int96::to_nanos).collect())
+            }
             ColumnReader::DoubleColumnReader(r) => Self::Floats(levels.read(r, rows)?),
             ColumnReader::FloatColumnReader(r) => {
                 Self::Floats(levels.read(r, rows)?.into_iter().map(f64::from).collect())

@@ -14,6 +14,7 @@ use std::{
 };
 
 use super::Flow;
+use crate::Cause;
 use crate::error::Failure;
 
 /// So many parts go round for each thread, which bounds the memory.
@@ -22,17 +23,17 @@ const PARTS_PER_THREAD: usize = 4;
 /// How often the caller looks for work before it sleeps. The usual wait is shorter than waking takes.
 const LOOKS: usize = 200;
 
-/// A part after its place in the table. `None` stands for the end.
-type Placed<T> = (usize, Option<T>);
+/// A part and what was made of it, after its place in the table. `None` stands for the end.
+type Placed<T, R> = (usize, Result<Option<(T, R)>, Cause>);
 
 /// Hands each part to `consume` in order, until it breaks off.
 ///
 /// `fetch` overwrites a `T` with the next part, or says that there is none, on one thread at a time.
-/// `prepare` does what needs no order.
-pub(super) fn in_order<T: Default + Send>(
-    fetch: impl FnMut(&mut T) -> bool + Send,
-    prepare: impl Fn(&mut T) + Sync,
-    mut consume: impl FnMut(&mut T) -> Flow,
+/// `prepare` does what needs no order, and `consume` gets its result.
+pub(super) fn in_order<T: Default + Send, R: Send>(
+    fetch: impl FnMut(&mut T) -> Result<bool, Cause> + Send,
+    prepare: impl Fn(&mut T) -> R + Sync,
+    mut consume: impl FnMut(&mut T, R) -> Flow,
 ) -> Result<(), Failure> {
     let threads = rayon::current_num_threads();
     let (to_reuse, spare) = mpsc::channel();
@@ -41,6 +42,7 @@ pub(super) fn in_order<T: Default + Send>(
             fetch,
             spare,
             fetched: 0,
+            is_over: false,
         }),
         prepare,
     };
@@ -65,10 +67,10 @@ pub(super) fn in_order<T: Default + Send>(
             while !early.contains_key(&place) {
                 early.extend(relay.any_part(&prepared));
             }
-            let Some(mut part) = early.remove(&place).flatten() else {
+            let Some((mut part, made)) = early.remove(&place).transpose()?.flatten() else {
                 break;
             };
-            if consume(&mut part)?.is_break() {
+            if consume(&mut part, made)?.is_break() {
                 break;
             }
             let _ = to_reuse.send(part);
@@ -82,6 +84,7 @@ struct Source<T, F> {
     /// Parts to be written over.
     spare: Receiver<T>,
     fetched: usize,
+    is_over: bool,
 }
 
 struct Relay<T, F, P> {
@@ -89,25 +92,28 @@ struct Relay<T, F, P> {
     prepare: P,
 }
 
-impl<T, F: FnMut(&mut T) -> bool, P: Fn(&mut T)> Relay<T, F, P> {
-    fn make(&self, mut source: MutexGuard<'_, Source<T, F>>, mut part: T) -> Placed<T> {
+impl<T, R, F: FnMut(&mut T) -> Result<bool, Cause>, P: Fn(&mut T) -> R> Relay<T, F, P> {
+    fn make(&self, mut source: MutexGuard<'_, Source<T, F>>, mut part: T) -> Placed<T, R> {
         let place = source.fetched;
-        if !(source.fetch)(&mut part) {
-            return (place, None);
-        }
         source.fetched += 1;
+        let fetched = if source.is_over {
+            Ok(false)
+        } else {
+            (source.fetch)(&mut part)
+        };
+        source.is_over = !matches!(fetched, Ok(true));
         drop(source);
-        (self.prepare)(&mut part);
-        (place, Some(part))
+        let made = |is_part: bool| is_part.then(|| (self.prepare)(&mut part));
+        (place, fetched.map(made).map(|made| Some(part).zip(made)))
     }
 
     /// A helper's work. A panic is passed to the caller, which would otherwise wait for the lost part.
-    fn help(&self, to_caller: &Sender<thread::Result<Placed<T>>>) {
+    fn help(&self, to_caller: &Sender<thread::Result<Placed<T, R>>>) {
         while let Ok(source) = self.source.lock()
             && let Ok(part) = source.spare.recv()
         {
             let made = panic::catch_unwind(AssertUnwindSafe(|| self.make(source, part)));
-            let goes_on = matches!(made, Ok((_, Some(_))));
+            let goes_on = matches!(made, Ok((_, Ok(Some(_)))));
             if to_caller.send(made).is_err() || !goes_on {
                 return;
             }
@@ -115,7 +121,7 @@ impl<T, F: FnMut(&mut T) -> bool, P: Fn(&mut T)> Relay<T, F, P> {
     }
 
     /// A part that a helper has prepared, or else one that the caller prepares.
-    fn any_part(&self, prepared: &Receiver<thread::Result<Placed<T>>>) -> Option<Placed<T>> {
+    fn any_part(&self, prepared: &Receiver<thread::Result<Placed<T, R>>>) -> Option<Placed<T, R>> {
         let received = |made: thread::Result<_>| made.unwrap_or_else(|p| panic::resume_unwind(p));
         for _ in 0..LOOKS {
             if let Ok(made) = prepared.try_recv() {
@@ -143,7 +149,7 @@ mod tests {
     fn squares(threads: usize, parts: u64, wanted: usize, fatal: Option<u64>) -> Vec<u64> {
         let mut numbers = 0..parts;
         let mut squares = vec![];
-        let fetch = |part: &mut u64| numbers.next().map(|number| *part = number).is_some();
+        let fetch = |part: &mut u64| Ok(numbers.next().map(|number| *part = number).is_some());
         let prepare = |part: &mut u64| {
             assert!(Some(*part) != fatal, "a fatal part");
             if part.is_multiple_of(7) {
@@ -151,7 +157,7 @@ mod tests {
             }
             *part *= *part;
         };
-        let consume = |part: &mut u64| {
+        let consume = |part: &mut u64, ()| {
             squares.push(*part);
             Ok(if squares.len() == wanted {
                 ControlFlow::Break(())

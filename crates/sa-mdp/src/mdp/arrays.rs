@@ -1,6 +1,6 @@
 //! Models from dense arrays, as pymdptoolbox and QuantEcon hold them.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use ndarray::{ArrayView, ArrayView1, ArrayView3, ArrayViewD, Axis, Dimension, s};
 
@@ -10,7 +10,8 @@ use super::{
 };
 
 /// The order of the axes in an array of transition probabilities.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub enum Layout {
     /// `P[action, state, next]`.
     Pymdptoolbox,
@@ -32,15 +33,6 @@ impl Layout {
             array.swap_axes(0, 1);
         }
         array
-    }
-}
-
-impl fmt::Display for Layout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Pymdptoolbox => "pymdptoolbox",
-            Self::QuantEcon => "quantecon",
-        })
     }
 }
 
@@ -206,13 +198,7 @@ pub fn from_dense_pairs<'a>(
                 });
             }
             if probability != 0.0 {
-                rows.push(Transition {
-                    state,
-                    action,
-                    next: Some(next),
-                    probability,
-                    reward,
-                })?;
+                rows.push(Transition::new(state, action, next, probability, reward))?;
             }
         }
     }
@@ -222,8 +208,5 @@ pub fn from_dense_pairs<'a>(
             marker,
         });
     }
-    Ok(rows
-        .build()
-        .map_err(|fault| fault.error)?
-        .with_objective(objective))
+    Ok(rows.build()?.with_objective(objective))
 }

@@ -16,9 +16,6 @@ pub const MAX_REWARD: f64 = 1e100;
 /// How far a pair's probabilities may sum from 1. They are then divided by their sum.
 pub const SUM_TOLERANCE: f64 = 1e-5;
 
-/// With fewer rows, waking the threads costs more than it saves.
-const PARALLEL_ROWS: usize = 100_000;
-
 /// What [`TransitionColumns::next`] holds when the episode ends.
 pub const END: u32 = u32::MAX;
 
@@ -35,6 +32,19 @@ pub struct Transition {
     pub probability: f64,
     /// The reward, or the cost.
     pub reward: f64,
+}
+
+impl Transition {
+    /// A move to the state `next`.
+    pub fn new(state: usize, action: usize, next: usize, probability: f64, reward: f64) -> Self {
+        Self {
+            state,
+            action,
+            next: Some(next),
+            probability,
+            reward,
+        }
+    }
 }
 
 impl Mdp {
@@ -62,19 +72,13 @@ impl Mdp {
         for transition in transitions {
             rows.push(transition)?;
         }
-        rows.build().map_err(|fault| fault.error)
+        Ok(rows.build()?)
     }
 
     /// Points every outcome that enters a state without actions at [`Mdp::end`].
     pub(super) fn redirect_to_end(&mut self) {
         let end = self.end() as u32;
         let acts: Vec<bool> = self.first_pair.windows(2).map(|w| w[0] < w[1]).collect();
-        if !acts.contains(&false) {
-            for next in &mut self.next {
-                *next = end.min(*next);
-            }
-            return;
-        }
         for next in &mut self.next {
             if acts.get(*next as usize) != Some(&true) {
                 *next = end;
@@ -104,6 +108,19 @@ pub struct RowError {
     pub row: Option<usize>,
     /// What is wrong.
     pub error: MdpError,
+}
+
+impl RowError {
+    fn at(row: usize, error: MdpError) -> Self {
+        let row = Some(row);
+        Self { row, error }
+    }
+}
+
+impl From<RowError> for MdpError {
+    fn from(fault: RowError) -> Self {
+        fault.error
+    }
 }
 
 /// Unchecked transitions, by column. If they are in order, the model takes the columns over.
@@ -194,21 +211,17 @@ impl TransitionColumns {
 
     /// Gives the probability 0 to every row of a pair that can meet the reward `marker`.
     fn rule_out(&mut self, marker: f64) -> Result<(), RowError> {
-        let marked: Vec<usize> = (0..self.len())
-            .filter(|&row| self.reward[row] == marker)
-            .collect();
-        let possible = marked
-            .iter()
-            .copied()
-            .filter(|&row| self.probability[row] > 0.0);
-        let possible: Vec<usize> = possible.collect();
-        let pairs: HashSet<u64> = possible.iter().map(|&row| self.key(row)).collect();
-        for &row in &marked {
-            self.reward[row] = 0.0;
+        let mut ruled_out = Vec::new();
+        for row in 0..self.len() {
+            if self.reward[row] == marker {
+                self.reward[row] = 0.0;
+                ruled_out.extend((self.probability[row] > 0.0).then_some(row));
+            }
         }
-        if pairs.is_empty() {
+        if ruled_out.is_empty() {
             return Ok(());
         }
+        let pairs: HashSet<u64> = ruled_out.iter().map(|&row| self.key(row)).collect();
         let mut can_act = vec![false; self.state_count];
         for row in 0..self.len() {
             if pairs.contains(&self.key(row)) {
@@ -216,19 +229,13 @@ impl TransitionColumns {
             }
             can_act[self.state[row] as usize] |= self.probability[row] != 0.0;
         }
-        match possible
-            .into_iter()
-            .find(|&row| !can_act[self.state[row] as usize])
-        {
-            Some(row) => {
+        for row in ruled_out {
+            if !can_act[self.state[row] as usize] {
                 let (state, _) = self.names(row);
-                Err(RowError {
-                    row: Some(row),
-                    error: MdpError::NoAction { state, marker },
-                })
+                return Err(RowError::at(row, MdpError::NoAction { state, marker }));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     fn pack(mut self, marker: Option<f64>) -> Result<Mdp, RowError> {
@@ -239,17 +246,12 @@ impl TransitionColumns {
             self.reward.len(),
         ];
         assert_eq!(lengths, [self.len(); 4], "the columns differ in length");
-        let (usual, sorted) = match self.len() {
-            ..PARALLEL_ROWS => (self.has_usual_numbers(), self.is_sorted()),
-            _ => rayon::join(|| self.has_usual_numbers(), || self.is_sorted()),
-        };
-        if !usual {
-            if let Some(marker) = marker {
-                self.rule_out(marker)?;
-            }
-            self.check_numbers()?;
+        if let Some(marker) = marker {
+            self.rule_out(marker)?;
         }
-        let origin = (!(usual && sorted)).then(|| self.arrange(sorted));
+        self.check_numbers()?;
+        let sorted = self.state.iter().zip(&self.action).is_sorted();
+        let origin = (!sorted || self.probability.contains(&0.0)).then(|| self.arrange(sorted));
         let count = self.state.len();
         if count == 0 {
             return Err(RowError {
@@ -268,10 +270,7 @@ impl TransitionColumns {
             if (sum - 1.0).abs() > SUM_TOLERANCE {
                 let (state, action) = self.names(start);
                 let row = origin.map_or(start, |origin| origin[start] as usize);
-                return Err(RowError {
-                    row: Some(row),
-                    error: MdpError::BadSum { state, action, sum },
-                });
+                return Err(RowError::at(row, MdpError::BadSum { state, action, sum }));
             }
             if sum != 1.0 {
                 for probability in &mut self.probability[start..stop] {
@@ -286,77 +285,44 @@ impl TransitionColumns {
         for state in 0..self.state_count {
             first_pair[state + 1] += first_pair[state];
         }
-        let Self {
-            next,
-            probability,
-            reward,
-            state_names,
-            action_names,
-            ..
-        } = self;
         let mut mdp = Mdp {
             first_pair,
             first_outcome,
             action,
-            next,
-            probability,
-            reward,
-            state_names,
-            action_names,
+            next: self.next,
+            probability: self.probability,
+            reward: self.reward,
+            state_names: self.state_names,
+            action_names: self.action_names,
             objective: Objective::Rewards,
         };
         mdp.redirect_to_end();
         Ok(mdp)
     }
 
-    /// Whether no row is to be refused or dropped. With no branches, it uses the vector unit, as does the next.
-    fn has_usual_numbers(&self) -> bool {
-        let usual = |(&p, &reward)| is_probability(p) & (p != 0.0) & is_reward(reward);
-        self.probability
-            .iter()
-            .zip(&self.reward)
-            .fold(true, |all, row| all & usual(row))
-    }
-
-    fn is_sorted(&self) -> bool {
-        let keys = self.state.iter().zip(&self.action);
-        let later = self
-            .state
-            .get(1..)
-            .unwrap_or_default()
-            .iter()
-            .zip(self.action.get(1..).unwrap_or_default());
-        keys.zip(later).fold(true, |all, ((a, b), (c, d))| {
-            all & ((a < c) | (a == c) & (b <= d))
-        })
-    }
-
     fn check_numbers(&self) -> Result<(), RowError> {
-        for (row, (&probability, &reward)) in self.probability.iter().zip(&self.reward).enumerate()
-        {
-            let error = if !is_probability(probability) {
-                let (state, action) = self.names(row);
-                MdpError::BadProbability {
-                    state,
-                    action,
-                    probability,
-                }
-            } else if !is_reward(reward) {
-                let (state, action) = self.names(row);
-                MdpError::BadReward {
-                    state,
-                    action,
-                    reward,
-                }
-            } else {
-                continue;
-            };
-            return Err(RowError {
-                row: Some(row),
-                error,
-            });
-        }
-        Ok(())
+        // A probability may be above 1: that shows in its pair's sum.
+        let is_probability = |p| (0.0..f64::INFINITY).contains(p);
+        let is_valid = |(p, reward): (_, &f64)| is_probability(p) && reward.abs() <= MAX_REWARD;
+        let mut rows = self.probability.iter().zip(&self.reward);
+        let Some(row) = rows.position(|row| !is_valid(row)) else {
+            return Ok(());
+        };
+        let (state, action) = self.names(row);
+        let error = if is_probability(&self.probability[row]) {
+            MdpError::BadReward {
+                state,
+                action,
+                reward: self.reward[row],
+            }
+        } else {
+            MdpError::BadProbability {
+                state,
+                action,
+                probability: self.probability[row],
+            }
+        };
+        Err(RowError::at(row, error))
     }
 
     /// Drops the rows of probability 0 and sorts the rest by pair, stably.
@@ -388,15 +354,6 @@ impl TransitionColumns {
             self.action_names.get(self.action[row] as usize).into(),
         )
     }
-}
-
-/// It may be above 1: that shows in its pair's sum.
-fn is_probability(probability: f64) -> bool {
-    (0.0..f64::INFINITY).contains(&probability)
-}
-
-fn is_reward(reward: f64) -> bool {
-    reward.abs() <= MAX_REWARD
 }
 
 fn gather<T: Copy>(column: &[T], origin: &[u32]) -> Vec<T> {

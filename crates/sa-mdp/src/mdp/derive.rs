@@ -1,5 +1,6 @@
 //! Models made from another: its episodic form, and the chain of a policy.
 
+use super::Outcome;
 use super::{Mdp, MdpError, Names, build::SUM_TOLERANCE};
 use crate::graph::{self, Predecessors};
 
@@ -9,10 +10,8 @@ impl Mdp {
     /// States keep their numbers. Those that become the end lose their pairs.
     #[must_use]
     pub fn episodic(&self) -> Self {
-        self.keeping(|state| {
-            let mut outcomes = self.pairs(state).flat_map(|pair| self.outcomes(pair));
-            outcomes.any(|o| o.next != state || o.reward != 0.0)
-        })
+        let matters = |state, o: Outcome| o.next != state || o.reward != 0.0;
+        self.keeping(|state| self.outcomes_from(state).any(|o| matters(state, o)))
     }
 
     /// The model in which every state that is not kept loses its pairs, and so becomes the end.
@@ -34,10 +33,8 @@ impl Mdp {
 
     /// By state: whether some actions can lead there from one of the states `from`.
     pub fn reachable(&self, from: impl IntoIterator<Item = usize>) -> Vec<bool> {
-        graph::reachable(self.state_count(), from, |state| {
-            let outcomes = self.pairs(state).flat_map(|pair| self.outcomes(pair));
-            outcomes.map(|outcome| outcome.next)
-        })
+        let successors = |state| self.outcomes_from(state).map(|outcome| outcome.next);
+        graph::reachable(self.state_count(), from, successors)
     }
 
     /// The pairs that lead to each state, for searches backwards.
@@ -54,12 +51,10 @@ impl Mdp {
     #[must_use]
     pub fn ending_at(&self, state: usize) -> Self {
         let mut model = self.clone();
-        for next in model
-            .next
-            .iter_mut()
-            .filter(|next| **next as usize == state)
-        {
-            *next = self.end() as u32;
+        for next in &mut model.next {
+            if *next as usize == state {
+                *next = self.end() as u32;
+            }
         }
         model
     }

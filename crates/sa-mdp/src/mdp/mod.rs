@@ -46,14 +46,9 @@ pub struct Outcome {
 }
 
 /// The names of states or actions. Without names, an index is its own name.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, derive_more::From)]
+#[from(Vec<String>)]
 pub struct Names(pub(crate) Option<Vec<String>>);
-
-impl From<Vec<String>> for Names {
-    fn from(names: Vec<String>) -> Self {
-        Self(Some(names))
-    }
-}
 
 impl Names {
     /// The names by index, unless each index is its own name.
@@ -122,6 +117,16 @@ impl Mdp {
     #[inline]
     pub fn pairs(&self, state: usize) -> Range<usize> {
         self.first_pair[state] as usize..self.first_pair[state + 1] as usize
+    }
+
+    /// The states that have actions, and so are not the end.
+    pub fn live_states(&self) -> impl Iterator<Item = usize> + Clone + '_ {
+        (0..self.state_count()).filter(|&state| !self.pairs(state).is_empty())
+    }
+
+    /// The outcomes of all the pairs of a state.
+    pub fn outcomes_from(&self, state: usize) -> impl Iterator<Item = Outcome> + Clone + '_ {
+        self.pairs(state).flat_map(|pair| self.outcomes(pair))
     }
 
     /// The state that a pair belongs to.

@@ -51,7 +51,7 @@ pub fn garnet(
             rows.push(step(state, action, next as usize, gap[1] - gap[0], reward))?;
         }
     }
-    Ok(rows.build().map_err(|fault| fault.error)?)
+    Ok(rows.build().map_err(crate::MdpError::from)?)
 }
 
 fn uniform(rng: &mut impl RngCore) -> f64 {

@@ -28,7 +28,8 @@ pub use queues::{Inventory, access_control, two_queues};
 pub use spec::by_name;
 pub use synthetic::{coin, detour, witness};
 
-use crate::mdp::{MAX_SIZE, Mdp, MdpError, Names, Transition};
+use crate::build::check_size;
+use crate::mdp::{Mdp, MdpError, Names, Transition};
 
 /// Why a built-in problem cannot be made.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -88,14 +89,7 @@ fn require_room(factors: &[usize]) -> Result<(), ProblemError> {
     let count = factors
         .iter()
         .fold(1, |product: usize, &factor| product.saturating_mul(factor));
-    if count > MAX_SIZE {
-        return Err(MdpError::TooLarge {
-            what: "transitions",
-            count,
-        }
-        .into());
-    }
-    Ok(())
+    Ok(check_size("transitions", count)?)
 }
 
 fn require_probability(parameter: &'static str, value: f64) -> Result<(), ProblemError> {
@@ -108,22 +102,13 @@ fn require_probability(parameter: &'static str, value: f64) -> Result<(), Proble
 }
 
 fn step(state: usize, action: usize, next: usize, probability: f64, reward: f64) -> Transition {
-    Transition {
-        state,
-        action,
-        next: Some(next),
-        probability,
-        reward,
-    }
+    Transition::new(state, action, next, probability, reward)
 }
 
 fn exit(state: usize, action: usize, probability: f64, reward: f64) -> Transition {
     Transition {
-        state,
-        action,
         next: None,
-        probability,
-        reward,
+        ..Transition::new(state, action, 0, probability, reward)
     }
 }
 
@@ -133,7 +118,6 @@ fn fixed(rows: impl IntoIterator<Item = Transition>) -> Mdp {
 }
 
 fn names<T: ToString>(names: impl IntoIterator<Item = T>) -> Names {
-    Names(Some(
-        names.into_iter().map(|name| name.to_string()).collect(),
-    ))
+    let names = names.into_iter().map(|name| name.to_string());
+    Names(Some(names.collect()))
 }

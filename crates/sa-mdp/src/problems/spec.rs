@@ -26,12 +26,9 @@ pub fn by_name(spec: &str, discount: Option<f64>) -> Result<Model, ProblemError>
         .filter_map(|p| p.split_once('='))
         .collect();
     if given.len() > values.len() {
-        let Entry {
-            name, parameters, ..
-        } = *entry;
         return Err(ProblemError::TooManyArguments {
-            name,
-            parameters,
+            name: entry.name,
+            parameters: entry.parameters,
             given: given.len(),
         });
     }
@@ -59,24 +56,17 @@ pub fn by_name(spec: &str, discount: Option<f64>) -> Result<Model, ProblemError>
 fn find(name: &str) -> Result<&'static Entry, ProblemError> {
     let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
     let wanted = plain(name);
-    catalogue()
-        .iter()
-        .find(|entry| plain(entry.name) == wanted)
-        .ok_or_else(|| {
-            let scored = catalogue().iter().map(|entry| {
-                (
-                    strsim::jaro_winkler(&wanted, &plain(entry.name)),
-                    entry.name,
-                )
-            });
-            let nearest = scored
-                .filter(|&(score, _)| score > 0.8)
-                .min_by(|a, b| b.0.total_cmp(&a.0));
-            ProblemError::Unknown {
-                name: name.into(),
-                suggestion: nearest.map(|(_, name)| name),
-            }
-        })
+    let name_of = |entry: &&Entry| plain(entry.name);
+    if let Some(entry) = catalogue().iter().find(|it| name_of(it) == wanted) {
+        return Ok(entry);
+    }
+    let score = |entry: &&Entry| strsim::jaro_winkler(&wanted, &name_of(entry));
+    let near = catalogue().iter().filter(|entry| score(entry) > 0.8);
+    let nearest = near.min_by(|a, b| score(b).total_cmp(&score(a)));
+    Err(ProblemError::Unknown {
+        name: name.into(),
+        suggestion: nearest.map(|entry| entry.name),
+    })
 }
 
 /// Each parameter's name and text, given or default.

@@ -248,7 +248,7 @@ impl<'a> PolicyIteration<'a> {
             .collect()
     }
 
-    fn has_choices(&self) -> bool {
+    pub fn has_choices(&self) -> bool {
         self.model
             .states()
             .any(|state| self.model.pairs(state).len() > 1)

@@ -106,20 +106,7 @@ pub fn solve_with(
     relative_tolerance: f64,
     mut progress: impl FnMut(SolveProgress) -> ControlFlow<()>,
 ) -> Result<Solution, SolveError> {
-    solve_watched(
-        mdp,
-        criterion,
-        relative_tolerance,
-        &mut Watch::new(&mut progress),
-    )
-}
-
-fn solve_watched(
-    mdp: &Mdp,
-    criterion: Criterion,
-    relative_tolerance: f64,
-    watch: &mut Watch,
-) -> Result<Solution, SolveError> {
+    let watch = &mut Watch::new(&mut progress);
     if let Criterion::Discounted(discount) = criterion
         && !(0.0..1.0).contains(&discount)
     {

@@ -42,7 +42,12 @@ pub(super) fn sharpen(
     tolerance: f64,
     watch: &mut Watch,
 ) -> Result<Optimum, SolveError> {
-    let scales = Scales::new(model, &candidate, tolerance);
+    let scales = Scales {
+        model,
+        candidate: &candidate,
+        tolerance,
+        least_scale: OnceCell::new(),
+    };
     let mut unserved = scales.unserved(model.states(), candidate.optimum.error_bound);
     if unserved.is_empty() {
         return Ok(candidate.optimum);
@@ -78,15 +83,6 @@ struct Scales<'a> {
 }
 
 impl<'a> Scales<'a> {
-    fn new(model: &'a Decisions, candidate: &'a Candidate, tolerance: f64) -> Self {
-        Self {
-            model,
-            candidate,
-            tolerance,
-            least_scale: OnceCell::new(),
-        }
-    }
-
     /// No scale is taken to be below this. Otherwise every large maze would be solved to hundreds
     /// of digits, for the states where its prize has been discounted to nothing. It is at most 1,
     /// as a 0 beside nothing but huge rewards is still read in plain units.

@@ -43,29 +43,16 @@ impl PairSampler {
             |sampling| normalised(sampling, dim),
         )?;
         if let Some(pair) = rates.iter().position(|&rate| !rate.is_normal()) {
-            let (state, action) = (
-                mdp.state_name(mdp.state_of(pair)).into(),
-                mdp.action_name(pair).into(),
-            );
             return Err(OperatorError::NeverDrawn {
-                state,
-                action,
+                state: mdp.state_name(mdp.state_of(pair)).into(),
+                action: mdp.action_name(pair).into(),
                 probability: rates[pair],
             });
         }
         let mut moves = Vec::with_capacity(mdp.outcome_count());
-        for (pair, rate) in (0..).zip(&rates) {
-            let outcomes = mdp.outcomes(pair as usize);
-            moves.extend(outcomes.map(|o| {
-                (
-                    rate * o.probability,
-                    Move {
-                        from: pair,
-                        next: o.next as u32,
-                        reward: o.reward,
-                    },
-                )
-            }));
+        for (pair, rate) in rates.iter().enumerate() {
+            let outcomes = mdp.outcomes(pair);
+            moves.extend(outcomes.map(|o| (rate * o.probability, Move::new(pair, o))));
         }
         let moves = Alias::new(&moves);
         let least_rate = rates.iter().copied().fold(1.0, f64::min);
@@ -94,32 +81,15 @@ impl Source for PairSampler {
 
     fn draw(&self, count: u64, streams: &mut Streams, tally: &mut Tally, visits: &mut Visits) {
         let values = self.structure.values(tally.point());
-        let pairs = self.rates.len();
         // A copy of the generator can live in registers.
         let mut rng = streams.generator().clone();
-        let mut next = || {
+        visits.one_at_a_time(self.rates.len(), count, || {
             let step = self.moves.draw(rng.next_u64());
+            let pair = step.from as usize;
             let target = step.reward + self.structure.discount * values[step.next as usize];
-            (step.from as usize, target)
-        };
-        if tally.is_by_coordinate() {
-            tally.add_singles(|singles| {
-                visits.one_at_a_time(pairs, count, || {
-                    let (pair, target) = next();
-                    singles.add(pair, |q| (target - q) / self.rates[pair]);
-                    pair
-                });
-            });
-        } else {
-            visits.one_at_a_time(pairs, count, || {
-                let (pair, target) = next();
-                tally.add_with(|q, mut out| {
-                    out.assign(&q);
-                    out[pair] += (target - q[pair]) / self.rates[pair];
-                });
-                pair
-            });
-        }
+            tally.add_single(pair, |q| (target - q) / self.rates[pair]);
+            pair
+        });
         *streams.generator() = rng;
     }
 

@@ -6,7 +6,7 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::{Rng, SeedableRng};
 use sa_core::{
     Generator, Pareto, Sampler, Streams, Tally,
-    kernel::{OffsetTile, Offsets, TallySection, fearless_simd::Level, share},
+    kernel::{Offsets, TallySection, fearless_simd::Level, share},
     with_simd,
 };
 
@@ -71,23 +71,17 @@ impl<'a> ClippedRewards<'a> {
         streams: &mut Streams,
         section: &mut TallySection,
     ) {
-        let own = section.coordinates();
-        for first in own.clone().step_by(OffsetTile::LEN) {
-            let pairs = first..own.end.min(first + OffsetTile::LEN);
-            let mut seeds = [[0; 16]; OffsetTile::LEN];
-            with_simd!(Level::new(), simd => streams.fill(simd, &mut seeds[..pairs.len()]));
-            let mut batch = OffsetTile::NONE;
-            for (pair, words) in pairs.clone().zip(seeds) {
-                let seed = std::array::from_fn(|i| words[i / 4].to_le_bytes()[i % 4]);
-                let mut rng = Generator::from_seed(seed);
-                let mut offsets = Offsets::NONE;
-                for _ in 0..count {
-                    let target = self.target(pair, values, &mut rng);
-                    offsets.add(target - section.point()[pair], 1.0);
-                }
-                batch.set(pair - first, offsets);
+        for pair in section.coordinates() {
+            let mut words = [[0; 16]];
+            with_simd!(Level::new(), simd => streams.fill(simd, &mut words));
+            let seed = std::array::from_fn(|i| words[0][i / 4].to_le_bytes()[i % 4]);
+            let mut rng = Generator::from_seed(seed);
+            let mut offsets = Offsets::NONE;
+            for _ in 0..count {
+                let target = self.target(pair, values, &mut rng);
+                offsets.add(target - section.point()[pair], 1.0);
             }
-            with_simd!(Level::new(), simd => section.add(simd, pairs, &batch));
+            section.add(pair, offsets);
         }
     }
 }

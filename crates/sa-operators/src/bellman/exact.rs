@@ -1,10 +1,12 @@
 //! The Bellman operator of a known model: its fixed point, and its constants in each of its norms.
 
+use itertools::Itertools;
 use ndarray::{Array1, ArrayView1, ArrayViewMut1};
 use rayon::prelude::*;
 use sa_core::{
     Assumptions, CoreError, Growth, Norm, OtherNorm, Tabular, TabularOutcome, norms::largest,
 };
+use std::iter::zip;
 
 use super::{
     ModelSampler,
@@ -130,11 +132,8 @@ impl Exact {
         };
         let live = self.sampler.times_to_spent.as_deref().and_then(|times| {
             let weights: Vec<_> = times.iter().copied().filter(|&time| time > 0.0).collect();
-            view(
-                Norm::max(weights.len()).ok()?.weighted(&weights).ok()?,
-                times,
-            )
-            .ok()
+            let norm = Norm::max(weights.len()).ok()?.weighted(&weights).ok()?;
+            view(norm, times).ok()
         });
         Ok(Views { own, live })
     }
@@ -195,17 +194,12 @@ impl Exact {
             let other = self.on_live_pairs(live, times, start, interval);
             if other.is_some() && assumptions.sure_range.is_some() {
                 let mut furthest = furthest(self.fixed_point.view(), interval);
-                furthest.zip_mut_with(&ArrayView1::from(&times[..]), |distance, &time| {
-                    if time == 0.0 {
-                        *distance = 0.0
-                    }
-                });
-                assumptions.sure_range = Some(sure_range(
-                    &self.norm,
-                    &furthest,
-                    self.error,
-                    assumptions.initial_error,
-                ));
+                for pair in times.iter().positions(|&time| time == 0.0) {
+                    furthest[pair] = 0.0;
+                }
+                let range =
+                    sure_range(&self.norm, &furthest, self.error, assumptions.initial_error);
+                assumptions.sure_range = Some(range);
             }
             assumptions.noise.refinements.other_norm = other.map(|(other, factor)| {
                 Box::new(OtherNorm {
@@ -227,22 +221,14 @@ impl Exact {
         start: ArrayView1<f64>,
         interval: (f64, f64),
     ) -> Option<(Assumptions, f64)> {
-        if start
-            .iter()
-            .zip(times)
-            .any(|(&q, &time)| time == 0.0 && q != 0.0)
-        {
+        if zip(start, times).any(|(&q, &time)| time == 0.0 && q != 0.0) {
             return None;
         }
         let live = || (0..times.len()).filter(|&pair| times[pair] > 0.0);
         let start = Array1::from_iter(live().map(|pair| start[pair]));
         let fixed_point = Array1::from_iter(live().map(|pair| self.fixed_point[pair]));
         let assumptions = view.assumptions(start.view(), fixed_point.view(), self.error, interval);
-        let own_weight = |pair| {
-            self.norm
-                .weights()
-                .map_or(1.0, |weights: &[f64]| weights[pair])
-        };
+        let own_weight = |pair: usize| self.norm.weights().map_or(1.0, |all| all[pair]);
         let factor =
             largest(live().map(|pair| times[pair] / own_weight(pair))) * (1.0 + 4.0 * f64::EPSILON);
         assumptions.check().is_ok().then_some((assumptions, factor))
@@ -269,14 +255,8 @@ impl View {
     ) -> Assumptions {
         let initial_error = self.norm.distance(start, fixed_point) + doubt;
         let span = (high - low) * (1.0 + 1e-12);
-        let sure_range = span.is_finite().then(|| {
-            sure_range(
-                &self.norm,
-                &furthest(fixed_point, (low, high)),
-                doubt,
-                initial_error,
-            )
-        });
+        let furthest = span.is_finite().then(|| furthest(fixed_point, (low, high)));
+        let sure_range = furthest.map(|it| sure_range(&self.norm, &it, doubt, initial_error));
         let mut noise = self.constants.noise.clone();
         if let Some(profile) = &mut noise.profile {
             [profile.deviation.cap, profile.size.cap] = self.constants.caps.map(|cap| cap.at(span));

@@ -2,8 +2,8 @@
 
 use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
-    Assumptions, CoreError, Generator, Growth, HeavyTail, Noise, Operator, Pareto,
-    Requirement::NonNegative, Sampler, SamplingError,
+    Assumptions, CoreError, Generator, Growth, Noise, Operator, Pareto, Requirement::NonNegative,
+    Sampler, SamplingError,
 };
 
 use super::QLearning;
@@ -67,13 +67,8 @@ impl Operator for ParetoQLearning {
                 + self.size * self.pareto.norm_of_vector(&plain.norm),
             own.map_or(0.0, |own| own.slope),
         );
-        let order = self.pareto.order();
         Ok(Assumptions {
-            noise: Noise {
-                heavy_tail: Some(HeavyTail { order, size }),
-                root_mean_square: (order == 2.0).then_some(size),
-                ..Noise::default()
-            },
+            noise: Noise::with_tail(self.pareto.order(), size),
             sure_range: None,
             ..plain
         })

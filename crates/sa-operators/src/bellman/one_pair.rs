@@ -68,20 +68,26 @@ impl<'a> OnePair<'a> {
         let (length, window) = (slots.len(), slots.window());
         let copies = lanes.width.div_ceil(MOST_LANES);
         // The padding is never touched, so it takes no memory.
-        let records = vec![0.0; LINE + (copies - 1) * length + window.padded_len()];
+        let mut records = vec![0.0; LINE + (copies - 1) * length + window.padded_len()];
         let first = records.as_ptr().align_offset(LINE * size_of::<f64>()) % LINE;
-        let mut block = Self {
+        let own = &mut records[first..];
+        write_start(slots, spec, &mut own[..length]);
+        for copy in 1..copies {
+            own.copy_within(..length, copy * length);
+        }
+        let weighted = spec.norm.weights().is_some();
+        let (slot, error) =
+            with_simd!(lanes.level, simd => scan(simd, &own[..length], 0, weighted));
+        Self {
             slots,
             window,
             lanes,
-            weighted: spec.norm.weights().is_some(),
+            weighted,
             records,
             first,
             length,
-            worst: Worst::all(0, 0.0),
-        };
-        block.restart(spec);
-        block
+            worst: Worst::all(slot, error),
+        }
     }
 
     /// The records that hold a replicate, with their padding. Its line in them starts at [`line_of`].
@@ -225,19 +231,6 @@ impl Update for OnePair<'_> {
         for (out, &slot) in out.iter_mut().zip(&self.slots.by_pair) {
             *out = self.slots.sign * q[slot as usize];
         }
-    }
-
-    fn restart(&mut self, spec: &BlockSpec) -> bool {
-        let (records, length) = (&mut self.records[self.first..], self.length);
-        write_start(self.slots, spec, &mut records[..length]);
-        for copy in 1..self.lanes.width.div_ceil(MOST_LANES) {
-            records.copy_within(..length, copy * length);
-        }
-        let start = &records[..length];
-        let (slot, error) =
-            with_simd!(self.lanes.level, simd => scan(simd, start, 0, self.weighted));
-        self.worst = Worst::all(slot, error);
-        true
     }
 
     fn advance(&mut self, stepsizes: &[f64], moves: &Moves, errors: &mut [f64]) {

@@ -18,11 +18,7 @@ pub(super) struct Paths<'a> {
 impl<'a> Paths<'a> {
     /// Nothing if no outcome ends, and every state can pay at once.
     pub fn new(mdp: &'a Mdp) -> Option<Self> {
-        let pays = |state| {
-            mdp.pairs(state)
-                .flat_map(|pair| mdp.outcomes(pair))
-                .any(|outcome| outcome.reward != 0.0)
-        };
+        let pays = |state| mdp.outcomes_from(state).any(|o| o.reward != 0.0);
         let earns: Vec<_> = (0..mdp.state_count()).map(pays).collect();
         if !earns.contains(&false) && !mdp.next_states().contains(&(mdp.end() as u32)) {
             return None;
@@ -56,11 +52,7 @@ impl<'a> Paths<'a> {
     /// By state, and for the end: the least and the greatest return, with 0 among them, of each state
     /// whose paths are all spent after a bounded number of steps.
     pub fn last_returns(&self, discount: f64) -> Vec<Option<(f64, f64)>> {
-        let outcomes = |state| {
-            self.mdp
-                .pairs(state)
-                .flat_map(|pair| self.mdp.outcomes(pair))
-        };
+        let outcomes = |state| self.mdp.outcomes_from(state);
         let mut left: Vec<_> = (0..self.mdp.state_count())
             .map(|state| outcomes(state).count())
             .collect();

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
@@ -64,13 +65,9 @@ impl ModelSampler {
         let actions: Vec<_> = (0..mdp.state_count())
             .map(|state| mdp.pairs(state).len())
             .collect();
-        let low = mdp
-            .rewards()
-            .iter()
-            .copied()
-            .reduce(f64::min)
-            .ok_or(OperatorError::NoPairs)?;
-        let rewards = low..=mdp.rewards().iter().copied().fold(low, f64::max);
+        let extremes = mdp.rewards().iter().copied().minmax().into_option();
+        let (low, high) = extremes.ok_or(OperatorError::NoPairs)?;
+        let rewards = low..=high;
         let paths = Paths::new(&mdp);
         let range = SureRange::new(&mdp, discount, paths.as_ref());
         let times_to_spent: Option<Arc<[f64]>> = paths

@@ -178,50 +178,8 @@ impl BellmanStructure {
     }
 
     fn states(&self) -> impl ExactSizeIterator<Item = Range<usize>> + '_ {
-        self.states_from(0)
-    }
-
-    /// The pairs of each state from `first` on.
-    fn states_from(&self, first: usize) -> impl ExactSizeIterator<Item = Range<usize>> + '_ {
-        self.first_pair[first..]
-            .windows(2)
-            .map(|ends| ends[0] as usize..ends[1] as usize)
-    }
-
-    /// How many states to give to each thread, if a pass over their pairs is worth sharing.
-    #[inline]
-    fn states_together(&self) -> Option<usize> {
-        let pairs = self.norm.dim();
-        let len = share::stretch_len(pairs);
-        (len < pairs).then(|| self.states().len().div_ceil(pairs.div_ceil(len)))
-    }
-
-    /// Sets `values` to the value of each state.
-    fn write_values(&self, q: &[f64], values: &mut Vec<f64>) {
-        let value = |pairs: Range<usize>| self.best_in(&q[pairs]);
-        let Some(together) = self.states_together() else {
-            values.clear();
-            return values.extend(self.states().map(value));
-        };
-        values.resize(self.states().len(), 0.0);
-        let write = |(index, values): (usize, &mut [f64])| {
-            for (entry, pairs) in values.iter_mut().zip(self.states_from(index * together)) {
-                *entry = value(pairs);
-            }
-        };
-        share::each(values.chunks_mut(together).enumerate(), write, drop);
-    }
-
-    /// Shifts the Q-values of the states from `first` on, which `q` starts with, so that they have these values.
-    fn shift(&self, first: usize, q: &mut [f64], values: &[f64]) {
-        let offset = self.first_pair[first] as usize;
-        for (value, pairs) in values.iter().zip(self.states_from(first)) {
-            let q = &mut q[pairs.start - offset..pairs.end - offset];
-            let shift = value - self.best_in(q);
-            for q in q {
-                *q += shift;
-            }
-        }
+        let ends = self.first_pair.windows(2);
+        ends.map(|ends| ends[0] as usize..ends[1] as usize)
     }
 
     /// As [`best`](Self::best). With few actions a loop would be most of the work, so it is unrolled.
@@ -249,7 +207,7 @@ impl BellmanStructure {
     /// The value of each state, and a last 0 for the end.
     pub(super) fn values(&self, q: ArrayView1<f64>) -> Vec<f64> {
         let mut values = Vec::with_capacity(self.states().len() + 1);
-        self.write_values(&contiguous(q), &mut values);
+        self.summarise(&contiguous(q), &mut values);
         values.push(0.0);
         values
     }
@@ -287,20 +245,18 @@ impl BellmanStructure {
             for (action, pair) in pairs.enumerate() {
                 let (reward, next) = step(state, action)?;
                 if !(low..=high).contains(&reward) {
-                    return Err(self
-                        .refute(OperatorError::RewardOutOfRange {
-                            state,
-                            action,
-                            reward,
-                            low,
-                            high,
-                        })
-                        .into());
+                    let error = OperatorError::RewardOutOfRange {
+                        state,
+                        action,
+                        reward,
+                        low,
+                        high,
+                    };
+                    return Err(self.refute(error).into());
                 }
                 if let Some(next) = next.filter(|&next| next >= states) {
-                    return Err(self
-                        .refute(OperatorError::UnknownState { next, states })
-                        .into());
+                    let error = OperatorError::UnknownState { next, states };
+                    return Err(self.refute(error).into());
                 }
                 sample[pair] = reward + self.discount * values[next.unwrap_or(states)];
             }
@@ -372,12 +328,8 @@ impl Structure for BellmanStructure {
 
     fn known_error(&self, q: &[f64]) -> f64 {
         let times = self.times.as_deref().unwrap_or_default();
-        largest(
-            q.iter()
-                .zip(times)
-                .filter(|&(_, &time)| time == 0.0)
-                .map(|(&q, _)| q),
-        )
+        let spent = times.iter().zip(q).filter(|(time, _)| **time == 0.0);
+        largest(spent.map(|(_, &q)| q))
     }
 
     fn refutation(&self) -> Option<&str> {
@@ -419,26 +371,16 @@ impl Structure for BellmanStructure {
     }
 
     fn summarise(&self, q: &[f64], values: &mut Vec<f64>) {
-        self.write_values(q, values);
+        values.clear();
+        values.extend(self.states().map(|pairs| self.best_in(&q[pairs])));
     }
 
     fn move_to(&self, q: &mut [f64], values: &[f64]) {
-        if let Some(together) = self.states_together() {
-            let mut rest = &mut *q;
-            let stretches = values.chunks(together).enumerate().map(|(index, values)| {
-                let first = index * together;
-                let pairs = self.first_pair[first + values.len()] - self.first_pair[first];
-                let own;
-                (own, rest) = std::mem::take(&mut rest).split_at_mut(pairs as usize);
-                (first, own, values)
-            });
-            share::each(
-                stretches,
-                |(first, q, values)| self.shift(first, q, values),
-                drop,
-            );
-        } else {
-            self.shift(0, q, values);
+        for (value, pairs) in values.iter().zip(self.states()) {
+            let shift = value - self.best_in(&q[pairs.clone()]);
+            for q in &mut q[pairs] {
+                *q += shift;
+            }
         }
         // A pair that is known to be worth 0 goes there at once, and its samples then keep it there.
         for (q, &time) in q.iter_mut().zip(self.times.as_deref().unwrap_or_default()) {

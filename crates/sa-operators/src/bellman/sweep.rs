@@ -85,9 +85,6 @@ struct ChunkState<'a, L: Lane, const N: usize> {
     fetch_values: bool,
     /// For the tile in hand.
     draws: [[L::Word; N]; TILE],
-    /// Where a single replicate's pairs are to move. It moves them afterwards, with the vector unit
-    /// across its pairs.
-    lone_targets: [L::Float; TILE],
     /// If errors are spans: how far they went above and below 0, since they were last taken.
     extremes: Option<[[L::Float; N]; 2]>,
 }
@@ -103,7 +100,8 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
     pub fn new(lane: L, model: &'a ModelSampler, spec: BlockSpec<'a>) -> Self {
         let structure = &model.structure;
         let cached = cache_bytes() / size_of::<[L::Float; N]>();
-        let part = |chunk: &'a Chunk| {
+        let part = |(index, chunk): (usize, &'a Chunk)| {
+            let start = spec.start[chunk.pairs.clone()].iter();
             let exact = spec.target[chunk.pairs.clone()]
                 .iter()
                 .map(|q| structure.sign * q)
@@ -119,35 +117,37 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
             ChunkState::<L, N> {
                 chunk,
                 discount: structure.discount,
-                q: Vec::new(),
+                q: start.map(|q| [lane.splat(structure.sign * q); N]).collect(),
                 exact,
                 actions: actions.collect(),
                 scales: weights.iter().map(|weight| weight.recip()).collect(),
-                streams: [Xoshiro::new(lane, 0, 0, 0); N],
+                streams: std::array::from_fn(|j| {
+                    let first = spec.first_replicate.wrapping_add((j * L::WIDTH) as u64);
+                    Xoshiro::new(lane, spec.seed, first, index as u64)
+                }),
                 // A single replicate reads only the value that it draws, and few bytes of the rest.
                 fetch_q: L::WIDTH > 1 && model.mdp.pair_count() > cached,
                 fetch_values: L::WIDTH > 1 && model.mdp.state_count() > cached,
                 draws: [[lane.splat_word(0); N]; TILE],
-                lone_targets: [lane.splat(0.0); TILE],
                 extremes: spec.norm.is_half_span().then(|| no_extremes(lane)),
             }
         };
         let chunks = &model.outcomes.chunks;
         let parts = if spec.share {
-            chunks.par_iter().map(part).collect()
+            chunks.par_iter().enumerate().map(part).collect()
         } else {
-            chunks.iter().map(part).collect()
+            chunks.iter().enumerate().map(part).collect()
         };
-        let mut sweep = Sweep {
+        let values = structure.discounted_values(spec.start.into());
+        let values: Vec<_> = values.iter().map(|&value| [lane.splat(value); N]).collect();
+        Sweep {
             lane,
             model,
             spec,
             parts,
-            values: Default::default(),
+            values: [values.clone(), values],
             backwards: false,
-        };
-        sweep.restart(spec.first_replicate);
-        sweep
+        }
     }
 
     /// The values that the next step reads: by state, and then the end.
@@ -190,35 +190,6 @@ impl<L: Lane, const N: usize> Block for Sweep<'_, L, N> {
         for (out, q) in out.iter_mut().zip(values) {
             *out = self.model.structure.sign * L::floats(&q[lane / L::WIDTH])[lane % L::WIDTH];
         }
-    }
-
-    fn restart(&mut self, first_replicate: u64) -> bool {
-        let lane = self.lane;
-        let spec = &self.spec;
-        let structure = &self.model.structure;
-        let reset = |(index, part): (usize, &mut ChunkState<L, N>)| {
-            let start = spec.start[part.chunk.pairs.clone()].iter();
-            part.q.clear();
-            part.q
-                .extend(start.map(|&q| [lane.splat(structure.sign * q); N]));
-            part.streams = std::array::from_fn(|j| {
-                let first = first_replicate.wrapping_add((j * L::WIDTH) as u64);
-                Xoshiro::new(lane, spec.seed, first, index as u64)
-            });
-        };
-        let start = structure.discounted_values(spec.start.into());
-        let fill = |values: &mut Vec<_>| {
-            values.clear();
-            values.extend(start.iter().map(|&value| [lane.splat(value); N]));
-        };
-        if spec.share {
-            self.parts.par_iter_mut().enumerate().for_each(reset);
-            self.values.par_iter_mut().for_each(fill);
-        } else {
-            self.parts.iter_mut().enumerate().for_each(reset);
-            self.values.iter_mut().for_each(fill);
-        }
-        true
     }
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
@@ -345,11 +316,6 @@ fn sweep<'a, L: Lane, const N: usize>(
     );
 }
 
-#[inline(always)]
-fn moved<L: Lane>(x: L::Float, stepsize: L::Float, target: L::Float) -> L::Float {
-    x + stepsize * (target - x)
-}
-
 impl<L: Lane, const N: usize> ChunkState<'_, L, N> {
     #[inline(always)]
     fn draw(&mut self, lane: L, tile: &Tile) {
@@ -391,21 +357,12 @@ impl<L: Lane, const N: usize> ChunkState<'_, L, N> {
                     }
                 }
                 let targets = row.targets(lane, &self.draws[place.draw()], values);
-                if L::WIDTH == 1 {
-                    self.lone_targets[place.pair() % TILE] = targets[0];
-                    return;
-                }
                 let x = &mut q[place.pair()];
                 for j in 0..N {
-                    x[j] = moved::<L>(x[j], stepsize, targets[j]);
+                    x[j] = x[j] + stepsize * (targets[j] - x[j]);
                 }
             },
         );
-        if L::WIDTH == 1 {
-            for (x, &target) in q.iter_mut().zip(&self.lone_targets) {
-                x[0] = moved::<L>(x[0], stepsize, target);
-            }
-        }
     }
 
     /// Writes the values of the states that the tile completes, and raises `error` to their largest
@@ -442,12 +399,14 @@ impl<L: Lane, const N: usize> ChunkState<'_, L, N> {
                 for j in 0..N {
                     best[j] = L::max(best[j], x[j]);
                     error[j] = match NORM {
-                        WEIGHTED => L::max_abs(error[j], (x[j] - exact) * lane.splat(scales[pair])),
+                        WEIGHTED => {
+                            L::max(error[j], L::abs(x[j] - exact) * lane.splat(scales[pair]))
+                        }
                         SPAN => {
                             below[j] = L::max(below[j], exact - x[j]);
                             L::max(error[j], x[j] - exact)
                         }
-                        _ => L::max_abs(error[j], x[j] - exact),
+                        _ => L::max(error[j], L::abs(x[j] - exact)),
                     };
                 }
             }

@@ -60,13 +60,9 @@ fn restarting(chain: &BehaviourChain) -> Option<Mdp> {
         for (probability, next) in chain.successors(state) {
             *merged.entry(next).or_insert(0.0) += probability;
         }
-        rows.extend(merged.into_iter().map(|(next, probability)| Transition {
-            state,
-            action: 0,
-            next: Some(next),
-            probability,
-            reward: 0.0,
-        }));
+        for (next, probability) in merged {
+            rows.push(Transition::new(state, 0, next, probability, 0.0));
+        }
     }
     Mdp::from_transitions(rows).ok()
 }

@@ -91,11 +91,7 @@ impl Walk {
         let first = self.cells.len();
         let mut items = Vec::new();
         for (pair, outcome) in outcomes {
-            let plain = Move {
-                from: pair as u32,
-                next: outcome.next as u32,
-                reward: outcome.reward,
-            };
+            let plain = Move::new(pair, outcome);
             items.push((outcome.probability, self.owned.len()));
             let for_kernel = for_kernel(plain);
             self.owned.push((Drawn { plain, for_kernel }, 0));
@@ -233,10 +229,6 @@ impl Walkers<'_> {
 }
 
 impl MoveSource for Walkers<'_> {
-    fn restart(&mut self, spec: &BlockSpec) {
-        *self = self.walk.source(spec);
-    }
-
     fn fill(&mut self, steps: usize, moves: &mut Moves) {
         with_simd!(self.lanes.level, simd => for step in 0..steps {
             self.find_cells(simd);

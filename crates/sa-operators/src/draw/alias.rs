@@ -37,14 +37,6 @@ pub(crate) fn locate_each<S: Simd>(_: S, words: S::u64s, cells: S::u64s) -> (S::
     (high >> 32, (high << 32) | (low & LOW_HALF))
 }
 
-/// The index of the item that a word draws from the cells of an [`Alias`].
-#[inline(always)]
-fn pick(cells: &[u64], mask: u64, word: u64) -> usize {
-    let (own, remainder) = locate(word, cells.len());
-    let other = (cells[own] & mask) as usize;
-    std::hint::select_unpredictable(remainder < cells[own], own, other)
-}
-
 /// A distribution over items, drawn with 64 bits.
 #[derive(Clone, Debug)]
 pub(crate) struct Alias<T> {
@@ -100,14 +92,18 @@ impl<T: Copy> Alias<T> {
 
     #[inline(always)]
     pub fn draw(&self, word: u64) -> &T {
-        &self.items[pick(&self.cells, self.mask, word)]
+        &self.items[self.picker()(word)]
     }
 
     /// Gives the index of the item that a word draws. It keeps what it needs in registers.
     #[inline(always)]
     pub fn picker(&self) -> impl Fn(u64) -> usize {
         let (cells, mask) = (&self.cells[..], self.mask);
-        move |word| pick(cells, mask, word)
+        move |word| {
+            let (own, remainder) = locate(word, cells.len());
+            let other = (cells[own] & mask) as usize;
+            std::hint::select_unpredictable(remainder < cells[own], own, other)
+        }
     }
 
     pub fn items(&self) -> &[T] {

@@ -10,7 +10,7 @@ mod row;
 mod streams;
 
 pub(crate) use alias::{Alias, locate, locate_each};
-pub(crate) use count::{MOST_COUNTED, ROOM, Room, vectors_for};
+pub(crate) use count::{MOST_COUNTED, vectors_for};
 pub(crate) use lanes::{Lanes, MOST_LANES, QUAD, columns, set_bits};
 pub(crate) use moves::{Independent, Move, MoveSource, Moves, Update};
 pub(crate) use outcomes::{Chunk, Outcomes, TILE, Tile};

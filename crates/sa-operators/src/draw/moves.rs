@@ -23,6 +23,14 @@ pub(crate) struct Move {
 }
 
 impl Move {
+    pub fn new(from: usize, outcome: sa_mdp::Outcome) -> Self {
+        Self {
+            from: from as u32,
+            next: outcome.next as u32,
+            reward: outcome.reward,
+        }
+    }
+
     /// The word that has the same bytes as its entry of [`Moves::ends`].
     pub fn ends_word(self) -> u64 {
         let halves = [self.from, self.next].map(u32::to_ne_bytes);
@@ -53,20 +61,12 @@ pub(crate) trait Update {
     /// Writes one replicate's iterate.
     fn read(&self, lane: usize, out: &mut [f64]);
 
-    /// Goes back to the start, in the same memory. Returns whether it can.
-    fn restart(&mut self, _spec: &BlockSpec) -> bool {
-        false
-    }
-
     /// Takes a step for each stepsize, and gives the errors after it, in the order of the moves.
     fn advance(&mut self, stepsizes: &[f64], moves: &Moves, errors: &mut [f64]);
 }
 
 /// Where the moves of a block come from. It may carry state, such as where each trajectory is.
 pub(crate) trait MoveSource {
-    /// Starts again, with as many other replicates.
-    fn restart(&mut self, spec: &BlockSpec);
-
     /// Writes the moves of the next steps.
     fn fill(&mut self, steps: usize, moves: &mut Moves);
 }
@@ -134,17 +134,12 @@ impl<'a> Independent<'a> {
 }
 
 impl MoveSource for Independent<'_> {
-    fn restart(&mut self, spec: &BlockSpec) {
-        self.streams = BlockStreams::new(spec, self.lanes.width);
-    }
-
     fn fill(&mut self, steps: usize, moves: &mut Moves) {
         with_simd!(self.lanes.level, simd => self.fill_with(simd, steps, moves));
     }
 }
 
-struct Batches<'a, M, U> {
-    spec: BlockSpec<'a>,
+struct Batches<M, U> {
     width: usize,
     source: M,
     update: U,
@@ -157,7 +152,6 @@ pub(crate) fn block<'a>(
     update: impl Update + 'a,
 ) -> Box<dyn Block + 'a> {
     Box::new(Batches {
-        spec: *spec,
         width: Lanes::of(spec).width,
         source,
         update,
@@ -165,19 +159,13 @@ pub(crate) fn block<'a>(
     })
 }
 
-impl<M: MoveSource, U: Update> Block for Batches<'_, M, U> {
+impl<M: MoveSource, U: Update> Block for Batches<M, U> {
     fn width(&self) -> usize {
         self.width
     }
 
     fn read(&self, lane: usize, out: &mut [f64]) {
         self.update.read(lane, out);
-    }
-
-    fn restart(&mut self, first_replicate: u64) -> bool {
-        self.spec.first_replicate = first_replicate;
-        self.source.restart(&self.spec);
-        self.update.restart(&self.spec)
     }
 
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {

@@ -7,6 +7,7 @@
 
 use std::{iter::repeat, ops::Range};
 
+use itertools::izip;
 use rayon::prelude::*;
 
 use super::{
@@ -286,15 +287,12 @@ impl Chunk {
             };
             if form.alias {
                 let cells = alias::cells(row.iter().map(|outcome| outcome.probability));
-                self.cells.extend(
-                    cells
-                        .into_iter()
-                        .zip(row)
-                        .map(|((share, other), own)| Cell {
-                            cut: cut_for(share),
-                            next: [keep(own), keep(&row[other])],
-                        }),
-                );
+                for ((share, other), own) in cells.into_iter().zip(row) {
+                    self.cells.push(Cell {
+                        cut: cut_for(share),
+                        next: [keep(own), keep(&row[other])],
+                    });
+                }
             } else {
                 let length = form.length as usize;
                 let (last, earlier) = (&row[row.len() - 1], &row[..row.len() - 1]);
@@ -354,50 +352,31 @@ impl Chunk {
         });
         let cuts = self.cuts[group.first as usize..].chunks_exact(length);
         let next = self.next[group.first as usize..].chunks_exact(length);
-        for (((place, rewards), cuts), next) in
-            self.places(group).iter().zip(rewards).zip(cuts).zip(next)
-        {
+        for (place, rewards, cuts, next) in izip!(self.places(group), rewards, cuts, next) {
             let outcomes = if length <= FEW {
                 length
             } else {
                 usize::from(place.outcomes).clamp(2, length)
             };
-            visit(
-                place,
-                Row {
-                    choice: Choice::Compared {
-                        cuts,
-                        next,
-                        outcomes,
-                    },
-                    rewards,
-                },
-            );
+            let choice = Choice::Compared {
+                cuts,
+                next,
+                outcomes,
+            };
+            visit(place, Row { choice, rewards });
         }
     }
 
     #[inline(always)]
     fn aliased(&self, group: &Group, one_reward: bool, visit: &mut impl FnMut(&Place, Row)) {
         let outcomes = group.form.length as usize;
-        let mut rewards = &self.rewards[group.rewards as usize..];
-        let mut cells = &self.cells[group.first as usize..];
-        for place in self.places(group) {
-            let rewards = take(&mut rewards, if one_reward { 1 } else { 2 * outcomes });
-            visit(
-                place,
-                Row {
-                    choice: Choice::Alias(take(&mut cells, outcomes)),
-                    rewards,
-                },
-            );
+        let length = if one_reward { 1 } else { 2 * outcomes };
+        let rewards = self.rewards[group.rewards as usize..].chunks_exact(length);
+        let choices = self.cells[group.first as usize..].chunks_exact(outcomes);
+        for (place, choice, rewards) in
+            izip!(self.places(group), choices.map(Choice::Alias), rewards)
+        {
+            visit(place, Row { choice, rewards });
         }
     }
-}
-
-/// Splits off the start of a slice.
-#[inline(always)]
-fn take<'a, T>(rest: &mut &'a [T], length: usize) -> &'a [T] {
-    let taken;
-    (taken, *rest) = rest.split_at(length);
-    taken
 }

@@ -176,7 +176,7 @@ fn blend<L: Lane, const N: usize>(
     // Copied one by one, the words stay in registers.
     let (cuts, words): (_, [_; N]) = (&cuts[..next.len() - 1], std::array::from_fn(|j| words[j]));
     for i in 1..next.len() {
-        let cut = lane.splat_halves(cuts[i - 1]);
+        let cut = lane.splat_word((cuts[i - 1] as u64) << 32);
         let other = target(i, values[next[i] as usize]);
         for j in 0..N {
             targets[j] = L::select_above(words[j], cut, other[j], targets[j]);

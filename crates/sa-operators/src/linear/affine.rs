@@ -30,18 +30,10 @@ pub fn affine(
 ) -> Result<Contraction, OperatorError> {
     let dim = norm.dim();
     CoreError::check_point("the offset", offset.view(), dim)?;
-    if matrix.nrows() != dim {
-        return Err(CoreError::Length {
-            name: "a column of the matrix",
-            given: matrix.nrows(),
-            dim,
-        }
-        .into());
+    CoreError::check_length("a column of the matrix", matrix.nrows(), dim)?;
+    for row in matrix.rows() {
+        CoreError::check_point("a row of the matrix", row, dim)?;
     }
-    matrix
-        .rows()
-        .into_iter()
-        .try_for_each(|row| CoreError::check_point("a row of the matrix", row, dim))?;
     let factor = induced_norm(dense::in_coordinates(matrix.view(), &norm).view(), &norm);
     if factor.is_nan() || factor >= 1.0 {
         return Err(OperatorError::NotContracting { factor });
@@ -52,27 +44,19 @@ pub fn affine(
         .filter(|(_, a)| **a != 0.0)
         .map(|((i, j), &a)| (i, j, a))
         .collect();
-    Ok(Contraction::with_fixed_point(
-        norm,
-        factor,
-        &fixed_point,
-        move |x, mut out| {
+    let contraction =
+        Contraction::with_fixed_point(norm, factor, &fixed_point, move |x, mut out| {
             out.assign(&offset);
-            for &(i, j, a) in entries.iter() {
+            for &(i, j, a) in &entries {
                 out[i] += a * x[j];
             }
-        },
-    )?)
+        });
+    Ok(contraction?)
 }
 
 fn induced_norm(a: ArrayView2<f64>, norm: &Norm) -> f64 {
-    let row_sums = |a: ArrayView2<f64>| {
-        largest(
-            a.rows()
-                .into_iter()
-                .map(|row| row.iter().map(|a| a.abs()).sum()),
-        )
-    };
+    let row_sums =
+        |a: ArrayView2<f64>| largest(a.outer_iter().map(|row| row.iter().map(|a| a.abs()).sum()));
     let (one, max) = (row_sums(a.t()), row_sums(a));
     let two = || dense::spectral_norm(a).min((one * max).sqrt());
     let between = |low: f64, high: f64, share: f64| {

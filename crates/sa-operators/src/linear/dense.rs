@@ -13,6 +13,10 @@ pub(super) fn dot(a: ArrayView1<f64>, b: ArrayView1<f64>) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
+pub(super) fn times(a: ArrayView2<f64>, x: ArrayView1<f64>) -> Array1<f64> {
+    a.outer_iter().map(|row| dot(row, x)).collect()
+}
+
 pub(super) fn length(a: ArrayView1<f64>) -> f64 {
     dot(a, a).sqrt()
 }
@@ -90,13 +94,8 @@ pub(super) fn leftmost_eigenvalue(a: ArrayView2<f64>) -> (f64, f64) {
     let schur = [f64::EPSILON, 1e-12, 1e-8]
         .into_iter()
         .find_map(|tolerance| a.clone().try_schur(tolerance, most_steps));
-    let leftmost = schur.and_then(|schur| {
-        schur
-            .complex_eigenvalues()
-            .iter()
-            .copied()
-            .min_by(|a, b| a.re.total_cmp(&b.re))
-    });
+    let values = schur.map(|schur| schur.complex_eigenvalues());
+    let leftmost = values.iter().flatten().min_by(|a, b| a.re.total_cmp(&b.re));
     leftmost.map_or((f64::NAN, 0.0), |value| (value.re, value.im))
 }
 

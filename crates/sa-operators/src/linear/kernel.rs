@@ -9,16 +9,12 @@ use sa_core::{
     kernel::{
         Block, BlockSpec,
         fearless_simd::{Level, f64x4, prelude::*},
-        prefetch,
     },
     with_simd,
 };
 
 use super::LinearTd;
 use crate::draw::{Lanes, MoveSource, Moves, QUAD, Update, moves};
-
-/// A table of more bytes than this is fetched a step ahead.
-const CACHED_BYTES: usize = 1 << 18;
 
 /// Four features, or four weights.
 #[derive(Clone, Copy, Debug)]
@@ -144,11 +140,7 @@ impl Tables<'_> {
         for (i, y) in y.iter().enumerate() {
             for (lane, (_, from, to)) in rows.iter().enumerate() {
                 let term = (discount * load(to[i]) - load(from[i])) * load(y[lane]);
-                sums[lane] = if count <= 2 && i == 0 {
-                    term
-                } else {
-                    sums[lane] + term
-                };
+                sums[lane] += term;
             }
         }
         let lengths = (f64x4::load_array(simd, rewards) + sum_each(simd, sums)) * rate;
@@ -158,26 +150,10 @@ impl Tables<'_> {
                 let new = load(y[lane]) + load(direction[i]) * lengths[lane];
                 let error = new - load(target);
                 y[lane].0 = new.to_array();
-                sums[lane] = if count <= 2 && i == 0 {
-                    error * error
-                } else {
-                    sums[lane] + error * error
-                };
+                sums[lane] += error * error;
             }
         }
         sum_each(simd, sums)
-    }
-
-    /// Asks for the rows that a later step will read.
-    #[inline(always)]
-    fn fetch(&self, later: &Ends) {
-        let count = self.target.len();
-        for &[from, next] in later {
-            for i in (0..count).step_by(2) {
-                prefetch(self.v, from as usize * count + i);
-                prefetch(self.v, next as usize * count + i);
-            }
-        }
     }
 }
 
@@ -205,16 +181,12 @@ impl Td<'_> {
             target: &self.target[..count],
             discount: operator.discount,
         };
-        let is_large = count > 2 && size_of_val(v) > CACHED_BYTES;
         let errors = &mut errors.as_chunks_mut().0[..stepsizes.len() * (y.len() / count)];
         let ends = &moves.ends.as_chunks().0[..errors.len()];
         let rewards = &moves.rewards.as_chunks().0[..errors.len()];
         let mut index = 0;
         for &stepsize in stepsizes {
             for y in y.chunks_exact_mut(count) {
-                if is_large && let Some(later) = ends.get(index + 1) {
-                    tables.fetch(later);
-                }
                 errors[index] = tables
                     .step(simd, y, scale * stepsize, &ends[index], rewards[index])
                     .to_array();
@@ -239,16 +211,10 @@ impl Update for Td<'_> {
     }
 
     fn advance(&mut self, stepsizes: &[f64], moves: &Moves, errors: &mut [f64]) {
-        // Up to eight features, a constant length drops the inner loops. A lone quad of four also stays
-        // in registers.
+        // Up to eight features, a constant length drops the inner loops.
         let mut y = std::mem::take(&mut self.y);
         with_simd!(self.level, simd => match (&mut y[..], self.target.len()) {
             (_, 0) => {}
-            ([only], _) => {
-                let mut copy = [*only];
-                self.run(simd, &mut copy, 1, stepsizes, moves, errors);
-                [*only] = copy;
-            }
             (y, 1) => self.run(simd, y, 1, stepsizes, moves, errors),
             (y, 2) => self.run(simd, y, 2, stepsizes, moves, errors),
             (y, count) => self.run(simd, y, count, stepsizes, moves, errors),

@@ -1,3 +1,4 @@
+use super::dense::times;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis};
 use rand::RngCore;
 use sa_core::{
@@ -110,12 +111,7 @@ impl LinearTd {
         let [w, inverse] = dense::coordinates(&norm);
         let u = product(features.view(), w.t()) * alpha;
         let v = product(features.view(), inverse.view());
-        let values = Array1::from_iter(
-            features
-                .rows()
-                .into_iter()
-                .map(|row| dot(row, fixed_point.view())),
-        );
+        let values = times(features.view(), fixed_point.view());
         let drift = dense::in_coordinates(a.view(), &norm) * alpha;
         let terms = Terms::new(&moves, discount, u.view(), v.view(), values.view());
 
@@ -130,14 +126,8 @@ impl LinearTd {
         if factor.is_nan() || factor >= 1.0 {
             return Err(OperatorError::NotContracting { factor });
         }
-        let residual = a
-            .rows()
-            .into_iter()
-            .zip(&b)
-            .map(|(row, b)| alpha * (b - dot(row, fixed_point.view())));
-        let error = (norm.of(&Array1::from_iter(residual))
-            + doubt.of_mean.at(norm.of(&fixed_point)))
-            / (1.0 - factor);
+        let residual = alpha * (&b - times(a.view(), fixed_point.view()));
+        let error = (norm.of(&residual) + doubt.of_mean.at(norm.of(&fixed_point))) / (1.0 - factor);
         let mut noise = terms.noise(drift.view(), alpha * norm.of(&b), error);
         // A contraction pulls by at least 1 − λ.
         let strength = dense::least_quadratic_form(drift.view()) - doubt.of_mean.slope;
@@ -171,12 +161,9 @@ impl LinearTd {
         if weights.len() != self.dim() {
             return vec![f64::NAN; self.features.nrows() - 1];
         }
-        self.features
-            .rows()
-            .into_iter()
-            .take(self.features.nrows() - 1)
-            .map(|row| dot(row, weights))
-            .collect()
+        let mut values = times(self.features.view(), weights).to_vec();
+        values.pop();
+        values
     }
 
     /// The most that a state's value can be off, per unit of error in the operator's norm.
@@ -190,10 +177,8 @@ impl LinearTd {
     }
 
     pub(super) fn update(&self, step: &Move, theta: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
-        let (here, next) = (
-            self.features.row(step.from as usize),
-            self.features.row(step.next as usize),
-        );
+        let here = self.features.row(step.from as usize);
+        let next = self.features.row(step.next as usize);
         out.assign(&theta);
         out.scaled_add(
             self.alpha * (step.reward + self.discount * dot(next, theta) - dot(here, theta)),
@@ -251,14 +236,7 @@ impl Source for ByState<'_> {
 fn padded(chain: &Mdp, features: ArrayView2<f64>) -> Result<Array2<f64>, OperatorError> {
     let states = chain.state_count();
     let dim = features.ncols();
-    if features.nrows() != states {
-        return Err(CoreError::Length {
-            name: "a column of features",
-            given: features.nrows(),
-            dim: states,
-        }
-        .into());
-    }
+    CoreError::check_length("a column of features", features.nrows(), states)?;
     if dim > LinearTd::MOST_FEATURES {
         return Err(OperatorError::TooManyFeatures {
             given: dim,
@@ -290,20 +268,14 @@ fn moves(chain: &Mdp, sampling: Option<&[f64]>) -> Result<Vec<(f64, Move)>, Oper
         Some(sampling) => normalised(sampling, states)?,
         None => visiting_distribution(chain, &vec![1.0 / states as f64; states])?,
     };
-    let live = || (0..states).filter(|&state| mu[state] > 0.0 && !chain.pairs(state).is_empty());
+    let live = || chain.live_states().filter(|&state| mu[state] > 0.0);
     let total = live().map(|state| mu[state]).sum::<f64>();
     let mut moves = Vec::new();
     for state in live() {
-        let step = |next: usize, reward| Move {
-            from: state as u32,
-            next: next as u32,
-            reward,
-        };
-        moves.extend(
-            chain
-                .outcomes(chain.pairs(state).start)
-                .map(|o| (mu[state] / total * o.probability, step(o.next, o.reward))),
-        );
+        for outcome in chain.outcomes_from(state) {
+            let share = mu[state] / total * outcome.probability;
+            moves.push((share, Move::new(state, outcome)));
+        }
     }
     if moves.is_empty() {
         Err(OperatorError::NoPairs)

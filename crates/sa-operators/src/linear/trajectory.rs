@@ -10,7 +10,7 @@ use sa_core::{
 
 use super::{
     LinearTd,
-    dense::{self, dot, length, product},
+    dense::{self, length, product},
     kernel,
 };
 use crate::{
@@ -84,8 +84,7 @@ fn mixing(td: &LinearTd, chain: &BehaviourChain) -> Option<Mixing> {
     let [w, inverse] = dense::coordinates(&td.norm);
     let u = product(td.features.view(), w.t()) * td.scale();
     let v = product(td.features.view(), inverse.view());
-    let rows = td.features.rows().into_iter();
-    let values: Vec<_> = rows.map(|row| dot(row, td.fixed_point())).collect();
+    let values = dense::times(td.features.view(), td.fixed_point());
     let at_fixed_point = |state: usize, stride: &Stride| {
         stride.outcome.reward + td.discount * values[stride.outcome.next] - values[state]
     };
@@ -113,10 +112,7 @@ fn mixing(td: &LinearTd, chain: &BehaviourChain) -> Option<Mixing> {
     let (mut lasting, mut growing) = (zero.clone(), zero.clone());
     let (mut size, mut deviation, mut averaging_time) = ([0.0; 2], [0.0; 2], 0.0);
     for (own, row, shape) in Poisson::each(chain, td.dim(), equations, of_coordinate)? {
-        size = [
-            largest([size[0], own.size.sqrt()]),
-            largest([size[1], row.size.sqrt()]),
-        ];
+        size = [(0, &own), (1, &row)].map(|(i, it)| largest([size[i], it.size.sqrt()]));
         deviation = [0, 1].map(|i| largest([deviation[i], shape.factors[i]]));
         averaging_time = largest([averaging_time, shape.averaging_time]);
         lasting.add(&own);

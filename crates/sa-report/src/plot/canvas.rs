@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
 use super::pen::{Colour, INK, Marker, PAPER, Pen};
@@ -15,7 +16,8 @@ const FONT: &str = "Helvetica, Arial, sans-serif";
 const HOLE: f64 = 0.56;
 
 /// Which part of a text is at its position.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub(super) enum Anchor {
     Start,
     Middle,
@@ -34,12 +36,8 @@ impl Canvas {
 
     /// An open line, without markers.
     pub fn line(&mut self, points: &[Point], pen: Pen) {
-        let dashes: Vec<_> = pen
-            .dashes
-            .iter()
-            .map(|&dash| fine(dash.into()).to_string())
-            .collect();
-        let dashes = (!dashes.is_empty()).then(|| dashes.join(" "));
+        let dashes = pen.dashes.iter().map(|&dash| fine(dash.into())).join(" ");
+        let dashes = (!dashes.is_empty()).then_some(dashes);
         self.push(html! {
             polyline fill="none" stroke=(pen.colour.code()) stroke-width=(fine(pen.width))
                 stroke-dasharray=[dashes] points=(list(points)) {}
@@ -115,11 +113,6 @@ impl Canvas {
         anchor: Anchor,
         transform: Option<String>,
     ) {
-        let anchor = match anchor {
-            Anchor::Start => "start",
-            Anchor::Middle => "middle",
-            Anchor::End => "end",
-        };
         self.push(html! {
             text x=(fine(x)) y=(fine(y)) dy="0.5ex" text-anchor=(anchor) font-size=(fine(size))
                 fill=(INK.code()) transform=[transform] { (printable(text)) }
@@ -153,9 +146,6 @@ fn fine(length: f64) -> i32 {
 }
 
 fn list(points: &[Point]) -> String {
-    let pairs: Vec<_> = points
-        .iter()
-        .map(|&(x, y)| format!("{},{}", fine(x), fine(y)))
-        .collect();
-    pairs.join(" ")
+    let pair = |&(x, y): &Point| format!("{},{}", fine(x), fine(y));
+    points.iter().map(pair).join(" ")
 }

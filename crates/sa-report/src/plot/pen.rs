@@ -47,27 +47,11 @@ const DASHES: [&[u32]; 6] = [
     &[8, 3, 2, 3, 2, 3],
 ];
 const MARKERS: [Marker; 5] = [
-    Marker {
-        corners: 4,
-        turn: 0.125,
-        radius: 4.0,
-    },
-    Marker {
-        corners: 3,
-        turn: 0.0,
-        radius: 4.6,
-    },
+    Marker::polygon(4, 0.125, 4.0),
+    Marker::polygon(3, 0.0, 4.6),
     Marker::ROUND,
-    Marker {
-        corners: 4,
-        turn: 0.0,
-        radius: 4.2,
-    },
-    Marker {
-        corners: 3,
-        turn: 0.5,
-        radius: 4.6,
-    },
+    Marker::polygon(4, 0.0, 4.2),
+    Marker::polygon(3, 0.5, 4.6),
 ];
 
 /// The style rules that recolour the plots inside a dark page.
@@ -90,11 +74,15 @@ pub(super) struct Marker {
 }
 
 impl Marker {
-    pub const ROUND: Self = Self {
-        corners: 0,
-        turn: 0.0,
-        radius: 3.0,
-    };
+    pub const ROUND: Self = Self::polygon(0, 0.0, 3.0);
+
+    const fn polygon(corners: u32, turn: f64, radius: f64) -> Self {
+        Self {
+            corners,
+            turn,
+            radius,
+        }
+    }
 }
 
 /// How a curve is drawn.

@@ -1,6 +1,7 @@
 //! The range and the ticks of one axis. A *level* is a value, or on a log axis its logarithm.
 
 use crate::short;
+use itertools::Itertools;
 
 /// The share of the range left free at each end.
 const PADDING: f64 = 0.04;
@@ -29,9 +30,7 @@ pub(super) fn level(value: f64, log: bool) -> f64 {
 /// The least and the greatest of the levels that are finite.
 pub(super) fn extent(levels: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
     let finite = levels.into_iter().filter(|level| level.is_finite());
-    finite
-        .map(|level| (level, level))
-        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    finite.minmax().into_option()
 }
 
 /// A labelled place on an axis.

@@ -1,7 +1,5 @@
 //! A claim that has been tested, and its verdict.
 
-use std::fmt;
-
 use sa_core::Real;
 use serde::{Deserialize, Serialize};
 
@@ -12,29 +10,20 @@ pub const RUN_FALSE_ALARM: f64 = 1e-6;
 pub const CHECK_FALSE_ALARM: f64 = RUN_FALSE_ALARM / 1000.0;
 
 /// The outcome of one check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "kebab-case")]
+#[display(rename_all = "lowercase")]
 pub enum Verdict {
     /// The claim held.
     Pass,
     /// The claim is refuted: its confidence interval lies beyond the bound.
+    #[display("FAIL")]
     Fail,
     /// The bound says nothing within the run. That is neither a pass nor a failure.
     Vacuous,
     /// The run could not tell: the estimate is beyond the bound but its interval is not, or there
     /// were too few samples for the check to fail.
     Inconclusive,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Pass => "pass",
-            Self::Fail => "FAIL",
-            Self::Vacuous => "vacuous",
-            Self::Inconclusive => "inconclusive",
-        })
-    }
 }
 
 /// What a test found of a claim. The default is that the claim held.

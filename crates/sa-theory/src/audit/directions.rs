@@ -1,5 +1,6 @@
 //! Directions to try: a fixed assortment, and those that a map stretches most.
 
+use itertools::Itertools;
 use sa_core::{
     Generator, Norm,
     ndarray::{Array1, Array2, ArrayView1},
@@ -122,8 +123,9 @@ fn sign(x: f64) -> f64 {
 
 /// Where the largest magnitude is.
 pub(super) fn position_of_largest(values: impl IntoIterator<Item = f64>) -> usize {
-    let indexed = values.into_iter().enumerate();
-    indexed
-        .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))
-        .map_or(0, |(index, _)| index)
+    let index = values
+        .into_iter()
+        .map(f64::abs)
+        .position_max_by(f64::total_cmp);
+    index.unwrap_or(0)
 }

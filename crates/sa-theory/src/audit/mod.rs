@@ -157,6 +157,14 @@ impl Reading {
     fn sure(claim: &'static str, bound: f64, measured: f64, allowed: f64) -> Self {
         let refuted = measured.is_nan() || measured > allowed;
         Self {
+            false_alarm: 0.0,
+            ..Self::tested(claim, bound, measured, refuted)
+        }
+    }
+
+    /// A claim that was put to a statistical test.
+    fn tested(claim: &'static str, bound: f64, measured: f64, refuted: bool) -> Self {
+        Self {
             claim,
             bound,
             measured,
@@ -164,7 +172,7 @@ impl Reading {
                 refuted,
                 ..Evidence::default()
             },
-            false_alarm: 0.0,
+            false_alarm: CHECK_FALSE_ALARM,
         }
     }
 

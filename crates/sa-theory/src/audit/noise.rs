@@ -3,7 +3,7 @@
 use sa_core::{Distribution, Generator, Operator, norms::largest};
 
 use super::{
-    CHECK_FALSE_ALARM, Evidence, Findings, ROUNDING, Reading, STANDARD_ERRORS, Site, apply,
+    CHECK_FALSE_ALARM, Findings, ROUNDING, Reading, STANDARD_ERRORS, Site, apply,
     directions::position_of_largest, long_batch, refutes_root_mean_square, with_rounding,
 };
 
@@ -241,16 +241,8 @@ impl<'a> Probe<'a> {
         let bound = self.limits.in_mean[claim]?;
         let seen = &batch.magnitudes[claim];
         let refuted = refutes_root_mean_square(seen, self.allowed(bound), self.false_alarm);
-        Some(Reading {
-            claim: IN_MEAN[claim],
-            bound,
-            measured: seen.root_mean_square(),
-            evidence: Evidence {
-                refuted,
-                ..Evidence::default()
-            },
-            false_alarm: CHECK_FALSE_ALARM,
-        })
+        let measured = seen.root_mean_square();
+        Some(Reading::tested(IN_MEAN[claim], bound, measured, refuted))
     }
 
     /// With mean 0 and variance at most `v`, `exp(tM − t²(M² + 2v)/6)` has mean at most 1, because
@@ -268,15 +260,9 @@ impl<'a> Probe<'a> {
         let variance = self.allowed(deviation).powi(2).max(1e-300);
         let t = (2.0 * level / (n * variance)).sqrt();
         let bound = (level / t + t * (batch.sum_of_squares + 2.0 * n * variance) / 6.0) / n;
-        Some(Reading {
-            false_alarm: CHECK_FALSE_ALARM,
-            ..Reading::sure(
-                "zero mean",
-                bound,
-                (batch.sum / n).abs(),
-                self.allowed(bound),
-            )
-        })
+        let mean = (batch.sum / n).abs();
+        let refuted = mean.is_nan() || mean > self.allowed(bound);
+        Some(Reading::tested("zero mean", bound, mean, refuted))
     }
 }
 

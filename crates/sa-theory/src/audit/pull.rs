@@ -3,8 +3,8 @@
 use sa_core::{Distribution, Generator, Operator, Pull, ndarray::Array1};
 
 use super::{
-    CHECK_FALSE_ALARM, Evidence, Findings, ROUNDING, Reading, Site, apply,
-    refutes_root_mean_square, with_rounding,
+    CHECK_FALSE_ALARM, Findings, ROUNDING, Reading, Site, apply, refutes_root_mean_square,
+    with_rounding,
 };
 
 /// The steps that are drawn at each point.
@@ -65,14 +65,7 @@ fn step_length(
     let radius = norm.distance(x, operator.fixed_point()) + operator.fixed_point_error();
     let bound = pull.step.at(radius);
     let allowed = with_rounding(bound, ROUNDING * norm.of(x));
-    Reading {
-        claim: "mean square of a whole step",
-        bound,
-        measured: lengths.root_mean_square(),
-        evidence: Evidence {
-            refuted: refutes_root_mean_square(&lengths, allowed, false_alarm),
-            ..Evidence::default()
-        },
-        false_alarm: CHECK_FALSE_ALARM,
-    }
+    let refuted = refutes_root_mean_square(&lengths, allowed, false_alarm);
+    let measured = lengths.root_mean_square();
+    Reading::tested("mean square of a whole step", bound, measured, refuted)
 }

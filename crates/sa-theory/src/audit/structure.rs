@@ -10,6 +10,7 @@ use sa_core::{
     norms::largest,
     stream,
 };
+use std::iter::zip;
 
 use super::{
     CHECK_FALSE_ALARM, Evidence, FURTHEST, Finding, Findings, ROUNDING, Reading, STANDARD_ERRORS,
@@ -146,12 +147,7 @@ impl Moments {
     fn add(&mut self, moves: &[Vec<f64>; 3]) {
         self.count += 1.0;
         for (index, mean) in self.mean.iter_mut().enumerate() {
-            let value: f64 = self
-                .weights
-                .iter()
-                .zip(moves)
-                .map(|(weight, y)| weight * y[index])
-                .sum();
+            let value: f64 = zip(self.weights, moves).map(|(w, y)| w * y[index]).sum();
             let surprise = value - *mean;
             *mean += surprise / self.count;
             self.deviations[index] += surprise * (value - *mean);
@@ -175,12 +171,8 @@ impl Moments {
     }
 }
 
-struct Batch {
-    first: Moments,
-    last: Moments,
-    difference: Moments,
-    bend: Moments,
-}
+/// The moments of [`FIRST`], [`LAST`], [`DIFFERENCE`] and [`BEND`].
+type Batch = [Moments; 4];
 
 /// A claim that `measured` is at most `bound`, but for the noise in them.
 struct Comparison {
@@ -282,11 +274,8 @@ impl Auditor<'_> {
         let mut sum = Array1::zeros(x.len());
         let mut sample = sum.clone();
         for index in 0..SEARCH_BATCH {
-            self.sampler.sample(
-                x.view(),
-                &mut stream(self.seed, SHORT, index),
-                sample.view_mut(),
-            );
+            let mut rng = stream(self.seed, SHORT, index);
+            self.sampler.sample(x.view(), &mut rng, sample.view_mut());
             sum += &sample;
         }
         sum / SEARCH_BATCH as f64
@@ -337,30 +326,24 @@ impl Auditor<'_> {
                 );
             }
         }
-        let [first, last, difference, bend] = all;
-        Batch {
-            first,
-            last,
-            difference,
-            bend,
-        }
+        all
     }
 
     /// Sets a batch against a claim. `samples` is the size of the long batch.
     fn compare(&self, claim: Claim, line: &Line, batch: &Batch, samples: u64) -> Comparison {
         let (structure, norm) = (self.structure, self.structure.norm());
+        let [first, last, difference, bend] = batch;
         let (used, bound, measured) = match claim {
             Claim::Horizon => {
-                let residuals =
-                    norm.of(&batch.first.vector(norm)) + norm.of(&batch.last.vector(norm));
+                let residuals = norm.of(&first.vector(norm)) + norm.of(&last.vector(norm));
                 let known = structure.known_error(&line[0].to_vec())
                     + structure.known_error(&line[2].to_vec());
                 let apart =
                     (norm.distance(&line[0], &line[2]) - known).max(0.0) / structure.horizon();
-                (vec![&batch.first, &batch.last], residuals, apart)
+                (vec![first, last], residuals, apart)
             }
-            Claim::Contraction => self.against_gap(line, &batch.difference),
-            Claim::Affine => self.against_gap(line, &batch.bend),
+            Claim::Contraction => self.against_gap(line, difference),
+            Claim::Affine => self.against_gap(line, bend),
         };
         let mut comparison = Comparison {
             bound,
@@ -374,11 +357,8 @@ impl Auditor<'_> {
         let level = libm::log(4.0 * (used.len() * norm.dim()) as f64 / CHECK_FALSE_ALARM);
         for moments in used {
             let weighted = |of: &dyn Fn(&Array1<f64>) -> f64| -> f64 {
-                moments
-                    .weights
-                    .iter()
-                    .zip(line)
-                    .map(|(weight, x)| weight.abs() * of(x))
+                zip(moments.weights, line)
+                    .map(|(w, x)| w.abs() * of(x))
                     .sum()
             };
             let reach = weighted(&|x| structure.sample_bound(x.view()));

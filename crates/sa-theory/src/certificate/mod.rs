@@ -113,8 +113,6 @@ pub struct Certifier<S> {
     /// The round in hand, and the declared limits of its samples.
     tally: Tally,
     limits: SampleLimits,
-    /// Room for the schedule to write in.
-    next_point: Vec<f64>,
     refuted: Option<TheoryError>,
     /// What is shown in place of the best certificate once the declaration is refuted.
     withdrawn: Certificate,
@@ -221,7 +219,6 @@ impl<S: Structure> Certifier<S> {
             state,
             tally,
             limits,
-            next_point: Vec::new(),
             refuted: None,
             withdrawn,
         })
@@ -298,19 +295,10 @@ impl<S: Structure> Certifier<S> {
             let (low, high) = (*range.start(), *range.end());
             // Room for rounding, in the sample and in its way through the tally.
             let room = 1e-12 * largest([low, high]) + 8.0 * f64::EPSILON * bound;
-            if totals.lowest_entry < low - room {
-                return Err(TheoryError::EntryOutOfRange {
-                    entry: totals.lowest_entry,
-                    low,
-                    high,
-                });
-            }
-            if totals.highest_entry > high + room {
-                return Err(TheoryError::EntryOutOfRange {
-                    entry: totals.highest_entry,
-                    low,
-                    high,
-                });
+            let below = Some(totals.lowest_entry).filter(|&entry| entry < low - room);
+            let above = Some(totals.highest_entry).filter(|&entry| entry > high + room);
+            if let Some(entry) = below.or(above) {
+                return Err(TheoryError::EntryOutOfRange { entry, low, high });
             }
         }
         Ok(())
@@ -318,16 +306,8 @@ impl<S: Structure> Certifier<S> {
 
     fn end_round(&mut self) -> Result<(), TheoryError> {
         self.update_certificate();
-        let Self {
-            structure,
-            state,
-            tally,
-            next_point,
-            ..
-        } = self;
-        let round = tally.totals();
-        next_point.resize(round.point.len(), 0.0);
-        share::copy(next_point, &round.point);
+        let (structure, state, round) = (&self.structure, &mut self.state, self.tally.totals());
+        let next_point = &mut round.point.clone();
         state.samples += round.count;
         state.round = state.schedule.next(
             structure,
@@ -337,7 +317,7 @@ impl<S: Structure> Certifier<S> {
             &mut state.aim,
             state.samples,
         );
-        tally.restart_at(next_point)?;
+        self.tally.restart_at(next_point)?;
         self.limits = limits_at(structure, next_point)?;
         state.aim.sample_bound = self.limits.bound;
         Ok(())
@@ -345,16 +325,10 @@ impl<S: Structure> Certifier<S> {
 
     /// Adds the round to the open window, and keeps what that proves if it is the best so far.
     fn update_certificate(&mut self) {
-        let Self {
-            structure,
-            state,
-            tally,
-            ..
-        } = self;
+        let (structure, state, round) = (&self.structure, &mut self.state, self.tally.totals());
         let Some(window) = &mut state.window else {
             return;
         };
-        let round = tally.totals();
         window.add(structure, round, state.aim.sample_bound);
         let (estimate, gap) = match state.schedule {
             Schedule::Audit => (

@@ -107,7 +107,6 @@ impl<S: Structure> Certifier<S> {
             state,
             tally,
             limits,
-            next_point: Vec::new(),
             refuted: None,
             withdrawn,
         })

@@ -1,7 +1,7 @@
 //! The schedule for an `f` that is affine in a summary: it steers the points so that their mean summary is
 //! that of the mean sample.
 
-use sa_core::{Structure, kernel::share};
+use sa_core::Structure;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -71,7 +71,7 @@ impl Steer {
                 .zip(&window.mismatch)
                 .map(|(anchor, gap)| anchor + gain * gap),
         );
-        share::copy(point, &window.mean);
+        point.copy_from_slice(&window.mean);
         structure.move_to(point, &self.summary);
         if window.count < self.refresh_at {
             return round;

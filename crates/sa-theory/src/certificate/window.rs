@@ -1,9 +1,6 @@
 //! One window of samples, and what it proves. The manual's page on the certificate has the proof.
 
-use sa_core::{
-    Norm, Structure, Totals,
-    kernel::share::{self, largest_in},
-};
+use sa_core::{Norm, Structure, Totals, kernel::share::largest_in};
 use serde::{Deserialize, Serialize};
 
 /// The share of a window's `δ` that goes to the rate it was aimed with.
@@ -71,30 +68,18 @@ impl Window {
 
         // Until the mean is found, its vector only lends its room to the moves.
         let origin = &self.origin;
-        share::each_stretch(&mut self.mean, |first, moves| {
-            let ends = round.point[first..].iter().zip(&origin[first..]);
-            for (moved, (x, origin)) in moves.iter_mut().zip(ends) {
-                *moved = x - origin;
-            }
-        });
+        for ((moved, x), origin) in self.mean.iter_mut().zip(&round.point).zip(origin) {
+            *moved = x - origin;
+        }
         self.wander = self.wander.max(largest_in(&self.mean));
-        let len = share::stretch_len(origin.len());
-        let stretches = self.mean.chunks_mut(len).zip(self.samples.chunks_mut(len));
-        let add = |(index, (mean, samples)): (usize, (&mut [f64], &mut [f64]))| {
-            let own = index * len..index * len + mean.len();
-            let (origin, new) = (&origin[own.clone()], &round.sum[own]);
-            for (i, (mean, sum)) in mean.iter_mut().zip(samples).enumerate() {
-                let moved = *mean;
-                *sum += count * moved + new[i];
-                *mean = origin[i] + *sum * weight;
-            }
-        };
-        share::each(stretches.enumerate(), add, drop);
-        share::each_stretch(&mut self.squares, |first, squares| {
-            for (sum, new) in squares.iter_mut().zip(&round.squares[first..]) {
-                *sum += new;
-            }
-        });
+        let sums = self.samples.iter_mut().zip(&round.sum);
+        for ((mean, origin), (sum, new)) in self.mean.iter_mut().zip(origin).zip(sums) {
+            *sum += count * *mean + new;
+            *mean = origin + *sum * weight;
+        }
+        for (sum, new) in self.squares.iter_mut().zip(&round.squares) {
+            *sum += new;
+        }
 
         // In the same way, `mismatch` lends its room to a summary until the last loop.
         structure.summarise(&round.point, &mut self.mismatch);

@@ -240,32 +240,25 @@ impl Kind {
                 let noise = &assumptions.noise;
                 let is_bounded = noise.profile.is_some()
                     || noise.stated(NoiseAssumption::Multiplicative).is_some();
-                match (route.method, memory) {
-                    (Method::ByTurn(_), _) => Self::AllTime {
-                        upper,
-                        mixture: mixture(1.0 - CLOCK_SHARE),
-                        straying: None,
-                    },
+                let (share, straying) = match (route.method, memory) {
+                    (Method::ByTurn(_), _) => (1.0 - CLOCK_SHARE, None),
                     (_, Memory::Trajectory(mixing)) => {
                         let averaging_time = mixing.scaled_averaging_time;
                         let first_term = (averaging_time * first_term * first_term).max(1e-150);
                         let of_variances =
                             Mixture::new(noisy, VARIANCE_SHARE * delta.get(), 2.0 * c, first_term);
-                        Self::AllTime {
-                            upper,
-                            mixture: mixture(1.0 - VARIANCE_SHARE),
-                            straying: Some((averaging_time, of_variances)),
-                        }
+                        (1.0 - VARIANCE_SHARE, Some((averaging_time, of_variances)))
                     }
-                    _ if is_bounded => Self::AllTime {
-                        upper,
-                        mixture: mixture(1.0),
-                        straying: None,
-                    },
-                    _ => Self::SubGaussian {
-                        upper,
-                        mixture: mixture(1.0),
-                    },
+                    _ if is_bounded => (1.0, None),
+                    _ => {
+                        let mixture = mixture(1.0);
+                        return Ok(Self::SubGaussian { upper, mixture });
+                    }
+                };
+                Self::AllTime {
+                    upper,
+                    mixture: mixture(share),
+                    straying,
                 }
             }
         })

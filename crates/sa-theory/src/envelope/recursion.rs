@@ -293,21 +293,14 @@ impl Recursion {
             (feed * most_b + bias) / rate,
         );
         let most_a = a.max(state.a).min(range + most_b);
-        (
-            State {
-                a: a.min(range + b),
-                b,
-                sums: end,
-                before: last,
-                ..*state
-            },
-            State {
-                a: most_a,
-                b: most_b,
-                sums: most,
-                before: first,
-                ..*state
-            },
-        )
+        let state = |a, b, sums, before| State {
+            a,
+            b,
+            sums,
+            before,
+            ..*state
+        };
+        let after = state(a.min(range + b), b, end, last);
+        (after, state(most_a, most_b, most, first))
     }
 }

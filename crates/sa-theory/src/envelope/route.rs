@@ -1,9 +1,11 @@
 //! The ways in which one set of assumptions can feed the recursion.
 
+use itertools::Itertools;
 use sa_core::{
     Assumptions, Asynchrony, Covariance, Dependence, Mixing, NoiseAssumption, Pull, Relaxation,
     Stepsize, Turns,
 };
+use std::cmp::Ordering::Equal;
 
 use crate::{
     FailureProbability, Guarantee, TheoryError,
@@ -133,30 +135,18 @@ impl<'a> Route<'a> {
             if coupled.is_some() || matches!(guarantee, Guarantee::Moment(_)) {
                 require_martingale(assumptions.noise.dependence)?;
             }
-            let methods = match guarantee {
-                _ if coupled.is_some() => [coupled, None, None],
-                _ if matches!(memory, Memory::LongRange(_)) => [Some(Method::Split), None, None],
+            let whole = refinements.pull.map(Method::Whole);
+            let finest = by_coordinate.or(Some(Method::Split));
+            let methods = match (guarantee, memory) {
+                _ if coupled.is_some() => vec![coupled],
+                (_, Memory::LongRange(_)) | (Guarantee::Moment(_), _) => vec![Some(Method::Split)],
                 // A trajectory's deviations are stated for the rates of its coordinates.
-                Guarantee::MeanSquare if matches!(memory, Memory::Trajectory(_)) => [
-                    by_coordinate.or(Some(Method::Split)),
-                    refinements.pull.map(Method::Whole),
-                    None,
-                ],
-                Guarantee::Moment(_) => [Some(Method::Split), None, None],
-                Guarantee::MeanSquare => [
-                    Some(Method::Split),
-                    by_coordinate,
-                    refinements.pull.map(Method::Whole),
-                ],
+                (Guarantee::MeanSquare, Memory::Trajectory(_)) => vec![finest, whole],
+                (Guarantee::MeanSquare, _) => vec![Some(Method::Split), by_coordinate, whole],
                 // Each route costs a share of δ, and the plain split is the weaker of the two.
-                Guarantee::AllTime(_) => [by_coordinate.or(Some(Method::Split)), None, None],
+                (Guarantee::AllTime(_), _) => vec![finest],
             };
-            routes.extend(
-                methods
-                    .into_iter()
-                    .flatten()
-                    .map(|method| route(method, memory)),
-            );
+            routes.extend(methods.into_iter().flatten().map(|it| route(it, memory)));
             routes.extend(by_turn);
         }
         Ok(routes)
@@ -193,19 +183,13 @@ impl<'a> Route<'a> {
                 let is_by_turn = matches!(route.method, Method::ByTurn(_));
                 (!is_by_turn, route.long_run_error(stepsize), -route.gap())
             };
+            let by_rank = |a: &&Self, b: &&Self| rank(a).partial_cmp(&rank(b)).unwrap_or(Equal);
             let others = routes.len() as f64 - 1.0;
             let share = |share: f64| Guarantee::AllTime(FailureProbability(share * delta.get()));
             for route in &mut routes {
                 route.guarantee = share(RESERVE_SHARE);
             }
-            let better = |best, next| {
-                if rank(&routes[next]) < rank(&routes[best]) {
-                    next
-                } else {
-                    best
-                }
-            };
-            if let Some(best) = (0..routes.len()).reduce(better) {
+            if let Some(best) = routes.iter().position_min_by(by_rank) {
                 routes[best].guarantee = share(1.0 - others * RESERVE_SHARE);
             }
         }

@@ -1,4 +1,7 @@
 //! The search of [`upper_mean`](super::upper_mean), for several means at once on the vector unit.
+//!
+//! It is Newton's method on the logarithm of the distance, as a function of that of `ν` less the largest atom.
+//! Every `ν` gives a true bound, so the search can only cost width or time.
 
 use sa_core::kernel::fearless_simd::{Level, dispatch, f64x8, mask64x8, prelude::*};
 
@@ -172,12 +175,9 @@ impl MeanBatch {
                 break;
             }
         }
-        for (search, found) in searches
-            .iter()
-            .flatten()
-            .zip(self.found.as_chunks_mut::<LANES>().0)
-        {
-            for (lane, found) in found.iter_mut().enumerate() {
+        for (place, found) in self.found[..self.means].iter_mut().enumerate() {
+            if let Some(search) = &searches[place / LANES] {
+                let lane = place % LANES;
                 *found = UpperMean {
                     bound: search.best_bound[lane],
                     mean: search.mean[lane],

@@ -30,23 +30,12 @@ pub(super) fn error(case: &Case) -> Plot {
         high: points(case, high),
         opacity,
     };
+    let curve = |label, pen, role, values| Curve::new(label, pen, role, points(case, values));
     let mut curves = vec![
-        Curve::new(
-            "rms error",
-            Pen::MEASURED,
-            Role::Subject,
-            points(case, &case.rms_error),
-        ),
-        Curve::new(
-            "largest error",
-            Pen::FAINT,
-            Role::Context,
-            points(case, &q.max),
-        ),
+        curve("rms error", Pen::MEASURED, Role::Subject, &case.rms_error),
+        curve("largest error", Pen::FAINT, Role::Context, &q.max),
     ];
-    curves.extend(applying(case).map(|(bound, pen)| {
-        Curve::new(&bound.name, pen, Role::Context, points(case, &bound.error))
-    }));
+    curves.extend(applying(case).map(|(it, pen)| curve(&it.name, pen, Role::Context, &it.error)));
     let bands = vec![
         band("25% to 75% of runs", &q.q25, &q.q75, 0.4),
         band("5% to 95% of runs", &q.q05, &q.q95, 0.2),

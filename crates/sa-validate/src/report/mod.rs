@@ -27,9 +27,18 @@ pub struct Section {
     pub figures: Vec<Figure>,
 }
 
+impl From<Vec<Check>> for Section {
+    fn from(checks: Vec<Check>) -> Self {
+        Self {
+            checks,
+            ..Self::default()
+        }
+    }
+}
+
 impl Section {
     /// The checks of the cases, then the others.
-    pub fn all_checks(&self) -> impl Iterator<Item = &Check> {
+    pub fn all_checks(&self) -> impl Iterator<Item = &Check> + Clone {
         self.cases
             .iter()
             .flat_map(|case| &case.checks)

@@ -6,10 +6,10 @@ use std::{
     collections::HashSet,
     fs,
     io::{self, Read},
-    iter,
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
 use sa_answers::{is_same_file, write_atomically};
 use serde_json::{Map, Value};
 
@@ -34,39 +34,24 @@ impl Report {
     }
 }
 
-/// The files of `folder` whose names are wanted, in order.
-fn files_in(folder: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>, ValidateError> {
-    let entries = fs::read_dir(folder)
-        .and_then(Iterator::collect::<io::Result<Vec<_>>>)
-        .map_err(ValidateError::io(folder))?;
-    let mut paths: Vec<_> = entries
-        .iter()
-        .filter(|entry| entry.file_name().to_str().is_some_and(&wanted))
-        .map(fs::DirEntry::path)
-        .collect();
-    paths.sort();
-    Ok(paths)
-}
-
+/// The shards of `folder`, in order.
 pub(super) fn shard_files(folder: &Path) -> Result<Vec<PathBuf>, ValidateError> {
-    files_in(folder, |name| {
-        name.starts_with("shard-") && name.ends_with(".json")
-    })
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let mut entries = entries.map_err(ValidateError::io(folder))?;
+    let is_shard = |name: &str| name.starts_with("shard-") && name.ends_with(".json");
+    entries.retain(|entry| entry.file_name().to_str().is_some_and(is_shard));
+    Ok(entries.iter().map(fs::DirEntry::path).sorted().collect())
 }
 
 /// The settings that `folder` has on record for the study with this fingerprint, if it holds any of it.
 pub(crate) fn recorded_study(folder: &Path, fingerprint: &str) -> Option<Vec<Map<String, Value>>> {
     let shards = shard_files(folder).ok()?;
     let shards = shards.iter().filter_map(|file| Saved::read(file).ok());
-    let results = || Results::read(&folder.join(RESULTS)).ok();
-    shards
-        .map(|saved| (saved.fingerprint, saved.study))
-        .chain(
-            iter::once_with(results)
-                .flatten()
-                .map(|it| (it.fingerprint, it.study)),
-        )
-        .find_map(|(found, study)| (found == fingerprint).then_some(study))
+    let mut own = shards.filter(|saved| saved.fingerprint == fingerprint);
+    own.next().map(|saved| saved.study).or_else(|| {
+        let results = Results::read(&folder.join(RESULTS)).ok()?;
+        (results.fingerprint == fingerprint).then_some(results.study)
+    })
 }
 
 /// Whether a file begins as a study's file of its type does. An empty one has nothing to lose.

@@ -35,13 +35,11 @@ pub fn merge(
         for path in files {
             let saved = Saved::read(&path)?;
             let shard = saved.shard;
-            if let Some((_, first)) = whole.as_ref().filter(|(all, _)| {
-                (&all.fingerprint, all.shard.count()) != (&saved.fingerprint, shard.count())
-            }) {
-                return Err(ValidateError::ForeignShard {
-                    path,
-                    first: first.clone(),
-                });
+            if let Some((all, first)) = &whole
+                && (&all.fingerprint, all.shard.count()) != (&saved.fingerprint, shard.count())
+            {
+                let first = first.clone();
+                return Err(ValidateError::ForeignShard { path, first });
             }
             if let Some(first) = seen.insert(shard.index(), path.clone()) {
                 return Err(ValidateError::RepeatedShard { shard, path, first });

@@ -1,6 +1,6 @@
 //! The share of a study that one run takes.
 
-use std::{fmt, ops::Range, str::FromStr};
+use std::{ops::Range, str::FromStr};
 
 use sa_answers::AnswerError;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::ValidateError;
 
 /// Share `I` of `N`, counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{index}/{count}")]
 #[serde(try_from = "String", into = "String")]
 pub struct Shard {
     index: u64,
@@ -33,11 +34,7 @@ impl Shard {
     }
 
     fn invalid(value: String) -> ValidateError {
-        ValidateError::Answer(AnswerError::Value {
-            key: "shard",
-            expected: "I/N with I from 1 to N",
-            value,
-        })
+        AnswerError::value("shard", "I/N with I from 1 to N", value).into()
     }
 
     /// `I`.
@@ -59,12 +56,6 @@ impl Shard {
 
     pub(super) fn file_name(self) -> String {
         format!("shard-{}-of-{}.json", self.index, self.count)
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
     }
 }
 

@@ -8,8 +8,9 @@ use std::{
     path::Path,
 };
 
+use itertools::Itertools;
 use sa_answers::sa_formats::Input;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
@@ -132,12 +133,11 @@ impl Study {
                     most: MOST_CASES,
                 });
             }
-            for mut index in 0..cases as usize {
-                let mut keys = Map::new();
-                for (key, values) in sweep.iter().rev() {
-                    keys.insert(key.clone(), values[index % values.len()].clone());
-                    index /= values.len();
-                }
+            let choices = sweep
+                .iter()
+                .map(|(key, values)| values.iter().map(move |value| (key, value)));
+            for choice in choices.multi_cartesian_product() {
+                let keys = BTreeMap::from_iter(choice);
                 let case = Settings::from_keys(&keys)?;
                 study.cases.push(case.with_files(folder, beside));
             }
@@ -170,13 +170,9 @@ impl Study {
     pub fn with(mut self, overrides: &Settings) -> Result<Self, ValidateError> {
         let mut seen = BTreeSet::new();
         for case in std::mem::take(&mut self.cases) {
-            let case = Settings::from_keys(
-                &case
-                    .keys()
-                    .into_iter()
-                    .chain(overrides.keys())
-                    .collect::<Map<_, _>>(),
-            )?;
+            let mut keys = case.keys();
+            keys.extend(overrides.keys());
+            let case = Settings::from_keys(&keys)?;
             self.cases
                 .extend(seen.insert(case.command()).then_some(case));
         }
@@ -215,12 +211,8 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn error(&self, span: Range<usize>, message: impl Into<String>) -> ValidateError {
-        let line = 1 + self
-            .text
-            .bytes()
-            .take(span.start)
-            .filter(|&byte| byte == b'\n')
-            .count();
+        let before = self.text.bytes().take(span.start);
+        let line = 1 + before.filter(|&byte| byte == b'\n').count();
         ValidateError::Study {
             path: self.path.into(),
             line,
@@ -253,18 +245,13 @@ impl Parser<'_> {
         });
         let name = typed.to_lowercase().replace('_', "-");
         if !self.known.contains(&name) {
-            let candidates = self.known.iter().map(String::as_str).chain([
-                "title",
-                "description",
-                "sweep",
-                "case",
-            ]);
-            let nearest = candidates.max_by(|a, b| {
-                strsim::jaro_winkler(a, &name).total_cmp(&strsim::jaro_winkler(b, &name))
-            });
+            let others = ["title", "description", "sweep", "case"];
+            let candidates = self.known.iter().map(String::as_str).chain(others);
+            let score = |key: &str| strsim::jaro_winkler(key, &name);
+            let nearest = candidates.max_by(|a, b| score(a).total_cmp(&score(b)));
+            let nearest = nearest.unwrap_or_default();
             return Err(fail(format!(
-                "unknown key `{typed}`; did you mean `{}`?",
-                nearest.unwrap_or_default()
+                "unknown key `{typed}`; did you mean `{nearest}`?"
             )));
         }
         if sweep.iter().any(|(other, _)| *other == name) {

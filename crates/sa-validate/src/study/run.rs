@@ -1,6 +1,6 @@
 //! Running a study, or a shard of it, with its progress saved.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use sa_answers::{
     AnswerError, Count, ErrorKind, InMemory, Progress, Resolved, Setup, Stall, Units, Watch,
@@ -18,7 +18,7 @@ const MOST_REPLICATES: u64 = 1_000_000_000_000;
 const MOST_STEPS: u64 = 1_000_000_000_000_000;
 
 /// How to run a [`Study`].
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct StudyRun<'a> {
     /// The share of each case's replicates to run.
     pub shard: Shard,
@@ -29,6 +29,7 @@ pub struct StudyRun<'a> {
     /// Stops the run. The finished replicates are saved first.
     pub cancel: Cancel,
     /// Hears of progress.
+    #[debug(skip)]
     pub progress: &'a dyn Progress,
 }
 
@@ -42,16 +43,6 @@ impl Default for StudyRun<'_> {
             cancel: Cancel::default(),
             progress: &(),
         }
-    }
-}
-
-impl fmt::Debug for StudyRun<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StudyRun")
-            .field("shard", &self.shard)
-            .field("out", &self.out)
-            .field("force", &self.force)
-            .finish_non_exhaustive()
     }
 }
 

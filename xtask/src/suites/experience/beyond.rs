@@ -1,5 +1,6 @@
 //! The average reward, and rewards with no range.
 
+use super::both;
 use anyhow::Result;
 use sa_core::{rand::Rng, stream};
 use sa_experience::{
@@ -8,34 +9,15 @@ use sa_experience::{
 };
 use sa_validate::Check;
 
-use super::{runs, world::radii};
-use crate::suites::tools::caught;
-
-/// From a seed, and whether to plant the fault, to the worst error in radii.
-type Run = fn(u64, bool) -> Result<f64>;
+use super::world::radii;
 
 pub fn checks(effort: u64) -> Result<Vec<Check>> {
-    let mut checks = Vec::new();
-    let cases: [(_, _, Run); 2] = [
-        (
-            "the gain of a chain that mixes slowly",
-            "the steps taken as independent",
-            slow_chain,
-        ),
-        (
-            "rewards with only a moment",
-            "the range taken from the data",
-            heavy_tail,
-        ),
-    ];
-    for (name, fault, run) in cases {
-        checks.push(runs(300 * effort, |seed| run(seed, false))?.check(name, 1.0));
-        checks.push(caught(
-            fault,
-            runs(300 * effort, |seed| run(seed, true))?.check(name, 1.0),
-        ));
-    }
-    Ok(checks)
+    let count = 300 * effort;
+    let name = "the gain of a chain that mixes slowly";
+    let slow = both(name, "the steps taken as independent", count, slow_chain)?;
+    let name = "rewards with only a moment";
+    let heavy = both(name, "the range taken from the data", count, heavy_tail)?;
+    Ok([slow, heavy].concat())
 }
 
 /// Two states pay 0 and 1, and are left with probabilities 0.002 and 0.006. The gain is a quarter. The fault

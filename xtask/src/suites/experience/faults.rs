@@ -1,5 +1,6 @@
 //! Problems on which one part of the proof is all that keeps a bound true, each with that part broken.
 
+use super::both;
 use anyhow::Result;
 use sa_core::{rand::Rng, stream};
 use sa_experience::{
@@ -16,51 +17,30 @@ use super::{
 use crate::suites::tools::caught;
 
 pub fn checks(effort: u64) -> Result<Vec<Check>> {
-    let mut checks = Vec::new();
-    let mut both =
-        |name: &str, fault: &str, count: u64, run: &(dyn Fn(u64, bool) -> Result<f64> + Sync)| {
-            checks.push(runs(count * effort, |seed| run(seed, false))?.check(name, 1.0));
-            checks.push(caught(
-                fault,
-                runs(count * effort, |seed| run(seed, true))?.check(name, 1.0),
-            ));
-            anyhow::Ok(())
-        };
-    both(
+    let (name, fault) = (
         "a coin, watched at every size",
         "the level β without its regret",
-        3_000,
-        &watched_coin,
-    )?;
-    both(
+    );
+    let watched = both(name, fault, 3_000 * effort, watched_coin)?;
+    let (name, fault) = (
         "the luckiest of 256 tied actions",
         "δ not shared among the pairs",
-        300,
-        &luckiest_action,
-    )?;
-    both(
-        "a policy fitted to the noise",
-        "the level β in place of β′",
-        40,
-        &fitted_policy,
-    )?;
+    );
+    let luckiest = both(name, fault, 300 * effort, luckiest_action)?;
+    let (name, fault) = ("a policy fitted to the noise", "the level β in place of β′");
+    let fitted = both(name, fault, 40 * effort, fitted_policy)?;
+    let mut checks = [watched, luckiest, fitted].concat();
 
     let world = World::new(&problems::garnet(4, 2, 3, 0)?, 0.8)?;
     let truth = world.uniform_value()?;
     let question = Question::about(Subject::FixedPolicy(world.uniform_policy()?));
     let pooled = runs(2_000 * effort, |seed| {
-        let look = |counts: &Counts| {
-            Ok(radii(
-                certify(counts, &world.declared, &question)?.start,
-                truth,
-            ))
-        };
-        world.walk(
-            Behaviour::Uniform,
-            &[3_000, 6_000, 12_000, 24_000],
-            seed,
-            look,
-        )
+        let start =
+            |counts: &Counts| anyhow::Ok(certify(counts, &world.declared, &question)?.start);
+        let looks = [3_000, 6_000, 12_000, 24_000];
+        world.walk(Behaviour::Uniform, &looks, seed, |counts| {
+            Ok(radii(start(counts)?, truth))
+        })
     })?;
     let name = "the pooled interval of a fixed policy";
     checks.extend([
@@ -98,16 +78,8 @@ fn watched_coin(seed: u64, is_faulty: bool) -> Result<f64> {
             fixed_level(tosses, DELTA)
         };
         let rarer = f64::min(heads, tosses - heads) / tosses;
-        let atoms = [
-            Atom {
-                value: 0.0,
-                weight: 1.0 - rarer,
-            },
-            Atom {
-                value: 1.0,
-                weight: rarer,
-            },
-        ];
+        let atoms =
+            [(0.0, 1.0 - rarer), (1.0, rarer)].map(|(value, weight)| Atom { value, weight });
         let bound = upper_mean(&atoms, 1.0, level / tosses, None).bound;
         worst = worst.max((0.5 - rarer) / (bound - rarer));
     }
@@ -196,8 +168,6 @@ fn fitted_policy(seed: u64, is_faulty: bool) -> Result<f64> {
     } else {
         Subject::Policy(policy)
     };
-    Ok(radii(
-        certify(&counts, &declared, &Question::about(subject))?.start,
-        truth,
-    ))
+    let proved = certify(&counts, &declared, &Question::about(subject))?;
+    Ok(radii(proved.start, truth))
 }

@@ -5,6 +5,7 @@ mod episodes;
 mod faults;
 mod world;
 
+use super::tools::caught;
 use anyhow::Result;
 use rayon::prelude::*;
 use sa_core::stream;
@@ -13,6 +14,7 @@ use sa_experience::{
     sa_mdp::{Mdp, Transition, problems},
     test_assumptions,
 };
+use sa_validate::Check;
 use sa_validate::report::Section;
 
 use super::certificates::Runs;
@@ -26,69 +28,41 @@ const EARLY: &[u64] = &[10, 30, 100, 300, 1_000];
 const LATE: &[u64] = &[2_000, 10_000];
 
 pub fn run(effort: u64) -> Result<Section> {
+    use Asked::{Best, Fixed, Logged, Table};
     let count = 300 * effort;
     let built_in = |name: &str, discount| World::new(&problems::by_name(name, None)?.mdp, discount);
     let tied = || built_in("tied-actions:2,12", 0.5);
     let garnet = || built_in("garnet:3,2,2,1", 0.7);
-    let walks = [
-        ("many tied actions", tied()?, Asked::Best, EARLY),
-        (
-            "many tied actions, not declared",
-            tied()?.undeclared()?,
-            Asked::Best,
-            EARLY,
-        ),
-        (
-            "a rare large reward",
-            built_in("rare-reward:0.003,1000", 0.9)?,
-            Asked::Best,
-            EARLY,
-        ),
-        (
-            "states that are seldom seen",
-            World::new(&far_states()?, 0.9)?.undeclared()?,
-            Asked::Best,
-            EARLY,
-        ),
-        (
-            "a table at discount 1",
-            built_in("random-walk-5", 1.0)?,
-            Asked::Table,
-            EARLY,
-        ),
-        (
-            "pooled best values and floors",
-            garnet()?,
-            Asked::Best,
-            LATE,
-        ),
-        (
-            "a fixed policy, continuous rewards",
-            garnet()?.with_jitter(0.5),
-            Asked::Fixed,
-            LATE,
-        ),
-        (
-            "the logged behaviour",
-            garnet()?.undeclared()?,
-            Asked::Logged,
-            LATE,
-        ),
-    ];
     let mut checks = Vec::new();
-    for (name, world, asked, looks) in &walks {
-        checks.push(runs(count, |seed| asked.walk(world, looks, seed))?.check(name, 1.0));
-    }
+    let mut walk = |name, world: World, asked: Asked, looks| {
+        checks.push(runs(count, |seed| asked.walk(&world, looks, seed))?.check(name, 1.0));
+        anyhow::Ok(())
+    };
+    walk("many tied actions", tied()?, Best, EARLY)?;
+    let undeclared = tied()?.undeclared()?;
+    walk("many tied actions, not declared", undeclared, Best, EARLY)?;
+    let rare = built_in("rare-reward:0.003,1000", 0.9)?;
+    walk("a rare large reward", rare, Best, EARLY)?;
+    let far = World::new(&far_states()?, 0.9)?.undeclared()?;
+    walk("states that are seldom seen", far, Best, EARLY)?;
+    let random_walk = built_in("random-walk-5", 1.0)?;
+    walk("a table at discount 1", random_walk, Table, EARLY)?;
+    walk("pooled best values and floors", garnet()?, Best, LATE)?;
+    let jittered = garnet()?.with_jitter(0.5);
+    walk("a fixed policy, continuous rewards", jittered, Fixed, LATE)?;
+    walk(
+        "the logged behaviour",
+        garnet()?.undeclared()?,
+        Logged,
+        LATE,
+    )?;
     let world = garnet()?;
     checks.push(runs(count, |seed| surveyed(&world, seed))?.check("a simulator", 1.0));
     checks.push(runs(count, |seed| explored(&world, seed))?.check("exploring by episodes", 1.0));
     checks.extend(faults::checks(effort)?);
     checks.extend(episodes::checks(effort)?);
     checks.extend(beyond::checks(effort)?);
-    Ok(Section {
-        checks,
-        ..Section::default()
-    })
+    Ok(checks.into())
 }
 
 fn runs(count: u64, run: impl Fn(u64) -> Result<f64> + Sync + Send) -> Result<Runs> {
@@ -112,6 +86,18 @@ fn runs(count: u64, run: impl Fn(u64) -> Result<f64> + Sync + Send) -> Result<Ru
         .map(ratio)
         .collect::<Result<_>>()?;
     Ok(Runs::of(ratios, DELTA))
+}
+
+/// The check of some runs, and that of the same runs with a planted fault. `run` goes from a seed, and whether
+/// to plant the fault, to the worst error in radii.
+fn both(
+    name: &str,
+    fault: &str,
+    count: u64,
+    run: fn(u64, bool) -> Result<f64>,
+) -> Result<[Check; 2]> {
+    let check = |is_faulty| anyhow::Ok(runs(count, |seed| run(seed, is_faulty))?.check(name, 1.0));
+    Ok([check(false)?, caught(fault, check(true)?)])
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -162,13 +148,7 @@ impl Asked {
 /// Both actions of state 0 pay nothing. Rarely, one leads to a state that pays 1 for ever, and the other
 /// to one that pays −1.
 fn far_states() -> Result<Mdp> {
-    let row = |state, action, next, probability, reward| Transition {
-        state,
-        action,
-        next: Some(next),
-        probability,
-        reward,
-    };
+    let row = Transition::new;
     Ok(Mdp::from_transitions([
         row(0, 0, 0, 0.995, 0.0),
         row(0, 0, 1, 0.005, 0.0),

@@ -174,13 +174,15 @@ impl World {
                 .collect();
             for (action, pair) in mdp.pairs(state).enumerate() {
                 if tried.is_empty() || tried.iter().any(|pair| pair.action as usize == action) {
-                    rows.extend(mdp.outcomes(pair).map(|outcome| Transition {
-                        state,
-                        action,
-                        next: Some(outcome.next),
-                        probability: outcome.probability,
-                        reward: outcome.reward,
-                    }));
+                    for o in mdp.outcomes(pair) {
+                        rows.push(Transition::new(
+                            state,
+                            action,
+                            o.next,
+                            o.probability,
+                            o.reward,
+                        ));
+                    }
                 }
             }
         }

@@ -26,43 +26,27 @@ pub(crate) fn for_each<T: Default + Send>(
     mut merge: impl FnMut(&mut T, usize) -> Flow,
 ) -> Result<(), Failure> {
     let mut start = Some(start);
-    let mut has_failed = false;
-    let fetch = |chunk: &mut TextChunk<T>| {
-        if let Some(start) = start.take() {
-            chunk.text = start;
-            return true;
+    let fetch = |(chunk, _): &mut (Vec<u8>, T)| match start.take() {
+        Some(start) => {
+            *chunk = start;
+            Ok(true)
         }
-        !has_failed
-            && text.read_chunk(&mut chunk.text).unwrap_or_else(|cause| {
-                chunk.unread = Some(cause);
-                has_failed = true;
-                true
-            })
+        None => text.read_chunk(chunk),
     };
-    let prepare = |chunk: &mut TextChunk<T>| {
-        if chunk.unread.is_none() {
-            chunk.found = Some(parse(&chunk.text, &mut chunk.parsed));
-        }
-    };
+    let prepare = |(chunk, parsed): &mut (Vec<u8>, T)| parse(chunk, parsed);
     let mut open = vec![];
     let mut line = first_line;
-    relay::in_order(fetch, prepare, |chunk| {
-        if let Some(cause) = chunk.unread.take() {
-            return Err(cause.into());
+    relay::in_order(fetch, prepare, |(chunk, parsed), mut found| {
+        if !open.is_empty() {
+            chunk.splice(..0, open.drain(..));
+            found = parse(chunk, parsed);
         }
-        let found = match chunk.found.take() {
-            Some(found) if open.is_empty() => found,
-            _ => {
-                chunk.text.splice(..0, open.drain(..));
-                parse(&chunk.text, &mut chunk.parsed)
-            }
-        };
         let extent = found.map_err(|failure| failure.moved_down(line))?;
-        if merge(&mut chunk.parsed, line)?.is_break() {
+        if merge(parsed, line)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
         line += extent.lines;
-        open.extend_from_slice(&chunk.text[chunk.text.len() - extent.open_bytes..]);
+        open.extend_from_slice(&chunk[chunk.len() - extent.open_bytes..]);
         if open.len() > MAX_OPEN_BYTES {
             return Err(Failure::on_line(line, Cause::UnclosedQuote));
         }
@@ -73,16 +57,6 @@ pub(crate) fn for_each<T: Default + Send>(
     } else {
         Err(Failure::on_line(line, Cause::UnclosedQuote))
     }
-}
-
-/// A chunk and what it holds. Its buffers serve for many chunks in turn.
-#[derive(Default)]
-struct TextChunk<T> {
-    text: Vec<u8>,
-    /// Why it could not be read, if so.
-    unread: Option<Cause>,
-    parsed: T,
-    found: Option<Result<Extent, Failure>>,
 }
 
 /// How much of a chunk its whole rows take.

@@ -8,6 +8,7 @@ use crate::{
     number::Notation,
     table::{Kind, Selected, header::Search, headings},
 };
+use itertools::Itertools;
 
 /// In order of preference, when several split the header equally well.
 const DELIMITERS: &[u8] = b",;\t| ";
@@ -65,10 +66,8 @@ impl<'a> Dialect<'a> {
                 _ => break,
             }
         }
-        let names: Vec<_> = usual.iter().map(|role| role.name()).collect();
-        let mut dialect = best.ok_or_else(|| Cause::NoHeader {
-            expected: names.join(", "),
-        })?;
+        let expected = usual.iter().join(", ");
+        let mut dialect = best.ok_or(Cause::NoHeader { expected })?;
         // NumPy's `savetxt` puts `#` before the first heading.
         if dialect.syntax.delimiter == b' ' && dialect.headings[0] == "#" {
             dialect.headings.remove(0);

@@ -1,11 +1,10 @@
 //! Splitting CSV text into records and fields, without copying it.
 //!
-//! `csv-core` copies every byte through a state machine. Here the separators of 64 bytes are found at
-//! once, and a field is a slice. `docs/formats.md` has the measured gain.
+//! `csv-core` copies every byte through a state machine. Here a field is a slice.
 
 use std::borrow::Cow;
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use fearless_simd::{prelude::*, u8x64};
 
 use crate::error::{Cause, Failure};
 
@@ -22,8 +21,7 @@ pub(super) struct Syntax {
 /// A cursor over CSV text that ends with a line break. It holds one record at a time.
 pub(super) struct Records<'a> {
     text: &'a [u8],
-    backslash: bool,
-    separators: Separators<'a>,
+    syntax: Syntax,
     /// The current record, with its quotes and spaces.
     fields: Vec<&'a [u8]>,
     /// Where it starts, and on which line.
@@ -37,12 +35,10 @@ pub(super) struct Records<'a> {
 impl<'a> Records<'a> {
     /// A cursor before the first record of `text`, which starts on the given line.
     pub fn new(text: &'a [u8], syntax: Syntax, line: usize) -> Self {
-        let separators = Separators::new(text, syntax.delimiter, 0);
         Self {
             text,
-            backslash: syntax.backslash,
+            syntax,
             start: 0,
-            separators,
             fields: vec![],
             line,
             position: 0,
@@ -68,18 +64,17 @@ impl<'a> Records<'a> {
         let mut start = self.position;
         let mut lines = 1;
         loop {
+            let mut end = start;
             if *self.text.get(start)? == b'"' {
-                let quoted = start..start + quoted_length(&self.text[start..], self.backslash)?;
-                lines += line_breaks(&self.text[quoted.clone()]);
-                self.separators.skip_to(quoted.end);
+                end += quoted_length(&self.text[start..], self.syntax.backslash)?;
+                lines += line_breaks(&self.text[start..end]);
             }
-            let end = self.separators.next()?;
+            let is_separator = |byte| [self.syntax.delimiter, b'\n', b'\r'].contains(byte);
+            end += self.text[end..].iter().position(is_separator)?;
             self.fields.push(&self.text[start..end]);
             start = end + 1;
             match self.text[end] {
-                b'\r' if self.text.get(start) == Some(&b'\n') => {
-                    start = self.separators.next()? + 1
-                }
+                b'\r' if self.text.get(start) == Some(&b'\n') => start += 1,
                 b'\r' | b'\n' => {}
                 _ => continue,
             }
@@ -103,8 +98,15 @@ impl<'a> Records<'a> {
         let text = str::from_utf8(self.field(index)).ok()?;
         let escaped = self.is_quoted(index) && text.contains('"');
         Some(if escaped {
-            text.replace(if self.backslash { "\\\"" } else { "\"\"" }, "\"")
-                .into()
+            text.replace(
+                if self.syntax.backslash {
+                    "\\\""
+                } else {
+                    "\"\""
+                },
+                "\"",
+            )
+            .into()
         } else {
             text.into()
         })
@@ -123,7 +125,8 @@ impl<'a> Records<'a> {
     /// Whether the record is on one line, and has quotation marks only in fields that they enclose.
     pub fn is_well_quoted(&self) -> bool {
         let is_enclosed = |field: &[u8]| {
-            field.starts_with(b"\"") && quoted_length(field, self.backslash) == Some(field.len())
+            field.starts_with(b"\"")
+                && quoted_length(field, self.syntax.backslash) == Some(field.len())
         };
         let mut with_marks = self.fields.iter().filter(|field| field.contains(&b'"'));
         self.line_count() == 1 && with_marks.all(|field| is_enclosed(field.trim_ascii()))
@@ -210,62 +213,6 @@ fn trim(field: &[u8]) -> &[u8] {
     }
     let invisible = |c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}');
     str::from_utf8(field).map_or(field, |text| text.trim_matches(invisible).as_bytes())
-}
-
-/// The positions of the delimiters and line breaks in a text.
-struct Separators<'a> {
-    text: &'a [u8],
-    delimiter: u8,
-    /// Bit `i` is set if byte `base + i` is a separator that is still to come.
-    mask: u64,
-    base: usize,
-}
-
-impl<'a> Separators<'a> {
-    fn new(text: &'a [u8], delimiter: u8, base: usize) -> Self {
-        let rest = &text[base..];
-        let mask = rest.first_chunk().map_or_else(
-            || {
-                let mut padded = [0; BLOCK];
-                padded[..rest.len()].copy_from_slice(rest);
-                mask(&padded, delimiter) & ((1 << rest.len()) - 1)
-            },
-            |block| mask(block, delimiter),
-        );
-        Self {
-            text,
-            delimiter,
-            mask,
-            base,
-        }
-    }
-
-    fn skip_to(&mut self, position: usize) {
-        match position - self.base {
-            offset @ ..BLOCK => self.mask &= u64::MAX << offset,
-            _ => *self = Self::new(self.text, self.delimiter, position),
-        }
-    }
-}
-
-impl Iterator for Separators<'_> {
-    type Item = usize;
-
-    #[inline]
-    fn next(&mut self) -> Option<usize> {
-        while self.mask == 0 {
-            let base = Some(self.base + BLOCK).filter(|&base| base < self.text.len())?;
-            *self = Self::new(self.text, self.delimiter, base);
-        }
-        let offset = self.mask.trailing_zeros() as usize;
-        self.mask &= self.mask - 1;
-        Some(self.base + offset)
-    }
-}
-
-/// A bit for each separator in a block.
-fn mask(block: &[u8; BLOCK], delimiter: u8) -> u64 {
-    dispatch!(Level::baseline(), simd => marks(simd, block, delimiter).separators)
 }
 
 /// A bit for each byte of a block that is of the kind named.

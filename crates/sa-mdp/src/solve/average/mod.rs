@@ -27,7 +27,7 @@ use super::{
     solution::OwnErrors,
     watch::{Watch, carry_on},
 };
-use crate::{Criterion, Mdp, memory::zeros};
+use crate::{Criterion, Mdp};
 use choose::Choice;
 pub use equation::PoissonEquation;
 use evaluation::Evaluation;
@@ -105,11 +105,12 @@ struct Setting<'a> {
 
 pub(super) fn optimise(mdp: &Mdp, watch: &mut Watch) -> Result<AverageSolution, SolveError> {
     let mut model = Decisions::new(mdp, Criterion::Discounted(WARM_DISCOUNT));
-    let WarmStart {
-        mut policy,
-        mut guess,
-        mut advantages,
-    } = warm_start(&model, watch)?;
+    let mut warm = PolicyIteration::new(&model);
+    if warm.has_choices() {
+        warm.run(WARM_TARGET, watch)?;
+    }
+    // Its values are near the bias of its policy, but for a constant.
+    let (mut policy, mut guess, mut advantages) = (warm.policy, warm.values, warm.advantages);
     model.criterion = Criterion::Total;
     let setting = Setting {
         mdp,
@@ -165,7 +166,7 @@ impl Setting<'_> {
         (choice, next)
     }
 
-    /// Proves the bounds of an evaluation, given what the greedy step from it found.
+    /// Proves the bounds of an evaluation, given what the greedy step from it found, and makes it the answer.
     fn conclude(
         &self,
         mut evaluation: Evaluation,
@@ -174,83 +175,45 @@ impl Setting<'_> {
         watch: &mut Watch,
     ) -> Result<AverageSolution, SolveError> {
         let errors = evaluation.errors();
+        // No gain is more than this above its estimate.
         let shortfall = ceiling::shortfall(&evaluation, choice, self.may_end, errors.gain, watch);
         watch.check()?;
-        Ok(assemble(
-            self.mdp, evaluation, choice, advantages, errors, shortfall,
-        ))
-    }
-}
 
-/// Where policy iteration for the average begins.
-struct WarmStart {
-    policy: Vec<u32>,
-    /// Near the policy's bias, but for a constant.
-    guess: Vec<f64>,
-    /// Room for one by pair.
-    advantages: Vec<f64>,
-}
-
-fn warm_start(model: &Decisions, watch: &mut Watch) -> Result<WarmStart, SolveError> {
-    if model.states().all(|state| model.pairs(state).len() <= 1) {
-        return Ok(WarmStart {
-            policy: model.first_pairs(),
-            guess: zeros(model.end() + 1),
-            advantages: zeros(model.pair_count()),
-        });
-    }
-    let mut run = PolicyIteration::new(model);
-    run.run(WARM_TARGET, watch)?;
-    Ok(WarmStart {
-        policy: run.policy,
-        guess: run.values,
-        advantages: run.advantages,
-    })
-}
-
-/// Turns the last evaluation into the answer. No gain is more than `shortfall` above its estimate.
-fn assemble(
-    mdp: &Mdp,
-    evaluation: Evaluation,
-    choice: &Choice,
-    advantages: Vec<f64>,
-    errors: evaluation::Errors,
-    shortfall: f64,
-) -> AverageSolution {
-    let model = evaluation.model;
-    let (gain, bias) = (&evaluation.gain.by_state, &evaluation.bias);
-    // Adding 0 turns −0 into 0.
-    let signed = |value: f64| mdp.objective().sign() * value + 0.0;
-    let mut q_values = advantages;
-    for state in model.states() {
-        for q_value in &mut q_values[model.pairs(state)] {
-            *q_value = signed(*q_value - gain[state] + bias[state]);
+        let model = evaluation.model;
+        let (gain, bias) = (&evaluation.gain.by_state, &evaluation.bias);
+        // Adding 0 turns −0 into 0.
+        let signed = |value: f64| self.mdp.objective().sign() * value + 0.0;
+        let mut q_values = advantages;
+        for state in model.states() {
+            for q_value in &mut q_values[model.pairs(state)] {
+                *q_value = signed(*q_value - gain[state] + bias[state]);
+            }
         }
-    }
-    let gain_error = larger(errors.gain, shortfall) * ROUND_UP;
-    // An advantage's slack is many roundings of its size, so twice that covers the sums above.
-    let sums = 2.0 * f64::EPSILON * (max_norm(gain) + max_norm(bias));
-    let q_error = |slack: f64| (errors.bias + errors.gain + sums + 2.0 * slack) * ROUND_UP;
-    let error_bound = larger(q_error(choice.slack), gain_error);
-    // A huge penalty on one action must not hide the digits of the others.
-    let own_errors = (error_bound > 10.0 * q_error(0.0)).then(|| OwnErrors {
-        by_state: vec![errors.bias; model.end()],
-        by_pair: model
-            .all_pairs()
-            .map(|(state, pair)| q_error(model.advantage(pair, bias[state], bias).slack))
-            .collect(),
-    });
-    let by_state = |vector: &[f64]| vector[..model.end()].iter().copied().map(signed).collect();
-    let chosen = |&pair: &u32| (pair != NONE).then_some(pair as usize);
-    AverageSolution {
-        gain: by_state(gain),
-        gain_error,
-        bias: Solution {
-            values: by_state(bias),
-            q_values,
-            policy: evaluation.policy.iter().map(chosen).collect(),
-            error_bound,
-            own_errors,
-        },
+        let gain_error = larger(errors.gain, shortfall) * ROUND_UP;
+        // An advantage's slack is many roundings of its size, so twice that covers the sums above.
+        let sums = 2.0 * f64::EPSILON * (max_norm(gain) + max_norm(bias));
+        let q_error = |slack: f64| (errors.bias + errors.gain + sums + 2.0 * slack) * ROUND_UP;
+        let error_bound = larger(q_error(choice.slack), gain_error);
+        // A huge penalty on one action must not hide the digits of the others.
+        let own_errors = (error_bound > 10.0 * q_error(0.0)).then(|| OwnErrors {
+            by_state: vec![errors.bias; model.end()],
+            by_pair: model
+                .all_pairs()
+                .map(|(state, pair)| q_error(model.advantage(pair, bias[state], bias).slack))
+                .collect(),
+        });
+        let by_state = |vector: &[f64]| vector[..model.end()].iter().copied().map(signed).collect();
+        let chosen = |&pair: &u32| (pair != NONE).then_some(pair as usize);
+        Ok(AverageSolution {
+            gain: by_state(gain),
+            gain_error,
+            bias: Solution {
+                values: by_state(bias),
+                q_values,
+                policy: evaluation.policy.iter().map(chosen).collect(),
+                error_bound,
+                own_errors,
+            },
+        })
     }
 }

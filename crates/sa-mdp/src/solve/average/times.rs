@@ -6,6 +6,7 @@ use crate::solve::{
     decisions::{Decisions, NONE},
     linear::Evaluator,
 };
+use itertools::Itertools;
 
 /// An anchor is the likeliest state after this many steps from an even start: a few at first, and if that state
 /// proves to be rare, many more.
@@ -28,7 +29,7 @@ pub(super) fn by_sweeps(
         for _ in 0..steps {
             weights = chain.carry(&weights);
         }
-        let anchor = heaviest(&weights);
+        let anchor = weights.iter().position_min_by(|a, b| b.total_cmp(a))?;
         let cost = |state: usize, _| -f64::from(state == anchor);
         // The anchor's share is seldom below the average one.
         let accuracy = 0.2 / model.end() as f64;
@@ -40,16 +41,6 @@ pub(super) fn by_sweeps(
         }
     }
     None
-}
-
-fn heaviest(weights: &[f64]) -> usize {
-    let mut heaviest = 0;
-    for (state, &weight) in weights.iter().enumerate() {
-        if weight > weights[heaviest] {
-            heaviest = state;
-        }
-    }
-    heaviest
 }
 
 /// If `times` is 0 at the anchors and falls by `m > 0` a step elsewhere, `times/m` is a bound.

@@ -55,7 +55,9 @@ impl<'a> Evaluator<'a> {
     /// The chain of a policy.
     pub fn follow(&mut self, policy: &[u32]) -> &Matrix {
         let Chain { matrix, solver, .. } = &mut self.chain;
-        solver.forget(matrix.follow(self.model, policy));
+        if matrix.follow(self.model, policy) {
+            solver.forget();
+        }
         matrix
     }
 

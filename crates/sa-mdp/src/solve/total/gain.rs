@@ -3,6 +3,7 @@
 use super::Sign;
 use crate::Criterion;
 use crate::graph::Predecessors;
+use crate::solve::SolveError;
 use crate::solve::{
     decisions::{Decisions, NONE},
     end_components::EndComponents,
@@ -62,7 +63,8 @@ pub(super) fn gaining_loops(
     }
     for discount in DISCOUNTS {
         if open.contains(&true) {
-            decide(model, &components, discount, &mut open, &mut policy, watch);
+            // An attempt that fails leaves its components open.
+            let _ = decide(model, &components, discount, &mut open, &mut policy, watch);
         }
     }
     if open.contains(&true) {
@@ -86,31 +88,19 @@ fn decide(
     open: &mut [bool],
     policy: &mut [u32],
     watch: &mut Watch,
-) {
+) -> Result<(), SolveError> {
     let component = |state: usize| components.of_state[state] as usize;
     let (mut loops, origin) =
         model.restricted(|state, pair| components.inside[pair] && open[component(state)]);
     loops.criterion = Criterion::Discounted(discount);
     let mut run = PolicyIteration::new(&loops);
-    if run.run(Target::Relative(0.0), watch).is_err() {
-        return;
-    }
+    run.run(Target::Relative(0.0), watch)?;
     let least = f64::EPSILON * loops.least_stake();
     // Each state is settled on its own scale, so that a ruinous one does not drown the others.
     // Its own advantage is then lost in rounding, unless it is pressed below 0.
     for rest in [Rest::AtZero, Rest::BelowZero] {
-        if settle(
-            &loops,
-            &mut run.values,
-            &mut run.policy,
-            rest,
-            |_| least,
-            watch,
-        )
-        .is_err()
-        {
-            return;
-        }
+        let (values, chosen) = (&mut run.values, &mut run.policy);
+        settle(&loops, values, chosen, rest, |_| least, watch)?;
         let is_chosen = |state: usize, pair: usize| run.policy[state] == pair as u32;
         let mut stays_open = vec![false; open.len()];
         let mut doubtful = Vec::new();
@@ -132,7 +122,8 @@ fn decide(
             *open &= stays_open;
         }
         if !open.contains(&true) {
-            return;
+            break;
         }
     }
+    Ok(())
 }

@@ -58,12 +58,8 @@ pub(super) fn optimise(
     let quotient = Quotient::new(whole, &signs);
     let model = &quotient.model;
     let name = |flags: &[bool]| {
-        StateList::new(
-            mdp,
-            whole
-                .states()
-                .filter(|&state| flags[quotient.leader(state)]),
-        )
+        let is_flagged = |&state: &usize| flags[quotient.leader(state)];
+        StateList::new(mdp, whole.states().filter(is_flagged))
     };
     let predecessors = model.predecessors();
     let mut policy = gain::gaining_loops(model, &predecessors, &quotient.signs(&signs), watch)

@@ -26,29 +26,17 @@ struct Shifted<'a, L: Lane, const N: usize> {
 impl<'a> BlockMaker<'a> for Maker<'a> {
     fn make<L: Lane, const N: usize>(self, lane: L) -> Box<dyn Block + 'a> {
         let Self { method, spec } = self;
-        let mut block = Shifted::<L, N> {
+        Box::new(Shifted::<L, N> {
             lane,
             method,
             spec,
             sweep: Sweep::new(lane, &method.exact.sampler, spec),
-            gain: [lane.splat(0.0); N],
-        };
-        block.restart_gain();
-        Box::new(block)
+            gain: [lane.splat(signed_gain(method, spec.start)); N],
+        })
     }
 }
 
 impl<L: Lane, const N: usize> Shifted<'_, L, N> {
-    /// The gain in an iterate, signed as the values are, or 0 if it holds none.
-    fn signed_gain(&self, x: &[f64]) -> f64 {
-        let sign = self.method.exact.sampler.structure.sign;
-        x.get(self.method.pairs()).map_or(0.0, |gain| sign * gain)
-    }
-
-    fn restart_gain(&mut self) {
-        self.gain = [self.lane.splat(self.signed_gain(self.spec.start)); N];
-    }
-
     /// Takes the offset from the values that the next step reads, and moves a learnt gain.
     #[inline(always)]
     fn shift(&mut self, stepsize: f64) {
@@ -86,7 +74,7 @@ impl<L: Lane, const N: usize> Shifted<'_, L, N> {
                 errors.copy_from_slice(L::floats(&span));
             }
         } else if matches!(self.method.offset, Offset::LearntGain { .. }) {
-            let target = lane.splat(self.signed_gain(self.spec.target));
+            let target = lane.splat(signed_gain(self.method, self.spec.target));
             for (errors, gain) in errors.chunks_exact_mut(L::WIDTH).zip(self.gain) {
                 let distances = L::abs(gain - target);
                 for (error, &distance) in errors.iter_mut().zip(L::floats(&distances)) {
@@ -110,11 +98,6 @@ impl<L: Lane, const N: usize> Block for Shifted<'_, L, N> {
         }
     }
 
-    fn restart(&mut self, first_replicate: u64) -> bool {
-        self.restart_gain();
-        self.sweep.restart(first_replicate)
-    }
-
     fn advance(&mut self, stepsizes: &[f64], errors: &mut [f64]) {
         let width = self.width();
         apart(
@@ -129,4 +112,10 @@ impl<L: Lane, const N: usize> Block for Shifted<'_, L, N> {
             },
         );
     }
+}
+
+/// The gain in an iterate, signed as the values are, or 0 if it holds none.
+fn signed_gain(method: &AverageQLearning, x: &[f64]) -> f64 {
+    let sign = method.exact.sampler.structure.sign;
+    x.get(method.pairs()).map_or(0.0, |gain| sign * gain)
 }

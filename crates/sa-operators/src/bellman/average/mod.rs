@@ -61,10 +61,9 @@ pub struct AverageQLearning {
 
 /// Solves a model that suits these algorithms.
 fn solved(mdp: &Mdp) -> Result<AverageSolution, OperatorError> {
-    let live = || (0..mdp.state_count()).filter(|&state| !mdp.pairs(state).is_empty());
-    let first = live().next().ok_or(OperatorError::NoPairs)?;
-    let ends = |pair| mdp.outcomes(pair).any(|outcome| outcome.next == mdp.end());
-    let states = StateList::new(mdp, live().filter(|&state| mdp.pairs(state).any(ends)));
+    let first = mdp.live_states().next().ok_or(OperatorError::NoPairs)?;
+    let ends = |&state: &usize| mdp.outcomes_from(state).any(|o| o.next == mdp.end());
+    let states = StateList::new(mdp, mdp.live_states().filter(ends));
     if states.count > 0 {
         return Err(OperatorError::EndsUnderAverage { states });
     }
@@ -72,7 +71,7 @@ fn solved(mdp: &Mdp) -> Result<AverageSolution, OperatorError> {
     let differs = |&state: &usize| {
         (solution.gain[state] - solution.gain[first]).abs() > 2.0 * solution.gain_error
     };
-    match live().find(differs) {
+    match mdp.live_states().find(differs) {
         None => Ok(solution),
         Some(other) => Err(OperatorError::SeveralGains {
             states: [first, other].map(|state| mdp.state_name(state).into()),

@@ -128,20 +128,12 @@ fn table_anchor(part: &NamedSection) -> String {
 }
 
 fn rows<'a>(part: &NamedSection<'a>) -> Vec<Row<'a>> {
-    let cases = part.section.cases.iter().enumerate();
-    cases
-        .flat_map(|(i, case)| {
-            case.checks
-                .iter()
-                .map(move |check| (check, part.case_anchor(i)))
-        })
-        .chain(
-            part.section
-                .checks
-                .iter()
-                .map(|check| (check, part.anchor())),
-        )
-        .collect()
+    let mut rows = Vec::new();
+    for (index, case) in part.section.cases.iter().enumerate() {
+        rows.extend(case.checks.iter().map(|it| (it, part.case_anchor(index))));
+    }
+    rows.extend(part.section.checks.iter().map(|it| (it, part.anchor())));
+    rows
 }
 
 fn table(rows: &[Row]) -> Markup {

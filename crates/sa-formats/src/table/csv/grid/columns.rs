@@ -122,26 +122,15 @@ impl Grid {
     fn flags(&self, text: &[u8], column: usize, values: &mut Values) -> Option<()> {
         let out = &mut values.flags;
         let mut memo = Memo::new();
-        // Nearly every flag is false, and is spelt as the last false one was, up to its separator.
-        let mut usual = 1;
-        let mut mask = 0;
         out.clear();
         out.resize(self.lines, false);
         for (line, (cell, out)) in self.cells(column).zip(out).enumerate() {
-            let word = word_at(text, cell.start);
-            if word.is_some_and(|word| word & mask == usual) {
-                continue;
-            }
             let cell = &text[cell];
             if content(cell).is_empty() {
                 values.empty_flags.push(line);
                 continue;
             }
             *out = memo.get(cell, || number::flag(content(cell)).ok())?;
-            if let Some(word) = word.filter(|_| !*out && cell.len() < 8) {
-                mask = u64::MAX >> (56 - 8 * cell.len());
-                usual = word & mask;
-            }
         }
         Some(())
     }
