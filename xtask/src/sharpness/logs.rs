@@ -1,16 +1,26 @@
 //! The interval for a fixed policy's value from a log, against the normal approximation.
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use sa_core::{Generator, rand::Rng, stream};
 use sa_experience::{
-    Conclusions, Counts, Environment, Origin, Policy, Question, StandInEpisodes, Step, certify,
+    Conclusions, Counts, Environment, Episodes, Origin, Policy, Question, StandInEpisodes, Step,
+    certify, certify_with_episodes,
     sa_mdp::{Mdp, solve::Solution, solve::solve},
 };
 use sa_operators::solve::Chain;
 
-use super::{Subject, by_discount, learning::stand_in, rough};
+use super::{Subject, by_discount, learning::stand_in, rough, table};
 
 const LENGTHS: [u64; 3] = [100_000, 1_000_000, 10_000_000];
+
+/// Problems of the size that logs have, each with its discount and the steps of its log.
+const SPARSE: [(&str, f64, u64); 4] = [
+    ("garnet:700,4,10", 0.9, 170_000),
+    ("garnet:360,3,9", 0.97, 130_000),
+    ("access-control:100", 0.95, 300_000),
+    ("frozen-lake-8x8", 0.99, 20_000),
+];
 
 /// The steps after which an episode of the log is cut short.
 const TIME_LIMIT: u64 = 200;
@@ -33,17 +43,8 @@ pub fn widths() -> Result<String> {
     ];
     by_discount(&subjects, &headings, |subject| {
         let (model, declared) = stand_in(subject)?;
-        let best = Best {
-            mdp: model.mdp(),
-            discount: subject.discount,
-            solution: solve(model.mdp(), subject.discount)?,
-        };
-        let states = 0..best.mdp.state_count() as u32;
-        let policy = Policy::deterministic(states.filter_map(|it| Some((it, best.action(it)?))));
-        let question = Question {
-            subject: sa_experience::Subject::FixedPolicy(policy),
-            ..Question::default()
-        };
+        let best = Best::new(model.mdp(), subject.discount)?;
+        let question = best.question();
         let mut environment = model.episodes(&[1.0], stream(0, 0, 0))?;
         let mut generator = stream(0, 1, 0);
         let mut counts = Counts::new();
@@ -64,6 +65,60 @@ pub fn widths() -> Result<String> {
     })
 }
 
+/// The same with hundreds of states, and tens of samples for each pair.
+pub fn sparse_widths() -> Result<String> {
+    let row = |&(model, discount, steps): &(&'static str, f64, u64)| {
+        let subject = Subject {
+            discount,
+            ..Subject::new(model, 0.0)
+        };
+        let (model, declared) = stand_in(subject)?;
+        let best = Best::new(model.mdp(), discount)?;
+        let mut environment = model.episodes(&[1.0], stream(0, 0, 0))?;
+        let mut generator = stream(0, 1, 0);
+        let mut counts = Counts::new();
+        let mut episodes = Episodes::new(&declared).context("returns have no range")?;
+        while counts.steps() < steps {
+            let episode = best.episode(&mut environment, TIME_LIMIT, &mut generator)?;
+            counts.add_batch(&episode)?;
+            episode.iter().for_each(|step| episodes.add(0, step, 1.0));
+        }
+        // Saved counts are not replayed.
+        let saved = serde_json::from_value(serde_json::to_value(&counts)?)?;
+        let mut cells = subject.cells();
+        cells.push(rough(steps as f64));
+        for question in [
+            Question::about(sa_experience::Subject::Logged),
+            best.question(),
+        ] {
+            let proved = certify_with_episodes(&counts, Some(&episodes), &declared, &question)?;
+            let by_counts = certify(&saved, &declared, &question)?;
+            cells.extend([by_counts.start.width(), proved.start.width()].map(rough));
+            cells.push(
+                proved
+                    .standard_error
+                    .map_or("-".into(), |error| rough(2.0 * 1.96 * error)),
+            );
+        }
+        Ok(cells)
+    };
+    let headings = [
+        "Problem",
+        "Discount",
+        "Steps",
+        "Logged: counts",
+        "With episodes",
+        "Normal",
+        "Fixed: counts",
+        "With replay",
+        "Normal",
+    ];
+    Ok(table(
+        &headings,
+        SPARSE.par_iter().map(row).collect::<Result<_>>()?,
+    ))
+}
+
 /// A model's best policy.
 struct Best<'a> {
     mdp: &'a Mdp,
@@ -71,7 +126,23 @@ struct Best<'a> {
     solution: Solution,
 }
 
-impl Best<'_> {
+impl<'a> Best<'a> {
+    fn new(mdp: &'a Mdp, discount: f64) -> Result<Self> {
+        let solution = solve(mdp, discount)?;
+        Ok(Self {
+            mdp,
+            discount,
+            solution,
+        })
+    }
+
+    /// Asks about it as a fixed policy.
+    fn question(&self) -> Question {
+        let states = 0..self.mdp.state_count() as u32;
+        let policy = Policy::deterministic(states.filter_map(|it| Some((it, self.action(it)?))));
+        Question::about(sa_experience::Subject::FixedPolicy(policy))
+    }
+
     fn action(&self, state: u32) -> Option<u32> {
         let state = state as usize;
         Some((self.solution.policy[state]? - self.mdp.pairs(state).start) as u32)

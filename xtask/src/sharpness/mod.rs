@@ -19,10 +19,11 @@ const DISCOUNTS: [f64; 3] = [0.9, 0.99, 0.999];
 type MakeTable = fn() -> Result<String>;
 
 /// The page's tables, in its order. The text between them is written by hand.
-const TABLES: [(&str, MakeTable); 7] = [
+const TABLES: [(&str, MakeTable); 8] = [
     ("learning by counts", learning::by_counts),
     ("learning along episodes", learning::along_episodes),
     ("logs", logs::widths),
+    ("logs with few samples", logs::sparse_widths),
     ("plans", envelopes::plans),
     ("refinements", envelopes::refinements),
     ("the witness", envelopes::witness),

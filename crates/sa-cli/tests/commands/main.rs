@@ -7,6 +7,7 @@ mod certify;
 mod certify_inputs;
 #[path = "../common/mod.rs"]
 mod common;
+mod compare;
 mod desk;
 #[cfg(unix)]
 mod files;

@@ -4,11 +4,12 @@ use std::{fs, path::Path};
 
 use crate::common::Desk;
 
-const PAGES: [&str; 6] = [
+const PAGES: &[&str] = &[
     "README.md",
     "crates/sa-cli/README.md",
     "docs/tour.md",
     "docs/certify.md",
+    "docs/compare.md",
     "docs/learn.md",
     "docs/horizon.md",
 ];
