@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Conclusions, Declaration, EpisodeBounds, Episodes, Interval, NotReplayed, StartFrom};
 
-/// Where the counts' interval leaves out the returns' own mean, it is not used unless it is this many times narrower.
+/// Where the counts' interval is in doubt beside the returns' own, it is not used unless it is this many times narrower.
 const MUCH_NARROWER: f64 = 3.0;
 
 /// What gave one end of an interval.
@@ -46,6 +46,8 @@ impl Method {
 pub struct FromEpisodes {
     /// Each method that gave an interval for the start.
     pub intervals: Vec<(Method, EpisodeBounds)>,
+    /// Whether the policy was learnt from the early steps, and has its bound from a replay of the later ones.
+    pub floor_is_replayed: bool,
     /// Why there was no replay, if there could have been.
     pub not_replayed: Option<NotReplayed>,
     /// Whether the logged returns contradict the counts, so that all that rests on those is left out.
@@ -101,6 +103,9 @@ impl Conclusions {
             match intervals.find(|(_, bounds)| ends(bounds.value)[end] == own) {
                 _ if own == ends(self.returns)[end] => Method::Range,
                 Some(&(method, _)) => method,
+                None if self.from_episodes.floor_is_replayed && own == self.policy_bound => {
+                    Method::Replay
+                }
                 None if self.pooled => Method::Pooled,
                 None => Method::Bracket,
             }
@@ -118,9 +123,11 @@ impl Conclusions {
         let (own, other) = (self.start, bounds.value);
         let common = own.intersect(other);
         // The logged returns assume the least, so they stand where the rest is in doubt.
+        // Over a horizon, so is that the behaviour did not depend on the step.
+        let leaves_out_mean = bounds.estimate.is_some_and(|(mean, _)| !own.contains(mean));
         let is_doubtful =
-            |(mean, _)| !own.contains(mean) && other.width() <= MUCH_NARROWER * own.width();
-        self.start = if bounds.estimate.is_some_and(is_doubtful) {
+            method == Method::Episodes && (leaves_out_mean || declared.horizon.is_some());
+        self.start = if is_doubtful && other.width() <= MUCH_NARROWER * own.width() {
             other
         } else if common.width() < 0.0 {
             // This is the failure that `δ` allows, and one of the two is still true.

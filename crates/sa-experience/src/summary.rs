@@ -1,7 +1,7 @@
 //! Putting the bounds together, in the user's own sign.
 
 use crate::{
-    Conclusions, ExperienceError, Interval, PairBounds, StateBounds, TableError,
+    Conclusions, ExperienceError, FromEpisodes, Interval, PairBounds, StateBounds, TableError,
     policy::Shares,
     proof::{
         best::{Best, Bounded},
@@ -116,7 +116,10 @@ impl Events<'_> {
             table_error: None,
             returns: model.known.returns * sign,
             pooled: self.counts.is_ordered() && model.known.moment.is_none(),
-            from_episodes: Default::default(),
+            from_episodes: FromEpisodes {
+                floor_is_replayed: policy.is_replayed,
+                ..FromEpisodes::default()
+            },
             schedule: Vec::new(),
             counted_schedule: Vec::new(),
         })

@@ -13,7 +13,7 @@ import pytest
 from conftest import ROOT, arrays_of, iterate_values
 from scipy.stats import poisson
 
-PAGES = ["README.md", "docs/tour.md", "docs/python.md", "docs/horizon.md", "docs/learn.md", "crates/sa-python/README.md"]
+PAGES = ["README.md", "docs/tour.md", "docs/python.md", "docs/compare.md", "docs/horizon.md", "docs/learn.md", "crates/sa-python/README.md"]
 EXAMPLES = {
     section.partition("\n")[0]: code
     for page in PAGES
@@ -153,7 +153,9 @@ CHECKS = {
 
 
 @pytest.mark.parametrize("heading", EXAMPLES | CHECKS)
-def test_example(heading):
+def test_example(heading, monkeypatch):
+    if "examples/" in EXAMPLES[heading]:
+        monkeypatch.chdir(ROOT)
     if heading == "Stable-Baselines3":
         pytest.importorskip("stable_baselines3")
     assert len(EXAMPLES[heading].splitlines()) < 25

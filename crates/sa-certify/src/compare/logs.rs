@@ -208,6 +208,13 @@ fn one_log(
     notes.extend(sides.iter().flat_map(|side| posed.notes_on_episodes(side)));
     notes.dedup();
     let is_found = matches!(question.subject, Subject::Best | Subject::Table(_));
+    let is_undecided = proved.as_ref().is_ok_and(|it| it.difference.contains(0.0));
+    if is_undecided && !matches!(question.subject, Subject::FixedPolicy(_) | Subject::Logged) {
+        notes.push(
+            "a policy that was chosen without these steps (fixed-policy) is judged by far fewer"
+                .into(),
+        );
+    }
     let policy = sides.first().filter(|_| is_found).map(|own| {
         let named = |(state, bounds): (u32, &StateBounds)| {
             let action = bounds

@@ -122,7 +122,10 @@ impl CompareAnswer {
             Methods { lower, upper } if lower == upper => lower.into(),
             Methods { lower, upper } => format!("{lower} (lower end), {upper} (upper end)"),
         };
-        let data = format!("{} episodes, {} steps", self.episodes, self.samples);
+        let data = match self.episodes {
+            ..2 => format!("{} steps", self.samples),
+            episodes => format!("{episodes} episodes, {} steps", self.samples),
+        };
         let value = measure(self.objective, self.discount, self.horizon);
         let intervals = self.quantities().map(|(label, it)| (label, it.to_string()));
         let others = [("value", value), ("data", data), ("method", method)];

@@ -363,7 +363,7 @@ fn a_folder_loses_nothing() {
 
     desk.json(&words("other.csv --force"));
     let report = desk.read("o/report.html");
-    assert!(report.matches("<svg").count() == 5 && report.contains("&lt;b&gt;=home"));
+    assert!(report.matches("<svg").count() == 6 && report.contains("&lt;b&gt;=home"));
     assert!(!report.contains("<b>"));
 }
 

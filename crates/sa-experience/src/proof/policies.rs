@@ -26,6 +26,8 @@ pub(crate) struct Judged {
     pub values: Bounded,
     pub losses: Vec<f64>,
     pub start_loss: f64,
+    /// Whether its floor from the start is that of a replay.
+    pub is_replayed: bool,
 }
 
 impl Judged {
@@ -41,6 +43,7 @@ impl Judged {
         Self {
             losses: states.map(|(best, own)| loss(best, own)).collect(),
             start_loss: loss(&best.values.start, &values.start),
+            is_replayed: false,
             values,
         }
     }
@@ -157,6 +160,7 @@ impl<'a> Events<'a> {
             values,
             losses,
             start_loss,
+            is_replayed: false,
         })
     }
 
@@ -237,6 +241,7 @@ impl<'a> Events<'a> {
         let replayed = self.replayed(highest.fold(f64::NEG_INFINITY, f64::max), replay)?;
         if let Some((choices, floor)) = &replayed {
             let mut own = judge((choices, None))?;
+            own.is_replayed = *floor > own.values.start.low;
             own.values.start.low = own.values.start.low.max(*floor);
             own.start_loss = own
                 .start_loss

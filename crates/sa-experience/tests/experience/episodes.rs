@@ -265,6 +265,7 @@ fn twins_decide_what_two_intervals_cannot() {
 fn a_frozen_policy_gives_a_floor_that_the_counts_cannot() {
     let (counts, declared) = (counted(&corridor(6_000, 6)), of_corridor(1.0));
     let proved = certify(&counts, &declared, &Question::default()).unwrap();
+    assert_eq!(proved.methods()[0], Method::Replay);
     // Every state of a place is as likely as another, and a state without an action may earn nothing.
     let earns = |state: &sa_experience::StateBounds| {
         state

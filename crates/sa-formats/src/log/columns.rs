@@ -16,6 +16,7 @@ use crate::{
 pub(super) const EXPECTED: Expected<'_> = Expected {
     usual: &[Role::State, Role::Action, Role::Reward, Role::NextState],
     other: &[
+        Role::NextState,
         Role::Cost,
         Role::Terminated,
         Role::Truncated,
@@ -32,6 +33,12 @@ pub(super) const EXPECTED: Expected<'_> = Expected {
         Role::Return,
     ],
     lenient: false,
+};
+
+/// With fewer usual roles, a header need name only one.
+pub(super) const EXPECTED_WITHOUT_STATES: Expected<'_> = Expected {
+    usual: &[Role::State, Role::Action, Role::Reward],
+    ..EXPECTED
 };
 
 /// Headings, once normalised, of a column that says how often its row occurred.

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Log, LogFault, LogOptions, Vocabulary,
-    columns::{Columns, EXPECTED, LogShape},
+    columns::{Columns, EXPECTED, EXPECTED_WITHOUT_STATES, LogShape},
     copies::Copies,
     decode::Decoder,
     pairing::Pairing,
@@ -32,6 +32,11 @@ pub(super) fn with_table<T>(
     read: impl FnOnce(Table<'_>) -> T,
 ) -> Result<T, Failure> {
     let name = log.input.name();
+    let expected = if log.needs_states {
+        EXPECTED
+    } else {
+        EXPECTED_WITHOUT_STATES
+    };
     let read = |mut table: Table<'_>| {
         // There may be one more observation than actions.
         table.may_be_ragged = true;
@@ -44,14 +49,14 @@ pub(super) fn with_table<T>(
             let mut notes = vec![];
             let archive = ArchiveColumns::read(arrays, &mut notes)?;
             let columns = archive.columns();
-            let table = Table::new(name, Opened::Columns(&columns), reader, EXPECTED)?;
+            let table = Table::new(name, Opened::Columns(&columns), reader, expected)?;
             let has_states = table.state_parts().is_some() || table.header.has(Role::State);
             if !has_states && log.needs_states {
                 return Err(LogFault::Model.into());
             }
             read(table.with_notes(notes))
         }
-        source => read(Table::new(name, source, reader, EXPECTED)?),
+        source => read(Table::new(name, source, reader, expected)?),
     }
 }
 
