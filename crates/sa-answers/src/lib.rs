@@ -3,6 +3,7 @@
 mod algorithms;
 mod bound;
 mod catalogue;
+mod evaluate;
 mod facts;
 mod learn;
 mod measure;
@@ -24,6 +25,7 @@ pub use bound::{
     require_a_bound,
 };
 pub use catalogue::Catalogue;
+pub use evaluate::EvaluateModelRequest;
 pub use facts::facts;
 pub use learn::{LearnRequest, Learner, Learnt};
 pub use measure::{BandEffort, Comparison, Effort};

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use sa_answers::{
     Answer, AnswerError, BoundRequest, Catalogue, CertifyAnswer, CertifyRequest, CurveFiles,
-    Destination, Goal, InMemory, LearnMethod, LearnRequest, OwnedInput, PlanRequest, SolveRequest,
-    Watch,
+    Destination, EvaluateModelRequest, Goal, InMemory, LearnMethod, LearnRequest, OwnedInput,
+    PlanRequest, SolveRequest, Watch,
     certify::CertifyFolder,
     require_a_bound,
     sa_certify::compare::{Accept, CompareFolder, CompareRequest},
@@ -16,7 +16,7 @@ use sa_validate::{Results, Shard, Study, StudyRun, ValidateError, report::bounds
 
 use crate::{
     Outcome,
-    options::{Bound, Certify, Command, Compare, Learn, Merge, Plan, Save, Solve, Validate},
+    options::{Bound, Certify, Command, Compare, Evaluate, Learn, Merge, Plan, Save, Solve, Validate},
 };
 
 /// What a front end holds in memory, in place of files.
@@ -46,6 +46,7 @@ impl Command {
             Self::Bound(options) => options.run(held, watch),
             Self::Plan(options) => options.run(held, watch),
             Self::Learn(options) => options.run(held, watch),
+            Self::Evaluate(options) => options.run(held, watch),
             Self::Certify(options) => {
                 let mut request = CertifyRequest::new(&options.settings)?;
                 request.discards_counts = true;
@@ -156,6 +157,20 @@ impl Learn {
             failed: !answer.certified,
             ..Outcome::new(answer).saved(to)
         })
+    }
+}
+
+impl Evaluate {
+    fn run(mut self, mut held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+        self.settings.policy = self.fixed_policy.or(self.settings.policy);
+        held.files.extend(self.settings.files());
+        let mut request = EvaluateModelRequest::new(self.settings.resolve_with(held.inputs)?)?;
+        request.model.horizon = horizon(self.horizon)?;
+        request.epsilon = goal(&self.epsilon)?;
+        request.max_samples = self.max_samples.map(|count| count.0);
+        request.max_episodes = self.max_episodes.map(|count| count.0);
+        let to = self.save.destination(&held.files)?;
+        Ok(Outcome::of_evaluation(request.answer(watch)?).saved(to))
     }
 }
 

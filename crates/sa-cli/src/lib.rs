@@ -40,7 +40,7 @@ impl From<Status> for ExitCode {
 
 /// Runs a command line, whose first word is the program's name.
 ///
-/// Results go to standard output, and messages to standard error. `learn`, and `validate` with `--out`,
+/// Results go to standard output, and messages to standard error. `learn`, `evaluate`, and `validate` with `--out`,
 /// take over Ctrl-C.
 pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> Status {
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();

@@ -9,7 +9,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Arg, Args, Subcommand};
+use clap::{Arg, Args, Subcommand, ValueHint};
 use sa_answers::{
     CertifySettings, Count, Settings,
     sa_certify::compare::CompareSettings,
@@ -34,6 +34,8 @@ pub enum Command {
     Plan(Plan),
     /// Learn from samples until the error is provably small
     Learn(Learn),
+    /// How good a policy is, proved from simulated episodes
+    Evaluate(Evaluate),
     /// What a log of transitions proves about values, a policy or a Q-table
     Certify(Certify),
     /// Whether a log proves one policy better than another
@@ -54,6 +56,7 @@ impl Command {
             | Self::Bound(Bound { settings, .. })
             | Self::Plan(Plan { settings, .. })
             | Self::Learn(Learn { settings, .. })
+            | Self::Evaluate(Evaluate { settings, .. })
             | Self::Validate(Validate { settings, .. }) => Some(settings),
             Self::Certify(_) | Self::Compare(_) | Self::Merge(_) | Self::Problems {} => None,
         }
@@ -197,6 +200,50 @@ pub struct Learn {
     #[arg(long, value_name = "ORDER,SIZE[,CENTRE]")]
     #[serde(deserialize_with = "as_numbers")]
     pub reward_moment: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub save: Save,
+    #[arg(skip)]
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+/// The settings that `evaluate` takes. It runs no algorithm, so most of their groups are not for it.
+fn model_and_seed() -> Vec<Arg> {
+    let keys = "model discount costs start_states outcome layout transitions rewards exact_names column delta seed";
+    let is_taken = |option: &Arg| keys.split(' ').any(|key| option.get_id() == key);
+    let options = Settings::options(&[MODEL, RUN])
+        .into_iter()
+        .filter(is_taken);
+    let described = options.map(|option| match option.get_id().as_str() {
+        "model" => option.help("A model file, - for standard input, or a built-in problem. It stands in for a simulator"),
+        "start_states" => option.help("Where episodes start: a CSV file or uniform [default: the model's own start, or else its first state]"),
+        "delta" => option.help("The probability that the interval is wrong [default: 0.05]"),
+        _ => option,
+    });
+    described.map(|option| option.help_heading(None)).collect()
+}
+
+#[derive(Args, Default, Deserialize)]
+#[command(args = model_and_seed())]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Evaluate {
+    /// The policy: a table, uniform or optimal
+    #[arg(long, value_name = "FILE", alias = "policy", value_hint = ValueHint::FilePath, required = true)]
+    pub fixed_policy: Option<String>,
+    /// Half the interval's width at which to stop, such as 0.05, or 1% of the value. Needed, or else a cap
+    #[arg(long, value_name = "E")]
+    #[serde(deserialize_with = "as_text")]
+    pub epsilon: Option<String>,
+    /// Count only the first H rewards. The discount is then 1 unless given, whatever the model holds
+    #[arg(long, value_name = "H")]
+    pub horizon: Option<Count>,
+    /// The most steps in all [default: no limit]
+    #[arg(long, value_name = "N")]
+    pub max_samples: Option<Count>,
+    /// The most episodes [default: no limit]
+    #[arg(long, value_name = "N")]
+    pub max_episodes: Option<Count>,
     #[command(flatten)]
     #[serde(flatten)]
     pub save: Save,

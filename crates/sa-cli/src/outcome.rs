@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use sa_answers::{Answer, AnswerError, Destination, Table};
+use sa_answers::{Answer, AnswerError, Destination, Table, sa_certify::evaluate::EvaluateAnswer};
 use sa_validate::ValidateError;
 
 /// [`Answer`] without `Serialize`, so that it can be a trait object.
@@ -76,6 +76,15 @@ impl Outcome {
             Err(failure) => self.unsaved = Some(failure),
         }
         self
+    }
+
+    /// It has failed, and says why, unless it is certified.
+    pub fn of_evaluation(answer: EvaluateAnswer) -> Self {
+        Self {
+            failed: !answer.certified(),
+            notes: answer.shortfall().into_iter().collect(),
+            ..Self::new(answer)
+        }
     }
 
     /// The same, once its table has been saved, if there is a place for it.

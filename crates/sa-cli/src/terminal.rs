@@ -98,7 +98,7 @@ fn answer(command: Command, as_json: bool) -> Result<Status, CliError> {
     let simulates = matches!(command, Command::Validate(_));
     // Ctrl-C ends any other command at once, as it has no work to keep.
     let cancel = match &command {
-        Command::Learn(_) => interrupt(),
+        Command::Learn(_) | Command::Evaluate(_) => interrupt(),
         Command::Validate(options) if options.save.out.is_some() => interrupt(),
         _ => Cancel::default(),
     };

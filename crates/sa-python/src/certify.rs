@@ -21,9 +21,11 @@ use crate::{
     source::{Lent, PySource},
 };
 
-/// The state, with the step if there is one, the action and the probability of each choice of a policy.
+/// The step if there is one, the state, the action and the probability of each choice of a policy.
+type Choice = (Option<u32>, String, String, f64);
+
 #[pyfunction]
-pub fn policy_rows(policy: &PySource, keys: &str) -> PyResult<Vec<(String, String, f64)>> {
+pub fn policy_rows(policy: &PySource, keys: &str) -> PyResult<Vec<Choice>> {
     let settings: CertifySettings = Keys::parse(keys)?.settings().map_err(exception)?;
     let reader = Reader {
         exact_names: true,
@@ -33,9 +35,13 @@ pub fn policy_rows(policy: &PySource, keys: &str) -> PyResult<Vec<(String, Strin
     let rows = reader.named_policy_by_step(policy.lend().input(), &mut names);
     let rows = rows.map_err(|error| exception(AnswerError::from(error)))?;
     let named = rows.value.iter().map(|(step, row)| {
-        let when = step.map(|step| format!(" at step {step}"));
-        let state = names.states.name(row.state).to_owned() + &when.unwrap_or_default();
-        (state, names.actions.name(row.action).into(), row.value)
+        let state = names.states.name(row.state).into();
+        (
+            *step,
+            state,
+            names.actions.name(row.action).into(),
+            row.value,
+        )
     });
     Ok(named.collect())
 }

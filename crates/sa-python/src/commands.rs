@@ -69,11 +69,13 @@ pub fn ask(
     caller: &Caller,
 ) -> PyResult<PyAnswer> {
     let mut command = Keys::parse(keys)?.command(command)?;
-    caller.run(py, matches!(command, Command::Learn(_)), move |watch| {
+    let keeps_best = matches!(command, Command::Learn(_) | Command::Evaluate(_));
+    caller.run(py, keeps_best, move |watch| {
         let mut held = Held::default();
-        // Only `solve` takes a policy that depends on the step.
+        // Only these take a policy that depends on the step.
         let steps = match &command {
             Command::Solve(options) => horizon(options.horizon)?,
+            Command::Evaluate(options) => horizon(options.horizon)?,
             _ => None,
         };
         if let Some(settings) = command.settings_mut() {

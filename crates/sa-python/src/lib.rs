@@ -9,6 +9,7 @@ mod certify;
 mod commands;
 mod contraction;
 mod error;
+mod evaluate;
 mod keys;
 mod live;
 mod luck;
@@ -28,6 +29,7 @@ mod _native {
         certify::{certify, key_orders, policy_rows},
         commands::{ask, main, options},
         contraction::PyOperator,
+        evaluate::{PyEvaluation, play_simulator},
         live::{explore, simulate},
         luck::PyLuck,
         model::PyModel,

@@ -45,7 +45,7 @@ pub fn simulate(
     let mut keys = Keys::parse(keys)?;
     let draws = Arc::new(draws);
     caller.run_with(py, true, move |watch, home| {
-        let to = destination(&mut keys, q.as_ref().or(start_states.as_ref()))?;
+        let to = destination(&mut keys, q.iter().chain(&start_states))?;
         let mut request = request(&keys)?;
         if let Some(sets) = actions {
             request.declared.actions = ActionSets::ByState(sets);
@@ -60,12 +60,13 @@ pub fn simulate(
     })
 }
 
-fn destination(
+pub fn destination<'a>(
     keys: &mut Keys,
-    input: Option<&PySource>,
+    inputs: impl IntoIterator<Item = &'a PySource>,
 ) -> Result<Option<Destination>, AnswerError> {
     let save: Save = keys.take(&["out", "force"]).settings()?;
-    save.destination(input.map_or(&[], PySource::files))
+    let files = inputs.into_iter().flat_map(PySource::files);
+    save.destination(&files.cloned().collect::<Vec<_>>())
 }
 
 fn request(keys: &Keys) -> Result<SimulatorRequest, AnswerError> {
@@ -103,7 +104,7 @@ fn q_table(source: &PySource, watch: &Watch) -> Result<QTable, AnswerError> {
 }
 
 /// The weights on a simulator's `states`, whose ids are their numbers.
-fn numbered_start(
+pub fn numbered_start(
     source: &PySource,
     states: usize,
     watch: &Watch,
@@ -122,10 +123,10 @@ fn numbered_start(
     Ok(weights)
 }
 
-struct Batches<'a> {
-    draws: Arc<Py<PyAny>>,
-    home: &'a Home,
-    watch: &'a Watch<'a>,
+pub struct Batches<'a> {
+    pub draws: Arc<Py<PyAny>>,
+    pub home: &'a Home,
+    pub watch: &'a Watch<'a>,
 }
 
 type StepArrays<'py> = (

@@ -53,6 +53,7 @@ TYPES = {
 }
 READING = "exact_names column discount costs start_states outcome layout transitions rewards"
 DECLARED = "reward_range reward_moment return_range never_ends states actions"
+PLAYED = "return_range reward_range never_ends seed max_samples max_episodes"
 LIVE = {"state": "Callable[[Any], Any] | None", "mask": "Callable[[Any, dict[str, Any]], Any] | bool | None"}
 
 
@@ -77,7 +78,7 @@ def source() -> str:
             elif command != "learn" or keyword not in DECLARED.split():
                 own[keyword] = types[keyword]
         if options:
-            live = ["Live"] if command == "learn" else []
+            live = {"learn": ["Live"], "evaluate": ["Played"], "compare": ["Played"]}.get(command, [])
             commands.append(typed_dict(command.title(), [*bases, *live], f"The keywords of `{command}`", own))
 
     def some(keywords: str) -> dict[str, str]:
@@ -88,6 +89,7 @@ def source() -> str:
         typed_dict("Reading", ["Running"], "How a model is read", some(READING)),
         typed_dict("Declared", ["TypedDict"], "What is known of an environment or a simulator", some(DECLARED)),
         typed_dict("Live", ["Declared"], "What `learn` takes with those, and not with a model", LIVE),
+        typed_dict("Played", ["TypedDict"], "For playing live episodes", some(PLAYED) | {"state": LIVE["state"]}),
         *(typed_dict(name, ["TypedDict"], "A group of options", fields) for name, fields in groups.items()),
     ]
     return "\n\n".join(parts + commands)

@@ -10,7 +10,7 @@ use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
 
 use super::{LearnAnswer, LearnMethod, LearnRequest, Simulator, SimulatorRequest};
-use crate::{Algorithm, AnswerError, Data, Naming, OwnedInput, Watch, problem::Loaded};
+use crate::{Algorithm, AnswerError, Naming, OwnedInput, Watch, problem::Loaded};
 
 /// About the most that rounding adds to each step of a bracket, as a share of the values.
 const STEP_ROUNDING: f64 = 1e3 * f64::EPSILON;
@@ -111,8 +111,7 @@ impl LearnRequest {
     /// Along episodes, or else by drawing the pairs that matter from the start.
     pub(super) fn starting_somewhere(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
         let mut spec = self.model.clone();
-        let given_start = spec.start_states.take();
-        spec.starts_uniformly = false;
+        (spec.start_states, spec.starts_uniformly) = (None, false);
         spec.algorithm = Some(Algorithm::QLearning);
         let loaded = Loaded::new(&spec, watch)?;
         self.point_out_an_outlier(&loaded, watch);
@@ -130,7 +129,7 @@ impl LearnRequest {
         if self.max_samples.is_none() {
             require_an_end(&loaded, &request)?;
         }
-        let (start, whence) = self.start_weights(given_start, &loaded, model.mdp(), watch)?;
+        let (start, whence) = self.start_weights(&loaded, model.mdp(), watch)?;
         let generator = stream(self.seed, 0, 0);
         request.start = Some(start.clone());
         let mut answer = if self.method == LearnMethod::Episodes {
@@ -149,48 +148,13 @@ impl LearnRequest {
     /// The weights on the states of `episodic` that are not the end, and where they are from.
     fn start_weights(
         &self,
-        given: Option<Data<Vec<f64>>>,
         loaded: &Loaded,
         episodic: &Mdp,
         watch: &Watch,
     ) -> Result<(Vec<f64>, String), AnswerError> {
-        let states = episodic.state_count();
-        let is_end = |state: usize| episodic.pairs(state).is_empty();
-        let (mut weights, mut whence) = match (given, &loaded.own_start) {
-            (Some(Data::Memory(weights)), _) => (weights, "as given".to_owned()),
-            (Some(Data::File(file)), _) => {
-                let read = self
-                    .model
-                    .reader
-                    .state_distribution(file.as_input(), &loaded.mdp)?;
-                (watch.noted(read), "as given".into())
-            }
-            (None, _) if self.model.starts_uniformly => {
-                (vec![1.0; states], "in any state evenly".into())
-            }
-            (None, Some(weights)) => (weights.clone(), "as the model says".into()),
-            (None, None) => {
-                let first = (0..states).find(|&state| !is_end(state)).unwrap_or(0);
-                let weights = (0..states).map(|state| f64::from(u8::from(state == first)));
-                (
-                    weights.collect(),
-                    format!("in the first state, `{}`", episodic.state_name(first)),
-                )
-            }
-        };
-        if loaded.criterion == Criterion::Average && weights.len() + 1 == states {
-            // The end has become a state.
-            weights.push(0.0);
-        }
-        if weights.len() != states {
-            return Err(AnswerError::Value {
-                key: "start-states",
-                expected: "one probability for each state",
-                value: format!("{} for {states} states", weights.len()),
-            });
-        }
+        let (mut weights, mut whence) = self.model.start_weights(loaded, episodic, watch)?;
         let mut at_the_end = 0.0;
-        for state in (0..states).filter(|&state| is_end(state)) {
+        for state in (0..weights.len()).filter(|&state| episodic.pairs(state).is_empty()) {
             at_the_end += std::mem::take(&mut weights[state]);
         }
         if at_the_end > 0.0 {

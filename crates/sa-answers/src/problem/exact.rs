@@ -12,9 +12,9 @@ use sa_mdp::{
 };
 use sa_operators::LinearTd;
 
-use super::{Data, Loaded, Method, ModelSpec, Policy};
+use super::{Followed, Loaded, Method, ModelSpec};
 use crate::{
-    Algorithm, AnswerError, Watch,
+    AnswerError, Watch,
     present::{Gain, Horizon, Schedule},
 };
 
@@ -66,29 +66,17 @@ pub(crate) fn solve_within(
     steps: u32,
     watch: &Watch,
 ) -> Result<(Solved, Horizon), AnswerError> {
-    let mut spec = spec.clone();
-    let given = spec.policy.take_if(|it| matches!(it, Policy::Given(_)));
-    if given.is_some() {
-        spec.algorithm.take_if(|it| *it == Algorithm::Td0);
-    }
-    let loaded = Loaded::new(&spec, watch)?;
-    let (mdp, discount) = (loaded.mdp, loaded.criterion.discount());
-    let shares = match given {
-        Some(Policy::Given(Data::File(file))) => {
-            let read = spec.reader.policy_by_step(file.as_input(), &mdp, steps)?;
-            Some(watch.noted(read))
-        }
-        Some(Policy::Given(Data::Memory(shares))) => Some(shares),
-        _ => None,
-    };
-    let by_step = shares.as_deref().map(|shares| by_step(&mdp, shares, steps));
-    let by_step = by_step.transpose()?.unwrap_or_default();
-    let at = |step: usize| by_step[step % by_step.len()];
-    let policy = shares.is_some().then_some(&at as &dyn Fn(usize) -> _);
+    let followed = Followed::new(spec, watch)?;
+    let (mdp, discount) = (
+        followed.loaded.mdp.clone(),
+        followed.loaded.criterion.discount(),
+    );
+    let at = |step: usize| followed.shares_at(step);
+    let policy = (!followed.shares.is_empty()).then_some(&at as &dyn Fn(usize) -> _);
     let solved = watched(watch, |progress| {
         solve_horizon(&mdp, discount, steps, policy, progress)
     })?;
-    let evaluates_policy = loaded.evaluates_policy || shares.is_some();
+    let evaluates_policy = followed.loaded.evaluates_policy || policy.is_some();
     let horizon = Horizon {
         steps,
         discount,
@@ -102,20 +90,6 @@ pub(crate) fn solve_within(
         evaluates_policy,
     };
     Ok((solved, horizon))
-}
-
-/// A policy's probabilities by pair, checked: once for all the `steps`, or for each of them.
-fn by_step<'a>(mdp: &Mdp, shares: &'a [f64], steps: u32) -> Result<Vec<&'a [f64]>, AnswerError> {
-    let pairs = mdp.pair_count().max(1);
-    let by_step = if shares.len() == pairs * steps as usize {
-        shares.chunks(pairs).collect()
-    } else {
-        vec![shares]
-    };
-    for shares in &by_step {
-        mdp.under_policy(shares)?;
-    }
-    Ok(by_step)
 }
 
 impl Loaded {

@@ -11,5 +11,5 @@ mod simulate;
 
 pub use answer::EvaluateAnswer;
 pub use evaluation::{Evaluation, Turn};
-pub use request::EvaluateRequest;
+pub use request::{EvaluateKeys, EvaluateRequest};
 pub use simulate::Player;

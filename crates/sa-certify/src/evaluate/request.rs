@@ -4,13 +4,13 @@ use sa_core::Requirement;
 use sa_experience::{Declaration, Goal, Interval};
 use sa_mdp::{Criterion, MAX_REWARD, Objective};
 use sa_theory::FailureProbability;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Evaluation;
 use crate::{
     AnswerError,
     compare::Compared,
-    options::{self, Count, as_numbers, as_text, from_keys, goal, range},
+    options::{self, Count, as_numbers, as_text, goal, range},
 };
 
 /// Asks for the mean return of one policy's episodes, or for the difference of two policies'.
@@ -43,9 +43,11 @@ pub struct EvaluateRequest {
     pub names: Compared,
 }
 
-#[derive(Default, Deserialize)]
+/// A request as keywords give it: `return-range`, `reward-range`, `never-ends`, `discount`, `horizon`, `costs`,
+/// `epsilon`, `delta`, `max-samples` and `max-episodes`.
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct Keys {
+pub struct EvaluateKeys {
     #[serde(deserialize_with = "as_numbers")]
     return_range: Option<String>,
     #[serde(deserialize_with = "as_numbers")]
@@ -83,14 +85,12 @@ impl EvaluateRequest {
         }
     }
 
-    /// A request from the keys `return-range`, `reward-range`, `never-ends`, `discount`, `horizon`, `costs`,
-    /// `epsilon`, `delta`, `max-samples` and `max-episodes`. Nulls are left out.
+    /// The request that keys stand for.
     ///
     /// # Errors
     ///
-    /// If a key is unknown or has a bad value, or the returns have no range.
-    pub fn from_keys(keys: &impl Serialize) -> Result<Self, AnswerError> {
-        let keys: Keys = from_keys(keys)?;
+    /// If a key has a bad value, or the returns have no range.
+    pub fn from_keys(keys: &EvaluateKeys) -> Result<Self, AnswerError> {
         let discount = keys.discount.unwrap_or(1.0);
         let horizon = options::horizon(keys.horizon)?;
         let mut returns = range("return-range", &keys.return_range)?;

@@ -6,7 +6,7 @@ Each command of `sa` is a function here, with its options as keywords.
 from typing import TYPE_CHECKING, Any
 
 from ._native import VERSION
-from .commands import bound, certify, learn, merge, plan, problems, solve, validate
+from .commands import bound, certify, compare, evaluate, learn, merge, plan, problems, solve, validate
 from .contraction import Certifier, Contraction, Iteration, audit
 from .errors import DataError, Error, NoGuaranteeError, Note, OccupiedError, SettingError
 from .live import Simulator
@@ -17,6 +17,7 @@ from .results import (
     Catalogue,
     Certificate,
     Comparison,
+    Evaluation,
     Learnt,
     Plan,
     Record,
@@ -42,6 +43,7 @@ __all__ = [
     "Contraction",
     "DataError",
     "Error",
+    "Evaluation",
     "Iteration",
     "Learnt",
     "Model",
@@ -58,6 +60,8 @@ __all__ = [
     "audit",
     "bound",
     "certify",
+    "compare",
+    "evaluate",
     "learn",
     "merge",
     "plan",

@@ -16,6 +16,7 @@ __all__ = [
     "Caller",
     "Certifier",
     "Counts",
+    "Evaluation",
     "Iteration",
     "Luck",
     "Model",
@@ -28,6 +29,7 @@ __all__ = [
     "key_orders",
     "main",
     "options",
+    "play_simulator",
     "policy_rows",
     "simulate",
 ]
@@ -46,7 +48,15 @@ def simulate(
     caller: Caller,
 ) -> Answer: ...
 def explore(driver: object, keys: str, start_states: Source | None, caller: Caller) -> Answer: ...
-def policy_rows(policy: Source, keys: str) -> list[tuple[str, str, float]]: ...
+def policy_rows(policy: Source, keys: str) -> list[tuple[int | None, str, str, float]]: ...
+def play_simulator(
+    draws: object,
+    keys: str,
+    names: Sequence[str],
+    states_and_seed: tuple[int, int],
+    inputs: Sequence[Source],
+    caller: Caller,
+) -> Answer: ...
 def certify(
     inputs: tuple[Sequence[Source], Sequence[Counts]],
     baseline_logs: tuple[Sequence[Source], Sequence[Counts]] | None,
@@ -75,6 +85,18 @@ class Caller:
         forecast: Callable[[str], object],
         note: Callable[[str], object],
     ) -> Self: ...
+
+@final
+class Evaluation:
+    def __new__(
+        cls, keys: str, lanes: int, compares: bool, names: Sequence[str], inputs: Sequence[Source], caller: Caller
+    ) -> Self: ...
+    def ask(self) -> tuple[int, bool] | None: ...
+    def step(self, reward: Any, ended: Any) -> bool: ...
+    def ask_all(self) -> bool: ...
+    def step_all(self, rewards: Any, terminated: Any, truncated: Any, resets_next_step: bool) -> bool: ...
+    def turns(self) -> tuple[NDArray[np.bool_], list[int]]: ...
+    def answer(self) -> Answer: ...
 
 @final
 class Source:

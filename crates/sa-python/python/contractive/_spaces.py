@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from . import _ids
-from ._extras import is_a
+from ._extras import extra, is_a
 from ._sides import Axis
+from .errors import SettingError
 
 #: A space with more values than this is not listed. An answer then has only the states that were met.
 MOST_LISTED = 100_000
@@ -32,6 +33,15 @@ def time_limit(env: Any) -> int | None:
         return time_limit(parts[0]) if parts else getattr(env.spec, "max_episode_steps", None)
     limits = [it._max_episode_steps for it in wrappers(env) if is_a(it, "gymnasium.wrappers", "TimeLimit")]
     return min(limits, default=None)
+
+
+def autoreset_mode(vector: Any) -> str:
+    """The name of a vector environment's mode: NEXT_STEP, SAME_STEP or DISABLED."""
+    # The metadata is the environment class's own dict, so it has the mode of whichever vector was made last.
+    mode = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
+    if mode is None:
+        raise SettingError('`env` does not say how it resets: set env.metadata["autoreset_mode"]')
+    return str(extra("gymnasium.vector").AutoresetMode(mode).name)
 
 
 def _ranges(space: Any) -> list[range] | None:

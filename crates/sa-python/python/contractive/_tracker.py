@@ -236,6 +236,6 @@ def _fixed_policy(tables: Mapping[str, _native.Source], given: Mapping[str, Any]
         source = _native.Source.path(path)
     policy: dict[str, dict[str, float]] = {}
     if source is not None:
-        for state, action, share in _native.policy_rows(source, _call.keys({"column": given.get("column")})):
-            policy.setdefault(state, {})[action] = share
+        for step, state, action, share in _native.policy_rows(source, _call.keys({"column": given.get("column")})):
+            policy.setdefault(state if step is None else f"{state} at step {step}", {})[action] = share
     return policy

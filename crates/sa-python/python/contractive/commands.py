@@ -5,13 +5,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _call, _logs, _native, _spaces, _tracker, live
+from . import _call, _episodes, _logs, _native, _spaces, _tracker, live
 from . import keywords as kw
 from . import model as _model
 from ._extras import is_a
 from .contraction import Contraction
 from .errors import SettingError
-from .results import Bounds, Catalogue, Certificate, Learnt, Plan, Solution, Validation
+from .results import Bounds, Catalogue, Certificate, Comparison, Evaluation, Learnt, Plan, Solution, Validation
 
 
 def _ask(command: str, model: Any, given: Any) -> _native.Answer:
@@ -69,6 +69,46 @@ def learn(model: Any, **keywords: Unpack[kw.Learn]) -> Learnt:
     for key in sorted(keywords.keys() & kw.Live.__annotations__.keys() - _call.KEYWORDS["learn"]):
         raise SettingError(f"`{key}` has no use with a model, which tells it")
     return Learnt(_ask("learn", model, keywords))
+
+
+def evaluate(source: Any, policy: Any = None, **keywords: Unpack[kw.Evaluate]) -> Evaluation:
+    """Plays a policy until its mean return is known to within `epsilon`.
+
+    `source` is a Gymnasium environment with any spaces, a vector of them, a `Simulator` with `start_states`, or a
+    model. All but a model need `return_range`, and are undiscounted unless told. `policy` is a function from an
+    observation to an action (for a vector, from a batch to a batch), a table, an earlier result or "uniform".
+
+    If Ctrl-C or a cap ends the run first, it returns the interval so far, with `certified` false.
+    """
+    given: dict[str, Any] = {**keywords, "policy": policy}
+    policy = _episodes.take_policy(given)
+    if _episodes.is_environment(source):
+        return Evaluation(_episodes.play(source, {"policy": policy}, given))
+    if isinstance(source, live.Simulator):
+        return Evaluation(_episodes.simulate(source, policy, given))
+    if isinstance(source, FunctionType | MethodType):
+        raise TypeError("evaluate() takes a function as Simulator(step, states=..., actions=...)")
+    if callable(policy):
+        raise TypeError("with a model, `policy` is a table, an earlier result or a name, and not a function")
+    given = _episodes.checked("evaluate", given, {*_call.KEYWORDS["evaluate"], "threads", "progress"}, "a model")
+    built, tables = _model.inputs(source, given := given | {"policy": policy})
+    with _call.calling(given) as caller:
+        return Evaluation(_native.ask("evaluate", _call.keys(given), built, tables, caller))
+
+
+def compare(*logs: Any, **keywords: Any) -> Comparison:
+    """Whether a policy is better than a `baseline`, from logs or from live episodes.
+
+    Logs and monitors are as for `certify`. An environment and its policies are as for `evaluate`: it plays
+    `fixed_policy` and `baseline` until one is proved better, `epsilon` or a cap is reached, or Ctrl-C is pressed.
+    """
+    given: dict[str, Any] = {**keywords}
+    if len(logs) == 1 and _episodes.is_environment(logs[0]) and not _tracker.is_monitor(logs[0]):
+        policies = {"fixed_policy": _episodes.take_policy(given), "baseline": given.pop("baseline", None)}
+        if policies["baseline"] is None:
+            raise SettingError("`baseline` is needed, as the policy to compare with")
+        return Comparison(_episodes.play(logs[0], policies, given))
+    raise TypeError("compare() takes one environment")
 
 
 def certify(*logs: Any, **keywords: Unpack[kw.Certify]) -> Certificate:

@@ -61,6 +61,18 @@ class Live(Declared, total=False):
     mask: Callable[[Any, dict[str, Any]], Any] | bool | None
 
 
+class Played(TypedDict, total=False):
+    """For playing live episodes."""
+
+    return_range: Range | None
+    reward_range: Range | None
+    never_ends: bool
+    seed: Count | None
+    max_samples: Count | None
+    max_episodes: Count | None
+    state: Callable[[Any], Any] | None
+
+
 class _Model(TypedDict, total=False):
     """A group of options."""
 
@@ -221,6 +233,29 @@ class Learn(Running, _Model, _HeavyTails, _Run, Live, total=False):
     max_samples: Count | None
     out: Path | None
     force: bool
+
+
+class Evaluate(Running, Played, total=False):
+    """The keywords of `evaluate`."""
+
+    fixed_policy: Table
+    epsilon: str | float | None
+    horizon: Count | None
+    max_samples: Count | None
+    max_episodes: Count | None
+    out: Path | None
+    force: bool
+    discount: float | None
+    costs: bool
+    start_states: Table
+    outcome: str | float | None
+    layout: Literal["pymdptoolbox", "quantecon"] | None
+    transitions: str | float | None
+    rewards: str | float | None
+    exact_names: bool
+    column: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
+    delta: float | None
+    seed: Count | None
 
 
 class Certify(Running, _WhatYouKnowBeforehand, _WhatToBound, _ReadingALog, total=False):

@@ -77,7 +77,7 @@ def _check(given: Any, known: set[str], what: str) -> dict[str, Any]:
     return keywords
 
 
-def _side(key: str, value: Any, states: _sides.Axis | None, actions: _sides.Axis) -> _native.Source | None:
+def side(key: str, value: Any, states: _sides.Axis | None, actions: _sides.Axis) -> _native.Source | None:
     if value is None:
         return None
     return _native.Source.path(value) if is_path(value) else _sides.for_a_log(key, value, states, actions)
@@ -88,8 +88,8 @@ def simulate(simulator: Simulator, given: Any) -> _native.Answer:
     keywords |= {"states": simulator.states, "actions": simulator.actions}
     q = keywords.pop("q", None)
     if q is not None:
-        q = _side("q", q, _sides.Axis.counting([simulator.states]), _sides.Axis.counting([simulator.actions]))
-    start = _side("start_states", keywords.pop("start_states", None), None, _sides.Axis.counting([simulator.actions]))
+        q = side("q", q, _sides.Axis.counting([simulator.states]), _sides.Axis.counting([simulator.actions]))
+    start = side("start_states", keywords.pop("start_states", None), None, _sides.Axis.counting([simulator.actions]))
     available = simulator._available
     sets = None if available is None else [np.flatnonzero(row).tolist() for row in available]
     draw = Draws(simulator._draw, _seed(keywords))
@@ -132,7 +132,7 @@ def explore(env: Any, given: Any) -> Learnt:
     keywords = _check(given, _SHARED | {"state", "mask", "states", "episodes"}, "an environment")
     keywords.pop("episodes", None)
     reading = Reading(env.observation_space, env.action_space, keywords.pop("state", None), keywords.pop("mask", None))
-    start = _side("start_states", keywords.pop("start_states", None), reading.states, reading.actions)
+    start = side("start_states", keywords.pop("start_states", None), reading.states, reading.actions)
     keywords = reading.sizes | keywords
     with _call.calling(keywords) as caller:
         answer = _native.explore(_Driver(env, reading, _seed(keywords)), _call.keys(keywords), start, caller)

@@ -14,7 +14,6 @@ from . import keywords as kw
 from ._generators import Guard
 from ._reading import Mask, Reading, mask_method
 from ._tracker import Tracker
-from .errors import SettingError
 from .results import Certificate
 
 #: Those of a vector environment: one dict of arrays or, under `DictInfoToList`, a dict for each environment.
@@ -138,11 +137,7 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
         **keywords: Unpack[kw.Certify],
     ) -> None:
         super().__init__(env)
-        # The metadata is the environment class's own dict, so it has the mode of whichever vector was made last.
-        mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
-        if mode is None:
-            raise SettingError('`env` does not say how it resets: set env.metadata["autoreset_mode"]')
-        self._mode = AutoresetMode(mode)
+        self._mode = AutoresetMode[_spaces.autoreset_mode(env)]
         reading = Reading(env.single_observation_space, env.single_action_space, state, mask)
         self.tracker = Tracker(env.num_envs, reading, keywords)
         self.tracker.time_limit = _spaces.time_limit(env)

@@ -337,6 +337,21 @@ class _WithdrawnError(NoGuaranteeError, AttributeError):
     """It is an `AttributeError` too, for `hasattr` and for a notebook's completion."""
 
 
+class Evaluation(Result):
+    """What `evaluate` returns. Its interval holds except with probability `delta`, even if it is not `certified`."""
+
+    #: Whether `epsilon` was reached.
+    certified: bool
+    #: `estimate`, `lower` and `upper`, for the mean return.
+    start: Record
+    #: Until it is certified, `more` and its `unit`: about how many more episodes it would take.
+    needs: Record | None
+    episodes: int
+    samples: int
+    delta: float
+    assumes: list[str]
+
+
 class Comparison(Result):
     """What `compare` returns. Its three intervals hold together, except with probability `delta`."""
 
