@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -20,7 +22,7 @@ CASES = [
 ]
 
 
-def play(env, policy, steps):
+def play(env: Any, policy: Callable[[Any], int], steps: int) -> list[float]:
     """The returns of the episodes that a bare loop finishes in so many steps."""
     returns, total = [], 0.0
     observation, _ = env.reset(seed=1)
@@ -33,15 +35,17 @@ def play(env, policy, steps):
     return returns
 
 
-def peer(returns, bounds, epsilon):
+def peer(returns: list[float], bounds: tuple[int, int], epsilon: float | str) -> tuple[str, int]:
     """PyDSMC's method and its episodes, to within ten, when it draws from these returns."""
     is_relative = isinstance(epsilon, str)
     error = float(epsilon[:-1]) / 100 if is_relative else epsilon
     is_binomial = set(returns) <= {0, 1}
-    method = select_statistical_method(error, 0.05, bounds, relative_error=is_relative, binomial=is_binomial, sound=True)
-    returns, rng = np.array(returns), np.random.default_rng(0)
+    method = select_statistical_method(
+        error, 0.05, bounds, relative_error=is_relative, binomial=is_binomial, sound=True
+    )
+    pool, rng = np.array(returns), np.random.default_rng(0)
     while method.count == 0 or not method.get_interval()[0]:
-        for total in rng.choice(returns, 10):
+        for total in rng.choice(pool, 10):
             method.add_sample(float(total))
     return type(method).__name__, method.count
 
@@ -54,4 +58,6 @@ if __name__ == "__main__":
         middle = time.process_time()
         returns = play(gym.make(name), policy, answer.samples)
         seconds = f"{middle - began:.2f} s, and {time.process_time() - middle:.2f} s bare"
-        print(name, f"{answer.start.estimate:.3g} ± {epsilon}:", answer.episodes, peer(returns, bounds, epsilon), seconds)
+        print(
+            name, f"{answer.start.estimate:.3g} ± {epsilon}:", answer.episodes, peer(returns, bounds, epsilon), seconds
+        )

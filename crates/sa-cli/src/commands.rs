@@ -16,7 +16,9 @@ use sa_validate::{Results, Shard, Study, StudyRun, ValidateError, report::bounds
 
 use crate::{
     Outcome,
-    options::{Bound, Certify, Command, Compare, Evaluate, Learn, Merge, Plan, Save, Solve, Validate},
+    options::{
+        Bound, Certify, Command, Compare, Evaluate, Learn, Merge, Plan, Save, Solve, Validate,
+    },
 };
 
 /// What a front end holds in memory, in place of files.

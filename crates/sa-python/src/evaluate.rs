@@ -7,13 +7,13 @@ use pyo3::prelude::*;
 use sa_answers::{
     AnswerError, Destination, Watch,
     sa_certify::{
-        compare::Compared,
+        compare::{CompareFolder, Compared},
         evaluate::{EvaluateRequest, Evaluation, Player},
         learn::Pace,
     },
     sa_core::Cancel,
 };
-use sa_cli::Outcome;
+use sa_cli::{Outcome, Save};
 
 use crate::{
     answer::PyAnswer,
@@ -37,13 +37,22 @@ fn request(keys: &Keys, [policy, baseline, data]: Names) -> Result<EvaluateReque
     Ok(request)
 }
 
+fn folder(keys: &mut Keys, inputs: &[PySource]) -> Result<Option<CompareFolder>, AnswerError> {
+    let save: Save = keys.take(&["out", "force"]).settings()?;
+    let files: Vec<_> = inputs.iter().flat_map(PySource::files).cloned().collect();
+    let check = |path| CompareFolder::check(path, save.force, &files);
+    save.out.as_deref().map(check).transpose()
+}
+
 /// An evaluation or a comparison, with a lane for each environment.
 #[pyclass(name = "Evaluation", module = "contractive._native")]
 pub struct PyEvaluation {
     evaluation: Evaluation,
     /// By lane: whether its next step only resets it.
     is_resetting: Vec<bool>,
+    /// Where an evaluation is saved, or else a comparison.
     to: Option<Destination>,
+    folder: Option<CompareFolder>,
     caller: Py<Caller>,
     inbox: Inbox,
     pace: Pace,
@@ -64,7 +73,10 @@ impl PyEvaluation {
         caller: Py<Caller>,
     ) -> PyResult<Self> {
         let mut keys = Keys::parse(keys)?;
-        let to = destination(&mut keys, &inputs).map_err(exception)?;
+        let (to, folder) = match compares {
+            true => (None, folder(&mut keys, &inputs).map_err(exception)?),
+            false => (destination(&mut keys, &inputs).map_err(exception)?, None),
+        };
         let request = request(&keys, names).map_err(exception)?;
         let evaluation = match compares {
             true => request.compare(lanes),
@@ -76,6 +88,7 @@ impl PyEvaluation {
             evaluation,
             is_resetting: vec![false; lanes],
             to,
+            folder,
             caller,
             inbox: Inbox::default(),
             ticked: Instant::now(),
@@ -150,7 +163,10 @@ impl PyEvaluation {
 
     fn answer(&self, py: Python<'_>) -> PyResult<PyAnswer> {
         let outcome = match self.evaluation.comparison() {
-            Some(comparison) => Outcome::new(comparison),
+            Some(comparison) => {
+                let saved = self.folder.as_ref().map(|it| it.save(&comparison));
+                Outcome::new(comparison).with_report(saved.transpose())
+            }
             None => Outcome::of_evaluation(self.evaluation.answer()),
         };
         let answer = PyAnswer::noted(outcome.saved(self.to.clone()), &watch(&self.inbox));

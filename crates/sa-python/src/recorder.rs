@@ -126,6 +126,11 @@ impl PyRecorder {
         Ok(())
     }
 
+    /// From now on it looks at no state or action. Says whether enough was declared to follow the returns.
+    fn follow_only_returns(&mut self) -> bool {
+        self.counted.follow_only_returns()
+    }
+
     /// Makes these states part of every answer, visited or not.
     fn list_states(&mut self, names: Vec<String>) {
         for name in names {
@@ -151,7 +156,7 @@ impl PyRecorder {
             self.counted.add_start(lane, state);
         }
         self.lanes[lane] = Whereabouts::Lost;
-        let state = self.states.index(state, &mut self.counted.names.states)?;
+        let state = self.state_index(state)?;
         let origin = if is_forced {
             Origin::Unknown
         } else {
@@ -242,6 +247,20 @@ impl PyRecorder {
 }
 
 impl PyRecorder {
+    fn state_index(&mut self, state: &Bound<'_, PyAny>) -> PyResult<u32> {
+        match self.counted.lacks_states() {
+            true => Ok(0),
+            false => self.states.index(state, &mut self.counted.names.states),
+        }
+    }
+
+    fn action_index(&mut self, action: &Bound<'_, PyAny>) -> PyResult<u32> {
+        match self.counted.lacks_states() {
+            true => Ok(0),
+            false => self.actions.index(action, &mut self.counted.names.actions),
+        }
+    }
+
     fn whole(&self) -> PyResult<&NamedCounts> {
         match &self.fault {
             Some(why) => Err(DataError::new_err(format!(
@@ -266,16 +285,15 @@ impl PyRecorder {
         if matches!(place, Whereabouts::Outside | Whereabouts::Replaying) {
             return Ok(());
         }
-        let names = &mut self.counted.names;
         let mut next = None;
         if !terminated.is_truthy()? {
-            next = Some(self.states.index(reached, &mut names.states)?);
+            next = Some(self.state_index(reached)?);
         }
         let mut after = Origin::Unknown;
         if let Whereabouts::In(state, origin) = place {
             let step = Step {
                 state,
-                action: self.actions.index(action, &mut names.actions)?,
+                action: self.action_index(action)?,
                 reward: reward.extract()?,
                 next,
                 origin,

@@ -1,6 +1,7 @@
 """`evaluate` and `compare` on live episodes. The runs are seeded, and each interval is wrong with probability 1e-4."""
 
 import pickle
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -192,6 +193,39 @@ def test_a_policy_may_depend_on_the_step():
     policy = {"step": [0, 1, 2], "state": [0, 0, 0], "action": [1, 0, 1]}
     answer = sa.evaluate(Echo(), policy, reward_range=(0, 1), horizon=3, epsilon=0.1)
     assert answer.start.estimate == pytest.approx(2) and answer.return_range.tolist() == [0, 3]
+
+
+def test_a_comparison_saves_its_report():
+    sa.compare(Race(), fixed_policy=racer(1), baseline=racer(0), return_range=(-9, 0), out="answer")
+    assert "BETTER" in Path("answer/report.html").read_text("utf-8")
+
+
+def watch_races(mode, chance, seed=0):
+    env = sa.Monitor(races(mode), horizon=9, return_range=(-9, 0), **SURE)
+    observation, _ = env.reset(seed=seed)
+    for _ in range(7000 // getattr(env, "num_envs", 1)):
+        observation, _, terminated, truncated, _ = env.step(racer(chance)(observation))
+        if mode in (None, AutoresetMode.DISABLED) and np.any(is_over := terminated | truncated):
+            observation, _ = env.reset(options=mode and {"reset_mask": is_over})
+    return env
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_monitor_on_continuous_spaces_answers_for_logged(mode):
+    env = watch_races(mode, 0.5)
+    proof = env.certify(fixed_policy="logged")
+    # Hoeffding's interval for 1,000 returns is 1.27 wide.
+    assert holds(proof.start, -5) and proof.start.upper - proof.start.lower < 1.5
+    assert pickle.loads(pickle.dumps(env.tracker)).certify({"fixed_policy": "logged"}).start == proof.start
+    with pytest.raises(sa.SettingError, match="`state`"):
+        env.certify()
+    with pytest.raises(sa.SettingError, match="`return_range` is needed"):
+        sa.Monitor(races(mode))
+
+
+def test_two_such_monitors_are_compared():
+    answer = sa.compare(watch_races(None, 0.7), baseline_log=watch_races(None, 0.3, seed=1))
+    assert answer.verdict == "better" and holds(answer.difference, 3.2)
 
 
 def simulator_of(P, R, one_draw=False):

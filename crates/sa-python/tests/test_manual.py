@@ -13,7 +13,16 @@ import pytest
 from conftest import ROOT, arrays_of, iterate_values
 from scipy.stats import poisson
 
-PAGES = ["README.md", "docs/tour.md", "docs/python.md", "docs/compare.md", "docs/horizon.md", "docs/learn.md", "crates/sa-python/README.md"]
+PAGES = [
+    "README.md",
+    "docs/tour.md",
+    "docs/python.md",
+    "docs/evaluate.md",
+    "docs/compare.md",
+    "docs/horizon.md",
+    "docs/learn.md",
+    "crates/sa-python/README.md",
+]
 EXAMPLES = {
     section.partition("\n")[0]: code
     for page in PAGES
@@ -137,7 +146,33 @@ def baselines(agent, env, **_):
     assert agent.num_timesteps == env.samples < 1_000_000
 
 
+def leaning_return():
+    """The mean return of `old`, from 4,096 episodes of Gymnasium's other CartPole. Its standard error is 0.14."""
+    env = gym.make_vec("CartPole-v1", 4096)
+    observations, _ = env.reset(seed=1)
+    returns, is_running = np.zeros(4096), np.ones(4096, dtype=bool)
+    while is_running.any():
+        observations, rewards, terminated, truncated, _ = env.step((observations[:, 2] > 0).astype(int))
+        returns += rewards * is_running
+        is_running &= ~(terminated | truncated)
+    return returns.mean()
+
+
+def two_agents(comparison, value, **_):
+    assert comparison.verdict == "better" and value.certified and value.start.upper - value.start.lower <= 20
+    truth = leaning_return()
+    assert (
+        value.start.lower < truth < value.start.upper and comparison.baseline.lower < truth < comparison.baseline.upper
+    )
+
+
+def own_episodes(proof, **_):
+    assert proof.start.lower < leaning_return() < proof.start.upper < proof.start.lower + 20
+
+
 CHECKS = {
+    "Two agents on CartPole": two_agents,
+    "Episodes that you play yourself": own_episodes,
     "Start from what you have": readme,
     "An agent in training": small_lake,
     "A simulator": shop,

@@ -173,7 +173,7 @@ def test_tuples():
 
 def test_a_function_gives_the_state():
     with pytest.raises(sa.SettingError, match="`state`"):
-        sa.Monitor(gym.make("CartPole-v1"), **KNOWN)
+        sa.Monitor(gym.make("CartPole-v1"), **KNOWN).certify()
     with pytest.raises(sa.SettingError, match="action space"):
         sa.Monitor(gym.make("Pendulum-v1"), state=tuple, **KNOWN)
     with pytest.raises(sa.DataError, match="`state` returned"):

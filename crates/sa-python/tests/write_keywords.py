@@ -53,7 +53,7 @@ TYPES = {
 }
 READING = "exact_names column discount costs start_states outcome layout transitions rewards"
 DECLARED = "reward_range reward_moment return_range never_ends states actions"
-PLAYED = "return_range reward_range never_ends seed max_samples max_episodes"
+PLAYED = "return_range reward_range never_ends epsilon seed max_samples max_episodes"
 LIVE = {"state": "Callable[[Any], Any] | None", "mask": "Callable[[Any, dict[str, Any]], Any] | bool | None"}
 
 

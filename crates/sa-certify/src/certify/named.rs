@@ -169,7 +169,14 @@ impl NamedCounts {
         if let Some(episodes) = &mut past.episodes {
             episodes.add(lane as u64, &step, 1.0);
         }
-        match past.live.add(lane, step, names, &mut past.identity) {
+        // Without states, steps that are not random at all would seem to be, so they leave no marks.
+        let mut unused = BTreeSet::new();
+        let marks = if past.lacks_states {
+            &mut unused
+        } else {
+            &mut past.identity
+        };
+        match past.live.add(lane, step, names, marks) {
             true => Ok(()),
             false => Err(AnswerError::inputs(crate::learn::REPEATED_LUCK)),
         }
@@ -189,6 +196,21 @@ impl NamedCounts {
         if self.counts.is_empty() {
             self.past.episodes = request.declaration().ok().as_ref().and_then(Episodes::new);
         }
+    }
+
+    /// Says that the live steps show no states or actions. Each then has the state 0 and the action 0, and only the
+    /// returns prove anything. It is `false` unless [their episodes are followed](Self::follow_episodes).
+    pub fn follow_only_returns(&mut self) -> bool {
+        self.names.states.intern("0");
+        self.names.actions.intern("0");
+        (self.has_actions, self.past.lacks_states) = (false, true);
+        self.past.episodes = self.past.episodes.take().map(Episodes::without_states);
+        self.past.episodes.is_some()
+    }
+
+    /// Whether some of the steps showed no states.
+    pub fn lacks_states(&self) -> bool {
+        self.past.lacks_states
     }
 
     /// Notes a live step that is not counted, for a reason that does not depend on its outcome.

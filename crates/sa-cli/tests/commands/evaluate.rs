@@ -14,11 +14,20 @@ asleep,wait,idle,1,0
 fn desk() -> Desk {
     let desk = Desk::new();
     desk.write("model.csv", MODEL)
-        .write("wait.csv", "state,action\nqueue,wait\nidle,wait\nasleep,wait\n")
-        .write("quit.csv", "state,action\nqueue,quit\nidle,wait\nasleep,wait\n")
+        .write(
+            "wait.csv",
+            "state,action\nqueue,wait\nidle,wait\nasleep,wait\n",
+        )
+        .write(
+            "quit.csv",
+            "state,action\nqueue,quit\nidle,wait\nasleep,wait\n",
+        )
         .write("start.csv", "state,probability\nqueue,0.25\nidle,0.75\n");
     let later = "0,idle,wait\n0,asleep,wait\n1,idle,wait\n1,asleep,wait\n";
-    desk.write("once.csv", format!("step,state,action\n0,queue,wait\n1,queue,quit\n{later}"));
+    desk.write(
+        "once.csv",
+        format!("step,state,action\n0,queue,wait\n1,queue,quit\n{later}"),
+    );
     desk
 }
 
@@ -33,9 +42,14 @@ fn the_interval_holds_the_value_and_is_as_narrow_as_asked() {
     ];
     let desk = desk();
     for (words, value) in cases {
-        let answer = desk.json(&format!("evaluate model.csv --epsilon 0.05 --delta 1e-6 --fixed-policy {words}"));
+        let answer = desk.json(&format!(
+            "evaluate model.csv --epsilon 0.05 --delta 1e-6 --fixed-policy {words}"
+        ));
         let [lower, upper] = ["lower", "upper"].map(|end| answer["start"][end].as_f64().unwrap());
-        assert!(lower <= value && value <= upper && upper - lower <= 0.1, "{words}: {answer}");
+        assert!(
+            lower <= value && value <= upper && upper - lower <= 0.1,
+            "{words}: {answer}"
+        );
         assert_eq!(answer["certified"], true);
     }
 }
@@ -43,9 +57,18 @@ fn the_interval_holds_the_value_and_is_as_narrow_as_asked() {
 #[test]
 fn it_says_what_it_lacks() {
     let (desk, wait) = (desk(), "evaluate model.csv --fixed-policy wait.csv");
-    desk.refuses(&format!("{wait} --discount 1 --epsilon 1"), &["no bound", "--horizon"]);
-    desk.refuses(&format!("{wait} --discount 0.8"), &["--epsilon", "--max-episodes"]);
-    desk.refuses(&format!("{wait} --discount 0.8 --epsilon 1 --out wait.csv --force"), &["wait.csv"]);
+    desk.refuses(
+        &format!("{wait} --discount 1 --epsilon 1"),
+        &["no bound", "--horizon"],
+    );
+    desk.refuses(
+        &format!("{wait} --discount 0.8"),
+        &["--epsilon", "--max-episodes"],
+    );
+    desk.refuses(
+        &format!("{wait} --discount 0.8 --epsilon 1 --out wait.csv --force"),
+        &["wait.csv"],
+    );
     let capped = format!("{wait} --discount 0.8 --epsilon 0.01 --max-episodes 100");
     desk.exits(1, &capped, &["not reached", "more episodes"]);
 }

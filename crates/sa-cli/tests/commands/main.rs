@@ -10,6 +10,7 @@ mod common;
 mod compare;
 mod desk;
 #[cfg(unix)]
+mod evaluate;
 mod files;
 mod inputs;
 mod learn;

@@ -10,6 +10,7 @@ const PAGES: &[&str] = &[
     "docs/tour.md",
     "docs/certify.md",
     "docs/compare.md",
+    "docs/evaluate.md",
     "docs/learn.md",
     "docs/horizon.md",
 ];

@@ -37,7 +37,7 @@ def take_policy(keywords: dict[str, Any]) -> Any:
 
 
 def checked(command: str, given: Any, known: set[str], what: str) -> dict[str, Any]:
-    every = _call.KEYWORDS.get(command, frozenset()) | kw.Played.__annotations__.keys() | _SHARED
+    every = _call.KEYWORDS[command] | kw.Played.__annotations__.keys()
     keywords = _call.check_keywords(command, given, every)
     for key in sorted(keywords.keys() - known):
         if keywords.pop(key) is not False:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _ids, _spaces
+from ._sides import Axis
 from .errors import DataError, SettingError
 
 #: `mask(observation, info)` says which actions are available. By default the environment is searched for one.
@@ -119,6 +120,23 @@ class Reading:
         if not any(flags):
             raise DataError(f"the action mask allows nothing in state {state}, though the episode has not ended")
         self.masks[state] = flags
+
+
+class NoReading(Reading):
+    """For spaces that are not discrete, where only the returns are kept."""
+
+    def __init__(self) -> None:
+        self.key_order = _ids.KeyOrder()
+        self.state = self.states = None
+        self.mask = False
+        self.actions = Axis.counting([1])
+        self.sizes, self.met, self.masks = {}, {}, {}
+
+
+def for_a_monitor(observation_space: Any, action_space: Any, state: Callable[[Any], Any] | None, mask: Mask) -> Reading:
+    """A monitor keeps only the returns, if the spaces are not discrete and nothing says how to read them."""
+    is_discrete = _spaces.size(observation_space) is not None and _spaces.size(action_space) is not None
+    return Reading(observation_space, action_space, state, mask) if is_discrete or state or mask else NoReading()
 
 
 def _combined(parts: Any) -> bytes:

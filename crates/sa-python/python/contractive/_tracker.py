@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _call, _ids, _logs, _native, _sides, _spaces
 from ._extras import is_a
-from ._reading import Reading
+from ._reading import NoReading, Reading
 from ._tables import is_path
 from .errors import DataError, SettingError
 from .results import ByState, Certificate, Comparison
@@ -21,6 +21,18 @@ KEYWORDS = _call.KEYWORDS["certify"] - {"time_limit", "ends", "autoreset", "prop
 _Named = Sequence[tuple[str, Any]]
 
 
+_NO_STATES = (
+    'a space is not discrete, so the monitor keeps only returns, and answers for `fixed_policy="logged"`. Any other '
+    "answer needs discrete actions and `state`, a function from an observation to a state"
+)
+
+
+def _require_logged(given: Mapping[str, Any]) -> None:
+    is_logged = isinstance(given.get("fixed_policy"), str) and given["fixed_policy"] == "logged"
+    if not is_logged or given.keys() & {"policy", "q", "start_states", "baseline"}:
+        raise SettingError(_NO_STATES)
+
+
 class Tracker:
     """Counts the steps of some environments, each in a lane of its own."""
 
@@ -30,6 +42,8 @@ class Tracker:
     def __init__(self, lanes: int, reading: Reading, keywords: Mapping[str, Any]) -> None:
         self.reading = reading
         self.declared = reading.sizes | _call.check_keywords("Monitor", keywords, KEYWORDS)
+        if isinstance(reading, NoReading) and not self.declared.get("average"):
+            self.declared.setdefault("discount", 1)
         self._lanes = lanes
         self.luck = _native.Luck(lanes, [], None)
         #: What its copies and checkpoints share with it, once it has steps that they could share.
@@ -45,6 +59,10 @@ class Tracker:
         for key in ("threads", "progress", "out", "force", *_sides.take(checked, _sides.OF_A_LOG)):
             checked.pop(key, None)
         self.recorder.declare(_call.keys(checked))
+        if isinstance(reading, NoReading):
+            _require_logged({"fixed_policy": "logged"} | self.declared)
+            if not self.recorder.follow_only_returns():
+                raise SettingError(f"`return_range` is needed when it is made: {_NO_STATES}")
 
     def _recorder(self, saved: bytes | None) -> _native.Recorder:
         costs = bool(self.declared.get("costs"))
@@ -206,6 +224,8 @@ def _ask(
         if given.get("costs") and not trackers[0].declared.get("costs"):
             raise SettingError("`costs` must be given when the monitor is made")
         given = trackers[0].declared | given
+        if not (baseline and any(baseline)) and any(isinstance(it.reading, NoReading) for it in trackers):
+            _require_logged(given)
         states, actions = trackers[0].reading.states, trackers[0].reading.actions
 
     is_policy_whole = not callable(given.get("fixed_policy"))

@@ -96,7 +96,7 @@ def evaluate(source: Any, policy: Any = None, **keywords: Unpack[kw.Evaluate]) -
         return Evaluation(_native.ask("evaluate", _call.keys(given), built, tables, caller))
 
 
-def compare(*logs: Any, **keywords: Any) -> Comparison:
+def compare(*logs: Any, **keywords: Unpack[kw.Compare]) -> Comparison:
     """Whether a policy is better than a `baseline`, from logs or from live episodes.
 
     Logs and monitors are as for `certify`. An environment and its policies are as for `evaluate`: it plays
@@ -108,7 +108,8 @@ def compare(*logs: Any, **keywords: Any) -> Comparison:
         if policies["baseline"] is None:
             raise SettingError("`baseline` is needed, as the policy to compare with")
         return Comparison(_episodes.play(logs[0], policies, given))
-    raise TypeError("compare() takes one environment")
+    given = _episodes.checked("compare", given, {*_call.KEYWORDS["compare"], "threads", "progress"}, "logs")
+    return _tracker.compare([log for some in logs for log in _logs.each(some)], given)
 
 
 def certify(*logs: Any, **keywords: Unpack[kw.Certify]) -> Certificate:

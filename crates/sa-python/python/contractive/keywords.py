@@ -67,6 +67,7 @@ class Played(TypedDict, total=False):
     return_range: Range | None
     reward_range: Range | None
     never_ends: bool
+    epsilon: str | float | None
     seed: Count | None
     max_samples: Count | None
     max_episodes: Count | None

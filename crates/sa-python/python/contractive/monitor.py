@@ -12,7 +12,7 @@ from gymnasium.vector.utils import iterate
 from . import _spaces
 from . import keywords as kw
 from ._generators import Guard
-from ._reading import Mask, Reading, mask_method
+from ._reading import Mask, for_a_monitor, mask_method
 from ._tracker import Tracker
 from .results import Certificate
 
@@ -30,6 +30,9 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     tuple of them. `mask(observation, info)` gives the actions that are available; by default they are found under
     "action_mask" or from `env.action_masks()`, and `mask=False` ignores them.
 
+    On other spaces it keeps only the returns, and answers for `fixed_policy="logged"`. It then needs `return_range`
+    when it is made, and is undiscounted unless told.
+
     On a vector environment it makes a `VectorMonitor`.
     """
 
@@ -46,7 +49,7 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, state=state, mask=mask, _disable_deepcopy=True, **keywords)
         gym.Wrapper.__init__(self, env)
-        self.tracker = Tracker(1, Reading(env.observation_space, env.action_space, state, mask), keywords)
+        self.tracker = Tracker(1, for_a_monitor(env.observation_space, env.action_space, state, mask), keywords)
         self.tracker.time_limit = _spaces.time_limit(env)
         #: Whether a step needs only to be counted. A step of a toy environment takes only a few microseconds.
         self._is_plain = False
@@ -138,7 +141,7 @@ class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
     ) -> None:
         super().__init__(env)
         self._mode = AutoresetMode[_spaces.autoreset_mode(env)]
-        reading = Reading(env.single_observation_space, env.single_action_space, state, mask)
+        reading = for_a_monitor(env.single_observation_space, env.single_action_space, state, mask)
         self.tracker = Tracker(env.num_envs, reading, keywords)
         self.tracker.time_limit = _spaces.time_limit(env)
         self._is_resetting = np.zeros(env.num_envs, dtype=bool)
