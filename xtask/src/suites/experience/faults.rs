@@ -5,7 +5,7 @@ use anyhow::Result;
 use sa_core::{rand::Rng, stream};
 use sa_experience::{
     ActionSets, Counts, Declaration, Interval, Origin, Policy, Question, Step, Subject, certify,
-    sa_mdp::problems,
+    pooled_difference, sa_mdp::problems,
 };
 use sa_theory::mean::{Atom, fixed_level, upper_mean};
 use sa_validate::Check;
@@ -46,6 +46,25 @@ pub fn checks(effort: u64) -> Result<Vec<Check>> {
     checks.extend([
         pooled.check(name, 1.0),
         caught("the pooled radius halved", pooled.check(name, 0.5)),
+    ]);
+
+    let (baseline, value) = world.first_actions()?;
+    let difference = |behaviour| {
+        runs(300 * effort, |seed| {
+            world.walk(behaviour, &[3_000, 6_000, 12_000, 24_000], seed, |counts| {
+                let found = pooled_difference(counts, &world.declared, &question, &baseline)?;
+                Ok(radii(found, truth - value))
+            })
+        })
+    };
+    let (name, plain) = (
+        "the pooled difference of two policies",
+        difference(Behaviour::Uniform)?,
+    );
+    checks.extend([
+        plain.check(name, 1.0),
+        caught("a quarter of its radius", plain.check(name, 0.25)),
+        difference(Behaviour::Adversary)?.check("that difference, against an adversary", 1.0),
     ]);
     Ok(checks)
 }

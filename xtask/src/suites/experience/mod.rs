@@ -48,6 +48,7 @@ pub fn run(effort: u64) -> Result<Section> {
     let random_walk = built_in("random-walk-5", 1.0)?;
     walk("a table at discount 1", random_walk, Table, EARLY)?;
     walk("pooled best values and floors", garnet()?, Best, LATE)?;
+    walk("a table's pooled floor", garnet()?, Table, LATE)?;
     let jittered = garnet()?.with_jitter(0.5);
     walk("a fixed policy, continuous rewards", jittered, Fixed, LATE)?;
     walk(

@@ -231,6 +231,18 @@ impl World {
         Ok(if holds { worst } else { f64::INFINITY })
     }
 
+    /// The policy that takes each state's first action, and its value from state 0.
+    pub fn first_actions(&self) -> Result<(Policy, f64)> {
+        let mdp = self.model.mdp();
+        let mut shares = vec![0.0; mdp.pair_count()];
+        let acting = (0..mdp.state_count()).filter(|&state| !mdp.pairs(state).is_empty());
+        acting
+            .clone()
+            .for_each(|state| shares[mdp.pairs(state).start] = 1.0);
+        let policy = Policy::deterministic(acting.map(|state| (state as u32, 0)));
+        Ok((policy, self.follow(&shares)?.values[0]))
+    }
+
     /// The value of the uniform policy from state 0.
     pub fn uniform_value(&self) -> Result<f64> {
         Ok(self.follow(&self.model.mdp().uniform_policy())?.values[0])
