@@ -38,6 +38,9 @@ pub struct Run {
     pub absorbing: Option<String>,
     /// Along a trajectory: the states that no episode reaches. Their values are neither learnt nor bounded.
     pub unreached: Option<String>,
+    /// The step after which the error is that of the mean of the iterates, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub polyak: Option<u64>,
 }
 
 impl Run {
@@ -52,7 +55,14 @@ impl Run {
             restarts: None,
             absorbing: None,
             unreached: None,
+            polyak: None,
         }
+    }
+
+    /// The same, with the mean of the iterates after this step, if there is one.
+    #[must_use]
+    pub fn averaged_after(self, polyak: Option<u64>) -> Self {
+        Self { polyak, ..self }
     }
 }
 
@@ -83,6 +93,12 @@ impl fmt::Display for Run {
         }
         if let Some(states) = &self.unreached {
             write!(f, "; never reached, and so not covered: {states}")?;
+        }
+        if let Some(step) = self.polyak {
+            write!(
+                f,
+                "; beyond step {step}, the mean of the iterates since then"
+            )?;
         }
         Ok(())
     }

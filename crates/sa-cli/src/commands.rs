@@ -122,9 +122,10 @@ impl Plan {
     fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
         let budget = self.steps.map(|steps| Goal::Budget(steps.0));
         let goal = goal(&self.epsilon)?.map(Goal::from).or(budget);
+        let goal = goal.or(self.loss.map(Goal::Loss));
         let goal = goal.ok_or(AnswerError::Missing {
             key: "epsilon",
-            why: "or else `steps`: give one of the two",
+            why: "or else `steps` or `loss`: give one of them",
         })?;
         let mut request = PlanRequest::new(self.settings.resolve_with(held.inputs)?, goal);
         request.worst_case = self.simulating.worst_case;

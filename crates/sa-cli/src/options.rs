@@ -15,7 +15,9 @@ use sa_answers::{
     sa_certify::compare::CompareSettings,
     sa_certify::options::{
         as_numbers, as_text, finite,
-        groups::{BOUNDS, CONSTANTS, HEAVY_TAILS, MODEL, RUN, SIMULATION, STEPSIZE, TRAJECTORY},
+        groups::{
+            AVERAGING, BOUNDS, CONSTANTS, HEAVY_TAILS, MODEL, RUN, SIMULATION, STEPSIZE, TRAJECTORY,
+        },
     },
 };
 use sa_validate::Shard;
@@ -67,7 +69,15 @@ impl Command {
 fn iteration_and(more: &[&str]) -> Vec<Arg> {
     Settings::options(
         &[
-            &[MODEL, CONSTANTS, TRAJECTORY, HEAVY_TAILS, STEPSIZE, RUN],
+            &[
+                MODEL,
+                CONSTANTS,
+                TRAJECTORY,
+                HEAVY_TAILS,
+                STEPSIZE,
+                AVERAGING,
+                RUN,
+            ],
             more,
         ]
         .concat(),
@@ -162,6 +172,9 @@ pub struct Plan {
     /// Instead, find the least error that this budget guarantees
     #[arg(long, value_name = "K", visible_alias = "budget")]
     pub steps: Option<Count>,
+    /// Instead, plan for the greedy policy to lose at most E from the start
+    #[arg(long, value_name = "E", value_parser = finite)]
+    pub loss: Option<f64>,
     /// Guarantee it in root mean square, not with probability 1 − δ
     #[arg(long, visible_alias = "rms")]
     pub mean_square: bool,

@@ -20,7 +20,7 @@ pub use certified::*;
 pub use digits::significant;
 pub use engine::{
     Crossings, Distribution, Divergence, InstructionSet, Iterates, Limit, Monitor, Quantity,
-    Replicates, Summary,
+    Replicates, Score, Summary,
 };
 pub use error::{CoreError, Requirement};
 pub use iteration::{Decomposition, Iteration, Observer, Stop};

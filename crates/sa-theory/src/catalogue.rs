@@ -84,7 +84,24 @@ impl BoundName {
         delta: FailureProbability,
         last_step: u64,
     ) -> Result<Box<dyn Bound>, TheoryError> {
+        self.build_averaged(assumptions, stepsize, delta, last_step, None)
+    }
+
+    /// The same for the mean of the iterates after a step, if there is one. Only the envelopes bound it.
+    ///
+    /// # Errors
+    ///
+    /// As [`build`](Self::build).
+    pub fn build_averaged(
+        self,
+        assumptions: &Assumptions,
+        stepsize: &Stepsize,
+        delta: FailureProbability,
+        last_step: u64,
+        after: Option<u64>,
+    ) -> Result<Box<dyn Bound>, TheoryError> {
         Ok(match self {
+            _ if after.is_some() && self.is_from_paper() => return Err(TheoryError::NotOfTheMean),
             Self::Theorem1 => Box::new(Theorem1::new(assumptions, stepsize)?.bound),
             Self::Theorem2_5 => Box::new(Theorem2_5::new(assumptions, stepsize, delta)?.bound),
             Self::TheoremC16 => Box::new(TheoremC16::new(assumptions, stepsize)?.bound),
@@ -93,13 +110,15 @@ impl BoundName {
             Self::Theorem2_5Restarted => {
                 Box::new(Theorem2_5::restarted(assumptions, stepsize, delta)?)
             }
-            Self::MeanSquareEnvelope => {
-                Box::new(Envelope::mean_square(assumptions, stepsize, last_step)?)
+            Self::MeanSquareEnvelope => Box::new(
+                Envelope::mean_square(assumptions, stepsize, last_step)?.averaged_after(after),
+            ),
+            Self::MomentEnvelope => {
+                Box::new(Envelope::moment(assumptions, stepsize, last_step)?.averaged_after(after))
             }
-            Self::MomentEnvelope => Box::new(Envelope::moment(assumptions, stepsize, last_step)?),
-            Self::AllTimeEnvelope => {
-                Box::new(Envelope::all_time(assumptions, stepsize, delta, last_step)?)
-            }
+            Self::AllTimeEnvelope => Box::new(
+                Envelope::all_time(assumptions, stepsize, delta, last_step)?.averaged_after(after),
+            ),
         })
     }
 }

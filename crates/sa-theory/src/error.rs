@@ -58,6 +58,8 @@ pub enum TheoryError {
     CustomStepsize,
     #[error("needs a stepsize that falls to {}", short(*most))]
     NeverSmall { most: f64 },
+    #[error("is about the last iterate, and not the mean")]
+    NotOfTheMean,
     #[error("the model forgets its noise too slowly to be followed")]
     ForgetsTooSlowly,
 }

@@ -4,7 +4,7 @@ use sa_core::{Assumptions, Requirement::Positive, Stepsize};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BoundName, Guarantee, TheoryError,
+    Bound, BoundName, Envelope, Guarantee, TheoryError,
     envelope::{Route, TOLERANCE, Walk, least_of},
     paper::{Rate, Theorem1, Theorem2_5, TheoremC16, TheoremC18},
 };
@@ -47,6 +47,7 @@ pub struct Planner<'a> {
     assumptions: &'a Assumptions,
     guarantee: Guarantee,
     fixed: Option<Stepsize>,
+    average_after: Option<u64>,
 }
 
 /// Where a walk ended.
@@ -66,6 +67,7 @@ impl<'a> Planner<'a> {
             assumptions,
             guarantee,
             fixed: None,
+            average_after: None,
         }
     }
 
@@ -76,6 +78,41 @@ impl<'a> Planner<'a> {
             fixed: Some(stepsize),
             ..self
         }
+    }
+
+    /// Plans for the mean of the iterates after this step, if there is one. The stepsize is still chosen
+    /// for the iterates.
+    #[must_use]
+    pub fn averaged_after(self, after: Option<u64>) -> Self {
+        Self {
+            average_after: after,
+            ..self
+        }
+    }
+
+    /// A plan for the iterates as one for their mean: for `epsilon`, or else for its own steps.
+    fn of_the_mean(&self, mut plan: Plan, epsilon: Option<f64>) -> Result<Plan, TheoryError> {
+        if self.average_after.is_none_or(|after| plan.steps <= after) {
+            return Ok(plan);
+        }
+        let last = epsilon.map_or(plan.steps, |_| {
+            MOST_STEPS.min(Walk::reach(&plan.stepsize, TOLERANCE))
+        });
+        let envelope = Envelope::with_tolerance(
+            self.assumptions,
+            &plan.stepsize,
+            self.guarantee,
+            last,
+            TOLERANCE,
+        )?
+        .averaged_after(self.average_after);
+        if let Some(wanted) = epsilon {
+            let best = envelope.least_error(0..=last);
+            plan.steps =
+                (envelope.first_within(wanted)).ok_or(TheoryError::OutOfReach { wanted, best })?;
+        }
+        plan.error = envelope.error(plan.steps);
+        Ok(plan)
     }
 
     /// The fewest steps that guarantee an error of at most `epsilon`.
@@ -115,12 +152,13 @@ impl<'a> Planner<'a> {
                 best: reached.least,
             });
         }
-        Ok(Plan {
+        let plan = Plan {
             stepsize,
             steps: reached.steps,
             error: reached.error,
             guarantee: self.guarantee,
-        })
+        };
+        self.of_the_mean(plan, Some(epsilon))
     }
 
     /// The least error that can be guaranteed after `steps` steps.
@@ -139,12 +177,13 @@ impl<'a> Planner<'a> {
             Walk::check_length(stepsize, TOLERANCE, steps)?;
         }
         let (stepsize, reached) = self.best_of(stepsizes, 0.0, steps, |reached| reached.error)?;
-        Ok(Plan {
+        let plan = Plan {
             stepsize,
             steps,
             error: reached.error,
             guarantee: self.guarantee,
-        })
+        };
+        self.of_the_mean(plan, None)
     }
 
     /// The best of the paper's theorems for the same guarantee, if any applies. Each is taken at the
@@ -166,6 +205,7 @@ impl<'a> Planner<'a> {
         let a = self.assumptions;
         let goal = (self, epsilon);
         let plans = match self.guarantee {
+            _ if self.average_after.is_some() => [None, None],
             Guarantee::MeanSquare => [
                 plan(
                     goal,
@@ -218,7 +258,7 @@ impl<'a> Planner<'a> {
         Ok(found.into_iter().flatten().collect())
     }
 
-    /// Works out each stepsize on every route, as an [`Envelope`](crate::Envelope) does, and keeps the best.
+    /// Works out each stepsize on every route, as an [`Envelope`] does, and keeps the best.
     fn best_of(
         &self,
         stepsizes: Vec<Stepsize>,

@@ -36,6 +36,7 @@ pub struct Experiment<'a> {
     seed: u64,
     delta: FailureProbability,
     restarts: bool,
+    average_after: Option<u64>,
     assumptions: Option<Assumptions>,
     quantity: Quantity,
     instructions: InstructionSet,
@@ -89,6 +90,7 @@ impl<'a> Experiment<'a> {
             seed: 0,
             delta: FailureProbability::default(),
             restarts: false,
+            average_after: None,
             assumptions: None,
             quantity: Quantity::Error,
             instructions: InstructionSet::default(),
@@ -127,6 +129,14 @@ impl<'a> Experiment<'a> {
     /// Also tests Theorems 1 and 2.5 restarted at `k₀`.
     pub fn restarts(self, restarts: bool) -> Self {
         Self { restarts, ..self }
+    }
+
+    /// Beyond this step, if there is one, tests the mean of the iterates since then.
+    pub fn average_after(self, after: Option<u64>) -> Self {
+        Self {
+            average_after: after,
+            ..self
+        }
     }
 
     /// Makes the bounds from these assumptions, in place of the operator's own.
@@ -180,8 +190,15 @@ impl<'a> Experiment<'a> {
             .map_or_else(|| self.operator.assumptions(self.start.view()), Ok)?;
         let names = BoundName::for_problem(&assumptions, self.restarts)
             .filter(|_| self.own.is_empty() && self.quantity == Quantity::Error);
-        let build =
-            |name: BoundName| name.build(&assumptions, &self.stepsize, self.delta, self.steps);
+        let build = |name: BoundName| {
+            name.build_averaged(
+                &assumptions,
+                &self.stepsize,
+                self.delta,
+                self.steps,
+                self.average_after,
+            )
+        };
         let usual: Vec<_> = names.map(|name| (name, build(name))).collect();
         let named = usual
             .iter()
@@ -249,6 +266,7 @@ impl<'a> Experiment<'a> {
             .start(&self.start)
             .seed(self.seed)
             .measure(self.quantity)
+            .average_after(self.average_after)
             .instructions(self.instructions);
         let engine = limits.iter().fold(engine, |engine, it| engine.limit(it));
         let summary = drive(&claims, engine)?;

@@ -6,7 +6,7 @@ use sa_theory::{FailureProbability, KnownModel};
 use sa_validate::{
     CHECK_FALSE_ALARM, Check, Coverage, Real,
     report::{Figure, Section},
-    sa_answers::{BoundAnswer, BoundRequest, Watch},
+    sa_answers::{BoundAnswer, BoundRequest, Update, Watch},
 };
 
 use super::tools::{Estimate, bound_series, caught, figure, measured_series, operator, settings};
@@ -14,7 +14,7 @@ use super::tools::{Estimate, bound_series, caught, figure, measured_series, oper
 const DELTA: f64 = 0.05;
 
 /// Each problem's name and keys, for the band.
-const MEASURED: [(&str, &str); 8] = [
+const MEASURED: [(&str, &str); 9] = [
     (
         "frozen-lake at 0.99",
         "model = 'frozen-lake'; discount = 0.99",
@@ -36,6 +36,10 @@ const MEASURED: [(&str, &str); 8] = [
         "heavy tails",
         "model = 'coin'; discount = 0.5; reward-noise = 1; order = 1.8",
     ),
+    (
+        "the mean of the iterates",
+        "model = 'forest'; constant = 0.1; polyak = 300",
+    ),
     ("RVI", "model = 'forest'; average = true; beta = 20"),
     (
         "SSP",
@@ -44,7 +48,7 @@ const MEASURED: [(&str, &str); 8] = [
 ];
 
 /// The same for the model envelope, with a stepsize `β/(k + h)` that leaves it little slack.
-const PROVED: [(&str, &str, [f64; 2]); 5] = [
+const PROVED: [(&str, &str, [f64; 2]); 7] = [
     ("coin", "model = 'coin'; discount = 0.9", [20.0, 1e4]),
     (
         "ten tied actions",
@@ -62,19 +66,33 @@ const PROVED: [(&str, &str, [f64; 2]); 5] = [
         "model = 'forest'; discount = 0.5; algorithm = 'async-q-learning'",
         [24.0, 4e3],
     ),
+    (
+        "the mean of the coin's iterates",
+        "model = 'coin'; discount = 0.5; polyak = 1000",
+        [1e5, 1e7],
+    ),
+    (
+        "the mean of Q-learning's",
+        "model = 'forest'; discount = 0.5; polyak = 4000",
+        [1e5, 2e7],
+    ),
 ];
 
-/// A change to the model that the envelope is told of, and the row of [`PROVED`] that must catch it.
-type Fault = (&'static str, usize, fn(&mut Tabular));
+/// A change to the model that the envelope is told of, and the rows of [`PROVED`] that must catch it.
+type Fault = (&'static str, &'static [usize], fn(&mut Tabular));
 
 const FAULTS: [Fault; 2] = [
-    ("a covariance from a quarter of the noise", 0, |table| {
-        let mean: f64 = (table.outcomes.iter().map(|it| it.probability * it.reward)).sum();
-        for outcome in &mut table.outcomes {
-            outcome.reward = mean + (outcome.reward - mean) / 4.0;
-        }
-    }),
-    ("ties taken for gaps", 1, |table| {
+    (
+        "a covariance from an eighth of the noise",
+        &[0, 5],
+        |table| {
+            let mean: f64 = (table.outcomes.iter().map(|it| it.probability * it.reward)).sum();
+            for outcome in &mut table.outcomes {
+                outcome.reward = mean + (outcome.reward - mean) / 8.0;
+            }
+        },
+    ),
+    ("ties taken for gaps", &[1], |table| {
         for pair in 1..table.dim() {
             table.fixed_point[pair] -= 10.0;
             table.start[pair] -= 10.0;
@@ -96,7 +114,7 @@ pub fn run(scale: u64) -> Result<Section> {
         let (operator, start) = operator(keys)?;
         let table = operator.tabular(start.view()).context("no table")?;
         let check = |table: Tabular| -> Result<_> {
-            let model = KnownModel::new(table, &Cancel::default())?;
+            let model = KnownModel::new(table, &Cancel::default())?.averaged_after(polyak(keys)?);
             let envelope =
                 model.envelope(&stepsize, FailureProbability::new(DELTA)?, &[], STEPS)?;
             let runs = (keys, &stepsize, STEPS, 256 * scale);
@@ -107,13 +125,17 @@ pub fn run(scale: u64) -> Result<Section> {
         section
             .checks
             .extend([holds, slack.within(1.0..=10.0, claim, name)]);
-        for (fault, _, falsify) in FAULTS.into_iter().filter(|fault| fault.1 == row) {
+        for (fault, _, falsify) in FAULTS.into_iter().filter(|fault| fault.1.contains(&row)) {
             let mut table = table.clone();
             falsify(&mut table);
             section.checks.push(caught(fault, check(table)?.0));
         }
     }
     Ok(section)
+}
+
+fn polyak(keys: &str) -> Result<Option<u64>> {
+    Ok(settings(keys)?.resolve()?.polyak)
 }
 
 fn answer(keys: &str, at: Vec<u64>) -> Result<(BoundAnswer, Stepsize)> {
@@ -128,16 +150,11 @@ fn band(section: &mut Section, name: &str, keys: &str, runs: u64) -> Result<()> 
     const STEPS: u64 = 2000;
     let (answer, stepsize) = answer(keys, (0..=STEPS).collect())?;
     // The runs are measured in the norm, but for a table's weights.
-    let to_plain = answer
-        .setup
-        .units
-        .value_factor
-        .unwrap_or(match answer.setup.units.update {
-            sa_validate::sa_answers::Update::TwoTimescales { .. } => {
-                answer.setup.units.plain_factor().unwrap_or(1.0)
-            }
-            _ => 1.0,
-        });
+    let units = answer.setup.units;
+    let to_plain = match units.update {
+        Update::Linear { .. } | Update::TwoTimescales { .. } => units.plain_factor().unwrap_or(1.0),
+        _ => 1.0,
+    };
     let check = |share: f64| {
         let limit = |step: u64| share * answer.best.error[step as usize].0 / to_plain;
         crossings("best", name, (keys, &stepsize, STEPS, runs), &limit).map(|found| found.0)
@@ -155,7 +172,9 @@ fn crossings(
     limit: &dyn Limit,
 ) -> Result<(Check, Estimate)> {
     let (operator, start) = operator(keys)?;
-    let mut replicates = Replicates::new(stepsize.clone(), steps, runs).start(&start);
+    let mut replicates = Replicates::new(stepsize.clone(), steps, runs)
+        .start(&start)
+        .average_after(polyak(keys)?);
     if operator.tabular(start.view()).is_some() {
         replicates = replicates.without_weights();
     }

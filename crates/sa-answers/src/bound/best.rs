@@ -38,6 +38,8 @@ pub struct Best {
     pub q_errors: Vec<Real>,
     /// With a model envelope: the steps on which every greedy action is proved to be optimal.
     pub greedy_optimal: Option<RangeInclusive<u64>>,
+    /// With a model envelope of a mean: [`KnownModel::limiting_deviation`].
+    pub limiting_deviation: Option<f64>,
 }
 
 /// Where a [`Best`] bound comes from.
@@ -89,6 +91,7 @@ pub(super) struct Joint<'a> {
     /// In plain values.
     from_model: Result<ModelEnvelope, NoModelEnvelope>,
     effort_needed: Option<f64>,
+    limiting_deviation: Option<f64>,
 }
 
 /// What a model envelope is made from.
@@ -122,7 +125,7 @@ impl<'a> Joint<'a> {
         let table = (derived.model.as_ref()).and_then(|it| it.operator.tabular(it.start.view()));
         let mut simulation = (derived.model.as_ref())
             .filter(|_| !request.worst_case)
-            .map(|model| model.simulation(assumptions, request.seed, watch));
+            .map(|model| model.simulation(assumptions, (request.seed, request.polyak), watch));
         if let Some(simulation) = &mut simulation {
             simulation.without_weights = derived.has_weighted_entries();
         }
@@ -131,25 +134,34 @@ impl<'a> Joint<'a> {
         let left = 1.0 - simulation.as_ref().map_or(0.0, |_| Band::SHARE);
         let envelopes = if table.is_some() { 2.0 } else { 1.0 };
         let share = FailureProbability::new(request.delta.get() * left / envelopes)?;
+        let of_iterates = Envelope::all_time(assumptions, stepsize, share, last).ok();
         let mut joint = Self {
             derived,
             delta: request.delta,
             last,
-            from_constants: Envelope::all_time(assumptions, stepsize, share, last).ok(),
+            from_constants: (of_iterates.clone()).map(|it| it.averaged_after(request.polyak)),
             band: match &mut simulation {
                 Some(it) => Band::measure(it, stepsize, request.delta, (last, request.effort))?,
                 None => Err(NoBand::NotWanted),
             },
             from_model: Err(NoModelEnvelope::NotTabular),
             effort_needed: None,
+            limiting_deviation: None,
         };
 
         watch.stage("working out the model's covariance")?;
-        let model = table.map(|table| KnownModel::new(table, &watch.cancel));
+        let model = table
+            .map(|table| Ok(KnownModel::new(table, &watch.cancel)?.averaged_after(request.polyak)));
+        if let (Some(Ok(model)), Some(_)) = (&model, request.polyak) {
+            joint.limiting_deviation = KnownModel::limiting_deviation(model);
+        }
         let recipe = model.as_ref().map(|model| {
-            let model = model.as_ref().map_err(Clone::clone)?;
+            let model = model.as_ref().map_err(TheoryError::clone)?;
             let step = model.first_step(stepsize)?;
-            let error = joint.by_constants(step);
+            let error = of_iterates
+                .as_ref()
+                .map_or(f64::INFINITY, |it| it.error(step))
+                * derived.plain_factor();
             Ok(Recipe {
                 model,
                 stepsize,
@@ -159,11 +171,14 @@ impl<'a> Joint<'a> {
         });
         if let Some(recipe) = &recipe {
             let envelope = (recipe.as_ref().map_err(TheoryError::clone))
-                .and_then(|recipe| recipe.envelope(joint.end_of_the_band(), last));
+                .and_then(|recipe| recipe.envelope(joint.band_until(request.polyak), last));
             joint.from_model = envelope.map_err(NoModelEnvelope::Theory);
         }
         if let Some(simulation) = &simulation {
-            let recipe = recipe.and_then(Result::ok);
+            // The band of a mean tells nothing of the iterate, from which an envelope restarts.
+            let recipe = recipe
+                .and_then(Result::ok)
+                .filter(|_| request.polyak.is_none());
             let faithful = Band::faithful_steps(simulation, request.delta);
             joint.effort_needed = joint
                 .longer_band(&request.at, stepsize, recipe)
@@ -184,8 +199,9 @@ impl<'a> Joint<'a> {
         error.unwrap_or(f64::INFINITY) * self.derived.measured_unit().to_plain
     }
 
-    fn end_of_the_band(&self) -> Option<Restart> {
-        let step = self.band.as_ref().ok()?.effort.steps;
+    /// The band at its last step, or at `limit` if that is earlier.
+    fn band_until(&self, limit: Option<u64>) -> Option<Restart> {
+        let step = (self.band.as_ref().ok()?.effort.steps).min(limit.unwrap_or(u64::MAX));
         let error = self.by_band(step);
         Some(Restart { step, error })
     }
@@ -219,10 +235,18 @@ impl<'a> Joint<'a> {
         recipe: Option<Recipe>,
     ) -> Option<(u64, f64)> {
         const TRIES: u32 = 4;
-        let end = self.end_of_the_band()?;
-        let trend = |step| end.error * (stepsize.at(step) / stepsize.at(end.step)).sqrt();
-        let is_lost = |step: u64, error: f64| step > end.step && error > TAKEN_OVER * trend(step);
-        let lost = at.iter().filter(|&&step| is_lost(step, self.error(step)));
+        let end = self.band_until(None)?;
+        let variance = |step: u64| match self.derived.run.polyak {
+            Some(after) if after < end.step => ((step.max(end.step) - after) as f64).recip(),
+            _ => stepsize.at(step),
+        };
+        let trend = |step| end.error * (variance(step) / variance(end.step)).sqrt();
+        // No band sees below the rounding of its own runs.
+        let floor = 1e-9 * self.derived.assumptions.fixed_point_norm * self.derived.plain_factor();
+        let is_lost =
+            |step: u64, error: f64| step > end.step && error > floor.max(TAKEN_OVER * trend(step));
+        let is_vacuous = |step: u64| step > end.step && !self.says_something(step);
+        let lost = (at.iter()).filter(|&&step| is_lost(step, self.error(step)) || is_vacuous(step));
         let last = *lost.max()?;
         let takes_over = |recipe: &Recipe, step: u64| {
             let error = trend(step);
@@ -275,6 +299,7 @@ impl<'a> Joint<'a> {
             sources: at.iter().map(|&step| Some(self.least(step)?.0)).collect(),
             simulation: self.band.as_ref().ok().map(|band| band.effort),
             effort_needed: self.effort_needed,
+            limiting_deviation: self.limiting_deviation,
             q_errors: entries.map(|error| Real(error.min(at_the_last))).collect(),
             greedy_optimal: envelope.and_then(|it| it.greedy_optimal.clone()),
         }

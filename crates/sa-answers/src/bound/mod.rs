@@ -31,6 +31,8 @@ pub struct BoundRequest {
     pub problem: ProblemSpec,
     /// The stepsize.
     pub stepsize: StepsizeChoice,
+    /// The step after which the error is that of the mean of the iterates, if there is one.
+    pub polyak: Option<u64>,
     /// The failure probability of the all-time bounds.
     pub delta: FailureProbability,
     /// Whether to add Theorems 1 and 2.5 restarted at `k₀`.
@@ -60,6 +62,9 @@ pub struct BoundAnswer {
     /// Every bound, whether or not it applies. In JSON they are keyed by name.
     #[serde(serialize_with = "by_name")]
     pub bounds: Vec<BoundCurve>,
+    /// For TD(0) with features and independent draws: the exact root-mean-square error in the norm, at each
+    /// step that is not too far to work out. Otherwise it is empty.
+    pub exact_rms_error: Vec<Option<f64>>,
     /// The failure probability of the all-time bounds.
     pub delta: f64,
     /// The assumptions and constants used, as labelled text.
@@ -124,6 +129,20 @@ impl Derived {
         Stall::find(&self.assumptions, model, stepsize, steps)
     }
 
+    fn exact_errors(&self, stepsize: &Stepsize, at: &[u64]) -> Vec<Option<f64>> {
+        let Some(model) = self.model.as_ref().filter(|_| self.run.polyak.is_none()) else {
+            return Vec::new();
+        };
+        let mut steps = at.to_vec();
+        steps.sort_unstable();
+        let errors = (model.operator).exact_errors(model.start.view(), stepsize, &steps);
+        if errors.is_empty() {
+            return Vec::new();
+        }
+        let error = |step: &u64| errors.get(steps.binary_search(step).ok()?).copied();
+        at.iter().map(error).collect()
+    }
+
     /// From the problem's norm to plain values. It is 1 where there are none: with constants, and for RVI.
     fn plain_factor(&self) -> f64 {
         let factor = self.model.as_ref().and(self.units.to_plain_values());
@@ -171,6 +190,7 @@ impl BoundRequest {
         Self {
             problem: settings.problem,
             stepsize: settings.stepsize,
+            polyak: settings.polyak,
             delta: settings.delta,
             restart: settings.restart,
             at,
@@ -224,7 +244,7 @@ impl BoundRequest {
 
     fn derive(&self, watch: &Watch) -> Result<Derived, AnswerError> {
         let problem = Problem::open(&self.problem, self.delta, watch)?;
-        let run = problem.run();
+        let run = problem.run().averaged_after(self.polyak);
         watch.stage("deriving the constants")?;
         let (assumptions, units, model) = if problem.mdp().is_some() {
             let model = Runnable::new(problem)?;
@@ -254,7 +274,13 @@ impl BoundRequest {
         let (assumptions, units) = (&derived.assumptions, derived.units);
         let last = self.last();
         let bounds_of = |stepsize: &Stepsize| {
-            let mut bounds = bounds_at(assumptions, stepsize, self.delta, self.restart, at);
+            let mut bounds = averaged_bounds_at(
+                assumptions,
+                (stepsize, self.polyak),
+                self.delta,
+                self.restart,
+                at,
+            );
             if let Some(factor) = units.plain_factor() {
                 for bound in &mut bounds {
                     bound.add_plain_error(factor);
@@ -299,6 +325,7 @@ impl BoundRequest {
         facts.extend(setup.run_facts());
         BoundAnswer {
             best: joint.best(at),
+            exact_rms_error: derived.exact_errors(stepsize, at),
             has_model: derived.model.is_some(),
             setup,
             at: at.into(),
@@ -379,9 +406,19 @@ pub fn bounds_at(
     restarts: bool,
     at: &[u64],
 ) -> Vec<BoundCurve> {
+    averaged_bounds_at(assumptions, (stepsize, None), delta, restarts, at)
+}
+
+fn averaged_bounds_at(
+    assumptions: &Assumptions,
+    (stepsize, polyak): (&Stepsize, Option<u64>),
+    delta: FailureProbability,
+    restarts: bool,
+    at: &[u64],
+) -> Vec<BoundCurve> {
     let last = at.iter().copied().max().unwrap_or(0);
     let curve = |name: BoundName| {
-        let bound = name.build(assumptions, stepsize, delta, last);
+        let bound = name.build_averaged(assumptions, stepsize, delta, last, polyak);
         BoundCurve::new(name.to_string(), name.is_from_paper(), bound.as_deref(), at)
     };
     BoundName::for_problem(assumptions, restarts)
@@ -419,6 +456,7 @@ impl Answer for BoundAnswer {
         writeln!(out)?;
         bound_table(out, &self.at, &[], &self.bounds)?;
         plain_table(out, &self.at, &self.bounds)?;
+        text::exact_table(out, &self.at, &self.exact_rms_error)?;
         if let Some(advice) = &self.advice {
             writeln!(out, "\n{advice}")?;
         }

@@ -58,6 +58,15 @@ pub(super) fn best_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Resul
             short(effort)
         )?;
     }
+    if let Some((deviation, last)) = best.limiting_deviation.zip(answer.at.iter().max()) {
+        writeln!(
+            out,
+            "For comparison, the best possible method has in the limit a deviation of {}/√k in its hardest \
+             value, if the best policy is unique. At step {last} that is {}.\n",
+            short(deviation),
+            short(deviation / (*last as f64).sqrt())
+        )?;
+    }
     if let Some(steps) = &best.greedy_optimal {
         let (from, to) = (steps.start(), short(*steps.end() as f64));
         writeln!(
@@ -118,6 +127,21 @@ pub fn plain_table(out: &mut dyn Write, at: &[u64], bounds: &[BoundCurve]) -> io
         "\nIn plain values, the most that any one of them is off:"
     )?;
     by_step(out, at, columns)
+}
+
+pub(super) fn exact_table(
+    out: &mut dyn Write,
+    at: &[u64],
+    errors: &[Option<f64>],
+) -> io::Result<()> {
+    if errors.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\nThe true error, in the norm:")?;
+    let cells = errors
+        .iter()
+        .map(|error| error.map_or("too far to work out".into(), short));
+    by_step(out, at, vec![column("exact", "rms", cells)])
 }
 
 fn column(name: &str, kind: &str, cells: impl Iterator<Item = String>) -> Vec<String> {

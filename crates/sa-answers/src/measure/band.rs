@@ -156,7 +156,13 @@ impl Band {
             }));
         }
 
-        let knots = checkpoints(last, last, 10);
+        let mut knots = checkpoints(last, last, 10);
+        // A mean changes as fast when it begins as the iterate does at first.
+        if let Some(after) = simulation.average_after.filter(|&after| after < last) {
+            knots.retain(|&knot| knot <= after);
+            let later = checkpoints(last - after, last, 10);
+            knots.extend(later.into_iter().map(|steps| after + steps));
+        }
         let mut pilots = Vec::new();
         for (runs, part) in PILOTS {
             // A run that is short is cheap enough for all the pilots.

@@ -13,7 +13,7 @@ pub use band::BandEffort;
 pub(crate) use band::{Band, NoBand};
 use pilot::{Care, Pilot, extrapolate, first_to_stay_within};
 use trial::{RUN_SHARE, SIMULATOR_SHARE, Trial};
-use work::{Draws, checkpoints};
+use work::Draws;
 pub(crate) use work::{Runnable, Simulation};
 
 /// The most work for finding and testing a plan, at an effort of 1, in samples of synchronous Q-learning.
@@ -185,7 +185,7 @@ impl<'a> Measurer<'a> {
             if last == 0 || needed / 2 > last {
                 break;
             }
-            let steps = checkpoints(last, 8, 100);
+            let steps = self.simulation.latest_steps(last, 100);
             let Some(errors) = self.test(&pilot.best, &steps, TRY_SHARE)? else {
                 break;
             };

@@ -2,7 +2,7 @@
 
 use sa_core::{Distribution, Stepsize, Summary, significant};
 
-use super::work::{Draws, Simulation, checkpoints};
+use super::work::{Draws, Simulation};
 use crate::AnswerError;
 
 /// The fewest and the most runs by which a stepsize is judged.
@@ -90,8 +90,8 @@ impl Pilot {
         let before = simulation.spent;
         Search {
             pilot: self,
+            checkpoints: simulation.latest_steps(steps, 10),
             simulation,
-            checkpoints: checkpoints(steps, 8, 10),
             runs,
             tried: Vec::new(),
             most_tried,

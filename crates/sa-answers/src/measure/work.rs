@@ -2,7 +2,7 @@
 //! plan on every machine.
 
 use sa_core::{
-    Assumptions, Limit, Operator, Replicates, Stepsize, Summary,
+    Assumptions, Limit, Operator, Replicates, Score, Stepsize, Summary,
     ndarray::{Array1, ArrayView1},
     rand::RngCore,
     stream,
@@ -55,16 +55,21 @@ impl Runnable {
     pub fn simulation<'a>(
         &'a self,
         assumptions: &Assumptions,
-        seed: u64,
+        (seed, average_after): (u64, Option<u64>),
         watch: &'a Watch<'a>,
     ) -> Simulation<'a> {
         // The resolution grows without limit as λ nears 1, where λ says little of a real run.
         let rounding = (assumptions.resolution()).min(1e-9 * assumptions.fixed_point_norm);
         let (dim, has_reward_noise) = (self.start.len(), assumptions.noise.heavy_tail.is_some());
+        // A mean reads every entry at every step, one replicate at a time.
+        let averaging = average_after.map_or(0.0, |_| 40.0 + 4.0 * dim as f64);
         Simulation {
             operator: &*self.operator,
             start: self.start.view(),
-            step_work: step_work(self.update, dim, self.outcomes_per_pair, has_reward_noise),
+            step_work: step_work(self.update, dim, self.outcomes_per_pair, has_reward_noise)
+                + averaging,
+            average_after,
+            score: None,
             margin: self.operator.fixed_point_error() + rounding,
             without_weights: false,
             seed,
@@ -83,6 +88,9 @@ pub(crate) struct Simulation<'a> {
     pub margin: f64,
     /// Whether errors leave out the weights of a max norm.
     pub without_weights: bool,
+    pub average_after: Option<u64>,
+    /// What is measured in place of the error, and the work that this adds to a run.
+    pub score: Option<(Score<'a>, f64)>,
     pub seed: u64,
     watch: &'a Watch<'a>,
     pub spent: f64,
@@ -112,7 +120,12 @@ impl Simulation<'_> {
     }
 
     fn setting_up(&self) -> f64 {
-        8.0 * self.start.len() as f64
+        8.0 * self.start.len() as f64 + self.score.map_or(0.0, |(_, work)| work)
+    }
+
+    /// Steps from an eighth of `last` on, one part in `parts` apart. A score is dear, and gets far fewer.
+    pub(super) fn latest_steps(&self, last: u64, parts: u64) -> Vec<u64> {
+        checkpoints(last, 8, self.score.map_or(parts, |_| (parts / 10).max(2)))
     }
 
     /// The errors of `runs` runs at some steps, of which the last is the largest.
@@ -149,10 +162,14 @@ impl Simulation<'_> {
         let mut replicates = Replicates::new(stepsize.clone(), steps, runs)
             .checkpoints(checkpoints.iter().copied())
             .start(self.start)
+            .average_after(self.average_after)
             .seed(stream(self.seed, u64::MAX - label, 0).next_u64())
             .cancel_on(self.watch.cancel.clone());
         if self.without_weights {
             replicates = replicates.without_weights();
+        }
+        if let Some((score, _)) = self.score {
+            replicates = replicates.score(score);
         }
         if let Some(limit) = limit {
             replicates = replicates.limit(limit);

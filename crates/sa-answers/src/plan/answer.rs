@@ -23,6 +23,9 @@ pub struct PlanAnswer {
     pub steps: u64,
     /// The error that was asked for or, for a budget, the error reached.
     pub epsilon: f64,
+    /// The most that the greedy policy loses from the start, if that was asked for. `epsilon` is then an error
+    /// that would ensure it, and which a measured plan need not reach: its `error` is NaN.
+    pub loss: Option<f64>,
     /// What `epsilon` is an error in.
     pub epsilon_in: EpsilonIn,
     /// The share of the largest value that was asked for, if `epsilon` was a percentage.
@@ -121,6 +124,13 @@ impl PlanAnswer {
             Some(delta) => format!("except with probability {delta}"),
             None => "in root mean square".into(),
         };
+        if let Some(loss) = self.loss {
+            let text = format!(
+                "the greedy policy's is at most {} from the start, {sense}",
+                short_up(loss)
+            );
+            return vec![("loss".into(), text)];
+        }
         let in_norm = format!("at most {} in the {norm} norm", short_up(self.error));
         let in_values = |factor: f64| {
             let what = units.value_factor.map_or("entry", |_| "state's value");
@@ -274,7 +284,7 @@ impl Answer for PlanAnswer {
             ("h", self.setup.h),
             ("power", self.setup.power),
             ("scale", Some(self.setup.units.scale)),
-            ("error", Some(self.error)),
+            ("error", Some(self.error).filter(|error| !error.is_nan())),
             ("plain_error", self.plain_error),
             ("delta", self.delta),
         ];

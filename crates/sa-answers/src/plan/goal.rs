@@ -14,6 +14,8 @@ pub enum Goal {
     Relative(f64),
     /// The least error that this many steps guarantee.
     Budget(u64),
+    /// The fewest steps after which Q-learning's greedy policy loses at most this much from the start.
+    Loss(f64),
 }
 
 impl From<sa_experience::Goal> for Goal {
@@ -36,9 +38,17 @@ impl Goal {
     pub(super) fn check(self) -> Result<(), AnswerError> {
         match self {
             Self::Error(error) | Self::Relative(error) => Positive.check("the error ε", error)?,
+            Self::Loss(loss) => Positive.check("the loss", loss)?,
             Self::Budget(steps) => Positive.check("the number of steps", steps as f64)?,
         };
         Ok(())
+    }
+
+    pub(super) fn loss(self) -> Option<f64> {
+        match self {
+            Self::Loss(loss) => Some(loss),
+            _ => None,
+        }
     }
 
     /// `size` is that of the values, if there is a model.
@@ -48,6 +58,7 @@ impl Goal {
         };
         match (self, size) {
             (Self::Error(error), _) => Ok(Target::Error(error)),
+            (Self::Loss(_), _) => Err(AnswerError::unused("loss", "without a model")),
             (Self::Budget(steps), _) => Ok(Target::Budget(steps)),
             (Self::Relative(share), Some(size)) if size > 0.0 => Ok(Target::Error(share * size)),
             (Self::Relative(_), Some(_)) => Err(no_percentage("where the values have the size 0")),

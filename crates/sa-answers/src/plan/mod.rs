@@ -2,6 +2,7 @@
 
 mod answer;
 mod goal;
+mod loss;
 
 use sa_core::{Assumptions, Operator, Requirement::Positive, Stepsize, ndarray::ArrayView1};
 use sa_theory::{FailureProbability, Guarantee, KnownModel, Planner, TheoryError};
@@ -18,6 +19,8 @@ use crate::{
 pub use answer::{EpsilonIn, PlanAnswer, Schedule};
 pub use goal::Goal;
 use goal::{ErrorScale, Target};
+pub(crate) use loss::Episodes;
+use loss::GreedyLoss;
 
 /// Asks for a stepsize and a number of steps.
 #[derive(Clone, Debug)]
@@ -27,7 +30,9 @@ pub struct PlanRequest {
     pub problem: ProblemSpec,
     /// The planner chooses, unless this [is fixed](StepsizeChoice::is_fixed).
     pub stepsize: StepsizeChoice,
-    /// The error or the budget.
+    /// The step after which the error is that of the mean of the iterates, if there is one.
+    pub polyak: Option<u64>,
+    /// The error, the loss or the budget.
     pub goal: Goal,
     /// The sense in which the error is guaranteed.
     pub guarantee: Guarantee,
@@ -60,6 +65,7 @@ impl PlanRequest {
         Self {
             problem: settings.problem,
             stepsize: settings.stepsize,
+            polyak: settings.polyak,
             goal,
             guarantee: Guarantee::AllTime(settings.delta),
             worst_case: false,
@@ -87,7 +93,10 @@ impl PlanRequest {
     }
 
     fn plan(&self, problem: Problem, watch: &Watch) -> Result<PlanAnswer, AnswerError> {
-        let run = problem.run();
+        let run = problem.run().averaged_after(self.polyak);
+        let episodes = matches!(self.goal, Goal::Loss(_))
+            .then(|| problem.episodes())
+            .transpose()?;
         let (Some(mdp), Some(values)) = (problem.mdp(), problem.value_reader()) else {
             let (assumptions, units) = problem.assumptions_with_units()?;
             let target = self.goal.target(None)?;
@@ -96,7 +105,7 @@ impl PlanRequest {
         };
         let epsilon = match self.goal {
             Goal::Error(epsilon) => Some(epsilon),
-            Goal::Relative(_) | Goal::Budget(_) => None,
+            Goal::Relative(_) | Goal::Budget(_) | Goal::Loss(_) => None,
         };
         if let Some(note) = outlying_reward(mdp, epsilon) {
             watch.progress.note(&note);
@@ -111,7 +120,12 @@ impl PlanRequest {
             Some(factor) => values.largest(operator.fixed_point()) - factor * doubt,
             None => values.half_span(operator.fixed_point()) - doubt,
         };
-        let target = self.goal.target(Some(size))?;
+        let loss = episodes.map(|it| GreedyLoss::new(it, operator.fixed_point(), doubt));
+        let loss = loss.transpose()?;
+        let target = match (self.goal, &loss) {
+            (Goal::Loss(most), Some(loss)) => Target::Error(most / loss.per_error()),
+            (goal, _) => goal.target(Some(size))?,
+        };
         watch.stage("planning")?;
         let planning = self.planning(&assumptions, units, run, Some(model), target)?;
 
@@ -122,15 +136,25 @@ impl PlanRequest {
                 .filter(|_| planning.fixed.is_none());
             return Ok(answer);
         }
+        let score = loss
+            .as_ref()
+            .map(|loss| (|q: &[f64]| loss.of(q), loss.work()));
+        let mut simulation = runnable.simulation(&assumptions, (self.seed, self.polyak), watch);
+        if let Some((score, work)) = &score {
+            simulation.score = Some((score, *work));
+        }
         let mut measurer = Measurer::new(
-            runnable.simulation(&assumptions, self.seed, watch),
+            simulation,
             self.delta().unwrap_or_default().get(),
             self.effort,
         );
         let mut answer = planning.best(&mut measurer, watch)?;
         // Rates by visit count have no default to be compared with.
         let has_default = !matches!(update, crate::Update::ByVisits { .. });
-        if has_default && let Some(default) = planning.other_default(&answer) {
+        if has_default
+            && loss.is_none()
+            && let Some(default) = planning.other_default(&answer)
+        {
             answer.default = measurer.compare(&default, &answer.stepsize, answer.steps)?;
             answer.untried_default = answer.default.is_none().then_some(default);
         }
@@ -172,7 +196,7 @@ impl PlanRequest {
 
 impl Planning<'_> {
     fn planner(&self, stepsize: Option<&Stepsize>, guarantee: Guarantee) -> Planner<'_> {
-        let planner = Planner::new(self.assumptions, guarantee);
+        let planner = Planner::new(self.assumptions, guarantee).averaged_after(self.request.polyak);
         match stepsize {
             Some(stepsize) => planner.with_stepsize(stepsize.clone()),
             None => planner,
@@ -301,6 +325,10 @@ impl Planning<'_> {
                 }
             }
         };
+        if answer.measured && answer.loss.is_some() {
+            // Its test was of the loss alone.
+            (answer.error, answer.plain_error) = (f64::NAN, None);
+        }
         answer.simulation = Some(measurer.effort);
         Ok(answer)
     }
@@ -331,7 +359,12 @@ impl Planning<'_> {
         match self.target {
             Target::Error(epsilon) => {
                 let most = worst.map_or(u64::MAX, |plan| plan.steps.saturating_sub(1));
-                measurer.for_error(candidates, self.scale.to_norm(epsilon), most)
+                let epsilon = self
+                    .request
+                    .goal
+                    .loss()
+                    .unwrap_or(self.scale.to_norm(epsilon));
+                measurer.for_error(candidates, epsilon, most)
             }
             Target::Budget(steps) => {
                 let most = measurer.most_steps();
@@ -361,8 +394,12 @@ impl Planning<'_> {
         let is_better = |plan: &Schedule| match (self.target, &worst) {
             (Target::Error(_), Ok(worst)) => plan.steps < worst.steps,
             (Target::Error(_), Err(_)) => true,
-            (Target::Budget(_), _) => {
-                Baseline::new(self.assumptions, self.request.guarantee).is_beaten_by(plan.error)
+            (Target::Budget(steps), _) => {
+                let stalls =
+                    Stall::find(self.assumptions, self.model, &plan.stepsize, steps).is_some();
+                (!stalls || self.fixed.is_some())
+                    && Baseline::new(self.assumptions, self.request.guarantee)
+                        .is_beaten_by(plan.error)
                     && (worst.as_ref()).map_or(true, |worst| plan.error < worst.error)
             }
         };
@@ -397,6 +434,7 @@ impl Planning<'_> {
     ) -> Option<Result<Schedule, TheoryError>> {
         let (operator, start) = self.model?;
         let model = KnownModel::new(operator.tabular(start)?, &watch.cancel).ok()?;
+        let model = model.averaged_after(self.request.polyak);
         let delta = FailureProbability::new(measurer.delta_left()).ok()?;
         let plan = match self.target {
             Target::Error(epsilon) => model.plan_for_error(epsilon, delta, self.fixed.as_ref()),
@@ -429,6 +467,8 @@ impl Planning<'_> {
         let rate = self.fixed.as_ref().map_or(0.0, |it| it.at(0)) * self.assumptions.gap();
         if let Some((steps, error)) = measurer.plateau
             && rate * steps as f64 > SETTLED
+            && self.request.polyak.is_none()
+            && self.request.goal.loss().is_none()
         {
             let error = sa_core::significant(self.scale.of_norm(error), 2);
             return format!(
@@ -488,13 +528,14 @@ impl Planning<'_> {
             stepsize: plan.stepsize,
             steps: plan.steps,
             epsilon,
+            loss: self.request.goal.loss(),
             epsilon_in: self
                 .scale
                 .to_plain
                 .map_or(EpsilonIn::Norm, |_| EpsilonIn::PlainValues),
             relative_epsilon: match self.request.goal {
                 Goal::Relative(share) => Some(share),
-                Goal::Error(_) | Goal::Budget(_) => None,
+                Goal::Error(_) | Goal::Budget(_) | Goal::Loss(_) => None,
             },
             error: plan.error,
             plain_error: self

@@ -11,10 +11,13 @@ mod values;
 
 use sa_certify::options::When;
 use sa_core::{Assumptions, Operator, ndarray::Array1};
+use sa_mdp::Criterion;
 use sa_theory::FailureProbability;
 use spec::NEEDS_A_MODEL;
 
-use crate::{AnswerError, Draws, Learner, NoiseKind, Run, Settings, Units, Update, Watch};
+use crate::{
+    AnswerError, Draws, Learner, NoiseKind, Run, Settings, Units, Update, Watch, plan::Episodes,
+};
 
 pub use constants::{Constants, NormKind};
 pub(crate) use draws::Along;
@@ -83,6 +86,33 @@ impl Problem {
             Given::Model(loaded) => Some(ValueReader::new(loaded)),
             Given::Constants(_) => None,
         }
+    }
+
+    /// What a greedy policy is judged on: from the start of a trajectory, or else the model's own, or else
+    /// any state with actions, evenly.
+    pub(crate) fn episodes(&self) -> Result<Episodes, AnswerError> {
+        let unused = |why| Err(AnswerError::unused("loss", why));
+        let loaded = match &self.given {
+            Given::Constants(_) => return unused("without a model"),
+            Given::Model(it) if it.evaluates_policy => return unused("when a policy is evaluated"),
+            Given::Model(it) if it.criterion == Criterion::Average => {
+                return unused("with `average`");
+            }
+            Given::Model(loaded) => loaded,
+        };
+        let mdp = loaded.mdp.clone();
+        let chosen = match &loaded.along {
+            Some(along) => along.start.clone(),
+            None => loaded.own_start.clone(),
+        };
+        let has_actions = |state| f64::from(!mdp.pairs(state).is_empty());
+        let weights = chosen.unwrap_or_else(|| (0..mdp.state_count()).map(has_actions).collect());
+        let total: f64 = weights.iter().sum();
+        Ok(Episodes {
+            start: weights.iter().map(|weight| weight / total).collect(),
+            discount: loaded.criterion.discount(),
+            mdp,
+        })
     }
 
     /// The model, if there is one. For a given policy, it is that policy's chain.

@@ -12,7 +12,9 @@ use std::{
 use clap::{Arg, ArgMatches, Args, ValueHint::FilePath};
 use sa_certify::options::{
     Count, Given, as_text, as_texts, choices, finite, from_keys,
-    groups::{BOUNDS, CONSTANTS, HEAVY_TAILS, MODEL, RUN, SIMULATION, STEPSIZE, TRAJECTORY},
+    groups::{
+        AVERAGING, BOUNDS, CONSTANTS, HEAVY_TAILS, MODEL, RUN, SIMULATION, STEPSIZE, TRAJECTORY,
+    },
 };
 use sa_theory::FailureProbability;
 use serde::{Deserialize, Serialize};
@@ -150,6 +152,9 @@ pub struct Settings {
     /// The least B and H that a theorem allows, or the planner's best for the last step
     #[arg(long, value_name = "RULE", value_parser = choices::<StepsizeRule>(), help_heading = STEPSIZE)]
     pub stepsize: Option<StepsizeRule>,
+    /// Beyond step K, take the error of the mean of the iterates since then (Polyak–Ruppert averaging)
+    #[arg(long, value_name = "K", help_heading = AVERAGING)]
+    pub polyak: Option<Count>,
     /// A number for every coordinate, a list with one for each, or fixed-point [default: 0]
     #[arg(long, value_parser = start, allow_hyphen_values = true, help_heading = RUN)]
     pub start: Option<Start>,

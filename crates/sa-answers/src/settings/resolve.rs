@@ -21,6 +21,8 @@ pub struct Resolved {
     pub problem: ProblemSpec,
     /// How to choose the stepsize.
     pub stepsize: StepsizeChoice,
+    /// The step after which the error is that of the mean of the iterates, if there is one.
+    pub polyak: Option<u64>,
     /// The failure probability.
     pub delta: FailureProbability,
     /// Whether to add Theorems 1 and 2.5 restarted at `k₀`.
@@ -80,6 +82,7 @@ impl Settings {
         Ok(Resolved {
             problem: self.problem(inputs, &given)?,
             stepsize: self.stepsize_choice(),
+            polyak: self.polyak.map(|step| step.0),
             delta: self.failure_probability()?,
             restart: self.restart == Some(true),
             seed,

@@ -11,6 +11,8 @@ pub const CONSTANTS: &str = "Constants, in place of a model";
 /// The stepsize.
 pub const STEPSIZE: &str =
     "Stepsize, B/(k + H)^P (with features, the learning rate is this times the scale shown)";
+/// The mean of the iterates.
+pub const AVERAGING: &str = "Averaging";
 /// What every run has.
 pub const RUN: &str = "Run";
 /// Which bounds to give.

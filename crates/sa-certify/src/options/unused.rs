@@ -54,6 +54,7 @@ const UNUSED: &[(When, &[&str], &str)] = &[
     (When::With("constant"), &["beta", "h", "power"], "with a constant stepsize"),
     (When::With("epsilon"), &["steps"], "with `epsilon`: give one of the two"),
     (When::With("mean-square"), &["delta", "effort"], "with `mean-square`"),
+    (When::With("loss"), &["epsilon", "steps", "mean-square"], "with `loss`"),
     (When::With("worst-case"), &["effort"], "with `worst-case`, which simulates nothing"),
     (When::With("lambda"), &["effort"], "with constants, which cannot be simulated"),
     (When::With("episodes"), &["residual"], "with `episodes`"),

@@ -3,7 +3,7 @@
 use sa_validate::sa_core::{rand::Rng, stream};
 use serde_json::{Value, json};
 
-use crate::common::Desk;
+use crate::common::{Desk, near};
 
 const COIN: &str = "bound coin --discount 0.5";
 
@@ -85,14 +85,16 @@ fn each_q_value_has_its_bound_and_the_policy_its_step() {
         "m.csv",
         format!("state,action,next,probability,reward\n{rows}"),
     );
-    let words = "bound m.csv --discount 0.5 --beta 1 --h 1 --worst-case";
-    let answer = desk.json(words);
-    let errors = numbers(&answer["q_errors"]);
-    // At the last step their deviations are 1e-4 and 1e-3.
-    assert!((2e-4..1.2e-3).contains(&errors[0]) && (2e-3..1.2e-2).contains(&errors[1]));
-    // The gap of 0.1 is two deviations of the difference at step 404, and twelve at step 14,544.
-    let from = answer["greedy_optimal"]["start"].as_u64().unwrap();
-    assert!((404..14_544).contains(&from), "{from}");
+    for costs in ["", "--costs"] {
+        let words = format!("bound m.csv --discount 0.5 --beta 1 --h 1 --worst-case {costs}");
+        let answer = desk.json(&words);
+        let errors = numbers(&answer["q_errors"]);
+        // At the last step their deviations are 1e-4 and 1e-3.
+        assert!((2e-4..1.2e-3).contains(&errors[0]) && (2e-3..1.2e-2).contains(&errors[1]));
+        // The gap of 0.1 is two deviations of the difference at step 404, and twelve at step 14,544.
+        let from = answer["greedy_optimal"]["start"].as_u64().unwrap();
+        assert!((404..14_544).contains(&from), "{from}");
+    }
 }
 
 #[test]
@@ -125,4 +127,82 @@ fn a_constant_rate_that_levels_off_says_where() {
         .parse()
         .unwrap();
     assert!(ran.code == 2 && (0.15..0.35).contains(&level), "{said}");
+}
+
+/// The mean of the coin's iterates tends to the deviation `σ/(λ'√k)`, which is `1/√k`, at any constant rate.
+#[test]
+fn the_mean_of_the_iterates_has_its_own_band_envelope_and_plan() {
+    let desk = Desk::new();
+    let run = "coin --discount 0.5 --constant 0.05 --polyak 200";
+    let answer = desk.json(&format!("bound {run} --at 10200,1e10 --effort 0.01"));
+    assert_eq!(
+        answer["best_from"],
+        json!(["measured-band", "model-envelope"])
+    );
+    for (best, count) in numbers(&answer["best"]).into_iter().zip([1e4, 1e10f64]) {
+        assert!((1.0..5.0).contains(&(best * count.sqrt() / 1.96)), "{best}");
+    }
+    assert!(near(&answer["limiting_deviation"], 1.0, 0.01));
+    assert!(answer["bounds"]["theorem-c18"]["applies"] == false && answer["run"]["polyak"] == 200);
+
+    // The rms of 1,024 normal errors is off by over 12% with probability below 1e-6.
+    let checked = desk.json(&format!("validate {run} --steps 10200 --replicates 1024"));
+    assert!(near(
+        checked["rms_error"].as_array().unwrap().last().unwrap(),
+        0.01,
+        0.0012
+    ));
+
+    // The iterates themselves level off at 0.25. The mean needs (1.96/ε)² of them.
+    for (more, measured, slack) in [("--effort 0.2", true, 3.0), ("--effort 1e-6", false, 25.0)] {
+        let plan = desk.json(&format!("plan {run} --epsilon 0.05 {more}"));
+        let averaged = plan["steps"].as_f64().unwrap() - 200.0;
+        assert!(
+            plan["measured"] == measured && (0.9..slack).contains(&(averaged / 1537.0)),
+            "{plan}"
+        );
+    }
+}
+
+/// Each Q-value is a mean of its rewards. So the worse action, which loses 0.2, is greedy after `k` steps if
+/// a coin has shown at least 60% heads. That has a chance of 6.2% at step 70, and under 1e-4 from step 400.
+#[test]
+fn a_plan_for_the_policys_loss_waits_for_the_right_action() {
+    let desk = Desk::new();
+    let rows = "s,a,end,1,1.199\ns,b,end,0.5,0\ns,b,end,0.5,2\n";
+    desk.write(
+        "m.csv",
+        format!("state,action,next,probability,reward\n{rows}"),
+    );
+    let words = "plan m.csv --discount 0.5 --beta 1 --h 1 --loss 0.1 --effort 0.05";
+    let plan = desk.json(words);
+    assert!(plan["measured"] == true && plan["loss"] == 0.1 && plan["plain_error"].is_null());
+    assert!(
+        (60..400).contains(&plan["steps"].as_u64().unwrap()),
+        "{plan}"
+    );
+    assert!(
+        desk.run(words)
+            .out
+            .contains("greedy policy's is at most 0.1")
+    );
+    // An error of 0.1·(1 − γ)/2 ensures it.
+    let proved = desk.json("plan m.csv --discount 0.5 --loss 0.1 --worst-case");
+    assert!(near(&proved["epsilon"], 0.025, 1e-9));
+    desk.refuses("plan forest --policy uniform --loss 1", &["--loss"]);
+    desk.refuses("plan forest --loss 1 --epsilon 1", &["--loss"]);
+}
+
+/// The rms of 4,096 runs is off by over 10% with probability below 1e-6, for errors with a kurtosis under 6.
+#[test]
+fn the_exact_error_of_linear_td_is_what_runs_show() {
+    let desk = Desk::new();
+    let checked = desk.json("validate boyan --steps 2000 --replicates 4096");
+    let at = checked["at"].to_string().replace(['[', ']'], "");
+    let answer = desk.json(&format!("bound boyan --at {at},1e12 --worst-case"));
+    let exact = numbers(&answer["exact_rms_error"]);
+    for (measured, exact) in numbers(&checked["rms_error"]).iter().zip(&exact) {
+        assert!((measured / exact - 1.0).abs() < 0.1, "{measured} {exact}");
+    }
+    assert!(exact[exact.len() - 1].is_infinite());
 }

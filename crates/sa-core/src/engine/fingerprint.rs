@@ -119,7 +119,7 @@ impl Fingerprint {
             seed: digest([run.seed]),
             stepsize: of_stepsize(&run.stepsize, run.steps(), stairs),
             start: of_numbers(start.iter().copied()),
-            quantity: run.quantity as u64,
+            quantity: (run.average_after).map_or(run.quantity as u64, |after| digest([after])),
             operator: digest([
                 of_numbers(operator.fixed_point().iter().copied()),
                 of_constants(assumptions),

@@ -6,6 +6,7 @@ mod grouping;
 mod instructions;
 mod iterates;
 pub(crate) mod plain;
+mod reading;
 mod schedule;
 mod summary;
 mod watch;
@@ -17,6 +18,8 @@ use fingerprint::Fingerprint;
 pub use instructions::InstructionSet;
 pub use iterates::Iterates;
 use ndarray::{Array1, AsArray};
+use reading::ReadingBlock;
+pub use reading::Score;
 use sa_norms::Norm;
 pub use summary::{Crossings, Divergence, Summary};
 pub use watch::Limit;
@@ -61,6 +64,9 @@ pub struct Replicates<'a> {
     seed: u64,
     quantity: Quantity,
     without_weights: bool,
+    average_after: Option<u64>,
+    #[debug(skip)]
+    score: Option<Score<'a>>,
     #[debug(skip)]
     limits: Vec<&'a dyn Limit>,
     threads: Option<usize>,
@@ -82,6 +88,8 @@ impl<'a> Replicates<'a> {
             seed: 0,
             quantity: Quantity::Error,
             without_weights: false,
+            average_after: None,
+            score: None,
             limits: Vec::new(),
             threads: None,
             instructions: InstructionSet::default(),
@@ -140,6 +148,23 @@ impl<'a> Replicates<'a> {
     pub fn without_weights(self) -> Self {
         Self {
             without_weights: true,
+            ..self
+        }
+    }
+
+    /// Beyond step `after`, if there is one, measures the error of the Polyak–Ruppert average: the mean of
+    /// the iterates since then. That reads every entry at every step, so it is slower.
+    pub fn average_after(self, after: Option<u64>) -> Self {
+        Self {
+            average_after: after,
+            ..self
+        }
+    }
+
+    /// At the checkpoints, records this score of the iterate or the average, in place of its error.
+    pub fn score(self, score: Score<'a>) -> Self {
+        Self {
+            score: Some(score),
             ..self
         }
     }
@@ -220,6 +245,15 @@ impl<'a> Replicates<'a> {
             done.merge(resumed)?;
         }
         let make = |spec| match self.quantity {
+            Quantity::Error if self.average_after.is_some() || self.score.is_some() => {
+                let score = self.score.map(|score| (score, &self.checkpoints[..]));
+                Box::new(ReadingBlock::new(
+                    operator.block(spec),
+                    spec,
+                    self.average_after,
+                    score,
+                ))
+            }
             Quantity::Error => operator.block(spec),
             quantity => Box::new(plain::SplitBlock::new(operator, spec, quantity)),
         };

@@ -8,7 +8,7 @@ use sa_norms::Norm;
 
 use crate::{
     Assumptions, CoreError, Dependence, Generator, Operator, SampleLimits, Sampler, SamplingError,
-    Streams, Structure, Tabular, Tally,
+    Stepsize, Streams, Structure, Tabular, Tally,
     kernel::{Block, BlockLayout, BlockSpec},
 };
 
@@ -57,6 +57,7 @@ macro_rules! implement_for {
                 fn fixed_point_error() -> f64;
                 fn assumptions(start: ArrayView1<f64>) -> Result<Assumptions, CoreError>;
                 fn tabular(start: ArrayView1<f64>) -> Option<Tabular>;
+                fn exact_errors(start: ArrayView1<f64>, stepsize: &Stepsize, steps: &[u64]) -> Vec<f64>;
                 fn learning_rate_scale() -> f64;
                 fn plain_error_factor() -> f64;
             }

@@ -16,7 +16,7 @@ pub use sampling_error::SamplingError;
 pub use tabular::{Tabular, TabularOutcome};
 
 use crate::{
-    Assumptions, CoreError, Dependence, Generator, Streams, Tally,
+    Assumptions, CoreError, Dependence, Generator, Stepsize, Streams, Tally,
     engine::plain::PlainBlock,
     kernel::{Block, BlockLayout, BlockSpec},
 };
@@ -116,6 +116,17 @@ pub trait Operator: Sampler {
     /// The whole model of runs from `start`, if they are tabular Q-learning or TD(0) by independent draws.
     fn tabular(&self, _start: ArrayView1<f64>) -> Option<Tabular> {
         None
+    }
+
+    /// The exact root-mean-square error of runs from `start` at the first of `steps`, which must rise: as
+    /// many as the operator can work out.
+    fn exact_errors(
+        &self,
+        _start: ArrayView1<f64>,
+        _stepsize: &Stepsize,
+        _steps: &[u64],
+    ) -> Vec<f64> {
+        Vec::new()
     }
 
     /// The textbook algorithm's learning rate is this times the stepsize: `α` for linear TD(0), and

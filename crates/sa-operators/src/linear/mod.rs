@@ -3,6 +3,7 @@
 mod affine;
 mod dense;
 mod kernel;
+mod moments;
 mod noise;
 mod rounding;
 mod scaling;

@@ -4,7 +4,7 @@ use rand::RngCore;
 use sa_core::{
     Assumptions, CoreError, Declared, Dependence, Generator, Growth, Noise, Norm, Operator,
     Requirement::UnitInterval,
-    Sampler, SamplingError, Source, Streams, Tally, Visits,
+    Sampler, SamplingError, Source, Stepsize, Streams, Tally, Visits,
     kernel::{Block, BlockLayout, BlockSpec, WIDEST, fearless_simd::Level},
     norms::largest,
 };
@@ -32,6 +32,8 @@ const FURTHEST_START: f64 = 1e120;
 #[derive(Clone, Debug)]
 pub struct LinearTd {
     pub(super) moves: Alias<Move>,
+    /// The same, each with its probability.
+    pub(super) weighed_moves: Vec<(f64, Move)>,
     pub(super) discount: f64,
     pub(super) rows: FeatureTable,
     /// With a last row of zeros.
@@ -134,6 +136,7 @@ impl LinearTd {
         noise.refinements.pull = Some(terms.pull(strength.max(1.0 - factor).min(1.0), error));
         Ok(Self {
             moves: Alias::new(&moves),
+            weighed_moves: moves.clone(),
             rows: FeatureTable::new((w != Array2::<f64>::eye(dim)).then_some(u.view()), v.view()),
             noise,
             sample_bound: terms.sample_bound(),
@@ -319,6 +322,13 @@ impl Operator for LinearTd {
 
     fn fixed_point_error(&self) -> f64 {
         self.error
+    }
+
+    fn exact_errors(&self, start: ArrayView1<f64>, stepsize: &Stepsize, steps: &[u64]) -> Vec<f64> {
+        if start.len() != self.dim() || !steps.is_sorted() {
+            return Vec::new();
+        }
+        self.root_mean_squares(start, stepsize, steps)
     }
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {

@@ -134,6 +134,12 @@ class _Stepsize(TypedDict, total=False):
     stepsize: Literal["theorem-1", "theorem-2.5", "planned"] | None
 
 
+class _Averaging(TypedDict, total=False):
+    """A group of options."""
+
+    polyak: Count | None
+
+
 class _Run(TypedDict, total=False):
     """A group of options."""
 
@@ -203,7 +209,7 @@ class Solve(Running, _Model, total=False):
     force: bool
 
 
-class Bound(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Run, _Bounds, total=False):
+class Bound(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Averaging, _Run, _Bounds, total=False):
     """The keywords of `bound`."""
 
     at: Count | ArrayLike | None
@@ -213,11 +219,12 @@ class Bound(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, 
     force: bool
 
 
-class Plan(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Run, total=False):
+class Plan(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Averaging, _Run, total=False):
     """The keywords of `plan`."""
 
     epsilon: str | float | None
     steps: Count | None
+    loss: float | None
     mean_square: bool
     worst_case: bool
     effort: float | None
@@ -279,7 +286,7 @@ class Compare(Running, _WhatToBound, _WhatYouKnowBeforehand, _ReadingALog, total
     force: bool
 
 
-class Validate(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Run, _Bounds, _Simulation, total=False):
+class Validate(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Averaging, _Run, _Bounds, _Simulation, total=False):
     """The keywords of `validate`."""
 
     shard: str | tuple[int, int] | None

@@ -1,6 +1,7 @@
 //! The envelopes: the paper's argument, run as a recursion. The manual's page on them has the proofs.
 
 mod averaged;
+mod mean;
 mod mixture;
 mod recursion;
 mod route;
@@ -146,7 +147,7 @@ impl<G: Copy + Into<Guarantee>> Envelope<G> {
         Self::with_tolerance(assumptions, stepsize, guarantee, last_step, 0.0)
     }
 
-    fn with_tolerance(
+    pub(crate) fn with_tolerance(
         assumptions: &Assumptions,
         stepsize: &Stepsize,
         guarantee: G,

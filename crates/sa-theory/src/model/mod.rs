@@ -1,9 +1,11 @@
-//! The envelope from a model's own covariance. The manual's page on it has the proofs, as claims M1 to M8.
+//! The envelope from a model's own covariance. The manual's page on it has the proofs, as claims M1 to M9.
 
 mod drift;
 mod dynamics;
+mod mean;
 mod noise;
 mod plan;
+mod record;
 mod response;
 mod spread;
 #[cfg(test)]
@@ -13,15 +15,15 @@ mod walk;
 use std::ops::RangeInclusive;
 
 use dynamics::{Dynamics, Extent};
+use record::{Reach, Record};
 use response::{FASTEST_PACE, Responses};
-use sa_core::{Cancel, CoreError, Family, Stepsize, Tabular, norms::largest};
-use walk::{Proved, Walk};
+use sa_core::{Cancel, Family, Stepsize, Tabular, norms::largest};
+use walk::Proved;
 
 use crate::{Envelope, FailureProbability, TheoryError};
 
-/// For the greedy policy's sake, an envelope goes on to this step while it has taken at most this work.
+/// For the greedy policy's sake, an envelope goes on to this step if that is cheap.
 const FURTHEST_STEP: u64 = 1_000_000_000_000_000;
-const FURTHER_WORK: f64 = 2e8;
 
 /// A tabular model, prepared for envelopes at any stepsize.
 ///
@@ -31,6 +33,7 @@ const FURTHER_WORK: f64 = 2e8;
 pub struct KnownModel {
     dynamics: Dynamics,
     responses: Responses,
+    average_after: Option<u64>,
     cancel: Cancel,
 }
 
@@ -73,8 +76,19 @@ impl KnownModel {
         Ok(Self {
             responses: Responses::new(&dynamics, most, cancel)?,
             dynamics,
+            average_after: None,
             cancel: cancel.clone(),
         })
+    }
+
+    /// Beyond step `after`, if there is one, every error is that of the mean of the iterates since then.
+    /// A [`Restart`] is still of the iterate, and is of no use beyond that step.
+    #[must_use]
+    pub fn averaged_after(self, after: Option<u64>) -> Self {
+        Self {
+            average_after: after,
+            ..self
+        }
     }
 
     /// Whether every noisy pair of the best policy is followed on its own. In a large model they are
@@ -120,28 +134,17 @@ impl KnownModel {
         restarts: &[Restart],
         last_step: u64,
     ) -> Result<ModelEnvelope, TheoryError> {
-        let Dynamics { sure, table, .. } = &self.dynamics;
-        let settings = (family(stepsize)?, delta.get(), self.growth());
-        let (first, start) = self.beginning(stepsize)?;
-        let has_choices = table.states().any(|pairs| pairs.len() > 1);
-        let furthest = last_step.max(if has_choices { FURTHEST_STEP } else { 0 });
-        let mut record = Record::new(self, last_step);
-        if first > 0 {
-            record.add(first, sure, false);
-        }
-        let mut walk = Walk::new(self, settings, first, start);
-        for restart in restarts {
-            if !(record.step()..=last_step).contains(&restart.step) {
-                continue;
-            }
-            let known = record.follow(&mut walk, restart.step)?;
-            let told = Extent::uniform(table.dim(), restart.error + table.fixed_point_error);
-            if walk.step < restart.step || restart.error < self.radius(&known) {
-                walk = Walk::new(self, settings, restart.step, known.within(&told));
-            }
-        }
-        record.follow(&mut walk, furthest)?;
-        let optimal_from = record.optimal_from.filter(|_| has_choices);
+        let has_choices = self.dynamics.table.states().any(|pairs| pairs.len() > 1);
+        let reach = Reach {
+            growth: self.growth(),
+            last_step,
+            furthest: if has_choices { FURTHEST_STEP } else { 0 },
+            goal: f64::NEG_INFINITY,
+        };
+        let record = Record::new(self, (stepsize, delta), restarts, reach)?;
+        // An action that is behind in every iterate is behind in their mean.
+        let covers_the_mean = |&from: &u64| self.average_after.is_none_or(|after| from <= after);
+        let optimal_from = (record.optimal_from.filter(covers_the_mean)).filter(|_| has_choices);
         Ok(ModelEnvelope {
             greedy_optimal: optimal_from.map(|from| from..=record.step()),
             entries: record.entries,
@@ -192,58 +195,5 @@ fn family(stepsize: &Stepsize) -> Result<Family, TheoryError> {
     match family.at(0.0) {
         value if value > 1.0 => Err(TheoryError::LargeStepsize { step: 0, value }),
         _ => Ok(family),
-    }
-}
-
-/// What has been proved so far.
-struct Record<'a> {
-    model: &'a KnownModel,
-    /// The last step of each stretch, and the bound throughout it.
-    stairs: Vec<(u64, f64)>,
-    last_step: u64,
-    /// The error of each entry at the last step, once that is reached.
-    entries: Vec<f64>,
-    optimal_from: Option<u64>,
-}
-
-impl<'a> Record<'a> {
-    fn new(model: &'a KnownModel, last_step: u64) -> Self {
-        let start = model.dynamics.start();
-        Self {
-            model,
-            stairs: vec![(0, model.radius(&start))],
-            last_step,
-            entries: model.errors(&start).collect(),
-            optimal_from: None,
-        }
-    }
-
-    fn step(&self) -> u64 {
-        self.stairs.last().map_or(0, |stair| stair.0)
-    }
-
-    fn add(&mut self, end: u64, extent: &Extent, is_optimal: bool) {
-        if self.step() < self.last_step {
-            self.entries = self.model.errors(extent).collect();
-        }
-        self.optimal_from = (self.optimal_from.or(Some(self.step()))).filter(|_| is_optimal);
-        self.stairs.push((end, self.model.radius(extent)));
-    }
-
-    /// Walks to `end`, or at least to the last step, and returns where `x` is then. Where the walk fails, only the sure extent holds.
-    fn follow(&mut self, walk: &mut Walk, end: u64) -> Result<Extent, CoreError> {
-        while walk.step < end && (walk.step < self.last_step || walk.work < FURTHER_WORK) {
-            if self.model.cancel.is_cancelled() {
-                return Err(CoreError::Cancelled);
-            }
-            let Some(proved) = walk.advance(end) else {
-                let sure = &self.model.dynamics.sure;
-                self.add(end, sure, false);
-                return Ok(sure.clone());
-            };
-            let is_optimal = self.model.is_greedy_optimal(&proved);
-            self.add(walk.step, &proved.extent, is_optimal);
-        }
-        Ok(walk.extent.clone())
     }
 }

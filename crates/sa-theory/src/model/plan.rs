@@ -2,9 +2,12 @@
 
 use std::cell::Cell;
 
-use sa_core::{CoreError, Requirement::Positive, Stepsize};
+use sa_core::{Requirement::Positive, Stepsize};
 
-use super::{KnownModel, family, walk::Walk};
+use super::{
+    KnownModel,
+    record::{Reach, Record},
+};
 use crate::{
     FailureProbability, Plan, TheoryError,
     plan::{MOST_STEPS, search},
@@ -15,6 +18,8 @@ const SEARCH_GROWTH: f64 = 0.15;
 
 /// The most multiplications for a search.
 const SEARCH_WORK: f64 = 3e9;
+
+const NO_GOAL: f64 = f64::NEG_INFINITY;
 
 /// Where a walk ended.
 struct Reached {
@@ -77,12 +82,12 @@ impl KnownModel {
     ) -> Result<Plan, TheoryError> {
         Positive.check("the number of steps", steps as f64)?;
         let stepsize = self.choose(fixed, |stepsize, _| {
-            let reached = self.reach(stepsize, delta, SEARCH_GROWTH, 0.0, steps)?;
+            let reached = self.reach(stepsize, delta, SEARCH_GROWTH, NO_GOAL, steps)?;
             Ok((libm::log(reached.error), reached.work))
         })?;
         Ok(Plan {
             error: self
-                .reach(&stepsize, delta, self.growth(), 0.0, steps)?
+                .reach(&stepsize, delta, self.growth(), NO_GOAL, steps)?
                 .error,
             stepsize,
             steps,
@@ -125,34 +130,28 @@ impl KnownModel {
         goal: f64,
         limit: u64,
     ) -> Result<Reached, TheoryError> {
-        let (first, start) = self.beginning(stepsize)?;
-        let mut walk = Walk::new(self, (family(stepsize)?, delta.get(), growth), first, start);
-        let sure = self.radius(&self.dynamics.sure);
+        let reach = Reach {
+            growth,
+            last_step: limit,
+            furthest: limit,
+            goal,
+        };
+        let record = Record::new(self, (stepsize, delta), &[], reach)?;
+        let errors = record.stairs.iter().map(|stair| stair.1);
         let mut reached = Reached {
             step: None,
             crossing: 0.0,
-            error: sure,
-            least: sure,
-            work: 0.0,
+            error: record.error(),
+            least: errors.skip(1).fold(f64::INFINITY, f64::min),
+            work: record.work,
         };
-        while reached.step.is_none() && walk.step < limit {
-            if self.cancel.is_cancelled() {
-                return Err(CoreError::Cancelled.into());
-            }
-            let (from, before) = (walk.step, reached.error);
-            let Some(proved) = walk.advance(limit) else {
-                reached.error = sure;
-                break;
-            };
-            reached.error = self.radius(&proved.extent);
-            reached.least = reached.least.min(reached.error);
-            if reached.error <= goal {
-                let share = 1.0 - (goal - reached.error) / (before - reached.error);
-                reached.step = Some(from + 1);
-                reached.crossing = from as f64 + share.clamp(0.0, 1.0) * (walk.step - from) as f64;
-            }
+        if let [.., (from, before), (to, error)] = record.stairs[..]
+            && error <= goal
+        {
+            let share = 1.0 - (goal - error) / (before - error);
+            reached.step = Some(from + 1);
+            reached.crossing = from as f64 + share.clamp(0.0, 1.0) * (to - from) as f64;
         }
-        reached.work = walk.work;
         Ok(reached)
     }
 }

@@ -14,7 +14,7 @@ pub(super) const FASTEST_PACE: f64 = 0.125;
 const SHORT_STAGES: usize = 24;
 
 /// Each `κ`, as a multiple of the rate at which `z` forgets.
-const FORGETTING: [f64; 8] = [1.5, 1.15, 0.85, 0.62, 0.45, 0.3, 0.15, 0.0];
+const FORGETTING: [f64; 10] = [1.5, 1.15, 0.85, 0.68, 0.55, 0.42, 0.3, 0.15, 0.04, 0.0];
 
 /// The most multiplications, and the most entries of one matrix. Beyond either, pairs share a column.
 const MOST_WORK: f64 = 4e9;
@@ -28,12 +28,21 @@ const MOST_STAGES: usize = 4_000_000;
 pub(super) struct Response {
     /// `κ`.
     pub forgetting: f64,
-    /// For `z` and for `Δ`.
-    pub weights: [Weights; 2],
+    /// For `z`, for `Δ`, and for the sum of `z` over the steps.
+    pub weights: [Weights; 3],
     /// The weight of all later stages, for the noisiest group.
     pub rest: f64,
+    /// The same for the sum of `z`. It may be infinite.
+    pub rest_of_sums: f64,
     /// The largest `ρₙ‖Rₙ1‖²`, which bounds the square of one draw's effect.
     pub peak: f64,
+}
+
+impl Response {
+    /// `Σ hₙρₙRₙ`, which is about `(A − κ)⁻¹`: by pair, then by group.
+    pub fn sums(&self) -> &[f64] {
+        &self.weights[2].entries
+    }
 }
 
 /// `W`: what each group's noise adds to each pair's variance.
@@ -104,7 +113,8 @@ impl Dynamics {
         stride: f64,
         is_enough: impl Fn(f64, f64) -> bool,
     ) -> Vec<f64> {
-        let most = ((MOST_WORK / 4.0 / self.sweep_work()) as usize).clamp(1, MOST_STAGES);
+        let most =
+            ((MOST_WORK / 4.0 / self.sweep_work()) as usize).clamp(SHORT_STAGES, MOST_STAGES);
         let mut now: Vec<_> = is_live.iter().map(|&live| f64::from(live)).collect();
         let mut next = now.clone();
         let mut sizes = vec![1.0];
@@ -125,6 +135,8 @@ struct Stages {
     long_stride: f64,
     /// `aₘ` before each long stage, and after the last.
     sizes: Vec<f64>,
+    /// The same for the short stages.
+    short_sizes: Vec<f64>,
 }
 
 impl Stages {
@@ -151,20 +163,33 @@ impl Stages {
     fn response(&self, forgetting: f64, dim: usize, groups: usize) -> Option<Response> {
         let (last, sizes) = self.sizes.split_last()?;
         let before = self.growth(forgetting, SHORT_STAGES - 1);
-        let (mut growth, mut sum, mut peak) = (before, 0.0, before);
-        for size in sizes {
+        let (mut growth, mut sum, mut plain_sum, mut peak) = (before, 0.0, 0.0, 0f64);
+        for (stage, size) in self.short_sizes[..SHORT_STAGES].iter().enumerate() {
+            peak = peak.max(self.growth(forgetting, stage) * size * size);
+        }
+        for size in sizes
+            .iter()
+            .map(|size| size * self.short_sizes[SHORT_STAGES])
+        {
             growth /= 1.0 - forgetting * self.long_stride;
             sum += self.long_stride * growth * size * size;
+            plain_sum += self.long_stride * growth * size;
             peak = peak.max(growth * size * size);
         }
-        let ratio = growth / before * last * last;
+        let plain_ratio = growth / before * last;
+        let ratio = plain_ratio * last;
         let weights = Weights {
             entries: vec![0.0; dim * groups],
             totals: vec![0.0; groups],
         };
         (ratio < 0.99).then(|| Response {
             forgetting,
-            weights: [weights.clone(), weights],
+            weights: [weights.clone(), weights.clone(), weights],
+            rest_of_sums: if plain_ratio < 0.99 {
+                plain_sum * plain_ratio / (1.0 - plain_ratio)
+            } else {
+                f64::INFINITY
+            },
             rest: sum * ratio / (1.0 - ratio),
             peak,
         })
@@ -194,6 +219,9 @@ impl Responses {
         let stages = Stages {
             long_stride,
             sizes: dynamics.fading(&is_live, long_stride, is_enough),
+            short_sizes: dynamics.fading(&is_live, FASTEST_PACE, |stage, _| {
+                stage >= SHORT_STAGES as f64
+            }),
         };
 
         let affordable = MOST_WORK / (stages.count() as f64 * dynamics.sweep_work());
@@ -220,7 +248,7 @@ impl Responses {
         Ok(responses)
     }
 
-    /// Adds up `hₙρₙ` times the squared entries of each `Rₙ`. Stages are summed in runs, each of which
+    /// Adds up `hₙρₙ` times the entries of each `Rₙ`, and their squares. Stages are summed in runs, each of which
     /// takes the `ρ` of its last.
     fn weigh(
         &mut self,
@@ -230,7 +258,7 @@ impl Responses {
     ) -> Result<(), CoreError> {
         let width = self.groups.len();
         let mut now = vec![0.0; dynamics.dim() * width];
-        let (mut next, mut sums) = (now.clone(), [now.clone(), now.clone()]);
+        let (mut next, mut sums) = (now.clone(), [(); 3].map(|()| now.clone()));
         for (group, pairs) in self.groups.iter().enumerate() {
             for pair in pairs {
                 now[pair * width + group] = 1.0;
@@ -248,6 +276,9 @@ impl Responses {
             let row = |pair: usize| &now[pair * width..][..width];
             for (sum, entry) in sums[0].iter_mut().zip(&now) {
                 *sum += stride * entry * entry;
+            }
+            for (sum, entry) in sums[2].iter_mut().zip(&now) {
+                *sum += stride * entry;
             }
             let rows = sums[1].chunks_exact_mut(width).enumerate();
             for (pair, sums) in rows.filter(|(pair, _)| dynamics.best[*pair] != *pair) {
@@ -272,7 +303,7 @@ impl Responses {
     }
 
     /// Moves the sums of a run of stages into every response.
-    fn add(&mut self, sums: &mut [Vec<f64>; 2], growth: impl Fn(f64) -> f64) {
+    fn add(&mut self, sums: &mut [Vec<f64>; 3], growth: impl Fn(f64) -> f64) {
         for response in &mut self.by_forgetting {
             let growth = growth(response.forgetting);
             for (weights, sums) in response.weights.iter_mut().zip(&*sums) {

@@ -143,7 +143,7 @@ impl<'a> ByStep<'a> {
             kept.dot(&self.covariance).dot(&kept.t()) + s * s * diagonal(|it| it.variance);
         self.draws.iter_mut().for_each(|it| *it = kept.dot(it));
         // Slot `i` is renewed every `4^i` steps.
-        for slot in (0..5).filter(|slot| step % (1 << (2 * slot)) == 0) {
+        for slot in (0..5).filter(|slot| step.is_multiple_of(1 << (2 * slot))) {
             let fresh = s * diagonal(|it| it.size);
             self.draws
                 .resize(self.draws.len().max(slot + 1), fresh.clone());
@@ -258,4 +258,44 @@ fn the_comparison_catches_a_fault_in_the_covariance_or_the_ties() {
     let Dynamics { gaps, best, .. } = &mut faulty.dynamics;
     (0..gaps.len()).for_each(|q| gaps[q] += f64::from(best[q] != q));
     assert!(excess(&faulty, &stepsize, 0.1, 1000) > 1e-3);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: prop::test_runner::RngSeed::Fixed(2), ..ProptestConfig::default() })]
+
+    /// The weight of the draws of step `i` in the sum of `z` is `sᵢUᵢ`, where `Uᵢ₋₁ = I + Uᵢ(I − sᵢA)`.
+    #[test]
+    fn the_sum_of_the_noise_is_within_its_moments(
+        seed: u64,
+        discount in 0.0..0.9,
+        draws_one: bool,
+        groups in 1usize..4,
+        power in prop::sample::select(vec![0.0, 0.6, 1.0]),
+    ) {
+        const STEPS: u64 = 3000;
+        let table = random_table(seed, discount, draws_one);
+        let model = KnownModel::in_groups(table, groups, &Cancel::default()).unwrap();
+        let (dim, h) = (model.dynamics.dim(), 3000.0);
+        let stepsize = Stepsize::polynomial(0.1 * f64::powf(h, power), h, power).unwrap();
+        let Some(response) = model.response_for(family(&stepsize).unwrap(), 0) else {
+            return Ok(());
+        };
+        let extent = Extent::uniform(dim, 0.1);
+        let (noise, pull) = (model.dynamics.noise(&extent), ByStep::new(&model, &extent).pull);
+        let mut exact = vec![PairNoise::default(); dim];
+        let mut weights = Array2::<f64>::eye(dim);
+        for s in (0..STEPS).rev().map(|step| stepsize.at(step)) {
+            for ((q, p), weight) in weights.indexed_iter() {
+                exact[q].variance += (s * weight).powi(2) * noise[p].variance;
+                exact[q].size = exact[q].size.max(s * weight * noise[p].size);
+            }
+            weights = Array2::eye(dim) + &weights - s * weights.dot(&pull);
+        }
+        let summed = |it: &PairNoise| PairNoise { variance: STEPS as f64 * it.variance, ..*it };
+        let sums: Vec<_> = noise.iter().map(summed).collect();
+        for (bound, exact) in model.summed_noise(response, &sums).zip(exact) {
+            prop_assert!(bound.variance * (1.0 + 1e-9) >= exact.variance, "{bound:?} {exact:?}");
+            prop_assert!(bound.size * (1.0 + 1e-9) >= exact.size, "{bound:?} {exact:?}");
+        }
+    }
 }

@@ -239,7 +239,7 @@ impl StudyRun<'_> {
             }
             problem => problem?,
         };
-        let run = problem.run();
+        let run = problem.run().averaged_after(settings.polyak);
         let (operator, start, update) = problem.operator_with_update()?;
         let assumptions = operator.assumptions(start.view())?;
         let units = Units::new(update, &assumptions.norm);
@@ -258,6 +258,7 @@ impl StudyRun<'_> {
             .replicates(settings.replicates)
             .seed(settings.seed)
             .delta(delta)
+            .average_after(settings.polyak)
             .restarts(settings.restart);
         let (_, summary) = experiment.run_with(|claims, mut engine| {
             let mut claims = claims.clone();
