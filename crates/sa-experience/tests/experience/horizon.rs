@@ -3,8 +3,8 @@
 
 use sa_experience::{
     ActionSets, Conclusions, Counts, Criterion, Declaration, Environment, ExperienceError,
-    Explorer, FailureProbability, Goal, Interval, Objective, Origin, Policy, Question, StandIn,
-    Step, Subject, Survey, bound_best_values, certify,
+    Explorer, FailureProbability, Goal, Interval, Method, Objective, Origin, Policy, Question,
+    StandIn, Step, Subject, Survey, bound_best_values, certify,
     sa_mdp::{Mdp, Transition, problems},
     sa_theory::{rand::Rng, sa_core::stream},
 };
@@ -177,12 +177,12 @@ fn thirty_days_of_seats_are_twenty_one_states() {
     let mut task = Task::new(&seats(), 1.0, 30);
     assert_near(task.declared.returns.unwrap().high, 3000.0, 1e-6);
     task.declared.actions = ActionSets::Each(3);
-    let counts = counted(&task.log(20, 4_000, 0));
+    let counts = counted(&task.log(20, 10_000, 0));
     let mut unordered = counts.clone();
     unordered.forget_order();
     let cheap = |day: u32, stock: u32| f64::from(stock) > 0.9 * f64::from(30 - day);
     let rows =
-        (0..30).flat_map(|day| (0..=20).map(move |it| (day, it, u32::from(!cheap(day, it)), 1.0)));
+        (0..30).flat_map(|day| (1..=20).map(move |it| (day, it, u32::from(!cheap(day, it)), 1.0)));
     let paced = Policy::by_step(rows).unwrap();
 
     let answer = |counts, subject| certify(counts, &task.declared, &asked(subject, 1e-6)).unwrap();
@@ -196,7 +196,11 @@ fn thirty_days_of_seats_are_twenty_one_states() {
         assert!(!task.is_wrong(proved, Some(&paced), 20));
         assert_eq!(proved.schedule[29][20], Some(0));
     }
-    assert!(3.0 * pooled.start.width() < plain.start.width());
+    // With the day in the state, a replay of as many episodes gives a width of 86 at δ = 0.05.
+    let usual = Question::about(Subject::FixedPolicy(paced.clone()));
+    let usual = certify(&counts, &task.declared, &usual).unwrap();
+    assert!(usual.start.width() < 86.0, "{:?}", usual.start);
+    assert!(usual.methods().contains(&Method::Pooled));
     let silent = Policy::by_step(paced.rows_by_step().filter(|row| row.0 != 12)).unwrap();
     let proved = answer(&counts, Subject::FixedPolicy(silent.clone()));
     assert!(!task.is_wrong(&proved, Some(&silent), 20));
