@@ -71,6 +71,16 @@ def test_a_policy_by_step_is_read_saved_and_read_again(tmp_path):
         assert sa.solve("frozen-lake", horizon=20, policy=policy).values == pytest.approx(best.values)
 
 
+def test_a_state_that_only_loops_keeps_its_place_in_a_policy():
+    stays, pays = P.copy(), R.copy()
+    stays[4], pays[4] = np.eye(5)[4], 0
+    model, actions = sa.Model.from_arrays(stays, pays, layout="quantecon"), np.arange(20).reshape(4, 5) % 3
+    values = sa.solve(model, horizon=4, policy=by_step(actions)).values
+    assert values == pytest.approx(induce(stays, pays, 4, policy=actions))
+    learnt = sa.learn(model, horizon=4, epsilon=0.1, delta=1e-6)
+    assert abs(learnt.values - induce(stays, pays, 4)).max() <= learnt.radius
+
+
 def test_a_lone_done_at_the_horizon_is_the_time_limit():
     steps, actions = log(2000, 6), np.random.default_rng(1).integers(3, size=(6, 5))
     proof = sa.certify(steps, horizon=6, fixed_policy=by_step(actions), states=5, actions=3, never_ends=True, **KNOWN)

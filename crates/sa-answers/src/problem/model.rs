@@ -162,13 +162,13 @@ fn criterion(spec: &ModelSpec, model: &Model) -> Result<Criterion, AnswerError> 
     Ok(Criterion::from_discount(discount)?)
 }
 
-/// Where every step counts in full, or a trajectory would be caught there, a state that only loops at
+/// Where every step counts in full for ever, or a trajectory would be caught there, a state that only loops at
 /// reward 0 is the end.
 fn with_its_end(mdp: Mdp, criterion: Criterion, spec: &ModelSpec) -> Mdp {
     match criterion {
         Criterion::Discounted(_) if spec.trajectory.is_some() => mdp.episodic(),
-        Criterion::Total => mdp.episodic(),
-        Criterion::Discounted(_) | Criterion::Average => mdp,
+        Criterion::Total if spec.horizon.is_none() => mdp.episodic(),
+        _ => mdp,
     }
 }
 
