@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use crate::Ties;
 
 /// How the samples of a run follow one another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Draws {
     /// Each is a fresh draw, whatever came before.
+    #[default]
     Independent,
     /// Each begins in the state that the one before led to.
     Trajectory,
@@ -19,7 +20,7 @@ pub enum Draws {
 }
 
 /// The run that an answer is about. A run that draws its samples in another way is not covered.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
     /// How the samples follow one another.
@@ -49,13 +50,7 @@ impl Run {
         Self {
             draws,
             each_step: each_step.into(),
-            distribution: None,
-            behaviour: None,
-            ties: None,
-            restarts: None,
-            absorbing: None,
-            unreached: None,
-            polyak: None,
+            ..Self::default()
         }
     }
 

@@ -173,6 +173,7 @@ impl Units {
 
 /// The stepsize `beta/(k + h)^power` of a run, and the norm that its errors are in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Setup {
     /// `β`.
     pub beta: Option<f64>,

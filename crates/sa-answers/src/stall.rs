@@ -18,6 +18,7 @@ const MOST_UPDATES: usize = 1_000_000;
 
 /// A stepsize that, even without noise, removes under half as much of the initial error as the usual one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Stall {
     /// The last step.
     pub steps: u64,

@@ -44,31 +44,26 @@ fn a_model_and_its_side_inputs_may_be_in_memory() {
         Column::OptionalCount(vec![Some(0), Some(1)])
     );
 
-    let linear = InMemory {
-        policy: Some(vec![0.5, 0.5]),
-        features: Some(array![[8.0]]),
-        ..two_actions().into()
-    };
+    let linear = two_actions_with(|it| {
+        it.policy = Some(vec![0.5, 0.5]);
+        it.features = Some(array![[8.0]]);
+    });
     assert!((solve(linear).unwrap().weights.unwrap()[0] - 0.5).abs() < 1e-9);
 
     let misshapen = [
-        InMemory {
-            policy: Some(vec![1.0]),
-            ..two_actions().into()
-        },
-        InMemory {
-            features: Some(array![[1.0], [1.0]]),
-            ..two_actions().into()
-        },
-        InMemory {
-            start_states: Some(vec![]),
-            ..two_actions().into()
-        },
-        InMemory {
-            policy: Some(vec![1.0, 0.0]),
-            sampling: Some(vec![]),
-            ..two_actions().into()
-        },
+        two_actions_with(|it| {
+            it.policy = Some(vec![1.0]);
+        }),
+        two_actions_with(|it| {
+            it.features = Some(array![[1.0], [1.0]]);
+        }),
+        two_actions_with(|it| {
+            it.start_states = Some(vec![]);
+        }),
+        two_actions_with(|it| {
+            it.policy = Some(vec![1.0, 0.0]);
+            it.sampling = Some(vec![]);
+        }),
     ];
     for inputs in misshapen {
         assert!(solve(inputs).is_err());
@@ -175,4 +170,10 @@ fn errors_have_a_kind_and_name_no_flag() {
     let keyword = |key: &str, _: Option<&str>| format!("{}=", key.replace('-', "_"));
     let message = respell(&error.to_string(), &error.settings(), keyword);
     assert!(message.starts_with("initial_error= has no use"));
+}
+
+fn two_actions_with(change: impl FnOnce(&mut InMemory)) -> InMemory {
+    let mut inputs = two_actions().into();
+    change(&mut inputs);
+    inputs
 }

@@ -30,11 +30,7 @@ impl Folder {
         names: &'static [&'static str],
     ) -> Result<Self, AnswerError> {
         if path == Path::new("-") {
-            return Err(AnswerError::Value {
-                key: "out",
-                expected: "a folder",
-                value: "standard output".into(),
-            });
+            return Err(AnswerError::value("out", "a folder", "standard output"));
         }
         for file in names.iter().chain([&record]).map(|name| path.join(name)) {
             check_output(&file, inputs)?;

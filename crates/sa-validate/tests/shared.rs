@@ -37,11 +37,10 @@ fn settings(name: &str) -> Settings {
     } else {
         name.into()
     };
-    Settings {
-        model: Some(model),
-        discount: Some(0.9),
-        ..Settings::default()
-    }
+    let mut settings = Settings::default();
+    settings.model = Some(model);
+    settings.discount = Some(0.9);
+    settings
 }
 
 fn assumptions(name: &str) -> Assumptions {

@@ -15,6 +15,7 @@ use crate::{
 
 /// The envelopes at the stepsize that the planner chooses for the last step.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct PlannedBounds {
     /// That stepsize.
     #[serde(flatten)]

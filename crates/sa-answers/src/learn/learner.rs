@@ -36,6 +36,7 @@ pub struct Learner {
 
 /// The outcome of a certified run. All its claims hold together with probability `1 − δ`.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Learnt {
     /// Whether `ε` was reached.
     pub certified: bool,
@@ -118,9 +119,7 @@ impl Learner {
             Draws::Tabular(model, pairs) => (model, pairs),
             Draws::Linear(linear) => return declared_of_features(&linear.1),
         };
-        let rewards = model.mdp().rewards().iter().copied();
-        let low = rewards.clone().fold(f64::INFINITY, f64::min);
-        let high = rewards.fold(low, f64::max);
+        let (low, high) = sa_core::kernel::share::range(model.mdp().rewards());
         let numbers = match model.mdp().objective() {
             sa_mdp::Objective::Rewards => "rewards",
             sa_mdp::Objective::Costs => "costs",
@@ -186,9 +185,7 @@ impl Learner {
         if self.heavy.is_some() && matches!(goal, Goal::Relative(_)) {
             let message = "ε cannot be a percentage with a moment of the rewards, which are clipped at a level that ε \
                            sets beforehand: give `epsilon` a number";
-            return Err(AnswerError::Settings {
-                message: message.into(),
-            });
+            return Err(AnswerError::setting(message));
         }
         let run = Run {
             learner: self,

@@ -18,11 +18,8 @@ fn check_dense(dim: usize) -> Result<(), AnswerError> {
     if dim <= MOST_DENSE {
         return Ok(());
     }
-    Err(AnswerError::Value {
-        key: "dim",
-        expected: "at most 1024 for a simulation, or for a weighted or quadratic norm",
-        value: dim.to_string(),
-    })
+    let expected = "at most 1024 for a simulation, or for a weighted or quadratic norm";
+    Err(AnswerError::value("dim", expected, dim.to_string()))
 }
 
 /// The norm of a problem that is given by its constants.

@@ -20,6 +20,7 @@ use crate::{
 
 /// The exact answer for a model.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Solved {
     /// The model, for its names. For a given policy, it is that policy's chain.
     pub mdp: Mdp,

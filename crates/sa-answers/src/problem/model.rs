@@ -206,11 +206,8 @@ impl Loader<'_> {
     }
 
     fn model_file(&mut self, file: &OwnedInput) -> Result<Model, AnswerError> {
-        let read = self
-            .spec
-            .reader
-            .model(file.as_input(), &self.spec.options)?;
-        let model = self.watch.noted(read);
+        let (reader, options) = (&self.spec.reader, &self.spec.options);
+        let model = self.watch.noted(reader.model(file.as_input(), options)?);
         let mdp = &model.mdp;
         let ends = (0..mdp.state_count()).filter(|&state| mdp.pairs(state).is_empty());
         let ends = StateList::new(mdp, ends);

@@ -151,6 +151,7 @@ impl StartPoint {
 
 /// A model, and the algorithm to run on it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct ModelSpec {
     /// The model.
     pub source: ModelSource,

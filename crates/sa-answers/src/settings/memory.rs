@@ -8,6 +8,7 @@ use sa_mdp::Model;
 /// Inputs that take the place of the files that [`Settings`](super::Settings) could name. Numbers
 /// are in the order of the model's states or pairs.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct InMemory {
     /// The model.
     pub model: Option<Arc<Model>>,

@@ -37,6 +37,7 @@ pub use values::{NoiseKind, Start, StepsizeRule, Ties};
     rustdoc::broken_intra_doc_links,
     reason = "the help has defaults in brackets"
 )]
+#[non_exhaustive]
 pub struct Settings {
     /// A model file (a table, .npz or Gymnasium JSON), - for standard input, or a built-in problem; for validate, also a study (.toml)
     #[arg(value_hint = FilePath, help_heading = MODEL)]

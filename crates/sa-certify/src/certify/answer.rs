@@ -1,16 +1,13 @@
 //! What some steps prove, or why they prove nothing.
 
+pub(super) use crate::present::is_vacuous;
 use sa_experience::{
-    Conclusions, Declaration, Forecast, Goal, Interval, PairBounds, Split, StateBounds, Subject,
-    Violation,
+    Conclusions, Declaration, Forecast, Goal, PairBounds, Split, StateBounds, Subject, Violation,
 };
 use sa_report::in_full;
 
 use super::NamedCounts;
 use crate::present::{Horizon, Schedule};
-
-/// A bound that leaves this share of the range of returns open says no more than was declared.
-const VACUOUS: f64 = 0.99;
 
 /// Whole episodes stand in for a certificate that is withdrawn only if they leave at most this share of the range open.
 const TELLING: f64 = 0.5;
@@ -70,6 +67,7 @@ pub struct ProvedBounds {
 
 /// Why there is no certificate.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Withdrawal {
     /// What was found.
     pub violation: Violation,
@@ -112,6 +110,7 @@ pub struct Needs {
 
 /// Where a part of the width of the start's interval comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct WidthSource {
     /// The state.
     pub state: u32,
@@ -130,10 +129,6 @@ pub(super) fn is_policy(subject: &Subject) -> bool {
 pub(super) fn rests_on_counts(proved: &Conclusions) -> bool {
     let is_of_episodes = |method| proved.from_episodes.of(method).is_some();
     !proved.states.is_empty() && !proved.methods().into_iter().all(is_of_episodes)
-}
-
-pub(super) fn is_vacuous(width: f64, returns: Interval) -> bool {
-    width > 0.0 && width >= VACUOUS * returns.width()
 }
 
 impl ProvedBounds {

@@ -299,11 +299,9 @@ impl NamedCounts {
         let damaged = |why: String| {
             AnswerError::inputs(format!("{name}: not readable as saved counts: {why}"))
         };
-        let header = serde_json::from_slice::<Header>(bytes);
-        match header
-            .map_err(|error| damaged(error.to_string()))?
-            .sa_counts
-        {
+        let header: Header =
+            serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
+        match header.sa_counts {
             Some(FORMAT) => {}
             Some(found) => {
                 return Err(AnswerError::inputs(format!(

@@ -1,8 +1,9 @@
 //! The report of `certify`.
 
+use crate::present::Estimated;
 use sa_experience::{Forecast, ForecastPoint, StateBounds};
 use sa_mdp::Criterion;
-use sa_report::{Axis, Bar, Block, Figure, Heading, Interval, Page, Series, short};
+use sa_report::{Axis, Bar, Block, Figure, Heading, Page, Series, short};
 
 use super::{CertifyAnswer, CertifyVerdict, ProvedBounds, text::picture};
 use crate::{
@@ -92,17 +93,16 @@ impl View<'_> {
     }
 
     fn intervals(&self) -> Vec<Block> {
+        let row = |label: &str, estimate, value| Estimated { estimate, value }.row(label);
         let states = self.certificate.most_visited(Block::MOST_ROWS);
         let order = if states.len() > Block::MOST_ROWS {
             " The most visited states come first."
         } else {
             ""
         };
-        let values = states.iter().map(|&(state, bounds)| Interval {
-            label: self.answer.counted.names.state(state),
-            low: bounds.value.low,
-            high: bounds.value.high,
-            estimate: bounds.estimate,
+        let values = states.iter().map(|&(state, bounds)| {
+            let label = self.answer.counted.names.state(state);
+            row(&label, bounds.estimate, bounds.value)
         });
         let mut blocks = vec![Block::Intervals {
             caption: format!(
@@ -113,11 +113,9 @@ impl View<'_> {
         }];
         if self.answer.counted.has_actions {
             let pairs = states.iter().flat_map(|it| self.certificate.pairs_of(it.0));
-            let q_values = pairs.map(|pair| Interval {
-                label: self.label(pair.state, Some(pair.action)),
-                low: pair.value.low,
-                high: pair.value.high,
-                estimate: pair.estimate,
+            let q_values = pairs.map(|pair| {
+                let label = self.label(pair.state, Some(pair.action));
+                row(&label, pair.estimate, pair.value)
             });
             blocks.push(Block::Intervals {
                 caption: "The Q-value of each state and action that was tried.".into(),

@@ -204,8 +204,7 @@ impl<'a> CertifyRequest<'a> {
     /// Refuses what is wrong whatever the inputs hold, before a long log is read.
     pub(super) fn check(&self) -> Result<(), AnswerError> {
         if self.steps.is_empty() {
-            let message = "a log is needed, or counts".into();
-            return Err(AnswerError::Settings { message });
+            return Err(AnswerError::setting("a log is needed, or counts"));
         }
         let inputs = self.inputs();
         let piped = inputs.iter().filter(|input| matches!(input, Input::Stdin));

@@ -11,6 +11,7 @@ use crate::{Naming, present::Outward};
 
 /// The largest error among a table's entries, over the states in which an action was taken.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct NamedTableError {
     /// Some entry is off by at least this.
     pub at_least: Real,

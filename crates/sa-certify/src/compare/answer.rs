@@ -1,13 +1,11 @@
 //! What some data prove about the difference of two policies.
 
+use crate::present::is_vacuous;
 use sa_experience::Interval;
 use sa_mdp::Objective;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use crate::present::{Estimated, MoreData, Object};
-
-/// A difference that leaves this share of its possible range open says no more than was declared.
-const VACUOUS: f64 = 0.99;
 
 /// Two policies' values from the start. The three intervals hold together, except with probability `delta`.
 #[derive(Clone, Debug, PartialEq)]
@@ -113,8 +111,7 @@ impl CompareAnswer {
 
     /// Whether the difference is known no better than the range of returns tells it.
     pub fn is_vacuous(&self) -> bool {
-        let width = self.difference.value.width();
-        width > 0.0 && width >= VACUOUS * 2.0 * self.return_range.width()
+        is_vacuous(self.difference.value.width(), self.return_range * 2.0)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use crate::present::is_vacuous;
 use sa_experience::{Goal, Interval};
 use sa_report::{Answer, Axis, Table, draw_intervals, fact_table, in_full, printable, short_up};
 use serde::{Serialize, Serializer};
@@ -12,9 +13,6 @@ use crate::{
     Stopped,
     present::{Estimated, MoreData, measure, write_list},
 };
-
-/// An interval that leaves this share of the range of returns open says no more than was declared.
-const VACUOUS: f64 = 0.99;
 
 /// A policy's value from the start.
 #[derive(Clone, Debug)]
@@ -45,8 +43,7 @@ impl EvaluateAnswer {
 
     /// Whether the interval is all but the whole range of returns.
     pub fn is_vacuous(&self) -> bool {
-        let width = self.start.value.width();
-        width > 0.0 && width >= VACUOUS * self.request.returns.width()
+        is_vacuous(self.start.value.width(), self.request.returns)
     }
 
     /// Why this is not what was asked for, if it is not.

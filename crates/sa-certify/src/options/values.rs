@@ -25,13 +25,11 @@ impl FromStr for Count {
             .parse()
             .ok()
             .filter(|x: &f64| x.fract() == 0.0 && (0.0..u64::MAX as f64).contains(x));
+        let count = digits.parse().ok().or(float.map(|x| x as u64));
         let message = || format!("`{text}` is not a whole number from 0 to 1.8e19");
-        digits
-            .parse()
-            .ok()
-            .or(float.map(|x| x as u64))
+        count
             .map(Self)
-            .ok_or_else(|| AnswerError::Settings { message: message() })
+            .ok_or_else(|| AnswerError::setting(message()))
     }
 }
 

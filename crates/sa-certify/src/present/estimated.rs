@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use crate::certify::start_json;
 use sa_experience::Interval;
 use sa_report::{Column, Table};
 use serde::{Serialize, Serializer};
-use serde_json::json;
 
 use super::{Outward, span};
 
@@ -56,8 +56,7 @@ impl fmt::Display for Estimated {
 
 impl Serialize for Estimated {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { estimate, value } = self;
-        json!({"estimate": estimate, "lower": value.low, "upper": value.high}).serialize(serializer)
+        start_json(self.estimate, self.value).serialize(serializer)
     }
 }
 
@@ -86,4 +85,9 @@ impl fmt::Display for MoreData {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "about {} more {}", self.more, self.unit)
     }
+}
+
+/// Whether an interval of this `width` leaves so much of a `range` open that it says no more than was declared.
+pub(crate) fn is_vacuous(width: f64, range: Interval) -> bool {
+    width > 0.0 && width >= 0.99 * range.width()
 }

@@ -11,6 +11,7 @@ mod schedule;
 
 pub(crate) use by_state::Object;
 pub use by_state::{Accuracy, Choices, StateValues};
+pub(crate) use estimated::is_vacuous;
 pub use estimated::{Estimated, MoreData};
 pub use gain::{Gain, GainById};
 pub(crate) use lists::{list_block, write_list};

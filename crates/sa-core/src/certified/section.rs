@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
 use sa_norms::largest;
 
 use crate::{

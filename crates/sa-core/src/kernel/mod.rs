@@ -10,7 +10,7 @@ mod lane;
 pub mod share;
 
 use std::{
-    ops::{Add, BitAnd, BitOr, BitXor, Shl, Shr},
+    ops::{BitAnd, BitOr, BitXor, Shl, Shr},
     sync::LazyLock,
 };
 

@@ -1,12 +1,8 @@
 //! Sharing one short step of a run among the threads of the current rayon pool.
 //!
 //! How the work is cut must never change a result.
-//!
-//! In the benchmark `certified`, two cores are then 1.2 times as fast as one on 20,000 pairs, and 1.7 times on
-//! 400,000, where the passes over the vectors are shared too.
 
 use fearless_simd::Level;
-use rayon::prelude::*;
 use sa_norms::largest;
 
 use crate::with_simd;

@@ -30,7 +30,7 @@ pub(crate) struct Epoch {
     pub starts: Vec<(u32, f64)>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct History {
     pub epochs: Vec<Epoch>,
     /// By outcome and previous state.
@@ -47,12 +47,9 @@ impl History {
     /// The history that has these epochs, and an empty open one.
     pub fn of(epochs: Vec<Epoch>, contexts: HashMap<(u32, u32), Sums>) -> Self {
         let mut history = Self {
-            epochs: Vec::new(),
             contexts,
-            closed_outcomes: Vec::new(),
-            closed_starts: Vec::new(),
-            began: 0.0,
             due: SHORTEST_EPOCH,
+            ..Self::default()
         };
         for epoch in epochs {
             history.push(epoch);

@@ -133,20 +133,9 @@ impl Recording {
         let (unplayed_after, rest) = rest.split_first_chunk()?;
         let unplayed_after = Some(u32::from_le_bytes(*unplayed_after)).filter(|&it| it != u32::MAX);
         let (steps, rewards) = rest.split_at_checked(4 * u32::from_le_bytes(*length) as usize)?;
-        let steps: Vec<_> = steps
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(u32::from_le_bytes)
-            .collect();
-        let rewards: Vec<_> = rewards
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(f64::from_le_bytes)
-            .collect();
+        let (steps, rewards) = (steps.as_chunks().0.iter(), rewards.as_chunks().0.iter());
+        let steps: Vec<_> = steps.copied().map(u32::from_le_bytes).collect();
+        let rewards: Vec<_> = rewards.copied().map(f64::from_le_bytes).collect();
         let wanted = steps.iter().filter(|&word| word & HAS_OWN_REWARD != 0);
         (wanted.count() == rewards.len() && steps.len() <= MOST_REPLAYED).then_some(Self {
             steps,

@@ -34,22 +34,14 @@ impl StandIn {
         if !mdp.next_states().contains(&(end as u32)) {
             return Ok(Self { mdp: mdp.clone() });
         }
-        let mut rows = vec![Transition {
-            state: end,
-            action: 0,
-            next: Some(end),
-            probability: 1.0,
-            reward: 0.0,
-        }];
+        let mut rows = vec![Transition::new(end, 0, end, 1.0, 0.0)];
         for state in 0..end {
             for pair in mdp.pairs(state) {
-                rows.extend(mdp.outcomes(pair).map(|outcome| Transition {
-                    state,
-                    action: mdp.actions()[pair] as usize,
-                    next: Some(outcome.next),
-                    probability: outcome.probability,
-                    reward: outcome.reward,
-                }));
+                let action = mdp.actions()[pair] as usize;
+                let row = |it: Outcome| {
+                    Transition::new(state, action, it.next, it.probability, it.reward)
+                };
+                rows.extend(mdp.outcomes(pair).map(row));
             }
         }
         let states = (0..end).map(|state| mdp.state_name(state).into_owned());
@@ -123,7 +115,7 @@ impl StandIn {
     fn highest_return(&self, criterion: Criterion, sign: f64) -> Result<f64, ExperienceError> {
         let mdp = &self.mdp;
         let choices = (0..mdp.state_count()).flat_map(|state| {
-            let outcomes = mdp.pairs(state).flat_map(|pair| mdp.outcomes(pair));
+            let outcomes = mdp.outcomes_from(state);
             outcomes
                 .enumerate()
                 .map(move |(action, outcome)| Transition {
@@ -138,10 +130,8 @@ impl StandIn {
         let Ok(best) = solve(&paths, criterion.discount()) else {
             return Ok(f64::INFINITY);
         };
-        let acting = (0..paths.state_count()).filter(|&state| !paths.pairs(state).is_empty());
-        let highest = acting
-            .map(|state| best.values[state])
-            .fold(f64::NEG_INFINITY, f64::max);
+        let values = paths.live_states().map(|state| best.values[state]);
+        let highest = values.fold(f64::NEG_INFINITY, f64::max);
         Ok(highest + best.error_bound + 0.0)
     }
 
@@ -155,10 +145,7 @@ impl StandIn {
                 let next = self.next(outcome).map_or(0.0, |next| later[next as usize]);
                 sign * outcome.reward + discount * next
             };
-            let best = |state| {
-                let outcomes = mdp.pairs(state).flat_map(|pair| mdp.outcomes(pair));
-                outcomes.map(target).reduce(f64::max)
-            };
+            let best = |state| mdp.outcomes_from(state).map(target).reduce(f64::max);
             let values: Vec<_> = (0..mdp.state_count()).map(best).collect();
             let acting = values.iter().flatten();
             highest = acting.clone().fold(highest, |most, &it| most.max(it));

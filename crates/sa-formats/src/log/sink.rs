@@ -159,16 +159,14 @@ impl<'a, S: Sink> Outlet<'a, S> {
         let has_steps = !(self.steps.is_empty() && self.followed.is_empty());
         if !self.is_muted && self.refusal.is_none() && has_steps {
             self.batches_sent += 1;
-            self.refusal = self
-                .sink
-                .steps(StepBatch {
-                    steps: &self.steps,
-                    lines: &self.lines,
-                    input: self.input,
-                    detail: self.detail,
-                    followed: &self.followed,
-                })
-                .err();
+            let batch = StepBatch {
+                steps: &self.steps,
+                lines: &self.lines,
+                input: self.input,
+                detail: self.detail,
+                followed: &self.followed,
+            };
+            self.refusal = self.sink.steps(batch).err();
         }
         self.begin(self.input);
     }

@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// The ids of episodes or of workers. A plain number is its own id, and takes no memory.
+#[derive(Default)]
 pub(super) struct TrackIds {
     field: Option<Field>,
     spelt: HashMap<Box<str>, u32>,
@@ -31,11 +32,7 @@ impl TrackIds {
     pub fn new(field: Option<Field>) -> Self {
         Self {
             field,
-            spelt: HashMap::default(),
-            hashes: vec![],
-            of_batch: vec![],
-            latest: "".into(),
-            names_fall: false,
+            ..Self::default()
         }
     }
 

@@ -14,6 +14,7 @@ use crate::{
 
 /// A judged study.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Results {
     /// The version of the format.
     pub format: u64,

@@ -93,13 +93,12 @@ impl Monitor for CaseMonitor<'_> {
 
 /// The settings with the defaults that results record.
 fn completed(settings: &Settings, resolved: &Resolved) -> Settings {
-    Settings {
-        seed: Some(Count(resolved.seed)),
-        replicates: Some(Count(resolved.replicates)),
-        steps: Some(Count(resolved.steps)),
-        delta: Some(resolved.delta.get()),
-        ..settings.clone()
-    }
+    let mut completed = settings.clone();
+    completed.seed = Some(Count(resolved.seed));
+    completed.replicates = Some(Count(resolved.replicates));
+    completed.steps = Some(Count(resolved.steps));
+    completed.delta = Some(resolved.delta.get());
+    completed
 }
 
 impl StudyRun<'_> {
