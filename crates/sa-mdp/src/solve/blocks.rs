@@ -69,15 +69,28 @@ pub(super) fn larger(old: f64, new: f64) -> f64 {
 /// Next states and their probabilities.
 pub(super) type Row<'a> = (&'a [u32], &'a [f64]);
 
-/// Folds the outcomes of a row in order.
+/// Folds the outcomes of a row in order. Short rows, where a loop would be most of the work, are
+/// unrolled.
 #[inline(always)]
 pub(super) fn fold_row<T>(
     (next, probability): Row,
     start: T,
     step: impl Fn(T, usize, f64) -> T,
 ) -> T {
-    let outcomes = next.iter().zip(probability);
-    outcomes.fold(start, |sum, (&s, &p)| step(sum, s as usize, p))
+    #[inline(always)]
+    fn fold<T>(next: &[u32], weights: &[f64], start: T, step: impl Fn(T, usize, f64) -> T) -> T {
+        next.iter()
+            .zip(&weights[..next.len()])
+            .fold(start, |sum, (&s, &p)| step(sum, s as usize, p))
+    }
+    match next.len() {
+        1 => fold(&next[..1], probability, start, step),
+        2 => fold(&next[..2], probability, start, step),
+        3 => fold(&next[..3], probability, start, step),
+        4 => fold(&next[..4], probability, start, step),
+        5 => fold(&next[..5], probability, start, step),
+        _ => fold(next, probability, start, step),
+    }
 }
 
 /// Adds `factor` times `vector` to `target`.

@@ -15,6 +15,14 @@ pub(super) enum Side {
     Visits,
 }
 
+/// How much of a chain a new policy changed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::solve) enum Change {
+    Nothing,
+    Probabilities,
+    Successors,
+}
+
 /// A hint at how cheap a chain is to factor. It affects only the time taken.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shape {
@@ -40,6 +48,8 @@ pub(super) struct Rows {
     first: Vec<u32>,
     next: Vec<u32>,
     probability: Vec<f64>,
+    /// The length of every row, or 0 if they differ.
+    width: usize,
     /// Whether any row may lead to the end.
     pub ends: bool,
 }
@@ -52,31 +62,134 @@ impl Rows {
             .map(|ends| self.between(ends[0], ends[1]))
     }
 
+    /// Calls `visit` with each of `items` and its row. Rows of one short length get their own loop.
+    #[inline(always)]
+    pub fn for_each<T>(&self, items: impl Iterator<Item = T>, visit: impl FnMut(T, Row)) {
+        match self.width {
+            1 => self.for_each_of_width::<1, T>(items, visit),
+            2 => self.for_each_of_width::<2, T>(items, visit),
+            3 => self.for_each_of_width::<3, T>(items, visit),
+            4 => self.for_each_of_width::<4, T>(items, visit),
+            5 => self.for_each_of_width::<5, T>(items, visit),
+            _ => {
+                let mut visit = visit;
+                for (item, row) in items.zip(self.iter()) {
+                    visit(item, row);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn for_each_of_width<const WIDTH: usize, T>(
+        &self,
+        items: impl Iterator<Item = T>,
+        mut visit: impl FnMut(T, Row),
+    ) {
+        let next = self.next.as_chunks::<WIDTH>().0.iter();
+        for (item, (next, p)) in items.zip(next.zip(self.probability.as_chunks::<WIDTH>().0)) {
+            visit(item, (next, p));
+        }
+    }
+
     #[inline]
     fn between(&self, start: u32, end: u32) -> Row<'_> {
         let range = start as usize..end as usize;
         (&self.next[range.clone()], &self.probability[range])
     }
 
-    /// Takes the rows of `policy`, and says whether they are new.
-    fn follow(&mut self, model: &Decisions, policy: &[u32]) -> bool {
-        if self.policy == policy {
-            return false;
+    /// Sets `product` to these rows of `Ax`. `own` starts at their first state's entry of `x`.
+    #[inline(never)]
+    fn multiply(&self, discount: f64, x: &[f64], own: &[f64], product: &mut [f64]) {
+        self.for_each(
+            product.iter_mut().zip(own),
+            #[inline(always)]
+            |(entry, here), row| {
+                let fall = fold_row(row, 0.0, |sum, next, p| sum + p * (here - x[next]));
+                *entry = leak(row.0, discount) * here + discount * fall;
+            },
+        );
+    }
+
+    /// Adds to `product` what these rows, which begin at the state `first`, give to `Aᵀx`.
+    #[inline(never)]
+    fn multiply_transposed(&self, discount: f64, first: usize, x: &[f64], product: &mut [f64]) {
+        self.for_each(
+            x.iter().enumerate().skip(first),
+            #[inline(always)]
+            |(state, here), (next, probability)| {
+                let mut outflow = leak(next, discount) * here;
+                for (&next, p) in next.iter().zip(probability) {
+                    if next as usize != state {
+                        let flow = discount * p * here;
+                        product[next as usize] -= flow;
+                        outflow += flow;
+                    }
+                }
+                product[state] += outflow;
+            },
+        );
+    }
+
+    /// Takes the rows of `policy`: in place if they have the same lengths as the old ones.
+    fn follow(&mut self, model: &Decisions, policy: &[u32]) -> Change {
+        let change = self.patch(model, policy).unwrap_or_else(|| {
+            self.copy(model, policy);
+            Change::Successors
+        });
+        if change == Change::Successors {
+            self.ends = self.next.contains(&(model.end() as u32));
         }
-        policy.clone_into(&mut self.policy);
-        self.first = vec![0];
-        self.next.clear();
-        self.probability.clear();
-        for &pair in policy {
-            if pair != NONE {
-                let (next, probability) = model.row(pair as usize);
-                self.next.extend_from_slice(next);
-                self.probability.extend_from_slice(probability);
+        change
+    }
+
+    fn patch(&mut self, model: &Decisions, policy: &[u32]) -> Option<Change> {
+        let mut change = (self.policy.len() == policy.len()).then_some(Change::Nothing)?;
+        for (row, (old, &pair)) in self.policy.iter_mut().zip(policy).enumerate() {
+            if std::mem::replace(old, pair) != pair {
+                let (next, probability) = row_of(model, pair);
+                let range = self.first[row] as usize..self.first[row + 1] as usize;
+                if range.len() != next.len() {
+                    return None;
+                }
+                let same = self.next[range.clone()].iter().eq(next);
+                change = change.max(if same {
+                    Change::Probabilities
+                } else {
+                    Change::Successors
+                });
+                self.next[range.clone()].copy_from_slice(next);
+                self.probability[range].copy_from_slice(probability);
             }
-            self.first.push(self.next.len() as u32);
         }
-        self.ends = self.next.contains(&(model.end() as u32));
-        true
+        Some(change)
+    }
+
+    fn find_width(&mut self) {
+        let width = self.first[1];
+        let is_even = self.first.windows(2).all(|ends| ends[1] - ends[0] == width);
+        self.width = if is_even { width as usize } else { 0 };
+    }
+
+    fn copy(&mut self, model: &Decisions, policy: &[u32]) {
+        policy.clone_into(&mut self.policy);
+        let rows = policy.iter().map(|&pair| row_of(model, pair));
+        let mut outcomes = 0;
+        self.first.clear();
+        self.first.push(0);
+        self.first.extend(rows.clone().map(|(next, _)| {
+            outcomes += next.len() as u32;
+            outcomes
+        }));
+        self.find_width();
+        self.next.clear();
+        self.next.reserve(outcomes as usize);
+        self.probability.clear();
+        self.probability.reserve(outcomes as usize);
+        for (next, probability) in rows {
+            self.next.extend_from_slice(next);
+            self.probability.extend_from_slice(probability);
+        }
     }
 }
 
@@ -84,6 +197,15 @@ impl Rows {
 #[inline]
 pub(super) fn leak(next: &[u32], discount: f64) -> f64 {
     if next.is_empty() { 1.0 } else { 1.0 - discount }
+}
+
+#[inline]
+fn row_of<'a>(model: &'a Decisions, pair: u32) -> Row<'a> {
+    if pair == NONE {
+        (&[], &[])
+    } else {
+        model.row(pair as usize)
+    }
 }
 
 impl Matrix {
@@ -116,13 +238,14 @@ impl Matrix {
                 if list.is_empty() {
                     list.push((end, 1.0));
                 }
-                for &(next, share) in &list {
-                    rows.next.push(next.min(end));
-                    rows.probability.push(share);
-                }
+                rows.next
+                    .extend(list.iter().map(|&(next, _)| next.min(end)));
+                rows.probability
+                    .extend(list.iter().map(|&(_, share)| share));
                 rows.first.push(rows.next.len() as u32);
             }
             rows.ends = rows.next.contains(&end);
+            rows.find_width();
             rows
         });
         Self {
@@ -133,14 +256,14 @@ impl Matrix {
         }
     }
 
-    /// Takes the rows of `policy`, and says whether any is new. A state without a pair ends.
-    pub fn follow(&mut self, model: &Decisions, policy: &[u32]) -> bool {
+    /// Takes the rows of `policy`. A state without a pair ends.
+    pub fn follow(&mut self, model: &Decisions, policy: &[u32]) -> Change {
         let blocks = self.blocks.iter_mut().zip(policy.chunks(BLOCK));
         let changes = map_blocks(self.outcomes, blocks, |_, (rows, part)| {
             rows.follow(model, part)
         });
         self.outcomes = self.blocks.iter().map(|rows| rows.next.len()).sum();
-        changes.contains(&true)
+        changes.into_iter().max().unwrap_or(Change::Nothing)
     }
 
     /// Judges the chain by a sample of its rows.
@@ -185,9 +308,11 @@ impl Matrix {
     /// Where some weight on the states is after one step, without the discount.
     pub fn carry(&self, weights: &[f64]) -> Vec<f64> {
         let mut following = zeros(weights.len());
-        for ((next, probability), weight) in self.blocks.iter().flat_map(Rows::iter).zip(weights) {
-            for (&next, probability) in next.iter().zip(probability) {
-                following[next as usize] += weight * probability;
+        for (rows, own) in self.blocks.iter().zip(weights.chunks(BLOCK)) {
+            for ((next, probability), weight) in rows.iter().zip(own) {
+                for (&next, probability) in next.iter().zip(probability) {
+                    following[next as usize] += weight * probability;
+                }
             }
         }
         following
@@ -195,29 +320,16 @@ impl Matrix {
 
     /// Sets `product` to `Ax` or `Aᵀx`. The diagonal of `A` is never formed by subtraction.
     pub(super) fn multiply(&self, side: Side, x: &[f64], product: &mut [f64]) {
-        let discount = self.criterion.discount();
         if side == Side::Values {
             let blocks = self.blocks.iter().zip(product.chunks_mut(BLOCK));
             map_blocks(self.outcomes, blocks, |first, (rows, product)| {
-                for ((entry, here), row) in product.iter_mut().zip(&x[first..]).zip(rows.iter()) {
-                    let fall = fold_row(row, 0.0, |sum, next, p| sum + p * (here - x[next]));
-                    *entry = leak(row.0, discount) * here + discount * fall;
-                }
+                rows.multiply(self.criterion.discount(), x, &x[first..], product);
             });
             return;
         }
         product.fill(0.0);
-        let rows = self.blocks.iter().flat_map(Rows::iter);
-        for (state, ((next, probability), here)) in rows.zip(x).enumerate() {
-            let mut outflow = leak(next, discount) * here;
-            for (&next, p) in next.iter().zip(probability) {
-                if next as usize != state {
-                    let flow = discount * p * here;
-                    product[next as usize] -= flow;
-                    outflow += flow;
-                }
-            }
-            product[state] += outflow;
+        for (rows, first) in self.blocks.iter().zip((0..).step_by(BLOCK)) {
+            rows.multiply_transposed(self.criterion.discount(), first, x, product);
         }
         product[self.states] = 0.0;
     }

@@ -55,9 +55,7 @@ impl<'a> Evaluator<'a> {
     /// The chain of a policy.
     pub fn follow(&mut self, policy: &[u32]) -> &Matrix {
         let Chain { matrix, solver, .. } = &mut self.chain;
-        if matrix.follow(self.model, policy) {
-            solver.forget();
-        }
+        solver.forget(matrix.follow(self.model, policy));
         matrix
     }
 

@@ -4,7 +4,7 @@ use super::{
     Matrix, Side,
     factor::Factors,
     krylov::{Convergence, Pace, System},
-    matrix::Shape,
+    matrix::{Change, Shape},
     order::Order,
 };
 
@@ -19,6 +19,8 @@ const AMPLE_EFFORT: usize = 16;
 #[derive(Default)]
 pub(super) struct Solver {
     factors: Option<Factors>,
+    /// The order of the last factors, if only probabilities have changed since.
+    order: Option<Order>,
     /// The memory allowed to the next factors. At 0 there are none.
     effort: usize,
 }
@@ -33,8 +35,15 @@ impl Solver {
     }
 
     /// Drops what a change of the chain has made stale.
-    pub(super) fn forget(&mut self) {
-        self.factors = None;
+    pub(super) fn forget(&mut self, change: Change) {
+        if change >= Change::Probabilities
+            && let Some(factors) = self.factors.take()
+        {
+            self.order = Some(factors.order);
+        }
+        if change == Change::Successors {
+            self.order = None;
+        }
     }
 
     /// Whether it holds exact factors of the present chain.
@@ -58,7 +67,8 @@ impl Solver {
         let mut work = vec![0.0; chain.states];
         loop {
             if self.factors.is_none() && self.effort > 0 {
-                self.factors = Some(Factors::new(chain, Order::new(chain), self.effort));
+                let order = self.order.take().unwrap_or_else(|| Order::new(chain));
+                self.factors = Some(Factors::new(chain, order, self.effort));
             }
             let factors = self.factors.as_ref();
             if let Some(factors) = factors.filter(|factors| factors.exact) {
@@ -66,18 +76,28 @@ impl Solver {
                 return None;
             }
             let shallow = factors.is_some_and(|factors| factors.order.is_shallow());
-            let (steps, share) = match self.effort {
-                0 => (40, 1e-2),
-                _ if shallow || self.effort >= MOST_EFFORT => (400, 0.9),
-                _ => (30, 1e-2),
+            let pace = match self.effort {
+                0 => Pace {
+                    steps: 40,
+                    share: 1e-2,
+                },
+                _ if shallow || self.effort >= MOST_EFFORT => Pace {
+                    steps: 400,
+                    share: 0.9,
+                },
+                _ => Pace {
+                    steps: 30,
+                    share: 1e-2,
+                },
             };
-            let mut system = System {
+            match (System {
                 chain,
                 factors,
                 side,
                 work: &mut work,
-            };
-            match system.solve(b, x, accuracy, Pace { steps, share }) {
+            })
+            .solve(b, x, accuracy, pace)
+            {
                 Convergence::Solved { steps } => {
                     if steps > MANY_STEPS && !shallow && (1..AMPLE_EFFORT).contains(&self.effort) {
                         self.effort *= 4;
@@ -89,7 +109,7 @@ impl Solver {
                 }
                 Convergence::Slow { .. } => {
                     self.effort = (4 * self.effort).max(1);
-                    self.forget();
+                    self.forget(Change::Probabilities);
                 }
             }
         }

@@ -6,7 +6,6 @@ use crate::solve::{
     blocks::{BLOCK, fold_row, larger, map_blocks, max_norm},
     bound::ROUND_UP,
 };
-use itertools::izip;
 
 /// The rate of convergence is measured over this many sweeps.
 const WINDOW: u32 = 4;
@@ -91,9 +90,14 @@ impl Chain {
         };
         if centring && chain.criterion != Criterion::Average {
             let constant = centres / (1.0 - chain.criterion.discount());
-            let rows = chain.blocks.iter().flat_map(Rows::iter);
-            for (_, entry) in rows.zip(solution).filter(|(row, _)| !row.0.is_empty()) {
-                *entry += constant;
+            for (rows, solution) in chain.blocks.iter().zip(solution.chunks_mut(BLOCK)) {
+                for (_, entry) in rows
+                    .iter()
+                    .zip(solution)
+                    .filter(|(row, _)| !row.0.is_empty())
+                {
+                    *entry += constant;
+                }
             }
         }
         converged
@@ -110,24 +114,53 @@ fn step(
 ) -> (f64, f64) {
     let outputs = following.chunks_mut(BLOCK).zip(solution.chunks_mut(BLOCK));
     let blocks = chain.blocks.iter().zip(outputs);
-    let discount = chain.criterion.discount();
-    // Each block gives how far the following term goes below and above 0.
-    let ranges = map_blocks(chain.outcomes, blocks, |first, (rows, outputs)| {
-        let (mut depth, mut height) = EMPTY;
-        for (following, solution, here, row) in
-            izip!(outputs.0, outputs.1, &term[first..], rows.iter())
-        {
+    let ranges = map_blocks(
+        chain.outcomes,
+        blocks,
+        |first, (rows, (following, solution))| {
+            step_rows(
+                rows,
+                chain.criterion.discount(),
+                centre,
+                term,
+                &term[first..],
+                following,
+                solution,
+            )
+        },
+    );
+    let (depth, height) = ranges
+        .into_iter()
+        .fold(EMPTY, |a, b| (larger(a.0, b.0), larger(a.1, b.1)));
+    (-depth, height)
+}
+
+/// [`step`] for one block, whose part of `term` is `own`. Returns how far the following term goes
+/// below and above 0.
+// As a function of its own, it is known not to write to what it reads.
+#[inline(never)]
+fn step_rows(
+    rows: &Rows,
+    discount: f64,
+    centre: f64,
+    term: &[f64],
+    own: &[f64],
+    following: &mut [f64],
+    solution: &mut [f64],
+) -> (f64, f64) {
+    let (mut depth, mut height) = EMPTY;
+    let entries = following.iter_mut().zip(solution).zip(own);
+    rows.for_each(
+        entries,
+        #[inline(always)]
+        |((following, solution), here), row| {
             if !row.0.is_empty() {
                 let mean = fold_row(row, -centre, |sum, next, p| sum + p * term[next]);
                 *solution += here - centre;
                 *following = discount * mean;
                 (depth, height) = (larger(depth, -*following), larger(height, *following));
             }
-        }
-        (depth, height)
-    });
-    let (depth, height) = ranges
-        .into_iter()
-        .fold(EMPTY, |a, b| (larger(a.0, b.0), larger(a.1, b.1)));
-    (-depth, height)
+        },
+    );
+    (depth, height)
 }
