@@ -27,6 +27,9 @@ pub struct PairRange {
     pub high: f64,
 }
 
+/// A policy's row, after its step if it has one.
+type StepChoice = (Option<u32>, PairValue);
+
 const PAIR: &[Role] = &[Role::State, Role::Action];
 
 impl Reader {
@@ -56,7 +59,7 @@ impl Reader {
         &self,
         input: Input<'_>,
         vocabulary: &mut Vocabulary,
-    ) -> Result<Noted<Vec<(Option<u32>, PairValue)>>, ReadError> {
+    ) -> Result<Noted<Vec<StepChoice>>, ReadError> {
         self.table(input, expecting(PAIR, &[Role::Probability, Role::Step]))?
             .reading(|mut table, notes| {
                 let mut ids = Interner::select(&mut table, vocabulary, true)?;
