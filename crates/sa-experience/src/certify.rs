@@ -55,7 +55,17 @@ pub fn certify(
             _ if replay.starts_drift(|state| proved.states[state].counted) => {
                 proved.from_episodes.not_replayed = Some(NotReplayed::StartsDrift);
             }
-            Ok(bounds) => proved.take_in(Method::Replay, bounds, declared),
+            Ok(bounds) if !bounds.value.contains(proved.counted_start()) => {
+                proved.from_episodes.not_replayed = Some(NotReplayed::EarlyStepsDiffer);
+            }
+            Ok(bounds) => {
+                let usual = proved.start_estimate.zip(proved.standard_error);
+                proved.take_in(
+                    Method::Replay,
+                    bounds.at_least_usual(usual, replay.range()),
+                    declared,
+                );
+            }
             Err(why) => proved.from_episodes.not_replayed = Some(why),
         }
     }

@@ -141,7 +141,10 @@ pub fn compare(
         && let Some(replay) = Replay::new(counts, declared, question)
         && let Ok(bounds) = replay.difference([one, other], twins * question.delta.get())?
     {
-        comparison.take_in(Method::Replay, bounds.value);
+        let counted = comparison.sides[0].counted_start() - comparison.sides[1].counted_start();
+        if bounds.value.contains(counted) {
+            comparison.take_in(Method::Replay, bounds.value);
+        }
     }
     let difference = pooled_difference(counts, declared, &about(subjects[0], pooled)?, other)?;
     comparison.take_in(Method::Pooled, difference);

@@ -112,6 +112,16 @@ impl Conclusions {
         })
     }
 
+    /// The counted model's value from the start, even where it is no estimate.
+    pub(crate) fn counted_start(&self) -> f64 {
+        let counted: f64 = self
+            .states
+            .iter()
+            .map(|state| state.start_share * state.counted)
+            .sum();
+        self.returns.nearest(self.start_estimate.unwrap_or(counted))
+    }
+
     /// Claim E9. Takes in another interval for the policy's value from the start.
     pub(crate) fn take_in(
         &mut self,

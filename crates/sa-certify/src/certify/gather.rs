@@ -317,6 +317,16 @@ impl Gathered {
                 "some logs have a row for each episode, and others one for each step",
             ));
         }
+        if returns > 0 {
+            self.past.readings.push(
+                "each row's return is taken as it stands, with no further discount or horizon"
+                    .into(),
+            );
+        } else if self.past.lacks_states && request.autoreset.is_none() {
+            self.past
+                .readings
+                .push("no row is a vector environment's reset, unless the ids show it".into());
+        }
         if summary.logs.iter().any(|log| log.order_is_assumed) {
             self.past.readings.push(ASSUMED_ORDER.into());
         }
@@ -430,6 +440,7 @@ impl Gathered {
             ends,
             autoreset: request.autoreset,
             never_ends: request.never_ends,
+            is_discounted: self.declared.criterion.discount() < 1.0,
             objective: if request.costs {
                 Objective::Costs
             } else {

@@ -160,6 +160,9 @@ impl Posed {
                 "the log is not replayed, as its steps make an episode that returns {}, outside the declared range",
                 short(value)
             ),
+            NotReplayed::EarlyStepsDiffer => "the log is not replayed, as its early steps differ from the rest, as when \
+                  episodes are written as they finish: put them in the order in which they began"
+                .into(),
             _ => "the log is not replayed, as its early episodes began in better or worse states than the rest: \
                   put it in time order, or declare the start (start-states)"
                 .into(),

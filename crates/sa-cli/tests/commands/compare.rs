@@ -282,3 +282,37 @@ fn the_answer_comes_first_and_the_table_is_cut() {
     );
     assert!(desk.run(&format!("{words} --all")).out.lines().count() > 120);
 }
+
+#[test]
+fn a_return_gains_no_reset_and_loses_no_row() {
+    let desk = Desk::new();
+    let words = "certify log.csv --fixed-policy logged --reward-range 0,1";
+    // Each episode earns 1 in its fifth step, and is followed by a vector environment's reset.
+    desk.write(
+        "log.csv",
+        "reward,truncated\n".to_owned() + &"0,0\n0,0\n0,0\n0,0\n1,1\n0,0\n".repeat(200),
+    );
+    let within_five = format!("{words} --horizon 5 --return-range 0,1");
+    desk.refuses(&within_five, &["--autoreset"]);
+    assert_holds(
+        &desk.json(&format!("{within_five} --autoreset next-step"))["start"],
+        1.0,
+        0.1,
+    );
+
+    // Each earns 1 in each of its four steps, but every tenth has lost a row.
+    let row =
+        |(episode, step): (u32, u32)| format!("{episode},{step},s,1,s,{}\n", u32::from(step == 3));
+    let rows = (0..4_000)
+        .map(|row| (row / 4, row % 4))
+        .filter(|&(episode, step)| episode % 10 > 0 || step != 1);
+    let rows: String = rows.map(row).collect();
+    desk.write(
+        "log.csv",
+        format!("episode,step,state,reward,next_state,terminated\n{rows}"),
+    );
+    let answer = desk.json(&format!(
+        "{words} --discount 1 --return-range 0,4 --time-limit none"
+    ));
+    assert_holds(&answer["start"], 4.0, 1.0);
+}

@@ -186,7 +186,7 @@ impl<'a> Events<'a> {
             return Ok(None);
         };
         let safest = safest_frozen(&replay, self.counts, model, self.budget.frozen_replays)?;
-        Ok(safest.filter(|&(_, own)| own > floor))
+        Ok(safest.filter(|&(_, own)| own > floor && own <= counted))
     }
 
     /// Claims B2, B11 and P14. The policy with the highest floor from the start, of those that are worth a try.

@@ -279,3 +279,40 @@ fn a_frozen_policy_gives_a_floor_that_the_counts_cannot() {
         proved.policy_bound
     );
 }
+
+#[test]
+fn episodes_that_are_written_as_they_finish_give_no_false_replay() {
+    // Half are won at once. The others are lost after a while, so a crowd of workers writes some wins first.
+    let step = |state, reward, next, origin| Step {
+        state,
+        action: 0,
+        reward,
+        next,
+        origin,
+    };
+    let win = [step(0, 1.0, None, Origin::Start)];
+    let loss = [
+        step(0, 0.0, Some(1), Origin::Start),
+        step(1, 0.0, None, Origin::After(0)),
+    ];
+    let log = [
+        win.repeat(18),
+        [&win[..], &loss].concat().repeat(32),
+        loss.repeat(18),
+    ]
+    .concat();
+    let declared = Declaration {
+        returns: Some(Interval::new(0.0, 1.0)),
+        ..declared(0.99, 0.0, 1.0)
+    };
+    let question = Question::about(Subject::FixedPolicy(Policy::deterministic([
+        (0, 0),
+        (1, 0),
+    ])));
+    let proved = certify(&counted(&log), &declared, &question).unwrap();
+    assert_eq!(
+        proved.from_episodes.not_replayed,
+        Some(NotReplayed::EarlyStepsDiffer)
+    );
+    assert!(proved.start.contains(0.5));
+}

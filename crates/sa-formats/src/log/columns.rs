@@ -68,6 +68,8 @@ pub(super) struct LogShape {
     pub detail: Detail,
     /// Whether the sink is told which episode each step belongs to.
     pub is_followed: bool,
+    /// Whether it has no states to show a reset by, is laid out as a log with resets may be, and one would change a return.
+    pub may_hide_resets: bool,
     pub has_actions: bool,
     /// Whether the user said which state a row's action belongs to.
     pub is_action_chosen: bool,
@@ -219,6 +221,7 @@ impl Columns {
 
         let heading =
             |field: Option<Field>| field.map_or("", |field| table.heading(field)).to_string();
+        let may_be_vector = episode.is_none() || columns.worker.is_some();
         let tells_cuts = rows != RowKind::Steps && end_flag == EndFlag::Terminated;
         let shape = LogShape {
             layout,
@@ -229,6 +232,8 @@ impl Columns {
                 Follow::WithoutActions => action.is_none(),
                 Follow::Always | Follow::EvenWithoutStates => true,
             },
+            may_hide_resets: state.is_none()
+                && (options.horizon.is_some() || options.is_discounted && may_be_vector),
             has_actions: action.is_some(),
             is_action_chosen,
             has_previous_action: previous_action.is_some(),
@@ -286,6 +291,7 @@ impl Columns {
             end_flag: EndFlag::Terminated,
             has_episode: columns.episode.is_some(),
             has_worker: columns.worker.is_some(),
+            may_hide_resets: false,
             has_actions: false,
             is_action_chosen: false,
             has_previous_action: false,

@@ -23,6 +23,8 @@ pub struct LogOptions {
     pub acted_in: Vec<u32>,
     /// Whether to sample each log's rows, by which logs that overlap are known.
     pub samples_rows: bool,
+    /// Whether rewards are discounted, so that a false row would change a return though it pays nothing.
+    pub is_discounted: bool,
     /// When the sink is also told which episode each step belongs to.
     pub follow: Follow,
     /// Whether to read a column of propensities, which must then be there.

@@ -269,8 +269,14 @@ impl Seams {
         let are_starts = followers.iter().all(|row| is_start(row.state));
         let close_their_ids = shape.has_episode && self.keep_ids() && !self.id_goes_on;
         let are_padding = shape.layout.pads && !shape.has_next && self.last_row_follows;
-        if close_their_ids || are_padding && !are_starts || shape.has_next && are_unlike() {
+        if close_their_ids
+            || are_padding && !are_starts
+            || shape.has_next && !are_starts && are_unlike()
+        {
             return Ok(true);
+        }
+        if shape.may_hide_resets && followers.len() >= SEVERAL {
+            return Err(LogFault::UnclearAutoreset);
         }
 
         // A false row after an ending is in a state that no step goes on to, and that is no start.

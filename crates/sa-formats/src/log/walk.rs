@@ -304,8 +304,9 @@ impl<'a, 's, S: Sink> Walk<'a, 's, S> {
         let (last, counts_steps) = (&current.last, self.shape.counts_steps);
         let elapsed = row.time - last.time;
         let is_later = elapsed > 0.0 || elapsed == 0.0 && !counts_steps || !order.heeds_time();
-        let continues = last.next == row.state;
-        let follows_gap = last.next == MISSING || counts_steps && elapsed > 1.0;
+        let skips = counts_steps && elapsed > 1.0;
+        let continues = last.next == row.state && !skips;
+        let follows_gap = last.next == MISSING || skips;
         if order.is_whole() && !(is_later && (continues || follows_gap)) {
             return Err(Halt::Break(row.line));
         }

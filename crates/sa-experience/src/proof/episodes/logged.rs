@@ -87,6 +87,19 @@ pub struct EpisodeBounds {
     pub drifts: bool,
 }
 
+impl EpisodeBounds {
+    /// The same, widened to hold the `usual` interval of an estimate and its standard error. A bound from a log's
+    /// beginning then does no worse than that, where the order is a little false.
+    pub(crate) fn at_least_usual(mut self, usual: Option<(f64, f64)>, range: Interval) -> Self {
+        if let Some((estimate, error)) = usual {
+            self.value = self
+                .value
+                .hull(Interval::around(estimate, 2.0 * error).intersect(range));
+        }
+        self
+    }
+}
+
 impl Episodes {
     /// No episodes yet, of the behaviour itself. There are none for the average reward, or for rewards that have no range.
     pub fn new(declared: &Declaration) -> Option<Self> {
@@ -328,13 +341,14 @@ impl Episodes {
         }
         let is_complete = is_own && all.count() > 1.0 && mean.width() <= 0.1 * value.width();
         let error = (all.moments(0).1 / (all.count() - 1.0)).sqrt();
-        Ok(EpisodeBounds {
+        let bounds = EpisodeBounds {
             value,
             episodes: self.count(),
             lasting: mean.width().clamp(0.0, value.width().max(0.0)),
             estimate: is_complete.then(|| (value.nearest(mean.middle()), error)),
             drifts,
-        })
+        };
+        Ok(bounds.at_least_usual(bounds.estimate, range))
     }
 }
 

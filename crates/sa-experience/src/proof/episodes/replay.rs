@@ -1,6 +1,6 @@
 //! Episodes of a fixed policy, made from the steps of any behaviour.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sa_theory::sa_core::Cancel;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,8 @@ pub enum NotReplayed {
     ReturnOutOfRange(f64),
     /// Its early episodes began in better or worse states than the rest.
     StartsDrift,
+    /// The early steps, which a replay leans on, prove what the whole log speaks against.
+    EarlyStepsDiffer,
 }
 
 /// A state and an action, numbered as they were first taken. This stands for one that never was.
@@ -87,6 +89,11 @@ impl<'a> Replay<'a> {
         })
     }
 
+    /// The range of a return.
+    pub fn range(&self) -> Interval {
+        self.scoring.range
+    }
+
     pub(super) fn pair_count(&self) -> usize {
         self.pairs.len()
     }
@@ -147,7 +154,8 @@ impl<'a> Replay<'a> {
         policies: [&Policy; 2],
         risk: f64,
     ) -> Result<Result<EpisodeBounds, NotReplayed>, ExperienceError> {
-        let [one, other] = policies.map(|policy| Chooser::new(policy, &self.pairs));
+        let one = Chooser::new(policies[0], &self.pairs);
+        let other = Chooser::twin(policies[1], policies[0], &self.pairs);
         let walked = walkers::walk(self, [&one, &other], 0)?;
         let range = self.scoring.range - self.scoring.range;
         Ok(self.bounds(walked, range, betting(false), risk))
@@ -179,9 +187,11 @@ impl<'a> Replay<'a> {
     ) -> Result<EpisodeBounds, NotReplayed> {
         let sample = walked.map_err(|OutOfRange(value)| NotReplayed::ReturnOutOfRange(value))?;
         let (value, used) = sample.interval(range, betting, self.part * risk);
+        if value.width() < 0.0 {
+            return Err(NotReplayed::EarlyStepsDiffer);
+        }
         Ok(EpisodeBounds {
-            // Ends that cross are the failure that `δ` allows, and one of them is still true.
-            value: value.hull(Interval::new(value.high, value.low)),
+            value,
             episodes: used as u64,
             lasting: 0.0,
             estimate: None,
@@ -274,6 +284,8 @@ pub(super) fn draw(first: u32, second: u32) -> f64 {
 /// earlier pairs a draw falls on.
 pub(super) struct Chooser {
     totals: HashMap<(u32, u32), Vec<(f64, u32)>>,
+    /// For a second twin: the steps and states in which the first has other probabilities.
+    unlike_twin: HashSet<(u32, u32)>,
     depends_on_step: bool,
 }
 
@@ -293,15 +305,38 @@ impl Chooser {
         }
         Self {
             totals,
+            unlike_twin: HashSet::default(),
             depends_on_step: policy.depends_on_step(),
         }
+    }
+
+    /// The chooser of a `policy` that is the twin of an `other`. If only one depends on the step, they share no draw.
+    fn twin(policy: &Policy, other: &Policy, pairs: &HashMap<(u32, u32), u32>) -> Self {
+        let by_pair = |(step, state, action, probability)| ((step, state, action), probability);
+        let theirs: HashMap<_, f64> = other.rows_by_step().map(by_pair).collect();
+        let are_alike = policy.depends_on_step() == other.depends_on_step();
+        let rows = policy.rows_by_step().map(by_pair);
+        let unlike = rows.filter(|(pair, own)| !are_alike || theirs.get(pair) != Some(own));
+        Self {
+            unlike_twin: unlike.map(|((step, state, _), _)| (step, state)).collect(),
+            ..Self::new(policy, pairs)
+        }
+    }
+
+    /// Whether it draws from a random number of its own there, and not from its twin's.
+    pub fn draws_alone(&self, steps: u32, state: u32) -> bool {
+        self.unlike_twin.contains(&self.key(steps, state))
+    }
+
+    #[inline]
+    fn key(&self, steps: u32, state: u32) -> (u32, u32) {
+        (if self.depends_on_step { steps } else { 0 }, state)
     }
 
     /// The pair that it takes in a state after so many steps. Where it is silent, that is [`NEVER_TAKEN`].
     #[inline]
     pub fn pair(&self, steps: u32, state: u32, draw: impl FnOnce() -> f64) -> u32 {
-        let key = (if self.depends_on_step { steps } else { 0 }, state);
-        let choices = self.totals.get(&key);
+        let choices = self.totals.get(&self.key(steps, state));
         choices
             .and_then(|choices| pick(choices, draw))
             .unwrap_or(NEVER_TAKEN)

@@ -111,7 +111,11 @@ impl<const N: usize> Walkers<'_, N> {
     fn arrive(&mut self, place: u32, leg: usize, state: u32) {
         let walker = &mut self.places[place as usize];
         let (number, steps) = (walker.number, walker.legs[leg].steps);
-        let choice = |leg: usize| self.policies[leg].pair(steps, state, || draw(number, steps));
+        let choice = |leg: usize| {
+            let policy = self.policies[leg];
+            let stream = || number | u32::from(policy.draws_alone(steps, state)) << 31;
+            policy.pair(steps, state, || draw(stream(), steps))
+        };
         let pair = choice(leg);
         if walker.are_together && choice(N - 1) != pair {
             walker.are_together = false;
