@@ -14,6 +14,9 @@ use crate::{
     present::{Estimated, MoreData, measure, write_list},
 };
 
+/// An interval is exact if its width is only this share of its size, as when a model's paths allow one return.
+const EXACT: f64 = 1e-9;
+
 /// A policy's value from the start.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -43,7 +46,8 @@ impl EvaluateAnswer {
 
     /// Whether the interval is all but the whole range of returns.
     pub fn is_vacuous(&self) -> bool {
-        is_vacuous(self.start.value.width(), self.request.returns)
+        let (width, size) = (self.start.value.width(), self.start.value.magnitude());
+        width > EXACT * size && is_vacuous(width, self.request.returns)
     }
 
     /// Why this is not what was asked for, if it is not.

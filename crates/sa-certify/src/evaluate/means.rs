@@ -32,7 +32,8 @@ impl Means {
         };
         let (main, own) = if compares {
             let own = mean(returns, OWN_SHARE, Aim::Any);
-            let difference = mean(returns - returns, 1.0 - 2.0 * OWN_SHARE, Aim::Sign);
+            let differences = Interval::around(0.0, returns.width());
+            let difference = mean(differences, 1.0 - 2.0 * OWN_SHARE, Aim::Sign);
             (difference, Some([own.clone(), own]))
         } else {
             // With no `ε`, it is the cap that sets the aim.

@@ -50,7 +50,7 @@ fn the_interval_holds_the_value_and_is_as_narrow_as_asked() {
             lower <= value && value <= upper && upper - lower <= 0.1,
             "{words}: {answer}"
         );
-        assert_eq!(answer["certified"], true);
+        assert!(answer["certified"] == true && answer["vacuous"] == false);
     }
 }
 

@@ -150,7 +150,8 @@ def _batched(env: Any, acts: Sequence[Act], run: _native.Evaluation) -> Callable
         if isinstance(act, _policies.Table):
             lanes = zip(utils.iterate(env.observation_space, observations), *turns, strict=True)
             chosen = [act(it, step) if step >= 0 and whose == side else act.any_action for it, whose, step in lanes]
-            return utils.concatenate(space, chosen, utils.create_empty_array(space, env.num_envs))
+            batch: Any = utils.create_empty_array(space, env.num_envs)
+            return utils.concatenate(space, chosen, batch)
         actions = act(observations, None)
         if shape and np.shape(actions)[:1] != shape[:1]:
             raise DataError(

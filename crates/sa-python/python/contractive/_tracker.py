@@ -61,7 +61,7 @@ class Tracker:
         self.recorder.declare(_call.keys(checked))
         if isinstance(reading, NoReading):
             _require_logged({"fixed_policy": "logged"} | self.declared)
-            if not self.recorder.follow_only_returns():
+            if not (self.declared.keys() & {"return_range", "reward_range"} and self.recorder.follow_only_returns()):
                 raise SettingError(f"`return_range` is needed when it is made: {_NO_STATES}")
 
     def _recorder(self, saved: bytes | None) -> _native.Recorder:

@@ -276,7 +276,7 @@ class Certify(Running, _WhatYouKnowBeforehand, _WhatToBound, _ReadingALog, total
     force: bool
 
 
-class Compare(Running, _WhatToBound, _WhatYouKnowBeforehand, _ReadingALog, total=False):
+class Compare(Running, _WhatToBound, _WhatYouKnowBeforehand, _ReadingALog, Played, total=False):
     """The keywords of `compare`."""
 
     epsilon: str | float | None
