@@ -81,7 +81,7 @@ pub struct StateBounds {
     /// How many steps were taken there.
     pub samples: u64,
     /// The best guess at its value, which is `counted`. There is none if that rests much on what no step shows,
-    /// or on a choice between actions that may have been luck.
+    /// on a single step, or on a choice between actions that may have been luck.
     pub estimate: Option<f64>,
     /// Its value in the counted model, or the nearest that its interval allows. What no step shows is worth as
     /// much there as a typical state.

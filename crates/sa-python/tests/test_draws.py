@@ -224,3 +224,15 @@ def test_pickles_of_the_first_release_open():
     assert again.samples == 400 and len(again.states) == 6 and again.action(cell) == 1
     with pytest.raises(sa.DataError, match="twice"):
         sa.certify(monitor, pickle.loads(saved)[0])
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_rounding_is_no_noise(kind):
+    """As in a product of matrices, an entry's last digit depends on its place in the batch."""
+
+    def step(s, a, rng):
+        reward = np.full(len(s), 0.3, kind)
+        return s, np.where(np.arange(len(s)) % 4 == len(s) % 3, np.nextafter(reward, kind(1)), reward), True
+
+    result = sa.learn(sa.Simulator(step, states=2, actions=2), epsilon=0.01, **KNOWN)
+    assert result.certified and result.values == pytest.approx(0.3, abs=0.01)

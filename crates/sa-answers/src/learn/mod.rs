@@ -171,7 +171,19 @@ impl LearnRequest {
             pace.observe(samples, radius, target, watch);
             watch.flow()
         };
-        let learnt = learner.learn(self.epsilon, self.seed, self.max_samples, observer)?;
+        let mut learnt = learner.learn(self.epsilon, self.seed, self.max_samples, observer)?;
+        let size = sa_core::norms::largest(learnt.values.iter().copied());
+        let is_early = matches!(
+            learnt.stopped,
+            crate::Stopped::Budget | crate::Stopped::Interrupted
+        );
+        if is_early && learnt.radius > size / 2.0 {
+            watch.progress.note(
+                "no values are given, as the iterate may still be nearer to where it began than to the truth",
+            );
+            learnt.values.fill(f64::NAN);
+            learnt.estimate.fill(f64::NAN);
+        }
         let estimate = learnt.estimate.to_vec();
         let answer = LearnAnswer {
             certified: learnt.certified,
@@ -185,7 +197,7 @@ impl LearnRequest {
             samples_per_pair: learnt.samples_per_pair,
             samples: learnt.samples,
             policy_loss: learnt.decision.as_ref().map(|d| Real(d.policy_loss)),
-            weights: learner.is_linear().then(|| estimate.clone()),
+            weights: (learner.is_linear() && !estimate[0].is_nan()).then(|| estimate.clone()),
             stopped: learnt.stopped,
             method: LearnMethod::Residual,
             declared: learner.declared(),
@@ -195,6 +207,7 @@ impl LearnRequest {
             start_from: None,
             q_error: None,
             intervals: None,
+            counted: None,
             by_state: StateValues {
                 mdp: learner.mdp().clone(),
                 values: learnt.values,

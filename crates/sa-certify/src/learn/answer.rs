@@ -152,13 +152,30 @@ pub struct LearnAnswer {
     /// From counts, the intervals of the values.
     #[serde(flatten)]
     pub intervals: Option<StateIntervals>,
+    /// From counts that have not reached `ε`: the counted model's values, whether or not they are fair estimates.
+    #[serde(rename = "counted_values", serialize_with = "only_values")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted: Option<StateValues>,
     /// The values and the policy. From counts, each number is the counted model's, but for a simulator that has
-    /// reached `ε`, where it is the middle of its interval.
+    /// reached `ε`, where it is the middle of its interval. Short of `ε`, a number that is no estimate is NaN.
     #[serde(flatten)]
     pub by_state: StateValues,
 }
 
+fn only_values<S: Serializer>(all: &Option<StateValues>, serializer: S) -> Result<S::Ok, S::Error> {
+    let states = all.iter().flat_map(|all| {
+        let values = all.values.iter().enumerate();
+        values.map(|(state, &value)| (all.mdp.state_name(state), Real(value)))
+    });
+    serializer.collect_map(states)
+}
+
 impl LearnAnswer {
+    /// What the text and the table show.
+    fn shown(&self) -> &StateValues {
+        self.counted.as_ref().unwrap_or(&self.by_state)
+    }
+
     fn goal(&self) -> String {
         let relative = self.relative_epsilon.map(Goal::Relative);
         goal_in_full(relative.unwrap_or(Goal::Absolute(self.epsilon)))
@@ -181,7 +198,7 @@ impl LearnAnswer {
         let headings = ["state", "counted value", "true value", "action"];
         let columns = headings.len() - usize::from(self.by_state.choices.is_none());
         let row = |(state, (id, interval)): (usize, &(String, Interval))| {
-            let value = estimate_in_words(Some(self.by_state.values[state]), *interval);
+            let value = estimate_in_words(Some(self.shown().values[state]), *interval);
             let action = self.by_state.action(state).unwrap_or("(end)".into());
             [id.clone(), value, span(*interval), action.into()][..columns].to_vec()
         };
@@ -294,6 +311,6 @@ impl Answer for LearnAnswer {
     }
 
     fn table(&self) -> Table {
-        Horizon::table(self.horizon.as_ref(), self.by_state.table(self.certified))
+        Horizon::table(self.horizon.as_ref(), self.shown().table(self.certified))
     }
 }

@@ -178,6 +178,16 @@ impl Listing {
             discount: declared.criterion.discount(),
             schedule: Some(self.schedule(proved, &choices)),
         });
+        let by_state = |number: &dyn Fn(&Value) -> f64| StateValues {
+            mdp: self.mdp.clone(),
+            values: values.iter().map(number).collect(),
+            choices: Some(Choices {
+                q_values: q_values.iter().map(number).collect(),
+                pairs: choices.iter().map(|it| it.map(|(pair, _)| pair)).collect(),
+                proved_optimal: Some(choices.iter().map(|it| it.is_some_and(|it| it.1)).collect()),
+            }),
+            accuracy: accuracy.clone(),
+        };
         Ok(LearnAnswer {
             horizon,
             certified,
@@ -210,21 +220,11 @@ impl Listing {
             q_error: proved
                 .table_error
                 .map(|error| NamedTableError::new(&error, names)),
-            by_state: StateValues {
-                mdp: self.mdp,
-                values: values.iter().map(number).collect(),
-                choices: Some(Choices {
-                    q_values: q_values.iter().map(number).collect(),
-                    pairs: choices
-                        .iter()
-                        .map(|choice| choice.map(|(pair, _)| pair))
-                        .collect(),
-                    proved_optimal: Some(
-                        choices.iter().map(|it| it.is_some_and(|it| it.1)).collect(),
-                    ),
-                }),
-                accuracy,
-            },
+            counted: (!certified).then(|| by_state(&number)),
+            by_state: by_state(&|it| match it.is_unsupported && !certified {
+                true => f64::NAN,
+                false => number(it),
+            }),
         })
     }
 
@@ -291,10 +291,12 @@ impl Listing {
             rows.values.push(Value {
                 range: value,
                 counted: bounds.counted,
+                is_unsupported: bounds.estimate.is_none(),
             });
             rows.q_values.extend(pairs.map(|pair| Value {
                 range: q(pair),
                 counted: tried(pair).map_or(bounds.counted, |it| it.counted),
+                is_unsupported: tried(pair).is_none_or(|it| it.estimate.is_none()),
             }));
             rows.loss = rows.loss.max(bounds.policy_loss);
         }
@@ -317,6 +319,8 @@ struct Listed {
 struct Value {
     range: Interval,
     counted: f64,
+    /// Whether that is no estimate.
+    is_unsupported: bool,
 }
 
 impl Value {

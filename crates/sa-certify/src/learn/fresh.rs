@@ -46,11 +46,25 @@ impl Quantity {
         }
     }
 
+    /// Tells whether two outcomes among these differ by more than rounding. A product of matrices may round an
+    /// entry by its place in the batch.
+    fn differ(self, drawn: &[Drawn]) -> impl Fn(f64, f64) -> bool {
+        let rewards = drawn.iter().filter(|_| self == Self::Reward);
+        let size = rewards.map(|it| it.reward.abs()).fold(0.0, f64::max);
+        move |one, other| {
+            let are_singles = [one, other].iter().all(|&x| f64::from(x as f32) == x);
+            let is_single_precision = are_singles && (one.fract() != 0.0 || other.fract() != 0.0);
+            (one - other).abs() > size * if is_single_precision { 4e-6 } else { 1e-13 }
+        }
+    }
+
     /// How many entries have the pair of the one before, and another outcome.
     fn changes(self, drawn: &[Drawn]) -> usize {
-        let differ =
-            |two: &&[Drawn]| same_pair(&two[0], &two[1]) && self.of(&two[0]) != self.of(&two[1]);
-        drawn.windows(2).filter(differ).count()
+        let differ = self.differ(drawn);
+        let is_change = |two: &&[Drawn]| {
+            same_pair(&two[0], &two[1]) && differ(self.of(&two[0]), self.of(&two[1]))
+        };
+        drawn.windows(2).filter(is_change).count()
     }
 
     fn is_alike(self, one: &[Drawn], other: &[Drawn]) -> bool {
@@ -128,16 +142,17 @@ impl<'a, S: Simulator + Naming> Watched<'a, S> {
         if drawn.chunk_by(same_pair).count() > requests.len() {
             return Ok(());
         }
+        let quantities = Quantity::BOTH.map(|quantity| (quantity, quantity.differ(drawn)));
         for run in drawn.chunk_by(same_pair) {
             let Drawn { state, action, .. } = run[0];
             let length = run.iter().map(|it| it.times).fold(0, u64::saturating_add);
-            for quantity in Quantity::BOTH {
+            for &(quantity, ref differ) in &quantities {
                 let value = quantity.of(&run[0]);
-                if run.iter().any(|it| quantity.of(it) != value) {
+                if run.iter().any(|it| differ(quantity.of(it), value)) {
                     self.is_in_doubt = false;
                 } else if length >= LONG {
                     let earlier = self.constants.insert((state, action, quantity), value);
-                    if earlier.is_some_and(|earlier| earlier != value) {
+                    if earlier.is_some_and(|earlier| differ(earlier, value)) {
                         return Err(AnswerError::inputs(format!(
                             "the simulator gave state {}, action {} one {} throughout a call, and another throughout \
                              a later one. Each entry needs a draw of its own, such as rng.random(len(states)) for rng.random()",

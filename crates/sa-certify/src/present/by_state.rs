@@ -26,7 +26,7 @@ const MOST_LISTED: usize = 6;
 pub struct StateValues {
     /// The model, for its names. For a given policy, it is that policy's chain.
     pub mdp: Mdp,
-    /// By state.
+    /// By state. A value or Q-value of which there is no estimate is NaN.
     pub values: Vec<f64>,
     /// The actions, unless the policy was given.
     pub choices: Option<Choices>,
@@ -85,6 +85,10 @@ enum Field<'a> {
     ErrorBounds,
 }
 
+fn known(number: f64) -> Option<f64> {
+    Some(number).filter(|number| !number.is_nan())
+}
+
 /// A JSON object that is written straight from an iterator.
 pub(crate) struct Object<I>(pub I);
 
@@ -105,10 +109,10 @@ impl Serialize for Entries<'_> {
         for state in states.clone() {
             object.serialize_key(&mdp.state_name(state))?;
             match field {
-                Field::Values => object.serialize_value(&Real(all.values[state])),
+                Field::Values => object.serialize_value(&known(all.values[state]).map(Real)),
                 Field::Policy => object.serialize_value(&all.action(state)),
                 Field::QValues(q) => {
-                    let entry = |pair| (mdp.action_name(pair), Real(q[pair]));
+                    let entry = |pair| (mdp.action_name(pair), known(q[pair]).map(Real));
                     object.serialize_value(&Object(mdp.pairs(state).map(entry)))
                 }
                 Field::ProvedOptimal(proved) => object.serialize_value(&proved[state]),
@@ -204,6 +208,7 @@ impl StateValues {
         let mdp = &self.mdp;
         let size = largest(self.values.iter().copied().filter(|x| x.is_finite()));
         let number = |x: f64, error: f64| match self.accuracy {
+            _ if x.is_nan() => "-".into(),
             Accuracy::Radius(_) => digits::rounded(x, error, size),
             Accuracy::Own { .. } => digits::on_its_own_scale(x, error),
         };
@@ -270,8 +275,8 @@ impl StateValues {
                 states.push(Some(self.mdp.state_name(state).into()));
                 actions.push(pair.map(|pair| self.mdp.action_name(pair).into()));
                 shares.push(choice.map(|(_, all)| u64::from(all.pairs[state] == pair)));
-                q_values.push(choice.map(|(pair, all)| all.q_values[pair]));
-                values.push(Some(self.values[state]));
+                q_values.push(choice.and_then(|(pair, all)| known(all.q_values[pair])));
+                values.push(known(self.values[state]));
                 radii.push(Some(self.accuracy.of_state(state).max(q_error)));
             };
             match choices {

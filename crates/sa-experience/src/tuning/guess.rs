@@ -1,7 +1,7 @@
 //! Best guesses at the values, and whether the data support them.
 //!
 //! A guess is the counted model's value, in which whatever was never shown is worth as much as a typical state.
-//! It is no estimate if it rests much on that, or on a choice of actions that may have been luck.
+//! It is no estimate if it rests much on that, on a single step, or on a choice of actions that may have been luck.
 
 use super::estimate::{Solved, best_values, confined};
 use crate::{ExperienceError, Interval, policy::Shares, proof::counted::Counted};
@@ -11,6 +11,9 @@ const MOST_MISSING: f64 = 0.05;
 
 /// Nor has it if more than this share of its size, or of half the range of the targets, may be owed to luck.
 const MOST_LUCK: f64 = 0.05;
+
+/// Nor if the squared weights of the pairs that were tried only once sum to more than this, as half of one does.
+const MOST_LONE: f64 = 0.25;
 
 /// A guess at one value.
 #[derive(Clone, Copy)]
@@ -28,6 +31,10 @@ pub(crate) struct Guesses<'a> {
     missing: Vec<f64>,
     /// About how much of the value comes from having preferred actions for their luck.
     luck: Vec<f64>,
+    /// How far the declared rewards of untried pairs may take the value from the guess.
+    declared: Vec<f64>,
+    /// The sum of the squared weights of the pairs that were tried only once.
+    lone: Vec<f64>,
     /// The width of the range of the counted targets.
     reach: f64,
 }
@@ -43,13 +50,11 @@ impl<'a> Guesses<'a> {
             .zip(&missing)
             .map(|(shown, missing)| shown + missing * unknown);
         let values = confined(model, values.collect());
-        Self::new(
-            model,
-            values,
-            unknown,
-            missing,
-            Some(policy).filter(|_| is_fitted),
-        )
+        let mut guesses = Self::new(model, values, unknown, missing, policy, false);
+        if is_fitted {
+            guesses.luck = guesses.luck_of(policy);
+        }
+        guesses
     }
 
     /// For the best values, from those of a `first` solution. It returns the best pairs too.
@@ -72,7 +77,8 @@ impl<'a> Guesses<'a> {
         for state in model.states().filter(|&state| !model.seen[state]) {
             solved.values[state] = unknown;
         }
-        let guesses = Self::new(model, solved.values, unknown, missing, Some(&policy));
+        let mut guesses = Self::new(model, solved.values, unknown, missing, &policy, true);
+        guesses.luck = guesses.luck_of(&policy);
         Ok((guesses, solved.choices))
     }
 
@@ -81,26 +87,25 @@ impl<'a> Guesses<'a> {
         values: Vec<f64>,
         unknown: f64,
         missing: Vec<f64>,
-        fitted: Option<&Shares>,
+        policy: &Shares,
+        is_best: bool,
     ) -> Self {
         let edges = model.edges.iter().filter(|edge| !edge.is_cut_off);
         let targets =
             edges.map(|edge| edge.seen + model.known.discount * values[edge.next as usize]);
-        let mut guesses = Self {
+        Self {
             model,
             reach: targets
                 .fold(Interval::EMPTY, Interval::hull)
                 .width()
                 .max(0.0),
             luck: vec![0.0; values.len()],
+            declared: declared_gaps(model, policy, is_best),
+            lone: lone_weights(model, policy),
             values,
             unknown,
             missing,
-        };
-        if let Some(policy) = fitted {
-            guesses.luck = guesses.luck_of(policy);
         }
-        guesses
     }
 
     /// What a policy earns beyond one that spreads itself over all the actions that the data cannot tell from its
@@ -170,12 +175,15 @@ impl<'a> Guesses<'a> {
     }
 
     pub fn of_state(&self, state: usize) -> Guess {
-        self.judged(self.values[state], self.missing[state], self.luck[state])
+        let of_state = |numbers: &[f64]| numbers[state];
+        self.judged(self.values[state], of_state, 0.0, self.lone[state])
     }
 
     pub fn of_start(&self, shares: &[f64]) -> Guess {
         let mean = |numbers: &[f64]| shares.iter().zip(numbers).map(|(share, x)| share * x).sum();
-        self.judged(mean(&self.values), mean(&self.missing), mean(&self.luck))
+        let lone = shares.iter().zip(&self.lone);
+        let lone = lone.map(|(share, lone)| share * share * lone).sum();
+        self.judged(mean(&self.values), mean, 0.0, lone)
     }
 
     pub fn of_pair(&self, pair: usize) -> Guess {
@@ -187,20 +195,76 @@ impl<'a> Guesses<'a> {
                 .sum();
             model.known.discount * mean
         };
-        self.judged(
-            model.mean_target(pair, &self.values) + stranded * self.unknown,
-            later(&self.missing) + stranded,
-            later(&self.luck),
-        )
+        let value = model.mean_target(pair, &self.values) + stranded * self.unknown;
+        self.judged(value, later, stranded, lone_weight(model, pair, &self.lone))
     }
 
-    fn judged(&self, value: f64, missing: f64, luck: f64) -> Guess {
+    /// `weigh` takes numbers by state to the guess's own.
+    fn judged(&self, value: f64, weigh: impl Fn(&[f64]) -> f64, stranded: f64, lone: f64) -> Guess {
         let size = value.abs().max(self.reach / 2.0);
+        let doubt = weigh(&self.luck) + weigh(&self.declared);
+        let is_shown = weigh(&self.missing) + stranded <= MOST_MISSING && lone <= MOST_LONE;
         Guess {
             value,
-            is_supported: missing <= MOST_MISSING && luck <= MOST_LUCK * size,
+            is_supported: is_shown && doubt <= MOST_LUCK * size,
         }
     }
+}
+
+/// By state: how much a policy's value may differ from the guess, as untried pairs were declared to have rewards
+/// unlike a typical step's. For the best values, a pair also counts if it must pay more than the chosen one.
+fn declared_gaps(model: &Counted, policy: &Shares, is_best: bool) -> Vec<f64> {
+    let mut gaps = vec![0.0; model.end() + 1];
+    if model.untried_rewards.is_empty() {
+        return gaps;
+    }
+    let reward = |pair: usize| -> f64 {
+        model
+            .edges_of(pair)
+            .iter()
+            .map(|it| it.share * it.mean)
+            .sum()
+    };
+    let samples = model.pairs.iter().map(|pair| pair.samples);
+    let total: f64 = samples
+        .clone()
+        .enumerate()
+        .map(|(pair, samples)| samples * reward(pair))
+        .sum();
+    let usual = total / samples.sum::<f64>();
+    for &(state, range) in &model.untried_rewards {
+        let rivals = policy
+            .taken(model, state)
+            .filter(|_| is_best && model.has_untried[state]);
+        let leads = rivals.map(|(pair, _)| range.low - reward(pair));
+        let own = policy.untried[state] * (range.nearest(usual) - usual).abs();
+        gaps[state] = leads.fold(own, f64::max).max(gaps[state]);
+    }
+    let accuracy = accuracy(model) * model.known.rewards.width();
+    policy.chain(model).values(&gaps[..model.end()], accuracy)
+}
+
+/// By state: about the sum of the squared weights, in a policy's value, of the pairs that were tried only once.
+/// Ways that lead to the same pair are taken apart, and long ones may be missed.
+fn lone_weights(model: &Counted, policy: &Shares) -> Vec<f64> {
+    let mut lone = vec![0.0; model.end() + 1];
+    if model.pairs.iter().any(|pair| pair.samples < 2.0) {
+        let both_ways = model.states().rev().chain(model.states());
+        for state in both_ways.clone().chain(both_ways) {
+            let taken = policy.taken(model, state);
+            let squared =
+                |(pair, share): (usize, f64)| share * share * lone_weight(model, pair, &lone);
+            lone[state] = taken.map(squared).sum();
+        }
+    }
+    lone
+}
+
+fn lone_weight(model: &Counted, pair: usize, lone: &[f64]) -> f64 {
+    let edges = model.edges_of(pair).iter();
+    let later =
+        edges.map(|edge| (model.known.discount * edge.share).powi(2) * lone[edge.next as usize]);
+    f64::from(model.pairs[pair].samples < 2.0) + later.sum::<f64>()
 }
 
 /// The share of a policy's discounted visits from the start that are to something never shown. The counted model

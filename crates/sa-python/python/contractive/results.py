@@ -286,6 +286,8 @@ class Learnt(ByState):
 
     certified: bool
     radius: float
+    #: If a run by counts is not certified: the counted model's values, whether or not they are fair estimates.
+    counted_values: Floats
     policy_loss: float
     #: From an environment or from `start_states`: `estimate`, `lower` and `upper`, for the best value from the start.
     start: Record

@@ -107,7 +107,16 @@ impl Counted {
             first_pair[state + 1] += first_pair[state];
         }
 
+        let mut untried_rewards = Vec::new();
+        for (&state, ranges) in declared.pair_rewards.range(..states as u32) {
+            let tried = &pairs[range(&first_pair[state as usize..])];
+            let is_untried = |action: &&u32| tried.iter().all(|pair| pair.action != **action);
+            let own = |&action| (state as usize, declared.reward_range(state, action) * sign);
+            untried_rewards.extend(ranges.keys().filter(is_untried).map(own));
+        }
+
         let model = Self {
+            untried_rewards,
             known: Known::new(counts, declared, returns, &seen)?,
             has_cut_offs: counts.cut_offs() > 0,
             pairs,

@@ -87,6 +87,8 @@ pub(crate) struct Counted {
     /// By state: whether it was seen, and whether it has a declared action that was never tried.
     pub seen: Vec<bool>,
     pub has_untried: Vec<bool>,
+    /// The ranges of rewards that were declared for pairs that were never tried, each with its state.
+    pub untried_rewards: Vec<(usize, Interval)>,
     pub has_cut_offs: bool,
     /// The edge of each outcome of the counts.
     pub edge_of: Vec<u32>,
