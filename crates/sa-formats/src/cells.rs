@@ -1,6 +1,6 @@
 //! A column that owns its cells.
 
-use std::{borrow::Cow, fmt::Write};
+use std::borrow::Cow;
 
 use foldhash::HashMap;
 
@@ -89,19 +89,32 @@ pub(crate) fn part(column: Column<'_>, place: usize) -> Cow<'_, str> {
 /// Appends an id in several parts. If one of them is missing, it appends nothing and returns false.
 pub(crate) fn write_tuple(text: &mut String, parts: impl Iterator<Item: AsRef<str>>) -> bool {
     let start = text.len();
-    let mut before = "(";
-    for part in parts {
-        let part = part.as_ref();
-        if part.is_empty() || key::is_missing(part) {
-            text.truncate(start);
-            return false;
-        }
-        text.push_str(std::mem::replace(&mut before, ", "));
-        if part.contains([',', '"']) {
-            // Writing to a string cannot fail.
-            _ = write!(text, "{part:?}");
-        } else {
-            text.push_str(part);
+    let mut is_whole = true;
+    let parts = parts.inspect(|part| is_whole &= !key::is_missing(part.as_ref()));
+    if !(write_parts(text, parts.map(|part| (part, true))) && is_whole) {
+        text.truncate(start);
+    }
+    text.len() > start
+}
+
+/// The id of a tuple, such as `(2, sun)`, or the empty text if a part is empty. Each part comes with whether it is
+/// plain text, which is quoted where it could be misread, and not an id that is spelt already.
+pub fn tuple_id(parts: &[(String, bool)]) -> String {
+    let mut id = String::new();
+    let is_whole = write_parts(&mut id, parts.iter().map(|part| (&part.0, part.1)));
+    if is_whole { id } else { String::new() }
+}
+
+fn write_parts(text: &mut String, parts: impl Iterator<Item = (impl AsRef<str>, bool)>) -> bool {
+    text.push('(');
+    for (place, (part, is_text)) in parts.enumerate() {
+        text.push_str(if place > 0 { ", " } else { "" });
+        match part.as_ref() {
+            "" => return false,
+            part if is_text && (part.contains([',', '"']) || part != part.trim()) => {
+                text.push_str(&serde_json::Value::from(part).to_string());
+            }
+            part => text.push_str(part),
         }
     }
     text.push(')');

@@ -20,6 +20,7 @@ mod source;
 pub mod table;
 mod text;
 
+pub use cells::tuple_id;
 pub use error::{Cause, ReadError};
 pub use input::{Column, Input};
 pub use limits::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES};

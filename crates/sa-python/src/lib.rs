@@ -35,7 +35,7 @@ mod _native {
         model::PyModel,
         recorder::{PyCounts, PyRecorder},
         runs::{PyCertifier, PyIteration},
-        source::PySource,
+        source::{PySource, tuple_id},
     };
 
     #[pymodule_export]

@@ -20,6 +20,12 @@ use sa_answers::{
 
 use crate::error::exception;
 
+/// The id of a tuple, from its parts and whether each is plain text.
+#[pyfunction]
+pub fn tuple_id(parts: Vec<(String, bool)>) -> String {
+    sa_answers::sa_formats::tuple_id(&parts)
+}
+
 #[derive(FromPyObject)]
 enum GivenColumn<'py> {
     Integers(PyReadonlyArray1<'py, i64>),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
 from .errors import DataError
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
@@ -50,10 +51,8 @@ def spell(value: object, order: KeyOrder | None = None) -> str:
     if isinstance(value, Mapping):
         value = (order or KeyOrder()).values(value)
     if isinstance(value, tuple | list):
-        parts = [_spell_part(part, order) for part in value]
-        if "" in parts:
-            return ""
-        return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
+        text = _native.tuple_id([_part(part, order) for part in value])
+        return text[1:-1] if len(value) == 1 else text
     if isinstance(value, float):
         if abs(value) >= _EXACT_FLOATS:
             return f"{value:.16e}"
@@ -63,12 +62,14 @@ def spell(value: object, order: KeyOrder | None = None) -> str:
     return "" if value is None else str(value)
 
 
-def _spell_part(part: object, order: KeyOrder | None) -> str:
-    if isinstance(part, bool | np.bool_):
-        return str(int(part))
-    if isinstance(part, str) and ("," in part or '"' in part):
-        return json.dumps(part, ensure_ascii=False)
-    return spell(part, order)
+def _part(part: object, order: KeyOrder | None) -> tuple[str, bool]:
+    """A part of a tuple, and whether it is plain text."""
+    return (part, True) if isinstance(part, str) else (spell(as_number(part), order), False)
+
+
+def as_number(value: object) -> object:
+    """A truth value as a space has it, and anything else as it is."""
+    return int(value) if isinstance(value, bool | np.bool_) else value
 
 
 def _has_no_name(value: object) -> bool:
@@ -86,7 +87,7 @@ def _has_no_name(value: object) -> bool:
 
 def name(value: object, what: str, order: KeyOrder | None = None) -> str:
     """The id of a live state or action. `what` begins the message if it cannot be one."""
-    text = "" if _has_no_name(value) else spell(int(value) if isinstance(value, bool | np.bool_) else value, order)
+    text = "" if _has_no_name(value) else spell(as_number(value), order)
     if not text:
         raise DataError(f"{what} {value!r}, but an id is a whole number, a text or a tuple of them")
     return text

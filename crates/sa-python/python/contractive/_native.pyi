@@ -32,6 +32,7 @@ __all__ = [
     "play_simulator",
     "policy_rows",
     "simulate",
+    "tuple_id",
 ]
 
 VERSION: str
@@ -65,6 +66,7 @@ def certify(
     provenance: tuple[list[str], list[list[str]], int],
     caller: Caller,
 ) -> Answer: ...
+def tuple_id(parts: Sequence[tuple[str, bool]]) -> str: ...
 def key_orders(path: str | PathLike[str]) -> list[list[str]]: ...
 
 @final
