@@ -21,8 +21,8 @@ impl Key {
         match id.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
             // `(1,2)` and `(1.0, 2.0)` are one tuple.
             Some(tuple) if !tuple.contains(['"', '\'']) => {
-                let parts = tuple.split(',').map(|part| stem(part.trim())).join(", ");
-                Self::exact(&format!("({parts})"))
+                let mut parts = tuple.split(',').map(|part| stem(truth(part.trim())));
+                Self::exact(&format!("({})", parts.join(", ")))
             }
             _ => Self::exact(id),
         }
@@ -37,11 +37,12 @@ impl Key {
         })
     }
 
+    /// Unless it is `exact`, a truth value is one id with its number. It keeps its place among names.
     pub fn of(id: &str, exact: bool) -> Self {
         if exact {
             Self::exact(id)
         } else {
-            Self::new(id)
+            Self::new(truth(id))
         }
     }
 
@@ -118,6 +119,14 @@ pub(crate) fn may_be_missing(id: &str) -> bool {
         || ["", "na", "nan", "n/a", "null"]
             .iter()
             .any(|m| m.eq_ignore_ascii_case(id))
+}
+
+/// `1` for `True` and `0` for `False`, in any letter case, and any other id as it is.
+fn truth(id: &str) -> &str {
+    let mut values = [("false", "0"), ("true", "1")].into_iter();
+    values
+        .find(|it| it.0.eq_ignore_ascii_case(id))
+        .map_or(id, |it| it.1)
 }
 
 /// A whole number without what a program adds when it holds one as a float: `3` for `3.0`.

@@ -31,7 +31,7 @@ class Axis:
     def counting(shape: Sequence[int]) -> "Axis":
         """Ids that count from 0, or tuples of them."""
         places = itertools.product(*(map(str, range(size)) for size in shape))
-        return Axis([place[0] if len(place) == 1 else f"({', '.join(place)})" for place in places], tuple(shape))
+        return Axis([place[0] if len(place) == 1 else _ids.spell(place) for place in places], tuple(shape))
 
 
 def take(keywords: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
@@ -82,12 +82,15 @@ def _named(key: str, value: Any, actions: Axis | None) -> Mapping[Any, Any] | No
     """The columns of whatever names its states itself."""
     if isinstance(value, Result):
         return value.columns()
-    if is_a(value, "pandas", "Series"):
-        value = value.to_dict()
+    if is_a(value, "pandas", "Series") or key in (*_POLICIES, "q") and _is_wide(value):
+        value = _from_pandas(key, value)
     if not isinstance(value, Mapping):
         return columns_of(value)
     if "state" in value and _dimensions(value["state"]) > 0:
         return value
+    if actions is not None:
+        # An environment's ids have truth values as numbers.
+        value = {_ids.as_number(state): entry for state, entry in value.items()}
     if key == "features":
         matrix = _ids.floats(list(value.values()), "`features`").reshape(len(value), -1)
         return {"state": _coded(value)} | {f"feature {index}": column for index, column in enumerate(matrix.T)}
@@ -98,9 +101,46 @@ def _named(key: str, value: Any, actions: Axis | None) -> Mapping[Any, Any] | No
     return _by_pair(key, value, actions)
 
 
+def _is_wide(frame: Any) -> bool:
+    """Whether it is a data frame with a column for each action, and not one with a column of actions."""
+    if not is_a(frame, "pandas", "DataFrame") or _action_level([*frame.index.names, *frame.columns]) is not None:
+        return False
+    numbers = frame.drop(columns="state", errors="ignore")
+    if _action_level(frame.columns.names) is not None or not any(isinstance(it, str) for it in numbers.columns):
+        return True
+    if numbers.shape[1] < 2 or any(dtype.kind != "f" for dtype in numbers.dtypes):
+        return False
+    # Ids that came from one array of floats would be in the first two columns.
+    return any(it.dtype.kind != "f" or (it % 1 != 0).any() for _, it in frame.iloc[:, :2].items())
+
+
+def _action_level(names: Iterable[Any]) -> int | None:
+    return next((place for place, name in enumerate(names) if str(name).lower() == "action"), None)
+
+
+def _from_pandas(key: str, value: Any) -> dict[Any, Any]:
+    """A series or a wide frame, by state and then perhaps by action."""
+    if value.ndim == 2 and "state" in value.columns:
+        value = value.set_index("state")
+    if not value.index.is_unique:
+        raise DataError(f"`{key}` has the index {value.index[value.index.duplicated()].tolist()[0]!r} twice")
+    if value.ndim == 2:
+        return {state: row.dropna().to_dict() for state, row in value.iterrows()}
+    level = _action_level(value.index.names)
+    has_numbers = value.dtype.kind != "O" and (key == "q" or value.dtype.kind == "f" and (value % 1 > 0).any())
+    if value.index.nlevels == 1 or key not in (*_POLICIES, "q") or level is None and not has_numbers:
+        return value.to_dict()
+    nested: dict[Any, Any] = {}
+    for (*state,), number in value.items():
+        action = state.pop(-1 if level is None else level)
+        nested.setdefault(tuple(state), {})[action] = number
+    return nested
+
+
 def _by_pair(key: str, mapping: Mapping[Any, Any], actions: Axis | None) -> dict[str, Any]:
     rows = [row for item in mapping.items() for row in _rows(key, *item, actions)]
-    columns: dict[str, Any] = {"state": _coded(row[0] for row in rows), "action": _coded(row[1] for row in rows)}
+    chosen = (row[1] if actions is None else _ids.as_number(row[1]) for row in rows)
+    columns: dict[str, Any] = {"state": _coded(row[0] for row in rows), "action": _coded(chosen)}
     if key == "actions":
         return columns
     numbers = _ids.floats([row[2] for row in rows], f"`{key}`")

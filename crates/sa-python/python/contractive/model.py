@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,6 +44,7 @@ class Model:
         given = _call.check_keywords("Model", keywords, kw.Reading.__annotations__)
         if source is None:
             raise TypeError("Model() needs a source")
+        self._episodes = _episodes_of(source, has_start="start_states" in given)
         built, tables = inputs(source, given)
         with _call.calling(given) as caller:
             self._built: _native.Model = _native.Model.read(_call.keys(given), built, tables, caller)
@@ -120,13 +121,19 @@ def inputs(model: Any, keywords: dict[str, Any]) -> tuple[_native.Model | None, 
     if is_path(model):
         keywords["model"] = model
         return None, tables
+    episodes = _episodes_of(model, has_start="start-states" in tables or "start_states" in keywords)
     if is_a(model, "gymnasium", "Env"):
-        has_start = "start-states" in tables or "start_states" in keywords
-        follows_episodes = keywords.get("trajectory") or keywords.get("episodes") or "features" in keywords | tables
-        env, model = model, _from_environment(model, needs_start=bool(follows_episodes) and not has_start)
-        if keywords.get("trajectory"):
-            is_plain = not has_start and not {"behaviour", "policy"} & (keywords | tables).keys()
-            _warn_of_a_time_limit(env, is_plain=is_plain)
+        model = _from_environment(model)
+    needs_start = keywords.get("episodes") or "features" in keywords | tables
+    if episodes.why_no_start and (keywords.get("trajectory") or needs_start and episodes.is_changed):
+        raise DataError(f"{episodes.why_no_start}, so where episodes start is not known: give `start_states`")
+    if keywords.get("trajectory") and episodes.limit:
+        is_plain = episodes.own is not None and not {"behaviour", "policy"} & (keywords | tables).keys()
+        if not (is_plain and _seldom_lasts(episodes.own, episodes.limit)):
+            _call.warn(
+                f"the environment cuts episodes off after {episodes.limit} steps, but this answer is for a run that "
+                "plays them out. A run that is cut off visits late states less often, and may have a larger error"
+            )
     source = model._built if isinstance(model, Model) else _source(model, keywords)
     return (source, tables) if isinstance(source, _native.Model) else (None, tables | {"model": source})
 
@@ -151,7 +158,7 @@ def _source(model: Any, keywords: dict[str, Any]) -> _native.Model | Source:
         return table("the model", columns)
     if not isinstance(model, Mapping):
         raise TypeError(f"a model cannot be made from {type(model).__name__}: see help(contractive.Model)")
-    if all(isinstance(actions, Mapping) for actions in model.values()):
+    if _is_table_p(model):
         return _from_table_p(model)
     if any(getattr(array, "ndim", 1) > 1 for array in model.values()):
         return _dense(model)
@@ -208,14 +215,36 @@ def _changer(env: Any, method: str) -> str | None:
     return type(inner).__name__ if inherits_table and _package(definer(inner)) != "gymnasium" else None
 
 
-def _warn_of_a_time_limit(env: Any, *, is_plain: bool) -> None:
-    """A simulated trajectory has none. `is_plain` says that it acts at random, from the environment's own start."""
-    limit = _spaces.time_limit(env)
-    if limit and not (is_plain and _seldom_lasts(env.unwrapped, limit)):
-        _call.warn(
-            f"the environment cuts episodes off after {limit} steps, but this answer is for a run that plays "
-            "them out. A run that is cut off visits late states less often, and may have a larger error"
-        )
+class _Episodes(NamedTuple):
+    """What an environment's episodes have that its table does not tell. A `Model` keeps it."""
+
+    why_no_start: str | None = None
+    #: Whether that is a `reset` that departs from the environment's own start.
+    is_changed: bool = False
+    #: The time limit, and the environment itself if the start is its own.
+    limit: int | None = None
+    own: Any = None
+
+
+def _episodes_of(source: Any, *, has_start: bool) -> _Episodes:
+    episodes = source._episodes if isinstance(source, Model) else _Episodes()
+    if is_a(source, "gymnasium", "Env"):
+        limit, inner = _spaces.time_limit(source), source.unwrapped
+        if getattr(inner, "initial_state_distrib", None) is None:
+            episodes = _episodes_of(getattr(inner, "P", None), has_start=False)._replace(limit=limit)
+        elif changer := _changer(source, "reset"):
+            episodes = _Episodes(f"{changer} has its own reset()", True, limit)
+        else:
+            episodes = _Episodes(limit=limit, own=inner)
+    elif _is_table_p(source):
+        outcomes = (outcome for actions in source.values() for entries in actions.values() for outcome in entries)
+        if any(isinstance(outcome, tuple | list) and len(outcome) == 4 and outcome[3] for outcome in outcomes):
+            episodes = _Episodes("a table `P` has no `initial_state_distrib`")
+    return _Episodes(limit=episodes.limit) if has_start else episodes
+
+
+def _is_table_p(source: Any) -> bool:
+    return isinstance(source, Mapping) and all(isinstance(actions, Mapping) for actions in source.values())
 
 
 def _seldom_lasts(inner: Any, steps: int) -> bool:
@@ -234,7 +263,7 @@ def _seldom_lasts(inner: Any, steps: int) -> bool:
     return False
 
 
-def _from_environment(env: Any, *, needs_start: bool) -> Model:
+def _from_environment(env: Any) -> Model:
     inner = env.unwrapped
     if not hasattr(inner, "P"):
         raise DataError(f"{inner} has no table `P` of its transitions. Without a model, use learn() or Monitor")
@@ -245,9 +274,6 @@ def _from_environment(env: Any, *, needs_start: bool) -> Model:
             f"the table `P` knows nothing of {changer}, which has its own step(): "
             "pass env.unwrapped.P if you mean that table, or use learn() or Monitor"
         )
-    start = getattr(inner, "initial_state_distrib", None)
-    if start is not None and (changer := _changer(env, "reset")):
-        if needs_start:
-            raise DataError(f"{changer} has its own reset(), so where episodes start is not known: give `start_states`")
-        start = None
-    return Model(inner.P, start_states=start)
+    return Model(
+        inner.P, start_states=None if _changer(env, "reset") else getattr(inner, "initial_state_distrib", None)
+    )
