@@ -102,6 +102,16 @@ def test_a_file_for_each_episode(tmp_path):
         sa.certify([log[:30], log[:30].copy()], **KNOWN)
 
 
+def test_long_episodes_may_be_alike_among_many():
+    """A customer pays 1 a month, and leaves with chance 0.02."""
+    lives = np.random.default_rng(0).geometric(0.02, 300)
+    logs = [
+        pd.DataFrame(dict(state=0, reward=1.0, next_state=0, terminated=np.arange(n) == n - 1, truncated=False))
+        for n in lives
+    ]
+    assert sa.certify(logs, **KNOWN).samples == lives.sum()
+
+
 def logged_lake(seed):
     env = play(sa.Monitor(Diary(gym.make("FrozenLake-v1")), **KNOWN), 4000, seed)
     return env, pd.DataFrame(env.env.rows, columns="state action reward next_state terminated".split())

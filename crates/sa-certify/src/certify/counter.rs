@@ -14,7 +14,7 @@ use sa_formats::{
 use sa_mdp::{MAX_REWARD, Step};
 
 use super::{
-    fingerprint::{Fingerprinter, Stretches},
+    fingerprint::{Fingerprinter, MANY_LOGS, Stretches},
     request::name_of,
 };
 use crate::{AnswerError, Naming, Watch};
@@ -118,7 +118,8 @@ impl Tally {
 
     /// Two logs that hold the same steps, and which steps in words.
     pub fn overlap(&mut self, names: &Vocabulary) -> Option<(usize, usize, String)> {
-        for (later, (_, prints)) in self.by_log.iter().enumerate() {
+        let are_few = self.by_log.len() < MANY_LOGS;
+        for (later, (_, prints)) in self.by_log.iter().enumerate().filter(|_| are_few) {
             for (earlier, (_, others)) in self.by_log[..later].iter().enumerate() {
                 if let Some(steps) = prints.shared_beginning(others, names) {
                     return Some((

@@ -17,6 +17,9 @@ use serde::{Deserialize, Serialize};
 /// Two logs may well begin with fewer equal steps than this by chance.
 pub(super) const SHORTEST_BEGINNING: u64 = 100;
 
+/// Among so many logs, as with a file for each episode, longer ones may too. Only surprises then show a copy.
+pub(super) const MANY_LOGS: usize = 10;
+
 /// One log whose steps some counts hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -13,7 +13,7 @@ use sa_report::in_full;
 use super::{
     About, Actions, CertifyRequest, EndStates, NamedCounts, Steps,
     counter::Tally,
-    fingerprint::{CountedLog, Fingerprinter, SHORTEST_BEGINNING},
+    fingerprint::{CountedLog, Fingerprinter, MANY_LOGS, SHORTEST_BEGINNING},
     follow::{Followed, Follower, follow_for},
     named::{NO_NUMBER, Past},
     overlap::Logs,
@@ -357,7 +357,11 @@ impl Gathered {
         let mut parts: Vec<CountedInput> = Vec::new();
         for (index, (mut counts, prints)) in tally.by_log.into_iter().enumerate() {
             let name = name_of(logs[index]);
-            for part in &self.parts {
+            for part in self
+                .parts
+                .iter()
+                .filter(|part| part.origins.len() + logs.len() < MANY_LOGS)
+            {
                 let mut origins = part
                     .origins
                     .iter()

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sa_formats::log::KeyedRows;
 
-use super::fingerprint::{CountedLog, SHORTEST_BEGINNING};
+use super::fingerprint::{CountedLog, MANY_LOGS, SHORTEST_BEGINNING};
 
 /// So many bits show a copy of the steps in their order, or of rows with their keys.
 const SURE: f64 = 20.0;
@@ -80,9 +80,10 @@ impl Logs<'_> {
         let in_order = self.groups(|log| [(log.steps, &log.fingerprint)]);
         let in_order = in_order.filter(|((steps, _), group)| {
             let is_all = group.len() == self.0.len() && *steps >= SHORTEST_COPY;
-            let is_long = (*steps >= SHORTEST_BEGINNING || is_all) && !are_marked(group);
+            let is_long = *steps >= SHORTEST_BEGINNING && self.0.len() < MANY_LOGS;
             let surprises = self.0[group[0]].1.surprises as f64;
-            is_long || self.evidence(group.len(), surprises) >= SURE
+            (is_long || is_all) && !are_marked(group)
+                || self.evidence(group.len(), surprises) >= SURE
         });
         let as_totals = self.groups(|log| log.totals.as_ref().map(|it| it.hash));
         let as_totals = as_totals.filter(|(_, group)| {
