@@ -2,8 +2,10 @@
 
 import copy
 import functools
+import itertools
 import pickle
 import random
+import sys
 import types
 
 import gymnasium as gym
@@ -132,6 +134,22 @@ def test_generators_are_found_wherever_they_are_kept(place, route):
     assert_holds(by_route(route, lambda: Nested(place)), 0.5, width=1)
     with pytest.raises(sa.DataError, match="drawn before"):
         by_route(route, lambda: Nested(place, 42))
+
+
+@pytest.mark.parametrize("kind", [np.random.default_rng, np.random.RandomState, random.Random])
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_generator_in_a_local_variable_is_found(kind, route):
+    class Local(EarlyCoin):
+        def reset(self, **_):
+            rng = kind(next(self.fixed_seed))
+            self.toss, self.steps = float(rng.random() < 0.5), 0
+            return 0, {}
+
+    fresh = itertools.count()
+    assert_holds(by_route(route, lambda: Local(None, fresh)), 0.5, width=1)
+    with pytest.raises(sa.DataError, match="drawn before"):
+        by_route(route, lambda: Local(None, itertools.repeat(42)))
+    assert sys.getprofile() is None
 
 
 class Deaf(Coin):

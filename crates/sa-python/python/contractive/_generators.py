@@ -5,9 +5,10 @@ import itertools
 import pickle
 import random
 import sys
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from types import FunctionType, MethodType, ModuleType
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ _MOST_OBJECTS = 400
 _MOST_ITEMS = 16
 #: It is made again after these readings, as an environment may make its generators late.
 _SEARCHES = (1, 2, 4, 16, 64, 256)
+#: The global generators cost the most to read. One that this many calls have left alone is given up.
+_IDLE_CALLS = 128
+#: In this many steps, and as many resets, the local variables of each function are searched as it returns.
+_TRACED_CALLS = 16
 
 #: The fields of the compiled module's `GeneratorReading`.
 Reading = tuple[int | None, str, int, bool | None, bool]
@@ -120,6 +125,10 @@ class _Probe:
         self._before: dict[int, _State] = {}
         self._left: dict[int, _State] = {}
         self._flipped: set[int] = set()
+        #: The generators that were met in local variables, and how many calls of each kind were traced for them.
+        self._locals: dict[int, tuple[int | None, str, Any]] = {}
+        self._traced: Counter[bool] = Counter()
+        self._earlier_locals = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._envs, self._global_lane)
@@ -129,6 +138,7 @@ class _Probe:
             self._paths = [(lane, *path) for lane, env in self._envs for path in _search(env)]
         shared = {"numpy.random": np.random.mtrand._rand, "random": random.random.__self__}  # type: ignore[attr-defined]
         found = {id(it): (self._global_lane, place, it) for place, it in shared.items()}
+        found = {key: it for key, it in found.items() if self._readings < _IDLE_CALLS or key in self._left}
         for lane, place, member, keys in self._paths:
             for key in keys:
                 member = _members(member).get(key)
@@ -149,13 +159,29 @@ class _Probe:
         self._flipped = {key for key in stayed if self._before[key].first_word is not None}
         for key in self._flipped:
             _flip(self._found[key][2])
+        self._traced[may_reset] += 1
+        self._earlier_locals = len(self._locals)
+        if self._traced[may_reset] <= _TRACED_CALLS and sys.getprofile() is None:
+            sys.setprofile(self._trace)
+
+    def _trace(self, frame: FrameType, event: str, _: object) -> None:
+        if event == "return" and frame.f_globals.get("__package__") != __package__:
+            for name, value in list(frame.f_locals.items()):
+                if issubclass(type(value), _KINDS) and not isinstance(value, _NEVER_SEARCHED):
+                    self._locals.setdefault(id(value), (self._global_lane, f"{frame.f_code.co_name}.{name}", value))
+
+    def stop_tracing(self) -> None:
+        if sys.getprofile() == self._trace:
+            sys.setprofile(None)
 
     def after(self) -> list[Reading]:
+        self.stop_tracing()
         self._readings += 1
         if self._readings in _SEARCHES:
             self._paths = None
         now, readings = self._find(), []
-        for key, (lane, place, generator) in (now | self._found).items():
+        made = dict(itertools.islice(self._locals.items(), self._earlier_locals, None))
+        for key, (lane, place, generator) in (made | now | self._found).items():
             state, before = _state(generator), self._before.get(key)
             is_reseeded = key in self._flipped and state == before
             if before and key in self._flipped and state.first_word == (before.first_word or 0) ^ 1:
@@ -198,6 +224,8 @@ class Guard:
         self._resets_itself = self._is_vector or _spaces.resets_itself(env)
         self._resets_within_step = getattr(getattr(inner, "autoreset_mode", None), "name", "") == "SAME_STEP"
         self._has_reset = False
+        #: Whether the environment may be stepped directly until its next reset, which spares a toy one a tenth.
+        self.is_idle = False
         lanes = enumerate(inner.envs) if is_a(inner, "gymnasium.vector", "SyncVectorEnv") else ()
         self._probe = _Probe([*lanes, (None if self._is_vector else 0, env)])
         self._workers = inner if is_a(inner, "gymnasium.vector", "AsyncVectorEnv") else None
@@ -208,8 +236,13 @@ class Guard:
         elsewhere = self._workers.call("_contractive_probe", method, *arguments) if self._workers else ()
         return [getattr(self._probe, method)(*arguments), *elsewhere]
 
-    def _readings(self) -> list[Reading]:
-        return list(itertools.chain(*self._probes("after")))
+    def _watched(self, call: Callable[[], Any], may_reset: bool, has_reset: bool = False) -> tuple[Any, list[Reading]]:
+        try:
+            self._probes("before", may_reset, has_reset)
+            outcome = call()
+        finally:
+            self._probe.stop_tracing()
+        return outcome, list(itertools.chain(*self._probes("after")))
 
     def seeds(self, seed: Any, options: dict[str, Any] | None) -> list[tuple[int, str | None]]:
         """The lanes that a reset is of, each with its seed."""
@@ -220,11 +253,14 @@ class Guard:
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         seeds = self.seeds(seed, options) if self._is_vector or seed is not None else [(0, None)]
-        is_watched = self.luck.begin_reset(seeds)
-        if is_watched:
-            self._probes("before", True, False)
-        outcome = self._env.reset(seed=seed, options=options)
-        for repeated in self.luck.end_reset(seeds, self._readings() if is_watched else [])[:1]:
+        self.is_idle = False
+        if self.luck.begin_reset(seeds):
+            outcome, readings = self._watched(partial(self._env.reset, seed=seed, options=options), may_reset=True)
+        elif seed is None:
+            return self._env.reset(seed=seed, options=options)
+        else:
+            outcome, readings = self._env.reset(seed=seed, options=options), []
+        for repeated in self.luck.end_reset(seeds, readings)[:1]:
             _call.warn(
                 f"the seed {repeated} was used before, so an environment repeats its random numbers. Its steps are "
                 "not counted until it has a new seed. Give a seed to the first reset only"
@@ -234,10 +270,10 @@ class Guard:
 
     def step(self, action: Any) -> Any:
         if self.luck.begin_step():
-            self._probes("before", self._resets_itself, self._has_reset)
-            outcome = self._env.step(action)
-            self.luck.end_step(self._readings())
+            outcome, readings = self._watched(partial(self._env.step, action), self._resets_itself, self._has_reset)
+            self.luck.end_step(readings)
         else:
+            self.is_idle = not self._resets_itself
             outcome = self._env.step(action)
         if self._resets_itself:
             is_over = bool(np.any(outcome[2:4]) if self._is_vector else outcome[2] or outcome[3])

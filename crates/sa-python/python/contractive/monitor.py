@@ -86,7 +86,7 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Steps the environment, and counts the step."""
         try:
-            outcome = self._guard.step(action)
+            outcome = self.env.step(action) if self._guard.is_idle else self._guard.step(action)
             if self._is_plain:
                 observation, reward, terminated, _, _ = outcome
                 self.tracker.recorder.step(0, action, reward, observation, terminated)
