@@ -77,6 +77,12 @@ impl Counted {
             first_edge,
             seen: self.seen.repeat(steps),
             has_untried: self.has_untried.repeat(steps),
+            untried_rewards: (0..steps)
+                .flat_map(|step| {
+                    let ranges = self.untried_rewards.iter();
+                    ranges.map(move |&(state, range)| (step * states + state, range))
+                })
+                .collect(),
             has_cut_offs: self.has_cut_offs,
             edge_of: self.edge_of.clone(),
             scale: self.scale,
