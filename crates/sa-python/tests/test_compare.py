@@ -2,11 +2,12 @@
 
 import pickle
 
-import contractive as sa
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+
+import contractive as sa
 
 SIDES = 40
 KNOWN = {"discount": 1, "reward_range": (0, 1), "return_range": (0, 3)}

@@ -306,7 +306,7 @@ fn answer(
     let criterion = Some(declared.criterion).filter(|&it| it != Criterion::Average);
     let mut answer = CompareAnswer {
         names,
-        difference: unknown(range - range),
+        difference: unknown(Interval::around(0.0, range.width())),
         start: unknown(range),
         baseline: unknown(range),
         methods: Methods {

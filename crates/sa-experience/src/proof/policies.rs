@@ -5,7 +5,10 @@ use rayon::prelude::*;
 use super::{
     best::{Best, Bounded},
     bracket::{Bracket, Rule, Side},
-    episodes::{frozen::safest_frozen, replay::Replay},
+    episodes::{
+        frozen::{Choices, safest_frozen},
+        replay::Replay,
+    },
     events::Events,
     pooled::{
         FREEZES, Frozen,
@@ -169,7 +172,7 @@ impl<'a> Events<'a> {
         &self,
         floor: f64,
         replay: impl FnOnce() -> Option<Replay<'a>>,
-    ) -> Result<Option<(Vec<Option<u32>>, f64)>, ExperienceError> {
+    ) -> Result<Option<(Choices, f64)>, ExperienceError> {
         let (model, values) = (self.model, &self.counted.values);
         let counted: f64 = self
             .start

@@ -19,7 +19,7 @@ const FREEZES: u32 = (MOST_REPLAYED / FIRST_FREEZE).ilog2();
 const WORTH_TRYING: std::ops::Range<f64> = 0.05..0.5;
 
 /// By state: the pair that a policy takes, if it has one.
-type Choices = Vec<Option<u32>>;
+pub(crate) type Choices = Vec<Option<u32>>;
 
 /// Claim E10. The frozen policy with the highest floor from the start, and that floor, as rewards to be maximised.
 pub(crate) fn safest_frozen(

@@ -157,7 +157,7 @@ impl<'a> Replay<'a> {
         let one = Chooser::new(policies[0], &self.pairs);
         let other = Chooser::twin(policies[1], policies[0], &self.pairs);
         let walked = walkers::walk(self, [&one, &other], 0)?;
-        let range = self.scoring.range - self.scoring.range;
+        let range = Interval::around(0.0, self.range().width());
         Ok(self.bounds(walked, range, betting(false), risk))
     }
 

@@ -7,7 +7,7 @@ use super::{
     replay::{Chooser, Move, NEVER_TAKEN, Replay, Starts, Walked, draw, pick},
     scoring::{OutOfRange, Progress, margins},
 };
-use crate::{ExperienceError, heed};
+use crate::{ExperienceError, Interval, heed};
 
 /// There may be so many more unfinished walkers than pairs that have been taken. Others would only wait.
 const SPARE_WALKERS: usize = 1024;
@@ -175,7 +175,10 @@ impl<const N: usize> Walkers<'_, N> {
         let scoring = &self.replay.scoring;
         let (own, range) = (scoring.possible(&walker.legs[0])?, scoring.range);
         Ok(match walker.legs.get(1) {
-            Some(twin) => margins(own - scoring.possible(twin)?, range - range),
+            Some(twin) => margins(
+                own - scoring.possible(twin)?,
+                Interval::around(0.0, range.width()),
+            ),
             None => margins(own, range),
         })
     }
