@@ -309,6 +309,22 @@ fn a_sample_that_serves_every_step_is_pooled_as_one() {
     );
 }
 
+/// With so many tosses the squares of claim H3 set the width, and no interval at δ = 0.05 can be narrower than the
+/// normal one.
+#[test]
+fn pooling_over_steps_is_no_narrower_than_the_noise_allows() {
+    let mut declared = declared(1.0, 0.0, 1.0);
+    (declared.states, declared.actions) = (Some(1), ActionSets::Each(1));
+    (declared.horizon, declared.never_ends) = (Some(16), true);
+    let mut generator = stream(0, 0, 0);
+    let toss = |_| step(0, 0, generator.random_range(0..2).into(), Some(0));
+    let counts = counted(&Vec::from_iter((0..1_000_000).map(toss)));
+    let policy = Subject::FixedPolicy(Policy::deterministic([(0, 0)]));
+    let proved = certify(&counts, &declared, &Question::about(policy)).unwrap();
+    let normal = 2.0 * 1.96 * 16.0 * 0.5 / 1_000.0;
+    assert!(proved.start.width() >= normal, "{:?}", proved.start);
+}
+
 #[test]
 fn simulators_and_environments_learn_a_policy_by_step() {
     let task = Task::new(&seats(), 1.0, 6);
