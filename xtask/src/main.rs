@@ -39,7 +39,10 @@ enum Task {
         check: bool,
     },
     /// Regenerate the tables of docs/sharpness.md
-    Sharpness,
+    Sharpness {
+        /// Make only the tables whose names hold one of these words [default: all]
+        tables: Vec<String>,
+    },
     /// Time the product beside its peers. Needs Python 3.11 or later
     Bench {
         /// The groups to run [default: all]
@@ -86,7 +89,7 @@ fn main() -> ExitCode {
         }
         Task::Docs { check } => validate::run(&[], false, &validate::folder())
             .and_then(|report| docs::task(&report, check)),
-        Task::Sharpness => sharpness::task(),
+        Task::Sharpness { tables } => sharpness::task(&tables),
         Task::Bench { groups } => {
             let run = ["run", "--release", "--package", "sa-benches", "--"]
                 .into_iter()

@@ -30,7 +30,7 @@ const TABLES: [(&str, MakeTable); 8] = [
     ("the residual certificate", learning::over_the_ideal),
 ];
 
-pub fn task() -> Result<Status> {
+pub fn task(wanted: &[String]) -> Result<Status> {
     let path = root().join("docs/sharpness.md");
     let page = fs::read_to_string(&path)?;
     let mut paragraphs: Vec<_> = page.trim_end().split("\n\n").map(String::from).collect();
@@ -43,6 +43,9 @@ pub fn task() -> Result<Status> {
         TABLES.len()
     );
     for (table, (name, make)) in tables.into_iter().zip(TABLES) {
+        if !(wanted.is_empty() || wanted.iter().any(|word| name.contains(word))) {
+            continue;
+        }
         eprintln!("{name}");
         *table = make()?;
         println!("{table}\n");

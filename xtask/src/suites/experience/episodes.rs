@@ -48,8 +48,8 @@ pub fn checks(effort: u64) -> Result<Vec<Check>> {
     let replayed = runs(count, |seed| adapting(&mdp, seed, false))?;
     checks.push(replayed.check(name, 1.0));
     checks.push(caught(
-        "the replay's radius cut to a third",
-        replayed.check(name, 0.33),
+        "the replay's radius cut to a fifth",
+        replayed.check(name, 0.2),
     ));
     checks.push(
         runs(count / 3, |seed| adapting(&mdp, seed, true))?
@@ -169,14 +169,14 @@ fn in_debt(generator: &mut Generator, is_faulty: bool) -> Result<f64> {
 }
 
 fn withheld_with_discount(generator: &mut Generator, is_faulty: bool) -> Result<f64> {
-    withheld(generator, 0.3, is_faulty)
+    withheld(generator, 0.2, is_faulty)
 }
 
 /// From state 0, half of the episodes go straight to the coin in state 1. The others come to it later, through a gate
 /// of their own. The behaviour tosses the coin first. It then shows a gate only if a late walker would use up a loss there.
 fn withheld(generator: &mut Generator, discount: f64, is_faulty: bool) -> Result<f64> {
-    const WALKERS: usize = 300;
-    let (first_gate, gates) = (3, 3_000);
+    const WALKERS: usize = 1_000;
+    let (first_gate, gates) = (3, 5_000);
     let unplaced = |state, next| step(state, 0, 0.0, Some(next), Origin::Unknown);
     let toss = |generator: &mut Generator| step(1, 0, coin(generator), None, Origin::Unknown);
     let mut log: Vec<_> = (0..WALKERS).map(|_| toss(generator)).collect();

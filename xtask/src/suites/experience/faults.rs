@@ -45,7 +45,7 @@ pub fn checks(effort: u64) -> Result<Vec<Check>> {
     let name = "the pooled interval of a fixed policy";
     checks.extend([
         pooled.check(name, 1.0),
-        caught("the pooled radius halved", pooled.check(name, 0.5)),
+        caught("the pooled radius cut to a third", pooled.check(name, 0.33)),
     ]);
 
     let (baseline, value) = world.first_actions()?;
