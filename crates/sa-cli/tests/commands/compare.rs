@@ -123,7 +123,7 @@ fn an_undecided_comparison_exits_0_and_says_what_would_decide() {
     desk.write("short.csv", log(&rows(300, 0.5, 1), &[0, 3, 5]));
     desk.write("other.csv", log(&rows(300, 0.8, 2), &[0, 3, 5]));
     let answer = desk.json(&format!(
-        "compare other.csv --baseline-log short.csv {DECLARED}"
+        "compare other.csv --baseline-log short.csv --time-limit none {DECLARED}"
     ));
     assert_holds(&answer["difference"], 0.27, 1.0);
     assert!(
@@ -182,7 +182,7 @@ fn the_behaviour_needs_no_states_and_no_steps() {
     desk.write("rewards.csv", log(&rows, &[0, 3, 5]));
     for words in [
         "returns.csv",
-        "rewards.csv --discount 1 --out bare",
+        "rewards.csv --discount 1 --time-limit none --out bare",
         "bare/counts.json --discount 1",
     ] {
         let answer = desk.json(&format!(
@@ -200,7 +200,7 @@ fn the_behaviour_needs_no_states_and_no_steps() {
         &["return", "3"],
     );
     desk.refuses(
-        "certify rewards.csv --fixed-policy logged --return-range 0,3",
+        "certify rewards.csv --fixed-policy logged --return-range 0,3 --time-limit none",
         &["--discount"],
     );
     desk.refuses(&format!("certify rewards.csv {DECLARED}"), &["state"]);
@@ -312,7 +312,7 @@ fn a_return_gains_no_reset_and_loses_no_row() {
         format!("episode,step,state,reward,next_state,terminated\n{rows}"),
     );
     let answer = desk.json(&format!(
-        "{words} --discount 1 --return-range 0,4 --time-limit none"
+        "{words} --discount 1 --return-range 0,4 --time-limit none --autoreset none"
     ));
     assert_holds(&answer["start"], 4.0, 1.0);
 }

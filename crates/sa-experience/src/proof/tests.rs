@@ -126,7 +126,7 @@ fn the_events_of_an_answer_share_one_delta() {
             let model = one_pair(&[(None, 1)], 1.0, &declared);
             let it = Budget::new(&question, focus, &declared, &model);
             let mut total = it.best + it.best_pool + it.state_pools + it.uniform;
-            total += it.frozen_pools + it.policy + it.policy_pool;
+            total += it.frozen_pools + it.frozen_replays + it.policy + it.policy_pool;
             if declared.actions == ActionSets::Each(2)
                 && !matches!(focus, Focus::Values | Focus::Gain)
             {

@@ -14,15 +14,15 @@ fn about(subject: Subject) -> Question {
     Question::about(subject)
 }
 
-/// One state pays 1 in 300 of 1,000 steps and returns. The event on the best values has 75% of δ, of which the
-/// start takes a tenth, and the value is the coin's limit over `1 − γ`.
+/// One state pays 1 in 300 of 1,000 steps and returns. The event on the best values has 75 parts in 110 of δ, of
+/// which the start takes a tenth, and the value is the coin's limit over `1 − γ`.
 #[test]
 fn one_state_has_the_closed_form_at_any_discount() {
     let counts = repeated(&[
         (step(0, 0, 1.0, Some(0)), 300),
         (step(0, 0, 0.0, Some(0)), 700),
     ]);
-    let distance = (regret_of_two(1_000) - (0.05 * 0.75 * 0.9f64).ln()) / 1_000.0;
+    let distance = (regret_of_two(1_000) - (0.05 * 75.0 / 110.0 * 0.9f64).ln()) / 1_000.0;
     for discount in [0.0, 0.9, 0.999, 0.999_999] {
         let mut known = declared(discount, 0.0, 1.0);
         (known.never_ends, known.states, known.actions) = (true, Some(1), ActionSets::Each(1));

@@ -34,7 +34,8 @@ fn tosses(episodes: usize, seed: u64) -> Vec<Step> {
     (0..episodes).map(&mut toss).collect()
 }
 
-/// Each state's value is all but known, so the interval is that of the coin, with a tenth of the event's 75% of δ.
+/// Each state's value is all but known, so the interval is that of the coin, with a tenth of the event's 75 parts in
+/// 110 of δ.
 #[test]
 fn a_drawn_start_has_the_closed_form() {
     let (poor, rich) = (step(0, 0, 0.0, None), step(1, 0, 1.0, None));
@@ -45,7 +46,7 @@ fn a_drawn_start_has_the_closed_form() {
         (rich, 1_000_000),
     ]);
     let proved = certify(&counts, &one_step(2, 1), &Question::default()).unwrap();
-    let distance = (regret_of_two(100) - (0.05 * 0.75 * 0.1f64).ln()) / 100.0;
+    let distance = (regret_of_two(100) - (0.05 * 75.0 / 110.0 * 0.1f64).ln()) / 100.0;
     assert_eq!(proved.start_from, StartFrom::Episodes(100));
     assert_near(proved.start.high, coin_limit(0.3, distance), 1e-4);
     assert_near(1.0 - proved.start.low, coin_limit(0.7, distance), 1e-4);
