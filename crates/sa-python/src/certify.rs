@@ -178,7 +178,8 @@ fn certificate(
     request.steps = inputs.steps(&lent);
     let is_fitted = !matches!(request.about, About::FixedPolicy(_) | About::Logged);
     let mut fingerprints = None;
-    let exact_names = request.reader.exact_names;
+    // The returns of the behaviour need no states, so those may be measurements.
+    let exact_names = request.reader.exact_names || matches!(request.about, About::Logged);
     let accept = |answer: &CertifyAnswer| {
         fingerprints = is_fitted.then(|| answer.counted.fingerprints());
         check_ids(&answer.counted, &inputs.0, tables, exact_names)

@@ -65,14 +65,18 @@ def test_every_option_has_its_keyword(name, longs):
     typed = getattr(keywords, name.capitalize()).__annotations__.keys() - keywords.Running.__annotations__.keys()
     spelt = {"lambda_" if option == "lambda" else option.replace("-", "_") for option, _, _ in longs}
     assert spelt <= typed
-    assert typed - spelt <= (keywords.Live.__annotations__.keys() if name == "learn" else set())
+    live = {"learn": keywords.Live, "evaluate": keywords.Played, "compare": keywords.Played}
+    assert typed - spelt <= (live[name].__annotations__.keys() if name in live else set())
 
     # The compiled module knows it too: a value of the wrong type is refused under its name, and not as unknown.
-    base = {"epsilon": 1} if name in ("plan", "learn") else {}
+    needed = {"evaluate": {"epsilon": 1, "fixed_policy": "policy.csv"}, "compare": {"baseline": "logged"}}
+    base = {"epsilon": 1} if name in ("plan", "learn") else needed.get(name, {})
     for keyword in spelt:
         with pytest.raises((sa.SettingError, sa.DataError, TypeError)) as refusal:
             getattr(sa, name)("forest", **base | {keyword: 7 if keyword == "ends" else [[["?"]]]})
-        assert keyword in str(refusal.value) and "unknown field" not in str(refusal.value)
+        # To `evaluate` every policy is a fixed one, and is called by its shorter name.
+        named = "`policy`" if (name, keyword) == ("evaluate", "fixed_policy") else keyword
+        assert named in str(refusal.value) and "unknown field" not in str(refusal.value)
 
 
 def test_every_command_has_its_function():

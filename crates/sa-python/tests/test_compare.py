@@ -79,3 +79,13 @@ def test_a_vector_monitor_follows_each_of_its_episodes():
         env.step(actions)
     result = env.certify(fixed_policy="logged")
     assert holds(result.start, 1.65, 0.16) and result.methods.upper == "episodes"
+
+
+def test_the_behaviour_needs_no_discrete_states():
+    log = play(Corridor(), 2000, 0.5, 3).assign(truncated=False).drop(columns=["state", "action", "next_state"])
+    measured = log.assign(obs0=np.random.default_rng(0).random(len(log)), obs1=0.5)
+    assert holds(sa.certify(measured, fixed_policy="logged", **KNOWN).start, 1.65, 0.16)
+
+    # A win comes only at the end, so every first row looks as idle as a reset.
+    log["reward"] *= log.terminated
+    assert holds(sa.certify(log, fixed_policy="logged", **KNOWN).start, 0.55, 0.08)

@@ -39,13 +39,16 @@ pub(super) fn write(answer: &CertifyAnswer, out: &mut dyn Write) -> io::Result<(
             return writeln!(out, "\nWhat was found: {}.", printable(&withdrawal.message));
         }
     };
+    let are_episodes =
+        certificate.proved.states.is_empty() && steps == answer.counted.counts.episodes();
+    let unit = if are_episodes { "episodes" } else { "steps" };
     writeln!(out, "{}", printable(&answer.question()))?;
     if let Some(horizon) = answer.horizon() {
         writeln!(out, "{horizon}")?;
     }
     writeln!(
         out,
-        "From {steps} steps, except with probability {}:",
+        "From {steps} {unit}, except with probability {}:",
         answer.delta
     )?;
     fact_table(out, &findings(answer, certificate))?;

@@ -276,9 +276,10 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
             && it.lasting > MUCH * proved.start.width()
             && !rests_on_counts(proved)
     }) {
-        advice.push(
-            "some episodes were cut short: if only so many steps count, say so (horizon)".into(),
-        );
+        advice.push(match posed.counted.counts.has_endings() {
+            true => "some episodes were cut short: if only so many steps count, say so (horizon)".into(),
+            false => "no episode is marked as ended: add a column terminated or, if only so many steps count, say so (horizon)".into(),
+        });
     }
     if proved.states.is_empty() {
         return advice;

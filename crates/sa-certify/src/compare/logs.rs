@@ -15,7 +15,7 @@ use super::{CompareAnswer, Compared, Methods, Verdict};
 use crate::{
     AnswerError, CertifyAnswer, CertifyRequest, CertifySettings, NamedCounts, Naming, Watch,
     certify::{About, CertifyVerdict, Posed, Steps, Withdrawal, is_word},
-    options::{Given, When, groups::SUBJECT},
+    options::{Given, When, groups::BASELINE},
     present::{Estimated, MoreData},
 };
 
@@ -24,11 +24,11 @@ use crate::{
 #[non_exhaustive]
 pub struct CompareSettings {
     /// The policy to beat, chosen without this log; logged is the log's own behaviour
-    #[arg(long, value_name = "FILE|logged", value_hint = FilePath, help_heading = SUBJECT)]
+    #[arg(long, value_name = "FILE|logged", value_hint = FilePath, help_heading = BASELINE)]
     #[serde(default)]
     pub baseline: Option<PathBuf>,
     /// In place of a policy: the log of another behaviour, to compare this log's with; may be repeated
-    #[arg(long, value_name = "LOG", value_hint = FilePath, help_heading = SUBJECT)]
+    #[arg(long, value_name = "LOG", value_hint = FilePath, help_heading = BASELINE)]
     #[serde(default, rename = "baseline-log")]
     pub baseline_log: Vec<PathBuf>,
     /// Those of `certify`.
@@ -135,7 +135,9 @@ impl<'a> CompareRequest<'a> {
     /// As [`answer`](Self::answer), or those of `accept`.
     pub fn answer_if(&self, accept: Accept, watch: &Watch) -> Result<CompareAnswer, AnswerError> {
         let request = &self.request;
-        let given = Given::default().with("epsilon", request.epsilon.is_some());
+        let given = Given::default()
+            .with("epsilon", request.epsilon.is_some())
+            .with("all", request.lists_all);
         given.refuse(When::Comparing)?;
         if self
             .files()

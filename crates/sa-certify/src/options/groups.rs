@@ -25,3 +25,5 @@ pub const KNOWN: &str = "What you know beforehand";
 pub const SUBJECT: &str = "What to bound (by default the best values, and the safest policy)";
 /// How a log is read.
 pub const READING: &str = "Reading a log";
+/// What a policy is compared with.
+pub const BASELINE: &str = "What to beat";

@@ -63,6 +63,7 @@ const UNUSED: &[(When, &[&str], &str)] = &[
     (When::With("start-states"), &["propensities"], "with `start-states`, as the log's episodes began where they did"),
     (When::NoFixedPolicy, &["propensities"], "without a `fixed-policy` table"),
     (When::Comparing, &["epsilon"], "in a comparison of logs, which says what would decide it"),
+    (When::Comparing, &["all"], "in a comparison, whose JSON has the whole policy"),
     (When::NoOut, &["force", "shard"], "without `out`"),
     (When::Model, &[CONSTANTS], "with a model, whose constants are derived"),
     (When::NoModel, &[MODEL, TRAJECTORY, "start", "reward-noise"], "without a model"),

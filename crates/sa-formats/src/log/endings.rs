@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{
-    LogFault, TimeLimit,
+    Detail, LogFault, TimeLimit,
     columns::{EndFlag, LogShape},
     lengths::Lengths,
     outcomes::{FALSE_ALARM, Outcome, Outcomes},
@@ -163,12 +163,15 @@ impl Endings {
         if self.is_cut_without_end || self.latest.count == 0 {
             return Ok(rules);
         }
+        // Without states nothing can test `terminated`, and a column for time limits shows that it means what it says.
+        let is_untestable = shape.detail != Detail::States && shape.has_cut && !is_done;
         let is_limit_misplaced = has_limit && !shape.has_cut && context.lengths.is_none();
         if self.both.count > 0 && is_done && shape.marks_timeouts {
             rules.true_ends = Some(HashSet::default());
         } else if self.both.count > 0 && (is_done || has_limit) && !is_limit_misplaced {
             self.settle_both_flags(context, &mut rules)?;
-        } else if context.limit == TimeLimit::None || !context.has_longer_episodes {
+        } else if context.limit == TimeLimit::None || !context.has_longer_episodes || is_untestable
+        {
             // Every flag is an ending.
         } else if let Some(lengths) = context.lengths {
             self.refuse_hidden_limit(context)?;

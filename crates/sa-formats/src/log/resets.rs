@@ -8,7 +8,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Autoreset, LogFault,
+    Autoreset, Detail, LogFault,
     columns::LogShape,
     outcomes::{FALSE_ALARM, Outcome, Outcomes},
     reading::Resets,
@@ -275,8 +275,12 @@ impl Seams {
         {
             return Ok(true);
         }
-        if shape.may_hide_resets && followers.len() >= SEVERAL {
-            return Err(LogFault::UnclearAutoreset);
+        // All that follows goes by the states.
+        if shape.detail != Detail::States {
+            return match shape.may_hide_resets && followers.len() >= SEVERAL {
+                true => Err(LogFault::UnclearAutoreset),
+                false => Ok(false),
+            };
         }
 
         // A false row after an ending is in a state that no step goes on to, and that is no start.

@@ -172,7 +172,10 @@ def _certify(trackers: Sequence[Tracker], logs: _Named, given: dict[str, Any]) -
 def compare(logs: Sequence[Any], given: dict[str, Any]) -> Comparison:
     """What they prove of a policy against a baseline."""
     others = given.pop("baseline_log", None)
-    baseline = _split([] if others is None else _logs.each(others), "baseline log")
+    try:
+        baseline = _split([] if others is None else _logs.each(others), "baseline log")
+    except TypeError as error:
+        raise TypeError(f"`baseline_log`: {error}") from None
     return Comparison(_ask(*_split(logs, "log"), given, baseline)[0])
 
 

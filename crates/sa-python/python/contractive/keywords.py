@@ -179,8 +179,6 @@ class _WhatToBound(TypedDict, total=False):
     fixed_policy: Table
     q: Table
     start_states: Table
-    baseline: Table
-    baseline_log: Any
 
 
 class _ReadingALog(TypedDict, total=False):
@@ -192,6 +190,13 @@ class _ReadingALog(TypedDict, total=False):
     autoreset: str | float | None
     exact_names: bool
     column: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
+
+
+class _WhatToBeat(TypedDict, total=False):
+    """A group of options."""
+
+    baseline: Table
+    baseline_log: Any
 
 
 class _Simulation(TypedDict, total=False):
@@ -276,7 +281,7 @@ class Certify(Running, _WhatYouKnowBeforehand, _WhatToBound, _ReadingALog, total
     force: bool
 
 
-class Compare(Running, _WhatToBound, _WhatYouKnowBeforehand, _ReadingALog, Played, total=False):
+class Compare(Running, _WhatToBeat, _WhatYouKnowBeforehand, _WhatToBound, _ReadingALog, Played, total=False):
     """The keywords of `compare`."""
 
     epsilon: str | float | None
