@@ -19,11 +19,11 @@ impl MethodShares {
         // The log's episodes began where they did, and say nothing of another start.
         let has_episodes = has_returns && question.start.is_none();
         let [counts, episodes, replay] = match question.subject {
-            Subject::Logged if has_episodes => [0.35, 0.65, 0.0],
+            Subject::Logged if has_episodes => [0.4, 0.6, 0.0],
             Subject::FixedPolicy(_) if has_episodes && declared.exact_propensities => {
-                [0.3, 0.35, 0.35]
+                [0.4, 0.3, 0.3]
             }
-            Subject::FixedPolicy(_) if has_returns => [0.35, 0.0, 0.65],
+            Subject::FixedPolicy(_) if has_returns => [0.4, 0.0, 0.6],
             _ => [1.0, 0.0, 0.0],
         };
         Self {
