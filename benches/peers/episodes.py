@@ -12,7 +12,7 @@ from pydsmc.property import select_statistical_method
 import contractive as sa
 
 LAKE_POLICY = np.maximum(sa.solve(gym.make("FrozenLake-v1"), discount=0.99).policy, 0).tolist()
-CASES = [
+CASES: list[tuple[str, Callable[[Any], int], tuple[int, int], float | str]] = [
     ("CartPole-v1", lambda x: int(x[2] > 0), (0, 500), 10),
     ("CartPole-v1", lambda x: int(x[2] > 0), (0, 500), "1%"),
     ("CartPole-v1", lambda x: int(x[2] + x[3] > 0), (0, 500), 10),
@@ -38,7 +38,7 @@ def play(env: Any, policy: Callable[[Any], int], steps: int) -> list[float]:
 def peer(returns: list[float], bounds: tuple[int, int], epsilon: float | str) -> tuple[str, int]:
     """PyDSMC's method and its episodes, to within ten, when it draws from these returns."""
     is_relative = isinstance(epsilon, str)
-    error = float(epsilon[:-1]) / 100 if is_relative else epsilon
+    error = float(str(epsilon)[:-1]) / 100 if is_relative else epsilon
     is_binomial = set(returns) <= {0, 1}
     method = select_statistical_method(
         error, 0.05, bounds, relative_error=is_relative, binomial=is_binomial, sound=True
