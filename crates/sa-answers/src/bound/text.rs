@@ -21,14 +21,17 @@ pub(super) fn best_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Resul
         out,
         "{what}, at all steps at once, except with probability {delta}:\n"
     )?;
+    // An average starts from the band where it begins, if that is sooner.
+    let polyak = answer.setup.run.as_ref().and_then(|run| run.polyak);
+    let restart = |end: u64| polyak.map_or(end, |first| first.min(end));
     let grounds = |step: u64, source: Option<BestFrom>| match (source, best.simulation) {
         (Some(BestFrom::MeasuredBand), Some(band)) => {
             format!("measured on {} runs (seed {})", band.runs, band.seed)
         }
-        (Some(BestFrom::ModelEnvelope), Some(band)) if step > band.steps => {
+        (Some(BestFrom::ModelEnvelope), Some(band)) if step > restart(band.steps) => {
             format!(
                 "proved from the model, and the band measured at step {}",
-                band.steps
+                restart(band.steps)
             )
         }
         (Some(BestFrom::ModelEnvelope), _) => "proved from the model".into(),
@@ -68,7 +71,8 @@ pub(super) fn best_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Resul
         )?;
     }
     if let Some(steps) = &best.greedy_optimal {
-        let (from, to) = (steps.start(), short(*steps.end() as f64));
+        let place = 10u64.pow(steps.end().max(&10).ilog10() - 1);
+        let (from, to) = (steps.start(), short((steps.end() / place * place) as f64));
         writeln!(
             out,
             "The greedy policy is optimal from step {from} on, as far as step {to} at least.\n"

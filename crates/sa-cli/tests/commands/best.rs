@@ -98,6 +98,21 @@ fn each_q_value_has_its_bound_and_the_policy_its_step() {
 }
 
 #[test]
+fn a_huge_value_elsewhere_does_not_make_a_small_gap_a_tie() {
+    let desk = Desk::new();
+    let rows =
+        "big,stay,big,1,1e9\na,risky,z,0.5,1\na,risky,z,0.5,-1\na,safe,z,1,0.001\nz,stay,z,1,0\n";
+    desk.write(
+        "m.csv",
+        format!("state,action,next,probability,reward\n{rows}"),
+    );
+    let answer = desk.json("bound m.csv --discount 0.99 --worst-case --at 1e3");
+    // The mean of a million tosses has a deviation of 0.001, which is the gap.
+    let from = answer["greedy_optimal"]["start"].as_u64();
+    assert!(from.is_none_or(|from| from > 1_000_000), "{from:?}");
+}
+
+#[test]
 fn a_plan_that_cannot_be_tested_is_proved_from_the_model() {
     let desk = Desk::new();
     let plan = desk.json("plan forest --epsilon 0.05 --delta 1e-9 --effort 0.01");

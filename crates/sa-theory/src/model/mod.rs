@@ -180,13 +180,16 @@ impl KnownModel {
     /// Claim M8: whether every action that is surely not optimal stays behind that of `π`.
     fn is_greedy_optimal(&self, proved: &Proved) -> bool {
         let Dynamics { gaps, best, .. } = &self.dynamics;
-        let tie = 2.0 * self.dynamics.table.fixed_point_error;
+        let table = &self.dynamics.table;
+        // The solver's error is that of the largest value, which may dwarf a true gap in another state.
+        let tie =
+            |q: usize| (2.0 * table.fixed_point_error).min(1e-9 * table.fixed_point[best[q]].abs());
         let stays_behind = |q: usize| {
             let by_leads = proved.drift.above[q] + proved.drift.below[best[q]] + proved.leads[q];
             let by_entries = proved.extent.above[q] + proved.extent.below[best[q]];
             by_leads.min(by_entries) < gaps[q] * (1.0 - 1e-9)
         };
-        (0..gaps.len()).all(|q| gaps[q] <= tie || stays_behind(q))
+        (0..gaps.len()).all(|q| gaps[q] <= tie(q) || stays_behind(q))
     }
 }
 
