@@ -179,9 +179,17 @@ fn the_behaviour_needs_no_states_and_no_steps() {
     returns.sort_unstable();
     let returns: String = returns.iter().map(|total| format!("{total}\n")).collect();
     desk.write("returns.csv", format!("Return\n{returns}"));
+    let numbered = (0..)
+        .zip(returns.lines())
+        .map(|(episode, total)| format!("{episode};{total}\n"));
+    desk.write(
+        "semicolons.csv",
+        format!("episode;return\n{}", numbered.collect::<String>()),
+    );
     desk.write("rewards.csv", log(&rows, &[0, 3, 5]));
     for words in [
         "returns.csv",
+        "semicolons.csv",
         "rewards.csv --discount 1 --time-limit none --out bare",
         "bare/counts.json --discount 1",
     ] {

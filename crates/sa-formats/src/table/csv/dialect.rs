@@ -98,6 +98,11 @@ impl<'a> Dialect<'a> {
             };
             heading.len() <= LONGEST_HEADING && heading.contains(char::is_alphabetic) || is_chosen()
         };
+        // Under a wrong separator, `episode;return` would pass for the one heading `episode_return`.
+        let is_separator = |byte| byte != b' ' && DELIMITERS.contains(&byte);
+        if matches!(&headings[..], [only] if only.bytes().any(is_separator)) {
+            return None;
+        }
         let names: Vec<_> = headings.iter().filter(may_have_a_role).cloned().collect();
         // Any title splits at spaces, and may well hold the word "state".
         let score = (2 * search.score(&names)).saturating_sub(usize::from(delimiter == b' '));
