@@ -42,6 +42,9 @@ pub struct Run {
     /// The step after which the error is that of the mean of the iterates, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub polyak: Option<u64>,
+    /// What the algorithm converges to, and errors are measured from, unless that goes without saying.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub converges_to: Option<String>,
 }
 
 impl Run {
@@ -94,6 +97,9 @@ impl fmt::Display for Run {
                 f,
                 "; beyond step {step}, the mean of the iterates since then"
             )?;
+        }
+        if let Some(target) = &self.converges_to {
+            write!(f, "; errors are from {target}")?;
         }
         Ok(())
     }

@@ -36,6 +36,16 @@ pub enum OperatorError {
         reference: String,
         states: StateList,
     },
+    #[error(
+        "no bound covers this state value: in state {state}, at the Q-values {q:?}, it {fault}"
+    )]
+    StateValue {
+        state: String,
+        q: Vec<f64>,
+        fault: &'static str,
+    },
+    #[error("the state values overflow on the way to their fixed point")]
+    NoFixedPoint,
     #[error("the reference must be a state with actions, but state number {reference} is not")]
     NoSuchReference { reference: usize },
     #[error("{pairs} pairs are more than the limit of {most}")]

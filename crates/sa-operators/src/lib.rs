@@ -9,7 +9,7 @@ mod wrap;
 
 pub use bellman::{
     AdaptiveQLearning, AsyncQLearning, AverageQLearning, BellmanStructure, ClippedRewards,
-    Decision, ModelSampler, PairSampler, ParetoQLearning, QLearning, TrajectoryQLearning,
+    Decision, ModelSampler, PairSampler, ParetoQLearning, QLearning, Term, TrajectoryQLearning,
 };
 
 pub use chain::MEASURED_ONLY;

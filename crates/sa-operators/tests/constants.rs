@@ -1,7 +1,7 @@
 //! Every stated constant, against the exact contraction ratio and the exact noise, by enumeration.
 
 use sa_operators::{
-    AsyncQLearning, LinearTd, Mdp, Objective, Operator, OperatorError, QLearning, Transition,
+    AsyncQLearning, LinearTd, Mdp, Objective, Operator, OperatorError, QLearning, Term, Transition,
     affine,
     ndarray::{Array1, Array2, array},
     problems,
@@ -18,16 +18,26 @@ fn unit(dim: usize, index: usize, value: f64) -> Array1<f64> {
 }
 
 fn targets(mdp: &Mdp, discount: f64, q: &Array1<f64>, pair: usize) -> Vec<(f64, f64)> {
-    let pick = if mdp.objective() == Objective::Costs {
-        f64::min
-    } else {
-        f64::max
-    };
+    targets_by(best, mdp, discount, q, pair)
+}
+
+fn best(q: &[f64]) -> f64 {
+    q.iter().copied().fold(f64::MIN, f64::max)
+}
+
+fn targets_by(
+    value: fn(&[f64]) -> f64,
+    mdp: &Mdp,
+    discount: f64,
+    q: &Array1<f64>,
+    pair: usize,
+) -> Vec<(f64, f64)> {
+    let sign = mdp.objective().sign();
     let value = |state| {
         if state == mdp.end() {
             0.0
         } else {
-            mdp.pairs(state).map(|pair| q[pair]).reduce(pick).unwrap()
+            sign * value(&Vec::from_iter(mdp.pairs(state).map(|pair| sign * q[pair])))
         }
     };
     mdp.outcomes(pair)
@@ -184,6 +194,86 @@ fn synchronous_q_learning_discounted_and_shortest_path() {
         });
         assert_true_and_tight(all, [0.99, 0.99, 0.99, 0.9, 0.9, 0.9]);
     }
+}
+
+#[test]
+fn other_state_values() {
+    type Case = (
+        fn(Mdp, f64) -> Result<QLearning, OperatorError>,
+        fn(&[f64]) -> f64,
+    );
+    let cases: [Case; 3] = [
+        (
+            |mdp, discount| QLearning::soft(mdp, discount, 0.7),
+            |q| {
+                best(q)
+                    + 0.7
+                        * q.iter()
+                            .map(|x| ((x - best(q)) / 0.7).exp())
+                            .sum::<f64>()
+                            .ln()
+            },
+        ),
+        (
+            |mdp, discount| QLearning::expected_sarsa(mdp, discount, &[0.25, 0.75, 1.0, 1.0]),
+            |q| 0.25 * q[0] + 0.75 * q[q.len() - 1],
+        ),
+        (
+            |mdp, discount| {
+                QLearning::with_value(mdp, discount, |_, q| {
+                    (Term::max_of(q) - 3.0).min(q[0] - 2.0)
+                })
+            },
+            |q| (best(q) - 3.0).min(q[0] - 2.0),
+        ),
+    ];
+    for (operator, value) in cases {
+        let mut rng = stream(4, 0, 0);
+        let all = [0.8, 1.0].repeat(10).into_iter().map(|discount| {
+            let operator = operator(random_model(&mut rng, discount == 1.0), discount).unwrap();
+            let (mdp, dim) = (operator.mdp(), operator.mdp().pair_count());
+            let targets =
+                |q: &Array1<f64>, pair| targets_by(value, mdp, discount, q, pair).into_iter();
+            let mut q = Array1::zeros(dim);
+            for _ in 0..20_000 {
+                q = Array1::from_shape_fn(dim, |pair| targets(&q, pair).map(|(p, y)| p * y).sum());
+            }
+            let (off, claimed) = (
+                largest(&q - &operator.fixed_point()),
+                operator.fixed_point_error(),
+            );
+            assert!(off <= claimed + 1e-11 && claimed < 1e-7, "{off} {claimed}");
+            let part = |q: &_, pair| {
+                targets(q, pair)
+                    .map(|(p, y)| (p, unit(dim, pair, y)))
+                    .collect()
+            };
+            ratios(&operator, |q| (0..dim).map(|pair| part(q, pair)).collect())
+        });
+        assert_true_and_tight(all, [0.9, 0.9, 0.9, 0.5, 0.5, 0.5]);
+    }
+}
+
+#[test]
+fn a_state_value_that_no_bound_covers_is_refused() {
+    type Value = for<'t> fn(usize, &[Term<'t>]) -> Term<'t>;
+    let boltzmann_mean: Value = |_, q| {
+        let weights = || q.iter().map(|x| (x - Term::max_of(q)).exp());
+        weights().zip(q).map(|(weight, x)| weight * x).sum::<Term>() / weights().sum::<Term>()
+    };
+    let cases: [(Value, &str); 4] = [
+        (boltzmann_mean, "falls when one of them rises"),
+        (|_, q| 1.1 * Term::max_of(q), "does not rise by c"),
+        (|_, q| (q[0] - q[1]).ln() * 0.0 + q[0], "is not finite"),
+        (|_, q| q[0].min(q[1]), "is not convex"),
+    ];
+    for (value, fault) in cases {
+        let refused =
+            QLearning::with_convex_value(problems::frozen_lake(), 0.9, value).unwrap_err();
+        assert!(refused.to_string().contains(fault), "{refused}");
+    }
+    let concave = QLearning::with_value(problems::frozen_lake(), 0.9, cases[3].0).unwrap();
+    assert!(concave.tabular(concave.fixed_point()).is_none());
 }
 
 #[test]

@@ -59,6 +59,17 @@ fn assert_agrees(operator: &dyn Operator, tolerance: f64, plain: impl Fn(u64) ->
 /// Q-learning from its definition. Each chunk of `chunk` states has a stream, each word gives two draws,
 /// and every 64th pair of a chunk starts on a fresh word.
 fn plain_q_learning(mdp: &Mdp, discount: f64, chunk: usize, replicate: u64) -> Array1<f64> {
+    with_value(f64::max, mdp, discount, chunk, replicate)
+}
+
+/// The same, where a state's value is its Q-values joined one after another.
+fn with_value(
+    join: fn(f64, f64) -> f64,
+    mdp: &Mdp,
+    discount: f64,
+    chunk: usize,
+    replicate: u64,
+) -> Array1<f64> {
     let mut q = Array1::<f64>::zeros(mdp.pair_count());
     let mut streams: Vec<_> = (0..mdp.state_count().div_ceil(chunk))
         .map(|index| stream(9, replicate, index as u64))
@@ -67,7 +78,7 @@ fn plain_q_learning(mdp: &Mdp, discount: f64, chunk: usize, replicate: u64) -> A
         let best = |state| {
             mdp.pairs(state)
                 .map(|pair| q[pair])
-                .reduce(f64::max)
+                .reduce(join)
                 .unwrap_or(0.0)
         };
         let values: Vec<_> = (0..mdp.state_count()).map(best).chain([0.0]).collect();
@@ -130,6 +141,25 @@ fn synchronous_q_learning_is_the_plain_loop() {
             |replicate| plain_q_learning(&mdp, 0.9, chunk, replicate),
         );
     }
+}
+
+#[test]
+fn soft_q_learning_is_the_plain_loop() {
+    let join = |a: f64, b: f64| 0.3 * ((a / 0.3).exp() + (b / 0.3).exp()).ln();
+    for (states, actions) in [(30, 3), (2, 70)] {
+        let mdp = garnet(states, actions, 2, 1).unwrap();
+        let soft = QLearning::soft(mdp.clone(), 0.9, 0.3).unwrap();
+        assert_agrees(&soft, 1e-12, |replicate| {
+            with_value(join, &mdp, 0.9, states, replicate)
+        });
+    }
+    let in_chunks = QLearning::soft(garnet(2100, 4, 2, 1).unwrap(), 0.9, 0.3).unwrap();
+    let last = engine(1).iterates(&in_chunks, 0).unwrap().last;
+    let plain = with_value(join, in_chunks.mdp(), 0.9, 700, 0);
+    assert!((&last.row(0) - &plain).iter().all(|off| off.abs() < 1e-12));
+    let costs = irregular(20, 5, 4).with_objective(Objective::Costs);
+    let soft = QLearning::soft(costs, 0.9, 0.3).unwrap();
+    assert_agrees(&soft, 0.0, |replicate| by_samples(&soft, replicate));
 }
 
 /// Every seventh state has no actions, and the rest up to `actions`. Half of the pairs have one reward.

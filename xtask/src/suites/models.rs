@@ -48,7 +48,7 @@ const MEASURED: [(&str, &str); 9] = [
 ];
 
 /// The same for the model envelope, with a stepsize `β/(k + h)` that leaves it little slack.
-const PROVED: [(&str, &str, [f64; 2]); 7] = [
+const PROVED: [(&str, &str, [f64; 2]); 9] = [
     ("coin", "model = 'coin'; discount = 0.9", [20.0, 1e4]),
     (
         "ten tied actions",
@@ -75,6 +75,16 @@ const PROVED: [(&str, &str, [f64; 2]); 7] = [
         "the mean of Q-learning's",
         "model = 'forest'; discount = 0.5; polyak = 4000",
         [1e5, 2e7],
+    ),
+    (
+        "soft Q-learning",
+        "model = 'garnet:5,3,2'; discount = 0.8; temperature = 0.3",
+        [10.0, 2e3],
+    ),
+    (
+        "Expected SARSA",
+        "model = 'garnet:5,3,2'; discount = 0.8; algorithm = 'expected-sarsa'",
+        [10.0, 2e3],
     ),
 ];
 

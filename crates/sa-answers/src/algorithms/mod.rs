@@ -1,7 +1,9 @@
 //! The table of algorithms. Each has a name, a row, and a file that makes its operator.
 
 pub(crate) mod average;
+mod expected_sarsa;
 mod q_learning;
+mod soft;
 mod td0;
 
 use clap::ValueEnum;
@@ -26,6 +28,10 @@ pub enum Algorithm {
     RviQLearning,
     /// For the average reward: every pair at each step, less a gain that is learnt more slowly.
     SspQLearning,
+    /// Every pair at each step, with a log-sum-exp in place of the maximum.
+    SoftQLearning,
+    /// A policy's mean in place of the maximum.
+    ExpectedSarsa,
 }
 
 /// What an algorithm learns, and from which draws.
@@ -37,6 +43,8 @@ pub(crate) enum Task {
     ControlByOnePair,
     /// The values of a policy.
     Prediction,
+    /// The Q-values of a policy.
+    PolicyQValues,
     /// The average reward: the best one, or that of a policy if one is given.
     Average,
 }
@@ -49,6 +57,9 @@ pub(crate) struct Row {
     /// The keys of the options that are refused unless the algorithm's row lists them.
     pub own_options: &'static [&'static str],
     pub operator: fn(Loaded) -> Built,
+    /// Says what its errors are measured from. An algorithm that has this is only ever simulated. The others
+    /// converge to what `solve` gives.
+    pub converges_to: Option<fn(&Loaded) -> String>,
 }
 
 impl Algorithm {
@@ -57,6 +68,7 @@ impl Algorithm {
             task,
             own_options,
             operator,
+            converges_to: None,
         };
         match self {
             Self::QLearning => row(Task::Control, &[], q_learning::operator),
@@ -68,12 +80,19 @@ impl Algorithm {
                 &["reference", "gain-ratio"],
                 average::operator,
             ),
+            Self::SoftQLearning => soft::ROW,
+            Self::ExpectedSarsa => expected_sarsa::ROW,
         }
     }
 
     /// Whether choosing it implies the average reward.
     pub fn is_for_average(self) -> bool {
         self.row().task == Task::Average
+    }
+
+    /// Whether only `bound`, `plan` and `validate` take it.
+    pub(crate) fn is_only_simulated(self) -> bool {
+        self.row().converges_to.is_some()
     }
 
     /// An error for an option that only another algorithm takes.

@@ -1,5 +1,6 @@
 //! Q-learning on a table. On the chain of a policy it is tabular TD(0).
 
+use sa_core::Operator;
 use sa_mdp::Mdp;
 use sa_operators::{
     AdaptiveQLearning, AsyncQLearning, ParetoQLearning, QLearning, TrajectoryQLearning,
@@ -7,7 +8,7 @@ use sa_operators::{
 
 use super::Built;
 use crate::{
-    RewardNoise, Ties, Update,
+    AnswerError, RewardNoise, Ties, Update,
     problem::{Along, Loaded, Method},
 };
 
@@ -26,10 +27,17 @@ pub(super) fn operator(loaded: Loaded) -> Built {
         Update::Whole
     };
     let plain = QLearning::new(loaded.mdp, discount)?;
-    let Some(RewardNoise { order, size }) = loaded.reward_noise else {
-        return Ok((Box::new(plain), update));
-    };
-    Ok((Box::new(ParetoQLearning::new(plain, order, size)?), update))
+    Ok((with_noise(plain, loaded.reward_noise)?, update))
+}
+
+pub(super) fn with_noise(
+    plain: QLearning,
+    noise: Option<RewardNoise>,
+) -> Result<Box<dyn Operator>, AnswerError> {
+    Ok(match noise {
+        None => Box::new(plain),
+        Some(RewardNoise { order, size }) => Box::new(ParetoQLearning::new(plain, order, size)?),
+    })
 }
 
 fn along_a_trajectory(mdp: Mdp, discount: f64, along: &Along) -> Built {

@@ -64,7 +64,7 @@ impl Problem {
         watch: &Watch,
     ) -> Result<Self, AnswerError> {
         let given = match spec {
-            ProblemSpec::Model(model) => Given::Model(Box::new(Loaded::new(model, watch)?)),
+            ProblemSpec::Model(model) => Given::Model(Box::new(Loaded::to_simulate(model, watch)?)),
             ProblemSpec::Constants(constants) => Given::Constants(constants.clone()),
         };
         Ok(Self { given, delta })
@@ -95,6 +95,9 @@ impl Problem {
         let loaded = match &self.given {
             Given::Constants(_) => return unused("without a model"),
             Given::Model(it) if it.evaluates_policy => return unused("when a policy is evaluated"),
+            Given::Model(it) if it.algorithm.is_only_simulated() => {
+                return unused("with this algorithm: plan for its error, with `epsilon`");
+            }
             Given::Model(it) if it.criterion == Criterion::Average => {
                 return unused("with `average`");
             }

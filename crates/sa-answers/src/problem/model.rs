@@ -38,6 +38,10 @@ pub(crate) struct Loaded {
     pub given: Given,
     pub method: Method,
     pub ssp: Option<Ssp>,
+    pub temperature: Option<f64>,
+    pub trace: Option<f64>,
+    /// For a policy's Q-values, if one was given: a word for it, and each pair's probability within its state.
+    pub policy: Option<(&'static str, Vec<f64>)>,
     pub along: Option<Along>,
     pub reward_noise: Option<RewardNoise>,
     pub start: StartPoint,
@@ -59,7 +63,16 @@ struct Loader<'a> {
 }
 
 impl Loaded {
+    /// For solving the model, or learning from it.
     pub fn new(spec: &ModelSpec, watch: &Watch) -> Result<Self, AnswerError> {
+        let loaded = Self::to_simulate(spec, watch)?;
+        if loaded.algorithm.is_only_simulated() {
+            loaded.given.refuse(When::NoSimulation)?;
+        }
+        Ok(loaded)
+    }
+
+    pub fn to_simulate(spec: &ModelSpec, watch: &Watch) -> Result<Self, AnswerError> {
         watch.stage("reading the model")?;
         let mut loader = Loader {
             spec,
@@ -87,6 +100,12 @@ impl Loaded {
         let evaluates_policy =
             task == Task::Prediction || task == Task::Average && spec.policy.is_some();
         let own_start = model.start();
+        let policy = match (task, &spec.policy) {
+            (Task::PolicyQValues, Some(it)) => {
+                Some((it.word(), loader.policy(&model.mdp, criterion)?))
+            }
+            _ => None,
+        };
         let (mut mdp, method) = if evaluates_policy {
             if task == Task::Average {
                 loader.given.refuse(When::AverageAlgorithm)?;
@@ -116,8 +135,11 @@ impl Loaded {
                 "the reference is state {name}; for another, give `reference`"
             ));
         }
-        Ok(Self {
+        let mut loaded = Self {
             algorithm,
+            temperature: spec.temperature,
+            trace: spec.trace,
+            policy,
             given: loader.given,
             ssp,
             along,
@@ -130,7 +152,9 @@ impl Loaded {
             evaluates_policy,
             run: loader.run,
             asks_for_features: spec.features.is_some() || spec.algorithm.is_some(),
-        })
+        };
+        loaded.run.converges_to = algorithm.row().converges_to.map(|words| words(&loaded));
+        Ok(loaded)
     }
 
     pub fn operator(self) -> Built {
@@ -138,6 +162,10 @@ impl Loaded {
             self.given.refuse(When::OneAtATime)?;
         }
         let is_average = self.criterion == Criterion::Average;
+        if is_average && self.algorithm.is_only_simulated() {
+            let why = "with this algorithm: choose rvi-q-learning or ssp-q-learning";
+            return Err(AnswerError::unused("average", why));
+        }
         let algorithm = if is_average && !self.algorithm.is_for_average() {
             Algorithm::RviQLearning
         } else {
@@ -184,6 +212,7 @@ fn algorithm(spec: &ModelSpec, model: &Model) -> Algorithm {
         || model.features.is_some();
     match spec.algorithm {
         Some(algorithm) => algorithm,
+        None if spec.temperature.is_some() => Algorithm::SoftQLearning,
         None if predicts => Algorithm::Td0,
         None if spec.sampling.is_some() => Algorithm::AsyncQLearning,
         None => Algorithm::QLearning,
@@ -240,7 +269,10 @@ impl Loader<'_> {
     }
 
     fn control(&mut self, mdp: &Mdp, task: Task) -> Result<Method, AnswerError> {
-        self.given.refuse(When::Control)?;
+        self.given.refuse(match task {
+            Task::PolicyQValues => When::PolicyQValues,
+            _ => When::Control,
+        })?;
         if self.spec.trajectory.is_none() {
             self.given.refuse(When::ControlByDraws)?;
         }
@@ -272,12 +304,10 @@ impl Loader<'_> {
             None => model.features,
         };
         self.run.each_step = "every state".into();
-        let in_words = match &spec.policy {
-            None | Some(Policy::Uniform) => "uniformly at random",
-            Some(Policy::Optimal) => "by the optimal policy",
-            Some(Policy::Given(_)) => "by the given policy",
-        };
-        self.run.behaviour = has_choices(&model.mdp).then(|| in_words.into());
+        self.run.behaviour = has_choices(&model.mdp).then(|| match &spec.policy {
+            None | Some(Policy::Uniform) => "uniformly at random".into(),
+            Some(policy) => format!("by the {} policy", policy.word()),
+        });
         let sampling = match (&spec.sampling, model.sampling) {
             _ if spec.trajectory.is_some() => None,
             (Some(data), _) => {

@@ -111,6 +111,14 @@ impl Policy {
             _ => Self::Given(Data::File(OwnedInput::named(name))),
         }
     }
+
+    pub(super) fn word(&self) -> &'static str {
+        match self {
+            Self::Uniform => "uniform",
+            Self::Optimal => "optimal",
+            Self::Given(_) => "given",
+        }
+    }
 }
 
 /// Where a run starts.
@@ -171,7 +179,11 @@ pub struct ModelSpec {
     pub reference: Option<String>,
     /// For SSP Q-learning: the gain's stepsize over that of the Q-values.
     pub gain_ratio: Option<f64>,
-    /// For TD(0). The default is the uniform one.
+    /// For soft Q-learning. The default is 1.
+    pub temperature: Option<f64>,
+    /// For TD(λ): its `λ`.
+    pub trace: Option<f64>,
+    /// For TD(0) and Expected SARSA. The default is the uniform one.
     pub policy: Option<Policy>,
     /// For TD(0), with a row for each state.
     pub features: Option<Data<Array2<f64>>>,
@@ -202,6 +214,8 @@ impl ModelSpec {
             algorithm: None,
             reference: None,
             gain_ratio: None,
+            temperature: None,
+            trace: None,
             policy: None,
             features: None,
             sampling: None,
@@ -227,6 +241,12 @@ impl ModelSpec {
             .with("horizon", self.horizon.is_some())
             .with("reference", self.reference.is_some())
             .with("gain-ratio", self.gain_ratio.is_some())
+            .with("temperature", self.temperature.is_some())
+            .with("trace", self.trace.is_some())
+            .with(
+                "algorithm",
+                self.algorithm.is_some_and(Algorithm::is_only_simulated),
+            )
             .with("policy", self.policy.is_some())
             .with("features", self.features.is_some())
             .with("sampling", self.sampling.is_some())
@@ -293,7 +313,7 @@ impl ProblemSpec {
     ///
     /// # Errors
     ///
-    /// If there are only constants, or there is a trajectory or noise in the rewards.
+    /// If there are only constants, or it describes a simulated iteration.
     pub fn into_model(self) -> Result<ModelSpec, AnswerError> {
         match self {
             Self::Model(model) => {

@@ -61,6 +61,12 @@ pub struct Settings {
     /// For ssp-q-learning: the gain's stepsize over that of the Q-values [default: what suits the envelope]
     #[arg(long, value_name = "R", value_parser = finite, help_heading = MODEL)]
     pub gain_ratio: Option<f64>,
+    /// For soft-q-learning: the weight of the policy's entropy, in units of reward [default: 1]
+    #[arg(long, value_name = "T", value_parser = finite, help_heading = MODEL)]
+    pub temperature: Option<f64>,
+    /// For td-lambda: the share λ of its trace that is kept at each step, from 0 to 1
+    #[arg(long, value_name = "L", value_parser = finite, help_heading = MODEL)]
+    pub trace: Option<f64>,
     /// The policy to evaluate: uniform, optimal or a CSV file [default: uniform]
     #[arg(long, value_hint = FilePath, help_heading = MODEL)]
     pub policy: Option<String>,

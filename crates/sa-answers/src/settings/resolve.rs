@@ -108,6 +108,8 @@ impl Settings {
             algorithm: self.algorithm,
             reference: self.reference.clone(),
             gain_ratio: self.gain_ratio,
+            temperature: self.temperature,
+            trace: self.trace,
             policy: policy.or_else(|| self.policy.as_deref().map(Policy::named)),
             features: data(inputs.features, &self.features),
             sampling: data(inputs.sampling, &self.sampling),

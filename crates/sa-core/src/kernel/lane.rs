@@ -1,6 +1,6 @@
 //! The operations that an update may use, on a vector of replicates or on a single one.
 
-use std::ops::{Add, Mul, Sub};
+use std::ops::{Add, Div, Mul, Sub};
 
 use fearless_simd::prelude::*;
 
@@ -18,7 +18,8 @@ pub trait Lane: Copy + Send + Sync + 'static {
         + Sync
         + Add<Output = Self::Float>
         + Sub<Output = Self::Float>
-        + Mul<Output = Self::Float>;
+        + Mul<Output = Self::Float>
+        + Div<Output = Self::Float>;
     /// 64 bits for each replicate.
     type Word: Word;
 
@@ -38,6 +39,12 @@ pub trait Lane: Copy + Send + Sync + 'static {
     fn words(x: &Self::Word) -> &[u64];
     /// The sums, modulo 2⁶⁴.
     fn wrapping_add(a: Self::Word, b: Self::Word) -> Self::Word;
+    /// The bits of each number.
+    fn to_bits(x: Self::Float) -> Self::Word;
+    /// The numbers that have these bits.
+    fn from_bits(bits: Self::Word) -> Self::Float;
+    /// Either operand, if one is NaN.
+    fn min(a: Self::Float, b: Self::Float) -> Self::Float;
     /// The absolute values.
     fn abs(x: Self::Float) -> Self::Float;
     /// Either operand, if one is NaN.
@@ -87,6 +94,9 @@ impl<S: Simd> Lane for Vector<S> {
         fn floats_mut(x: &mut S::f64s) -> &mut [f64] = x.as_mut_slice();
         fn words(x: &S::u64s) -> &[u64] = x.as_slice();
         fn wrapping_add(a: S::u64s, b: S::u64s) -> S::u64s = a + b;
+        fn to_bits(x: S::f64s) -> S::u64s = x.to_bits();
+        fn from_bits(bits: S::u64s) -> S::f64s = S::f64s::from_bits(bits);
+        fn min(a: S::f64s, b: S::f64s) -> S::f64s = a.min(b);
         fn abs(x: S::f64s) -> S::f64s = x.abs();
         fn max(a: S::f64s, b: S::f64s) -> S::f64s = a.max(b);
     }
@@ -114,6 +124,9 @@ impl<S: Simd> Lane for Scalar<S> {
         fn floats_mut(x: &mut f64) -> &mut [f64] = std::slice::from_mut(x);
         fn words(x: &u64) -> &[u64] = std::slice::from_ref(x);
         fn wrapping_add(a: u64, b: u64) -> u64 = a.wrapping_add(b);
+        fn to_bits(x: f64) -> u64 = x.to_bits();
+        fn from_bits(bits: u64) -> f64 = f64::from_bits(bits);
+        fn min(a: f64, b: f64) -> f64 = if a < b { a } else { b };
         fn abs(x: f64) -> f64 = x.abs();
         fn max(a: f64, b: f64) -> f64 = if a > b { a } else { b };
         fn select_above(word: u64, cut: u64, above: f64, otherwise: f64) -> f64 =

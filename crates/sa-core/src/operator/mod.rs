@@ -13,7 +13,7 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 pub use noise_model::{NoiseModel, Pareto};
 use sa_norms::Norm;
 pub use sampling_error::SamplingError;
-pub use tabular::{Tabular, TabularOutcome};
+pub use tabular::{ConvexValue, Tabular, TabularOutcome};
 
 use crate::{
     Assumptions, CoreError, Dependence, Generator, Stepsize, Streams, Tally,

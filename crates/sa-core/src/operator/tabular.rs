@@ -1,6 +1,6 @@
 //! A tabular algorithm's whole model, as plain data.
 
-use std::ops::Range;
+use std::{fmt, ops::Range, sync::Arc};
 
 use crate::{CoreError, Requirement::*};
 
@@ -15,9 +15,20 @@ pub struct TabularOutcome {
     pub reward: f64,
 }
 
+/// A state's value, if it is not the largest of the state's entries. It must be convex, never fall when an
+/// entry rises, and rise by `c` when all do.
+pub trait ConvexValue: fmt::Debug + Send + Sync {
+    /// The value of a state that has pairs, given its entries.
+    fn of(&self, state: usize, entries: &[f64]) -> f64;
+
+    /// Writes a subgradient there to `slopes`, which are then a distribution. Returns the most that
+    /// rounding moves the value.
+    fn slopes(&self, state: usize, entries: &[f64], slopes: &mut [f64]) -> f64;
+}
+
 /// Q-learning on a known model, from a given start, by independent draws: a pair that is drawn moves by
 /// the stepsize towards `r + γ max x(s', ·)`. With one pair in each state it is TD(0). Costs are negated.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Tabular {
     /// The first pair of each state, and then the number of pairs.
     pub first_pairs: Vec<usize>,
@@ -25,6 +36,8 @@ pub struct Tabular {
     pub first_outcomes: Vec<usize>,
     /// The outcomes, pair by pair.
     pub outcomes: Vec<TabularOutcome>,
+    /// What takes the place of the maximum, if anything does.
+    pub value: Option<Arc<dyn ConvexValue>>,
     /// `γ`, up to 1.
     pub discount: f64,
     /// A bound on the expected discounted number of steps, from any pair and under any policy.

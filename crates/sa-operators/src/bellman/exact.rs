@@ -12,6 +12,7 @@ use super::{
     ModelSampler,
     noise::{Constants, PairNoise, sample_caps, worst},
     times::state_weights,
+    value::fixed_point,
 };
 use crate::{Criterion, OperatorError, mdp::Outcome, solve::solve_to};
 
@@ -47,22 +48,26 @@ pub(super) struct Views {
 impl Exact {
     pub fn new(sampler: ModelSampler) -> Result<Self, OperatorError> {
         let structure = &sampler.structure;
-        let solution = solve_to(&sampler.mdp, structure.discount, 1e-12)?;
+        let (mdp, discount) = (&sampler.mdp, structure.discount);
+        let (fixed_point, error) = match &sampler.value {
+            Some(value) => fixed_point(value, mdp, discount, sampler.longest_time())?,
+            None => solve_to(mdp, discount, 1e-12).map(|it| (it.q_values, it.error_bound))?,
+        };
         let norm = match (sampler.criterion, &structure.times) {
             (Criterion::Total, Some(times)) => structure.norm.clone().weighted(&times[..])?,
             _ => structure.norm.clone(),
         };
         Ok(Self {
             norm,
-            fixed_point: solution.q_values.into(),
-            error: solution.error_bound,
+            fixed_point: fixed_point.into(),
+            error,
             sampler,
         })
     }
 
     pub fn apply(&self, q: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
         let ModelSampler { mdp, structure, .. } = &self.sampler;
-        let values = structure.values(q);
+        let values = self.sampler.values(q);
         for (pair, out) in out.iter_mut().enumerate() {
             *out = mdp
                 .outcomes(pair)
@@ -75,13 +80,17 @@ impl Exact {
     pub fn pair_noise(&self, by_pair: &[f64]) -> Vec<PairNoise> {
         let ModelSampler { mdp, structure, .. } = &self.sampler;
         let weights = state_weights(mdp, by_pair);
-        let values = structure.values(self.fixed_point.view());
+        // A state's value at `Q = 0` counts as a part of the reward that leads there.
+        let offsets = self.sampler.offsets();
+        let values = zip(self.sampler.values(self.fixed_point.view()), &offsets);
+        let values: Vec<_> = values.map(|(value, offset)| value - offset).collect();
         let redirected = |outcome: Outcome| Outcome {
             next: if weights[outcome.next] > 0.0 {
                 outcome.next
             } else {
                 mdp.end()
             },
+            reward: outcome.reward + structure.discount * offsets[outcome.next],
             ..outcome
         };
         let noise = |scratch: &mut Vec<_>, pair| {
@@ -167,6 +176,7 @@ impl Exact {
             first_pairs: first_pairs.chain([mdp.pair_count()]).collect(),
             first_outcomes,
             outcomes,
+            value: self.sampler.value.clone().map(|value| value as _),
             discount: structure.discount,
             horizon,
             rates: rates.map(Into::into),

@@ -23,7 +23,9 @@ pub(super) struct SureRange {
 }
 
 impl SureRange {
-    pub fn new(mdp: &Mdp, discount: f64, paths: Option<&Paths>) -> Self {
+    /// `offsets` are the states' values where every Q-value is 0, if those are not 0. They count as rewards, which
+    /// `paths` knows nothing of.
+    pub fn new(mdp: &Mdp, discount: f64, paths: Option<&Paths>, offsets: &[f64]) -> Self {
         let later = paths.map_or_else(Vec::new, |paths| paths.last_returns(discount));
         let mut range = Self {
             levels: (0.0, 0.0),
@@ -32,6 +34,7 @@ impl SureRange {
         };
         for (&next, &reward) in mdp.next_states().iter().zip(mdp.rewards()) {
             let ends = next as usize == mdp.end();
+            let reward = reward + discount * offsets.get(next as usize).unwrap_or(&0.0);
             // A sample r + γV stays below a level L ≥ 0 if r ≤ L at the end, and r ≤ (1 − γ)L elsewhere.
             let level = if ends || reward == 0.0 {
                 reward

@@ -68,7 +68,7 @@ pub(super) fn draw(model: &ModelSampler, count: u64, streams: &mut Streams, tall
     let workload = model
         .workload
         .get_or_init(|| Workload::new(&model.outcomes));
-    let values = model.structure.discounted_values(tally.point());
+    let values = model.discounted_values(tally.point());
     let vectors_before = |pair| workload.drawing_before(pair) * vectors_for(count);
     let add = |streams: &mut Streams, section: &mut TallySection| {
         with_simd!(Level::new(), simd => draw_section(simd, model, &values, count, streams, section));

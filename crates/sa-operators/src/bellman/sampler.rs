@@ -3,10 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
-use ndarray::{ArrayView1, ArrayViewMut1};
+use ndarray::{Array1, ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
-    Generator,
+    ConvexValue, Generator,
     Requirement::UnitInterval,
     Sampler, SamplingError, Streams, Tally,
     kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
@@ -20,6 +20,7 @@ use super::{
     range::SureRange,
     round::{self, Workload},
     sweep, times,
+    value::{Rule, StateValue, audit},
 };
 use crate::{
     Criterion, Mdp, OperatorError,
@@ -39,6 +40,9 @@ pub struct ModelSampler {
     pub(super) range: SureRange,
     /// By pair: the times until nothing more can be earned, if they give a better norm.
     pub(super) times_to_spent: Option<Arc<[f64]>>,
+    /// What takes the place of the best Q-value. The structure does not know of it, so such a sampler is
+    /// never handed out.
+    pub(super) value: Option<Arc<StateValue>>,
     /// Made by the first certified run.
     pub(super) workload: OnceLock<Workload>,
 }
@@ -69,7 +73,7 @@ impl ModelSampler {
         let (low, high) = extremes.ok_or(OperatorError::NoPairs)?;
         let rewards = low..=high;
         let paths = Paths::new(&mdp);
-        let range = SureRange::new(&mdp, discount, paths.as_ref());
+        let range = SureRange::new(&mdp, discount, paths.as_ref(), &[]);
         let times_to_spent: Option<Arc<[f64]>> = paths
             .and_then(|paths| times::to_spent(&mdp, criterion, &paths))
             .map(Arc::from);
@@ -100,8 +104,55 @@ impl ModelSampler {
             criterion,
             range,
             times_to_spent,
+            value: None,
             workload: OnceLock::new(),
         })
+    }
+
+    /// The same with another state value, once that has passed its audit.
+    pub(super) fn with_value(mut self, rule: Rule, is_convex: bool) -> Result<Self, OperatorError> {
+        let value = StateValue::record(&self.mdp, rule, is_convex);
+        audit(&value, &self.mdp, self.longest_time())?;
+        self.value = Some(Arc::new(value));
+        let offsets = self.offsets();
+        if offsets.iter().any(|&offset| offset != 0.0) {
+            self.range = SureRange::new(&self.mdp, self.structure.discount, None, &offsets);
+            self.times_to_spent = None;
+        }
+        Ok(self)
+    }
+
+    /// At least the expected discounted steps, under any policy.
+    pub(super) fn longest_time(&self) -> f64 {
+        match (self.criterion, &self.structure.times) {
+            (Criterion::Total, Some(times)) => largest(times.iter().copied()),
+            _ => (1.0 - self.structure.discount).recip(),
+        }
+    }
+
+    /// The value of each state, and a last 0 for the end.
+    pub(super) fn values(&self, q: ArrayView1<f64>) -> Vec<f64> {
+        let Some(value) = &self.value else {
+            return self.structure.values(q);
+        };
+        let sign = self.structure.sign;
+        let signed: Vec<_> = q.iter().map(|q| sign * q).collect();
+        let of_state = |state| sign * value.of(state, &signed[self.mdp.pairs(state)]);
+        (0..self.mdp.end()).map(of_state).chain([0.0]).collect()
+    }
+
+    /// The same where every Q-value is 0.
+    pub(super) fn offsets(&self) -> Vec<f64> {
+        self.values(Array1::zeros(self.dim()).view())
+    }
+
+    /// `γV` for each state and the end, signed so that it is maximised.
+    pub(super) fn discounted_values(&self, q: ArrayView1<f64>) -> Vec<f64> {
+        let mut values = self.values(q);
+        for value in &mut values {
+            *value = self.structure.discount * (self.structure.sign * *value);
+        }
+        values
     }
 
     /// The model, whose pairs are the coordinates.
@@ -122,7 +173,7 @@ impl Sampler for ModelSampler {
     }
 
     fn sample(&self, q: ArrayView1<f64>, rng: &mut Generator, mut out: ArrayViewMut1<f64>) {
-        let values = self.structure.discounted_values(q);
+        let values = self.discounted_values(q);
         let mut draws = [0; TILE];
         with_simd!(Level::new(), simd => for chunk in &self.outcomes.chunks {
             for tile in &chunk.tiles {
@@ -140,7 +191,7 @@ impl Sampler for ModelSampler {
     }
 
     fn sample_many(&self, count: u64, streams: &mut Streams, tally: &mut Tally) {
-        if tally.is_by_coordinate() {
+        if tally.is_by_coordinate() && self.value.is_none() {
             round::draw(self, count, streams, tally);
         } else {
             tally.add_samples_of(self, count, streams);

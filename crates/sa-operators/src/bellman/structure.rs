@@ -212,15 +212,6 @@ impl BellmanStructure {
         values
     }
 
-    /// `γV` for each state and the end, signed so that it is maximised.
-    pub(super) fn discounted_values(&self, q: ArrayView1<f64>) -> Vec<f64> {
-        let mut values = self.values(q);
-        for value in values.iter_mut() {
-            *value = self.discount * (self.sign * *value);
-        }
-        values
-    }
-
     /// One sample of the Bellman operator at `q`, for `Certifier::tell`.
     ///
     /// `step(state, action)` is called once for each pair. It returns the reward, and the next state or

@@ -9,7 +9,7 @@ use sa_core::kernel::{
     fearless_simd::Level, narrowest, prefetch, vector_width,
 };
 
-use super::ModelSampler;
+use super::{ModelSampler, value::StateValue};
 use crate::draw::{Chunk, TILE, Tile};
 
 /// Values that do not stay in the cache are fetched this many outcomes ahead of their use.
@@ -83,6 +83,9 @@ struct ChunkState<'a, L: Lane, const N: usize> {
     /// Whether the block's Q-values, and its values, are too large for the cache.
     fetch_q: bool,
     fetch_values: bool,
+    /// The state value, unless it is the best Q-value, and room for the results of its steps.
+    value: Option<&'a StateValue>,
+    results: Vec<[L::Float; N]>,
     /// For the tile in hand.
     draws: [[L::Word; N]; TILE],
     /// If errors are spans: how far they went above and below 0, since they were last taken.
@@ -128,6 +131,8 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
                 // A single replicate reads only the value that it draws, and few bytes of the rest.
                 fetch_q: L::WIDTH > 1 && model.mdp.pair_count() > cached,
                 fetch_values: L::WIDTH > 1 && model.mdp.state_count() > cached,
+                value: model.value.as_deref(),
+                results: (model.value.as_ref()).map_or_else(Vec::new, |it| it.results(lane)),
                 draws: [[lane.splat_word(0); N]; TILE],
                 extremes: spec.norm.is_half_span().then(|| no_extremes(lane)),
             }
@@ -138,7 +143,7 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
         } else {
             chunks.iter().enumerate().map(part).collect()
         };
-        let values = structure.discounted_values(spec.start.into());
+        let values = model.discounted_values(spec.start.into());
         let values: Vec<_> = values.iter().map(|&value| [lane.splat(value); N]).collect();
         Sweep {
             lane,
@@ -302,6 +307,9 @@ fn sweep<'a, L: Lane, const N: usize>(
                         for j in 0..N {
                             error[j] = L::max(error[j], found[j]);
                         }
+                        if let Some(value) = part.value {
+                            part.revalue(lane, tile, value, next_values);
+                        }
                     }
                 }
                 for (errors, error) in errors.chunks_exact_mut(L::WIDTH).zip(error) {
@@ -415,6 +423,27 @@ impl<L: Lane, const N: usize> ChunkState<'_, L, N> {
             }
         }
         [error, below]
+    }
+
+    /// Puts another value in place of the best Q-value, for the states that the tile completes.
+    #[inline(always)]
+    fn revalue(&mut self, lane: L, tile: &Tile, value: &StateValue, next: &mut [[L::Float; N]]) {
+        apart(
+            lane.simd(),
+            #[inline(always)]
+            move || {
+                let mut q = &self.q[tile.first_closed..];
+                for state in tile.closes.clone() {
+                    let own;
+                    (own, q) = q.split_at(self.actions[state] as usize);
+                    let formula = value.formula(self.chunk.states.start + state);
+                    let values = formula.replay(lane, own, &mut self.results);
+                    for j in 0..N {
+                        next[state][j] = lane.splat(self.discount) * values[j];
+                    }
+                }
+            },
+        );
     }
 }
 

@@ -6,7 +6,7 @@ use sa_core::{
 };
 
 use super::{
-    ModelSampler,
+    ModelSampler, Term,
     exact::{Exact, Views},
     noise::{Constants, PairNoise, growth, sample_caps, worst},
 };
@@ -64,7 +64,53 @@ impl QLearning {
     ///
     /// As for [`ModelSampler::new`], and if the model cannot be solved.
     pub fn new(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
-        let exact = Exact::new(ModelSampler::new(mdp, discount)?)?;
+        Self::of(ModelSampler::new(mdp, discount)?)
+    }
+
+    /// Q-learning in which `value(state, q)` takes the place of the best of a state's Q-values `q`. It has the
+    /// vector kernel, the fixed point, the constants, and every bound that is made from those.
+    ///
+    /// The value must never fall when a Q-value rises, and must rise by `c` when all do. That is tested at
+    /// some thousands of points, which can refute it but not prove it. Costs are negated before it sees them.
+    ///
+    /// ```
+    /// use sa_operators::{QLearning, Term, problems};
+    ///
+    /// // Mostly the best action, but one time in ten the worst.
+    /// let careful = QLearning::with_value(problems::frozen_lake(), 0.9, |_state, q| {
+    ///     let worst = q.iter().fold(q[0], |worst, q| worst.min(q));
+    ///     0.9 * Term::max_of(q) + 0.1 * worst
+    /// });
+    /// assert!(careful.is_ok());
+    /// assert!(QLearning::with_value(problems::frozen_lake(), 0.9, |_, q| q[0] * 2.0 - q[1]).is_err());
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new), and if the test refutes the value.
+    pub fn with_value(
+        mdp: Mdp,
+        discount: f64,
+        value: impl for<'t> Fn(usize, &[Term<'t>]) -> Term<'t>,
+    ) -> Result<Self, OperatorError> {
+        Self::of(ModelSampler::new(mdp, discount)?.with_value(&value, false)?)
+    }
+
+    /// As [`with_value`](Self::with_value), for a value that is also convex. It has the model envelope too.
+    ///
+    /// # Errors
+    ///
+    /// As `with_value`.
+    pub fn with_convex_value(
+        mdp: Mdp,
+        discount: f64,
+        value: impl for<'t> Fn(usize, &[Term<'t>]) -> Term<'t>,
+    ) -> Result<Self, OperatorError> {
+        Self::of(ModelSampler::new(mdp, discount)?.with_value(&value, true)?)
+    }
+
+    fn of(sampler: ModelSampler) -> Result<Self, OperatorError> {
+        let exact = Exact::new(sampler)?;
         let views = exact.views(|pairs, factor| Ok(constants(pairs, factor, exact.error)))?;
         Ok(Self { exact, views })
     }
@@ -107,6 +153,7 @@ impl Operator for QLearning {
     }
 
     fn tabular(&self, start: ArrayView1<f64>) -> Option<Tabular> {
-        Some(self.exact.tabular(&self.views, start, None))
+        let is_convex = (self.exact.sampler.value.as_ref()).is_none_or(|value| value.is_convex);
+        is_convex.then(|| self.exact.tabular(&self.views, start, None))
     }
 }

@@ -73,13 +73,12 @@ pub(super) struct Drift {
 }
 
 impl Dynamics {
-    /// How far `y` can be above `x̂`, while each `Δ` is at most its `lead`.
+    /// How far `y` can be above `x̂`, while each `Δ` is within its `lead`.
     pub fn drift_above(&self, from: &[f64], leads: &[f64], block: Block, most: usize) -> Drift {
-        let next_values = |errors: &[f64]| self.value_errors(|q| errors[q] + leads[q]);
-        self.drift(from, block, most, next_values)
+        self.drift(from, block, most, self.highest_with_leads(leads))
     }
 
-    /// How far it can be below. A state's value is at least that of `π`, whose `Δ` is 0.
+    /// How far it can be below. A state's value is at least that of `π`, under which the mean of `Δ` is 0.
     pub fn drift_below(&self, from: &[f64], block: Block, most: usize) -> Drift {
         self.drift(from, block, most, |errors| self.policy_errors(errors))
     }

@@ -2,6 +2,8 @@
 
 use sa_core::{Tabular, norms::largest};
 
+use super::value::Tangent;
+
 /// For each pair, how far an iterate may be above `x̂` and below it. Either may be negative.
 #[derive(Clone, Debug)]
 pub(super) struct Extent {
@@ -52,13 +54,17 @@ impl Extent {
     }
 }
 
-/// The model, with the policy `π` that is greedy for `x̂`.
+/// The model, with the policy `π` that the slopes of its state value at `x̂` are. For a maximum it is greedy.
 #[derive(Clone, Debug)]
 pub(super) struct Dynamics {
     pub table: Tabular,
-    /// By state: the pair that `π` takes, unless it has none.
-    pub policy: Vec<Option<usize>>,
-    /// By pair: the pair that `π` takes in its state.
+    /// By state.
+    pub tangents: Vec<Tangent>,
+    /// By pair: its state.
+    pub states: Vec<usize>,
+    /// By pair: its probability under `π`.
+    pub shares: Vec<f64>,
+    /// By pair: the pair with the largest `x̂` in its state.
     pub best: Vec<usize>,
     /// By pair: `x̂(best) − x̂`.
     pub gaps: Vec<f64>,
@@ -85,17 +91,26 @@ impl Dynamics {
         let best: Vec<_> = (table.states().zip(&policy))
             .flat_map(|(pairs, best)| pairs.filter_map(|_| *best))
             .collect();
+        let tangent = |(state, best): (usize, &Option<usize>)| Tangent::new(&table, state, *best);
+        let tangents: Vec<_> = policy.iter().enumerate().map(tangent).collect();
+        let states =
+            (table.states().enumerate()).flat_map(|(state, pairs)| pairs.map(move |_| state));
+        let mut shares = vec![0.0; dim];
+        for &(pair, share) in tangents.iter().flat_map(|tangent| &tangent.taken) {
+            shares[pair] = share;
+        }
         let (mut surprises, mut rounding, mut residuals) = (Vec::new(), Vec::new(), Vec::new());
         for (pair, own) in values.iter().enumerate() {
-            let (mut mean, mut size) = (0.0, 0f64);
+            let (mut mean, mut size, mut of_values) = (0.0, 0f64, 0f64);
             for outcome in table.outcomes(pair) {
-                let next = policy[outcome.next].map_or(0.0, |best| values[best]);
+                let next = tangents[outcome.next].value;
+                of_values = of_values.max(tangents[outcome.next].rounding);
                 let surprise = outcome.reward + table.discount * next - own;
                 surprises.push(surprise);
                 mean += outcome.probability * surprise;
                 size = size.max(outcome.reward.abs() + next.abs() + own.abs());
             }
-            let lost = (table.outcomes(pair).len() + 4) as f64 * f64::EPSILON * size;
+            let lost = (table.outcomes(pair).len() + 4) as f64 * f64::EPSILON * size + of_values;
             rounding.push(lost);
             residuals.push(mean.abs() + lost);
         }
@@ -108,8 +123,10 @@ impl Dynamics {
                 above: values.iter().map(|x| table.range[1] - x).collect(),
                 below: values.iter().map(|x| x - table.range[0]).collect(),
             },
+            states: states.collect(),
             table,
-            policy,
+            tangents,
+            shares,
             best,
             surprises,
             rounding,
@@ -129,29 +146,17 @@ impl Dynamics {
         (self.table.outcomes.len() + 4 * self.dim()) as f64
     }
 
+    /// The same where the pass takes the states' values, of which a maximum is the cheapest.
+    pub fn pass_work(&self) -> f64 {
+        self.sweep_work() + (self.table.value.as_ref()).map_or(0.0, |_| 30.0 * self.dim() as f64)
+    }
+
     pub fn start(&self) -> Extent {
         let errors = || self.table.start.iter().zip(&self.table.fixed_point);
         Extent {
             above: errors().map(|(x, own)| x - own).collect(),
             below: errors().map(|(x, own)| own - x).collect(),
         }
-    }
-
-    /// By state: `γ` times the error of its value, where each pair has the error `error(pair)`.
-    pub fn value_errors(&self, error: impl Fn(usize) -> f64) -> Vec<f64> {
-        let of_state = |pairs: std::ops::Range<usize>| {
-            let best = pairs.map(|q| error(q) - self.gaps[q]).reduce(f64::max);
-            // At discount 0 even an infinite error counts for nothing.
-            best.filter(|_| self.table.discount > 0.0)
-                .map_or(0.0, |best| self.table.discount * best)
-        };
-        self.table.states().map(of_state).collect()
-    }
-
-    /// The same for the pairs of `π` alone.
-    pub fn policy_errors(&self, errors: &[f64]) -> Vec<f64> {
-        let of_state = |best: &Option<usize>| best.map_or(0.0, |q| self.table.discount * errors[q]);
-        self.policy.iter().map(of_state).collect()
     }
 
     /// The mean of `by_state` over a pair's next states.
@@ -170,10 +175,10 @@ impl Dynamics {
     fn narrow_the_sure_extent(&mut self) {
         const MOST_WORK: f64 = 1e8;
         let start = self.start();
-        let passes = (20.0 * self.table.horizon).min(MOST_WORK / self.sweep_work());
+        let passes = (20.0 * self.table.horizon).min(MOST_WORK / self.pass_work());
         for _ in 0..passes as u64 {
-            let highest = self.value_errors(|q| self.sure.above[q]);
-            let lowest = self.value_errors(|q| -self.sure.below[q]);
+            let highest = self.highest_values(|q| self.sure.above[q]);
+            let lowest = self.lowest_values(&self.sure.below);
             let mut reach = start.clone();
             for q in 0..self.dim() {
                 for (outcome, surprise) in self.table.outcomes(q).iter().zip(self.surprises(q)) {

@@ -103,7 +103,7 @@ impl KnownModel {
             let deviation = dot(&squares, &variances).sqrt() + rest * top_variance.sqrt();
             let size = largest(row.iter().zip(&sizes).map(|(a, b)| a * b)) + rest * top_size;
             let own = match dynamics.rates[q] - response.forgetting {
-                _ if dynamics.best[q] == q || !dynamics.is_noisy(q) => 0.0,
+                _ if dynamics.shares[q] > 0.0 || !dynamics.is_noisy(q) => 0.0,
                 rate if rate > 0.0 => rate.recip(),
                 _ => f64::INFINITY,
             };

@@ -1,4 +1,4 @@
-//! The envelope from a model's own covariance. The manual's page on it has the proofs, as claims M1 to M9.
+//! The envelope from a model's own covariance. The manual's page on it has the proofs, as claims M1 to M10.
 
 mod drift;
 mod dynamics;
@@ -10,6 +10,7 @@ mod response;
 mod spread;
 #[cfg(test)]
 mod tests;
+mod value;
 mod walk;
 
 use std::ops::RangeInclusive;
@@ -56,7 +57,8 @@ pub struct ModelEnvelope {
     /// A bound on the error of each entry, at the last step.
     pub entries: Vec<f64>,
     /// The steps on which every greedy action is optimal, to within the error of `x*`. They end where the
-    /// envelope does, which is often far beyond the last step. A model with no choices has none.
+    /// envelope does, which is often far beyond the last step. A model with no choices, or with
+    /// another state value than the maximum, has none.
     pub greedy_optimal: Option<RangeInclusive<u64>>,
 }
 
@@ -134,7 +136,8 @@ impl KnownModel {
         restarts: &[Restart],
         last_step: u64,
     ) -> Result<ModelEnvelope, TheoryError> {
-        let has_choices = self.dynamics.table.states().any(|pairs| pairs.len() > 1);
+        let table = &self.dynamics.table;
+        let has_choices = table.value.is_none() && table.states().any(|pairs| pairs.len() > 1);
         let reach = Reach {
             growth: self.growth(),
             last_step,
@@ -162,7 +165,7 @@ impl KnownModel {
 
     /// A large model takes longer blocks, which lose a few per cent more.
     fn growth(&self) -> f64 {
-        (self.dynamics.sweep_work() * 1e-6).clamp(0.03, 0.15)
+        (self.dynamics.pass_work() * 1e-6).clamp(0.03, 0.15)
     }
 
     /// The most that each entry is off from the true `x*`.

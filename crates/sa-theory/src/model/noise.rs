@@ -27,8 +27,8 @@ impl Dynamics {
 
     /// The noise of every pair, anywhere in `extent`, which must be finite.
     pub fn noise(&self, extent: &Extent) -> Vec<PairNoise> {
-        let highest = self.value_errors(|q| extent.above[q]);
-        let lowest = self.value_errors(|q| -extent.below[q]);
+        let highest = self.highest_values(|q| extent.above[q]);
+        let lowest = self.lowest_values(&extent.below);
         let mut targets = Vec::new();
         let of_pair = |q| {
             targets.clear();

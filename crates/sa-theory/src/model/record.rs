@@ -14,9 +14,6 @@ use crate::{FailureProbability, TheoryError};
 /// Beyond the last step that it must reach, a walk goes on only while it has taken less work than this.
 const FURTHER_WORK: f64 = 2e8;
 
-/// The share of δ for a pair's three events, if there are two more for the mean of its `z`.
-const SHARE_WITH_A_MEAN: f64 = 0.6;
-
 /// How far to go.
 #[derive(Clone, Copy)]
 pub(super) struct Reach {
@@ -54,10 +51,13 @@ impl<'a> Record<'a> {
         let (first, start) = model.beginning(stepsize)?;
         let (family, after) = (family(stepsize)?, model.average_after);
         let initial = model.dynamics.start();
+        // A level is for three events of a pair. The mean of its `z` adds two, and a `Δ` with two sides one.
+        let has_two_sides = model.dynamics.table.value.is_some();
+        let events = 3.0 + 2.0 * f64::from(after.is_some()) + f64::from(has_two_sides);
         let mut record = Self {
             model,
             reach,
-            delta: delta.get() * after.map_or(1.0, |_| SHARE_WITH_A_MEAN),
+            delta: delta.get() * (3.0 / events),
             mean: after.map(|after| Mean::new(model, family, after, first.max(after))),
             stairs: vec![(0, model.radius(&initial))],
             entries: model.errors(&initial).collect(),

@@ -2,9 +2,14 @@
 //!
 //! Nothing here depends on the stepsize or on the size of the noise, so it is worked out once.
 
+use std::borrow::Cow;
+
 use sa_core::{Cancel, CoreError, norms::largest};
 
-use super::dynamics::{Dynamics, Extent};
+use super::{
+    dynamics::{Dynamics, Extent},
+    value::Tangent,
+};
 use crate::TheoryError;
 
 /// The largest pace that the responses cover, and the stride of their first stages.
@@ -66,20 +71,29 @@ pub(super) struct Responses {
 }
 
 impl Dynamics {
-    /// `to = (I − stride·A) from`, for matrices with a row of `width` entries for each pair.
+    /// By state: the mean under `π` of a matrix's rows. It has a row of `width` entries for each pair.
+    fn mean_rows<'a>(&self, width: usize, matrix: &'a [f64]) -> Vec<Cow<'a, [f64]>> {
+        let row = |pair: usize| &matrix[pair * width..][..width];
+        let of_state = |tangent: &Tangent| match tangent.taken[..] {
+            [] => Cow::default(),
+            [(pair, _)] => row(pair).into(),
+            _ => (0..width).map(|at| tangent.mean(|q| row(q)[at])).collect(),
+        };
+        self.tangents.iter().map(of_state).collect()
+    }
+
+    /// `to = (I − stride·A) from`, for such matrices.
     fn stage(&self, stride: f64, width: usize, from: &[f64], to: &mut [f64]) {
         let row = |pair: usize| &from[pair * width..][..width];
+        let means = self.mean_rows(width, from);
         for (pair, to) in to.chunks_exact_mut(width).enumerate() {
             let moved = stride * self.rates[pair];
             for (to, from) in to.iter_mut().zip(row(pair)) {
                 *to = (1.0 - moved) * from;
             }
             for outcome in self.table.outcomes(pair) {
-                let Some(next) = self.policy[outcome.next] else {
-                    continue;
-                };
                 let weight = moved * self.table.discount * outcome.probability;
-                for (to, from) in to.iter_mut().zip(row(next)) {
+                for (to, from) in to.iter_mut().zip(&*means[outcome.next]) {
                     *to += weight * from;
                 }
             }
@@ -91,7 +105,7 @@ impl Dynamics {
         let mut earlier = vec![Vec::new(); self.dim()];
         for pair in 0..self.dim() {
             let outcomes = self.table.outcomes(pair).iter();
-            for next in outcomes.filter_map(|outcome| self.policy[outcome.next]) {
+            for &(next, _) in outcomes.flat_map(|outcome| &self.tangents[outcome.next].taken) {
                 earlier[next].push(pair);
             }
         }
@@ -205,7 +219,7 @@ impl Responses {
     ) -> Result<Self, TheoryError> {
         const FADED: f64 = 1e-8;
         let dim = dynamics.dim();
-        let policy = dynamics.policy.iter().flatten().copied();
+        let policy = (0..dim).filter(|&pair| dynamics.shares[pair] > 0.0);
         let mut sources: Vec<_> = policy.filter(|&pair| dynamics.is_noisy(pair)).collect();
         let is_live = dynamics.leading_to(&sources);
 
@@ -281,10 +295,11 @@ impl Responses {
                 *sum += stride * entry;
             }
             let rows = sums[1].chunks_exact_mut(width).enumerate();
-            for (pair, sums) in rows.filter(|(pair, _)| dynamics.best[*pair] != *pair) {
-                let entries = row(pair).iter().zip(row(dynamics.best[pair]));
-                for ((sum, overlap), (own, best)) in sums.iter_mut().zip(&overlaps).zip(entries) {
-                    *sum += stride * ((own - best) * (own - best) + overlap * own * best);
+            let means = dynamics.mean_rows(width, &now);
+            for (pair, sums) in rows.filter(|(pair, _)| dynamics.shares[*pair] < 1.0) {
+                let entries = row(pair).iter().zip(&*means[dynamics.states[pair]]);
+                for ((sum, overlap), (own, mean)) in sums.iter_mut().zip(&overlaps).zip(entries) {
+                    *sum += stride * ((own - mean) * (own - mean) + overlap * own * mean);
                 }
             }
             if stage == end_of_run || stage + 1 == stages.count() {

@@ -71,7 +71,7 @@ impl Memory {
             memory.squared_sizes[index] = (kept * self.squared_sizes[index]).max(size * size);
         }
         let own = memory.own.iter_mut().enumerate();
-        for (q, own) in own.filter(|(q, _)| dynamics.best[*q] != *q) {
+        for (q, own) in own.filter(|(q, _)| dynamics.shares[*q] == 0.0) {
             let rate = dynamics.rates[q];
             let kept = libm::exp(-rate * time);
             let level = scale * noise[q].variance / (rate * (2.0 - block.fastest * rate));
@@ -100,12 +100,12 @@ impl Memory {
             let (width, rest) = (variances.len(), rest(response, variances));
             let weights = &response.weights[usize::from(of_leads)].entries;
             let of_pair = |q: usize| {
-                let best = dynamics.best[q];
-                if of_leads && best == q {
+                if of_leads && dynamics.shares[q] == 1.0 {
                     return PairNoise::default();
                 }
+                let mut taken = dynamics.tangents[dynamics.states[q]].taken.iter();
                 let live_rows = f64::from(responses.is_live[q])
-                    + f64::from(of_leads && responses.is_live[best]);
+                    + f64::from(of_leads && taken.any(|&(pair, _)| responses.is_live[pair]));
                 let shared = dot(&weights[q * width..][..width], variances) + live_rows * rest;
                 PairNoise {
                     variance: self.own[q].variance + shared,

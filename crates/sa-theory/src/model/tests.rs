@@ -1,9 +1,12 @@
 //! The long blocks against the recursion that they stand for, taken one step at a time with dense matrices.
 
+use std::sync::Arc;
+
 use proptest::prelude::*;
 use sa_core::{
-    Cancel, Stepsize, Tabular, TabularOutcome,
+    Cancel, ConvexValue, Stepsize, Tabular, TabularOutcome,
     ndarray::{Array1, Array2, Axis},
+    norms::largest,
     rand::Rng,
     stream,
 };
@@ -18,10 +21,50 @@ use super::{
 
 const DELTA: f64 = 0.05;
 
-/// `r + γ max x(s', ·)`.
+/// The log-sum-exp at a temperature.
+#[derive(Debug)]
+struct Soft(f64);
+
+impl ConvexValue for Soft {
+    fn of(&self, _: usize, entries: &[f64]) -> f64 {
+        let best = entries.iter().copied().fold(f64::MIN, f64::max);
+        let sum: f64 = entries.iter().map(|x| ((x - best) / self.0).exp()).sum();
+        best + self.0 * sum.ln()
+    }
+
+    fn slopes(&self, state: usize, entries: &[f64], slopes: &mut [f64]) -> f64 {
+        let value = self.of(state, entries);
+        for (slope, x) in slopes.iter_mut().zip(entries) {
+            *slope = ((x - value) / self.0).exp();
+        }
+        1e-14
+    }
+}
+
+/// The same model with soft values, or as it is without a temperature.
+fn softened(mut table: Tabular, temperature: Option<f64>) -> Tabular {
+    if let Some(temperature) = temperature {
+        table.value = Some(Arc::new(Soft(temperature)));
+        table.range[1] *= 1.0 + temperature * 3f64.ln();
+        for _ in 0..1000 {
+            table.fixed_point = bellman(&table, &table.fixed_point).to_vec();
+        }
+    }
+    table
+}
+
+fn temperatures() -> impl Strategy<Value = Option<f64>> {
+    prop::sample::select(vec![None, None, Some(0.01), Some(0.5)])
+}
+
+/// `r + γV(s')`.
 fn target(table: &Tabular, outcome: &TabularOutcome, x: &[f64]) -> f64 {
     let pairs = table.first_pairs[outcome.next]..table.first_pairs[outcome.next + 1];
-    outcome.reward + table.discount * x[pairs].iter().copied().reduce(f64::max).unwrap_or(0.0)
+    let value = match &table.value {
+        Some(value) if !pairs.is_empty() => value.of(outcome.next, &x[pairs]),
+        _ => x[pairs].iter().copied().reduce(f64::max).unwrap_or(0.0),
+    };
+    outcome.reward + table.discount * value
 }
 
 fn bellman(table: &Tabular, x: &[f64]) -> Array1<f64> {
@@ -61,6 +104,7 @@ fn random_table(seed: u64, discount: f64, draws_one: bool) -> Tabular {
         first_pairs,
         first_outcomes,
         outcomes,
+        value: None,
         discount,
         horizon,
         rates: draws_one.then(|| (&shares / shares.sum()).to_vec()),
@@ -75,12 +119,26 @@ fn random_table(seed: u64, discount: f64, draws_one: bool) -> Tabular {
     table
 }
 
+/// The `Δ` of a `z`, scaled in each state to touch its bounds.
+fn some_leads(dynamics: &Dynamics, bounds: &[f64], z: impl Fn(usize) -> f64) -> Vec<f64> {
+    let mut leads = Vec::new();
+    for (pairs, tangent) in dynamics.table.states().zip(&dynamics.tangents) {
+        let lead = |q| z(q) - tangent.mean(&z);
+        let scales = pairs.clone().map(|q| bounds[q] / lead(q).abs());
+        let scale = scales.fold(1e3, f64::min);
+        leads.extend(pairs.map(|q| scale * lead(q)));
+    }
+    leads
+}
+
 /// The exact covariance of `z`, and the two noiseless iterations, as values and not as errors.
 struct ByStep<'a> {
     model: &'a KnownModel,
     rates: Array1<f64>,
     /// `A`.
     pull: Array2<f64>,
+    /// Takes `z` to `Δ`.
+    centring: Array2<f64>,
     covariance: Array2<f64>,
     /// What some earlier draws of each pair, in the columns, can have left in `z`.
     draws: Vec<Array2<f64>>,
@@ -92,18 +150,22 @@ impl<'a> ByStep<'a> {
     fn new(model: &'a KnownModel, extent: &Extent) -> Self {
         let (table, dim) = (&model.dynamics.table, model.dynamics.dim());
         let rates = Array1::from(table.rates.clone().unwrap_or(vec![1.0; dim]));
-        let mut pull = Array2::eye(dim);
+        let (mut pull, mut centring) = (Array2::eye(dim), Array2::eye(dim));
         for q in 0..dim {
             for outcome in table.outcomes(q) {
-                if let Some(next) = model.dynamics.policy[outcome.next] {
-                    pull[[q, next]] -= table.discount * outcome.probability;
+                for &(next, share) in &model.dynamics.tangents[outcome.next].taken {
+                    pull[[q, next]] -= table.discount * outcome.probability * share;
                 }
+            }
+            for &(other, share) in &model.dynamics.tangents[model.dynamics.states[q]].taken {
+                centring[[q, other]] -= share;
             }
         }
         let centre = Array1::from(table.fixed_point.clone());
         Self {
             model,
             pull: pull * rates.view().insert_axis(Axis(1)),
+            centring,
             rates,
             covariance: Array2::zeros((dim, dim)),
             draws: Vec::new(),
@@ -116,21 +178,23 @@ impl<'a> ByStep<'a> {
     fn bounds(&self, step: u64) -> [Array1<f64>; 2] {
         let dim = self.rates.len();
         let level = level(dim, step.max(1), DELTA);
-        let bound = |q: usize, less: f64| {
-            let (best, c) = (self.model.dynamics.best[q], &self.covariance);
-            let variance = c[[q, q]] + less * (c[[best, best]] - 2.0 * c[[q, best]]);
-            let effects = (self.draws.iter())
-                .flat_map(|it| (0..dim).map(move |p| (it[[q, p]] - less * it[[best, p]]).abs()));
-            let size = effects.fold(0.0, f64::max);
-            let variance = variance.max(0.0);
-            PairNoise { variance, size }.bernstein(level)
-        };
-        [0.0, 1.0].map(|less| Array1::from_shape_fn(dim, |q| bound(q, less)))
+        [&Array2::eye(dim), &self.centring].map(|rows| {
+            let covariance = rows.dot(&self.covariance).dot(&rows.t());
+            let effects: Vec<_> = self.draws.iter().map(|it| rows.dot(it)).collect();
+            Array1::from_shape_fn(dim, |q| {
+                let size = largest(effects.iter().flat_map(|it| it.row(q)).copied());
+                let variance = covariance[[q, q]].max(0.0);
+                PairNoise { variance, size }.bernstein(level)
+            })
+        })
     }
 
     fn step(&mut self, step: u64, s: f64, noise: &[PairNoise]) {
         let dynamics = &self.model.dynamics;
-        let [_, leads] = self.bounds(step);
+        let [_, mut leads] = self.bounds(step);
+        if dynamics.table.value.is_some() {
+            leads = some_leads(dynamics, &leads.to_vec(), |q| f64::from(q as u32 % 2)).into();
+        }
         let moved = |y: &Array1<f64>, lead: f64| {
             let image = bellman(&dynamics.table, &(y + lead * &leads).to_vec());
             y + s * &self.rates * (image - y)
@@ -198,8 +262,9 @@ proptest! {
         h in 5.0..2000.0,
         first in prop::sample::select(vec![0.1, 0.02, 0.004]),
         growth in 0.03..0.6,
+        temperature in temperatures(),
     ) {
-        let table = random_table(seed, discount, draws_one);
+        let table = softened(random_table(seed, discount, draws_one), temperature);
         let model = KnownModel::in_groups(table, groups, &Cancel::default()).unwrap();
         let stepsize = Stepsize::polynomial(first * f64::powf(h, power), h, power).unwrap();
         let excess = excess(&model, &stepsize, growth, 2000);
@@ -207,8 +272,38 @@ proptest! {
     }
 
     #[test]
-    fn the_noise_at_any_point_of_an_extent_is_within_its_bounds(seed: u64, draws_one: bool) {
-        let table = random_table(seed, 0.9, draws_one);
+    fn a_convex_value_is_between_its_two_drifts(seed: u64, actions in 1usize..10, temperature in 0.01..1.0) {
+        let mut rng = stream(seed, 0, 0);
+        let mut numbers = |size: f64| Vec::from_iter((0..actions).map(|_| size * rng.random::<f64>()));
+        let looping = |reward| TabularOutcome { next: 0, probability: 1.0, reward };
+        let table = Tabular {
+            first_pairs: vec![0, actions],
+            first_outcomes: (0..=actions).collect(),
+            outcomes: numbers(1.0).into_iter().map(looping).collect(),
+            fixed_point: numbers(1.0),
+            start: numbers(1.0),
+            ..random_table(0, 0.5, false)
+        };
+        let dynamics = Dynamics::new(softened(table, Some(temperature)));
+        let value = |x: &[f64]| 0.5 * Soft(temperature).of(0, x);
+        let centre = &dynamics.table.fixed_point;
+        for size in [0.001, 0.1, 10.0].repeat(20) {
+            let [errors, bounds, z] = [size / 10.0, size, 1.0].map(&mut numbers);
+            let leads = some_leads(&dynamics, &bounds, |q| z[q]);
+            let x = Vec::from_iter((0..actions).map(|q| centre[q] + errors[q] + leads[q]));
+            let change = value(&x) - value(centre);
+            prop_assert!(change <= dynamics.highest_with_leads(&bounds)(&errors)[0] + 1e-12);
+            prop_assert!(change >= dynamics.policy_errors(&errors)[0] - 1e-12);
+        }
+    }
+
+    #[test]
+    fn the_noise_at_any_point_of_an_extent_is_within_its_bounds(
+        seed: u64,
+        draws_one: bool,
+        temperature in temperatures(),
+    ) {
+        let table = softened(random_table(seed, 0.9, draws_one), temperature);
         let model = KnownModel::new(table.clone(), &Cancel::default()).unwrap();
         let mut rng = stream(seed, 1, 0);
         let mut side = |least| (0..table.dim()).map(|_| rng.random_range(least..1.0)).collect();
@@ -271,9 +366,10 @@ proptest! {
         draws_one: bool,
         groups in 1usize..4,
         power in prop::sample::select(vec![0.0, 0.6, 1.0]),
+        temperature in temperatures(),
     ) {
         const STEPS: u64 = 3000;
-        let table = random_table(seed, discount, draws_one);
+        let table = softened(random_table(seed, discount, draws_one), temperature);
         let model = KnownModel::in_groups(table, groups, &Cancel::default()).unwrap();
         let (dim, h) = (model.dynamics.dim(), 3000.0);
         let stepsize = Stepsize::polynomial(0.1 * f64::powf(h, power), h, power).unwrap();

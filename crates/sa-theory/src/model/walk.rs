@@ -124,7 +124,7 @@ impl<'a> Walk<'a> {
     fn search(&mut self, block: Block, tries: i32) -> Option<Proved> {
         let dynamics = &self.model.dynamics;
         let below = dynamics.drift_below(&self.drift.below, block, self.most_passes());
-        self.work += below.passes as f64 * dynamics.sweep_work();
+        self.work += below.passes as f64 * dynamics.pass_work();
         let (mut guess, mut shortfall) = (self.extent.clone(), 0.0);
         for attempt in 0..tries {
             let share = (0.01 * 2f64.powi(attempt)).min(1.0);
@@ -147,7 +147,7 @@ impl<'a> Walk<'a> {
     }
 
     fn most_passes(&self) -> usize {
-        ((MOST_BLOCK_WORK / self.model.dynamics.sweep_work()) as usize).max(32)
+        ((MOST_BLOCK_WORK / self.model.dynamics.pass_work()) as usize).max(32)
     }
 
     /// What holds of a block for as long as `x` is within `guess`.
@@ -160,7 +160,7 @@ impl<'a> Walk<'a> {
         let [spreads, leads] = [moments.of_z, moments.of_leads]
             .map(|of| of.iter().map(|it| it.bernstein(level)).collect::<Vec<_>>());
         let above = dynamics.drift_above(&self.drift.above, &leads, block, self.most_passes());
-        self.work += (above.passes + 16) as f64 * dynamics.sweep_work()
+        self.work += (above.passes + 16) as f64 * dynamics.pass_work()
             + (2 * dynamics.dim() * responses.groups.len()) as f64;
 
         let possible = dynamics.sure.widened(&spreads);
