@@ -51,6 +51,10 @@ pub enum CoreError {
     TooManyIterates { replicates: u64, dim: usize },
     #[error("the states, pairs and outcomes of the table do not fit together")]
     Misshapen,
+    #[error(
+        "an algorithm that takes its own steps has no mean map: it has no ξ or z, and cannot be told a sample"
+    )]
+    NoMeanMap,
     #[error("the run was cancelled")]
     Cancelled,
     #[error("could not start {threads} threads: {reason}")]
@@ -106,6 +110,15 @@ impl Requirement {
 }
 
 impl CoreError {
+    /// The max norm, or the error for a dimension of 0.
+    pub(crate) fn max_norm(dim: usize) -> Result<sa_norms::Norm, Self> {
+        sa_norms::Norm::max(dim).map_err(|_| Self::Parameter {
+            name: "the dimension",
+            value: 0.0,
+            needed: Requirement::Positive,
+        })
+    }
+
     /// Checks that `name` has `dim` entries.
     ///
     /// # Errors

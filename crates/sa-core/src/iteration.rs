@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use ndarray::{Array1, ArrayView1, AsArray};
 
-use crate::{Cancel, CoreError, Generator, Operator, Sampler, Stepsize, stream};
+use crate::{Cancel, CoreError, Generator, Operator, OwnState, Sampler, Stepsize, stream};
 
 /// `x ← x + s(sample − x)`: the update of the iterates, and of the averaged noise.
 #[inline(always)]
@@ -19,13 +19,39 @@ pub(crate) fn relax(x: &mut [f64], stepsize: f64, sample: &[f64]) {
 pub(crate) struct Draws {
     rng: Generator,
     state: Vec<f64>,
+    /// That of a sampler with its [own steps](Sampler::own_steps).
+    own: Option<OwnState>,
 }
 
 impl Draws {
-    pub(crate) fn new(sampler: &(impl Sampler + ?Sized), mut rng: Generator) -> Self {
+    pub(crate) fn new(
+        sampler: &(impl Sampler + ?Sized),
+        start: &[f64],
+        mut rng: Generator,
+    ) -> Self {
         let mut state = vec![0.0; sampler.state_len()];
         sampler.start_state(&mut state, &mut rng);
-        Self { rng, state }
+        let own = sampler.own_steps().map(|rule| rule.start(start, &mut rng));
+        Self { rng, state, own }
+    }
+
+    /// Takes the step numbered `step`. Any sample that it moves towards is left in `sample`.
+    #[inline(always)]
+    pub(crate) fn step(
+        &mut self,
+        sampler: &(impl Sampler + ?Sized),
+        x: &mut [f64],
+        (step, stepsize): (u64, f64),
+        sample: &mut [f64],
+    ) {
+        if let Some(state) = &mut self.own
+            && let Some(rule) = sampler.own_steps()
+        {
+            rule.step(state, x, step, stepsize, &mut self.rng);
+        } else {
+            self.next(sampler, x, sample);
+            relax(x, stepsize, sample);
+        }
     }
 
     #[inline(always)]
@@ -136,6 +162,7 @@ impl Iteration<'static> {
         let draws = Draws {
             rng: stream(0, 0, 0),
             state: Vec::new(),
+            own: None,
         };
         Ok(Self::starting(&(), stepsize, start, draws))
     }
@@ -177,15 +204,24 @@ impl<'a, S: ?Sized> Iteration<'a, S> {
     pub fn tell<'b>(&mut self, sample: impl AsArray<'b, f64>) -> Result<(), CoreError> {
         let sample = sample.into();
         CoreError::check_point("the sample", sample, self.x.len())?;
+        if self.draws.own.is_some() {
+            return Err(CoreError::NoMeanMap);
+        }
         sample.assign_to(&mut self.sample[..]);
-        self.move_towards_sample()
+        let stepsize = self.next_stepsize()?;
+        relax(&mut self.x, stepsize, &self.sample);
+        self.count_step()
     }
 
     #[inline(always)]
-    fn move_towards_sample(&mut self) -> Result<(), CoreError> {
+    fn next_stepsize(&self) -> Result<f64, CoreError> {
         let mut stepsize = [0.0];
         self.stepsize.fill(self.steps, &mut stepsize)?;
-        relax(&mut self.x, stepsize[0], &self.sample);
+        Ok(stepsize[0])
+    }
+
+    #[inline(always)]
+    fn count_step(&mut self) -> Result<(), CoreError> {
         self.steps += 1;
         let finite = self.x.iter().fold(true, |finite, x| finite & x.is_finite());
         if finite {
@@ -210,7 +246,7 @@ impl<'a, S: Sampler + ?Sized> Iteration<'a, S> {
     ) -> Result<Self, CoreError> {
         let start = start.into();
         CoreError::check_point("the start", start, sampler.dim())?;
-        let draws = Draws::new(sampler, stream(seed, 0, 0));
+        let draws = Draws::new(sampler, &start.to_vec(), stream(seed, 0, 0));
         Ok(Self::starting(sampler, stepsize, start, draws))
     }
 
@@ -221,8 +257,9 @@ impl<'a, S: Sampler + ?Sized> Iteration<'a, S> {
     /// If a custom stepsize is not positive, or the new iterate is not finite.
     #[inline]
     pub fn step(&mut self) -> Result<(), CoreError> {
-        self.draws.next(self.sampler, &self.x, &mut self.sample);
-        self.move_towards_sample()
+        let step = (self.steps, self.next_stepsize()?);
+        (self.draws).step(self.sampler, &mut self.x, step, &mut self.sample);
+        self.count_step()
     }
 
     /// Takes `steps` more steps.
@@ -304,13 +341,16 @@ impl<'a, O: Operator + ?Sized> Decomposition<'a, O> {
     ///
     /// # Errors
     ///
-    /// As for that.
+    /// As for that, and if the operator takes its own steps.
     pub fn new<'b>(
         operator: &'a O,
         stepsize: Stepsize,
         start: impl AsArray<'b, f64>,
         seed: u64,
     ) -> Result<Self, CoreError> {
+        if operator.own_steps().is_some() {
+            return Err(CoreError::NoMeanMap);
+        }
         let iteration = Iteration::new(operator, stepsize, start, seed)?;
         Ok(Self {
             previous: iteration.x.clone(),

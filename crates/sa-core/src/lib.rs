@@ -11,6 +11,7 @@ mod iteration;
 pub mod kernel;
 mod operator;
 mod random;
+mod stateful;
 mod stepsize;
 
 pub use any_float::Real;
@@ -27,5 +28,6 @@ pub use iteration::{Decomposition, Iteration, Observer, Stop};
 pub use operator::*;
 pub use random::{Generator, Streams, stream};
 pub use sa_norms::{self as norms, Norm};
+pub use stateful::{Iterate, OwnState, OwnSteps, Stateful, UpdateRule};
 pub use stepsize::{Family, Stepsize};
 pub use {ndarray, ndarray_rand::rand_distr, rand};

@@ -12,10 +12,12 @@ pub use bellman::{
     Decision, ModelSampler, PairSampler, ParetoQLearning, QLearning, Term, TrajectoryQLearning,
 };
 
-pub use chain::MEASURED_ONLY;
+pub use draw::ModelDraws;
 pub use error::OperatorError;
 pub use linear::{LinearTd, TrajectoryTd, affine};
-pub use sa_core::{self, Operator, Sampler, ndarray, rand};
+pub use sa_core::{
+    self, Generator, Iterate, MEASURED_ONLY, Operator, Sampler, Stateful, UpdateRule, ndarray, rand,
+};
 #[cfg(feature = "read")]
 pub use sa_formats as read;
 pub use sa_mdp::{self as mdp, Criterion, Mdp, MdpError, Objective, Transition, problems, solve};

@@ -215,7 +215,8 @@ impl<'a> Experiment<'a> {
             .map(|bound| bound.error(self.steps))
             .fold(f64::INFINITY, f64::min);
         let fixed_point = FixedPointTest::new(self.operator, &assumptions);
-        let is_false = fixed_point.spoils(least_bound);
+        let has_a_map = self.operator.own_steps().is_none();
+        let is_false = has_a_map && fixed_point.spoils(least_bound);
         // The error of a false fixed point must not excuse the errors measured from it.
         let doubt = if is_false {
             0.0

@@ -5,7 +5,7 @@ mod noise;
 mod other_noise;
 mod refinements;
 
-pub use no_contraction::{Coupling, InsteadOfContraction, Relaxation};
+pub use no_contraction::{Coupling, InsteadOfContraction, MEASURED_ONLY, Relaxation};
 pub use noise::{Dependence, Growth, Noise, NoiseAssumption, Profile};
 pub use other_noise::{Covariance, HeavyTail, Mixing};
 pub use refinements::{Asynchrony, OtherNorm, Pull, Refinements, Turns};

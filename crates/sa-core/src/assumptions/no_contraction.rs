@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CoreError, Requirement::*};
 
+/// How a bound's refusal ends, for a run that is offered for its measured error alone.
+pub const MEASURED_ONLY: &str = "so this run can only be measured";
+
 /// What stands in place of Assumption 1. The paper's theorems then do not apply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

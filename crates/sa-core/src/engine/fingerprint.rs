@@ -5,9 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Replicates, watch::Stairs};
 use crate::{
-    Assumptions, CoreError, NoiseAssumption, Operator, Stepsize,
-    iteration::{Draws, relax},
-    stream,
+    Assumptions, CoreError, NoiseAssumption, Operator, Stepsize, iteration::Draws, stream,
 };
 
 /// A custom stepsize is known by this many first values, and by those at the ends of the stairs.
@@ -78,12 +76,11 @@ fn of_first_steps(
     if steps == 0 {
         return 0;
     }
-    let mut draws = Draws::new(operator, stream(run.seed, 0, 0));
+    let mut draws = Draws::new(operator, start, stream(run.seed, 0, 0));
     let mut x = start.to_vec();
     let mut sample = start.to_vec();
     for step in 0..steps.min(run.steps()) {
-        draws.next(operator, &x, &mut sample);
-        relax(&mut x, run.stepsize.at(step), &sample);
+        draws.step(operator, &mut x, (step, run.stepsize.at(step)), &mut sample);
     }
     of_numbers(x.iter().copied().chain([norm.of(&x)]))
 }

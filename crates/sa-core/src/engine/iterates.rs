@@ -2,7 +2,6 @@
 
 use ndarray::Array2;
 use rayon::prelude::*;
-use sa_norms::Norm;
 
 use super::Replicates;
 use crate::{CoreError, Sampler, kernel::BlockSpec};
@@ -35,11 +34,7 @@ impl Replicates<'_> {
         let start = self.checked_start(dim)?;
         let averaged = self.steps().saturating_sub(burn_in) as f64;
         crate::Requirement::Positive.check("the number of steps after the burn-in", averaged)?;
-        let norm = Norm::max(dim).map_err(|_| CoreError::Parameter {
-            name: "the dimension",
-            value: 0.0,
-            needed: crate::Requirement::Positive,
-        })?;
+        let norm = CoreError::max_norm(dim)?;
         let replicates = self.range.end.saturating_sub(self.range.start);
         let too_many = || CoreError::TooManyIterates { replicates, dim };
         let zeros = || {

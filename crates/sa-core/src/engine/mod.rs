@@ -225,6 +225,9 @@ impl<'a> Replicates<'a> {
     pub fn run<O: Operator + ?Sized>(&self, operator: &O) -> Result<Summary, CoreError> {
         let start = self.checked_start(operator.dim())?;
         CoreError::check_point("the fixed point", operator.fixed_point(), operator.dim())?;
+        if self.quantity != Quantity::Error && operator.own_steps().is_some() {
+            return Err(CoreError::NoMeanMap);
+        }
         let mut assumptions = operator.assumptions((&start).into())?;
         if self.without_weights && assumptions.norm.exponent() == Some(f64::INFINITY) {
             assumptions.norm = Norm::max(start.len()).unwrap_or(assumptions.norm);

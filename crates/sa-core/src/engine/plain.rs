@@ -22,7 +22,7 @@ impl<'a, S: Sampler + ?Sized> PlainBlock<'a, S> {
         let run = |replicate| {
             (
                 spec.start.to_vec(),
-                Draws::new(sampler, stream(spec.seed, replicate, 0)),
+                Draws::new(sampler, spec.start, stream(spec.seed, replicate, 0)),
             )
         };
         let runs = (spec.first_replicate..).take(spec.count).map(run).collect();

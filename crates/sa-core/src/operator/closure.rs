@@ -217,6 +217,7 @@ impl<S: Sampler> Sampler for Noisy<S> {
         fn start_state(state: &mut [f64], rng: &mut Generator);
         fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
         fn dependence() -> Dependence;
+        fn samples(steps: u64) -> u64;
     }
 }
 

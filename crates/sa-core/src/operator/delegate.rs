@@ -7,8 +7,8 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_norms::Norm;
 
 use crate::{
-    Assumptions, CoreError, Dependence, Generator, Operator, SampleLimits, Sampler, SamplingError,
-    Stepsize, Streams, Structure, Tabular, Tally,
+    Assumptions, CoreError, Dependence, Generator, Operator, OwnSteps, SampleLimits, Sampler,
+    SamplingError, Stepsize, Streams, Structure, Tabular, Tally,
     kernel::{Block, BlockLayout, BlockSpec},
 };
 
@@ -36,6 +36,8 @@ macro_rules! implement_for {
                 fn state_len() -> usize;
                 fn start_state(state: &mut [f64], rng: &mut Generator);
                 fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+                fn samples(steps: u64) -> u64;
+                fn own_steps() -> Option<&dyn OwnSteps>;
                 fn dependence() -> Dependence;
                 fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
                 fn sampling_error() -> SamplingError;

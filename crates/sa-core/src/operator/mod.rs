@@ -16,7 +16,7 @@ pub use sampling_error::SamplingError;
 pub use tabular::{ConvexValue, Tabular, TabularOutcome};
 
 use crate::{
-    Assumptions, CoreError, Dependence, Generator, Stepsize, Streams, Tally,
+    Assumptions, CoreError, Dependence, Generator, OwnSteps, Stepsize, Streams, Tally,
     engine::plain::PlainBlock,
     kernel::{Block, BlockLayout, BlockSpec},
 };
@@ -53,6 +53,18 @@ pub trait Sampler: Sync {
         out: ArrayViewMut1<f64>,
     ) {
         self.sample(x, rng, out);
+    }
+
+    /// How many samples the first `steps` steps of a run draw, in all. By default each step draws one for
+    /// every coordinate.
+    fn samples(&self, steps: u64) -> u64 {
+        steps.saturating_mul(self.dim() as u64)
+    }
+
+    /// The steps of a [`Stateful`](crate::Stateful) algorithm, which runs take in place of moves towards a
+    /// sample. Only a wrapper of one need override it.
+    fn own_steps(&self) -> Option<&dyn OwnSteps> {
+        None
     }
 
     /// How a run's noise depends on its past. With a state it is taken to be Markov.

@@ -141,6 +141,7 @@ impl AdaptiveQLearning {
 impl Sampler for AdaptiveQLearning {
     delegate! { self => self.fixed;
         fn dim() -> usize;
+        fn samples(steps: u64) -> u64;
         fn start_state(state: &mut [f64], rng: &mut Generator);
         fn layout(level: Level) -> BlockLayout;
     }

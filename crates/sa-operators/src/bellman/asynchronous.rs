@@ -226,6 +226,10 @@ impl Sampler for AsyncQLearning {
         out[step.from as usize] = self.target(step, q);
     }
 
+    fn samples(&self, steps: u64) -> u64 {
+        steps
+    }
+
     fn sampling_error(&self) -> SamplingError {
         SamplingError::within(self.moves.rounding())
     }

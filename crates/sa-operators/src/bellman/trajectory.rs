@@ -172,6 +172,7 @@ impl TrajectoryQLearning {
 impl Sampler for TrajectoryQLearning {
     delegate! { self => self.independent;
         fn dim() -> usize;
+        fn samples(steps: u64) -> u64;
         fn layout(level: Level) -> BlockLayout;
     }
 

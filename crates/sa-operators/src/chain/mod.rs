@@ -5,7 +5,7 @@ mod waits;
 mod walk;
 
 pub(crate) use poisson::{Poisson, VarianceShape};
-use sa_core::{CoreError, Dependence, InsteadOfContraction, Noise};
+use sa_core::{CoreError, Dependence, InsteadOfContraction, MEASURED_ONLY, Noise};
 pub(crate) use waits::Wait;
 pub(crate) use walk::{Fork, Walk, Walkers};
 
@@ -142,9 +142,6 @@ fn scale_to_one(weights: &mut [f64]) {
         *weight /= total;
     }
 }
-
-/// How an envelope's refusal ends, for a run that is offered for its measured error alone.
-pub const MEASURED_ONLY: &str = "so this run can only be measured";
 
 /// Marks the noise of a trajectory that no bound covers. `needs` follows that word in the refusal.
 pub(crate) fn measured_only(noise: &mut Noise, needs: &str) {

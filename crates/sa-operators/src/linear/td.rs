@@ -296,6 +296,10 @@ impl Sampler for LinearTd {
         self.update(self.moves.draw(rng.next_u64()), theta, out);
     }
 
+    fn samples(&self, steps: u64) -> u64 {
+        steps
+    }
+
     fn sampling_error(&self) -> SamplingError {
         SamplingError::within(self.moves.rounding())
     }

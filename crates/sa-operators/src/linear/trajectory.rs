@@ -199,6 +199,7 @@ impl TrajectoryTd {
 impl Sampler for TrajectoryTd {
     delegate! { self => self.independent;
         fn dim() -> usize;
+        fn samples(steps: u64) -> u64;
         fn layout(level: Level) -> BlockLayout;
     }
 

@@ -153,6 +153,7 @@ impl AverageQLearning {
 
 impl Sampler for AverageQLearning {
     delegate! { self => self.exact.sampler;
+        fn samples(steps: u64) -> u64;
         fn sampling_error() -> SamplingError;
         fn layout(level: Level) -> BlockLayout;
     }
