@@ -10,7 +10,7 @@ use sa_theory::{
 };
 
 use crate::{
-    AnswerError, Data, ModelSource, ModelSpec, Policy, Resolved, Watch, problem::Followed,
+    AnswerError, Data, ModelSource, ModelSpec, Policy, Resolved, Watch, keyed, problem::Followed,
 };
 
 /// Progress is shown, and cancelling heeded, after every so many steps.
@@ -145,7 +145,7 @@ fn unbounded(error: ExperienceError) -> AnswerError {
     let reason = "the policy's paths put no bound on its returns: give `horizon` a number of steps, or give `discount` \
                   a value below 1";
     AnswerError::NoBound {
-        reason: reason.into(),
+        reason: keyed(reason),
     }
 }
 

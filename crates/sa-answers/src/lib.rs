@@ -37,8 +37,8 @@ pub use problem::{
 pub use run::{Draws, Run};
 pub use sa_certify::{
     self, AnswerError, CertifyAnswer, CertifyRequest, CertifySettings, Count, ErrorKind, FromStart,
-    LearnAnswer, LearnMethod, NamedCounts, Naming, Progress, Simulator, SimulatorRequest,
-    StateValues, Stopped, Watch, certify, respell,
+    LearnAnswer, LearnMethod, NamedCounts, Naming, OptionKey, Progress, Simulator,
+    SimulatorRequest, StateValues, Stopped, Watch, certify, keyed, respell,
 };
 pub use sa_core::Real;
 pub use sa_report::{

@@ -6,7 +6,7 @@ use sa_mdp::solve::StateList;
 use serde::{Serialize, Serializer};
 
 use crate::{
-    Answer, AnswerError, ModelSpec, Real, Resolved, Solved, StateValues, Table, Watch,
+    Answer, AnswerError, ModelSpec, OptionKey, Real, Resolved, Solved, StateValues, Table, Watch,
     present::{Accuracy, Choices, Gain, GainById, Horizon},
     problem::{Loaded, solve_within},
     short_up,
@@ -84,7 +84,8 @@ impl SolveRequest {
             if infinite.count > 0 {
                 let note = format!(
                     "the value is infinite ({infinity}) in {infinite}; for the average a step, \
-                     give `average` and no discount"
+                     give {} and no discount",
+                    OptionKey("average")
                 );
                 watch.progress.note(&note);
             }

@@ -5,14 +5,13 @@ use std::{io, path::PathBuf};
 use sa_core::{CoreError, norms::NormError};
 use sa_experience::ExperienceError;
 use sa_formats::{Cause, ReadError};
-use sa_mdp::{MdpError, problems::ProblemError, solve::SolveError};
+use sa_mdp::{MdpError, OptionKey, keyed, problems::ProblemError, solve::SolveError};
 use sa_report::SaveError;
 use sa_theory::TheoryError;
 
 /// Why a question has no answer.
 ///
-/// A message names a setting by its key in backticks, as in "give `discount`". A front end turns that
-/// into its own spelling with [`respell`] and [`settings`](Self::settings).
+/// A message names an option as an [`OptionKey`], which each front end spells in its own way.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant and fields")]
@@ -26,7 +25,7 @@ pub enum AnswerError {
     #[cfg(feature = "operators")]
     #[error(transparent)]
     Operator(#[from] sa_operators::OperatorError),
-    #[error(transparent)]
+    #[error("{0}{hint}", hint = keyed(force_hint(.0)))]
     Save(#[from] SaveError),
     #[error(transparent)]
     Mdp(#[from] MdpError),
@@ -48,14 +47,14 @@ pub enum AnswerError {
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
 
-    #[error("`{key}` is needed {why}")]
+    #[error("{} is needed {}", OptionKey(key), keyed(why))]
     Missing {
         key: &'static str,
         why: &'static str,
     },
-    #[error("`{key}` has no use {why}")]
+    #[error("{} has no use {}", OptionKey(key), keyed(why))]
     Unused { key: String, why: String },
-    #[error("`{key}` must be {expected}, not {value}")]
+    #[error("{} must be {expected}, not {value}", OptionKey(key))]
     Value {
         key: &'static str,
         expected: &'static str,
@@ -75,6 +74,14 @@ fn unknown_hint(error: &ProblemError) -> &'static str {
             " (nor is there a file of that name; `sa problems` lists the built-in ones)"
         }
         _ => "",
+    }
+}
+
+fn force_hint(error: &SaveError) -> &'static str {
+    match error {
+        SaveError::Io { .. } => "",
+        SaveError::Occupied { .. } => ", or `force` to replace it",
+        SaveError::IsInput { .. } => ", as not even `force` replaces it",
     }
 }
 
@@ -110,7 +117,7 @@ impl AnswerError {
         Self::Settings { message }
     }
 
-    /// An option that would have no effect.
+    /// An option that would have no effect. Any word of `why` in backticks is another option.
     pub fn unused(key: &str, why: &str) -> Self {
         let (key, why) = (key.into(), why.into());
         Self::Unused { key, why }
@@ -160,8 +167,7 @@ impl AnswerError {
         }
     }
 
-    /// The keys that stand for settings where this message has them in backticks. Unless it follows
-    /// "give", any other word in backticks is the user's own, such as a state that is called `start`.
+    /// The keys of the options that its fields name, for [`respell`].
     pub fn settings(&self) -> Vec<String> {
         let named = |key: &str, why: &str| {
             let quoted = why.split('`').skip(1).step_by(2);
@@ -230,37 +236,20 @@ fn kind_of_experience(error: &ExperienceError) -> ErrorKind {
     }
 }
 
-/// An error's or a note's message, with each setting that it names spelt by `spell(key, value)`.
+/// A finished message, with each of some `settings` that it has in backticks spelt by `spell(key, None)`.
 ///
-/// A setting is in backticks, perhaps with a value after a space. It follows "give", or is among
-/// `settings`.
+/// To spell every option in every error and note, and nothing else, use [`OptionKey::spell_with`].
 ///
 /// ```
 /// let flag = |key: &str, _: Option<&str>| format!("--{key}");
-/// let message = sa_certify::respell("state `start` is odd: give `exact-names`", &[], flag);
-/// assert_eq!(message, "state `start` is odd: give --exact-names");
+/// let message = sa_certify::respell("`q` has no use in `shop`", &["q".into()], flag);
+/// assert_eq!(message, "--q has no use in `shop`");
 /// ```
 pub fn respell(
     message: &str,
     settings: &[String],
     spell: impl Fn(&str, Option<&str>) -> String,
 ) -> String {
-    let mut spelt = String::new();
-    let mut rest = message;
-    while let Some((before, after)) = rest.split_once('`') {
-        spelt.push_str(before);
-        let setting = after.split_once('`').and_then(|(quoted, after)| {
-            let (key, value) = match quoted.split_once(' ') {
-                Some((key, value)) => (key, Some(value)),
-                None => (quoted, None),
-            };
-            let is_setting =
-                before.ends_with("give ") || settings.iter().any(|setting| setting == key);
-            is_setting.then(|| (spell(key, value), after))
-        });
-        let (text, after) = setting.unwrap_or(("`".into(), after));
-        spelt.push_str(&text);
-        rest = after;
-    }
-    spelt + rest
+    let replace = |text: String, key: &String| text.replace(&format!("`{key}`"), &spell(key, None));
+    settings.iter().fold(message.into(), replace)
 }

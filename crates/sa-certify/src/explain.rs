@@ -5,7 +5,9 @@ use sa_formats::log::{Labels, Vocabulary};
 use sa_mdp::{Mdp, Objective};
 use sa_report::{in_full, short};
 
-use crate::AnswerError;
+use crate::{AnswerError, OptionKey, keyed};
+
+const RETURN_RANGE: OptionKey = OptionKey("return-range");
 
 /// What a user calls the states and actions that `sa-experience` numbers.
 pub trait Naming {
@@ -95,10 +97,14 @@ pub(crate) fn roughly_from_to(range: Interval) -> String {
 fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
     use ExperienceError as E;
     match *error {
-        E::NoReturnRange => "at discount 1 the rewards do not bound the returns: \
-             give `return-range` LO,HI, the range of the total from any step on"
-            .into(),
-        E::EndlessTotal => format!("{error}: give `discount` a value below 1, or give `average`"),
+        E::NoReturnRange => keyed(
+            "at discount 1 the rewards do not bound the returns: \
+             give `return-range` LO,HI, the range of the total from any step on",
+        ),
+        E::EndlessTotal => format!(
+            "{error}: {}",
+            keyed("give `discount` a value below 1, or give `average`")
+        ),
         E::RewardOutOfRange {
             state,
             action,
@@ -116,13 +122,13 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
             range,
         } => format!(
             "the steps that were seen allow a return of {} from state `{}`, outside the range {}: \
-             give `return-range` one that holds from every step on, under any policy",
+             give {RETURN_RANGE} one that holds from every step on, under any policy",
             short(value),
             names.state(state),
             roughly_from_to(range)
         ),
         E::EpisodeOutOfRange { value, range } => format!(
-            "an episode's return comes to {}, outside the range {}: give `return-range` one that holds for every \
+            "an episode's return comes to {}, outside the range {}: give {RETURN_RANGE} one that holds for every \
              episode, and not only on average",
             short(value),
             roughly_from_to(range)
@@ -134,7 +140,7 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
             "{} ended an episode, but the process was declared never to end, as the average reward also needs",
             names.pair(state, action)
         ),
-        E::TooManyStates { .. } => format!("{error}: give `states` a larger number"),
+        E::TooManyStates { .. } => format!("{error}: give {} a larger number", OptionKey("states")),
         E::TooManyActions {
             state,
             seen,

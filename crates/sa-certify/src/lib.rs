@@ -17,6 +17,7 @@ pub use explain::Naming;
 pub use learn::{FromStart, LearnAnswer, LearnMethod, Simulator, SimulatorRequest, Stopped};
 pub use options::Count;
 pub use present::StateValues;
+pub use sa_mdp::{OptionKey, keyed};
 pub use sa_report::Answer;
 pub use watch::{Progress, Watch};
 pub use {sa_experience, sa_formats, sa_mdp, sa_report, sa_theory};

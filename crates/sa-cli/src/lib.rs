@@ -58,12 +58,11 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> Status
             };
         }
     };
-    cli.run(&matches).unwrap_or_else(|error| {
-        let settings = match &error {
-            CliError::Command(error) => error.settings(),
-            CliError::Output(_) | CliError::Threads(_) => Vec::new(),
-        };
-        output::note_naming(&format!("error: {error}"), &settings);
+    let spelling = sa_answers::OptionKey::spell_with(output::flag);
+    let status = cli.run(&matches).unwrap_or_else(|error| {
+        output::note(&format!("error: {error}"));
         Status::Refused
-    })
+    });
+    sa_answers::OptionKey::spell_with(spelling);
+    status
 }

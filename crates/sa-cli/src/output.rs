@@ -2,23 +2,20 @@
 
 use std::io::{self, BufWriter, Write};
 
-use sa_answers::{present::printable, respell};
+use sa_answers::present::printable;
+
+/// An option as it is typed.
+pub fn flag(key: &str) -> String {
+    match key {
+        "model" => "a model".into(),
+        _ => format!("--{key}"),
+    }
+}
 
 /// Writes a line to standard error.
 pub fn note(message: &str) {
-    note_naming(message, &[]);
-}
-
-/// The same, for a message that may name these settings. Each is spelt as its option.
-pub fn note_naming(message: &str, settings: &[String]) {
-    let option = |key: &str, value: Option<&str>| match (key, value) {
-        ("model", _) => "a model".into(),
-        (_, Some(value)) => format!("--{key} {value}"),
-        (_, None) => format!("--{key}"),
-    };
-    let message = respell(message, settings, option);
     // There is nowhere left to report a failure to print.
-    let _ = writeln!(io::stderr(), "{}", printable(&message));
+    let _ = writeln!(io::stderr(), "{}", printable(message));
 }
 
 /// Writes to standard output. A reader that has had enough, such as `head`, is no error.

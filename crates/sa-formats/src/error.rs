@@ -4,7 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crate::{MAX_ARRAY_ENTRIES, MAX_TEXT_BYTES, Role, log_fault::LogFault};
 use itertools::Itertools;
-use sa_mdp::{MdpError, build::rounded};
+use sa_mdp::{MdpError, OptionKey, build::rounded, keyed};
+
+pub(crate) const COLUMN: OptionKey = OptionKey("column");
+const EXACT_NAMES: OptionKey = OptionKey("exact-names");
+const LAYOUT: OptionKey = OptionKey("layout");
+const OUTCOME: OptionKey = OptionKey("outcome");
 
 /// Why a file cannot be read, and where.
 #[derive(Debug, thiserror::Error)]
@@ -73,7 +78,7 @@ pub enum Cause {
     #[error("the file is longer than the limit of {MAX_TEXT_BYTES} bytes")]
     TextTooLarge,
     /// An option was given that is for another format.
-    #[error("give `{option}` only with {format}")]
+    #[error("give {} only with {format}", OptionKey(option))]
     UnusedOption {
         option: &'static str,
         format: &'static str,
@@ -81,12 +86,12 @@ pub enum Cause {
 
     /// No row near the top names a column.
     #[error(
-        "unknown format, or a table without a header: no row names the columns {expected}. If they have other headings, give `column` ROLE=HEADING"
+        "unknown format, or a table without a header: no row names the columns {expected}. If they have other headings, give {COLUMN} ROLE=HEADING"
     )]
     NoHeader { expected: String },
     /// The header lacks a column.
     #[error(
-        "the column `{column}` is missing; the header has {}. If it is among them, give `column` {column}=HEADING",
+        "the column `{column}` is missing; the header has {}. If it is among them, give {COLUMN} {column}=HEADING",
         list(found)
     )]
     MissingColumn {
@@ -95,7 +100,7 @@ pub enum Cause {
     },
     /// Two columns have the same meaning.
     #[error(
-        "the columns `{first}` and `{second}` could both be `{column}`: give `column` {column}=HEADING to choose one"
+        "the columns `{first}` and `{second}` could both be `{column}`: give {COLUMN} {column}=HEADING to choose one"
     )]
     RepeatedColumn {
         column: &'static str,
@@ -106,23 +111,23 @@ pub enum Cause {
     #[error("there is no column `{heading}`; the header has {}", list(found))]
     NoSuchColumn { heading: String, found: Vec<String> },
     /// The user chose columns for one role twice.
-    #[error("give `column` {role}=… only once, with + between several headings")]
+    #[error("give {COLUMN} {role}=… only once, with + between several headings")]
     RepeatedChoice { role: Role },
     /// A heading is nearly that of a column that would change the result.
     #[error(
-        "the column `{heading}` looks like `{role}`: give `column` {role}={heading} if it is, or else ignore={heading}"
+        "the column `{heading}` looks like `{role}`: give {COLUMN} {role}={heading} if it is, or else ignore={heading}"
     )]
     NearColumn { heading: String, role: Role },
     /// A column that would be ignored looks like the opposite of a flag.
     #[error(
         "the column `{heading}` looks like the opposite of `{role}`: if it is, add a column `{role}` that is true where it is false. \
-         If not, give `column` ignore={heading}"
+         If not, give {COLUMN} ignore={heading}"
     )]
     NegatedFlag { heading: String, role: Role },
     /// Two columns that would be ignored look like a part of the state and of the next state.
     #[error(
         "the columns `{now}` and `{then}` look like a part of the state, as state {state} comes with more than one value of them: \
-         give `column` state={from}+{now} and give `column` next_state={to}+{then}, or else ignore={now}+{then}",
+         give {COLUMN} state={from}+{now} and give {COLUMN} next_state={to}+{then}, or else ignore={now}+{then}",
         now = columns[0], then = columns[1], from = state_columns[0], to = state_columns[1]
     )]
     PartOfState {
@@ -132,7 +137,7 @@ pub enum Cause {
     },
     /// The state and the next state are in different numbers of columns, so no next state is a state.
     #[error(
-        "the state is `{state}` and the next state `{next}`: give `column` as many headings for one as for the other"
+        "the state is `{state}` and the next state `{next}`: give {COLUMN} as many headings for one as for the other"
     )]
     UnequalParts { state: String, next: String },
     /// A column in memory is shorter than another.
@@ -145,7 +150,7 @@ pub enum Cause {
     /// A log was given in place of a model.
     #[error(
         "the column `probability` is missing; the header has {}. If this is a log of transitions, \
-         use certify. If it is a model, give `column` probability=HEADING",
+         use certify. If it is a model, give {COLUMN} probability=HEADING",
         list(found)
     )]
     LogForModel { found: Vec<String> },
@@ -175,7 +180,7 @@ pub enum Cause {
     /// Dates fall in one order if the day comes first, and in another if the month does.
     #[error(
         "the dates of `{column}` may have the day or the month first: write them as 2024-01-31, \
-         or to do without them give `column` ignore={column}"
+         or to do without them give {COLUMN} ignore={column}"
     )]
     UnclearDates { column: String },
     /// Some dates can only have the day first, and others the month.
@@ -189,7 +194,7 @@ pub enum Cause {
     /// A column of a table that is not Parquet is only in the name of its folder.
     #[error(
         "`{column}` is only in the name of the file's folder, which is read only for Parquet: \
-         add it as a column, or give `column` ignore={column}"
+         add it as a column, or give {COLUMN} ignore={column}"
     )]
     PartitionedText { column: String },
     /// A file has only some rows of each episode, and nothing shows which.
@@ -201,7 +206,7 @@ pub enum Cause {
     /// An id is a float that several whole numbers round to.
     #[error(
         "the id `{id}` among the {what} is a float too large to keep every digit, so several ids may have become one: \
-         write them as whole numbers or as text, or give `exact-names`"
+         write them as whole numbers or as text, or give {EXACT_NAMES}"
     )]
     RoundedId { what: &'static str, id: String },
     /// The rows of an array may follow a list of the log's states, and not be numbered by their ids.
@@ -211,7 +216,7 @@ pub enum Cause {
     )]
     ShiftedRows { outside: String, absent: usize },
     /// A cell does not hold what its column needs.
-    #[error("`{column}` is `{}`, which {problem}", shorten(text))]
+    #[error("`{column}` is `{}`, which {}", shorten(text), keyed(problem))]
     BadValue {
         column: String,
         text: String,
@@ -219,12 +224,12 @@ pub enum Cause {
     },
     /// An id is a marker such as `NA`.
     #[error(
-        "`{id}` stands for a missing value among the {what}; if it is a name, give `exact-names`"
+        "`{id}` stands for a missing value among the {what}; if it is a name, give {EXACT_NAMES}"
     )]
     MissingId { what: &'static str, id: String },
     /// Two ids differ only in letter case, in spacing, or in how they write one number.
     #[error(
-        "the {what} `{id}` and `{other}`{} may be one or two: spell them alike, or give `exact-names` to keep them apart",
+        "the {what} `{id}` and `{other}`{} may be one or two: spell them alike, or give {EXACT_NAMES} to keep them apart",
         on_line(*other_line)
     )]
     SimilarIds {
@@ -236,7 +241,7 @@ pub enum Cause {
     /// A state without rows is a typo away from one with rows.
     #[error(
         "the next state `{id}` has no rows, so it would end the episode, but it looks like a typo for `{other}`{}: \
-         correct it, or give `exact-names`", on_line(*other_line)
+         correct it, or give {EXACT_NAMES}", on_line(*other_line)
     )]
     Typo {
         id: String,
@@ -246,7 +251,7 @@ pub enum Cause {
     /// A state that no other leads to is a typo away from one that lacks its actions.
     #[error(
         "no other state leads to `{id}`, and it looks like a typo for `{other}`{}, which lacks its actions: \
-         correct it, or give `exact-names`", on_line(*other_line)
+         correct it, or give {EXACT_NAMES}", on_line(*other_line)
     )]
     SplitState {
         id: String,
@@ -261,7 +266,7 @@ pub enum Cause {
     /// Without a column of actions, a state's probabilities do not sum to 1.
     #[error(
         "the probabilities of state {state} sum to {}, not 1. The column `action` is missing: if it has another heading, \
-         give `column` action=HEADING", rounded(*sum)
+         give {COLUMN} action=HEADING", rounded(*sum)
     )]
     NoChain { state: String, sum: f64 },
     /// The chosen one of several stacked models lacks a pair that another has.
@@ -275,7 +280,7 @@ pub enum Cause {
     },
     /// The table stacks several models, and none was chosen.
     #[error(
-        "the column `idoutcome` stacks {} models ({}): give `outcome` to choose one",
+        "the column `idoutcome` stacks {} models ({}): give {OUTCOME} to choose one",
         found.len(), list(found)
     )]
     SeveralOutcomes { found: Vec<String> },
@@ -304,7 +309,8 @@ pub enum Cause {
     MissingArray { key: String, found: Vec<String> },
     /// No key, or more than one, is a usual name for an array that is needed.
     #[error(
-        "give `{what}` to name the array of {what}; the archive holds {}",
+        "give {} to name the array of {what}; the archive holds {}",
+        OptionKey(what),
         list(found)
     )]
     UnclearArray {
@@ -342,13 +348,13 @@ pub enum Cause {
     /// An array marks endings that the transitions do not show.
     #[error(
         "the array `{key}` may mark endings, which are not read from an archive: set the probabilities of a state \
-         that ends the episode to 0, and give `column` ignore={key}"
+         that ends the episode to 0, and give {COLUMN} ignore={key}"
     )]
     EndingsArray { key: String },
     /// Neither the shape nor the keys tell the order of the axes.
     #[error(
         "`{key}` has {size} states and {size} actions, so its shape cannot tell the order of its \
-         axes: give `layout` pymdptoolbox for [action, state, next], \
+         axes: give {LAYOUT} pymdptoolbox for [action, state, next], \
          or quantecon for [state, action, next]"
     )]
     UnclearLayout { key: String, size: usize },
@@ -391,7 +397,7 @@ pub enum Cause {
     NoFeatures,
     /// A column of a table of features may hold row numbers.
     #[error(
-        "the column `{heading}` looks like row numbers: give `column` ignore={heading}, or name every feature with feature=HEADING+HEADING"
+        "the column `{heading}` looks like row numbers: give {COLUMN} ignore={heading}, or name every feature with feature=HEADING+HEADING"
     )]
     RowNumbers { heading: String },
     /// A table of features has more than [`MAX_ARRAY_ENTRIES`] entries.

@@ -1,6 +1,13 @@
 //! Why a table cannot be taken as a log.
 
-use crate::Role;
+use sa_mdp::OptionKey;
+
+use crate::{Role, error::COLUMN};
+
+const AUTORESET: OptionKey = OptionKey("autoreset");
+const ENDS: OptionKey = OptionKey("ends");
+const NEVER_ENDS: OptionKey = OptionKey("never-ends");
+const TIME_LIMIT: OptionKey = OptionKey("time-limit");
 
 /// Why a table cannot be taken as a log, or what has to be asked about it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -18,13 +25,13 @@ pub enum LogFault {
     /// The table has the columns of a model.
     #[error(
         "the column `{heading}` makes this look like a model, not a log of transitions: use solve or learn. \
-         If it is a log, give `column` ignore={heading}"
+         If it is a log, give {COLUMN} ignore={heading}"
     )]
     Probabilities { heading: String },
     /// The rows seem to stand for several draws each.
     #[error(
         "the column `{heading}` looks like a count of repeated rows, and a log needs a row for each step. \
-         If it has one, give `column` ignore={heading}"
+         If it has one, give {COLUMN} ignore={heading}"
     )]
     Counts { heading: String },
     /// No row is a whole step.
@@ -44,7 +51,7 @@ pub enum LogFault {
     /// The next state is missing from a row that no flag explains.
     #[error(
         "the next state is missing, and no flag says why: add a column `terminated` or `truncated`, \
-         or give `column` ignore={heading} to take it from the next row"
+         or give {COLUMN} ignore={heading} to take it from the next row"
     )]
     NoNextState { heading: String },
     /// The next state must come from the next row, and the order is unknown.
@@ -68,13 +75,13 @@ pub enum LogFault {
     /// A vector environment's resets cannot be undone, as no flag marks them.
     #[error(
         "the next state in each episode's last row may be a vector environment's reset to the following start, and no flag \
-         says how the episode stopped: add the columns `terminated` and `truncated`. If every row is a true step, give `autoreset` none"
+         says how the episode stopped: add the columns `terminated` and `truncated`. If every row is a true step, give {AUTORESET} none"
     )]
     UnflaggedResets,
     /// The `done` flags seem to include a time limit.
     #[error(
         "`{heading}` may hide a time limit, which is no ending: {episodes} of the episodes that reach step {step} stop there. \
-         If that was a limit, give `time-limit` {step}; if every `{heading}` is a true ending, give `time-limit` none"
+         If that was a limit, give {TIME_LIMIT} {step}; if every `{heading}` is a true ending, give {TIME_LIMIT} none"
     )]
     HiddenTimeLimit {
         heading: String,
@@ -84,38 +91,38 @@ pub enum LogFault {
     /// The `done` flags may include a time limit, and the steps of an episode cannot be counted.
     #[error(
         "`{heading}` may hide a time limit, which is no ending, and the rows are in no order that tells each one's step. \
-         If every `{heading}` is a true ending, give `time-limit` none. If not, add a column `truncated`, \
-         or give `time-limit` N and give `ends` the states that end an episode"
+         If every `{heading}` is a true ending, give {TIME_LIMIT} none. If not, add a column `truncated`, \
+         or give {TIME_LIMIT} N and give {ENDS} the states that end an episode"
     )]
     StepsUnknown { heading: String },
     /// An episode goes on past the time limit that was given.
     #[error(
-        "an episode goes on at step {step}, so that is not the time limit: give `time-limit` the right number"
+        "an episode goes on at step {step}, so that is not the time limit: give {TIME_LIMIT} the right number"
     )]
     PastTimeLimit { step: u64 },
     /// The rows after an episode may or may not be steps.
     #[error(
         "the row after each episode may be no true step, but a vector environment's reset or the padding of the final state: \
-         if so, give `autoreset` next-step. If an episode's last next state is the following one's first, \
+         if so, give {AUTORESET} next-step. If an episode's last next state is the following one's first, \
          give same-step, and otherwise none"
     )]
     UnclearAutoreset,
     /// A false row was to follow each episode, and many do not.
     #[error(
         "the row after each episode is taken for a vector environment's reset, but many do not begin in the \
-         episode's final state: if every row is a true step, give `autoreset` none"
+         episode's final state: if every row is a true step, give {AUTORESET} none"
     )]
     NoReset,
     /// Rows after an ending stay in the final state.
     #[error(
         "this row comes after its episode's ending and seems to be padding, which is no step: \
-         leave such rows out, or give `ends` the states that end an episode"
+         leave such rows out, or give {ENDS} the states that end an episode"
     )]
     Padding,
     /// Episodes stop without a flag, and may have ended.
     #[error(
         "an episode stops here, others stop at other lengths, and no flag says whether they ended or were cut short: \
-         add a column `terminated`, or give `ends` the states that end one. If none can end, give `never-ends`"
+         add a column `terminated`, or give {ENDS} the states that end one. If none can end, give {NEVER_ENDS}"
     )]
     UnflaggedStops,
     /// A row with both flags may or may not be an ending.
@@ -127,37 +134,37 @@ pub enum LogFault {
     /// An ignored column would explain why rows do not continue one another.
     #[error(
         "this row does not continue the one before, and the ignored column `{heading}` would explain that: \
-         give `column` {role}={heading} if it is that, or else ignore={heading}"
+         give {COLUMN} {role}={heading} if it is that, or else ignore={heading}"
     )]
     ExplainedBreak { heading: String, role: Role },
     /// An ignored column seems to mark the rows that are true steps.
     #[error(
         "the rows of an episode do not continue one another, but those do in which `{heading}` is `{value}`: \
-         keep only the steps that were taken. If every row is one, give `column` ignore={heading}"
+         keep only the steps that were taken. If every row is one, give {COLUMN} ignore={heading}"
     )]
     NoDraws { heading: String, value: String },
     /// An ignored column seems to show where episodes end, or rows are missing.
     #[error(
         "the ignored column `{heading}` seems to show where episodes end or rows are missing, which no other does: \
-         give `column` {role}={heading} if so, or else ignore={heading}"
+         give {COLUMN} {role}={heading} if so, or else ignore={heading}"
     )]
     UnreadColumn { heading: String, role: Role },
     /// An ignored column falls from row to row.
     #[error(
         "each next state is taken from the next row, but the column `{heading}` runs backwards: \
-         give `column` time={heading} if it is the time, or else ignore={heading}"
+         give {COLUMN} time={heading} if it is the time, or else ignore={heading}"
     )]
     Backwards { heading: String },
     /// The column of next states holds something else.
     #[error(
         "the column `{heading}` is taken for the next state, but the rows that follow are not in those states: \
-         give `column` ignore={heading} to take each next state from the next row"
+         give {COLUMN} ignore={heading} to take each next state from the next row"
     )]
     NextIsNoState { heading: String },
     /// A row that should only hold a final state has a reward.
     #[error(
         "in the layout of {layout} an episode's last row only holds its final state, but this one has a reward. \
-         If it is a true step, give `autoreset` none; if the reward means nothing, give next-step; \
+         If it is a true step, give {AUTORESET} none; if the reward means nothing, give next-step; \
          if each reward was earned on the way to its row's state, move it up one row"
     )]
     FinalReward { layout: &'static str },
@@ -179,13 +186,13 @@ pub enum LogFault {
     /// Rows that should only hold a final state follow no step.
     #[error(
         "in the layout of {layout} an episode's last row only holds its final state, but this one follows no step. \
-         If it is a true step, give `autoreset` none; if such episodes are empty, give next-step"
+         If it is a true step, give {AUTORESET} none; if such episodes are empty, give next-step"
     )]
     EmptyEpisodes { layout: &'static str },
     /// A row of arrivals may hold the action before its state or after it.
     #[error(
         "a row's action may be the one that was taken in its state, or the one that led there: \
-         give `column` action=HEADING for the first, or previous_action=HEADING for the second"
+         give {COLUMN} action=HEADING for the first, or previous_action=HEADING for the second"
     )]
     UnclearAction,
     /// Only dm_env's layout has the action that led to a state.
@@ -197,7 +204,7 @@ pub enum LogFault {
     #[error(
         "the log seems to hold the false step or next state that a vector environment gives after each episode, and the rows are \
          in no order that tells which those are: add a column `worker` that names the environment. \
-         If every row is a true step, give `autoreset` none"
+         If every row is a true step, give {AUTORESET} none"
     )]
     FalseStepsUnknown,
 }

@@ -4,6 +4,7 @@ mod criterion;
 pub mod graph;
 mod mdp;
 mod memory;
+mod option_key;
 pub mod problems;
 pub mod solve;
 mod step;
@@ -14,6 +15,7 @@ pub use mdp::{
     UnknownLayout,
 };
 pub use ndarray;
+pub use option_key::{OptionKey, Spelling, keyed};
 pub use step::{Origin, Step};
 
 /// What a reader needs to build a large model column by column, without a copy.

@@ -30,7 +30,8 @@ pub enum OperatorError {
         gains: [f64; 2],
     },
     #[error(
-        "SSP Q-learning needs a state to which every policy returns, but a policy can avoid state {reference} for ever by staying in {states}; if another would do, give `reference`"
+        "SSP Q-learning needs a state to which every policy returns, but a policy can avoid state {reference} for ever by staying in {states}; if another would do, give {}",
+        sa_mdp::OptionKey("reference")
     )]
     NoReturn {
         reference: String,

@@ -19,7 +19,7 @@ use sa_answers::{
     AnswerError, ErrorKind, Progress, Watch, present::printable, sa_core::Cancel, short_up,
 };
 
-use crate::error::{CallError, exception, in_keywords};
+use crate::error::{CallError, exception};
 
 /// How often signals are checked and progress is shown.
 pub const TICK: Duration = Duration::from_millis(100);
@@ -139,8 +139,7 @@ impl Caller {
         }
         let notes = mem::take(&mut inbox.news().notes);
         for note in notes {
-            self.note
-                .call1(py, (printable(&in_keywords(&note, &[])),))?;
+            self.note.call1(py, (printable(&note),))?;
         }
         Ok(())
     }

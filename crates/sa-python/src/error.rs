@@ -3,7 +3,7 @@
 use std::io;
 
 use pyo3::{exceptions::PyKeyboardInterrupt, import_exception, prelude::*};
-use sa_answers::{AnswerError, ErrorKind, respell, sa_experience::ExperienceError};
+use sa_answers::{AnswerError, ErrorKind, sa_experience::ExperienceError};
 use sa_validate::ValidateError;
 
 import_exception!(contractive.errors, SettingError);
@@ -22,18 +22,14 @@ pub fn keyword(key: &str) -> String {
     }
 }
 
-/// A message with keywords in place of keys.
-pub fn in_keywords(message: &str, settings: &[String]) -> String {
-    respell(message, settings, |key, value| match value {
-        Some(value) if value.parse::<f64>().is_ok() => format!("`{}={value}`", keyword(key)),
-        Some(value) => format!("`{}={value:?}`", keyword(key)),
-        None => format!("`{}`", keyword(key)),
-    })
+/// An option as a message names it.
+pub fn spelling(key: &str) -> String {
+    format!("`{}`", keyword(key))
 }
 
 pub fn exception(error: impl Into<CallError>) -> PyErr {
     let error = error.into();
-    let mut message = in_keywords(&error.to_string(), &error.settings());
+    let mut message = error.to_string();
     if let CallError::Answer(AnswerError::Experience { cause, .. }) = &error
         && matches!(**cause, ExperienceError::RewardOutOfRange { .. })
     {

@@ -40,4 +40,10 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        sa_answers::OptionKey::spell_with(crate::error::spelling);
+        Ok(())
+    }
 }

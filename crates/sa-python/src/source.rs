@@ -9,7 +9,7 @@ use std::{
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use sa_answers::{
-    AnswerError, NamedCounts,
+    AnswerError, NamedCounts, OptionKey,
     ndarray::{ArrayD, ArrayViewD},
     sa_formats::{
         Column, Input,
@@ -286,8 +286,9 @@ impl PySource {
             if id.starts_with('(') || !texts.contains(id) {
                 return Err(AnswerError::inputs(format!(
                     "{}: the state or action {id} is not a whole number. Sort measurements into \
-                     bins first; if it is meant as a name, give `exact-names`",
-                    self.name
+                     bins first; if it is meant as a name, give {}",
+                    self.name,
+                    OptionKey("exact-names")
                 )));
             }
         }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use sa_answers::{AnswerError, ErrorKind};
+use sa_answers::{AnswerError, ErrorKind, OptionKey};
 use sa_core::{CoreError, norms::NormError};
 use sa_operators::{
     MdpError, OperatorError, problems::ProblemError, read::ReadError, solve::SolveError,
@@ -30,7 +30,7 @@ pub enum ValidateError {
     #[error("stopped after {finished} replicates")]
     Cancelled { finished: u64 },
 
-    #[error("{} is not from this study: choose another folder, or give `force` to replace it", path.display())]
+    #[error("{} is not from this study: choose another folder, or give {} to replace it", path.display(), OptionKey("force"))]
     Occupied { path: PathBuf },
     #[error("{} is in the way, and is kept as no study wrote it: move it, or choose another folder", path.display())]
     NotAResult { path: PathBuf },
@@ -88,15 +88,6 @@ impl ValidateError {
                 ErrorKind::Occupied
             }
             _ => ErrorKind::Data,
-        }
-    }
-
-    /// As [`AnswerError::settings`]. The keys of a study file are not among them, as the message is
-    /// about that file's own text.
-    pub fn settings(&self) -> Vec<String> {
-        match self {
-            Self::Answer(error) => error.settings(),
-            _ => Vec::new(),
         }
     }
 }

@@ -12,7 +12,7 @@ use sa_theory::{Budget, Certificate, Certifier, Clipped, Ending, FailureProbabil
 
 use super::HeavyRewards;
 use crate::{
-    AnswerError, Stopped,
+    AnswerError, Stopped, keyed,
     problem::{Loaded, Method},
     short, short_up,
 };
@@ -185,7 +185,7 @@ impl Learner {
         if self.heavy.is_some() && matches!(goal, Goal::Relative(_)) {
             let message = "ε cannot be a percentage with a moment of the rewards, which are clipped at a level that ε \
                            sets beforehand: give `epsilon` a number";
-            return Err(AnswerError::setting(message));
+            return Err(AnswerError::setting(keyed(message)));
         }
         let run = Run {
             learner: self,

@@ -5,7 +5,9 @@ use sa_mdp::Mdp;
 use sa_report::in_full;
 use sa_theory::Moment;
 
-use crate::{AnswerError, RewardNoise, short_up};
+use crate::{AnswerError, OptionKey, RewardNoise, short_up};
+
+const REWARD_MOMENT: OptionKey = OptionKey("reward-moment");
 
 /// A declared size may fall short of the computed one by this share, which is rounding.
 const ROUNDING: f64 = 1e-13;
@@ -71,7 +73,7 @@ fn check(mdp: &Mdp, noise: Option<RewardNoise>, moment: Moment) -> Result<Moment
     if let Some(noise) = noise.filter(|noise| noise.order < moment.order) {
         return refuse(format!(
             "the noise in the rewards has a known moment only up to the order {}: give \
-             `reward-moment` no higher an order",
+             {REWARD_MOMENT} no higher an order",
             in_full(noise.order)
         ));
     }
@@ -80,7 +82,7 @@ fn check(mdp: &Mdp, noise: Option<RewardNoise>, moment: Moment) -> Result<Moment
     if moment.size < size * (1.0 - ROUNDING) {
         return refuse(format!(
             "the model does not bear out so small a moment: at that order and centre, give \
-             `reward-moment` a size of at least {}",
+             {REWARD_MOMENT} a size of at least {}",
             short_up(size)
         ));
     }

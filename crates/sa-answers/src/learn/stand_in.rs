@@ -10,7 +10,7 @@ use sa_mdp::{Criterion, Mdp};
 use sa_operators::ModelSampler;
 
 use super::{LearnAnswer, LearnMethod, LearnRequest, Simulator, SimulatorRequest};
-use crate::{Algorithm, AnswerError, Naming, OwnedInput, Watch, problem::Loaded};
+use crate::{Algorithm, AnswerError, Naming, OwnedInput, Watch, keyed, problem::Loaded};
 
 /// About the most that rounding adds to each step of a bracket, as a share of the values.
 const STEP_ROUNDING: f64 = 1e3 * f64::EPSILON;
@@ -118,14 +118,12 @@ impl LearnRequest {
 
         watch.stage("finding the range of returns")?;
         let (model, listed) = stand_in(loaded.criterion, &loaded.mdp)?;
-        let mut request =
-            self.simulated(&model, loaded.criterion)?
-                .ok_or(AnswerError::NoBound {
-                reason:
-                    "counts prove nothing from a start where the model's paths put no bound on its returns: \
-                     give `discount` a value below 1"
-                        .into(),
-            })?;
+        let reason = keyed(
+            "counts prove nothing from a start where the model's paths put no bound on its returns: \
+             give `discount` a value below 1",
+        );
+        let request = self.simulated(&model, loaded.criterion)?;
+        let mut request = request.ok_or(AnswerError::NoBound { reason })?;
         if self.max_samples.is_none() {
             require_an_end(&loaded, &request)?;
         }

@@ -54,7 +54,10 @@ impl Goal {
     /// `size` is that of the values, if there is a model.
     pub(super) fn target(self, size: Option<f64>) -> Result<Target, AnswerError> {
         let no_percentage = |why| AnswerError::Settings {
-            message: format!("ε cannot be a percentage {why}: give `epsilon` a number"),
+            message: format!(
+                "ε cannot be a percentage {why}: give {} a number",
+                crate::OptionKey("epsilon")
+            ),
         };
         match (self, size) {
             (Self::Error(error), _) => Ok(Target::Error(error)),

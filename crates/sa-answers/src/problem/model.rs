@@ -132,7 +132,8 @@ impl Loaded {
         if let (Some(ssp), None) = (ssp, &spec.reference) {
             let name = mdp.state_name(ssp.reference);
             loader.watch.progress.note(&format!(
-                "the reference is state {name}; for another, give `reference`"
+                "the reference is state {name}; for another, give {}",
+                crate::OptionKey("reference")
             ));
         }
         let mut loaded = Self {

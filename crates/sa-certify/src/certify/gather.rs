@@ -21,7 +21,7 @@ use super::{
     subject::SubjectRows,
 };
 use crate::{
-    AnswerError, Naming, Watch,
+    AnswerError, Naming, OptionKey, Watch,
     explain::{from_to, numbers},
 };
 
@@ -498,11 +498,12 @@ impl Gathered {
         if !request.bounds_rewards() && !needs_only_returns {
             let message = format!(
                 "the {} seen run from {} to {}, but a rare one may lie far outside, and no data can \
-                 rule that out: give `reward-range` LO,HI, the range of all that can occur; if they have \
-                 none, give `reward-moment`",
+                 rule that out: give {} LO,HI, the range of all that can occur; if they have none, give {}",
                 numbers(self.declared.objective),
                 in_full(seen.low),
-                in_full(seen.high)
+                in_full(seen.high),
+                OptionKey("reward-range"),
+                OptionKey("reward-moment")
             );
             return Err(AnswerError::Settings { message });
         }

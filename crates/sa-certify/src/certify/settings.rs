@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{About, Actions, CertifyRequest, EndStates, Steps};
 use crate::{
-    AnswerError,
+    AnswerError, keyed,
     options::{
         Count, Given, as_numbers, as_text, as_texts, finite, from_keys, goal,
         groups::{KNOWN, READING, SUBJECT},
@@ -134,8 +134,8 @@ impl CertifySettings {
         given.check()?;
         Ok(match (&self.policy, &self.fixed_policy) {
             (Some(path), _) if is_word(path, "logged") => {
-                let expected = "a file (for the log's own, give `fixed-policy` logged)";
-                return Err(AnswerError::value("policy", expected, "logged"));
+                let message = "`policy` must be a file (for the log's own, give `fixed-policy` logged), not logged";
+                return Err(AnswerError::setting(keyed(message)));
             }
             (Some(path), _) => About::Policy(Input::from_argument(path)),
             (None, Some(path)) if is_word(path, "logged") => About::Logged,

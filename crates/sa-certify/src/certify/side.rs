@@ -21,7 +21,7 @@ use super::{
     subject::{SubjectRows, check_rows},
     words::violation_in_words,
 };
-use crate::{AnswerError, Naming, Watch};
+use crate::{AnswerError, Naming, OptionKey, Watch};
 
 /// All that `sa-experience` needs, in the final numbering.
 pub(crate) struct Posed {
@@ -193,7 +193,9 @@ fn refuse_named_actions(request: &CertifyRequest, log: &str) -> Result<(), Answe
     }
     Err(AnswerError::inputs(format!(
         "{log} has no column of actions, so it shows only what its own behaviour is worth. For that, \
-         give `fixed-policy` logged, and name no actions. If it has such a column, give `column` action=HEADING"
+         give {} logged, and name no actions. If it has such a column, give {} action=HEADING",
+        OptionKey("fixed-policy"),
+        OptionKey("column")
     )))
 }
 

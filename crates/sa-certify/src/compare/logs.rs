@@ -15,6 +15,7 @@ use super::{CompareAnswer, Compared, Methods, Verdict};
 use crate::{
     AnswerError, CertifyAnswer, CertifyRequest, CertifySettings, NamedCounts, Naming, Watch,
     certify::{About, CertifyVerdict, Posed, Steps, Withdrawal, is_word},
+    keyed,
     options::{Given, When, groups::BASELINE},
     present::{Estimated, MoreData},
 };
@@ -155,9 +156,9 @@ impl<'a> CompareRequest<'a> {
             (Baseline::Log(_), _) => Err(AnswerError::setting(
                 "with `baseline-log`, each log's own behaviour is the policy, so no other can be given",
             )),
-            (Baseline::Logged, About::Logged) => Err(AnswerError::setting(
+            (Baseline::Logged, About::Logged) => Err(AnswerError::setting(keyed(
                 "the policy and the baseline are both the log's own behaviour: give `baseline-log` another log",
-            )),
+            ))),
             (Baseline::Logged, _) => one_log(request, About::Logged, accept, watch),
             (Baseline::Policy(input), _) => {
                 one_log(request, About::FixedPolicy(*input), accept, watch)
@@ -181,9 +182,9 @@ fn one_log(
     } = &posed;
     accept(counted)?;
     if !counted.has_actions {
-        return Err(AnswerError::setting(
+        return Err(AnswerError::setting(keyed(
             "the log has no column of actions, so it shows only its own behaviour: give `baseline-log` another log",
-        ));
+        )));
     }
     watch.stage("testing the assumptions and bounding the values")?;
     let subjects = [&question.subject, &posed.baseline];

@@ -4,7 +4,7 @@ use sa_experience::Interval;
 use sa_report::in_full;
 
 use super::{EvaluateRequest, Turn};
-use crate::{AnswerError, present::span};
+use crate::{AnswerError, OptionKey, present::span};
 
 /// A reward or a return may pass its range by this share of the range's size, as sums in single precision do. It is
 /// then clipped.
@@ -87,8 +87,8 @@ impl Episode {
         let (earned, returns) = (in_full(self.earned), span(returns));
         Err(self.fault(format!(
             "has a return of {earned} after {} steps, which breaks the range of returns, {returns}: give \
-             `return-range` a range that every episode surely keeps to",
-            self.steps
+             {} a range that every episode surely keeps to",
+            self.steps, OptionKey("return-range")
         )))
     }
 

@@ -9,7 +9,7 @@ use super::{
     means::{Means, estimated},
 };
 use crate::{
-    AnswerError, Stopped, Watch,
+    AnswerError, OptionKey, Stopped, Watch,
     compare::{CompareAnswer, Methods},
     learn::{Cost, Pace},
     present::{MoreData, span},
@@ -316,8 +316,9 @@ impl Evaluation {
         if self.are_remainders_refuted && are_relied_on {
             return Err(AnswerError::inputs(format!(
                 "from one of its steps on, an episode earned an amount outside {}, on which those that are cut off \
-                 rely: give `return-range` a range that holds from every step on",
-                span(self.request.remainders())
+                 rely: give {} a range that holds from every step on",
+                span(self.request.remainders()),
+                OptionKey("return-range")
             )));
         }
         Ok(())

@@ -231,8 +231,8 @@ fn summarise(
             .collect();
         summary.notes.push(format!(
             "no column marks the end of an episode, and no action was seen in {}, so the value there is unknown. \
-             Does an episode end there? Then give `ends` unseen, or a file of the states that end one",
-            list(&names)
+             Does an episode end there? Then give {} unseen, or a file of the states that end one",
+ list(&names), sa_mdp::OptionKey("ends")
         ));
     }
     Ok(summary)

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Role,
-    error::{Cause, Failure},
+    error::{COLUMN, Cause, Failure},
 };
 
 /// What becomes of a reading.
@@ -396,7 +396,7 @@ impl Trial<'_> {
             let falling = falling.or_else(|| sample.column_falling_by_episode());
             if let Some(heading) = falling.filter(|_| is_order_unconfirmed) {
                 doubt = Some(format!(
-                    "the column `{heading}` runs backwards (give `column` time={heading} if it is the time, \
+                    "the column `{heading}` runs backwards (give {COLUMN} time={heading} if it is the time, \
                      or else ignore={heading})"
                 ));
             }

@@ -70,7 +70,8 @@ pub enum SolveError {
     /// come too close to cancelling for the arithmetic to tell.
     #[error(
         "at discount 1 the total has no limit that can be established in {states}: a policy can \
-         stay there for ever, with gains and losses that cancel; use a discount below 1, or give `average`"
+         stay there for ever, with gains and losses that cancel; use a discount below 1, or give {}",
+        crate::OptionKey("average")
     )]
     NoLimit {
         /// The states among which a policy can stay.
@@ -79,7 +80,8 @@ pub enum SolveError {
     /// At discount 1, one action may lead both to endless gains and to endless losses.
     #[error(
         "at discount 1 the total has no limit in {states}: an action there may lead to endless \
-         gains or to endless losses; use a discount below 1, or give `average`"
+         gains or to endless losses; use a discount below 1, or give {}",
+        crate::OptionKey("average")
     )]
     OpposedInfinities {
         /// The states with such an action.

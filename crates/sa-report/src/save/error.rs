@@ -2,15 +2,15 @@
 
 use std::{io, path::PathBuf};
 
-/// Why a file was not saved. A message names the setting `force` in backticks.
+/// Why a file was not saved.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message documents its variant and fields")]
 pub enum SaveError {
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
-    #[error("{} holds {what}: give another name, or `force` to replace it", path.display())]
+    #[error("{} holds {what}: give another name", path.display())]
     Occupied { path: PathBuf, what: &'static str },
-    #[error("{} is an input of this run, which not even `force` replaces: give another name", path.display())]
+    #[error("{} is an input of this run: give another name", path.display())]
     IsInput { path: PathBuf },
 }
 
