@@ -17,6 +17,7 @@ mod setup;
 mod solve;
 mod stall;
 mod stepsize;
+mod subject;
 
 pub use algorithms::Algorithm;
 pub use bound::files::CurveFiles;
@@ -50,4 +51,5 @@ pub use setup::{Setup, Units, Update};
 pub use solve::{SolveAnswer, SolveRequest};
 pub use stall::Stall;
 pub use stepsize::StepsizeChoice;
+pub use subject::Subject;
 pub use {sa_core, sa_core::ndarray, sa_experience, sa_formats, sa_mdp, sa_operators, sa_theory};

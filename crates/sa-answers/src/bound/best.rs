@@ -8,9 +8,9 @@ use sa_theory::{
 };
 use serde::Serialize;
 
-use super::{BoundCurve, BoundRequest, Derived, starts_at_the_fixed_point};
+use super::{BoundCurve, BoundRequest, starts_at_the_fixed_point};
 use crate::{
-    AnswerError, BandEffort, EpsilonIn, Real, Watch,
+    AnswerError, BandEffort, EpsilonIn, Real, Subject, Watch,
     measure::{Band, NoBand},
 };
 
@@ -81,12 +81,13 @@ enum NoModelEnvelope {
 
 /// The all-time bounds of one stepsize, each at its share of δ.
 pub(super) struct Joint<'a> {
-    derived: &'a Derived,
+    subject: &'a Subject<'a>,
+    polyak: Option<u64>,
     delta: FailureProbability,
     last: u64,
     /// In the problem's norm.
     from_constants: Option<Envelope<FailureProbability>>,
-    /// In the [measured unit](Derived::measured_unit).
+    /// In the [measured unit](Subject::measured_unit).
     band: Result<Band, NoBand>,
     /// In plain values.
     from_model: Result<ModelEnvelope, NoModelEnvelope>,
@@ -116,18 +117,18 @@ impl Recipe<'_> {
 
 impl<'a> Joint<'a> {
     pub fn new(
-        request: &BoundRequest,
-        derived: &'a Derived,
+        request: &BoundRequest<&'a Subject<'a>>,
         stepsize: &Stepsize,
         watch: &Watch,
     ) -> Result<Self, AnswerError> {
-        let (assumptions, last) = (&derived.assumptions, request.last());
-        let table = (derived.model.as_ref()).and_then(|it| it.operator.tabular(it.start.view()));
-        let mut simulation = (derived.model.as_ref())
+        let subject = request.problem;
+        let (assumptions, last) = (&subject.assumptions, request.last());
+        let table = (subject.model.as_ref()).and_then(|it| it.operator.tabular(it.start.view()));
+        let mut simulation = (subject.model.as_ref())
             .filter(|_| !request.worst_case)
             .map(|model| model.simulation(assumptions, (request.seed, request.polyak), watch));
         if let Some(simulation) = &mut simulation {
-            simulation.without_weights = derived.has_weighted_entries();
+            simulation.without_weights = subject.has_weighted_entries();
         }
 
         // The shares depend on the request alone, and not on what any simulation shows.
@@ -136,7 +137,8 @@ impl<'a> Joint<'a> {
         let share = FailureProbability::new(request.delta.get() * left / envelopes)?;
         let of_iterates = Envelope::all_time(assumptions, stepsize, share, last).ok();
         let mut joint = Self {
-            derived,
+            subject,
+            polyak: request.polyak,
             delta: request.delta,
             last,
             from_constants: (of_iterates.clone()).map(|it| it.averaged_after(request.polyak)),
@@ -161,7 +163,7 @@ impl<'a> Joint<'a> {
             let error = of_iterates
                 .as_ref()
                 .map_or(f64::INFINITY, |it| it.error(step))
-                * derived.plain_factor();
+                * subject.plain_factor();
             Ok(Recipe {
                 model,
                 stepsize,
@@ -191,12 +193,12 @@ impl<'a> Joint<'a> {
 
     fn by_constants(&self, step: u64) -> f64 {
         let error = self.from_constants.as_ref().map(|it| it.error(step));
-        error.unwrap_or(f64::INFINITY) * self.derived.plain_factor()
+        error.unwrap_or(f64::INFINITY) * self.subject.plain_factor()
     }
 
     fn by_band(&self, step: u64) -> f64 {
         let error = self.band.as_ref().map(|band| band.error(step));
-        error.unwrap_or(f64::INFINITY) * self.derived.measured_unit().to_plain
+        error.unwrap_or(f64::INFINITY) * self.subject.measured_unit().to_plain
     }
 
     /// The band at its last step, or at `limit` if that is earlier.
@@ -208,12 +210,12 @@ impl<'a> Joint<'a> {
 
     /// The least bound at a step, in plain values.
     pub fn least(&self, step: u64) -> Option<(BestFrom, f64)> {
-        let sure = self.derived.assumptions.sure_range;
+        let sure = self.subject.assumptions.sure_range;
         let by_model = self.from_model.as_ref().map(|it| it.largest.error(step));
         let all = [
             (
                 BestFrom::SureRange,
-                sure.unwrap_or(f64::INFINITY) * self.derived.plain_factor(),
+                sure.unwrap_or(f64::INFINITY) * self.subject.plain_factor(),
             ),
             (BestFrom::AllTimeEnvelope, self.by_constants(step)),
             (BestFrom::ModelEnvelope, by_model.unwrap_or(f64::INFINITY)),
@@ -236,13 +238,13 @@ impl<'a> Joint<'a> {
     ) -> Option<(u64, f64)> {
         const TRIES: u32 = 4;
         let end = self.band_until(None)?;
-        let variance = |step: u64| match self.derived.run.polyak {
+        let variance = |step: u64| match self.polyak {
             Some(after) if after < end.step => ((step.max(end.step) - after) as f64).recip(),
             _ => stepsize.at(step),
         };
         let trend = |step| end.error * (variance(step) / variance(end.step)).sqrt();
         // No band sees below the rounding of its own runs.
-        let floor = 1e-9 * self.derived.assumptions.fixed_point_norm * self.derived.plain_factor();
+        let floor = 1e-9 * self.subject.assumptions.fixed_point_norm * self.subject.plain_factor();
         let is_lost =
             |step: u64, error: f64| step > end.step && error > floor.max(TAKEN_OVER * trend(step));
         let is_vacuous = |step: u64| step > end.step && !self.says_something(step);
@@ -267,18 +269,18 @@ impl<'a> Joint<'a> {
 
     /// Whether the bound at a step is well below what is known without it, in plain values.
     pub fn says_something(&self, step: u64) -> bool {
-        let Derived {
+        let Subject {
             assumptions, model, ..
-        } = self.derived;
+        } = self.subject;
         let Some(model) = model else {
             return false;
         };
         let known = if starts_at_the_fixed_point(assumptions) {
-            assumptions.sure_range.unwrap_or(f64::INFINITY) * self.derived.plain_factor()
-        } else if self.derived.has_weighted_entries() {
+            assumptions.sure_range.unwrap_or(f64::INFINITY) * self.subject.plain_factor()
+        } else if self.subject.has_weighted_entries() {
             largest(&model.start - &model.operator.fixed_point())
         } else {
-            assumptions.initial_error * self.derived.plain_factor()
+            assumptions.initial_error * self.subject.plain_factor()
         };
         self.error(step) < 0.99 * known
     }
@@ -288,7 +290,7 @@ impl<'a> Joint<'a> {
         let entries = envelope.iter().flat_map(|it| &it.entries);
         let at_the_last = self.error(self.last);
         let is_plain =
-            self.derived.model.is_some() && self.derived.units.to_plain_values().is_some();
+            self.subject.model.is_some() && self.subject.units.to_plain_values().is_some();
         Best {
             error: at.iter().map(|&step| Real(self.error(step))).collect(),
             error_in: if is_plain {
@@ -307,13 +309,13 @@ impl<'a> Joint<'a> {
 
     /// The band and the model envelope, each with its reason if there is none. Constants have neither.
     pub fn curves(&self, at: &[u64]) -> Vec<BoundCurve> {
-        if self.derived.model.is_none() {
+        if self.subject.model.is_none() {
             return Vec::new();
         }
-        let unit = self.derived.measured_unit();
+        let unit = self.subject.measured_unit();
         let curve = |name: BestFrom, bound: Result<&dyn Bound, String>| {
             let mut curve = BoundCurve::of(name.to_string(), false, bound, at);
-            if self.derived.units.plain_factor().is_some() {
+            if self.subject.units.plain_factor().is_some() {
                 curve.add_plain_error(unit.to_plain);
             }
             (curve.error.iter_mut()).for_each(|error| error.0 *= unit.to_norm);

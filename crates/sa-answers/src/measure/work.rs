@@ -7,9 +7,8 @@ use sa_core::{
     rand::RngCore,
     stream,
 };
-use sa_mdp::Mdp;
 
-use crate::{AnswerError, Problem, Update, Watch};
+use crate::{AnswerError, Update, Watch};
 
 /// The work of one step of one run. The unit is one pair's sample in synchronous Q-learning with up to
 /// three outcomes a pair. The formulas follow the rates on the manual's page on performance.
@@ -31,25 +30,30 @@ fn step_work(update: Update, dim: usize, outcomes_per_pair: f64, has_reward_nois
         }
 }
 
-/// A model's operator, its start, and the work of one of its steps.
-pub(crate) struct Runnable {
-    pub operator: Box<dyn Operator>,
+/// An operator, its start, and what the work of a step depends on.
+pub(crate) struct Runnable<'o> {
+    pub operator: Box<dyn Operator + 'o>,
     pub start: Array1<f64>,
     pub update: Update,
     outcomes_per_pair: f64,
+    /// The work of a step, if the operator's author has stated it.
+    pub step_work: Option<f64>,
 }
 
-impl Runnable {
-    pub fn new(problem: Problem) -> Result<Self, AnswerError> {
-        let per_pair = |mdp: &Mdp| mdp.outcome_count() as f64 / mdp.pair_count() as f64;
-        let outcomes_per_pair = problem.mdp().map_or(1.0, per_pair);
-        let (operator, start, update) = problem.operator_with_update()?;
-        Ok(Self {
+impl<'o> Runnable<'o> {
+    pub fn new(
+        operator: Box<dyn Operator + 'o>,
+        start: Array1<f64>,
+        update: Update,
+        outcomes_per_pair: f64,
+    ) -> Self {
+        Self {
             operator,
             start,
             update,
             outcomes_per_pair,
-        })
+            step_work: None,
+        }
     }
 
     pub fn simulation<'a>(
@@ -61,13 +65,13 @@ impl Runnable {
         // The resolution grows without limit as λ nears 1, where λ says little of a real run.
         let rounding = (assumptions.resolution()).min(1e-9 * assumptions.fixed_point_norm);
         let (dim, has_reward_noise) = (self.start.len(), assumptions.noise.heavy_tail.is_some());
+        let by_formula = step_work(self.update, dim, self.outcomes_per_pair, has_reward_noise);
         // A mean reads every entry at every step, one replicate at a time.
         let averaging = average_after.map_or(0.0, |_| 40.0 + 4.0 * dim as f64);
         Simulation {
             operator: &*self.operator,
             start: self.start.view(),
-            step_work: step_work(self.update, dim, self.outcomes_per_pair, has_reward_noise)
-                + averaging,
+            step_work: self.step_work.unwrap_or(by_formula) + averaging,
             average_after,
             score: None,
             margin: self.operator.fixed_point_error() + rounding,

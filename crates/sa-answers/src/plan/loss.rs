@@ -1,6 +1,6 @@
 //! What the greedy policy of a Q-table loses from the start, on the model.
 
-use sa_core::{ndarray::ArrayView1, norms::largest};
+use sa_core::{Operator, norms::largest};
 use sa_mdp::{Mdp, solve::termination_weights};
 
 use crate::AnswerError;
@@ -13,8 +13,8 @@ pub(crate) struct Episodes {
     pub start: Vec<f64>,
 }
 
-pub(crate) struct GreedyLoss {
-    episodes: Episodes,
+pub(crate) struct GreedyLoss<'a> {
+    episodes: &'a Episodes,
     /// By pair: how much less it is worth than its state's best, by the computed `x*`.
     gaps: Vec<f64>,
     /// At least the expected discounted steps of any policy.
@@ -23,19 +23,16 @@ pub(crate) struct GreedyLoss {
     doubt: f64,
 }
 
-impl GreedyLoss {
+impl<'a> GreedyLoss<'a> {
     /// A loss is found to within this share, and rounded up.
     const TOLERANCE: f64 = 0.01;
 
     /// The passes over the model that a loss may take, per step of the horizon.
     const PASSES: f64 = 10.0;
 
-    pub fn new(
-        episodes: Episodes,
-        best: ArrayView1<f64>,
-        error_of_best: f64,
-    ) -> Result<Self, AnswerError> {
-        let Episodes { mdp, discount, .. } = &episodes;
+    pub fn new(episodes: &'a Episodes, operator: &dyn Operator) -> Result<Self, AnswerError> {
+        let (best, error_of_best) = (operator.fixed_point(), operator.fixed_point_error());
+        let Episodes { mdp, discount, .. } = episodes;
         let sign = mdp.objective().sign();
         let of_state = |state| {
             let worths = mdp.pairs(state).map(move |pair| sign * best[pair]);
@@ -73,7 +70,7 @@ impl GreedyLoss {
             mdp,
             discount,
             start,
-        } = &self.episodes;
+        } = self.episodes;
         let sign = mdp.objective().sign();
         let greedy = |state| {
             let worths = mdp.pairs(state).map(|pair| sign * q[pair]);
