@@ -1,4 +1,7 @@
 //! How often any certificate of a run is wrong.
+//!
+//! Each kind of certificate has a problem on which the error is nearly all the noise that the radius allows for.
+//! The same runs must keep the radius and refute half of it.
 
 use std::ops::ControlFlow;
 

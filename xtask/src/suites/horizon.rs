@@ -1,5 +1,16 @@
-//! The steps that Q-learning needs on Wainwright's MDP, between limits from its moments and from the
-//! envelope. `docs/validation.md` derives them.
+//! The steps that Q-learning needs for a mean error of `e⁻²` on Wainwright's MDP, where a state pays 1 and stays with
+//! probability `p`. Put `β = 1/(1 − γ)`, let `σ²` be the variance of a sample, and let `D` be the difference of the
+//! state's two Q-values.
+//!
+//! - The upper limit is the steps that the mean-square envelope asks for.
+//! - The value is the mean of the two Q-values plus `|D|/2`, so `E|D|` drives a bias. The recursions for that mean
+//!   and for `E D²`, with `E|D| ≥ √(E D²/3)`, give the lower limit. That inequality is Hölder's, with the fourth
+//!   moment of a normal. At `γ = 0.6` and 0.7 this limit is 0.
+//! - For large `k`, the error has three parts whose squares fall as `1/k`: the spread `S = β²σ²/(2β − 1)`, the
+//!   common noise `β²σ²/(4g − 2)` with `g = β(1 − γp)`, and the bias `(βγp/(g − ½))² S/π`. The exponent of `β` in
+//!   the steps lies between the least and the greatest of theirs.
+//!
+//! The limits on the measured error hold to leading order.
 
 use std::{f64::consts::PI, ops::RangeInclusive};
 

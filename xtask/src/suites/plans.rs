@@ -1,4 +1,8 @@
 //! Measured plans against fresh runs, and worst-case plans that rest on a refinement.
+//!
+//! Each measured plan is run afresh `1000/δ` times. The share of runs that miss must be at most `δ`, `ε` must be
+//! within 1.3 times the real quantile, and two thirds of `ε` must be refuted. Each refined envelope is tested at
+//! its planned stepsize, and again with a fact that overstates how fast the run forgets.
 
 use super::trial::{ALL_TIME, MEAN, Trial};
 use sa_core::{Assumptions, Distribution, Refinements, Replicates};

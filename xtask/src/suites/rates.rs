@@ -1,5 +1,14 @@
-//! How the error on the witness falls with `k` and grows with `d`. `docs/validation.md` derives the
-//! limits.
+//! How the error on the witness falls with `k` and grows with `d`. Its Q-values are independent averages of signs,
+//! plus a common bias that is driven by their maximum.
+//!
+//! - The squared error is a constant over `k`, up to a relative correction of order `(h + β)/k`. That correction is
+//!   the width of the limits on the exponent.
+//! - It grows as the squared mean `μ²` of the largest of `d` normals. Signs have lighter tails, which by
+//!   Edgeworth's first term takes off a share of at most `μ²sₖ/6`.
+//! - Theorem 1 grows as `ζ₁`, which lies between `2e ln d − e²` and `2e ln d − e`. Theorem 2.5 grows as `ln(dk/δ)`.
+//!
+//! The limits on the measured error hold to leading order. They are narrower than the sampling error, so a row
+//! passes if its confidence interval meets them.
 
 use std::{
     f64::consts::{E, PI, SQRT_2},

@@ -1,5 +1,14 @@
-//! The tail of `sup (k + h)x²` for `f(x) = x/2`, between limits in closed form. `docs/validation.md`
-//! derives them.
+//! The `1 − δ` quantile of `sup (k + h)xₖ²`, between exact limits in closed form. Here `f(x) = x/2` and
+//! `sₖ = 8/(k + h)`, with noise of `±1` or `±x`.
+//!
+//! - The first `n` signs are all positive with probability `2⁻ⁿ`. For `2⁻ⁿ > δ`, that path is a lower limit. With
+//!   multiplicative noise and `h` fixed it grows as `n⁹`, which no sub-Gaussian tail allows.
+//! - With additive noise `xₖ` is a weighted sum of signs, with a variance `vₖ` that obeys a recursion. Hoeffding's
+//!   inequality at each of the `K` steps gives the upper limit `2 max (k + h)vₖ · ln(2K/δ)`.
+//! - With multiplicative noise and signs `eᵢ`, `ln xₖ ≤ Σ sᵢeᵢ − ½ Σ sᵢ`. Take `h = 8 ln(1/δ)` and `t = ¾ ln(1/δ)`,
+//!   so that `tsᵢ ≤ ¾`. By Ville's inequality, except with probability `δ`,
+//!   `Σ sᵢeᵢ ≤ ln(1/δ)/t + (t/2) Σ sᵢ² ≤ 4/3 + ⅜ Σ sᵢ` for all `k`. As `Σ sᵢ ≥ 8 ln((k + h)/h)`, the upper limit is
+//!   `e^(8/3) h`.
 
 use sa_core::{Contraction, Noise, Norm, Operator, Replicates, Stepsize, rand::Rng};
 use sa_theory::{FailureProbability, paper::Theorem2_5};

@@ -1,5 +1,38 @@
-//! Testing what is declared of an operator or a structure directly. `docs/validation.md` has the
-//! methods.
+//! Testing what is declared of an operator or a structure directly. A false declaration is given the point that
+//! refutes it. Passing is evidence, not proof.
+//!
+//! # An operator
+//!
+//! [`audit()`] tries about 40 points: the start, points of a run, and points around `x*`.
+//!
+//! | Claim | Test |
+//! |---|---|
+//! | contraction factor | Pairs of points, along assorted directions and along those that the Jacobian stretches most. For an affine map that search is exact in `ℓ₁` and the max norms; in other `ℓₚ` it is Boyd's power method. It is left out above 4,096 dimensions. |
+//! | the same, across a jump | Segments around `x*` are cut again and again where `f` is steepest. |
+//! | fixed point | `‖f(x*) − x*‖` is at most `1e-6 min(1, ‖x*‖)`, plus `1e-9` of the larger of `‖x*‖` and the initial error. |
+//! | sure sizes, sure range | Every sample and every point |
+//! | mean square, deviation | The test of a mean-square bound, on 2,000 samples at each point, and on up to 200,000 where it looks worst. It is inconclusive if that estimate is five standard errors beyond the bound. For noise with no sure size it is also inconclusive if one sample makes up over 2% of the sum of squares, as with an infinite variance. |
+//! | zero mean | A self-normalised bound, on the coordinate that an earlier batch found most biased |
+//! | strong monotonicity, mean square of a whole step | Where it is declared: its inequality at every point, and the test of a mean-square bound on 2,000 steps from each |
+//!
+//! Of an `Asynchrony`, the deviation is tested at the greatest rate, as part of the deviation above. Its rates,
+//! `Turns` and an `OtherNorm` are tested only through the envelopes.
+//!
+//! # A structure
+//!
+//! [`audit_structure`] takes a `Structure` and a `Sampler`, so it needs neither `f` nor `x*`. It samples the ends
+//! `x`, `y` of a line and the point `z = ⅔x + ⅓y` with the same random numbers. Below, `J` is `gap`, `φ` the
+//! summary and `H` the horizon.
+//!
+//! | Claim | What must hold |
+//! |---|---|
+//! | bound on a sample, range of a sample | Every sample is within `sample_bound` of its point, and within any declared range. |
+//! | contraction | `‖f(x) − f(y)‖ ≤ J(φ(x) − φ(y))` |
+//! | horizon | `‖x − y‖ ≤ H(‖f(x) − x‖ + ‖f(y) − y‖)`, by the triangle inequality through `x*`, plus any `known_error` of the two |
+//! | affine | `‖f(z) − ⅔f(x) − ⅓f(y)‖ ≤ J(φ(z) − ⅔φ(x) − ⅓φ(y))` |
+//!
+//! Short batches on about 260 lines pick one line for each claim. Up to 200,000 fresh samples then test it, with
+//! Maurer and Pontil's empirical Bernstein bound on each coordinate.
 
 mod check;
 mod contraction;
