@@ -3,3 +3,7 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/own.md")]
 struct Own;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/new-algorithm.md")]
+struct NewAlgorithm;

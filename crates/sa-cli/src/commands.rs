@@ -235,7 +235,7 @@ impl Compare {
 }
 
 impl Validate {
-    fn run(self, held: &Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+    fn run(mut self, held: &Held, watch: &Watch) -> Result<Outcome, ValidateError> {
         let shard = self.shard.unwrap_or(Shard::WHOLE);
         let run = StudyRun {
             shard,
@@ -244,7 +244,13 @@ impl Validate {
             cancel: watch.cancel.clone(),
             progress: watch.progress,
         };
-        let results = run.run_with(&Study::named(self.settings)?, &held.inputs)?;
+        self.settings.algorithm = self.algorithms.first().copied();
+        let study = Study::named(self.settings)?;
+        let results = if self.algorithms.len() > 1 {
+            run.race(&study, &self.algorithms, &held.inputs)?
+        } else {
+            run.run_with(&study, &held.inputs)?
+        };
         if shard == Shard::WHOLE {
             return Ok(judged(results, self.save.out.as_deref()));
         }

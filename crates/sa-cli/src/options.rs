@@ -11,17 +11,17 @@ use std::path::PathBuf;
 
 use clap::{Arg, Args, Subcommand, ValueHint};
 use sa_answers::{
-    CertifySettings, Count, Settings,
+    Algorithm, CertifySettings, Count, Settings,
     sa_certify::compare::CompareSettings,
     sa_certify::options::{
-        as_numbers, as_text, finite,
+        as_numbers, as_text, as_texts, choices, finite,
         groups::{
             AVERAGING, BOUNDS, CONSTANTS, HEAVY_TAILS, MODEL, RUN, SIMULATION, STEPSIZE, TRAJECTORY,
         },
     },
 };
 use sa_validate::Shard;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::IntoDeserializer};
 
 /// A command with its options. As JSON it is `{"solve": {"model": "forest"}}`.
 #[derive(Subcommand, Deserialize)]
@@ -301,9 +301,34 @@ pub struct Compare {
     pub save: Save,
 }
 
+/// The settings that `validate` takes. It has an `algorithm` of its own, which may be a list.
+fn simulation_of_any_algorithm() -> Vec<Arg> {
+    let mut options = iteration_and(&[BOUNDS, SIMULATION]);
+    options.retain(|option| option.get_id() != "algorithm");
+    options
+}
+
+/// A list of names, or one text with commas between them.
+fn as_algorithms<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Algorithm>, D::Error> {
+    let Some(texts) = as_texts(deserializer)? else {
+        return Ok(Vec::new());
+    };
+    if texts.is_empty() {
+        return Err(serde::de::Error::invalid_length(0, &"at least one name"));
+    }
+    let names = texts.iter().flat_map(|text| text.split(','));
+    names
+        .map(|name| Algorithm::deserialize(name.into_deserializer()))
+        .collect()
+}
+
 #[derive(Args, Deserialize)]
-#[command(args = iteration_and(&[BOUNDS, SIMULATION]), mut_args = saving_a_study())]
+#[command(args = simulation_of_any_algorithm(), mut_args = saving_a_study())]
 pub struct Validate {
+    /// The algorithm, or several to run on equal numbers of samples: --steps and --polyak then count the steps of the one that draws most [default: the one that the other options are for, or else q-learning]
+    #[arg(long = "algorithm", value_name = "A,…", value_delimiter = ',', value_parser = choices::<Algorithm>())]
+    #[serde(rename = "algorithm", default, deserialize_with = "as_algorithms")]
+    pub algorithms: Vec<Algorithm>,
     /// Run only share I of N, counted from 1, for sa merge
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,

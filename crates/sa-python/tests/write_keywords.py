@@ -30,6 +30,7 @@ Range: TypeAlias = tuple[float, float] | Sequence[float]
 #: A path, a data frame, a dict, an array or an earlier result.
 Table: TypeAlias = Any
 Noise: TypeAlias = {noise}
+Algorithm: TypeAlias = {algorithm}
 
 
 class Running(TypedDict, total=False):
@@ -71,7 +72,10 @@ def source() -> str:
         for key, group, kind in options:
             keyword = _call._keyword(key)
             types[keyword] = TYPES.get(keyword, kind)
-            if group:
+            if keyword == "algorithm":
+                # It is in no group, as one command takes several.
+                own[keyword] = "Algorithm | Sequence[Algorithm] | None" if command == "validate" else "Algorithm | None"
+            elif group:
                 name = "_" + re.split("[,(]", group)[0].title().replace(" ", "")
                 groups.setdefault(name, {})[keyword] = types[keyword]
                 bases[name] = None
@@ -85,7 +89,7 @@ def source() -> str:
         return {keyword: types[keyword] for keyword in keywords.split()}
 
     parts = [
-        HEAD.format(noise=types["noise"].removesuffix(" | None")),
+        HEAD.format(**{key: types[key].removesuffix(" | None") for key in ("noise", "algorithm")}),
         typed_dict("Reading", ["Running"], "How a model is read", some(READING)),
         typed_dict("Declared", ["TypedDict"], "What is known of an environment or a simulator", some(DECLARED)),
         typed_dict("Live", ["Declared"], "What `learn` takes with those, and not with a model", LIVE),

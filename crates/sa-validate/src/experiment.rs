@@ -13,16 +13,19 @@ use sa_theory::{
     Bound, BoundName, FailureProbability, Guarantee,
     audit::{FixedPointTest, with_rounding},
 };
+use serde_json::{Map, Value};
 
 use crate::{
-    BoundResult, CHECK_FALSE_ALARM, Case, ValidateError,
+    BoundResult, CHECK_FALSE_ALARM, Case, Race, ValidateError,
     claims::{Claims, facts},
 };
 
 /// Runs replicates of an operator and tests every bound that applies.
 ///
 /// Mean-square bounds are tested at each checkpoint, and all-time bounds at every step. A declared
-/// fixed point that is too far off to measure errors from adds a check that fails.
+/// fixed point that is too far off to measure errors from adds a check that fails, named `fixed point`. A
+/// rough one is tolerated if its residual is below `1e-3` of the problem's size, and its declared error
+/// below a tenth of every bound.
 #[derive(derive_more::Debug)]
 #[must_use]
 pub struct Experiment<'a> {
@@ -32,6 +35,9 @@ pub struct Experiment<'a> {
     stepsize: Stepsize,
     start: Array1<f64>,
     steps: u64,
+    /// In place of the usual ones.
+    checkpoints: Option<Vec<u64>>,
+    converges_to: String,
     replicates: u64,
     seed: u64,
     delta: FailureProbability,
@@ -86,6 +92,8 @@ impl<'a> Experiment<'a> {
             stepsize,
             start: Array1::zeros(operator.dim()),
             steps: Self::STEPS,
+            checkpoints: None,
+            converges_to: "its fixed point".into(),
             replicates: Self::REPLICATES,
             seed: 0,
             delta: FailureProbability::default(),
@@ -109,6 +117,15 @@ impl<'a> Experiment<'a> {
     /// Sets the steps of each replicate.
     pub fn steps(self, steps: u64) -> Self {
         Self { steps, ..self }
+    }
+
+    /// Says what the fixed point is, such as "the optimal Q-values", for the table and the legend of a
+    /// [`race`](crate::race()).
+    pub fn converges_to(self, words: impl Into<String>) -> Self {
+        Self {
+            converges_to: words.into(),
+            ..self
+        }
     }
 
     /// Sets the number of replicates.
@@ -177,6 +194,41 @@ impl<'a> Experiment<'a> {
         Ok(claims.judge(&summary, CHECK_FALSE_ALARM))
     }
 
+    /// Records errors at these steps, which rise, and ends at the last.
+    pub(crate) fn checkpoints(self, steps: &[u64]) -> Self {
+        Self {
+            steps: steps.last().copied().unwrap_or_default(),
+            checkpoints: Some(steps.into()),
+            ..self
+        }
+    }
+
+    pub(crate) fn operator(&self) -> &'a dyn Operator {
+        self.operator
+    }
+
+    pub(crate) fn enter(&self, race: &mut Race) -> Result<(), ValidateError> {
+        let norm = self.operator.assumptions(self.start.view())?.norm;
+        Ok(race.enter(
+            &self.name,
+            self.operator,
+            &self.converges_to,
+            norm.to_string(),
+        )?)
+    }
+
+    /// Those of its settings that a study's case has too.
+    pub(crate) fn keys(&self) -> Map<String, Value> {
+        let counts = [
+            ("polyak", self.average_after),
+            ("replicates", Some(self.replicates)),
+            ("steps", Some(self.steps)),
+            ("seed", Some(self.seed)),
+        ];
+        let given = |(key, count): (&str, Option<u64>)| Some((key.into(), count?.into()));
+        counts.into_iter().filter_map(given).collect()
+    }
+
     /// Makes the claims, and lets `drive` run the engine that checks them.
     pub(crate) fn run_with(
         &self,
@@ -231,7 +283,8 @@ impl<'a> Experiment<'a> {
             per_step,
             gap: assumptions.gap(),
         };
-        let at = Replicates::checkpoints_to(self.steps);
+        let at =
+            (self.checkpoints.clone()).unwrap_or_else(|| Replicates::checkpoints_to(self.steps));
         let mut bounds = Vec::new();
         let mut limits = Vec::new();
         let mut orders = Vec::new();
@@ -264,6 +317,7 @@ impl<'a> Experiment<'a> {
         };
 
         let engine = Replicates::new(self.stepsize.clone(), self.steps, self.replicates)
+            .checkpoints(at)
             .start(&self.start)
             .seed(self.seed)
             .measure(self.quantity)

@@ -4,6 +4,7 @@ mod claims;
 mod error;
 mod experiment;
 mod judge;
+mod race;
 pub mod report;
 mod results;
 pub mod statistics;
@@ -12,6 +13,7 @@ mod study;
 
 pub use error::ValidateError;
 pub use experiment::Experiment;
+pub use race::{Entrant, Race, race};
 pub use results::{BoundResult, Case, Coverage, Quantiles, VerdictCounts};
 pub use sa_answers::{self, Problem, Real, Settings, short, short_up, write_atomically};
 pub use sa_theory::audit::{

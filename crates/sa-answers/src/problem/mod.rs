@@ -81,6 +81,22 @@ impl Problem {
         }
     }
 
+    /// What its errors are measured from, as a noun phrase.
+    pub fn converges_to(&self) -> String {
+        let Given::Model(loaded) = &self.given else {
+            return "the fixed point".into();
+        };
+        let is_average = loaded.criterion == Criterion::Average;
+        let usual = match (&loaded.method, loaded.evaluates_policy, is_average) {
+            (Method::Linear(..), ..) => "the weights of TD(0)'s fixed point",
+            (_, true, true) => "the policy's relative values",
+            (_, true, false) => "the policy's values",
+            (_, false, true) => "the optimal relative Q-values",
+            (_, false, false) => "the optimal Q-values",
+        };
+        loaded.run.converges_to.as_deref().unwrap_or(usual).into()
+    }
+
     pub(crate) fn value_reader(&self) -> Option<ValueReader> {
         match &self.given {
             Given::Model(loaded) => Some(ValueReader::new(loaded)),

@@ -39,6 +39,19 @@ impl InMemory {
         *self == Self::default()
     }
 
+    /// Leaves out the input that stands for the option `key`, and says whether there was one.
+    pub fn remove(&mut self, key: &str) -> bool {
+        match key {
+            "model" => self.model.take().is_some(),
+            "policy" => self.policy.take().is_some(),
+            "behaviour" => self.behaviour.take().is_some(),
+            "features" => self.features.take().is_some(),
+            "sampling" => self.sampling.take().is_some(),
+            "start-states" => self.start_states.take().is_some(),
+            _ => false,
+        }
+    }
+
     /// The key of each input, and whether it is here.
     pub(super) fn held(&self) -> [(&str, bool); 6] {
         [

@@ -17,6 +17,7 @@ mod learn;
 mod manual;
 mod moments;
 mod plans;
+mod race;
 mod runs;
 mod units;
 

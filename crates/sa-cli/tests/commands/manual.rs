@@ -13,6 +13,7 @@ const PAGES: &[&str] = &[
     "docs/evaluate.md",
     "docs/learn.md",
     "docs/horizon.md",
+    "docs/validation.md",
 ];
 
 /// Each `sa` command of a page, with what it is shown to print. A `sh` block shows nothing.

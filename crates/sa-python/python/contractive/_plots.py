@@ -1,6 +1,7 @@
 """The pictures of results, on matplotlib's axes."""
 
 from collections.abc import Iterable, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -50,3 +51,23 @@ def case(ax: Any, case: Any) -> Any:
     ax.plot(case.at[shown], case.rms_error[shown], color="black", label="measured, root mean square")
     ax.set_title(case.name, parse_math=False)
     return bounds(ax, case.at, case.bounds)
+
+
+def race(ax: Any, entrants: Sequence[Any], cases: Sequence[Any]) -> Any:
+    """What all the algorithms have in common is said once."""
+    ax = _axes(ax)
+    norms = {entrant.norm for entrant in entrants}
+    origins = [it.error_from + (f", in the {it.norm} norm" if len(norms) > 1 else "") for it in entrants]
+    common = len(set(origins)) == 1
+    for entrant, case, origin, marker in zip(entrants, cases, origins, cycle("s^oDv")):
+        label = entrant.name if common else f"{entrant.name}: error from {origin}"
+        (line,) = ax.plot(entrant.samples, case.rms_error, marker=marker, markersize=4, label=label)
+        low, high = case.quantiles.q05, case.quantiles.q95
+        ax.fill_between(entrant.samples, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+    shade = "5% to 95% of runs" + (f"; errors are from {origins[0]}" if common else "")
+    ax.fill_between([], [], [], color="grey", alpha=0.15, linewidth=0, label=shade)
+    measure = "rms error" if len(norms) > 1 else f"rms error in the {norms.pop()} norm"
+    ax.set(xscale="log", yscale="log", xlabel="samples", ylabel=measure)
+    for text in ax.legend(fontsize="small").get_texts():
+        text.set_parse_math(False)
+    return ax

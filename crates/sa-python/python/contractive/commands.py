@@ -126,6 +126,7 @@ def validate(model: Any = None, **keywords: Unpack[kw.Validate]) -> Validation:
     """Measures the error over many replicates, and tests every bound that applies against it.
 
     `model` may also be a study file. With `out`, an interrupted call goes on from where it was when it is repeated.
+    With a list as `algorithm`, they all run on equal numbers of samples: `plot()` and `to_frame()` then compare them.
     """
     return Validation(_ask("validate", model, keywords))
 

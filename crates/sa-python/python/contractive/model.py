@@ -140,7 +140,8 @@ def inputs(model: Any, keywords: dict[str, Any]) -> tuple[_native.Model | None, 
 
 def _source(model: Any, keywords: dict[str, Any]) -> _native.Model | Source:
     if is_a(model, "quantecon.markov.ddp", "DiscreteDP"):
-        if not (keywords.get("average") or keywords.get("algorithm") in ("rvi-q-learning", "ssp-q-learning")):
+        algorithms = ",".join(map(str, np.atleast_1d(keywords.get("algorithm", "")))).split(",")
+        if not (keywords.get("average") or set(algorithms) <= {"rvi-q-learning", "ssp-q-learning"}):
             keywords.setdefault("discount", model.beta)
         arrays = _Arrays(transitions=model.Q, rewards=model.R)
         if model.s_indices is None:

@@ -426,14 +426,22 @@ class Validation(Result):
     rms_error: Floats
     bounds: Record
     cases: list[Record]
+    #: Only with several algorithms. Its `entrants` have each case's `samples`, `error_from` and `norm`.
+    race: Record
     #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.
     run: Record
     #: Set if the stepsize stops the learning.
     stall: Record | None
 
-    def plot(self, ax: "Axes | None" = None, case: int = 0) -> "Axes":
-        """Draws one case's measured error against each bound that applies."""
-        return _plots.case(ax, self.cases[case])
+    def plot(self, ax: "Axes | None" = None, case: int | None = None) -> "Axes":
+        """Draws one case's measured error against each bound that applies.
+
+        The default is the first case or, for several algorithms, the error of each against its samples.
+        """
+        race = getattr(self, "race", None)
+        if race is not None and case is None:
+            return _plots.race(ax, race.entrants, self.cases)
+        return _plots.case(ax, self.cases[case or 0])
 
 
 class Audit(Result):

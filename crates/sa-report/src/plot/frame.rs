@@ -3,7 +3,7 @@
 use super::{
     WIDTH,
     canvas::{Anchor, Canvas, Point},
-    pen::{GREY, GRID, Pen},
+    pen::{Colour, GREY, GRID, Pen},
     scale::{Scale, Tick},
     text::{self, SIZE},
 };
@@ -95,7 +95,13 @@ impl Frame {
     }
 
     /// Shades between two curves. Where one is off the axis, the shade runs to the edge.
-    pub fn band(&self, canvas: &mut Canvas, low: &[Point], high: &[Point], opacity: f64) {
+    pub fn band(
+        &self,
+        canvas: &mut Canvas,
+        [low, high]: [Vec<Point>; 2],
+        colour: Colour,
+        opacity: f64,
+    ) {
         let outline = low
             .iter()
             .chain(high.iter().rev())
@@ -104,7 +110,7 @@ impl Frame {
         if let [(x, a), (_, b)] = outline[..] {
             outline = vec![(x - 6.0, a), (x + 6.0, a), (x + 6.0, b), (x - 6.0, b)];
         }
-        canvas.area(&outline, GREY, opacity);
+        canvas.area(&outline, colour, opacity);
     }
 
     /// Draws what the frame holds of a curve. A point with no neighbour gets a short stroke.

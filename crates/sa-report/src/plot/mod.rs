@@ -10,6 +10,7 @@ mod scale;
 mod text;
 
 pub use axis::Axis;
+use itertools::Itertools;
 use maud::Markup;
 pub use pen::Pen;
 pub(crate) use pen::dark_rules;
@@ -18,6 +19,7 @@ use self::{
     canvas::{Canvas, Point},
     frame::Frame,
     legend::Sample,
+    pen::{Colour, GREY},
     scale::{Scale, extent, level},
 };
 
@@ -27,6 +29,8 @@ const WIDTH: f64 = 560.0;
 const REACH: f64 = 9.0;
 /// How many decades a band may add.
 const BAND_REACH: f64 = 2.0;
+/// Faint enough for the spreads of several curves to overlap.
+const SPREAD_OPACITY: f64 = 0.14;
 
 /// A curve's claim on the vertical axis.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +49,7 @@ pub struct Curve {
     pen: Pen,
     role: Role,
     points: Vec<Point>,
+    spread: Option<Band>,
 }
 
 impl Curve {
@@ -55,7 +60,20 @@ impl Curve {
             pen,
             role,
             points,
+            spread: None,
         }
+    }
+
+    /// Shades from `low` to `high` in its own colour. Consecutive spreads with one label share an entry in the legend.
+    #[must_use]
+    pub fn with_spread(self, label: &str, low: Vec<Point>, high: Vec<Point>) -> Self {
+        let spread = Some(Band {
+            label: label.into(),
+            low,
+            high,
+            opacity: SPREAD_OPACITY,
+        });
+        Self { spread, ..self }
     }
 }
 
@@ -96,11 +114,10 @@ impl Plot {
         let frame = Frame::new(x, y);
         let mut canvas = Canvas::default();
         frame.axes(&mut canvas, &self.x.label, &self.y.label);
-        for Band {
-            low, high, opacity, ..
-        } in &self.bands
-        {
-            frame.band(&mut canvas, &self.levels(low), &self.levels(high), *opacity);
+        let grey = self.bands.iter().map(|band| (band, GREY));
+        for (band, colour) in grey.chain(self.spreads()) {
+            let edges = [&band.low, &band.high].map(|edge| self.levels(edge));
+            frame.band(&mut canvas, edges, colour, band.opacity);
         }
         // Dashes go on top, so that a line which coincides with them still shows in the gaps.
         let mut curves: Vec<_> = self.curves.iter().rev().collect();
@@ -112,20 +129,26 @@ impl Plot {
             frame.notice(&mut canvas, "No value lies on these axes.");
         }
 
-        let shades = self
-            .bands
-            .iter()
-            .map(|b| (Sample::Shade(b.opacity), b.label.clone()));
+        let shade = |band: &Band| (Sample::Shade(band.opacity), band.label.clone());
+        let shades = self.bands.iter().map(shade);
+        let spreads = self
+            .spreads()
+            .map(|it| it.0)
+            .dedup_by(|a, b| a.label == b.label);
         let lines = self
             .curves
             .iter()
             .map(|c| (Sample::Line(c.pen), self.entry(c, y)));
         let bottom = legend::draw(
             &mut canvas,
-            &shades.chain(lines).collect::<Vec<_>>(),
+            &shades.chain(lines).chain(spreads.map(shade)).collect_vec(),
             frame::FOOT,
         );
         canvas.finish(title, (WIDTH, bottom))
+    }
+
+    fn spreads(&self) -> impl Iterator<Item = (&Band, Colour)> {
+        (self.curves.iter()).filter_map(|curve| Some((curve.spread.as_ref()?, curve.pen.colour)))
     }
 
     /// The points that have a place on the horizontal axis.
@@ -163,8 +186,9 @@ impl Plot {
         }
         let (low, high) = extent(core)?;
         let within = |reach: f64| move |level: &f64| (low - reach..=high + reach).contains(level);
-        let edges = self.bands.iter().flat_map(|band| [&band.low, &band.high]);
-        let bands = edges
+        let shaded = self.bands.iter().chain(self.spreads().map(|it| it.0));
+        let bands = shaded
+            .flat_map(|band| [&band.low, &band.high])
             .flat_map(|edge| self.levels(edge))
             .map(|point| point.1);
         let near = bands

@@ -126,6 +126,15 @@ impl Pen {
         }
     }
 
+    /// As [`marked`](Self::marked), in colours that are further apart, for a plot with no dashed line.
+    pub fn contrasting(i: usize) -> Self {
+        let colour = [&COOL[..], &WARM[..4]][i % 2][i / 2 % COOL.len()];
+        Self {
+            colour,
+            ..Self::marked(i)
+        }
+    }
+
     /// The `i`th solid pen with hollow markers. Two in a row mark alternate points, so that both
     /// show where their curves coincide.
     pub fn hollow(i: usize) -> Self {

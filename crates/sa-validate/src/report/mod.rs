@@ -1,16 +1,18 @@
 //! Self-contained HTML files: the [`Report`] of a validation, with its plots also saved as SVG, and a
-//! [`Page`] of tables and plots for any other answer.
+//! [`Page`] of tables and plots for any other answer. A page has sections of text, tables and plots: curves on
+//! linear or logarithmic axes, intervals by category, and bars. [`Block::svg`] gives one plot as a file.
 
 mod charts;
 mod curves;
 mod names;
 mod page;
+mod standings;
 
 pub use curves::bounds_svg;
 pub(crate) use curves::sweep;
 pub use sa_report::{Axis, Bar, Block, Figure, Heading as Column, Interval, Page, Series};
 
-use crate::{Case, Check, Verdict};
+use crate::{Case, Check, Race, Verdict};
 
 /// One suite or study.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +27,8 @@ pub struct Section {
     pub checks: Vec<Check>,
     /// Plots that belong to no case.
     pub figures: Vec<Figure>,
+    /// If the cases ran on equal numbers of samples. They then share the plot `race`.
+    pub race: Option<Race>,
 }
 
 impl From<Vec<Check>> for Section {

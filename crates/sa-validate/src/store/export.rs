@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{FORMAT, Saved};
 use crate::{
-    BoundResult, CHECK_FALSE_ALARM, Case, RUN_FALSE_ALARM, ValidateError, Verdict,
+    BoundResult, CHECK_FALSE_ALARM, Case, RUN_FALSE_ALARM, Race, ValidateError, Verdict,
     report::{Report, Section, sweep},
 };
 
@@ -31,6 +31,9 @@ pub struct Results {
     /// The stepsize of each case, with its scale, and the norm. Saved results need not have them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setups: Vec<Option<Setup>>,
+    /// The samples that each case drew, if they ran on equal numbers of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub race: Option<Race>,
 }
 
 impl BoundResult {
@@ -53,6 +56,7 @@ impl Results {
             title: saved.title.clone(),
             description: saved.description.clone(),
             study: saved.study.clone(),
+            race: saved.race.clone(),
             setups: (0..saved.cases.len())
                 .map(|case| saved.setups.get(&case).cloned())
                 .collect(),
@@ -131,8 +135,15 @@ impl Results {
             name: self.title.clone(),
             description: self.description.clone(),
             cases: self.cases.clone(),
+            race: self.race.clone(),
             ..Section::default()
         }
+    }
+
+    /// The figure of a race, as the text of an SVG file: each algorithm's error against its samples.
+    pub fn race_svg(&self) -> Option<String> {
+        let plot = self.race.as_ref()?.plot(&self.cases);
+        Some(plot.svg(Race::CAPTION).0 + "\n")
     }
 
     /// The report. With several cases, it begins with one plot of them all.
@@ -142,11 +153,12 @@ impl Results {
             .first()
             .filter(|_| self.cases.len() == 1)
             .and_then(|case| case.command.clone());
+        let by_step = sweep(&self.cases).filter(|_| self.race.is_none());
         Report {
             title: self.title.clone(),
             command,
             sections: vec![Section {
-                figures: sweep(&self.cases).into_iter().collect(),
+                figures: by_step.into_iter().collect(),
                 ..self.section()
             }],
         }

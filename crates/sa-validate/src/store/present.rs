@@ -14,7 +14,9 @@ use sa_answers::{
 use serde_json::{Map, Value};
 
 use super::Results;
-use crate::{BoundResult, Case, Check, Real, ValidateError, VerdictCounts, short, short_up};
+use crate::{
+    BoundResult, Case, Check, Entrant, Real, ValidateError, VerdictCounts, short, short_up,
+};
 
 /// Writes each check's claim, problem, bound, measurement, slack and verdict.
 ///
@@ -84,9 +86,9 @@ impl Results {
     ///
     /// # Errors
     ///
-    /// If no bound applies to any case, unless each is a run that can only be measured.
+    /// If no bound applies to any case, unless they are a race, or each is a run that can only be measured.
     pub fn require_a_check(&self) -> Result<(), ValidateError> {
-        if self.cases.iter().all(|case| case.checks.is_empty()) {
+        if self.race.is_none() && self.cases.iter().all(|case| case.checks.is_empty()) {
             for case in &self.cases {
                 let mut reasons = case.bounds.iter().filter_map(|bound| bound.reason.as_ref());
                 if !reasons.any(|reason| reason.ends_with(sa_answers::sa_operators::MEASURED_ONLY))
@@ -151,6 +153,9 @@ impl Results {
 
 impl Answer for Results {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(race) = &self.race {
+            return race.write_text(out, &self.title, &self.cases);
+        }
         for index in 0..self.cases.len() {
             self.write_case(out, index)?;
         }
@@ -160,7 +165,8 @@ impl Answer for Results {
     }
 
     /// One row for each case, checkpoint and series, with a column for each setting. If a learning
-    /// rate is not its stepsize there is a `scale`, and if an error is not plain a `plain_factor`.
+    /// rate is not its stepsize there is a `scale`, and if an error is not plain a `plain_factor`. A race
+    /// adds `error_from`, `error_norm` and `samples`.
     fn table(&self) -> Table {
         Layout::of(self).table(0..self.cases.len())
     }
@@ -194,12 +200,14 @@ impl<'a> Layout<'a> {
         let results = self.results;
         let mut of_case = Vec::new();
         let mut steps = Vec::new();
+        let mut checkpoints = Vec::new();
         let mut names = Vec::new();
         let mut errors = Vec::new();
         for index in cases {
             let case = &results.cases[index];
             for (name, values) in series(case) {
-                for (&step, value) in case.at.iter().zip(values) {
+                for (checkpoint, (&step, value)) in case.at.iter().zip(values).enumerate() {
+                    checkpoints.push(checkpoint);
                     of_case.push(index);
                     steps.push(step);
                     names.push(Some(name.into()));
@@ -234,6 +242,19 @@ impl<'a> Layout<'a> {
         if self.has_plain_factor {
             let factors = units.map(|units| units?.to_plain_values());
             table = table.with("plain_factor", Column::Number(factors.collect()));
+        }
+        if let Some(race) = &results.race {
+            let entrant = |case: usize| race.entrants.get(case);
+            let text = |of: fn(&Entrant) -> &String| texts(&|case| entrant(case).map(of).cloned());
+            let drawn = |(&case, &at): (&usize, &usize)| entrant(case)?.samples.get(at).copied();
+            let samples = of_case.iter().zip(&checkpoints).map(drawn);
+            table = table
+                .with("error_from", text(|it| &it.error_from))
+                .with("error_norm", text(|it| &it.norm))
+                .with(
+                    "samples",
+                    Column::Count(samples.map(Option::unwrap_or_default).collect()),
+                );
         }
         table
             .with("step", Column::Count(steps))

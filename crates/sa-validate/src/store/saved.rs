@@ -9,7 +9,7 @@ use serde_json::{Map, Value, value::RawValue};
 use sha2::{Digest, Sha256};
 
 use super::{FORMAT, Shard};
-use crate::{ValidateError, claims::Claims};
+use crate::{Race, ValidateError, claims::Claims};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Saved {
@@ -24,6 +24,8 @@ pub(crate) struct Saved {
     /// By the case's index. A shard need not have them.
     #[serde(default)]
     pub setups: BTreeMap<usize, Setup>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub race: Option<Race>,
 }
 
 #[derive(Serialize, Deserialize)]

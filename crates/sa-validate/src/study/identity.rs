@@ -56,6 +56,11 @@ pub(super) fn fingerprint(cases: &[Settings], inputs: &mut Inputs, in_memory: &I
     format!("{:x}", hash.finalize())
 }
 
+/// The fingerprint of the same cases as a race, whose checkpoints are not a study's.
+pub(super) fn of_a_race(fingerprint: &str) -> String {
+    format!("{:x}", Sha256::digest(format!("race {fingerprint}")))
+}
+
 /// The indices of the cases that `folder` holds with uniform restarts, although they ask for none. They
 /// must go on as they began.
 pub(super) fn begun_with_uniform_restarts(

@@ -4,8 +4,10 @@ mod file;
 mod forecast;
 mod identity;
 mod inputs;
+mod line_up;
 mod recorder;
 mod run;
 
 pub use file::Study;
+pub(crate) use run::MOST_STEPS;
 pub use run::StudyRun;

@@ -3,28 +3,52 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use sa_answers::{
-    AnswerError, Count, ErrorKind, InMemory, Progress, Resolved, Setup, Stall, Units, Watch,
+    Algorithm, AnswerError, Count, ErrorKind, InMemory, Progress, Resolved, Setup, Stall, Units,
+    Watch,
 };
 use sa_core::{Cancel, Monitor, Summary};
 
-use super::{Study, forecast::Forecaster, identity, inputs::Inputs, recorder::Recorder};
+use super::{
+    Study, forecast::Forecaster, identity, inputs::Inputs, line_up::LineUp, recorder::Recorder,
+};
 use crate::{
-    Experiment, Problem, Results, Settings, Shard, ValidateError,
+    Experiment, Problem, Race, Results, Settings, Shard, ValidateError,
     claims::Claims,
     store::{Folder, Saved},
 };
 
 const MOST_REPLICATES: u64 = 1_000_000_000_000;
-const MOST_STEPS: u64 = 1_000_000_000_000_000;
+pub(crate) const MOST_STEPS: u64 = 1_000_000_000_000_000;
 
 /// How to run a [`Study`].
+///
+/// A study is known by its settings and by the bytes of its inputs, wherever they lie, pipes included. Each
+/// input is read once, at the start, so a later change to it has no effect. Beyond 1 GiB of inputs, a file is
+/// read again for its case, and the run stops if it has changed.
+///
+/// A study that has run for two seconds, and has as long to go, gives a forecast of its steps and its time. It
+/// does so again each time it has run ten times as long. `sa` prints it on standard error, whether or not that
+/// is a terminal.
+///
+/// # In a folder
+///
+/// A finished replicate is saved within a quarter of a second, or later if saving is slow, and on cancelling.
+/// Every file is written whole or not at all, unless it has a second hard link or another owner.
+///
+/// A running study holds a lock on `.sa-running` in its folder, which its own shards share. On a file system
+/// without locks, nothing stops two studies that start together.
+///
+/// A folder that holds a study of a built-in problem with uniform restarts, saved when that was the default,
+/// goes on with them and says so. To add shards to it in another folder, give `start-states` as `uniform` for
+/// those cases.
 #[derive(Clone, derive_more::Debug)]
 pub struct StudyRun<'a> {
     /// The share of each case's replicates to run.
     pub shard: Shard,
     /// The folder for results. With one, progress is saved there, and resumed from there.
     pub out: Option<PathBuf>,
-    /// Whether to replace what another study left in that folder.
+    /// Whether to replace what another study left in that folder, a damaged copy of this shard, or a
+    /// `results.csv` that was edited. The rest of another study is removed once this run has finished.
     pub force: bool,
     /// Stops the run. The finished replicates are saved first.
     pub cancel: Cancel,
@@ -53,6 +77,8 @@ struct Job {
     /// The command that reproduces it, unless some of its inputs are in memory.
     command: Option<String>,
     settings: Resolved,
+    /// Those of a race.
+    checkpoints: Option<Vec<u64>>,
 }
 
 impl Job {
@@ -121,20 +147,82 @@ impl StudyRun<'_> {
     pub fn run_with(&self, study: &Study, in_memory: &InMemory) -> Result<Results, ValidateError> {
         let unnamed = in_memory.model.as_ref().map_or("affine", |_| "model");
         let mut jobs = Vec::new();
-        let mut cases = Vec::new();
         for (settings, name) in study.cases.iter().zip(study.case_names(unnamed)) {
-            let resolved = settings.resolve_with(in_memory.clone())?;
-            self.check_counts(&resolved)?;
-            cases.push(completed(settings, &resolved));
+            jobs.push(self.job(jobs.len(), name, settings, in_memory)?);
+        }
+        let inputs = Inputs::read(study.cases.iter().flat_map(Settings::files))?;
+        self.run_jobs(study, jobs, inputs, in_memory, None)
+    }
+
+    /// Runs the one case of `study` with each of `algorithms`, on equal numbers of samples. Otherwise it is as
+    /// [`run_with`](Self::run_with). For operators of your own, see [`race`](crate::race()).
+    ///
+    /// `steps` and `polyak` count the steps of the algorithm that draws the most. An option that only some of
+    /// the algorithms use goes to those.
+    ///
+    /// # Errors
+    ///
+    /// As [`run`](Self::run), and if the study has several cases, an algorithm is named twice, or none has a
+    /// use for an option.
+    pub fn race(
+        &self,
+        study: &Study,
+        algorithms: &[Algorithm],
+        in_memory: &InMemory,
+    ) -> Result<Results, ValidateError> {
+        let [shared] = &study.cases[..] else {
+            let expected = "one algorithm, for a study with several cases";
+            return Err(AnswerError::value("algorithm", expected, "a list").into());
+        };
+        self.check_counts(shared)?;
+        let inputs = Inputs::read(shared.files())?;
+        // Each case says how its inputs were read when it runs.
+        let silent = Watch {
+            progress: &(),
+            cancel: self.cancel.clone(),
+        };
+        let line_up = LineUp::new(study, shared, algorithms, in_memory, &inputs, &silent)?;
+        let mut jobs = Vec::new();
+        for (index, entrant) in line_up.race.entrants.iter().enumerate() {
+            let (settings, own) = (&line_up.study.cases[index], &line_up.in_memory[index]);
             jobs.push(Job {
-                index: jobs.len(),
-                name,
-                command: in_memory.is_empty().then(|| settings.command()),
-                settings: resolved,
+                checkpoints: Some(entrant.steps.clone()),
+                ..self.job(index, entrant.name.clone(), settings, own)?
             });
         }
-        let files = cases.iter().flat_map(Settings::files);
-        let mut inputs = Inputs::read(files)?;
+        self.run_jobs(&line_up.study, jobs, inputs, in_memory, Some(&line_up.race))
+    }
+
+    fn job(
+        &self,
+        index: usize,
+        name: String,
+        settings: &Settings,
+        in_memory: &InMemory,
+    ) -> Result<Job, AnswerError> {
+        let resolved = settings.resolve_with(in_memory.clone())?;
+        self.check_counts(settings)?;
+        Ok(Job {
+            index,
+            name,
+            command: in_memory.is_empty().then(|| settings.command()),
+            settings: resolved,
+            checkpoints: None,
+        })
+    }
+
+    fn run_jobs(
+        &self,
+        study: &Study,
+        mut jobs: Vec<Job>,
+        mut inputs: Inputs,
+        in_memory: &InMemory,
+        race: Option<&Race>,
+    ) -> Result<Results, ValidateError> {
+        let cases = study.cases.iter().zip(&jobs);
+        let mut cases: Vec<_> = cases
+            .map(|(it, job)| completed(it, &job.settings))
+            .collect();
         let mut saved = Saved {
             fingerprint: String::new(),
             title: study.title.clone(),
@@ -143,11 +231,15 @@ impl StudyRun<'_> {
             shard: self.shard,
             cases: Vec::new(),
             setups: BTreeMap::new(),
+            race: race.cloned(),
         };
         let mut folder = None;
         if let Some(out) = &self.out {
-            for index in identity::begun_with_uniform_restarts(out, &cases, &mut inputs, in_memory)
-            {
+            let begun = match race {
+                None => identity::begun_with_uniform_restarts(out, &cases, &mut inputs, in_memory),
+                Some(_) => Vec::new(),
+            };
+            for index in begun {
                 identity::restart_uniformly(&mut cases[index]);
                 jobs[index].restart_uniformly(&study.cases[index], in_memory)?;
                 self.progress.note(&format!(
@@ -157,6 +249,9 @@ impl StudyRun<'_> {
                 ));
             }
             saved.fingerprint = identity::fingerprint(&cases, &mut inputs, in_memory);
+            if race.is_some() {
+                saved.fingerprint = identity::of_a_race(&saved.fingerprint);
+            }
             folder = Some(Folder::claim(out, &mut saved, self.force, &inputs.paths())?);
         }
         let resumed: Vec<_> = saved.cases.iter().map(|case| case.1.clone()).collect();
@@ -165,8 +260,9 @@ impl StudyRun<'_> {
             let done = resumed.get(job.index).map_or(0, Summary::replicates);
             (range.end - range.start).saturating_sub(done) as f64 * job.settings.steps as f64
         };
+        let left = jobs.iter().map(|job| (&*job.name, steps_left(job)));
         let forecasting = StudyRun {
-            progress: &Forecaster::new(self.progress, jobs.iter().map(steps_left).sum()),
+            progress: &Forecaster::new(self.progress, left, race),
             shard: self.shard,
             out: self.out.clone(),
             force: self.force,
@@ -188,7 +284,8 @@ impl StudyRun<'_> {
         Ok(results)
     }
 
-    fn check_counts(&self, settings: &Resolved) -> Result<(), AnswerError> {
+    fn check_counts(&self, settings: &Settings) -> Result<(), AnswerError> {
+        let [_, replicates, steps] = settings.counts();
         let refuse = |key, expected, value: u64| {
             let value = value.to_string();
             Err(AnswerError::Value {
@@ -197,12 +294,12 @@ impl StudyRun<'_> {
                 value,
             })
         };
-        if !(self.shard.count()..=MOST_REPLICATES).contains(&settings.replicates) {
+        if !(self.shard.count()..=MOST_REPLICATES).contains(&replicates) {
             let expected = "from 1, or the number of shards, to 1e12";
-            return refuse("replicates", expected, settings.replicates);
+            return refuse("replicates", expected, replicates);
         }
-        if !(1..=MOST_STEPS).contains(&settings.steps) {
-            return refuse("steps", "from 1 to 1e15", settings.steps);
+        if !(1..=MOST_STEPS).contains(&steps) {
+            return refuse("steps", "from 1 to 1e15", steps);
         }
         Ok(())
     }
@@ -251,7 +348,7 @@ impl StudyRun<'_> {
             steps,
         );
         let setup = Setup::new(&assumptions, units, &stepsize).of_run(run, stall);
-        let experiment = Experiment::new(&name, &*operator, stepsize.clone())
+        let mut experiment = Experiment::new(&name, &*operator, stepsize.clone())
             .start(&start)
             .steps(steps)
             .replicates(settings.replicates)
@@ -259,6 +356,9 @@ impl StudyRun<'_> {
             .delta(delta)
             .average_after(settings.polyak)
             .restarts(settings.restart);
+        if let Some(steps) = &job.checkpoints {
+            experiment = experiment.checkpoints(steps);
+        }
         let (_, summary) = experiment.run_with(|claims, mut engine| {
             let mut claims = claims.clone();
             claims.command = job.command;

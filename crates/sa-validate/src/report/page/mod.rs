@@ -9,6 +9,7 @@ use maud::{Markup, html};
 use sa_report::{html::whole, plot::Plot};
 
 use super::{Report, Section, names::Names};
+use crate::Race;
 
 /// A report with no more cases than this starts with nothing folded away.
 const FEW_CASES: usize = 4;
@@ -98,12 +99,16 @@ fn contents(parts: &[NamedSection]) -> Markup {
 /// A section's figures and cases. Unless `unfold`, only the first case and the failed ones are open.
 fn evidence(report: &Report, part: &NamedSection, unfold: bool, gallery: &mut Gallery) -> Markup {
     let section = part.section;
+    let has_figures = section.race.is_some() || !section.figures.is_empty();
     html! {
         section id=(part.anchor()) {
             h2 { @if section.name == report.title { "Measurements" } @else { (section.name) } }
             p { (section.description) }
-            @if !section.figures.is_empty() {
+            @if has_figures {
                 div.plots {
+                    @if let Some(race) = &section.race {
+                        (gallery.show(&race.plot(&section.cases), "race", "", Race::CAPTION))
+                    }
                     @for figure in &section.figures {
                         (gallery.show(&figure.plot(), &figure.name, "", &figure.caption))
                     }
@@ -111,7 +116,7 @@ fn evidence(report: &Report, part: &NamedSection, unfold: bool, gallery: &mut Ga
             }
             @if report.sections.len() > 1 { (verdicts::link_to_table(part)) }
             @for (index, case) in section.cases.iter().enumerate() {
-                @let first = index == 0 && section.figures.is_empty();
+                @let first = index == 0 && !has_figures;
                 details.case open[unfold || first || !case.passed()] {
                     summary { span.name { (case.name) } (verdicts::counts(&case.checks)) }
                     // A link to something inside a closed `details` opens it.
