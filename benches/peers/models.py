@@ -61,6 +61,10 @@ class Mdp:
     gamma: float
     # For the average reward: the first state's value is taken from every target.
     relative: bool = False
+    # A state's value is a log-sum-exp at this temperature, unless that is 0.
+    temperature: float = 0
+    # Or else it is the mean of its Q-values with this weight, and their maximum with the rest.
+    epsilon: float = 0
 
     @property
     def d(self) -> int:
@@ -74,11 +78,20 @@ class Mdp:
     def mean(self, per_outcome: Array) -> Array:
         return np.asarray(np.add.reduceat(self.prob * per_outcome, self.ptr[:-1]))
 
+    def values(self, q: Array) -> Array:
+        first = self.first[:-1]
+        if self.temperature:
+            return np.asarray(self.temperature * np.logaddexp.reduceat(q / self.temperature, first))
+        best = np.maximum.reduceat(q, first)
+        if not self.epsilon:
+            return best
+        return np.asarray(best + self.epsilon * (np.add.reduceat(q, first) / np.diff(self.first) - best))
+
     def solve(self, reward: Array) -> Array:
         """Q* for these rewards by pair, by value iteration."""
         q = np.zeros(self.d)
         while True:
-            values = np.maximum.reduceat(q, self.first[:-1])
+            values = self.values(q)
             q, old = reward + self.gamma * self.mean(values[self.to]) - self.relative * values[0], q
             if np.abs(q - old).max() <= 1e-9 * np.abs(q).max():
                 return q

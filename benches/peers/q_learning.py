@@ -38,10 +38,11 @@ def scalar_kernel(
 
 
 @cache
-def lane_kernel(lanes: int, relative: bool) -> Any:
+def lane_kernel(lanes: int, relative: bool, temperature: float, averages: bool) -> Any:
     """The kernel vectorised by hand across this many replicates, which is a constant when it is compiled.
 
-    So is `relative`, which makes it RVI Q-learning, with errors in half the span.
+    So is `relative`, which makes it RVI Q-learning, with errors in half the span. So are a `temperature` other
+    than 0, for soft Q-learning, and `averages`, for Expected SARSA under the uniform policy.
     """
 
     @numba.njit(parallel=True, fastmath=True)
@@ -64,7 +65,18 @@ def lane_kernel(lanes: int, relative: bool) -> Any:
                         v[s, j] = q[first[s], j]
                     for i in range(first[s] + U(1), first[s + 1]):
                         for j in range(lanes):
-                            v[s, j] = max(v[s, j], q[i, j])
+                            v[s, j] = v[s, j] + q[i, j] if averages else max(v[s, j], q[i, j])
+                    if averages:
+                        share = 1 / (first[s + 1] - first[s])
+                        for j in range(lanes):
+                            v[s, j] *= share
+                    if temperature:
+                        target[:] = 0.0
+                        for i in range(first[s], first[s + 1]):
+                            for j in range(lanes):
+                                target[j] += np.exp((q[i, j] - v[s, j]) / temperature)
+                        for j in range(lanes):
+                            v[s, j] += temperature * np.log(target[j])
                 step = beta / (k + 2 * beta)
                 error[:] = -1e300 if relative else 0.0
                 if relative:
@@ -110,12 +122,18 @@ def with_numba(mdp: Mdp, beta: float) -> Run:
     return lambda steps, replicates: scalar_kernel(*tables, steps, replicates)
 
 
-def with_numba_lanes(mdp: Mdp, beta: float, lanes: int) -> Run:
-    """The number of replicates must be a multiple of `lanes`."""
+def thresholds(mdp: Mdp) -> Array:
+    """The 32-bit draw from which each outcome is preferred to those before it."""
     below = np.cumsum(mdp.prob) - mdp.prob
     below -= np.repeat(below[mdp.ptr[:-1]], np.diff(mdp.ptr))
-    tables = (*flat(mdp), (below * 2**32).astype(U), mdp.star, mdp.scale, mdp.gamma, beta)
-    return lambda steps, replicates: lane_kernel(lanes, mdp.relative)(*tables, steps, replicates)
+    return np.asarray(below * 2**32).astype(U)
+
+
+def with_numba_lanes(mdp: Mdp, beta: float, lanes: int) -> Run:
+    """The number of replicates must be a multiple of `lanes`."""
+    tables = (*flat(mdp), thresholds(mdp), mdp.star, mdp.scale, mdp.gamma, beta)
+    kernel = lane_kernel(lanes, mdp.relative, mdp.temperature, mdp.epsilon == 1)
+    return lambda steps, replicates: kernel(*tables, steps, replicates)
 
 
 def with_numpy(mdp: Mdp, beta: float) -> Run:

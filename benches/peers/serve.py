@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import algorithms
 import models
 import numpy as np
 import q_learning
@@ -31,6 +32,7 @@ def peers(request: dict[str, Any]) -> dict[str, models.Run]:
     mdp = load(request["model"], float(request["discount"]), Path(request["model"]).stat().st_mtime_ns)
     if request.get("relative"):
         mdp = replace(mdp, relative=True)
+    mdp = replace(mdp, **request["value"]) if "value" in request else mdp
     beta = float(request.get("beta", 0))
     found: dict[str, models.Run] = {}
     for name in request["peers"]:
@@ -42,6 +44,8 @@ def peers(request: dict[str, Any]) -> dict[str, models.Run]:
             found["numba"] = linear_td(mdp, beta, request["features"], request["alpha"], request["delay"])
         elif name == "numba-trajectory":
             found |= {f"numba, {w} in turn": along_trajectory(mdp, beta, request, w) for w in (4, 16)}
+        elif name == "numba-algorithm":
+            found |= algorithms.peer(mdp, beta, request)
         elif name == "numba-certified":
             found |= certified(mdp)
         elif name == "numba-one-pair":
@@ -62,15 +66,16 @@ def prepared(text: str, _version: int) -> dict[str, models.Run]:
 
 
 def measure(request: dict[str, Any]) -> dict[str, Any]:
-    """Each peer's time and root-mean-square last error, or those of the one named by `only`."""
-    seconds, errors, only = {}, [], request.pop("only", None)
+    """Each peer's time and root-mean-square last error with its standard error, or those of the one named by `only`."""
+    seconds, errors, doubts, only = {}, [], [], request.pop("only", None)
     for name, run in prepared(json.dumps(request), Path(request["model"]).stat().st_mtime_ns).items():
         if only in (None, name):
             begun = time.perf_counter()
             last, _ = run(request["steps"], request["replicates"])
             seconds[name] = time.perf_counter() - begun
             errors.append(float(np.sqrt(np.mean(last**2))))
-    return {"seconds": seconds, "errors": errors}
+            doubts.append(float(np.std(last**2) / np.sqrt(len(last)) / max(2 * errors[-1], 1e-300)))
+    return {"seconds": seconds, "errors": errors, "standard_errors": doubts}
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ use anyhow::{Context, Result, ensure};
 use sa_validate::sa_operators::{Mdp, problems};
 use serde_json::Value;
 
+/// The share of their work that the groups `algorithms` and `bounds` do. A debug build only shows that they run.
+pub const SIZE: f64 = if cfg!(debug_assertions) { 0.02 } else { 1.0 };
+
 /// The seconds that some work takes, and its result.
 pub fn time<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<(f64, T)> {
     let begun = Instant::now();
@@ -25,7 +28,7 @@ pub fn least<const N: usize>(mut round: impl FnMut() -> Result<[f64; N]>) -> Res
     let mut least = round()?;
     let (begun, rounds) = (
         Instant::now(),
-        if least.iter().sum::<f64>() < 10.0 {
+        if least.iter().sum::<f64>() < 10.0 && !cfg!(debug_assertions) {
             6
         } else {
             0

@@ -1,6 +1,8 @@
 //! Times the product beside its peers, checks that the answers agree, and prints Markdown tables.
 
+mod algorithms;
 mod average;
+mod bounds;
 mod bracket;
 mod certified;
 mod closure;
@@ -10,6 +12,7 @@ mod limit;
 mod log;
 mod package;
 mod replicates;
+mod seams;
 mod solve;
 mod trajectory;
 
@@ -18,12 +21,14 @@ use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 16] = [
+const GROUPS: [(&str, Group); 18] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
     ("trajectory", trajectory::run),
     ("rvi", replicates::rvi),
+    ("algorithms", algorithms::run),
+    ("bounds", bounds::run),
     ("limit", limit::run),
     ("certified", certified::run),
     ("closure", closure::run),

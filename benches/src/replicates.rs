@@ -1,11 +1,11 @@
 //! Replicates with the error checked at every step, against Numba, JAX and NumPy.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use sa_validate::{
     Experiment,
     ndarray::Array2,
     rand::Rng,
-    sa_core::{InstructionSet, Operator, Stepsize, stream},
+    sa_core::{Family, InstructionSet, Operator, Stepsize, stream},
     sa_operators::{AsyncQLearning, AverageQLearning, LinearTd, Mdp, QLearning, Transition},
 };
 use serde_json::{Value, json};
@@ -53,8 +53,8 @@ const COLUMNS: [&str; 9] = [
 ];
 
 impl Work<'_> {
-    /// Prints one row.
-    pub fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<Ratios> {
+    /// The stepsize, the steps and the peers' request, for a run of so many samples in all.
+    pub fn run(&self, replicates: u64, samples: f64) -> Result<(Stepsize, u64, Value)> {
         let steps = (samples as u64 / self.samples_per_step / replicates).max(10);
         let zeros = vec![0.0; self.operator.dim()];
         let gap = self.operator.assumptions((&zeros).into())?.gap();
@@ -64,6 +64,13 @@ impl Work<'_> {
         let mut request = self.request.clone();
         (request["steps"], request["replicates"], request["beta"]) =
             (json!(steps), json!(replicates), json!(beta));
+        Ok((stepsize, steps, request))
+    }
+
+    /// Prints one row.
+    pub fn compare(&self, harness: &mut Harness, replicates: u64, samples: f64) -> Result<Ratios> {
+        let (stepsize, steps, mut request) = self.run(replicates, samples)?;
+        let Family { beta, h, .. } = stepsize.family().context("the stepsize is built in")?;
         let answer = harness.ask(&request)?;
         let (peer, first_time) = fastest(&answer)?;
         request["only"] = json!(peer);

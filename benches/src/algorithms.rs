@@ -1,0 +1,159 @@
+//! The built-in algorithms beyond Q-learning and TD(0), against Numba loops that also check their errors.
+
+use anyhow::{Context, Result, ensure};
+use sa_validate::{Problem, Settings, sa_core::Replicates, short};
+use serde_json::{Value, json};
+
+use crate::{
+    harness::{Harness, SIZE, built_in, header},
+    replicates::{Work, columns, random_features},
+    seams,
+};
+
+pub const MODEL: &str = "garnet:50,4,3";
+pub const DISCOUNT: f64 = 0.9;
+const EPSILON: f64 = 0.1;
+const TEMPERATURE: f64 = 0.5;
+const TRACE: f64 = 0.8;
+const FEATURES: usize = 8;
+
+/// A normal difference is beyond this many of its standard errors with probability 6e-7.
+const MOST_STANDARD_ERRORS: f64 = 5.0;
+
+struct Row {
+    name: &'static str,
+    /// The options of `sa`, other than the model and the stepsize.
+    settings: Value,
+    /// What the peer needs beside those.
+    request: Value,
+    /// How many a timed run draws.
+    samples: f64,
+}
+
+fn rows(features: &str) -> [Row; 8] {
+    let row = |name, settings, request, samples| Row {
+        name,
+        settings,
+        request,
+        samples,
+    };
+    let behaviour = format!("epsilon-greedy:{EPSILON}");
+    let along = |name| json!({ "algorithm": name, "trajectory": true, "behaviour": behaviour });
+    // With a smaller β the actions that are seldom tried would learn nothing, and every error would be theirs.
+    let exploring =
+        |value| json!({ "epsilon": EPSILON, "beta": 1e4, "value": { "epsilon": value } });
+    [
+        row(
+            "soft Q-learning",
+            json!({ "algorithm": "soft-q-learning", "temperature": TEMPERATURE }),
+            json!({ "beta": 20, "value": { "temperature": TEMPERATURE } }),
+            1e8,
+        ),
+        row(
+            "Expected SARSA, uniform policy",
+            json!({ "algorithm": "expected-sarsa" }),
+            json!({ "beta": 20, "value": { "epsilon": 1 } }),
+            4e8,
+        ),
+        row("SARSA, ε-greedy", along("sarsa"), exploring(EPSILON), 5e7),
+        row(
+            "Expected SARSA, ε-greedy",
+            along("expected-sarsa"),
+            exploring(EPSILON),
+            5e7,
+        ),
+        row(
+            "double Q-learning, ε-greedy",
+            along("double-q-learning"),
+            exploring(0.0),
+            5e7,
+        ),
+        row(
+            "double Q-learning, every pair",
+            json!({ "algorithm": "double-q-learning" }),
+            json!({ "beta": 40 }),
+            2e8,
+        ),
+        row(
+            "tabular TD(λ)",
+            json!({ "algorithm": "td-lambda", "trajectory": true, "trace": TRACE }),
+            json!({ "beta": 500, "delay": 8 }),
+            2e7,
+        ),
+        row(
+            "linear TD(λ), 8 features",
+            json!({ "algorithm": "td-lambda", "trajectory": true, "trace": TRACE, "features": features }),
+            json!({ "beta": 20, "delay": 16 * FEATURES }),
+            4e7,
+        ),
+    ]
+}
+
+/// Compares the last errors of many short runs, and gives a row of a table.
+fn agreement(work: &Work, harness: &mut Harness, samples: f64) -> Result<String> {
+    let replicates = if SIZE < 1.0 { 256 } else { 2048 };
+    let (stepsize, steps, request) = work.run(replicates, samples)?;
+    let summary = Replicates::new(stepsize, steps, replicates).run(work.operator)?;
+    let ours = (summary.errors().last().context("no checkpoint")?).root_mean_square();
+    let answer = harness.ask(&request)?;
+    let of_the_peer = |key: &str| answer[key][0].as_f64().context("the peer diverged");
+    let theirs = of_the_peer("errors")?;
+    // If the two are the same algorithm, they have the same standard error.
+    let apart = (ours - theirs) / (2f64.sqrt() * of_the_peer("standard_errors")?);
+    ensure!(
+        apart.abs() < MOST_STANDARD_ERRORS,
+        "{}: our error is {ours}, and the peer's {theirs}, which is {apart:.1} standard errors away",
+        work.name
+    );
+    let (name, ours, theirs) = (work.name, short(ours), short(theirs));
+    Ok(format!(
+        "| {name} | {replicates} | {steps} | {ours} | {theirs} | {apart:.1} |"
+    ))
+}
+
+pub fn run(harness: &mut Harness) -> Result<()> {
+    let mdp = built_in(MODEL)?;
+    let chain = mdp.under_policy(&mdp.uniform_policy())?;
+    let (_, features) = random_features(harness, mdp.state_count(), FEATURES)?;
+    let mut agreements = Vec::new();
+    println!("On {MODEL}. The target is a ratio of 2.\n");
+    columns();
+    for mut row in rows(&features) {
+        let predicts = row.settings.get("trace").is_some();
+        row.settings["model"] = json!(harness.export(if predicts { &chain } else { &mdp })?);
+        row.settings["discount"] = json!(DISCOUNT);
+        let settings = Settings::from_keys(&row.settings)?;
+        let (operator, _) = Problem::load(&settings)?.operator()?;
+        for (key, value) in settings.keys() {
+            row.request[key] = value;
+        }
+        row.request["peers"] = json!(["numba-algorithm"]);
+        row.request["alpha"] = json!(operator.learning_rate_scale());
+        let option = |(key, value): (String, String)| match (&*key, &*value) {
+            ("model", _) => value,
+            (_, "true") => format!("--{key}"),
+            _ => format!("--{key} {value}"),
+        };
+        let options: Vec<_> = settings.spelt().into_iter().map(option).collect();
+        let work = Work {
+            name: row.name,
+            operator: &*operator,
+            samples_per_step: operator.samples(1),
+            request: row.request,
+            options: options.join(" "),
+        };
+        agreements.push(agreement(&work, harness, SIZE * row.samples)?);
+        work.compare(harness, 256, SIZE * row.samples)?;
+    }
+    println!();
+    header(&[
+        "Algorithm",
+        "Replicates",
+        "Steps",
+        "Our rms error",
+        "The peer's",
+        "Standard errors apart",
+    ]);
+    println!("{}\n", agreements.join("\n"));
+    seams::run(&mdp)
+}
