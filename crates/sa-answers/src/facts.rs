@@ -90,7 +90,9 @@ fn dependence(noise: &Noise) -> Option<String> {
             short(covariance.decay)
         ));
     }
-    (noise.dependence == Dependence::Markov).then(|| match &noise.mixing {
+    // Noise of which nothing is stated is only taken to be Markov.
+    let is_stated = noise.stated(MultiplicativeInMean).is_some() || noise.mixing.is_some();
+    (noise.dependence == Dependence::Markov && is_stated).then(|| match &noise.mixing {
         Some(mixing) => format!(
             "along one trajectory, whose variances average out within about {} steps",
             short_up(mixing.averaging_time.max(1.0))

@@ -34,12 +34,21 @@ pub enum Update {
         /// The most that a state's value can be off, per unit of error.
         value_factor: f64,
     },
+    /// Tabular TD(λ): every state moves, by the stepsize times its trace.
+    Traces,
+    /// TD(λ) with linear features.
+    LinearTraces {
+        /// The learning rate for a stepsize of 1.
+        scale: f64,
+        /// The most that a state's value can be off, per unit of error.
+        value_factor: f64,
+    },
 }
 
 /// The factors between the theory's units and the user's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Units {
-    /// The learning rate is the stepsize times this. It is 1 but for TD(0) with features.
+    /// The learning rate is the stepsize times this. It is 1 but for TD with features.
     pub scale: f64,
     /// In a weighted or quadratic norm, the most that an entry can be off, per unit of error.
     pub entry_factor: Option<f64>,
@@ -76,6 +85,10 @@ impl Units {
     pub fn new(update: Update, norm: &Norm) -> Self {
         let (scale, value_factor) = match update {
             Update::Linear {
+                scale,
+                value_factor,
+            }
+            | Update::LinearTraces {
                 scale,
                 value_factor,
             } => (scale, Some(value_factor)),
@@ -116,7 +129,7 @@ impl Units {
     /// A stepsize, with its learning rate where that differs.
     pub fn describe(&self, stepsize: &Stepsize) -> String {
         match self.update {
-            Update::Linear { .. } => {
+            Update::Linear { .. } | Update::LinearTraces { .. } => {
                 format!("{stepsize} (a learning rate of {})", self.rate(stepsize))
             }
             _ => stepsize.to_string(),
@@ -140,6 +153,16 @@ impl Units {
             Update::TwoTimescales { gain_ratio } => format!(
                 "{stepsize}, for every pair, towards r − g + V(s') with V(reference) read as 0; \
                  g += {gain_ratio:e}·rate·V(reference)"
+            ),
+            Update::Traces => {
+                format!(
+                    "{stepsize} in V += rate·(TD error)·e, with accumulating traces e; k counts all steps"
+                )
+            }
+            Update::LinearTraces { scale, .. } => format!(
+                "{} in θ += rate·(TD error)·e, with accumulating traces e: the stepsize times the scale α = {}",
+                self.rate(stepsize),
+                short(scale)
             ),
             Update::Linear { scale, .. } => format!(
                 "{} in θ += rate·(TD error)·φ(s): the stepsize times the scale α = {}",

@@ -5,6 +5,8 @@ mod chain;
 mod draw;
 mod error;
 mod linear;
+mod stateful;
+mod visits;
 mod wrap;
 
 pub use bellman::{
@@ -21,3 +23,4 @@ pub use sa_core::{
 #[cfg(feature = "read")]
 pub use sa_formats as read;
 pub use sa_mdp::{self as mdp, Criterion, Mdp, MdpError, Objective, Transition, problems, solve};
+pub use stateful::{DoubleQLearning, ExpectedSarsa, Exploration, Sarsa, TdLambda, Traces};

@@ -1,5 +1,6 @@
 //! The suites that a study file cannot express. `cargo xtask validate` runs them.
 
+mod algorithms;
 mod average;
 mod certificates;
 mod constants;
@@ -51,6 +52,11 @@ pub const ALL: &[(&str, &str, Suite)] = &[
         "models",
         "The measured band and the model envelope against fresh runs, at every step. Rows fail on a fault planted in the band, the covariance and the ties.",
         models::run,
+    ),
+    (
+        "algorithms",
+        "SARSA, double Q-learning and TD(λ): two pictures from Sutton and Barto, and the band against fresh runs. Each has a row that fails on a planted fault.",
+        algorithms::run,
     ),
     (
         "average",

@@ -156,13 +156,15 @@ fn answer(keys: &str, at: Vec<u64>) -> Result<(BoundAnswer, Stepsize)> {
 }
 
 /// `best` at every step, and the same cut to a fifth.
-fn band(section: &mut Section, name: &str, keys: &str, runs: u64) -> Result<()> {
+pub(super) fn band(section: &mut Section, name: &str, keys: &str, runs: u64) -> Result<()> {
     const STEPS: u64 = 2000;
     let (answer, stepsize) = answer(keys, (0..=STEPS).collect())?;
     // The runs are measured in the norm, but for a table's weights.
     let units = answer.setup.units;
     let to_plain = match units.update {
-        Update::Linear { .. } | Update::TwoTimescales { .. } => units.plain_factor().unwrap_or(1.0),
+        Update::Linear { .. } | Update::LinearTraces { .. } | Update::TwoTimescales { .. } => {
+            units.plain_factor().unwrap_or(1.0)
+        }
         _ => 1.0,
     };
     let check = |share: f64| {

@@ -1,9 +1,9 @@
-//! Expected SARSA.
+//! Expected SARSA: of a fixed policy on every pair at once, or of the behaviour along a trajectory.
 
 use sa_certify::options::When;
-use sa_operators::QLearning;
+use sa_operators::{ExpectedSarsa, QLearning, Stateful};
 
-use super::{Built, Row, Task, q_learning::with_noise};
+use super::{Built, Row, Task, q_learning::with_noise, sarsa};
 use crate::{Update, problem::Loaded};
 
 pub(super) const ROW: Row = Row {
@@ -11,25 +11,26 @@ pub(super) const ROW: Row = Row {
     own_options: &[],
     operator,
     converges_to: Some(converges_to),
+    needs_trajectory: false,
+    epsilon: sarsa::ROW.epsilon,
 };
 
 fn converges_to(loaded: &Loaded) -> String {
+    if loaded.along.is_some() {
+        return sarsa::converges_to(loaded);
+    }
     let policy = loaded.policy.as_ref().map_or("uniform", |it| it.0);
     format!("the Q-values of the {policy} policy")
 }
 
-fn operator(
-    Loaded {
-        mdp,
-        policy,
-        given,
-        criterion,
-        reward_noise,
-        ..
-    }: Loaded,
-) -> Built {
-    given.refuse(When::StateValue)?;
-    let shares = policy.map_or_else(|| mdp.uniform_policy(), |it| it.1);
-    let fixed = QLearning::expected_sarsa(mdp, criterion.discount(), &shares)?;
-    Ok((with_noise(fixed, reward_noise)?, Update::Whole))
+fn operator(loaded: Loaded) -> Built {
+    let (mdp, discount) = (loaded.mdp, loaded.criterion.discount());
+    if let Some(along) = &loaded.along {
+        loaded.given.refuse(When::OnPolicy)?;
+        let rule = ExpectedSarsa::new(mdp, discount, &along.exploration())?;
+        return Ok((Box::new(Stateful(rule)), along.update()));
+    }
+    let shares = (loaded.policy).map_or_else(|| mdp.uniform_policy(), |it| it.1);
+    let fixed = QLearning::expected_sarsa(mdp, discount, &shares)?;
+    Ok((with_noise(fixed, loaded.reward_noise)?, Update::Whole))
 }

@@ -1,10 +1,13 @@
 //! The table of algorithms. Each has a name, a row, and a file that makes its operator.
 
 pub(crate) mod average;
+mod double_q;
 mod expected_sarsa;
 mod q_learning;
+mod sarsa;
 mod soft;
 mod td0;
+mod td_lambda;
 
 use clap::ValueEnum;
 use sa_certify::options::Given;
@@ -30,8 +33,14 @@ pub enum Algorithm {
     SspQLearning,
     /// Every pair at each step, with a log-sum-exp in place of the maximum.
     SoftQLearning,
-    /// A policy's mean in place of the maximum.
+    /// A policy's mean in place of the maximum: a fixed policy's, or along a trajectory its behaviour's.
     ExpectedSarsa,
+    /// Along a trajectory, with the value of the action that is taken next.
+    Sarsa,
+    /// Two tables, each of which values the other's best action.
+    DoubleQLearning,
+    /// Policy evaluation with traces, along a trajectory, tabular or with features.
+    TdLambda,
 }
 
 /// What an algorithm learns, and from which draws.
@@ -41,6 +50,8 @@ pub(crate) enum Task {
     Control,
     /// The same, from one pair at each step.
     ControlByOnePair,
+    /// The same, from one pair if `sampling` is given, and otherwise from every pair.
+    ControlEitherWay,
     /// The values of a policy.
     Prediction,
     /// The Q-values of a policy.
@@ -60,6 +71,10 @@ pub(crate) struct Row {
     /// Says what its errors are measured from. An algorithm that has this is only ever simulated. The others
     /// converge to what `solve` gives.
     pub converges_to: Option<fn(&Loaded) -> String>,
+    /// Whether it only runs along a trajectory, which naming it then implies.
+    pub needs_trajectory: bool,
+    /// Along a trajectory: the `ε` of its default behaviour, if that is ε-greedy and not uniform.
+    pub epsilon: Option<f64>,
 }
 
 impl Algorithm {
@@ -69,6 +84,8 @@ impl Algorithm {
             own_options,
             operator,
             converges_to: None,
+            needs_trajectory: false,
+            epsilon: None,
         };
         match self {
             Self::QLearning => row(Task::Control, &[], q_learning::operator),
@@ -82,6 +99,9 @@ impl Algorithm {
             ),
             Self::SoftQLearning => soft::ROW,
             Self::ExpectedSarsa => expected_sarsa::ROW,
+            Self::Sarsa => sarsa::ROW,
+            Self::DoubleQLearning => double_q::ROW,
+            Self::TdLambda => td_lambda::ROW,
         }
     }
 

@@ -46,13 +46,10 @@ fn along_a_trajectory(mdp: Mdp, discount: f64, along: &Along) -> Built {
     if along.epsilon.is_none() && along.visit_power.is_none() {
         return Ok((Box::new(fixed), Update::OneEntry));
     }
-    let update = along
-        .visit_power
-        .map_or(Update::OneEntry, |power| Update::ByVisits { power });
     let adaptive = AdaptiveQLearning::new(fixed, along.epsilon, along.visit_power)?;
     let adaptive = match along.ties {
         Ties::First => adaptive.taking_the_first_of_ties(),
         Ties::Random => adaptive,
     };
-    Ok((Box::new(adaptive), update))
+    Ok((Box::new(adaptive), along.update()))
 }

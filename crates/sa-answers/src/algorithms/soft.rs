@@ -11,6 +11,8 @@ pub(super) const ROW: Row = Row {
     own_options: &["temperature"],
     operator,
     converges_to: Some(|it| format!("the soft Q-values at temperature {}", temperature(it))),
+    needs_trajectory: false,
+    epsilon: None,
 };
 
 fn temperature(loaded: &Loaded) -> f64 {

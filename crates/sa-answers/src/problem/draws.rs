@@ -1,7 +1,9 @@
 //! Runs whose samples are not plain independent draws from the model.
 
+use sa_operators::Exploration;
+
 use super::{Data, OwnedInput};
-use crate::{AnswerError, Ties};
+use crate::{Algorithm, AnswerError, Ties, Update};
 
 /// How the actions of a trajectory are chosen.
 #[derive(Clone, Debug)]
@@ -41,12 +43,28 @@ impl Behaviour {
 /// A run along one trajectory, which begins again whenever it ends.
 #[derive(Clone, Debug, Default)]
 pub struct Trajectory {
-    /// For Q-learning. The default is the uniform one.
+    /// For learning Q-values. The default is the uniform one, or for SARSA and Expected SARSA ε-greedy at 0.1.
     pub behaviour: Option<Behaviour>,
     /// For ε-greedy actions.
     pub ties: Ties,
     /// `ω`, if the `n`-th visit to a pair is to have the learning rate `1/n^ω` times the stepsize.
     pub visit_power: Option<f64>,
+}
+
+impl Trajectory {
+    /// Whether the algorithm only runs along a trajectory. A trace alone chooses TD(λ).
+    pub(crate) fn is_implied(algorithm: Option<Algorithm>, trace: Option<f64>) -> bool {
+        algorithm.map_or(trace.is_some(), |it| it.row().needs_trajectory)
+    }
+
+    /// The same, with the algorithm's own behaviour if it has none.
+    pub(crate) fn for_algorithm(self, algorithm: Option<Algorithm>) -> Self {
+        let epsilon = algorithm.and_then(|it| it.row().epsilon);
+        Self {
+            behaviour: self.behaviour.or(epsilon.map(Behaviour::EpsilonGreedy)),
+            ..self
+        }
+    }
 }
 
 /// A Pareto term `X` that is added to every reward, with `E|X|^order = size^order`.
@@ -59,11 +77,28 @@ pub struct RewardNoise {
 }
 
 /// A [`Trajectory`] whose files have been read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Along {
     pub behaviour: Option<Vec<f64>>,
     pub start: Option<Vec<f64>>,
     pub epsilon: Option<f64>,
     pub ties: Ties,
     pub visit_power: Option<f64>,
+}
+
+impl Along {
+    pub fn exploration(&self) -> Exploration {
+        Exploration {
+            behaviour: self.behaviour.clone(),
+            start: self.start.clone(),
+            epsilon: self.epsilon,
+            first_of_ties: self.ties == Ties::First,
+            visit_power: self.visit_power,
+        }
+    }
+
+    /// What a step is, if it moves one entry.
+    pub fn update(&self) -> Update {
+        (self.visit_power).map_or(Update::OneEntry, |power| Update::ByVisits { power })
+    }
 }

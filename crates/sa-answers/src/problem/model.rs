@@ -74,6 +74,7 @@ impl Loaded {
 
     pub fn to_simulate(spec: &ModelSpec, watch: &Watch) -> Result<Self, AnswerError> {
         watch.stage("reading the model")?;
+        let spec = &*spec.with_implied_trajectory();
         let mut loader = Loader {
             spec,
             given: spec.given(),
@@ -214,6 +215,7 @@ fn algorithm(spec: &ModelSpec, model: &Model) -> Algorithm {
     match spec.algorithm {
         Some(algorithm) => algorithm,
         None if spec.temperature.is_some() => Algorithm::SoftQLearning,
+        None if spec.trace.is_some() => Algorithm::TdLambda,
         None if predicts => Algorithm::Td0,
         None if spec.sampling.is_some() => Algorithm::AsyncQLearning,
         None => Algorithm::QLearning,
@@ -277,7 +279,8 @@ impl Loader<'_> {
         if self.spec.trajectory.is_none() {
             self.given.refuse(When::ControlByDraws)?;
         }
-        if task != Task::ControlByOnePair {
+        let chooses_one_pair = task == Task::ControlEitherWay && self.spec.sampling.is_some();
+        if task != Task::ControlByOnePair && !chooses_one_pair {
             self.given.refuse(When::EveryPair)?;
             return Ok(Method::EveryPair);
         }

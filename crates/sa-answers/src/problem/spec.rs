@@ -1,6 +1,7 @@
 //! What a problem is made from, before anything is read.
 
 use std::{
+    borrow::Cow,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -181,7 +182,7 @@ pub struct ModelSpec {
     pub gain_ratio: Option<f64>,
     /// For soft Q-learning. The default is 1.
     pub temperature: Option<f64>,
-    /// For TD(λ): its `λ`.
+    /// For TD(λ): its `λ`. The default is 0.5.
     pub trace: Option<f64>,
     /// For TD(0) and Expected SARSA. The default is the uniform one.
     pub policy: Option<Policy>,
@@ -230,6 +231,17 @@ impl ModelSpec {
     /// Whether it says where episodes begin, and does not leave that to the model.
     pub fn chooses_the_start(&self) -> bool {
         self.start_states.is_some() || self.starts_uniformly
+    }
+
+    /// The same, with the trajectory and the behaviour that its algorithm implies.
+    pub(crate) fn with_implied_trajectory(&self) -> Cow<'_, Self> {
+        if self.trajectory.is_none() && !Trajectory::is_implied(self.algorithm, self.trace) {
+            return Cow::Borrowed(self);
+        }
+        let mut spec = self.clone();
+        let trajectory = spec.trajectory.unwrap_or_default();
+        spec.trajectory = Some(trajectory.for_algorithm(self.algorithm));
+        Cow::Owned(spec)
     }
 
     /// The keys of the options that it has, of those that can have no use.

@@ -64,13 +64,13 @@ pub struct Settings {
     /// For soft-q-learning: the weight of the policy's entropy, in units of reward [default: 1]
     #[arg(long, value_name = "T", value_parser = finite, help_heading = MODEL)]
     pub temperature: Option<f64>,
-    /// For td-lambda: the share λ of its trace that is kept at each step, from 0 to 1
+    /// For td-lambda: the share λ of its trace that is kept at each step, from 0 to 1 [default: 0.5]
     #[arg(long, value_name = "L", value_parser = finite, help_heading = MODEL)]
     pub trace: Option<f64>,
     /// The policy to evaluate: uniform, optimal or a CSV file [default: uniform]
     #[arg(long, value_hint = FilePath, help_heading = MODEL)]
     pub policy: Option<String>,
-    /// Features for linear TD(0)
+    /// Features for linear TD(0) or TD(λ)
     #[arg(long, value_name = "CSV", help_heading = MODEL)]
     pub features: Option<PathBuf>,
     /// The distribution that pairs or states are drawn from, one at a time
@@ -79,10 +79,10 @@ pub struct Settings {
     /// Where episodes start: a CSV file or uniform; learn then proves only what matters from there; without --trajectory, TD(0) draws states as often as they are visited [default: the model's own start, or else uniform]
     #[arg(long, value_name = "CSV", help_heading = MODEL)]
     pub start_states: Option<PathBuf>,
-    /// Learn along one trajectory, which begins again at --start-states whenever it ends
+    /// Learn along one trajectory, which begins again at --start-states whenever it ends; sarsa and td-lambda always do
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = TRAJECTORY)]
     pub trajectory: Option<bool>,
-    /// How Q-learning acts along it: uniform, a policy file or epsilon-greedy:E [default: uniform]
+    /// How actions are chosen along it: uniform, a policy file or epsilon-greedy:E [default: uniform; for sarsa and expected-sarsa, epsilon-greedy:0.1]
     #[arg(long, visible_alias = "behavior", value_hint = FilePath, help_heading = TRAJECTORY)]
     pub behaviour: Option<String>,
     /// Which of several best actions epsilon-greedy takes: the first, as argmax does, or any evenly [default: random]

@@ -137,7 +137,15 @@ impl Settings {
         in_memory: Option<Vec<f64>>,
         given: &Given,
     ) -> Result<Option<Trajectory>, AnswerError> {
-        if self.trajectory != Some(true) {
+        let is_implied = Trajectory::is_implied(self.algorithm, self.trace);
+        if self.trajectory == Some(false) && is_implied {
+            return Err(AnswerError::value(
+                "trajectory",
+                "true with this algorithm",
+                "false",
+            ));
+        }
+        if self.trajectory != Some(true) && !is_implied {
             return given.refuse(When::NoTrajectory).map(|()| None);
         }
         let named = self
@@ -145,15 +153,16 @@ impl Settings {
             .as_deref()
             .map(Behaviour::named)
             .transpose()?;
-        let behaviour = in_memory.map(Data::Memory).map(Behaviour::Given).or(named);
-        if !matches!(behaviour, Some(Behaviour::EpsilonGreedy(_))) {
-            given.refuse(When::NotEpsilonGreedy)?;
-        }
-        Ok(Some(Trajectory {
-            behaviour,
+        let given_trajectory = Trajectory {
+            behaviour: in_memory.map(Data::Memory).map(Behaviour::Given).or(named),
             ties: self.ties.unwrap_or_default(),
             visit_power: self.visit_power,
-        }))
+        };
+        let trajectory = given_trajectory.for_algorithm(self.algorithm);
+        if !matches!(trajectory.behaviour, Some(Behaviour::EpsilonGreedy(_))) {
+            given.refuse(When::NotEpsilonGreedy)?;
+        }
+        Ok(Some(trajectory))
     }
 
     fn reward_noise(&self) -> Result<Option<RewardNoise>, AnswerError> {

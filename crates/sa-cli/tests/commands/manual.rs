@@ -14,6 +14,7 @@ const PAGES: &[&str] = &[
     "docs/learn.md",
     "docs/horizon.md",
     "docs/validation.md",
+    "docs/algorithms.md",
 ];
 
 /// Each `sa` command of a page, with what it is shown to print. A `sh` block shows nothing.

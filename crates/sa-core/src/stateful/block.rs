@@ -60,7 +60,7 @@ fn take_steps<R: UpdateRule>(
     let norm = Some(spec.norm).filter(|norm| !norm.is_max());
     for ((step, stepsize), errors) in steps.zip(errors.chunks_exact_mut(runs.len())) {
         for (run, error) in runs.iter_mut().zip(errors) {
-            let mut x = Iterate::new(&mut run.x, spec.target, run.worst);
+            let mut x = Iterate::knowing(&mut run.x, spec.target, run.worst);
             rule.step(&mut run.state, &mut x, step, stepsize, &mut run.rng);
             (*error, run.worst) = x.error(norm);
         }

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{Iterate, Stateful, UpdateRule, iterate::Worst};
+use super::{Iterate, Stateful, UpdateRule};
 use crate::Generator;
 
 trait AnyState: Any + Send + Sync {
@@ -44,7 +44,7 @@ impl<R: UpdateRule> OwnSteps for Stateful<R> {
     fn step(&self, state: &mut OwnState, x: &mut [f64], step: u64, size: f64, rng: &mut Generator) {
         let state: &mut dyn Any = &mut *state.0;
         let state = state.downcast_mut().expect("the rule made this state");
-        let mut x = Iterate::new(x, self.0.fixed_point(), Worst::UNKNOWN);
+        let mut x = Iterate::new(x, self.0.fixed_point());
         self.0.step(state, &mut x, step, size, rng);
     }
 }

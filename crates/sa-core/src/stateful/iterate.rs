@@ -44,8 +44,17 @@ impl Worst {
 }
 
 impl<'a> Iterate<'a> {
+    /// For calling a rule's [`step`](crate::UpdateRule::step) yourself.
+    ///
+    /// # Panics
+    ///
+    /// If the fixed point has fewer entries.
+    pub fn new(values: &'a mut [f64], fixed_point: &'a [f64]) -> Self {
+        Self::knowing(values, fixed_point, Worst::UNKNOWN)
+    }
+
     #[inline(always)]
-    pub(super) fn new(values: &'a mut [f64], target: &'a [f64], worst: Worst) -> Self {
+    pub(super) fn knowing(values: &'a mut [f64], target: &'a [f64], worst: Worst) -> Self {
         Self {
             target: &target[..values.len()],
             values,

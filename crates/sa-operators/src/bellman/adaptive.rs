@@ -18,6 +18,7 @@ use crate::{
     OperatorError,
     chain::{Walkers, measured_only},
     draw::{MOST_LANES, MoveSource, Moves, Update, moves::BATCH},
+    visits::Divisors,
     wrap::same_mean_as,
 };
 
@@ -29,35 +30,6 @@ pub struct AdaptiveQLearning {
     fixed: TrajectoryQLearning,
     greedy: Option<Greedy>,
     divisors: Option<Divisors>,
-}
-
-/// `n^ω`, which divides the `n`-th step of a pair.
-#[derive(Clone, Debug)]
-struct Divisors {
-    power: f64,
-    /// From `n = 0` on. A power takes several times as long as the rest of a step.
-    first: Vec<f64>,
-}
-
-impl Divisors {
-    const KEPT: u32 = 1 << 16;
-
-    fn new(power: f64) -> Self {
-        let first = (0..Self::KEPT).map(|visits| libm::pow(visits.into(), power));
-        Self {
-            power,
-            first: first.collect(),
-        }
-    }
-
-    #[inline]
-    fn at(&self, visits: u64) -> f64 {
-        match self.first.get(visits as usize) {
-            Some(&divisor) => divisor,
-            None if self.power == 1.0 => visits as f64,
-            None => libm::pow(visits as f64, self.power),
-        }
-    }
 }
 
 impl AdaptiveQLearning {
@@ -74,13 +46,12 @@ impl AdaptiveQLearning {
         visit_power: Option<f64>,
     ) -> Result<Self, OperatorError> {
         UpToOne.check("the ε of ε-greedy", epsilon.unwrap_or(1.0))?;
-        UpToOne.check("the power of the visit count", visit_power.unwrap_or(1.0))?;
         let greedy =
             epsilon.map(|epsilon| Greedy::new(epsilon, &fixed.independent, &mut fixed.walk));
         Ok(Self {
             fixed,
             greedy,
-            divisors: visit_power.map(Divisors::new),
+            divisors: visit_power.map(Divisors::new).transpose()?,
         })
     }
 

@@ -120,14 +120,7 @@ impl TrajectoryQLearning {
         start: Option<&[f64]>,
     ) -> Result<Self, OperatorError> {
         let mdp = if discount == 1.0 { mdp.episodic() } else { mdp };
-        let chain = BehaviourChain::new(&mdp, behaviour, start)?;
-        if let Some(pair) = chain.pair_shares.iter().position(|&share| share == 0.0) {
-            return Err(OperatorError::NeverVisited {
-                state: mdp.state_name(mdp.state_of(pair)).into(),
-                action: mdp.action_name(pair).into(),
-            });
-        }
-        chain.require_recurrent(&mdp)?;
+        let chain = BehaviourChain::visiting_every_pair(&mdp, behaviour, start)?;
         let independent = AsyncQLearning::new(mdp, discount, Some(&chain.pair_shares))?;
         let AsyncQLearning {
             exact,

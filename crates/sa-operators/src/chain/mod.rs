@@ -80,6 +80,23 @@ impl BehaviourChain {
         })
     }
 
+    /// As [`new`](Self::new), but refuses a chain that may take some pair only finitely often.
+    pub fn visiting_every_pair(
+        mdp: &Mdp,
+        behaviour: Option<&[f64]>,
+        start: Option<&[f64]>,
+    ) -> Result<Self, OperatorError> {
+        let chain = Self::new(mdp, behaviour, start)?;
+        if let Some(pair) = chain.pair_shares.iter().position(|&share| share == 0.0) {
+            return Err(OperatorError::NeverVisited {
+                state: mdp.state_name(mdp.state_of(pair)).into(),
+                action: mdp.action_name(pair).into(),
+            });
+        }
+        chain.require_recurrent(mdp)?;
+        Ok(chain)
+    }
+
     /// Refuses a chain that can get to a state and then stay away from it for ever.
     pub fn require_recurrent(&self, mdp: &Mdp) -> Result<(), OperatorError> {
         let reached = |from| {
@@ -118,7 +135,7 @@ impl BehaviourChain {
     }
 
     /// The states that the chain can begin in, with their probabilities.
-    fn restarts(&self) -> impl Iterator<Item = (f64, usize)> + '_ {
+    pub fn restarts(&self) -> impl Iterator<Item = (f64, usize)> + '_ {
         self.restart
             .iter()
             .copied()

@@ -13,15 +13,15 @@ pub(super) fn dot(a: ArrayView1<f64>, b: ArrayView1<f64>) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-pub(super) fn times(a: ArrayView2<f64>, x: ArrayView1<f64>) -> Array1<f64> {
+pub(crate) fn times(a: ArrayView2<f64>, x: ArrayView1<f64>) -> Array1<f64> {
     a.outer_iter().map(|row| dot(row, x)).collect()
 }
 
-pub(super) fn length(a: ArrayView1<f64>) -> f64 {
+pub(crate) fn length(a: ArrayView1<f64>) -> f64 {
     dot(a, a).sqrt()
 }
 
-pub(super) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
+pub(crate) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
     let mut out = Array2::zeros((a.nrows(), b.ncols()));
     let b = b.as_standard_layout();
     for (mut out, a) in out.rows_mut().into_iter().zip(a.rows()) {
@@ -55,7 +55,7 @@ pub(super) fn solve(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
     both.slice_move(s![.., n..])
 }
 
-pub(super) fn solve_vector(a: ArrayView2<f64>, b: &Array1<f64>) -> Array1<f64> {
+pub(crate) fn solve_vector(a: ArrayView2<f64>, b: &Array1<f64>) -> Array1<f64> {
     solve(a, b.view().insert_axis(Axis(1))).remove_axis(Axis(1))
 }
 

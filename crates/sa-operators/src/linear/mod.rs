@@ -1,7 +1,7 @@
 //! Affine maps: given outright, or as the mean of TD(0) with linear features.
 
 mod affine;
-mod dense;
+pub(crate) mod dense;
 mod kernel;
 mod moments;
 mod noise;

@@ -37,7 +37,7 @@ pub struct LinearTd {
     pub(super) discount: f64,
     pub(super) rows: FeatureTable,
     /// With a last row of zeros.
-    pub(super) features: Array2<f64>,
+    pub(crate) features: Array2<f64>,
     a: Array2<f64>,
     b: Array1<f64>,
     alpha: f64,
