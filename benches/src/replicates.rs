@@ -77,6 +77,7 @@ impl Work<'_> {
 
         let experiment = || {
             Experiment::new(self.name, self.operator, stepsize.clone())
+                .without_audit()
                 .steps(steps)
                 .replicates(replicates)
         };

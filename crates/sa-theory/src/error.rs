@@ -65,7 +65,7 @@ pub enum TheoryError {
 }
 
 /// Seven significant digits, with an exponent only where it helps.
-fn short(x: f64) -> String {
+pub(crate) fn short(x: f64) -> String {
     let rounded = sa_core::significant(x, 7);
     if x == 0.0 || (1e-4..1e7).contains(&x) {
         rounded.to_string()

@@ -11,7 +11,7 @@ use sa_core::{
 };
 use sa_theory::{
     Bound, BoundName, FailureProbability, Guarantee,
-    audit::{FixedPointTest, with_rounding},
+    audit::{AuditSummary, FixedPointTest, audit_before_a_bound, with_rounding},
 };
 use serde_json::{Map, Value};
 
@@ -26,6 +26,8 @@ use crate::{
 /// fixed point that is too far off to measure errors from adds a check that fails, named `fixed point`. A
 /// rough one is tolerated if its residual is below `1e-3` of the problem's size, and its declared error
 /// below a tenth of every bound.
+///
+/// The constants are [audited](audit_before_a_bound) before any bound is made from them.
 #[derive(derive_more::Debug)]
 #[must_use]
 pub struct Experiment<'a> {
@@ -42,6 +44,7 @@ pub struct Experiment<'a> {
     seed: u64,
     delta: FailureProbability,
     restarts: bool,
+    audits: bool,
     average_after: Option<u64>,
     assumptions: Option<Assumptions>,
     quantity: Quantity,
@@ -98,6 +101,7 @@ impl<'a> Experiment<'a> {
             seed: 0,
             delta: FailureProbability::default(),
             restarts: false,
+            audits: true,
             average_after: None,
             assumptions: None,
             quantity: Quantity::Error,
@@ -164,6 +168,14 @@ impl<'a> Experiment<'a> {
         }
     }
 
+    /// Takes the constants on trust, or lets false ones through to see what becomes of their bounds.
+    pub fn without_audit(self) -> Self {
+        Self {
+            audits: false,
+            ..self
+        }
+    }
+
     /// Tests a bound of your own. With one or more of these, the usual bounds are left out.
     pub fn claim(mut self, name: impl Into<String>, bound: impl Bound + 'static) -> Self {
         self.own.push((name.into(), Box::new(bound)));
@@ -188,7 +200,7 @@ impl<'a> Experiment<'a> {
     /// # Errors
     ///
     /// If the start has the wrong length, there are no steps or no replicates, or the operator's
-    /// assumptions are out of range.
+    /// assumptions are out of range or are refuted by the audit.
     pub fn run(&self) -> Result<Case, ValidateError> {
         let (claims, summary) = self.run_with(|_, engine| Ok(engine.run(self.operator)?))?;
         Ok(claims.judge(&summary, CHECK_FALSE_ALARM))
@@ -240,8 +252,10 @@ impl<'a> Experiment<'a> {
             .assumptions
             .clone()
             .map_or_else(|| self.operator.assumptions(self.start.view()), Ok)?;
+        let mut facts = self.facts(&assumptions);
+        facts.extend((self.audit()?).map(|audit| ("audit".into(), audit.to_string())));
         let names = BoundName::for_problem(&assumptions, self.restarts)
-            .filter(|_| self.own.is_empty() && self.quantity == Quantity::Error);
+            .filter(|_| self.has_the_usual_bounds());
         let build = |name: BoundName| {
             name.build_averaged(
                 &assumptions,
@@ -308,7 +322,7 @@ impl<'a> Experiment<'a> {
         let claims = Claims {
             name: self.name.clone(),
             command: None,
-            facts: self.facts(&assumptions),
+            facts,
             bounds,
             orders,
             rounding: at.iter().map(|&step| rounding.at(step)).collect(),
@@ -326,6 +340,19 @@ impl<'a> Experiment<'a> {
         let engine = limits.iter().fold(engine, |engine, it| engine.limit(it));
         let summary = drive(&claims, engine)?;
         Ok((claims, summary))
+    }
+
+    /// Whether the bounds are those that the constants give, and not the user's own.
+    fn has_the_usual_bounds(&self) -> bool {
+        self.own.is_empty() && self.quantity == Quantity::Error
+    }
+
+    fn audit(&self) -> Result<Option<AuditSummary>, ValidateError> {
+        if !(self.audits && self.has_the_usual_bounds()) {
+            return Ok(None);
+        }
+        let stated = self.assumptions.as_ref();
+        Ok(audit_before_a_bound(self.operator, &self.start, stated)?)
     }
 
     fn facts(&self, assumptions: &Assumptions) -> Vec<(String, String)> {

@@ -320,3 +320,36 @@ fn a_shortest_path_that_lasts_longer_than_declared_is_refuted() {
     }
     assert!(audit_structure(sampler.structure(), &sampler, &[0.0, 0.0], 0).is_err());
 }
+
+#[test]
+fn an_experiment_audits_first_unless_told_not_to() {
+    let audit_of = |case: Case| case.facts.into_iter().find(|(label, _)| label == "audit");
+    let operator = halving(1.0, 2.0).with_noise(NoiseModel::bounded(1.0).unwrap());
+    let (_, text) = audit_of(experiment(&operator).run().unwrap()).unwrap();
+    assert!(text.contains("sure size of the noise") && text.contains("not prove"));
+
+    let mut too_fast = operator.assumptions((&[0.0]).into()).unwrap();
+    too_fast.contraction_factor = 0.4;
+    let too_quiet = operator.clone().declaring(Noise::additive(0.9));
+    for (false_one, claim) in [
+        (experiment(&operator).assuming(too_fast), "contraction"),
+        (experiment(&too_quiet), "size of the noise"),
+    ] {
+        let refusal = false_one.run().unwrap_err().to_string();
+        assert!(refusal.contains(claim), "{refusal}");
+        assert_eq!(audit_of(false_one.without_audit().run().unwrap()), None);
+    }
+}
+
+/// Runs stay within 2 of the fixed point, where the noise is at most 1. Further out it is larger.
+#[test]
+fn noise_that_no_run_can_meet_does_not_stop_a_bound() {
+    let growing = halving(0.0, 0.0).with_sampler(Noise::additive(1.0), |x, rng, mut out| {
+        out[0] = x[0] / 2.0 + sign(rng) * (x[0].abs() / 2.0).max(1.0);
+    });
+    assert!(experiment(&growing).run().is_err());
+    let within = growing.clone().with_sure_range(2.0).unwrap();
+    assert!(experiment(&within).run().unwrap().passed());
+    let too_wide = growing.with_sure_range(3.0).unwrap();
+    assert!(experiment(&too_wide).run().is_err());
+}

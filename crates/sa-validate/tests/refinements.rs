@@ -48,7 +48,7 @@ fn an_overstated_refinement_is_refuted() {
         (
             &boyan,
             |it| it.pull.as_mut().unwrap().strength *= 3.0,
-            &["pull towards the fixed point"],
+            &["strong monotonicity"],
         ),
         (
             &boyan,

@@ -84,6 +84,7 @@ impl Trial {
             .steps(self.steps)
             .replicates(self.replicates)
             .assuming(self.assumptions.clone())
+            .without_audit()
     }
 
     pub fn checks(&self, claims: &[&str]) -> Result<Vec<Check>> {

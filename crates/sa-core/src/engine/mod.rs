@@ -203,6 +203,9 @@ impl<'a> Replicates<'a> {
 
     /// Goes on from a partial summary of this same run, skipping the replicates that it holds.
     /// [`run`](Self::run) refuses the summary of another seed, stepsize, start, quantity, operator or limit.
+    ///
+    /// An operator is code, so it is known by its fixed point, its constants and its first few samples. The
+    /// samples are left out beyond 4,096 coordinates if the run has under 1,000 steps.
     pub fn resume(self, summary: Summary) -> Self {
         Self {
             resumed: Some(summary),

@@ -124,7 +124,12 @@ impl Watch {
             let steps = left.min(end - self.step);
             let rows;
             (rows, errors) = errors.split_at(steps as usize * width);
-            self.compare(width, rows, stairs);
+            if width <= WIDEST {
+                let (mut bits, mut top) = ([0; WIDEST], [0.0; WIDEST]);
+                self.compare(rows, stairs, &mut bits[..width], &mut top[..width]);
+            } else {
+                self.compare_wide(rows, stairs);
+            }
             (self.step, left) = (self.step + steps, left - steps);
             self.stair += usize::from(self.step == end);
             if self.step == checkpoints[checkpoint] {
@@ -137,19 +142,24 @@ impl Watch {
         }
     }
 
+    #[inline(never)]
+    fn compare_wide(&mut self, rows: &[f64], stairs: &Stairs) {
+        let (mut bits, mut top) = (vec![0; self.width], vec![0.0; self.width]);
+        self.compare(rows, stairs, &mut bits, &mut top);
+    }
+
+    /// `bits` and `top` are zeros to work in, one for each lane.
     #[inline(always)]
-    fn compare(&mut self, width: usize, rows: &[f64], stairs: &Stairs) {
+    fn compare(&mut self, rows: &[f64], stairs: &Stairs, bits: &mut [i64], top: &mut [f64]) {
+        let width = top.len();
         // Errors are ordered as their bits are, with NaN on top.
-        let mut bits = [0; WIDEST];
         for row in rows.chunks_exact(width) {
-            for (bits, error) in bits[..width].iter_mut().zip(row) {
+            for (bits, error) in bits.iter_mut().zip(row) {
                 *bits = (error.abs().to_bits() as i64).max(*bits);
             }
         }
-        let mut top = [0.0; WIDEST];
-        let top = &mut top[..width];
         let mut highest = 0;
-        for (top, &bits) in top.iter_mut().zip(&bits) {
+        for (top, &bits) in top.iter_mut().zip(&*bits) {
             let bits = bits.min(f64::INFINITY.to_bits() as i64);
             (*top, highest) = (f64::from_bits(bits as u64), highest.max(bits));
         }

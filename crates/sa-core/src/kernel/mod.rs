@@ -25,7 +25,7 @@ pub use crate::{
     random::Vectors,
 };
 
-/// The most lanes that a [`Block`] may have.
+/// The most lanes in a vector kernel's [`Block`]. The engine follows a wider one more slowly.
 pub const WIDEST: usize = 32;
 
 /// The replicates that one [`Block`] is to hold.

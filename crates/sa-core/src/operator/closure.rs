@@ -2,14 +2,17 @@
 
 use std::{fmt, sync::Arc};
 
+use fearless_simd::Level;
 use ndarray::{Array1, ArrayView1, ArrayViewMut1, AsArray};
 use sa_norms::Norm;
 
 use super::fractional::Fractional;
 use crate::{
-    Assumptions, CoreError, Dependence, Generator, Noise, NoiseModel, Operator,
+    Assumptions, CoreError, Dependence, Generator, InsteadOfContraction, Noise, NoiseModel,
+    Operator,
     Requirement::{BelowOne, NonNegative},
-    Sampler, delegate,
+    Sampler, SamplingError, Streams, Tally, delegate,
+    kernel::{Block, BlockLayout, BlockSpec},
 };
 
 /// A [`Sampler`] from a closure that writes `f(x) + M`. It needs neither `f` nor `x*`.
@@ -74,7 +77,8 @@ impl Contraction {
             if !moved.is_finite() {
                 return Err(CoreError::Diverged { step });
             }
-            if moved > factor * last + 1e-10 * size {
+            // The map may work in single precision.
+            if moved > factor * last + 1e-6 * size {
                 return Err(CoreError::NotContracting {
                     claimed: factor,
                     ratio: moved / last,
@@ -177,6 +181,24 @@ impl Contraction {
             sure_range: None,
         }
     }
+
+    /// The same with any [`Sampler`], such as one that has a state.
+    ///
+    /// # Errors
+    ///
+    /// If it has another dimension, or takes steps of its own, which no bound on a contraction covers.
+    pub fn sampled_by<S: Sampler>(self, noise: Noise, sampler: S) -> Result<Noisy<S>, CoreError> {
+        CoreError::check_point("the fixed point", self.fixed_point(), sampler.dim())?;
+        if sampler.own_steps().is_some() {
+            return Err(CoreError::NoMeanMap);
+        }
+        Ok(Noisy {
+            sampler,
+            exact: self,
+            noise,
+            sure_range: None,
+        })
+    }
 }
 
 /// A [`Contraction`] with noise.
@@ -209,17 +231,33 @@ impl<S> Noisy<S> {
     }
 }
 
-impl<S: Sampler> Sampler for Noisy<S> {
-    delegate! { self => self.sampler;
-        fn dim() -> usize;
-        fn sample(x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
-        fn state_len() -> usize;
-        fn start_state(state: &mut [f64], rng: &mut Generator);
-        fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
-        fn dependence() -> Dependence;
-        fn samples(steps: u64) -> u64;
-    }
+/// Makes a type sample as its field `sampler` does.
+macro_rules! sampler_for {
+    ($wrapper:ident) => {
+        impl<S: Sampler> Sampler for $wrapper<S> {
+            delegate! { self => self.sampler;
+                fn dim() -> usize;
+                fn sample(x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+                fn state_len() -> usize;
+                fn start_state(state: &mut [f64], rng: &mut Generator);
+                fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+                fn dependence() -> Dependence;
+                fn samples(steps: u64) -> u64;
+                fn own_steps() -> Option<&dyn crate::OwnSteps>;
+                fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
+                fn sampling_error() -> SamplingError;
+                fn layout(level: Level) -> BlockLayout;
+            }
+
+            fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
+                self.sampler.block(spec)
+            }
+        }
+    };
 }
+
+sampler_for!(Noisy);
+sampler_for!(Measured);
 
 impl<S: Sampler> Operator for Noisy<S> {
     fn apply(&self, x: ArrayView1<f64>, out: ArrayViewMut1<f64>) {
@@ -252,5 +290,58 @@ impl<S: Sampler> Operator for Noisy<S> {
             sure_range,
             ..measured
         })
+    }
+}
+
+/// Any [`Sampler`], with the point that its runs converge to. It claims no constants, so its errors can be
+/// measured, and every proved bound refuses it.
+#[derive(Clone, Debug)]
+pub struct Measured<S> {
+    sampler: S,
+    point: Array1<f64>,
+    norm: Norm,
+}
+
+impl<S: Sampler> Measured<S> {
+    /// An error is the distance from `point`, in `norm`.
+    ///
+    /// # Errors
+    ///
+    /// If the point is not finite, or it, the norm and the sampler differ in dimension.
+    pub fn new<'a>(
+        sampler: S,
+        point: impl AsArray<'a, f64>,
+        norm: Norm,
+    ) -> Result<Self, CoreError> {
+        let point = Array1::from_iter(point.into().iter().copied());
+        for dim in [sampler.dim(), norm.dim()] {
+            CoreError::check_point("the fixed point", point.view(), dim)?;
+        }
+        Ok(Self {
+            sampler,
+            point,
+            norm,
+        })
+    }
+}
+
+impl<S: Sampler> Operator for Measured<S> {
+    /// `f` is not known, so this writes NaN.
+    fn apply(&self, _: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
+        out.fill(f64::NAN);
+    }
+
+    fn fixed_point(&self) -> ArrayView1<'_, f64> {
+        self.point.view()
+    }
+
+    fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
+        let mut noise = Noise::default();
+        let needs = format!(
+            "a contraction factor: none is declared, {}",
+            crate::MEASURED_ONLY
+        );
+        noise.refinements.instead_of_contraction = Some(InsteadOfContraction::Nothing { needs });
+        Assumptions::measure(self, start, &self.norm, 0.0, noise)
     }
 }

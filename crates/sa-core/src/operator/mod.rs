@@ -7,7 +7,7 @@ mod noise_model;
 mod sampling_error;
 mod tabular;
 
-pub use closure::{Contraction, Noisy, Simulator};
+pub use closure::{Contraction, Measured, Noisy, Simulator};
 use fearless_simd::Level;
 use ndarray::{ArrayView1, ArrayViewMut1};
 pub use noise_model::{NoiseModel, Pareto};

@@ -3,9 +3,12 @@
 use sa_core::{Operator, ndarray::Array1};
 
 use super::{
-    Finding, Findings, ROUNDING, Reading, Site, apply,
+    Finding, Findings, Reading, Site, apply,
     directions::{MOST_SEARCHED, most_stretched},
+    is_finite,
 };
+
+pub(super) const CLAIM: &str = "contraction factor";
 
 /// How often a difference is followed through `f`.
 const FOLLOWED: usize = 20;
@@ -37,7 +40,7 @@ pub(super) fn test(
             }
         }
         for difference in differences {
-            follow(operator, site, difference, |mut finding| {
+            follow(operator, site, scale, difference, |mut finding| {
                 if dim > MOST_SEARCHED {
                     finding.check.detail +=
                         "; the dimension is too large to search for the worst direction";
@@ -48,10 +51,21 @@ pub(super) fn test(
     }
 }
 
+/// The finding for a point at or near which `f` overflows.
+pub(super) fn untested(site: &Site) -> Finding {
+    let factor = site.assumptions.contraction_factor;
+    let mut reading = Reading::sure(CLAIM, factor, factor, factor);
+    reading.evidence.beyond = true;
+    let mut finding = reading.at(&site.point, None);
+    finding.check.detail = "f is not finite at some points, and was not tested there".into();
+    finding
+}
+
 /// Follows a difference through `f`, which turns it towards the direction that lasts longest.
 fn follow(
     operator: &dyn Operator,
     site: &Site,
+    scale: f64,
     mut difference: Array1<f64>,
     mut found: impl FnMut(Finding),
 ) {
@@ -67,11 +81,17 @@ fn follow(
             // The difference was lost in the rounding of a point far out.
             break;
         }
-        let allowed = factor + ROUNDING * (norm.of(x) + norm.of(&image) + before) / before;
-        found(
-            Reading::sure("contraction factor", factor, after / before, allowed)
-                .at(x, Some(&other)),
-        );
+        if is_finite(&image) && !is_finite(&moved) {
+            return found(untested(site));
+        }
+        // The scale stands for terms that cancel inside `f`.
+        let rounding = site.rounding * (norm.of(x) + norm.of(&image) + before + scale);
+        let allowed = factor + rounding / before;
+        let mut finding = Reading::sure(CLAIM, factor, after / before, allowed).at(x, Some(&other));
+        if !is_finite(&image) {
+            finding.check.detail = "f is not finite at a point of a run".into();
+        }
+        found(finding);
         if !after.is_normal() {
             break;
         }

@@ -106,7 +106,7 @@ fn power_method(columns: &Array2<f64>, p: f64, mut x: Array1<f64>) -> Array1<f64
 }
 
 /// The unit vector with these coordinates, up to scale, unless they are all 0 or not numbers.
-fn unit(norm: &Norm, coordinates: Array1<f64>) -> Option<Array1<f64>> {
+pub(super) fn unit(norm: &Norm, coordinates: Array1<f64>) -> Option<Array1<f64>> {
     let mut x = coordinates.to_vec();
     norm.from_coordinates(&mut x);
     let size = norm.of(&x);

@@ -5,7 +5,7 @@
 
 use sa_core::{Assumptions, Operator, ndarray::Array1};
 
-use super::{Finding, Reading, apply};
+use super::{Finding, Reading, apply, with_rounding};
 
 /// The residual allowed for a computed fixed point, as a share of the problem's size.
 const COMPUTED: f64 = 1e-9;
@@ -53,6 +53,12 @@ impl FixedPointTest {
             .at(&self.point, None);
         finding.check.detail = "how far f moves the declared fixed point".into();
         finding
+    }
+
+    /// Whether the declared error accounts for the residual, as a contraction with `1 − λ = gap` proves.
+    /// Bounds allow for that error, so they hold however rough such a point is.
+    pub fn is_accounted_for(&self, gap: f64) -> bool {
+        self.residual <= with_rounding(gap * self.declared_error, 0.0)
     }
 
     /// Whether it is too far off for measuring errors against `least_bound`.

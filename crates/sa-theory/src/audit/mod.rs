@@ -8,6 +8,7 @@
 //! | Claim | Test |
 //! |---|---|
 //! | contraction factor | Pairs of points, along assorted directions and along those that the Jacobian stretches most. For an affine map that search is exact in `ℓ₁` and the max norms; in other `ℓₚ` it is Boyd's power method. It is left out above 4,096 dimensions. |
+//! | the same, across a jump | Up to 48 segments around `x*` are cut in eight, eight times over, keeping the piece whose change is least like the median. A jump below `1e-5` of the numbers at hand is put down to rounding. |
 //! | the same, across a jump | Segments around `x*` are cut again and again where `f` is steepest. |
 //! | fixed point | `‖f(x*) − x*‖` is at most `1e-6 min(1, ‖x*‖)`, plus `1e-9` of the larger of `‖x*‖` and the initial error. |
 //! | sure sizes, sure range | Every sample and every point |
@@ -38,24 +39,30 @@ mod check;
 mod contraction;
 mod directions;
 mod fixed_point;
+mod jump;
 mod moments;
 mod noise;
 mod pull;
 mod structure;
+mod summary;
 
 pub use check::{CHECK_FALSE_ALARM, Check, Evidence, RUN_FALSE_ALARM, Verdict, with_rounding};
 pub use fixed_point::FixedPointTest;
 pub use moments::{refutes_moment, refutes_root_mean_square, refutes_unit_mean, root_moment};
 pub use structure::audit_structure;
+pub use summary::{AuditSummary, audit_before_a_bound};
 
 use sa_core::{
-    Assumptions, CoreError, Iteration, Operator, Real, Stepsize,
+    Assumptions, CoreError, Generator, Iteration, Operator, Real, Stepsize,
     ndarray::{Array1, AsArray},
     stream,
 };
 
 /// What rounding may add to a sure inequality, as a share of the numbers that went into it.
 const ROUNDING: f64 = 1e-11;
+
+/// The same for a map that works in single precision.
+const SINGLE_ROUNDING: f64 = 1e-6;
 
 /// Points further out than this are not tried, as squares would overflow.
 const FURTHEST: f64 = 1e100;
@@ -92,8 +99,8 @@ pub struct Finding {
 /// range, and gives the point that refutes each false claim.
 ///
 /// It tries the fixed point, `start`, points of a run, and extreme and random points at several
-/// distances. Passing is evidence and not proof. A true statistical claim fails with probability at
-/// most [`CHECK_FALSE_ALARM`]. Noise whose mean square does not settle is
+/// distances, and searches segments for a jump. Passing is evidence and not proof. A true statistical
+/// claim fails with probability at most [`CHECK_FALSE_ALARM`]. Noise whose mean square does not settle is
 /// [inconclusive](Verdict::Inconclusive), unless it is refuted.
 ///
 /// # Errors
@@ -106,44 +113,135 @@ pub fn audit<'a>(
 ) -> Result<Vec<Finding>, CoreError> {
     let start = start.into().to_owned();
     let assumptions = operator.assumptions(start.view())?;
-    let scale = assumptions
-        .initial_error
-        .max(assumptions.fixed_point_norm)
-        .max(1.0);
-    let mut rng = stream(seed, 1, 0);
-    let directions = directions::assorted(&assumptions.norm, &mut rng);
+    let mut survey = Survey::new(operator, start, assumptions, seed)?;
+    let sites = survey.sites(f64::INFINITY, |point| operator.assumptions(point.view()))?;
+    survey.test_the_map(&sites);
+    let fixed_point = FixedPointTest::new(operator, &survey.assumptions);
+    survey.findings.keep(fixed_point.finding());
+    survey.test_the_noise(&sites);
+    Ok(survey.findings.0)
+}
 
-    let mut sites = along_a_run(operator, start, &assumptions, seed)?;
-    let centre = operator.fixed_point().to_owned();
-    let around = directions.iter().flat_map(|direction| {
-        [0.01, 1.0, 100.0].map(|radius| &centre + &(direction * (radius * scale)))
-    });
-    for point in around.chain([centre.clone()]) {
-        let assumptions = operator.assumptions(point.view())?;
-        sites.push(Site { point, assumptions });
+/// Where an audit looks, and what it has found so far.
+struct Survey<'a> {
+    operator: &'a dyn Operator,
+    /// What is promised of runs from the start.
+    assumptions: Assumptions,
+    /// The start, and some points of a run from it.
+    run: Vec<Array1<f64>>,
+    directions: Vec<Array1<f64>>,
+    scale: f64,
+    rounding: f64,
+    seed: u64,
+    rng: Generator,
+    findings: Findings,
+}
+
+impl<'a> Survey<'a> {
+    fn new(
+        operator: &'a dyn Operator,
+        start: Array1<f64>,
+        assumptions: Assumptions,
+        seed: u64,
+    ) -> Result<Self, CoreError> {
+        let scale = assumptions
+            .initial_error
+            .max(assumptions.fixed_point_norm)
+            .max(1.0);
+        let mut rng = stream(seed, 1, 0);
+        let directions = directions::assorted(&assumptions.norm, &mut rng);
+        let image = |it: &Array1<f64>| apply(operator, &(it * scale + operator.fixed_point()));
+        let is_single = (directions.iter().flat_map(image)).all(|x| f64::from(x as f32) == x);
+        Ok(Self {
+            operator,
+            run: along_a_run(operator, start, &assumptions, seed)?,
+            assumptions,
+            directions,
+            scale,
+            rounding: if is_single { SINGLE_ROUNDING } else { ROUNDING },
+            seed,
+            rng,
+            findings: Findings::default(),
+        })
     }
 
-    let mut findings = Findings::default();
-    contraction::test(operator, &sites, &directions, scale, &mut findings);
-    findings.keep(FixedPointTest::new(operator, &assumptions).finding());
-    noise::test(operator, &sites, rng, &mut findings);
-    pull::test(operator, &sites, stream(seed, 2, 0), &mut findings);
-    Ok(findings.0)
+    fn site(&self, point: Array1<f64>, assumptions: Assumptions) -> Site {
+        Site {
+            point,
+            assumptions,
+            rounding: self.rounding,
+        }
+    }
+
+    /// What a start promises holds along its run.
+    fn sites_of_the_run(&self) -> Vec<Site> {
+        let site = |point: &Array1<f64>| self.site(point.clone(), self.assumptions.clone());
+        self.run.iter().map(site).collect()
+    }
+
+    /// Those, and points within `reach` of the fixed point, each held to what is `promised` there.
+    fn sites(
+        &self,
+        reach: f64,
+        promised: impl Fn(&Array1<f64>) -> Result<Assumptions, CoreError>,
+    ) -> Result<Vec<Site>, CoreError> {
+        let centre = self.operator.fixed_point().to_owned();
+        let radii = [0.01, 1.0, 100.0].map(|radius| reach.min(radius * self.scale));
+        let around = (self.directions.iter())
+            .flat_map(|direction| radii.map(|radius| &centre + direction * radius));
+        let mut sites = self.sites_of_the_run();
+        for point in around.chain([centre.clone()]) {
+            let assumptions = promised(&point)?;
+            sites.push(self.site(point, assumptions));
+        }
+        Ok(sites)
+    }
+
+    /// A true contraction may be written so that it overflows where no run goes, as a plain log-sum-exp does.
+    fn overflows_at(&self, site: &Site) -> bool {
+        !self.run.contains(&site.point) && !is_finite(&apply(self.operator, &site.point))
+    }
+
+    fn test_the_map(&mut self, sites: &[Site]) {
+        let refinements = &self.assumptions.noise.refinements;
+        if refinements.instead_of_contraction.is_some() {
+            return;
+        }
+        let (overflows, sites): (Vec<_>, Vec<_>) =
+            sites.iter().cloned().partition(|it| self.overflows_at(it));
+        let (operator, scale, findings) = (self.operator, self.scale, &mut self.findings);
+        contraction::test(operator, &sites, &self.directions, scale, findings);
+        let rng = stream(self.seed, 3, 0);
+        jump::test(operator, &self.assumptions, scale, rng, findings);
+        if let Some(site) = overflows.first() {
+            findings.keep(contraction::untested(site));
+        }
+    }
+
+    fn test_the_noise(&mut self, sites: &[Site]) {
+        let sites: Vec<_> = (sites.iter().filter(|it| !self.overflows_at(it)).cloned()).collect();
+        let (operator, findings) = (self.operator, &mut self.findings);
+        noise::test(operator, &sites, self.rng.clone(), findings);
+        pull::test(operator, &sites, stream(self.seed, 2, 0), findings);
+    }
 }
 
 /// A point, and what the operator promises there.
+#[derive(Clone)]
 struct Site {
     point: Array1<f64>,
     assumptions: Assumptions,
+    /// [`ROUNDING`] or [`SINGLE_ROUNDING`].
+    rounding: f64,
 }
 
-/// What a start promises holds along its run. Any other point is held to what it promises as a start.
+/// The start, and some points of a run from it.
 fn along_a_run(
     operator: &dyn Operator,
     start: Array1<f64>,
     assumptions: &Assumptions,
     seed: u64,
-) -> Result<Vec<Site>, CoreError> {
+) -> Result<Vec<Array1<f64>>, CoreError> {
     let beta = 2.0 / assumptions.gap();
     let mut run = Iteration::new(
         operator,
@@ -157,11 +255,11 @@ fn along_a_run(
             points.push(run.iterate().to_owned());
         }
     }
-    let site = |point| Site {
-        point,
-        assumptions: assumptions.clone(),
-    };
-    Ok(points.into_iter().map(site).collect())
+    Ok(points)
+}
+
+fn is_finite(x: &Array1<f64>) -> bool {
+    x.iter().all(|entry| entry.is_finite())
 }
 
 fn apply(operator: &dyn Operator, x: &Array1<f64>) -> Array1<f64> {

@@ -3,12 +3,13 @@
 use sa_core::{Distribution, Generator, Operator, norms::largest};
 
 use super::{
-    CHECK_FALSE_ALARM, Findings, ROUNDING, Reading, STANDARD_ERRORS, Site, apply,
+    CHECK_FALSE_ALARM, Findings, Reading, STANDARD_ERRORS, Site, apply,
     directions::position_of_largest, long_batch, refutes_root_mean_square, with_rounding,
 };
 
-/// The samples of the two short batches at each point.
-const SAMPLES: u64 = 2000;
+/// The most numbers in each of the two short batches at a point, and the least and the most samples.
+const SHORT_BATCH_NUMBERS: u64 = 2_000_000;
+const SHORT_BATCH: (u64, u64) = (64, 2000);
 
 /// A mean square has not settled while one sample makes up more than this share of it. Gaussian
 /// noise gives 0.006 in a short batch; with an infinite variance the share does not fall.
@@ -20,6 +21,10 @@ const IN_MEAN: [&str; 2] = [
     "deviation of a coordinate's noise",
 ];
 
+pub(super) fn short_batch(dim: usize) -> u64 {
+    (SHORT_BATCH_NUMBERS / dim.max(1) as u64).clamp(SHORT_BATCH.0, SHORT_BATCH.1)
+}
+
 pub(super) fn test(
     operator: &dyn Operator,
     sites: &[Site],
@@ -30,11 +35,12 @@ pub(super) fn test(
     let false_alarm = CHECK_FALSE_ALARM / (sites.len() + 2) as f64;
     let probes: Vec<_> = sites
         .iter()
+        .filter(|site| site.assumptions.sure_range.is_some() || Limits::new(site, 0.0).has_any())
         .map(|site| Probe::new(operator, site, false_alarm, &mut rng))
         .collect();
     let mut batches = Vec::new();
     for probe in &probes {
-        let batch = probe.batch(SAMPLES, &mut rng);
+        let batch = probe.batch(short_batch(operator.dim()), &mut rng);
         let in_mean = (0..IN_MEAN.len()).filter_map(|claim| probe.in_mean(claim, &batch));
         for reading in probe
             .sure(&batch)
@@ -133,11 +139,18 @@ impl Limits {
         let of_one_pair = (noise.refinements.asynchrony)
             .map(|it| it.greatest_rate.sqrt() * it.deviation.at(radius));
         let deviation = noise.profile.map(|profile| profile.deviation.at(radius));
+        // A sub-Gaussian σ is at least the deviation.
+        let sub_gaussian = noise.sub_gaussian.map(|sigma| sigma.at(radius));
         Self {
             size,
             coordinate_size: noise.profile.map(|profile| profile.size.at(radius)),
-            in_mean: [whole, least(&[deviation, of_one_pair])],
+            in_mean: [whole, least(&[deviation, of_one_pair, sub_gaussian])],
         }
+    }
+
+    /// A sure size implies a limit in mean.
+    fn has_any(&self) -> bool {
+        self.in_mean.iter().any(Option::is_some)
     }
 }
 
@@ -176,7 +189,7 @@ impl<'a> Probe<'a> {
         let (x, norm) = (&site.point, &site.assumptions.norm);
         let mut sums = vec![0.0; x.len()];
         let mut squares = vec![0.0; x.len()];
-        draw(operator, site, SAMPLES, rng, |noise, _| {
+        draw(operator, site, short_batch(x.len()), rng, |noise, _| {
             for (index, entry) in noise.iter().enumerate() {
                 sums[index] += entry;
                 squares[index] += entry * entry;
@@ -188,7 +201,7 @@ impl<'a> Probe<'a> {
             site,
             limits: Limits::new(site, error + operator.fixed_point_error()),
             error,
-            rounding: ROUNDING * (norm.of(x) + norm.of(&apply(operator, x))),
+            rounding: site.rounding * (norm.of(x) + norm.of(&apply(operator, x))),
             false_alarm,
             most_biased: position_of_largest(sums),
             noisiest: position_of_largest(squares),
@@ -209,7 +222,7 @@ impl<'a> Probe<'a> {
     }
 
     fn allowed(&self, bound: f64) -> f64 {
-        with_rounding(bound, self.rounding)
+        with_rounding(bound, self.rounding + self.site.rounding * bound)
     }
 
     /// Noise that is declared to be bounded has a variance, and its bound is tested on its own.

@@ -3,12 +3,9 @@
 use sa_core::{Distribution, Generator, Operator, Pull, ndarray::Array1};
 
 use super::{
-    CHECK_FALSE_ALARM, Findings, ROUNDING, Reading, Site, apply, refutes_root_mean_square,
-    with_rounding,
+    CHECK_FALSE_ALARM, Findings, Reading, Site, apply, noise::short_batch,
+    refutes_root_mean_square, with_rounding,
 };
-
-/// The steps that are drawn at each point.
-const SAMPLES: u64 = 2000;
 
 pub(super) fn test(
     operator: &dyn Operator,
@@ -37,9 +34,9 @@ fn strength(operator: &dyn Operator, site: &Site, pull: Pull) -> Option<Reading>
     let left = (apply(operator, x) - operator.fixed_point()) / size;
     // The norm's inner product, by polarisation.
     let share = (norm.of(&(&along + &left)).powi(2) - norm.distance(&along, &left).powi(2)) / 4.0;
-    let doubt = 4.0 * operator.fixed_point_error() + ROUNDING * (norm.of(x) + size);
+    let doubt = 4.0 * operator.fixed_point_error() + site.rounding * (norm.of(x) + size);
     let bound = 1.0 - pull.strength;
-    let claim = "pull towards the fixed point";
+    let claim = "strong monotonicity";
     Some(Reading::sure(
         claim,
         bound,
@@ -58,13 +55,13 @@ fn step_length(
     let (x, norm) = (&site.point, &site.assumptions.norm);
     let mut lengths = Distribution::default();
     let mut sample = Array1::zeros(x.len());
-    for _ in 0..SAMPLES {
+    for _ in 0..short_batch(x.len()) {
         operator.sample(x.view(), rng, sample.view_mut());
         lengths.record(norm.distance(&sample, x));
     }
     let radius = norm.distance(x, operator.fixed_point()) + operator.fixed_point_error();
     let bound = pull.step.at(radius);
-    let allowed = with_rounding(bound, ROUNDING * norm.of(x));
+    let allowed = with_rounding(bound, site.rounding * (norm.of(x) + bound));
     let refuted = refutes_root_mean_square(&lengths, allowed, false_alarm);
     let measured = lengths.root_mean_square();
     Reading::tested("mean square of a whole step", bound, measured, refuted)

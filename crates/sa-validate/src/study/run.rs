@@ -350,6 +350,7 @@ impl StudyRun<'_> {
         let setup = Setup::new(&assumptions, units, &stepsize).of_run(run, stall);
         let mut experiment = Experiment::new(&name, &*operator, stepsize.clone())
             .start(&start)
+            .without_audit()
             .steps(steps)
             .replicates(settings.replicates)
             .seed(settings.seed)
