@@ -8,6 +8,7 @@ mod facts;
 mod learn;
 mod measure;
 mod outlier;
+mod own;
 mod plan;
 pub mod present;
 mod problem;

@@ -1,6 +1,7 @@
 //! What turns the theory's stepsizes and errors into the numbers that a user types and reads.
 
 use sa_core::{Assumptions, Norm, Operator, Stepsize, norms::largest};
+use sa_theory::audit::AuditSummary;
 use serde::{Deserialize, Serialize};
 
 use crate::{Run, Stall, short, short_up};
@@ -219,6 +220,9 @@ pub struct Setup {
     /// Whether the stepsize is too small to learn by the last step.
     #[serde(default)]
     pub stall: Option<Stall>,
+    /// For an operator whose constants its user has stated: what the audit found, or that it was skipped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audit: Option<AuditSummary>,
 }
 
 impl Setup {
@@ -236,6 +240,7 @@ impl Setup {
             units,
             run: None,
             stall: None,
+            audit: None,
         }
     }
 
@@ -249,12 +254,13 @@ impl Setup {
         }
     }
 
-    /// The run and any stall, as labelled text.
+    /// The run, any audit and any stall, as labelled text.
     pub fn run_facts(&self) -> impl Iterator<Item = (String, String)> {
         let run = (self.run.as_ref()).map(|run| ("run".into(), run.to_string()));
         let stall = self
             .stall
             .map(|stall| ("warning".into(), stall.to_string()));
-        run.into_iter().chain(stall)
+        let audit = (self.audit.as_ref()).map(|audit| ("audit".into(), audit.to_string()));
+        run.into_iter().chain(audit).chain(stall)
     }
 }

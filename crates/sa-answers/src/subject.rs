@@ -2,22 +2,18 @@
 
 use std::fmt;
 
-use sa_core::{
-    Assumptions, Operator,
-    Requirement::Positive,
-    Stepsize,
-    ndarray::{Array1, ArrayView1},
-};
+use sa_core::{Assumptions, Operator, Requirement::Positive, Stepsize, ndarray::ArrayView1};
+use sa_theory::audit::AuditSummary;
 
 use crate::{
-    AnswerError, Problem, Run, Stall, Units, Update, Watch, measure::Runnable, plan::Episodes,
-    problem::ValueReader,
+    AnswerError, Problem, Run, Setup, Stall, Units, Update, Watch, measure::Runnable,
+    plan::Episodes, problem::ValueReader,
 };
 
 /// An operator, its start and a description of its run, with the constants that it states.
 ///
 /// [`BoundRequest::on`](crate::BoundRequest::on) and [`PlanRequest::on`](crate::PlanRequest::on) ask about
-/// one. Their proved bounds take the operator's [`Assumptions`] on trust.
+/// one.
 pub struct Subject<'a> {
     pub(crate) assumptions: Assumptions,
     pub(crate) units: Units,
@@ -28,6 +24,8 @@ pub struct Subject<'a> {
     pub(crate) values: Option<ValueReader>,
     /// What a greedy policy is judged on, if a plan for its loss was asked for.
     pub(crate) episodes: Option<Episodes>,
+    /// Of constants that a user has stated.
+    pub(crate) audit: Option<AuditSummary>,
 }
 
 /// The factors from the errors of the band and the model envelope to plain values, and to the norm.
@@ -37,20 +35,6 @@ pub(crate) struct MeasuredUnit {
 }
 
 impl<'a> Subject<'a> {
-    /// Runs of `operator` from `start`. `update` says what a step is, and `run` how it is sampled.
-    ///
-    /// # Errors
-    ///
-    /// As [`Operator::assumptions`].
-    pub fn new(
-        operator: impl Operator + 'a,
-        start: Array1<f64>,
-        update: Update,
-        run: Run,
-    ) -> Result<Self, AnswerError> {
-        Self::running(Runnable::new(Box::new(operator), start, update, 1.0), run)
-    }
-
     /// The same, where one step of one run costs `work` samples of synchronous Q-learning, which take about
     /// a third of a nanosecond each. A dearer step shortens the band and the longest measured plan.
     ///
@@ -70,7 +54,7 @@ impl<'a> Subject<'a> {
         &self.assumptions
     }
 
-    fn running(model: Runnable<'a>, run: Run) -> Result<Self, AnswerError> {
+    pub(crate) fn running(model: Runnable<'a>, run: Run) -> Result<Self, AnswerError> {
         let assumptions = model.operator.assumptions(model.start.view())?;
         Ok(Self {
             units: Units::new(model.update, &assumptions.norm),
@@ -79,6 +63,7 @@ impl<'a> Subject<'a> {
             model: Some(model),
             values: None,
             episodes: None,
+            audit: None,
         })
     }
 
@@ -94,6 +79,7 @@ impl<'a> Subject<'a> {
                 model: None,
                 values,
                 episodes: None,
+                audit: None,
             });
         };
         let outcomes_per_pair = mdp.outcome_count() as f64 / mdp.pair_count() as f64;
@@ -122,6 +108,20 @@ impl<'a> Subject<'a> {
         })
     }
 
+    /// Describes a stepsize on it, with the mean of the iterates after `polyak`.
+    pub(crate) fn setup(
+        &self,
+        stepsize: &Stepsize,
+        polyak: Option<u64>,
+        stall: Option<Stall>,
+    ) -> Setup {
+        let run = self.run.clone().averaged_after(polyak);
+        Setup {
+            audit: self.audit.clone(),
+            ..Setup::new(&self.assumptions, self.units, stepsize).of_run(run, stall)
+        }
+    }
+
     pub(crate) fn stall(&self, stepsize: &Stepsize, steps: u64) -> Option<Stall> {
         Stall::find(
             &self.assumptions,
@@ -143,7 +143,8 @@ impl<'a> Subject<'a> {
             self.units.update,
             Update::Whole | Update::EveryState | Update::OneEntry | Update::ByVisits { .. }
         );
-        is_a_table && self.assumptions.norm.weights().is_some()
+        let norm = &self.assumptions.norm;
+        is_a_table && norm.weights().is_some() && norm.exponent() == Some(f64::INFINITY)
     }
 
     /// A table's errors are measured plain, since going through its weights would lose much.

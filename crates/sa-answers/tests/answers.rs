@@ -159,7 +159,8 @@ fn errors_have_a_kind_and_name_no_flag() {
         (json!({ "model": "baird" }), ErrorKind::NoGuarantee),
     ];
     for (keys, kind) in cases {
-        let bound = |it| BoundRequest::new(it, vec![1]).answer(&Watch::default());
+        let bound =
+            |it: sa_answers::Resolved| BoundRequest::new(it, vec![1]).answer(&Watch::default());
         let error = resolve(keys).and_then(bound).unwrap_err();
         assert!(
             error.kind() == kind && !error.to_string().contains("--"),

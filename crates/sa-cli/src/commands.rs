@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sa_answers::{
     Answer, AnswerError, BoundRequest, Catalogue, CertifyAnswer, CertifyRequest, CurveFiles,
     Destination, EvaluateModelRequest, Goal, InMemory, LearnMethod, LearnRequest, OwnedInput,
-    PlanRequest, SolveRequest, Watch,
+    PlanRequest, Resolved, SolveRequest, Subject, Watch,
     certify::CertifyFolder,
     require_a_bound,
     sa_certify::compare::{Accept, CompareFolder, CompareRequest},
@@ -27,6 +27,8 @@ use crate::{
 pub struct Held {
     /// A model, and what goes with it.
     pub inputs: InMemory,
+    /// For `bound` and `plan`: an operator, in place of a model.
+    pub subject: Option<Subject<'static>>,
     /// A Q-table to audit.
     pub q: Option<OwnedInput>,
     /// The files that any of them were read from, which are never replaced.
@@ -95,16 +97,30 @@ impl Solve {
 }
 
 impl Bound {
-    fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
-        let at = match self.at {
+    fn request<P>(&self, settings: Resolved<P>) -> BoundRequest<P> {
+        let at = match &self.at {
             Some(at) => at.iter().map(|count| count.0).collect(),
             None => BoundRequest::DEFAULT_STEPS.into(),
         };
-        let mut request = BoundRequest::new(self.settings.resolve_with(held.inputs)?, at);
+        let mut request = BoundRequest::new(settings, at);
         request.worst_case = self.simulating.worst_case;
         request.effort = self.simulating.effort.unwrap_or(request.effort);
-        let answer = if let Some(out) = &self.save.out {
-            let files = CurveFiles::check(out, self.save.force, &held.files)?;
+        request
+    }
+
+    fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
+        let check = |out| CurveFiles::check(out, self.save.force, &held.files);
+        let files = self.save.out.as_deref().map(check).transpose()?;
+        let opened;
+        let request = match &held.subject {
+            Some(subject) => self.request(self.settings.resolve_about(subject)?),
+            None => {
+                let request = self.request(self.settings.resolve_with(held.inputs)?);
+                opened = request.open(watch)?;
+                request.about(&opened)
+            }
+        };
+        let answer = if let Some(files) = files {
             let [answer, curves] = request.answer_with_curves(watch)?;
             files.save(&curves.table(), &bounds_svg(&curves))?;
             answer
@@ -127,13 +143,23 @@ impl Plan {
             key: "epsilon",
             why: "or else `steps` or `loss`: give one of them",
         })?;
-        let mut request = PlanRequest::new(self.settings.resolve_with(held.inputs)?, goal);
+        let answer = match &held.subject {
+            Some(subject) => {
+                (self.request(self.settings.resolve_about(subject)?, goal)).answer(watch)
+            }
+            None => (self.request(self.settings.resolve_with(held.inputs)?, goal)).answer(watch),
+        };
+        Ok(Outcome::new(answer?))
+    }
+
+    fn request<P>(&self, settings: Resolved<P>, goal: Goal) -> PlanRequest<P> {
+        let mut request = PlanRequest::new(settings, goal);
         request.worst_case = self.simulating.worst_case;
         request.effort = self.simulating.effort.unwrap_or(request.effort);
         if self.mean_square {
             request.guarantee = Guarantee::MeanSquare;
         }
-        Ok(Outcome::new(request.answer(watch)?))
+        request
     }
 }
 

@@ -86,6 +86,7 @@ impl Progress for Inbox {
 type Errand = Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>;
 
 /// The way back to the thread that made a call, as Python's objects may be tied to it.
+#[derive(Clone)]
 pub struct Home(mpsc::Sender<Errand>);
 
 impl Home {
@@ -159,6 +160,13 @@ impl Caller {
         self.pass_notes(py, inbox)
     }
 
+    /// The same caller, with one thread.
+    pub fn alone(&self, py: Python<'_>) -> Self {
+        let [status, forecast, note] =
+            [&self.status, &self.forecast, &self.note].map(|it| it.clone_ref(py));
+        Self::new(1, status, forecast, note)
+    }
+
     /// A pool for one call. Unlike rayon's global one, it cannot be left dead in a forked process.
     pub fn pool(&self) -> PyResult<rayon::ThreadPool> {
         let pool = rayon::ThreadPoolBuilder::new()
@@ -206,13 +214,25 @@ impl Caller {
         };
 
         let mut interruption = None;
+        let mut shown: Option<(Instant, String)> = None;
         while interruption.is_none() {
             let served = match wait() {
                 Ok(errand) => errand(py),
                 Err(RecvTimeoutError::Timeout) => Ok(()),
                 Err(RecvTimeoutError::Disconnected) => break,
             };
-            interruption = served.and_then(|()| self.tick(py, &inbox)).err();
+            // Errands may come every few microseconds, with nothing new to show.
+            let is_shown = |(when, status): &(Instant, String)| {
+                when.elapsed() < TICK && *status == inbox.news().status
+            };
+            let ticked = served.and_then(|()| {
+                if shown.as_ref().is_some_and(is_shown) {
+                    return py.check_signals();
+                }
+                shown = Some((Instant::now(), inbox.news().status.clone()));
+                self.tick(py, &inbox)
+            });
+            interruption = ticked.err();
         }
         if let Some(error) = &interruption {
             cancel.cancel();

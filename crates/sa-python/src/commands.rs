@@ -4,12 +4,13 @@ use std::{any::TypeId, ffi::OsString};
 
 use clap::{Arg, ValueHint};
 use pyo3::prelude::*;
-use sa_answers::{Count, sa_certify::options::horizon};
+use sa_answers::{Count, Subject, Watch, sa_certify::options::horizon};
 use sa_cli::{Command, Held};
 
 use crate::{
     answer::PyAnswer,
-    call::Caller,
+    call::{Caller, Home},
+    error::CallError,
     keys::Keys,
     model::{self, PyModel, TablesByKey},
 };
@@ -93,5 +94,22 @@ pub fn ask(
             why => outcome.notes.extend(why.map(|why| why.to_string())),
         }
         Ok(PyAnswer::noted(outcome, watch))
+    })
+}
+
+/// Answers `bound` or `plan` about the operator that `subject` makes, on the call's own threads.
+pub fn ask_about(
+    py: Python<'_>,
+    (command, keys): (String, String),
+    caller: &Caller,
+    subject: impl FnOnce(&Watch, &Home) -> Result<Subject<'static>, CallError> + Send + 'static,
+) -> PyResult<PyAnswer> {
+    let command = Keys::parse(&keys)?.command(&command)?;
+    caller.run_with(py, false, move |watch, home| {
+        let mut held = Held::default();
+        held.subject = Some(subject(watch, home)?);
+        let mut outcome = command.run(held, watch)?;
+        let answer = |outcome| Ok(PyAnswer::noted(outcome, watch));
+        outcome.no_bound.take().map_or_else(|| answer(outcome), Err)
     })
 }

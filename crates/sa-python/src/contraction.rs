@@ -1,4 +1,4 @@
-//! A contraction that Python computes: its constants, and the audit of what is declared of it.
+//! An operator that Python computes: its bounds and plans, and the audit of what is declared of it.
 
 use std::{
     io::{self, Write},
@@ -8,14 +8,22 @@ use std::{
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sa_answers::{
-    Answer, AnswerError, Column, Problem, Table,
+    Answer, AnswerError, Column, Problem, Subject, Table,
     ndarray::{ArrayView1, ArrayViewMut1},
-    sa_core::{Contraction, Noise, Operator as _},
+    sa_core::{Contraction, Measured, Noise, Norm, Operator},
+    sa_theory::audit::{AuditSummary, audit_before_a_bound},
 };
 use sa_validate::{Check, Finding, Verdict, VerdictCounts, audit, check_table};
 use serde::Serialize;
 
-use crate::{answer::PyAnswer, error::exception, keys::Keys};
+use crate::{
+    answer::PyAnswer,
+    call::Caller,
+    commands::ask_about,
+    error::exception,
+    keys::Keys,
+    sampler::{Batched, DrawnAhead, Remote},
+};
 
 /// A Python function that the libraries call as one that cannot fail. After an exception it is not
 /// called again, and gives NaN, until [`check`](Self::check) raises that exception.
@@ -74,7 +82,51 @@ impl Callback {
 pub struct PyOperator {
     map: Callback,
     exact: Contraction,
+    norm: Norm,
+    factor: f64,
     noise: Noise,
+}
+
+/// A function from a seed to a sampler of many points, and whether the user's own takes many.
+type Sampling = (Py<PyAny>, bool);
+
+/// Answers `bound` or `plan` for a sampler of which only the fixed point is known. The norm is `ℓp`.
+#[pyfunction]
+pub fn measure(
+    py: Python<'_>,
+    question: (String, String),
+    sampling: Sampling,
+    points: (PyReadonlyArray1<'_, f64>, PyReadonlyArray1<'_, f64>),
+    p: f64,
+    caller: &Caller,
+) -> PyResult<PyAnswer> {
+    let (seeded, is_batched) = sampling;
+    let [start, fixed_point] = [points.0, points.1].map(|it| it.as_array().to_owned());
+    ask_about(py, question, &caller.alone(py), move |watch, home| {
+        let (dim, seeded) = (start.len(), Remote::new(seeded, home, watch));
+        let sampler = Batched { dim, seeded };
+        let work = sampler.step_work(is_batched);
+        let operator = Measured::new(sampler, &fixed_point, Norm::lp(p, dim)?)?;
+        Ok(Subject::new(operator, &start)?.with_step_work(work)?)
+    })
+}
+
+impl PyOperator {
+    /// Lets `test` at the operator that `draw` samples. Without that it has no noise, and claims none.
+    fn tested<T>(
+        &self,
+        draw: Option<Py<PyAny>>,
+        test: impl FnOnce(&dyn Operator) -> T,
+    ) -> PyResult<T> {
+        let exact = self.exact.clone();
+        let found = match draw.map(|draw| DrawnAhead::new(self.map.beside(draw))) {
+            Some(it) => {
+                test(&exact.with_sampler(self.noise.clone(), |x, _, out| it.sample(x, out)))
+            }
+            None => test(&exact.with_sampler(Noise::default(), |x, _, out| self.map.call(x, out))),
+        };
+        self.map.check().map(|()| found)
+    }
 }
 
 #[pymethods]
@@ -89,7 +141,7 @@ impl PyOperator {
         let settings = Keys::parse(keys)?.settings().map_err(exception)?;
         let declared = Problem::load(&settings).and_then(Problem::assumptions);
         let declared = declared.map_err(exception)?;
-        let (norm, factor) = (declared.norm, declared.contraction_factor);
+        let (norm, factor) = (declared.norm.clone(), declared.contraction_factor);
         let map = Callback::new(map);
         let callback = map.clone();
         let apply = move |x: ArrayView1<f64>, out: ArrayViewMut1<f64>| callback.call(x, out);
@@ -101,6 +153,8 @@ impl PyOperator {
         Ok(Self {
             map,
             exact: exact.map_err(exception)?,
+            norm: declared.norm,
+            factor,
             noise: declared.noise,
         })
     }
@@ -109,30 +163,66 @@ impl PyOperator {
         PyArray1::from_array(py, &self.exact.fixed_point())
     }
 
-    /// Bounds on `‖start − x*‖` and `‖x*‖`.
-    fn distances(&self, start: PyReadonlyArray1<'_, f64>) -> PyResult<(f64, f64)> {
-        let operator = self
-            .exact
-            .clone()
-            .with_sampler(self.noise.clone(), |_, _, _| {});
-        let assumptions = operator.assumptions(start.as_array()).map_err(exception)?;
-        Ok((assumptions.initial_error, assumptions.fixed_point_norm))
+    fn fixed_point_error(&self) -> f64 {
+        self.exact.fixed_point_error()
     }
 
     fn audit(
         &self,
-        sample: Py<PyAny>,
+        draw: Option<Py<PyAny>>,
         start: PyReadonlyArray1<'_, f64>,
         seed: u64,
     ) -> PyResult<PyAnswer> {
-        let sample = self.map.beside(sample);
-        let exact = self.exact.clone();
-        let operator = exact.with_sampler(self.noise.clone(), |x, _, out| sample.call(x, out));
-        let findings = audit(&operator, start.as_array(), seed);
-        sample.check()?;
+        let findings = self.tested(draw, |it| audit(it, start.as_array(), seed))?;
         Ok(PyAnswer::from(sa_cli::Outcome::new(Audit::of(
-            findings.map_err(AnswerError::from).map_err(exception)?,
+            findings.map_err(exception)?,
         ))))
+    }
+
+    /// The summary as JSON, for `ask`.
+    fn audit_before_a_bound(
+        &self,
+        draw: Option<Py<PyAny>>,
+        start: PyReadonlyArray1<'_, f64>,
+    ) -> PyResult<String> {
+        let summary = self.tested(draw, |it| audit_before_a_bound(it, start.as_array(), None))?;
+        let json = serde_json::to_string(&summary.map_err(exception)?);
+        json.map_err(AnswerError::setting).map_err(exception)
+    }
+
+    /// Answers `bound` or `plan`. With no `audit`, the answer says that it was skipped.
+    fn ask(
+        &self,
+        py: Python<'_>,
+        question: (String, String),
+        sampling: Option<Sampling>,
+        start: PyReadonlyArray1<'_, f64>,
+        audit: Option<&str>,
+        caller: &Caller,
+    ) -> PyResult<PyAnswer> {
+        let audit = audit.map(serde_json::from_str::<AuditSummary>).transpose();
+        let audit = audit.map_err(AnswerError::setting).map_err(exception)?;
+        let (start, map) = (start.as_array().to_owned(), self.map.function.clone_ref(py));
+        let (norm, factor, noise) = (self.norm.clone(), self.factor, self.noise.clone());
+        let point = self.exact.fixed_point().to_owned();
+        ask_about(py, question, &caller.alone(py), move |watch, home| {
+            let map = Remote::new(map, home, watch);
+            let exact = Contraction::with_fixed_point(norm, factor, &point, move |x, out| {
+                map.call(x, out)
+            })?;
+            let subject = match sampling {
+                Some((seeded, is_batched)) => {
+                    let (dim, seeded) = (start.len(), Remote::new(seeded, home, watch));
+                    let sampler = Batched { dim, seeded };
+                    let work = sampler.step_work(is_batched);
+                    Subject::unaudited(exact.sampled_by(noise, sampler)?, &start)?
+                        .with_step_work(work)?
+                }
+                None => Subject::unaudited(exact.with_sampler(noise, |_, _, _| {}), &start)?
+                    .only_its_constants(),
+            };
+            Ok(subject.with_audit(audit.unwrap_or_default()))
+        })
     }
 }
 

@@ -16,6 +16,7 @@ mod luck;
 mod model;
 mod recorder;
 mod runs;
+mod sampler;
 mod source;
 
 use pyo3::pymodule;
@@ -28,7 +29,7 @@ mod _native {
         call::Caller,
         certify::{certify, key_orders, policy_rows},
         commands::{ask, main, options},
-        contraction::PyOperator,
+        contraction::{PyOperator, measure},
         evaluate::{PyEvaluation, play_simulator},
         live::{explore, simulate},
         luck::PyLuck,

@@ -21,6 +21,7 @@ PAGES = [
     "docs/compare.md",
     "docs/horizon.md",
     "docs/learn.md",
+    "docs/own.md",
     "crates/sa-python/README.md",
 ]
 EXAMPLES = {

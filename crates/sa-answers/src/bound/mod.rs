@@ -11,8 +11,8 @@ use sa_core::{Replicates, Requirement::Positive, Stepsize};
 use sa_theory::FailureProbability;
 
 use crate::{
-    AnswerError, Problem, ProblemSpec, Resolved, Setup, StepsizeChoice, StepsizeRule, Subject,
-    Watch, facts, stepsize::planned_guarantee,
+    AnswerError, Problem, ProblemSpec, Resolved, StepsizeChoice, StepsizeRule, Subject, Watch,
+    facts, stepsize::planned_guarantee,
 };
 pub use advice::PlannedBounds;
 pub(crate) use advice::{Baseline, starts_at_the_fixed_point};
@@ -46,12 +46,9 @@ pub struct BoundRequest<P = ProblemSpec> {
     pub seed: u64,
 }
 
-impl BoundRequest {
-    /// The steps at which bounds are given unless others are asked for.
-    pub const DEFAULT_STEPS: [u64; 4] = [1000, 10_000, 100_000, 1_000_000];
-
+impl<P> BoundRequest<P> {
     /// The request that settings stand for.
-    pub fn new(settings: Resolved, at: Vec<u64>) -> Self {
+    pub fn new(settings: Resolved<P>, at: Vec<u64>) -> Self {
         Self {
             problem: settings.problem,
             stepsize: settings.stepsize,
@@ -64,6 +61,11 @@ impl BoundRequest {
             seed: settings.seed,
         }
     }
+}
+
+impl BoundRequest {
+    /// The steps at which bounds are given unless others are asked for.
+    pub const DEFAULT_STEPS: [u64; 4] = [1000, 10_000, 100_000, 1_000_000];
 
     /// Works out the bounds. That none applies is an answer too: see [`require_a_bound`].
     ///
@@ -84,7 +86,12 @@ impl BoundRequest {
         self.about(&self.open(watch)?).answer_with_curves(watch)
     }
 
-    fn open(&self, watch: &Watch) -> Result<Subject<'static>, AnswerError> {
+    /// Reads the problem, for [`about`](Self::about).
+    ///
+    /// # Errors
+    ///
+    /// As [`answer`](Self::answer).
+    pub fn open(&self, watch: &Watch) -> Result<Subject<'static>, AnswerError> {
         Positive.check("the effort", self.effort)?;
         Subject::of(Problem::open(&self.problem, self.delta, watch)?, watch)
     }
@@ -233,10 +240,8 @@ impl<'a> BoundRequest<&'a Subject<'a>> {
         facts.push(("stepsize".into(), stepsize.to_string()));
         facts.push(("δ".into(), self.delta.get().to_string()));
         units.explain(stepsize, &mut facts);
-        let setup = Setup::new(assumptions, units, stepsize).of_run(
-            self.problem.run.clone().averaged_after(self.polyak),
-            self.problem.stall(stepsize, last),
-        );
+        let stall = self.problem.stall(stepsize, last);
+        let setup = self.problem.setup(stepsize, self.polyak, stall);
         facts.extend(setup.run_facts());
         BoundAnswer {
             best: joint.best(at),

@@ -44,20 +44,6 @@ pub struct PlanRequest<P = ProblemSpec> {
 }
 
 impl PlanRequest {
-    /// The request that settings stand for, with probability `1 − δ`.
-    pub fn new(settings: Resolved, goal: Goal) -> Self {
-        Self {
-            problem: settings.problem,
-            stepsize: settings.stepsize,
-            polyak: settings.polyak,
-            goal,
-            guarantee: Guarantee::AllTime(settings.delta),
-            worst_case: false,
-            effort: 1.0,
-            seed: settings.seed,
-        }
-    }
-
     /// Makes the plan: a measured one if there is a model and a fixed amount of simulation finds one, and
     /// otherwise the worst-case one.
     ///
@@ -99,6 +85,20 @@ impl PlanRequest {
 }
 
 impl<P> PlanRequest<P> {
+    /// The request that settings stand for, with probability `1 − δ`.
+    pub fn new(settings: Resolved<P>, goal: Goal) -> Self {
+        Self {
+            problem: settings.problem,
+            stepsize: settings.stepsize,
+            polyak: settings.polyak,
+            goal,
+            guarantee: Guarantee::AllTime(settings.delta),
+            worst_case: false,
+            effort: 1.0,
+            seed: settings.seed,
+        }
+    }
+
     fn delta(&self) -> Option<FailureProbability> {
         match self.guarantee {
             Guarantee::AllTime(delta) => Some(delta),

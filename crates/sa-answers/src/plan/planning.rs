@@ -1,11 +1,11 @@
 //! Choosing among the kinds of plan.
 
 use sa_core::{Assumptions, Stepsize};
-use sa_theory::FailureProbability;
+use sa_theory::{FailureProbability, TheoryError};
 
 use super::{EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule, Target, goal::ErrorScale};
 use crate::{
-    AnswerError, Setup, StepsizeChoice, Subject, Watch, bound::Baseline, measure::Measurer,
+    AnswerError, StepsizeChoice, Subject, Watch, bound::Baseline, measure::Measurer,
     stepsize::usual_stepsize,
 };
 
@@ -105,6 +105,13 @@ impl<'a> Planning<'a> {
                 let proved = self.proved(worst, measurer, watch);
                 // A walk that was cancelled has proved nothing.
                 watch.stage("planning")?;
+                if let Err(TheoryError::NoContraction { .. }) = proved {
+                    let effort = crate::OptionKey("effort");
+                    let reason = format!(
+                        "it can only be measured, but {reason}. A larger {effort} goes further"
+                    );
+                    return Err(AnswerError::NoBound { reason });
+                }
                 let proved = proved.inspect_err(|_| {
                     watch.progress.note(&format!("no measured plan: {reason}"));
                 })?;
@@ -145,10 +152,7 @@ impl<'a> Planning<'a> {
             .then(|| self.subject.stall(&plan.stepsize, plan.steps))
             .flatten();
         PlanAnswer {
-            setup: Setup::new(self.assumptions, self.subject.units, &plan.stepsize).of_run(
-                self.subject.run.clone().averaged_after(self.request.polyak),
-                stall,
-            ),
+            setup: (self.subject).setup(&plan.stepsize, self.request.polyak, stall),
             stepsize: plan.stepsize,
             steps: plan.steps,
             epsilon,

@@ -10,15 +10,15 @@ use sa_theory::FailureProbability;
 use super::{InMemory, NoiseKind, Settings, Start};
 use crate::{
     AnswerError, Behaviour, Constants, Data, ModelSource, ModelSpec, OwnedInput, Policy,
-    ProblemSpec, RewardNoise, StartPoint, StepsizeChoice, Trajectory,
+    ProblemSpec, RewardNoise, StartPoint, StepsizeChoice, Subject, Trajectory,
 };
 
 /// [`Settings`] that have been checked against each other, with their defaults.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Resolved {
-    /// The model or the constants.
-    pub problem: ProblemSpec,
+pub struct Resolved<P = ProblemSpec> {
+    /// The model, the constants or the operator.
+    pub problem: P,
     /// How to choose the stepsize.
     pub stepsize: StepsizeChoice,
     /// The step after which the error is that of the mean of the iterates, if there is one.
@@ -76,11 +76,30 @@ impl Settings {
     ///
     /// As `resolve`.
     pub fn resolve_with(&self, inputs: InMemory) -> Result<Resolved, AnswerError> {
-        let [seed, replicates, steps] = self.counts();
         let given = self.given(&inputs)?;
         given.check()?;
+        self.resolved(self.problem(inputs, &given)?)
+    }
+
+    /// As [`resolve`](Self::resolve), for an operator that stands in place of a model or constants.
+    ///
+    /// # Errors
+    ///
+    /// As `resolve`.
+    pub fn resolve_about<'a>(
+        &self,
+        subject: &'a Subject<'a>,
+    ) -> Result<Resolved<&'a Subject<'a>>, AnswerError> {
+        let given = self.given(&InMemory::default())?;
+        given.refuse(When::OwnOperator)?;
+        given.check()?;
+        self.resolved(subject)
+    }
+
+    fn resolved<P>(&self, problem: P) -> Result<Resolved<P>, AnswerError> {
+        let [seed, replicates, steps] = self.counts();
         Ok(Resolved {
-            problem: self.problem(inputs, &given)?,
+            problem,
             stepsize: self.stepsize_choice(),
             polyak: self.polyak.map(|step| step.0),
             delta: self.failure_probability()?,

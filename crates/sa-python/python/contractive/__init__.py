@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._native import VERSION
 from .commands import bound, certify, compare, evaluate, learn, merge, plan, problems, solve, validate
-from .contraction import Certifier, Contraction, Iteration, audit
+from .contraction import Certifier, Contraction, Iteration, Operator, audit
 from .errors import DataError, Error, NoGuaranteeError, Note, OccupiedError, SettingError
 from .live import Simulator
 from .model import Model
@@ -50,6 +50,7 @@ __all__ = [
     "NoGuaranteeError",
     "Note",
     "OccupiedError",
+    "Operator",
     "Plan",
     "Record",
     "Result",

@@ -9,6 +9,7 @@ _Floats = NDArray[np.float64]
 _Seeds = Sequence[tuple[int, str | None]]
 _Readings = Sequence[tuple[int | None, str, int, bool | None, bool]]
 _Map = Callable[[_Floats], _Floats]
+_Sampling = tuple[Callable[[int], _Map], bool]
 
 __all__ = [
     "VERSION",
@@ -28,6 +29,7 @@ __all__ = [
     "explore",
     "key_orders",
     "main",
+    "measure",
     "options",
     "play_simulator",
     "policy_rows",
@@ -174,8 +176,16 @@ class Recorder:
 class Operator:
     def __new__(cls, map: _Map, keys: str, fixed_point: _Floats | None) -> Self: ...
     def fixed_point(self) -> _Floats: ...
-    def distances(self, start: _Floats) -> tuple[float, float]: ...
-    def audit(self, sample: _Map, start: _Floats, seed: int) -> Answer: ...
+    def fixed_point_error(self) -> float: ...
+    def audit(self, draw: _Map | None, start: _Floats, seed: int) -> Answer: ...
+    def audit_before_a_bound(self, draw: _Map | None, start: _Floats) -> str: ...
+    def ask(
+        self, question: tuple[str, str], sampling: _Sampling | None, start: _Floats, audit: str | None, caller: Caller
+    ) -> Answer: ...
+
+def measure(
+    question: tuple[str, str], sampling: _Sampling, points: tuple[_Floats, _Floats], p: float, caller: Caller
+) -> Answer: ...
 
 @final
 class Iteration:

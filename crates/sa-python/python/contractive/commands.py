@@ -9,19 +9,19 @@ from . import _call, _episodes, _logs, _native, _spaces, _tracker, live
 from . import keywords as kw
 from . import model as _model
 from ._extras import is_a
-from .contraction import Contraction
+from .contraction import Contraction, Operator
 from .errors import SettingError
 from .results import Bounds, Catalogue, Certificate, Comparison, Evaluation, Learnt, Plan, Solution, Validation
 
 
 def _ask(command: str, model: Any, given: Any) -> _native.Answer:
     keywords = _call.check_keywords(command, given, _call.KEYWORDS[command])
-    if isinstance(model, Contraction):
-        if command not in ("bound", "plan"):
-            raise TypeError(f"{command}() takes no Contraction: use audit(), Iteration or Certifier")
-        keywords, model = model.with_constants(keywords), None
     if np.isscalar(keywords.get("at")):
         keywords["at"] = [keywords["at"]]
+    if isinstance(model, Contraction | Operator):
+        if command not in ("bound", "plan"):
+            raise TypeError(f"{command}() takes no {type(model).__name__}: use audit(), Iteration or Certifier")
+        return model._ask(command, keywords)
     if isinstance(keywords.get("shard"), tuple):
         keywords["shard"] = "/".join(map(str, keywords["shard"]))
     built, tables = _model.inputs(model, keywords)
@@ -39,7 +39,7 @@ def solve(model: Any, **keywords: Unpack[kw.Solve]) -> Solution:
 
 
 def bound(model: Any = None, **keywords: Unpack[kw.Bound]) -> Bounds:
-    """How far off the iterate can be after the steps `at`, for a model, a `Contraction` or constants."""
+    """How far off the iterate can be after the steps `at`, for a model, an `Operator`, a `Contraction` or constants."""
     return Bounds(_ask("bound", model, keywords))
 
 

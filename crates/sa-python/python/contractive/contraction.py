@@ -1,4 +1,4 @@
-"""Any contraction on NumPy arrays: its bounds and plans, the audit, and runs by ask and tell."""
+"""Any operator on NumPy arrays: its bounds and plans, the audit, and runs by ask and tell."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,33 +9,86 @@ from numpy.typing import ArrayLike
 
 from . import _call, _ids, _native
 from . import keywords as kw
-from .errors import DataError, SettingError
+from ._samplers import Sample, Sampler, flat
+from .errors import DataError, NoGuaranteeError, SettingError
 from .results import Audit, Floats, Plan
 
 
-def _flat(value: ArrayLike, shape: tuple[int, ...], what: str) -> Floats:
-    array = _ids.floats(value, what)
-    if array.shape != shape and not array.size == math.prod(shape) == 1:
-        raise DataError(f"{what} has the shape {array.shape}, but the start has {shape}")
-    return array.ravel()
+def _finite(point: Floats, what: str) -> Floats:
+    if not point.size or not np.isfinite(point).all():
+        raise DataError(f"{what} must have entries, and all must be finite")
+    return point.copy()
 
 
-def _on_vectors(function: Callable[[Floats], ArrayLike], shape: tuple[int, ...], what: str) -> Callable[..., Floats]:
-    return lambda x: _flat(function(x.reshape(shape)), shape, f"what {what} returned")
+def _start_of(keywords: dict[str, Any], usual: Floats) -> Floats:
+    """Takes the start out of a call's keywords."""
+    return _finite(flat(keywords.pop("start", usual), usual.shape, "`start`"), "`start`").reshape(usual.shape)
+
+
+def _on_vectors(f: Callable[[Floats], ArrayLike], shape: tuple[int, ...]) -> Callable[[Floats], Floats]:
+    def image(x: Floats) -> Floats:
+        try:
+            # An audit tries points far out, and copes with an overflow there.
+            with np.errstate(all="ignore"):
+                return flat(f(x.reshape(shape)), shape, "what `f` returned")
+        except OverflowError:
+            return np.full(x.size, np.inf)
+
+    return image
+
+
+class Operator:
+    """The iteration `x += stepsize * (sample(x, rng) - x)`, known only by its samples and the point that it goes to.
+
+    `bound` and `plan` take one, and measure its distance from `fixed_point` in `norm`: "max" or a number p.
+
+    `sample` is given the points of all simulated runs in one array, of shape `(runs, *start.shape)`, and returns a
+    sample for each. It keeps no state, and draws each run's noise separately from `rng`. With `batched=False` it is
+    given one point at a time, which is far slower.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        *,
+        start: ArrayLike,
+        fixed_point: ArrayLike,
+        norm: str | float = "max",
+        batched: bool = True,
+    ) -> None:
+        self._sample, self._batched, self._exponent = sample, batched, _exponent(norm)
+        self._start = _finite(_ids.floats(start, "`start`"), "`start`")
+        self._point = _finite(flat(fixed_point, self._start.shape, "`fixed_point`"), "`fixed_point`")
+
+    @property
+    def fixed_point(self) -> Floats:
+        """The point from which errors are measured."""
+        return self._point.reshape(self._start.shape).copy()
+
+    def _ask(self, command: str, keywords: dict[str, Any]) -> _native.Answer:
+        start = _start_of(keywords, self._start)
+        sampler = Sampler(self._sample, self._batched, start, self._point).checked()
+        with _call.calling(keywords) as caller:
+            question, sampling = (command, _call.keys(keywords)), (sampler.seeded, sampler.batched)
+            return _native.measure(question, sampling, (start.ravel(), self._point), self._exponent, caller)
 
 
 class Contraction:
     """A map `f` that shrinks distances by `lambda_`, and can be sampled with noise. `bound` and `plan` take one.
 
-    `sample(x, rng)` returns `f(x)` plus noise of mean zero, and is needed only for `audit`. `sigma` bounds that
-    noise in the sense of `noise`, `order` and `hurst`, as for `bound`. `norm` is "max" or a number p. Points have the
-    shape of `start`. Unless `fixed_point` is given, it is found by iterating `f`.
+    `sample(x, rng)` returns `f(x)` plus noise of mean zero, for one point or, if `batched`, as for an `Operator`. With
+    it, errors are measured as well as proved. `sigma` bounds that noise in the sense of `noise`, `order` and `hurst`,
+    as for `bound`. `norm` is "max" or a number p. Points have the shape of `start`. Unless `fixed_point` is given, it
+    is found by iterating `f`.
+
+    The first bound or plan audits these constants, and raises `NoGuaranteeError` if one is refuted. `audit=False`
+    takes them on trust.
     """
 
     def __init__(
         self,
         f: Callable[[Floats], ArrayLike],
-        sample: Callable[[Floats, np.random.Generator], ArrayLike] | None = None,
+        sample: Sample | None = None,
         *,
         start: ArrayLike,
         lambda_: float,
@@ -45,39 +98,66 @@ class Contraction:
         hurst: float | None = None,
         norm: str | float = "max",
         fixed_point: ArrayLike | None = None,
+        batched: bool = False,
+        audit: bool = True,
     ) -> None:
+        if batched and sample is None:
+            raise SettingError("`batched` has no use without `sample`")
         self._start = _ids.floats(start, "`start`").copy()
-        self._sample = sample
+        # A function that keeps no state cannot draw noise that depends on its past.
+        self._sample = None if noise == "long-range" else sample
+        self._batched, self._audits = batched, audit
+        self._audit_by_start: dict[bytes, str] = {}
         shape = self._start.shape
-        self._constants: dict[str, Any] = {"lambda_": lambda_, "sigma": sigma, "noise": noise, "dim": self._start.size}
-        self._constants |= {"norm": _exponent(norm), "order": order, "hurst": hurst}
-        keys = _call.keys(self._constants | {"initial_error": 1, "fixed_point_norm": 1})
-        point = None if fixed_point is None else _flat(fixed_point, shape, "`fixed_point`")
-        self._operator = _native.Operator(_on_vectors(f, shape, "`f`"), keys, point)
+        constants: dict[str, Any] = {"lambda_": lambda_, "sigma": sigma, "noise": noise, "dim": self._start.size}
+        constants |= {"norm": _exponent(norm), "order": order, "hurst": hurst}
+        keys = _call.keys(constants | {"initial_error": 1, "fixed_point_norm": 1})
+        point = None if fixed_point is None else flat(fixed_point, shape, "`fixed_point`")
+        self._operator = _native.Operator(_on_vectors(f, shape), keys, point)
 
     @property
     def fixed_point(self) -> Floats:
         """The point that `f` leaves where it is."""
         return self._operator.fixed_point().reshape(self._start.shape)
 
-    def with_constants(self, keywords: dict[str, Any]) -> dict[str, Any]:
-        """The keywords of `bound` or `plan`, with this map's constants in place of a model."""
-        start = _flat(keywords.get("start", self._start), self._start.shape, "`start`")
-        initial_error, fixed_point_norm = self._operator.distances(start)
-        constants = self._constants | {"initial_error": initial_error, "fixed_point_norm": fixed_point_norm}
-        for key in constants.keys() & keywords.keys():
-            raise SettingError(f"`{key}` has no use with a Contraction, which has its own")
-        if isinstance(epsilon := keywords.get("epsilon"), str) and epsilon.strip().endswith("%"):
-            keywords = keywords | {"epsilon": self._share_of_the_largest_entry(epsilon)}
-        return {key: value for key, value in keywords.items() if key != "start"} | constants
+    def _sampler(self, start: Floats) -> Sampler | None:
+        if self._sample is None:
+            return None
+        return Sampler(self._sample, self._batched, start, self._operator.fixed_point()).checked()
+
+    def _ask(self, command: str, keywords: dict[str, Any]) -> _native.Answer:
+        start = _start_of(keywords, self._start)
+        sampler = self._sampler(start)
+        if sampler is None and "effort" in keywords:
+            raise SettingError("`effort` has no use without `sample`, or with long-range noise: nothing is simulated")
+        if sampler is None and isinstance(epsilon := keywords.get("epsilon"), str) and epsilon.strip().endswith("%"):
+            keywords["epsilon"] = self._share_of_the_largest_entry(epsilon)
+        with _call.calling(keywords) as caller:
+            question = command, _call.keys(keywords)
+            audit = self._audit(sampler, start.ravel()) if self._audits else None
+            sampling = None if sampler is None else (sampler.seeded, sampler.batched)
+            return self._operator.ask(question, sampling, start.ravel(), audit, caller)
+
+    def _audit(self, sampler: Sampler | None, start: Floats) -> str:
+        key = start.tobytes()
+        if key not in self._audit_by_start:
+            draw = None if sampler is None else sampler.seeded(0)
+            try:
+                self._audit_by_start[key] = self._operator.audit_before_a_bound(draw, start)
+            except NoGuaranteeError as error:
+                error.add_note("audit() gives the point that refutes it. Contraction(..., audit=False) skips the audit.")
+                raise
+            except Exception as error:
+                error.add_note("This is from the audit, which also tries points far away. audit=False skips it.")
+                raise
+        return self._audit_by_start[key]
 
     def _share_of_the_largest_entry(self, percentage: str) -> float:
         try:
             share = float(percentage.strip().removesuffix("%")) / 100
         except ValueError:
             raise SettingError(f'`epsilon` must be a number or a percentage such as "1%", not {percentage!r}') from None
-        doubt, _ = self._operator.distances(self._operator.fixed_point())
-        largest = float(np.abs(self.fixed_point).max()) - doubt
+        largest = float(np.abs(self.fixed_point).max()) - self._operator.fixed_point_error()
         if largest <= 0:
             raise SettingError("`epsilon` cannot be a percentage where the fixed point is 0")
         return share * largest
@@ -94,16 +174,14 @@ def _exponent(norm: str | float) -> float:
 def audit(contraction: Contraction, *, seed: int = 0) -> Audit:
     """Tests what a contraction declares: its factor, its fixed point, and the size and zero mean of its noise.
 
-    A false claim comes with the point that refutes it. Passing is evidence, and not proof.
+    Without `sample`, the noise is not tested. A false claim comes with the point that refutes it. Passing is
+    evidence, and not proof.
     """
     if not isinstance(contraction, Contraction):
         raise TypeError(f"audit() takes a Contraction, not {type(contraction).__name__}")
-    sample, start = contraction._sample, contraction._start
-    if sample is None:
-        raise SettingError("`sample` is needed for an audit")
-    seed = _call.whole("seed", seed, 0, 2**63)
-    rng = np.random.default_rng(seed)
-    draw = _on_vectors(lambda x: sample(x, rng), start.shape, "`sample`")
+    start, seed = contraction._start, _call.whole("seed", seed, 0, 2**63)
+    sampler = contraction._sampler(start)
+    draw = None if sampler is None else sampler.seeded(seed)
     return Audit(contraction._operator.audit(draw, start.ravel(), seed))
 
 
@@ -131,7 +209,7 @@ class Iteration:
 
     def tell(self, sample: ArrayLike) -> None:
         """Takes a step towards a fresh sample of `f` at that point."""
-        self._run.tell(_flat(sample, self._shape, "`sample`"))
+        self._run.tell(flat(sample, self._shape, "`sample`"))
 
     @property
     def steps(self) -> int:
@@ -190,7 +268,7 @@ class Certifier:
 
     def tell(self, sample: ArrayLike) -> None:
         """Takes a fresh sample of the map at that point."""
-        self._run.tell(_flat(sample, self._shape, "`sample`"))
+        self._run.tell(flat(sample, self._shape, "`sample`"))
 
     def aim(self, epsilon: float) -> None:
         """Aims at another error from here on. The samples so far still count."""

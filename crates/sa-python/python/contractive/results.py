@@ -389,6 +389,8 @@ class Bounds(Result):
     at: NDArray[np.int64]
     #: At each step, the least bound on the largest error that holds at all steps at once.
     best: Floats
+    #: Only for a `Contraction`: whether it was `audited`, and the claims `not_refuted` and `inconclusive`.
+    audit: Record
     #: By name. Each `applies` and has an `error` at each step, or has a `reason`.
     bounds: Record
     #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.
@@ -412,6 +414,8 @@ class Plan(Result):
     scale: float
     #: The error in plain values, where it has one.
     plain_error: float | None
+    #: Only for a `Contraction`: whether it was `audited`, and the claims `not_refuted` and `inconclusive`.
+    audit: Record
     #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.
     run: Record
     #: Set if the stepsize stops the learning.

@@ -106,6 +106,17 @@ impl Certificate {
 /// assert!(certifier.certificate().radius <= 0.02);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// | To | Call |
+/// |---|---|
+/// | go on to a smaller ε, under the same δ | [`aim`](Self::aim) |
+/// | bound the error of an estimate from elsewhere | [`audit`](Self::audit), with a budget |
+/// | certify something that is not an MDP | `Declared::samples_within`, or `Declared::new` if the range depends on the point |
+/// | save most of those samples when `f` is affine | `Declared::affine` |
+/// | save samples when a discounted MDP always ends | `BellmanStructure::ending_within` |
+/// | certify samples or rewards that have no range | `Clipped`, around the structure |
+/// | let the run draw, with a budget and an observer | [`run_observed`](Self::run_observed) |
+/// | stop, and go on later to the same result | [`save`](Self::save) and [`resume`](Self::resume), with serde |
 #[derive(Clone, Debug)]
 pub struct Certifier<S> {
     structure: S,
