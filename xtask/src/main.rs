@@ -37,11 +37,18 @@ enum Task {
         /// Fail if a generated page is stale, instead of rewriting it
         #[arg(long)]
         check: bool,
+        /// Make only docs/commands.md, which needs no simulation
+        #[arg(long)]
+        reference: bool,
     },
-    /// Regenerate the tables of docs/sharpness.md
+    /// Regenerate only the tables of docs/sharpness.md, and the README's headlines
     Sharpness {
-        /// Make only the tables whose names hold one of these words [default: all]
+        /// The tables to make [default: all]
+        #[arg(value_parser = sharpness::names())]
         tables: Vec<String>,
+        /// Fail if one is stale, instead of rewriting it
+        #[arg(long)]
+        check: bool,
     },
     /// Time the product beside its peers. Needs Python 3.11 or later
     Bench {
@@ -87,9 +94,12 @@ fn main() -> ExitCode {
                 }
             })
         }
-        Task::Docs { check } => validate::run(&[], false, &validate::folder())
+        Task::Docs { check, reference } if reference => docs::update(docs::reference(), check),
+        Task::Docs { check, .. } => validate::run(&[], false, &validate::folder())
             .and_then(|report| docs::task(&report, check)),
-        Task::Sharpness { tables } => sharpness::task(&tables),
+        Task::Sharpness { tables, check } => {
+            sharpness::files(&tables).and_then(|files| docs::update(files, check))
+        }
         Task::Bench { groups } => {
             let run = ["run", "--release", "--package", "sa-benches", "--"]
                 .into_iter()

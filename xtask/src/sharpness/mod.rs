@@ -1,92 +1,102 @@
-//! `cargo xtask sharpness`: the tables of `docs/sharpness.md`, from built-in problems alone.
+//! The tables of `docs/sharpness.md`, from built-in problems alone, and the README's headlines from those tables.
+//!
+//! The whole check of the project makes them all again, so keep each to a few seconds.
 
-mod envelopes;
+mod bounds;
+mod differences;
+mod headlines;
 mod learning;
+mod live;
 mod logs;
+mod plans;
 
-use std::fs;
+use std::{fs, time::Instant};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use sa_cli::Status;
 use sa_core::{norms::largest, significant};
-use sa_validate::{Problem, write_atomically};
+use sa_validate::Problem;
 
-use crate::{root, suites::tools::settings};
+use crate::{docs::File, root, suites::tools::settings};
 
-const DISCOUNTS: [f64; 3] = [0.9, 0.99, 0.999];
+const PAGE: &str = "docs/sharpness.md";
 
 type MakeTable = fn() -> Result<String>;
 
 /// The page's tables, in its order. The text between them is written by hand.
 const TABLES: [(&str, MakeTable); 8] = [
-    ("learning by counts", learning::by_counts),
-    ("learning along episodes", learning::along_episodes),
-    ("logs", logs::widths),
-    ("logs with few samples", logs::sparse_widths),
-    ("plans", envelopes::plans),
-    ("refinements", envelopes::refinements),
-    ("the witness", envelopes::witness),
-    ("the residual certificate", learning::over_the_ideal),
+    ("logs", logs::table),
+    ("differences", differences::table),
+    ("live", live::table),
+    ("learning", learning::table),
+    ("residual", learning::over_the_ideal),
+    ("bounds", bounds::table),
+    ("plans", plans::table),
+    ("refinements", plans::refinements),
 ];
 
-pub fn task(wanted: &[String]) -> Result<Status> {
-    let path = root().join("docs/sharpness.md");
-    let page = fs::read_to_string(&path)?;
+pub fn names() -> [&'static str; TABLES.len()] {
+    TABLES.map(|(name, _)| name)
+}
+
+/// The page with the `wanted` tables made afresh, or all if none is named, and the README that goes with it.
+pub fn files(wanted: &[String]) -> Result<Vec<File>> {
+    let page = fs::read_to_string(root().join(PAGE))?;
     let mut paragraphs: Vec<_> = page.trim_end().split("\n\n").map(String::from).collect();
     let tables: Vec<_> = (paragraphs.iter_mut())
         .filter(|text| text.starts_with('|'))
         .collect();
     ensure!(
         tables.len() == TABLES.len(),
-        "docs/sharpness.md should have {} tables",
+        "{PAGE} should have {} tables",
         TABLES.len()
     );
     for (table, (name, make)) in tables.into_iter().zip(TABLES) {
-        if !(wanted.is_empty() || wanted.iter().any(|word| name.contains(word))) {
-            continue;
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            let begun = Instant::now();
+            *table = make()?;
+            eprintln!("sharpness of {name}, in {:.1?}", begun.elapsed());
         }
-        eprintln!("{name}");
-        *table = make()?;
-        println!("{table}\n");
     }
-    write_atomically(&path, paragraphs.join("\n\n") + "\n")?;
-    Ok(Status::Success)
+    let page = paragraphs.join("\n\n") + "\n";
+    let readme = headlines::update(&fs::read_to_string(root().join("README.md"))?, &page)?;
+    Ok(vec![(PAGE.into(), page), ("README.md".into(), readme)])
 }
 
 /// A built-in problem at one discount.
 #[derive(Clone, Copy)]
 struct Subject {
     model: &'static str,
-    one_pair: bool,
-    /// `ε`, as a share of the largest value.
-    share: f64,
     discount: f64,
+    /// Unless it is the problem's own.
+    algorithm: Option<&'static str>,
 }
 
 impl Subject {
-    const fn new(model: &'static str, share: f64) -> Self {
+    const fn new(model: &'static str) -> Self {
         Self {
             model,
-            one_pair: false,
-            share,
-            discount: DISCOUNTS[0],
+            discount: 0.99,
+            algorithm: None,
         }
     }
 
-    const fn by_one_pair(self) -> Self {
+    const fn at(self, discount: f64) -> Self {
+        Self { discount, ..self }
+    }
+
+    const fn by(self, algorithm: &'static str) -> Self {
         Self {
-            one_pair: true,
+            algorithm: Some(algorithm),
             ..self
         }
     }
 
     fn keys(self) -> String {
         let keys = format!("model = '{}'; discount = {}", self.model, self.discount);
-        if self.one_pair {
-            keys + "; algorithm = 'async-q-learning'"
-        } else {
-            keys
+        match self.algorithm {
+            Some(algorithm) => format!("{keys}; algorithm = '{algorithm}'"),
+            None => keys,
         }
     }
 
@@ -94,53 +104,36 @@ impl Subject {
         Ok(Problem::load(&settings(&self.keys())?)?)
     }
 
-    fn epsilon(self) -> Result<f64> {
+    /// A share of the largest value.
+    fn epsilon(self, share: f64) -> Result<f64> {
         let values = self.problem()?.solve()?.solution.values;
-        Ok(significant(self.share * largest(values), 2))
-    }
-
-    /// The cells that name it.
-    fn cells(self) -> Vec<String> {
-        let how = if self.one_pair { ", one pair" } else { "" };
-        vec![format!("`{}`{how}", self.model), self.discount.to_string()]
+        Ok(significant(share * largest(values), 2))
     }
 }
 
-/// A row for each subject at each discount, which `cells` fills after the two that name it.
-fn by_discount(
-    subjects: &[Subject],
+/// A table with a row for each subject, which `cells` fills after its name, its states and its discount.
+fn by_subject<T: Copy + Sync>(
+    subjects: &[(Subject, T)],
     headings: &[&str],
-    cells: impl Fn(Subject) -> Result<Vec<String>> + Sync,
+    cells: impl Fn(Subject, T) -> Result<Vec<String>> + Sync,
 ) -> Result<String> {
-    let at_each = |&subject: &Subject| {
-        DISCOUNTS.map(|discount| Subject {
-            discount,
-            ..subject
-        })
+    let row = |&(subject, more): &(Subject, T)| {
+        let states = subject.problem()?.solve()?.mdp.state_count();
+        let cells = cells(subject, more)?.join(" | ");
+        let Subject {
+            model, discount, ..
+        } = subject;
+        Ok(format!("\n| `{model}` | {states} | {discount} | {cells} |"))
     };
-    let subjects: Vec<_> = subjects.iter().flat_map(at_each).collect();
-    let row = |subject: Subject| Ok([subject.cells(), cells(subject)?].concat());
-    let rows = subjects.into_par_iter().map(row).collect::<Result<_>>()?;
-    Ok(table(&[&["Problem", "Discount"], headings].concat(), rows))
-}
-
-/// A table whose first column is text, and the others numbers.
-fn table(headings: &[&str], rows: Vec<Vec<String>>) -> String {
-    let mut lines = vec![
-        format!("| {} |", headings.join(" | ")),
-        format!("|---|{}", "--:|".repeat(headings.len() - 1)),
-    ];
-    lines.extend(rows.iter().map(|row| format!("| {} |", row.join(" | "))));
-    lines.join("\n")
+    Ok(format!(
+        "| Problem | States | Discount | {} |\n|---|--:|--:|{}{}",
+        headings.join(" | "),
+        "--:|".repeat(headings.len()),
+        subjects.par_iter().map(row).collect::<Result<String>>()?
+    ))
 }
 
 /// A count or a ratio, to two digits.
 fn rough(number: f64) -> String {
     sa_validate::short(significant(number, 2))
-}
-
-/// The same, for a run that may have been stopped at its cap.
-fn capped(number: f64, has_finished: bool) -> String {
-    let prefix = if has_finished { "" } else { "over " };
-    format!("{prefix}{}", rough(number))
 }

@@ -148,7 +148,7 @@ fn polyak(keys: &str) -> Result<Option<u64>> {
     Ok(settings(keys)?.resolve()?.polyak)
 }
 
-fn answer(keys: &str, at: Vec<u64>) -> Result<(BoundAnswer, Stepsize)> {
+pub fn answer(keys: &str, at: Vec<u64>) -> Result<(BoundAnswer, Stepsize)> {
     let answer = BoundRequest::new(settings(keys)?.resolve()?, at).answer(&Watch::default())?;
     let [beta, h, power] = [answer.setup.beta, answer.setup.h, answer.setup.power]
         .map(|part| part.unwrap_or(f64::NAN));
