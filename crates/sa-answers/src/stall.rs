@@ -1,4 +1,7 @@
 //! Telling that a stepsize is too small to learn. No guarantee rests on anything here.
+//!
+//! On a model, the run without noise is worked out. With constants, from the fixed point, or where that would take
+//! long, the share kept is taken as `exp(−λ′Σsₖ)`, with the best rate that the constants give for `λ′`.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-"""Runs the examples of the READMEs and the manual, and holds what they prove against the truth.
+"""Runs the examples of the READMEs, the manual and `examples/`, and holds what they prove against the truth.
 
 They are seeded. Each certificate is wrong with probability at most 0.05.
 """
@@ -19,7 +19,6 @@ PAGES = [
     "docs/python.md",
     "docs/evaluate.md",
     "docs/compare.md",
-    "docs/horizon.md",
     "docs/learn.md",
     "docs/own.md",
     "crates/sa-python/README.md",
@@ -30,6 +29,7 @@ EXAMPLES = {
     for section in re.split(r"^#+ ", (ROOT / page).read_text("utf-8"), flags=re.M)
     for code in re.findall(r"```python\n(.*?)```", section, flags=re.S)
 }
+SCRIPTS = {path.name: path.read_text("utf-8") for path in sorted((ROOT / "examples").glob("*.py"))}
 
 
 def check_policy(proof, env, discount, start):
@@ -39,11 +39,6 @@ def check_policy(proof, env, discount, start):
     earned = start @ iterate_values(P, R, discount, policy)[np.arange(len(R)), policy]
     assert proof.start.lower <= best <= proof.start.upper
     assert proof.policy_lower <= earned and best - earned <= proof.policy_loss
-
-
-def lake(proof, env, **_):
-    assert proof.policy_loss <= 0.15
-    check_policy(proof, env, 0.99, np.eye(64)[0])
 
 
 def train(env):
@@ -174,28 +169,28 @@ def own_episodes(proof, **_):
 CHECKS = {
     "Two agents on CartPole": two_agents,
     "Episodes that you play yourself": own_episodes,
-    "Start from what you have": readme,
+    "Experience: what does my data prove?": readme,
     "An agent in training": small_lake,
     "A simulator": shop,
-    "Stop training when the policy is proved good": lake,
-    "The same on Blackjack and Taxi": cards_and_taxi,
-    "A maintenance log": maintenance,
-    "Error against theory, for six stepsizes": stepsizes,
-    "An inventory with unbounded costs": inventory,
-    "Selling seats before a deadline": seats,
-    "Only what matters from a start": long_queue,
+    "blackjack_and_taxi.py": cards_and_taxi,
+    "maintenance_log.py": maintenance,
+    "stepsizes.py": stepsizes,
+    "inventory.py": inventory,
+    "seats.py": seats,
+    "long_queue.py": long_queue,
     "Stable-Baselines3": baselines,
 }
 
 
-@pytest.mark.parametrize("heading", EXAMPLES | CHECKS)
+@pytest.mark.parametrize("heading", EXAMPLES | SCRIPTS | CHECKS)
 def test_example(heading, monkeypatch):
-    if "examples/" in EXAMPLES[heading]:
+    code = (EXAMPLES | SCRIPTS)[heading]
+    if "examples/" in code:
         monkeypatch.chdir(ROOT)
     if heading == "Stable-Baselines3":
         pytest.importorskip("stable_baselines3")
-    assert len(EXAMPLES[heading].splitlines()) < 25
+    assert heading in SCRIPTS or len(code.splitlines()) < 25
     names = {"train": train}
-    exec(EXAMPLES[heading], names)
+    exec(code, names)
     if heading in CHECKS:
         CHECKS[heading](**names)

@@ -1,4 +1,9 @@
 //! What to do about a stepsize whose bound says nothing.
+//!
+//! A bound is vacuous if it is not even 1% below the initial error or, for a run from `x*`, the sure range. The
+//! all-time bounds are judged, or those in mean square if the noise is bounded only so. If they are vacuous at the
+//! last step, the answer adds the envelopes at the planned stepsize. The default `β = 2/λ′` is often far too large,
+//! above all for a model that ends long before the discount matters.
 
 use std::io::{self, Write};
 

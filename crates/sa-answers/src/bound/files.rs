@@ -1,4 +1,8 @@
 //! Saving the curves of bounds as a table and a plot.
+//!
+//! The rows are the steps of `--at`, and 1, 2, 5, 10, … up to the last. There is a column for `best`, given a model,
+//! and for each bound that applies, with `plain` after its name for plain values, and `planned` before it for the
+//! planned stepsize.
 
 use std::{
     fs,

@@ -1,4 +1,33 @@
 //! Can I stop now?
+//!
+//! Each value of a certified run is the middle of its own interval. The range of returns that is taken from a model
+//! is the tightest that its paths allow. Along episodes the start is `--start-states`, the model's own, or its first
+//! state. From a start, the action in a state that was never drawn is arbitrary.
+//!
+//! # Where counts do not apply
+//!
+//! The residual certificate then takes their place, and `method` in the JSON says which ran. With a moment of the
+//! rewards it takes only a plain number for ε. In some cases it takes more from the exact model:
+//!
+//! | Case | Also taken as declared |
+//! |---|---|
+//! | A `--start`, or an ε below 1e-8 of the range of returns | nothing |
+//! | Discount 1, if a loop earns or costs | each pair's longest expected time to the end, found by solving the model |
+//! | One pair at each step | the probability of drawing each pair |
+//! | Features | the scale, the norm, the contraction factor, and bounds on a sample and its noise |
+//!
+//! # Limits
+//!
+//! At discount 1 every policy must end, unless `--episodes` has a budget. A long run forecasts its samples and its
+//! time. A run that spends `--max-samples`, is interrupted, or is asked for an ε that rounding forbids gives the best
+//! certificate that it reached, and exits with 1.
+//!
+//! The middle of a wide interval is a poor guess. So a run by counts that stops early gives the counted model's
+//! values and policy beside the intervals, and `radius` and `policy_loss` are bounds for those. The text, the saved
+//! table and `counted_values` have them all. In `values` and `q_values`, one that is no estimate is null. A run by
+//! the residual that stops early gives no values while its radius is more than half the largest of them, as the
+//! iterate has not left its start behind. Along episodes the values are always the counted model's. There, unless the
+//! start is given, the bounds cover the true start, and `start`, `start_from` and `uncovered` are as in `certify`.
 
 mod learner;
 mod moment;

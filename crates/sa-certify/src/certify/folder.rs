@@ -1,4 +1,17 @@
 //! Saving a certificate, its counts and its report without losing anything.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `certificate.csv` | a row for each pair; it also serves as a `--policy` |
+//! | `counts.json` | the counts with their names, in format 1 (the key `sa_counts`) |
+//! | `report.html` | plots of the intervals, the coverage of the pairs, and, up to 20,000 different transitions or with `--epsilon`, the width against the data |
+//!
+//! The file `.sa-certify` lists what was saved.
+//!
+//! Saved counts keep the episodes' returns if they were made for `logged`, for the same discount, horizon and ranges.
+//! Counts keep the time limit and the ends that their logs were read with. They also keep a fingerprint of each log,
+//! so a copy of one, or the same log grown longer, is refused rather than counted twice. So are two saves of one
+//! monitor. Other overlaps cannot always be seen.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,25 @@
 //! The answer as JSON.
+//!
+//! | Key | Holds |
+//! |---|---|
+//! | `values`, `lower`, `upper`, `policy`, `proved_optimal`, `visits` | by state; `values` are the estimates |
+//! | `horizon`, `policy_by_step` | with a horizon: its steps, and the `policy` of each |
+//! | `left_out` | how many steps were not counted, for a repeated seed or for being at the time limit |
+//! | `key_orders` | for ids that were dicts in Python: the keys of their parts, in order |
+//! | `counted_values` | by state: the counted model's values, even where they are no estimate |
+//! | `unknown` | the states without a step |
+//! | `q_values`, `q_lower`, `q_upper` | by state and action, for the pairs that were tried |
+//! | `start` | `estimate`, `lower`, `upper` and `standard_error` |
+//! | `methods`, `notes` | the method of its `lower` and its `upper` end, and why any was left out |
+//! | `start_from` | its `kind` (`given`, `state`, `episodes` or `steps`), and the `state` if every episode began in one |
+//! | `uncovered` | the share of the policy's visits that the log never shows |
+//! | `policy_lower` (with costs, `policy_upper`), `policy_loss` | from the start; the loss is null without actions |
+//! | `q_error` | `at_least`, `at_most`, the `worst` entry, `states_left_out` for having no step, and `pairs_missing` from the table |
+//! | `needs` | with `--epsilon`: `reached`, `samples_for_start` and `samples_for_policy_loss`, null if more of the same would not do |
+//! | `vacuous`, `return_range`, `width_from`, `advice` | how much the start's interval says, and what would narrow it |
+//! | `samples`, `cut_offs`, `episodes`, `layout`, `in_time_order`, `tested`, `assumes` | what it rests on; `cut_offs` are the samples with no next state, and `layout` is the tool that wrote the log, if its headings show one |
+//! | `certified` | whether the exit code is 0 |
+//! | `withdrawn`, `violation` | the `state`, `action` and `message` of a failed test; every key that holds a bound or an estimate is then absent |
 
 use sa_core::Real;
 use sa_experience::{Goal, Interval, PairBounds, StateBounds, Subject};

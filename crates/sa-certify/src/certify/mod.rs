@@ -15,6 +15,51 @@
 //! assert!(proved.start.low > 0.9 && proved.start.contains(1.0));
 //! # Ok::<(), sa_certify::AnswerError>(())
 //! ```
+//!
+//! # The question
+//!
+//! A reward that leaves its range only by rounding to 32 bits counts as the range's end. The range of returns must
+//! hold surely: where episodes are used, a logged one outside it is an error. For the average reward, the interval
+//! says nothing until all the declared states have been seen. With a moment in place of a range, errors are not
+//! pooled, nor are those of a learnt policy that mixes actions.
+//!
+//! A state that a policy omits takes the trivial bounds. A log without a column of actions is always taken as
+//! `logged`. A Q-table's ties go to its first action. For a policy that mixes actions, the answer shows the
+//! likeliest.
+//!
+//! An interval from the start covers the true distribution from which the episodes drew their first states, so it is
+//! wider when they are few. If they all began in one state, it is for that state, by name. If no episode's start is
+//! known, it is for the states weighted by their steps. `--start-states FILE` gives a distribution that is taken as
+//! exact.
+//!
+//! A state in which no action was taken is shown as unknown. A state that only ever ended an episode is not listed.
+//!
+//! Without states, the range of returns may stand in for that of the rewards, and a vector environment's reset row
+//! looks like a first step that pays nothing, so `--autoreset` may be asked for. With one row for each episode, the
+//! interval is for the mean of the column `return`, and no discount is needed.
+//!
+//! # Estimates
+//!
+//! An estimate is the value in the counted model, moved into its interval if it lies outside. There, a step that was
+//! cut off goes where the others of its pair went, and anything never shown is worth as much as a typical state. The
+//! estimate is absent (null in JSON, NaN in Python, a dash in text) in these cases:
+//!
+//! - The policy comes to something that the log never shows, with a discounted chance above 5%.
+//! - It comes to an untried pair whose declared rewards are unlike those seen, which may move the value by more than
+//!   5%.
+//! - A pair that was tried only once has more than half the weight in it.
+//! - The actions were chosen by this log, and luck may account for more than 5% of the value, or of half the range of
+//!   the counted targets if that is more. The largest of many noisy means is too high: 20 fair coins, tossed three
+//!   times each, show a best of nearly 1. Luck is measured against a policy that spreads itself over the actions that
+//!   the log cannot tell apart.
+//!
+//! For a fixed policy or `logged`, the estimate from the start has a `standard_error`, by the delta method: its
+//! square sums each pair's visits squared times the variance of its mean target, and the variance of the mean over a
+//! drawn start. It is no guarantee. It holds only in the limit and at one look, and misses whatever the log has not
+//! yet shown.
+//!
+//! `uncovered` is the share of the policy's discounted visits from the start that are to a pair or state with no
+//! step. The counted model stops at the first of them, so a small share can matter over a long horizon.
 
 mod answer;
 mod counter;

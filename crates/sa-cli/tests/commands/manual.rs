@@ -57,3 +57,14 @@ fn each_command_works_and_prints_what_is_shown() {
     }
     assert!(desk.run("completions bash").out.contains("--epsilon"));
 }
+
+#[test]
+fn every_page_that_shows_an_output_is_run() {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
+    for entry in fs::read_dir(docs).unwrap().map(Result::unwrap) {
+        let name = format!("docs/{}", entry.file_name().display());
+        let text = fs::read_to_string(entry.path()).unwrap_or_default();
+        let is_run = PAGES.contains(&name.as_str());
+        assert!(is_run || !text.contains("```console"), "{name}");
+    }
+}

@@ -1,4 +1,4 @@
-//! The mean return of live episodes, bounded at every moment. "Claim L1" is in `docs/evaluate.md`.
+//! The mean return of live episodes, bounded at every moment. "Claim L1" is in `docs/live.md`.
 //!
 //! Returns are scaled to `x` in `[0, 1]`. To refute that their mean is as low as `m`, each of a few bettors
 //! multiplies its wealth by `(1 + ux)/(1 + um)` in each episode, with a stake `u ≥ 0` that was set before the

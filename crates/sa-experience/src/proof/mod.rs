@@ -1,5 +1,5 @@
 //! All that a guarantee rests on. "Claim B7" is in `docs/bracket.md`, "claim P4" in `docs/pooled.md`, "claim E3" in
-//! `docs/episodes.md`, and "claim H2" in `docs/horizon.md`.
+//! `docs/episodes.md`, and "claim H2" in `docs/unrolled.md`.
 //!
 //! What this takes from [`tuning`](crate::tuning) is either checked here, or may be anything: a guess, a policy,
 //! or weights that were chosen from the past.

@@ -17,6 +17,144 @@
 //! assert_eq!(steps[1].next, None);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # How a log is read
+//!
+//! Each row continues the one before it under the same worker and episode id, or something explains the break: a
+//! flag, a new id, a count of steps that starts again or skips, or a known layout. The rows are then true steps, in
+//! order within each episode.
+//!
+//! | Where breaks are unexplained | What happens |
+//! |---|---|
+//! | Sorting by episode and time, a fixed time limit, or workers in turn would leave none | That reading is taken, with a note. |
+//! | An ignored column or a reset could explain them | You are asked, and the option is named. |
+//! | Neither, as in a shuffled log | The rows are true steps, and only bounds that need no order are used. Without next states, it is refused. |
+//!
+//! **That does not order the episodes.** If they are sorted by length or return, or their ids are out of order, and
+//! no time column mends that, only bounds that a sort cannot break are used.
+//!
+//! | You are also asked when | Answer with |
+//! |---|---|
+//! | A lone flag falls at one length only, or piles up at one | `--time-limit N` or `none` |
+//! | Episodes of varying lengths have no flag, and may end | a column `terminated`, `--ends` or `--never-ends` |
+//! | An ignored column runs backwards, and next states come from the next rows | `--column time=HEADING` or `ignore=HEADING` |
+//! | The row after each flag may be a vector environment's reset | `--autoreset` |
+//!
+//! **No row is left out because of its outcome.** A row whose next state the log does not show is a step to an
+//! unknown state. If those are a time limit's, every row at that step is left out, endings too.
+//!
+//! A negated flag, such as `not_done` or `masks`, is refused. A column `discount`, which is 0 at an ending and
+//! otherwise constant, is read only in a layout or by `--column`.
+//!
+//! # Layouts
+//!
+//! These are chosen by their headings, and the answer names them.
+//!
+//! | Tool | Known by | Convention |
+//! |---|---|---|
+//! | TorchRL | `next.reward`, with `next.done` or `next.terminated` | The flags under `next` count, and those at the root do not. |
+//! | RLDS | `is_last`, with `is_first` or `is_terminal` | The last row only holds the final state. Unless it `is_terminal`, the episode was cut short. |
+//! | dm_env | `step_type` | A row's reward and discount were earned on the way to it. Its action is the one that led there if `FIRST` rows have none, or else the one taken there. If the rows cannot tell, give `--column action=…` or `previous_action=…`. |
+//! | TF-Agents | `step_type`, `next_step_type` | A `LAST` row only holds the final state. |
+//! | Acme, steps | `start_of_episode`, `discount` | The row before each start only holds the final state. |
+//! | Acme, transitions | `observation`, `next_observation`, `discount` | Single steps only: varying discounts are refused. |
+//! | Stable-Baselines3 | `observations`, `dones`, `timeouts` | An ending is `dones` without `timeouts`. A buffer of several environments has a worker for each. |
+//! | d3rlpy | `terminals`, `timeouts` | `terminals` marks only endings. |
+//! | Minari | `observations`, `terminations` | There is one more observation than actions, or a row of padding. |
+//! | RLlib | `obs`, `new_obs`, `eps_id` | Its random ids are out of order. |
+//!
+//! A reward in a row that should only hold a final state raises a question. So does a log that ends in rows of zeros,
+//! as a buffer does until it is full, if they do not continue it or are too many to be chance.
+//!
+//! # Endings and time limits
+//!
+//! | The log has | A row is an ending if |
+//! |---|---|
+//! | `terminated` and `truncated` | `terminated` is true, even if both are |
+//! | `dones` and `timeouts` | `dones` is true and `timeouts` is not |
+//! | `done` and `truncated` | `done` is true, unless it is true at every truncation |
+//! | `done` or `terminated` alone | it is true, unless that is at step `N` of `--time-limit N` |
+//! | no flag | `--ends` names its next state |
+//!
+//! In the two exceptions, such a row is an ending only if its next state has ended other episodes, and none has gone
+//! on from it. If next states cannot tell, every row at that step is left out. A `terminated` that falls at one
+//! length is trusted if its pairs always end, as when the state tells the time. In a shuffled log, a lone flag in
+//! states that others go on from raises the question too. Episodes that were cut short at varying lengths need a
+//! column `truncated`. Several logs are judged together too, so each may be one episode.
+//!
+//! A flag that falls in each episode's first row, as in CleanRL's buffers, is refused. In a log without flags that
+//! may end, so is an ignored column that seems to mark the endings, such as `died`, or to name the episodes.
+//!
+//! # Logs without next states
+//!
+//! An episode that stops without ending has an unknown last step, and so has the row before a gap. There is a gap
+//! where the count of steps skips, where evenly spaced times do, and where row numbers start again. Many such steps
+//! make the bounds wide: log the next state, or see `--independent-cutoffs`.
+//!
+//! No row can contradict the one before it, so without a `step` or `time` column the order is listed among the things
+//! assumed. The log is refused if it shows one of these signs, and a column `step` settles the doubt.
+//!
+//! - Row numbers (a column that is unnamed, `index` or `row`) fall at over a quarter of the rows.
+//! - Each episode's rows are scattered through the log, or the ids run backwards.
+//! - Many rows share a time, and no id says whose each is.
+//! - The states or rewards come in blocks, with 300 or more rows before the last.
+//! - There are no episode ids, and Pearson's test on 500 or more steps finds each state independent of the row
+//!   before.
+//!
+//! An ignored column that counts the steps and skips some must be given a role, and so must one that seems to name
+//! the units, such as `user_id`. If episodes that can end are interleaved, and no column names the worker, the order
+//! is not used.
+//!
+//! # Vector environments
+//!
+//! With either kind of reset, the row after a flag continues the flagged one, as it does in a run that was only cut
+//! into days. So such rows are true steps, unless they lead elsewhere than the other rows of their pairs, at a
+//! false-alarm rate of about 1 in 1,000, or act in states that only endings reach. A run that was cut into ten or
+//! more pieces has one start.
+//!
+//! A reset can be undone only where a flag marks it, and only in time order. Otherwise the log is refused, and `none`
+//! says that every row is a true step. Resets in a log without order are not always seen, so log the worker or the
+//! episode.
+//!
+//! # Steps that would count twice
+//!
+//! These are refused:
+//!
+//! - a file that is given twice;
+//! - among fewer than 10 logs, two that begin alike, for 100 steps or more and nearly all of the shorter;
+//! - logs that are equal, where chance does not explain it, or where they are all the inputs and have 10 steps or
+//!   more;
+//! - two logs that have equal rows wherever they have the same row number, the same episode and time, or the same
+//!   episode, as slices, samples and filtered parts of one log do;
+//! - two logs with the same steps in another order, if fresh draws would agree so with a chance below 1%;
+//! - two logs that share a few hundred consecutive steps anywhere, if about a fifth of the outcomes there differ from
+//!   their pair's last, and likewise a log that holds the first or last thousand steps of a monitor beside it;
+//! - saved counts beside any log that these rules set against one that they hold, except by a shared stretch;
+//! - a log in which episode ids, steps, times or row numbers (also a data frame's index) recur on equal rows, unless
+//!   they recur on other rows too, as when several runs each count from 0;
+//! - a log with a column of counts or probabilities.
+//!
+//! Rows are compared on a sample of a few thousand keys of each log, or a thousand in saved counts, and are copies if
+//! fresh draws would agree so with a chance of about one in a million. So a small overlap of large logs can pass, and
+//! so does a sample of rows without their keys. The same rules refuse a saved `certificate.csv` as the
+//! `--fixed-policy` of steps that it was learnt from, while its `counts.json` is beside it.
+//!
+//! # Time and memory
+//!
+//! A log is streamed, and is read again if its rows call for another reading. Memory grows with the states, and by a
+//! few bytes with each episode, or more if it has a name or is interleaved. A log that has to be sorted is held
+//! whole, at 56 bytes a row. The first 4 million steps are kept for replay, at 4 bytes each, or 12 where a reward
+//! varies. A pipe is copied to a temporary file. Ignored columns are judged on up to 32,768 rows.
+//!
+//! | Stage | Runs on |
+//! |---|---|
+//! | Parsing CSV, and converting columns in memory | every core |
+//! | Decoding Parquet | one core at a time |
+//! | Following the episodes, which needs the rows in order | one core |
+//! | Counting, which needs the steps in order | one core |
+//!
+//! The stages run side by side, and the answer is the same on any number of threads. The counts grow with the
+//! different transitions, and with the logarithm of the rows.
 
 mod columns;
 mod copies;

@@ -1,4 +1,4 @@
-//! Whether a reading stands and, if not, which to try next or what to ask. `docs/logs.md` gives these rules to users.
+//! Whether a reading stands and, if not, which to try next or what to ask. The [parent module](super) lists the rules.
 
 use super::{
     Autoreset, Ends, LogFault, LogOptions, LogTraits, TimeLimit,

@@ -1,4 +1,32 @@
 //! Models, from a table, a NumPy archive or Gymnasium's JSON.
+//!
+//! In every format:
+//!
+//! - A pair's probabilities must sum to 1 within 10⁻⁵, and are then divided by their sum. Write a third as `1/3`, not
+//!   as `0.333`.
+//! - Outcomes of probability 0 are dropped. An action with no other outcome is unavailable.
+//! - A reward of `-inf`, or a cost of `inf`, makes the action unavailable. If that leaves out every action of a
+//!   state, it is an error.
+//! - A state without actions is the end, and is worth 0.
+//! - Two outcomes with the same next state stay apart, because their rewards are part of the noise.
+//! - The numbers are rewards, unless `--costs` is given or their column or key is named `cost` or `costs`.
+//!
+//! - An outcome that is `terminated` may have an empty next state. Nothing is earned after it, whatever actions its
+//!   next state has.
+//! - The size of a reward or a cost may be at most 10¹⁰⁰.
+//! - A model of CRAAM's stack must have every pair that another has.
+//!
+//! In an archive:
+//!
+//! - The shape tells the layout. With as many states as actions, the keys `P`, `R` or `Q`, `R` tell it; with other
+//!   keys, give `--layout`.
+//! - The keys `T`, `transitions`, `rewards` and `costs` are found too. Name others with `--transitions` and
+//!   `--rewards`.
+//! - One number from 0 to 1 under `beta`, `discount` or `gamma` is the discount.
+//! - Other arrays are ignored, and named on standard error. One named as a column of endings is, such as `dones`, is
+//!   refused unless the states that it marks are worth 0 anyway.
+//! - Arrays may hold booleans, integers or floats of up to 64 bits, in either byte order and either memory order.
+//!   Only those needed are read. Pickled arrays never are, so save a sparse model as a CSV table.
 
 mod draft;
 mod gym;

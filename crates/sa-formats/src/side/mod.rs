@@ -1,4 +1,11 @@
 //! Side files: policies, features, distributions and the like, for a model or for a log.
+//!
+//! A distribution gives 0 to whatever it leaves out. Start states without a column `probability` are equally likely.
+//! In a table of features every other column is a feature, apart from an index, unless `--column feature=…` names
+//! them. In a Q-table, `-inf` marks an action that is not available.
+//!
+//! A policy or Q-table without rows is refused. So is a Q-table that fits the log only when transposed, which a
+//! square array cannot show. End states of which no step reaches any get a note.
 
 mod features;
 mod lookup;

@@ -20,6 +20,125 @@
 //! assert_eq!(total, 3.5);
 //! # Ok::<(), sa_formats::ReadError>(())
 //! ```
+//!
+//! # Headings and ids
+//!
+//! A unit in brackets does not matter in a heading. A side file that lacks a heading chosen by `--column` is read by
+//! its usual ones. An id in several columns is named as a tuple is, such as `(2, sun)`.
+//!
+//! Ids are numbers or names, and come back as written. Numbers are compared exactly and by value, at any size, so `1`
+//! and `1.0` are one state. They are ordered by value, and names follow in the order of their rows. Names are
+//! compared letter for letter, but accents may be composed or not.
+//!
+//! # What is refused as ambiguous
+//!
+//! | The file has | Example | To settle it |
+//! |---|---|---|
+//! | A next state without rows that is a typo away from a state with rows | `wron`, `worn` | `--exact-names` |
+//! | A state that no other leads to, a typo away from one that begins alike and has none of its actions | `wron,service` and `worn,run` | `--exact-names` |
+//! | Two states, or two actions of one state, that differ only in case or spacing | `Worn`, `worn` | `--exact-names` |
+//! | Two spellings of a number in one column, or padded decimals anywhere | `7`, `07`; `1.1`, `1.10` | `--exact-names` |
+//! | A mark of a missing value as an id | `NA`, `NaN`, `NULL`, `#N/A` | `--exact-names` |
+//! | An id written as a float of 2⁵³ or more, which may have lost digits | `1.152921504606847e+18` | `--exact-names` |
+//! | A heading that is nearly that of an absent column | `terminatd` | `--column` |
+//! | A pair of ignored columns that the state does not determine | `weather`, `next_weather` | `--column` |
+//! | A feature that looks like row numbers | R's `X` | `--column` |
+//! | Quotation marks that join two lines which each look like a row | ditto marks | Edit the file. |
+//! | Two sheets that fit equally well | | Save one by itself. |
+//!
+//! The first six hold for JSON too, and the third to the sixth for logs. In a log, boards such as
+//! `X  O X` and `X O  X`, whose spaces are only in other places, are two states.
+//! With `--exact-names`, every spelling is its own id, `1`
+//! and `1.0` included.
+//!
+//! A typo is one letter added, dropped or changed, or two swapped. So is a digit after a word that no other name
+//! numbers (`worn2`), and a word's letters jumbled by two edits (`borkne`). These are no typos:
+//!
+//! - another number or label: `s3` beside `s2`, `C` beside `B`, `stage III` beside `stage II`;
+//! - a usual name for an end, such as `end`, `goal` or `dead`;
+//! - a code that at least three states spell in the same four letters, such as a game's board.
+//!
+//! Any other name that is two typos away is not noticed, and is the end. A misspelt state that shares an action with
+//! the right one may be a start, so it only gets a note, if no row leads to it.
+//!
+//! # Dialects
+//!
+//! | | Accepted |
+//! |---|---|
+//! | Encoding | UTF-8; UTF-16 with a byte-order mark |
+//! | Separator | comma, semicolon, tab, bar or one space; any other after a `sep=` line |
+//! | Layout | up to 100 title lines, an index or row names, empty rows and columns, any line ending |
+//! | Quotes | `""` or R's `\"` for a quotation mark, and line breaks inside quotes |
+//! | Numbers | `0.25`, `0,25`, `2.5e-1`, `25%`, `1/4`, `1,234.5`, `1.234,5`, `$5`, `(5)` for −5 |
+//!
+//! The first number in the top 1,000 rows that can be read in only one way sets the decimal mark. If there is none,
+//! `1,234` is a decimal between semicolons and `1.234` is one between other separators; the opposite cases are
+//! refused as ambiguous. Row numbers without a heading are refused only if every row could instead hold a decimal
+//! comma.
+//!
+//! # Flags
+//!
+//! A flag is `true` or `false`, `1` or `0`, or `yes` or `no`. A column may mark only what is true, and leave the rest
+//! empty. If it also spells out what is false, an empty cell or a null is a missing value, and is refused. The
+//! exceptions are a row that has no action or no reward, and Gym's `TimeLimit.truncated`.
+//!
+//! # Dates
+//!
+//! A time is a number, or a date with an optional time of day.
+//!
+//! | Form | Examples |
+//! |---|---|
+//! | Year first | `2000-05-30`, `2000/5/30 21:15`, `2000-05-30T21:15:00+02:00` |
+//! | A named month | `30-May-2000`, `May 30, 2000` |
+//! | Year last, in four digits | `30-05-2000`, `30.5.2000 21:15`, `5/30/2000 9:15 PM` |
+//!
+//! With the year last, any date of the column that has only one reading settles whether the day or the month comes
+//! first. If none does, the column is refused, unless both readings put the rows in the same order. Rows are held in
+//! memory until it is settled.
+//!
+//! # Workbooks
+//!
+//! | Case | What happens |
+//! |---|---|
+//! | Several sheets | The one that names most of the columns is read, and a note names the others that have a header. |
+//! | A hidden sheet | It is read only if no other has a header. |
+//! | Cells merged down a column | Each row has the value. |
+//! | Cells merged along a row | Those after the first are refused, if their column is used. |
+//! | A formula | Its saved value is read. openpyxl and XlsxWriter save none, so it is refused if its column is used. |
+//!
+//! # Folders of Parquet files
+//!
+//! Parquet may be uncompressed or use Snappy, Zstandard or gzip. A list in it is an id in several parts, and a field
+//! of a structure has the heading `structure.field`.
+//!
+//! A file in folders such as `action=1/` gets those columns, if it lacks them and they spell out a role or are chosen
+//! by `--column`. A note names other such folders. A CSV file that would need one is refused.
+//!
+//! A log may be a folder. Each of its files is then a log of its own, and their order is unknown. If the files are
+//! split by anything but the episode or the worker, a file's next row is not the next step, so each row that does not
+//! end its episode needs a next state.
+//!
+//! # Archives of logs
+//!
+//! Each array is a column, under its key. It may hold numbers, text or times, and whole numbers of 64 bits stay
+//! exact.
+//!
+//! | Shape | Meaning |
+//! |---|---|
+//! | `(steps,)` | a cell for each step |
+//! | `(steps, …)` | an id in parts, such as `(2, 0)` |
+//! | `(steps, environments, …)`, if the rewards have that shape | Stable-Baselines3's buffer: a row for each step of each environment, with a column `worker` |
+//! | `(environments, steps, …)`, if the rewards are `next.reward` | TorchRL's batch, likewise |
+//!
+//! With the numbers `pos` and `full`, only the steps that were written are read, oldest first. Several environments
+//! need next states or the keys of Stable-Baselines3, as nothing else tells which axis is time. An array that does
+//! not fit is refused if it is a part of a step, and is otherwise named in a note.
+//!
+//! # Memory
+//!
+//! An archive's declared shape and a file's length are checked before anything is allocated for them. A CSV table is
+//! read in chunks on every core, and is never held whole. A sheet is, and so is an archive or a Parquet file that
+//! comes through a pipe or gzip.
 
 pub(crate) mod archive;
 mod batch;

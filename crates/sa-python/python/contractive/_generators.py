@@ -1,4 +1,21 @@
-"""Finding and reading an environment's random generators. The compiled module decides what the readings show."""
+"""Finding and reading an environment's random generators. The compiled module decides what the readings show.
+
+A generator's state fixes all its numbers to come. So the generators are read before and after some steps and resets,
+and two calls that draw their way to the same state are refused. An environment that draws nothing may seed itself,
+unless it seeds a generator in place within a `step`, as it does with a global one under autoreset.
+
+These are read: the global generators of NumPy and `random`, unless the first 128 watched calls leave them alone; those
+in local variables, in the first 16 steps and resets; and those that an environment or a wrapper reaches within its 400
+nearest objects, in attributes, spaces, containers, closures and the globals of its methods. The workers of an
+`AsyncVectorEnv` read their own.
+
+About the first 250 resets are watched, and the first 8 steps that draw in each episode up to about 1,000 in all; then
+one of each for every 256 episodes.
+
+A generator that is kept elsewhere, as in compiled code, or that is never named, as in `default_rng(0).random()`, is
+not seen. Environments that share such a generator's luck are refused only if they begin with the same steps, in which
+48 outcomes differ from their pair's last.
+"""
 
 import hashlib
 import itertools

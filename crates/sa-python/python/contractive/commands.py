@@ -79,6 +79,9 @@ def evaluate(source: Any, policy: Any = None, **keywords: Unpack[kw.Evaluate]) -
     observation to an action (for a vector, from a batch to a batch), a table, an earlier result or "uniform".
 
     If Ctrl-C or a cap ends the run first, it returns the interval so far, with `certified` false.
+
+    `reward_range` will do for `return_range` with a discount below 1, a `horizon`, or a single environment's time
+    limit. A simulator's policy may take one state or an array of them, and a model's may be "optimal".
     """
     given: dict[str, Any] = {**keywords, "policy": policy}
     policy = _episodes.take_policy(given)
@@ -101,6 +104,9 @@ def compare(*logs: Any, **keywords: Unpack[kw.Compare]) -> Comparison:
 
     Logs and monitors are as for `certify`. An environment and its policies are as for `evaluate`: it plays
     `fixed_policy` and `baseline` until one is proved better, `epsilon` or a cap is reached, or Ctrl-C is pressed.
+
+    On a single environment the two episodes of a pair share a seed. On a vector they are independent, and each policy
+    sees every batch and acts in its own lanes.
     """
     given: dict[str, Any] = {**keywords}
     if len(logs) == 1 and _episodes.is_environment(logs[0]) and not _tracker.is_monitor(logs[0]):
@@ -117,6 +123,18 @@ def certify(*logs: Any, **keywords: Unpack[kw.Certify]) -> Certificate:
 
     Each log is a path, a data frame, a dict of arrays, a Minari dataset or a monitor. It needs `discount` or `average`,
     and `reward_range` or `reward_moment`.
+
+    - Tuples, lists, dicts and structures in a column are ids in parts. A dict's parts follow the keys of its space, or
+      of the first such dict. Nested dicts and tuples as keys give headings with dots, such as `next.reward`.
+    - The levels of an index are columns, `level_0` and so on if unnamed. Row numbers other than 0, 1, 2, ... are the
+      column `index`. `None`, NaN and nulls are missing values.
+    - Minari's spaces declare `states` and `actions`. An episode whose seed was used before is left out.
+    - A policy or `q` may be a series by state and action, or a frame with a column for each action. An array's indices
+      are the ids: it is refused if the log has an id that is no index and lacks one that is. `True` and `False` are
+      the ids 1 and 0, unless `exact_names=True`.
+    - An earlier result is refused as `fixed_policy` on any of the steps that it was learnt from, but an array or a
+      dict that was taken out of it is not known again. As `q`, a pair without an estimate is the middle of its
+      interval.
     """
     given = _call.check_keywords("certify", keywords, _call.KEYWORDS["certify"])
     return _tracker.certify([log for some in logs for log in _logs.each(some)], given)

@@ -27,6 +27,15 @@ class Simulator:
     `(next_states, rewards, terminated)`, with a fresh draw for each entry. If nothing ever ends, `terminated` may be
     left out. States count from 0. `actions` is their number, or a boolean array of states by actions that marks
     those available; a state with none is the end.
+
+    `step` is called with up to 65,536 pairs at once. A run is refused if 32 or more draws of a pair all agree in one
+    call, and all agree on something else in another. If `step` takes only a few numbers from `rng` and shows no noise,
+    up to 500 small calls are added to look for that; `samples` does not count them. A shared draw can still pass if it
+    seldom matters, or is mixed with other noise.
+
+    Noise that does not come from `rng`, or that repeats the last call's, is tested by making the call again, up to 60
+    times. It is refused if it never changes, as with a constant seed. Rounding does not count as noise. A seed that is
+    set anew for each entry looks like no noise at all, so take all randomness from `rng`.
     """
 
     def __init__(

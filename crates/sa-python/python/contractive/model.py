@@ -38,6 +38,10 @@ class Model:
 
     The source is a path, the name of a built-in problem, a data frame with a row for each outcome, a dict of such
     columns, a pair of arrays `(P, R)`, QuantEcon's `DiscreteDP`, or a Gymnasium environment or its `P`.
+
+    An environment also gives its `initial_state_distrib`. Under a wrapper that has a `step` of its own it is refused,
+    as `P` knows nothing of that: pass `env.unwrapped`. With `trajectory`, a bare `P` in which episodes end needs
+    `start_states`, and so does an environment under a wrapper with a `reset` of its own.
     """
 
     def __init__(self, source: Any, **keywords: Unpack[kw.Reading]) -> None:

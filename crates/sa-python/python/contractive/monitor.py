@@ -34,6 +34,18 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     when it is made, and is undiscounted unless told.
 
     On a vector environment it makes a `VectorMonitor`.
+
+    - A seed that `reset` has had before would repeat its random numbers, so steps are not counted until a new one is
+      given. `left_out` counts them. They do count if the generators show that the environment ignores its seed.
+    - A start that is thrown away by another `reset` still counts as a draw, but for those before the first step of
+      all.
+    - After `reset(options=...)` the start is no draw. If all resets have options, give `start_states`.
+    - Once the agent has taken a masked action, later answers are about all actions. An action in parts may have a mask
+      for each part, as a tuple or end to end.
+    - After a step that cannot be counted, such as one with a reward of NaN, `certify` raises: to leave it out would
+      bias the rest.
+    - A monitor is not pooled with its copy, its checkpoint, its saved counts or its log, nor with one that had the
+      same seed or drew to the same state.
     """
 
     def __new__(cls, env: Any = None, **keywords: Any) -> Any:
@@ -129,7 +141,11 @@ class Monitor(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
 
 
 class VectorMonitor(VectorWrapper):  # type: ignore[type-arg, unused-ignore]
-    """A `Monitor` for a vector environment, under any autoreset mode. All its environments must be alike."""
+    """A `Monitor` for a vector environment, under any autoreset mode. All its environments must be alike.
+
+    It does not call `action_masks()`. The environments get `seed`, `seed + 1` and so on, so `reset(seed=1)` after
+    steps under `reset(seed=0)` repeats all but one.
+    """
 
     def __init__(
         self,

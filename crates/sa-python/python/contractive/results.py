@@ -152,6 +152,9 @@ class ByState(Result):
 
     An entry for an action that a state lacks is NaN, and so is an estimate that the data do not give. A state with no
     action has -1 in a `policy` of integers, and otherwise `None`.
+
+    A row's number is its state's id only for a model of arrays, a simulator, and an environment with a `Discrete`
+    space from 0 of up to 100,000 states.
     """
 
     policy: NDArray[Any]

@@ -1,4 +1,4 @@
-//! A survey that samples only what matters from a start. Claim S1 of `docs/learn.md` says why that is safe.
+//! A survey that samples only what matters from a start. Claim S1 of `docs/from-start.md` says why that is safe.
 
 use sa_mdp::Criterion;
 

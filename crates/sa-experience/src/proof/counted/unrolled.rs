@@ -1,4 +1,4 @@
-//! A horizon, as a counted model that has a copy of each state for each step. "Claim H1" is in `docs/horizon.md`.
+//! A horizon, as a counted model that has a copy of each state for each step. "Claim H1" is in `docs/unrolled.md`.
 
 use std::ops::Range;
 
