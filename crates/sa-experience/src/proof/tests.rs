@@ -3,7 +3,7 @@
 use libm::{lgamma, log};
 
 use super::{
-    bracket::{Bracket, Rule, Side},
+    bracket::{Bracket, Rule, Side, backup::Backups},
     budget::{Budget, Focus},
     counted::Counted,
     levels::{Levels, divisor},
@@ -200,6 +200,12 @@ fn an_untried_action_allows_for_rounding() {
     );
     let most = bracket.unwrap().untried.high;
     assert!(most > 1.0 && most < 1.0 + 1e-12, "{most}");
+
+    // So does its part in the bound on a state.
+    let levels = at_distance(0.01);
+    let side = Side::upper(&model, &levels, Rule::Best);
+    let backed = side.backed(None, side.later(&[-1.0, 0.0]), &Backups::new(0..0));
+    assert!(backed.bound > 1.0 && backed.bound < 1.0 + 1e-12);
 }
 
 #[test]

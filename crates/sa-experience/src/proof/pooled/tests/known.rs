@@ -290,7 +290,7 @@ pub fn tau(terms: &[f64], least: f64, risk: f64) -> f64 {
         };
         (rate * least > -1.0).then(|| (rate, weight, terms.iter().map(cost).sum::<f64>()))
     };
-    let bets: Vec<_> = (0..70).filter_map(bet).collect();
+    let bets: Vec<_> = (0..120).filter_map(bet).collect();
     let (mut low, mut high) = (0.0, 1e7);
     for _ in 0..60 {
         let sum = (low + high) / 2.0;

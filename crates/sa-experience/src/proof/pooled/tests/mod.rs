@@ -3,7 +3,10 @@
 //! On its event, a claim is certain. So each level is set to the least at which its event holds, which puts the
 //! truth at the very edge of what is allowed, and leaves no chance of a false alarm.
 
+mod allowances;
+mod by_hand;
 mod difference;
+mod edges;
 mod known;
 mod learnt;
 
