@@ -7,15 +7,12 @@ use super::{Layout, MAX_REWARD, MAX_SIZE};
 /// States and actions are named as their source spelt them.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
 pub enum MdpError {
-    /// No transition has a positive probability.
     #[error("the model has no transition with a positive probability")]
     Empty,
-    /// There are more states, actions or transitions than [`MAX_SIZE`].
     #[error("the model has at least {count} {what}, and the limit is {MAX_SIZE}")]
     TooLarge { what: &'static str, count: usize },
-    /// A probability is negative, infinite or NaN.
     #[error(
         "state {state}, action {action} has the probability {probability:?}, which is {}",
         if *probability < 0.0 { "negative" } else { "not a finite number" }
@@ -25,7 +22,6 @@ pub enum MdpError {
         action: String,
         probability: f64,
     },
-    /// A reward or cost is NaN, or larger in size than [`MAX_REWARD`].
     #[error(
         "state {state}, action {action} has the reward or cost {reward:?}; \
          it must be finite, and at most {MAX_REWARD:e} in size"
@@ -35,7 +31,6 @@ pub enum MdpError {
         action: String,
         reward: f64,
     },
-    /// A pair's probabilities do not sum to 1.
     #[error(
         "the probabilities of state {state}, action {action} sum to {}, not 1",
         rounded(*sum)
@@ -45,16 +40,13 @@ pub enum MdpError {
         action: String,
         sum: f64,
     },
-    /// Infinite rewards or costs rule out every action of a state.
     #[error("state {state} has no available action: every one has the reward or cost {marker}")]
     NoAction { state: String, marker: f64 },
-    /// The array of probabilities does not have its layout's shape.
     #[error(
         "the transitions have the shape {shape:?}, but the {layout} layout needs {}",
         layout.axes()
     )]
     TransitionShape { shape: Vec<usize>, layout: Layout },
-    /// The array of rewards does not fit the array of probabilities.
     #[error(
         "the rewards have the shape {shape:?}, but with {states} states and {actions} actions \
          they need [{states}], [{states}, {actions}] or the shape of the transitions"
@@ -64,13 +56,11 @@ pub enum MdpError {
         states: usize,
         actions: usize,
     },
-    /// A policy is not a distribution over some state's actions.
     #[error(
         "the policy's probabilities in state {state} must be at least 0 and sum to 1; they sum to {}",
         rounded(*sum)
     )]
     BadPolicy { state: String, sum: f64 },
-    /// A policy has the wrong length.
     #[error("the policy has {given} probabilities, but the model has {pairs} pairs")]
     PolicyLength { given: usize, pairs: usize },
 }

@@ -34,9 +34,8 @@ use crate::mdp::{Mdp, MdpError, Names, Transition};
 /// Why a built-in problem cannot be made.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
 pub enum ProblemError {
-    /// No problem has this name. `suggestion` is the nearest name, if any is near.
     #[error(
         "there is no built-in problem `{name}`{}",
         suggestion.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
@@ -45,7 +44,6 @@ pub enum ProblemError {
         name: String,
         suggestion: Option<&'static str>,
     },
-    /// More arguments were given than the problem has parameters.
     #[error(
         "too many arguments for `{name}`: it takes {}, and was given {given}",
         if parameters.is_empty() { "none" } else { parameters }
@@ -55,14 +53,12 @@ pub enum ProblemError {
         parameters: &'static str,
         given: usize,
     },
-    /// An argument is not a number, or is out of range.
     #[error("`{parameter}` must be {expected}, not `{value}`")]
     BadArgument {
         parameter: &'static str,
         value: String,
         expected: &'static str,
     },
-    /// The model would be past the size limits.
     #[error(transparent)]
     Mdp(#[from] MdpError),
 }

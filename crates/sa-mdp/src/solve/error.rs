@@ -45,94 +45,43 @@ impl fmt::Display for StateList {
 /// Why a solver gave no answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
 pub enum SolveError {
-    /// A choice for each state at each step would not fit.
     #[error("a horizon of {horizon} steps is too long for so many states, which allow {most}")]
-    HorizonTooLong {
-        /// The horizon.
-        horizon: u32,
-        /// The longest that would fit.
-        most: usize,
-    },
-    /// The discount is not in `[0, 1]`.
+    HorizonTooLong { horizon: u32, most: usize },
     #[error("the discount must be between 0 and 1, not {discount}")]
-    BadDiscount {
-        /// The discount given.
-        discount: f64,
-    },
-    /// The tolerance is negative or not finite.
+    BadDiscount { discount: f64 },
     #[error("the tolerance must be finite and at least 0, not {tolerance}")]
-    BadTolerance {
-        /// The tolerance given.
-        tolerance: f64,
-    },
-    /// At discount 1, the best loop through some states mixes gains and losses that cancel, or
-    /// come too close to cancelling for the arithmetic to tell.
+    BadTolerance { tolerance: f64 },
     #[error(
         "at discount 1 the total has no limit that can be established in {states}: a policy can \
          stay there for ever, with gains and losses that cancel; use a discount below 1, or give {}",
         crate::OptionKey("average")
     )]
-    NoLimit {
-        /// The states among which a policy can stay.
-        states: StateList,
-    },
-    /// At discount 1, one action may lead both to endless gains and to endless losses.
+    NoLimit { states: StateList },
     #[error(
         "at discount 1 the total has no limit in {states}: an action there may lead to endless \
          gains or to endless losses; use a discount below 1, or give {}",
         crate::OptionKey("average")
     )]
-    OpposedInfinities {
-        /// The states with such an action.
-        states: StateList,
-    },
-    /// Some policy never ends.
+    OpposedInfinities { states: StateList },
     #[error("a policy can avoid the end for ever by staying in {states}")]
-    CanAvoidEnd {
-        /// The states among which a policy can stay.
-        states: StateList,
-    },
-    /// A value or an expected time does not fit in a double.
+    CanAvoidEnd { states: StateList },
     #[error("the values or the expected times are too large for double precision")]
     Overflow,
-    /// Rounding leaves too little of the answer.
     #[error(
         "the model ends or mixes too slowly for double precision: the relative error may be \
          {relative_error:.1e}"
     )]
-    IllConditioned {
-        /// The error left, as a share of the largest number in the answer.
-        relative_error: f64,
-    },
-    /// A chain was needed, but a state has a choice.
+    IllConditioned { relative_error: f64 },
     #[error("a chain has one action in each state, but state {state} has {actions}")]
-    NotAChain {
-        /// The first such state.
-        state: String,
-        /// How many actions it has.
-        actions: usize,
-    },
-    /// The start distribution has the wrong length.
+    NotAChain { state: String, actions: usize },
     #[error("the start distribution has {given} entries, but the model has {states} states")]
-    StartLength {
-        /// Its length.
-        given: usize,
-        /// The number of states.
-        states: usize,
-    },
-    /// A start probability is negative or not finite.
+    StartLength { given: usize, states: usize },
     #[error("the start probability of state {state} must be finite and at least 0, not {value}")]
-    BadStart {
-        /// The first such state.
-        state: String,
-        /// Its entry.
-        value: f64,
-    },
-    /// The caller asked to stop.
+    BadStart { state: String, value: f64 },
     #[error("the solver was stopped before it finished")]
     Cancelled,
-    /// No episode takes a step.
     #[error("the start distribution gives no weight to any state but the end")]
     EmptyStart,
 }
