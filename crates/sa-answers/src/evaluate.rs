@@ -153,11 +153,7 @@ fn unbounded(error: ExperienceError) -> AnswerError {
 /// any other is as good as over, though it might go on for ever.
 fn earning_states(chain: &Mdp, starts: impl Iterator<Item = usize>) -> Vec<bool> {
     let states = 0..chain.state_count();
-    let pays = |&state: &usize| {
-        chain
-            .pairs(state)
-            .any(|pair| chain.outcomes(pair).any(|it| it.reward != 0.0))
-    };
+    let pays = |&state: &usize| chain.outcomes_from(state).any(|it| it.reward != 0.0);
     let earning = chain
         .predecessors()
         .distances(states.clone().filter(pays), |_, _| true);
@@ -172,8 +168,7 @@ fn earning_states(chain: &Mdp, starts: impl Iterator<Item = usize>) -> Vec<bool>
 fn within(chain: &Mdp, is_kept: &[bool]) -> Result<Mdp, AnswerError> {
     let kept = (0..chain.state_count()).filter(|&state| is_kept[state]);
     let rows = kept.flat_map(|state| {
-        let outcomes = chain.pairs(state).flat_map(|pair| chain.outcomes(pair));
-        outcomes.map(move |outcome| Transition {
+        chain.outcomes_from(state).map(move |outcome| Transition {
             state,
             action: 0,
             next: is_kept[outcome.next].then_some(outcome.next),

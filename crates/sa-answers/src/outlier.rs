@@ -1,7 +1,7 @@
 //! Naming a reward that dwarfs the others.
 
 use sa_core::norms::largest;
-use sa_mdp::{Mdp, Objective};
+use sa_mdp::Mdp;
 
 use crate::short;
 
@@ -28,10 +28,7 @@ pub(crate) fn outlying_reward(mdp: &Mdp, epsilon: Option<f64>) -> Option<String>
     if epsilon.is_none() && !is_penalty {
         return None;
     }
-    let kind = match mdp.objective() {
-        Objective::Rewards => "reward",
-        Objective::Costs => "cost",
-    };
+    let kind = mdp.objective().noun();
     let next = if outcome.next == mdp.end() {
         "the end".into()
     } else {

@@ -35,9 +35,9 @@ pub struct SolveAnswer {
     pub by_state: StateValues,
 }
 
-/// The keys of the JSON that are not by state.
+/// The answer's JSON. Without the states, it is the part that is written before them.
 #[derive(Serialize)]
-struct Summary<'a> {
+struct Json<'a> {
     error_bound: Real,
     #[serde(skip_serializing_if = "Option::is_none")]
     weights: Option<&'a [f64]>,
@@ -47,6 +47,8 @@ struct Summary<'a> {
     gain: Option<GainById<'a>>,
     #[serde(flatten)]
     horizon: Option<&'a Horizon>,
+    #[serde(flatten)]
+    by_state: Option<&'a StateValues>,
 }
 
 impl SolveRequest {
@@ -116,31 +118,21 @@ impl SolveRequest {
 }
 
 impl SolveAnswer {
-    fn summary(&self) -> Summary<'_> {
-        Summary {
+    fn json<'a>(&'a self, by_state: Option<&'a StateValues>) -> Json<'a> {
+        Json {
             error_bound: Real(self.error_bound),
             weights: self.weights.as_deref(),
             gain_error_bound: self.gain.as_ref().map(|gain| Real(gain.error_bound)),
             gain: (self.gain.as_ref()).map(|gain| GainById(gain, &self.by_state.mdp)),
             horizon: self.horizon.as_ref(),
+            by_state,
         }
     }
 }
 
 impl Serialize for SolveAnswer {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Whole<'a> {
-            #[serde(flatten)]
-            summary: Summary<'a>,
-            #[serde(flatten)]
-            by_state: &'a StateValues,
-        }
-        let whole = Whole {
-            summary: self.summary(),
-            by_state: &self.by_state,
-        };
-        whole.serialize(serializer)
+        self.json(Some(&self.by_state)).serialize(serializer)
     }
 }
 
@@ -174,6 +166,6 @@ impl Answer for SolveAnswer {
     }
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.by_state.write_json(out, &self.summary())
+        self.by_state.write_json(out, &self.json(None))
     }
 }

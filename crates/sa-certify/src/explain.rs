@@ -2,7 +2,7 @@
 
 use sa_experience::{ExperienceError, Interval};
 use sa_formats::log::{Labels, Vocabulary};
-use sa_mdp::{Mdp, Objective};
+use sa_mdp::Mdp;
 use sa_report::{in_full, short};
 
 use crate::{AnswerError, OptionKey, keyed};
@@ -179,13 +179,5 @@ fn message(error: &ExperienceError, names: &(impl Naming + ?Sized)) -> String {
             names.state(state)
         ),
         _ => error.to_string(),
-    }
-}
-
-/// What the numbers of a step are called.
-pub(crate) fn numbers(objective: Objective) -> &'static str {
-    match objective {
-        Objective::Rewards => "rewards",
-        Objective::Costs => "costs",
     }
 }

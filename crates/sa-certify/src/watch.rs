@@ -1,6 +1,6 @@
 //! Progress and cancelling, for every long call.
 
-use std::{fmt, ops::ControlFlow};
+use std::ops::ControlFlow;
 
 use sa_core::Cancel;
 use sa_formats::Noted;
@@ -36,9 +36,10 @@ impl Progress for () {}
 ///
 /// The flag may be set from any thread, from a signal handler, or by `progress` itself. A certified
 /// run then returns its best certificate, and any other call [`AnswerError::Cancelled`].
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct Watch<'a> {
     /// Hears of progress and notes.
+    #[debug(skip)]
     pub progress: &'a dyn Progress,
     /// Stops the call.
     pub cancel: Cancel,
@@ -51,14 +52,6 @@ impl Default for Watch<'_> {
             progress: &(),
             cancel: Cancel::default(),
         }
-    }
-}
-
-impl fmt::Debug for Watch<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Watch")
-            .field("cancel", &self.cancel)
-            .finish_non_exhaustive()
     }
 }
 

@@ -16,32 +16,25 @@ fn estimated(low: f64, high: f64) -> Estimated {
 }
 
 fn answer(low: f64, high: f64, objective: Objective) -> CompareAnswer {
-    CompareAnswer {
-        names: Compared {
-            policy: "new.csv".into(),
-            baseline: "<old>".into(),
-            data: "log.csv".into(),
-        },
-        difference: estimated(low, high),
-        start: estimated(0.5, 1.0),
-        baseline: estimated(0.25, 0.75),
-        methods: Methods {
-            lower: "replay",
-            upper: "pooled",
-        },
-        policy: Some((0..30).map(|state| (state.to_string(), None)).collect()),
-        needs: MoreData::about(1234.0, "episodes"),
-        objective,
-        discount: Some(1.0),
-        horizon: None,
-        return_range: Interval::new(0.0, 1.0),
-        delta: 0.05,
-        episodes: 10,
-        samples: 70,
-        assumes: vec!["episodes are independent".into()],
-        notes: Vec::new(),
-        withdrawn: None,
-    }
+    let names = Compared {
+        policy: "new.csv".into(),
+        baseline: "<old>".into(),
+        data: "log.csv".into(),
+    };
+    let mut answer = CompareAnswer::new(names, Interval::new(0.0, 1.0), Default::default());
+    answer.difference = estimated(low, high);
+    answer.start = estimated(0.5, 1.0);
+    answer.baseline = estimated(0.25, 0.75);
+    answer.methods = Methods {
+        lower: "replay",
+        upper: "pooled",
+    };
+    answer.policy = Some((0..30).map(|state| (state.to_string(), None)).collect());
+    answer.needs = MoreData::about(1234.0, "episodes");
+    answer.objective = objective;
+    (answer.episodes, answer.samples) = (10, 70);
+    answer.assumes = vec!["episodes are independent".into()];
+    answer
 }
 
 #[test]

@@ -16,8 +16,8 @@ pub use options::{Certify, Command, Compare, Save};
 pub use outcome::{AnyAnswer, Outcome};
 pub use progress::Bar;
 pub use sa_validate::check_table;
+use terminal::Cli;
 pub use terminal::command;
-use terminal::{Cli, CliError};
 
 /// How a command ended. Its number is the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -241,27 +241,24 @@ pub(crate) fn conclude(
     let judged = events.judge(shares, values, &best)?;
 
     let action = |state: usize| policy.likeliest(state as u32);
-    if let Subject::Table(table) = &question.subject {
-        let shown = Shown {
-            values: &best.values,
-            rule: Rule::Best,
-            policy: shares,
-            chosen: Chosen::ByTheSteps,
-        };
-        let mut conclusions = events.summary(&shown, &best, &judged, action)?;
-        conclusions.table_error = Some(table_error(model, &best, table.entries(declared)));
-        return Ok(conclusions);
-    }
+    let (values, rule) = match question.subject {
+        Subject::Table(_) => (&best.values, Rule::Best),
+        _ => (&judged.values, Rule::Follow(shares)),
+    };
     let shown = Shown {
-        values: &judged.values,
-        rule: Rule::Follow(shares),
+        values,
+        rule,
         policy: shares,
         chosen: match question.subject {
             Subject::FixedPolicy(_) => Chosen::Beforehand,
             _ => Chosen::ByTheSteps,
         },
     };
-    events.summary(&shown, &best, &judged, action)
+    let mut conclusions = events.summary(&shown, &best, &judged, action)?;
+    if let Subject::Table(table) = &question.subject {
+        conclusions.table_error = Some(table_error(model, &best, table.entries(declared)));
+    }
+    Ok(conclusions)
 }
 
 /// The conclusions about the behaviour that took the steps.

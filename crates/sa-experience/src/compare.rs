@@ -43,19 +43,13 @@ impl Comparison {
     }
 
     fn take_in(&mut self, method: Method, other: Interval) {
-        let (own, common) = (self.difference, self.difference.intersect(other));
-        // Intervals that miss each other are the failure that `δ` allows, and one of them is still true.
-        self.difference = if common.width() < 0.0 {
-            own.hull(other)
-        } else {
-            common
-        };
-        let moves = [
-            self.difference.low != own.low,
-            self.difference.high != own.high,
-        ];
-        for (end, _) in self.methods.iter_mut().zip(moves).filter(|it| it.1) {
-            *end = Some(method);
+        let own = self.difference;
+        self.difference = own.reconcile(other);
+        if self.difference.low != own.low {
+            self.methods[0] = Some(method);
+        }
+        if self.difference.high != own.high {
+            self.methods[1] = Some(method);
         }
     }
 }
@@ -78,13 +72,10 @@ fn shares(subjects: [&Subject; 2]) -> [f64; 4] {
 
 /// The probability that two policies can be made to take one action, on average over the states of the first.
 fn agreement(one: &Policy, other: &Policy) -> f64 {
-    let by_pair = |(step, state, action, probability)| ((step, state, action), probability);
-    let theirs: BTreeMap<_, f64> = other.rows_by_step().map(by_pair).collect();
+    let theirs: BTreeMap<_, f64> = other.entries().collect();
     let (mut common, mut all) = (0.0, 0.0);
-    for (pair, probability) in one.rows_by_step().map(by_pair) {
-        common += theirs
-            .get(&pair)
-            .map_or(0.0, |theirs| theirs.min(probability));
+    for (pair, probability) in one.entries() {
+        common += theirs.get(&pair).unwrap_or(&0.0).min(probability);
         all += probability;
     }
     common / all

@@ -11,6 +11,7 @@ use crate::{FromEpisodes, Interval, Policy, StartFrom};
 /// actions were declared, "best" and "optimal" are among those that were tried. For the average reward,
 /// every value is the gain, and its interval holds from every state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Conclusions {
     /// By state.
     pub states: Vec<StateBounds>,
@@ -77,6 +78,7 @@ impl Conclusions {
 
 /// What is proved of one state.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct StateBounds {
     /// How many steps were taken there.
     pub samples: u64,
@@ -106,6 +108,7 @@ pub struct StateBounds {
 
 /// What is proved of one pair.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PairBounds {
     /// The state.
     pub state: u32,
@@ -127,6 +130,7 @@ pub struct PairBounds {
 
 /// How wrong a table is, over the states in which an action was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TableError {
     /// Some entry is off by at least this.
     pub at_least: f64,

@@ -72,6 +72,22 @@ impl Interval {
         Self::new(self.low.min(other.low), self.high.max(other.high))
     }
 
+    /// What two intervals for one number share. If they miss each other, that is the failure that `δ` allows. One of them
+    /// is still true, so the result spans both.
+    pub(crate) fn reconcile(self, other: Self) -> Self {
+        let common = self.intersect(other);
+        if common.width() < 0.0 {
+            self.hull(other)
+        } else {
+            common
+        }
+    }
+
+    /// The least interval that holds all of some others.
+    pub fn hull_of(intervals: impl IntoIterator<Item = Self>) -> Self {
+        intervals.into_iter().fold(Self::EMPTY, Self::hull)
+    }
+
     /// The range of the larger of a number from each.
     #[must_use]
     pub fn max(self, other: Self) -> Self {

@@ -8,8 +8,9 @@ use crate::{Conclusions, Declaration, EpisodeBounds, Episodes, Interval, NotRepl
 const MUCH_NARROWER: f64 = 3.0;
 
 /// What gave one end of an interval.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
     /// Nothing but the declared range.
@@ -29,14 +30,7 @@ pub enum Method {
 impl Method {
     /// Its name in an answer.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Range => "range",
-            Self::Bracket => "bracket",
-            Self::Pooled => "pooled",
-            Self::Episodes => "episodes",
-            Self::Propensities => "propensities",
-            Self::Replay => "replay",
-        }
+        self.into()
     }
 }
 
@@ -131,7 +125,6 @@ impl Conclusions {
     ) {
         let sign = declared.objective.sign();
         let (own, other) = (self.start, bounds.value);
-        let common = own.intersect(other);
         // The logged returns assume the least, so they stand where the rest is in doubt.
         // Over a horizon, so is that the behaviour did not depend on the step.
         let leaves_out_mean = bounds.estimate.is_some_and(|(mean, _)| !own.contains(mean));
@@ -139,15 +132,12 @@ impl Conclusions {
             method == Method::Episodes && (leaves_out_mean || declared.horizon.is_some());
         self.start = if is_doubtful && other.width() <= MUCH_NARROWER * own.width() {
             other
-        } else if common.width() < 0.0 {
-            // This is the failure that `δ` allows, and one of the two is still true.
-            own.hull(other)
         } else {
-            common
+            own.reconcile(other)
         };
         let floor = (self.start * sign).low;
         let by_values = (sign * self.best_bound - floor).max(0.0);
-        let is_narrowed = self.start == common;
+        let is_narrowed = self.start == own.intersect(other);
         self.policy_loss = if is_narrowed {
             self.policy_loss.min(by_values)
         } else {

@@ -141,6 +141,12 @@ impl Policy {
         })
     }
 
+    /// The same, as probabilities by step, state and action.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = ((u32, u32, u32), f64)> + '_ {
+        let entry = |(step, state, action, probability)| ((step, state, action), probability);
+        self.rows_by_step().map(entry)
+    }
+
     /// The policy that takes one action in each of some states.
     pub fn deterministic(rows: impl IntoIterator<Item = (u32, u32)>) -> Self {
         let sure = |(state, action)| (state, BTreeMap::from([(action, 1.0)]));

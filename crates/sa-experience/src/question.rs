@@ -74,12 +74,14 @@ impl QTable {
 }
 
 /// What the bounds are to be about.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Subject {
     /// The best values, and the best policy that the data can defend.
     #[default]
     Best,
     /// The best values, the error of this table, and its greedy policy.
+    #[strum(serialize = "q")]
     Table(QTable),
     /// A policy that may have been learnt from these steps.
     Policy(Policy),

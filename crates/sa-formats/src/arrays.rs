@@ -51,7 +51,7 @@ impl<'a> Arrays<'a> {
     /// The shape of an array, without reading its numbers.
     pub fn shape(&mut self, key: &str) -> Result<Vec<usize>, Cause> {
         match &mut self.store {
-            Store::Archive(archive) => npy::shape(entry(archive, key)?, key),
+            Store::Archive(archive) => Ok(npy::open(entry(archive, key)?, key)?.shape),
             Store::Memory(_) => Ok(self.read(key)?.values.shape().into()),
         }
     }
@@ -85,8 +85,5 @@ impl<'a> Arrays<'a> {
 
 fn entry(archive: &mut Archive<'_>, key: &str) -> Result<impl Read, Cause> {
     let entry = archive.by_name(&format!("{key}.npy"));
-    entry.map_err(|error| Cause::Array {
-        key: key.into(),
-        error: error.into(),
-    })
+    entry.map_err(|error| Cause::damaged_array(key, error))
 }

@@ -344,6 +344,11 @@ impl Cause {
         Self::UnknownFormat { found, expected }
     }
 
+    pub(crate) fn damaged_array(key: &str, error: impl Into<std::io::Error>) -> Self {
+        let (key, error) = (key.into(), error.into());
+        Self::Array { key, error }
+    }
+
     pub(crate) fn bad_shape(key: &str, shape: &[usize], expected: &'static str) -> Self {
         Self::ArrayShape {
             key: key.into(),

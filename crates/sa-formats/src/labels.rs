@@ -127,6 +127,7 @@ fn are_boards(a: &str, b: &str) -> bool {
 const SMALL_IDS: usize = 1 << 22;
 
 /// Gives the ids of one column their indices, and remembers them.
+#[derive(Default)]
 pub(crate) struct Resolver {
     pub field: Field,
     what: &'static str,
@@ -146,11 +147,7 @@ impl Resolver {
         Self {
             field,
             what,
-            small: vec![],
-            large: HashMap::default(),
-            others: HashMap::default(),
-            known: vec![],
-            spellings: HashMap::default(),
+            ..Self::default()
         }
     }
 

@@ -21,11 +21,6 @@ const MAX_HEADER_BYTES: usize = 10_000;
 /// npyz allocates the declared length of a text unchecked.
 const MAX_TEXT_LENGTH: u64 = 1 << 16;
 
-/// The shape of an array, without reading its numbers.
-pub(crate) fn shape(entry: impl Read, key: &str) -> Result<Vec<usize>, Cause> {
-    open(entry, key).map(|array| array.shape)
-}
-
 /// Reads an array of numbers.
 pub(crate) fn read<'a>(entry: impl Read, key: &str) -> Result<Array<'a>, Cause> {
     let array = open(entry, key)?;
@@ -69,9 +64,9 @@ pub(crate) fn cells(entry: impl Read, key: &str) -> Result<Cells, Cause> {
 }
 
 /// An array whose header has been read.
-struct OpenArray<'k, R: Read> {
+pub(crate) struct OpenArray<'k, R: Read> {
     file: NpyFile<R>,
-    shape: Vec<usize>,
+    pub shape: Vec<usize>,
     key: &'k str,
 }
 
@@ -130,24 +125,24 @@ impl<R: Read> OpenArray<'_, R> {
             _ = data.read(&mut [0])?;
             ArrayD::from_shape_vec(layout, values).map_err(io::Error::other)
         };
-        read().map_err(|error| damaged(key, error))
+        read().map_err(|error| Cause::damaged_array(key, error))
     }
 }
 
 /// Reads an array's header, and refuses one that is past the limits.
-fn open(mut entry: impl Read, key: &str) -> Result<OpenArray<'_, impl Read>, Cause> {
+pub(crate) fn open(mut entry: impl Read, key: &str) -> Result<OpenArray<'_, impl Read>, Cause> {
     let mut start = vec![];
     let read = entry
         .by_ref()
         .take(MAX_HEADER_BYTES as u64)
         .read_to_end(&mut start);
-    read.map_err(|error| damaged(key, error))?;
+    read.map_err(|error| Cause::damaged_array(key, error))?;
     check_header(&start, key)?;
     let file = NpyFile::new(BufReader::with_capacity(
         1 << 16,
         io::Cursor::new(start).chain(entry),
     ));
-    let file = file.map_err(|error| damaged(key, error))?;
+    let file = file.map_err(|error| Cause::damaged_array(key, error))?;
     let shape = file.shape().iter().map(|&size| size as usize).collect();
     Ok(OpenArray { file, shape, key })
 }
@@ -167,7 +162,8 @@ fn check_header(start: &[u8], key: &str) -> Result<(), Cause> {
     let shape = header
         .rsplit_once("shape")
         .and_then(|(_, rest)| rest.split(['(', ')']).nth(1));
-    let shape = shape.ok_or_else(|| damaged(key, io::Error::other("it has no .npy header")))?;
+    let shape = shape
+        .ok_or_else(|| Cause::damaged_array(key, io::Error::other("it has no .npy header")))?;
     let sizes = shape
         .split(|c: char| !c.is_ascii_digit())
         .filter_map(|size| size.parse().ok());
@@ -178,11 +174,4 @@ fn check_header(start: &[u8], key: &str) -> Result<(), Cause> {
         });
     }
     Ok(())
-}
-
-fn damaged(key: &str, error: io::Error) -> Cause {
-    Cause::Array {
-        key: key.into(),
-        error,
-    }
 }

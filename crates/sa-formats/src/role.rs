@@ -1,12 +1,15 @@
 //! What a column is for, and the user's own choice of columns.
 
 use std::str::FromStr;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use serde::{Deserialize, Serialize};
 
 /// What a column is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
-#[display("{}", self.name())]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, EnumString, IntoStaticStr, VariantNames,
+)]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
     /// The state in which an action is taken.
@@ -14,6 +17,7 @@ pub enum Role {
     /// The action.
     Action,
     /// The state that it leads to.
+    #[strum(to_string = "next_state", serialize = "next")]
     NextState,
     /// The probability of an outcome, an action or a state.
     Probability,
@@ -28,6 +32,7 @@ pub enum Role {
     /// Whether the episode stopped after this row, for either reason.
     Done,
     /// Which of several stacked models a row belongs to.
+    #[strum(to_string = "idoutcome", serialize = "outcome")]
     Outcome,
     /// The episode, or the unit that is followed through time.
     Episode,
@@ -61,38 +66,10 @@ pub enum Role {
     Ignore,
 }
 
-const NAMES: [(Role, &str); 25] = [
-    (Role::State, "state"),
-    (Role::Action, "action"),
-    (Role::NextState, "next_state"),
-    (Role::Probability, "probability"),
-    (Role::Reward, "reward"),
-    (Role::Cost, "cost"),
-    (Role::Terminated, "terminated"),
-    (Role::Truncated, "truncated"),
-    (Role::Done, "done"),
-    (Role::Outcome, "idoutcome"),
-    (Role::Episode, "episode"),
-    (Role::Worker, "worker"),
-    (Role::Time, "time"),
-    (Role::Step, "step"),
-    (Role::First, "first"),
-    (Role::Discount, "discount"),
-    (Role::PreviousAction, "previous_action"),
-    (Role::FinalState, "final_state"),
-    (Role::Propensity, "propensity"),
-    (Role::Return, "return"),
-    (Role::Value, "value"),
-    (Role::Low, "low"),
-    (Role::High, "high"),
-    (Role::Feature, "feature"),
-    (Role::Ignore, "ignore"),
-];
-
 impl Role {
     /// Its name in a [`ColumnChoice`].
     pub fn name(self) -> &'static str {
-        NAMES[self as usize].1
+        self.into()
     }
 
     /// Whether several columns can share it.
@@ -124,7 +101,7 @@ pub enum BadColumnChoice {
     #[error("\"{0}\" is not of the form ROLE=HEADING or ROLE=HEADING+HEADING")]
     Form(String),
     /// There is no such role.
-    #[error("there is no role \"{0}\": choose from {roles}", roles = NAMES.map(|n| n.1).join(", "))]
+    #[error("there is no role \"{0}\": choose from {roles}", roles = Role::VARIANTS.join(", "))]
     UnknownRole(String),
     /// The role is that of one column.
     #[error("the role {0} takes one column")]
@@ -156,12 +133,7 @@ impl FromStr for ColumnChoice {
             return Err(BadColumnChoice::Form(text.into()));
         };
         let wanted = name.trim().to_lowercase().replace('-', "_");
-        let wanted = match &*wanted {
-            "next" => "next_state",
-            "outcome" => "idoutcome",
-            other => other,
-        };
-        let Some(&(role, _)) = NAMES.iter().find(|(_, name)| *name == wanted) else {
+        let Ok(role) = wanted.parse::<Role>() else {
             return Err(BadColumnChoice::UnknownRole(name.into()));
         };
         if role.takes_several() {

@@ -15,7 +15,7 @@ use sa_answers::{
     AnswerError, CertifySettings, Count, Destination, Naming, Simulator, SimulatorRequest, Watch,
     sa_certify::learn::Randomness,
     sa_core::Cancel,
-    sa_experience::{ActionSets, Drawn, Environment, ExperienceError, Moved, QTable, Request},
+    sa_experience::{ActionSets, Drawn, Environment, Moved, QTable, Request},
     sa_formats::{Reader, log::Vocabulary},
 };
 use sa_cli::{Outcome, Save};
@@ -25,7 +25,6 @@ use crate::{
     call::{Caller, Home, Inbox, TICK, is_ctrl_c},
     error::exception,
     keys::Keys,
-    model::noted,
     recorder::IdCache,
     source::PySource,
 };
@@ -82,10 +81,7 @@ fn request(keys: &Keys) -> Result<SimulatorRequest, AnswerError> {
 /// A simulator's ids are its numbers.
 fn q_table(source: &PySource, watch: &Watch) -> Result<QTable, AnswerError> {
     let mut names = Vocabulary::default();
-    let rows = noted(
-        Reader::default().q_table(source.lend().input(), &mut names),
-        watch,
-    )?;
+    let rows = watch.noted(Reader::default().q_table(source.lend().input(), &mut names)?);
     let number = |id: &str| {
         let not_one = |_| {
             AnswerError::inputs(format!(
@@ -264,10 +260,7 @@ fn start(
     names: &mut Vocabulary,
     watch: &Watch,
 ) -> Result<Vec<f64>, AnswerError> {
-    let rows = noted(
-        Reader::default().start_states(source.lend().input(), names),
-        watch,
-    )?;
+    let rows = watch.noted(Reader::default().start_states(source.lend().input(), names)?);
     let mut weights = vec![0.0; names.states.len()];
     for (state, weight) in rows {
         weights[state as usize] = weight;
@@ -277,15 +270,9 @@ fn start(
 
 struct Raised(PyErr);
 
-impl From<AnswerError> for Raised {
-    fn from(error: AnswerError) -> Self {
-        Self(exception(error))
-    }
-}
-
-impl From<ExperienceError> for Raised {
-    fn from(error: ExperienceError) -> Self {
-        AnswerError::from(error).into()
+impl<E: Into<AnswerError>> From<E> for Raised {
+    fn from(error: E) -> Self {
+        Self(exception(error.into()))
     }
 }
 

@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
+use sa_answers::sa_formats::table::Cells;
 use sa_answers::{
     AnswerError, Column, InMemory, ModelSource, OwnedInput, Settings, Table, Watch,
     ndarray::{ArrayD, Ix2},
@@ -20,7 +21,7 @@ use crate::{
     call::Caller,
     error::exception,
     keys::Keys,
-    source::{Held, OwnedColumn, PySource},
+    source::{Held, PySource, to_column},
 };
 
 /// Inputs in memory, by the key of the setting that each stands for.
@@ -78,20 +79,12 @@ impl PyModel {
         let mut rows = TransitionColumns::with_capacity(state.len());
         rows.state_count = states;
         for row in 0..state.len() {
-            let transition = Transition {
-                state: state[row],
-                action: action[row],
-                next: Some(next[row]),
-                probability: probability[row],
-                reward: reward[row],
-            };
+            let (probability, reward) = (probability[row], reward[row]);
+            let transition =
+                Transition::new(state[row], action[row], next[row], probability, reward);
             rows.push(transition).map_err(exception)?;
         }
-        let objective = if costs {
-            Objective::Costs
-        } else {
-            Objective::Rewards
-        };
+        let objective = Objective::Rewards.or_costs(costs);
         let mdp = ids[0].py().detach(|| rows.build_available(objective));
         let mdp = mdp.map_err(|fault| exception(fault.error))?;
         Ok(Self(Arc::new(mdp.into())))
@@ -128,14 +121,6 @@ fn action_count(mdp: &Mdp) -> usize {
     last.map_or(0, |&action| action as usize + 1)
 }
 
-pub fn noted<T>(read: Result<Noted<T>, ReadError>, watch: &Watch) -> Result<T, AnswerError> {
-    let Noted { value, notes } = read?;
-    for note in notes {
-        watch.progress.note(&note);
-    }
-    Ok(value)
-}
-
 /// The model in `table`, or else the one that the settings name.
 fn read(
     settings: &Settings,
@@ -159,7 +144,7 @@ fn read(
         (None, ModelSource::BuiltIn(name)) => return Ok(problems::by_name(name, spec.discount)?),
         (None, ModelSource::Memory(model)) => return Ok(sa_mdp::Model::clone(model)),
     };
-    let model = noted(spec.reader.model(input, &spec.options), watch)?;
+    let model = watch.noted(spec.reader.model(input, &spec.options)?);
     let mdp = &model.mdp;
     if let Some(table) = table.filter(|_| !spec.reader.exact_names) {
         let actions = mdp.action_names().given().unwrap_or_default();
@@ -240,7 +225,7 @@ pub fn q_file(source: &PySource, mdp: &Mdp) -> Result<OwnedInput, AnswerError> {
             .with("value", Column::Number(values.collect()));
     } else if let Held::Columns(columns) = &*source.content {
         for (heading, cells) in columns {
-            table = table.with(heading, cells.to_column());
+            table = table.with(heading, to_column(cells));
         }
     }
     let name = source.name.clone();
@@ -291,7 +276,8 @@ impl<'a> Sides<'a> {
         read: impl Fn(&Reader, Input, &Mdp) -> Result<Noted<T>, ReadError>,
     ) -> Result<T, AnswerError> {
         let lent = source.lend();
-        noted(read(&self.reader, lent.input(), self.mdp), self.watch)
+        let read = read(&self.reader, lent.input(), self.mdp)?;
+        Ok(self.watch.noted(read))
     }
 
     fn by_state(&self, source: &PySource) -> Result<Vec<f64>, AnswerError> {
@@ -300,7 +286,7 @@ impl<'a> Sides<'a> {
         };
         check_shape(source, array.shape(), &[self.mdp.state_count()])?;
         // As a table, so that it is checked as a file would be.
-        let shares = OwnedColumn::Floats(array.iter().copied().collect());
+        let shares = Cells::Floats(array.iter().copied().collect());
         self.by_state(&self.beside_states(source, "probability", shares))
     }
 
@@ -330,7 +316,7 @@ impl<'a> Sides<'a> {
             return by_pair(source, array, self.mdp);
         }
         if let Held::Columns(columns) = &*source.content
-            && let [(_, OwnedColumn::Categories(codes, names))] = &columns[..]
+            && let [(_, Cells::Categories { codes, names })] = &columns[..]
         {
             check_shape(source, &[codes.len()], &[self.mdp.state_count()])?;
             let mut codes = codes.clone();
@@ -339,7 +325,8 @@ impl<'a> Sides<'a> {
                     *code = -1;
                 }
             }
-            let actions = OwnedColumn::Categories(codes, names.clone());
+            let names = names.clone();
+            let actions = Cells::Categories { codes, names };
             return self.policy(&self.beside_states(source, "action", actions), None);
         }
         self.table(source, |reader, input, mdp| match horizon {
@@ -348,9 +335,10 @@ impl<'a> Sides<'a> {
         })
     }
 
-    fn beside_states(&self, source: &PySource, heading: &str, cells: OwnedColumn) -> PySource {
+    fn beside_states(&self, source: &PySource, heading: &str, cells: Cells) -> PySource {
         let codes = (0..).take(self.mdp.state_count()).collect();
-        let states = OwnedColumn::Categories(codes, state_names(self.mdp));
+        let names = state_names(self.mdp);
+        let states = Cells::Categories { codes, names };
         let columns = vec![("state".into(), states), (heading.into(), cells)];
         PySource::new(source.name.clone(), Held::Columns(columns))
     }

@@ -6,7 +6,7 @@ use pyo3::{exceptions::PyException, prelude::*, types::PyDict};
 use sa_answers::{
     CertifyRequest, CertifySettings, NamedCounts,
     sa_formats::log::Labels,
-    sa_mdp::{Criterion, Objective, Origin, Step},
+    sa_mdp::{Criterion, Origin, Step},
 };
 
 use crate::{
@@ -103,9 +103,7 @@ impl PyRecorder {
             Some(bytes) => NamedCounts::from_bytes("the monitor", bytes).map_err(exception)?,
             None => NamedCounts::new(true),
         };
-        if costs {
-            counted.objective = Objective::Costs;
-        }
+        counted.objective = counted.objective.or_costs(costs);
         Ok(Self {
             counted,
             states: IdCache::new(state_name),

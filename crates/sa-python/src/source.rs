@@ -34,71 +34,31 @@ enum GivenColumn<'py> {
     Categories(PyReadonlyArray1<'py, i64>, Vec<String>),
 }
 
-pub enum OwnedColumn {
-    Integers(Vec<i64>),
-    Floats(Vec<f64>),
-    Booleans(Vec<bool>),
-    Categories(Vec<i64>, Vec<String>),
-}
-
-impl From<GivenColumn<'_>> for OwnedColumn {
+impl From<GivenColumn<'_>> for Cells {
     fn from(given: GivenColumn<'_>) -> Self {
         match given {
             GivenColumn::Integers(cells) => Self::Integers(cells.as_array().to_vec()),
             GivenColumn::Floats(cells) => Self::Floats(cells.as_array().to_vec()),
             GivenColumn::Booleans(cells) => Self::Booleans(cells.as_array().to_vec()),
             GivenColumn::Categories(codes, names) => {
-                Self::Categories(codes.as_array().to_vec(), names)
+                let codes = codes.as_array().to_vec();
+                Self::Categories { codes, names }
             }
         }
     }
 }
 
-impl From<OwnedColumn> for Cells {
-    fn from(column: OwnedColumn) -> Self {
-        match column {
-            OwnedColumn::Integers(cells) => Self::Integers(cells),
-            OwnedColumn::Floats(cells) => Self::Floats(cells),
-            OwnedColumn::Booleans(cells) => Self::Booleans(cells),
-            OwnedColumn::Categories(codes, names) => Self::Categories { codes, names },
-        }
-    }
-}
-
-impl From<Cells> for OwnedColumn {
-    fn from(cells: Cells) -> Self {
-        match cells {
-            Cells::Integers(cells) => Self::Integers(cells),
-            Cells::Floats(cells) => Self::Floats(cells),
-            Cells::Booleans(cells) => Self::Booleans(cells),
-            Cells::Text(names) => Self::Categories((0..names.len() as i64).collect(), names),
-            Cells::Categories { codes, names } => Self::Categories(codes, names),
-        }
-    }
-}
-
-impl OwnedColumn {
-    pub fn to_column(&self) -> sa_answers::Column {
-        use sa_answers::Column::{Flag, Number, Text};
-        match self {
-            Self::Integers(cells) => Text(cells.iter().map(|x| Some(x.to_string())).collect()),
-            Self::Floats(cells) => {
-                Number(cells.iter().map(|&x| (!x.is_nan()).then_some(x)).collect())
-            }
-            Self::Booleans(cells) => Flag(cells.clone()),
-            Self::Categories(codes, names) => {
-                let name = |&code| names.get(usize::try_from(code).ok()?).cloned();
-                Text(codes.iter().map(name).collect())
-            }
-        }
-    }
-
-    fn lend(&self) -> Column<'_> {
-        match self {
-            Self::Integers(cells) => Column::Integers(cells),
-            Self::Floats(cells) => Column::Floats(cells),
-            Self::Booleans(cells) => Column::Booleans(cells),
-            Self::Categories(codes, names) => Column::Categories { codes, names },
+/// The same cells as a column of a result.
+pub fn to_column(cells: &Cells) -> sa_answers::Column {
+    use sa_answers::Column::{Flag, Number, Text};
+    match cells {
+        Cells::Integers(cells) => Text(cells.iter().map(|x| Some(x.to_string())).collect()),
+        Cells::Floats(cells) => Number(cells.iter().map(|&x| (!x.is_nan()).then_some(x)).collect()),
+        Cells::Booleans(cells) => Flag(cells.clone()),
+        Cells::Text(cells) => Text(cells.iter().cloned().map(Some).collect()),
+        Cells::Categories { codes, names } => {
+            let name = |&code| names.get(usize::try_from(code).ok()?).cloned();
+            Text(codes.iter().map(name).collect())
         }
     }
 }
@@ -106,7 +66,7 @@ impl OwnedColumn {
 pub enum Held {
     Path(PathBuf),
     Bytes(Vec<u8>),
-    Columns(Vec<(String, OwnedColumn)>),
+    Columns(Vec<(String, Cells)>),
     Arrays(Vec<(String, ArrayD<f64>)>),
 }
 
@@ -159,16 +119,15 @@ impl PySource {
         arrays: Vec<(String, GivenColumn<'_>, Option<Vec<usize>>)>,
     ) -> PyResult<(Self, Vec<String>)> {
         let arrays = arrays.into_iter().map(|(key, cells, shape)| {
-            let cells = Cells::from(OwnedColumn::from(cells));
+            let cells = Cells::from(cells);
             let shape = shape.unwrap_or_else(|| vec![cells.view().len()]);
             LogArray { key, shape, cells }
         });
         let mut notes = vec![];
         let columns = log_columns(arrays.collect(), &mut notes)
             .map_err(|cause| exception(AnswerError::inputs(format!("{name}: {cause}"))))?;
-        let columns = columns.into_iter().map(|(key, cells)| (key, cells.into()));
         let notes = notes.iter().map(|note| format!("{name}: {note}")).collect();
-        Ok((Self::new(name, Held::Columns(columns.collect())), notes))
+        Ok((Self::new(name, Held::Columns(columns)), notes))
     }
 
     #[staticmethod]
@@ -198,27 +157,17 @@ impl PySource {
     }
 
     pub fn lend(&self) -> Lent<'_> {
-        let mut lent = Lent {
-            source: self,
-            columns: Vec::new(),
-            arrays: Vec::new(),
-        };
+        let (mut columns, mut arrays) = (Vec::new(), Vec::new());
         match &*self.content {
-            Held::Columns(columns) => {
-                let columns = columns
-                    .iter()
-                    .map(|(heading, cells)| (heading.clone(), cells.lend()));
-                lent.columns.extend(columns);
-            }
-            Held::Arrays(arrays) => {
-                let arrays = arrays
-                    .iter()
-                    .map(|(key, array)| (key.clone(), array.view()));
-                lent.arrays.extend(arrays);
-            }
+            Held::Columns(all) => columns.extend(all.iter().map(|it| (it.0.clone(), it.1.view()))),
+            Held::Arrays(all) => arrays.extend(all.iter().map(|it| (it.0.clone(), it.1.view()))),
             Held::Path(_) | Held::Bytes(_) => {}
         }
-        lent
+        Lent {
+            source: self,
+            columns,
+            arrays,
+        }
     }
 
     /// Refuses an array whose indices may be places in a result's list of ids, and not the ids: the
@@ -228,7 +177,7 @@ impl PySource {
             return Ok(());
         };
         for (what, column) in columns.iter().filter(|it| self.numbered.contains(&it.0)) {
-            let OwnedColumn::Categories(_, indices) = column else {
+            let Cells::Categories { names: indices, .. } = column else {
                 continue;
             };
             let steps = counted.counts.transitions();
@@ -278,7 +227,7 @@ impl PySource {
         for id in ids {
             let texts: &HashSet<_> = texts.get_or_insert_with(|| {
                 let names = columns.iter().flat_map(|(_, cells)| match cells {
-                    OwnedColumn::Categories(_, names) => &names[..],
+                    Cells::Categories { names, .. } => &names[..],
                     _ => &[],
                 });
                 names.collect()

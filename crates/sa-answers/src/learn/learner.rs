@@ -61,12 +61,7 @@ pub struct Learnt {
 
 impl Learner {
     pub(crate) fn new(loaded: Loaded, delta: FailureProbability) -> Result<Self, AnswerError> {
-        let Loaded {
-            mdp,
-            criterion,
-            evaluates_policy,
-            ..
-        } = loaded;
+        let (mdp, criterion) = (loaded.mdp, loaded.criterion);
         loaded.given.refuse(When::Residual)?;
         let discount = criterion.discount();
         let (dim, source) = match loaded.method {
@@ -90,7 +85,7 @@ impl Learner {
             criterion,
             start: loaded.start.point(dim, None)?,
             delta,
-            evaluates_policy,
+            evaluates_policy: loaded.evaluates_policy,
             heavy: None,
         })
     }
@@ -120,14 +115,11 @@ impl Learner {
             Draws::Linear(linear) => return declared_of_features(&linear.1),
         };
         let (low, high) = sa_core::kernel::share::range(model.mdp().rewards());
-        let numbers = match model.mdp().objective() {
-            sa_mdp::Objective::Rewards => "rewards",
-            sa_mdp::Objective::Costs => "costs",
-        };
+        let numbers = format!("{}s", model.mdp().objective().noun());
         let mut declared = vec![
             "the states and their actions".into(),
             match &self.heavy {
-                Some(heavy) => heavy.in_words(numbers),
+                Some(heavy) => heavy.in_words(&numbers),
                 None => format!("{numbers} from {} to {}", in_full(low), in_full(high)),
             },
         ];

@@ -122,8 +122,7 @@ impl LearnRequest {
     /// If the model cannot be read or no certificate covers it, or the call is cancelled before the
     /// first sample.
     pub fn answer(&self, watch: &Watch) -> Result<LearnAnswer, AnswerError> {
-        let (Goal::Absolute(error) | Goal::Relative(error)) = self.epsilon;
-        sa_core::Requirement::Positive.check("the error ε", error)?;
+        self.epsilon.checked()?;
         let given = self.given();
         if self.model.horizon.is_some() {
             given.refuse(When::ModelWithHorizon)?;
@@ -214,40 +213,30 @@ impl LearnRequest {
             learnt.estimate.fill(f64::NAN);
         }
         let estimate = learnt.estimate.to_vec();
-        let answer = LearnAnswer {
-            certified: learnt.certified,
-            radius: Real(learnt.radius),
-            epsilon: learnt.epsilon,
-            relative_epsilon: match self.epsilon {
-                Goal::Absolute(_) => None,
-                Goal::Relative(share) => Some(share),
-            },
-            delta: self.delta.get(),
-            samples_per_pair: learnt.samples_per_pair,
-            samples: learnt.samples,
-            policy_loss: learnt.decision.as_ref().map(|d| Real(d.policy_loss)),
-            weights: (learner.is_linear() && !estimate[0].is_nan()).then(|| estimate.clone()),
-            stopped: learnt.stopped,
-            method: LearnMethod::Residual,
-            declared: learner.declared(),
-            is_of_a_model: true,
-            horizon: None,
-            from_start: None,
-            start_from: None,
-            q_error: None,
-            intervals: None,
-            counted: None,
-            by_state: StateValues {
-                mdp: learner.mdp().clone(),
-                values: learnt.values,
-                choices: learnt.decision.map(|decision| Choices {
-                    q_values: estimate,
-                    pairs: decision.policy,
-                    proved_optimal: Some(decision.proved_optimal),
-                }),
-                accuracy: Accuracy::Radius(learnt.radius),
-            },
+        let weights = (learner.is_linear() && !estimate[0].is_nan()).then(|| estimate.clone());
+        let policy_loss = learnt.decision.as_ref().map(|it| Real(it.policy_loss));
+        let by_state = StateValues {
+            mdp: learner.mdp().clone(),
+            values: learnt.values,
+            choices: learnt.decision.map(|decision| Choices {
+                q_values: estimate,
+                pairs: decision.policy,
+                proved_optimal: Some(decision.proved_optimal),
+            }),
+            accuracy: Accuracy::Radius(learnt.radius),
         };
+        let mut answer = LearnAnswer::new(by_state, self.epsilon, self.delta);
+        answer.certified = learnt.certified;
+        answer.stopped = learnt.stopped;
+        answer.radius = Real(learnt.radius);
+        answer.epsilon = learnt.epsilon;
+        answer.samples = learnt.samples;
+        answer.samples_per_pair = learnt.samples_per_pair;
+        answer.policy_loss = policy_loss;
+        answer.weights = weights;
+        answer.method = LearnMethod::Residual;
+        answer.is_of_a_model = true;
+        answer.declared = learner.declared();
         Ok(answer.noting_shortfall(watch))
     }
 }

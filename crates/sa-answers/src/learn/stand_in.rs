@@ -24,14 +24,6 @@ struct Seeded<'a> {
     generator: Generator,
 }
 
-impl Simulator for Seeded<'_> {
-    type Error = AnswerError;
-
-    fn draw(&mut self, requests: &[Request]) -> Result<Vec<Drawn>, AnswerError> {
-        Ok(self.model.draw(requests, &mut self.generator)?)
-    }
-}
-
 impl Naming for Seeded<'_> {
     fn state(&self, state: u32) -> String {
         self.model.mdp().state(state)
@@ -39,6 +31,14 @@ impl Naming for Seeded<'_> {
 
     fn action(&self, state: u32, action: u32) -> String {
         self.model.mdp().action(state, action)
+    }
+}
+
+impl Simulator for Seeded<'_> {
+    type Error = AnswerError;
+
+    fn draw(&mut self, requests: &[Request]) -> Result<Vec<Drawn>, AnswerError> {
+        Ok(self.model.draw(requests, &mut self.generator)?)
     }
 }
 
@@ -58,14 +58,13 @@ impl LearnRequest {
             ) => return Ok(None),
             declared => declared?,
         };
-        Ok(Some(SimulatorRequest {
-            delta: self.delta,
-            seed: self.seed,
-            max_samples: self.max_samples,
-            // A model draws any number at once.
-            batch: u64::MAX,
-            ..SimulatorRequest::new(declared, self.epsilon)
-        }))
+        let mut request = SimulatorRequest::new(declared, self.epsilon);
+        request.delta = self.delta;
+        request.seed = self.seed;
+        request.max_samples = self.max_samples;
+        // A model draws any number at once.
+        request.batch = u64::MAX;
+        Ok(Some(request))
     }
 
     /// `None` if the model's returns have no range of ordinary size, or `ε` is too fine for counts.

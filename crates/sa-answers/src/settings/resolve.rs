@@ -219,11 +219,7 @@ impl Settings {
             layout: layout.transpose()?,
             transitions: self.transitions.clone(),
             rewards: self.rewards.clone(),
-            objective: if self.costs == Some(true) {
-                Objective::Costs
-            } else {
-                Objective::Rewards
-            },
+            objective: Objective::Rewards.or_costs(self.costs == Some(true)),
         })
     }
 

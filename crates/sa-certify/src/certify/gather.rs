@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use sa_experience::Seen;
 use sa_experience::{ActionSets, Counts, Declaration, Episodes, ExperienceError, Interval};
 use sa_formats::{
     Input,
@@ -20,10 +21,7 @@ use super::{
     request::name_of,
     subject::SubjectRows,
 };
-use crate::{
-    AnswerError, Naming, OptionKey, Watch,
-    explain::{from_to, numbers},
-};
+use crate::{AnswerError, Naming, OptionKey, Watch, explain::from_to};
 
 pub(super) const ASSUMED_ORDER: &str = "the rows are in time order, as each next state was taken from the next \
                              row: this could not be checked";
@@ -184,9 +182,9 @@ impl Gathered {
         self.past.left_out += named.past.left_out;
         self.past.lacks_states |= named.past.lacks_states;
         let mut episodes = named.past.episodes.clone();
-        episodes
-            .iter_mut()
-            .for_each(|it| it.renumber(|state| *states.get(state as usize).unwrap_or(&NO_NUMBER)));
+        if let Some(episodes) = &mut episodes {
+            episodes.renumber(|state| *states.get(state as usize).unwrap_or(&NO_NUMBER));
+        }
         self.episodes.push(episodes);
         self.past.adopt(&named.past.key_orders)?;
         let has_print = has_company || named.past.live.prints.steps() > 0;
@@ -234,8 +232,8 @@ impl Gathered {
             for (state, action) in watch.noted(reader.action_sets(input, &mut self.names)?) {
                 self.declared.masks.entry(state).or_default().insert(action);
             }
-            let mut counted = self.parts.iter().flat_map(|part| part.counts.transitions());
-            if counted.any(|seen| !self.declared.allows(seen.state, seen.action)) {
+            let is_allowed = |seen: Seen| self.declared.allows(seen.state, seen.action);
+            if !self.transitions().all(is_allowed) {
                 self.declared.masks.clear();
                 self.declared.masks_lapsed = true;
             }
@@ -259,10 +257,15 @@ impl Gathered {
         Ok(())
     }
 
+    /// The different transitions of each part so far.
+    pub fn transitions(&self) -> impl Iterator<Item = Seen> + '_ {
+        self.parts.iter().flat_map(|part| part.counts.transitions())
+    }
+
     /// By state: whether any part so far has an action in it.
     pub fn acted_in(&self) -> Vec<bool> {
         let mut acted = vec![false; self.names.states.len()];
-        for seen in self.parts.iter().flat_map(|part| part.counts.transitions()) {
+        for seen in self.transitions() {
             acted[seen.state as usize] = true;
         }
         acted
@@ -445,11 +448,7 @@ impl Gathered {
             autoreset: request.autoreset,
             never_ends: request.never_ends,
             is_discounted: self.declared.criterion.discount() < 1.0,
-            objective: if request.costs {
-                Objective::Costs
-            } else {
-                Objective::Rewards
-            },
+            objective: Objective::Rewards.or_costs(request.costs),
             acted_in: acted.collect(),
             ..LogOptions::default()
         })
@@ -489,17 +488,13 @@ impl Gathered {
         }
         self.check_presumed_ends()?;
 
-        let seen = self
-            .parts
-            .iter()
-            .flat_map(|part| part.counts.rewards_seen());
-        let seen = seen.fold(Interval::EMPTY, Interval::hull);
+        let seen = Interval::hull_of(self.parts.iter().flat_map(|it| it.counts.rewards_seen()));
         let needs_only_returns = self.past.lacks_states && request.return_range.is_some();
         if !request.bounds_rewards() && !needs_only_returns {
             let message = format!(
-                "the {} seen run from {} to {}, but a rare one may lie far outside, and no data can \
+                "the {}s seen run from {} to {}, but a rare one may lie far outside, and no data can \
                  rule that out: give {} LO,HI, the range of all that can occur; if they have none, give {}",
-                numbers(self.declared.objective),
+                self.declared.objective.noun(),
                 in_full(seen.low),
                 in_full(seen.high),
                 OptionKey("reward-range"),

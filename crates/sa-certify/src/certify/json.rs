@@ -22,7 +22,7 @@
 //! | `withdrawn`, `violation` | the `state`, `action` and `message` of a failed test; every key that holds a bound or an estimate is then absent |
 
 use sa_core::Real;
-use sa_experience::{Goal, Interval, PairBounds, StateBounds, Subject};
+use sa_experience::{Goal, Interval, PairBounds, StateBounds};
 use sa_mdp::{Criterion, Objective};
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json};
@@ -41,6 +41,14 @@ pub(crate) fn start_json(estimate: Option<f64>, value: Interval) -> Value {
     json!({"estimate": estimate, "lower": value.low, "upper": value.high})
 }
 
+/// The key `epsilon`: a number, or a percentage as text.
+pub(crate) fn goal_json(goal: Goal) -> Value {
+    match goal {
+        Goal::Absolute(error) => json!(error),
+        Goal::Relative(_) => json!(goal.to_string()),
+    }
+}
+
 /// The key of the least that a policy earns, or of the most that it pays.
 pub(crate) fn policy_bound_key(objective: Objective) -> &'static str {
     match objective {
@@ -52,17 +60,10 @@ pub(crate) fn policy_bound_key(objective: Objective) -> &'static str {
 impl Serialize for CertifyAnswer {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let counts = &self.counted.counts;
-        let subject = match self.subject {
-            Subject::Best => "best",
-            Subject::Table(_) => "q",
-            Subject::Policy(_) => "policy",
-            Subject::FixedPolicy(_) => "fixed-policy",
-            Subject::Logged => "logged",
-        };
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("certified", &self.shortfall().is_none())?;
         map.serialize_entry("withdrawn", &self.certificate().is_none())?;
-        map.serialize_entry("subject", subject)?;
+        map.serialize_entry("subject", <&str>::from(&self.subject))?;
         map.serialize_entry("objective", &self.declared.objective)?;
         let criterion = self.declared.criterion;
         let is_average = criterion == Criterion::Average;
@@ -131,12 +132,8 @@ impl CertifyAnswer {
             map.serialize_entry("q_error", &NamedTableError::new(error, names))?;
         }
         if let Some(needs) = certificate.needs {
-            let epsilon = match needs.epsilon {
-                Goal::Absolute(error) => json!(error),
-                relative => json!(relative.to_string()),
-            };
             let mut keys = json!({
-                "epsilon": epsilon,
+                "epsilon": goal_json(needs.epsilon),
                 "reached": needs.reached,
                 "samples_for_start": needs.steps_for_start.map(f64::ceil),
             });

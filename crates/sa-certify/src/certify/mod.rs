@@ -82,6 +82,7 @@ mod table_error;
 mod text;
 mod words;
 
+pub(crate) use request::refuse_two_pipes;
 use sa_experience::{
     Conclusions, ExperienceError, Forecast, Goal, Question, certify_episodes, certify_with_episodes,
 };
@@ -94,7 +95,7 @@ pub(crate) use answer::goal_in_full;
 pub use answer::{CertifyAnswer, CertifyVerdict, Needs, ProvedBounds, WidthSource, Withdrawal};
 pub use fingerprint::SavedLogs;
 pub use folder::CertifyFolder;
-pub(crate) use json::{policy_bound_key, start_json};
+pub(crate) use json::{goal_json, policy_bound_key, start_json};
 pub use named::NamedCounts;
 pub use request::{About, Actions, CertifyRequest, EndStates, Steps};
 pub use settings::CertifySettings;

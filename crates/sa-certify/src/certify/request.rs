@@ -76,6 +76,7 @@ impl About<'_> {
 
 /// Asks what some steps prove. Any [`Input`] may be a file, standard input, or columns in memory.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct CertifyRequest<'a> {
     /// The logs and counts. No step may be in two of them.
     pub steps: Vec<Steps<'a>>,
@@ -206,20 +207,13 @@ impl<'a> CertifyRequest<'a> {
         if self.steps.is_empty() {
             return Err(AnswerError::setting("a log is needed, or counts"));
         }
-        let inputs = self.inputs();
-        let piped = inputs.iter().filter(|input| matches!(input, Input::Stdin));
-        if piped.count() > 1 {
-            let message = "only one of the inputs can be standard input".into();
-            return Err(AnswerError::Settings { message });
-        }
-        for input in inputs {
+        refuse_two_pipes(&self.files())?;
+        for input in self.inputs() {
             if let Input::Path(path) = input {
                 path.metadata().map_err(AnswerError::io(path))?;
             }
         }
-        if let Some(Goal::Absolute(error) | Goal::Relative(error)) = self.epsilon {
-            sa_core::Requirement::Positive.check("the error ε", error)?;
-        }
+        self.epsilon.map(Goal::checked).transpose()?;
         let declared = self.declaration()?;
         if self.bounds_rewards() {
             declared.return_range()?;
@@ -276,4 +270,12 @@ impl<'a> CertifyRequest<'a> {
 
 pub(super) fn name_of(input: Input<'_>) -> String {
     input.name().display().to_string()
+}
+
+pub(crate) fn refuse_two_pipes(files: &[PathBuf]) -> Result<(), AnswerError> {
+    if files.iter().filter(|file| file.as_os_str() == "-").count() > 1 {
+        let message = "only one of the inputs can be standard input";
+        return Err(AnswerError::setting(message));
+    }
+    Ok(())
 }

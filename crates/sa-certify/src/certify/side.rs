@@ -235,24 +235,16 @@ impl Numbering {
         for state in ends.copied().chain(presumed) {
             is_kept[state as usize] = false;
         }
-        for seen in gathered
-            .parts
-            .iter()
-            .flat_map(|part| part.counts.transitions())
-        {
+        for seen in gathered.transitions() {
             is_kept[seen.state as usize] = true;
             if let Some(next) = seen.next.filter(|&next| next != Step::UNKNOWN_STATE) {
                 is_kept[next as usize] = true;
             }
         }
-        for step in gathered.parts.iter().flat_map(|it| it.counts.held_aside()) {
-            is_kept[step.state as usize] = true;
-        }
-        let drawn = gathered
-            .parts
-            .iter()
-            .flat_map(|it| it.counts.first_states());
-        for state in drawn.chain(start.iter().map(|it| it.0)) {
+        let counts = gathered.parts.iter().map(|part| &part.counts);
+        let held = counts.clone().flat_map(|it| Some(it.held_aside()?.state));
+        let drawn = counts.flat_map(Counts::first_states);
+        for state in held.chain(drawn).chain(start.iter().map(|it| it.0)) {
             is_kept[state as usize] = true;
         }
         let mut names = Vocabulary::new(gathered.exact_names);

@@ -78,10 +78,7 @@ pub(super) fn check_rows(
         )));
     }
 
-    let seen = gathered
-        .parts
-        .iter()
-        .flat_map(|part| part.counts.transitions());
+    let seen = gathered.transitions();
     let mut pairs: BTreeSet<_> = seen.map(|seen| (seen.state, seen.action)).collect();
     if matches!(about, About::Table(_)) && is_transposed(rows, &pairs, &gathered.names) {
         return Err(AnswerError::inputs(format!(

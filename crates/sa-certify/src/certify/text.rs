@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use sa_experience::{Interval, Method, PairBounds, StateBounds, Subject};
-use sa_mdp::{Criterion, Objective};
+use sa_mdp::Criterion;
 use sa_report::{
     Answer, Axis, Table, aligned, draw_intervals, fact_table, printable, short, short_up,
 };
@@ -254,19 +254,9 @@ pub(super) fn findings(
         findings.extend(error.map(|error| ("standard error".into(), error)));
     } else {
         let bound = proved.policy_bound;
-        let digits = Outward::of(proved.start);
-        let (verb, text, open) = match answer.declared.objective {
-            Objective::Rewards => (
-                "earns at least",
-                digits.down(bound),
-                proved.returns.high - bound,
-            ),
-            Objective::Costs => (
-                "costs at most",
-                digits.up(bound),
-                bound - proved.returns.low,
-            ),
-        };
+        let objective = answer.declared.objective;
+        let (verb, text) = Outward::of(proved.start).guaranteed(objective, bound);
+        let open = (proved.returns * objective.sign()).high - objective.sign() * bound;
         findings.push((format!("{policy} {verb}"), text + label(open)));
     }
     let (has_states, has_actions) = (!proved.states.is_empty(), answer.counted.has_actions);

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Naming,
-    explain::{from_to, numbers, roughly_from_to},
+    explain::{from_to, roughly_from_to},
 };
 
 /// Advice is given once the start's interval leaves this share of the range of returns open.
@@ -37,7 +37,7 @@ pub(crate) fn mask_fact(declared: &Declaration) -> Option<String> {
 
 /// The ranges that were declared, and whether an episode can end.
 pub(crate) fn declared_facts(declared: &Declaration) -> Vec<String> {
-    let numbers = numbers(declared.objective);
+    let numbers = format!("{}s", declared.objective.noun());
     let mut facts = vec![match declared.moment {
         Some(Moment {
             order,
@@ -356,8 +356,7 @@ pub(crate) fn violation_in_words(
     let what = match found.on {
         Disagreement::Next(Some(next)) => format!("the chance of going to `{}`", names.state(next)),
         Disagreement::Next(None) => "the chance of ending".into(),
-        Disagreement::Reward if objective == Objective::Costs => "the mean cost".into(),
-        Disagreement::Reward => "the mean reward".into(),
+        Disagreement::Reward => format!("the mean {}", objective.noun()),
     };
     let memory = "Either the state leaves out something that matters, so add it to the state, \
                   or the draws are not fresh, as when a seed or some rows are used again";

@@ -3,12 +3,14 @@
 use crate::present::is_vacuous;
 use sa_experience::Interval;
 use sa_mdp::Objective;
+use sa_theory::FailureProbability;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use crate::present::{Estimated, MoreData, Object};
 
 /// Two policies' values from the start. The three intervals hold together, except with probability `delta`.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct CompareAnswer {
     /// What the user calls the policies and the data.
     pub names: Compared,
@@ -89,10 +91,7 @@ impl Verdict {
     /// assert_eq!(Verdict::of(Interval::new(0.0, 0.3), Objective::Rewards), Verdict::Undecided);
     /// ```
     pub fn of(difference: Interval, objective: Objective) -> Self {
-        let gain = match objective {
-            Objective::Rewards => difference,
-            Objective::Costs => -difference,
-        };
+        let gain = difference * objective.sign();
         if gain.low > 0.0 {
             Self::Better
         } else if gain.high < 0.0 {
@@ -104,6 +103,32 @@ impl Verdict {
 }
 
 impl CompareAnswer {
+    /// What is known of two policies before any data: that their undiscounted returns lie in a `range`.
+    pub fn new(names: Compared, range: Interval, delta: FailureProbability) -> Self {
+        Self {
+            names,
+            difference: Interval::around(0.0, range.width()).into(),
+            start: range.into(),
+            baseline: range.into(),
+            methods: Methods {
+                lower: "range",
+                upper: "range",
+            },
+            policy: None,
+            needs: None,
+            objective: Objective::Rewards,
+            discount: Some(1.0),
+            horizon: None,
+            return_range: range,
+            delta: delta.get(),
+            episodes: 0,
+            samples: 0,
+            assumes: Vec::new(),
+            notes: Vec::new(),
+            withdrawn: None,
+        }
+    }
+
     /// It is read off the difference, so the two always agree.
     pub fn verdict(&self) -> Verdict {
         Verdict::of(self.difference.value, self.objective)

@@ -12,6 +12,7 @@ use sa_mdp::Criterion;
 use serde::Deserialize;
 
 use super::{CompareAnswer, Compared, Methods, Verdict};
+use crate::certify::refuse_two_pipes;
 use crate::{
     AnswerError, CertifyAnswer, CertifyRequest, CertifySettings, NamedCounts, Naming, Watch,
     certify::{About, CertifyVerdict, Posed, Steps, Withdrawal, is_word},
@@ -140,17 +141,7 @@ impl<'a> CompareRequest<'a> {
             .with("epsilon", request.epsilon.is_some())
             .with("all", request.lists_all);
         given.refuse(When::Comparing)?;
-        if self
-            .files()
-            .iter()
-            .filter(|file| file.as_os_str() == "-")
-            .count()
-            > 1
-        {
-            return Err(AnswerError::setting(
-                "only one of the inputs can be standard input",
-            ));
-        }
+        refuse_two_pipes(&self.files())?;
         match (&self.baseline, request.about) {
             (Baseline::Log(steps), About::Best | About::Logged) => two_logs(request, steps, watch),
             (Baseline::Log(_), _) => Err(AnswerError::setting(
@@ -302,32 +293,15 @@ fn answer(
 ) -> Result<CompareAnswer, AnswerError> {
     let declared = data[0].1;
     let range = declared.return_range()?;
-    let unknown = |value| Estimated {
-        estimate: None,
-        value,
-    };
     let criterion = Some(declared.criterion).filter(|&it| it != Criterion::Average);
     let mut answer = CompareAnswer {
-        names,
-        difference: unknown(Interval::around(0.0, range.width())),
-        start: unknown(range),
-        baseline: unknown(range),
-        methods: Methods {
-            lower: "range",
-            upper: "range",
-        },
-        policy: None,
-        needs: None,
         objective: declared.objective,
         discount: criterion.map(Criterion::discount),
         horizon: declared.horizon.map(u64::from),
-        return_range: range,
-        delta: delta.get(),
         episodes: data.iter().map(|it| it.0.counts.episodes()).sum(),
         samples: data.iter().map(|it| it.0.counts.steps()).sum(),
-        assumes: Vec::new(),
-        notes: Vec::new(),
         withdrawn: proved.as_ref().err().map(|it| it.message.clone()),
+        ..CompareAnswer::new(names, range, delta)
     };
     let Ok(comparison) = proved else {
         return Ok(answer);

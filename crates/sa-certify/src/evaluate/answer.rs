@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
+use crate::certify::goal_json;
 use crate::present::is_vacuous;
-use sa_experience::{Goal, Interval};
+use sa_experience::Interval;
 use sa_report::{Answer, Axis, Table, draw_intervals, fact_table, in_full, printable, short_up};
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -68,16 +69,12 @@ impl Serialize for EvaluateAnswer {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let request = &self.request;
         let Interval { low, high } = request.returns;
-        let epsilon = request.epsilon.map(|goal| match goal {
-            Goal::Absolute(error) => json!(error),
-            Goal::Relative(_) => json!(goal.to_string()),
-        });
         let keys = json!({
             "certified": self.certified(),
             "stopped": self.stopped,
             "start": self.start,
             "vacuous": self.is_vacuous(),
-            "epsilon": epsilon,
+            "epsilon": request.epsilon.map(goal_json),
             "needs": self.needs,
             "names": {"policy": request.names.policy, "data": request.names.data},
             "objective": request.objective,
@@ -111,10 +108,7 @@ impl Answer for EvaluateAnswer {
             writeln!(out, "That is vacuous: the range of returns says as much.")?;
         }
         writeln!(out)?;
-        let possible = Estimated {
-            estimate: None,
-            value: request.returns,
-        };
+        let possible = Estimated::from(request.returns);
         let rows = [self.start.row("value"), possible.row("possible")];
         draw_intervals(out, &Axis::linear("value"), &rows)?;
         writeln!(out)?;

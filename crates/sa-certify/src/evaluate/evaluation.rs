@@ -236,7 +236,6 @@ impl Evaluation {
         };
         let is_undecided = difference.value.contains(0.0);
         Some(CompareAnswer {
-            names: request.names.clone(),
             difference,
             start,
             baseline,
@@ -244,19 +243,16 @@ impl Evaluation {
                 lower: "paired episodes",
                 upper: "paired episodes",
             },
-            policy: None,
             needs: (difference.estimate.filter(|_| is_undecided))
                 .and_then(|it| now.needs(it.abs())),
             objective: request.objective,
             discount: Some(request.discount),
             horizon: request.horizon.map(u64::from),
-            return_range: request.returns,
-            delta: request.delta.get(),
             episodes: now.episodes,
             samples: now.samples,
             assumes: now.assumes(),
             notes: Vec::from_iter(is_undecided.then_some(why_it_stopped)),
-            withdrawn: None,
+            ..CompareAnswer::new(request.names.clone(), request.returns, request.delta)
         })
     }
 

@@ -1,6 +1,5 @@
 //! What to measure in live episodes, and when to stop.
 
-use sa_core::Requirement;
 use sa_experience::{Declaration, Goal, Interval};
 use sa_mdp::{Criterion, MAX_REWARD, Objective};
 use sa_theory::FailureProbability;
@@ -107,10 +106,8 @@ impl EvaluateRequest {
                   large return",
         })?);
         request.rewards = rewards.unwrap_or(request.rewards);
-        if keys.costs {
-            request.objective = Objective::Costs;
-        }
         Ok(Self {
+            objective: Objective::Rewards.or_costs(keys.costs),
             never_ends: keys.never_ends,
             discount,
             horizon,
@@ -173,9 +170,7 @@ impl EvaluateRequest {
         }
         Criterion::from_discount(self.discount)?;
         options::horizon(self.horizon.map(|steps| Count(steps.into())))?;
-        if let Some(Goal::Absolute(error) | Goal::Relative(error)) = self.epsilon {
-            Requirement::Positive.check("the error ε", error)?;
-        }
+        self.epsilon.map(Goal::checked).transpose()?;
         let caps = [
             ("max-samples", self.max_samples),
             ("max-episodes", self.max_episodes),

@@ -6,8 +6,10 @@ use sa_core::Real;
 use sa_experience::{Goal, Interval};
 use sa_mdp::Objective;
 use sa_report::{Answer, Table, aligned, printable, short_up};
+use sa_theory::FailureProbability;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
+use crate::present::write_list;
 use crate::{
     StateValues, Watch,
     certify::{
@@ -106,6 +108,7 @@ impl Serialize for StateIntervals {
 
 /// The best certificate of a run. All its claims hold together with probability `1 − δ`.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct LearnAnswer {
     /// Whether `ε` was reached.
     pub certified: bool,
@@ -171,6 +174,35 @@ fn only_values<S: Serializer>(all: &Option<StateValues>, serializer: S) -> Resul
 }
 
 impl LearnAnswer {
+    /// The answer of a run that has proved nothing of these values yet.
+    pub fn new(by_state: StateValues, goal: Goal, delta: FailureProbability) -> Self {
+        Self {
+            certified: false,
+            radius: Real(f64::INFINITY),
+            epsilon: goal.error([]),
+            relative_epsilon: match goal {
+                Goal::Absolute(_) => None,
+                Goal::Relative(share) => Some(share),
+            },
+            delta: delta.get(),
+            samples_per_pair: 0,
+            samples: 0,
+            policy_loss: None,
+            weights: None,
+            stopped: Stopped::Interrupted,
+            method: LearnMethod::default(),
+            declared: Vec::new(),
+            is_of_a_model: false,
+            horizon: None,
+            from_start: None,
+            start_from: None,
+            q_error: None,
+            intervals: None,
+            counted: None,
+            by_state,
+        }
+    }
+
     /// What the text and the table show.
     fn shown(&self) -> &StateValues {
         self.counted.as_ref().unwrap_or(&self.by_state)
@@ -216,10 +248,8 @@ impl LearnAnswer {
         let loss = self.policy_loss.map(|loss| short_up(loss.0));
         if let Some(start) = &self.from_start {
             let digits = Outward::of(start.value);
-            let bound = match start.objective {
-                Objective::Rewards => format!("earns at least {}", digits.down(start.policy_bound)),
-                Objective::Costs => format!("costs at most {}", digits.up(start.policy_bound)),
-            };
+            let (verb, bound) = digits.guaranteed(start.objective, start.policy_bound);
+            let bound = format!("{verb} {bound}");
             let (value, loss) = (span(start.value), loss.unwrap_or_default());
             if start.is_gain {
                 writeln!(
@@ -303,11 +333,7 @@ impl Answer for LearnAnswer {
         } else {
             ""
         };
-        writeln!(out, "\nTaken as declared{source}:")?;
-        for fact in &self.declared {
-            writeln!(out, "- {}", printable(fact))?;
-        }
-        Ok(())
+        write_list(out, &format!("Taken as declared{source}:"), &self.declared)
     }
 
     fn table(&self) -> Table {

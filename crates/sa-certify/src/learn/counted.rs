@@ -2,8 +2,7 @@
 
 use sa_core::Real;
 use sa_experience::{
-    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Goal, Interval, StartFrom,
-    Subject,
+    ActionSets, Conclusions, Counts, Declaration, ExperienceError, Interval, StartFrom, Subject,
 };
 use sa_mdp::{Criterion, Mdp, Transition};
 
@@ -188,21 +187,19 @@ impl Listing {
             }),
             accuracy: accuracy.clone(),
         };
+        let estimates = by_state(&|it| match it.is_unsupported && !certified {
+            true => f64::NAN,
+            false => number(it),
+        });
         Ok(LearnAnswer {
             horizon,
             certified,
             intervals: Some(intervals),
             radius: Real(radius),
             epsilon,
-            relative_epsilon: match request.epsilon {
-                Goal::Absolute(_) => None,
-                Goal::Relative(share) => Some(share),
-            },
-            delta: request.delta.get(),
             samples_per_pair: most_draws(run.counts),
             samples: run.counts.steps(),
             policy_loss: Some(Real(loss)),
-            weights: None,
             stopped: if certified {
                 Stopped::Certified
             } else if differing_gains(declared, proved).is_some()
@@ -221,10 +218,7 @@ impl Listing {
                 .table_error
                 .map(|error| NamedTableError::new(&error, names)),
             counted: (!certified).then(|| by_state(&number)),
-            by_state: by_state(&|it| match it.is_unsupported && !certified {
-                true => f64::NAN,
-                false => number(it),
-            }),
+            ..LearnAnswer::new(estimates, request.epsilon, request.delta)
         })
     }
 

@@ -23,21 +23,16 @@ const NOISY_CALLS: usize = 8;
 const REPEATS: usize = 60;
 
 /// The two things that a draw gives. Either alone may reuse its random numbers.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, derive_more::Display)]
 enum Quantity {
+    #[display("next state")]
     NextState,
+    #[display("reward")]
     Reward,
 }
 
 impl Quantity {
     const BOTH: [Self; 2] = [Self::NextState, Self::Reward];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::NextState => "next state",
-            Self::Reward => "reward",
-        }
-    }
 
     fn of(self, drawn: &Drawn) -> f64 {
         match self {
@@ -154,11 +149,10 @@ impl<'a, S: Simulator + Naming> Watched<'a, S> {
                     let earlier = self.constants.insert((state, action, quantity), value);
                     if earlier.is_some_and(|earlier| differ(earlier, value)) {
                         return Err(AnswerError::inputs(format!(
-                            "the simulator gave state {}, action {} one {} throughout a call, and another throughout \
+                            "the simulator gave state {}, action {} one {quantity} throughout a call, and another throughout \
                              a later one. Each entry needs a draw of its own, such as rng.random(len(states)) for rng.random()",
                             self.state(state),
                             self.action(state, action),
-                            quantity.name()
                         )));
                     }
                 }
@@ -190,9 +184,8 @@ impl<'a, S: Simulator + Naming> Watched<'a, S> {
             return Ok(());
         };
         let message = format!(
-            "the simulator gives the same random {}s whenever it is asked the same, as a generator with a \
-             constant seed does. Take all randomness from one generator, such as the argument `rng` of a `step`",
-            repeated.name()
+            "the simulator gives the same random {repeated}s whenever it is asked the same, as a generator with a \
+             constant seed does. Take all randomness from one generator, such as the argument `rng` of a `step`"
         );
         Err(AnswerError::inputs(message).into())
     }

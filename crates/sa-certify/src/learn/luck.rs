@@ -65,7 +65,7 @@ struct Lane {
 }
 
 /// The luck that some environments have used, each in a lane of its own.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Luck {
     lanes: Vec<Lane>,
     /// The seeds under which steps were taken, each with the marks of the generators as it left them, if they were read.
@@ -89,15 +89,10 @@ impl Luck {
         Self {
             lanes: vec![Lane::default(); lanes],
             seeds: seeds.into_iter().map(|seed| (seed, Vec::new())).collect(),
-            used: BTreeSet::new(),
-            active: BTreeSet::new(),
-            ignores_seeds: false,
-            has_repeated: false,
-            was_reset: false,
-            watches_next: false,
             draws_left: DRAWS,
             steps_left: FIRST_STEPS + CALLS_FOR_EACH * lanes as f64,
             resets_left: FIRST_RESETS + CALLS_FOR_EACH * lanes as f64,
+            ..Self::default()
         }
     }
 

@@ -43,6 +43,7 @@ const DECLARING: [&str; 12] = [
 /// Either runs on the calling thread, and is asked for its names only at the end. Once the watch is
 /// cancelled, even by a callback that then fails, the run gives its best answer so far.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct SimulatorRequest {
     /// What is known beforehand. It must have the actions and, for a simulator, the states.
     pub declared: Declaration,
@@ -114,9 +115,7 @@ impl SimulatorRequest {
             return Err(missing("actions", "as a number, to know what to try"));
         }
         let mut declared = asked.declaration()?;
-        if asked.costs {
-            declared.objective = Objective::Costs;
-        }
+        declared.objective = Objective::Rewards.or_costs(asked.costs);
         Ok(Self {
             delta: asked.delta,
             seed: seed.map_or(0, |seed| seed.0),
@@ -395,15 +394,11 @@ impl SimulatorRequest {
 }
 
 /// Whose error ended a run. The run's own have yet to get their names.
+#[derive(derive_more::From)]
 enum Failure<E> {
     Callers(E),
+    #[from]
     Run(ExperienceError),
-}
-
-impl<E> From<ExperienceError> for Failure<E> {
-    fn from(error: ExperienceError) -> Self {
-        Self::Run(error)
-    }
 }
 
 /// An environment whose errors are kept apart from the explorer's.

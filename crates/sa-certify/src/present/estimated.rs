@@ -18,6 +18,14 @@ pub struct Estimated {
     pub value: Interval,
 }
 
+impl From<Interval> for Estimated {
+    /// With no estimate.
+    fn from(value: Interval) -> Self {
+        let estimate = None;
+        Self { estimate, value }
+    }
+}
+
 impl Estimated {
     /// Its row in a picture of intervals.
     pub fn row(&self, label: &str) -> sa_report::Interval {
@@ -61,7 +69,8 @@ impl Serialize for Estimated {
 }
 
 /// About how much more data would settle a question, if it looked like the data so far. It is no guarantee.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
+#[display("about {more} more {unit}")]
 pub struct MoreData {
     /// How many more.
     pub more: u64,
@@ -78,12 +87,6 @@ impl MoreData {
             more: rounded,
             unit,
         })
-    }
-}
-
-impl fmt::Display for MoreData {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "about {} more {}", self.more, self.unit)
     }
 }
 

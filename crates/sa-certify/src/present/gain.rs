@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use sa_core::{Real, norms::largest};
-use sa_mdp::{Mdp, Objective};
+use sa_mdp::Mdp;
 use sa_report::{Column, aligned, short_up};
 use serde::{Serialize, Serializer};
 
@@ -32,10 +32,7 @@ impl Serialize for GainById<'_> {
 impl Gain {
     /// Writes one line if every state with an action has the same gain, and otherwise one for each.
     pub fn write_text(&self, mdp: &Mdp, out: &mut dyn Write) -> io::Result<()> {
-        let what = match mdp.objective() {
-            Objective::Rewards => "reward",
-            Objective::Costs => "cost",
-        };
+        let what = mdp.objective().noun();
         writeln!(
             out,
             "\nThe values are the bias: the expected total of each step's {what} less the gain."

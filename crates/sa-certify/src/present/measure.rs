@@ -5,10 +5,7 @@ use sa_report::in_full;
 
 /// Such as "the mean total reward of an episode's first 30 steps". No discount means the average reward.
 pub(crate) fn measure(objective: Objective, discount: Option<f64>, horizon: Option<u64>) -> String {
-    let what = match objective {
-        Objective::Rewards => "reward",
-        Objective::Costs => "cost",
-    };
+    let what = objective.noun();
     let steps = horizon.map_or(String::new(), |steps| format!("'s first {steps} steps"));
     match discount {
         None => format!("the long-run average {what} of a step"),

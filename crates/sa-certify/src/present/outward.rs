@@ -1,6 +1,7 @@
 //! Intervals as text, rounded so that they only grow.
 
 use sa_experience::Interval;
+use sa_mdp::Objective;
 
 /// How many digits of an interval's width are shown.
 const DIGITS_OF_WIDTH: i32 = 3;
@@ -37,6 +38,14 @@ impl Outward {
     /// Never less than `x`.
     pub fn up(self, x: f64) -> String {
         self.show(x, f64::ceil)
+    }
+
+    /// What a policy is guaranteed: the words before a `bound` on its value, and that bound.
+    pub(crate) fn guaranteed(self, objective: Objective, bound: f64) -> (&'static str, String) {
+        match objective {
+            Objective::Rewards => ("earns at least", self.down(bound)),
+            Objective::Costs => ("costs at most", self.up(bound)),
+        }
     }
 
     /// As near to `x` as may be.

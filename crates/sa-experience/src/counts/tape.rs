@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Counts, Outcome};
+use super::Counts;
+use sa_mdp::{Origin, Step};
 
 /// So many steps are kept, at 4 bytes each, and 8 more where a reward varies.
 pub const MOST_REPLAYED: usize = 1 << 22;
@@ -37,34 +38,9 @@ impl PartialEq for Tape {
 pub(crate) struct Taped {
     pub outcome: u32,
     pub reward: f64,
-    /// Whether an episode began with it.
-    pub begins: bool,
 }
 
 impl Tape {
-    /// Adds the steps that come after so many `earlier` ones, unless it has missed any of those.
-    #[inline]
-    pub fn extend(
-        &mut self,
-        earlier: f64,
-        outcomes: &[Outcome],
-        steps: impl Iterator<Item = Taped>,
-    ) {
-        let held = self.0.steps.len();
-        if held as f64 != earlier || held == MOST_REPLAYED {
-            return;
-        }
-        let recording = Arc::make_mut(&mut self.0);
-        for step in steps.take(MOST_REPLAYED - held) {
-            let mut word = step.outcome | if step.begins { BEGINS } else { 0 };
-            if step.reward != outcomes[step.outcome as usize].rewards.base {
-                word |= HAS_OWN_REWARD;
-                recording.rewards.push(step.reward);
-            }
-            recording.steps.push(word);
-        }
-    }
-
     /// Notes a start that was not played.
     pub fn skip_start(&mut self) {
         let recording = Arc::make_mut(&mut self.0);
@@ -75,6 +51,25 @@ impl Tape {
 }
 
 impl Counts {
+    /// Keeps the next steps for replay, given their `outcomes`, unless the tape has missed any before them.
+    #[inline]
+    pub(super) fn record(&mut self, steps: &[Step], outcomes: &[u32]) {
+        let held = self.tape.0.steps.len();
+        if !self.is_ordered() || held as f64 != self.steps || held == MOST_REPLAYED {
+            return;
+        }
+        let recording = Arc::make_mut(&mut self.tape.0);
+        for (step, &outcome) in steps.iter().zip(outcomes).take(MOST_REPLAYED - held) {
+            let begins = step.origin == Origin::Start;
+            let mut word = outcome | if begins { BEGINS } else { 0 };
+            if step.reward != self.outcomes[outcome as usize].rewards.base {
+                word |= HAS_OWN_REWARD;
+                recording.rewards.push(step.reward);
+            }
+            recording.steps.push(word);
+        }
+    }
+
     /// The place and the state of each start on the tape. Those after one that was not played are no fair sample.
     pub(crate) fn taped_starts(&self) -> impl Iterator<Item = (usize, u32)> + '_ {
         let fair = self.tape.0.unplayed_after.unwrap_or(u32::MAX) as usize;
@@ -93,7 +88,6 @@ impl Counts {
             Taped {
                 outcome,
                 reward: *own.flatten().unwrap_or(usual),
-                begins: word & BEGINS != 0,
             }
         })
     }

@@ -159,38 +159,22 @@ impl Explorer {
         let horizon = self.horizon();
         for _ in 0..(round as u64).min(self.limit - so_far) {
             crate::heed(&self.question.cancel)?;
-            let episode = match self
-                .episode
-                .take()
-                .filter(|episode| episode.steps < horizon)
-            {
-                Some(episode) => episode,
-                None => Episode {
-                    state: environment.reset()?,
-                    origin: Origin::Start,
-                    steps: 0.0,
-                },
+            let running = self.episode.take().filter(|it| it.steps < horizon);
+            let (state, origin, steps) = match running {
+                Some(episode) => (episode.state, episode.origin, episode.steps),
+                None => (environment.reset()?, Origin::Start, 0.0),
             };
-            let Episode {
-                state,
-                origin,
-                steps,
-            } = episode;
             if let Some(mask) = environment.mask(state) {
                 let entry = self.declared.masks.entry(state);
                 entry.or_insert_with(|| mask.iter().copied().collect());
             }
             let action = self.choose(state, steps as usize)?;
-            let Moved {
-                reward,
-                next,
-                truncated,
-            } = environment.step(action)?;
+            let moved = environment.step(action)?;
             let step = Step {
                 state,
                 action,
-                reward,
-                next,
+                reward: moved.reward,
+                next: moved.next,
                 origin,
             };
             let counted = self
@@ -199,7 +183,8 @@ impl Explorer {
                 .and_then(|()| self.counts.add(step));
             self.unless_refuted(counted)?;
             let origin = Origin::After(state);
-            self.episode = next.filter(|_| !truncated).map(|state| Episode {
+            let next = moved.next.filter(|_| !moved.truncated);
+            self.episode = next.map(|state| Episode {
                 state,
                 origin,
                 steps: steps + 1.0,
@@ -225,10 +210,8 @@ impl Explorer {
         &mut self,
         result: Result<T, ExperienceError>,
     ) -> Result<T, ExperienceError> {
-        if let Some(error) = result
-            .as_ref()
-            .err()
-            .filter(|error| **error != ExperienceError::Cancelled)
+        if let Err(error) = &result
+            && *error != ExperienceError::Cancelled
         {
             (self.refuted, self.latest) = (Some(error.clone()), None);
         }

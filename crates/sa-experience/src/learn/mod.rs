@@ -5,25 +5,27 @@ mod met;
 mod stand_in;
 mod survey;
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
-use sa_theory::sa_core::Requirement;
+use derive_more::{Display, From};
+use sa_theory::sa_core::{CoreError, Requirement};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Conclusions, Criterion, Declaration, ExperienceError, Interval, proof::average::FADING,
-};
+use crate::{Conclusions, Criterion, Declaration, Interval, proof::average::FADING};
 pub use explorer::{Environment, Explorer, Moved};
 pub use stand_in::{StandIn, StandInEpisodes};
 pub use survey::{Drawn, Request, Survey};
 
 /// The error at which a run may stop.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display, From)]
 #[serde(rename_all = "kebab-case")]
 pub enum Goal {
     /// In the units of the values.
+    #[from]
+    #[display("{_0}")]
     Absolute(f64),
     /// As a share of the size of the true value: the start's, or else the largest.
+    #[display("{}%", sa_theory::sa_core::significant(100.0 * _0, 12))]
     Relative(f64),
 }
 
@@ -39,16 +41,15 @@ impl Goal {
         }
     }
 
-    fn checked(self) -> Result<Self, ExperienceError> {
+    /// The same goal.
+    ///
+    /// # Errors
+    ///
+    /// Unless its number is positive.
+    pub fn checked(self) -> Result<Self, CoreError> {
         let (Self::Absolute(error) | Self::Relative(error)) = self;
         Requirement::Positive.check("the error ε", error)?;
         Ok(self)
-    }
-}
-
-impl From<f64> for Goal {
-    fn from(error: f64) -> Self {
-        Self::Absolute(error)
     }
 }
 
@@ -61,21 +62,6 @@ impl FromStr for Goal {
             Some(percent) => Self::Relative(percent.trim().parse::<f64>()? / 100.0),
             None => Self::Absolute(text.trim().parse()?),
         })
-    }
-}
-
-impl fmt::Display for Goal {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Absolute(error) => write!(formatter, "{error}"),
-            Self::Relative(share) => {
-                write!(
-                    formatter,
-                    "{}%",
-                    sa_theory::sa_core::significant(100.0 * share, 12)
-                )
-            }
-        }
     }
 }
 

@@ -36,9 +36,7 @@ pub(crate) fn gain_range(
         return declared.rewards * declared.objective.sign();
     }
     let values = values.zip(is_seen).filter(|&(_, &is_seen)| is_seen);
-    values.fold(Interval::EMPTY, |hull, (value, _)| {
-        hull.hull(value * FADING)
-    })
+    Interval::hull_of(values.map(|(value, _)| value * FADING))
 }
 
 impl Conclusions {
@@ -58,10 +56,8 @@ impl Conclusions {
             gain_range(declared, self.states.iter().map(of), is_seen)
         };
         let gain = hull(&|state| state.value * sign);
-        let Interval {
-            low: floor,
-            high: best,
-        } = hull(&|state| Interval::new(sign * state.policy_bound, sign * state.best_bound));
+        let span = hull(&|state| Interval::new(sign * state.policy_bound, sign * state.best_bound));
+        let (floor, best) = (span.low, span.high);
 
         self.start = gain * sign;
         let range = self.start;
@@ -94,9 +90,7 @@ impl Conclusions {
     /// The gain then seems to differ between states, and more data of the same kind will not close it.
     pub fn differing_gains(&self) -> Option<Interval> {
         let acting = self.states.iter().filter(|state| state.samples > 0);
-        let gains = acting.fold(Interval::EMPTY, |hull, state| {
-            hull.hull(Interval::point(state.counted))
-        });
+        let gains = Interval::hull_of(acting.map(|state| Interval::point(state.counted)));
         (gains.width() > self.start.width() / 2.0).then_some(gains)
     }
 }

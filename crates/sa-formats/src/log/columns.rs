@@ -51,8 +51,9 @@ const LATER_FLAGS: [&str; 3] = ["nextdone", "nextterminated", "nexttruncated"];
 const ROW_NUMBERS: [&str; 4] = ["index", "idx", "row", "rowid"];
 
 /// What says that an episode ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum EndFlag {
+    #[default]
     Absent,
     /// A column that is meant to mark true endings only.
     Terminated,
@@ -61,7 +62,7 @@ pub(super) enum EndFlag {
 }
 
 /// What the columns of a log can tell.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct LogShape {
     pub layout: &'static Layout,
     pub rows: RowKind,
@@ -108,6 +109,7 @@ impl LogShape {
 }
 
 /// The columns that are read.
+#[derive(Default)]
 pub(super) struct Columns {
     pub state: Option<Field>,
     pub action: Option<Field>,
@@ -267,23 +269,10 @@ impl Columns {
             episode: table.optional(Role::Episode, Kind::Id)?,
             worker: table.optional(Role::Worker, Kind::Id)?,
             row_number: select_row_numbers(table),
-            state: None,
-            action: None,
-            next: None,
-            final_state: None,
-            propensity: None,
-            ended: None,
-            cut: None,
-            done: None,
-            discount: None,
-            first: None,
-            last: None,
-            step_type: None,
-            time: None,
+            ..Self::default()
         };
         let shape = LogShape {
             layout,
-            rows: RowKind::Steps,
             detail: Detail::Returns,
             is_followed: true,
             has_next: true,
@@ -291,20 +280,7 @@ impl Columns {
             end_flag: EndFlag::Terminated,
             has_episode: columns.episode.is_some(),
             has_worker: columns.worker.is_some(),
-            may_hide_resets: false,
-            has_actions: false,
-            is_action_chosen: false,
-            has_previous_action: false,
-            next_heading: String::new(),
-            has_final: false,
-            has_first: false,
-            has_time: false,
-            counts_steps: false,
-            has_spare_clock: false,
-            end_heading: String::new(),
-            marks_timeouts: false,
-            names_costs: false,
-            has_ignored: false,
+            ..LogShape::default()
         };
         Ok((columns, shape))
     }
@@ -419,10 +395,7 @@ fn select_states(table: &mut Table<'_>) -> Result<(Field, Option<Field>), Failur
         Some(columns) if columns.len() == next_parts.len() => Some(columns),
         _ => return Err(header.missing(Role::NextState)),
     };
-    let state = table.field(
-        parts.into_iter().map(|(_, column)| column).collect(),
-        Kind::Id,
-    );
+    let state = table.field_of_parts(parts);
     match next {
         Some(columns) => Ok((state, Some(table.field(columns, Kind::Id)))),
         None if table.header.has(Role::NextState) => Err(table.header.missing(Role::NextState)),

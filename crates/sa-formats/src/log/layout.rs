@@ -6,9 +6,10 @@ use crate::{
 };
 
 /// What one row of a log stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum RowKind {
     /// A step.
+    #[default]
     Steps,
     /// A state, with the action and the reward that followed it. An episode's last row is marked, and only
     /// holds its final state.
@@ -125,6 +126,12 @@ const LAYOUTS: [Layout; 10] = [
         ..PLAIN
     },
 ];
+
+impl Default for &Layout {
+    fn default() -> Self {
+        &PLAIN
+    }
+}
 
 impl Layout {
     /// The layout that some headings show.

@@ -125,10 +125,7 @@ impl Pass<'_> {
                     Tried::Stands(Box::new(Report {
                         traits,
                         counted: found.counted,
-                        objective: match found.shape.names_costs {
-                            true => Objective::Costs,
-                            false => options.objective,
-                        },
+                        objective: options.objective.or_costs(found.shape.names_costs),
                         joint,
                         samples: found.samples,
                         notes: vec![],

@@ -13,15 +13,13 @@ use super::{
     outcomes::{FALSE_ALARM, Outcome, Outcomes},
     reading::Resets,
     rows::LogRow,
+    sample::SEVERAL,
     states::StateSet,
 };
 use crate::table::codes::MISSING;
 
 /// So many seams of each kind are kept.
 const KEPT: usize = 1 << 12;
-
-/// Fewer rows may look alike by chance.
-const SEVERAL: usize = 5;
 
 /// An episode's last row, and the same worker's row after it.
 #[derive(Clone, Copy)]
@@ -232,10 +230,7 @@ impl Seams {
             .iter()
             .all(|seam| !uncut.contains(&seam.last.pair()));
         let may_be_vector = shape.has_worker || hold(&self.ended, Seam::is_joined);
-        if is_untested && may_be_vector && self.cut.len() >= SEVERAL {
-            return Err(LogFault::UnclearAutoreset);
-        }
-        Ok(false)
+        no_reset_unless(is_untested && may_be_vector && self.cut.len() >= SEVERAL)
     }
 
     /// Whether the row after each flag is no step.
@@ -260,10 +255,7 @@ impl Seams {
             // A wrapper may add a cost to every row.
             let reward = followers.first().map_or(0.0, |row| row.reward);
             let are_alike = hold(&seams, |seam| may_be_false(seam, reward));
-            return match shape.has_next && are_alike && are_unlike() {
-                true => Err(LogFault::UnclearAutoreset),
-                false => Ok(false),
-            };
+            return no_reset_unless(shape.has_next && are_alike && are_unlike());
         }
         let is_start = |state: u32| self.starts.contains(state);
         let are_starts = followers.iter().all(|row| is_start(row.state));
@@ -277,10 +269,7 @@ impl Seams {
         }
         // All that follows goes by the states.
         if shape.detail != Detail::States {
-            return match shape.may_hide_resets && followers.len() >= SEVERAL {
-                true => Err(LogFault::UnclearAutoreset),
-                false => Ok(false),
-            };
+            return no_reset_unless(shape.may_hide_resets && followers.len() >= SEVERAL);
         }
 
         // A false row after an ending is in a state that no step goes on to, and that is no start.
@@ -308,16 +297,21 @@ impl Seams {
         let are_rare =
             shape.has_next && follow_endings && idle_pairs_are_rare(&followers, outcomes);
         let is_odd = are_final || only_lead_to_starts || are_rare || are_unlike();
-        match is_odd && are_enough {
-            true => Err(LogFault::UnclearAutoreset),
-            false => Ok(false),
-        }
+        no_reset_unless(is_odd && are_enough)
     }
 
     /// Whether some rows lead only to states that are known to be starts.
     fn lead_alike(&self, rows: &[LogRow]) -> bool {
         let mut nexts = rows.iter().map(|row| row.next);
         nexts.all(|next| next == MISSING || self.starts.contains(next))
+    }
+}
+
+/// Takes it that there is no reset, or asks the user if that `is_in_doubt`.
+fn no_reset_unless(is_in_doubt: bool) -> Result<bool, LogFault> {
+    match is_in_doubt {
+        true => Err(LogFault::UnclearAutoreset),
+        false => Ok(false),
     }
 }
 

@@ -48,11 +48,7 @@ pub(super) fn model(
     )?;
     let rewards_key = npz.choose("rewards", &options.rewards, REWARD_KEYS, |axes| axes > 0)?;
     let costs = headings::names_costs(&rewards_key);
-    let objective = if costs {
-        Objective::Costs
-    } else {
-        options.objective
-    };
+    let objective = options.objective.or_costs(costs);
 
     let transitions = npz.probabilities(&transitions_key)?;
     let rewards = npz.values(&rewards_key)?;

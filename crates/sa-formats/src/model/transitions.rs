@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use sa_mdp::{
-    Model, Objective,
+    Model,
     build::{END, TransitionColumns, check_size},
 };
 
@@ -52,11 +52,7 @@ pub(super) fn model(
     };
     let mut draft = Draft {
         rows: TransitionColumns::with_capacity(room),
-        objective: if names_costs {
-            Objective::Costs
-        } else {
-            options.objective
-        },
+        objective: options.objective.or_costs(names_costs),
         exact_names,
         is_chain: fields.action.is_none(),
         ..Draft::default()
@@ -109,21 +105,18 @@ impl Fields {
         let next = table.required(Role::NextState, Kind::Id)?;
         let probability = table.required(Role::Probability, Kind::Number)?;
         let (reward, names_costs) = table.rewards(Kind::Unbounded)?;
-        let terminated = table.endings()?;
+        let fields = Self {
+            state,
+            action,
+            next,
+            probability,
+            reward,
+            terminated: table.endings()?,
+        };
         if action.is_none() {
             table.header.refuse_near(&[Role::Action])?;
         }
-        Ok((
-            Self {
-                state,
-                action,
-                next,
-                probability,
-                reward,
-                terminated,
-            },
-            names_costs,
-        ))
+        Ok((fields, names_costs))
     }
 
     /// Only the next state of a row that ends the episode may be left empty.

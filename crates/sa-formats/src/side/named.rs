@@ -385,10 +385,7 @@ impl<'v> Interner<'v> {
         has_actions: bool,
     ) -> Result<Self, Failure> {
         let state = match table.state_parts() {
-            Some(parts) => table.field(
-                parts.into_iter().map(|(_, column)| column).collect(),
-                Kind::Id,
-            ),
+            Some(parts) => table.field_of_parts(parts),
             None => table.required(Role::State, Kind::Id)?,
         };
         let action = has_actions.then(|| table.required(Role::Action, Kind::Id));

@@ -29,7 +29,7 @@ pub enum Kind {
 }
 
 /// A column that has been asked for. It is the key to its values in every [`Batch`] of its table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Field(pub(crate) usize);
 
 /// Where a [`Field`] is read from. Only an id has more than one column.

@@ -383,6 +383,11 @@ impl<'a> Table<'a> {
         Field(self.selected.len() - 1)
     }
 
+    /// Asks for the id whose parts are those of [`state_parts`](Self::state_parts).
+    pub(crate) fn field_of_parts(&mut self, parts: Vec<(String, usize)>) -> Field {
+        self.field(parts.into_iter().map(|part| part.1).collect(), Kind::Id)
+    }
+
     pub(crate) fn heading(&self, field: Field) -> &str {
         &self.selected[field.0].heading
     }

@@ -25,6 +25,20 @@ pub enum Objective {
 }
 
 impl Objective {
+    /// Costs if the numbers `are_costs`, and otherwise what it was.
+    #[must_use]
+    pub fn or_costs(self, are_costs: bool) -> Self {
+        if are_costs { Self::Costs } else { self }
+    }
+
+    /// What one of the numbers is called: "reward" or "cost".
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Rewards => "reward",
+            Self::Costs => "cost",
+        }
+    }
+
     /// The factor that turns a value into one to maximise: 1 for rewards, −1 for costs.
     pub fn sign(self) -> f64 {
         match self {

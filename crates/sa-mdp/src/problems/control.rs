@@ -12,7 +12,7 @@ use crate::mdp::{Mdp, Objective};
 ///
 /// If an argument is out of range, or the model would be past the size limit.
 pub fn river_swim(states: usize) -> Result<Mdp, ProblemError> {
-    require(states >= 2, "states", states, "at least 2")?;
+    require("states", states, 2.., "at least 2")?;
     require_room(&[states, 4])?;
     let top = states - 1;
     let bottom = [
@@ -50,7 +50,7 @@ pub fn river_swim(states: usize) -> Result<Mdp, ProblemError> {
 ///
 /// If an argument is out of range, or the model would be past the size limit.
 pub fn forest(states: usize, fire: f64) -> Result<Mdp, ProblemError> {
-    require(states >= 2, "states", states, "at least 2")?;
+    require("states", states, 2.., "at least 2")?;
     require_probability("fire", fire)?;
     require_room(&[states, 3])?;
     let oldest = states - 1;
@@ -81,8 +81,8 @@ pub fn forest(states: usize, fire: f64) -> Result<Mdp, ProblemError> {
 ///
 /// If an argument is out of range, or the model would be past the size limit.
 pub fn spider_and_fly(p: f64, distance: usize) -> Result<Mdp, ProblemError> {
-    require((0.0..=0.5).contains(&p), "p", p, "from 0 to 0.5")?;
-    require(distance >= 2, "distance", distance, "at least 2")?;
+    require("p", p, 0.0..=0.5, "from 0 to 0.5")?;
+    require("distance", distance, 2.., "at least 2")?;
     require_room(&[distance, 3])?;
     let still = 1.0 - 2.0 * p;
     let spread = |state, action, furthest: usize| {
@@ -108,12 +108,7 @@ pub fn spider_and_fly(p: f64, distance: usize) -> Result<Mdp, ProblemError> {
 /// If the discount is below 0.25, or not below 1.
 pub fn wainwright(discount: f64) -> Result<Mdp, ProblemError> {
     let expected = "at least 0.25 and below 1 for Wainwright's problem";
-    require(
-        (0.25..1.0).contains(&discount),
-        "discount",
-        discount,
-        expected,
-    )?;
+    require("discount", discount, 0.25..1.0, expected)?;
     let stay = (4.0 * discount - 1.0) / (3.0 * discount);
     let mut rows = vec![];
     for action in 0..2 {

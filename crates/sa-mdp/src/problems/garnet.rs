@@ -21,15 +21,10 @@ pub fn garnet(
     branching: usize,
     seed: u64,
 ) -> Result<Mdp, ProblemError> {
-    require(states >= 1, "states", states, "at least 1")?;
-    require(actions >= 1, "actions", actions, "at least 1")?;
+    require("states", states, 1.., "at least 1")?;
+    require("actions", actions, 1.., "at least 1")?;
     let expected = "from 1 to the number of states";
-    require(
-        (1..=states).contains(&branching),
-        "branching",
-        branching,
-        expected,
-    )?;
+    require("branching", branching, 1..=states, expected)?;
     require_room(&[states, actions, branching])?;
 
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);

@@ -28,9 +28,10 @@ pub use queues::{Inventory, access_control, two_queues};
 pub use spec::by_name;
 pub use synthetic::{coin, detour, witness};
 
+use std::ops::RangeBounds;
+
 use crate::build::check_size;
 use crate::mdp::{Mdp, MdpError, Names, Transition};
-
 /// Why a built-in problem cannot be made.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -63,14 +64,14 @@ pub enum ProblemError {
     Mdp(#[from] MdpError),
 }
 
-/// Refuses an argument unless it is `valid`.
-fn require(
-    valid: bool,
+/// Refuses an argument outside a `range`.
+fn require<T: PartialOrd + ToString>(
     parameter: &'static str,
-    value: impl ToString,
+    value: T,
+    range: impl RangeBounds<T>,
     expected: &'static str,
 ) -> Result<(), ProblemError> {
-    if valid {
+    if range.contains(&value) {
         return Ok(());
     }
     Err(ProblemError::BadArgument {
@@ -89,12 +90,7 @@ fn require_room(factors: &[usize]) -> Result<(), ProblemError> {
 }
 
 fn require_probability(parameter: &'static str, value: f64) -> Result<(), ProblemError> {
-    require(
-        (0.0..=1.0).contains(&value),
-        parameter,
-        value,
-        "a probability, from 0 to 1",
-    )
+    require(parameter, value, 0.0..=1.0, "a probability, from 0 to 1")
 }
 
 fn step(state: usize, action: usize, next: usize, probability: f64, reward: f64) -> Transition {

@@ -16,7 +16,7 @@ const PRIORITIES: [u8; 4] = [1, 2, 4, 8];
 ///
 /// If there are no servers or too many, or `freeing` is not a probability.
 pub fn access_control(servers: usize, freeing: f64) -> Result<Mdp, ProblemError> {
-    require(servers >= 1, "servers", servers, "at least 1")?;
+    require("servers", servers, 1.., "at least 1")?;
     require_probability("freeing", freeing)?;
     let kinds = PRIORITIES.len();
     let levels = servers.saturating_add(1);
@@ -68,7 +68,7 @@ const QUEUES: [(f64, f64, f64); 2] = [(0.2, 0.55, 1.0), (0.15, 0.45, 2.0)];
 ///
 /// If the buffer is 0, or the model would be too large.
 pub fn two_queues(buffer: usize) -> Result<Mdp, ProblemError> {
-    require(buffer >= 1, "buffer", buffer, "at least 1")?;
+    require("buffer", buffer, 1.., "at least 1")?;
     let levels = buffer.saturating_add(1);
     require_room(&[levels, levels, 8])?;
     let mut rows = Vec::new();
@@ -140,7 +140,7 @@ impl Inventory {
             demand, capacity, ..
         } = *self;
         let expected = "above 0, and at most a million";
-        require(demand > 0.0 && demand <= 1e6, "demand", demand, expected)?;
+        require("demand", demand, 0f64.next_up()..=1e6, expected)?;
         let levels = capacity.saturating_add(2);
         require_room(&[levels, levels, levels / 3 + 1])?;
         let chances = poisson(demand);

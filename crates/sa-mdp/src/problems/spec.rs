@@ -40,12 +40,7 @@ pub fn by_name(spec: &str, discount: Option<f64>) -> Result<Model, ProblemError>
         *value = text;
     }
     let discount = discount.unwrap_or(entry.discount);
-    require(
-        (0.0..=1.0).contains(&discount),
-        "discount",
-        discount,
-        "from 0 to 1",
-    )?;
+    require("discount", discount, 0.0..=1.0, "from 0 to 1")?;
     let model = (entry.build)(&Arguments { values, discount })?;
     Ok(Model {
         discount: Some(discount),

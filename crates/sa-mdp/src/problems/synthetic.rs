@@ -11,7 +11,7 @@ use crate::mdp::Mdp;
 ///
 /// If an argument is out of range, or the model would be past the size limit.
 pub fn witness(actions: usize) -> Result<Mdp, ProblemError> {
-    require(actions >= 1, "actions", actions, "at least 1")?;
+    require("actions", actions, 1.., "at least 1")?;
     require_room(&[actions, 2])?;
     let rows = (0..actions).flat_map(|action| [-1.0, 1.0].map(|r| step(0, action, 0, 0.5, r)));
     Ok(Mdp::from_transitions(rows)?)
@@ -58,8 +58,8 @@ pub(super) fn rare_termination(probability: f64) -> Result<Mdp, ProblemError> {
 /// A ring in which action `a` stays and pays `1 − d`, or moves `a + 1` ahead and pays `1 + d`,
 /// evenly, with `d = (a + 1)/actions`. Every Q-value is `1/(1 − γ)`.
 pub(super) fn tied_actions(states: usize, actions: usize) -> Result<Mdp, ProblemError> {
-    require(states >= 1, "states", states, "at least 1")?;
-    require(actions >= 1, "actions", actions, "at least 1")?;
+    require("states", states, 1.., "at least 1")?;
+    require("actions", actions, 1.., "at least 1")?;
     require_room(&[states, actions, 2])?;
     let rows = ndarray::indices((states, actions))
         .into_iter()

@@ -4,12 +4,12 @@ use super::both;
 use anyhow::Result;
 use sa_core::{rand::Rng, stream};
 use sa_experience::{
-    ActionSets, Counts, Criterion, Declaration, Interval, Moment, Origin, Question, Step, Subject,
+    ActionSets, Counts, Criterion, Declaration, Interval, Moment, Origin, Question, Subject,
     certify,
 };
 use sa_validate::Check;
 
-use super::world::radii;
+use super::world::{radii, step};
 
 pub fn checks(effort: u64) -> Result<Vec<Check>> {
     let count = 300 * effort;
@@ -36,13 +36,8 @@ fn slow_chain(seed: u64, is_faulty: bool) -> Result<f64> {
         while counts.steps() < steps {
             let next = state ^ u32::from(generator.random_bool([0.002, 0.006][state as usize]));
             let reward = f64::from(state);
-            counts.add(Step {
-                state: shown(state),
-                action: 0,
-                reward,
-                next: Some(shown(next)),
-                origin: Origin::Unknown,
-            })?;
+            let (from, to) = (shown(state), shown(next));
+            counts.add(step(from, 0, reward, Some(to), Origin::Unknown))?;
             state = next;
         }
         let proved = certify(&counts, &declared, &Question::about(Subject::Logged))?;
@@ -61,13 +56,7 @@ fn heavy_tail(seed: u64, is_faulty: bool) -> Result<f64> {
     for steps in [30, 300, 3_000] {
         while counts.steps() < steps {
             let reward = libm::pow(1.0 - generator.random::<f64>(), -1.0 / 1.1);
-            counts.add(Step {
-                state: 0,
-                action: 0,
-                reward,
-                next: Some(0),
-                origin: Origin::Unknown,
-            })?;
+            counts.add(step(0, 0, reward, Some(0), Origin::Unknown))?;
         }
         let moment = Moment {
             order: 1.05,

@@ -11,7 +11,7 @@ use sa_validate::Check;
 
 use super::{
     DELTA, runs,
-    world::{Behaviour, World, radii},
+    world::{Behaviour, World, coin, radii, step},
 };
 use crate::suites::tools::caught;
 
@@ -100,16 +100,6 @@ fn refuted(draws: impl IntoIterator<Item = f64>, mean: f64) -> f64 {
     most
 }
 
-fn step(state: u32, action: u32, reward: f64, next: Option<u32>, origin: Origin) -> Step {
-    Step {
-        state,
-        action,
-        reward,
-        next,
-        origin,
-    }
-}
-
 /// The step of a process with one state, at some time in its episode.
 fn step_at(time: u32, action: u32, reward: f64, ends: bool) -> Step {
     let origin = if time == 0 {
@@ -124,10 +114,6 @@ fn totals(low: f64, high: f64) -> Result<Declaration> {
     let mut declared = Declaration::new(1.0, Interval::new(low, high))?;
     declared.returns = Some(declared.rewards);
     Ok(declared)
-}
-
-fn coin(generator: &mut Generator) -> f64 {
-    f64::from(u8::from(generator.random::<bool>()))
 }
 
 /// Half of the episodes are won at once, and the others are lost after ten steps.

@@ -4,7 +4,7 @@ use super::both;
 use anyhow::Result;
 use sa_core::{rand::Rng, stream};
 use sa_experience::{
-    ActionSets, Counts, Declaration, Interval, Origin, Policy, Question, Step, Subject, certify,
+    ActionSets, Counts, Declaration, Interval, Origin, Policy, Question, Subject, certify,
     pooled_difference, sa_mdp::problems,
 };
 use sa_theory::mean::{Atom, fixed_level, upper_mean};
@@ -12,7 +12,7 @@ use sa_validate::Check;
 
 use super::{
     DELTA, runs,
-    world::{Behaviour, World, radii},
+    world::{Behaviour, World, coin, radii, step},
 };
 use crate::suites::tools::caught;
 
@@ -69,16 +69,6 @@ pub fn checks(effort: u64) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-fn ending(state: u32, action: u32, reward: f64) -> Step {
-    Step {
-        state,
-        action,
-        reward,
-        next: None,
-        origin: Origin::Start,
-    }
-}
-
 /// A level that is right for one sample size fails when the size is chosen by looking.
 fn watched_coin(seed: u64, is_faulty: bool) -> Result<f64> {
     let mut generator = stream(seed, 0, 0);
@@ -115,9 +105,7 @@ fn luckiest_action(seed: u64, is_faulty: bool) -> Result<f64> {
     // Each action is drawn for as long as that makes it look best.
     let mut actions = Vec::new();
     for action in 0..ACTIONS {
-        let rewards: Vec<f64> = (0..100)
-            .map(|_| f64::from(u8::from(generator.random::<bool>())))
-            .collect();
+        let rewards: Vec<f64> = (0..100).map(|_| coin(&mut generator)).collect();
         let mut luckiest = (f64::NEG_INFINITY, 0);
         let mut surplus = 0.0;
         for (reward, count) in rewards.iter().zip(1..) {
@@ -128,7 +116,7 @@ fn luckiest_action(seed: u64, is_faulty: bool) -> Result<f64> {
         }
         let steps: Vec<_> = rewards[..luckiest.1]
             .iter()
-            .map(|&reward| ending(0, action, reward))
+            .map(|&reward| step(0, action, reward, None, Origin::Start))
             .collect();
         actions.push((luckiest.0, steps));
     }
@@ -158,10 +146,7 @@ fn fitted_policy(seed: u64, is_faulty: bool) -> Result<f64> {
     for _ in 0..STATES * VISITS {
         let next = generator.random_range(0..STATES);
         visits[next as usize] += 1;
-        counts.add(Step {
-            next: Some(next),
-            ..ending(STATES, 0, 0.0)
-        })?;
+        counts.add(step(STATES, 0, 0.0, Some(next), Origin::Start))?;
     }
     let mut declared = Declaration::new(1.0, Interval::new(0.0, 1.0))?;
     declared.returns = Some(Interval::new(0.0, 1.0));
@@ -169,11 +154,8 @@ fn fitted_policy(seed: u64, is_faulty: bool) -> Result<f64> {
     let mut choices = vec![(STATES, 0)];
     for (state, &visits) in (0..).zip(&visits) {
         let action = u32::from(visits > VISITS);
-        let step = Step {
-            origin: Origin::Unknown,
-            ..ending(state, action, f64::from(action))
-        };
-        counts.add_batch(&[step; 500])?;
+        let last = step(state, action, f64::from(action), None, Origin::Unknown);
+        counts.add_batch(&[last; 500])?;
         choices.push((state, action));
     }
     let truth = choices

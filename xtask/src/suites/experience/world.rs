@@ -37,6 +37,20 @@ pub enum Behaviour {
     Adversary,
 }
 
+pub fn step(state: u32, action: u32, reward: f64, next: Option<u32>, origin: Origin) -> Step {
+    Step {
+        state,
+        action,
+        reward,
+        next,
+        origin,
+    }
+}
+
+pub fn coin(generator: &mut Generator) -> f64 {
+    f64::from(u8::from(generator.random::<bool>()))
+}
+
 impl World {
     pub fn new(mdp: &Mdp, discount: f64) -> Result<Self> {
         let model = StandIn::new(mdp);
@@ -124,13 +138,7 @@ impl World {
                     .map_or(0.0, |next| self.best.values[next as usize]);
                 luck[pair].0 += reward + self.discount() * later - self.best.q_values[pair];
                 luck[pair].1 += 1.0;
-                counts.add(Step {
-                    state,
-                    action,
-                    reward,
-                    next: moved.next,
-                    origin,
-                })?;
+                counts.add(step(state, action, reward, moved.next, origin))?;
                 episode = moved.next.map(|next| (next, Origin::After(state), age + 1));
             }
             worst = worst.max(look(&counts)?);

@@ -2,7 +2,8 @@
 
 mod from_start;
 
-use sa_mdp::{Criterion, MAX_SIZE};
+use sa_mdp::Criterion;
+use sa_mdp::build::check_size;
 use sa_theory::{FailureProbability, sa_core::Cancel};
 
 use super::{Goal, growth, seems_split};
@@ -143,13 +144,7 @@ impl Survey {
         };
         let pairs = declared.pair_count().filter(|&pairs| pairs > 0);
         let pairs = pairs.ok_or(ExperienceError::UndeclaredPairs)?;
-        if pairs > MAX_SIZE {
-            return Err(sa_mdp::MdpError::TooLarge {
-                what: "pairs",
-                count: pairs,
-            }
-            .into());
-        }
+        check_size("pairs", pairs)?;
         let has_actions = |state| declared.action_count(state) > Some(0);
         let is_acting: Vec<_> = (0..states).map(has_actions).collect();
         declared.states = Some(is_acting.iter().filter(|&&is_acting| is_acting).count());
@@ -197,13 +192,6 @@ impl Survey {
         self
     }
 
-    /// Lets another thread stop the work that ends a round.
-    #[must_use]
-    pub fn with_cancel(mut self, cancel: Cancel) -> Self {
-        self.question.cancel = cancel;
-        self
-    }
-
     /// The next draws to make, at most `most` in all. There are none once it is done.
     pub fn ask(&self, most: u64) -> Vec<Request> {
         let mut left = most;
@@ -227,7 +215,7 @@ impl Survey {
     /// # Errors
     ///
     /// If more were drawn than asked for, or an outcome contradicts the declaration, after either of which
-    /// nothing is proved; or if it is cancelled, which keeps what was proved before.
+    /// nothing is proved.
     pub fn tell(&mut self, outcomes: &[Drawn]) -> Result<(), ExperienceError> {
         if let Some(error) = &self.refuted {
             return Err(error.clone());
@@ -243,10 +231,7 @@ impl Survey {
         if told.is_ok() && self.first_owing == self.owed.len() && self.pending.steps() > 0 {
             told = self.end_round();
         }
-        self.refuted = told
-            .clone()
-            .err()
-            .filter(|error| *error != ExperienceError::Cancelled);
+        self.refuted = told.clone().err();
         told
     }
 
@@ -335,12 +320,7 @@ impl Survey {
         if self.is_certified() {
             check_paths(&model, &self.declared)?;
         } else if !is_futile {
-            self.plan(
-                &model,
-                &bracket,
-                &Aim::widest(&model, &bracket),
-                self.growth(),
-            );
+            self.plan_for_the_widest(&model, &bracket);
         }
         Ok(())
     }
@@ -373,12 +353,7 @@ impl Survey {
             || is_futile
             || seems_split(&self.declared, &proved, self.most_draws()))
         {
-            self.plan(
-                model,
-                &bracket,
-                &Aim::widest(model, &bracket),
-                self.growth(),
-            );
+            self.plan_for_the_widest(model, &bracket);
         }
         Ok(())
     }
@@ -395,6 +370,10 @@ impl Survey {
         } else {
             (ratio - 1.0).max(BOLD_GROWTH.0).min(BOLD_GROWTH.1)
         }
+    }
+
+    fn plan_for_the_widest(&mut self, model: &Counted, bracket: &Bracket) {
+        self.plan(model, bracket, &Aim::widest(model, bracket), self.growth());
     }
 
     fn plan(&mut self, model: &Counted, bracket: &Bracket, aim: &Aim, growth: f64) {
@@ -445,11 +424,6 @@ impl Survey {
     /// The most that any pair has drawn in them.
     pub fn most_draws(&self) -> u64 {
         self.drawn.iter().copied().max().unwrap_or(0)
-    }
-
-    /// What was declared, with the number of states filled in.
-    pub fn declaration(&self) -> &Declaration {
-        &self.declared
     }
 
     /// All that the complete rounds prove about the best values and the safest policy.

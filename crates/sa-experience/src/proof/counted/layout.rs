@@ -157,9 +157,7 @@ fn sorted_keys(counts: &Counts) -> Vec<Key> {
 /// Checks one pair's least and greatest reward, and whether it ended.
 fn check(declared: &Declaration, keys: &[Key], edges: &[Edge]) -> Result<(), ExperienceError> {
     let last = keys[keys.len() - 1];
-    let seen = edges
-        .iter()
-        .fold(Interval::EMPTY, |hull, edge| hull.hull(edge.seen));
+    let seen = Interval::hull_of(edges.iter().map(|edge| edge.seen));
     let seen = seen * declared.objective.sign();
     for reward in [seen.low, seen.high] {
         declared.check(&Step {

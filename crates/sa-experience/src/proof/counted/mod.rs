@@ -208,7 +208,7 @@ impl Counted {
     /// The range of the values of all states that were seen.
     pub fn hull(&self, ranges: &[Interval]) -> Interval {
         let seen = self.states().filter(|&state| self.seen[state]);
-        seen.fold(Interval::EMPTY, |hull, state| hull.hull(ranges[state]))
+        Interval::hull_of(seen.map(|state| ranges[state]))
     }
 
     /// The edge of an outcome of the counts, and its sums in this model's sign and scale.

@@ -5,14 +5,14 @@ use rayon::prelude::*;
 use super::replay::Replay;
 use crate::{
     Counts, ExperienceError, MOST_REPLAYED, Policy,
-    proof::{counted::Counted, pooled::past::Past},
+    proof::{
+        counted::Counted,
+        pooled::{FIRST_FREEZE, past::Past},
+    },
     tuning::likeliest::improve_for_replay,
 };
 
-/// A policy is frozen when the steps first reach this number, and each time that they have doubled.
-const FIRST_FREEZE: usize = 256;
-
-/// That many can be frozen before the last step that is replayed, and share their part of `δ` evenly.
+/// That many policies can be frozen before the last step that is replayed, and share their part of `δ` evenly.
 const FREEZES: u32 = (MOST_REPLAYED / FIRST_FREEZE).ilog2();
 
 /// Only those are tried that were frozen in this part of the steps.

@@ -120,12 +120,9 @@ impl Episodes {
 
     /// The same for another `policy`, which was chosen without the steps. Their propensities must be exact.
     pub fn weighted(declared: &Declaration, policy: &Policy) -> Option<Self> {
-        let rows = policy.rows_by_step();
-        let rows =
-            rows.map(|(step, state, action, probability)| ((step, state, action), probability));
         Some(Self {
             target: Some(Target {
-                probabilities: rows.collect(),
+                probabilities: policy.entries().collect(),
                 depends_on_step: policy.depends_on_step(),
             }),
             ..Self::new(declared)?

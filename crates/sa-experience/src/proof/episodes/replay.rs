@@ -312,10 +312,9 @@ impl Chooser {
 
     /// The chooser of a `policy` that is the twin of an `other`. If only one depends on the step, they share no draw.
     fn twin(policy: &Policy, other: &Policy, pairs: &HashMap<(u32, u32), u32>) -> Self {
-        let by_pair = |(step, state, action, probability)| ((step, state, action), probability);
-        let theirs: HashMap<_, f64> = other.rows_by_step().map(by_pair).collect();
+        let theirs: HashMap<_, f64> = other.entries().collect();
         let are_alike = policy.depends_on_step() == other.depends_on_step();
-        let rows = policy.rows_by_step().map(by_pair);
+        let rows = policy.entries();
         let unlike = rows.filter(|(pair, own)| !are_alike || theirs.get(pair) != Some(own));
         Self {
             unlike_twin: unlike.map(|((step, state, _), _)| (step, state)).collect(),

@@ -25,7 +25,7 @@ use super::{
 use crate::{Counts, ExperienceError, HEAVY_ITEMS, policy::Shares, tuning::likeliest::improve};
 
 /// A policy is frozen when the steps first reach this number, and each time that they have doubled.
-const FIRST_FREEZE: f64 = 256.0;
+pub(crate) const FIRST_FREEZE: usize = 256;
 
 /// That many policies can be frozen, and share their part of `δ` evenly.
 pub(crate) const FREEZES: usize = 24;
@@ -107,7 +107,7 @@ impl Pools {
                 }
                 let chosen = Shares::of_choices(model, &past.choices);
                 let due = (0..FREEZES)
-                    .filter(|&freeze| past.steps >= FIRST_FREEZE * (1u64 << freeze) as f64)
+                    .filter(|&freeze| past.steps >= ((FIRST_FREEZE as u64) << freeze) as f64)
                     .count();
                 if due > freezes {
                     freezes = due;
