@@ -20,7 +20,6 @@ pub(super) struct Unknown {
 }
 
 /// Each unknown lies in its own range, and their pooled sum in another.
-#[derive(Default)]
 pub(crate) struct Constraint {
     pub(super) unknowns: Vec<Unknown>,
     pub(super) sum: Interval,
@@ -75,7 +74,7 @@ impl Constraint {
         let (totals, surplus) = pool.totals(model, start.shares);
         let (carried, error) = expansion.visits(&surplus);
         let mut counted_sum = Interval::around(0.0, error);
-        let mut constraint = Self::default();
+        let mut unknowns = Vec::new();
         for (index, pair) in model.pairs.iter().enumerate() {
             for edge in model.edge_range(index) {
                 let shift = model.edges[edge].base + expansion.counted_offset(index, edge);
@@ -88,25 +87,52 @@ impl Constraint {
             counted_sum += Interval::around(0.0, rounding);
             let share = expansion.policy.by_pair[index];
             let pooled = totals[index] - carried[pair.state as usize] * share;
-            constraint.add(pair.state, share, pooled, expansion.sampling_errors[index]);
+            if share != 0.0 || pooled != 0.0 {
+                let range = expansion.sampling_errors[index];
+                unknowns.push(Unknown {
+                    state: pair.state,
+                    share,
+                    pooled,
+                    range,
+                });
+            }
         }
         for state in model.states() {
-            constraint.add(state as u32, 1.0, -carried[state], expansion.rests[state]);
+            unknowns.push(Unknown {
+                state: state as u32,
+                share: 1.0,
+                pooled: -carried[state],
+                range: expansion.rests[state],
+            });
         }
         if let Some(drawn) = drawn {
             counted_sum += drawn.counted_sum(pool);
-            let pooled = totals[model.pairs.len()];
-            constraint.add(model.end() as u32, 1.0, pooled, drawn.error);
+            unknowns.push(Unknown {
+                state: model.end() as u32,
+                share: 1.0,
+                pooled: totals[model.pairs.len()],
+                range: drawn.error,
+            });
         }
-        constraint.sum = counted_sum - martingale;
-        constraint
+        Self {
+            unknowns,
+            sum: counted_sum - martingale,
+        }
     }
 
-    /// Adds an [`Unknown`], unless it has no weight.
-    pub(super) fn add(&mut self, state: u32, share: f64, pooled: f64, range: Interval) {
+    /// No unknowns yet, whose pooled sum is to lie in `sum`.
+    pub(super) fn on(sum: Interval) -> Self {
+        Self {
+            unknowns: Vec::new(),
+            sum,
+        }
+    }
+
+    /// Adds an unknown, with its weights in what is [`wanted`](Self::wanted) and in the pooled sum.
+    pub(super) fn add(&mut self, share: f64, pooled: f64, range: Interval) {
         if share != 0.0 || pooled != 0.0 {
             self.unknowns.push(Unknown {
-                state,
+                state: 0,
                 share,
                 pooled,
                 range,
@@ -114,7 +140,7 @@ impl Constraint {
         }
     }
 
-    /// Claim P11. The range of the weighted sum of the unknowns that were [added](Self::add) to state 0.
+    /// Claim P11. The range of the weighted sum of the unknowns that were [added](Self::add).
     pub(super) fn wanted(&self) -> Interval {
         self.range(&[1.0])
     }

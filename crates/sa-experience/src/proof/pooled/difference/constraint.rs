@@ -149,10 +149,7 @@ impl Expansions<'_> {
         let carried = self.expand(surplus, &primed_surplus);
         let wanted = self.expand(vec![0.0; model.end() + 1], start);
 
-        let mut constraint = Constraint {
-            unknowns: Vec::new(),
-            sum: self.counted_sum(joint) + carried.known - martingale,
-        };
+        let mut constraint = Constraint::on(self.counted_sum(joint) + carried.known - martingale);
         let parts = [
             (&self.baseline, &totals),
             (&self.difference, &primed_totals),
@@ -160,18 +157,21 @@ impl Expansions<'_> {
         for (part, (expansion, totals)) in parts.into_iter().enumerate() {
             for (pair, &error) in expansion.sampling_errors.iter().enumerate() {
                 let pooled = totals[pair] - carried.by_pair[pair][part];
-                constraint.add(0, wanted.by_pair[pair][part], pooled, error);
+                constraint.add(wanted.by_pair[pair][part], pooled, error);
             }
         }
         for state in model.states() {
             let rests = [self.baseline.rests[state], self.rest_of_difference(state)];
             for (part, rest) in rests.into_iter().enumerate() {
-                let pooled = -carried.by_state[state][part];
-                constraint.add(0, wanted.by_state[state][part], pooled, rest);
+                constraint.add(
+                    wanted.by_state[state][part],
+                    -carried.by_state[state][part],
+                    rest,
+                );
             }
         }
         if let Some(drawn) = &self.drawn {
-            constraint.add(0, 1.0, primed_totals[model.pairs.len()], drawn.error);
+            constraint.add(1.0, primed_totals[model.pairs.len()], drawn.error);
         }
         let values = self
             .start
