@@ -59,15 +59,22 @@ def test_all_runs_come_in_one_array_on_the_callers_thread():
     assert runs >= 300 and shapes[-50:] == [(runs, 2, 3)] * 50
 
 
-def test_a_seed_gives_the_same_answer_on_any_threads_and_by_either_kind_of_function():
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_seed_gives_the_same_answer_on_any_threads(batched):
     def in_place(x, rng):
         x[...] = normal(x, rng)
         return x
 
-    first = sa.bound(operator(), seed=1, threads=1, **QUICK).to_dict()
-    for same in operator(), operator(batched=False), operator(in_place):
+    first = sa.bound(operator(batched=batched), seed=1, threads=1, **QUICK).to_dict()
+    for same in operator(batched=batched), operator(in_place, batched=batched):
         assert sa.bound(same, seed=1, threads=3, **QUICK).to_dict() == first
-    assert sa.bound(operator(), seed=2, **QUICK).best[0] != first["best"][0]
+    assert sa.bound(operator(batched=batched), seed=2, **QUICK).best[0] != first["best"][0]
+
+
+def test_either_kind_of_function_makes_the_same_runs():
+    """One point at a time is dearer, and gets fewer pilot runs unless there is effort to spare."""
+    together, singly = (sa.bound(operator(batched=it), at=5, constant=RATE, effort=100) for it in (True, False))
+    assert together.best[0] == singly.best[0]
 
 
 @pytest.mark.parametrize(

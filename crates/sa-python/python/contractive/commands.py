@@ -20,7 +20,7 @@ def _ask(command: str, model: Any, given: Any) -> _native.Answer:
         keywords["at"] = [keywords["at"]]
     if isinstance(model, Contraction | Operator):
         if command not in ("bound", "plan"):
-            raise TypeError(f"{command}() takes no {type(model).__name__}: use audit(), Iteration or Certifier")
+            raise TypeError(f"{command}() takes no {type(model).__name__}: only bound() and plan() do")
         return model._ask(command, keywords)
     if isinstance(keywords.get("shard"), tuple):
         keywords["shard"] = "/".join(map(str, keywords["shard"]))

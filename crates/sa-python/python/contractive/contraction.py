@@ -145,7 +145,7 @@ class Contraction:
             try:
                 self._audit_by_start[key] = self._operator.audit_before_a_bound(draw, start)
             except NoGuaranteeError as error:
-                error.add_note("audit() gives the point that refutes it. Contraction(..., audit=False) skips the audit.")
+                error.add_note("audit() gives the point that refutes it. Contraction(..., audit=False) skips this.")
                 raise
             except Exception as error:
                 error.add_note("This is from the audit, which also tries points far away. audit=False skips it.")
