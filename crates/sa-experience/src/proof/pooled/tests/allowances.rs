@@ -114,16 +114,16 @@ fn rewards_that_were_rounded_widen_the_errors_the_sum_and_the_squares() {
     assert!(error.contains(-0.25) && error.contains(0.25), "{error:?}");
 
     // All may have moved one way.
-    let (pool, zero) = (it.pool(8.0), Interval::default());
+    let (pool, zero) = (it.pool(1024.0), Interval::default());
     let sum = Constraint::of_sum(&mut expansion, &pool, it.start(), None, zero).sum;
-    assert_allows(sum.high.min(-sum.low), samples * 8.0 * 0.25);
+    assert_allows(sum.high.min(-sum.low), samples * 1024.0 * 0.25);
 
     // Or all outwards, to ±¾, which leaves their mean and the values as they are. Adding up the squares then rounds.
     set_errors(&mut expansion, 0.0, 0.0);
     expansion.sampling_errors.fill(zero);
     expansion.deviations.fill(zero);
     let squares = terms(&mut expansion, &pool, it.start(), None).squares;
-    let ratio = squares / (samples * 6.0 * 6.0);
+    let ratio = squares / (samples * 768.0 * 768.0);
     assert!((1.0 + samples * LOST..1.001).contains(&ratio), "{ratio}");
 }
 

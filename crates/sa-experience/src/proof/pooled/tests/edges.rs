@@ -103,26 +103,35 @@ fn the_pooled_interval_solves_its_linear_programme() {
     }
 }
 
-/// `τ` for 100 terms of `size`, over that of claim P8.
-fn tau_ratio(size: f64, least: f64, risk: f64) -> f64 {
-    let terms = Terms {
+/// 100 terms of `size`, which could not have been below `least`.
+fn equal_terms(size: f64, least: f64) -> Terms {
+    Terms {
         squares: 100.0 * size * size,
         groups: vec![(100.0 * size * size, Interval::point(size))],
         possible: Interval::new(least, size),
-    };
-    terms.bound(1.0, Prior::usual(), risk) / tau(&[size; 100], least, risk)
+    }
 }
 
 #[test]
 fn the_weights_of_the_rates_fall_off_past_the_usual_steps() {
     // These squares are those of 10¹⁰ steps.
-    let ratio = tau_ratio(1e4, -1.0, 0.01);
+    let found = equal_terms(1e4, -1.0).bound(1.0, Prior::usual(), 0.01);
+    let ratio = found / tau(&[1e4; 100], -1.0, 0.01);
     assert!((1.0..1.01).contains(&ratio), "{ratio}");
 }
 
 #[test]
 fn a_rate_that_could_just_lose_its_stake_is_left_out() {
-    // That rate is t₁₀. At so small a risk the next has all the wealth, which leaves τ no slack but for rounding.
-    let ratio = tau_ratio(1.0, -(1.0 + 1e-12) / (12.0_f64 / 32.0).sqrt(), 1e-200);
-    assert!((1.0..1.0001).contains(&ratio), "{ratio}");
+    // That rate is t₁₀. With so great a surprise the next has all the wealth, which gives τ a closed form.
+    let rate = |j: f64| (12.0 / libm::exp2(j / 2.0)).sqrt();
+    let surprise = 1e6;
+    let shift = (12.0 + 2.0 * surprise) / 12.0;
+    let prior = Prior::for_steps(1e4 * shift, 1e8 * shift, surprise);
+    let found = equal_terms(1.0, -(1.0 + 1e-12) / rate(10.0)).bound(1.0, prior, 0.01);
+
+    // It is 16 places before the 27 rates that have even weights.
+    let total = 27.0 + 8.0 * (std::f64::consts::PI.powi(2) / 6.0 - 1.25);
+    let weight = (2.0_f64 / 18.0).powi(2) / total;
+    let exact = (surprise - libm::log(0.01 * weight)) / rate(11.0) + 50.0 * rate(11.0);
+    assert!((1.0..1.000_001).contains(&(found / exact)), "{found}");
 }
