@@ -73,8 +73,8 @@ impl World {
         }
     }
 
-    /// With 2, 3 and 4 actions, with ends and ties, with costs, and with rates by visit count.
-    fn all() -> [Self; 4] {
+    /// With 2, 3, 4 and 70 actions, with ends and ties, with costs, and with rates by visit count.
+    fn all() -> [Self; 5] {
         let greedy = |epsilon, first_of_ties, visit_power| Exploration {
             epsilon,
             first_of_ties,
@@ -88,6 +88,7 @@ impl World {
                 model("garnet:6,3,3").with_objective(Objective::Costs),
                 greedy(Some(0.2), false, None),
             ),
+            Self::new(model("garnet:3,70,2"), greedy(Some(0.5), false, None)),
             Self::new(model("forest"), greedy(None, false, Some(1.0))),
         ]
     }

@@ -78,6 +78,12 @@ pub(crate) struct Row {
 }
 
 impl Algorithm {
+    /// The refusal of `average` by an algorithm that has no form for it.
+    pub(crate) fn not_for_average() -> AnswerError {
+        let why = "with this algorithm: choose rvi-q-learning or ssp-q-learning";
+        AnswerError::unused("average", why)
+    }
+
     pub(crate) fn row(self) -> Row {
         let row = |task, own_options, operator| Row {
             task,

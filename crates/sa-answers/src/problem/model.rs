@@ -165,8 +165,7 @@ impl Loaded {
         }
         let is_average = self.criterion == Criterion::Average;
         if is_average && self.algorithm.is_only_simulated() {
-            let why = "with this algorithm: choose rvi-q-learning or ssp-q-learning";
-            return Err(AnswerError::unused("average", why));
+            return Err(Algorithm::not_for_average());
         }
         let algorithm = if is_average && !self.algorithm.is_for_average() {
             Algorithm::RviQLearning

@@ -9,7 +9,7 @@ use sa_theory::FailureProbability;
 
 use super::{InMemory, NoiseKind, Settings, Start};
 use crate::{
-    AnswerError, Behaviour, Constants, Data, ModelSource, ModelSpec, OwnedInput, Policy,
+    Algorithm, AnswerError, Behaviour, Constants, Data, ModelSource, ModelSpec, OwnedInput, Policy,
     ProblemSpec, RewardNoise, StartPoint, StepsizeChoice, Subject, Trajectory,
 };
 
@@ -163,6 +163,9 @@ impl Settings {
                 "true with this algorithm",
                 "false",
             ));
+        }
+        if self.average == Some(true) && is_implied {
+            return Err(Algorithm::not_for_average());
         }
         if self.trajectory != Some(true) && !is_implied {
             return given.refuse(When::NoTrajectory).map(|()| None);

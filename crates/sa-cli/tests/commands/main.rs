@@ -1,5 +1,6 @@
 //! The `sa` command, as a script would use it.
 
+mod algorithms;
 mod average;
 mod best;
 mod beyond;

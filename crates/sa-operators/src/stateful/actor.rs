@@ -1,7 +1,5 @@
 //! Choosing the actions of a trajectory, and beginning it again after each end.
 
-use std::hint::select_unpredictable;
-
 use rand::RngCore;
 use sa_core::{Generator, Requirement::UpToOne, SamplingError};
 
@@ -117,16 +115,6 @@ impl Actor {
     }
 }
 
-/// `work(q)`, with a copy of its own for each usual number of actions, in which its loops are unrolled.
-#[inline(always)]
-pub(super) fn unrolled<T>(q: &[f64], mut work: impl FnMut(&[f64]) -> T) -> T {
-    match q.len() {
-        4 => work(&q[..4]),
-        2 => work(&q[..2]),
-        _ => work(q),
-    }
-}
-
 /// The place of the best of one state's Q-values. It takes a word only to break a tie.
 #[inline(always)]
 pub(super) fn best_action(
@@ -135,23 +123,32 @@ pub(super) fn best_action(
     first_of_ties: bool,
     rng: &mut Generator,
 ) -> usize {
-    let (first, ties) = unrolled(
-        q,
-        #[inline(always)]
-        |q| {
-            let best = model.best(q);
-            let (mut first, mut ties) = (0, 0);
-            for (action, &value) in q.iter().enumerate().rev() {
-                first = select_unpredictable(value == best, action, first);
-                ties += usize::from(value == best);
-            }
-            (first, ties)
-        },
-    );
-    if ties <= 1 || first_of_ties {
-        return first;
+    // A constant length unrolls the loops.
+    let bits = match q.len() {
+        4 => best_as_bits(model, &q[..4]),
+        2 => best_as_bits(model, &q[..2]),
+        ..=64 => best_as_bits(model, q),
+        _ => 0,
+    };
+    if bits.is_power_of_two() {
+        return bits.trailing_zeros() as usize;
     }
     std::hint::cold_path();
-    let mut tied = (first..q.len()).filter(|&action| q[action] == q[first]);
-    tied.nth(locate(rng.next_u64(), ties).0).unwrap_or(first)
+    let best = model.best(q);
+    let mut tied = (0..q.len()).filter(|&action| q[action] == best);
+    let choice = match tied.clone().count() {
+        ties if ties > 1 && !first_of_ties => locate(rng.next_u64(), ties).0,
+        _ => 0,
+    };
+    tied.nth(choice).unwrap_or(0)
+}
+
+/// A bit for each of at most 64 Q-values, which is set if it is a best one.
+#[inline(always)]
+fn best_as_bits(model: &ModelDraws, q: &[f64]) -> u64 {
+    let best = model.best(q);
+    let bits = q.iter().enumerate();
+    bits.fold(0, |bits, (action, &q)| {
+        bits | u64::from(q == best) << action
+    })
 }

@@ -40,8 +40,8 @@ enum Pairs {
 pub struct Tables {
     q: [Vec<f64>; 2],
     visits: [Vec<u64>; 2],
-    /// Along a trajectory: its state.
-    state: usize,
+    /// Along a trajectory: the pair that it takes next. Chosen a step early, it does not hold up that step.
+    pair: usize,
     /// For every pair at once: the step's values, by state and for the end.
     values: Vec<f64>,
 }
@@ -209,15 +209,18 @@ impl UpdateRule for DoubleQLearning {
     }
 
     fn start(&self, q: &[f64], rng: &mut Generator) -> Tables {
-        let (state, values) = match &self.pairs {
+        let (pair, values) = match &self.pairs {
             Pairs::Every => (0, vec![0.0; self.model.mdp().end() + 1]),
             Pairs::Drawn(_) => (0, Vec::new()),
-            Pairs::Along(actor) => (actor.restart.draw(rng), Vec::new()),
+            Pairs::Along(actor) => (
+                actor.choose(&self.model, actor.restart.draw(rng), q, rng),
+                Vec::new(),
+            ),
         };
         Tables {
             q: [q.to_vec(), q.to_vec()],
             visits: [(); 2].map(|()| self.rates.counts(q.len())),
-            state,
+            pair,
             values,
         }
     }
@@ -237,11 +240,11 @@ impl UpdateRule for DoubleQLearning {
                 self.move_pair(*table.draw(rng.next_u64()), tables, mean, stepsize, rng);
             }
             Pairs::Along(actor) => {
-                let pair = actor.choose(&self.model, tables.state, mean, rng);
-                tables.state = self.move_pair(pair, tables, mean, stepsize, rng);
-                if tables.state == self.model.mdp().end() {
-                    tables.state = actor.restart.draw(rng);
+                let mut next = self.move_pair(tables.pair, tables, mean, stepsize, rng);
+                if next == self.model.mdp().end() {
+                    next = actor.restart.draw(rng);
                 }
+                tables.pair = actor.choose(&self.model, next, mean, rng);
             }
         }
     }

@@ -4,7 +4,6 @@ use sa_core::{Generator, Iterate, SamplingError, UpdateRule};
 
 use super::{
     Exploration,
-    actor::unrolled,
     on_policy::{OnPolicy, Position},
 };
 use crate::{Mdp, OperatorError};
@@ -31,16 +30,20 @@ impl ExpectedSarsa {
     fn value(&self, state: usize, q: &[f64]) -> f64 {
         let OnPolicy { model, actor, .. } = &self.0;
         let pairs = model.mdp().pairs(state);
-        let shares = &actor.behaviour[pairs.clone()];
-        unrolled(
-            &q[pairs],
-            #[inline(always)]
-            |q| {
-                let mean: f64 = q.iter().zip(shares).map(|(q, share)| q * share).sum();
-                (1.0 - actor.epsilon) * model.best(q) + actor.epsilon * mean
-            },
-        )
+        let (q, shares) = (&q[pairs.clone()], &actor.behaviour[pairs]);
+        // A constant length unrolls the loops.
+        let (best, mean) = match q.len() {
+            4 => (model.best(&q[..4]), mean(&q[..4], &shares[..4])),
+            2 => (model.best(&q[..2]), mean(&q[..2], &shares[..2])),
+            _ => (model.best(q), mean(q, shares)),
+        };
+        (1.0 - actor.epsilon) * best + actor.epsilon * mean
     }
+}
+
+#[inline(always)]
+fn mean(q: &[f64], shares: &[f64]) -> f64 {
+    q.iter().zip(shares).map(|(q, share)| q * share).sum()
 }
 
 impl UpdateRule for ExpectedSarsa {
