@@ -6,7 +6,7 @@
 use std::fmt;
 
 use sa_core::{
-    Assumptions, Family, Operator, Stepsize,
+    Assumptions, Operator, Stepsize,
     ndarray::{Array1, ArrayView1},
 };
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ impl Stall {
         steps: u64,
     ) -> Option<Self> {
         let usual = usual_stepsize(assumptions).ok()?.family()?;
-        let times = [stepsize.family()?, usual].map(|family| sum_of_stepsizes(family, steps));
+        let times = [stepsize.family()?, usual].map(|family| family.sum(0..steps));
         let by_constants = times.map(|time| libm::exp(-fastest_rate(assumptions) * time));
         if steps == 0 || 2.0 * times[0] > times[1] || by_constants[0] < 0.5 {
             return None;
@@ -65,19 +65,6 @@ impl Stall {
 
 fn is_outdone(kept: f64, usually_kept: f64) -> bool {
     1.0 - usually_kept > LEAST_PROGRESS.max(2.0 * (1.0 - kept))
-}
-
-/// The first stepsize, and the rest by the midpoint rule.
-fn sum_of_stepsizes(family: Family, steps: u64) -> f64 {
-    let from = family.h + 0.5;
-    let log_ratio = libm::log1p(steps.saturating_sub(1) as f64 / from);
-    let rise = 1.0 - family.power;
-    let integral = if rise == 0.0 {
-        log_ratio
-    } else {
-        libm::pow(from, rise) * libm::expm1(rise * log_ratio) / rise
-    };
-    family.at(0.0) + family.beta * integral
 }
 
 /// The best rate that the constants promise for forgetting the start, per unit of stepsize.

@@ -39,6 +39,21 @@ impl Family {
             power => self.beta / libm::pow(time + self.h, power),
         }
     }
+
+    /// A little over the sum of the stepsizes of some steps: the first one, and the rest by the midpoint rule.
+    pub fn sum(self, steps: std::ops::Range<u64>) -> f64 {
+        if steps.is_empty() {
+            return 0.0;
+        }
+        let first = steps.start as f64;
+        let from = first + self.h + 0.5;
+        let log_ratio = libm::log1p((steps.end - steps.start - 1) as f64 / from);
+        let integral = match 1.0 - self.power {
+            0.0 => log_ratio,
+            rise => libm::pow(from, rise) * libm::expm1(rise * log_ratio) / rise,
+        };
+        self.at(first) + self.beta * integral
+    }
 }
 
 impl Stepsize {

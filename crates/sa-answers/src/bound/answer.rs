@@ -25,8 +25,8 @@ pub struct BoundAnswer {
     /// Every bound, whether or not it applies. In JSON they are keyed by name.
     #[serde(serialize_with = "by_name")]
     pub bounds: Vec<BoundCurve>,
-    /// For TD(0) with features and independent draws: the exact root-mean-square error in the norm, at each
-    /// step that is not too far to work out. Otherwise it is empty.
+    /// For TD(0) with independent draws: the exact root-mean-square error, at each step that is not too far to
+    /// work out. With features it is in the norm, and on a table it is the largest of any one value.
     pub exact_rms_error: Vec<Option<f64>>,
     /// The failure probability of the all-time bounds.
     pub delta: f64,
@@ -67,7 +67,7 @@ impl Answer for BoundAnswer {
         writeln!(out)?;
         bound_table(out, &self.at, &[], &self.bounds)?;
         plain_table(out, &self.at, &self.bounds)?;
-        text::exact_table(out, &self.at, &self.exact_rms_error)?;
+        text::exact_table(out, self)?;
         if let Some(advice) = &self.advice {
             writeln!(out, "\n{advice}")?;
         }

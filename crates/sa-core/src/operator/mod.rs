@@ -131,7 +131,7 @@ pub trait Operator: Sampler {
     }
 
     /// The exact root-mean-square error of runs from `start` at the first of `steps`, which must rise: as
-    /// many as the operator can work out.
+    /// many as the operator can work out. For a table, it is the largest of any one entry.
     fn exact_errors(
         &self,
         _start: ArrayView1<f64>,

@@ -2,7 +2,7 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use rand::RngCore;
 use sa_core::{
     Assumptions, Asynchrony, CoreError, Dependence, Generator, Growth, Noise, Operator, Profile,
-    Refinements, Sampler, SamplingError, Source, Streams, Tabular, Tally, Visits,
+    Refinements, Sampler, SamplingError, Source, Stepsize, Streams, Tabular, Tally, Visits,
     kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
@@ -265,5 +265,10 @@ impl Operator for AsyncQLearning {
 
     fn tabular(&self, start: ArrayView1<f64>) -> Option<Tabular> {
         Some(self.exact.tabular(&self.views, start, Some(&self.rates)))
+    }
+
+    fn exact_errors(&self, start: ArrayView1<f64>, stepsize: &Stepsize, steps: &[u64]) -> Vec<f64> {
+        let errors = |table| crate::linear::largest_root_mean_squares(&table, stepsize, steps);
+        self.tabular(start).map(errors).unwrap_or_default()
     }
 }

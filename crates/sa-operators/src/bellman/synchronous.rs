@@ -1,7 +1,7 @@
 use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_core::{
-    Assumptions, CoreError, Generator, Noise, Operator, Profile, Sampler, SamplingError, Streams,
-    Tabular, Tally, delegate,
+    Assumptions, CoreError, Generator, Noise, Operator, Profile, Sampler, SamplingError, Stepsize,
+    Streams, Tabular, Tally, delegate,
     kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
@@ -155,5 +155,10 @@ impl Operator for QLearning {
     fn tabular(&self, start: ArrayView1<f64>) -> Option<Tabular> {
         let is_convex = (self.exact.sampler.value.as_ref()).is_none_or(|value| value.is_convex);
         is_convex.then(|| self.exact.tabular(&self.views, start, None))
+    }
+
+    fn exact_errors(&self, start: ArrayView1<f64>, stepsize: &Stepsize, steps: &[u64]) -> Vec<f64> {
+        let errors = |table| crate::linear::largest_root_mean_squares(&table, stepsize, steps);
+        self.tabular(start).map(errors).unwrap_or_default()
     }
 }

@@ -11,5 +11,6 @@ mod td;
 mod trajectory;
 
 pub use affine::affine;
+pub(crate) use moments::largest_root_mean_squares;
 pub use td::LinearTd;
 pub use trajectory::TrajectoryTd;

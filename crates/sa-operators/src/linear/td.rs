@@ -41,7 +41,7 @@ pub struct LinearTd {
     a: Array2<f64>,
     b: Array1<f64>,
     alpha: f64,
-    factor: f64,
+    pub(super) factor: f64,
     pub(super) norm: Norm,
     fixed_point: Array1<f64>,
     error: f64,

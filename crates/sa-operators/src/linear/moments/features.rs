@@ -1,63 +1,72 @@
-//! The exact mean-square error of linear TD(0) with independent draws. The manual's page on the band has
-//! the recursion.
+//! The second moments of TD(0) with features.
 
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
 use sa_core::{Operator, Stepsize};
 
-use super::{
+use super::recursion::{Moments, is_affordable, root_mean_squares};
+use crate::linear::{
     LinearTd,
     dense::{coordinates, dot, product},
 };
 
-/// The most multiplications. The recursion takes every step.
+/// The most multiplications for making the maps.
 const MOST_WORK: f64 = 1e9;
+
+struct FeatureMoments {
+    /// As from [`LinearTd::second_moment_maps`].
+    maps: [Vec<f64>; 2],
+    /// The norm's square, as a quadratic form.
+    form: Array2<f64>,
+    gap: f64,
+}
+
+impl Moments for FeatureMoments {
+    fn change(&self, s: f64, moments: &Array2<f64>) -> Array2<f64> {
+        let (size, entries) = (moments.nrows(), moments.iter().copied().collect::<Vec<_>>());
+        let mut change = Array2::zeros((size, size));
+        for (i, j) in (0..size).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+            let [linear, quadratic] =
+                [0, 1].map(|map| &self.maps[map][(i * size + j) * entries.len()..]);
+            let terms = entries.iter().zip(linear).zip(quadratic);
+            change[[i, j]] = terms.map(|((it, a), b)| (a + s * b) * it).sum();
+            change[[j, i]] = change[[i, j]];
+        }
+        change
+    }
+
+    fn work(&self) -> f64 {
+        self.maps[0].len() as f64
+    }
+
+    fn gap(&self) -> f64 {
+        self.gap
+    }
+
+    fn mean_square(&self, moments: &Array2<f64>) -> f64 {
+        (&self.form * &moments.slice(s![..-1, ..-1])).sum()
+    }
+}
 
 impl LinearTd {
     /// The root-mean-square error at each of `steps`, which must rise, as far as the work allows.
-    pub(super) fn root_mean_squares(
+    pub(in crate::linear) fn root_mean_squares(
         &self,
         start: ArrayView1<f64>,
         stepsize: &Stepsize,
         steps: &[u64],
     ) -> Vec<f64> {
-        let dim = start.len();
-        let size = dim + 1;
-        // One step multiplies the table by the entries of `Σ`.
-        let step_work = 2.0 * (size as f64).powi(4);
-        if step_work * self.weighed_moves.len().max(1000) as f64 > MOST_WORK {
+        let entries = (start.len() as f64 + 1.0).powi(4);
+        if !is_affordable(entries) || entries * self.weighed_moves.len() as f64 > MOST_WORK {
             return Vec::new();
         }
-        let [linear, quadratic] = self.second_moment_maps();
-        let mut error = Array1::ones(size);
-        error
-            .slice_mut(s![..dim])
-            .assign(&(&start - &self.fixed_point()));
-        let mut moments: Vec<_> =
-            (error.iter().flat_map(|a| error.iter().map(move |b| a * b))).collect();
-        let mut next = moments.clone();
-
         let [w, _] = coordinates(&self.norm);
-        let form = product(w.t(), w.view());
-        let affordable = |step: &&u64| **step as f64 * step_work <= MOST_WORK;
-        let mut now = 0;
-        let advance = |&step: &u64| {
-            for s in (now..step).map(|step| stepsize.at(step)) {
-                let rows = linear
-                    .chunks_exact(size * size)
-                    .zip(quadratic.chunks_exact(size * size));
-                for ((next, own), (linear, quadratic)) in next.iter_mut().zip(&moments).zip(rows) {
-                    let terms = linear.iter().zip(quadratic).zip(&moments);
-                    *next = own + s * terms.map(|((a, b), it)| (a + s * b) * it).sum::<f64>();
-                }
-                std::mem::swap(&mut moments, &mut next);
-            }
-            now = step;
-            let terms = form
-                .indexed_iter()
-                .map(|((i, j), it)| it * moments[i * size + j]);
-            terms.sum::<f64>().abs().sqrt()
+        let method = FeatureMoments {
+            maps: self.second_moment_maps(),
+            form: product(w.t(), w.view()),
+            gap: 1.0 - self.factor,
         };
-        steps.iter().take_while(affordable).map(advance).collect()
+        let error = (&start - &self.fixed_point()).to_vec();
+        root_mean_squares(&method, &error, stepsize, steps)
     }
 
     /// With `e = (θ − θ*, 1)`, a move adds `s·uvᵀe`, and so `Σ = E eeᵀ` gains `s` times the first of these
