@@ -31,7 +31,7 @@ pub use evaluate::EvaluateModelRequest;
 pub use facts::facts;
 pub use learn::{LearnRequest, Learner, Learnt};
 pub use measure::{BandEffort, Comparison, Effort};
-pub use plan::{EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule};
+pub use plan::{Alternative, Alternatives, EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule};
 pub use problem::{
     Behaviour, Constants, Data, ModelSource, ModelSpec, NormKind, OwnedInput, Policy, Problem,
     ProblemSpec, RewardNoise, Solved, StartPoint, Trajectory,

@@ -17,7 +17,7 @@ pub use catalogue::BoundName;
 pub use certificate::{Budget, Certificate, Certifier, Clipped, Ending, SavedRun};
 pub use envelope::Envelope;
 pub use error::TheoryError;
-pub use model::{KnownModel, ModelEnvelope, Restart};
+pub use model::{Candidate, KnownModel, ModelEnvelope, ModelPlanner, Restart, Target};
 pub use moment::Moment;
 pub use plan::{PaperPlan, Plan, Planner};
 pub use sa_core::{

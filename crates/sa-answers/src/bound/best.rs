@@ -181,10 +181,15 @@ impl<'a> Joint<'a> {
             let recipe = recipe
                 .and_then(Result::ok)
                 .filter(|_| request.polyak.is_none());
-            let faithful = Band::faithful_steps(simulation, request.delta);
+            // No effort lengthens a band beyond the simulator's reach, or one that ends where its runs diverge.
+            let affordable = Band::affordable_steps(simulation, request.delta, request.effort);
+            let longest = match &joint.band {
+                Ok(band) if band.effort.steps < affordable => band.effort.steps,
+                _ => Band::faithful_steps(simulation, request.delta),
+            };
             joint.effort_needed = joint
                 .longer_band(&request.at, stepsize, recipe)
-                .filter(|&(steps, _)| steps <= faithful)
+                .filter(|&(steps, _)| steps <= longest)
                 .map(|(_, times)| sa_core::significant(1.05 * times * request.effort, 2));
         }
         watch.stage("working out the bounds")?;
@@ -237,6 +242,8 @@ impl<'a> Joint<'a> {
         recipe: Option<Recipe>,
     ) -> Option<(u64, f64)> {
         const TRIES: u32 = 4;
+        /// A longer band gives its runs more steps at which to stand out.
+        const WIDER: f64 = 1.25;
         let end = self.band_until(None)?;
         let variance = |step: u64| match self.polyak {
             Some(after) if after < end.step => ((step.max(end.step) - after) as f64).recip(),
@@ -251,7 +258,7 @@ impl<'a> Joint<'a> {
         let lost = (at.iter()).filter(|&&step| is_lost(step, self.error(step)) || is_vacuous(step));
         let last = *lost.max()?;
         let takes_over = |recipe: &Recipe, step: u64| {
-            let error = trend(step);
+            let error = WIDER * trend(step);
             let envelope = recipe.envelope(Some(Restart { step, error }), last);
             envelope.is_ok_and(|envelope| {
                 let mut later = at.iter().filter(|&&at| step < at && at <= last);

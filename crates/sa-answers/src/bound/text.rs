@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use sa_report::aligned;
 
-use crate::{BestFrom, BoundAnswer, BoundCurve, EpsilonIn, Real, short, short_up};
+use crate::{
+    BestFrom, BoundAnswer, BoundCurve, EpsilonIn, OptionKey, Real, Update, short, short_up,
+};
 
 /// Writes the least bound at each step, what it rests on, and what follows from it.
 pub(super) fn best_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Result<()> {
@@ -55,9 +57,10 @@ pub(super) fn best_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Resul
     if let (Some(band), Some(effort)) = (best.simulation, best.effort_needed) {
         writeln!(
             out,
-            "The band ends at step {}, too soon for a proof to take over from it. Setting the effort \
+            "The band ends at step {}, too soon for a proof to take over from it. Setting {} \
              to about {} would do.\n",
             band.steps,
+            OptionKey("effort"),
             short(effort)
         )?;
     }
@@ -133,15 +136,20 @@ pub fn plain_table(out: &mut dyn Write, at: &[u64], bounds: &[BoundCurve]) -> io
     by_step(out, at, columns)
 }
 
-pub(super) fn exact_table(
-    out: &mut dyn Write,
-    at: &[u64],
-    errors: &[Option<f64>],
-) -> io::Result<()> {
+pub(super) fn exact_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Result<()> {
+    let (at, errors) = (&answer.at, &answer.exact_rms_error);
     if errors.is_empty() {
         return Ok(());
     }
-    writeln!(out, "\nThe true error, in the norm:")?;
+    match answer.setup.units.update {
+        Update::EveryState | Update::OneEntry | Update::Whole => {
+            writeln!(
+                out,
+                "\nThe true error of the value that is hardest to learn:"
+            )?;
+        }
+        _ => writeln!(out, "\nThe true error, in the norm:")?,
+    }
     let cells = errors
         .iter()
         .map(|error| error.map_or("too far to work out".into(), short));

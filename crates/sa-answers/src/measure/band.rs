@@ -136,6 +136,41 @@ impl Band {
         (simulation.operator.sampling_error()).steps_within(0.999 * SIMULATOR_SHARE * delta.get())
     }
 
+    /// The fresh runs. The engine takes them in blocks of 32.
+    fn runs(delta: FailureProbability) -> u64 {
+        ((RANK_SHARE * delta.get()).recip().min(1e18).ceil() as u64).next_multiple_of(32)
+    }
+
+    /// The last step that `effort` pays for.
+    pub fn affordable_steps(
+        simulation: &Simulation,
+        delta: FailureProbability,
+        effort: f64,
+    ) -> u64 {
+        let in_pilots: u64 = PILOTS.iter().map(|(runs, part)| runs / part).sum();
+        simulation.steps_within(effort * BAND_WORK, Self::runs(delta) + in_pilots)
+    }
+
+    /// About what a band would be at `step`, from a few shorter runs. It supposes that the error goes on falling
+    /// as the root of the stepsize, and guarantees nothing.
+    pub fn forecast(
+        simulation: &mut Simulation,
+        stepsize: &Stepsize,
+        step: u64,
+    ) -> Result<f64, AnswerError> {
+        /// A band is about this many times the largest error of so few runs.
+        const WIDTH: f64 = 2.0;
+        let early = step.div_ceil(8);
+        let pilot = simulation.run(stepsize, &[early], PILOTS[0].0, Draws::Shape)?;
+        Ok(WIDTH * pilot.errors()[0].largest() * (stepsize.at(step) / stepsize.at(early)).sqrt())
+    }
+
+    /// The first of some steps, 2% apart, at which it is within `error`.
+    pub fn first_within(&self, error: f64) -> Option<u64> {
+        let steps = checkpoints(self.effort.steps, u64::MAX, 50);
+        steps.into_iter().find(|&step| self.error(step) <= error)
+    }
+
     /// Measures a band up to `last_step`, or as far as `effort` reaches.
     pub fn measure(
         simulation: &mut Simulation,
@@ -143,11 +178,8 @@ impl Band {
         delta: FailureProbability,
         (last_step, effort): (u64, f64),
     ) -> Result<Result<Self, NoBand>, AnswerError> {
-        // The engine takes runs in blocks of 32.
-        let runs =
-            ((RANK_SHARE * delta.get()).recip().min(1e18).ceil() as u64).next_multiple_of(32);
-        let in_pilots: u64 = PILOTS.iter().map(|(runs, part)| runs / part).sum();
-        let affordable = simulation.steps_within(effort * BAND_WORK, runs + in_pilots);
+        let runs = Self::runs(delta);
+        let affordable = Self::affordable_steps(simulation, delta, effort);
         let last = (last_step.max(1).min(affordable)).min(Self::faithful_steps(simulation, delta));
         if last == 0 {
             return Ok(Err(match affordable {

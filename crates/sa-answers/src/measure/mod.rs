@@ -11,6 +11,7 @@ use serde::Serialize;
 use crate::{AnswerError, Real, Schedule};
 pub use band::BandEffort;
 pub(crate) use band::{Band, NoBand};
+pub(crate) use pilot::constant_rate;
 use pilot::{Care, Pilot, extrapolate, first_to_stay_within};
 use trial::{RUN_SHARE, SIMULATOR_SHARE, Trial};
 use work::Draws;
@@ -79,6 +80,22 @@ pub(crate) struct Candidates {
     pub first: Stepsize,
     /// Others to start a search from. With none, there is no search.
     pub rivals: Vec<Stepsize>,
+    /// To search for the start of a mean too: a first guess, as a share of the steps.
+    pub burn_in: Option<f64>,
+    /// The length of the first pilots.
+    pub first_steps: u64,
+}
+
+impl Candidates {
+    /// With no mean to search for, and no guess at the plan's length.
+    pub fn new(first: Stepsize, rivals: Vec<Stepsize>) -> Self {
+        Self {
+            first,
+            rivals,
+            burn_in: None,
+            first_steps: FIRST_STEPS,
+        }
+    }
 }
 
 /// Makes one measured plan.
@@ -87,6 +104,10 @@ pub(crate) struct Measurer<'a> {
     delta: f64,
     sampling_error: SamplingError,
     pub effort: Effort,
+    /// The tests that were made for other plans under the same δ.
+    earlier_tries: u32,
+    /// Whether a band has taken its share of what the tests left of δ.
+    pub has_measured_a_band: bool,
     /// A step from which the pilots of a constant rate fell no further, and their error, if that was too large.
     pub plateau: Option<(u64, f64)>,
 }
@@ -103,13 +124,37 @@ impl<'a> Measurer<'a> {
                 ..Effort::default()
             },
             simulation,
+            earlier_tries: 0,
+            has_measured_a_band: false,
             plateau: None,
         }
     }
 
+    /// Goes on to another plan under the same δ, with `effort` of its own. The levels of its tests continue this
+    /// one's, and so do their random numbers. With `averaging`, its candidates must have a burn-in.
+    pub fn for_another_plan(&self, effort: f64, averaging: bool) -> Self {
+        let mut simulation = self.simulation.clone();
+        simulation.spent = 0.0;
+        simulation.average_after = simulation.average_after.or(averaging.then_some(0));
+        Self {
+            earlier_tries: self.tries(),
+            ..Self::new(simulation, self.delta, effort)
+        }
+    }
+
+    /// All the tests under this δ.
+    fn tries(&self) -> u32 {
+        self.earlier_tries + self.effort.tries
+    }
+
+    /// The step after which the errors of the plan are those of the mean.
+    pub fn average_after(&self) -> Option<u64> {
+        self.simulation.average_after
+    }
+
     /// The fewest runs that a test takes at this δ.
     pub fn least_runs(&self) -> u64 {
-        Trial::new(self.delta, 0).least_runs()
+        Trial::new(self.delta, self.earlier_tries).least_runs()
     }
 
     /// The longest plan that can be tested.
@@ -133,18 +178,20 @@ impl<'a> Measurer<'a> {
             .steps_within(SIMULATOR_SHARE * self.delta)
     }
 
-    /// The test that follows `earlier` others, for at most [`Self::faithful_steps`].
+    /// The test that follows `earlier` others of this plan, for at most [`Self::faithful_steps`].
     fn trial(&self, earlier: u32, steps: u64) -> Trial {
-        Trial::new(self.delta, earlier).allowing_for(self.sampling_error.over(steps))
+        Trial::new(self.delta, self.earlier_tries + earlier)
+            .allowing_for(self.sampling_error.over(steps))
     }
 
     /// The failure probability left for a plan that takes the place of a measured one. Once a test has
-    /// been made, it has had its chance to pass a bad plan, and that share of δ is spent.
+    /// been made, it has had its chance to pass a bad plan, and that share of δ is spent. So is a band's.
     pub fn delta_left(&self) -> f64 {
-        match self.effort.tries {
+        let after_tests = match self.tries() {
             0 => self.delta,
             _ => RUN_SHARE * self.delta,
-        }
+        };
+        after_tests * (1.0 - Band::SHARE * f64::from(self.has_measured_a_band))
     }
 
     /// A short plan, of at most `most_steps`, whose last error is within `epsilon`.
@@ -158,8 +205,8 @@ impl<'a> Measurer<'a> {
         if most_steps == 0 || epsilon <= self.simulation.margin {
             return Ok(None);
         }
+        let mut steps = candidates.first_steps.min(most_steps);
         let mut pilot = self.pilot(candidates);
-        let mut steps = FIRST_STEPS.min(most_steps);
         while pilot.tune(&mut self.simulation, steps, Care::Rough)? {
             let needed = pilot.forecast(epsilon).min(most_steps);
             if needed <= steps + steps / 2 {
@@ -212,9 +259,10 @@ impl<'a> Measurer<'a> {
         candidates: Candidates,
         steps: u64,
     ) -> Result<Option<Schedule>, AnswerError> {
+        let first_steps = candidates.first_steps;
         let mut pilot = self.pilot(candidates);
         let shorter = std::iter::successors(Some(steps / GROWTH), |steps| Some(steps / GROWTH));
-        let shorter: Vec<_> = shorter.take_while(|&steps| steps >= FIRST_STEPS).collect();
+        let shorter: Vec<_> = shorter.take_while(|&steps| steps >= first_steps).collect();
         for &steps in shorter.iter().rev() {
             pilot.tune(&mut self.simulation, steps, Care::Rough)?;
         }
@@ -230,13 +278,8 @@ impl<'a> Measurer<'a> {
             }))
     }
 
-    fn pilot(&self, Candidates { first, rivals }: Candidates) -> Pilot {
-        Pilot::new(
-            first,
-            rivals,
-            self.delta,
-            PILOT_SHARE * self.effort.most_work,
-        )
+    fn pilot(&self, candidates: Candidates) -> Pilot {
+        Pilot::new(candidates, self.delta, PILOT_SHARE * self.effort.most_work)
     }
 
     /// Makes the next test, with about `share` of the work left, unless that is too little. Returns the
@@ -258,7 +301,7 @@ impl<'a> Measurer<'a> {
         let enough = (4.0 * trial.least_runs() as f64).max(share * affordable / 2.0);
         let runs =
             ((share * affordable).min(enough) as u64).clamp(trial.least_runs(), trial.ample_runs());
-        let draws = Draws::Test(self.effort.tries);
+        let draws = Draws::Test(self.tries());
         let summary = self.simulation.run(stepsize, steps, runs, draws)?;
         self.effort.tries += 1;
         self.effort.runs = runs;

@@ -2,7 +2,10 @@
 
 use sa_core::{Distribution, Stepsize, Summary, significant};
 
-use super::work::{Draws, Simulation};
+use super::{
+    Candidates,
+    work::{Draws, Simulation},
+};
 use crate::AnswerError;
 
 /// The fewest and the most runs by which a stepsize is judged.
@@ -14,7 +17,7 @@ const MOVES: usize = 20;
 /// A move must cut the error to this share, so that a search does not drift on level ground.
 const WORTH_MOVING: f64 = 0.99;
 
-/// Moves in `(ln β, ln h/β)`, each beside its opposite.
+/// Moves in `(ln β, ln h/β)`, each beside its opposite. For a constant rate, the second is in the start of the mean.
 const DIRECTIONS: [[f64; 2]; 6] = [
     [-1.0, 0.0],
     [1.0, 0.0],
@@ -36,6 +39,8 @@ pub(super) enum Care {
 /// The best stepsize so far, as pilot runs get longer.
 pub(super) struct Pilot {
     pub best: Stepsize,
+    /// If the start of a mean is searched too: the best, as a share of the steps.
+    burn_in: Option<f64>,
     /// Its errors in the latest search.
     errors: Option<Summary>,
     /// Stepsizes that every search starts from. With none, `best` is the user's, and stays.
@@ -52,23 +57,26 @@ struct Search<'a, 'b> {
     simulation: &'a mut Simulation<'b>,
     checkpoints: Vec<u64>,
     runs: u64,
-    tried: Vec<Stepsize>,
+    /// Each with the step after which its mean is taken.
+    tried: Vec<(Stepsize, Option<u64>)>,
     most_tried: usize,
     least_score: f64,
 }
 
 impl Pilot {
-    pub fn new(first: Stepsize, rivals: Vec<Stepsize>, delta: f64, work: f64) -> Self {
+    pub fn new(candidates: Candidates, delta: f64, work: f64) -> Self {
         Self {
-            best: first,
+            best: candidates.first,
+            burn_in: candidates.burn_in,
             errors: None,
-            rivals,
+            rivals: candidates.rivals,
             level: 1.0 - delta / 2.0,
             work,
         }
     }
 
-    /// Looks for the stepsize of least error after `steps`. Returns whether it could afford to.
+    /// Looks for the stepsize of least error after `steps`. Returns whether it could afford to. If the start of a
+    /// mean is searched too, the simulation is left with the best.
     pub fn tune(
         &mut self,
         simulation: &mut Simulation,
@@ -97,8 +105,9 @@ impl Pilot {
             most_tried,
             least_score: f64::INFINITY,
         }
-        .run(steps, stride)?;
+        .run(stride)?;
         self.work -= simulation.spent - before;
+        start_the_mean(simulation, self.burn_in, steps);
         Ok(true)
     }
 
@@ -122,8 +131,12 @@ impl Pilot {
         let errors = summary.errors();
         let is_level = errors.last()?.root_mean_square() > 0.6 * errors[0].root_mean_square();
         let total: f64 = errors.iter().map(|it| it.quantile(self.level)).sum();
-        (self.best.family()?.power == 0.0 && is_level)
+        (self.is_constant() && is_level)
             .then(|| (summary.checkpoints()[0], total / errors.len() as f64))
+    }
+
+    fn is_constant(&self) -> bool {
+        self.best.family().is_some_and(|it| it.power == 0.0)
     }
 
     /// A high quantile of few runs is erratic, so the root mean square steadies it.
@@ -157,20 +170,34 @@ fn harmonic(beta: f64, delay: f64) -> Result<Stepsize, AnswerError> {
     Ok(Stepsize::harmonic(beta, h)?)
 }
 
+/// A constant rate of at most 1, in two digits.
+pub(crate) fn constant_rate(rate: f64) -> Result<Stepsize, AnswerError> {
+    Ok(Stepsize::constant(significant(rate.clamp(1e-300, 1.0), 2))?)
+}
+
+/// Takes the mean after a share of the steps, in two digits. Without a share, the simulation keeps its own.
+fn start_the_mean(simulation: &mut Simulation, burn_in: Option<f64>, steps: u64) {
+    if let Some(share) = burn_in {
+        simulation.average_after = Some(significant(share * steps as f64, 2) as u64);
+    }
+}
+
 impl Search<'_, '_> {
-    fn run(&mut self, steps: u64, mut stride: f64) -> Result<(), AnswerError> {
-        self.consider(self.pilot.best.clone())?;
+    fn run(&mut self, mut stride: f64) -> Result<(), AnswerError> {
+        let burn_in = self.pilot.burn_in;
+        self.consider(self.pilot.best.clone(), burn_in)?;
         if self.pilot.rivals.is_empty() {
             return Ok(());
         }
         for rival in self.pilot.rivals.clone() {
-            self.consider(rival)?;
+            self.consider(rival, burn_in)?;
         }
         // Where runs are cheap, look at every scale: the contraction factor may say little of the best.
-        if self.most_tried > 4 * MOVES {
+        if self.most_tried > 4 * MOVES && !self.pilot.is_constant() {
+            let steps = self.steps();
             let scales = std::iter::successors(Some(1u64), |beta| beta.checked_mul(4));
             for beta in scales.take_while(|&beta| beta <= steps) {
-                self.consider(harmonic(beta as f64, 1.0)?)?;
+                self.consider(harmonic(beta as f64, 1.0)?, burn_in)?;
             }
         }
         self.most_tried = self.most_tried.min(self.tried.len() + MOVES);
@@ -188,20 +215,32 @@ impl Search<'_, '_> {
         Ok(())
     }
 
-    /// Tries the best stepsize with its `β` and its delay multiplied by these.
-    fn step(&mut self, [beta, delay]: [f64; 2]) -> Result<bool, AnswerError> {
+    fn steps(&self) -> u64 {
+        self.checkpoints.last().copied().unwrap_or(1)
+    }
+
+    /// Tries the best so far with its size and its delay multiplied by these.
+    fn step(&mut self, [size, delay]: [f64; 2]) -> Result<bool, AnswerError> {
         let Some(best) = self.pilot.best.family() else {
             return Ok(false);
         };
+        let burn_in = self.pilot.burn_in;
+        if self.pilot.is_constant() {
+            let burn_in = burn_in.map(|share| (share * delay.sqrt()).min(0.9));
+            return self.consider(constant_rate(best.beta * size)?, burn_in);
+        }
         // Beyond this the stepsize is as good as constant, and a larger β is only harder to type.
-        let most = 1000.0 * self.checkpoints.last().copied().unwrap_or(1) as f64;
-        let beta = (best.beta * beta).min(most);
-        self.consider(harmonic(beta, best.h / best.beta * delay)?)
+        let beta = (best.beta * size).min(1000.0 * self.steps() as f64);
+        self.consider(harmonic(beta, best.h / best.beta * delay)?, burn_in)
     }
 
     /// Runs a stepsize, and returns whether it is the new best.
-    fn consider(&mut self, stepsize: Stepsize) -> Result<bool, AnswerError> {
-        let is_known = self.tried.iter().any(|it| it.family() == stepsize.family());
+    fn consider(&mut self, stepsize: Stepsize, burn_in: Option<f64>) -> Result<bool, AnswerError> {
+        let steps = self.steps();
+        start_the_mean(self.simulation, burn_in, steps);
+        let after = self.simulation.average_after;
+        let is_known =
+            (self.tried.iter()).any(|it| (it.0.family(), it.1) == (stepsize.family(), after));
         if is_known || self.tried.len() >= self.most_tried {
             return Ok(false);
         }
@@ -210,10 +249,10 @@ impl Search<'_, '_> {
         let last = summary.errors().last();
         let score = last.map_or(f64::INFINITY, |errors| self.pilot.score(errors));
         let is_best = self.tried.is_empty() || score < WORTH_MOVING * self.least_score;
-        self.tried.push(stepsize.clone());
+        self.tried.push((stepsize.clone(), after));
         if is_best {
             self.least_score = score;
-            self.pilot.best = stepsize;
+            (self.pilot.best, self.pilot.burn_in) = (stepsize, burn_in);
             self.pilot.errors = Some(summary);
         }
         Ok(is_best)

@@ -67,12 +67,10 @@ impl<'o> Runnable<'o> {
         let rounding = (assumptions.resolution()).min(1e-9 * assumptions.fixed_point_norm);
         let (dim, has_reward_noise) = (self.start.len(), assumptions.noise.heavy_tail.is_some());
         let by_formula = step_work(self.update, dim, self.outcomes_per_pair, has_reward_noise);
-        // A mean reads every entry at every step, one replicate at a time.
-        let averaging = average_after.map_or(0.0, |_| 40.0 + 4.0 * dim as f64);
         Simulation {
             operator: &*self.operator,
             start: self.start.view(),
-            step_work: self.step_work.unwrap_or(by_formula) + averaging,
+            step_work: self.step_work.unwrap_or(by_formula),
             average_after,
             score: None,
             margin: self.operator.fixed_point_error() + rounding,
@@ -85,6 +83,7 @@ impl<'o> Runnable<'o> {
 }
 
 /// Runs an operator, and adds up the work.
+#[derive(Clone)]
 pub(crate) struct Simulation<'a> {
     pub operator: &'a dyn Operator,
     start: ArrayView1<'a, f64>,
@@ -116,12 +115,18 @@ pub(super) enum Draws {
 impl Simulation<'_> {
     /// The work of one run. Setting it up touches every coordinate a few times.
     pub fn run_work(&self, steps: u64) -> f64 {
-        steps as f64 * self.step_work + self.setting_up()
+        steps as f64 * self.work_per_step() + self.setting_up()
     }
 
     /// The most steps of which `runs` runs fit in `work`.
     pub fn steps_within(&self, work: f64, runs: u64) -> u64 {
-        ((work / runs as f64 - self.setting_up()) / self.step_work) as u64
+        ((work / runs as f64 - self.setting_up()) / self.work_per_step()) as u64
+    }
+
+    fn work_per_step(&self) -> f64 {
+        // A mean reads every entry at every step, one replicate at a time.
+        let averaging = 40.0 + 4.0 * self.start.len() as f64;
+        self.step_work + self.average_after.map_or(0.0, |_| averaging)
     }
 
     fn setting_up(&self) -> f64 {

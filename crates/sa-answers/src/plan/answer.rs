@@ -6,7 +6,8 @@ use sa_core::Stepsize;
 use serde::{Serialize, Serializer};
 
 use crate::{
-    Answer, Column, Comparison, Effort, Setup, Table, present::fact_table, short, short_up,
+    Alternative, Alternatives, Answer, BandEffort, Column, Comparison, Effort, Setup, Table,
+    present::fact_table, short, short_up,
 };
 
 /// A stepsize and a number of steps, with the error that they guarantee.
@@ -43,6 +44,12 @@ pub struct PlanAnswer {
     pub measured: bool,
     /// Whether it was proved from this model's own covariance. A plan that is neither is the worst-case one.
     pub from_model: bool,
+    /// The measured band that such a plan starts from, if any. Its `steps` are those at which it does, which are the
+    /// plan's own if the band meets the goal by itself.
+    pub band: Option<BandEffort>,
+    /// Plans of the same kind at a constant rate, and with averaging.
+    #[serde(flatten)]
+    pub alternatives: Alternatives,
     /// Why there is no measured plan, if one was looked for.
     pub not_measured: Option<String>,
     /// What was simulated in looking for one.
@@ -109,6 +116,18 @@ impl PlanAnswer {
             self.setup.units.describe(&plan.stepsize),
             short_up(plan.error * self.plain_factor().unwrap_or(1.0))
         )
+    }
+
+    fn describe_alternative(&self, plan: &Alternative) -> String {
+        let stepsize = self.setup.units.describe(&plan.stepsize);
+        let mut text = format!("{} steps of {stepsize}", plan.steps);
+        if let Some(step) = plan.polyak {
+            text += &format!(", and the mean of the iterates after step {step}");
+        }
+        match plan.epsilon {
+            Some(error) => format!("{text}, for an error of at most {}", short_up(error)),
+            None => text,
+        }
     }
 
     /// The factor from the norm to the plain values that errors are shown in, if they differ.
@@ -188,12 +207,27 @@ impl PlanAnswer {
             );
         }
         if let Some(reason) = &self.not_measured {
-            let instead = if self.from_model {
-                "this plan is proved from the model's covariance"
-            } else {
-                "this is the worst-case plan"
+            let proved = "this plan is proved from the model's covariance";
+            let instead = match (self.from_model, self.band) {
+                (true, Some(band)) if band.steps == self.steps => format!(
+                    "this plan is read from a band that holds {} runs (seed {})",
+                    band.runs, band.seed
+                ),
+                (true, Some(band)) => format!(
+                    "{proved}, and the band measured at step {} on {} runs (seed {})",
+                    band.steps, band.runs, band.seed
+                ),
+                (true, None) => proved.into(),
+                (false, _) => "this is the worst-case plan".into(),
             };
-            add("not measured", format!("{reason}, so {instead}"));
+            let label = self.band.map_or("not measured", |_| "not tested");
+            add(label, format!("{reason}, so {instead}"));
+        }
+        if let Some(plan) = &self.alternatives.constant_rate {
+            add("or a constant rate", self.describe_alternative(plan));
+        }
+        if let Some(plan) = &self.alternatives.averaged {
+            add("or averaging", self.describe_alternative(plan));
         }
         match (&self.worst_case, &self.no_worst_case) {
             _ if !self.measured && !self.from_model => {}

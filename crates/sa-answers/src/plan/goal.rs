@@ -1,6 +1,7 @@
 //! What a plan is for, and that in the norm which the planner works in.
 
 use sa_core::Requirement::Positive;
+use sa_theory::Target;
 
 use crate::{AnswerError, Units};
 
@@ -25,13 +26,6 @@ impl From<sa_experience::Goal> for Goal {
             sa_experience::Goal::Relative(share) => Self::Relative(share),
         }
     }
-}
-
-/// A [`Goal`] whose error is a number.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Target {
-    Error(f64),
-    Budget(u64),
 }
 
 impl Goal {

@@ -4,7 +4,7 @@ use sa_theory::FailureProbability;
 
 use super::{Planning, Schedule, Target};
 use crate::{
-    AnswerError, StepsizeChoice,
+    AnswerError, StepsizeChoice, Update,
     measure::{Candidates, Measurer},
     short,
 };
@@ -20,28 +20,17 @@ impl Planning<'_> {
         let harmonic = StepsizeChoice::HARMONIC;
         let default = &harmonic.stepsize(self.assumptions, FailureProbability::default(), 1)?;
         let candidates = match &self.fixed {
-            Some(fixed) => Candidates {
-                first: fixed.clone(),
-                rivals: Vec::new(),
-            },
-            None => Candidates {
-                first: default.clone(),
-                rivals: [Some(default), worst.map(|plan| &plan.stepsize)]
-                    .into_iter()
-                    .flatten()
-                    .cloned()
-                    .collect(),
-            },
+            Some(fixed) => Candidates::new(fixed.clone(), Vec::new()),
+            None => {
+                let rivals = [Some(default), worst.map(|plan| &plan.stepsize)];
+                let rivals = rivals.into_iter().flatten().cloned().collect();
+                Candidates::new(default.clone(), rivals)
+            }
         };
         match self.target {
             Target::Error(epsilon) => {
                 let most = worst.map_or(u64::MAX, |plan| plan.steps.saturating_sub(1));
-                let epsilon = self
-                    .request
-                    .goal
-                    .loss()
-                    .unwrap_or(self.scale.to_norm(epsilon));
-                measurer.for_error(candidates, epsilon, most)
+                measurer.for_error(candidates, self.tested_error(epsilon), most)
             }
             Target::Budget(steps) => {
                 let most = measurer.most_steps();
@@ -56,16 +45,25 @@ impl Planning<'_> {
         }
     }
 
-    pub fn why_not_measured(&self, measurer: &Measurer, worst: Option<&Schedule>) -> String {
+    /// What a run's error in the norm, or its loss, must be within.
+    pub fn tested_error(&self, epsilon: f64) -> f64 {
+        (self.request.goal.loss()).unwrap_or(self.scale.to_norm(epsilon))
+    }
+
+    /// The error at which the pilots of the user's constant rate levelled off, if that is too large.
+    pub fn level_error(&self, measurer: &Measurer) -> Option<f64> {
         /// After this many times the time to forget the start, the error has done falling.
         const SETTLED: f64 = 5.0;
-        let rate = self.fixed.as_ref().map_or(0.0, |it| it.at(0)) * self.assumptions.gap();
-        if let Some((steps, error)) = measurer.plateau
-            && rate * steps as f64 > SETTLED
-            && self.request.polyak.is_none()
-            && self.request.goal.loss().is_none()
-        {
-            let error = sa_core::significant(self.scale.of_norm(error), 2);
+        let (steps, error) = measurer.plateau?;
+        let rate = self.fixed.as_ref()?.at(0) * self.assumptions.gap();
+        let is_of_the_iterate = self.request.polyak.is_none() && self.request.goal.loss().is_none();
+        let falls_by_visits = matches!(self.subject.units.update, Update::ByVisits { .. });
+        (rate * steps as f64 > SETTLED && is_of_the_iterate && !falls_by_visits)
+            .then(|| sa_core::significant(self.scale.of_norm(error), 2))
+    }
+
+    pub fn why_not_measured(&self, measurer: &Measurer, worst: Option<&Schedule>) -> String {
+        if let Some(error) = self.level_error(measurer) {
             return format!(
                 "in simulation this constant rate levels off at an error of about {error}"
             );

@@ -1,6 +1,8 @@
 //! Which stepsize, and how many steps?
 
+mod alternatives;
 mod answer;
+mod from_band;
 mod goal;
 mod loss;
 mod measured;
@@ -8,15 +10,15 @@ mod planning;
 mod proved;
 
 use sa_core::Requirement::Positive;
-use sa_theory::{FailureProbability, Guarantee};
+use sa_theory::{FailureProbability, Guarantee, Target};
 
 use crate::{
     AnswerError, Problem, ProblemSpec, Resolved, StepsizeChoice, StepsizeRule, Subject, Update,
     Watch, measure::Measurer, outlier::outlying_reward,
 };
+pub use alternatives::{Alternative, Alternatives};
 pub use answer::{EpsilonIn, PlanAnswer, Schedule};
 pub use goal::Goal;
-use goal::Target;
 pub(crate) use loss::Episodes;
 use loss::GreedyLoss;
 use planning::Planning;
@@ -180,6 +182,9 @@ impl<'a> PlanRequest<&'a Subject<'a>> {
         {
             answer.default = measurer.compare(&default, &answer.stepsize, answer.steps)?;
             answer.untried_default = answer.default.is_none().then_some(default);
+        }
+        if answer.measured {
+            answer.alternatives = planning.measured_alternatives(&answer, &measurer)?;
         }
         Ok(planning
             .in_place_of_a_stall(&answer, &measurer)

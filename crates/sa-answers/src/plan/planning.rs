@@ -3,9 +3,11 @@
 use sa_core::{Assumptions, Stepsize};
 use sa_theory::{FailureProbability, TheoryError};
 
-use super::{EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule, Target, goal::ErrorScale};
+use super::{
+    Alternatives, EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule, Target, goal::ErrorScale,
+};
 use crate::{
-    AnswerError, StepsizeChoice, Subject, Watch, bound::Baseline, measure::Measurer,
+    AnswerError, OptionKey, StepsizeChoice, Subject, Watch, bound::Baseline, measure::Measurer,
     stepsize::usual_stepsize,
 };
 
@@ -19,6 +21,24 @@ pub(super) struct Planning<'a> {
     pub scale: ErrorScale,
     /// The user's stepsize.
     pub fixed: Option<Stepsize>,
+}
+
+/// The error where neither kind of plan was found. If no theory covers the run, only simulation can help.
+fn no_plan(
+    error: AnswerError,
+    not_measured: &str,
+    effort_helps: bool,
+    watch: &Watch,
+) -> AnswerError {
+    let AnswerError::Theory(why @ TheoryError::NoContraction { .. }) = &error else {
+        (watch.progress).note(&format!("no measured plan: {not_measured}"));
+        return error;
+    };
+    let mut reason = format!("a proved plan {why}; and {not_measured}");
+    if effort_helps {
+        reason += &format!(". To simulate more, give {}", OptionKey("effort"));
+    }
+    AnswerError::NoBound { reason }
 }
 
 impl<'a> Planning<'a> {
@@ -105,16 +125,10 @@ impl<'a> Planning<'a> {
                 let proved = self.proved(worst, measurer, watch);
                 // A walk that was cancelled has proved nothing.
                 watch.stage("planning")?;
-                if let Err(TheoryError::NoContraction { .. }) = proved {
-                    let effort = crate::OptionKey("effort");
-                    let reason = format!(
-                        "it can only be measured, but {reason}. A larger {effort} goes further"
-                    );
-                    return Err(AnswerError::NoBound { reason });
-                }
-                let proved = proved.inspect_err(|_| {
-                    watch.progress.note(&format!("no measured plan: {reason}"));
-                })?;
+                let effort_helps =
+                    self.level_error(measurer).is_none() && !measurer.is_limited_by_rounding();
+                let proved =
+                    proved.map_err(|error| no_plan(error, &reason, effort_helps, watch))?;
                 let does_better = |plan: &Schedule| self.scale.of_norm(plan.error) < proved.epsilon;
                 PlanAnswer {
                     not_measured: Some(reason),
@@ -176,6 +190,8 @@ impl<'a> Planning<'a> {
                 && !Baseline::new(self.assumptions, guarantee).is_beaten_by(plan.error),
             passed_over: None,
             measured: false,
+            band: None,
+            alternatives: Alternatives::default(),
             from_model: false,
             not_measured: None,
             simulation: None,

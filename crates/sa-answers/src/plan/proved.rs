@@ -1,10 +1,27 @@
 //! Plans that rest on an envelope: from the constants, or from the model's covariance.
 
 use sa_core::Stepsize;
-use sa_theory::{FailureProbability, Guarantee, KnownModel, Planner, TheoryError};
+use sa_theory::{
+    Candidate, FailureProbability, Guarantee, KnownModel, ModelPlanner, Planner, TheoryError,
+};
 
 use super::{PlanAnswer, Planning, Schedule, Target};
-use crate::{AnswerError, Watch, bound::Baseline, measure::Measurer, stepsize::has_light_tails};
+use crate::{
+    AnswerError, BandEffort, Watch, bound::Baseline, measure::Measurer, stepsize::has_light_tails,
+};
+
+/// A plan from the model's covariance.
+struct ModelPlan {
+    plan: Schedule,
+    /// The band that it starts from, up to the step at which it does.
+    band: Option<BandEffort>,
+}
+
+impl ModelPlan {
+    fn unaided(plan: Schedule) -> Self {
+        Self { plan, band: None }
+    }
+}
 
 impl Planning<'_> {
     pub fn planner(&self, stepsize: Option<&Stepsize>, guarantee: Guarantee) -> Planner<'_> {
@@ -66,17 +83,19 @@ impl Planning<'_> {
     }
 
     /// The better of the worst-case plan and that from the model's covariance. Only one is run, so each has
-    /// all the failure probability that the tests have left.
+    /// all the failure probability that the tests and a band have left.
     pub fn proved(
         &self,
         worst: Result<Schedule, TheoryError>,
-        measurer: &Measurer,
+        measurer: &mut Measurer,
         watch: &Watch,
-    ) -> Result<PlanAnswer, TheoryError> {
+    ) -> Result<PlanAnswer, AnswerError> {
+        watch.stage("planning from the model's covariance")?;
+        let Some(model) = self.known_model(watch) else {
+            return Ok(self.recommend_worst_case(self.fall_back(worst, measurer)?));
+        };
+        let found = self.by_the_model(&model, worst.as_ref().ok(), measurer, watch);
         let worst = self.fall_back(worst, measurer);
-        watch
-            .progress
-            .status("planning from the model's covariance");
         let is_better = |plan: &Schedule| match (self.target, &worst) {
             (Target::Error(_), Ok(worst)) => plan.steps < worst.steps,
             (Target::Error(_), Err(_)) => true,
@@ -88,14 +107,14 @@ impl Planning<'_> {
                     && (worst.as_ref()).map_or(true, |worst| plan.error < worst.error)
             }
         };
-        let plan = match (self.by_the_model(measurer, watch), &worst) {
-            (Some(Ok(plan)), _) if is_better(&plan) => plan,
+        let found = match (found, &worst) {
+            (Ok(found), _) if is_better(&found.plan) => found,
             (
-                Some(Err(TheoryError::OutOfReach { wanted, best })),
+                Err(AnswerError::Theory(TheoryError::OutOfReach { wanted, best })),
                 Err(TheoryError::OutOfReach { best: other, .. }),
             ) => {
                 let best = best.min(*other);
-                return Err(TheoryError::OutOfReach { wanted, best });
+                return Err(TheoryError::OutOfReach { wanted, best }.into());
             }
             _ => return Ok(self.recommend_worst_case(worst?)),
         };
@@ -104,32 +123,87 @@ impl Planning<'_> {
         let to_norm = sa_core::norms::largest(weights.iter().map(|weight| weight.recip()));
         Ok(PlanAnswer {
             from_model: true,
-            error: to_norm * self.scale.of_norm(plan.error),
+            band: found.band,
+            alternatives: self.proved_alternatives(&model, &found.plan, measurer)?,
+            error: to_norm * self.scale.of_norm(found.plan.error),
             no_worst_case: worst.as_ref().err().map(ToString::to_string),
             worst_case: worst.ok(),
-            ..self.recommend(plan)
+            ..self.recommend(found.plan)
         })
     }
 
-    /// The plan from the model's covariance, if it is a table's. Its error is the plain one over the scale.
-    pub fn by_the_model(
-        &self,
-        measurer: &Measurer,
-        watch: &Watch,
-    ) -> Option<Result<Schedule, TheoryError>> {
+    fn known_model(&self, watch: &Watch) -> Option<KnownModel> {
         let (operator, start) = self.subject.operator_and_start()?;
         let model = KnownModel::new(operator.tabular(start)?, &watch.cancel).ok()?;
-        let model = model.averaged_after(self.request.polyak);
-        let delta = FailureProbability::new(measurer.delta_left()).ok()?;
-        let plan = match self.target {
-            Target::Error(epsilon) => model.plan_for_error(epsilon, delta, self.fixed.as_ref()),
-            Target::Budget(steps) => model.plan_for_budget(steps, delta, self.fixed.as_ref()),
+        Some(model.averaged_after(self.request.polyak))
+    }
+
+    /// The plan from the model's covariance. It starts from a band if that promises to beat the others.
+    fn by_the_model(
+        &self,
+        model: &KnownModel,
+        worst: Option<&Schedule>,
+        measurer: &mut Measurer,
+        watch: &Watch,
+    ) -> Result<ModelPlan, AnswerError> {
+        let planner = self.model_planner(model, measurer.delta_left())?;
+        let unaided = match &self.fixed {
+            Some(fixed) => fixed.clone().into(),
+            None => planner.search()?,
         };
-        Some(plan.map(|plan| Schedule {
+        let plan = self.model_plan(&planner, &unaided);
+        let others = plan.iter().chain(worst);
+        let to_beat = others.map(|it| self.cost(it)).fold(f64::INFINITY, f64::min);
+        let Some(band) = self.plan_a_band(model, to_beat, measurer, watch)? else {
+            return Ok(ModelPlan::unaided(plan?));
+        };
+        let measured = self.measure_a_band(band, measurer)?;
+        // The band has had its chance to fail, whichever plan is taken.
+        let planner = self.model_planner(model, measurer.delta_left())?;
+        let unaided = self.model_plan(&planner, &unaided).map(ModelPlan::unaided);
+        let Some((candidate, band)) = measured else {
+            return Ok(unaided?);
+        };
+        let aided = self.model_plan(&planner, &candidate).map(|plan| ModelPlan {
+            band: Some(band).filter(|band| band.steps <= plan.steps),
+            plan,
+        });
+        Ok(match (aided, unaided) {
+            (Ok(aided), Ok(unaided)) if self.cost(&unaided.plan) <= self.cost(&aided.plan) => {
+                unaided
+            }
+            (aided, unaided) => aided.or(unaided)?,
+        })
+    }
+
+    pub fn model_planner<'m>(
+        &self,
+        model: &'m KnownModel,
+        delta: f64,
+    ) -> Result<ModelPlanner<'m>, TheoryError> {
+        model.planner(self.target, FailureProbability::new(delta)?)
+    }
+
+    /// Its error is the plain one over the scale.
+    pub fn model_plan(
+        &self,
+        planner: &ModelPlanner,
+        candidate: &Candidate,
+    ) -> Result<Schedule, TheoryError> {
+        let plan = planner.plan(candidate)?;
+        Ok(Schedule {
             stepsize: plan.stepsize,
             steps: plan.steps,
             error: plan.error / self.scale.of_norm(1.0),
-        }))
+        })
+    }
+
+    /// What a plan should keep small. A budget's error is squared, so that it compares as steps do.
+    pub fn cost(&self, plan: &Schedule) -> f64 {
+        match self.target {
+            Target::Error(_) => plan.steps as f64,
+            Target::Budget(_) => plan.error * plan.error,
+        }
     }
 
     /// The worst-case plan, at the failure probability that the tests have left.

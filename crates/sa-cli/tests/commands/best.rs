@@ -76,6 +76,33 @@ fn the_effort_that_is_named_lets_the_band_reach_far_enough() {
     assert!(enough["best_from"][0] == "measured-band" && enough["effort_needed"].is_null());
 }
 
+/// The error falls as `1/√k`, so a bound that has taken over at step 1e5 is near a third of the band at 1e4.
+#[test]
+fn the_effort_that_is_named_lets_the_model_envelope_take_over() {
+    let words = "bound forest --discount 0.95 --at 1e4,1e5 --effort";
+    let desk = Desk::new();
+    let short = desk.json(&format!("{words} 2e-5"));
+    let enough = desk.json(&format!("{words} {}", short["effort_needed"]));
+    assert_eq!(
+        enough["best_from"],
+        json!(["measured-band", "model-envelope"])
+    );
+    let [before, after] = [&short, &enough].map(|it| numbers(&it["best"]));
+    let most = 5.0 * after[0] / 10f64.sqrt();
+    assert!(after[1] < most && most < before[1] && enough["effort_needed"].is_null());
+}
+
+/// The walk has no sure range, and the envelope from its constants blows up.
+#[test]
+fn a_shortest_path_is_bounded_with_no_simulation() {
+    let words = "bound grid-4x4 --policy uniform --worst-case --at 1e3,1e8";
+    let answer = Desk::new().json(words);
+    let [best, exact] = ["best", "exact_rms_error"].map(|key| numbers(&answer[key]));
+    assert!(best[0].is_finite() && answer["vacuous_at"] == json!([1000]));
+    // One normal error has its 95% quantile at 1.96 times its root mean square.
+    assert!((1.0..5.0).contains(&(best[1] / (1.96 * exact[1]))));
+}
+
 /// Both actions end at once, so each Q-value is a mean of its own rewards. Those of `b` vary ten times as much.
 #[test]
 fn each_q_value_has_its_bound_and_the_policy_its_step() {
@@ -124,6 +151,49 @@ fn a_plan_that_cannot_be_tested_is_proved_from_the_model() {
     let words = format!("bound forest --beta {beta} --h {h} --delta 2e-9 --worst-case");
     let best = numbers(&desk.json(&format!("{words} --at {},{steps}", steps - 1))["best"]);
     assert!(best[0] > 0.05 && best[1] <= 0.05, "{best:?}");
+}
+
+/// A test leaves 0.8δ, and a band 0.6 of that.
+#[test]
+fn a_plan_that_starts_from_a_band_is_sharper_and_pays_for_it() {
+    let desk = Desk::new();
+    let words = "plan forest --discount 0.95 --steps 2e4";
+    let plan = desk.json(&format!("{words} --effort 5e-4"));
+    let unaided = desk.json(&format!("{words} --effort 1e-9"));
+    let error = |plan: &Value| plan["error"].as_f64().unwrap();
+    assert!(unaided["band"].is_null() && error(&plan) < 0.9 * error(&unaided));
+    let at_the_rest = desk.json(&format!("{words} --worst-case --delta 0.024"));
+    assert!(near(
+        &plan["worst_case"]["error"],
+        error(&at_the_rest),
+        1e-6
+    ));
+
+    // At 0.8δ `sa bound` measures the same band, and gives the model envelope half as much.
+    let run = format!("--beta {} --h {} --delta 0.04", plan["beta"], plan["h"]);
+    let bound = desk.json(&format!(
+        "bound forest --discount 0.95 {run} --at 2e4 --effort 5e-4"
+    ));
+    assert_eq!(plan["band"], bound["simulation"]);
+    let ratio = numbers(&bound["best"])[0] / error(&plan);
+    assert!((1.0..1.1).contains(&ratio), "{ratio}");
+}
+
+/// A test at this effort covers 7,000 steps, and a band 50,000. A band is about twice the 95% quantile, and the
+/// rms of 64 normal errors is off by half with probability below 1e-6.
+#[test]
+fn a_plan_too_long_to_test_is_read_from_a_band_that_reaches() {
+    let desk = Desk::new();
+    let words = "plan forest --discount 0.95 --epsilon 0.9 --effort";
+    let [plan, unaided] = ["0.002", "1e-9"].map(|effort| desk.json(&format!("{words} {effort}")));
+    let steps = plan["steps"].as_u64().unwrap();
+    assert!(plan["band"]["steps"] == steps && 3 * steps < unaided["steps"].as_u64().unwrap());
+    let run = format!("--beta {} --h {} --steps {steps}", plan["beta"], plan["h"]);
+    let checked = desk.json(&format!(
+        "validate forest --discount 0.95 {run} --replicates 64"
+    ));
+    let rms = *numbers(&checked["rms_error"]).last().unwrap();
+    assert!((1.96..6.0 * 1.96).contains(&(0.9 / rms)), "{rms}");
 }
 
 /// At the rate 0.05 the coin's error has the variance 0.05²·0.25/(1 − 0.975²), so 97.5% are within 0.25.
@@ -214,10 +284,15 @@ fn the_exact_error_of_linear_td_is_what_runs_show() {
     let desk = Desk::new();
     let checked = desk.json("validate boyan --steps 2000 --replicates 4096");
     let at = checked["at"].to_string().replace(['[', ']'], "");
-    let answer = desk.json(&format!("bound boyan --at {at},1e12 --worst-case"));
+    let answer = desk.json(&format!("bound boyan --at {at},1e10,1e12 --worst-case"));
     let exact = numbers(&answer["exact_rms_error"]);
     for (measured, exact) in numbers(&checked["rms_error"]).iter().zip(&exact) {
         assert!((measured / exact - 1.0).abs() < 0.1, "{measured} {exact}");
     }
-    assert!(exact[exact.len() - 1].is_infinite());
+    // In the long run the mean square falls as 1/k.
+    assert!(near(
+        &json!(exact[exact.len() - 2] / exact[exact.len() - 1]),
+        10.0,
+        0.01
+    ));
 }

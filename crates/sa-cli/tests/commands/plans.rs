@@ -13,14 +13,18 @@ fn number(value: &Value) -> f64 {
 
 /// The sorted last errors of a plain loop on `coin`, whose value at discount 0.5 is 1.
 fn coin_errors(plan: &Value, runs: u64) -> Vec<f64> {
-    let [beta, h] = [&plan["beta"], &plan["h"]].map(number);
+    let [beta, h, power] = [&plan["beta"], &plan["h"], &plan["power"]].map(number);
+    let steps = plan["steps"].as_u64().unwrap();
+    let averaged = steps - plan["polyak"].as_u64().unwrap_or(steps - 1);
     let run = |run| {
         let mut rng = stream(7, run, 0);
-        let mut q = 0.0f64;
-        for k in 0..plan["steps"].as_u64().unwrap() {
-            q += beta / (k as f64 + h) * (f64::from(rng.random::<bool>()) + 0.5 * q - q);
+        let (mut q, mut sum) = (0.0, 0.0);
+        for k in 0..steps {
+            let rate = beta / (k as f64 + h).powf(power);
+            q += rate * (f64::from(rng.random::<bool>()) + 0.5 * q - q);
+            sum += q * f64::from(k + averaged >= steps);
         }
-        (q - 1.0).abs()
+        (sum / averaged as f64 - 1.0).abs()
     };
     let mut errors: Vec<_> = (0..runs).map(run).collect();
     errors.sort_by(f64::total_cmp);
@@ -41,6 +45,48 @@ fn a_plain_loop_meets_a_measured_plan_with_little_to_spare() {
         assert!(plan["beta"] == 4.0 || !goal.contains("beta"));
         assert!(plan["steps"] == 100 || !goal.contains("steps"));
     }
+}
+
+/// The false-alarm rate is as above, for each of four plans.
+#[test]
+fn a_plain_loop_meets_the_plans_at_a_constant_rate_and_with_averaging() {
+    for goal in ["--epsilon 0.2", "--steps 100"] {
+        let plan = Desk::new().json(&format!("{COIN} {goal}"));
+        let (constant, averaged) = (&plan["constant_rate"], &plan["averaged"]);
+        assert!(plan["power"] == 1.0 && constant["power"] == 0.0, "{plan}");
+        assert!(constant["polyak"].is_null() && averaged["polyak"].is_u64());
+        for other in [constant, averaged] {
+            let (errors, error) = (coin_errors(other, 10_000), number(&other["epsilon"]));
+            assert!(
+                errors[9400] <= error && error <= 1.3 * errors[9500],
+                "{other}"
+            );
+        }
+    }
+    let own = Desk::new().json(&format!("{COIN} --epsilon 0.2 --beta 4"));
+    assert!(own["constant_rate"].is_null() && own["averaged"].is_null());
+}
+
+/// `sa bound` gives half of δ to the model envelope.
+#[test]
+fn a_proved_plan_has_proved_alternatives() {
+    let desk = Desk::new();
+    let plan = desk.json(&format!("{COIN} --epsilon 0.01 --delta 1e-9 --effort 1e-6"));
+    assert!(plan["from_model"] == true && plan["band"].is_null());
+    for other in [&plan["constant_rate"], &plan["averaged"]] {
+        let (rate, steps) = (&other["beta"], other["steps"].as_u64().unwrap());
+        let polyak = other["polyak"].as_u64();
+        let polyak = polyak.map_or(String::new(), |step| format!("--polyak {step}"));
+        let run = format!("coin --discount 0.5 --constant {rate} {polyak} --delta 2e-9");
+        let bound = desk.json(&format!(
+            "bound {run} --worst-case --at {},{steps}",
+            steps - 1
+        ));
+        assert!(number(&bound["best"][0]) > 0.01 && number(&bound["best"][1]) <= 0.01);
+    }
+    // No method reaches 0.01 in fewer than (6.1σ/(λ'ε))² steps, and the mean of the iterates nears that.
+    let steps = |key: &str| number(&plan[key]["steps"]);
+    assert!(3.7e5 < steps("averaged") && steps("averaged") < steps("constant_rate"));
 }
 
 #[test]

@@ -419,6 +419,10 @@ class Plan(Result):
     plain_error: float | None
     #: Only for a `Contraction`: whether it was `audited`, and the claims `not_refuted` and `inconclusive`.
     audit: Record
+    #: A plan for the same goal at the constant rate `beta`, if one was found. It has its own `steps` and `epsilon`.
+    constant_rate: Record | None
+    #: The same for the mean of the iterates after the step `polyak`.
+    averaged: Record | None
     #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.
     run: Record
     #: Set if the stepsize stops the learning.

@@ -1,6 +1,6 @@
 //! The model as seen from its computed fixed point `x̂`. Everything here is an error `x − x̂`.
 
-use sa_core::{Tabular, norms::largest};
+use sa_core::{Family, Tabular, norms::largest};
 
 use super::value::Tangent;
 
@@ -78,8 +78,8 @@ pub(super) struct Dynamics {
     pub top_rate: f64,
     /// By pair: `μ` over the largest.
     pub rates: Vec<f64>,
-    /// Where every iterate surely is.
-    pub sure: Extent,
+    /// Where every iterate surely is, however long the run. At discount 1 it may be infinite.
+    sure: Extent,
 }
 
 impl Dynamics {
@@ -168,6 +168,23 @@ impl Dynamics {
 
     pub fn surprises(&self, pair: usize) -> &[f64] {
         &self.surprises[self.table.first_outcomes[pair]..self.table.first_outcomes[pair + 1]]
+    }
+
+    /// Claim M2: where every iterate up to `step` surely is. A step adds at most its stepsize times a surprise to
+    /// the largest error on either side, so this is finite.
+    pub fn sure_until(&self, stepsize: Family, step: u64) -> Extent {
+        let total = stepsize.sum(0..step) * (1.0 + 1e-9);
+        let rounding = largest(self.rounding.iter().copied());
+        let side = |start: &[f64], sign: f64| {
+            let first = start.iter().fold(0f64, |most, error| most.max(*error));
+            let surprise = (self.surprises.iter()).fold(0f64, |most, it| most.max(sign * it));
+            vec![first + total * (surprise + rounding); self.dim()]
+        };
+        let start = self.start();
+        self.sure.within(&Extent {
+            above: side(&start.above, 1.0),
+            below: side(&start.below, -1.0),
+        })
     }
 
     /// Claim M2: an entry stays between its start and its targets, so each pass gives a sure extent from

@@ -16,6 +16,7 @@ mod walk;
 use std::ops::RangeInclusive;
 
 use dynamics::{Dynamics, Extent};
+pub use plan::{Candidate, ModelPlanner, Target};
 use record::{Reach, Record};
 use response::{FASTEST_PACE, Responses};
 use sa_core::{Cancel, Family, Stepsize, Tabular, norms::largest};
@@ -143,6 +144,7 @@ impl KnownModel {
             last_step,
             furthest: if has_choices { FURTHEST_STEP } else { 0 },
             goal: f64::NEG_INFINITY,
+            average_after: self.average_after,
         };
         let record = Record::new(self, (stepsize, delta), restarts, reach)?;
         // An action that is behind in every iterate is behind in their mean.
@@ -159,7 +161,7 @@ impl KnownModel {
     fn beginning(&self, stepsize: &Stepsize) -> Result<(u64, Extent), TheoryError> {
         Ok(match self.first_step(stepsize)? {
             0 => (0, self.dynamics.start()),
-            first => (first, self.dynamics.sure.clone()),
+            first => (first, self.dynamics.sure_until(family(stepsize)?, first)),
         })
     }
 

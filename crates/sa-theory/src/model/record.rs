@@ -24,11 +24,14 @@ pub(super) struct Reach {
     pub furthest: u64,
     /// An error within which to stop at once.
     pub goal: f64,
+    /// The step after which the error is that of the mean.
+    pub average_after: Option<u64>,
 }
 
 /// What has been proved so far.
 pub(super) struct Record<'a> {
     model: &'a KnownModel,
+    stepsize: Family,
     reach: Reach,
     delta: f64,
     mean: Option<Mean<'a>>,
@@ -49,13 +52,14 @@ impl<'a> Record<'a> {
         reach: Reach,
     ) -> Result<Self, TheoryError> {
         let (first, start) = model.beginning(stepsize)?;
-        let (family, after) = (family(stepsize)?, model.average_after);
+        let (family, after) = (family(stepsize)?, reach.average_after);
         let initial = model.dynamics.start();
         // A level is for three events of a pair. The mean of its `z` adds two, and a `Δ` with two sides one.
         let has_two_sides = model.dynamics.table.value.is_some();
         let events = 3.0 + 2.0 * f64::from(after.is_some()) + f64::from(has_two_sides);
         let mut record = Self {
             model,
+            stepsize: family,
             reach,
             delta: delta.get() * (3.0 / events),
             mean: after.map(|after| Mean::new(model, family, after, first.max(after))),
@@ -65,7 +69,7 @@ impl<'a> Record<'a> {
             work: 0.0,
         };
         record.add_the_sure_extent(first);
-        let mut walk = record.walk(family, first, start);
+        let mut walk = record.walk(first, start);
 
         // A mean needs `z` to start afresh where it does, and never again.
         let latest = after.map_or(reach.last_step, |after| {
@@ -84,7 +88,7 @@ impl<'a> Record<'a> {
             let must = walk.step < restart.step || Some(restart.step) == after;
             if must || restart.error < model.radius(&known) {
                 let extent = known.within(&Extent::uniform(known.above.len(), error));
-                walk = record.walk(family, restart.step, extent);
+                walk = record.walk(restart.step, extent);
             }
         }
         let furthest = match after {
@@ -95,10 +99,10 @@ impl<'a> Record<'a> {
         Ok(record)
     }
 
-    fn walk(&self, stepsize: Family, step: u64, extent: Extent) -> Walk<'a> {
+    fn walk(&self, step: u64, extent: Extent) -> Walk<'a> {
         Walk::new(
             self.model,
-            (stepsize, self.delta, self.reach.growth),
+            (self.stepsize, self.delta, self.reach.growth),
             step,
             extent,
         )
@@ -127,11 +131,15 @@ impl<'a> Record<'a> {
         self.stairs.push((end, self.model.radius(extent)));
     }
 
+    fn sure_until(&self, step: u64) -> Extent {
+        self.model.dynamics.sure_until(self.stepsize, step)
+    }
+
     fn add_the_sure_extent(&mut self, end: u64) {
         let after = self.mean.as_ref().map(|mean| mean.after.min(end));
         for end in after.into_iter().chain([end]) {
             if self.step() < end {
-                self.add(end, &self.model.dynamics.sure, None);
+                self.add(end, &self.sure_until(end), None);
             }
         }
     }
@@ -152,7 +160,7 @@ impl<'a> Record<'a> {
             self.work += walk.work - before;
             let Some(proved) = proved else {
                 self.add_the_sure_extent(end);
-                return Ok(self.model.dynamics.sure.clone());
+                return Ok(self.sure_until(end));
             };
             self.add(walk.step, &proved.extent, Some(&proved));
         }

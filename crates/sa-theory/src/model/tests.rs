@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use sa_core::{
-    Cancel, ConvexValue, Stepsize, Tabular, TabularOutcome,
+    Cancel, ConvexValue, Family, Stepsize, Tabular, TabularOutcome,
     ndarray::{Array1, Array2, Axis},
     norms::largest,
     rand::Rng,
@@ -189,8 +189,8 @@ impl<'a> ByStep<'a> {
         })
     }
 
-    fn step(&mut self, step: u64, s: f64, noise: &[PairNoise]) {
-        let dynamics = &self.model.dynamics;
+    fn step(&mut self, step: u64, stepsize: Family, noise: &[PairNoise]) {
+        let (dynamics, s) = (&self.model.dynamics, stepsize.at(step as f64));
         let [_, mut leads] = self.bounds(step);
         if dynamics.table.value.is_some() {
             leads = some_leads(dynamics, &leads.to_vec(), |q| f64::from(q as u32 % 2)).into();
@@ -214,9 +214,10 @@ impl<'a> ByStep<'a> {
             self.draws[slot] = fresh;
         }
         let [spreads, _] = self.bounds(step + 1);
+        let sure = dynamics.sure_until(stepsize, step + 1);
         for (q, centre) in dynamics.table.fixed_point.iter().enumerate() {
-            self.high[q] = self.high[q].min(centre + dynamics.sure.above[q] + spreads[q]);
-            self.low[q] = self.low[q].max(centre - dynamics.sure.below[q] - spreads[q]);
+            self.high[q] = self.high[q].min(centre + sure.above[q] + spreads[q]);
+            self.low[q] = self.low[q].max(centre - sure.below[q] - spreads[q]);
         }
     }
 }
@@ -232,7 +233,7 @@ fn excess(model: &KnownModel, stepsize: &Stepsize, growth: f64, steps: u64) -> f
         let from = walk.step;
         let proved = walk.advance(first + steps).unwrap();
         for step in from..walk.step {
-            by_step.step(step, stepsize.at(step), &proved.noise);
+            by_step.step(step, settings.0, &proved.noise);
             let [spreads, leads] = by_step.bounds(step + 1);
             for (q, centre) in model.dynamics.table.fixed_point.iter().enumerate() {
                 // The blocks cut `y` to the sure extent by their own, larger, `b`.
@@ -327,6 +328,35 @@ proptest! {
                 }
                 prop_assert!(variance <= bound.variance + 1e-12);
             }
+        }
+    }
+}
+
+/// A state pays 1 and stays, or pays −3 and ends. A run that always stays gains each stepsize.
+#[test]
+fn with_no_range_the_luckiest_run_is_at_the_edge_of_the_sure_extent() {
+    let outcome = |next, reward| TabularOutcome {
+        next,
+        probability: 0.5,
+        reward,
+    };
+    let dynamics = Dynamics::new(Tabular {
+        first_pairs: vec![0, 1, 1],
+        first_outcomes: vec![0, 2],
+        outcomes: vec![outcome(0, 1.0), outcome(1, -3.0)],
+        discount: 1.0,
+        fixed_point: vec![-2.0],
+        start: vec![0.0],
+        range: [f64::NEG_INFINITY, f64::INFINITY],
+        ..random_table(0, 0.5, false)
+    });
+    for power in [0.0, 0.6, 1.0] {
+        let stepsize = family(&Stepsize::polynomial(0.9, 3.0, power).unwrap()).unwrap();
+        let mut error = 2.0;
+        for step in 0..500 {
+            error += stepsize.at(step as f64);
+            let sure = dynamics.sure_until(stepsize, step + 1).above[0];
+            assert!(error <= sure && sure < 1.01 * error, "{error} {sure}");
         }
     }
 }

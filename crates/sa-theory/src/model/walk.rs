@@ -88,7 +88,7 @@ impl<'a> Walk<'a> {
         self.model.dynamics.top_rate * self.stepsize.at(step as f64)
     }
 
-    /// Takes one block, which ends by `limit`. Nothing if the noise feeds on the extent without bound.
+    /// Takes one block, which ends by `limit`. Nothing if no guess holds, or the extent overflows.
     pub fn advance(&mut self, limit: u64) -> Option<Proved> {
         if !self.extent.sides().all(f64::is_finite) {
             return None;
@@ -125,17 +125,18 @@ impl<'a> Walk<'a> {
         let dynamics = &self.model.dynamics;
         let below = dynamics.drift_below(&self.drift.below, block, self.most_passes());
         self.work += below.passes as f64 * dynamics.pass_work();
+        let sure = dynamics.sure_until(self.stepsize, self.step + block.steps);
         let (mut guess, mut shortfall) = (self.extent.clone(), 0.0);
         for attempt in 0..tries {
             let share = (0.01 * 2f64.powi(attempt)).min(1.0);
             let widths = guess.above.iter().zip(&guess.below);
             let margin = |(above, below): (&f64, &f64)| share * (above + below + 0.1 * shortfall);
-            guess = (guess.widened(&widths.map(margin).collect::<Vec<_>>())).within(&dynamics.sure);
+            guess = (guess.widened(&widths.map(margin).collect::<Vec<_>>())).within(&sure);
             // Squares of these must not overflow.
             if !guess.sides().all(|side| side.abs() < 1e140) {
                 return None;
             }
-            let proved = self.prove(block, &guess, &below);
+            let proved = self.prove(block, &guess, &sure, &below);
             let sides = || proved.extent.sides().zip(guess.sides());
             if sides().all(|(proved, guess)| proved <= guess) {
                 return Some(proved);
@@ -151,7 +152,7 @@ impl<'a> Walk<'a> {
     }
 
     /// What holds of a block for as long as `x` is within `guess`.
-    fn prove(&mut self, block: Block, guess: &Extent, below: &Drift) -> Proved {
+    fn prove(&mut self, block: Block, guess: &Extent, sure: &Extent, below: &Drift) -> Proved {
         let (dynamics, responses) = (&self.model.dynamics, &self.model.responses);
         let noise = dynamics.noise(guess);
         let memory = self.memory.after((dynamics, responses), &noise, block, 0.0);
@@ -163,11 +164,11 @@ impl<'a> Walk<'a> {
         self.work += (above.passes + 16) as f64 * dynamics.pass_work()
             + (2 * dynamics.dim() * responses.groups.len()) as f64;
 
-        let possible = dynamics.sure.widened(&spreads);
+        let possible = sure.widened(&spreads);
         let of_y = |above, below| Extent { above, below }.within(&possible);
         let drift = of_y(above.throughout, below.throughout.clone());
         Proved {
-            extent: drift.widened(&spreads).within(&dynamics.sure),
+            extent: drift.widened(&spreads).within(sure),
             end: of_y(above.at_the_end, below.at_the_end.clone()),
             drift,
             leads,
