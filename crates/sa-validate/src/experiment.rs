@@ -226,6 +226,7 @@ impl<'a> Experiment<'a> {
             self.operator,
             &self.converges_to,
             norm.to_string(),
+            self.average_after,
         )?)
     }
 

@@ -29,6 +29,8 @@ pub struct Entrant {
     pub error_from: String,
     /// The norm that they are in.
     pub norm: String,
+    /// The step after which its iterates are averaged, if they are.
+    pub averaged_after: Option<u64>,
     /// Its checkpoints: the most steps that it can take within each of the race's numbers of samples.
     pub steps: Vec<u64>,
     /// The samples that it has drawn by each.
@@ -126,6 +128,7 @@ impl Race {
         operator: &dyn Operator,
         error_from: &str,
         norm: String,
+        averaged_after: Option<u64>,
     ) -> Result<(), AnswerError> {
         if self.entrants.iter().any(|other| other.name == name) {
             let value = format!("{name} twice");
@@ -134,13 +137,14 @@ impl Race {
         let within = |&samples: &u64| steps_within(operator, samples);
         let steps = self.samples.iter().map(within).dedup().collect_vec();
         if steps.last() > Some(&MOST_STEPS) {
-            let value = format!("more, for {name}");
-            return Err(AnswerError::value("steps", "at most 1e15", value));
+            let (expected, value) = ("at most 1e15 for each", format!("as many as {name} needs"));
+            return Err(AnswerError::value("steps", expected, value));
         }
         self.entrants.push(Entrant {
             name: name.into(),
             error_from: error_from.into(),
             norm,
+            averaged_after,
             samples: steps.iter().map(|&step| operator.samples(step)).collect(),
             steps,
         });

@@ -25,6 +25,7 @@ fn every_algorithm_draws_as_many_samples_and_gets_the_numbers_of_its_own_run() {
         let (entrant, case) = (&race["race"]["entrants"][index], &race["cases"][index]);
         assert_eq!(entrant["samples"], samples, "{name}");
         assert_eq!(entrant["error_from"], target);
+        assert_eq!(entrant["averaged_after"], 4 * pace);
         assert_eq!(case["at"], json!([1, 2, 5, 10, 20].map(|it| it * pace)));
         let alone = desk.json(&format!(
             "validate garnet:5,3,2 --replicates 8 --algorithm {name} --steps {} --polyak {}",

@@ -66,7 +66,8 @@ def race(ax: Any, entrants: Sequence[Any], cases: Sequence[Any]) -> Any:
         ax.fill_between(entrant.samples, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
     shade = "5% to 95% of runs" + (f"; errors are from {origins[0]}" if common else "")
     ax.fill_between([], [], [], color="grey", alpha=0.15, linewidth=0, label=shade)
-    measure = "rms error" if len(norms) > 1 else f"rms error in the {norms.pop()} norm"
+    measure = "rms error of the average" if all(it.averaged_after is not None for it in entrants) else "rms error"
+    measure += "" if len(norms) > 1 else f" in the {norms.pop()} norm"
     ax.set(xscale="log", yscale="log", xlabel="samples", ylabel=measure)
     for text in ax.legend(fontsize="small").get_texts():
         text.set_parse_math(False)

@@ -31,9 +31,11 @@ impl Race {
     }
 
     fn measure(&self) -> String {
+        let all_average = self.entrants.iter().all(|it| it.averaged_after.is_some());
+        let of = if all_average { " of the average" } else { "" };
         match self.common_norm() {
-            Some(norm) => format!("rms error in the {norm} norm"),
-            None => "rms error".into(),
+            Some(norm) => format!("rms error{of} in the {norm} norm"),
+            None => format!("rms error{of}"),
         }
     }
 
@@ -57,6 +59,10 @@ impl Race {
             let last = |values| entrant.value_within(u64::MAX, values);
             let error = |&samples: &u64| entrant.value_within(samples, &case.rms_error);
             let stepsize = case.facts.iter().find(|(label, _)| label == "stepsize");
+            let mut stepsize = stepsize.map(|fact| fact.1.clone()).unwrap_or_default();
+            if let Some(step) = entrant.averaged_after {
+                stepsize += &format!(", averaged after step {step}");
+            }
             let (low, high) = (&case.quantiles.q05, &case.quantiles.q95);
             let mut row = vec![entrant.name.clone()];
             row.extend(shown.iter().map(error));
@@ -64,7 +70,7 @@ impl Race {
                 format!("{} to {}", last(low), last(high)),
                 case.replicates.to_string(),
                 case.at.last().map(u64::to_string).unwrap_or_default(),
-                stepsize.map(|fact| fact.1.clone()).unwrap_or_default(),
+                stepsize,
                 self.origin(entrant),
             ]);
             row

@@ -141,6 +141,7 @@ mod tests {
             name: name.into(),
             error_from: String::new(),
             norm: String::new(),
+            averaged_after: None,
             steps: vec![steps],
             samples: vec![1000],
         };

@@ -128,10 +128,17 @@ impl LineUp {
         let mut cases = Vec::new();
         for fitted in &all {
             let (name, operator) = (fitted.name(&contested), &*fitted.operator);
-            race.enter(&name, operator, &fitted.error_from, fitted.norm.clone())?;
+            let polyak = before_averaging.map(|samples| steps_within(operator, samples));
+            race.enter(
+                &name,
+                operator,
+                &fitted.error_from,
+                fitted.norm.clone(),
+                polyak,
+            )?;
             let mut case = fitted.settings.clone();
             case.steps = Some(Count(steps_within(operator, samples)));
-            case.polyak = before_averaging.map(|samples| Count(steps_within(operator, samples)));
+            case.polyak = polyak.map(Count);
             cases.push(case);
         }
         Ok(Self {
