@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from models import GOLDEN, Array, Mdp, Run, U, alias_tables, mix, pick_tables
 
+LN_2 = float(np.log(2))
+
 
 @numba.njit(parallel=True, fastmath=True)
 def scalar_kernel(
@@ -35,6 +37,28 @@ def scalar_kernel(
             peak = max(peak, error)
         last[r], worst[r] = error, peak
     return last, worst
+
+
+@numba.njit(inline="always", fastmath=True)
+def exp(x: float) -> float:
+    """For `x ≤ 0`, to 14 digits. Unlike the C library's, it can be vectorised."""
+    x = max(x, -700.0)
+    twos = np.floor(x / LN_2 + 0.5)
+    rest, series = x - twos * LN_2, 1.0
+    for n in range(11, 0, -1):
+        series = 1 + series * rest * (1 / n)
+    return float(series * np.int64((np.int64(twos) + 1023) << 52).view(np.float64))
+
+
+@numba.njit(inline="always", fastmath=True)
+def log(x: float) -> float:
+    """The same for `x ≥ 1`, by the series of artanh."""
+    twos = (np.float64(x * 2**0.5).view(np.int64) >> 52) - 1023
+    rest = x * np.int64((1023 - twos) << 52).view(np.float64)
+    ratio, series = (rest - 1) / (rest + 1), 0.0
+    for n in range(17, 0, -2):
+        series = 1 / n + series * ratio * ratio
+    return float(twos * LN_2 + 2 * ratio * series)
 
 
 @cache
@@ -74,9 +98,9 @@ def lane_kernel(lanes: int, relative: bool, temperature: float, averages: bool) 
                         target[:] = 0.0
                         for i in range(first[s], first[s + 1]):
                             for j in range(lanes):
-                                target[j] += np.exp((q[i, j] - v[s, j]) / temperature)
+                                target[j] += exp((q[i, j] - v[s, j]) / temperature)
                         for j in range(lanes):
-                            v[s, j] += temperature * np.log(target[j])
+                            v[s, j] += temperature * log(target[j])
                 step = beta / (k + 2 * beta)
                 error[:] = -1e300 if relative else 0.0
                 if relative:

@@ -10,7 +10,9 @@ use crate::{
     seams,
 };
 
-pub const MODEL: &str = "garnet:50,4,3";
+const MODEL: &str = "garnet:50,4,3";
+/// Errors are compared on this one. On the larger, they are mostly those of pairs that are seldom tried.
+const SMALL_MODEL: &str = "garnet:12,4,3";
 pub const DISCOUNT: f64 = 0.9;
 const EPSILON: f64 = 0.1;
 const TEMPERATURE: f64 = 0.5;
@@ -39,7 +41,7 @@ fn rows(features: &str) -> [Row; 8] {
     };
     let behaviour = format!("epsilon-greedy:{EPSILON}");
     let along = |name| json!({ "algorithm": name, "trajectory": true, "behaviour": behaviour });
-    // With a smaller β the actions that are seldom tried would learn nothing, and every error would be theirs.
+    // With a smaller β the actions that are seldom tried would learn nothing.
     let exploring =
         |value| json!({ "epsilon": EPSILON, "beta": 1e4, "value": { "epsilon": value } });
     [
@@ -55,43 +57,43 @@ fn rows(features: &str) -> [Row; 8] {
             json!({ "beta": 20, "value": { "epsilon": 1 } }),
             4e8,
         ),
-        row("SARSA, ε-greedy", along("sarsa"), exploring(EPSILON), 5e7),
+        row("SARSA, ε-greedy", along("sarsa"), exploring(EPSILON), 2.5e7),
         row(
             "Expected SARSA, ε-greedy",
             along("expected-sarsa"),
             exploring(EPSILON),
-            5e7,
+            2.5e7,
         ),
         row(
             "double Q-learning, ε-greedy",
             along("double-q-learning"),
             exploring(0.0),
-            5e7,
+            2.5e7,
         ),
         row(
             "double Q-learning, every pair",
             json!({ "algorithm": "double-q-learning" }),
             json!({ "beta": 40 }),
-            2e8,
+            1e8,
         ),
         row(
             "tabular TD(λ)",
             json!({ "algorithm": "td-lambda", "trajectory": true, "trace": TRACE }),
             json!({ "beta": 500, "delay": 8 }),
-            2e7,
+            1e7,
         ),
         row(
             "linear TD(λ), 8 features",
             json!({ "algorithm": "td-lambda", "trajectory": true, "trace": TRACE, "features": features }),
             json!({ "beta": 20, "delay": 16 * FEATURES }),
-            4e7,
+            2e7,
         ),
     ]
 }
 
-/// Compares the last errors of many short runs, and gives a row of a table.
-fn agreement(work: &Work, harness: &mut Harness, samples: f64) -> Result<String> {
-    let replicates = if SIZE < 1.0 { 256 } else { 2048 };
+/// Compares the last errors of many short runs, and prints a row of a table.
+fn agreement(work: &Work, harness: &mut Harness, samples: f64) -> Result<()> {
+    let replicates = 512;
     let (stepsize, steps, request) = work.run(replicates, samples)?;
     let summary = Replicates::new(stepsize, steps, replicates).run(work.operator)?;
     let ours = (summary.errors().last().context("no checkpoint")?).root_mean_square();
@@ -106,18 +108,19 @@ fn agreement(work: &Work, harness: &mut Harness, samples: f64) -> Result<String>
         work.name
     );
     let (name, ours, theirs) = (work.name, short(ours), short(theirs));
-    Ok(format!(
-        "| {name} | {replicates} | {steps} | {ours} | {theirs} | {apart:.1} |"
-    ))
+    println!("| {name} | {replicates} | {steps} | {ours} | {theirs} | {apart:.1} |");
+    Ok(())
 }
 
-pub fn run(harness: &mut Harness) -> Result<()> {
-    let mdp = built_in(MODEL)?;
+/// Gives `print` each algorithm on the model, with its samples.
+fn for_each_row(
+    harness: &mut Harness,
+    model: &str,
+    print: impl Fn(&Work, &mut Harness, f64) -> Result<()>,
+) -> Result<()> {
+    let mdp = built_in(model)?;
     let chain = mdp.under_policy(&mdp.uniform_policy())?;
     let (_, features) = random_features(harness, mdp.state_count(), FEATURES)?;
-    let mut agreements = Vec::new();
-    println!("On {MODEL}. The target is a ratio of 2.\n");
-    columns();
     for mut row in rows(&features) {
         let predicts = row.settings.get("trace").is_some();
         row.settings["model"] = json!(harness.export(if predicts { &chain } else { &mdp })?);
@@ -142,10 +145,13 @@ pub fn run(harness: &mut Harness) -> Result<()> {
             request: row.request,
             options: options.join(" "),
         };
-        agreements.push(agreement(&work, harness, SIZE * row.samples)?);
-        work.compare(harness, 256, SIZE * row.samples)?;
+        print(&work, harness, SIZE * row.samples)?;
     }
-    println!();
+    Ok(())
+}
+
+pub fn run(harness: &mut Harness) -> Result<()> {
+    println!("The last errors, on {SMALL_MODEL}.\n");
     header(&[
         "Algorithm",
         "Replicates",
@@ -154,6 +160,12 @@ pub fn run(harness: &mut Harness) -> Result<()> {
         "The peer's",
         "Standard errors apart",
     ]);
-    println!("{}\n", agreements.join("\n"));
-    seams::run(&mdp)
+    for_each_row(harness, SMALL_MODEL, agreement)?;
+    println!("\nThe speed, on {MODEL}. The target is a ratio of 2.\n");
+    columns();
+    for_each_row(harness, MODEL, |work, harness, samples| {
+        work.compare(harness, 256, samples).map(drop)
+    })?;
+    println!();
+    seams::run(&built_in(MODEL)?)
 }

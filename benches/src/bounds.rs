@@ -39,7 +39,7 @@ pub fn run(harness: &mut Harness) -> Result<()> {
     {
         let mut words = format!("{command} --threads 2 --json");
         if SIZE < 1.0 && !command.contains("--worst-case") {
-            words += &format!(" --effort {SIZE}");
+            words += &format!(" --effort {}", SIZE * SIZE);
         }
         let (seconds, printed) = harness.sa(&words)?;
         let limit = match limit {
