@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,8 @@ def race(ax: Any, entrants: Sequence[Any], cases: Sequence[Any]) -> Any:
     measure = "rms error of the average" if all(it.averaged_after is not None for it in entrants) else "rms error"
     measure += "" if len(norms) > 1 else f" in the {norms.pop()} norm"
     ax.set(xscale="log", yscale="log", xlabel="samples", ylabel=measure)
-    for text in ax.legend(fontsize="small").get_texts():
-        text.set_parse_math(False)
+    # Below the axes, so that it hides no curve.
+    legend = ax.legend(fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(0, -0.15), borderaxespad=0)
+    for text in legend.get_texts():
+        text.set(text=fill(text.get_text(), 72), parse_math=False)
     return ax
