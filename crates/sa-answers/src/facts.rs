@@ -48,6 +48,10 @@ pub fn facts(assumptions: &Assumptions) -> Vec<(String, String)> {
         ("norm of errors", Some(norm_of_errors(norm))),
         ("contraction factor λ", factor),
         ("contraction", instead),
+        (
+            "strong monotonicity c",
+            noise.refinements.pull.map(|it| short(it.strength)),
+        ),
         ("second norm", second_norm),
         ("ζ₁, ζ₂", Some(zetas)),
         ("initial error", Some(short_up(assumptions.initial_error))),

@@ -12,6 +12,7 @@ mod own;
 mod plan;
 pub mod present;
 mod problem;
+mod regression;
 mod run;
 mod settings;
 mod setup;
@@ -23,7 +24,7 @@ mod subject;
 pub use algorithms::Algorithm;
 pub use bound::files::CurveFiles;
 pub use bound::{
-    Best, BestFrom, BoundAnswer, BoundCurve, BoundRequest, PlannedBounds, bounds_at,
+    Best, BestFrom, BoundAnswer, BoundCurve, BoundRequest, PlannedBounds, SplitCurve, bounds_at,
     require_a_bound,
 };
 pub use catalogue::Catalogue;

@@ -44,12 +44,17 @@ pub enum Update {
         /// The most that a state's value can be off, per unit of error.
         value_factor: f64,
     },
+    /// SGD, whose errors are those of its weights, in the norm.
+    Gradient {
+        /// The learning rate for a stepsize of 1.
+        scale: f64,
+    },
 }
 
 /// The factors between the theory's units and the user's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Units {
-    /// The learning rate is the stepsize times this. It is 1 but for TD with features.
+    /// The learning rate is the stepsize times this. It is 1 but for TD with features, and SGD.
     pub scale: f64,
     /// In a weighted or quadratic norm, the most that an entry can be off, per unit of error.
     pub entry_factor: Option<f64>,
@@ -70,6 +75,9 @@ impl Update {
     /// As much as an operator itself tells: whether its learning rate is a multiple of its stepsize.
     pub fn of(operator: &dyn Operator) -> Self {
         let scale = operator.learning_rate_scale();
+        if operator.descends_a_gradient() {
+            return Self::Gradient { scale };
+        }
         if scale == 1.0 {
             return Self::Whole;
         }
@@ -93,6 +101,7 @@ impl Units {
                 scale,
                 value_factor,
             } => (scale, Some(value_factor)),
+            Update::Gradient { scale } => (scale, None),
             _ => (1.0, None),
         };
         Self {
@@ -110,9 +119,10 @@ impl Units {
     }
 
     /// What an error is multiplied by to bound that of every value and Q-value. There is no such
-    /// factor for RVI Q-learning, whose errors leave a constant open.
+    /// factor for RVI Q-learning, whose errors leave a constant open, nor for SGD, which has no values.
     pub fn to_plain_values(&self) -> Option<f64> {
-        (self.update != Update::Relative).then(|| self.plain_factor().unwrap_or(1.0))
+        let has_values = !matches!(self.update, Update::Relative | Update::Gradient { .. });
+        has_values.then(|| self.plain_factor().unwrap_or(1.0))
     }
 
     /// The learning rate at a stepsize, as a formula.
@@ -130,7 +140,7 @@ impl Units {
     /// A stepsize, with its learning rate where that differs.
     pub fn describe(&self, stepsize: &Stepsize) -> String {
         match self.update {
-            Update::Linear { .. } | Update::LinearTraces { .. } => {
+            Update::Linear { .. } | Update::LinearTraces { .. } | Update::Gradient { .. } => {
                 format!("{stepsize} (a learning rate of {})", self.rate(stepsize))
             }
             _ => stepsize.to_string(),
@@ -167,6 +177,11 @@ impl Units {
             ),
             Update::Linear { scale, .. } => format!(
                 "{} in θ += rate·(TD error)·φ(s): the stepsize times the scale α = {}",
+                self.rate(stepsize),
+                short(scale)
+            ),
+            Update::Gradient { scale } => format!(
+                "{} in w −= rate·(one row's gradient): the stepsize times the scale α = {}",
                 self.rate(stepsize),
                 short(scale)
             ),

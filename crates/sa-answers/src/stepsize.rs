@@ -16,7 +16,7 @@ pub enum StepsizeChoice {
     Polynomial {
         /// The default is `2/(1 − λ)` at power 1, and otherwise 1.
         beta: Option<f64>,
-        /// The default makes the first stepsize 1/2.
+        /// The default makes the first stepsize 1/2, or less where an operator asks for that, as SGD does.
         h: Option<f64>,
         /// The default is 1.
         power: Option<f64>,
@@ -83,7 +83,9 @@ impl StepsizeChoice {
             Self::Polynomial { beta, h, power } => {
                 let power = power.unwrap_or(1.0);
                 let beta = beta.unwrap_or_else(|| default_beta(assumptions.gap(), power));
-                Stepsize::polynomial(beta, h.unwrap_or_else(|| default_h(beta, power)), power)?
+                let first = assumptions.noise.refinements.first_stepsize.unwrap_or(0.5);
+                let h = h.unwrap_or_else(|| default_h(beta / first, power));
+                Stepsize::polynomial(beta, h, power)?
             }
             Self::Constant(size) => Stepsize::constant(size)?,
             Self::Rule(StepsizeRule::Theorem1) => Theorem1::least_stepsize(assumptions)?,
@@ -138,11 +140,12 @@ fn default_beta(gap: f64, power: f64) -> f64 {
     }
 }
 
-fn default_h(beta: f64, power: f64) -> f64 {
+/// The `h` for which the first stepsize is `β/divisor`.
+fn default_h(divisor: f64, power: f64) -> f64 {
     if power == 0.0 {
         1.0
     } else {
         // The same on every platform, which `powf` is not.
-        libm::pow(2.0 * beta, power.recip())
+        libm::pow(divisor, power.recip())
     }
 }

@@ -202,11 +202,13 @@ fn kind_of_solve(error: &SolveError) -> ErrorKind {
 
 #[cfg(feature = "operators")]
 fn kind_of_operator(error: &sa_operators::OperatorError) -> ErrorKind {
-    use sa_operators::OperatorError as E;
+    use sa_operators::{OperatorError as E, RegressionError};
     match error {
         E::Input(error) => kind_of_core(error),
         E::Solve(error) => kind_of_solve(error),
-        E::NoTermination(_)
+        E::Regression(RegressionError::NoRidge) => ErrorKind::Setting,
+        E::Regression(RegressionError::Singular { .. })
+        | E::NoTermination(_)
         | E::EndsUnderAverage { .. }
         | E::SeveralGains { .. }
         | E::NoReturn { .. }

@@ -19,6 +19,8 @@ pub enum OperatorError {
     #[error("no bound covers this problem at discount 1, as no norm makes it contract: {0}")]
     NoTermination(SolveError),
     #[error(transparent)]
+    Regression(#[from] crate::RegressionError),
+    #[error(transparent)]
     Model(#[from] MdpError),
     #[error(
         "Q-learning for the average needs a model that never ends, but it can end from {states}: send the end back to a start"

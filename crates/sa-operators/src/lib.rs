@@ -16,7 +16,7 @@ pub use bellman::{
 
 pub use draw::ModelDraws;
 pub use error::OperatorError;
-pub use linear::{LinearTd, TrajectoryTd, affine};
+pub use linear::{LinearTd, Loss, Regression, RegressionError, TrajectoryTd, affine};
 pub use sa_core::{
     self, Generator, Iterate, MEASURED_ONLY, Operator, Sampler, Stateful, UpdateRule, ndarray, rand,
 };

@@ -1,8 +1,8 @@
 //! Every stated constant, against the exact contraction ratio and the exact noise, by enumeration.
 
 use sa_operators::{
-    AsyncQLearning, LinearTd, Mdp, Objective, Operator, OperatorError, QLearning, Term, Transition,
-    affine,
+    AsyncQLearning, LinearTd, Loss, Mdp, Objective, Operator, OperatorError, QLearning, Regression,
+    Term, Transition, affine,
     ndarray::{Array1, Array2, array},
     problems,
     rand::Rng,
@@ -101,11 +101,12 @@ fn ratios(operator: &dyn Operator, law: impl Fn(&Array1<f64>) -> Law) -> [f64; 6
             1e-11 * (1.0 + norm.of(&x)),
         );
         let (profile, grown) = (noise.profile.unwrap(), norm.of(&x).hypot(1.0));
-        let whole = noise
-            .root_mean_square
-            .unwrap()
-            .at(r)
-            .min(noise.stated(NoiseAssumption::MultiplicativeInMean).unwrap() * grown);
+        let sigma = |assumption| {
+            let derived = || stated.sigma(assumption);
+            noise.stated(assumption).or_else(derived).unwrap()
+        };
+        let whole = (noise.root_mean_square.unwrap().at(r))
+            .min(sigma(NoiseAssumption::MultiplicativeInMean) * grown);
         if let Some(rates) = noise.refinements.asynchrony {
             let deviation = largest(variances.iter().copied()).sqrt();
             assert!(deviation <= rates.greatest_rate.sqrt() * rates.deviation.at(r) + slack);
@@ -128,7 +129,7 @@ fn ratios(operator: &dyn Operator, law: impl Fn(&Array1<f64>) -> Law) -> [f64; 6
             (largest(variances).sqrt(), profile.deviation.at(r)),
             (size, profile.size.at(r)),
             (square.sqrt(), whole),
-            (top, noise.multiplicative.unwrap() * grown),
+            (top, sigma(NoiseAssumption::Multiplicative) * grown),
             (top, noise.additive.unwrap_or(f64::INFINITY)),
         ];
         worst = std::array::from_fn(|i| largest([worst[i], found[i].0 / (found[i].1 + slack)]));
@@ -420,4 +421,41 @@ fn textbook_td_problems() {
         twice.map(drop),
         Err(OperatorError::DependentFeatures { column: 3 })
     );
+}
+
+#[test]
+fn sgd_for_regression() {
+    let cases = [
+        (Loss::Squared, 0.0),
+        (Loss::Squared, 0.7),
+        (Loss::Logistic, 0.05),
+        (Loss::Logistic, 2.0),
+    ];
+    for (loss, ridge) in cases {
+        let mut rng = stream(7, 0, 0);
+        let all = (0..24).map(|case| {
+            let (rows, dim, scale) = (4 + case % 5, 1 + case % 3, [0.1, 1.0, 10.0][case / 8]);
+            let entry = |_| scale * rng.random_range(-1.0f64..1.0).powi(3);
+            let features = Array2::from_shape_fn((rows, dim), entry);
+            let targets = Array1::from_shape_fn(rows, |row| match loss {
+                Loss::Logistic => f64::from(row % 3 == 0),
+                _ => rng.random_range(-2.0..2.0),
+            });
+            let sgd = Regression::new(&features, &targets, loss, ridge).unwrap();
+            let sample = |w: &Array1<f64>, row: usize| {
+                let score = features.row(row).dot(w);
+                let predicted = match loss {
+                    Loss::Logistic => (1.0 + (score / 2.0).tanh()) / 2.0,
+                    _ => score,
+                };
+                let gradient = &features.row(row) * (predicted - targets[row]) + w * ridge;
+                (1.0 / rows as f64, w - gradient * sgd.learning_rate_scale())
+            };
+            ratios(&sgd, |w| {
+                vec![(0..rows).map(|row| sample(w, row)).collect()]
+            })
+        });
+        // At the minimiser, the three sizes are exact. No additive σ is stated.
+        assert_true_and_tight(all, [0.99, 0.9, 0.9, 0.9, 0.0, 0.0]);
+    }
 }

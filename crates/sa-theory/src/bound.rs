@@ -68,6 +68,34 @@ impl From<InMean> for Guarantee {
     }
 }
 
+/// Bounds on the two parts of the iterate `x = z + ξ`. They hold in the sense of the bound that gave them, and
+/// under its `δ`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Split {
+    /// On `‖ξ‖`, where `ξ ← (1 − s)ξ + sM` from 0.
+    pub averaged_noise: f64,
+    /// On `‖z − x*‖`.
+    pub auxiliary: f64,
+    /// Whether each coordinate forgets at the rate `μ` at which it is drawn instead: `ξ ← (1 − sμ)ξ + sM`.
+    pub by_coordinate: bool,
+}
+
+impl Split {
+    /// The bound on the error that follows. An envelope that knows more can be below it.
+    pub fn sum(self) -> f64 {
+        self.averaged_noise + self.auxiliary
+    }
+
+    pub(crate) fn lesser(self, other: Self) -> Self {
+        if other.sum() < self.sum() {
+            other
+        } else {
+            self
+        }
+    }
+}
+
 /// A bound on the error as a function of the step, together with its guarantee.
 pub trait Bound: Send + Sync {
     /// The bound on the error, not squared, after `step` steps. Infinite where nothing is claimed.
@@ -75,6 +103,12 @@ pub trait Bound: Send + Sync {
 
     /// The least value of [`error`](Self::error) on these steps.
     fn least_error(&self, steps: RangeInclusive<u64>) -> f64;
+
+    /// The bounds on `ξ` and `z` at this step. The envelopes of the last iterate have them, except along a
+    /// trajectory and on two timescales, where they split something else.
+    fn split(&self, _step: u64) -> Option<Split> {
+        None
+    }
 
     /// Why the bound is uselessly large at this step, and what to change, if that is known.
     fn hint(&self, _step: u64) -> Option<&'static str> {
@@ -91,6 +125,7 @@ macro_rules! bound_for_pointers {
             sa_core::delegate! { self => **self;
                 fn error(step: u64) -> f64;
                 fn least_error(steps: RangeInclusive<u64>) -> f64;
+                fn split(step: u64) -> Option<Split>;
                 fn hint(step: u64) -> Option<&'static str>;
                 fn guarantee() -> Guarantee;
             }

@@ -26,6 +26,12 @@ pub enum TheoryError {
     LargeStepsize { step: u64, value: f64 },
     #[error("overflows at step {step}: the stepsize is too large for this noise, so raise h")]
     Overflow { step: u64 },
+    #[error("the bound on ξ at step {step} must be finite and at least 0, not {value}")]
+    AveragedNoise { step: u64, value: f64 },
+    #[error(
+        "a bound on ξ of your own is followed step by step, for at most {most} steps, not {steps}"
+    )]
+    TooManyGivenSteps { steps: u64, most: u64 },
     #[error("its constants overflow")]
     ConstantOverflow,
     #[error("a custom stepsize is followed step by step, for at most {most} steps, not {steps}")]

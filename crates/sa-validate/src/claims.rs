@@ -57,6 +57,7 @@ impl BoundResult {
             plain_error: Vec::new(),
             reason: self.reason.clone(),
             hint: None,
+            split: None,
             delta: self.delta,
         }
     }

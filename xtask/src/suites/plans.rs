@@ -153,9 +153,14 @@ fn refined(section: &mut Section, scale: u64) -> anyhow::Result<()> {
 
     let boyan = Trial::of("boyan in mean square", "model = 'boyan'", steps, replicates)?;
     let in_mean = (Guarantee::MeanSquare, MEAN);
-    test(boyan, in_mean, "ten times the pull", |facts| {
-        if let Some(it) = &mut facts.noise.refinements.pull {
-            it.strength = (10.0 * it.strength).min(1.0);
-        }
-    })
+    test(
+        boyan,
+        in_mean,
+        "ten times the strong monotonicity",
+        |facts| {
+            if let Some(it) = &mut facts.noise.refinements.pull {
+                it.strength = (10.0 * it.strength).min(1.0);
+            }
+        },
+    )
 }

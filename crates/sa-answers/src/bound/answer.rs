@@ -67,6 +67,7 @@ impl Answer for BoundAnswer {
         writeln!(out)?;
         bound_table(out, &self.at, &[], &self.bounds)?;
         plain_table(out, &self.at, &self.bounds)?;
+        text::split_table(out, &self.at, &self.bounds)?;
         text::exact_table(out, self)?;
         if let Some(advice) = &self.advice {
             writeln!(out, "\n{advice}")?;
@@ -77,7 +78,7 @@ impl Answer for BoundAnswer {
         }
     }
 
-    /// A row for each step, and a column for each bound that applies.
+    /// A row for each step, and a column for each bound that applies. The envelopes' parts come last.
     fn table(&self) -> Table {
         let mut table = Table::default().with("step", Column::Count(self.at.clone()));
         let numbers = |errors: &[Real]| Column::Number(errors.iter().map(|x| Some(x.0)).collect());
@@ -92,6 +93,16 @@ impl Answer for BoundAnswer {
             table = table.with(&name, numbers(&bound.error));
             if !bound.plain_error.is_empty() {
                 table = table.with(&format!("{name} plain"), numbers(&bound.plain_error));
+            }
+        }
+        for bound in &self.bounds {
+            if let Some(split) = &bound.split {
+                let name = &bound.name;
+                table = table.with(
+                    &format!("{name} averaged noise"),
+                    numbers(&split.averaged_noise),
+                );
+                table = table.with(&format!("{name} auxiliary"), numbers(&split.auxiliary));
             }
         }
         table

@@ -1,7 +1,7 @@
 //! One bound at some steps.
 
 use sa_core::{Assumptions, Stepsize};
-use sa_theory::{Bound, BoundName, FailureProbability, Guarantee, TheoryError};
+use sa_theory::{Bound, BoundName, FailureProbability, Guarantee, Split, TheoryError};
 use serde::{Serialize, Serializer};
 
 use crate::{AnswerError, BestFrom, Real};
@@ -30,6 +30,35 @@ pub struct BoundCurve {
     /// The failure probability of an all-time bound. A mean-square bound has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delta: Option<f64>,
+    /// For an envelope that [has them](Bound::split) at every step: its bounds on the two parts of `x = z + ξ`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<SplitCurve>,
+}
+
+/// An envelope's [`Split`] at each step, in the problem's norm.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SplitCurve {
+    /// The bound on `‖ξ‖`.
+    pub averaged_noise: Vec<Real>,
+    /// The bound on `‖z − x*‖`.
+    pub auxiliary: Vec<Real>,
+    /// Whether each coordinate of `ξ` forgets at the rate at which it is drawn.
+    pub by_coordinate: Vec<bool>,
+}
+
+impl SplitCurve {
+    fn of(bound: &dyn Bound, at: &[u64]) -> Option<Self> {
+        let splits: Vec<Split> = at
+            .iter()
+            .map(|&step| bound.split(step))
+            .collect::<Option<_>>()?;
+        (!splits.is_empty()).then(|| Self {
+            averaged_noise: splits.iter().map(|it| Real(it.averaged_noise)).collect(),
+            auxiliary: splits.iter().map(|it| Real(it.auxiliary)).collect(),
+            by_coordinate: splits.iter().map(|it| it.by_coordinate).collect(),
+        })
+    }
 }
 
 pub(super) fn by_name<S: Serializer>(
@@ -75,6 +104,7 @@ impl BoundCurve {
             hint: bound
                 .and_then(|bound| at.iter().find_map(|&step| bound.hint(step).map(Into::into))),
             delta,
+            split: bound.and_then(|bound| SplitCurve::of(bound, at)),
         }
     }
 

@@ -83,7 +83,8 @@ impl CurveFiles {
 fn is_table_of_curves(content: &[u8]) -> bool {
     let is_bound = |heading: &str| {
         let name = heading.trim_start_matches("planned ");
-        let name = name.trim_end_matches(" plain");
+        let endings = [" plain", " averaged noise", " auxiliary"];
+        let name = endings.into_iter().fold(name, str::trim_end_matches);
         let from_constants = BoundName::all(true).chain([BoundName::MomentEnvelope]);
         let from_a_model = [BestFrom::MeasuredBand, BestFrom::ModelEnvelope];
         name == "best"

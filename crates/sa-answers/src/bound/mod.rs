@@ -19,7 +19,7 @@ pub(crate) use advice::{Baseline, starts_at_the_fixed_point};
 pub use answer::BoundAnswer;
 use best::Joint;
 pub use best::{Best, BestFrom};
-pub use curve::{BoundCurve, bounds_at, require_a_bound};
+pub use curve::{BoundCurve, SplitCurve, bounds_at, require_a_bound};
 use curve::{averaged_bounds_at, by_name};
 
 /// Asks for every bound on the error at some steps: of a problem that is still to be read, or of a [`Subject`].

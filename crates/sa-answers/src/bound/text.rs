@@ -136,6 +136,38 @@ pub fn plain_table(out: &mut dyn Write, at: &[u64], bounds: &[BoundCurve]) -> io
     by_step(out, at, columns)
 }
 
+/// Writes the envelopes' bounds on the two parts of the iterate.
+pub(super) fn split_table(
+    out: &mut dyn Write,
+    at: &[u64],
+    bounds: &[BoundCurve],
+) -> io::Result<()> {
+    let part = |name: &str, kind: &str, errors: &[Real]| {
+        column(name, kind, errors.iter().map(|error| short_up(error.0)))
+    };
+    let (mut columns, mut by_coordinate) = (Vec::new(), false);
+    for bound in bounds {
+        if let Some(split) = &bound.split {
+            columns.push(part(&bound.name, "ξ", &split.averaged_noise));
+            columns.push(part("", "z − x*", &split.auxiliary));
+            by_coordinate |= split.by_coordinate.contains(&true);
+        }
+    }
+    if columns.is_empty() {
+        return Ok(());
+    }
+    let how = if by_coordinate {
+        ", each entry perhaps at its own rate"
+    } else {
+        ""
+    };
+    writeln!(
+        out,
+        "\nThe two parts of x = z + ξ, in the norm, where ξ is the averaged noise{how}:"
+    )?;
+    by_step(out, at, columns)
+}
+
 pub(super) fn exact_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Result<()> {
     let (at, errors) = (&answer.at, &answer.exact_rms_error);
     if errors.is_empty() {

@@ -27,6 +27,7 @@ fn step_work(update: Update, dim: usize, outcomes_per_pair: f64, has_reward_nois
             _ if has_reward_noise => (dim + 2.0) * ONE_POWER,
             Update::Linear { .. } => ONE_DRAW + dim,
             Update::Traces | Update::LinearTraces { .. } => 4.0 * ONE_DRAW + dim,
+            Update::Gradient { .. } => ONE_POWER + dim,
             _ => dim * (outcomes_per_pair / 3.0).sqrt().max(1.0),
         }
 }

@@ -8,7 +8,7 @@ mod refinements;
 pub use no_contraction::{Coupling, InsteadOfContraction, MEASURED_ONLY, Relaxation};
 pub use noise::{Dependence, Growth, Noise, NoiseAssumption, Profile};
 pub use other_noise::{Covariance, HeavyTail, Mixing};
-pub use refinements::{Asynchrony, OtherNorm, Pull, Refinements, Turns};
+pub use refinements::{Asynchrony, OtherNorm, Pull, Refinements, StrongMonotonicity, Turns};
 use sa_norms::Norm;
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Assumptions, CoreError, Growth, InsteadOfContraction, Profile, Requirement::*};
+use crate::{Assumptions, CoreError, Growth, InsteadOfContraction, Noise, Profile, Requirement::*};
 
 /// Further facts about an iteration. Each gives an envelope a sharper way to go, and none is needed.
 ///
@@ -16,14 +16,18 @@ pub struct Refinements {
     /// No coordinate waits long for its turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turns: Option<Turns>,
-    /// The mean step points towards `x*`.
-    pub pull: Option<Pull>,
+    /// Strong monotonicity: the mean step points towards `x*`.
+    pub pull: Option<StrongMonotonicity>,
     /// The same run contracts in a second norm.
     pub other_norm: Option<Box<OtherNorm>>,
     /// `f` is not a contraction, and this holds instead. `1 − λ` is then only the rate at which the
     /// start is forgotten. Unlike the others, this must not be reset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instead_of_contraction: Option<InsteadOfContraction>,
+    /// Where the default stepsize starts, if at the usual 1/2 the noise would feed on the error. No bound rests
+    /// on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_stepsize: Option<f64>,
 }
 
 /// `f(x) = x + diag(μ)(Tx − x)` for a contraction `T`, in a max norm that may have weights.
@@ -72,12 +76,26 @@ impl Turns {
 }
 
 /// `⟨x − x*, f(x) − x⟩ ≤ −c‖x − x*‖²`, in the inner product of a Euclidean or quadratic norm.
+///
+/// SGD on a strongly convex loss has it, and so does linear TD(0). It gives the sharpest envelope in mean square.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pull {
+pub struct StrongMonotonicity {
     /// `c`, above 0 and at most 1.
     pub strength: f64,
     /// A bound on `√(E‖sample − x‖²)`: the whole step, not only its noise.
     pub step: Growth,
+}
+
+/// Another name for [`StrongMonotonicity`].
+pub type Pull = StrongMonotonicity;
+
+impl Noise {
+    /// The same noise, of an iteration with this [`StrongMonotonicity`].
+    #[must_use]
+    pub fn strongly_monotone(mut self, strength: f64, step: Growth) -> Self {
+        self.refinements.pull = Some(StrongMonotonicity { strength, step });
+        self
+    }
 }
 
 /// The assumptions of the same run in a second norm.
@@ -85,7 +103,7 @@ pub struct Pull {
 pub struct OtherNorm {
     /// They may leave out coordinates that stay at their fixed values.
     pub assumptions: Assumptions,
-    /// The error in the first norm is at most this times the error in the second.
+    /// The first norm is at most this times the second, for every vector that is zero in those coordinates.
     pub factor: f64,
     /// The initial error, in the first norm, of the start that they are for. They are not used with any
     /// other.
@@ -116,13 +134,16 @@ impl Refinements {
             needs_norm(f64::INFINITY, "taking turns", "a max norm")?;
             turns.check()?;
         }
-        if let Some(pull) = self.pull {
-            needs_norm(2.0, "a pull", "a Euclidean or quadratic norm")?;
-            UpToOne.check("the strength of the pull", pull.strength)?;
-            pull.step.check()?;
+        if let Some(monotone) = self.pull {
+            needs_norm(2.0, "strong monotonicity", "a Euclidean or quadratic norm")?;
+            UpToOne.check("the strong monotonicity c", monotone.strength)?;
+            monotone.step.check()?;
         }
         if let Some(InsteadOfContraction::Coupling(coupling)) = &self.instead_of_contraction {
             coupling.check()?;
+        }
+        if let Some(first) = self.first_stepsize {
+            UpToOne.check("the first stepsize", first)?;
         }
         if let Some(other) = &self.other_norm {
             Positive.check("the factor between the norms", other.factor)?;

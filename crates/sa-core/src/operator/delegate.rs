@@ -61,6 +61,7 @@ macro_rules! implement_for {
                 fn tabular(start: ArrayView1<f64>) -> Option<Tabular>;
                 fn exact_errors(start: ArrayView1<f64>, stepsize: &Stepsize, steps: &[u64]) -> Vec<f64>;
                 fn learning_rate_scale() -> f64;
+                fn descends_a_gradient() -> bool;
                 fn plain_error_factor() -> f64;
             }
         }

@@ -141,10 +141,15 @@ pub trait Operator: Sampler {
         Vec::new()
     }
 
-    /// The textbook algorithm's learning rate is this times the stepsize: `α` for linear TD(0), and
+    /// The textbook algorithm's learning rate is this times the stepsize: `α` for linear TD(0) and SGD, and
     /// otherwise 1.
     fn learning_rate_scale(&self) -> f64 {
         1.0
+    }
+
+    /// Whether a step is one of SGD, so that an answer can say how to run it.
+    fn descends_a_gradient(&self) -> bool {
+        false
     }
 
     /// The most that a plain value can be off, per unit of error in the operator's norm. The values are

@@ -5,6 +5,9 @@ use nalgebra::DMatrix;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 use sa_core::{Norm, norms::largest};
 
+/// Beyond this, the spectra take too long.
+pub(super) const MOST_COLUMNS: usize = 1024;
+
 fn to_nalgebra(a: ArrayView2<f64>) -> DMatrix<f64> {
     DMatrix::from_fn(a.nrows(), a.ncols(), |i, j| a[[i, j]])
 }

@@ -1,11 +1,11 @@
-//! The vector kernel of linear TD(0).
+//! The vector kernel of linear TD(0), and of SGD for regression.
 //!
 //! Each replicate needs the features of its own state, so a vector runs along the features here, four
 //! at a time on every instruction set. The sums of a *quad* of four replicates are then reduced together.
 
 use ndarray::ArrayView2;
 use sa_core::{
-    Norm,
+    Assumptions, CoreError, Norm,
     kernel::{
         Block, BlockSpec,
         fearless_simd::{Level, f64x4, prelude::*},
@@ -13,8 +13,52 @@ use sa_core::{
     with_simd,
 };
 
-use super::LinearTd;
 use crate::draw::{Lanes, MoveSource, Moves, QUAD, Update, moves};
+
+/// The kernel squares the error, which must not overflow.
+const FURTHEST_START: f64 = 1e120;
+
+/// Refuses a start that is too far for the kernel.
+pub(super) fn within_reach(assumptions: Assumptions) -> Result<Assumptions, CoreError> {
+    if assumptions.initial_error > FURTHEST_START {
+        return Err(CoreError::StartOutOfRange {
+            distance: assumptions.initial_error,
+            most: FURTHEST_START,
+        });
+    }
+    Ok(assumptions)
+}
+
+/// A step is `y ← shrunk(y) + rate·residual(reward, probeᵀy)·u`. Every method must be `#[inline(always)]`.
+pub(super) trait Rule: Copy {
+    /// Four entries of the probe, from those of the move's two rows.
+    fn probe<S: Simd>(self, here: f64x4<S>, next: f64x4<S>) -> f64x4<S>;
+    /// The residuals of a quad.
+    fn residuals<S: Simd>(self, simd: S, rewards: f64x4<S>, products: f64x4<S>) -> f64x4<S>;
+    /// What a penalty leaves of four weights.
+    fn shrunk<S: Simd>(self, y: f64x4<S>, rate: f64) -> f64x4<S>;
+}
+
+/// TD(0) with this discount.
+#[derive(Clone, Copy)]
+pub(super) struct TemporalDifference(pub f64);
+
+impl Rule for TemporalDifference {
+    #[inline(always)]
+    fn probe<S: Simd>(self, here: f64x4<S>, next: f64x4<S>) -> f64x4<S> {
+        next * self.0 - here
+    }
+
+    #[inline(always)]
+    fn residuals<S: Simd>(self, _: S, rewards: f64x4<S>, products: f64x4<S>) -> f64x4<S> {
+        rewards + products
+    }
+
+    #[inline(always)]
+    fn shrunk<S: Simd>(self, y: f64x4<S>, _: f64) -> f64x4<S> {
+        y
+    }
+}
 
 /// Four features, or four weights.
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +97,11 @@ impl FeatureTable {
     }
 }
 
-struct Td<'a> {
-    operator: &'a LinearTd,
+struct Weights<'a, R> {
+    rows: &'a FeatureTable,
+    /// `α`.
+    scale: f64,
+    rule: R,
     norm: &'a Norm,
     level: Level,
     /// `y = Wθ`: by quad, then by four, then by replicate.
@@ -63,9 +110,11 @@ struct Td<'a> {
 }
 
 pub(super) fn block<'a>(
-    operator: &'a LinearTd,
-    spec: BlockSpec<'a>,
+    rows: &'a FeatureTable,
+    scale: f64,
+    rule: impl Rule + 'a,
     norm: &'a Norm,
+    spec: BlockSpec<'a>,
     source: impl MoveSource + 'a,
 ) -> Box<dyn Block + 'a> {
     let coordinates = |x: &[f64]| {
@@ -80,8 +129,10 @@ pub(super) fn block<'a>(
     moves::block(
         &spec,
         source,
-        Td {
-            operator,
+        Weights {
+            rows,
+            scale,
+            rule,
             norm,
             level: spec.level,
             y,
@@ -103,15 +154,15 @@ fn sum_each<S: Simd>(simd: S, [a, b, c, d]: [f64x4<S>; 4]) -> f64x4<S> {
 type Ends = [[u32; 2]; QUAD];
 
 /// What every step reads. A row of a table is as long as the target.
-struct Tables<'a> {
+struct Tables<'a, R> {
     u: &'a [Four],
     v: &'a [Four],
     target: &'a [Four],
-    discount: f64,
+    rule: R,
 }
 
-impl Tables<'_> {
-    /// Moves a quad by `rate` times its differences, and returns its squared errors.
+impl<R: Rule> Tables<'_, R> {
+    /// Moves a quad by `rate` times its residuals, and returns its squared errors.
     #[inline(always)]
     fn step<S: Simd>(
         &self,
@@ -121,11 +172,10 @@ impl Tables<'_> {
         ends: &Ends,
         rewards: [f64; QUAD],
     ) -> f64x4<S> {
-        let Self { u, v, target, .. } = *self;
+        let Self { u, v, target, rule } = *self;
         let count = target.len();
         let y = &mut y[..count];
         let zero = f64x4::splat(simd, 0.0);
-        let discount = f64x4::splat(simd, self.discount);
         let load = |four: Four| f64x4::load_array(simd, four.0);
         let mut rows = [(u, v, v); QUAD];
         for (lane, &[from, next]) in ends.iter().enumerate() {
@@ -139,15 +189,16 @@ impl Tables<'_> {
         let mut sums = [zero; QUAD];
         for (i, y) in y.iter().enumerate() {
             for (lane, (_, from, to)) in rows.iter().enumerate() {
-                let term = (discount * load(to[i]) - load(from[i])) * load(y[lane]);
+                let term = rule.probe(load(from[i]), load(to[i])) * load(y[lane]);
                 sums[lane] += term;
             }
         }
-        let lengths = (f64x4::load_array(simd, rewards) + sum_each(simd, sums)) * rate;
+        let lengths =
+            rule.residuals(simd, f64x4::load_array(simd, rewards), sum_each(simd, sums)) * rate;
         sums = [zero; QUAD];
         for (i, (y, &target)) in y.iter_mut().zip(target).enumerate() {
             for (lane, (direction, ..)) in rows.iter().enumerate() {
-                let new = load(y[lane]) + load(direction[i]) * lengths[lane];
+                let new = rule.shrunk(load(y[lane]), rate) + load(direction[i]) * lengths[lane];
                 let error = new - load(target);
                 y[lane].0 = new.to_array();
                 sums[lane] += error * error;
@@ -157,7 +208,7 @@ impl Tables<'_> {
     }
 }
 
-impl Td<'_> {
+impl<R: Rule> Weights<'_, R> {
     /// `y` has `count` fours for each quad. The quads take turns, since each step waits for its own sums.
     #[inline(always)]
     fn run<S: Simd>(
@@ -169,17 +220,16 @@ impl Td<'_> {
         moves: &Moves,
         errors: &mut [f64],
     ) {
-        let operator = self.operator;
-        let v = &operator.rows.v[..];
-        let (u, scale) = match &operator.rows.u {
+        let v = &self.rows.v[..];
+        let (u, scale) = match &self.rows.u {
             Some(u) => (&u[..v.len()], 1.0),
-            None => (v, operator.scale()),
+            None => (v, self.scale),
         };
         let tables = Tables {
             u,
             v,
             target: &self.target[..count],
-            discount: operator.discount,
+            rule: self.rule,
         };
         let errors = &mut errors.as_chunks_mut().0[..stepsizes.len() * (y.len() / count)];
         let ends = &moves.ends.as_chunks().0[..errors.len()];
@@ -200,7 +250,7 @@ impl Td<'_> {
     }
 }
 
-impl Update for Td<'_> {
+impl<R: Rule> Update for Weights<'_, R> {
     fn read(&self, lane: usize, out: &mut [f64]) {
         let quad = &self.y[lane / QUAD * self.target.len()..];
         let y = quad.iter().flat_map(|fours| fours[lane % QUAD].0);

@@ -1,10 +1,11 @@
-//! Affine maps: given outright, or as the mean of TD(0) with linear features.
+//! Affine maps, TD(0) with linear features, and SGD for linear and logistic regression.
 
 mod affine;
 pub(crate) mod dense;
 mod kernel;
 mod moments;
 mod noise;
+mod regression;
 mod rounding;
 mod scaling;
 mod td;
@@ -12,5 +13,6 @@ mod trajectory;
 
 pub use affine::affine;
 pub(crate) use moments::largest_root_mean_squares;
+pub use regression::{Loss, Regression, RegressionError};
 pub use td::LinearTd;
 pub use trajectory::TrajectoryTd;

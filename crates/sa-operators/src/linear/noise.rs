@@ -4,7 +4,7 @@
 //! `u(δ* + gᵀe)` for `e = y − y*`, and its mean is `−Ce` for the drift `C = αWAW⁻¹`.
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
-use sa_core::{Growth, Noise, Profile, Pull, norms::largest};
+use sa_core::{Growth, Noise, Profile, norms::largest};
 
 use super::dense::{dot, length, product, spectral_norm};
 use crate::draw::Move;
@@ -109,17 +109,14 @@ impl Terms {
         Growth::linear(self.reward.top_entry(), self.slope.top_entry())
     }
 
-    /// The pull of this strength, where `doubt` is the error of the `θ*` in use.
-    pub fn pull(&self, strength: f64, doubt: f64) -> Pull {
+    /// The root mean square of a whole step, where `doubt` is the error of the `θ*` in use.
+    pub fn step(&self, doubt: f64) -> Growth {
         // The second is the trace of the same matrix.
         let slope = self.step_slope.min(self.slope.root_mean_square());
-        Pull {
-            strength,
-            step: Growth::linear(
-                self.at_fixed_point.root_mean_square() + slope * doubt,
-                slope,
-            ),
-        }
+        Growth::linear(
+            self.at_fixed_point.root_mean_square() + slope * doubt,
+            slope,
+        )
     }
 
     /// `offset` is `‖αb‖`, and `doubt` the error of the `θ*` in use.

@@ -11,19 +11,16 @@ use sa_core::{
 
 use super::{
     dense::{self, dot, length, product},
-    kernel::{self, FeatureTable},
+    kernel::{self, FeatureTable, TemporalDifference},
     noise::Terms,
     rounding::Rounding,
     scaling::{self, Scaling},
 };
 use crate::{
     Criterion, Mdp, OperatorError,
-    draw::{Alias, Independent, Move, normalised},
+    draw::{Alias, Independent, Move, MoveSource, normalised},
     solve::visiting_distribution,
 };
-
-/// The kernel squares the error, which must not overflow.
-const FURTHEST_START: f64 = 1e120;
 
 /// TD(0) with linear features, one state at each step, drawn independently from a distribution `μ`.
 ///
@@ -35,7 +32,7 @@ pub struct LinearTd {
     /// The same, each with its probability.
     pub(super) weighed_moves: Vec<(f64, Move)>,
     pub(super) discount: f64,
-    pub(super) rows: FeatureTable,
+    rows: FeatureTable,
     /// With a last row of zeros.
     pub(crate) features: Array2<f64>,
     a: Array2<f64>,
@@ -54,7 +51,7 @@ pub struct LinearTd {
 
 impl LinearTd {
     /// The most features that are accepted.
-    pub const MOST_FEATURES: usize = 1024;
+    pub const MOST_FEATURES: usize = dense::MOST_COLUMNS;
 
     /// `chain` has one action in each state: see [`Mdp::under_policy`]. `features` has a row for each
     /// state. `sampling` is `μ`, by state; `None` is the long-run share of steps, from a uniform start.
@@ -130,10 +127,11 @@ impl LinearTd {
         }
         let residual = alpha * (&b - times(a.view(), fixed_point.view()));
         let error = (norm.of(&residual) + doubt.of_mean.at(norm.of(&fixed_point))) / (1.0 - factor);
-        let mut noise = terms.noise(drift.view(), alpha * norm.of(&b), error);
-        // A contraction pulls by at least 1 − λ.
+        // A contraction is strongly monotone with c = 1 − λ at least.
         let strength = dense::least_quadratic_form(drift.view()) - doubt.of_mean.slope;
-        noise.refinements.pull = Some(terms.pull(strength.max(1.0 - factor).min(1.0), error));
+        let noise = terms
+            .noise(drift.view(), alpha * norm.of(&b), error)
+            .strongly_monotone(strength.max(1.0 - factor).min(1.0), terms.step(error));
         Ok(Self {
             moves: Alias::new(&moves),
             weighed_moves: moves.clone(),
@@ -187,6 +185,15 @@ impl LinearTd {
             self.alpha * (step.reward + self.discount * dot(next, theta) - dot(here, theta)),
             &here,
         );
+    }
+
+    pub(super) fn block_from<'a>(
+        &'a self,
+        spec: BlockSpec<'a>,
+        source: impl MoveSource + 'a,
+    ) -> Box<dyn Block + 'a> {
+        let rule = TemporalDifference(self.discount);
+        kernel::block(&self.rows, self.alpha, rule, &self.norm, spec, source)
     }
 
     /// The facts that a user would declare, for a certificate.
@@ -309,7 +316,7 @@ impl Sampler for LinearTd {
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        kernel::block(self, spec, &self.norm, Independent::new(&spec, &self.moves))
+        self.block_from(spec, Independent::new(&spec, &self.moves))
     }
 }
 
@@ -336,15 +343,8 @@ impl Operator for LinearTd {
     }
 
     fn assumptions(&self, start: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
-        let assumptions =
-            Assumptions::measure(self, start, &self.norm, self.factor, self.noise.clone())?;
-        if assumptions.initial_error > FURTHEST_START {
-            return Err(CoreError::StartOutOfRange {
-                distance: assumptions.initial_error,
-                most: FURTHEST_START,
-            });
-        }
-        Ok(assumptions)
+        Assumptions::measure(self, start, &self.norm, self.factor, self.noise.clone())
+            .and_then(kernel::within_reach)
     }
 
     fn learning_rate_scale(&self) -> f64 {

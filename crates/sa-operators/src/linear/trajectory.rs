@@ -11,7 +11,6 @@ use sa_core::{
 use super::{
     LinearTd,
     dense::{self, length, product},
-    kernel,
 };
 use crate::{
     Mdp, OperatorError,
@@ -234,8 +233,7 @@ impl Sampler for TrajectoryTd {
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        let td = &self.independent;
-        kernel::block(td, spec, &td.norm, self.walk.source(&spec))
+        self.independent.block_from(spec, self.walk.source(&spec))
     }
 }
 

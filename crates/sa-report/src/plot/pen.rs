@@ -117,6 +117,11 @@ impl Pen {
         }
     }
 
+    /// The `i`th thin solid pen, for a curve with too many points to mark.
+    pub fn solid(i: usize) -> Self {
+        Self::plain(COOL[i % COOL.len()], 1.2)
+    }
+
     /// The `i`th solid pen with markers: five filled, then five hollow.
     pub fn marked(i: usize) -> Self {
         Self {

@@ -1,4 +1,4 @@
-//! Testing a declared [`Pull`]: that the mean step points towards `x*`, and how long a step is.
+//! Testing declared strong monotonicity: that the mean step points towards `x*`, and how long a step is.
 
 use sa_core::{Distribution, Generator, Operator, Pull, ndarray::Array1};
 

@@ -92,7 +92,7 @@ impl Least {
                     .filter(|tail| 1.0 < order && order <= tail.order);
                 tail.map(|tail| only(tail.size)).ok_or(NO_MOMENT)
             }
-            (Method::Whole(pull), _) => Ok(only(pull.step)),
+            (Method::Monotone(it), _) => Ok(only(it.step)),
             (Method::ByTurn(turns), _) => Ok(only(turns.noise.size)),
             (_, Guarantee::MeanSquare) => Self::new(
                 assumptions,
@@ -313,7 +313,7 @@ impl Averaged {
                 }),
                 Memory::Martingale | Memory::LongRange(_) => None,
             },
-            is_whole_step: matches!(route.method, Method::Whole(_)),
+            is_whole_step: matches!(route.method, Method::Monotone(_)),
         })
     }
 

@@ -27,7 +27,11 @@ impl<G> Envelope<G> {
                 stairs.push((step, most));
             }
         }
-        Self { stairs, ..self }
+        Self {
+            stairs,
+            splits: Vec::new(),
+            ..self
+        }
     }
 
     /// The first step at which it is within `epsilon`, if it is by the last.

@@ -1,6 +1,7 @@
 //! The envelopes: the paper's argument, run as a recursion. The manual's page on them has the proofs.
 
 mod averaged;
+mod given;
 mod mean;
 mod mixture;
 mod recursion;
@@ -12,10 +13,10 @@ mod walk;
 use std::ops::RangeInclusive;
 
 pub(crate) use route::{Route, least_of};
-use sa_core::{Assumptions, Stepsize};
+use sa_core::{Assumptions, Quantity, Stepsize};
 pub(crate) use walk::{TOLERANCE, Walk};
 
-use crate::{Bound, FailureProbability, Guarantee, InMean, TheoryError, bound::limit_for};
+use crate::{Bound, FailureProbability, Guarantee, InMean, Split, TheoryError, bound::limit_for};
 
 /// A bound on the error that is far sharper than the paper's, and holds for any stepsizes up to 1.
 ///
@@ -24,7 +25,8 @@ use crate::{Bound, FailureProbability, Guarantee, InMean, TheoryError, bound::li
 /// steps take milliseconds. Its value at a step does not depend on how far it was built.
 ///
 /// Each of the noise's [`Refinements`](sa_core::Refinements) feeds the same recursion in another way, and
-/// the envelope is the least of the results.
+/// the envelope is the least of the results. [`Bound::split`] gives `a` and `b`, and
+/// [`from_averaged_noise`](Self::from_averaged_noise) takes a `b` of your own.
 ///
 /// If the noise grows with the error, large early stepsizes can make it huge, though still true.
 /// [`Bound::hint`] then says so, and [`Planner`](crate::Planner) finds a stepsize that avoids it.
@@ -32,6 +34,8 @@ use crate::{Bound, FailureProbability, Guarantee, InMean, TheoryError, bound::li
 pub struct Envelope<G> {
     /// The last step of each stretch, and the bound throughout it.
     stairs: Vec<(u64, f64)>,
+    /// The same for the two parts, from the route on which their sum is least.
+    splits: Vec<(u64, Split)>,
     guarantee: G,
     /// Only noise that has fed on the error takes the envelope above this.
     swollen_above: f64,
@@ -44,21 +48,38 @@ const SWOLLEN: &str = "the stepsize is too large for noise that grows with the e
     blown up: raise h, or let the planner choose the stepsize";
 
 /// Records the stairs of a walk as far as `last_step`.
-fn climb(mut walk: Walk, last_step: u64, stairs: &mut Vec<(u64, f64)>) -> Result<(), TheoryError> {
-    stairs.push((0, walk.radius()));
-    while walk.step() < last_step {
-        let radius = walk.advance()?;
+fn climb(
+    mut walk: Walk,
+    last_step: u64,
+    stairs: &mut Vec<(u64, f64)>,
+    splits: &mut Vec<(u64, Split)>,
+) -> Result<(), TheoryError> {
+    let mut radius = walk.radius();
+    loop {
         stairs.push((walk.step(), radius));
+        splits.extend(walk.split().map(|split| (walk.step(), split)));
+        if walk.step() >= last_step {
+            return Ok(());
+        }
+        radius = walk.advance()?;
     }
-    Ok(())
 }
 
-/// The lesser of two staircases at each step.
-fn least_stairs(mut ours: &[(u64, f64)], mut theirs: &[(u64, f64)]) -> Vec<(u64, f64)> {
+/// The index of the stair that holds a step.
+fn stair<T>(stairs: &[(u64, T)], step: u64) -> usize {
+    stairs.partition_point(|&(end, _)| end < step)
+}
+
+/// The `lesser` of two staircases at each step.
+fn least_stairs<T: Copy>(
+    mut ours: &[(u64, T)],
+    mut theirs: &[(u64, T)],
+    lesser: impl Fn(T, T) -> T,
+) -> Vec<(u64, T)> {
     let mut least = Vec::new();
     while let (Some(a), Some(b)) = (ours.first(), theirs.first()) {
         let end = a.0.min(b.0);
-        least.push((end, a.1.min(b.1)));
+        least.push((end, lesser(a.1, b.1)));
         ours = &ours[usize::from(a.0 == end)..];
         theirs = &theirs[usize::from(b.0 == end)..];
     }
@@ -87,6 +108,7 @@ impl Envelope<FailureProbability> {
     pub(crate) fn of_stairs(stairs: Vec<(u64, f64)>, delta: FailureProbability) -> Self {
         Self {
             stairs,
+            splits: Vec::new(),
             guarantee: delta,
             swollen_above: f64::INFINITY,
         }
@@ -155,35 +177,59 @@ impl<G: Copy + Into<Guarantee>> Envelope<G> {
         tolerance: f64,
     ) -> Result<Self, TheoryError> {
         Walk::check_length(stepsize, tolerance, last_step)?;
-        let mut stairs = Vec::new();
+        let (mut stairs, mut splits) = (Vec::new(), Vec::new());
         let mut outcomes = Vec::new();
         for route in Route::together(assumptions, guarantee.into(), stepsize)? {
             // A route that overflows still holds up to that step.
-            let mut own = Vec::new();
+            let (mut own, mut own_splits) = (Vec::new(), Vec::new());
             outcomes.push(
                 Walk::new(route, stepsize, tolerance)
-                    .and_then(|walk| climb(walk, last_step, &mut own)),
+                    .and_then(|walk| climb(walk, last_step, &mut own, &mut own_splits)),
             );
-            stairs = least_stairs(&stairs, &own);
+            stairs = least_stairs(&stairs, &own, f64::min);
+            splits = least_stairs(&splits, &own_splits, Split::lesser);
         }
         least_of(outcomes, |()| 0.0)?;
         let at_first = sa_core::norms::largest(stairs.iter().take(2).map(|stair| stair.1));
         Ok(Self {
             stairs,
+            splits,
             guarantee,
             swollen_above: SWELLING * at_first / assumptions.gap(),
         })
     }
+}
 
-    fn stair(&self, step: u64) -> usize {
-        self.stairs.partition_point(|&(end, _)| end < step)
+impl<G: Copy> Envelope<G> {
+    /// The bound on one quantity as an envelope of its own, so that
+    /// [`Replicates::measure`](sa_core::Replicates::measure) can test it. There is none for `ξ` or `z` if the
+    /// envelope has no [`split`](Bound::split), or one that is by coordinate.
+    pub fn part(&self, quantity: Quantity) -> Option<Self> {
+        /// A run can meet these bounds exactly in its first steps, and then pass them by its own rounding.
+        const ROUNDING: f64 = 1.0 + 1e-12;
+        let of_splits = |of: fn(Split) -> f64| {
+            let stair = |&(end, it): &(u64, Split)| (!it.by_coordinate).then(|| (end, of(it)));
+            self.splits.iter().map(stair).collect::<Option<Vec<_>>>()
+        };
+        let mut stairs = match quantity {
+            Quantity::Error => self.stairs.clone(),
+            Quantity::AveragedNoise => of_splits(|split| split.averaged_noise)?,
+            Quantity::AuxiliaryError => of_splits(|split| split.auxiliary)?,
+        };
+        stairs.iter_mut().for_each(|stair| stair.1 *= ROUNDING);
+        (!stairs.is_empty()).then_some(Self {
+            stairs,
+            splits: Vec::new(),
+            guarantee: self.guarantee,
+            swollen_above: f64::INFINITY,
+        })
     }
 }
 
 impl<G: Copy + Into<Guarantee> + Send + Sync> Bound for Envelope<G> {
     fn error(&self, step: u64) -> f64 {
         self.stairs
-            .get(self.stair(step))
+            .get(stair(&self.stairs, step))
             .map_or(f64::INFINITY, |stair| stair.1)
     }
 
@@ -191,9 +237,14 @@ impl<G: Copy + Into<Guarantee> + Send + Sync> Bound for Envelope<G> {
         let stairs = self
             .stairs
             .iter()
-            .take(self.stair(*steps.end()) + 1)
-            .skip(self.stair(*steps.start()));
+            .take(stair(&self.stairs, *steps.end()) + 1)
+            .skip(stair(&self.stairs, *steps.start()));
         stairs.fold(f64::INFINITY, |least, stair| least.min(stair.1))
+    }
+
+    fn split(&self, step: u64) -> Option<Split> {
+        let found = self.splits.get(stair(&self.splits, step));
+        found.map(|&(_, split)| split)
     }
 
     fn hint(&self, step: u64) -> Option<&'static str> {

@@ -98,7 +98,7 @@ impl Recursion {
         let (a, b) = match route.method {
             Method::Split | Method::ByCoordinate(_) | Method::ByTurn(_) => (error, 0.0),
             Method::Coupled(both) => (both.start * error, 0.0),
-            Method::Whole(_) => (0.0, error),
+            Method::Monotone(_) => (0.0, error),
         };
         let sums = Sums {
             squares: b * b,

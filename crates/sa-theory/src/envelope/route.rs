@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use sa_core::{
-    Assumptions, Asynchrony, Covariance, Dependence, Mixing, NoiseAssumption, Pull, Relaxation,
-    Stepsize, Turns,
+    Assumptions, Asynchrony, Covariance, Dependence, Mixing, NoiseAssumption, Relaxation, Stepsize,
+    StrongMonotonicity, Turns,
 };
 use std::cmp::Ordering::Equal;
 
@@ -28,7 +28,7 @@ pub(super) enum Method {
     /// At all times only: the same, with each coordinate forgetting at its turns.
     ByTurn(Turns),
     /// In mean square only: no split, and the squared error is itself a sum of past steps.
-    Whole(Pull),
+    Monotone(StrongMonotonicity),
     /// The split, on two timescales: `a` covers the errors of both.
     Coupled(Relaxation),
 }
@@ -135,14 +135,14 @@ impl<'a> Route<'a> {
             if coupled.is_some() || matches!(guarantee, Guarantee::Moment(_)) {
                 require_martingale(assumptions.noise.dependence)?;
             }
-            let whole = refinements.pull.map(Method::Whole);
+            let monotone = refinements.pull.map(Method::Monotone);
             let finest = by_coordinate.or(Some(Method::Split));
             let methods = match (guarantee, memory) {
                 _ if coupled.is_some() => vec![coupled],
                 (_, Memory::LongRange(_)) | (Guarantee::Moment(_), _) => vec![Some(Method::Split)],
                 // A trajectory's deviations are stated for the rates of its coordinates.
-                (Guarantee::MeanSquare, Memory::Trajectory(_)) => vec![finest, whole],
-                (Guarantee::MeanSquare, _) => vec![Some(Method::Split), by_coordinate, whole],
+                (Guarantee::MeanSquare, Memory::Trajectory(_)) => vec![finest, monotone],
+                (Guarantee::MeanSquare, _) => vec![Some(Method::Split), by_coordinate, monotone],
                 // Each route costs a share of δ, and the plain split is the weaker of the two.
                 (Guarantee::AllTime(_), _) => vec![finest],
             };
@@ -196,13 +196,19 @@ impl<'a> Route<'a> {
         Ok(routes)
     }
 
+    /// Whether `a` and `b` bound `‖z − x*‖` and `‖ξ‖`. On the other routes they stand for something else.
+    pub(super) fn splits_the_iterate(&self) -> bool {
+        matches!(self.method, Method::Split | Method::ByCoordinate(_))
+            && !matches!(self.memory, Memory::Trajectory(_))
+    }
+
     /// The least and the greatest rate at which `ξ` forgets, per unit of stepsize.
     pub(super) fn forgetting(&self) -> (f64, f64) {
         match self.method {
             Method::Split | Method::Coupled(_) => (1.0, 1.0),
             Method::ByCoordinate(rates) => (rates.least_rate, rates.greatest_rate),
             Method::ByTurn(turns) => (turns.least_rate, 1.0),
-            Method::Whole(pull) => (pull.strength, pull.strength),
+            Method::Monotone(it) => (it.strength, it.strength),
         }
     }
 
@@ -239,7 +245,7 @@ impl<'a> Route<'a> {
                 let factor = turns.contraction_factor;
                 [Drift::new(turns.least_gap, turns.least_gap * factor / (1.0 - factor)); 2]
             }
-            Method::Whole(pull) => [Drift::new(pull.strength, 0.0); 2],
+            Method::Monotone(it) => [Drift::new(it.strength, 0.0); 2],
             Method::Coupled(both) => {
                 [both.slowest, both.fastest].map(|rate| Drift::new(rate, rate * both.level))
             }

@@ -5,9 +5,9 @@ use sa_core::{CoreError, Family, Stepsize};
 use super::{
     averaged::Averaged,
     recursion::{Recursion, Span, State},
-    route::Route,
+    route::{Method, Route},
 };
-use crate::TheoryError;
+use crate::{Split, TheoryError};
 
 /// The relative change that one block may span. Any value is sound; a larger one is looser.
 pub(crate) const TOLERANCE: f64 = 1e-3;
@@ -23,13 +23,28 @@ const MOST_BLOCKS: u64 = 1_000_000;
 const LARGEST: f64 = 1e140;
 
 /// The most steps that are followed one by one.
-const MOST_SINGLE_STEPS: u64 = 100_000_000;
+pub(super) const MOST_SINGLE_STEPS: u64 = 100_000_000;
+
+/// The stepsize of a step, if the envelopes allow it.
+pub(super) fn allowed_stepsize(stepsize: &Stepsize, step: u64) -> Result<f64, TheoryError> {
+    let value = stepsize.at(step);
+    if value.is_nan() || value <= 0.0 {
+        return Err(CoreError::Stepsize { step, value }.into());
+    }
+    // 1/(1 + (1 − γ)k) may start a rounding error above 1.
+    if value >= 1.0 && !(step == 0 && value <= 1.0 + 4.0 * f64::EPSILON) {
+        return Err(TheoryError::LargeStepsize { step, value });
+    }
+    Ok(value.min(1.0))
+}
 
 pub(crate) struct Walk<'a> {
     route: Route<'a>,
     stepsize: &'a Stepsize,
     recursion: Recursion,
     state: State,
+    /// The largest `a` and `b` at the steps that were last passed.
+    passed: (f64, f64),
     step: u64,
     tolerance: f64,
     /// The length to try next.
@@ -55,6 +70,7 @@ impl<'a> Walk<'a> {
             stepsize,
             recursion,
             state,
+            passed: (state.a, state.b),
             step: 0,
             tolerance,
             length: 1.0,
@@ -94,6 +110,15 @@ impl<'a> Walk<'a> {
         self.reported(self.recursion.radius(&self.state))
     }
 
+    /// Bounds that hold at every step that was last passed, if the route splits the iterate.
+    pub(super) fn split(&self) -> Option<Split> {
+        self.route.splits_the_iterate().then(|| Split {
+            auxiliary: self.reported(self.passed.0),
+            averaged_noise: self.reported(self.passed.1),
+            by_coordinate: matches!(self.route.method, Method::ByCoordinate(_)),
+        })
+    }
+
     /// A radius of the recursion, as a bound in the norm that is reported.
     fn reported(&self, radius: f64) -> f64 {
         let Route {
@@ -114,6 +139,7 @@ impl<'a> Walk<'a> {
         {
             self.tolerance = (2.0 * self.tolerance).min(0.25);
         }
+        self.passed = (0.0, 0.0);
         let radius = match self.stepsize.family() {
             Some(family) => self.block(family).map_or_else(|| self.single_step(), Ok)?,
             // Stretches that grow with the step keep the memory logarithmic.
@@ -137,26 +163,21 @@ impl<'a> Walk<'a> {
     }
 
     fn single_step(&mut self) -> Result<f64, TheoryError> {
-        let (step, value) = (self.step, self.stepsize.at(self.step));
-        if value.is_nan() || value <= 0.0 {
-            return Err(CoreError::Stepsize { step, value }.into());
-        }
-        // 1/(1 + (1 − γ)k) may start a rounding error above 1.
-        if value >= 1.0 && !(step == 0 && value <= 1.0 + 4.0 * f64::EPSILON) {
-            return Err(TheoryError::LargeStepsize { step, value });
-        }
+        let step = self.step;
+        let value = allowed_stepsize(self.stepsize, step)?;
         if self.recursion.needs_falling_stepsizes()
-            && value.min(1.0) > self.state.before * (1.0 + 2.0 * f64::EPSILON)
+            && value > self.state.before * (1.0 + 2.0 * f64::EPSILON)
         {
             return Err(TheoryError::RisingStepsize { step });
         }
-        let next = self.recursion.step(&self.state, value.min(1.0), step == 0);
+        let next = self.recursion.step(&self.state, value, step == 0);
         self.length = if step > 0 && self.change(&next) < 0.4 * self.tolerance {
             2.0
         } else {
             1.0
         };
         (self.state, self.step) = (next, step + 1);
+        self.passed = (self.passed.0.max(next.a), self.passed.1.max(next.b));
         Ok(self.recursion.radius(&next))
     }
 
@@ -173,22 +194,22 @@ impl<'a> Walk<'a> {
             // The noise is taken at a guess of the radius, which the block must then confirm.
             let attempt = |guess: f64| {
                 let (end, most) = self.recursion.block(&self.state, &span, guess);
-                (end, self.recursion.radius(&most), guess)
+                (end, (most.a, most.b), self.recursion.radius(&most), guess)
             };
-            let (mut end, mut most, mut guess) = attempt(if self.rising {
+            let (mut end, mut passed, mut most, mut guess) = attempt(if self.rising {
                 radius * (1.0 + self.tolerance)
             } else {
                 radius
             });
             let rising = most > radius;
             if most > guess && !self.rising {
-                (end, most, guess) = attempt(radius * (1.0 + self.tolerance));
+                (end, passed, most, guess) = attempt(radius * (1.0 + self.tolerance));
             }
             self.rising = rising && most > radius * (1.0 + 0.5 * self.tolerance);
             let change = self.change(&end);
             self.length = steps as f64 * (0.8 * self.tolerance / change).clamp(0.1, 2.0);
             if change <= self.tolerance && most <= guess {
-                (self.state, self.step) = (end, self.step + steps);
+                (self.state, self.passed, self.step) = (end, passed, self.step + steps);
                 return Some(most);
             }
             self.length = self.length.min(0.7 * steps as f64);
