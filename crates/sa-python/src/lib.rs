@@ -8,6 +8,7 @@ mod call;
 mod certify;
 mod commands;
 mod contraction;
+mod envelope;
 mod error;
 mod evaluate;
 mod keys;
@@ -15,6 +16,7 @@ mod live;
 mod luck;
 mod model;
 mod recorder;
+mod regression;
 mod runs;
 mod sampler;
 mod source;
@@ -30,11 +32,13 @@ mod _native {
         certify::{certify, key_orders, policy_rows},
         commands::{ask, main, options},
         contraction::{PyOperator, measure},
+        envelope::envelope,
         evaluate::{PyEvaluation, play_simulator},
         live::{explore, simulate},
         luck::PyLuck,
         model::PyModel,
         recorder::{PyCounts, PyRecorder},
+        regression::PyRegression,
         runs::{PyCertifier, PyIteration},
         source::{PySource, tuple_id},
     };

@@ -21,6 +21,8 @@ PAGES = [
     "docs/compare.md",
     "docs/learn.md",
     "docs/own.md",
+    "docs/sgd.md",
+    "docs/idea.md",
     "crates/sa-python/README.md",
 ]
 EXAMPLES = {
@@ -166,7 +168,34 @@ def own_episodes(proof, **_):
     assert proof.start.lower < leaning_return() < proof.start.upper < proof.start.lower + 20
 
 
+def sgd_in_100_dimensions(A, y, sgd, plan, averaged, **_):
+    best, rng = np.linalg.lstsq(A, y)[0], np.random.default_rng(1)
+
+    def errors(steps, rate, burn_in):
+        """Of the last iterate and of the mean, in root mean square over 8 runs."""
+        w, total = np.zeros((2, 8, 100))
+        for k, rows in enumerate(rng.integers(len(A), size=(steps, 8))):
+            w -= rate(k) * ((A[rows] * w).sum(axis=1) - y[rows])[:, None] * A[rows]
+            total += w * (k >= burn_in)
+        return [np.linalg.norm(end - best) / 8**0.5 for end in (w, total / (steps - burn_in))]
+
+    last, _ = errors(plan.steps, lambda k: plan.scale * plan.beta / (k + plan.h), 0)
+    assert plan.steps == 21241 and last <= plan.error <= 0.1 < 2 * last
+    last, mean = errors(30_000, lambda _: sgd.scale * 0.002, 3000)
+    assert mean <= averaged.best[0] < last / 2 and round(averaged.best[0], 2) == 0.1
+
+
+def biased_noise(mine, s, **_):
+    # With a constant b, the error relaxes from 3 + b to b/(1 − λ).
+    b = 0.01 + (s / (2 - s)) ** 0.5
+    exact = 2 * b + (3 - b) * (1 - s / 2) ** np.array([1000, 30_000])
+    np.testing.assert_allclose(mine.error, exact, rtol=1e-3)
+    np.testing.assert_allclose(mine.error, [1.87, 0.065], rtol=5e-3)
+
+
 CHECKS = {
+    "In 100 dimensions, with averaging": sgd_in_100_dimensions,
+    "Bring your own bound on ξ": biased_noise,
     "Two agents on CartPole": two_agents,
     "Episodes that you play yourself": own_episodes,
     "Experience: what does my data prove?": readme,

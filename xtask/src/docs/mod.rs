@@ -1,6 +1,7 @@
 //! `cargo xtask docs`: the generated pages, then the site.
 
 mod commands;
+mod idea;
 mod results;
 
 use std::fs;
@@ -46,6 +47,7 @@ pub fn task(report: &Report, check: bool) -> Result<Status> {
     let svg = picture.plot().svg(&picture.caption).0 + "\n";
     let mut files = reference();
     files.push((format!("docs/plots/{}.svg", picture.name), svg));
+    files.push(("docs/plots/noise-averaging.svg".into(), idea::picture()?));
     files.extend(results::files(report));
     files.extend(sharpness::files(&[])?);
     let status = update(files, check)?;

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use crate::{
     Alternative, Alternatives, Answer, BandEffort, Column, Comparison, Effort, Setup, Table,
-    present::fact_table, short, short_up,
+    Update, present::fact_table, short, short_up,
 };
 
 /// A stepsize and a number of steps, with the error that they guarantee.
@@ -159,16 +159,18 @@ impl PlanAnswer {
         let (first, second) = match (self.plain_factor(), units.plain_factor()) {
             (Some(factor), _) => (in_values(factor), Some(("in the norm", in_norm))),
             (None, Some(factor)) => (in_norm, Some(("in plain values", in_values(factor)))),
-            (None, None) if self.plain_error.is_none() => {
+            (None, None) if units.update == Update::Relative => {
                 let text = "no bound: the error leaves open a constant that all Q-values share";
                 (in_norm, Some(("in plain values", text.into())))
             }
             (None, None) => (in_norm, None),
         };
         let relative = self.relative_epsilon.map(|share| {
-            let whole = self
-                .plain_error
-                .map_or("half the span of the values", |_| "the largest value");
+            let whole = match (self.plain_error, units.update) {
+                (Some(_), _) => "the largest value",
+                (None, Update::Gradient { .. }) => "the length of the minimiser",
+                (None, _) => "half the span of the values",
+            };
             (
                 "ε",
                 format!(

@@ -15,6 +15,7 @@ const PAGES: &[&str] = &[
     "docs/horizon.md",
     "docs/validation.md",
     "docs/algorithms.md",
+    "docs/idea.md",
 ];
 
 /// Each `sa` command of a page, with what it is shown to print. A `sh` block shows nothing.

@@ -5,18 +5,21 @@ Each command of `sa` is a function here, with its options as keywords.
 
 from typing import TYPE_CHECKING, Any
 
+from ._envelope import envelope
 from ._native import VERSION
 from .commands import bound, certify, compare, evaluate, learn, merge, plan, problems, solve, validate
 from .contraction import Certifier, Contraction, Iteration, Operator, audit
 from .errors import DataError, Error, NoGuaranteeError, Note, OccupiedError, SettingError
 from .live import Simulator
 from .model import Model
+from .regression import Regression
 from .results import (
     Audit,
     Bounds,
     Catalogue,
     Certificate,
     Comparison,
+    Envelope,
     Evaluation,
     Learnt,
     Plan,
@@ -42,6 +45,7 @@ __all__ = [
     "Comparison",
     "Contraction",
     "DataError",
+    "Envelope",
     "Error",
     "Evaluation",
     "Iteration",
@@ -53,6 +57,7 @@ __all__ = [
     "Operator",
     "Plan",
     "Record",
+    "Regression",
     "Result",
     "SettingError",
     "Simulator",
@@ -62,6 +67,7 @@ __all__ = [
     "bound",
     "certify",
     "compare",
+    "envelope",
     "evaluate",
     "learn",
     "merge",

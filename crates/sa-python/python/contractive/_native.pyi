@@ -23,9 +23,11 @@ __all__ = [
     "Model",
     "Operator",
     "Recorder",
+    "Regression",
     "Source",
     "ask",
     "certify",
+    "envelope",
     "explore",
     "key_orders",
     "main",
@@ -49,6 +51,12 @@ def simulate(
     q: Source | None,
     start_states: Source | None,
     caller: Caller,
+) -> Answer: ...
+def envelope(
+    averaged_noise: Callable[[int, float], float],
+    at: Sequence[int],
+    constants: tuple[float, float, float | None],
+    stepsize: tuple[float, float, float],
 ) -> Answer: ...
 def explore(driver: object, keys: str, start_states: Source | None, caller: Caller) -> Answer: ...
 def policy_rows(policy: Source, keys: str) -> list[tuple[int | None, str, str, float]]: ...
@@ -186,6 +194,13 @@ class Operator:
 def measure(
     question: tuple[str, str], sampling: _Sampling, points: tuple[_Floats, _Floats], p: float, caller: Caller
 ) -> Answer: ...
+
+@final
+class Regression:
+    def __new__(cls, features: _Floats, targets: _Floats, is_logistic: bool, ridge: float, caller: Caller) -> Self: ...
+    def fixed_point(self) -> _Floats: ...
+    def constants(self) -> tuple[float, float, float]: ...
+    def ask(self, question: tuple[str, str], start: _Floats, caller: Caller) -> Answer: ...
 
 @final
 class Iteration:

@@ -11,6 +11,7 @@ from . import model as _model
 from ._extras import is_a
 from .contraction import Contraction, Operator
 from .errors import SettingError
+from .regression import Regression
 from .results import Bounds, Catalogue, Certificate, Comparison, Evaluation, Learnt, Plan, Solution, Validation
 
 
@@ -18,7 +19,7 @@ def _ask(command: str, model: Any, given: Any) -> _native.Answer:
     keywords = _call.check_keywords(command, given, _call.KEYWORDS[command])
     if np.isscalar(keywords.get("at")):
         keywords["at"] = [keywords["at"]]
-    if isinstance(model, Contraction | Operator):
+    if isinstance(model, Contraction | Operator | Regression):
         if command not in ("bound", "plan"):
             raise TypeError(f"{command}() takes no {type(model).__name__}: only bound() and plan() do")
         return model._ask(command, keywords)
@@ -39,7 +40,10 @@ def solve(model: Any, **keywords: Unpack[kw.Solve]) -> Solution:
 
 
 def bound(model: Any = None, **keywords: Unpack[kw.Bound]) -> Bounds:
-    """How far off the iterate can be after the steps `at`, for a model, an `Operator`, a `Contraction` or constants."""
+    """How far off the iterate can be after the steps `at`.
+
+    It is for a model, an `Operator`, a `Contraction`, a `Regression` or constants.
+    """
     return Bounds(_ask("bound", model, keywords))
 
 

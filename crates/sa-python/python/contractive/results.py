@@ -394,7 +394,8 @@ class Bounds(Result):
     best: Floats
     #: Only for a `Contraction`: whether it was `audited`, and the claims `not_refuted` and `inconclusive`.
     audit: Record
-    #: By name. Each `applies` and has an `error` at each step, or has a `reason`.
+    #: By name. Each `applies` and has an `error` at each step, or has a `reason`. An envelope may have a `split`: its
+    #: bounds on the `averaged_noise`, and on the error of the `auxiliary` iterate.
     bounds: Record
     #: What run it is about: its `draws`, `behaviour`, `ties` and `restarts`.
     run: Record
@@ -404,6 +405,16 @@ class Bounds(Result):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws each bound that applies against the steps."""
         return _plots.bounds(ax, self.at, self.bounds.values())
+
+
+class Envelope(Result):
+    """What `envelope` returns. Each bound holds in the same sense as the one on the averaged noise."""
+
+    at: NDArray[np.int64]
+    error: Floats
+    averaged_noise: Floats
+    #: On the error of the iterate less its averaged noise.
+    auxiliary: Floats
 
 
 class Plan(Result):
