@@ -5,6 +5,22 @@
 //!
 //! An update is written once, over a [`Lane`] type and a number `N` of them side by side. Every
 //! function on the way must be `#[inline(always)]`, so that it is compiled for the instruction set.
+//!
+//! # How the built-in kernels run
+//!
+//! - **One replicate to a lane.** A block of up to four vectors of replicates goes through the model together,
+//!   so the model is read once for all of them. The instruction set is picked at run time.
+//! - **One stream for each replicate and chunk** of about 4,096 pairs, from xoshiro256++. A block has 32 replicates
+//!   while its values take half of the core's cache, and 16 beyond. Threads take whole blocks, which are narrowed until
+//!   each has one. They share the chunks of a block only if they would otherwise be idle a third of the time.
+//! - **A certified run** has one stream, in which each thread jumps ahead to its part of a round.
+//! - **Outcomes** are picked by comparing a draw with cumulative thresholds and blending, or from an alias table
+//!   when there are many. A pair with one outcome draws nothing. Each tile of 64 pairs is stored in groups of one
+//!   length, so that its loops are unrolled and have no branch to mispredict.
+//! - **With one pair or state at each step,** every replicate needs its own table entries. So moves are drawn ahead,
+//!   and numbers that are needed together are loaded at once for each lane. ε-greedy moves are drawn a step at a time.
+//! - **Errors** go to a small buffer, and are compared with each bound's least value on a stretch of steps.
+//!   Only an error above that is compared with the bound itself, so the check is exact but nearly free.
 
 mod lane;
 pub mod share;
