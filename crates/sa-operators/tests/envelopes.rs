@@ -3,14 +3,14 @@
 //! An all-time envelope at δ = 1e-9 is crossed by one of 64 replicates with probability below 1e-7.
 
 use sa_operators::{
-    AsyncQLearning, LinearTd, Mdp, ModelSampler, Operator, QLearning, Transition,
+    AsyncQLearning, LinearTd, Mdp, ModelSampler, Operator, QLearning, Term, Transition,
     ndarray::{Array1, Array2},
     problems,
     rand::Rng,
-    sa_core::{Assumptions, Refinements, Replicates, Stepsize, Streams, Structure, stream},
+    sa_core::{Assumptions, Cancel, Refinements, Replicates, Stepsize, Streams, Structure, stream},
     solve::solve,
 };
-use sa_theory::{Bound, Certifier, Envelope, FailureProbability, Guarantee, Planner};
+use sa_theory::{Bound, Certifier, Envelope, FailureProbability, Guarantee, KnownModel, Planner};
 
 fn sure() -> FailureProbability {
     FailureProbability::new(1e-9).unwrap()
@@ -346,4 +346,37 @@ fn linear_td_stays_above_its_exact_mean_square_error() {
         closest = closest.max(exact / envelope.error(step + 1));
     }
     assert!((0.9..=1.0).contains(&closest), "{closest}");
+}
+
+/// Two like actions stay put, so their Q-values tie. The value is convex, and its subgradients at the tie give each
+/// action at least 0.4, where the chain rule gives the first everything. False alarms: below 1e-8.
+#[test]
+fn the_model_envelope_holds_where_a_convex_value_has_a_kink() {
+    const STEPS: u64 = 10_000;
+    let (discount, rate) = (0.99, 0.001);
+    let mut rng = stream(0, 0, 0);
+    for (mean, errors) in [(0.0, [0.0, -8.0]), (0.0, [-8.0, 0.0]), (1.0, [0.0, -8.0])] {
+        let stay = |action| [-1.0, 1.0].map(|by| Transition::new(0, action, 0, 0.5, mean + by));
+        let mdp = Mdp::from_transitions([stay(0), stay(1)].concat()).unwrap();
+        let operator = QLearning::with_convex_value(mdp, discount, |_, q| {
+            0.6 * Term::max_of(q) + 0.4 * q[0].min(q[1])
+        })
+        .unwrap();
+        let truth = mean / (1.0 - discount);
+        let mut q = errors.map(|error| truth + error);
+        let table = operator.tabular((&q[..]).into()).unwrap();
+        let envelope = KnownModel::new(table, &Cancel::default())
+            .unwrap()
+            .envelope(&Stepsize::constant(rate).unwrap(), sure(), &[], STEPS)
+            .unwrap();
+        for step in 1..=STEPS {
+            let target = mean + discount * (0.6 * q[0].max(q[1]) + 0.4 * q[0].min(q[1]));
+            q = q.map(|q| q + rate * (target + if rng.random() { 1.0 } else { -1.0 } - q));
+            let error = (q[0] - truth).abs().max((q[1] - truth).abs());
+            let bound = envelope.largest.error(step);
+            assert!(error <= bound, "step {step}: {error} is above {bound}");
+        }
+        let last = envelope.largest.error(STEPS);
+        assert!(last < 8.0, "{last} is no better than the start");
+    }
 }

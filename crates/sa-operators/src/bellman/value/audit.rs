@@ -45,7 +45,8 @@ pub(in crate::bellman) fn audit(
 /// What is wrong at `q`, in words that follow "it".
 fn fault(value: &StateValue, state: usize, q: &[f64], other: &[f64]) -> Option<&'static str> {
     let mut slopes = vec![0.0; q.len()];
-    let rounding = value.slopes(state, other, &mut slopes) + value.slopes(state, q, &mut slopes);
+    let rounding =
+        value.derivatives(state, other, &mut slopes) + value.derivatives(state, q, &mut slopes);
     let here = value.of(state, q);
     let total: f64 = slopes.iter().sum();
     let rise: f64 = (0..q.len()).map(|a| slopes[a] * (other[a] - q[a])).sum();

@@ -40,7 +40,7 @@ impl Sweep {
         for state in mdp.live_states() {
             let own = &q[mdp.pairs(state)];
             changes[state] = value.of(state, own) - v[state];
-            of_v.push(value.slopes(state, own, &mut slopes[mdp.pairs(state)]));
+            of_v.push(value.derivatives(state, own, &mut slopes[mdp.pairs(state)]));
         }
         Self {
             q,

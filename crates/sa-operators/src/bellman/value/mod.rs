@@ -11,10 +11,11 @@ mod term;
 
 use std::ops::Range;
 
+use rand::Rng;
 use sa_core::{
     ConvexValue,
     kernel::{Lane, Scalar, fearless_simd::Level},
-    with_simd,
+    stream, with_simd,
 };
 
 use crate::Mdp;
@@ -85,6 +86,13 @@ impl StateValue {
         });
         (value, results)
     }
+
+    /// Writes the derivatives that the chain rule gives, and returns the most that rounding moves the value. Where
+    /// the sides of a maximum or minimum tie, they need not be a subgradient: `max + min` gets 2 and 0.
+    fn derivatives(&self, state: usize, q: &[f64], slopes: &mut [f64]) -> f64 {
+        let results = self.trace(state, q).1;
+        (self.formula(state)).slopes(q, results.as_flattened(), slopes)
+    }
 }
 
 /// The model envelope is given this only if it [is convex](StateValue::is_convex).
@@ -93,8 +101,15 @@ impl ConvexValue for StateValue {
         self.trace(state, q).0
     }
 
+    /// The gradient at a point close by, where nothing ties. What its tangent lacks at `q` counts as rounding.
     fn slopes(&self, state: usize, q: &[f64], slopes: &mut [f64]) -> f64 {
-        let results = self.trace(state, q).1;
-        (self.formula(state)).slopes(q, results.as_flattened(), slopes)
+        /// How far off that point is, in roundings of the value.
+        const DISTANCE: f64 = 1e6;
+        let rounding = self.derivatives(state, q, slopes);
+        let (distance, mut rng) = ((DISTANCE * rounding).max(1e-100), stream(0, 0, 0));
+        let near = Vec::from_iter(q.iter().map(|q| q + distance * rng.random::<f64>()));
+        let rounding = rounding + self.derivatives(state, &near, slopes);
+        let rise: f64 = (0..q.len()).map(|a| slopes[a] * (q[a] - near[a])).sum();
+        rounding + (self.of(state, q) - self.of(state, &near) - rise).abs()
     }
 }
