@@ -102,6 +102,45 @@ def test_a_doubtful_sample_gets_a_note():
         sa.bound(operator(lambda x, rng: halve(x.max()) + rng.standard_normal(x.shape)), **QUICK)
 
 
+@pytest.mark.parametrize("batched", [False, True])
+@pytest.mark.parametrize("correlation", [0.95, 0.5, -0.5])
+def test_noise_with_a_state_is_refused(batched, correlation):
+    """Runs that took turns at one stream would see it nearly uncorrelated, and their band would be too narrow."""
+    noise = 0.0
+
+    def one(x, rng):
+        nonlocal noise
+        noise = correlation * noise + rng.standard_normal()
+        return halve(x) + noise
+
+    def many(points, rng):
+        return [one(x, rng) for x in points]
+
+    with pytest.raises(sa.DataError, match="depends on the one before"):
+        sa.bound(operator(many if batched else one, (), batched=batched), **QUICK)
+
+
+@pytest.mark.parametrize("chance", [0.5, 0.01])
+def test_independent_draws_that_tie_are_not_taken_for_a_state(chance):
+    """The false-alarm rate is 1e-9."""
+    other = np.random.default_rng(0)
+    with pytest.warns(sa.Note, match="not from `rng`"):
+        bounds = sa.bound(operator(lambda x, _: halve(x) + (other.random(x.shape) < chance), (1500,)), at=2)
+    assert bounds.best_from == ["measured-band"]
+
+
+def test_a_sample_that_remembers_its_last_point_gets_a_note():
+    last = 0.0
+
+    def with_momentum(x, rng):
+        nonlocal last
+        move, last = x - last, x
+        return normal(x, rng) + move / 2
+
+    with pytest.warns(sa.Note, match="may be false"):
+        sa.bound(operator(with_momentum, batched=False), **QUICK)
+
+
 def test_runs_that_diverge_give_no_number_and_are_not_sampled():
     def explodes(x, rng):
         assert np.isfinite(x).all()

@@ -19,6 +19,10 @@ _FAR = 10
 _CALLS, _ROWS = 16, 64
 #: Rows share noise if their mean varies this many times as much as it should. By chance that is rarer than 1e-12.
 _SHARED = 16
+#: The calls with which a function that does not repeat is tried for a state, and the most entries that are followed.
+_STATE_CALLS, _STATE_ENTRIES = 64, 1024
+#: The most probability with which independent samples are taken for dependent ones.
+_FALSE_ALARM = 1e-9
 
 
 def flat(value: ArrayLike, shape: tuple[int, ...], what: str) -> Floats:
@@ -66,10 +70,16 @@ class Sampler:
     def checked(self) -> Self:
         """Looks for the mistakes that would make runs depend on each other, or on more than the seed."""
         rows = np.tile(self._points[0], (_ROWS, 1))
-        first, again = (self._draw(rows, np.random.default_rng(0)) for _ in range(2))
+        # The call between shows a function that remembers its last point, as momentum does.
+        halfway = rows / 2 + self._points[1] / 2
+        first, _, again = (self._draw(it, np.random.default_rng(0)) for it in (rows, halfway, rows))
         is_repeatable = np.allclose(first, again, rtol=1e-6, atol=0)
         if not is_repeatable:
-            _call.warn("`sample` has a state, or randomness that is not from `rng`, so `seed` will not repeat it")
+            self._check_order(rows)
+            _call.warn(
+                "`sample` has a state, or randomness that is not from `rng`, so `seed` will not repeat it. "
+                "If it has a state, the simulated runs share it, and the answer may be false"
+            )
         if not self.batched:
             return self
         for point in self._points:
@@ -77,6 +87,23 @@ class Sampler:
         if is_repeatable and any(self._mixes_rows(*points) for points in (self._points, self._points[::-1])):
             _call.warn("the first row of `sample` changed when only the other rows did: is an `axis` missing?")
         return self
+
+    def _check_order(self, rows: Floats) -> None:
+        """A sign test, entry by entry, of whether a sample depends on the one before it.
+
+        Take two successive samples `a` and `b`, and two much later, `c` and `d`. If all are independent, swapping `a`
+        and `c` shows that `(a - c) * (b - d)` is as often positive as negative. Hoeffding's inequality does the rest.
+        """
+        rng, stride = np.random.default_rng(0), math.ceil(rows.shape[1] / _STATE_ENTRIES)
+        drawn = np.stack([self._draw(rows, rng)[:, ::stride].copy() for _ in range(_STATE_CALLS)])
+        entries = drawn.shape[-1]
+        early, late = drawn.reshape(2, -1, 2, entries)
+        signs = np.sign(early - late).prod(axis=1)
+        if (signs.sum(axis=0) ** 2 > 2 * math.log(2 * entries / _FALSE_ALARM) * np.abs(signs).sum(axis=0)).any():
+            raise DataError(
+                "each of `sample`'s draws depends on the one before, so it has a state, which the simulated runs would "
+                "share: draw afresh from `rng` at each call"
+            )
 
     def _check_independence(self, rows: Floats) -> None:
         """An analysis of variance, entry by entry."""
