@@ -14,16 +14,7 @@ pub struct Catalogue;
 
 impl Serialize for Catalogue {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let entry = |problem: &Entry| {
-            json!({
-                "name": problem.name,
-                "parameters": problem.parameters,
-                "discount": problem.discount,
-                "description": problem.description,
-            })
-        };
-        let problems: Vec<_> = catalogue().iter().map(entry).collect();
-        json!({ "problems": problems }).serialize(serializer)
+        json!({ "problems": catalogue() }).serialize(serializer)
     }
 }
 

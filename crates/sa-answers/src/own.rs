@@ -6,7 +6,7 @@ use sa_core::{
 };
 use sa_theory::audit::{AuditSummary, audit_before_a_bound};
 
-use crate::{AnswerError, Draws, Run, Subject, Units, Update, measure::Runnable};
+use crate::{AnswerError, Draws, Run, Subject, Update, measure::Runnable};
 
 /// The work of a step of plain scalar code, and of each sample in it: about 10 ns and 5 ns.
 const STEP_WORK: f64 = 30.0;
@@ -75,16 +75,6 @@ impl<'a> Subject<'a> {
     pub fn with_audit(self, audit: AuditSummary) -> Self {
         let audit = Some(audit);
         Self { audit, ..self }
-    }
-
-    /// Says what a step is and how the run is sampled, where the operator itself tells too little.
-    #[must_use]
-    pub fn described_as(mut self, update: Update, run: Run) -> Self {
-        if let Some(model) = &mut self.model {
-            model.update = update;
-        }
-        let units = Units::new(update, &self.assumptions.norm);
-        Self { units, run, ..self }
     }
 
     /// Keeps the constants and drops the operator, for one whose sampler does not stand for real runs.

@@ -42,11 +42,19 @@ pub struct PaperPlan {
 }
 
 /// Finds how many steps an error takes, or the error that a budget buys, from the envelopes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_setters::Setters)]
+#[must_use]
 pub struct Planner<'a> {
+    #[setters(skip)]
     assumptions: &'a Assumptions,
+    #[setters(skip)]
     guarantee: Guarantee,
+    /// Plans for this stepsize only.
+    #[setters(rename = "with_stepsize", strip_option)]
     fixed: Option<Stepsize>,
+    /// Plans for the mean of the iterates after this step, if there is one. The stepsize is still chosen
+    /// for the iterates.
+    #[setters(rename = "averaged_after")]
     average_after: Option<u64>,
 }
 
@@ -68,25 +76,6 @@ impl<'a> Planner<'a> {
             guarantee,
             fixed: None,
             average_after: None,
-        }
-    }
-
-    /// Plans for this stepsize only.
-    #[must_use]
-    pub fn with_stepsize(self, stepsize: Stepsize) -> Self {
-        Self {
-            fixed: Some(stepsize),
-            ..self
-        }
-    }
-
-    /// Plans for the mean of the iterates after this step, if there is one. The stepsize is still chosen
-    /// for the iterates.
-    #[must_use]
-    pub fn averaged_after(self, after: Option<u64>) -> Self {
-        Self {
-            average_after: after,
-            ..self
         }
     }
 

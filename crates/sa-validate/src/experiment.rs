@@ -28,28 +28,49 @@ use crate::{
 /// below a tenth of every bound.
 ///
 /// The constants are [audited](audit_before_a_bound) before any bound is made from them.
-#[derive(derive_more::Debug)]
+#[derive(derive_more::Debug, derive_setters::Setters)]
 #[must_use]
 pub struct Experiment<'a> {
+    #[setters(skip)]
     name: String,
     #[debug(skip)]
+    #[setters(skip)]
     operator: &'a dyn Operator,
+    #[setters(skip)]
     stepsize: Stepsize,
+    #[setters(skip)]
     start: Array1<f64>,
+    /// Sets the steps of each replicate.
     steps: u64,
     /// In place of the usual ones.
+    #[setters(skip)]
     checkpoints: Option<Vec<u64>>,
+    /// Says what the fixed point is, such as "the optimal Q-values", for the table and the legend of a
+    /// [`race`](crate::race()).
+    #[setters(into)]
     converges_to: String,
+    /// Sets the number of replicates.
     replicates: u64,
+    /// Sets the seed.
     seed: u64,
+    /// Sets the failure probability of the all-time bounds.
     delta: FailureProbability,
+    /// Also tests Theorems 1 and 2.5 restarted at `k₀`.
     restarts: bool,
+    #[setters(skip)]
     audits: bool,
+    /// Beyond this step, if there is one, tests the mean of the iterates since then.
     average_after: Option<u64>,
+    /// Makes the bounds from these assumptions, in place of the operator's own.
+    #[setters(rename = "assuming", strip_option)]
     assumptions: Option<Assumptions>,
+    /// Tests your own bounds on `ξ` or `z`, in place of the error.
+    #[setters(rename = "measure")]
     quantity: Quantity,
+    /// Uses this instruction set, in place of the best. The numbers are the same.
     instructions: InstructionSet,
     #[debug(skip)]
+    #[setters(skip)]
     own: Vec<(String, Box<dyn Bound>)>,
 }
 
@@ -118,56 +139,6 @@ impl<'a> Experiment<'a> {
         }
     }
 
-    /// Sets the steps of each replicate.
-    pub fn steps(self, steps: u64) -> Self {
-        Self { steps, ..self }
-    }
-
-    /// Says what the fixed point is, such as "the optimal Q-values", for the table and the legend of a
-    /// [`race`](crate::race()).
-    pub fn converges_to(self, words: impl Into<String>) -> Self {
-        Self {
-            converges_to: words.into(),
-            ..self
-        }
-    }
-
-    /// Sets the number of replicates.
-    pub fn replicates(self, replicates: u64) -> Self {
-        Self { replicates, ..self }
-    }
-
-    /// Sets the seed.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
-    /// Sets the failure probability of the all-time bounds.
-    pub fn delta(self, delta: FailureProbability) -> Self {
-        Self { delta, ..self }
-    }
-
-    /// Also tests Theorems 1 and 2.5 restarted at `k₀`.
-    pub fn restarts(self, restarts: bool) -> Self {
-        Self { restarts, ..self }
-    }
-
-    /// Beyond this step, if there is one, tests the mean of the iterates since then.
-    pub fn average_after(self, after: Option<u64>) -> Self {
-        Self {
-            average_after: after,
-            ..self
-        }
-    }
-
-    /// Makes the bounds from these assumptions, in place of the operator's own.
-    pub fn assuming(self, assumptions: Assumptions) -> Self {
-        Self {
-            assumptions: Some(assumptions),
-            ..self
-        }
-    }
-
     /// Takes the constants on trust, or lets false ones through to see what becomes of their bounds.
     pub fn without_audit(self) -> Self {
         Self {
@@ -180,19 +151,6 @@ impl<'a> Experiment<'a> {
     pub fn claim(mut self, name: impl Into<String>, bound: impl Bound + 'static) -> Self {
         self.own.push((name.into(), Box::new(bound)));
         self
-    }
-
-    /// Tests your own bounds on `ξ` or `z`, in place of the error.
-    pub fn measure(self, quantity: Quantity) -> Self {
-        Self { quantity, ..self }
-    }
-
-    /// Uses this instruction set, in place of the best. The numbers are the same.
-    pub fn instructions(self, instructions: InstructionSet) -> Self {
-        Self {
-            instructions,
-            ..self
-        }
     }
 
     /// Runs it on all cores. Each check has the false-alarm rate [`CHECK_FALSE_ALARM`].

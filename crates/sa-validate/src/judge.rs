@@ -1,13 +1,11 @@
 //! From claims and statistics to verdicts.
 
 use sa_core::{Distribution, Summary};
-use sa_theory::audit::with_rounding;
+use sa_theory::audit::{refutes_moment, refutes_root_mean_square, root_moment, with_rounding};
 
 use crate::{
-    BoundResult, Case, Check, Coverage, Evidence, Quantiles, Real,
-    claims::Claims,
-    short,
-    statistics::{proportion_interval, refutes_moment, refutes_root_mean_square, root_moment},
+    BoundResult, Case, Check, Coverage, Evidence, Quantiles, Real, claims::Claims, short,
+    statistics::proportion_interval,
 };
 
 impl Coverage {

@@ -1,8 +1,5 @@
 //! The tests behind the verdicts. Each is exact: it assumes nothing of the distribution.
 
-pub use sa_theory::audit::{
-    refutes_moment, refutes_root_mean_square, refutes_unit_mean, root_moment,
-};
 use statrs::function::beta::checked_beta_reg;
 
 /// The Clopper–Pearson limits for a probability seen `hits` times in `trials`. Each is wrong with

@@ -114,20 +114,16 @@ pub(super) struct Runs {
 }
 
 impl Runs {
-    fn new(
+    pub fn new<E: Send>(
         delta: f64,
         runs: u64,
-        run: impl Fn(u64) -> Result<f64, ValidateError> + Sync + Send,
-    ) -> Result<Self, ValidateError> {
+        run: impl Fn(u64) -> Result<f64, E> + Sync + Send,
+    ) -> Result<Self, E> {
         let ratios = (0..runs)
             .into_par_iter()
             .map(run)
             .collect::<Result<_, _>>()?;
-        Ok(Self::of(ratios, delta))
-    }
-
-    pub fn of(ratios: Vec<f64>, delta: f64) -> Self {
-        Self { ratios, delta }
+        Ok(Self { ratios, delta })
     }
 
     /// The claim that the errors are within this share of their radii.

@@ -15,10 +15,8 @@
 use std::{f64::consts::PI, ops::RangeInclusive};
 
 use sa_core::{Contraction, Distribution, Noise, Norm, Operator, Replicates, Stepsize};
-use sa_theory::{Guarantee, Planner};
-use sa_validate::{
-    CHECK_FALSE_ALARM, Check, ValidateError, report::Section, statistics::refutes_unit_mean,
-};
+use sa_theory::{Guarantee, Planner, audit::refutes_unit_mean};
+use sa_validate::{CHECK_FALSE_ALARM, Check, ValidateError, report::Section};
 
 use super::tools::{BIN_RATIO, Estimate, bound_series, caught, figure, measured_series, operator};
 

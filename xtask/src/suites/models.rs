@@ -4,12 +4,14 @@ use anyhow::{Context, Result};
 use sa_core::{Cancel, Limit, Replicates, Stepsize, Tabular};
 use sa_theory::{FailureProbability, KnownModel};
 use sa_validate::{
-    CHECK_FALSE_ALARM, Check, Coverage, Real,
+    Check, Real,
     report::{Figure, Section},
     sa_answers::{BoundAnswer, BoundRequest, Update, Watch},
 };
 
-use super::tools::{Estimate, bound_series, caught, figure, measured_series, operator, settings};
+use super::tools::{
+    Estimate, bound_series, caught, figure, measured_series, operator, settings, share_of_runs,
+};
 
 const DELTA: f64 = 0.05;
 
@@ -192,16 +194,8 @@ fn crossings(
     }
     let summary = replicates.checkpoints([]).limit(limit).run(&*operator)?;
     let crossed = summary.crossings()[0].count;
-    let coverage = Coverage::new(crossed, runs, DELTA, CHECK_FALSE_ALARM);
-    let check = Check {
-        claim: format!("share of runs that ever cross {bound}"),
-        problem: problem.into(),
-        bound: Real(DELTA),
-        measured: Real(crossed as f64 / runs as f64),
-        verdict: coverage.evidence().verdict(),
-        detail: format!("{crossed} of {runs} fresh runs"),
-        false_alarm: CHECK_FALSE_ALARM,
-    };
+    let claim = format!("share of runs that ever cross {bound}");
+    let check = share_of_runs(&claim, problem, crossed, runs, DELTA);
     let quantile = Estimate::quantile(&summary.errors()[0], 1.0 - DELTA);
     Ok((
         check,

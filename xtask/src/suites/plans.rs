@@ -9,7 +9,7 @@ use sa_core::{Assumptions, Distribution, Refinements, Replicates};
 use sa_operators::{AsyncQLearning, Mdp, QLearning};
 use sa_theory::{FailureProbability, Guarantee};
 use sa_validate::{
-    CHECK_FALSE_ALARM, Check, Coverage, Real, ValidateError,
+    Check, ValidateError,
     report::Section,
     sa_answers::{
         AnswerError, Goal, PlanAnswer, PlanRequest, Watch,
@@ -17,7 +17,7 @@ use sa_validate::{
     },
 };
 
-use super::tools::{BIN_RATIO, Estimate, caught, drop_vacuous, operator, settings};
+use super::tools::{BIN_RATIO, Estimate, caught, drop_vacuous, operator, settings, share_of_runs};
 
 /// Each problem's name, its keys and its goal.
 const MEASURED: [(&str, &str, Goal); 7] = [
@@ -92,16 +92,8 @@ pub fn last_errors(
 fn misses(problem: &str, errors: &Distribution, error: f64, delta: f64) -> Check {
     let above = errors.histogram().filter(|bin| bin.0 * BIN_RATIO > error);
     let (missed, runs) = (above.map(|bin| bin.1).sum(), errors.count());
-    let coverage = Coverage::new(missed, runs, delta, CHECK_FALSE_ALARM);
-    Check {
-        claim: "share of runs that miss a measured plan".into(),
-        problem: problem.into(),
-        bound: Real(delta),
-        measured: Real(missed as f64 / runs as f64),
-        verdict: coverage.evidence().verdict(),
-        detail: format!("{missed} of {runs} fresh runs"),
-        false_alarm: CHECK_FALSE_ALARM,
-    }
+    let claim = "share of runs that miss a measured plan";
+    share_of_runs(claim, problem, missed, runs, delta)
 }
 
 /// A patient stays a while and leaves, with a last step through a state that only loops.

@@ -6,8 +6,8 @@ use sa_core::{Distribution, Operator, ndarray::Array1};
 use sa_theory::{Bound, Guarantee};
 
 use sa_validate::{
-    CHECK_FALSE_ALARM, Case, Check, Evidence, Problem, Real, Settings, Study, ValidateError,
-    Verdict,
+    CHECK_FALSE_ALARM, Case, Check, Coverage, Evidence, Problem, Real, Settings, Study,
+    ValidateError, Verdict,
     report::{Axis, Figure, Series},
     short,
     statistics::proportion_interval,
@@ -145,6 +145,20 @@ impl Estimate {
             detail: format!("claimed from {} to {}{interval}", short(low), short(high)),
             false_alarm: if random { CHECK_FALSE_ALARM } else { 0.0 },
         }
+    }
+}
+
+/// The claim that at most a share `delta` of runs go wrong, where `wrong` of `runs` fresh ones did.
+pub fn share_of_runs(claim: &str, problem: &str, wrong: u64, runs: u64, delta: f64) -> Check {
+    let coverage = Coverage::new(wrong, runs, delta, CHECK_FALSE_ALARM);
+    Check {
+        claim: claim.into(),
+        problem: problem.into(),
+        bound: Real(delta),
+        measured: Real(wrong as f64 / runs as f64),
+        verdict: coverage.evidence().verdict(),
+        detail: format!("{wrong} of {runs} fresh runs"),
+        false_alarm: CHECK_FALSE_ALARM,
     }
 }
 

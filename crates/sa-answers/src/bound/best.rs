@@ -1,6 +1,6 @@
 //! The least of the bounds that hold at all steps, under one δ. It is claim N3 of the manual's page on the band.
 
-use std::{fmt, ops::RangeInclusive};
+use std::ops::RangeInclusive;
 
 use sa_core::{Stepsize, norms::largest};
 use sa_theory::{
@@ -43,7 +43,8 @@ pub struct Best {
 }
 
 /// Where a [`Best`] bound comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
+#[display(rename_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum BestFrom {
@@ -55,17 +56,6 @@ pub enum BestFrom {
     ModelEnvelope,
     /// The band that holds fresh simulated runs.
     MeasuredBand,
-}
-
-impl fmt::Display for BestFrom {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::SureRange => "sure-range",
-            Self::AllTimeEnvelope => "all-time-envelope",
-            Self::ModelEnvelope => "model-envelope",
-            Self::MeasuredBand => "measured-band",
-        })
-    }
 }
 
 /// Why there is no model envelope.

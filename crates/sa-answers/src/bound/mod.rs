@@ -76,16 +76,6 @@ impl BoundRequest {
         self.about(&self.open(watch)?).answer(watch)
     }
 
-    /// As [`answer`](Self::answer), with a second answer for drawing curves. That one also has the steps
-    /// 1, 2, 5, 10, 20, … up to the last.
-    ///
-    /// # Errors
-    ///
-    /// As `answer`.
-    pub fn answer_with_curves(&self, watch: &Watch) -> Result<[BoundAnswer; 2], AnswerError> {
-        self.about(&self.open(watch)?).answer_with_curves(watch)
-    }
-
     /// Reads the problem, for [`about`](Self::about).
     ///
     /// # Errors

@@ -179,9 +179,8 @@ impl LearnRequest {
             }
         }
         let known_actions = names.actions.len();
-        let fault = |what: String| AnswerError::Inputs {
-            message: format!("{}: {what}", file.as_input().name().display()),
-        };
+        let path = file.as_input().name();
+        let fault = |what: String| AnswerError::inputs(format!("{}: {what}", path.display()));
         let mut entries = Vec::new();
         let mut ends = BTreeSet::new();
         for row in watch.noted(reader.q_table(file.as_input(), &mut names)?) {

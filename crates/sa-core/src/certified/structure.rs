@@ -94,12 +94,19 @@ pub trait Structure {
 type SampleBound = dyn Fn(ArrayView1<f64>) -> f64 + Send + Sync;
 
 /// A [`Structure`] from a contraction factor and a range of samples.
-#[derive(Clone, derive_more::Debug)]
+#[derive(Clone, derive_more::Debug, derive_setters::Setters)]
+#[setters(generate = false)]
+#[must_use]
 pub struct Declared {
     norm: Norm,
     factor: f64,
+    /// Declares that `f` is affine, which saves most of the samples.
+    #[setters(generate, bool)]
     affine: bool,
     relative_bias: f64,
+    /// Says how fast the root mean square of the noise grows with the error. The run then averages enough
+    /// samples at each point to stay stable. A wrong figure can slow it, but cannot make it wrong.
+    #[setters(generate, rename = "with_noise_slope")]
     noise_slope: f64,
     entries: Option<RangeInclusive<f64>>,
     #[debug(skip)]
@@ -151,27 +158,7 @@ impl Declared {
         })
     }
 
-    /// Declares that `f` is affine, which saves most of the samples.
-    #[must_use]
-    pub fn affine(self) -> Self {
-        Self {
-            affine: true,
-            ..self
-        }
-    }
-
-    /// Says how fast the root mean square of the noise grows with the error. The run then averages enough
-    /// samples at each point to stay stable. A wrong figure can slow it, but cannot make it wrong.
-    #[must_use]
-    pub fn with_noise_slope(self, noise_slope: f64) -> Self {
-        Self {
-            noise_slope,
-            ..self
-        }
-    }
-
     /// Declares that the samples may be biased, by up to this share of the bound on a sample.
-    #[must_use]
     pub fn biased_by(self, relative_bias: f64) -> Self {
         Self {
             relative_bias: relative_bias.abs(),

@@ -54,26 +54,53 @@ impl Monitor for () {}
 ///
 /// Replicate `r` depends only on the seed and on `r`. Memory does not grow with the replicates, and
 /// grows only with the logarithm of the steps.
-#[derive(Clone, derive_more::Debug)]
+#[derive(Clone, derive_more::Debug, derive_setters::Setters)]
 #[must_use]
 pub struct Replicates<'a> {
+    #[setters(skip)]
     stepsize: Stepsize,
+    #[setters(skip)]
     checkpoints: Vec<u64>,
+    /// Runs the replicates with these numbers instead: one share of a larger run.
+    #[setters(rename = "only")]
     range: Range<u64>,
+    #[setters(skip)]
     start: Option<Array1<f64>>,
+    /// Sets the seed.
     seed: u64,
+    /// Measures `ξ` or `z` in place of the error. That needs `f` at every step, so it is slower.
+    #[setters(rename = "measure")]
     quantity: Quantity,
+    /// Measures the largest error of an entry, where the operator's norm is a weighted max norm.
+    #[setters(bool)]
     without_weights: bool,
+    /// Beyond this step, if there is one, measures the error of the Polyak–Ruppert average: the mean of
+    /// the iterates since then. That reads every entry at every step, so it is slower.
     average_after: Option<u64>,
+    /// At the checkpoints, records this score of the iterate or the average, in place of its error.
+    #[setters(strip_option)]
     #[debug(skip)]
     score: Option<Score<'a>>,
     #[debug(skip)]
+    #[setters(skip)]
     limits: Vec<&'a dyn Limit>,
+    /// Uses this many threads, in place of rayon's current pool.
+    #[setters(strip_option)]
     threads: Option<usize>,
+    /// Uses this instruction set, in place of the best.
     instructions: InstructionSet,
+    /// Stops soon after the flag is set. The summary then holds only the replicates that finished.
+    #[setters(rename = "cancel_on")]
     cancel: Cancel,
+    /// Reports progress.
     #[debug(skip)]
     monitor: &'a dyn Monitor,
+    /// Goes on from a partial summary of this same run, skipping the replicates that it holds.
+    /// [`run`](Self::run) refuses the summary of another seed, stepsize, start, quantity, operator or limit.
+    ///
+    /// An operator is code, so it is known by its fixed point, its constants and its first few samples. The
+    /// samples are left out beyond 4,096 coordinates if the run has under 1,000 steps.
+    #[setters(rename = "resume", strip_option)]
     resumed: Option<Summary>,
 }
 
@@ -129,88 +156,10 @@ impl<'a> Replicates<'a> {
         }
     }
 
-    /// Sets the seed.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
-    /// Runs the replicates with these numbers instead: one share of a larger run.
-    pub fn only(self, range: Range<u64>) -> Self {
-        Self { range, ..self }
-    }
-
-    /// Measures `ξ` or `z` in place of the error. That needs `f` at every step, so it is slower.
-    pub fn measure(self, quantity: Quantity) -> Self {
-        Self { quantity, ..self }
-    }
-
-    /// Measures the largest error of an entry, where the operator's norm is a weighted max norm.
-    pub fn without_weights(self) -> Self {
-        Self {
-            without_weights: true,
-            ..self
-        }
-    }
-
-    /// Beyond step `after`, if there is one, measures the error of the Polyak–Ruppert average: the mean of
-    /// the iterates since then. That reads every entry at every step, so it is slower.
-    pub fn average_after(self, after: Option<u64>) -> Self {
-        Self {
-            average_after: after,
-            ..self
-        }
-    }
-
-    /// At the checkpoints, records this score of the iterate or the average, in place of its error.
-    pub fn score(self, score: Score<'a>) -> Self {
-        Self {
-            score: Some(score),
-            ..self
-        }
-    }
-
     /// Checks every step of every replicate against one more limit.
     pub fn limit(mut self, limit: &'a dyn Limit) -> Self {
         self.limits.push(limit);
         self
-    }
-
-    /// Uses this many threads, in place of rayon's current pool.
-    pub fn threads(self, threads: usize) -> Self {
-        Self {
-            threads: Some(threads),
-            ..self
-        }
-    }
-
-    /// Uses this instruction set, in place of the best.
-    pub fn instructions(self, instructions: InstructionSet) -> Self {
-        Self {
-            instructions,
-            ..self
-        }
-    }
-
-    /// Stops soon after the flag is set. The summary then holds only the replicates that finished.
-    pub fn cancel_on(self, cancel: Cancel) -> Self {
-        Self { cancel, ..self }
-    }
-
-    /// Reports progress.
-    pub fn monitor(self, monitor: &'a dyn Monitor) -> Self {
-        Self { monitor, ..self }
-    }
-
-    /// Goes on from a partial summary of this same run, skipping the replicates that it holds.
-    /// [`run`](Self::run) refuses the summary of another seed, stepsize, start, quantity, operator or limit.
-    ///
-    /// An operator is code, so it is known by its fixed point, its constants and its first few samples. The
-    /// samples are left out beyond 4,096 coordinates if the run has under 1,000 steps.
-    pub fn resume(self, summary: Summary) -> Self {
-        Self {
-            resumed: Some(summary),
-            ..self
-        }
     }
 
     fn steps(&self) -> u64 {

@@ -6,7 +6,7 @@ use fearless_simd::Level;
 use ndarray::{Array1, ArrayView1, ArrayViewMut1, AsArray};
 use sa_norms::Norm;
 
-use super::fractional::Fractional;
+use super::{delegate::sample_as, fractional::Fractional};
 use crate::{
     Assumptions, CoreError, Dependence, Generator, InsteadOfContraction, Noise, NoiseModel,
     Operator,
@@ -231,33 +231,9 @@ impl<S> Noisy<S> {
     }
 }
 
-/// Makes a type sample as its field `sampler` does.
-macro_rules! sampler_for {
-    ($wrapper:ident) => {
-        impl<S: Sampler> Sampler for $wrapper<S> {
-            delegate! { self => self.sampler;
-                fn dim() -> usize;
-                fn sample(x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
-                fn state_len() -> usize;
-                fn start_state(state: &mut [f64], rng: &mut Generator);
-                fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
-                fn dependence() -> Dependence;
-                fn samples(steps: u64) -> u64;
-                fn own_steps() -> Option<&dyn crate::OwnSteps>;
-                fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
-                fn sampling_error() -> SamplingError;
-                fn layout(level: Level) -> BlockLayout;
-            }
-
-            fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-                self.sampler.block(spec)
-            }
-        }
-    };
+impl<S: Sampler> Sampler for Noisy<S> {
+    sample_as!(self => self.sampler);
 }
-
-sampler_for!(Noisy);
-sampler_for!(Measured);
 
 impl<S: Sampler> Operator for Noisy<S> {
     fn apply(&self, x: ArrayView1<f64>, out: ArrayViewMut1<f64>) {
@@ -323,6 +299,10 @@ impl<S: Sampler> Measured<S> {
             norm,
         })
     }
+}
+
+impl<S: Sampler> Sampler for Measured<S> {
+    sample_as!(self => self.sampler);
 }
 
 impl<S: Sampler> Operator for Measured<S> {

@@ -7,8 +7,8 @@ use ndarray::{ArrayView1, ArrayViewMut1};
 use sa_norms::Norm;
 
 use crate::{
-    Assumptions, CoreError, Dependence, Generator, Operator, OwnSteps, SampleLimits, Sampler,
-    SamplingError, Stepsize, Streams, Structure, Tabular, Tally,
+    Assumptions, CoreError, Dependence, Generator, Operator, SampleLimits, Sampler, SamplingError,
+    Stepsize, Streams, Structure, Tabular, Tally,
     kernel::{Block, BlockLayout, BlockSpec},
 };
 
@@ -24,29 +24,37 @@ macro_rules! delegate {
     )*};
 }
 
+/// Defines every method of [`Sampler`] as that of another value.
+macro_rules! sample_as {
+    ($this:ident => $target:expr) => {
+        delegate! { $this => $target;
+            fn dim() -> usize;
+            fn sample(x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+            fn state_len() -> usize;
+            fn start_state(state: &mut [f64], rng: &mut Generator);
+            fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
+            fn samples(steps: u64) -> u64;
+            fn own_steps() -> Option<&dyn $crate::OwnSteps>;
+            fn dependence() -> Dependence;
+            fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
+            fn sampling_error() -> SamplingError;
+            fn layout(level: Level) -> BlockLayout;
+        }
+
+        fn block<'a>(&'a $this, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
+            $target.block(spec)
+        }
+    };
+}
+pub(super) use sample_as;
+
 macro_rules! implement_for {
     ($pointer:ty) => {
         impl<T: Sampler + ?Sized> Sampler for $pointer
         where
             Self: Sync,
         {
-            delegate! { self => **self;
-                fn dim() -> usize;
-                fn sample(x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
-                fn state_len() -> usize;
-                fn start_state(state: &mut [f64], rng: &mut Generator);
-                fn sample_next(state: &mut [f64], x: ArrayView1<f64>, rng: &mut Generator, out: ArrayViewMut1<f64>);
-                fn samples(steps: u64) -> u64;
-                fn own_steps() -> Option<&dyn OwnSteps>;
-                fn dependence() -> Dependence;
-                fn sample_many(count: u64, streams: &mut Streams, tally: &mut Tally);
-                fn sampling_error() -> SamplingError;
-                fn layout(level: Level) -> BlockLayout;
-            }
-
-            fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-                (**self).block(spec)
-            }
+            sample_as!(self => **self);
         }
 
         impl<T: Operator + ?Sized> Operator for $pointer

@@ -4,16 +4,17 @@ use super::{ProblemError, control, garnet, grids, prediction, queues, spec::Argu
 use crate::mdp::{Mdp, Model};
 
 /// A built-in problem.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Entry {
     /// The name that [`by_name`](super::by_name) takes.
     pub name: &'static str,
     /// The parameters in order, with their defaults, as in `states=3,fire=0.1`. It may be empty.
     pub parameters: &'static str,
-    /// What it is, in one line.
-    pub description: &'static str,
     /// Its customary discount, or 0.9 if it has none.
     pub discount: f64,
+    /// What it is, in one line.
+    pub description: &'static str,
+    #[serde(skip)]
     pub(super) build: fn(&Arguments<'_>) -> Result<Model, ProblemError>,
 }
 

@@ -9,7 +9,6 @@
 //! |---|---|
 //! | contraction factor | Pairs of points, along assorted directions and along those that the Jacobian stretches most. For an affine map that search is exact in `ℓ₁` and the max norms; in other `ℓₚ` it is Boyd's power method. It is left out above 4,096 dimensions. |
 //! | the same, across a jump | Up to 48 segments around `x*` are cut in eight, eight times over, keeping the piece whose change is least like the median. A jump below `1e-5` of the numbers at hand is put down to rounding. |
-//! | the same, across a jump | Segments around `x*` are cut again and again where `f` is steepest. |
 //! | fixed point | `‖f(x*) − x*‖` is at most `1e-6 min(1, ‖x*‖)`, plus `1e-9` of the larger of `‖x*‖` and the initial error. |
 //! | sure sizes, sure range | Every sample and every point |
 //! | mean square, deviation | The test of a mean-square bound, on 2,000 samples at each point, and on up to 200,000 where it looks worst. It is inconclusive if that estimate is five standard errors beyond the bound. For noise with no sure size it is also inconclusive if one sample makes up over 2% of the sum of squares, as with an infinite variance. |

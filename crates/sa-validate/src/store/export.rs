@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{FORMAT, Saved};
 use crate::{
-    BoundResult, CHECK_FALSE_ALARM, Case, RUN_FALSE_ALARM, Race, ValidateError, Verdict,
+    CHECK_FALSE_ALARM, Case, RUN_FALSE_ALARM, Race, ValidateError, Verdict,
     report::{Report, Section, sweep},
 };
 
@@ -34,16 +34,6 @@ pub struct Results {
     /// The samples that each case drew, if they ran on equal numbers of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub race: Option<Race>,
-}
-
-impl BoundResult {
-    /// Bounds as a JSON object, by name.
-    pub fn by_name(bounds: &[Self]) -> Value {
-        bounds
-            .iter()
-            .map(|bound| (bound.name.clone(), json!(bound)))
-            .collect()
-    }
 }
 
 impl Results {
@@ -114,7 +104,8 @@ impl Results {
             all["seed"] = json!(settings.get("seed"));
             all["at"] = json!(case.at);
             all["rms_error"] = json!(case.rms_error);
-            all["bounds"] = BoundResult::by_name(&case.bounds);
+            let by_name = case.bounds.iter().map(|it| (it.name.clone(), json!(it)));
+            all["bounds"] = by_name.collect();
         }
         for part in [json!(self.setup(0)), json!(self)] {
             if let (Some(all), Value::Object(part)) = (all.as_object_mut(), part) {

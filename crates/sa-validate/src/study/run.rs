@@ -263,10 +263,7 @@ impl StudyRun<'_> {
         let left = jobs.iter().map(|job| (&*job.name, steps_left(job)));
         let forecasting = StudyRun {
             progress: &Forecaster::new(self.progress, left, race),
-            shard: self.shard,
-            out: self.out.clone(),
-            force: self.force,
-            cancel: self.cancel.clone(),
+            ..self.clone()
         };
         let saved = Recorder::record(saved, folder.as_ref(), &self.cancel, |recorder| {
             for job in jobs {
@@ -286,20 +283,20 @@ impl StudyRun<'_> {
 
     fn check_counts(&self, settings: &Settings) -> Result<(), AnswerError> {
         let [_, replicates, steps] = settings.counts();
-        let refuse = |key, expected, value: u64| {
-            let value = value.to_string();
-            Err(AnswerError::Value {
-                key,
-                expected,
-                value,
-            })
-        };
         if !(self.shard.count()..=MOST_REPLICATES).contains(&replicates) {
             let expected = "from 1, or the number of shards, to 1e12";
-            return refuse("replicates", expected, replicates);
+            return Err(AnswerError::value(
+                "replicates",
+                expected,
+                replicates.to_string(),
+            ));
         }
         if !(1..=MOST_STEPS).contains(&steps) {
-            return refuse("steps", "from 1 to 1e15", steps);
+            return Err(AnswerError::value(
+                "steps",
+                "from 1 to 1e15",
+                steps.to_string(),
+            ));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use sa_experience::{
 use sa_validate::Check;
 
 use super::{
-    DELTA, runs,
+    DELTA, both, runs,
     world::{Behaviour, World, coin, radii, step},
 };
 use crate::suites::tools::caught;
@@ -30,13 +30,8 @@ const TRAPS: [(&str, &str, u64, Run); 5] = [
 pub fn checks(effort: u64) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     for (name, fault, count, run) in TRAPS {
-        let with = |is_faulty| {
-            runs(count * effort, |seed| {
-                run(&mut stream(seed, 0, 0), is_faulty)
-            })
-        };
-        checks.push(with(false)?.check(name, 1.0));
-        checks.push(caught(fault, with(true)?.check(name, 1.0)));
+        let seeded = |seed, is_faulty| run(&mut stream(seed, 0, 0), is_faulty);
+        checks.extend(both(name, fault, count * effort, seeded)?);
     }
     let in_any_order = runs(60 * effort, |seed| {
         withheld(&mut stream(seed, 0, 0), 1.0, false)

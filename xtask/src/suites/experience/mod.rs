@@ -7,7 +7,6 @@ mod world;
 
 use super::tools::caught;
 use anyhow::Result;
-use rayon::prelude::*;
 use sa_core::stream;
 use sa_experience::{
     Counts, ExperienceError, Explorer, Goal, QTable, Question, Subject, Survey, certify,
@@ -82,11 +81,7 @@ fn runs(count: u64, run: impl Fn(u64) -> Result<f64> + Sync + Send) -> Result<Ru
         }
         ratio => ratio,
     };
-    let ratios = (0..count)
-        .into_par_iter()
-        .map(ratio)
-        .collect::<Result<_>>()?;
-    Ok(Runs::of(ratios, DELTA))
+    Runs::new(DELTA, count, ratio)
 }
 
 /// The check of some runs, and that of the same runs with a planted fault. `run` goes from a seed, and whether
@@ -95,7 +90,7 @@ fn both(
     name: &str,
     fault: &str,
     count: u64,
-    run: fn(u64, bool) -> Result<f64>,
+    run: impl Fn(u64, bool) -> Result<f64> + Sync,
 ) -> Result<[Check; 2]> {
     let check = |is_faulty| anyhow::Ok(runs(count, |seed| run(seed, is_faulty))?.check(name, 1.0));
     Ok([check(false)?, caught(fault, check(true)?)])
