@@ -4,7 +4,9 @@ use sa_theory::{
     Assumptions, Bound, BoundName, Envelope, FailureProbability, Guarantee, InMean, Noise, Norm,
     Planner, Stepsize, TheoryError,
     rand::Rng,
-    sa_core::{Asynchrony, Dependence, Growth, NoiseAssumption::*, Profile, Pull, stream},
+    sa_core::{
+        Asynchrony, Dependence, Growth, NoiseAssumption::*, Profile, StrongMonotonicity, stream,
+    },
 };
 
 fn with_noise(noise: Noise) -> Assumptions {
@@ -119,7 +121,7 @@ fn one_at_a_time(least_rate: f64, greatest_rate: f64, factor: f64, slope: f64) -
 
 fn pulled(strength: f64, slope: f64) -> Assumptions {
     let mut noise = Noise::default();
-    noise.refinements.pull = Some(Pull {
+    noise.refinements.pull = Some(StrongMonotonicity {
         strength,
         step: Growth::linear(1.0, slope),
     });

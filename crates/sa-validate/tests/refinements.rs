@@ -1,7 +1,7 @@
 //! The audit of the facts that sharpen the envelopes.
 
 use sa_validate::sa_core::{
-    Assumptions, CoreError, Generator, Operator, Pull, Refinements, Sampler,
+    Assumptions, CoreError, Generator, Operator, Refinements, Sampler, StrongMonotonicity,
     ndarray::{ArrayView1, ArrayViewMut1},
 };
 use sa_validate::{Problem, Settings, audit};
@@ -53,7 +53,7 @@ fn an_overstated_refinement_is_refuted() {
         (
             &boyan,
             |it| {
-                it.pull = it.pull.map(|pull| Pull {
+                it.pull = it.pull.map(|pull| StrongMonotonicity {
                     step: pull.step.times(0.3),
                     ..pull
                 })

@@ -1,6 +1,6 @@
 //! Testing declared strong monotonicity: that the mean step points towards `x*`, and how long a step is.
 
-use sa_core::{Distribution, Generator, Operator, Pull, ndarray::Array1};
+use sa_core::{Distribution, Generator, Operator, StrongMonotonicity, ndarray::Array1};
 
 use super::{
     CHECK_FALSE_ALARM, Findings, Reading, Site, apply, noise::short_batch,
@@ -26,7 +26,7 @@ pub(super) fn test(
 }
 
 /// The share of the error that a mean step leaves, along the error, is at most `1 − c`.
-fn strength(operator: &dyn Operator, site: &Site, pull: Pull) -> Option<Reading> {
+fn strength(operator: &dyn Operator, site: &Site, pull: StrongMonotonicity) -> Option<Reading> {
     let (x, norm) = (&site.point, &site.assumptions.norm);
     let error = x - &operator.fixed_point();
     let size = Some(norm.of(&error)).filter(|size| size.is_normal())?;
@@ -48,7 +48,7 @@ fn strength(operator: &dyn Operator, site: &Site, pull: Pull) -> Option<Reading>
 fn step_length(
     operator: &dyn Operator,
     site: &Site,
-    pull: Pull,
+    pull: StrongMonotonicity,
     false_alarm: f64,
     rng: &mut Generator,
 ) -> Reading {
