@@ -1,6 +1,8 @@
 //! Learning rates by visit count.
 
-use sa_core::{CoreError, Requirement::UpToOne};
+use sa_core::{CoreError, Requirement::UpToOne, kernel::Lane};
+
+use crate::draw::floats_from;
 
 /// `n^ω`, which divides the `n`-th step of a pair.
 #[derive(Clone, Debug)]
@@ -41,18 +43,33 @@ impl Rates {
         power.map(Divisors::new).transpose().map(Self)
     }
 
-    /// A run's counts for so many entries, or none if they are not needed.
-    pub fn counts(&self, entries: usize) -> Vec<u64> {
-        vec![0; self.0.as_ref().map_or(0, |_| entries)]
+    /// The counts of a register of runs for so many entries, or none if they are not needed.
+    pub fn counts<L: Lane>(&self, entries: usize) -> Vec<u64> {
+        vec![0; self.0.as_ref().map_or(0, |_| entries * L::WIDTH)]
     }
 
-    /// Counts a visit, and gives its rate.
+    /// Counts a visit in each lane, and gives its rate.
     #[inline(always)]
-    pub fn visit(&self, counts: &mut [u64], entry: usize, stepsize: f64) -> f64 {
+    pub fn visit<L: Lane>(
+        &self,
+        lane: L,
+        counts: &mut [u64],
+        entries: L::Word,
+        stepsize: f64,
+    ) -> L::Float {
         let Some(divisors) = &self.0 else {
-            return stepsize;
+            return lane.splat(stepsize);
         };
-        counts[entry] += 1;
-        stepsize / divisors.at(counts[entry])
+        std::hint::cold_path();
+        let divisors = floats_from(
+            lane,
+            #[inline(always)]
+            |i| {
+                let count = &mut counts[L::words(&entries)[i] as usize * L::WIDTH + i];
+                *count += 1;
+                divisors.at(*count)
+            },
+        );
+        lane.splat(stepsize) / divisors
     }
 }

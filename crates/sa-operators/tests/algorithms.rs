@@ -2,15 +2,17 @@
 //! independent solutions for their fixed points.
 
 use sa_operators::{
-    DoubleQLearning, ExpectedSarsa, Exploration, Generator, Mdp, ModelDraws, Objective, Operator,
-    OperatorError, Sarsa, Stateful, TdLambda, TrajectoryTd, Transition, UpdateRule,
+    DoubleQLearning, ExpectedSarsa, Exploration, Generator, Mdp, ModelDraws, ModelSampler,
+    Objective, Operator, OperatorError, Sampler, Sarsa, Stateful, TdLambda, TrajectoryTd,
+    Transition, UpdateRule,
     ndarray::{Array1, Array2, array},
     problems,
     rand::RngCore,
-    sa_core::{InstructionSet, Replicates, Stepsize, stream},
+    sa_core::{InstructionSet, Iteration, Replicates, Stepsize, stream},
 };
 
 const STEPS: u64 = 2000;
+const REPLICATES: u64 = 11;
 const DISCOUNT: f64 = 0.9;
 
 fn stepsize() -> Stepsize {
@@ -26,28 +28,38 @@ fn distance(x: &[f64], y: &[f64]) -> f64 {
     (x.iter().zip(y)).fold(0.0, |top, (x, y)| (x - y).abs().max(top))
 }
 
-/// The engine's last iterates are those of `by_hand`, and its errors have the same bits on every instruction set.
+/// The engine's last iterates are those of `by_hand`, and its errors are their distances. The errors have the same
+/// bits on every instruction set, in vectors and alone.
 fn assert_agrees(rule: impl UpdateRule, by_hand: impl Fn(Generator) -> Vec<f64>) {
     let operator = Stateful(rule);
     let operator: &dyn Operator = &operator;
-    let engine = Replicates::new(stepsize(), STEPS, 3).seed(5);
+    let engine = Replicates::new(stepsize(), STEPS, REPLICATES)
+        .seed(5)
+        .threads(1);
     let iterates = engine.iterates(operator, STEPS - 1).unwrap();
+    let norm = operator.assumptions(operator.fixed_point()).unwrap().norm;
+    let mut squares = 0.0;
     for (last, replicate) in iterates.last.rows().into_iter().zip(0..) {
         let expected = by_hand(stream(5, replicate, 0));
         assert!(expected.iter().any(|&x| x != 0.0));
         assert!(distance(&last.to_vec(), &expected) < 1e-9);
+        squares += norm.distance(last, operator.fixed_point()).powi(2);
     }
+    let mut alone = Iteration::new(operator, stepsize(), &vec![0.0; operator.dim()], 5).unwrap();
+    alone.run(STEPS).unwrap();
+    assert_eq!(alone.iterate(), iterates.last.row(0));
+
+    let engine = engine.checkpoints(1..STEPS);
     let first = engine.run(operator).unwrap();
+    let error = first.errors().last().unwrap().root_mean_square();
+    assert!((error / (squares / REPLICATES as f64).sqrt() - 1.0).abs() < 1e-6);
     for instructions in InstructionSet::available() {
-        assert_eq!(
-            engine
-                .clone()
-                .instructions(instructions)
-                .run(operator)
-                .unwrap(),
-            first
-        );
+        let other = engine.clone().instructions(instructions).run(operator);
+        assert_eq!(other.unwrap(), first);
     }
+    // Each thread has one replicate.
+    let one_by_one = engine.threads(REPLICATES as usize).run(operator);
+    assert_eq!(one_by_one.unwrap(), first);
 }
 
 /// An environment and an ε-greedy agent. Episodes start in the first state that has actions.
@@ -56,8 +68,24 @@ struct World {
     exploration: Exploration,
 }
 
-fn below(count: usize, rng: &mut Generator) -> usize {
-    ((u128::from(rng.next_u64()) * count as u128) >> 64) as usize
+fn below(count: usize, word: u64) -> usize {
+    ((u128::from(word) * count as u128) >> 64) as usize
+}
+
+/// Six states with 1 to 6 actions, and 1 to 3 outcomes a pair, some of which stay or end.
+fn ragged() -> Mdp {
+    let pairs = (0..6).flat_map(|state| (0..6 - state).map(move |action| (state, action)));
+    let rows = pairs.flat_map(|(state, action)| {
+        let count = 1 + (state + action) % 3;
+        (0..count).map(move |index| Transition {
+            state,
+            action,
+            next: Some((state + action + 2 * index) % 7).filter(|&next| next < 6),
+            probability: 1.0 / count as f64,
+            reward: ((state + 2 * action + index) % 4) as f64 - 2.0,
+        })
+    });
+    Mdp::from_transitions(rows).unwrap()
 }
 
 impl World {
@@ -73,8 +101,8 @@ impl World {
         }
     }
 
-    /// With 2, 3, 4 and 70 actions, with ends and ties, with costs, and with rates by visit count.
-    fn all() -> [Self; 5] {
+    /// With 2, 3, 4, 70 and uneven numbers of actions, with ends and ties, with costs, and with rates by visit count.
+    fn all() -> [Self; 6] {
         let greedy = |epsilon, first_of_ties, visit_power| Exploration {
             epsilon,
             first_of_ties,
@@ -89,6 +117,7 @@ impl World {
                 greedy(Some(0.2), false, None),
             ),
             Self::new(model("garnet:3,70,2"), greedy(Some(0.5), false, None)),
+            Self::new(ragged(), greedy(Some(0.4), false, None)),
             Self::new(model("forest"), greedy(None, false, Some(1.0))),
         ]
     }
@@ -108,20 +137,28 @@ impl World {
         pairs.clone().filter(is_best).collect()
     }
 
-    fn greedy(&self, state: usize, q: &[f64], rng: &mut Generator) -> usize {
-        match self.best_pairs(state, q) {
-            best if best.len() == 1 || self.exploration.first_of_ties => best[0],
-            best => best[below(best.len(), rng)],
+    /// The next state, which is a new start if the episode ends, the reward, and whether it ends.
+    fn step(&self, pair: usize, rng: &mut Generator) -> (usize, f64, bool) {
+        match self.model.draw(pair, rng) {
+            (next, reward) if next == self.mdp().end() => (self.reset(rng), reward, true),
+            (next, reward) => (next, reward, false),
         }
     }
 
+    fn greedy(&self, state: usize, q: &[f64], rng: &mut Generator) -> usize {
+        match self.best_pairs(state, q) {
+            best if best.len() == 1 || self.exploration.first_of_ties => best[0],
+            best => best[below(best.len(), rng.next_u64())],
+        }
+    }
+
+    /// One word gives an action, and what is left of it decides whether to take that.
     fn act(&self, state: usize, q: &[f64], rng: &mut Generator) -> usize {
-        let pairs = self.mdp().pairs(state);
+        let (pairs, word) = (self.mdp().pairs(state), rng.next_u64());
+        let uniform = word.wrapping_mul(pairs.len() as u64) as f64 / 2f64.powi(64);
         match self.exploration.epsilon {
-            Some(epsilon) if rng.next_u64() as f64 / 2f64.powi(64) >= epsilon => {
-                self.greedy(state, q, rng)
-            }
-            _ => pairs.start + below(pairs.len(), rng),
+            Some(epsilon) if uniform >= epsilon => self.greedy(state, q, rng),
+            _ => pairs.start + below(pairs.len(), word),
         }
     }
 
@@ -158,11 +195,11 @@ fn sarsa_is_the_textbook_loop() {
             let (mut q, mut visits, rng) = (world.zeros(), world.zeros(), &mut rng);
             let mut pair = world.act(world.reset(rng), &q, rng);
             for step in 0..STEPS {
-                let (next, reward) = world.model.draw(pair, rng);
-                let following = (next != world.mdp().end()).then(|| world.act(next, &q, rng));
+                let (next, reward, ends) = world.step(pair, rng);
+                let following = (!ends).then(|| world.act(next, &q, rng));
                 let target = reward + DISCOUNT * following.map_or(0.0, |pair| q[pair]);
                 q[pair] += world.rate(step, &mut visits[pair]) * (target - q[pair]);
-                pair = following.unwrap_or_else(|| world.act(world.reset(rng), &q, rng));
+                pair = following.unwrap_or_else(|| world.act(next, &q, rng));
             }
             q
         });
@@ -206,14 +243,12 @@ fn double_q_learning_along_a_trajectory_is_the_textbook_loop() {
             let mut state = world.reset(rng);
             for step in 0..STEPS {
                 let pair = world.act(state, &mean_of(&q), rng);
-                let (next, mut target) = world.model.draw(pair, rng);
-                let own = below(2, rng);
-                if next == world.mdp().end() {
-                    state = world.reset(rng);
-                } else {
+                let own = rng.clone().next_u64() as usize % 2;
+                let (next, mut target, ends) = world.step(pair, rng);
+                if !ends {
                     target += DISCOUNT * q[1 - own][world.greedy(next, &q[own], rng)];
-                    state = next;
                 }
+                state = next;
                 q[own][pair] += world.rate(step, &mut visits[own][pair]) * (target - q[own][pair]);
             }
             mean_of(&q)
@@ -228,18 +263,26 @@ fn double_q_learning_on_every_pair_is_the_textbook_loop() {
         .filter(|it| !it.exploration.first_of_ties)
     {
         let rule = DoubleQLearning::every_pair(world.mdp().clone(), DISCOUNT).unwrap();
+        let sampler = ModelSampler::new(world.mdp().clone(), DISCOUNT).unwrap();
         assert_agrees(rule, |mut rng| {
-            let (mut q, rng) = ([world.zeros(), world.zeros()], &mut rng);
+            let (mut q, mut own, rng) = ([world.zeros(), world.zeros()], 0, &mut rng);
             for step in 0..STEPS {
-                let own = below(2, rng);
-                let mut values = vec![0.0; world.mdp().end() + 1];
+                // Every action of a state has its value, so a sample of Q-learning there has the targets.
+                let mut values = Array1::from(world.zeros());
                 for state in world.mdp().live_states() {
-                    values[state] = q[1 - own][world.greedy(state, &q[own], rng)];
+                    let best = world.greedy(state, &q[own], rng);
+                    world
+                        .mdp()
+                        .pairs(state)
+                        .for_each(|pair| values[pair] = q[1 - own][best]);
                 }
-                world.model.draw_every_pair(rng, |pair, next, reward| {
-                    let target = reward + DISCOUNT * values[next];
-                    q[own][pair] += stepsize().at(step) * (target - q[own][pair]);
-                });
+                let coin = below(2, rng.next_u64());
+                let mut targets = values.clone();
+                sampler.sample(values.view(), rng, targets.view_mut());
+                for (q, target) in q[own].iter_mut().zip(targets) {
+                    *q += stepsize().at(step) * (target - *q);
+                }
+                own ^= coin;
             }
             mean_of(&q)
         });

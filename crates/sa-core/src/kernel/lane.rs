@@ -1,6 +1,9 @@
 //! The operations that an update may use, on a vector of replicates or on a single one.
 
-use std::ops::{Add, Div, Mul, Sub};
+use std::{
+    hint::select_unpredictable,
+    ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub},
+};
 
 use fearless_simd::prelude::*;
 
@@ -22,6 +25,11 @@ pub trait Lane: Copy + Send + Sync + 'static {
         + Div<Output = Self::Float>;
     /// 64 bits for each replicate.
     type Word: Word;
+    /// A truth value for each replicate.
+    type Mask: Copy
+        + BitAnd<Output = Self::Mask>
+        + BitOr<Output = Self::Mask>
+        + Not<Output = Self::Mask>;
 
     /// The instruction set's token.
     fn simd(self) -> Self::Simd;
@@ -39,6 +47,28 @@ pub trait Lane: Copy + Send + Sync + 'static {
     fn words(x: &Self::Word) -> &[u64];
     /// The sums, modulo 2⁶⁴.
     fn wrapping_add(a: Self::Word, b: Self::Word) -> Self::Word;
+    /// The products, modulo 2⁶⁴.
+    fn wrapping_mul(a: Self::Word, b: Self::Word) -> Self::Word;
+    /// The words, by replicate.
+    fn words_mut(x: &mut Self::Word) -> &mut [u64];
+    /// The square roots.
+    fn sqrt(x: Self::Float) -> Self::Float;
+    /// `x` for every replicate.
+    fn splat_mask(self, x: bool) -> Self::Mask;
+    /// Where `a < b`.
+    fn less(a: Self::Float, b: Self::Float) -> Self::Mask;
+    /// Where `a == b`.
+    fn equal(a: Self::Float, b: Self::Float) -> Self::Mask;
+    /// Where `a < b`.
+    fn less_word(a: Self::Word, b: Self::Word) -> Self::Mask;
+    /// Where `a == b`.
+    fn equal_word(a: Self::Word, b: Self::Word) -> Self::Mask;
+    /// `a` where the mask is true, and `b` elsewhere.
+    fn select(mask: Self::Mask, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `a` where the mask is true, and `b` elsewhere.
+    fn select_word(mask: Self::Mask, a: Self::Word, b: Self::Word) -> Self::Word;
+    /// A bit for each replicate, from the lowest.
+    fn bitmask(mask: Self::Mask) -> u64;
     /// The bits of each number.
     fn to_bits(x: Self::Float) -> Self::Word;
     /// The numbers that have these bits.
@@ -84,6 +114,7 @@ impl<S: Simd> Lane for Vector<S> {
     type Simd = S;
     type Float = S::f64s;
     type Word = S::u64s;
+    type Mask = S::mask64s;
 
     inlined! {
         fn simd(self) -> S = self.0;
@@ -94,6 +125,17 @@ impl<S: Simd> Lane for Vector<S> {
         fn floats_mut(x: &mut S::f64s) -> &mut [f64] = x.as_mut_slice();
         fn words(x: &S::u64s) -> &[u64] = x.as_slice();
         fn wrapping_add(a: S::u64s, b: S::u64s) -> S::u64s = a + b;
+        fn wrapping_mul(a: S::u64s, b: S::u64s) -> S::u64s = a * b;
+        fn words_mut(x: &mut S::u64s) -> &mut [u64] = x.as_mut_slice();
+        fn sqrt(x: S::f64s) -> S::f64s = x.sqrt();
+        fn splat_mask(self, x: bool) -> S::mask64s = S::mask64s::splat(self.0, x);
+        fn less(a: S::f64s, b: S::f64s) -> S::mask64s = a.simd_lt(b);
+        fn equal(a: S::f64s, b: S::f64s) -> S::mask64s = a.simd_eq(b);
+        fn less_word(a: S::u64s, b: S::u64s) -> S::mask64s = a.simd_lt(b);
+        fn equal_word(a: S::u64s, b: S::u64s) -> S::mask64s = a.simd_eq(b);
+        fn select(mask: S::mask64s, a: S::f64s, b: S::f64s) -> S::f64s = mask.select(a, b);
+        fn select_word(mask: S::mask64s, a: S::u64s, b: S::u64s) -> S::u64s = mask.select(a, b);
+        fn bitmask(mask: S::mask64s) -> u64 = mask.to_bitmask();
         fn to_bits(x: S::f64s) -> S::u64s = x.to_bits();
         fn from_bits(bits: S::u64s) -> S::f64s = S::f64s::from_bits(bits);
         fn min(a: S::f64s, b: S::f64s) -> S::f64s = a.min(b);
@@ -114,6 +156,7 @@ impl<S: Simd> Lane for Scalar<S> {
     type Simd = S;
     type Float = f64;
     type Word = u64;
+    type Mask = bool;
 
     inlined! {
         fn simd(self) -> S = self.0;
@@ -124,6 +167,17 @@ impl<S: Simd> Lane for Scalar<S> {
         fn floats_mut(x: &mut f64) -> &mut [f64] = std::slice::from_mut(x);
         fn words(x: &u64) -> &[u64] = std::slice::from_ref(x);
         fn wrapping_add(a: u64, b: u64) -> u64 = a.wrapping_add(b);
+        fn wrapping_mul(a: u64, b: u64) -> u64 = a.wrapping_mul(b);
+        fn words_mut(x: &mut u64) -> &mut [u64] = std::slice::from_mut(x);
+        fn sqrt(x: f64) -> f64 = x.sqrt();
+        fn splat_mask(self, x: bool) -> bool = x;
+        fn less(a: f64, b: f64) -> bool = a < b;
+        fn equal(a: f64, b: f64) -> bool = a == b;
+        fn less_word(a: u64, b: u64) -> bool = a < b;
+        fn equal_word(a: u64, b: u64) -> bool = a == b;
+        fn select(mask: bool, a: f64, b: f64) -> f64 = select_unpredictable(mask, a, b);
+        fn select_word(mask: bool, a: u64, b: u64) -> u64 = select_unpredictable(mask, a, b);
+        fn bitmask(mask: bool) -> u64 = mask.into();
         fn to_bits(x: f64) -> u64 = x.to_bits();
         fn from_bits(bits: u64) -> f64 = f64::from_bits(bits);
         fn min(a: f64, b: f64) -> f64 = if a < b { a } else { b };

@@ -101,6 +101,17 @@ pub trait UpdateRule: Sync {
     fn plain_error_factor(&self) -> f64 {
         self.norm().map_or(1.0, Norm::entry_factor)
     }
+
+    /// As [`Sampler::layout`], and as unstable.
+    fn layout(&self, _: Level) -> BlockLayout {
+        block::layout(self.fixed_point().len())
+    }
+
+    /// A [vector kernel](crate::kernel) for these replicates, which is unstable. It must give just what
+    /// [`step`](Self::step) does. Without one, they take turns.
+    fn block<'a>(&'a self, _: BlockSpec<'a>) -> Option<Box<dyn Block + 'a>> {
+        None
+    }
 }
 
 /// An [`UpdateRule`] as an [`Operator`] that claims nothing: its runs can be measured and averaged, and every
@@ -133,12 +144,12 @@ impl<R: UpdateRule> Sampler for Stateful<R> {
         Some(self)
     }
 
-    fn layout(&self, _: Level) -> BlockLayout {
-        block::layout(self.dim())
+    fn layout(&self, level: Level) -> BlockLayout {
+        self.0.layout(level)
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Box<dyn Block + 'a> {
-        Box::new(block::Runs::new(&self.0, spec))
+        (self.0.block(spec)).unwrap_or_else(|| Box::new(block::Runs::new(&self.0, spec)))
     }
 }
 

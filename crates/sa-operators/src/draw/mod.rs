@@ -3,20 +3,24 @@
 mod alias;
 mod count;
 pub(crate) mod distance;
+mod gather;
 mod lanes;
 mod model;
 pub(crate) mod moves;
 mod outcomes;
 mod row;
 mod streams;
+mod words;
 
 pub(crate) use alias::{Alias, locate, locate_each};
 pub(crate) use count::{MOST_COUNTED, vectors_for};
+pub(crate) use gather::{Gather, Spans, floats_from, words_from};
 pub(crate) use lanes::{Lanes, MOST_LANES, QUAD, columns, set_bits};
 pub use model::ModelDraws;
 pub(crate) use moves::{Independent, Move, MoveSource, Moves, Update};
 pub(crate) use outcomes::{Chunk, Outcomes, TILE, Tile};
 pub(crate) use streams::BlockStreams;
+pub(crate) use words::{Words, locate_in};
 
 use sa_core::CoreError;
 

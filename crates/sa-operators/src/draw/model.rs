@@ -9,7 +9,7 @@ use sa_core::{
     with_simd,
 };
 
-use super::{Alias, MOST_LANES, locate};
+use super::{Alias, Gather, MOST_LANES, Spans, locate, locate_in};
 use crate::Mdp;
 
 /// Pairs with up to this many outcomes are drawn a vector at a time.
@@ -22,14 +22,11 @@ const BATCH: usize = 64;
 const INCREMENT: u64 = 0x9e37_79b9_7f4a_7c15;
 const MULTIPLIERS: [u64; 2] = [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb];
 
-/// A cell of an alias table. A remainder below the cut picks the first outcome.
+/// A cell of an alias table, in words that vectors can load: the cut, the two next states in a half each, and
+/// the bits of each reward. A remainder below the cut picks the first outcome.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
-struct Cell {
-    cut: u64,
-    next: [u32; 2],
-    reward: [f64; 2],
-}
+struct Cell([u64; 4]);
 
 /// One outcome of each of a vector of pairs. A word above the cut prefers it to those before it.
 #[derive(Clone, Copy, Debug)]
@@ -64,15 +61,14 @@ struct Batch {
 #[derive(Clone, Debug)]
 pub struct ModelDraws {
     mdp: Mdp,
-    /// By pair: its first cell, and how many it has.
-    tables: Vec<[u32; 2]>,
+    /// The cells of each pair, and the pairs of each state.
+    tables: Spans,
+    pub(crate) pairs: Spans,
     cells: Vec<Cell>,
     /// By vector of pairs: its layers, or none if a pair has too many outcomes.
     vectors: Vec<Range<usize>>,
     layers: Vec<Layer>,
-    /// How many actions each state has, or 0 if they differ.
-    actions: usize,
-    sign: f64,
+    pub(crate) sign: f64,
     level: Level,
 }
 
@@ -102,29 +98,26 @@ impl ModelDraws {
         let (mut tables, mut cells) = (Vec::new(), Vec::with_capacity(mdp.outcome_count()));
         for pair in 0..mdp.pair_count() {
             let outcomes: Vec<_> = mdp.outcomes(pair).map(|o| (o.probability, o)).collect();
-            tables.push([cells.len(), outcomes.len()].map(|count| count as u32));
-            cells.extend(Alias::new(&outcomes).cells().map(|(cut, both)| Cell {
-                cut,
-                next: both.map(|outcome| outcome.next as u32),
-                reward: both.map(|outcome| outcome.reward),
+            tables.push(cells.len()..cells.len() + outcomes.len());
+            cells.extend(Alias::new(&outcomes).cells().map(|(cut, [own, other])| {
+                let next = own.next as u64 | (other.next as u64) << 32;
+                Cell([cut, next, own.reward.to_bits(), other.reward.to_bits()])
             }));
         }
         let (mut vectors, mut layers) = (Vec::new(), Vec::new());
         for (index, tables) in tables.chunks(MOST_LANES).enumerate() {
             let pairs = index * MOST_LANES..index * MOST_LANES + tables.len();
-            let most = tables.iter().map(|table| table[1] as usize).max();
+            let most = tables.iter().map(Range::len).max();
             let count = most.filter(|&most| most <= MOST_COMPARED).unwrap_or(0);
             vectors.push(layers.len()..layers.len() + count);
             layers.extend((0..count).map(|outcome| Layer::new(&mdp, pairs.clone(), outcome)));
         }
-        let mut counts = (0..mdp.state_count()).map(|state| mdp.pairs(state).len());
-        let first = counts.next();
         Self {
-            actions: (first.filter(|&first| counts.all(|count| count == first))).unwrap_or(0),
+            pairs: Spans::new((0..mdp.state_count()).map(|state| mdp.pairs(state))),
             sign: mdp.objective().sign(),
             level: Level::new(),
             mdp,
-            tables,
+            tables: Spans::new(tables.into_iter()),
             cells,
             vectors,
             layers,
@@ -149,11 +142,44 @@ impl ModelDraws {
 
     #[inline(always)]
     fn outcome(&self, pair: usize, word: u64) -> (usize, f64) {
-        let [first, count] = self.tables[pair];
-        let (index, remainder) = locate(word, count as usize);
-        let cell = &self.cells[first as usize + index];
-        let side = usize::from(remainder >= cell.cut);
-        (cell.next[side] as usize, cell.reward[side])
+        let (first, count) = self.tables.get(pair);
+        let (index, remainder) = locate(word, count);
+        let [cut, next, rewards @ ..] = &self.cells[first + index].0;
+        let side = usize::from(remainder >= *cut);
+        (
+            (next >> (32 * side)) as u32 as usize,
+            f64::from_bits(rewards[side]),
+        )
+    }
+
+    /// The first half of [`draw`](Self::draw) in each lane: the cell that a word falls in, and how far into it.
+    #[inline(always)]
+    pub(crate) fn find_cells<L: Gather>(
+        &self,
+        lane: L,
+        pairs: &L::Word,
+        words: L::Word,
+    ) -> [L::Word; 2] {
+        let (first, count) = self.tables.gather(lane, pairs);
+        let (index, remainder) = locate_in(lane, words, count);
+        [L::wrapping_add(first, index), remainder]
+    }
+
+    /// The second half: the next states and the rewards.
+    #[inline(always)]
+    pub(crate) fn open_cells<L: Gather>(
+        &self,
+        lane: L,
+        [cells, remainder]: &[L::Word; 2],
+    ) -> (L::Word, L::Float) {
+        let (all, cells) = (&self.cells[..], L::words(cells));
+        let [cut, next, own, other] = lane.word_columns(
+            #[inline(always)]
+            |i| &all[cells[i] as usize].0,
+        );
+        let is_own = L::less_word(*remainder, cut);
+        let next = L::select_word(is_own, next & lane.splat_word(u32::MAX.into()), next >> 32);
+        (next, L::from_bits(L::select_word(is_own, own, other)))
     }
 
     /// Draws for every pair independently, and calls `visit(pair, next state, reward)` for each in order. It
@@ -165,7 +191,7 @@ impl ModelDraws {
             next: [[0; MOST_LANES]; _],
             reward: [[0.0; MOST_LANES]; _],
         };
-        let pairs = self.tables.len();
+        let pairs = self.mdp.pair_count();
         for first in (0..pairs).step_by(BATCH) {
             self.fill(seed, first, &mut batch);
             let (next, reward) = (batch.next.as_flattened(), batch.reward.as_flattened());
@@ -186,10 +212,15 @@ impl ModelDraws {
                 let words = scramble(counters);
                 counters += INCREMENT.wrapping_mul(MOST_LANES as u64);
                 if let Some((lowest, others)) = self.layers[layers.clone()].split_first() {
-                    (*next, *reward) = compare(simd, words, lowest, others);
+                    // A constant length unrolls the loop.
+                    (*next, *reward) = match others.len() {
+                        1 => compare(simd, words, lowest, &others[..1]),
+                        2 => compare(simd, words, lowest, &others[..2]),
+                        _ => compare(simd, words, lowest, others),
+                    };
                     continue;
                 }
-                let pairs = first + index * MOST_LANES..self.tables.len();
+                let pairs = first + index * MOST_LANES..self.mdp.pair_count();
                 for (lane, (pair, word)) in pairs.zip(words.to_array()).enumerate() {
                     let outcome = self.outcome(pair, word);
                     (next[lane], reward[lane]) = (outcome.0 as u64, outcome.1);
@@ -206,10 +237,10 @@ impl ModelDraws {
     #[inline(always)]
     pub fn best_values(&self, q: &[f64], values: &mut Vec<f64>) {
         values.resize(self.mdp.state_count() + 1, 0.0);
-        let q = &q[..self.tables.len()];
-        match self.actions {
-            2 => self.best_of_each::<2>(q, values),
-            4 => self.best_of_each::<4>(q, values),
+        let q = &q[..self.mdp.pair_count()];
+        match self.pairs.even {
+            Some(2) => self.best_of_each::<2>(q, values),
+            Some(4) => self.best_of_each::<4>(q, values),
             _ => {
                 for (value, ends) in values.iter_mut().zip(self.mdp.first_pairs().windows(2)) {
                     *value = self.best(&q[ends[0] as usize..ends[1] as usize]);
@@ -242,7 +273,7 @@ impl ModelDraws {
 
     /// How far so many draws of one pair each can be from the model's, in all.
     pub fn sampling_error(&self, draws: usize) -> SamplingError {
-        let most = self.tables.iter().map(|table| table[1]).max().unwrap_or(0) as usize;
+        let most = self.tables.longest;
         // Each cut of a layer is a sum, which may be rounded once for each outcome.
         let compared = f64::EPSILON * most.min(MOST_COMPARED).pow(2) as f64;
         SamplingError::within(draws as f64 * Alias::<usize>::rounding_of(most).max(compared))

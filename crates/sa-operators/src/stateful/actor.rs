@@ -1,12 +1,15 @@
 //! Choosing the actions of a trajectory, and beginning it again after each end.
 
-use rand::RngCore;
-use sa_core::{Generator, Requirement::UpToOne, SamplingError};
+use sa_core::{Requirement::UpToOne, SamplingError, kernel::Lane};
 
+use super::{
+    row::{Row, padding},
+    walk::State,
+};
 use crate::{
     Mdp, ModelDraws, OperatorError,
     chain::BehaviourChain,
-    draw::{Alias, locate},
+    draw::{Alias, Gather, Words, locate_in, set_bits, words_from},
 };
 
 /// How a trajectory is run. By default it starts anywhere and acts uniformly at random.
@@ -27,14 +30,20 @@ pub struct Exploration {
 #[derive(Clone, Debug)]
 pub(super) struct Actor {
     pub epsilon: f64,
-    /// By pair: its probability under the behaviour.
+    /// By pair: its probability under the behaviour. It is [padded](padding).
     pub behaviour: Vec<f64>,
     pub first_of_ties: bool,
-    /// A word below this explores. With none, every step does, and takes no word for it.
-    cut: Option<u64>,
-    /// By state: the behaviour's pairs. There are none if it is uniform.
+    /// A remainder up to this explores.
+    cut: u64,
+    /// By state: the behaviour's actions. There are none if it is uniform.
     tables: Vec<Alias<usize>>,
     pub restart: Restart,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Explored<L: Lane> {
+    explores: L::Mask,
+    action: L::Word,
 }
 
 /// The first state of an episode.
@@ -46,9 +55,14 @@ impl Restart {
         Self(Alias::new(&chain.restarts().collect::<Vec<_>>()))
     }
 
+    /// The state that each word draws.
     #[inline(always)]
-    pub fn draw(&self, rng: &mut Generator) -> usize {
-        *self.0.draw(rng.next_u64())
+    pub fn draw<L: Lane>(&self, lane: L, words: L::Word) -> L::Word {
+        words_from(
+            lane,
+            #[inline(always)]
+            |i| *self.0.draw(L::words(&words)[i]) as u64,
+        )
     }
 
     /// That of a step's outcome, and of a start before and after it.
@@ -69,41 +83,79 @@ impl Actor {
         let mut behaviour = given.map_or_else(|| mdp.uniform_policy(), Vec::from);
         let mut tables = Vec::new();
         for pairs in (0..mdp.state_count()).map(|state| mdp.pairs(state)) {
-            let shares = &mut behaviour[pairs.clone()];
+            let shares = &mut behaviour[pairs];
             let total: f64 = shares.iter().sum();
             shares.iter_mut().for_each(|share| *share /= total);
             if given.is_some() {
-                let items: Vec<_> = shares.iter().copied().zip(pairs).collect();
+                let items: Vec<_> = shares.iter().copied().zip(0..).collect();
                 tables.push(Alias::new(&items));
             }
         }
+        behaviour.resize(behaviour.len() + padding(mdp), 0.0);
         Ok(Self {
             epsilon,
             behaviour,
             first_of_ties: exploration.first_of_ties,
-            cut: (epsilon < 1.0).then(|| (epsilon * 2f64.powi(64)) as u64),
+            cut: (epsilon * 2f64.powi(64)) as u64,
             tables,
             restart: Restart::new(&chain),
         })
     }
 
-    /// The pair to take in a state, given all the Q-values.
+    pub fn is_uniform(&self) -> bool {
+        self.tables.is_empty()
+    }
+
+    /// Where a step in this state explores, and with which action. One word draws an action evenly, and its
+    /// remainder decides whether to explore. Any other behaviour takes a second word.
     #[inline(always)]
-    pub fn choose(
+    pub fn explore<L: Lane>(&self, lane: L, at: &State<L>, rng: &mut impl Words<L>) -> Explored<L> {
+        let (mut action, remainder) = locate_in(lane, rng.word(), at.actions);
+        let explores = !L::less_word(lane.splat_word(self.cut), remainder);
+        if !self.is_uniform() {
+            std::hint::cold_path();
+            let (mut actions, words) = (action, rng.word());
+            for i in set_bits(L::bitmask(explores)) {
+                let table = &self.tables[L::words(&at.state)[i] as usize];
+                L::words_mut(&mut actions)[i] = *table.draw(L::words(&words)[i]) as u64;
+            }
+            action = actions;
+        }
+        Explored { explores, action }
+    }
+
+    /// The action to take, given the state's Q-values. It is only of use in the `wanted` lanes.
+    #[inline(always)]
+    pub fn choose<L: Gather>(
         &self,
-        model: &ModelDraws,
-        state: usize,
-        q: &[f64],
-        rng: &mut Generator,
-    ) -> usize {
-        let pairs = model.mdp().pairs(state);
-        if self.cut.is_some_and(|cut| rng.next_u64() >= cut) {
-            return pairs.start + best_action(model, &q[pairs], self.first_of_ties, rng);
-        }
-        match self.tables.get(state) {
-            None => pairs.start + locate(rng.next_u64(), pairs.len()).0,
-            Some(table) => *table.draw(rng.next_u64()),
-        }
+        lane: L,
+        q: &Row<L>,
+        explored: Explored<L>,
+        wanted: L::Mask,
+        rng: &mut impl Words<L>,
+    ) -> L::Word {
+        let evenly = wanted & !explored.explores & lane.splat_mask(!self.first_of_ties);
+        L::select_word(
+            explored.explores,
+            explored.action,
+            q.best_action(evenly, rng),
+        )
+    }
+
+    /// The pair to take in a state, given its Q-values.
+    #[inline(always)]
+    pub fn act<L: Gather>(
+        &self,
+        lane: L,
+        at: &State<L>,
+        q: &Row<L>,
+        rng: &mut impl Words<L>,
+    ) -> L::Word {
+        let explored = self.explore(lane, at, rng);
+        L::wrapping_add(
+            at.first,
+            self.choose(lane, q, explored, lane.splat_mask(true), rng),
+        )
     }
 
     /// A step has at most four choices of an action: two that explore, and two among ties.
@@ -113,42 +165,4 @@ impl Actor {
         let choice = Alias::<usize>::rounding_of(actions.unwrap_or(1));
         SamplingError::within(self.restart.sampling_error(model).total_variation + 4.0 * choice)
     }
-}
-
-/// The place of the best of one state's Q-values. It takes a word only to break a tie.
-#[inline(always)]
-pub(super) fn best_action(
-    model: &ModelDraws,
-    q: &[f64],
-    first_of_ties: bool,
-    rng: &mut Generator,
-) -> usize {
-    // A constant length unrolls the loops.
-    let bits = match q.len() {
-        4 => best_as_bits(model, &q[..4]),
-        2 => best_as_bits(model, &q[..2]),
-        ..=64 => best_as_bits(model, q),
-        _ => 0,
-    };
-    if bits.is_power_of_two() {
-        return bits.trailing_zeros() as usize;
-    }
-    std::hint::cold_path();
-    let best = model.best(q);
-    let mut tied = (0..q.len()).filter(|&action| q[action] == best);
-    let choice = match tied.clone().count() {
-        ties if ties > 1 && !first_of_ties => locate(rng.next_u64(), ties).0,
-        _ => 0,
-    };
-    tied.nth(choice).unwrap_or(0)
-}
-
-/// A bit for each of at most 64 Q-values, which is set if it is a best one.
-#[inline(always)]
-fn best_as_bits(model: &ModelDraws, q: &[f64]) -> u64 {
-    let best = model.best(q);
-    let bits = q.iter().enumerate();
-    bits.fold(0, |bits, (action, &q)| {
-        bits | u64::from(q == best) << action
-    })
 }

@@ -1,15 +1,22 @@
 //! Double Q-learning.
 
-use rand::RngCore;
-use sa_core::{Generator, Iterate, SamplingError, UpdateRule};
+use sa_core::{
+    Generator, Iterate, Sampler, SamplingError, UpdateRule,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
+};
 
 use super::{
     Exploration, Target,
-    actor::{Actor, best_action},
+    actor::{Actor, Restart},
+    control::{self, Blank, Control, Memory, Position},
+    double_sweep::{DoubleSweep, Sweeps},
+    row::Row,
+    table::{Copies, Table, View},
+    walk::{self, Step},
 };
 use crate::{
     AsyncQLearning, Mdp, ModelDraws, OperatorError, QLearning,
-    draw::{Alias, normalised},
+    draw::{Alias, Gather, Words, normalised, words_from},
     visits::Rates,
 };
 
@@ -20,30 +27,40 @@ use crate::{
 /// ε-greedy actions follow it. Visits are counted for each table apart.
 #[derive(Clone, Debug)]
 pub struct DoubleQLearning {
+    target: Target,
+    form: Form,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    /// With the error of its outcomes.
+    EveryPair(DoubleSweep, SamplingError),
+    OnePair(Box<OnePair>),
+}
+
+#[derive(Clone, Debug)]
+struct OnePair {
     model: ModelDraws,
     discount: f64,
-    target: Target,
     pairs: Pairs,
     rates: Rates,
 }
 
-/// Which pairs a step moves.
+/// Which pair a step moves.
 #[derive(Clone, Debug)]
 enum Pairs {
-    Every,
     Drawn(Alias<usize>),
     Along(Actor),
 }
 
 /// What a run of double Q-learning keeps.
 #[derive(Clone, Debug)]
-pub struct Tables {
-    q: [Vec<f64>; 2],
-    visits: [Vec<u64>; 2],
-    /// Along a trajectory: the pair that it takes next. Chosen a step early, it does not hold up that step.
-    pair: usize,
-    /// For every pair at once: the step's values, by state and for the end.
-    values: Vec<f64>,
+pub struct Tables(Kept);
+
+#[derive(Clone, Debug)]
+enum Kept {
+    EveryPair(Sweeps<f64, 1>),
+    OnePair(Position),
 }
 
 impl DoubleQLearning {
@@ -54,12 +71,13 @@ impl DoubleQLearning {
     /// As for [`QLearning::new`].
     pub fn every_pair(mdp: Mdp, discount: f64) -> Result<Self, OperatorError> {
         let plain = QLearning::new(mdp, discount)?;
-        Ok(Self::new(
-            plain.mdp(),
-            discount,
-            Target::of(&plain),
-            Pairs::Every,
-        ))
+        Ok(Self {
+            target: Target::of(&plain),
+            form: Form::EveryPair(
+                DoubleSweep::new(plain.mdp(), discount),
+                plain.sampling_error(),
+            ),
+        })
     }
 
     /// One pair at each step, drawn independently with the probabilities `sampling`. `None` is uniform.
@@ -79,7 +97,13 @@ impl DoubleQLearning {
             None => vec![1.0 / count as f64; count],
         };
         let pairs = Pairs::Drawn(Alias::new(&shares.into_iter().zip(0..).collect::<Vec<_>>()));
-        Ok(Self::new(plain.mdp(), discount, Target::of(&plain), pairs))
+        Ok(Self::new(
+            plain.mdp(),
+            discount,
+            Target::of(&plain),
+            pairs,
+            Rates::default(),
+        ))
     }
 
     /// Along one trajectory, which begins again whenever it ends.
@@ -93,85 +117,164 @@ impl DoubleQLearning {
         discount: f64,
         exploration: &Exploration,
     ) -> Result<Self, OperatorError> {
-        let plain = Self::every_pair(mdp, discount)?;
-        Ok(Self {
-            pairs: Pairs::Along(Actor::new(plain.model.mdp(), exploration)?),
-            rates: Rates::new(exploration.visit_power)?,
-            ..plain
-        })
-    }
-
-    fn new(mdp: &Mdp, discount: f64, target: Target, pairs: Pairs) -> Self {
-        Self {
-            model: ModelDraws::new(mdp.clone()),
+        let plain = QLearning::new(mdp, discount)?;
+        let pairs = Pairs::Along(Actor::new(plain.mdp(), exploration)?);
+        let rates = Rates::new(exploration.visit_power)?;
+        Ok(Self::new(
+            plain.mdp(),
             discount,
-            target,
+            Target::of(&plain),
             pairs,
-            rates: Rates::default(),
-        }
+            rates,
+        ))
     }
 
-    /// The other table's value of the best action of its `own`. The state must have actions.
-    #[inline(always)]
-    fn value(&self, state: usize, [own, other]: [&[f64]; 2], rng: &mut Generator) -> f64 {
-        let first_of_ties = matches!(&self.pairs, Pairs::Along(actor) if actor.first_of_ties);
-        let pairs = self.model.mdp().pairs(state);
-        other[pairs.start + best_action(&self.model, &own[pairs], first_of_ties, rng)]
-    }
-
-    #[inline(always)]
-    fn move_every_pair(
-        &self,
-        tables: &mut Tables,
-        mean: &mut [f64],
-        stepsize: f64,
-        rng: &mut Generator,
-    ) {
-        let [first, second] = &mut tables.q;
-        let (own, other) = match toss(rng) {
-            0 => (&mut first[..], &second[..]),
-            _ => (&mut second[..], &first[..]),
-        };
-        let values = &mut tables.values[..];
-        for state in self.model.mdp().live_states() {
-            values[state] = self.discount * self.value(state, [own, other], rng);
-        }
-        self.model.draw_every_pair(rng, |pair, next, reward| {
-            own[pair] += stepsize * (reward + values[next] - own[pair]);
-        });
-        for ((mean, own), other) in mean.iter_mut().zip(own).zip(other) {
-            *mean = 0.5 * (*own + other);
-        }
-    }
-
-    /// Returns the next state.
-    #[inline(always)]
-    fn move_pair(
-        &self,
-        pair: usize,
-        tables: &mut Tables,
-        mean: &mut Iterate,
-        stepsize: f64,
-        rng: &mut Generator,
-    ) -> usize {
-        let (next, mut sample) = self.model.draw(pair, rng);
-        let own = toss(rng);
-        if next != self.model.mdp().end() {
-            sample += self.discount * self.value(next, [&tables.q[own], &tables.q[1 - own]], rng);
-        }
-        let rate = self.rates.visit(&mut tables.visits[own], pair, stepsize);
-        let other = tables.q[1 - own][pair];
-        let entry = &mut tables.q[own][pair];
-        *entry += rate * (sample - *entry);
-        mean.set(pair, 0.5 * (*entry + other));
-        next
+    fn new(mdp: &Mdp, discount: f64, target: Target, pairs: Pairs, rates: Rates) -> Self {
+        let model = ModelDraws::new(mdp.clone());
+        let form = Form::OnePair(Box::new(OnePair {
+            model,
+            discount,
+            pairs,
+            rates,
+        }));
+        Self { target, form }
     }
 }
 
-/// Which table moves.
+/// The arrays are by table.
+struct Seen<L: Gather> {
+    /// The first Q-values of the next state, and that of the pair.
+    heads: [[L::Float; 4]; 2],
+    old: [L::Float; 2],
+    /// The coin: whether the first table moves. Where that table starts, and the places of its entries that move.
+    is_first: L::Mask,
+    start: L::Word,
+    places: L::Word,
+}
+
+impl<L: Gather> Blank<L> for Seen<L> {
+    #[inline(always)]
+    fn blank(lane: L) -> Self {
+        Self {
+            heads: [[lane.splat(0.0); 4]; 2],
+            old: [lane.splat(0.0); 2],
+            is_first: lane.splat_mask(false),
+            start: lane.splat_word(0),
+            places: lane.splat_word(0),
+        }
+    }
+}
+
+impl Control for OnePair {
+    type Seen<L: Gather> = Seen<L>;
+
+    fn model(&self) -> &ModelDraws {
+        &self.model
+    }
+
+    fn restart(&self) -> Option<&Restart> {
+        match &self.pairs {
+            Pairs::Drawn(_) => None,
+            Pairs::Along(actor) => Some(&actor.restart),
+        }
+    }
+
+    #[inline(always)]
+    fn first_pair<L: Gather>(&self, lane: L, q: View<L>, rng: &mut impl Words<L>) -> L::Word {
+        match &self.pairs {
+            Pairs::Drawn(table) => draw_pair(lane, table, rng.word()),
+            Pairs::Along(actor) => control::begin(&self.model, actor, q, lane, rng),
+        }
+    }
+
+    /// The second table follows the first.
+    fn memory<L: Gather>(&self, _: L, q: &[f64]) -> Memory {
+        Memory {
+            visits: self.rates.counts::<L>(2 * q.len()),
+            tables: Copies::new(self.model.mdp(), &q.repeat(2), L::WIDTH),
+        }
+    }
+
+    #[inline(always)]
+    fn look<L: Gather>(
+        &self,
+        memory: &Memory,
+        _: View<L>,
+        step: &Step<L>,
+        seen: &mut Self::Seen<L>,
+    ) {
+        let (lane, count) = (step.lane, self.model.mdp().pair_count());
+        let (first, zero) = (memory.tables.view(lane), lane.splat_word(0));
+        seen.heads[0] = first.fours(&step.next.first);
+        seen.heads[1] = first.skip(count).fours(&step.next.first);
+        seen.old[0] = first.get(&step.pair);
+        seen.old[1] = first.skip(count).get(&step.pair);
+        seen.is_first = L::equal_word(step.word << 63, zero);
+        seen.start = L::select_word(seen.is_first, zero, lane.splat_word(count as u64));
+        seen.places = memory
+            .tables
+            .places(lane, L::wrapping_add(seen.start, step.pair));
+    }
+
+    #[inline(always)]
+    fn learn<L: Gather>(
+        &self,
+
+        memory: &mut Memory,
+        mean: &mut impl Table<L>,
+        step: &Step<L>,
+        seen: &Self::Seen<L>,
+        stepsize: f64,
+        rng: &mut impl Words<L>,
+    ) -> L::Word {
+        let (model, lane, half) = (&self.model, step.lane, step.lane.splat(0.5));
+        let (both, mut own, mut other) = (memory.tables.view(lane), step.next, step.next);
+        own.first = L::wrapping_add(seen.start, own.first);
+        let count = lane.splat_word(model.mdp().pair_count() as u64);
+        other.first = L::wrapping_add(seen.start ^ count, other.first);
+        let [mut own_head, mut other_head] = seen.heads;
+        for (own, other) in own_head.iter_mut().zip(&mut other_head) {
+            [*own, *other] = in_order::<L>(seen.is_first, *own, *other);
+        }
+        let first_of_ties = matches!(&self.pairs, Pairs::Along(actor) if actor.first_of_ties);
+        let evenly = !step.ended & lane.splat_mask(!first_of_ties);
+        let best = Row::with_head(model, both, own, own_head).best_action(evenly, rng);
+        let value = Row::with_head(model, both, other, other_head).at(best);
+
+        let [old, kept] = in_order::<L>(seen.is_first, seen.old[0], seen.old[1]);
+        let entry = L::wrapping_add(seen.start, step.pair);
+        let rate = self.rates.visit(lane, &mut memory.visits, entry, stepsize);
+        let new = old + rate * (step.sample(self.discount, value) - old);
+        let new_mean = half * (new + kept);
+        memory.tables.set::<L>(&seen.places, new);
+        mean.set(step.pair, new_mean);
+        match &self.pairs {
+            Pairs::Drawn(table) => draw_pair(lane, table, rng.word()),
+            Pairs::Along(actor) => {
+                let mut head = seen.heads[0];
+                for (own, &other) in head.iter_mut().zip(&seen.heads[1]) {
+                    *own = half * (*own + other);
+                }
+                let row = Row::after(model, mean.view(lane), step, head, new_mean);
+                actor.act(lane, &step.next, &row, rng)
+            }
+        }
+    }
+}
+
+/// `[a, b]` where the mask is true, and `[b, a]` elsewhere.
 #[inline(always)]
-fn toss(rng: &mut Generator) -> usize {
-    (rng.next_u64() >> 63) as usize
+fn in_order<L: Gather>(mask: L::Mask, a: L::Float, b: L::Float) -> [L::Float; 2] {
+    [L::select(mask, a, b), L::select(mask, b, a)]
+}
+
+#[inline(always)]
+fn draw_pair<L: Gather>(lane: L, table: &Alias<usize>, words: L::Word) -> L::Word {
+    words_from(
+        lane,
+        #[inline(always)]
+        |i| *table.draw(L::words(&words)[i]) as u64,
+    )
 }
 
 impl UpdateRule for DoubleQLearning {
@@ -190,42 +293,38 @@ impl UpdateRule for DoubleQLearning {
     }
 
     fn sampling_error(&self) -> SamplingError {
-        // A tie is broken within 2⁻⁶⁴ for each of its actions.
-        let count = self.target.point.len();
-        let ties = count as f64 * 2f64.powi(-64);
-        let outcomes = |draws| self.model.sampling_error(draws).total_variation;
-        match &self.pairs {
-            Pairs::Every => SamplingError::within(outcomes(count) + ties),
-            Pairs::Drawn(table) => SamplingError::within(table.rounding() + outcomes(1) + ties),
-            Pairs::Along(actor) => actor.sampling_error(&self.model),
+        // A tie is broken within 2⁻⁶³ for each of its actions.
+        let ties = self.target.point.len() as f64 * 2f64.powi(-63);
+        match &self.form {
+            // The divergence of a tie is at most its χ², and so its actions squared over 2¹²⁸.
+            Form::EveryPair(_, outcomes) => SamplingError {
+                total_variation: outcomes.total_variation + ties,
+                divergence: outcomes.divergence + ties * ties,
+            },
+            Form::OnePair(rule) => match &rule.pairs {
+                Pairs::Drawn(table) => {
+                    let outcome = rule.model.sampling_error(1).total_variation;
+                    SamplingError::within(table.rounding() + outcome + ties)
+                }
+                Pairs::Along(actor) => actor.sampling_error(&rule.model),
+            },
         }
     }
 
     fn samples(&self, steps: u64) -> u64 {
-        match self.pairs {
-            Pairs::Every => steps.saturating_mul(self.target.point.len() as u64),
-            Pairs::Drawn(_) | Pairs::Along(_) => steps,
+        match self.form {
+            Form::EveryPair(..) => steps.saturating_mul(self.target.point.len() as u64),
+            Form::OnePair(_) => steps,
         }
     }
 
     fn start(&self, q: &[f64], rng: &mut Generator) -> Tables {
-        let (pair, values) = match &self.pairs {
-            Pairs::Every => (0, vec![0.0; self.model.mdp().end() + 1]),
-            Pairs::Drawn(_) => (0, Vec::new()),
-            Pairs::Along(actor) => (
-                actor.choose(&self.model, actor.restart.draw(rng), q, rng),
-                Vec::new(),
-            ),
-        };
-        Tables {
-            q: [q.to_vec(), q.to_vec()],
-            visits: [(); 2].map(|()| self.rates.counts(q.len())),
-            pair,
-            values,
-        }
+        Tables(match &self.form {
+            Form::EveryPair(sweep, _) => Kept::EveryPair(alone!(lane => sweep.start(lane, q))),
+            Form::OnePair(rule) => Kept::OnePair(Position::new(&**rule, q, rng)),
+        })
     }
 
-    #[inline(always)]
     fn step(
         &self,
         tables: &mut Tables,
@@ -234,18 +333,27 @@ impl UpdateRule for DoubleQLearning {
         stepsize: f64,
         rng: &mut Generator,
     ) {
-        match &self.pairs {
-            Pairs::Every => self.move_every_pair(tables, mean, stepsize, rng),
-            Pairs::Drawn(table) => {
-                self.move_pair(*table.draw(rng.next_u64()), tables, mean, stepsize, rng);
-            }
-            Pairs::Along(actor) => {
-                let mut next = self.move_pair(tables.pair, tables, mean, stepsize, rng);
-                if next == self.model.mdp().end() {
-                    next = actor.restart.draw(rng);
-                }
-                tables.pair = actor.choose(&self.model, next, mean, rng);
-            }
+        match (&self.form, &mut tables.0) {
+            (Form::EveryPair(sweep, _), Kept::EveryPair(run)) => alone!(lane => {
+                sweep.step(lane, run, &self.target.point, stepsize, std::array::from_mut(rng));
+                sweep.read(lane, run, 0, mean);
+            }),
+            (Form::OnePair(rule), Kept::OnePair(at)) => at.step(&**rule, mean, stepsize, rng),
+            _ => panic!("the state is that of another rule"),
+        }
+    }
+
+    fn layout(&self, level: Level) -> BlockLayout {
+        match &self.form {
+            Form::EveryPair(sweep, _) => sweep.layout(level),
+            Form::OnePair(_) => walk::layout(3 * self.target.point.len()),
+        }
+    }
+
+    fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Option<Box<dyn Block + 'a>> {
+        match &self.form {
+            Form::EveryPair(sweep, _) => sweep.block(spec),
+            Form::OnePair(rule) => control::block(&**rule, spec),
         }
     }
 }

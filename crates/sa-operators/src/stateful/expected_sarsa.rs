@@ -1,12 +1,23 @@
 //! Expected SARSA along a trajectory.
 
-use sa_core::{Generator, Iterate, SamplingError, UpdateRule};
+use sa_core::{
+    Generator, Iterate, SamplingError, UpdateRule,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
+};
 
 use super::{
     Exploration,
-    on_policy::{OnPolicy, Position},
+    actor::Restart,
+    control::{self, Control, Memory, Position},
+    on_policy::{OnPolicy, Seen},
+    row::Row,
+    table::{Table, View},
+    walk::{self, Step},
 };
-use crate::{Mdp, OperatorError};
+use crate::{
+    Mdp, ModelDraws, OperatorError,
+    draw::{Gather, Words},
+};
 
 /// Expected SARSA along one trajectory: `Q(s, a)` moves towards `r + γV(s')`, where `V` is the mean of `Q` over
 /// the ε-greedy actions. The next action is chosen after the update.
@@ -26,24 +37,18 @@ impl ExpectedSarsa {
         OnPolicy::new(mdp, discount, exploration).map(Self)
     }
 
+    /// The ε-greedy mean of a state's Q-values.
     #[inline(always)]
-    fn value(&self, state: usize, q: &[f64]) -> f64 {
-        let OnPolicy { model, actor, .. } = &self.0;
-        let pairs = model.mdp().pairs(state);
-        let (q, shares) = (&q[pairs.clone()], &actor.behaviour[pairs]);
-        // A constant length unrolls the loops.
-        let (best, mean) = match q.len() {
-            4 => (model.best(&q[..4]), mean(&q[..4], &shares[..4])),
-            2 => (model.best(&q[..2]), mean(&q[..2], &shares[..2])),
-            _ => (model.best(q), mean(q, shares)),
+    fn value<L: Gather>(&self, lane: L, q: &Row<L>) -> L::Float {
+        let actor = &self.0.actor;
+        let mean = if actor.is_uniform() {
+            q.mean()
+        } else {
+            std::hint::cold_path();
+            q.weighted_by(&actor.behaviour)
         };
-        (1.0 - actor.epsilon) * best + actor.epsilon * mean
+        lane.splat(1.0 - actor.epsilon) * q.best() + lane.splat(actor.epsilon) * mean
     }
-}
-
-#[inline(always)]
-fn mean(q: &[f64], shares: &[f64]) -> f64 {
-    q.iter().zip(shares).map(|(q, share)| q * share).sum()
 }
 
 impl UpdateRule for ExpectedSarsa {
@@ -70,20 +75,68 @@ impl UpdateRule for ExpectedSarsa {
     }
 
     fn start(&self, q: &[f64], rng: &mut Generator) -> Position {
-        self.0.start(q, rng)
+        Position::new(self, q, rng)
     }
 
     #[inline(always)]
     fn step(&self, at: &mut Position, q: &mut Iterate, _: u64, stepsize: f64, rng: &mut Generator) {
-        let Self(run) = self;
-        let (next, reward) = run.model.draw(at.pair, rng);
-        if next == run.model.mdp().end() {
-            run.update(at, q, stepsize, reward);
-            at.pair = run.first_pair(q, rng);
-        } else {
-            let sample = reward + run.discount * self.value(next, q);
-            run.update(at, q, stepsize, sample);
-            at.pair = run.actor.choose(&run.model, next, q, rng);
-        }
+        at.step(self, q, stepsize, rng);
+    }
+
+    fn layout(&self, _: Level) -> BlockLayout {
+        walk::layout(self.0.target.point.len())
+    }
+
+    fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Option<Box<dyn Block + 'a>> {
+        control::block(self, spec)
+    }
+}
+
+impl Control for ExpectedSarsa {
+    type Seen<L: Gather> = Seen<L>;
+
+    fn model(&self) -> &ModelDraws {
+        &self.0.model
+    }
+
+    fn restart(&self) -> Option<&Restart> {
+        Some(&self.0.actor.restart)
+    }
+
+    #[inline(always)]
+    fn first_pair<L: Gather>(&self, lane: L, q: View<L>, rng: &mut impl Words<L>) -> L::Word {
+        control::begin(&self.0.model, &self.0.actor, q, lane, rng)
+    }
+
+    fn memory<L: Gather>(&self, _: L, q: &[f64]) -> Memory {
+        Memory::of_visits(self.0.rates.counts::<L>(q.len()))
+    }
+
+    #[inline(always)]
+    fn look<L: Gather>(&self, _: &Memory, q: View<L>, step: &Step<L>, seen: &mut Self::Seen<L>) {
+        seen.look(q, step);
+    }
+
+    #[inline(always)]
+    fn learn<L: Gather>(
+        &self,
+
+        memory: &mut Memory,
+        q: &mut impl Table<L>,
+        step: &Step<L>,
+        seen: &Self::Seen<L>,
+        stepsize: f64,
+        rng: &mut impl Words<L>,
+    ) -> L::Word {
+        let (OnPolicy { model, actor, .. }, lane) = (&self.0, step.lane);
+        let value = self.value(
+            lane,
+            &Row::with_head(model, q.view(lane), step.next, seen.head),
+        );
+        let new = self
+            .0
+            .update(&mut memory.visits, q, step, seen, stepsize, value);
+        let row = Row::after(model, q.view(lane), step, seen.head, new);
+        actor.act(lane, &step.next, &row, rng)
     }
 }

@@ -2,11 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use sa_core::{Generator, Iterate, Requirement::UnitInterval, norms::largest};
+use sa_core::{Requirement::UnitInterval, norms::largest};
 
-use super::{Exploration, Target, actor::Actor};
+use super::{
+    Exploration, Target,
+    actor::Actor,
+    control::Blank,
+    table::{Table, View},
+    walk::Step,
+};
 use crate::{
     Mdp, ModelDraws, OperatorError, Transition,
+    draw::Gather,
     solve::{solve_to, termination_weights},
     visits::Rates,
 };
@@ -17,14 +24,32 @@ pub(super) struct OnPolicy {
     pub actor: Actor,
     pub discount: f64,
     pub target: Target,
-    rates: Rates,
+    pub rates: Rates,
 }
 
-/// The pair that a run takes next, and its visits by pair if they are counted.
-#[derive(Clone, Debug)]
-pub struct Position {
-    pub(super) pair: usize,
-    visits: Vec<u64>,
+/// The first Q-values of a step's next state, and that of its pair.
+pub(super) struct Seen<L: Gather> {
+    pub head: [L::Float; 4],
+    old: L::Float,
+}
+
+impl<L: Gather> Blank<L> for Seen<L> {
+    #[inline(always)]
+    fn blank(lane: L) -> Self {
+        let old = lane.splat(0.0);
+        Self {
+            head: [old; 4],
+            old,
+        }
+    }
+}
+
+impl<L: Gather> Seen<L> {
+    #[inline(always)]
+    pub fn look(&mut self, q: View<L>, step: &Step<L>) {
+        self.head = q.fours(&step.next.first);
+        self.old = q.get(&step.pair);
+    }
 }
 
 impl OnPolicy {
@@ -41,25 +66,21 @@ impl OnPolicy {
         })
     }
 
-    pub fn start(&self, q: &[f64], rng: &mut Generator) -> Position {
-        Position {
-            pair: self.first_pair(q, rng),
-            visits: self.rates.counts(q.len()),
-        }
-    }
-
-    /// The first pair of an episode.
+    /// Moves the step's pair towards its reward and the discounted `value` of what follows. Returns the result.
     #[inline(always)]
-    pub fn first_pair(&self, q: &[f64], rng: &mut Generator) -> usize {
-        let state = self.actor.restart.draw(rng);
-        self.actor.choose(&self.model, state, q, rng)
-    }
-
-    /// Moves the position's pair towards a sample.
-    #[inline(always)]
-    pub fn update(&self, at: &mut Position, q: &mut Iterate, stepsize: f64, sample: f64) {
-        let rate = self.rates.visit(&mut at.visits, at.pair, stepsize);
-        q.set(at.pair, q[at.pair] + rate * (sample - q[at.pair]));
+    pub fn update<L: Gather>(
+        &self,
+        visits: &mut [u64],
+        q: &mut impl Table<L>,
+        step: &Step<L>,
+        seen: &Seen<L>,
+        stepsize: f64,
+        value: L::Float,
+    ) -> L::Float {
+        let rate = self.rates.visit(step.lane, visits, step.pair, stepsize);
+        let new = seen.old + rate * (step.sample(self.discount, value) - seen.old);
+        q.set(step.pair, new);
+        new
     }
 }
 

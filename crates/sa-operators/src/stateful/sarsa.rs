@@ -1,12 +1,23 @@
 //! SARSA.
 
-use sa_core::{Generator, Iterate, SamplingError, UpdateRule};
+use sa_core::{
+    Generator, Iterate, SamplingError, UpdateRule,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
+};
 
 use super::{
     Exploration,
-    on_policy::{OnPolicy, Position},
+    actor::Restart,
+    control::{self, Control, Memory, Position},
+    on_policy::{OnPolicy, Seen},
+    row::Row,
+    table::{Table, View},
+    walk::{self, Step},
 };
-use crate::{Mdp, OperatorError};
+use crate::{
+    Mdp, ModelDraws, OperatorError,
+    draw::{Gather, Words},
+};
 
 /// SARSA along one trajectory: `Q(s, a)` moves towards `r + γQ(s', a')`, where `a'` is the action that is taken
 /// next. That action is chosen before the update.
@@ -63,21 +74,72 @@ impl UpdateRule for Sarsa {
     }
 
     fn start(&self, q: &[f64], rng: &mut Generator) -> Position {
-        self.0.start(q, rng)
+        Position::new(self, q, rng)
     }
 
     #[inline(always)]
     fn step(&self, at: &mut Position, q: &mut Iterate, _: u64, stepsize: f64, rng: &mut Generator) {
-        let Self(run) = self;
-        let (next, reward) = run.model.draw(at.pair, rng);
-        if next == run.model.mdp().end() {
-            run.update(at, q, stepsize, reward);
-            at.pair = run.first_pair(q, rng);
-        } else {
-            let pair = run.actor.choose(&run.model, next, q, rng);
-            let sample = reward + run.discount * q[pair];
-            run.update(at, q, stepsize, sample);
-            at.pair = pair;
+        at.step(self, q, stepsize, rng);
+    }
+
+    fn layout(&self, _: Level) -> BlockLayout {
+        walk::layout(self.0.target.point.len())
+    }
+
+    fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Option<Box<dyn Block + 'a>> {
+        control::block(self, spec)
+    }
+}
+
+impl Control for Sarsa {
+    type Seen<L: Gather> = Seen<L>;
+
+    fn model(&self) -> &ModelDraws {
+        &self.0.model
+    }
+
+    fn restart(&self) -> Option<&Restart> {
+        Some(&self.0.actor.restart)
+    }
+
+    #[inline(always)]
+    fn first_pair<L: Gather>(&self, lane: L, q: View<L>, rng: &mut impl Words<L>) -> L::Word {
+        control::begin(&self.0.model, &self.0.actor, q, lane, rng)
+    }
+
+    fn memory<L: Gather>(&self, _: L, q: &[f64]) -> Memory {
+        Memory::of_visits(self.0.rates.counts::<L>(q.len()))
+    }
+
+    #[inline(always)]
+    fn look<L: Gather>(&self, _: &Memory, q: View<L>, step: &Step<L>, seen: &mut Self::Seen<L>) {
+        seen.look(q, step);
+    }
+
+    #[inline(always)]
+    fn learn<L: Gather>(
+        &self,
+
+        memory: &mut Memory,
+        q: &mut impl Table<L>,
+        step: &Step<L>,
+        seen: &Self::Seen<L>,
+        stepsize: f64,
+        rng: &mut impl Words<L>,
+    ) -> L::Word {
+        let (OnPolicy { model, actor, .. }, lane) = (&self.0, step.lane);
+        let explored = actor.explore(lane, &step.next, rng);
+        let row = Row::with_head(model, q.view(lane), step.next, seen.head);
+        let mut action = actor.choose(lane, &row, explored, !step.ended, rng);
+        let value = row.at(action);
+        self.0
+            .update(&mut memory.visits, q, step, seen, stepsize, value);
+        if L::bitmask(step.ended) != 0 {
+            // An episode's first action comes after the last update of the one before.
+            let row = Row::new(model, q.view(lane), step.next);
+            let first = actor.choose(lane, &row, explored, step.ended, rng);
+            action = L::select_word(step.ended, first, action);
         }
+        L::wrapping_add(step.next.first, action)
     }
 }

@@ -2,11 +2,20 @@
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 use sa_core::{
-    Generator, Iterate, Norm, Requirement::UnitInterval, SamplingError, UpdateRule, norms::largest,
+    Generator, Iterate, Norm,
+    Requirement::UnitInterval,
+    SamplingError, UpdateRule,
+    kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
+    norms::largest,
     significant,
 };
 
-use super::{Target, actor::Restart};
+use super::{
+    Target,
+    actor::Restart,
+    traces::{self, Memory},
+    walk::{self, Step},
+};
 use crate::{
     LinearTd, Mdp, ModelDraws, OperatorError, QLearning,
     chain::BehaviourChain,
@@ -14,9 +23,6 @@ use crate::{
     solve::Chain,
     visits::Rates,
 };
-
-/// A smaller trace is dropped. It moves nothing, and would go on to be subnormal, which is slow.
-const LEAST_TRACE: f64 = 1e-200;
 
 /// TD(λ) with accumulating traces, along one trajectory that begins again whenever it ends.
 ///
@@ -26,35 +32,31 @@ const LEAST_TRACE: f64 = 1e-200;
 /// of the states.
 #[derive(Clone, Debug)]
 pub struct TdLambda {
-    model: ModelDraws,
-    restart: Restart,
-    discount: f64,
+    pub(super) model: ModelDraws,
+    pub(super) restart: Restart,
+    pub(super) discount: f64,
     /// `γλ`.
-    decay: f64,
+    pub(super) decay: f64,
     target: Target,
-    rates: Rates,
-    features: Option<Features>,
+    pub(super) rates: Rates,
+    pub(super) features: Option<Features>,
 }
 
 #[derive(Clone, Debug)]
-struct Features {
-    /// By state, and then zeros for the end.
-    rows: Vec<f64>,
-    norm: Norm,
+pub(super) struct Features {
+    /// By state, and then zeros, so that the last can be read four at a time.
+    pub(super) rows: Vec<f64>,
+    pub(super) norm: Norm,
     /// The largest `‖φ(s)‖`.
     longest: f64,
-    scale: f64,
+    pub(super) scale: f64,
 }
 
 /// What a run of TD(λ) keeps.
 #[derive(Clone, Debug)]
 pub struct Traces {
-    state: usize,
-    /// They already include that state.
-    traces: Vec<f64>,
-    /// If visits are counted: how many each entry has had, and `1/n^ω`.
-    visits: Vec<u64>,
-    rates: Vec<f64>,
+    pair: u64,
+    memory: Memory<f64>,
     episodes: u64,
 }
 
@@ -139,111 +141,12 @@ impl TdLambda {
             decay,
             rates: Rates::default(),
             features: Some(Features {
-                rows: features.iter().copied().collect(),
+                rows: features.iter().copied().chain([0.0; 3]).collect(),
                 norm: Norm::euclidean(features.ncols())?,
                 longest,
                 scale: significant((longest * longest).recip(), 3),
             }),
         })
-    }
-
-    /// In a chain, a state's one pair.
-    #[inline(always)]
-    fn pair(&self, state: usize) -> usize {
-        self.model.mdp().first_pairs()[state] as usize
-    }
-
-    /// Moves to `next`, or to a new start, and returns the share of the traces that is kept.
-    #[inline(always)]
-    fn go_on(&self, run: &mut Traces, next: usize, rng: &mut Generator) -> f64 {
-        if next == self.model.mdp().end() {
-            run.state = self.restart.draw(rng);
-            run.episodes += 1;
-            return 0.0;
-        }
-        run.state = next;
-        self.decay
-    }
-
-    #[inline(always)]
-    fn step_in_table(
-        &self,
-        run: &mut Traces,
-        values: &mut [f64],
-        stepsize: f64,
-        rng: &mut Generator,
-    ) {
-        let pair = self.pair(run.state);
-        let (next, mut sample) = self.model.draw(pair, rng);
-        if next != self.model.mdp().end() {
-            sample += self.discount * values[self.pair(next)];
-        }
-        let change = stepsize * (sample - values[pair]);
-        let kept = self.go_on(run, next, rng);
-        let entries = values.iter_mut().zip(&mut run.traces);
-        if run.rates.is_empty() {
-            for (value, trace) in entries {
-                *value += change * *trace;
-                *trace = faded(*trace, kept);
-            }
-        } else {
-            run.rates[pair] = self.rates.visit(&mut run.visits, pair, 1.0);
-            for ((value, trace), rate) in entries.zip(&run.rates) {
-                *value += change * rate * *trace;
-                *trace = faded(*trace, kept);
-            }
-        }
-        run.traces[self.pair(run.state)] += 1.0;
-    }
-
-    #[inline(always)]
-    fn step_with(
-        &self,
-        features: &Features,
-        run: &mut Traces,
-        weights: &mut [f64],
-        stepsize: f64,
-        rng: &mut Generator,
-    ) {
-        let dim = weights.len();
-        let row = |state: usize| &features.rows[state * dim..][..dim];
-        let (next, reward) = self.model.draw(self.pair(run.state), rng);
-        let difference = reward + self.difference(row(run.state), row(next), weights);
-        let change = features.scale * stepsize * difference;
-        let kept = self.go_on(run, next, rng);
-        for ((weight, trace), feature) in
-            weights.iter_mut().zip(&mut run.traces).zip(row(run.state))
-        {
-            *weight += change * *trace;
-            *trace = faded(*trace, kept) + feature;
-        }
-    }
-
-    /// `(γφ' − φ)ᵀθ`, in four sums side by side, whose order is the same on every processor.
-    #[inline(always)]
-    fn difference(&self, here: &[f64], next: &[f64], weights: &[f64]) -> f64 {
-        let term = |here: f64, next: f64, weight: f64| (self.discount * next - here) * weight;
-        let [here, next, weights] = [here, next, weights].map(<[f64]>::as_chunks::<4>);
-        let mut sums = [0.0; 4];
-        for ((here, next), weights) in here.0.iter().zip(next.0).zip(weights.0) {
-            for (i, sum) in sums.iter_mut().enumerate() {
-                *sum += term(here[i], next[i], weights[i]);
-            }
-        }
-        let mut sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-        for ((&here, &next), &weight) in here.1.iter().zip(next.1).zip(weights.1) {
-            sum += term(here, next, weight);
-        }
-        sum
-    }
-}
-
-#[inline(always)]
-fn faded(trace: f64, kept: f64) -> f64 {
-    if trace.abs() < LEAST_TRACE {
-        0.0
-    } else {
-        kept * trace
     }
 }
 
@@ -332,28 +235,30 @@ impl UpdateRule for TdLambda {
     }
 
     fn start(&self, x: &[f64], rng: &mut Generator) -> Traces {
-        let (state, dim) = (self.restart.draw(rng), x.len());
-        let traces = match &self.features {
-            Some(features) => features.rows[state * dim..][..dim].to_vec(),
-            None => (0..dim)
-                .map(|pair| f64::from(pair == self.pair(state)))
-                .collect(),
-        };
-        let visits = self.rates.counts(dim);
+        let (pair, memory) = alone!(lane => self.begin(lane, x.len(), rng));
         Traces {
-            state,
-            traces,
-            rates: vec![0.0; visits.len()],
-            visits,
+            pair,
+            memory,
             episodes: 0,
         }
     }
 
     #[inline(always)]
     fn step(&self, run: &mut Traces, x: &mut Iterate, _: u64, stepsize: f64, rng: &mut Generator) {
-        match &self.features {
-            None => self.step_in_table(run, x, stepsize, rng),
-            Some(features) => self.step_with(features, run, x, stepsize, rng),
-        }
+        alone!(lane => {
+            let step = Step::draw(lane, &self.model, Some(&self.restart), run.pair, rng);
+            self.look(&mut run.memory, &step);
+            self.learn(lane, &mut run.memory, x, &self.target.point, &step, stepsize);
+            run.pair = step.next.first;
+            run.episodes += u64::from(step.ended);
+        });
+    }
+
+    fn layout(&self, _: Level) -> BlockLayout {
+        walk::layout(2 * self.target.point.len())
+    }
+
+    fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Option<Box<dyn Block + 'a>> {
+        traces::block(self, spec)
     }
 }
