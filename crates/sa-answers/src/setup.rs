@@ -1,6 +1,6 @@
 //! What turns the theory's stepsizes and errors into the numbers that a user types and reads.
 
-use sa_core::{Assumptions, Norm, Operator, Stepsize, norms::largest};
+use sa_core::{Assumptions, InsteadOfContraction, Norm, Operator, Stepsize, norms::largest};
 use sa_theory::audit::AuditSummary;
 use serde::{Deserialize, Serialize};
 
@@ -220,8 +220,8 @@ pub struct Setup {
     pub h: Option<f64>,
     /// The power.
     pub power: Option<f64>,
-    /// The contraction factor.
-    pub lambda: f64,
+    /// The contraction factor, unless the operator states none.
+    pub lambda: Option<f64>,
     /// The norm's name.
     pub norm: String,
     /// The largest weight of a weighted norm.
@@ -245,11 +245,15 @@ impl Setup {
     pub fn new(assumptions: &Assumptions, units: Units, stepsize: &Stepsize) -> Self {
         let family = stepsize.family();
         let weights = assumptions.norm.weights();
+        // Where only the noise rules out every bound, the mean map still has a factor.
+        let instead = &assumptions.noise.refinements.instead_of_contraction;
+        let states_none = assumptions.contraction_factor == 0.0
+            && matches!(instead, Some(InsteadOfContraction::Nothing { .. }));
         Self {
             beta: family.map(|family| family.beta),
             h: family.map(|family| family.h),
             power: family.map(|family| family.power),
-            lambda: assumptions.contraction_factor,
+            lambda: (!states_none).then_some(assumptions.contraction_factor),
             norm: assumptions.norm.to_string(),
             largest_weight: weights.map(|weights| largest(weights.iter().copied())),
             units,
