@@ -62,7 +62,7 @@ fn mistakes_in_a_study_name_their_line() {
         "steps = 1.5",
         "delta = nan",
         "beta = 1\n[sweep]\nbeta = [2]",
-        "algorithm = 'sarsa'",
+        "algorithm = 'dyna'",
         "model = ",
     ];
     insta::assert_snapshot!(

@@ -1,11 +1,13 @@
 //! Measured plans against fresh runs, and worst-case plans that rest on a refinement.
 //!
 //! Each measured plan is run afresh `1000/δ` times. The share of runs that miss must be at most `δ`, `ε` must be
-//! within 1.3 times the real quantile, and two thirds of `ε` must be refuted. Each refined envelope is tested at
-//! its planned stepsize, and again with a fact that overstates how fast the run forgets.
+//! within 1.3 times the real quantile, and two thirds of `ε` must be refuted. Its alternatives, and a plan from
+//! a band, may miss no more often, and are refuted if they stop after a thirtieth of their steps. Each refined envelope is
+//! tested at its planned stepsize, and again with a fact that overstates how fast the run forgets.
 
 use super::trial::{ALL_TIME, MEAN, Trial};
-use sa_core::{Assumptions, Distribution, Refinements, Replicates};
+use anyhow::Context;
+use sa_core::{Assumptions, Distribution, Refinements, Replicates, Stepsize};
 use sa_operators::{AsyncQLearning, Mdp, QLearning};
 use sa_theory::{FailureProbability, Guarantee};
 use sa_validate::{
@@ -70,8 +72,47 @@ pub fn run(scale: u64) -> anyhow::Result<Section> {
             ),
         ]);
     }
+    other_plans(&mut section, scale)?;
     refined(&mut section, scale)?;
     Ok(section)
+}
+
+/// The alternatives of a measured plan, and a plan whose effort is too small to test it, so that it rests on a band.
+fn other_plans(section: &mut Section, scale: u64) -> anyhow::Result<()> {
+    let keys = "model = 'forest'; discount = 0.95";
+    let (epsilon, delta) = (0.9, FailureProbability::default().get());
+    let plan = |effort| {
+        let mut request = PlanRequest::new(settings(keys)?.resolve()?, Goal::Error(epsilon));
+        request.effort = effort;
+        anyhow::Ok(request.answer(&Watch::default())?)
+    };
+    let (operator, start) = operator(keys)?;
+    let mut test = |kind: &str, stepsize: &Stepsize, steps: u64, polyak: Option<u64>| {
+        let name = format!("forest at 0.95, {kind}");
+        let check = |part: u64| {
+            let summary = Replicates::new(stepsize.clone(), steps / part, scale * 2000)
+                .checkpoints([])
+                .average_after(polyak.map(|step| step / part))
+                .start(&start)
+                .run(&*operator)?;
+            anyhow::Ok(misses(&name, &summary.errors()[0], epsilon, delta))
+        };
+        let early = caught("a thirtieth of the steps", check(30)?);
+        section.checks.extend([check(1)?, early]);
+        anyhow::Ok(())
+    };
+
+    let found = plan(0.3)?.alternatives;
+    for (kind, other) in [
+        ("at a constant rate", found.constant_rate),
+        ("averaged", found.averaged),
+    ] {
+        let other = other.with_context(|| format!("no plan was found {kind}"))?;
+        test(kind, &other.stepsize, other.steps, other.polyak)?;
+    }
+    let proved = plan(0.002)?;
+    anyhow::ensure!(proved.band.is_some(), "the plan does not rest on a band");
+    test("from a band", &proved.stepsize, proved.steps, None)
 }
 
 /// The last errors of fresh runs of a plan.
