@@ -49,7 +49,7 @@ fn assert_agrees(rule: impl UpdateRule, by_hand: impl Fn(Generator) -> Vec<f64>)
     alone.run(STEPS).unwrap();
     assert_eq!(alone.iterate(), iterates.last.row(0));
 
-    let engine = engine.checkpoints(1..STEPS);
+    let engine = engine.checkpoints((1..STEPS).step_by(37));
     let first = engine.run(operator).unwrap();
     let error = first.errors().last().unwrap().root_mean_square();
     assert!((error / (squares / REPLICATES as f64).sqrt() - 1.0).abs() < 1e-6);
@@ -133,8 +133,8 @@ impl World {
 
     fn best_pairs(&self, state: usize, q: &[f64]) -> Vec<usize> {
         let (pairs, sign) = (self.mdp().pairs(state), self.mdp().objective().sign());
-        let is_best = |&pair: &usize| pairs.clone().all(|other| sign * q[pair] >= sign * q[other]);
-        pairs.clone().filter(is_best).collect()
+        let best = (pairs.clone().map(|pair| sign * q[pair])).fold(f64::MIN, f64::max);
+        pairs.filter(|&pair| sign * q[pair] == best).collect()
     }
 
     /// The next state, which is a new start if the episode ends, the reward, and whether it ends.
@@ -253,6 +253,50 @@ fn double_q_learning_along_a_trajectory_is_the_textbook_loop() {
             }
             mean_of(&q)
         });
+    }
+}
+
+#[test]
+fn double_q_learning_on_drawn_pairs_is_the_textbook_loop() {
+    let world = World::new(ragged(), Exploration::default());
+    let rule = DoubleQLearning::one_pair(world.mdp().clone(), DISCOUNT, None).unwrap();
+    assert_agrees(rule, |mut rng| {
+        let (mut q, rng) = ([world.zeros(), world.zeros()], &mut rng);
+        for step in 0..STEPS {
+            let pair = below(q[0].len(), rng.next_u64());
+            let own = rng.clone().next_u64() as usize % 2;
+            let (next, mut target) = world.model.draw(pair, rng);
+            if next != world.mdp().end() {
+                target += DISCOUNT * q[1 - own][world.greedy(next, &q[own], rng)];
+            }
+            q[own][pair] += stepsize().at(step) * (target - q[own][pair]);
+        }
+        mean_of(&q)
+    });
+}
+
+#[test]
+fn a_vector_diverges_when_its_runs_do_alone() {
+    let exploration = Exploration {
+        epsilon: Some(0.5),
+        ..Exploration::default()
+    };
+    let (world, features) = walk_with_features();
+    let chain = world.mdp();
+    let operators: [&dyn Operator; 6] = [
+        &Stateful(Sarsa::new(ragged(), DISCOUNT, &exploration).unwrap()),
+        &Stateful(ExpectedSarsa::new(ragged(), DISCOUNT, &exploration).unwrap()),
+        &Stateful(DoubleQLearning::along(ragged(), DISCOUNT, &exploration).unwrap()),
+        &Stateful(DoubleQLearning::every_pair(ragged(), DISCOUNT).unwrap()),
+        &Stateful(TdLambda::tabular(chain.clone(), DISCOUNT, 0.5, None, None).unwrap()),
+        &Stateful(TdLambda::linear(chain, DISCOUNT, 0.5, features.view(), None).unwrap()),
+    ];
+    for operator in operators {
+        let engine = Replicates::new(Stepsize::constant(1e6).unwrap(), STEPS, 5);
+        let [together, alone] =
+            [1, 5].map(|threads| engine.clone().threads(threads).run(operator).unwrap());
+        assert_eq!(together.divergence().unwrap().count, 5);
+        assert_eq!(together, alone);
     }
 }
 

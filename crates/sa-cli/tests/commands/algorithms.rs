@@ -31,6 +31,16 @@ fn each_error_is_from_the_algorithms_own_point() {
 }
 
 #[test]
+fn there_is_no_lambda_without_a_contraction() {
+    let desk = with_model("0,0,0,1,1\n0,1,0,1,0\n");
+    for (algorithm, lambda) in [("sarsa", None), ("q-learning", Some(0.5))] {
+        let words = format!("bound m.csv --discount 0.5 --at 100 --algorithm {algorithm}");
+        let answer = desk.json(&words);
+        assert_eq!(answer.get("lambda").unwrap().as_f64(), lambda);
+    }
+}
+
+#[test]
 fn what_they_cannot_do_is_refused() {
     let desk = Desk::new();
     for (words, why) in [

@@ -437,7 +437,7 @@ impl<L: Lane, const N: usize> ChunkState<'_, L, N> {
                     let own;
                     (own, q) = q.split_at(self.actions[state] as usize);
                     let formula = value.formula(self.chunk.states.start + state);
-                    let values = formula.replay(lane, own, &mut self.results);
+                    let values = formula.value(lane, own, &mut self.results);
                     for j in 0..N {
                         next[state][j] = lane.splat(self.discount) * values[j];
                     }

@@ -42,8 +42,8 @@ pub(super) struct Actor {
 
 #[derive(Clone, Copy)]
 pub(super) struct Explored<L: Lane> {
-    explores: L::Mask,
-    action: L::Word,
+    pub explores: L::Mask,
+    pub action: L::Word,
 }
 
 /// The first state of an episode.

@@ -21,7 +21,7 @@ use crate::{
 const MOST_PAIRS: usize = 1 << 27;
 
 pub(super) trait Control {
-    /// What a step reads of the tables.
+    /// What the stages of a step hand on to each other.
     type Seen<L: Gather>: Blank<L>;
 
     fn model(&self) -> &ModelDraws;
@@ -43,14 +43,24 @@ pub(super) trait Control {
         seen: &mut Self::Seen<L>,
     );
 
-    /// Moves the step's pair, and gives the pair to take next.
+    /// This and [`finish`](Self::finish) move the step's pair and choose the next, in either order.
     fn learn<L: Gather>(
         &self,
-
         memory: &mut Memory,
         q: &mut impl Table<L>,
         step: &Step<L>,
-        seen: &Self::Seen<L>,
+        seen: &mut Self::Seen<L>,
+        stepsize: f64,
+        rng: &mut impl Words<L>,
+    );
+
+    /// Gives the pair to take next.
+    fn finish<L: Gather>(
+        &self,
+        memory: &mut Memory,
+        q: &mut impl Table<L>,
+        step: &Step<L>,
+        seen: &mut Self::Seen<L>,
         stepsize: f64,
         rng: &mut impl Words<L>,
     ) -> L::Word;
@@ -84,7 +94,7 @@ pub(super) fn begin<L: Gather>(
     lane: L,
     rng: &mut impl Words<L>,
 ) -> L::Word {
-    let at = State::new(lane, model, actor.restart.draw(lane, rng.word()));
+    let at = State::draw(lane, model, &actor.restart, rng);
     actor.act(lane, &at, &Row::new(model, q, at), rng)
 }
 
@@ -98,7 +108,7 @@ pub struct Position {
 impl Position {
     pub(super) fn new(rule: &impl Control, q: &[f64], rng: &mut Generator) -> Self {
         alone!(lane => Self {
-            pair: rule.first_pair(lane, View::shared(lane, q), rng),
+            pair: rule.first_pair(lane, View::new(lane, q), rng),
             memory: rule.memory(lane, q),
         })
     }
@@ -115,7 +125,8 @@ impl Position {
             let step = Step::draw(lane, rule.model(), rule.restart(), self.pair, rng);
             let mut seen = Blank::blank(lane);
             rule.look(&self.memory, q.view(lane), &step, &mut seen);
-            self.pair = rule.learn(&mut self.memory, q, &step, &seen, stepsize, rng);
+            rule.learn(&mut self.memory, q, &step, &mut seen, stepsize, rng);
+            self.pair = rule.finish(&mut self.memory, q, &step, &mut seen, stepsize, rng);
         });
     }
 }
@@ -131,25 +142,34 @@ impl<L: Gather, R: Control> Learners<L> for Runs<'_, L, R> {
     #[inline(always)]
     fn look(&mut self, lane: L, step: &Step<L>) {
         (self.rule).look(&self.memory, self.q.view(lane), step, &mut self.seen);
-        self.q.prepare(&step.pair);
+        self.q.prepare(step);
     }
 
     #[inline(always)]
-    fn learn(
+    fn learn(&mut self, step: &Step<L>, stepsize: f64, rng: &mut Xoshiro<L::Word>) {
+        let Self {
+            rule,
+            memory,
+            q,
+            seen,
+        } = self;
+        rule.learn(memory, q, step, seen, stepsize, rng);
+    }
+
+    #[inline(always)]
+    fn finish(
         &mut self,
-        _: L,
         step: &Step<L>,
         stepsize: f64,
         rng: &mut Xoshiro<L::Word>,
     ) -> (L::Word, L::Float) {
-        let pair = (self.rule).learn(
-            &mut self.memory,
-            &mut self.q,
-            step,
-            &self.seen,
-            stepsize,
-            rng,
-        );
+        let Self {
+            rule,
+            memory,
+            q,
+            seen,
+        } = self;
+        let pair = rule.finish(memory, q, step, seen, stepsize, rng);
         (pair, self.q.errors())
     }
 

@@ -146,10 +146,11 @@ struct Seen<L: Gather> {
     /// The first Q-values of the next state, and that of the pair.
     heads: [[L::Float; 4]; 2],
     old: [L::Float; 2],
-    /// The coin: whether the first table moves. Where that table starts, and the places of its entries that move.
+    /// The coin: whether the first table moves. Then the places of the entries that move.
     is_first: L::Mask,
-    start: L::Word,
     places: L::Word,
+    /// The value of the next state.
+    value: L::Float,
 }
 
 impl<L: Gather> Blank<L> for Seen<L> {
@@ -159,8 +160,8 @@ impl<L: Gather> Blank<L> for Seen<L> {
             heads: [[lane.splat(0.0); 4]; 2],
             old: [lane.splat(0.0); 2],
             is_first: lane.splat_mask(false),
-            start: lane.splat_word(0),
             places: lane.splat_word(0),
+            value: lane.splat(0.0),
         }
     }
 }
@@ -187,11 +188,11 @@ impl Control for OnePair {
         }
     }
 
-    /// The second table follows the first.
+    /// The second tables follow all the first ones.
     fn memory<L: Gather>(&self, _: L, q: &[f64]) -> Memory {
         Memory {
             visits: self.rates.counts::<L>(2 * q.len()),
-            tables: Copies::new(self.model.mdp(), &q.repeat(2), L::WIDTH),
+            tables: Copies::new(self.model.mdp(), q, 2 * L::WIDTH),
         }
     }
 
@@ -203,35 +204,33 @@ impl Control for OnePair {
         step: &Step<L>,
         seen: &mut Self::Seen<L>,
     ) {
-        let (lane, count) = (step.lane, self.model.mdp().pair_count());
-        let (first, zero) = (memory.tables.view(lane), lane.splat_word(0));
-        seen.heads[0] = first.fours(&step.next.first);
-        seen.heads[1] = first.skip(count).fours(&step.next.first);
-        seen.old[0] = first.get(&step.pair);
-        seen.old[1] = first.skip(count).get(&step.pair);
-        seen.is_first = L::equal_word(step.word << 63, zero);
-        seen.start = L::select_word(seen.is_first, zero, lane.splat_word(count as u64));
-        seen.places = memory
-            .tables
-            .places(lane, L::wrapping_add(seen.start, step.pair));
+        let first = memory.tables.view(step.lane, 0);
+        let second = memory.tables.view(step.lane, L::WIDTH);
+        seen.heads[0] = first.fours(&step.next.place);
+        seen.heads[1] = second.fours(&step.next.place);
+        seen.old[0] = first.get(&step.place);
+        seen.old[1] = second.get(&step.place);
     }
 
     #[inline(always)]
     fn learn<L: Gather>(
         &self,
-
         memory: &mut Memory,
-        mean: &mut impl Table<L>,
+        _: &mut impl Table<L>,
         step: &Step<L>,
-        seen: &Self::Seen<L>,
-        stepsize: f64,
+        seen: &mut Self::Seen<L>,
+        _: f64,
         rng: &mut impl Words<L>,
-    ) -> L::Word {
-        let (model, lane, half) = (&self.model, step.lane, step.lane.splat(0.5));
-        let (both, mut own, mut other) = (memory.tables.view(lane), step.next, step.next);
-        own.first = L::wrapping_add(seen.start, own.first);
-        let count = lane.splat_word(model.mdp().pair_count() as u64);
-        other.first = L::wrapping_add(seen.start ^ count, other.first);
+    ) {
+        let (model, lane) = (&self.model, step.lane);
+        let (both, mut own, mut other) = (memory.tables.view(lane, 0), step.next, step.next);
+        let zero = lane.splat_word(0);
+        let second = lane.splat_word(memory.tables.origin(L::WIDTH) as u64);
+        seen.is_first = L::equal_word(step.word << 63, zero);
+        let start = L::select_word(seen.is_first, zero, second);
+        seen.places = L::wrapping_add(start, step.place);
+        own.place = L::wrapping_add(start, own.place);
+        other.place = L::wrapping_add(start ^ second, other.place);
         let [mut own_head, mut other_head] = seen.heads;
         for (own, other) in own_head.iter_mut().zip(&mut other_head) {
             [*own, *other] = in_order::<L>(seen.is_first, *own, *other);
@@ -239,15 +238,29 @@ impl Control for OnePair {
         let first_of_ties = matches!(&self.pairs, Pairs::Along(actor) if actor.first_of_ties);
         let evenly = !step.ended & lane.splat_mask(!first_of_ties);
         let best = Row::with_head(model, both, own, own_head).best_action(evenly, rng);
-        let value = Row::with_head(model, both, other, other_head).at(best);
+        seen.value = Row::with_head(model, both, other, other_head).at(best);
+    }
 
+    #[inline(always)]
+    fn finish<L: Gather>(
+        &self,
+        memory: &mut Memory,
+        mean: &mut impl Table<L>,
+        step: &Step<L>,
+        seen: &mut Self::Seen<L>,
+        stepsize: f64,
+        rng: &mut impl Words<L>,
+    ) -> L::Word {
+        let (model, lane, half) = (&self.model, step.lane, step.lane.splat(0.5));
         let [old, kept] = in_order::<L>(seen.is_first, seen.old[0], seen.old[1]);
-        let entry = L::wrapping_add(seen.start, step.pair);
+        let of_second =
+            L::wrapping_add(step.pair, lane.splat_word(model.mdp().pair_count() as u64));
+        let entry = L::select_word(seen.is_first, step.pair, of_second);
         let rate = self.rates.visit(lane, &mut memory.visits, entry, stepsize);
-        let new = old + rate * (step.sample(self.discount, value) - old);
+        let new = old + rate * (step.sample(self.discount, seen.value) - old);
         let new_mean = half * (new + kept);
         memory.tables.set::<L>(&seen.places, new);
-        mean.set(step.pair, new_mean);
+        mean.set(step, new_mean);
         match &self.pairs {
             Pairs::Drawn(table) => draw_pair(lane, table, rng.word()),
             Pairs::Along(actor) => {

@@ -37,8 +37,33 @@ pub(super) struct Sweeps<F, const N: usize> {
 /// What the closing of a step's states takes and gathers.
 struct Closing<L: Lane, const N: usize> {
     swaps: [L::Mask; N],
+    /// Those of the sums of the tables.
     errors: [L::Float; N],
-    ties: L::Mask,
+    /// Not 0 where there may be a tie. A mask would leave the vector registers.
+    ties: [L::Word; N],
+}
+
+impl<L: Lane, const N: usize> Closing<L, N> {
+    /// Takes in the error of one pair, whose tables should have this sum. Swaps them, and gives them.
+    #[inline(always)]
+    fn swap(
+        &mut self,
+        own: &mut [L::Float; N],
+        other: &mut [L::Float; N],
+        sum: L::Float,
+    ) -> [[L::Float; N]; 2] {
+        let mut swapped = [[sum; N]; 2];
+        for j in 0..N {
+            let (a, b) = (own[j], other[j]);
+            self.errors[j] = L::max(self.errors[j], L::abs(a + b - sum));
+            (swapped[0][j], swapped[1][j]) = (
+                L::select(self.swaps[j], b, a),
+                L::select(self.swaps[j], a, b),
+            );
+            (own[j], other[j]) = (swapped[0][j], swapped[1][j]);
+        }
+        swapped
+    }
 }
 
 impl DoubleSweep {
@@ -94,7 +119,7 @@ impl DoubleSweep {
         let mut closing = Closing::<L, N> {
             swaps: [lane.splat_mask(false); N],
             errors: [lane.splat(0.0); N],
-            ties: lane.splat_mask(false),
+            ties: [lane.splat_word(0); N],
         };
         for (swap, rng) in closing.swaps.iter_mut().zip(&mut *rng) {
             *swap = L::less_word(lane.splat_word(u64::MAX >> 1), rng.word());
@@ -116,7 +141,11 @@ impl DoubleSweep {
             }
         }
         runs.values.swap(0, 1);
-        runs.may_have_ties = L::bitmask(closing.ties) != 0;
+        runs.may_have_ties = false;
+        for (error, ties) in closing.errors.iter_mut().zip(closing.ties) {
+            runs.may_have_ties |= L::bitmask(L::less_word(lane.splat_word(0), ties)) != 0;
+            *error = lane.splat(0.5) * *error;
+        }
         closing.errors
     }
 
@@ -133,20 +162,26 @@ impl DoubleSweep {
     ) -> Closing<L, N> {
         let (own, values) = (&mut runs.own[..], &mut runs.values[1][..]);
         let (other, target) = (&mut runs.other[..own.len()], &target[..own.len()]);
-        let (discount, half) = (lane.splat(self.discount), lane.splat(0.5 * self.sign));
+        let (discount, one) = (lane.splat(self.discount), lane.splat_word(1));
         for state in tile.closes.clone().map(|state| chunk.states.start + state) {
-            let mut best = [lane.splat(f64::NEG_INFINITY); N];
-            let mut value = [lane.splat(0.0); N];
-            for pair in self.first_pairs[state] as usize..self.first_pairs[state + 1] as usize {
-                let exact = lane.splat(target[pair]);
+            let pairs = self.first_pairs[state] as usize..self.first_pairs[state + 1] as usize;
+            let mut entries = izip!(
+                &mut own[pairs.clone()],
+                &mut other[pairs.clone()],
+                &target[pairs]
+            );
+            let Some((own, other, exact)) = entries.next() else {
+                continue;
+            };
+            let [mut best, mut value] =
+                closing.swap(own, other, lane.splat(2.0 * self.sign * exact));
+            for (own, other, exact) in entries {
+                let [own, other] = closing.swap(own, other, lane.splat(2.0 * self.sign * exact));
                 for j in 0..N {
-                    let (a, b, swap) = (own[pair][j], other[pair][j], closing.swaps[j]);
-                    closing.errors[j] = L::max(closing.errors[j], L::abs(half * (a + b) - exact));
-                    let (a, b) = (L::select(swap, b, a), L::select(swap, a, b));
-                    (own[pair][j], other[pair][j]) = (a, b);
-                    closing.ties = closing.ties | L::equal(best[j], a);
-                    value[j] = L::select(L::less(best[j], a), b, value[j]);
-                    best[j] = L::max(best[j], a);
+                    closing.ties[j] =
+                        L::select_word(L::equal(best[j], own[j]), one, closing.ties[j]);
+                    value[j] = L::select(L::less(best[j], own[j]), other[j], value[j]);
+                    best[j] = L::max(best[j], own[j]);
                 }
             }
             for j in 0..N {

@@ -120,23 +120,36 @@ impl Control for ExpectedSarsa {
     #[inline(always)]
     fn learn<L: Gather>(
         &self,
-
         memory: &mut Memory,
         q: &mut impl Table<L>,
         step: &Step<L>,
-        seen: &Self::Seen<L>,
+        seen: &mut Self::Seen<L>,
         stepsize: f64,
+        _: &mut impl Words<L>,
+    ) {
+        let row = Row::with_head(&self.0.model, q.view(step.lane), step.next, seen.head);
+        let value = self.value(step.lane, &row);
+        (self.0).update(&mut memory.visits, step, seen, stepsize, value);
+    }
+
+    #[inline(always)]
+    fn finish<L: Gather>(
+        &self,
+        _: &mut Memory,
+        q: &mut impl Table<L>,
+        step: &Step<L>,
+        seen: &mut Self::Seen<L>,
+        _: f64,
         rng: &mut impl Words<L>,
     ) -> L::Word {
-        let (OnPolicy { model, actor, .. }, lane) = (&self.0, step.lane);
-        let value = self.value(
-            lane,
-            &Row::with_head(model, q.view(lane), step.next, seen.head),
+        q.set(step, seen.entry);
+        let row = Row::after(
+            &self.0.model,
+            q.view(step.lane),
+            step,
+            seen.head,
+            seen.entry,
         );
-        let new = self
-            .0
-            .update(&mut memory.visits, q, step, seen, stepsize, value);
-        let row = Row::after(model, q.view(lane), step, seen.head, new);
-        actor.act(lane, &step.next, &row, rng)
+        self.0.actor.act(step.lane, &step.next, &row, rng)
     }
 }

@@ -4,13 +4,7 @@ use std::collections::BTreeMap;
 
 use sa_core::{Requirement::UnitInterval, norms::largest};
 
-use super::{
-    Exploration, Target,
-    actor::Actor,
-    control::Blank,
-    table::{Table, View},
-    walk::Step,
-};
+use super::{Exploration, Target, actor::Actor, control::Blank, table::View, walk::Step};
 use crate::{
     Mdp, ModelDraws, OperatorError, Transition,
     draw::Gather,
@@ -27,19 +21,20 @@ pub(super) struct OnPolicy {
     pub rates: Rates,
 }
 
-/// The first Q-values of a step's next state, and that of its pair.
 pub(super) struct Seen<L: Gather> {
+    /// The first Q-values of the step's next state.
     pub head: [L::Float; 4],
-    old: L::Float,
+    /// That of its pair, before the update and then after it.
+    pub entry: L::Float,
 }
 
 impl<L: Gather> Blank<L> for Seen<L> {
     #[inline(always)]
     fn blank(lane: L) -> Self {
-        let old = lane.splat(0.0);
+        let entry = lane.splat(0.0);
         Self {
-            head: [old; 4],
-            old,
+            head: [entry; 4],
+            entry,
         }
     }
 }
@@ -47,8 +42,8 @@ impl<L: Gather> Blank<L> for Seen<L> {
 impl<L: Gather> Seen<L> {
     #[inline(always)]
     pub fn look(&mut self, q: View<L>, step: &Step<L>) {
-        self.head = q.fours(&step.next.first);
-        self.old = q.get(&step.pair);
+        self.head = q.fours(&step.next.place);
+        self.entry = q.get(&step.place);
     }
 }
 
@@ -66,21 +61,18 @@ impl OnPolicy {
         })
     }
 
-    /// Moves the step's pair towards its reward and the discounted `value` of what follows. Returns the result.
+    /// Moves the entry that was seen towards the step's reward and the discounted `value` of what follows.
     #[inline(always)]
     pub fn update<L: Gather>(
         &self,
         visits: &mut [u64],
-        q: &mut impl Table<L>,
         step: &Step<L>,
-        seen: &Seen<L>,
+        seen: &mut Seen<L>,
         stepsize: f64,
         value: L::Float,
-    ) -> L::Float {
+    ) {
         let rate = self.rates.visit(step.lane, visits, step.pair, stepsize);
-        let new = seen.old + rate * (step.sample(self.discount, value) - seen.old);
-        q.set(step.pair, new);
-        new
+        seen.entry = seen.entry + rate * (step.sample(self.discount, value) - seen.entry);
     }
 }
 

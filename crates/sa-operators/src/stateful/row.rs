@@ -30,7 +30,7 @@ pub(super) struct Row<'a, L: Lane> {
 impl<'a, L: Gather> Row<'a, L> {
     #[inline(always)]
     pub fn new(model: &ModelDraws, table: View<'a, L>, at: State<L>) -> Self {
-        Self::with_head(model, table, at, table.fours(&at.first))
+        Self::with_head(model, table, at, table.fours(&at.place))
     }
 
     /// That of a step's next state, from its `head` before the step's pair was set to `new`.
@@ -70,26 +70,34 @@ impl<'a, L: Gather> Row<'a, L> {
     /// Calls `visit(action, where there is such an action, its Q-value)` for each in order.
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(L::Word, L::Mask, L::Float)) {
-        self.visit_four(0, self.head, &mut visit);
+        let lane = self.table.lane;
+        visit(lane.splat_word(0), lane.splat_mask(true), self.head[0]);
+        self.for_others(visit);
+    }
+
+    /// The same, but for the first action, which every state that is entered has.
+    #[inline(always)]
+    fn for_others(&self, mut visit: impl FnMut(L::Word, L::Mask, L::Float)) {
+        self.visit_from(1, &self.head[1..], &mut visit);
         if self.is_long {
             std::hint::cold_path();
             let actions = self.at.actions;
             let longest = L::words(&actions).iter().fold(0, |top, &it| it.max(top));
             for first in (1..longest.div_ceil(4)).map(|four| 4 * four) {
-                let pairs = L::wrapping_add(self.at.first, self.table.lane.splat_word(first));
-                self.visit_four(first, self.table.fours(&pairs), &mut visit);
+                let places = L::wrapping_add(self.at.place, self.table.lane.splat_word(first));
+                self.visit_from(first, &self.table.fours(&places), &mut visit);
             }
         }
     }
 
     #[inline(always)]
-    fn visit_four(
+    fn visit_from(
         &self,
         first: u64,
-        four: [L::Float; 4],
+        values: &[L::Float],
         visit: &mut impl FnMut(L::Word, L::Mask, L::Float),
     ) {
-        for (place, q) in four.into_iter().enumerate() {
+        for (place, &q) in values.iter().enumerate() {
             let action = self.table.lane.splat_word(first + place as u64);
             visit(action, L::less_word(action, self.at.actions), q);
         }
@@ -100,7 +108,7 @@ impl<'a, L: Gather> Row<'a, L> {
     pub fn best(&self) -> L::Float {
         let sign = self.table.lane.splat(self.sign);
         let mut best = sign * self.head[0];
-        self.for_each(
+        self.for_others(
             #[inline(always)]
             |_, exists, q| best = L::select(exists, L::max(best, sign * q), best),
         );
@@ -112,19 +120,20 @@ impl<'a, L: Gather> Row<'a, L> {
         /// An integer in the low bits of this number adds itself to it.
         const TWO_TO_52: f64 = (1u64 << 52) as f64;
         let lane = self.table.lane;
-        let mut sum = lane.splat(0.0);
-        self.for_each(
+        let mut sum = self.head[0];
+        self.for_others(
             #[inline(always)]
             |_, exists, q| sum = L::select(exists, sum + q, sum),
         );
         let count = L::from_bits(self.at.actions | lane.splat_word(TWO_TO_52.to_bits()));
-        sum / (count - lane.splat(TWO_TO_52))
+        // The division need not wait for the sum.
+        sum * (lane.splat(1.0) / (count - lane.splat(TWO_TO_52)))
     }
 
     /// The sum of each times its pair's share. The shares must be [padded](padding).
     #[inline(always)]
     pub fn weighted_by(&self, shares: &[f64]) -> L::Float {
-        let shares = View::shared(self.table.lane, shares);
+        let shares = View::new(self.table.lane, shares);
         let mut sum = self.table.lane.splat(0.0);
         self.for_each(
             #[inline(always)]
@@ -141,7 +150,7 @@ impl<'a, L: Gather> Row<'a, L> {
     pub fn at(&self, action: L::Word) -> L::Float {
         if self.is_long {
             std::hint::cold_path();
-            return self.table.get(&L::wrapping_add(self.at.first, action));
+            return self.table.get(&L::wrapping_add(self.at.place, action));
         }
         let mut value = self.head[0];
         for (place, &q) in self.head.iter().enumerate().skip(1) {
@@ -162,8 +171,8 @@ impl<'a, L: Gather> Row<'a, L> {
             lane.splat(self.sign),
         );
         let lowest = lane.splat(f64::NEG_INFINITY);
-        let (mut best, mut second, mut picked) = (lowest, lowest, zero);
-        self.for_each(
+        let (mut best, mut second, mut picked) = (sign * self.head[0], lowest, zero);
+        self.for_others(
             #[inline(always)]
             |action, exists, q| {
                 let score = L::select(exists, sign * q, lowest);

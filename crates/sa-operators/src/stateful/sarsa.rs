@@ -7,8 +7,8 @@ use sa_core::{
 
 use super::{
     Exploration,
-    actor::Restart,
-    control::{self, Control, Memory, Position},
+    actor::{Explored, Restart},
+    control::{self, Blank, Control, Memory, Position},
     on_policy::{OnPolicy, Seen},
     row::Row,
     table::{Table, View},
@@ -91,8 +91,27 @@ impl UpdateRule for Sarsa {
     }
 }
 
+/// The action that follows a step, and what it is chosen from.
+pub(super) struct Choice<L: Gather> {
+    values: Seen<L>,
+    explored: Explored<L>,
+    action: L::Word,
+}
+
+impl<L: Gather> Blank<L> for Choice<L> {
+    #[inline(always)]
+    fn blank(lane: L) -> Self {
+        let (explores, action) = (lane.splat_mask(false), lane.splat_word(0));
+        Self {
+            values: Seen::blank(lane),
+            explored: Explored { explores, action },
+            action,
+        }
+    }
+}
+
 impl Control for Sarsa {
-    type Seen<L: Gather> = Seen<L>;
+    type Seen<L: Gather> = Choice<L>;
 
     fn model(&self) -> &ModelDraws {
         &self.0.model
@@ -113,31 +132,44 @@ impl Control for Sarsa {
 
     #[inline(always)]
     fn look<L: Gather>(&self, _: &Memory, q: View<L>, step: &Step<L>, seen: &mut Self::Seen<L>) {
-        seen.look(q, step);
+        seen.values.look(q, step);
     }
 
     #[inline(always)]
     fn learn<L: Gather>(
         &self,
+        _: &mut Memory,
+        q: &mut impl Table<L>,
+        step: &Step<L>,
+        seen: &mut Self::Seen<L>,
+        _: f64,
+        rng: &mut impl Words<L>,
+    ) {
+        let (OnPolicy { model, actor, .. }, lane) = (&self.0, step.lane);
+        seen.explored = actor.explore(lane, &step.next, rng);
+        let row = Row::with_head(model, q.view(lane), step.next, seen.values.head);
+        seen.action = actor.choose(lane, &row, seen.explored, !step.ended, rng);
+    }
 
+    #[inline(always)]
+    fn finish<L: Gather>(
+        &self,
         memory: &mut Memory,
         q: &mut impl Table<L>,
         step: &Step<L>,
-        seen: &Self::Seen<L>,
+        seen: &mut Self::Seen<L>,
         stepsize: f64,
         rng: &mut impl Words<L>,
     ) -> L::Word {
         let (OnPolicy { model, actor, .. }, lane) = (&self.0, step.lane);
-        let explored = actor.explore(lane, &step.next, rng);
-        let row = Row::with_head(model, q.view(lane), step.next, seen.head);
-        let mut action = actor.choose(lane, &row, explored, !step.ended, rng);
-        let value = row.at(action);
-        self.0
-            .update(&mut memory.visits, q, step, seen, stepsize, value);
+        let mut action = seen.action;
+        let value = Row::with_head(model, q.view(lane), step.next, seen.values.head).at(action);
+        (self.0).update(&mut memory.visits, step, &mut seen.values, stepsize, value);
+        q.set(step, seen.values.entry);
         if L::bitmask(step.ended) != 0 {
             // An episode's first action comes after the last update of the one before.
             let row = Row::new(model, q.view(lane), step.next);
-            let first = actor.choose(lane, &row, explored, step.ended, rng);
+            let first = actor.choose(lane, &row, seen.explored, step.ended, rng);
             action = L::select_word(step.ended, first, action);
         }
         L::wrapping_add(step.next.first, action)

@@ -5,60 +5,57 @@ use sa_core::{
     kernel::{BlockSpec, Lane, Scalar, apart, fearless_simd::Simd},
 };
 
-use super::row::padding;
+use super::{row::padding, walk::Step};
 use crate::{
     Mdp,
-    draw::{Gather, MOST_LANES, floats_from, set_bits},
+    draw::{Gather, floats_from, set_bits, words_from},
 };
 
 /// The numbers in a cache line.
 const LINE: usize = 8;
 
-/// A table for each lane, to be read.
+/// Where each lane's table starts, if a table has so many entries: on a cache line, so that few rows lie across
+/// two. An entry's *place* is its index plus this.
+#[inline(always)]
+pub(super) fn origins<L: Lane>(lane: L, entries: usize) -> L::Word {
+    words_from(lane, |i| (i * stride(entries)) as u64)
+}
+
+#[inline(always)]
+fn stride(entries: usize) -> usize {
+    entries.next_multiple_of(LINE)
+}
+
+/// Some numbers, of which each lane reads its own.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a, L: Lane> {
     pub lane: L,
-    values: &'a [f64],
-    /// Where each lane's table starts.
-    starts: &'a [u64; MOST_LANES],
+    pub values: &'a [f64],
 }
 
 impl<'a, L: Gather> View<'a, L> {
-    /// The same table in every lane.
     #[inline(always)]
-    pub fn shared(lane: L, values: &'a [f64]) -> Self {
-        let starts = &[0; MOST_LANES];
-        Self {
-            lane,
-            values,
-            starts,
-        }
+    pub fn new(lane: L, values: &'a [f64]) -> Self {
+        Self { lane, values }
     }
 
-    /// Without the first so many entries.
+    /// Places are references, here and elsewhere: to load them one by one is quicker than to extract them.
     #[inline(always)]
-    pub fn skip(self, count: usize) -> Self {
-        let values = &self.values[count..];
-        Self { values, ..self }
-    }
-
-    /// Indices are references, here and elsewhere: to load them one by one is quicker than to extract them.
-    #[inline(always)]
-    pub fn get(&self, index: &L::Word) -> L::Float {
+    pub fn get(&self, places: &L::Word) -> L::Float {
         floats_from(
             self.lane,
             #[inline(always)]
-            |i| self.values[(self.starts[i] + L::words(index)[i]) as usize],
+            |i| self.values[L::words(places)[i] as usize],
         )
     }
 
-    /// The four entries from `index` on.
+    /// The four entries from each place on.
     #[inline(always)]
-    pub fn fours(&self, index: &L::Word) -> [L::Float; 4] {
+    pub fn fours(&self, places: &L::Word) -> [L::Float; 4] {
         self.lane.fours(
             self.values,
             #[inline(always)]
-            |i| self.starts[i] + L::words(index)[i],
+            |i| L::words(places)[i],
         )
     }
 }
@@ -67,66 +64,64 @@ impl<'a, L: Gather> View<'a, L> {
 pub(super) trait Table<L: Lane> {
     fn view(&self, lane: L) -> View<'_, L>;
 
-    fn set(&mut self, index: L::Word, value: L::Float);
+    /// Sets the entry of the step's pair.
+    fn set(&mut self, step: &Step<L>, value: L::Float);
 }
 
 impl<S: Simd> Table<Scalar<S>> for Iterate<'_> {
     #[inline(always)]
     fn view(&self, lane: Scalar<S>) -> View<'_, Scalar<S>> {
-        View::shared(lane, self)
+        View::new(lane, self)
     }
 
     #[inline(always)]
-    fn set(&mut self, index: u64, value: f64) {
-        Iterate::set(self, index as usize, value);
+    fn set(&mut self, step: &Step<Scalar<S>>, value: f64) {
+        Iterate::set(self, step.pair as usize, value);
     }
 }
 
-/// A table for each lane, one after another, and then [`padding`].
+/// Tables that follow each other as their [`origins`] do, and then [`padding`].
 #[derive(Clone, Debug, Default)]
 pub(super) struct Copies {
     values: Vec<f64>,
-    /// Where each starts: on a cache line, so that few rows lie across two.
-    starts: [u64; MOST_LANES],
+    /// They start here, on a cache line.
+    first: usize,
+    stride: usize,
 }
 
 impl Copies {
     pub fn new(mdp: &Mdp, table: &[f64], count: usize) -> Self {
-        let stride = table.len().next_multiple_of(LINE);
+        let stride = stride(table.len());
         let mut values = vec![0.0; LINE + count * stride + padding(mdp)];
         let first = values.as_ptr().align_offset(LINE * size_of::<f64>()) % LINE;
         for copy in values[first..].chunks_mut(stride).take(count) {
             copy[..table.len()].copy_from_slice(table);
         }
-        let starts = std::array::from_fn(|lane| (first + lane * stride) as u64);
-        Self { values, starts }
-    }
-
-    #[inline(always)]
-    pub fn view<L: Lane>(&self, lane: L) -> View<'_, L> {
-        View {
-            lane,
-            values: &self.values,
-            starts: &self.starts,
+        Self {
+            values,
+            first,
+            stride,
         }
     }
 
+    /// The place at which the table with this number starts.
     #[inline(always)]
-    pub fn places<L: Lane>(&self, lane: L, index: L::Word) -> L::Word {
-        L::wrapping_add(lane.load_words(&self.starts[..L::WIDTH]), index)
+    pub fn origin(&self, copy: usize) -> usize {
+        copy * self.stride
     }
 
-    /// Writes to some [`places`](Self::places).
+    /// The tables from the one with this number on.
+    #[inline(always)]
+    pub fn view<L: Gather>(&self, lane: L, copy: usize) -> View<'_, L> {
+        View::new(lane, &self.values[self.first + self.origin(copy)..])
+    }
+
     #[inline(always)]
     pub fn set<L: Lane>(&mut self, places: &L::Word, value: L::Float) {
-        let values = &mut self.values[..];
+        let values = &mut self.values[self.first..];
         for i in 0..L::WIDTH {
             values[L::words(places)[i] as usize] = L::floats(&value)[i];
         }
-    }
-
-    fn of_lane(&self, lane: usize, length: usize) -> &[f64] {
-        &self.values[self.starts[lane] as usize..][..length]
     }
 }
 
@@ -141,8 +136,7 @@ pub(super) struct Tracked<'a, L: Lane> {
     bits: L::Word,
     /// Where that error has just fallen, so that another may be larger.
     has_fallen: L::Mask,
-    /// Of the entries that are set next.
-    places: L::Word,
+    /// The target's entries for the step in hand.
     exact: L::Float,
 }
 
@@ -157,16 +151,14 @@ impl<'a, L: Gather> Tracked<'a, L> {
             worst: lane.splat_word(worst),
             bits: lane.splat_word(bits),
             has_fallen: lane.splat_mask(false),
-            places: lane.splat_word(0),
             exact: lane.splat(0.0),
         }
     }
 
-    /// It must come before each [`set`](Table::set), with the same index.
+    /// It must come before each [`set`](Table::set), with the same step.
     #[inline(always)]
-    pub fn prepare(&mut self, index: &L::Word) {
-        self.exact = View::shared(self.lane, self.target).get(index);
-        self.places = self.copies.places(self.lane, *index);
+    pub fn prepare(&mut self, step: &Step<L>) {
+        self.exact = View::new(self.lane, self.target).get(&step.pair);
     }
 
     /// It must come after each [`set`](Table::set).
@@ -184,23 +176,23 @@ impl<'a, L: Gather> Tracked<'a, L> {
     }
 
     pub fn of_lane(&self, lane: usize) -> &[f64] {
-        self.copies.of_lane(lane, self.target.len())
+        &self.copies.view(self.lane, lane).values[..self.target.len()]
     }
 }
 
 impl<L: Gather> Table<L> for Tracked<'_, L> {
     #[inline(always)]
     fn view(&self, lane: L) -> View<'_, L> {
-        self.copies.view(lane)
+        self.copies.view(lane, 0)
     }
 
     #[inline(always)]
-    fn set(&mut self, index: L::Word, value: L::Float) {
-        self.copies.set::<L>(&self.places, value);
+    fn set(&mut self, step: &Step<L>, value: L::Float) {
+        self.copies.set::<L>(&step.place, value);
         let bits = L::to_bits(L::abs(value - self.exact));
-        self.has_fallen = L::equal_word(index, self.worst) & L::less_word(bits, self.bits);
+        self.has_fallen = L::equal_word(step.pair, self.worst) & L::less_word(bits, self.bits);
         let has_passed = L::less_word(self.bits, bits);
-        self.worst = L::select_word(has_passed, index, self.worst);
+        self.worst = L::select_word(has_passed, step.pair, self.worst);
         self.bits = L::select_word(has_passed, bits, self.bits);
     }
 }

@@ -40,7 +40,7 @@ impl TdLambda {
         dim: usize,
         rng: &mut impl Words<L>,
     ) -> (L::Word, Memory<L::Float>) {
-        let at = State::new(lane, &self.model, self.restart.draw(lane, rng.word()));
+        let at = State::draw(lane, &self.model, &self.restart, rng);
         let (mut traces, mut here) = (vec![lane.splat(0.0); dim], Vec::new());
         if let Some(features) = &self.features {
             here.resize(dim.div_ceil(4), [lane.splat(0.0); 4]);
@@ -188,15 +188,17 @@ impl<L: Gather> Learners<L> for Runs<'_, L> {
     }
 
     #[inline(always)]
-    fn learn(
+    fn learn(&mut self, _: &Step<L>, _: f64, _: &mut Xoshiro<L::Word>) {}
+
+    #[inline(always)]
+    fn finish(
         &mut self,
-        lane: L,
         step: &Step<L>,
         stepsize: f64,
         _: &mut Xoshiro<L::Word>,
     ) -> (L::Word, L::Float) {
         let error = (self.rule).learn(
-            lane,
+            step.lane,
             &mut self.memory,
             &mut self.x,
             self.target,

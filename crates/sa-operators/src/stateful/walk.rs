@@ -1,11 +1,11 @@
 //! Runs that each take one pair at a step, and blocks of them.
 //!
-//! A step is a chain of look-ups, each of which waits for the one before. So a block takes it in four stages,
+//! A step is a chain of look-ups, each of which waits for the one before. So a block takes it in five stages,
 //! each for all its vectors, and the processor works on one while another waits.
 
 use sa_core::kernel::{Block, BlockLayout, BlockSpec, Lane, WIDEST, Xoshiro, apart};
 
-use super::actor::Restart;
+use super::{actor::Restart, table::origins};
 use crate::{
     ModelDraws,
     draw::{Gather, MOST_LANES, Words},
@@ -20,16 +20,26 @@ pub(super) struct State<L: Lane> {
     pub state: L::Word,
     pub first: L::Word,
     pub actions: L::Word,
+    /// The [place](origins) of that pair.
+    pub place: L::Word,
 }
 
 impl<L: Lane> State<L> {
+    /// The start of an episode.
     #[inline(always)]
-    pub fn new(lane: L, model: &ModelDraws, state: L::Word) -> Self {
+    pub fn draw(lane: L, model: &ModelDraws, restart: &Restart, rng: &mut impl Words<L>) -> Self {
+        let origins = origins(lane, model.mdp().pair_count());
+        Self::new(lane, model, origins, restart.draw(lane, rng.word()))
+    }
+
+    #[inline(always)]
+    fn new(lane: L, model: &ModelDraws, origins: L::Word, state: L::Word) -> Self {
         let (first, actions) = model.pairs.gather(lane, &state);
         Self {
             state,
             first,
             actions,
+            place: L::wrapping_add(origins, first),
         }
     }
 }
@@ -38,7 +48,10 @@ impl<L: Lane> State<L> {
 #[derive(Clone, Copy)]
 pub(super) struct Step<L: Lane> {
     pub lane: L,
+    origins: L::Word,
     pub pair: L::Word,
+    /// Its [place](origins).
+    pub place: L::Word,
     pub reward: L::Float,
     /// Where the episode has ended, this is the start of the next, or state 0 if there is no trajectory.
     pub next: State<L>,
@@ -66,11 +79,14 @@ impl<L: Gather> Step<L> {
     /// One whose outcome is yet to be drawn.
     #[inline(always)]
     fn of(lane: L, model: &ModelDraws, pair: L::Word) -> Self {
+        let origins = origins(lane, model.mdp().pair_count());
         Self {
             lane,
+            origins,
             pair,
+            place: L::wrapping_add(origins, pair),
             reward: lane.splat(0.0),
-            next: State::new(lane, model, lane.splat_word(0)),
+            next: State::new(lane, model, origins, lane.splat_word(0)),
             ended: lane.splat_mask(false),
             word: lane.splat_word(0),
         }
@@ -78,7 +94,7 @@ impl<L: Gather> Step<L> {
 
     #[inline(always)]
     fn find_cells(&mut self, lane: L, model: &ModelDraws, rng: &mut impl Words<L>) -> [L::Word; 2] {
-        self.word = rng.word();
+        (self.word, self.place) = (rng.word(), L::wrapping_add(self.origins, self.pair));
         model.find_cells(lane, &self.pair, self.word)
     }
 
@@ -100,7 +116,8 @@ impl<L: Gather> Step<L> {
             };
             next = L::select_word(ended, start, next);
         }
-        (self.reward, self.next, self.ended) = (reward, State::new(lane, model, next), ended);
+        (self.reward, self.next, self.ended) =
+            (reward, State::new(lane, model, self.origins, next), ended);
     }
 
     /// The reward, and unless the episode has ended, the discounted `value` of the next state.
@@ -119,10 +136,12 @@ pub(super) trait Learners<L: Lane> {
     /// Looks up what [`learn`](Self::learn) will need.
     fn look(&mut self, lane: L, step: &Step<L>);
 
-    /// Gives the pairs to take next, and the errors.
-    fn learn(
+    /// The first part of the update.
+    fn learn(&mut self, step: &Step<L>, stepsize: f64, rng: &mut Xoshiro<L::Word>);
+
+    /// The rest of it. Gives the pairs to take next, and the errors.
+    fn finish(
         &mut self,
-        lane: L,
         step: &Step<L>,
         stepsize: f64,
         rng: &mut Xoshiro<L::Word>,
@@ -201,8 +220,11 @@ fn take_steps<L: Gather, T: Learners<L>>(
         for it in &mut *registers {
             it.learners.look(lane, &it.step);
         }
+        for it in &mut *registers {
+            it.learners.learn(&it.step, stepsize, &mut it.rng);
+        }
         for (it, errors) in registers.iter_mut().zip(errors.chunks_exact_mut(L::WIDTH)) {
-            let (pair, error) = it.learners.learn(lane, &it.step, stepsize, &mut it.rng);
+            let (pair, error) = it.learners.finish(&it.step, stepsize, &mut it.rng);
             it.step.pair = pair;
             errors.copy_from_slice(L::floats(&error));
         }

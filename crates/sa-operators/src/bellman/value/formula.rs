@@ -41,6 +41,20 @@ pub(super) struct Step {
 pub(in crate::bellman) struct Formula<'a> {
     pub(super) steps: &'a [Step],
     pub(super) value: Operand,
+    /// Whether it [is a sum](is_sum).
+    pub(super) is_sum: bool,
+}
+
+/// Whether each step adds an action or a constant to the result of the one before, and the value is the last.
+pub(super) fn is_sum(steps: &[Step], value: Operand) -> bool {
+    let result = |step: usize| Source::Result(step as u32);
+    let is_given = |it: Operand| matches!(it.source, Source::Action(_) | Source::Result(0));
+    let adds = |(index, step): (usize, &Step)| {
+        let [sum, term] = step.operands;
+        let goes_on = index == 0 || (sum.source == result(index) && sum.scale == 1.0);
+        step.operation == Operation::Add && goes_on && is_given(term)
+    };
+    !steps.is_empty() && value.source == result(steps.len()) && steps.iter().enumerate().all(adds)
 }
 
 impl Operand {
@@ -110,6 +124,24 @@ impl Operation {
 }
 
 impl Formula<'_> {
+    /// What [`replay`](Self::replay) gives. A sum stays in registers, and leaves no results.
+    #[inline(always)]
+    pub fn value<L: Lane, const N: usize>(
+        self,
+        lane: L,
+        q: &[[L::Float; N]],
+        results: &mut [[L::Float; N]],
+    ) -> [L::Float; N] {
+        if !self.is_sum {
+            return self.replay(lane, q, results);
+        }
+        let mut sum = self.steps[0].operands[0].read(lane, q, results);
+        for step in self.steps {
+            sum = Operation::Add.apply(lane, sum, step.operands[1].read(lane, q, results));
+        }
+        Operation::Multiply.apply(lane, sum, [lane.splat(self.value.scale); N])
+    }
+
     /// The value at the Q-values `q`. `results` must start with 1, and have room for every step after that.
     #[inline(always)]
     pub fn replay<L: Lane, const N: usize>(

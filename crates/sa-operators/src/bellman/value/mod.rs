@@ -21,7 +21,7 @@ use sa_core::{
 use crate::Mdp;
 pub(super) use audit::audit;
 pub(super) use fixed_point::fixed_point;
-use formula::{Formula, Operand, Step};
+use formula::{Formula, Operand, Step, is_sum};
 pub use term::Term;
 
 /// Gives the value of a state from its number and its Q-values.
@@ -31,8 +31,8 @@ pub(super) type Rule<'a> = &'a dyn for<'t> Fn(usize, &[Term<'t>]) -> Term<'t>;
 #[derive(Debug)]
 pub(super) struct StateValue {
     steps: Vec<Step>,
-    /// By state: its steps, and its value.
-    by_state: Vec<(Range<usize>, Operand)>,
+    /// By state: its steps, its value, and whether that is a sum.
+    by_state: Vec<(Range<usize>, Operand, bool)>,
     most_steps: usize,
     /// As its author declared.
     pub is_convex: bool,
@@ -53,7 +53,7 @@ impl StateValue {
                 latest = steps.len();
                 steps.extend(own);
             }
-            by_state.push((latest..steps.len(), value));
+            by_state.push((latest..steps.len(), value, is_sum(&steps[latest..], value)));
         }
         Self {
             steps,
@@ -65,10 +65,11 @@ impl StateValue {
 
     #[inline(always)]
     pub fn formula(&self, state: usize) -> Formula<'_> {
-        let (steps, value) = &self.by_state[state];
+        let (steps, value, is_sum) = &self.by_state[state];
         Formula {
             steps: &self.steps[steps.clone()],
             value: *value,
+            is_sum: *is_sum,
         }
     }
 
