@@ -144,6 +144,16 @@ fn synchronous_q_learning_is_the_plain_loop() {
 }
 
 #[test]
+fn expected_sarsa_for_a_fixed_policy_is_the_plain_loop() {
+    let mdp = garnet(30, 3, 2, 1).unwrap();
+    let policy = [0.25, 0.25, 0.5].repeat(30);
+    let expected = QLearning::expected_sarsa(mdp.clone(), 0.9, &policy).unwrap();
+    assert_agrees(&expected, 1e-12, |replicate| {
+        with_value(|a, b| (a + b) / 2.0, &mdp, 0.9, 30, replicate)
+    });
+}
+
+#[test]
 fn soft_q_learning_is_the_plain_loop() {
     let join = |a: f64, b: f64| 0.3 * ((a / 0.3).exp() + (b / 0.3).exp()).ln();
     for (states, actions) in [(30, 3), (2, 70)] {

@@ -16,6 +16,16 @@ const TO_INTEGER: f64 = (3u64 << 51) as f64;
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() >> 32 << 32);
 const LN_2_LOW: f64 = 4.749_325_039_031_672_6e-7;
 
+/// `2 artanh(s)/s`, as a polynomial in `s²`.
+const ARTANH: [f64; 10] = {
+    let (mut series, mut power) = ([0.0; 10], 0);
+    while power < series.len() {
+        series[9 - power] = 2.0 / (2 * power + 1) as f64;
+        power += 1;
+    }
+    series
+};
+
 /// A polynomial, with the coefficient of its highest power first.
 #[inline(always)]
 fn polynomial<L: Lane, const N: usize>(lane: L, x: L::Float, coefficients: [f64; N]) -> L::Float {
@@ -50,8 +60,7 @@ pub(super) fn ln<L: Lane>(lane: L, x: L::Float) -> L::Float {
     let fraction = bits & lane.splat_word((1 << FRACTION_BITS) - 1);
     let m = L::from_bits(L::wrapping_add(fraction, lane.splat_word(LEAST)));
     let s = (m - lane.splat(1.0)) / (m + lane.splat(1.0));
-    let series = [19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0].map(|n| 2.0 / n);
-    let result = k * lane.splat(LN_2) + s * polynomial(lane, s * s, series);
+    let result = k * lane.splat(LN_2) + s * polynomial(lane, s * s, ARTANH);
     let subnormal = lane.splat_word(f64::MIN_POSITIVE.to_bits() - 1);
     let unless_infinite = result + x * lane.splat(0.0);
     L::select_above(
