@@ -20,6 +20,7 @@ Range: TypeAlias = tuple[float, float] | Sequence[float]
 #: A path, a data frame, a dict, an array or an earlier result.
 Table: TypeAlias = Any
 Noise: TypeAlias = Literal["additive", "multiplicative", "additive-in-mean", "multiplicative-in-mean", "sub-gaussian", "heavy-tailed", "long-range"]
+Algorithm: TypeAlias = Literal["q-learning", "async-q-learning", "td0", "rvi-q-learning", "ssp-q-learning", "soft-q-learning", "expected-sarsa", "sarsa", "double-q-learning", "td-lambda"]
 
 
 class Running(TypedDict, total=False):
@@ -80,9 +81,10 @@ class _Model(TypedDict, total=False):
     discount: float | None
     average: bool
     costs: bool
-    algorithm: Literal["q-learning", "async-q-learning", "td0", "rvi-q-learning", "ssp-q-learning"] | None
     reference: str | float | None
     gain_ratio: float | None
+    temperature: float | None
+    trace: float | None
     policy: Table
     features: Table
     sampling: Table
@@ -212,6 +214,7 @@ class Solve(Running, _Model, total=False):
     horizon: Count | None
     out: Path | None
     force: bool
+    algorithm: Algorithm | None
 
 
 class Bound(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Averaging, _Run, _Bounds, total=False):
@@ -222,6 +225,7 @@ class Bound(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, 
     effort: float | None
     out: Path | None
     force: bool
+    algorithm: Algorithm | None
 
 
 class Plan(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Averaging, _Run, total=False):
@@ -233,6 +237,7 @@ class Plan(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _
     mean_square: bool
     worst_case: bool
     effort: float | None
+    algorithm: Algorithm | None
 
 
 class Learn(Running, _Model, _HeavyTails, _Run, Live, total=False):
@@ -246,6 +251,7 @@ class Learn(Running, _Model, _HeavyTails, _Run, Live, total=False):
     max_samples: Count | None
     out: Path | None
     force: bool
+    algorithm: Algorithm | None
 
 
 class Evaluate(Running, Played, total=False):
@@ -294,6 +300,7 @@ class Compare(Running, _WhatToBeat, _WhatYouKnowBeforehand, _WhatToBound, _Readi
 class Validate(Running, _Model, _Trajectories, _HeavyTails, _Constants, _Stepsize, _Averaging, _Run, _Bounds, _Simulation, total=False):
     """The keywords of `validate`."""
 
+    algorithm: Algorithm | Sequence[Algorithm] | None
     shard: str | tuple[int, int] | None
     out: Path | None
     force: bool
