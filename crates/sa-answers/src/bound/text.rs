@@ -57,7 +57,7 @@ pub(super) fn best_table(out: &mut dyn Write, answer: &BoundAnswer) -> io::Resul
     if let (Some(band), Some(effort)) = (best.simulation, best.effort_needed) {
         writeln!(
             out,
-            "The band ends at step {}, too soon for a proof to take over from it. Setting {} \
+            "The band ends at step {}, too soon for a sharp bound at every step. Setting {} \
              to about {} would do.\n",
             band.steps,
             OptionKey("effort"),

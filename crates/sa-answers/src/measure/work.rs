@@ -11,7 +11,7 @@ use sa_core::{
 use crate::{AnswerError, Update, Watch};
 
 /// The work of one step of one run. The unit is one pair's sample in synchronous Q-learning with up to
-/// three outcomes a pair. The formulas follow the rates on the manual's page on performance.
+/// three outcomes a pair. The formulas follow the rates of `cargo xtask bench`.
 fn step_work(update: Update, dim: usize, outcomes_per_pair: f64, has_reward_noise: bool) -> f64 {
     /// Following the error.
     const OVERHEAD: f64 = 2.0;
@@ -25,8 +25,8 @@ fn step_work(update: Update, dim: usize, outcomes_per_pair: f64, has_reward_nois
             Update::OneEntry => ONE_DRAW,
             Update::ByVisits { .. } => ONE_POWER,
             _ if has_reward_noise => (dim + 2.0) * ONE_POWER,
-            Update::Linear { .. } => ONE_DRAW + dim,
-            Update::Traces | Update::LinearTraces { .. } => 4.0 * ONE_DRAW + dim,
+            Update::Linear { .. } | Update::LinearTraces { .. } => ONE_DRAW + dim,
+            Update::Traces => ONE_DRAW + dim / 2.0,
             Update::Gradient { .. } => ONE_POWER + dim,
             _ => dim * (outcomes_per_pair / 3.0).sqrt().max(1.0),
         }
