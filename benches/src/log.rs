@@ -99,7 +99,8 @@ fn agree(certificate: &Value, answer: &Value) -> Result<()> {
         if visits == 0.0 {
             continue;
         }
-        let (value, their_value) = ours("values").zip(theirs("values")).context("no value")?;
+        let (value, their_value) =
+            (ours("counted_values").zip(theirs("values"))).context("no value")?;
         ensure!(
             (value - their_value).abs() <= 1e-6 * value.abs(),
             "state {state} is worth {value}, or {their_value}"

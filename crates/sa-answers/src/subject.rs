@@ -10,6 +10,9 @@ use crate::{
     plan::Episodes, problem::ValueReader,
 };
 
+/// The most entries that get a model envelope, for each unit of effort. That takes up to about half a minute.
+pub(crate) const MOST_ENTRIES: usize = 250_000;
+
 /// An operator, its start and a description of its run, with the constants that it states.
 ///
 /// [`BoundRequest::on`](crate::BoundRequest::on) and [`PlanRequest::on`](crate::PlanRequest::on) ask about
@@ -89,6 +92,12 @@ impl<'a> Subject<'a> {
             values,
             ..Self::running(model, run)?
         })
+    }
+
+    /// Whether a model envelope would take too long at this effort.
+    pub(crate) fn is_too_large_for_model_envelope(&self, effort: f64) -> bool {
+        let entries = self.model.as_ref().map_or(0, |model| model.start.len());
+        entries as f64 > MOST_ENTRIES as f64 * effort.max(1.0)
     }
 
     pub(crate) fn operator_and_start(&self) -> Option<(&dyn Operator, ArrayView1<'_, f64>)> {

@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::{BoundCurve, BoundRequest, starts_at_the_fixed_point};
 use crate::{
-    AnswerError, BandEffort, EpsilonIn, Real, Subject, Watch,
+    AnswerError, BandEffort, EpsilonIn, OptionKey, Real, Subject, Watch,
     measure::{Band, NoBand},
+    subject::MOST_ENTRIES,
 };
 
 /// Beyond the band, a bound this many times the band's own trend has not taken over from it.
@@ -65,6 +66,11 @@ enum NoModelEnvelope {
         "needs tabular Q-learning or TD(0), with independent draws of the model's own outcomes"
     )]
     NotTabular,
+    #[error(
+        "would take minutes: it is worked out for at most {MOST_ENTRIES} entries for each unit of {}",
+        OptionKey("effort")
+    )]
+    TooLarge,
     #[error(transparent)]
     Theory(TheoryError),
 }
@@ -114,6 +120,12 @@ impl<'a> Joint<'a> {
         let subject = request.problem;
         let (assumptions, last) = (&subject.assumptions, request.last());
         let table = (subject.model.as_ref()).and_then(|it| it.operator.tabular(it.start.view()));
+        let (table, why_none) = match table {
+            Some(_) if subject.is_too_large_for_model_envelope(request.effort) => {
+                (None, NoModelEnvelope::TooLarge)
+            }
+            table => (table, NoModelEnvelope::NotTabular),
+        };
         let mut simulation = (subject.model.as_ref())
             .filter(|_| !request.worst_case)
             .map(|model| model.simulation(assumptions, (request.seed, request.polyak), watch));
@@ -136,7 +148,7 @@ impl<'a> Joint<'a> {
                 Some(it) => Band::measure(it, stepsize, request.delta, (last, request.effort))?,
                 None => Err(NoBand::NotWanted),
             },
-            from_model: Err(NoModelEnvelope::NotTabular),
+            from_model: Err(why_none),
             effort_needed: None,
             limiting_deviation: None,
         };

@@ -133,6 +133,9 @@ impl Planning<'_> {
     }
 
     fn known_model(&self, watch: &Watch) -> Option<KnownModel> {
+        if (self.subject).is_too_large_for_model_envelope(self.request.effort) {
+            return None;
+        }
         let (operator, start) = self.subject.operator_and_start()?;
         let model = KnownModel::new(operator.tabular(start)?, &watch.cancel).ok()?;
         Some(model.averaged_after(self.request.polyak))

@@ -296,3 +296,14 @@ fn the_exact_error_of_linear_td_is_what_runs_show() {
         0.01
     ));
 }
+
+#[test]
+fn a_huge_model_is_answered_from_its_constants_and_says_why() {
+    let answer = Desk::new().json("bound garnet:62501,4,2 --discount 0.5 --at 1e12 --worst-case");
+    assert_eq!(answer["best_from"], json!(["all-time-envelope"]));
+    let why = answer["bounds"]["model-envelope"].to_string();
+    assert!(
+        why.contains("250000 entries") && why.contains("effort"),
+        "{why}"
+    );
+}
