@@ -307,3 +307,22 @@ fn a_huge_model_is_answered_from_its_constants_and_says_why() {
         "{why}"
     );
 }
+
+/// The one weight starts at 0, and is at least 1e-171 from its limit. No step of 1e-9 changes that.
+#[test]
+fn a_band_holds_an_error_whose_square_is_too_small_for_a_double() {
+    let desk = Desk::new();
+    let rows = "a,x,a,0.5,1e-170\na,x,b,0.5,0\nb,x,a,0.5,0\nb,x,b,0.5,1e-170";
+    desk.write(
+        "m.csv",
+        format!("state,action,next_state,probability,reward\n{rows}"),
+    )
+    .write("f.csv", "state,f\na,1\nb,2");
+    let words =
+        "bound m.csv --discount 0.5 --features f.csv --beta 1 --h 1e9 --at 10 --effort 0.02";
+    for run in ["", " --trajectory", " --trace 0.5"] {
+        let answer = desk.json(&format!("{words}{run}"));
+        let band = numbers(&answer["bounds"]["measured-band"]["error"]);
+        assert!(band[0] > 1e-171, "{run}: {band:?}");
+    }
+}
