@@ -16,14 +16,6 @@ import contractive as sa
 ENDLESS = dict(discount=0.9, reward_range=(0, 1), epsilon=1e-9)
 
 
-@pytest.fixture(autouse=True)
-def ctrl_c_is_heard():
-    """A shell starts a background job with the signal ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 def coin(states, actions, rng):
     return states, rng.random(len(states)), False
 
