@@ -1,6 +1,6 @@
 //! Adding to a [`Tally`](crate::Tally) one coordinate at a time, perhaps on several threads.
 
-use std::ops::Range;
+use std::{hint::select_unpredictable, ops::Range};
 
 use sa_norms::largest;
 
@@ -32,8 +32,8 @@ impl Offsets {
     pub fn add(&mut self, y: f64, times: f64) {
         self.sum += times * y;
         self.squares += times * y * y;
-        // If it was not drawn, every bit is set: a NaN, which no comparison takes. That needs no branch.
-        let drawn = f64::from_bits(y.to_bits() | u64::from(times == 0.0).wrapping_neg());
+        // No comparison takes a NaN.
+        let drawn = select_unpredictable(times > 0.0, y, f64::NAN);
         self.least = lower(self.least, drawn);
         self.greatest = higher(self.greatest, drawn);
     }

@@ -13,6 +13,9 @@ const HANDING_OVER: u64 = 4000;
 /// Work of fewer nanoseconds gains less than a tenth from a second thread.
 const LEAST_SHARED: u64 = 64_000;
 
+/// How many entries of a long vector a thread takes at once. Fewer are quicker to go through than to hand over.
+pub const STRETCH: usize = 1 << 16;
+
 /// Below this length, the vector unit saves less than it takes to start.
 const SHORT_VECTOR: usize = 32;
 

@@ -7,6 +7,7 @@ use std::{
 };
 
 use ndarray::{Array1, ArrayView1};
+use rayon::prelude::*;
 use sa_core::{
     CoreError, Norm, Requirement::*, SampleLimits, Structure, kernel::share, norms::largest,
 };
@@ -362,8 +363,15 @@ impl Structure for BellmanStructure {
     }
 
     fn summarise(&self, q: &[f64], values: &mut Vec<f64>) {
-        values.clear();
-        values.extend(self.states().map(|pairs| self.best_in(&q[pairs])));
+        let together = share::STRETCH / 4;
+        values.resize(self.states().len(), 0.0);
+        let stretches = values.par_chunks_mut(together).enumerate();
+        stretches.for_each(|(index, values)| {
+            let states = self.first_pair[index * together..].windows(2);
+            for (value, ends) in values.iter_mut().zip(states) {
+                *value = self.best_in(&q[ends[0] as usize..ends[1] as usize]);
+            }
+        });
     }
 
     fn move_to(&self, q: &mut [f64], values: &[f64]) {

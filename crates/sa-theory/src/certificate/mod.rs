@@ -124,6 +124,8 @@ pub struct Certifier<S> {
     /// The round in hand, and the declared limits of its samples.
     tally: Tally,
     limits: SampleLimits,
+    /// A copy of the tally's point, for the schedule to move.
+    next_point: Vec<f64>,
     refuted: Option<TheoryError>,
     /// What is shown in place of the best certificate once the declaration is refuted.
     withdrawn: Certificate,
@@ -226,6 +228,7 @@ impl<S: Structure> Certifier<S> {
             resolution: 0.0,
         };
         Ok(Self {
+            next_point: start.to_vec(),
             structure,
             state,
             tally,
@@ -318,7 +321,7 @@ impl<S: Structure> Certifier<S> {
     fn end_round(&mut self) -> Result<(), TheoryError> {
         self.update_certificate();
         let (structure, state, round) = (&self.structure, &mut self.state, self.tally.totals());
-        let next_point = &mut round.point.clone();
+        let next_point = &mut self.next_point;
         state.samples += round.count;
         state.round = state.schedule.next(
             structure,

@@ -103,6 +103,7 @@ impl<S: Structure> Certifier<S> {
         }
         let withdrawn = Certificate::of_nothing(start.into(), state.best.delta);
         Ok(Self {
+            next_point: tally.point().to_vec(),
             structure,
             state,
             tally,

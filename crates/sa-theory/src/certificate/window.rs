@@ -1,6 +1,11 @@
 //! One window of samples, and what it proves. The manual's page on the certificate has the proof.
 
-use sa_core::{Norm, Structure, Totals, kernel::share::largest_in};
+use itertools::izip;
+use rayon::prelude::*;
+use sa_core::{
+    Norm, Structure, Totals,
+    kernel::share::{STRETCH, largest_in},
+};
 use serde::{Deserialize, Serialize};
 
 /// The share of a window's `δ` that goes to the rate it was aimed with.
@@ -66,20 +71,27 @@ impl Window {
         let count = round.count as f64;
         let weight = (self.count as f64).recip();
 
-        // Until the mean is found, its vector only lends its room to the moves.
-        let origin = &self.origin;
-        for ((moved, x), origin) in self.mean.iter_mut().zip(&round.point).zip(origin) {
-            *moved = x - origin;
-        }
-        self.wander = self.wander.max(largest_in(&self.mean));
-        let sums = self.samples.iter_mut().zip(&round.sum);
-        for ((mean, origin), (sum, new)) in self.mean.iter_mut().zip(origin).zip(sums) {
-            *sum += count * *mean + new;
-            *mean = origin + *sum * weight;
-        }
-        for (sum, new) in self.squares.iter_mut().zip(&round.squares) {
-            *sum += new;
-        }
+        let sums = [&mut self.mean, &mut self.samples, &mut self.squares];
+        let [mean, samples, squares] = sums.map(|sums| sums.par_chunks_mut(STRETCH));
+        let stretches = mean.zip(samples).zip(squares).enumerate();
+        let wanders = stretches.map(|(index, ((mean, samples), squares))| {
+            let first = index * STRETCH;
+            let origin = &self.origin[first..];
+            // Until the mean is found, its vector only lends its room to the moves.
+            for (moved, x, origin) in izip!(&mut *mean, &round.point[first..], origin) {
+                *moved = x - origin;
+            }
+            let wander = largest_in(mean);
+            for (mean, origin, sum, new) in izip!(mean, origin, samples, &round.sum[first..]) {
+                *sum += count * *mean + new;
+                *mean = origin + *sum * weight;
+            }
+            for (sum, new) in squares.iter_mut().zip(&round.squares[first..]) {
+                *sum += new;
+            }
+            wander
+        });
+        self.wander = wanders.reduce(|| self.wander, f64::max);
 
         // In the same way, `mismatch` lends its room to a summary until the last loop.
         structure.summarise(&round.point, &mut self.mismatch);
