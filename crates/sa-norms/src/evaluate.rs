@@ -4,6 +4,15 @@ use ndarray::{Array1, AsArray};
 
 use crate::{Base, Map, Norm, span::half_span};
 
+/// A smaller sum of squares may have lost some of them to underflow.
+pub const LEAST_SUM_OF_SQUARES: f64 = 1e-280;
+
+/// The square root of the sum of squares, which is rescaled where it would underflow or overflow.
+#[inline]
+pub fn euclidean_length(entries: impl Iterator<Item = f64> + Clone) -> f64 {
+    lp(2.0, entries)
+}
+
 /// The largest absolute value, or 0 of nothing. Unlike [`f64::max`], it keeps a NaN.
 #[inline(always)]
 pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -39,7 +48,7 @@ fn lp(p: f64, entries: impl Iterator<Item = f64> + Clone) -> f64 {
     }
     if p == 2.0 {
         let sum: f64 = entries.clone().map(|x| x * x).sum();
-        if (1e-280..=f64::MAX).contains(&sum) {
+        if (LEAST_SUM_OF_SQUARES..=f64::MAX).contains(&sum) {
             return sum.sqrt();
         }
     }

@@ -12,7 +12,7 @@ use std::{fmt, sync::Arc};
 pub use constants::Equivalence;
 use coordinates::Map;
 pub use error::NormError;
-pub use evaluate::largest;
+pub use evaluate::{LEAST_SUM_OF_SQUARES, euclidean_length, largest};
 pub use ndarray;
 use ndarray::{ArrayView1, ArrayView2, AsArray};
 

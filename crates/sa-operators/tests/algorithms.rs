@@ -2,9 +2,9 @@
 //! independent solutions for their fixed points.
 
 use sa_operators::{
-    DoubleQLearning, ExpectedSarsa, Exploration, Generator, Mdp, ModelDraws, ModelSampler,
-    Objective, Operator, OperatorError, Sampler, Sarsa, Stateful, TdLambda, TrajectoryTd,
-    Transition, UpdateRule,
+    DoubleQLearning, ExpectedSarsa, Exploration, Generator, LinearTd, Mdp, ModelDraws,
+    ModelSampler, Objective, Operator, OperatorError, Sampler, Sarsa, Stateful, TdLambda,
+    TrajectoryTd, Transition, UpdateRule,
     ndarray::{Array1, Array2, array},
     problems,
     rand::RngCore,
@@ -533,5 +533,30 @@ fn what_cannot_converge_is_refused() {
             };
             assert!(ExpectedSarsa::new(model("forest"), 0.5, &exploration).is_err());
         }
+    }
+}
+
+/// The iterates are linear in the rewards, so their errors are too.
+#[test]
+fn errors_too_small_to_be_squared_are_still_measured() {
+    let errors = |reward: f64| {
+        let row = |(state, next)| Transition {
+            state,
+            action: 0,
+            next: Some(next),
+            probability: 0.5,
+            reward: if state == next { reward } else { 0.0 },
+        };
+        let mdp = Mdp::from_transitions([(0, 0), (0, 1), (1, 0), (1, 1)].map(row)).unwrap();
+        let features = array![[1.0, 0.5], [2.0, -1.0]];
+        let plain = LinearTd::new(&mdp, 0.5, features.view(), None).unwrap();
+        let traces = Stateful(TdLambda::linear(&mdp, 0.5, 0.5, features.view(), None).unwrap());
+        [&plain as &dyn Operator, &traces].map(|operator| {
+            let summary = Replicates::new(stepsize(), 50, 11).run(operator).unwrap();
+            summary.errors().last().unwrap().root_mean_square() / reward
+        })
+    };
+    for (tiny, usual) in errors(1e-170).into_iter().zip(errors(1.0)) {
+        assert!((tiny / usual - 1.0).abs() < 1e-9, "{tiny} against {usual}");
     }
 }

@@ -10,9 +10,6 @@ use sa_core::{
 
 use crate::{AnswerError, Update, Watch};
 
-/// The kernels sum squares without rescaling, so a Euclidean error below this may come out as 0.
-const LOST_IN_SQUARES: f64 = 1e-150;
-
 /// The work of one step of one run. The unit is one pair's sample in synchronous Q-learning with up to
 /// three outcomes a pair. The formulas follow the rates of `cargo xtask bench`.
 fn step_work(update: Update, dim: usize, outcomes_per_pair: f64, has_reward_noise: bool) -> f64 {
@@ -69,8 +66,6 @@ impl<'o> Runnable<'o> {
     ) -> Simulation<'a> {
         // The resolution grows without limit as λ nears 1, where λ says little of a real run.
         let rounding = (assumptions.resolution()).min(1e-9 * assumptions.fixed_point_norm);
-        let is_of_squares = assumptions.norm.exponent() == Some(2.0);
-        let underflow = if is_of_squares { LOST_IN_SQUARES } else { 0.0 };
         let (dim, has_reward_noise) = (self.start.len(), assumptions.noise.heavy_tail.is_some());
         let by_formula = step_work(self.update, dim, self.outcomes_per_pair, has_reward_noise);
         Simulation {
@@ -79,7 +74,7 @@ impl<'o> Runnable<'o> {
             step_work: self.step_work.unwrap_or(by_formula),
             average_after,
             score: None,
-            margin: self.operator.fixed_point_error() + rounding + underflow,
+            margin: self.operator.fixed_point_error() + rounding,
             without_weights: false,
             seed,
             watch,

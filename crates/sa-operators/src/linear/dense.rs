@@ -3,7 +3,10 @@
 
 use nalgebra::DMatrix;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
-use sa_core::{Norm, norms::largest};
+use sa_core::{
+    Norm,
+    norms::{euclidean_length, largest},
+};
 
 /// Beyond this, the spectra take too long.
 pub(super) const MOST_COLUMNS: usize = 1024;
@@ -21,7 +24,7 @@ pub(crate) fn times(a: ArrayView2<f64>, x: ArrayView1<f64>) -> Array1<f64> {
 }
 
 pub(crate) fn length(a: ArrayView1<f64>) -> f64 {
-    dot(a, a).sqrt()
+    euclidean_length(a.iter().copied())
 }
 
 pub(crate) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {

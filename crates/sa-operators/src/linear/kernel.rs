@@ -10,10 +10,11 @@ use sa_core::{
         Block, BlockSpec,
         fearless_simd::{Level, f64x4, prelude::*},
     },
+    norms::{LEAST_SUM_OF_SQUARES, euclidean_length},
     with_simd,
 };
 
-use crate::draw::{Lanes, MoveSource, Moves, QUAD, Update, moves};
+use crate::draw::{Lanes, MoveSource, Moves, QUAD, Update, moves, set_bits};
 
 /// The kernel squares the error, which must not overflow.
 const FURTHEST_START: f64 = 1e120;
@@ -162,7 +163,8 @@ struct Tables<'a, R> {
 }
 
 impl<R: Rule> Tables<'_, R> {
-    /// Moves a quad by `rate` times its residuals, and returns its squared errors.
+    /// Moves a quad by `rate` times its residuals, and returns its squared errors. In place of one that is too
+    /// small to be squared, it returns the error negated.
     #[inline(always)]
     fn step<S: Simd>(
         &self,
@@ -204,8 +206,19 @@ impl<R: Rule> Tables<'_, R> {
                 sums[lane] += error * error;
             }
         }
-        sum_each(simd, sums)
+        let mut squares = sum_each(simd, sums);
+        for lane in set_bits(squares.simd_lt(LEAST_SUM_OF_SQUARES).to_bitmask()) {
+            std::hint::cold_path();
+            squares[lane] = -distance(y, lane, target);
+        }
+        squares
     }
+}
+
+/// That of one replicate of a quad from the target.
+#[inline(never)]
+fn distance(y: &[[Four; QUAD]], lane: usize, target: &[Four]) -> f64 {
+    euclidean_length((0..4 * y.len()).map(|i| y[i / 4][lane].0[i % 4] - target[i / 4].0[i % 4]))
 }
 
 impl<R: Rule> Weights<'_, R> {
@@ -245,7 +258,11 @@ impl<R: Rule> Weights<'_, R> {
         }
         // In the loop, these would hold up the next step.
         for errors in errors {
-            *errors = f64x4::load_array(simd, *errors).sqrt().to_array();
+            let squares = f64x4::load_array(simd, *errors);
+            *errors = squares
+                .simd_gt(0.0)
+                .select(squares.sqrt(), -squares)
+                .to_array();
         }
     }
 }

@@ -3,6 +3,7 @@
 use itertools::izip;
 use sa_core::{
     kernel::{Block, BlockSpec, Lane, Vector, Xoshiro, level_for},
+    norms::{LEAST_SUM_OF_SQUARES, euclidean_length},
     with_simd,
 };
 
@@ -11,7 +12,7 @@ use super::{
     td_lambda::Features,
     walk::{self, Learners, State, Step},
 };
-use crate::draw::{Gather, Words, floats_from};
+use crate::draw::{Gather, Words, floats_from, set_bits};
 
 /// Smaller traces are dropped, once in so many steps. They move nothing, and would go on to be subnormal, which
 /// is slow.
@@ -131,7 +132,7 @@ impl TdLambda {
         }
         let change = lane.splat(features.scale * stepsize) * difference;
         for (weight, trace, &next, &exact) in
-            izip!(x, &mut memory.traces, next.as_flattened(), target)
+            izip!(&mut *x, &mut memory.traces, next.as_flattened(), target)
         {
             *weight = *weight + change * *trace;
             *trace = kept * *trace + next;
@@ -139,7 +140,16 @@ impl TdLambda {
             error = error + off * off;
         }
         std::mem::swap(here, next);
-        L::sqrt(error)
+        let mut lengths = L::sqrt(error);
+        for i in set_bits(L::bitmask(L::less(error, lane.splat(LEAST_SUM_OF_SQUARES)))) {
+            std::hint::cold_path();
+            let errors = x
+                .iter()
+                .zip(target)
+                .map(|(x, exact)| L::floats(x)[i] - exact);
+            L::floats_mut(&mut lengths)[i] = euclidean_length(errors);
+        }
+        lengths
     }
 }
 
