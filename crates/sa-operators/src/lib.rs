@@ -23,4 +23,6 @@ pub use sa_core::{
 #[cfg(feature = "read")]
 pub use sa_formats as read;
 pub use sa_mdp::{self as mdp, Criterion, Mdp, MdpError, Objective, Transition, problems, solve};
-pub use stateful::{DoubleQLearning, ExpectedSarsa, Exploration, Sarsa, TdLambda, Traces};
+pub use stateful::{
+    DoubleQLearning, ExpectedSarsa, Exploration, OnPolicy, Sarsa, TdLambda, Traces,
+};

@@ -37,6 +37,8 @@ pub trait Lane: Copy + Send + Sync + 'static {
     fn splat(self, x: f64) -> Self::Float;
     /// `x` for every replicate.
     fn splat_word(self, x: u64) -> Self::Word;
+    /// `x` in both halves of every word, which a vector can load in one instruction.
+    fn splat_halves(self, x: i32) -> Self::Word;
     /// One word for each replicate. It panics on too few.
     fn load_words(self, words: &[u64]) -> Self::Word;
     /// The numbers, by replicate.
@@ -120,6 +122,7 @@ impl<S: Simd> Lane for Vector<S> {
         fn simd(self) -> S = self.0;
         fn splat(self, x: f64) -> S::f64s = S::f64s::splat(self.0, x);
         fn splat_word(self, x: u64) -> S::u64s = S::u64s::splat(self.0, x);
+        fn splat_halves(self, x: i32) -> S::u64s = S::i32s::splat(self.0, x).bitcast();
         fn load_words(self, words: &[u64]) -> S::u64s = S::u64s::from_slice(self.0, words);
         fn floats(x: &S::f64s) -> &[f64] = x.as_slice();
         fn floats_mut(x: &mut S::f64s) -> &mut [f64] = x.as_mut_slice();
@@ -162,6 +165,7 @@ impl<S: Simd> Lane for Scalar<S> {
         fn simd(self) -> S = self.0;
         fn splat(self, x: f64) -> f64 = x;
         fn splat_word(self, x: u64) -> u64 = x;
+        fn splat_halves(self, x: i32) -> u64 = u64::from(x as u32) * (1 << 32 | 1);
         fn load_words(self, words: &[u64]) -> u64 = words[0];
         fn floats(x: &f64) -> &[f64] = std::slice::from_ref(x);
         fn floats_mut(x: &mut f64) -> &mut [f64] = std::slice::from_mut(x);

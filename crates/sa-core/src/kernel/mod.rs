@@ -127,11 +127,12 @@ impl<T> Word for T where
 pub struct Xoshiro<U>([U; 4]);
 
 impl<U: Word> Xoshiro<U> {
-    /// The streams of `chunk` for the replicates from `first` on.
+    /// The streams of `chunk` for one register of a block's replicates.
     #[inline(always)]
-    pub fn new<L: Lane<Word = U>>(lane: L, seed: u64, first: u64, chunk: u64) -> Self {
-        let words =
-            seed_lanes::<8>((0..L::WIDTH as u64).map(|i| (seed, first.wrapping_add(i), chunk)));
+    pub fn new<L: Lane<Word = U>>(lane: L, spec: &BlockSpec, register: usize, chunk: u64) -> Self {
+        let first = (spec.first_replicate).wrapping_add((register * L::WIDTH) as u64);
+        let stream = |i| (spec.seed, first.wrapping_add(i), chunk);
+        let words = seed_lanes::<8>((0..L::WIDTH as u64).map(stream));
         Self(words.map(|word| lane.load_words(&word[..L::WIDTH])))
     }
 
@@ -183,6 +184,23 @@ pub fn seed_lanes<const N: usize>(streams: impl Iterator<Item = (u64, u64, u64)>
         }
     }
     words
+}
+
+/// An entry that is furthest from the target, and its distance. NaN is furthest. No branch depends on the numbers.
+#[inline(always)]
+pub fn worst_entry(values: &[f64], target: &[f64]) -> (usize, f64) {
+    let errors = values
+        .iter()
+        .zip(target)
+        .map(|(x, y)| (x - y).abs().to_bits() as i64);
+    let (mut top, mut found) = (0, 0);
+    for bits in errors.clone() {
+        top = top.max(bits);
+    }
+    for (index, bits) in errors.enumerate() {
+        found = found.max(if bits == top { index as i64 } else { 0 });
+    }
+    (found as usize, f64::from_bits(top as u64))
 }
 
 /// Runs `work` with the instruction set, as a function that is never merged into its caller.

@@ -4,6 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use sa_norms::{Norm, largest};
 
+use crate::kernel::worst_entry;
+
 /// The iterate, as an [`UpdateRule`](crate::UpdateRule) sees it: a slice of numbers.
 ///
 /// After a step that writes to the slice, the error is worked out from every entry. A step that moves only a
@@ -30,17 +32,6 @@ impl Worst {
         index: usize::MAX,
         bits: u64::MAX,
     };
-
-    #[inline(always)]
-    fn find(values: &[f64], target: &[f64]) -> Self {
-        let errors = values.iter().zip(target).map(|(x, y)| (x - y).abs());
-        let bits = largest(errors.clone()).to_bits();
-        let index = errors.map(f64::to_bits).position(|error| error == bits);
-        Self {
-            index: index.unwrap_or(0),
-            bits,
-        }
-    }
 }
 
 impl<'a> Iterate<'a> {
@@ -95,7 +86,8 @@ impl<'a> Iterate<'a> {
         let mut worst = self.worst;
         if worst.bits == Worst::UNKNOWN.bits {
             std::hint::cold_path();
-            worst = Worst::find(values, target);
+            let (index, error) = worst_entry(values, target);
+            (worst.index, worst.bits) = (index, error.to_bits());
         }
         (f64::from_bits(worst.bits), worst)
     }

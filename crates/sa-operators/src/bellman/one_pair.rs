@@ -1,10 +1,8 @@
 //! The kernel of Q-learning with one pair at each step, on the records of [`slots`](super::slots).
 
-use std::ops::Range;
-
 use sa_core::{
     kernel::{
-        Block, BlockLayout, BlockSpec, WIDEST, apart,
+        Block, BlockLayout, BlockSpec, Vector, WIDEST, apart,
         fearless_simd::{f64x4, f64x8, prelude::*},
     },
     with_simd,
@@ -12,7 +10,7 @@ use sa_core::{
 
 use super::slots::{EXACT, Group, LINE, RECORD, SCALE, SPARE, Slots, Window};
 use crate::draw::{
-    Lanes, MOST_LANES, MoveSource, Moves, Update, columns,
+    Lanes, MOST_LANES, MoveSource, Moves, Update, Worst, columns,
     moves::{self, BATCH},
     set_bits,
 };
@@ -43,15 +41,8 @@ pub(super) struct OnePair<'a> {
     records: Vec<f64>,
     first: usize,
     length: usize,
-    worst: Worst,
-}
-
-/// By replicate: the largest error, and its slot. Only an update of that slot calls for a scan.
-#[repr(align(64))]
-struct Worst {
-    /// In the form of [`Moves::ends`], with a next state that no move has.
-    slots: [[u32; 2]; WIDEST],
-    errors: [f64; WIDEST],
+    /// Its entries are slots.
+    worst: Worst<WIDEST>,
 }
 
 /// Some steps of a block. Any `divisors` divide each move's step.
@@ -76,8 +67,7 @@ impl<'a> OnePair<'a> {
             own.copy_within(..length, copy * length);
         }
         let weighted = spec.norm.weights().is_some();
-        let (slot, error) =
-            with_simd!(lanes.level, simd => scan(simd, &own[..length], 0, weighted));
+        let worst = with_simd!(lanes.level, simd => scan(simd, &own[..length], 0, weighted));
         Self {
             slots,
             window,
@@ -86,7 +76,7 @@ impl<'a> OnePair<'a> {
             records,
             first,
             length,
-            worst: Worst::all(slot, error),
+            worst: Worst::all(worst),
         }
     }
 
@@ -154,14 +144,15 @@ impl<'a> OnePair<'a> {
                     window.at_mut(records, from[lane])[own + lane * LINE] = new[lane];
                 }
 
-                if self.worst.is_touched(simd, lanes.clone(), ends, error) {
+                let moved = S::u64s::from_fn(simd, |lane| ends[lane][0].into());
+                let fallen = self.worst.note(Vector(simd), lanes.start, moved, error);
+                for lane in set_bits(fallen.to_bitmask()).map(|lane| lanes.start + lane) {
                     std::hint::cold_path();
-                    for lane in self.worst.update(simd, lanes.clone(), ends, error) {
-                        (self.worst.slots[lane][0], self.worst.errors[lane]) =
-                            scan(simd, &records[..length], line_of(lane), weighted);
-                    }
+                    let found = scan(simd, &records[..length], line_of(lane), weighted);
+                    self.worst.set(lane, found);
                 }
-                written.copy_from_slice(&self.worst.errors[lanes.clone()]);
+                let errors = self.worst.errors(Vector(simd), lanes.start);
+                errors.store_slice(written);
             }
         }
     }
@@ -171,58 +162,6 @@ impl<'a> OnePair<'a> {
 #[inline(always)]
 pub(super) fn line_of(lane: usize) -> usize {
     lane % MOST_LANES * LINE
-}
-
-impl Worst {
-    fn all(slot: u32, error: f64) -> Self {
-        Self {
-            slots: [[slot, u32::MAX]; WIDEST],
-            errors: [error; WIDEST],
-        }
-    }
-
-    /// Which of a vector's moves were of the worst slot. A lane has two bits, of which the first counts.
-    #[inline(always)]
-    fn was_moved<S: Simd>(&self, simd: S, lanes: Range<usize>, ends: &[[u32; 2]]) -> S::mask32s {
-        let held = S::u32s::from_slice(simd, self.slots[lanes].as_flattened());
-        S::u32s::from_slice(simd, ends.as_flattened()).simd_eq(held)
-    }
-
-    #[inline(always)]
-    fn is_passed<S: Simd>(&self, simd: S, lanes: Range<usize>, errors: S::f64s) -> S::mask64s {
-        errors.simd_gt(S::f64s::from_slice(simd, &self.errors[lanes]))
-    }
-
-    /// Whether a vector's moves, which left these errors, change anything here.
-    #[inline(always)]
-    fn is_touched<S: Simd>(
-        &self,
-        simd: S,
-        lanes: Range<usize>,
-        ends: &[[u32; 2]],
-        errors: S::f64s,
-    ) -> bool {
-        self.was_moved(simd, lanes.clone(), ends).any_true()
-            || self.is_passed(simd, lanes, errors).any_true()
-    }
-
-    /// Takes in the errors that have passed the largest, and gives the replicates that need a scan.
-    #[inline(always)]
-    fn update<S: Simd>(
-        &mut self,
-        simd: S,
-        lanes: Range<usize>,
-        ends: &[[u32; 2]],
-        errors: S::f64s,
-    ) -> impl Iterator<Item = usize> + use<S> {
-        let mut stale = self.was_moved(simd, lanes.clone(), ends).to_bitmask();
-        for lane in set_bits(self.is_passed(simd, lanes.clone(), errors).to_bitmask()) {
-            self.slots[lanes.start + lane][0] = ends[lane][0];
-            self.errors[lanes.start + lane] = errors[lane];
-            stale &= !(1 << (2 * lane));
-        }
-        set_bits(stale).map(move |bit| lanes.start + bit / 2)
-    }
 }
 
 impl Update for OnePair<'_> {
@@ -305,7 +244,7 @@ fn errors_in<S: Simd>(simd: S, record: &[f64; RECORD], own: usize, weighted: boo
 }
 
 /// That replicate's slot with the largest error, and that error.
-fn scan<S: Simd>(simd: S, records: &[f64], own: usize, weighted: bool) -> (u32, f64) {
+fn scan<S: Simd>(simd: S, records: &[f64], own: usize, weighted: bool) -> (usize, f64) {
     apart(
         simd,
         #[inline(always)]
@@ -322,7 +261,7 @@ fn scan<S: Simd>(simd: S, records: &[f64], own: usize, weighted: bool) -> (u32, 
             }
             let top = most.reduce_max();
             let place = most.simd_eq(top).to_bitmask().trailing_zeros() as usize % LINE;
-            (found[place] as u32 + place as u32, top)
+            (found[place] as usize + place, top)
         },
     )
 }

@@ -12,9 +12,6 @@ use sa_core::kernel::{
 use super::{ModelSampler, value::StateValue};
 use crate::draw::{Chunk, TILE, Tile};
 
-/// Values that do not stay in the cache are fetched this many outcomes ahead of their use.
-const LOOK_AHEAD: usize = 24;
-
 /// A block of fewer replicates spends more on reading the model than it gains in the cache.
 const NARROWEST: usize = 16;
 
@@ -22,6 +19,8 @@ const NARROWEST: usize = 16;
 const PLAIN: u8 = 0;
 const WEIGHTED: u8 = 1;
 const SPAN: u8 = 2;
+/// The plain norm, where a state's value is not its best Q-value, so that is not looked for.
+const PLAIN_WITHOUT_BEST: u8 = 3;
 
 /// The values are read at random, so they should stay in the cache while the rest streams through it.
 fn width_for(states: usize, cache_bytes: usize) -> usize {
@@ -81,8 +80,7 @@ struct ChunkState<'a, L: Lane, const N: usize> {
     actions: Vec<u32>,
     streams: [Xoshiro<L::Word>; N],
     /// Whether the block's Q-values, and its values, are too large for the cache.
-    fetch_q: bool,
-    fetch_values: bool,
+    are_uncached: [bool; 2],
     /// The state value, unless it is the best Q-value, and room for the results of its steps.
     value: Option<&'a StateValue>,
     results: Vec<[L::Float; N]>,
@@ -124,13 +122,8 @@ impl<'a, L: Lane, const N: usize> Sweep<'a, L, N> {
                 exact,
                 actions: actions.collect(),
                 scales: weights.iter().map(|weight| weight.recip()).collect(),
-                streams: std::array::from_fn(|j| {
-                    let first = spec.first_replicate.wrapping_add((j * L::WIDTH) as u64);
-                    Xoshiro::new(lane, spec.seed, first, index as u64)
-                }),
-                // A single replicate reads only the value that it draws, and few bytes of the rest.
-                fetch_q: L::WIDTH > 1 && model.mdp.pair_count() > cached,
-                fetch_values: L::WIDTH > 1 && model.mdp.state_count() > cached,
+                streams: std::array::from_fn(|j| Xoshiro::new(lane, &spec, j, index as u64)),
+                are_uncached: [model.mdp.pair_count(), model.mdp.state_count()].map(|n| n > cached),
                 value: model.value.as_deref(),
                 results: (model.value.as_ref()).map_or_else(Vec::new, |it| it.results(lane)),
                 draws: [[lane.splat_word(0); N]; TILE],
@@ -292,13 +285,14 @@ fn sweep<'a, L: Lane, const N: usize>(
                     }];
                     let next_values = &mut next_values[part.chunk.states.start - first_state..];
                     for tile in &part.chunk.tiles {
-                        part.draw(lane, tile);
                         part.update(lane, tile, stepsize, values);
                         let zeros = [[lane.splat(0.0); N]; 2];
                         let [found, _] = if let Some(so_far) = part.extremes {
                             part.extremes =
                                 Some(part.close::<SPAN>(lane, tile, next_values, so_far));
                             continue;
+                        } else if part.scales.is_empty() && part.value.is_some() {
+                            part.close::<PLAIN_WITHOUT_BEST>(lane, tile, next_values, zeros)
                         } else if part.scales.is_empty() {
                             part.close::<PLAIN>(lane, tile, next_values, zeros)
                         } else {
@@ -326,51 +320,16 @@ fn sweep<'a, L: Lane, const N: usize>(
 
 impl<L: Lane, const N: usize> ChunkState<'_, L, N> {
     #[inline(always)]
-    fn draw(&mut self, lane: L, tile: &Tile) {
-        // As many streams as fit in the registers advance together.
-        let together = N.min(if L::WIDTH == 8 { 4 } else { 2 });
-        for first in (0..N / together).map(|turn| turn * together) {
-            let mut streams = [self.streams[first]; N];
-            streams[..together].copy_from_slice(&self.streams[first..first + together]);
-            let draws = &mut self.draws.as_chunks_mut().0[..tile.words];
-            for (index, [high, low]) in draws.iter_mut().enumerate() {
-                // Drawing reads no memory, so it hides the wait for the tile's Q-values.
-                if L::WIDTH > 1 && first == 0 && self.fetch_q {
-                    prefetch(&self.q, tile.pairs.start + 2 * index);
-                    prefetch(&self.q, tile.pairs.start + 2 * index + 1);
-                }
-                for j in 0..together {
-                    [high[first + j], low[first + j]] = lane.halves(streams[j].next_word::<L>());
-                }
-            }
-            self.streams[first..first + together].copy_from_slice(&streams[..together]);
-        }
-    }
-
-    #[inline(always)]
     fn update(&mut self, lane: L, tile: &Tile, stepsize: L::Float, values: &[[L::Float; N]]) {
-        let fetch = L::WIDTH > 1 && self.fetch_values;
-        let mut ahead = tile.next + LOOK_AHEAD;
-        let q = &mut self.q[tile.pairs.clone()];
-        self.chunk.for_each(
-            tile,
-            #[inline(always)]
-            |place, row| {
-                if fetch {
-                    std::hint::cold_path();
-                    let later = ahead..ahead + row.compared();
-                    ahead = later.end;
-                    for &next in self.chunk.next.get(later).unwrap_or_default() {
-                        prefetch(values, next as usize);
-                    }
-                }
-                let targets = row.targets(lane, &self.draws[place.draw()], values);
-                let x = &mut q[place.pair()];
-                for j in 0..N {
-                    x[j] = x[j] + stepsize * (targets[j] - x[j]);
-                }
-            },
-        );
+        // A single replicate reads only the value that it draws, and few bytes of the rest.
+        let [fetch_q, fetch_values] = self.are_uncached.map(|it| it && L::WIDTH > 1);
+        tile.draw(lane, &mut self.streams, &mut self.draws, |pair| {
+            if fetch_q {
+                prefetch(&self.q, pair);
+            }
+        });
+        let drawn = (tile, &self.draws);
+        (self.chunk).update(lane, drawn, &mut self.q, stepsize, values, fetch_values);
     }
 
     /// Writes the values of the states that the tile completes, and raises `error` to their largest
@@ -418,8 +377,10 @@ impl<L: Lane, const N: usize> ChunkState<'_, L, N> {
                     };
                 }
             }
-            for j in 0..N {
-                value[j] = discount * best[j];
+            if NORM != PLAIN_WITHOUT_BEST {
+                for j in 0..N {
+                    value[j] = discount * best[j];
+                }
             }
         }
         [error, below]

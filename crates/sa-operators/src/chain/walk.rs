@@ -5,7 +5,7 @@
 
 use rand::RngCore;
 use sa_core::{
-    kernel::{BlockSpec, WIDEST, fearless_simd::prelude::*},
+    kernel::{BlockSpec, Vector, WIDEST, fearless_simd::prelude::*},
     with_simd,
 };
 
@@ -13,7 +13,7 @@ use super::BehaviourChain;
 use crate::{
     draw::{
         Alias, BlockStreams, Lanes, MOST_LANES, Move, MoveSource, Moves, columns, locate,
-        locate_each, set_bits,
+        locate_in, set_bits,
     },
     mdp::Outcome,
 };
@@ -193,7 +193,7 @@ impl Walkers<'_> {
         for lanes in self.lanes.vectors(simd) {
             let words = self.streams.next(simd, lanes.clone());
             let forks = S::u64s::from_slice(simd, &self.forks[lanes.clone()]);
-            let (indices, remainders) = locate_each(simd, words, forks >> 32);
+            let (indices, remainders) = locate_in(Vector(simd), words, forks >> 32);
             ((forks & LOW_HALF) + indices).store_slice(&mut self.cells[lanes.clone()]);
             remainders.store_slice(&mut self.remainders[lanes]);
         }

@@ -1,6 +1,8 @@
 //! Walker's alias method: any distribution in constant time.
 
-use sa_core::kernel::fearless_simd::prelude::*;
+use sa_core::kernel::{Vector, fearless_simd::prelude::*};
+
+use super::locate_in;
 
 /// For each of `n` equally likely cells: the share kept for its own item, and the item that takes the rest.
 pub(super) fn cells(probabilities: impl ExactSizeIterator<Item = f64>) -> Vec<(f64, usize)> {
@@ -26,15 +28,6 @@ pub(super) fn cells(probabilities: impl ExactSizeIterator<Item = f64>) -> Vec<(f
 pub(crate) fn locate(word: u64, cells: usize) -> (usize, u64) {
     let scaled = u128::from(word) * cells as u128;
     ((scaled >> 64) as usize, scaled as u64)
-}
-
-/// [`locate`] in each lane, for fewer than 2³² cells.
-#[inline(always)]
-pub(crate) fn locate_each<S: Simd>(_: S, words: S::u64s, cells: S::u64s) -> (S::u64s, S::u64s) {
-    const LOW_HALF: u64 = u32::MAX as u64;
-    let low = (words & LOW_HALF) * (cells & LOW_HALF);
-    let high = (words >> 32) * (cells & LOW_HALF) + (low >> 32);
-    (high >> 32, (high << 32) | (low & LOW_HALF))
 }
 
 /// A distribution over items, drawn with 64 bits.
@@ -121,7 +114,8 @@ impl<T: Copy> Alias<T> {
             .chunks_exact_mut(lanes)
             .zip(own.chunks_exact_mut(lanes))
         {
-            let (indices, remainders) = locate_each(simd, S::u64s::from_slice(simd, words), count);
+            let (indices, remainders) =
+                locate_in(Vector(simd), S::u64s::from_slice(simd, words), count);
             indices.store_slice(own);
             remainders.store_slice(words);
         }

@@ -8,11 +8,13 @@ mod lanes;
 mod model;
 pub(crate) mod moves;
 mod outcomes;
+mod passes;
 mod row;
 mod streams;
 mod words;
+mod worst;
 
-pub(crate) use alias::{Alias, locate, locate_each};
+pub(crate) use alias::{Alias, locate};
 pub(crate) use count::{MOST_COUNTED, vectors_for};
 pub(crate) use gather::{Gather, Spans, floats_from, words_from};
 pub(crate) use lanes::{Lanes, MOST_LANES, QUAD, columns, set_bits};
@@ -21,6 +23,7 @@ pub(crate) use moves::{Independent, Move, MoveSource, Moves, Update};
 pub(crate) use outcomes::{Chunk, Outcomes, TILE, Tile};
 pub(crate) use streams::BlockStreams;
 pub(crate) use words::{Words, locate_in};
+pub(crate) use worst::Worst;
 
 use sa_core::CoreError;
 

@@ -305,6 +305,12 @@ impl Chunk {
         }
     }
 
+    /// Whether its alias tables outgrow the cache, and are too long for the processor to fetch them by itself.
+    #[inline(always)]
+    pub(super) fn has_long_tables(&self) -> bool {
+        self.cells.len() > 2 * CHUNK_OUTCOMES
+    }
+
     /// Visits every pair of a tile, in no set order. `visit` must be `#[inline(always)]`: it is compiled
     /// once for each short form.
     #[inline(always)]

@@ -7,6 +7,7 @@
 use sa_core::kernel::{
     Lane,
     fearless_simd::{i32x8, prelude::*},
+    prefetch,
 };
 
 /// Up to this many outcomes, a pair has loops of its own length.
@@ -102,6 +103,19 @@ impl Row<'_> {
         }
     }
 
+    /// Asks for the cells that these draws would pick in a table like its own that follows it.
+    #[inline(always)]
+    pub fn fetch_following<L: Lane, const N: usize>(self, words: &[L::Word; N]) {
+        if let Choice::Alias(cells) = self.choice {
+            for words in words {
+                for word in L::words(words) {
+                    let index = ((word >> 32) * cells.len() as u64) >> 32;
+                    prefetch(cells, cells.len() + index as usize);
+                }
+            }
+        }
+    }
+
     /// `reward + values[next]` for the outcome that each lane picks. The draws are from
     /// [`Lane::halves`].
     #[inline(always)]
@@ -176,7 +190,8 @@ fn blend<L: Lane, const N: usize>(
     // Copied one by one, the words stay in registers.
     let (cuts, words): (_, [_; N]) = (&cuts[..next.len() - 1], std::array::from_fn(|j| words[j]));
     for i in 1..next.len() {
-        let cut = lane.splat_word((cuts[i - 1] as u64) << 32);
+        // A word's low half is 0, so that of the cut has no say.
+        let cut = lane.splat_halves(cuts[i - 1]);
         let other = target(i, values[next[i] as usize]);
         for j in 0..N {
             targets[j] = L::select_above(words[j], cut, other[j], targets[j]);

@@ -5,6 +5,8 @@ use std::ops::Range;
 use rand::RngCore;
 use sa_core::kernel::{BlockSpec, Vector, WIDEST, Xoshiro, fearless_simd::prelude::*, seed_lanes};
 
+use super::Words;
+
 /// The states of the streams, word by word. Each is [`sa_core::stream`] for its replicate.
 #[repr(align(64))]
 pub(crate) struct BlockStreams([[u64; WIDEST]; 4]);
@@ -46,12 +48,8 @@ impl BlockStreams {
     #[inline(always)]
     pub fn skip<S: Simd>(&mut self, simd: S, lanes: Range<usize>, chosen: S::mask64s) {
         let mut streams = self.load(simd, lanes.clone());
-        let mut state = streams.state();
-        streams.next_word::<Vector<S>>();
-        for (kept, after) in state.iter_mut().zip(streams.state()) {
-            *kept = chosen.select(after, *kept);
-        }
-        self.store(simd, lanes, Xoshiro::from_state(state));
+        Words::<Vector<S>>::word_for(&mut streams, chosen);
+        self.store(simd, lanes, streams);
     }
 
     /// One of the streams.

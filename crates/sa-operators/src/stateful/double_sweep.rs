@@ -124,19 +124,12 @@ impl DoubleSweep {
         for (swap, rng) in closing.swaps.iter_mut().zip(&mut *rng) {
             *swap = L::less_word(lane.splat_word(u64::MAX >> 1), rng.word());
         }
-        let mut draws = [[lane.splat_word(0); N]; TILE];
+        let (mut draws, stepsize) = ([[lane.splat_word(0); N]; TILE], lane.splat(stepsize));
         for chunk in &self.outcomes.chunks {
             for tile in &chunk.tiles {
-                // A copy can stay in registers.
-                let mut streams = rng.clone();
-                for [high, low] in &mut draws.as_chunks_mut().0[..tile.words] {
-                    for j in 0..N {
-                        [high[j], low[j]] = lane.halves(streams[j].word());
-                    }
-                }
-                *rng = streams;
-                let q = &mut runs.own[chunk.pairs.clone()][tile.pairs.clone()];
-                update(lane, chunk, tile, q, &runs.values[0], &draws, stepsize);
+                tile.draw(lane, rng, &mut draws, drop);
+                let q = &mut runs.own[chunk.pairs.clone()];
+                chunk.update(lane, (tile, &draws), q, stepsize, &runs.values[0], false);
                 closing = self.close(lane, chunk, tile, runs, target, closing);
             }
         }
@@ -233,31 +226,6 @@ impl DoubleSweep {
     }
 }
 
-/// Moves a tile's Q-values.
-#[inline(always)]
-fn update<L: Lane, const N: usize>(
-    lane: L,
-    chunk: &Chunk,
-    tile: &Tile,
-    q: &mut [[L::Float; N]],
-    values: &[[L::Float; N]],
-    draws: &[[L::Word; N]; TILE],
-    stepsize: f64,
-) {
-    let stepsize = lane.splat(stepsize);
-    chunk.for_each(
-        tile,
-        #[inline(always)]
-        |place, row| {
-            let targets = row.targets(lane, &draws[place.draw()], values);
-            let x = &mut q[place.pair()];
-            for j in 0..N {
-                x[j] = x[j] + stepsize * (targets[j] - x[j]);
-            }
-        },
-    );
-}
-
 struct Maker<'a> {
     rule: &'a DoubleSweep,
     spec: BlockSpec<'a>,
@@ -274,13 +242,12 @@ struct Runs<'a, L: Lane, const N: usize> {
 impl<'a> BlockMaker<'a> for Maker<'a> {
     fn make<L: Lane, const N: usize>(self, lane: L) -> Box<dyn Block + 'a> {
         let Self { rule, spec } = self;
-        let first = |j: usize| spec.first_replicate.wrapping_add((j * L::WIDTH) as u64);
         Box::new(Runs::<L, N> {
             lane,
             rule,
             target: spec.target,
             runs: rule.start(lane, spec.start),
-            rng: std::array::from_fn(|j| Xoshiro::new(lane, spec.seed, first(j), 0)),
+            rng: std::array::from_fn(|j| Xoshiro::new(lane, &spec, j, 0)),
         })
     }
 }

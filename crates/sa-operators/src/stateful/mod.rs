@@ -26,7 +26,6 @@ mod actor;
 mod control;
 mod double_q;
 mod double_sweep;
-mod expected_sarsa;
 mod on_policy;
 mod row;
 mod sarsa;
@@ -37,8 +36,7 @@ mod walk;
 
 pub use actor::Exploration;
 pub use double_q::DoubleQLearning;
-pub use expected_sarsa::ExpectedSarsa;
-pub use sarsa::Sarsa;
+pub use sarsa::{ExpectedSarsa, OnPolicy, Sarsa};
 pub use td_lambda::{TdLambda, Traces};
 
 use crate::Operator;

@@ -1,86 +1,24 @@
-//! What SARSA and Expected SARSA share: their trajectory, and the point that they converge to.
+//! The point that SARSA and Expected SARSA converge to.
 
 use std::collections::BTreeMap;
 
-use sa_core::{Requirement::UnitInterval, norms::largest};
+use sa_core::norms::largest;
 
-use super::{Exploration, Target, actor::Actor, control::Blank, table::View, walk::Step};
+use super::{Target, actor::Actor};
 use crate::{
-    Mdp, ModelDraws, OperatorError, Transition,
-    draw::Gather,
+    Mdp, OperatorError, Transition,
     solve::{solve_to, termination_weights},
-    visits::Rates,
 };
-
-#[derive(Clone, Debug)]
-pub(super) struct OnPolicy {
-    pub model: ModelDraws,
-    pub actor: Actor,
-    pub discount: f64,
-    pub target: Target,
-    pub rates: Rates,
-}
-
-pub(super) struct Seen<L: Gather> {
-    /// The first Q-values of the step's next state.
-    pub head: [L::Float; 4],
-    /// That of its pair, before the update and then after it.
-    pub entry: L::Float,
-}
-
-impl<L: Gather> Blank<L> for Seen<L> {
-    #[inline(always)]
-    fn blank(lane: L) -> Self {
-        let entry = lane.splat(0.0);
-        Self {
-            head: [entry; 4],
-            entry,
-        }
-    }
-}
-
-impl<L: Gather> Seen<L> {
-    #[inline(always)]
-    pub fn look(&mut self, q: View<L>, step: &Step<L>) {
-        self.head = q.fours(&step.next.place);
-        self.entry = q.get(&step.place);
-    }
-}
-
-impl OnPolicy {
-    pub fn new(mdp: Mdp, discount: f64, exploration: &Exploration) -> Result<Self, OperatorError> {
-        UnitInterval.check("the discount", discount)?;
-        let mdp = if discount == 1.0 { mdp.episodic() } else { mdp };
-        let actor = Actor::new(&mdp, exploration)?;
-        Ok(Self {
-            rates: Rates::new(exploration.visit_power)?,
-            target: fixed_point(&mdp, discount, &actor)?,
-            model: ModelDraws::new(mdp),
-            actor,
-            discount,
-        })
-    }
-
-    /// Moves the entry that was seen towards the step's reward and the discounted `value` of what follows.
-    #[inline(always)]
-    pub fn update<L: Gather>(
-        &self,
-        visits: &mut [u64],
-        step: &Step<L>,
-        seen: &mut Seen<L>,
-        stepsize: f64,
-        value: L::Float,
-    ) {
-        let rate = self.rates.visit(step.lane, visits, step.pair, stepsize);
-        seen.entry = seen.entry + rate * (step.sample(self.discount, value) - seen.entry);
-    }
-}
 
 /// Solves `Q(s, a) = E[r + γV(s')]`, where `V(s) = (1 − ε)·best Q(s, ·) + ε·Σ b(a|s) Q(s, a)`.
 ///
 /// That `V` is the optimal value of the model in which the behaviour `b` overrules each action with
 /// probability `ε`: there, action `a` is worth `(1 − ε)Q(s, a) + ε·Σ b(a'|s) Q(s, a')`.
-fn fixed_point(mdp: &Mdp, discount: f64, actor: &Actor) -> Result<Target, OperatorError> {
+pub(super) fn fixed_point(
+    mdp: &Mdp,
+    discount: f64,
+    actor: &Actor,
+) -> Result<Target, OperatorError> {
     let overruled = overruled(mdp, actor)?;
     let horizon = if discount == 1.0 {
         largest(termination_weights(&overruled).map_err(OperatorError::NoTermination)?)

@@ -1,15 +1,17 @@
-//! SARSA.
+//! SARSA and Expected SARSA, which differ in whether the next action is chosen before the update.
 
 use sa_core::{
-    Generator, Iterate, SamplingError, UpdateRule,
+    Generator, Iterate,
+    Requirement::UnitInterval,
+    SamplingError, UpdateRule,
     kernel::{Block, BlockLayout, BlockSpec, fearless_simd::Level},
 };
 
 use super::{
-    Exploration,
-    actor::{Explored, Restart},
+    Exploration, Target,
+    actor::{Actor, Explored, Restart},
     control::{self, Blank, Control, Memory, Position},
-    on_policy::{OnPolicy, Seen},
+    on_policy::fixed_point,
     row::Row,
     table::{Table, View},
     walk::{self, Step},
@@ -17,6 +19,7 @@ use super::{
 use crate::{
     Mdp, ModelDraws, OperatorError,
     draw::{Gather, Words},
+    visits::Rates,
 };
 
 /// SARSA along one trajectory: `Q(s, a)` moves towards `r + γQ(s', a')`, where `a'` is the action that is taken
@@ -35,10 +38,26 @@ use crate::{
 /// assert!(summary.errors().last().unwrap().largest() < 0.1);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct Sarsa(OnPolicy);
+pub type Sarsa = OnPolicy<false>;
 
-impl Sarsa {
+/// Expected SARSA along one trajectory: `Q(s, a)` moves towards `r + γV(s')`, where `V` is the mean of `Q` over
+/// the ε-greedy actions. The next action is chosen after the update.
+///
+/// It converges to the same point as [`Sarsa`]. For a fixed policy on every pair at once, which
+/// the theorems cover, see [`QLearning::expected_sarsa`](crate::QLearning::expected_sarsa).
+pub type ExpectedSarsa = OnPolicy<true>;
+
+/// [`Sarsa`] or [`ExpectedSarsa`].
+#[derive(Clone, Debug)]
+pub struct OnPolicy<const EXPECTED: bool> {
+    model: ModelDraws,
+    actor: Actor,
+    discount: f64,
+    target: Target,
+    rates: Rates,
+}
+
+impl<const EXPECTED: bool> OnPolicy<EXPECTED> {
     /// At discount 1 the pairs are those of [`Mdp::episodic`].
     ///
     /// # Errors
@@ -46,27 +65,67 @@ impl Sarsa {
     /// If a number is out of range, the trajectory may visit a pair only finitely often, or at discount 1 it
     /// need not end.
     pub fn new(mdp: Mdp, discount: f64, exploration: &Exploration) -> Result<Self, OperatorError> {
-        OnPolicy::new(mdp, discount, exploration).map(Self)
+        UnitInterval.check("the discount", discount)?;
+        let mdp = if discount == 1.0 { mdp.episodic() } else { mdp };
+        let actor = Actor::new(&mdp, exploration)?;
+        Ok(Self {
+            rates: Rates::new(exploration.visit_power)?,
+            target: fixed_point(&mdp, discount, &actor)?,
+            model: ModelDraws::new(mdp),
+            actor,
+            discount,
+        })
+    }
+
+    /// Moves the entry that was seen towards the step's reward and the discounted `value` of what follows.
+    #[inline(always)]
+    fn update<L: Gather>(
+        &self,
+        memory: &mut Memory,
+        step: &Step<L>,
+        seen: &mut Seen<L>,
+        stepsize: f64,
+        value: L::Float,
+    ) {
+        let rate = (self.rates).visit(step.lane, &mut memory.visits, step.pair, stepsize);
+        seen.entry = seen.entry + rate * (step.sample(self.discount, value) - seen.entry);
+    }
+
+    /// The ε-greedy mean of a state's Q-values.
+    #[inline(always)]
+    fn mean<L: Gather>(&self, lane: L, q: &Row<L>) -> L::Float {
+        let actor = &self.actor;
+        let mean = if actor.is_uniform() {
+            q.mean()
+        } else {
+            std::hint::cold_path();
+            q.weighted_by(&actor.behaviour)
+        };
+        lane.splat(1.0 - actor.epsilon) * q.best() + lane.splat(actor.epsilon) * mean
     }
 }
 
-impl UpdateRule for Sarsa {
+impl<const EXPECTED: bool> UpdateRule for OnPolicy<EXPECTED> {
     type State = Position;
 
     fn name(&self) -> &str {
-        "SARSA"
+        if EXPECTED {
+            "Expected SARSA along a trajectory"
+        } else {
+            "SARSA"
+        }
     }
 
     fn fixed_point(&self) -> &[f64] {
-        &self.0.target.point
+        &self.target.point
     }
 
     fn fixed_point_error(&self) -> f64 {
-        self.0.target.error
+        self.target.error
     }
 
     fn sampling_error(&self) -> SamplingError {
-        self.0.actor.sampling_error(&self.0.model)
+        self.actor.sampling_error(&self.model)
     }
 
     fn samples(&self, steps: u64) -> u64 {
@@ -83,7 +142,7 @@ impl UpdateRule for Sarsa {
     }
 
     fn layout(&self, _: Level) -> BlockLayout {
-        walk::layout(self.0.target.point.len())
+        walk::layout(self.target.point.len())
     }
 
     fn block<'a>(&'a self, spec: BlockSpec<'a>) -> Option<Box<dyn Block + 'a>> {
@@ -91,63 +150,71 @@ impl UpdateRule for Sarsa {
     }
 }
 
-/// The action that follows a step, and what it is chosen from.
-pub(super) struct Choice<L: Gather> {
-    values: Seen<L>,
+pub(super) struct Seen<L: Gather> {
+    /// The first Q-values of the step's next state.
+    head: [L::Float; 4],
+    /// That of its pair, before the update and then after it.
+    entry: L::Float,
+    /// For SARSA: the action that follows the step.
     explored: Explored<L>,
     action: L::Word,
 }
 
-impl<L: Gather> Blank<L> for Choice<L> {
+impl<L: Gather> Blank<L> for Seen<L> {
     #[inline(always)]
     fn blank(lane: L) -> Self {
         let (explores, action) = (lane.splat_mask(false), lane.splat_word(0));
         Self {
-            values: Seen::blank(lane),
+            head: [lane.splat(0.0); 4],
+            entry: lane.splat(0.0),
             explored: Explored { explores, action },
             action,
         }
     }
 }
 
-impl Control for Sarsa {
-    type Seen<L: Gather> = Choice<L>;
+impl<const EXPECTED: bool> Control for OnPolicy<EXPECTED> {
+    type Seen<L: Gather> = Seen<L>;
 
     fn model(&self) -> &ModelDraws {
-        &self.0.model
+        &self.model
     }
 
     fn restart(&self) -> Option<&Restart> {
-        Some(&self.0.actor.restart)
+        Some(&self.actor.restart)
     }
 
     #[inline(always)]
     fn first_pair<L: Gather>(&self, lane: L, q: View<L>, rng: &mut impl Words<L>) -> L::Word {
-        control::begin(&self.0.model, &self.0.actor, q, lane, rng)
+        control::begin(&self.model, &self.actor, q, lane, rng)
     }
 
     fn memory<L: Gather>(&self, _: L, q: &[f64]) -> Memory {
-        Memory::of_visits(self.0.rates.counts::<L>(q.len()))
+        Memory::of_visits(self.rates.counts::<L>(q.len()))
     }
 
     #[inline(always)]
     fn look<L: Gather>(&self, _: &Memory, q: View<L>, step: &Step<L>, seen: &mut Self::Seen<L>) {
-        seen.values.look(q, step);
+        seen.head = q.fours(&step.next.place);
+        seen.entry = q.get(&step.place);
     }
 
     #[inline(always)]
     fn learn<L: Gather>(
         &self,
-        _: &mut Memory,
+        memory: &mut Memory,
         q: &mut impl Table<L>,
         step: &Step<L>,
         seen: &mut Self::Seen<L>,
-        _: f64,
+        stepsize: f64,
         rng: &mut impl Words<L>,
     ) {
-        let (OnPolicy { model, actor, .. }, lane) = (&self.0, step.lane);
+        let (Self { model, actor, .. }, lane) = (self, step.lane);
+        let row = Row::with_head(model, q.view(lane), step.next, seen.head);
+        if EXPECTED {
+            return self.update(memory, step, seen, stepsize, self.mean(lane, &row));
+        }
         seen.explored = actor.explore(lane, &step.next, rng);
-        let row = Row::with_head(model, q.view(lane), step.next, seen.values.head);
         seen.action = actor.choose(lane, &row, seen.explored, !step.ended, rng);
     }
 
@@ -161,11 +228,16 @@ impl Control for Sarsa {
         stepsize: f64,
         rng: &mut impl Words<L>,
     ) -> L::Word {
-        let (OnPolicy { model, actor, .. }, lane) = (&self.0, step.lane);
+        let (Self { model, actor, .. }, lane) = (self, step.lane);
+        if EXPECTED {
+            q.set(step, seen.entry);
+            let row = Row::after(model, q.view(lane), step, seen.head, seen.entry);
+            return actor.act(lane, &step.next, &row, rng);
+        }
         let mut action = seen.action;
-        let value = Row::with_head(model, q.view(lane), step.next, seen.values.head).at(action);
-        (self.0).update(&mut memory.visits, step, &mut seen.values, stepsize, value);
-        q.set(step, seen.values.entry);
+        let value = Row::with_head(model, q.view(lane), step.next, seen.head).at(action);
+        self.update(memory, step, seen, stepsize, value);
+        q.set(step, seen.entry);
         if L::bitmask(step.ended) != 0 {
             // An episode's first action comes after the last update of the one before.
             let row = Row::new(model, q.view(lane), step.next);

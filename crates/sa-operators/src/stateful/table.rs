@@ -2,13 +2,13 @@
 
 use sa_core::{
     Iterate,
-    kernel::{BlockSpec, Lane, Scalar, apart, fearless_simd::Simd},
+    kernel::{BlockSpec, Lane, Scalar, apart, fearless_simd::Simd, worst_entry},
 };
 
 use super::{row::padding, walk::Step};
 use crate::{
     Mdp,
-    draw::{Gather, floats_from, set_bits, words_from},
+    draw::{Gather, MOST_LANES, Worst, floats_from, set_bits, words_from},
 };
 
 /// The numbers in a cache line.
@@ -130,11 +130,8 @@ pub(super) struct Tracked<'a, L: Lane> {
     lane: L,
     copies: Copies,
     target: &'a [f64],
-    /// The entry with the largest error, and the bits of that error, which are ordered as errors are, with NaN
-    /// on top.
-    worst: L::Word,
-    bits: L::Word,
-    /// Where that error has just fallen, so that another may be larger.
+    worst: Worst<MOST_LANES>,
+    /// Where the largest error has just fallen.
     has_fallen: L::Mask,
     /// The target's entries for the step in hand.
     exact: L::Float,
@@ -143,13 +140,11 @@ pub(super) struct Tracked<'a, L: Lane> {
 impl<'a, L: Gather> Tracked<'a, L> {
     #[inline(always)]
     pub fn new(lane: L, mdp: &Mdp, spec: &BlockSpec<'a>) -> Self {
-        let (worst, bits) = scan(lane.simd(), spec.start, spec.target);
         Self {
             lane,
             copies: Copies::new(mdp, spec.start, L::WIDTH),
             target: spec.target,
-            worst: lane.splat_word(worst),
-            bits: lane.splat_word(bits),
+            worst: Worst::all(worst_entry(spec.start, spec.target)),
             has_fallen: lane.splat_mask(false),
             exact: lane.splat(0.0),
         }
@@ -166,13 +161,15 @@ impl<'a, L: Gather> Tracked<'a, L> {
     pub fn errors(&mut self) -> L::Float {
         for i in set_bits(L::bitmask(self.has_fallen)) {
             std::hint::cold_path();
-            let found = scan(self.lane.simd(), self.of_lane(i), self.target);
-            (
-                L::words_mut(&mut self.worst)[i],
-                L::words_mut(&mut self.bits)[i],
-            ) = found;
+            let (values, target) = (self.of_lane(i), self.target);
+            let found = apart(
+                self.lane.simd(),
+                #[inline(always)]
+                || worst_entry(values, target),
+            );
+            self.worst.set(i, found);
         }
-        L::from_bits(self.bits)
+        self.worst.errors(self.lane, 0)
     }
 
     pub fn of_lane(&self, lane: usize) -> &[f64] {
@@ -189,32 +186,7 @@ impl<L: Gather> Table<L> for Tracked<'_, L> {
     #[inline(always)]
     fn set(&mut self, step: &Step<L>, value: L::Float) {
         self.copies.set::<L>(&step.place, value);
-        let bits = L::to_bits(L::abs(value - self.exact));
-        self.has_fallen = L::equal_word(step.pair, self.worst) & L::less_word(bits, self.bits);
-        let has_passed = L::less_word(self.bits, bits);
-        self.worst = L::select_word(has_passed, step.pair, self.worst);
-        self.bits = L::select_word(has_passed, bits, self.bits);
+        let errors = L::abs(value - self.exact);
+        self.has_fallen = self.worst.note(self.lane, 0, step.pair, errors);
     }
-}
-
-/// An entry with the largest error, and the bits of that error. No branch depends on the errors.
-fn scan(simd: impl Simd, values: &[f64], target: &[f64]) -> (u64, u64) {
-    apart(
-        simd,
-        #[inline(always)]
-        || {
-            let errors = values
-                .iter()
-                .zip(target)
-                .map(|(x, y)| (x - y).abs().to_bits() as i64);
-            let (mut top, mut found) = (0, 0);
-            for bits in errors.clone() {
-                top = top.max(bits);
-            }
-            for (index, bits) in errors.enumerate() {
-                found = found.max(if bits == top { index as i64 } else { 0 });
-            }
-            (found as u64, top as u64)
-        },
-    )
 }

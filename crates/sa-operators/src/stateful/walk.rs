@@ -180,8 +180,8 @@ pub(super) fn block<'a, L: Gather, T: Learners<L> + 'a>(
     begin: impl Fn(&mut Xoshiro<L::Word>) -> (L::Word, T),
 ) -> Box<dyn Block + 'a> {
     let mut registers = Vec::new();
-    for first in (0..spec.count as u64).step_by(L::WIDTH) {
-        let mut rng = Xoshiro::new(lane, spec.seed, spec.first_replicate.wrapping_add(first), 0);
+    for register in 0..spec.count.div_ceil(L::WIDTH) {
+        let mut rng = Xoshiro::new(lane, spec, register, 0);
         let ((pair, learners), zero) = (begin(&mut rng), lane.splat_word(0));
         let step = Step::of(lane, model, pair);
         registers.push(Register {
