@@ -8,7 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use sa_mdp::{
     Mdp, Objective,
     problems::{self, Inventory},
-    solve::{AverageSolution, solve_average},
+    solve::{AverageSolution, solve_average, solve_average_by_pairs},
 };
 use solve_support::{assert_within, largest, model};
 
@@ -299,5 +299,68 @@ fn the_bias_of_a_chain_that_mixes_averages_to_nothing() {
         for (found, exact) in found.values.iter().zip(bias) {
             assert!((found - exact).abs() < 1e-9, "{name}: {found} and {exact}");
         }
+    }
+}
+
+/// A model of 60 states whose pairs share twelve rows of 40 outcomes. Each row keeps to one half of the states, but for
+/// a chance of `crossing` to the other and one of `ending`.
+fn with_afterstates(seed: u64, crossing: f64, ending: f64) -> Mdp {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let mut shared = Vec::new();
+    for half in (0..12).map(|row| row % 2) {
+        // The last row differs from an earlier one only in its second and third outcomes.
+        let mut row: Vec<_> = (0..40)
+            .map(|place| (30 * half + place % 30, rng.random_range(1.0..2.0)))
+            .collect();
+        if shared.len() == 11 {
+            row.clone_from(&shared[9]);
+            (row[1].1, row[2].1) = (row[2].1, row[1].1);
+        } else {
+            let total: f64 = row.iter().map(|outcome| outcome.1).sum();
+            for outcome in &mut row {
+                outcome.1 *= (1.0 - crossing - ending) / total;
+            }
+            row.extend([(30 * (1 - half), crossing), (60, ending)]);
+            row.retain(|outcome| outcome.1 > 0.0);
+        }
+        shared.push(row);
+    }
+    let mut rows = Vec::new();
+    for (state, action) in (0..60).flat_map(|state| [(state, 0), (state, 1)]) {
+        let (row, reward) = (2 * rng.random_range(0..6) + state / 30, rng.random());
+        rows.extend(
+            shared[row]
+                .iter()
+                .map(|&(next, p)| (state, action, next, p, reward)),
+        );
+    }
+    model(rows)
+}
+
+#[test]
+fn pairs_that_share_their_outcomes_get_the_same_answer() {
+    let built_in = ["access-control:30", "access-control:40,0.02", "inventory"];
+    let built_in = built_in.map(|name| problems::by_name(name, None).unwrap().mdp);
+    // One class that mixes quickly or slowly, two classes, and an end.
+    let shapes = [(0.4, 0.0), (0.01, 0.0), (0.0, 0.0), (0.1, 0.01)];
+    let random = (0..3).flat_map(|seed| shapes.map(|it| with_afterstates(seed, it.0, it.1)));
+    for mdp in built_in.into_iter().chain(random) {
+        let (shared, apart) = (solved(&mdp), solve_average_by_pairs(&mdp).unwrap());
+        // Other roundings show that the rows were shared.
+        assert_ne!(shared, apart);
+        assert_within(
+            &shared.gain,
+            &apart.gain,
+            shared.gain_error + apart.gain_error,
+        );
+        let (shared, apart) = (shared.bias, apart.bias);
+        assert!(shared.error_bound < 1e-8, "{}", shared.error_bound);
+        assert_within(
+            &shared.q_values,
+            &apart.q_values,
+            shared.error_bound + apart.error_bound,
+        );
+        let (_, bias) = by_squaring(&mdp, &shared.policy);
+        assert_within(&bias.to_vec(), &shared.values, 1e-8);
     }
 }

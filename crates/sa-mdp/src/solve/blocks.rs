@@ -93,6 +93,27 @@ pub(super) fn fold_row<T>(
     }
 }
 
+/// The sums of `N` terms for each outcome of a long row. Four interleaved sums are quicker than one, and round no more.
+#[inline(always)]
+pub(super) fn sum_long_row<const N: usize>(
+    (next, probability): Row,
+    terms: impl Fn(usize, f64) -> [f64; N],
+) -> [f64; N] {
+    let plus = |a: [f64; N], b: [f64; N]| std::array::from_fn(|index| a[index] + b[index]);
+    let (next, next_rest) = next.as_chunks::<4>();
+    let (probability, probability_rest) = probability.as_chunks::<4>();
+    let mut lanes = [[0.0; N]; 4];
+    for (next, p) in next.iter().zip(probability) {
+        for lane in 0..4 {
+            lanes[lane] = plus(lanes[lane], terms(next[lane] as usize, p[lane]));
+        }
+    }
+    let sums = lanes.into_iter().fold([0.0; N], plus);
+    fold_row((next_rest, probability_rest), sums, |sums, next, p| {
+        plus(sums, terms(next, p))
+    })
+}
+
 /// Adds `factor` times `vector` to `target`.
 pub(super) fn add(target: &mut [f64], factor: f64, vector: &[f64]) {
     for (target, entry) in target.iter_mut().zip(vector) {

@@ -2,7 +2,10 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::blocks::{Row, fold_row, larger, map_blocks, pair_blocks};
+use super::{
+    afterstates::Afterstates,
+    blocks::{Row, fold_row, larger, map_blocks, pair_blocks},
+};
 pub(super) use crate::graph::NONE;
 use crate::{Criterion, Mdp, graph::Predecessors, memory::zeros};
 
@@ -22,6 +25,17 @@ pub(super) struct Decisions<'a> {
     /// The furthest that a computed sum of probabilities lies from 1.
     sum_defect: f64,
     pub criterion: Criterion,
+    /// If they are given, passes over the model and its chains read each distinct row once.
+    pub afterstates: Option<&'a Afterstates>,
+}
+
+/// The mean of `V(s') − here` over a row.
+#[derive(Clone, Copy)]
+pub(super) struct Rise {
+    pub mean: f64,
+    /// The same sum of the magnitudes of its terms.
+    pub spread: f64,
+    pub terms: usize,
 }
 
 /// `r + γ Σ p V(s') − V(s)` for one pair.
@@ -72,6 +86,7 @@ impl<'a> Decisions<'a> {
             reward_size,
             sum_defect: defects.into_iter().fold(0.0, larger),
             criterion,
+            afterstates: None,
         }
     }
 
@@ -148,6 +163,7 @@ impl<'a> Decisions<'a> {
             probability: probability.into(),
             reward: pick(&self.reward),
             reward_size: pick(&self.reward_size),
+            afterstates: None,
             ..*self
         }
     }
@@ -227,11 +243,15 @@ impl<'a> Decisions<'a> {
     /// and probabilities that miss 1 by a rounding neither leak nor create value.
     #[inline(always)]
     pub fn advantage(&self, pair: usize, here: f64, values: &[f64]) -> Advantage {
-        let row = self.row(pair);
-        let (rise, spread) = differences(row, here, values);
+        self.advantage_of(pair, here, self.rise(pair, here, values))
+    }
+
+    /// The same from the pair's rise.
+    #[inline(always)]
+    pub fn advantage_of(&self, pair: usize, here: f64, rise: Rise) -> Advantage {
         let discount = self.criterion.discount();
         let decay = (1.0 - discount) * here;
-        let size = self.reward_size[pair] + spread + decay.abs();
+        let size = self.reward_size[pair] + rise.spread + decay.abs();
         // A discount below 1 may itself be a rounded decimal.
         let discount_slack = if self.is_discounted() {
             f64::EPSILON / 2.0
@@ -239,8 +259,8 @@ impl<'a> Decisions<'a> {
             0.0
         };
         Advantage {
-            value: self.reward[pair] + discount * rise - decay,
-            slack: self.relative_slack(row.0.len()) * size
+            value: self.reward[pair] + discount * rise.mean - decay,
+            slack: self.relative_slack(rise.terms) * size
                 + (discount_slack * here.abs() + f64::MIN_POSITIVE),
         }
     }
@@ -248,11 +268,29 @@ impl<'a> Decisions<'a> {
     /// `Σ p V(s') − here`: the advantage without the reward or the discount.
     #[inline(always)]
     pub fn drift(&self, pair: usize, here: f64, values: &[f64]) -> Advantage {
-        let row = self.row(pair);
-        let (rise, spread) = differences(row, here, values);
+        self.drift_of(self.rise(pair, here, values))
+    }
+
+    /// The same from the pair's rise.
+    #[inline(always)]
+    pub fn drift_of(&self, rise: Rise) -> Advantage {
         Advantage {
-            value: rise,
-            slack: self.relative_slack(row.0.len()) * spread + f64::MIN_POSITIVE,
+            value: rise.mean,
+            slack: self.relative_slack(rise.terms) * rise.spread + f64::MIN_POSITIVE,
+        }
+    }
+
+    #[inline(always)]
+    pub fn rise(&self, pair: usize, here: f64, values: &[f64]) -> Rise {
+        let row = self.row(pair);
+        let (mean, spread) = fold_row(row, (0.0, 0.0), |(mean, spread), next, probability| {
+            let term = probability * (values[next] - here);
+            (mean + term, spread + term.abs())
+        });
+        Rise {
+            mean,
+            spread,
+            terms: row.0.len(),
         }
     }
 
@@ -304,13 +342,4 @@ impl<'a> Decisions<'a> {
     pub fn relative_slack(&self, outcomes: usize) -> f64 {
         f64::from(outcomes as u32) * f64::EPSILON + (8.0 * f64::EPSILON + 2.0 * self.sum_defect)
     }
-}
-
-/// The mean of `V(s') − here` over a row, and the mean of its magnitude.
-#[inline(always)]
-fn differences(row: Row, here: f64, values: &[f64]) -> (f64, f64) {
-    fold_row(row, (0.0, 0.0), |(rise, spread), next, probability| {
-        let term = probability * (values[next] - here);
-        (rise + term, spread + term.abs())
-    })
 }

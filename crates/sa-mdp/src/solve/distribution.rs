@@ -5,7 +5,7 @@ use super::{
     blocks::max_norm,
     decisions::{Decisions, NONE},
     end_components::EndComponents,
-    linear::factored_visits,
+    linear::Evaluator,
 };
 use crate::{Criterion, Mdp};
 
@@ -144,7 +144,9 @@ fn visits(
         .states()
         .map(|s| pair(s).map_or(NONE, |pair| pair as u32))
         .collect();
-    let (visits, stalled_at) = factored_visits(model, model.criterion, &policy, start, 0.0);
+    let (visits, stalled_at) = Evaluator::new(model)
+        .factoring(model.criterion)
+        .visits(&policy, start, 0.0);
     match stalled_at {
         Some(residual) => Err(SolveError::IllConditioned {
             relative_error: residual / max_norm(start),

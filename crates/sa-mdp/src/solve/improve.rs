@@ -3,6 +3,7 @@
 use std::hint::select_unpredictable;
 
 use super::{
+    afterstates::Lookahead,
     blocks::{BLOCK, larger, map_blocks, pair_blocks},
     decisions::{Advantage, Decisions},
 };
@@ -50,16 +51,13 @@ pub(super) fn improve(
     } else {
         improve_block::<false>
     };
+    let ahead = Lookahead::new(model, values);
     let blocks = policy
         .chunks_mut(BLOCK)
         .zip(pair_blocks(&model.first_pair, advantages));
-    let found = map_blocks(
-        model.outcome_count(),
-        blocks,
-        |first, (policy, advantages)| {
-            improve_block(model, values, threshold, first, policy, advantages)
-        },
-    );
+    let found = map_blocks(ahead.work(), blocks, |first, (policy, advantages)| {
+        improve_block(model, &ahead, threshold, first, policy, advantages)
+    });
     found
         .into_iter()
         .fold(Residuals::default(), Residuals::merge)
@@ -69,7 +67,7 @@ pub(super) fn improve(
 #[inline(never)]
 fn improve_block<const ALL_ZERO: bool>(
     model: &Decisions,
-    values: &[f64],
+    ahead: &Lookahead,
     threshold: f64,
     first: usize,
     policy: &mut [u32],
@@ -79,7 +77,7 @@ fn improve_block<const ALL_ZERO: bool>(
     let mut found = Residuals::default();
     let mut slacks = Vec::new();
     for (state, choice) in (first..).zip(policy) {
-        let (pairs, here) = (model.pairs(state), values[state]);
+        let pairs = model.pairs(state);
         if pairs.is_empty() {
             continue;
         }
@@ -97,7 +95,7 @@ fn improve_block<const ALL_ZERO: bool>(
                     slack: model.reward_slack(pair),
                 }
             } else {
-                model.advantage(pair, here, values)
+                ahead.advantage(state, pair)
             };
             (*value, *slack) = (advantage.value, advantage.slack);
             found.above = larger(found.above, advantage.value + advantage.slack);

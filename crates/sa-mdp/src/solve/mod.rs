@@ -3,6 +3,7 @@
 //!
 //! Every result has the same bits on any number of threads and any instruction set.
 
+mod afterstates;
 mod average;
 mod blocks;
 mod bound;
@@ -24,7 +25,9 @@ mod steer;
 mod total;
 mod watch;
 
-pub use average::{AverageSolution, PoissonEquation, solve_average, solve_average_with};
+pub use average::{
+    AverageSolution, PoissonEquation, solve_average, solve_average_by_pairs, solve_average_with,
+};
 pub use distribution::visiting_distribution;
 pub use error::{SolveError, StateList};
 pub use horizon::{HorizonSolution, solve_horizon};
@@ -35,6 +38,7 @@ pub use watch::SolveProgress;
 use std::ops::ControlFlow;
 
 use crate::{Criterion, Mdp};
+use afterstates::Afterstates;
 use decisions::{Decisions, NONE};
 use end_components::EndComponents;
 use watch::{Watch, carry_on};
@@ -118,7 +122,7 @@ pub fn solve_with(
         });
     }
     if criterion == Criterion::Average {
-        return Ok(average::optimise(mdp, watch)?.bias);
+        return Ok(average::optimise(mdp, Afterstates::find, watch)?.bias);
     }
     let model = Decisions::new(mdp, criterion);
     let optimum = if model.is_discounted() {

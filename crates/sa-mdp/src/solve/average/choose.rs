@@ -2,6 +2,7 @@
 
 use super::evaluation::Evaluation;
 use crate::solve::{
+    afterstates::Lookahead,
     blocks::{BLOCK, fold_row, larger, map_blocks, max_norm, pair_blocks},
     decisions::{Advantage, NONE},
 };
@@ -39,6 +40,7 @@ impl Choice {
 
 struct Chooser<'a> {
     evaluation: &'a Evaluation<'a>,
+    ahead: Lookahead<'a>,
     caution: f64,
     /// Gains that differ by no more than this are taken as equal. `None` if that is all of them.
     gain_noise: Option<f64>,
@@ -64,13 +66,14 @@ pub(super) fn improve(
     });
     let chooser = Chooser {
         evaluation,
+        ahead: Lookahead::new(model, &evaluation.bias),
         caution,
         gain_noise: (high - low > noise).then_some(noise),
     };
     let blocks = policy
         .chunks_mut(BLOCK)
         .zip(pair_blocks(&model.first_pair, advantages));
-    let found = map_blocks(model.outcome_count(), blocks, |first, (policy, table)| {
+    let found = map_blocks(chooser.ahead.work(), blocks, |first, (policy, table)| {
         let offset = model.pairs(first).start;
         let mut found = Choice::NOTHING;
         for (state, pair) in (first..).zip(policy).filter(|(_, pair)| **pair != NONE) {
@@ -95,7 +98,7 @@ impl Chooser<'_> {
         let mut best = (0.0, f64::NEG_INFINITY);
         let mut best_pair = current;
         for (pair, entry) in model.pairs(state).zip(advantages) {
-            let advantage = model.advantage(pair, bias[state], bias);
+            let advantage = self.ahead.advantage(state, pair);
             found.above = larger(found.above, advantage.value + advantage.slack);
             found.slack = larger(found.slack, advantage.slack);
             let rise = match self.gain_noise {

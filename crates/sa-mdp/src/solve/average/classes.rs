@@ -1,10 +1,10 @@
 //! The recurrent classes of a policy, and what each state can reach.
 
-use crate::graph::{reachable, strong_components};
+use crate::graph::strong_components;
 use crate::solve::{
+    afterstates::Lookahead,
     blocks::{BLOCK, larger, map_blocks},
     decisions::{Advantage, Decisions, NONE},
-    linear::Matrix,
 };
 
 /// The strongly connected components of a graph, for questions about all that a node leads to.
@@ -66,19 +66,21 @@ pub(super) fn moves<'a>(
     next.iter().map(|&next| next as usize)
 }
 
-/// `term(state, pair)` for the pair of each state. It is 0 where there is none, and at the end.
+/// `term(state, pair, values)` for the pair of each state. It is 0 where there is none, and at the end.
 pub(super) fn by_state(
     model: &Decisions,
     policy: &[u32],
-    term: impl Fn(usize, usize) -> Advantage + Sync,
+    values: &[f64],
+    term: impl Fn(usize, usize, &Lookahead) -> Advantage + Sync,
 ) -> Vec<Advantage> {
+    let ahead = Lookahead::new(model, values);
     let mut terms = vec![Advantage::default(); model.end() + 1];
-    let work = model.outcome_count() / (model.pair_count() / model.end().max(1)).max(1);
+    let work = ahead.work() / (model.pair_count() / model.end().max(1)).max(1);
     let blocks = terms.chunks_mut(BLOCK).zip(policy.chunks(BLOCK));
     map_blocks(work, blocks, |first, (terms, policy)| {
         for (state, (entry, &pair)) in (first..).zip(terms.iter_mut().zip(policy)) {
             if pair != NONE {
-                *entry = term(state, pair as usize);
+                *entry = term(state, pair as usize, &ahead);
             }
         }
     });
@@ -128,10 +130,9 @@ impl Classes {
         }
     }
 
-    /// The one class of a chain in which every state leads to `anchor`: all that it leads to in turn.
-    pub fn around(model: &Decisions, chain: &Matrix, anchor: usize) -> Self {
-        let successors = |state| chain.row(state).0.iter().map(|&next| next as usize);
-        let reached = reachable(model.end() + 1, [anchor], successors).into_iter();
+    /// The one class of a chain in which every state leads to `anchor`: the states `reached` from there.
+    pub fn around(anchor: usize, reached: Vec<bool>) -> Self {
+        let reached = reached.into_iter();
         Self {
             of_state: reached.map(|is_in| if is_in { 0 } else { NONE }).collect(),
             members: vec![anchor],

@@ -2,6 +2,7 @@
 
 use super::poisson::Poisson;
 use crate::solve::{
+    afterstates::Lookahead,
     blocks::max_norm,
     decisions::{Advantage, Decisions},
 };
@@ -28,8 +29,8 @@ impl<'a> PoissonEquation<'a> {
     pub fn solver(&self) -> impl FnMut(&[f64]) -> Vec<f64> + '_ {
         let mut poisson = Poisson::new(&self.model, &self.policy);
         move |rewards| {
-            let term = |state: usize, pair, u: &[f64]| {
-                let drift = self.model.drift(pair, u[state], u);
+            let term = |state: usize, pair, u: &Lookahead| {
+                let drift = u.drift(state, pair);
                 let value = rewards.get(state).unwrap_or(&0.0) + drift.value;
                 Advantage { value, ..drift }
             };

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::memory::zeros;
 use crate::solve::{
+    afterstates::Lookahead,
     blocks::{add, larger, max_norm},
     bound::ROUND_UP,
     decisions::{Advantage, Decisions, NONE},
@@ -57,15 +58,14 @@ impl<'a> Evaluation<'a> {
             bias.fill(0.0);
         }
         let start = max_norm(&bias);
-        let advantage = |state: usize, pair, bias: &[f64]| model.advantage(pair, bias[state], bias);
         let (mut gain, moved) =
             poisson.solve(advantage, &mut bias, |bias| f64::EPSILON * max_norm(bias));
 
         let mut off_centre = start + moved;
         let is_centred = off_centre <= CENTRING * max_norm(&bias);
         if !is_centred {
-            off_centre = centre(model, &mut poisson, &mut bias)?;
-            (gain, _) = poisson.measure(|state, pair| advantage(state, pair, &bias));
+            off_centre = centre(&mut poisson, &mut bias)?;
+            (gain, _) = poisson.measure(advantage, &bias);
         }
         (gain.miss + gain.slack).is_finite().then_some(Self {
             model,
@@ -80,7 +80,7 @@ impl<'a> Evaluation<'a> {
     /// What any vector proves of the gain of `policy`, when it stands in for the bias.
     pub fn unsolved(model: &'a Decisions, policy: &'a [u32], bias: Vec<f64>) -> Self {
         let mut poisson = Poisson::new(model, policy);
-        let (gain, _) = poisson.measure(|state, pair| model.advantage(pair, bias[state], &bias));
+        let (gain, _) = poisson.measure(advantage, &bias);
         Self {
             model,
             policy,
@@ -124,8 +124,8 @@ impl<'a> Evaluation<'a> {
             return 0.0;
         }
         let gain = &self.gain.by_state;
-        let drift = |state: usize, pair| self.model.drift(pair, gain[state], gain);
-        let drifts = by_state(self.model, self.policy, drift).into_iter();
+        let drift = |state, pair, gain: &Lookahead| gain.drift(state, pair);
+        let drifts = by_state(self.model, self.policy, gain, drift).into_iter();
         let largest = drifts.fold(0.0, |most, drift| {
             larger(most, drift.value.abs() + drift.slack)
         });
@@ -133,11 +133,16 @@ impl<'a> Evaluation<'a> {
     }
 }
 
+#[inline(always)]
+fn advantage(state: usize, pair: usize, bias: &Lookahead) -> Advantage {
+    bias.advantage(state, pair)
+}
+
 /// Takes its long-run average out of `bias`, and returns the most that can be left, unless that overflows.
-fn centre(model: &Decisions, poisson: &mut Poisson, bias: &mut [f64]) -> Option<f64> {
+fn centre(poisson: &mut Poisson, bias: &mut [f64]) -> Option<f64> {
     let size = max_norm(bias);
-    let as_reward = |state: usize, pair, u: &[f64]| {
-        let drift = model.drift(pair, u[state], u);
+    let as_reward = |state: usize, pair, u: &Lookahead| {
+        let drift = u.drift(state, pair);
         let value = bias[state] + drift.value;
         let slack = drift.slack + f64::EPSILON * value.abs();
         Advantage { value, slack }

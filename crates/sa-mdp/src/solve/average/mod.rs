@@ -20,6 +20,7 @@ use std::{
 
 use super::{
     Solution, SolveError, SolveProgress,
+    afterstates::{Afterstates, Lookahead},
     blocks::{larger, max_norm},
     bound::ROUND_UP,
     decisions::{Decisions, NONE},
@@ -92,7 +93,18 @@ pub fn solve_average_with(
     mdp: &Mdp,
     mut progress: impl FnMut(SolveProgress) -> ControlFlow<()>,
 ) -> Result<AverageSolution, SolveError> {
-    optimise(mdp, &mut Watch::new(&mut progress))
+    optimise(mdp, Afterstates::find, &mut Watch::new(&mut progress))
+}
+
+/// As [`solve_average`], but it reads the outcomes of every pair, even where many pairs share them.
+///
+/// That is slower and rounds in another way. It is for the fixed points of runs, as a stored run is known by their bits.
+///
+/// # Errors
+///
+/// As [`solve_average`].
+pub fn solve_average_by_pairs(mdp: &Mdp) -> Result<AverageSolution, SolveError> {
+    optimise(mdp, |_| None, &mut Watch::new(&mut carry_on))
 }
 
 /// A model, as each stage needs it.
@@ -103,8 +115,14 @@ struct Setting<'a> {
     may_end: bool,
 }
 
-pub(super) fn optimise(mdp: &Mdp, watch: &mut Watch) -> Result<AverageSolution, SolveError> {
+pub(super) fn optimise(
+    mdp: &Mdp,
+    find_afterstates: fn(&Decisions) -> Option<Afterstates>,
+    watch: &mut Watch,
+) -> Result<AverageSolution, SolveError> {
     let mut model = Decisions::new(mdp, Criterion::Discounted(WARM_DISCOUNT));
+    let afterstates = find_afterstates(&model);
+    model.afterstates = afterstates.as_ref();
     let mut warm = PolicyIteration::new(&model);
     if warm.has_choices() {
         warm.run(WARM_TARGET, watch)?;
@@ -195,12 +213,13 @@ impl Setting<'_> {
         let q_error = |slack: f64| (errors.bias + errors.gain + sums + 2.0 * slack) * ROUND_UP;
         let error_bound = larger(q_error(choice.slack), gain_error);
         // A huge penalty on one action must not hide the digits of the others.
-        let own_errors = (error_bound > 10.0 * q_error(0.0)).then(|| OwnErrors {
-            by_state: vec![errors.bias; model.end()],
-            by_pair: model
-                .all_pairs()
-                .map(|(state, pair)| q_error(model.advantage(pair, bias[state], bias).slack))
-                .collect(),
+        let own_errors = (error_bound > 10.0 * q_error(0.0)).then(|| {
+            let ahead = Lookahead::new(model, bias);
+            let own_error = |(state, pair)| q_error(ahead.advantage(state, pair).slack);
+            OwnErrors {
+                by_state: vec![errors.bias; model.end()],
+                by_pair: model.all_pairs().map(own_error).collect(),
+            }
         });
         let by_state = |vector: &[f64]| vector[..model.end()].iter().copied().map(signed).collect();
         let chosen = |&pair: &u32| (pair != NONE).then_some(pair as usize);

@@ -8,10 +8,11 @@ use super::{
     times,
 };
 use crate::solve::{
+    afterstates::Lookahead,
     blocks::{add, larger, max_norm},
     decisions::{Advantage, Decisions, NONE},
     distribution::SCOUTING_DISCOUNT,
-    linear::{Evaluator, factored_visits},
+    linear::Evaluator,
 };
 use crate::{Criterion, memory::zeros};
 
@@ -67,11 +68,12 @@ impl<'a> Poisson<'a> {
     pub fn new(model: &'a Decisions, policy: &'a [u32]) -> Self {
         let mut evaluator = Evaluator::new(model);
         // A time to one state also proves that there is one class, which spares the search for components.
-        let may_mix = evaluator.follow(policy).is_wide() || model.end() <= FEW_STATES;
+        let chain = evaluator.follow(policy);
+        let may_mix = chain.is_wide() || chain.states <= FEW_STATES;
         let swept = may_mix.then(|| times::by_sweeps(model, policy, &mut evaluator));
         let (classes, swept_time) = match swept {
             Some(Some((anchor, time))) => (
-                Classes::around(model, evaluator.follow(policy), anchor),
+                Classes::around(anchor, evaluator.reached(policy, anchor)),
                 SweptTime::AtMost(time),
             ),
             Some(None) => (Classes::new(model, policy), SweptTime::TooSlow),
@@ -103,14 +105,14 @@ impl<'a> Poisson<'a> {
     /// With the averages comes the most by which the long-run average of `u` has moved. It may be infinite.
     pub fn solve(
         &mut self,
-        term: impl Fn(usize, usize, &[f64]) -> Advantage + Sync,
+        term: impl Fn(usize, usize, &Lookahead) -> Advantage + Sync,
         u: &mut [f64],
         accuracy: impl Fn(&[f64]) -> f64,
     ) -> (Averages, f64) {
         let mut before = f64::INFINITY;
         let mut moved = 0.0;
         loop {
-            let (averages, residuals) = self.measure(|state, pair| term(state, pair, u));
+            let (averages, residuals) = self.measure(&term, u);
             // The rounding of a long series alone leaves more than a quarter of the slack.
             let share = if self.mixes_quickly() { 0.5 } else { 0.25 };
             let goal = accuracy(u).max(share * averages.slack);
@@ -126,9 +128,10 @@ impl<'a> Poisson<'a> {
     /// The averages that the terms `b + Pu − u` prove, and by state how far each term is above them.
     pub fn measure(
         &mut self,
-        term: impl Fn(usize, usize) -> Advantage + Sync,
+        term: impl Fn(usize, usize, &Lookahead) -> Advantage + Sync,
+        u: &[f64],
     ) -> (Averages, Vec<f64>) {
-        let terms = by_state(self.model, self.policy, term);
+        let terms = by_state(self.model, self.policy, u, term);
         let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); self.classes.members.len()];
         for (state, term) in terms.iter().enumerate() {
             if let Some(class) = self.classes.of(state) {
@@ -316,7 +319,9 @@ impl<'a> Poisson<'a> {
         let policy: Vec<_> = self.policy.iter().zip(&start).map(within).collect();
         let scouting = Criterion::Discounted(SCOUTING_DISCOUNT);
         // A rough answer will do, and so will one that stalled.
-        let (visits, _) = factored_visits(self.model, scouting, &policy, &start, 0.01);
+        let (visits, _) = Evaluator::new(self.model)
+            .factoring(scouting)
+            .visits(&policy, &start, 0.01);
         self.classes.heaviest(&visits)
     }
 }

@@ -1,6 +1,6 @@
 //! The two linear systems of a Markov chain, solved only as closely as is asked.
 
-use super::{Matrix, Shape, Side, Solver, sweep::Term};
+use super::{Matrix, Shape, Side, Solver, matrix::Change, sweep::Term};
 use crate::{Criterion, memory::zeros};
 
 /// Solves `(I − γP)x = b` and its transpose, keeping its factors from one call to the next.
@@ -54,6 +54,13 @@ impl Chain {
         }
     }
 
+    /// Takes another matrix, and keeps what it has learnt of the methods that suit.
+    pub(super) fn replace(&mut self, matrix: Matrix) {
+        let old = std::mem::replace(self, Self::of(matrix));
+        (self.solver, self.slow_streak) = (old.solver, old.slow_streak);
+        self.solver.forget(Change::Successors);
+    }
+
     /// The expected discounted total of `rewards` from each state, and then 0 for the end.
     ///
     /// It aims for a residual of `accuracy`. At 0, that is all that the arithmetic can give. Missing entries
@@ -66,16 +73,21 @@ impl Chain {
     /// The expected discounted visits to each state from the weights `start`, and then 0 for the end. The rest
     /// is as for [`values`](Self::values).
     pub fn visits(&mut self, start: &[f64], accuracy: f64) -> Vec<f64> {
+        self.solve_visits(start, accuracy).0
+    }
+
+    /// The same, with the residual if the solver stalled.
+    pub(super) fn solve_visits(&mut self, start: &[f64], accuracy: f64) -> (Vec<f64>, Option<f64>) {
         load(&mut self.residual, start);
         let mut visits = zeros(self.residual.len());
-        self.solver.solve(
+        let stalled_at = self.solver.solve(
             &self.matrix,
             Side::Visits,
             &self.residual,
             &mut visits,
             accuracy,
         );
-        visits
+        (visits, stalled_at)
     }
 
     /// Sets the solution to the values of the rewards that `load` writes.

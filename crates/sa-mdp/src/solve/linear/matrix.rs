@@ -34,9 +34,10 @@ pub(super) enum Shape {
 }
 
 /// A Markov chain with a discount. As in a [`Decisions`], vectors have a last entry, 0, for the end.
+#[derive(Clone)]
 pub(in crate::solve) struct Matrix {
     pub(super) blocks: Vec<Rows>,
-    pub(super) states: usize,
+    pub states: usize,
     pub(super) outcomes: usize,
     pub(super) criterion: Criterion,
 }

@@ -20,6 +20,16 @@ pub(super) struct Term {
     size: f64,
 }
 
+impl Term {
+    /// A term from which nothing is taken out.
+    pub(super) fn whole(entries: &[f64]) -> Self {
+        Self {
+            centre: 0.0,
+            size: max_norm(entries),
+        }
+    }
+}
+
 /// The long-run average of the sum of a series for the average, and a bound on the error in that.
 ///
 /// `terms` ends with the first that was not added. `rounding` bounds that of a product with a row, as a share

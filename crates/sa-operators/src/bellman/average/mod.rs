@@ -16,7 +16,7 @@ use sa_core::{
 use super::{exact::Exact, synchronous::constants};
 use crate::{
     Mdp, OperatorError,
-    solve::{AverageSolution, StateList, solve_average},
+    solve::{AverageSolution, StateList, solve_average_by_pairs},
 };
 
 /// Below this rate of forgetting, rounding hides the fixed point, and no bound is claimed.
@@ -67,7 +67,7 @@ fn solved(mdp: &Mdp) -> Result<AverageSolution, OperatorError> {
     if states.count > 0 {
         return Err(OperatorError::EndsUnderAverage { states });
     }
-    let solution = solve_average(mdp)?;
+    let solution = solve_average_by_pairs(mdp)?;
     let differs = |&state: &usize| {
         (solution.gain[state] - solution.gain[first]).abs() > 2.0 * solution.gain_error
     };
