@@ -137,52 +137,57 @@ impl Episodes {
     pub fn add(&mut self, lane: u64, step: &Step, propensity: f64) {
         self.steps += 1;
         match step.origin {
-            Origin::After(_) => {}
-            Origin::Unknown => return self.cut_off(lane),
-            Origin::Start => self.begin(lane, step.state),
-        }
-        let Some(episode) = self.running.get_mut(&lane) else {
-            return;
-        };
-        let taken = episode.progress.steps;
-        self.scoring
-            .advance(&mut episode.progress, step.reward, step.next);
-        if let Some(target) = &self.target {
-            let key = (
-                if target.depends_on_step { taken } else { 0 },
-                step.state,
-                step.action,
-            );
-            let chance = target.probabilities.get(&key).unwrap_or(&0.0);
-            episode.weigh(chance / propensity, &self.scoring);
-        }
-        if episode.progress.weight == 0.0 || episode.progress.is_cut_off {
-            self.cut_off(lane);
+            Origin::After(_) => {
+                if let Some(episode) = self.running.get_mut(&lane)
+                    && !episode.take(step, propensity, &self.scoring, self.target.as_ref())
+                {
+                    self.cut_off(lane);
+                }
+            }
+            Origin::Unknown => self.cut_off(lane),
+            Origin::Start => {
+                // An episode of one step, as a bandit's, is never stored.
+                let mut episode = self.next_episode(lane, step.state);
+                if episode.take(step, propensity, &self.scoring, self.target.as_ref()) {
+                    self.running.insert(lane, episode);
+                } else {
+                    self.count_return(&episode);
+                }
+            }
         }
     }
 
     /// Begins a lane's next episode in a `state`. A step that [starts](Origin::Start) one does that itself, so this is for
     /// a start that was drawn and never played.
     pub fn begin(&mut self, lane: u64, state: u32) {
+        let episode = self.next_episode(lane, state);
+        self.running.insert(lane, episode);
+    }
+
+    #[inline]
+    fn next_episode(&mut self, lane: u64, state: u32) -> Running {
         self.cut_off(lane);
         let sample = usize::from(self.starts_vary);
         self.starts_vary |= *self.first_state.get_or_insert(state) != state;
-        let episode = Running {
-            place: (sample == 1, self.begun[sample]),
+        self.begun[sample] += 1;
+        Running {
+            place: (sample == 1, self.begun[sample] - 1),
             progress: Progress::START,
             ratio: 1.0,
             sure: [0.0; 2],
             weighted: [0.0; 2],
-        };
-        self.running.insert(lane, episode);
-        self.begun[sample] += 1;
+        }
     }
 
     /// Says that no more steps of a lane's episode will come.
     pub fn cut_off(&mut self, lane: u64) {
-        let Some(episode) = self.running.remove(&lane) else {
-            return;
-        };
+        if let Some(episode) = self.running.remove(&lane) {
+            self.count_return(&episode);
+        }
+    }
+
+    #[inline]
+    fn count_return(&mut self, episode: &Running) {
         let (sample, number) = (usize::from(episode.place.0), episode.place.1);
         match self.scoring.possible(&episode.progress) {
             Ok(_) if self.target.is_some() => {
@@ -350,6 +355,25 @@ impl Episodes {
 }
 
 impl Running {
+    /// Takes in a step, and says whether a later one can still count.
+    #[inline]
+    fn take(
+        &mut self,
+        step: &Step,
+        propensity: f64,
+        scoring: &Scoring,
+        target: Option<&Target>,
+    ) -> bool {
+        let taken = self.progress.steps;
+        scoring.advance(&mut self.progress, step.reward, step.next);
+        if let Some(target) = target {
+            let time = if target.depends_on_step { taken } else { 0 };
+            let chance = target.probabilities.get(&(time, step.state, step.action));
+            self.weigh(chance.unwrap_or(&0.0) / propensity, scoring);
+        }
+        self.progress.weight != 0.0 && !self.progress.is_cut_off
+    }
+
     /// Claim E8. Takes in the latest step, whose action the target takes `ratio` times as often as the behaviour.
     fn weigh(&mut self, ratio: f64, scoring: &Scoring) {
         self.ratio = (self.ratio * ratio).min(LARGEST_RATIO);
