@@ -113,12 +113,13 @@ def _play_in_turn(env: Any, acts: Sequence[Act], run: _native.Evaluation, seed: 
     count = run.step
     while turn := run.ask():
         number, is_baseline = turn
-        act, step = acts[is_baseline], guards[is_baseline].step
+        act, guard = acts[is_baseline], guards[is_baseline]
         is_seeded = len(acts) == 2 or number == 0
-        observation, _ = guards[is_baseline].reset(seed=(seed + number * _SEED_STRIDE) % _SEEDS if is_seeded else None)
+        observation, _ = guard.reset(seed=(seed + number * _SEED_STRIDE) % _SEEDS if is_seeded else None)
         steps = 0
         while True:
-            observation, reward, terminated, truncated, _ = step(act(observation, steps))
+            action = act(observation, steps)
+            observation, reward, terminated, truncated, _ = env.step(action) if guard.is_idle else guard.step(action)
             if not count(reward, terminated or truncated):
                 break
             steps += 1
