@@ -1,63 +1,145 @@
-"""The episodes that `evaluate` takes to reach ε, against PyDSMC's sound methods, and its time against a bare loop."""
+"""Time `evaluate` and `compare` beside PyDSMC's sound methods, and print one JSON list. Times are CPU seconds.
 
+PyDSMC has no comparison. It bounds each policy to half of the difference's error, at half of δ.
+"""
+
+import json
 import logging
 import time
+import warnings
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from pydsmc.property import select_statistical_method
+import pydsmc
+from package import Recording, least
 
 import contractive as sa
 
-LAKE_POLICY = np.maximum(sa.solve(gym.make("FrozenLake-v1"), discount=0.99).policy, 0).tolist()
-CASES: list[tuple[str, Callable[[Any], int], tuple[int, int], float | str]] = [
-    ("CartPole-v1", lambda x: int(x[2] > 0), (0, 500), 10),
-    ("CartPole-v1", lambda x: int(x[2] > 0), (0, 500), "1%"),
-    ("CartPole-v1", lambda x: int(x[2] + x[3] > 0), (0, 500), 10),
-    ("Blackjack-v1", lambda x: int(x[0] < 17), (-1, 1), 0.05),
-    ("FrozenLake-v1", LAKE_POLICY.__getitem__, (0, 1), "5%"),
-    ("FrozenLake-v1", LAKE_POLICY.__getitem__, (0, 1), 0.015),
+DELTA = 0.05
+#: PyDSMC plays on vectors of these sizes, for at most so many seconds on each, and keeps its best time.
+LANES, LIMIT = (1, 25), 1.5
+
+#: It takes one observation, or a batch with a row for each part of them.
+Policy = Callable[[Any], Any]
+LAKE_POLICY = np.maximum(sa.solve(gym.make("FrozenLake-v1"), discount=0.99).policy, 0)
+
+
+class Case(NamedTuple):
+    env: str
+    #: With two, it is a comparison.
+    policies: list[Policy]
+    bounds: tuple[int, int]
+    epsilon: float | str
+
+
+def tilted(lead: float) -> Policy:
+    """Pushes the cart towards where the pole will be after so many seconds."""
+    return lambda x: np.int64(x[2] + lead * x[3] > 0)
+
+
+def sticking(least_sum: int) -> Policy:
+    return lambda x: (x[0] < least_sum) * 1
+
+
+CASES = [
+    Case("CartPole-v1", [tilted(0)], (0, 500), 10),
+    Case("CartPole-v1", [tilted(0)], (0, 500), "1%"),
+    Case("CartPole-v1", [tilted(1)], (0, 500), 10),
+    Case("Blackjack-v1", [sticking(17)], (-1, 1), 0.05),
+    Case("FrozenLake-v1", [LAKE_POLICY.__getitem__], (0, 1), "5%"),
+    Case("FrozenLake-v1", [LAKE_POLICY.__getitem__], (0, 1), 0.015),
+    Case("CartPole-v1", [tilted(0.01), tilted(0)], (0, 500), 2),
+    Case("Blackjack-v1", [sticking(17), sticking(15)], (-1, 1), 0.01),
 ]
 
 
-def play(env: Any, policy: Callable[[Any], int], steps: int) -> list[float]:
-    """The returns of the episodes that a bare loop finishes in so many steps."""
-    returns, total = [], 0.0
-    observation, _ = env.reset(seed=1)
-    for _ in range(steps):
-        observation, reward, terminated, truncated, _ = env.step(policy(observation))
-        total += reward
-        if terminated or truncated:
-            returns.append(total)
-            total, (observation, _) = 0.0, env.reset()
-    return returns
+def ours(case: Case, env: Any) -> tuple[Any, Any]:
+    """The answer, and its interval."""
+    known: dict[str, Any] = {"return_range": case.bounds, "epsilon": case.epsilon, "delta": DELTA}
+    if len(case.policies) == 1:
+        evaluation = sa.evaluate(env, case.policies[0], **known)
+        return evaluation, evaluation.start
+    comparison = sa.compare(env, fixed_policy=case.policies[0], baseline=case.policies[1], **known)
+    return comparison, comparison.difference
 
 
-def peer(returns: list[float], bounds: tuple[int, int], epsilon: float | str) -> tuple[str, int]:
-    """PyDSMC's method and its episodes, to within ten, when it draws from these returns."""
+def theirs(case: Case, policy: Policy, epsilon: float | str, lanes: int) -> tuple[int, float, float, bool]:
+    """PyDSMC's episodes, seconds and estimate, and whether it was cut short.
+
+    If it was, its method goes on with draws from the returns so far, and the time is scaled to the episodes.
+    """
     is_relative = isinstance(epsilon, str)
-    error = float(str(epsilon)[:-1]) / 100 if is_relative else epsilon
-    is_binomial = set(returns) <= {0, 1}
-    method = select_statistical_method(
-        error, 0.05, bounds, relative_error=is_relative, binomial=is_binomial, sound=True
+    returns: list[float] = []
+
+    def total(_: Any, steps: list[Any]) -> float:
+        returns.append(float(sum(step[2] for step in steps)))
+        return returns[-1]
+
+    def act(batch: Any, *_: Any) -> tuple[Any, None]:
+        return policy(batch.T), None
+
+    new_property = partial(
+        pydsmc.create_custom_property,
+        "return",
+        total,
+        epsilon=float(str(epsilon)[:-1]) / 100 if is_relative else epsilon,
+        kappa=DELTA / len(case.policies),
+        bounds=case.bounds,
+        relative_error=is_relative,
+        binomial=case.bounds == (0, 1),
+        sound=True,
     )
-    pool, rng = np.array(returns), np.random.default_rng(0)
-    while method.count == 0 or not method.get_interval()[0]:
-        for total in rng.choice(pool, 10):
-            method.add_sample(float(total))
-    return type(method).__name__, method.count
+    [envs] = pydsmc.create_eval_envs(1, lanes, 0, case.env, vecenv_cls=gym.vector.SyncVectorEnv)
+    if isinstance(envs.observation_space, gym.spaces.Tuple):
+        # It needs a row for each lane.
+        envs = gym.wrappers.vector.TransformObservation(envs, np.transpose)
+    evaluator, played = pydsmc.Evaluator(envs, log_dir=None), new_property()
+    # At its limit it would change to another method.
+    method = played.st_method
+    evaluator.register_property(played)
+    begun = time.process_time()
+    evaluator.eval(predict_fn=act, time_limit=LIMIT / 60)
+    seconds = time.process_time() - begun
+    rng = np.random.default_rng(0)
+    pool = np.array(returns)
+    while not method.get_interval()[0]:
+        for drawn in rng.choice(pool, 50).tolist():
+            method.add_sample(drawn)
+    return method.count, seconds * method.count / len(pool), float(pool.mean()), method.count > len(pool)
+
+
+def measure(case: Case) -> dict[str, Any]:
+    env, recording = gym.make(case.env), Recording(gym.make(case.env))
+    calls: list[tuple[Policy, Any]] = []
+
+    def noted(policy: Policy, observation: Any) -> Any:
+        calls.append((policy, observation))
+        return policy(observation)
+
+    def decide() -> None:
+        for policy, observation in calls:
+            policy(observation)
+
+    answer, interval = ours(case._replace(policies=[partial(noted, it) for it in case.policies]), recording)
+    inside, deciding, whole = least(3, partial(recording.replay, env), decide, partial(ours, case, env))
+    # A comparison may be decided before it reaches ε. PyDSMC need then be no closer.
+    epsilon = case.epsilon if len(case.policies) == 1 else (interval.upper - interval.lower) / 4
+    runs = [min((theirs(case, it, epsilon, n) for n in LANES), key=lambda run: run[1]) for it in case.policies]
+    episodes, seconds, estimates, are_scaled = zip(*runs, strict=True)
+    return {
+        "work": f"`{'evaluate' if len(runs) == 1 else 'compare'}`, {case.env}",
+        "epsilon": str(case.epsilon),
+        "interval": [interval.lower, interval.upper],
+        "ours": {"episodes": answer.episodes, "seconds": whole, "environment": inside, "policy": deciding},
+        "theirs": {"episodes": sum(episodes), "seconds": sum(seconds), "is_scaled": any(are_scaled)},
+        "their_estimate": estimates[0] - sum(estimates[1:]),
+    }
 
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for name, policy, bounds, epsilon in CASES:
-        began = time.process_time()
-        answer = sa.evaluate(gym.make(name), policy, return_range=bounds, epsilon=epsilon)
-        middle = time.process_time()
-        returns = play(gym.make(name), policy, answer.samples)
-        seconds = f"{middle - began:.2f} s, and {time.process_time() - middle:.2f} s bare"
-        print(
-            name, f"{answer.start.estimate:.3g} ± {epsilon}:", answer.episodes, peer(returns, bounds, epsilon), seconds
-        )
+    warnings.simplefilter("ignore", sa.Note)
+    print(json.dumps([measure(case) for case in CASES]))

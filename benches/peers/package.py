@@ -46,32 +46,32 @@ def monitor() -> dict[str, float]:
 
 
 class Recording(gym.Wrapper):  # type: ignore[misc, type-arg]
-    """Notes each call, with -1 for a reset."""
+    """Notes each episode's seed and actions."""
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        self.calls: list[int] = []
+        self.episodes: list[tuple[int | None, list[Any]]] = []
 
-    def reset(self, **keywords: Any) -> Any:
-        self.calls.append(-1)
-        return self.env.reset(**keywords)
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        self.episodes.append((seed, []))
+        return self.env.reset(seed=seed, options=options)
 
-    def step(self, action: int) -> Any:
-        self.calls.append(action)
+    def step(self, action: Any) -> Any:
+        self.episodes[-1][1].append(action)
         return self.env.step(action)
+
+    def replay(self, env: Any) -> None:
+        """Makes the same calls with nothing around them, which takes the time that was spent in the environment."""
+        for seed, actions in self.episodes:
+            env.reset(seed=seed)
+            for action in actions:
+                env.step(action)
 
 
 def learning() -> dict[str, float]:
-    """The time inside the environment is that of the run's own calls, made again with nothing around them."""
     env, recording = gym.make(LAKE), Recording(gym.make(LAKE))
     learnt = sa.learn(recording, epsilon=0.1, **KNOWN)
-
-    def replay() -> None:
-        env.reset(seed=0)
-        for action in recording.calls[1:]:
-            env.reset() if action < 0 else env.step(action)
-
-    inside, whole = least(3, replay, partial(sa.learn, env, epsilon=0.1, **KNOWN))
+    inside, whole = least(3, partial(recording.replay, env), partial(sa.learn, env, epsilon=0.1, **KNOWN))
     return {"steps": learnt.samples, "inside": inside, "whole": whole}
 
 

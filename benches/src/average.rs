@@ -1,9 +1,9 @@
 //! The average-reward solver, against mdpsolver and pymdptoolbox.
 
 use anyhow::{Result, ensure};
-use sa_validate::{sa_core::significant, sa_operators::solve::solve_average, short};
+use sa_validate::sa_operators::solve::solve_average;
 
-use crate::harness::{Harness, built_in, fastest, header, least, time};
+use crate::harness::{Harness, beside_fastest, built_in, header, least, time};
 
 const MODELS: [&str; 11] = [
     "access-control",
@@ -33,13 +33,7 @@ pub fn solve(harness: &mut Harness) -> Result<()> {
             );
         }
         let [library] = least(|| Ok([time(|| solve_average(&mdp))?.0]))?;
-        let (peer, seconds) = fastest(&answer).unwrap_or(("none in time", f64::INFINITY));
-        println!(
-            "| {name} | {peer} | {} | {} | **{}** |",
-            short(1e3 * seconds),
-            short(1e3 * library),
-            short(significant(seconds / library, 2))
-        );
+        println!("| {name} | {} |", beside_fastest(&answer, library));
     }
     Ok(())
 }

@@ -9,7 +9,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use sa_validate::sa_operators::{Mdp, problems};
+use sa_validate::{
+    sa_core::significant,
+    sa_operators::{Mdp, problems},
+    short,
+};
 use serde_json::Value;
 
 /// The share of their work that the groups `algorithms` and `bounds` do. A debug build only shows that they run.
@@ -190,6 +194,22 @@ impl Drop for Harness {
     fn drop(&mut self) {
         // Waiting closes its input, which ends it.
         let _ = self.server.wait();
+    }
+}
+
+pub fn number(value: &Value) -> Result<f64> {
+    value.as_f64().context("the script gave no number")
+}
+
+/// Four cells of a table: the fastest peer in an answer, its milliseconds, ours, and the ratio.
+pub fn beside_fastest(answer: &Value, ours: f64) -> String {
+    let in_ms = |seconds: f64| short(1e3 * seconds);
+    match fastest(answer) {
+        Ok((peer, theirs)) => {
+            let ratio = short(significant(theirs / ours, 2));
+            format!("{peer} | {} | {} | **{ratio}**", in_ms(theirs), in_ms(ours))
+        }
+        Err(_) => format!("none | | {} | no peer finished", in_ms(ours)),
     }
 }
 

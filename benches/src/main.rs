@@ -7,6 +7,7 @@ mod bracket;
 mod certified;
 mod closure;
 mod commands;
+mod episodes;
 mod harness;
 mod limit;
 mod log;
@@ -21,7 +22,7 @@ use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 18] = [
+const GROUPS: [(&str, Group); 19] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
@@ -38,6 +39,7 @@ const GROUPS: [(&str, Group); 18] = [
     ("bracket", bracket::run),
     ("file", solve::from_file),
     ("log", log::run),
+    ("episodes", episodes::run),
     ("commands", commands::run),
     ("python", package::run),
 ];

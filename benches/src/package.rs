@@ -1,13 +1,8 @@
 //! What the Python package adds to an environment's steps, and how fast it takes data in.
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
 
-use crate::harness::{Harness, header};
-
-fn number(value: &Value) -> Result<f64> {
-    value.as_f64().context("the script gave no time")
-}
+use crate::harness::{Harness, header, number};
 
 pub fn run(harness: &mut Harness) -> Result<()> {
     harness.install_package()?;

@@ -1,10 +1,10 @@
 //! The exact solver, against QuantEcon and mdpsolver.
 
 use anyhow::{Result, ensure};
-use sa_validate::{sa_core::norms::largest, sa_operators::solve::solve, short};
+use sa_validate::{sa_core::norms::largest, sa_operators::solve::solve};
 use serde_json::Value;
 
-use crate::harness::{Harness, built_in, fastest, header, least, time};
+use crate::harness::{Harness, beside_fastest, built_in, fastest, header, least, time};
 
 fn agree(name: &str, ours: &[f64], answer: &Value) -> Result<()> {
     let theirs = answer["values"]
@@ -61,13 +61,8 @@ fn in_memory(harness: &mut Harness, models: &[&str], limit: &str) -> Result<()> 
             )?;
             agree(name, &solve(&mdp, discount)?.values, &answer)?;
             let [library] = least(|| Ok([time(|| solve(&mdp, discount))?.0]))?;
-            let (peer, seconds) = fastest(&answer).unwrap_or(("none in time", f64::INFINITY));
-            println!(
-                "| {name} | {discount} | {peer} | {} | {} | **{:.1}** |",
-                short(1e3 * seconds),
-                short(1e3 * library),
-                seconds / library
-            );
+            let cells = beside_fastest(&answer, library);
+            println!("| {name} | {discount} | {cells} |");
         }
     }
     Ok(())
