@@ -5,11 +5,15 @@ use sa_validate::sa_operators::solve::solve_average;
 
 use crate::harness::{Harness, beside_fastest, built_in, header, least, time};
 
-const MODELS: [&str; 11] = [
+const MODELS: [&str; 15] = [
     "access-control",
     "access-control:100",
+    "access-control:200",
+    "access-control:100,0.01",
+    "two-queues:30",
     "inventory",
     "inventory:30,200",
+    "garnet:200,4,100",
     "garnet:3000,10,20",
     "garnet:30000,2,2",
     "garnet:1000,4,5",
