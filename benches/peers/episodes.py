@@ -85,14 +85,14 @@ def theirs(case: Case, policy: Policy, epsilon: float | str, lanes: int) -> tupl
         pydsmc.create_custom_property,
         "return",
         total,
-        epsilon=float(str(epsilon)[:-1]) / 100 if is_relative else epsilon,
+        epsilon=float(str(epsilon)[:-1]) / 100 if is_relative else float(epsilon),
         kappa=DELTA / len(case.policies),
         bounds=case.bounds,
         relative_error=is_relative,
         binomial=case.bounds == (0, 1),
         sound=True,
     )
-    [envs] = pydsmc.create_eval_envs(1, lanes, 0, case.env, vecenv_cls=gym.vector.SyncVectorEnv)
+    envs: Any = pydsmc.create_eval_envs(1, lanes, 0, case.env, vecenv_cls=gym.vector.SyncVectorEnv)[0]
     if isinstance(envs.observation_space, gym.spaces.Tuple):
         # It needs a row for each lane.
         envs = gym.wrappers.vector.TransformObservation(envs, np.transpose)
@@ -132,6 +132,7 @@ def measure(case: Case) -> dict[str, Any]:
     return {
         "work": f"`{'evaluate' if len(runs) == 1 else 'compare'}`, {case.env}",
         "epsilon": str(case.epsilon),
+        "estimate": interval.estimate,
         "interval": [interval.lower, interval.upper],
         "ours": {"episodes": answer.episodes, "seconds": whole, "environment": inside, "policy": deciding},
         "theirs": {"episodes": sum(episodes), "seconds": sum(seconds), "is_scaled": any(are_scaled)},

@@ -38,10 +38,10 @@ fn live(rows: &Value) -> Result<()> {
     for row in rows.as_array().into_iter().flatten() {
         let [work, epsilon] = ["work", "epsilon"].map(|key| row[key].as_str().unwrap_or_default());
         let (low, high) = interval(&row["interval"])?;
-        let (middle, theirs) = (low.midpoint(high), number(&row["their_estimate"])?);
+        let (estimate, theirs) = (number(&row["estimate"])?, number(&row["their_estimate"])?);
         // Their estimate may be from a run that was cut short.
         ensure!(
-            (theirs - middle).abs() <= 2.0 * (high - low),
+            (theirs - estimate).abs() <= 2.0 * (high - low),
             "{work}: our interval is {low} to {high}, and PyDSMC's estimate {theirs}"
         );
         let both = |key| anyhow::Ok((number(&row["ours"][key])?, number(&row["theirs"][key])?));
@@ -54,7 +54,7 @@ fn live(rows: &Value) -> Result<()> {
         };
         println!(
             "| {work} | {} | {epsilon} | {} | {} | **{}** | {} | {about}{} | **{}** | **{:.0}%** | {:.0}% |",
-            rounded(middle),
+            rounded(estimate),
             episodes.0,
             episodes.1,
             rounded(episodes.1 / episodes.0),

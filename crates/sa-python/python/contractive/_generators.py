@@ -263,13 +263,15 @@ class Guard:
 
     def seeds(self, seed: Any, options: dict[str, Any] | None) -> list[tuple[int, str | None]]:
         """The lanes that a reset is of, each with its seed."""
+        if not self._is_vector and (seed is None or isinstance(seed, int)):
+            return [(0, None if seed is None else str(int(seed)))]
         is_reset = (options or {}).get("reset_mask") if self._is_vector else None
         lanes = range(self._lanes) if is_reset is None else np.flatnonzero(is_reset).tolist()
         seeds = [seed if seed is None else seed[lane] if np.ndim(seed) else int(seed) + lane for lane in lanes]
         return [(lane, None if seed is None else str(int(seed))) for lane, seed in zip(lanes, seeds, strict=True)]
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        seeds = self.seeds(seed, options) if self._is_vector or seed is not None else [(0, None)]
+        seeds = self.seeds(seed, options)
         self.is_idle = False
         if self.luck.begin_reset(seeds):
             outcome, readings = self._watched(partial(self._env.reset, seed=seed, options=options), may_reset=True)
