@@ -1,19 +1,18 @@
 //! The built-in algorithms beyond Q-learning and TD(0), against Numba loops that also check their errors.
 
 use anyhow::{Context, Result, ensure};
-use sa_validate::{Problem, Settings, sa_core::Replicates, short};
+use sa_validate::{sa_core::Replicates, short};
 use serde_json::{Value, json};
 
 use crate::{
     harness::{Harness, SIZE, built_in, header},
-    replicates::{Work, columns, random_features},
+    replicates::{Work, columns, random_features, under_uniform_actions},
     seams,
 };
 
 const MODEL: &str = "garnet:50,4,3";
 /// Errors are compared on this one. On the larger, they are mostly those of pairs that are seldom tried.
 const SMALL_MODEL: &str = "garnet:12,4,3";
-pub const DISCOUNT: f64 = 0.9;
 const EPSILON: f64 = 0.1;
 const TEMPERATURE: f64 = 0.5;
 const TRACE: f64 = 0.8;
@@ -22,67 +21,54 @@ const FEATURES: usize = 8;
 /// A normal difference is beyond this many of its standard errors with probability 6e-7.
 const MOST_STANDARD_ERRORS: f64 = 5.0;
 
-struct Row {
-    name: &'static str,
-    /// The options of `sa`, other than the model and the stepsize.
-    settings: Value,
-    /// What the peer needs beside those.
-    request: Value,
-    /// How many a timed run draws.
-    samples: f64,
-}
+/// A name, the keys and the request for [`Work::new`], and the samples that a timed run draws.
+type Row = (&'static str, Value, Value, f64);
 
 fn rows(features: &str) -> [Row; 8] {
-    let row = |name, settings, request, samples| Row {
-        name,
-        settings,
-        request,
-        samples,
-    };
     let behaviour = format!("epsilon-greedy:{EPSILON}");
     let along = |name| json!({ "algorithm": name, "trajectory": true, "behaviour": behaviour });
     // With a smaller β the actions that are seldom tried would learn nothing.
     let exploring =
         |value| json!({ "epsilon": EPSILON, "beta": 1e4, "value": { "epsilon": value } });
     [
-        row(
+        (
             "soft Q-learning",
             json!({ "algorithm": "soft-q-learning", "temperature": TEMPERATURE }),
             json!({ "beta": 20, "value": { "temperature": TEMPERATURE } }),
             1e8,
         ),
-        row(
+        (
             "Expected SARSA, uniform policy",
             json!({ "algorithm": "expected-sarsa" }),
             json!({ "beta": 20, "value": { "epsilon": 1 } }),
             4e8,
         ),
-        row("SARSA, ε-greedy", along("sarsa"), exploring(EPSILON), 2.5e7),
-        row(
+        ("SARSA, ε-greedy", along("sarsa"), exploring(EPSILON), 2.5e7),
+        (
             "Expected SARSA, ε-greedy",
             along("expected-sarsa"),
             exploring(EPSILON),
             2.5e7,
         ),
-        row(
+        (
             "double Q-learning, ε-greedy",
             along("double-q-learning"),
             exploring(0.0),
             2.5e7,
         ),
-        row(
+        (
             "double Q-learning, every pair",
             json!({ "algorithm": "double-q-learning" }),
             json!({ "beta": 40 }),
             1e8,
         ),
-        row(
+        (
             "tabular TD(λ)",
             json!({ "algorithm": "td-lambda", "trajectory": true, "trace": TRACE }),
             json!({ "beta": 500, "delay": 8 }),
             1e7,
         ),
-        row(
+        (
             "linear TD(λ), 8 features",
             json!({ "algorithm": "td-lambda", "trajectory": true, "trace": TRACE, "features": features }),
             json!({ "beta": 20, "delay": 16 * FEATURES }),
@@ -95,7 +81,7 @@ fn rows(features: &str) -> [Row; 8] {
 fn agreement(work: &Work, harness: &mut Harness, samples: f64) -> Result<()> {
     let replicates = 512;
     let (stepsize, steps, request) = work.run(replicates, samples)?;
-    let summary = Replicates::new(stepsize, steps, replicates).run(work.operator)?;
+    let summary = Replicates::new(stepsize, steps, replicates).run(&*work.operator)?;
     let ours = (summary.errors().last().context("no checkpoint")?).root_mean_square();
     let answer = harness.ask(&request)?;
     let of_the_peer = |key: &str| answer[key][0].as_f64().context("the peer diverged");
@@ -107,7 +93,7 @@ fn agreement(work: &Work, harness: &mut Harness, samples: f64) -> Result<()> {
         "{}: our error is {ours}, and the peer's {theirs}, which is {apart:.1} standard errors away",
         work.name
     );
-    let (name, ours, theirs) = (work.name, short(ours), short(theirs));
+    let (name, ours, theirs) = (&work.name, short(ours), short(theirs));
     println!("| {name} | {replicates} | {steps} | {ours} | {theirs} | {apart:.1} |");
     Ok(())
 }
@@ -119,33 +105,17 @@ fn for_each_row(
     print: impl Fn(&Work, &mut Harness, f64) -> Result<()>,
 ) -> Result<()> {
     let mdp = built_in(model)?;
-    let chain = mdp.under_policy(&mdp.uniform_policy())?;
-    let (_, features) = random_features(harness, mdp.state_count(), FEATURES)?;
-    for mut row in rows(&features) {
-        let predicts = row.settings.get("trace").is_some();
-        row.settings["model"] = json!(harness.export(if predicts { &chain } else { &mdp })?);
-        row.settings["discount"] = json!(DISCOUNT);
-        let settings = Settings::from_keys(&row.settings)?;
-        let (operator, _) = Problem::load(&settings)?.operator()?;
-        for (key, value) in settings.keys() {
-            row.request[key] = value;
-        }
-        row.request["peers"] = json!(["numba-algorithm"]);
-        row.request["alpha"] = json!(operator.learning_rate_scale());
-        let option = |(key, value): (String, String)| match (&*key, &*value) {
-            ("model", _) => value,
-            (_, "true") => format!("--{key}"),
-            _ => format!("--{key} {value}"),
+    let chain = under_uniform_actions(&mdp)?;
+    let features = random_features(harness, mdp.state_count(), FEATURES)?;
+    for (name, keys, mut request, samples) in rows(&features) {
+        let mdp = if keys["trace"].is_null() {
+            &mdp
+        } else {
+            &chain
         };
-        let options: Vec<_> = settings.spelt().into_iter().map(option).collect();
-        let work = Work {
-            name: row.name,
-            operator: &*operator,
-            samples_per_step: operator.samples(1),
-            request: row.request,
-            options: options.join(" "),
-        };
-        print(&work, harness, SIZE * row.samples)?;
+        request["peers"] = json!(["numba-algorithm"]);
+        let work = Work::new(harness, name, mdp, keys, request)?;
+        print(&work, harness, SIZE * samples)?;
     }
     Ok(())
 }

@@ -2,24 +2,24 @@
 
 use anyhow::{Context, Result, ensure};
 use sa_validate::{
-    Experiment,
+    Experiment, Problem, Settings,
     ndarray::Array2,
     rand::Rng,
     sa_core::{Family, InstructionSet, Operator, Stepsize, stream},
-    sa_operators::{AsyncQLearning, AverageQLearning, LinearTd, Mdp, QLearning, Transition},
+    sa_operators::{Mdp, Transition},
 };
 use serde_json::{Value, json};
 
 use crate::harness::{Harness, built_in, fastest, header, least, time};
 
-pub struct Work<'a> {
-    pub name: &'a str,
-    pub operator: &'a dyn Operator,
-    /// The samples that one step of one replicate draws.
-    pub samples_per_step: u64,
-    /// For the peers, and for the `sa` process.
-    pub request: Value,
-    pub options: String,
+pub const DISCOUNT: f64 = 0.9;
+
+/// One algorithm on one model, as the library, the `sa` process and the peers each take it.
+pub struct Work {
+    pub name: String,
+    pub operator: Box<dyn Operator>,
+    request: Value,
+    command: String,
 }
 
 /// The peer's time over ours.
@@ -52,10 +52,36 @@ const COLUMNS: [&str; 9] = [
     "AVX2 ratio",
 ];
 
-impl Work<'_> {
+impl Work {
+    /// `keys` are the options of `sa`, other than the model and the stepsize. The peers get them and `request`.
+    pub fn new(
+        harness: &Harness,
+        name: &str,
+        mdp: &Mdp,
+        mut keys: Value,
+        mut request: Value,
+    ) -> Result<Self> {
+        keys["model"] = json!(harness.export(mdp)?);
+        if keys["discount"].is_null() && keys["average"].is_null() {
+            keys["discount"] = json!(DISCOUNT);
+        }
+        let settings = Settings::from_keys(&keys)?;
+        let (operator, _) = Problem::load(&settings)?.operator()?;
+        for (key, value) in settings.keys() {
+            request[key] = value;
+        }
+        request["alpha"] = json!(operator.learning_rate_scale());
+        Ok(Self {
+            name: name.into(),
+            operator,
+            request,
+            command: settings.command().replacen("sa ", "", 1),
+        })
+    }
+
     /// The stepsize, the steps and the peers' request, for a run of so many samples in all.
     pub fn run(&self, replicates: u64, samples: f64) -> Result<(Stepsize, u64, Value)> {
-        let steps = (samples as u64 / self.samples_per_step / replicates).max(10);
+        let steps = (samples as u64 / self.operator.samples(1) / replicates).max(10);
         let zeros = vec![0.0; self.operator.dim()];
         let gap = self.operator.assumptions((&zeros).into())?.gap();
         let beta = self.request["beta"].as_f64().unwrap_or(2.0 / gap);
@@ -76,14 +102,14 @@ impl Work<'_> {
         request["only"] = json!(peer);
 
         let experiment = || {
-            Experiment::new(self.name, self.operator, stepsize.clone())
+            Experiment::new(&self.name, &*self.operator, stepsize.clone())
                 .without_audit()
                 .steps(steps)
                 .replicates(replicates)
         };
         let words = format!(
-            "validate {} --beta {beta} --h {h} --steps {steps} --replicates {replicates} --json",
-            self.options
+            "{} --beta {beta} --h {h} --steps {steps} --replicates {replicates} --json",
+            self.command
         );
         let avx2 = second_avx2();
         let (mut ours, mut first_time) = (f64::NAN, Some(first_time));
@@ -114,7 +140,7 @@ impl Work<'_> {
             );
         }
         let rate =
-            |seconds: f64| (self.samples_per_step * steps * replicates) as f64 / seconds / 1e6;
+            |seconds: f64| (self.operator.samples(steps) * replicates) as f64 / seconds / 1e6;
         print!(
             "| {} | {replicates} | {peer} | {:.0} | {:.0} | **{:.1}** | {:.1} |",
             self.name,
@@ -134,35 +160,25 @@ impl Work<'_> {
     }
 }
 
+/// A model with more than three outcomes a pair is timed on this many times fewer samples.
+fn effort(mdp: &Mdp) -> f64 {
+    let outcomes = mdp.outcome_count() as f64 / mdp.pair_count() as f64;
+    (outcomes / 3.0).max(1.0).sqrt()
+}
+
 /// Prints a row for each count of replicates, and returns the ratios of those from 64 up.
 fn synchronous(
     harness: &mut Harness,
     name: &str,
-    mdp: Mdp,
-    discount: f64,
     peers: &[&str],
     counts: &[u64],
 ) -> Result<Vec<Ratios>> {
-    let path = harness.export(&mdp)?;
-    let (operator, samples_per_step) = (
-        QLearning::new(mdp.clone(), discount)?,
-        mdp.pair_count() as u64,
-    );
-    let request = json!({ "peers": peers, "model": path, "discount": discount });
-    let work = Work {
-        name,
-        operator: &operator,
-        samples_per_step,
-        request,
-        options: format!("{path} --discount {discount}"),
-    };
-    let effort = (mdp.outcome_count() as f64 / samples_per_step as f64 / 3.0)
-        .max(1.0)
-        .sqrt();
+    let mdp = built_in(name)?;
+    let work = Work::new(harness, name, &mdp, json!({}), json!({ "peers": peers }))?;
     let samples = |replicates| match replicates {
         _ if !peers.contains(&"numba") => 3e7,
-        ..64 => 4e7 * (replicates as f64).sqrt() / effort,
-        _ => 6e8 / effort,
+        ..64 => 4e7 * (replicates as f64).sqrt() / effort(&mdp),
+        _ => 6e8 / effort(&mdp),
     };
     let mut ratios = Vec::new();
     for &replicates in counts {
@@ -177,19 +193,10 @@ fn synchronous(
 pub fn rvi(harness: &mut Harness) -> Result<()> {
     columns();
     for name in ["garnet:50,4,3", "garnet:21,11,15", "garnet:1000,4,5"] {
-        let mdp = built_in(name)?;
-        let path = harness.export(&mdp)?;
-        let request = json!({
-            "peers": ["numba-lanes"], "model": path, "discount": 1, "relative": true, "beta": 20
-        });
-        let work = Work {
-            name,
-            samples_per_step: mdp.pair_count() as u64,
-            operator: &AverageQLearning::rvi(mdp)?,
-            request,
-            options: format!("{path} --average"),
-        };
-        work.compare(harness, 256, 4e8)?;
+        let keys = json!({ "average": true });
+        let request =
+            json!({ "peers": ["numba-lanes"], "discount": 1, "relative": true, "beta": 20 });
+        Work::new(harness, name, &built_in(name)?, keys, request)?.compare(harness, 256, 4e8)?;
     }
     Ok(())
 }
@@ -211,14 +218,7 @@ pub fn q_learning(harness: &mut Harness) -> Result<()> {
     ];
     let mut ratios = Vec::new();
     for (name, counts) in models {
-        ratios.extend(synchronous(
-            harness,
-            name,
-            built_in(name)?,
-            0.9,
-            NUMBA,
-            counts,
-        )?);
+        ratios.extend(synchronous(harness, name, NUMBA, counts)?);
     }
     let mean = |of: fn(&Ratios) -> f64| {
         (ratios.iter().map(|row| of(row).ln()).sum::<f64>() / ratios.len() as f64).exp()
@@ -235,7 +235,7 @@ pub fn baselines(harness: &mut Harness) -> Result<()> {
     columns();
     for name in ["frozen-lake-8x8", "garnet:5000,4,3"] {
         for peer in ["jax", "numpy"] {
-            synchronous(harness, name, built_in(name)?, 0.9, &[peer], &[256])?;
+            synchronous(harness, name, &[peer], &[256])?;
         }
     }
     Ok(())
@@ -272,80 +272,57 @@ fn write_by_state(path: &str, headings: &str, table: &Array2<f64>) -> Result<()>
     Ok(std::fs::write(path, text)?)
 }
 
-/// Features from −1 to 1, and the path of a file that holds them.
-pub fn random_features(
-    harness: &Harness,
-    states: usize,
-    count: usize,
-) -> Result<(Array2<f64>, String)> {
+/// The path of a file of features from −1 to 1.
+pub fn random_features(harness: &Harness, states: usize, count: usize) -> Result<String> {
     let mut rng = stream(0, 0, 0);
     let features = Array2::from_shape_simple_fn((states, count), || rng.random_range(-1.0..1.0));
     let headings: Vec<_> = (0..count).map(|index| format!("f{index}")).collect();
     let path = harness.path("features.csv");
     write_by_state(&path, &headings.join(","), &features)?;
-    Ok((features, path))
+    Ok(path)
 }
 
 pub fn operators(harness: &mut Harness) -> Result<()> {
     columns();
     for name in ["garnet:50,4,3", "garnet:5000,4,3"] {
         let mdp = built_in(name)?;
-        synchronous(
-            harness,
-            &format!("shortest path, {name}"),
-            ending(&mdp)?,
-            1.0,
+        let mut row = |kind: &str, mdp: &Mdp, keys, peers: &[&str], samples: f64| {
+            let (name, request) = (format!("{kind}, {name}"), json!({ "peers": peers }));
+            Work::new(harness, &name, mdp, keys, request)?.compare(harness, 256, samples)
+        };
+        let (path, chain) = (ending(&mdp)?, under_uniform_actions(&mdp)?);
+        row(
+            "shortest path",
+            &path,
+            json!({ "discount": 1 }),
             NUMBA,
-            &[256],
+            6e8 / effort(&path),
         )?;
-        synchronous(
-            harness,
-            &format!("tabular TD(0), {name}"),
-            mdp.under_policy(&mdp.uniform_policy())?,
-            0.9,
+        row(
+            "tabular TD(0)",
+            &chain,
+            json!({}),
             NUMBA,
-            &[256],
+            6e8 / effort(&chain),
         )?;
-        let path = harness.export(&mdp)?;
-        let request = json!({ "peers": ["numba-one-pair"], "model": path, "discount": 0.9 });
-        let (operator, options) = (
-            AsyncQLearning::new(mdp, 0.9, None)?,
-            format!("{path} --discount 0.9 --algorithm async-q-learning"),
-        );
-        Work {
-            name: &format!("one pair a step, {name}"),
-            operator: &operator,
-            samples_per_step: 1,
-            request,
-            options,
-        }
-        .compare(harness, 256, 4e7)?;
+        let keys = json!({ "algorithm": "async-q-learning" });
+        row("one pair a step", &mdp, keys, &["numba-one-pair"], 4e7)?;
     }
     for (states, count) in [(100, 4), (100, 8), (2000, 64)] {
         let chain = built_in(&format!("garnet:{states},1,5"))?;
-        let path = harness.export(&chain)?;
-        let (features, features_path) = random_features(harness, states, count)?;
-        let sampling_path = harness.path("sampling.csv");
+        let sampling = harness.path("sampling.csv");
         let uniform = Array2::from_elem((states, 1), 1.0 / states as f64);
-        write_by_state(&sampling_path, "probability", &uniform)?;
-        let operator = LinearTd::new(
-            &chain,
-            0.9,
-            features.view(),
-            Some(&vec![1.0 / states as f64; states]),
-        )?;
-        let request = json!({ "peers": ["numba-td"], "model": path, "discount": 0.9, "features": features_path, "alpha": operator.scale(), "delay": 16 * count });
-        let options =
-            format!("{path} --discount 0.9 --features {features_path} --sampling {sampling_path}");
-        let name = &format!("linear TD(0), {states} states, {count} features");
-        Work {
-            name,
-            operator: &operator,
-            samples_per_step: 1,
-            request,
-            options,
-        }
-        .compare(harness, 256, 2e8 / count.max(4) as f64)?;
+        write_by_state(&sampling, "probability", &uniform)?;
+        let features = random_features(harness, states, count)?;
+        let keys = json!({ "features": features, "sampling": sampling });
+        let request = json!({ "peers": ["numba-td"], "delay": 16 * count });
+        let name = format!("linear TD(0), {states} states, {count} features");
+        let samples = 2e8 / count as f64;
+        Work::new(harness, &name, &chain, keys, request)?.compare(harness, 256, samples)?;
     }
     Ok(())
+}
+
+pub fn under_uniform_actions(mdp: &Mdp) -> Result<Mdp> {
+    Ok(mdp.under_policy(&mdp.uniform_policy())?)
 }

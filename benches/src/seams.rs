@@ -7,8 +7,8 @@ use sa_validate::{
 };
 
 use crate::{
-    algorithms::DISCOUNT,
     harness::{SIZE, header, least, time},
+    replicates::DISCOUNT,
 };
 
 const REPLICATES: u64 = 256;
