@@ -6,7 +6,7 @@ use sa_core::{
 };
 use sa_theory::audit::{AuditSummary, audit_before_a_bound};
 
-use crate::{AnswerError, Draws, Run, Subject, Update, measure::Runnable};
+use crate::{AnswerError, Draws, Run, Subject, Update};
 
 /// The work of a step of plain scalar code, and of each sample in it: about 10 ns and 5 ns.
 const STEP_WORK: f64 = 30.0;
@@ -48,9 +48,8 @@ impl<'a> Subject<'a> {
         };
         let work = STEP_WORK + SAMPLE_WORK * operator.samples(STEPS) as f64 / STEPS as f64;
         let update = update_of(&operator, &assumptions.norm);
-        let model = Runnable::new(Box::new(operator), start, update, 1.0);
-        let subject = Self::running(model, Run::new(draws, "the operator"))?;
-        subject
+        let run = Run::new(draws, "the operator");
+        Self::running((Box::new(operator), start, update), 1.0, run)?
             .with_audit(AuditSummary::default())
             .with_step_work(work)
     }

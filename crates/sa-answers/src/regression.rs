@@ -3,7 +3,7 @@
 use sa_core::ndarray::AsArray;
 use sa_operators::Regression;
 
-use crate::{AnswerError, Draws, Run, Subject, Update, measure::Runnable};
+use crate::{AnswerError, Draws, Run, Subject, Update};
 
 impl Subject<'static> {
     /// Runs of SGD from the weights `start`. Its constants are derived from the data, and so need no audit.
@@ -21,6 +21,6 @@ impl Subject<'static> {
             converges_to: Some("the minimiser on these rows".into()),
             ..Run::new(Draws::Independent, "one uniform row, with replacement,")
         };
-        Self::running(Runnable::new(Box::new(sgd), start, update, 1.0), run)
+        Self::running((Box::new(sgd), start, update), 1.0, run)
     }
 }

@@ -1,6 +1,7 @@
 //! What turns the theory's stepsizes and errors into the numbers that a user types and reads.
 
 use sa_core::{Assumptions, InsteadOfContraction, Norm, Operator, Stepsize, norms::largest};
+use sa_operators::Exploration;
 use sa_theory::audit::AuditSummary;
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +73,11 @@ pub(crate) fn entry_factor(norm: &Norm) -> Option<f64> {
 }
 
 impl Update {
+    /// A step along a trajectory that moves one entry.
+    pub(crate) fn along(exploration: &Exploration) -> Self {
+        (exploration.visit_power).map_or(Self::OneEntry, |power| Self::ByVisits { power })
+    }
+
     /// As much as an operator itself tells: whether its learning rate is a multiple of its stepsize.
     pub fn of(operator: &dyn Operator) -> Self {
         let scale = operator.learning_rate_scale();
@@ -149,6 +155,10 @@ impl Units {
 
     /// What a user must know to run a stepsize, as a label and its text.
     pub fn learning_rate(&self, stepsize: &Stepsize) -> Option<(String, String)> {
+        let scaled = |rule: &str| {
+            let (rate, scale) = (self.rate(stepsize), short(self.scale));
+            format!("{rate} in {rule}: the stepsize times the scale α = {scale}")
+        };
         let text = match self.update {
             Update::Whole => return None,
             Update::EveryState => format!("{stepsize}, for every state at each step"),
@@ -170,21 +180,11 @@ impl Units {
                     "{stepsize} in V += rate·(TD error)·e, with accumulating traces e; k counts all steps"
                 )
             }
-            Update::LinearTraces { scale, .. } => format!(
-                "{} in θ += rate·(TD error)·e, with accumulating traces e: the stepsize times the scale α = {}",
-                self.rate(stepsize),
-                short(scale)
-            ),
-            Update::Linear { scale, .. } => format!(
-                "{} in θ += rate·(TD error)·φ(s): the stepsize times the scale α = {}",
-                self.rate(stepsize),
-                short(scale)
-            ),
-            Update::Gradient { scale } => format!(
-                "{} in w −= rate·(one row's gradient): the stepsize times the scale α = {}",
-                self.rate(stepsize),
-                short(scale)
-            ),
+            Update::LinearTraces { .. } => {
+                scaled("θ += rate·(TD error)·e, with accumulating traces e")
+            }
+            Update::Linear { .. } => scaled("θ += rate·(TD error)·φ(s)"),
+            Update::Gradient { .. } => scaled("w −= rate·(one row's gradient)"),
         };
         Some(("learning rate".into(), text))
     }

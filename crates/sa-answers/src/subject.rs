@@ -2,16 +2,39 @@
 
 use std::fmt;
 
-use sa_core::{Assumptions, Operator, Requirement::Positive, Stepsize, ndarray::ArrayView1};
-use sa_theory::audit::AuditSummary;
+use sa_core::{
+    Assumptions, Operator,
+    Requirement::Positive,
+    Stepsize, Tabular,
+    ndarray::{Array1, ArrayView1},
+};
+use sa_theory::{TheoryError, audit::AuditSummary};
 
 use crate::{
-    AnswerError, Problem, Run, Setup, Stall, Units, Update, Watch, measure::Runnable,
-    plan::Episodes, problem::ValueReader,
+    AnswerError, EpsilonIn, OptionKey, Problem, Run, Setup, Stall, Units, Update, Watch,
+    measure::{Runnable, step_work},
+    plan::Episodes,
+    problem::ValueReader,
 };
 
 /// The most entries that get a model envelope, for each unit of effort. That takes up to about half a minute.
-pub(crate) const MOST_ENTRIES: usize = 250_000;
+const MOST_ENTRIES: usize = 250_000;
+
+/// Why there is no model envelope.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum NoModelEnvelope {
+    #[error(
+        "needs tabular Q-learning or TD(0), with independent draws of the model's own outcomes"
+    )]
+    NotTabular,
+    #[error(
+        "is worked out for at most {MOST_ENTRIES} entries for each unit of {}, since more would take minutes",
+        OptionKey("effort")
+    )]
+    TooLarge,
+    #[error(transparent)]
+    Theory(#[from] TheoryError),
+}
 
 /// An operator, its start and a description of its run, with the constants that it states.
 ///
@@ -47,7 +70,7 @@ impl<'a> Subject<'a> {
     pub fn with_step_work(mut self, work: f64) -> Result<Self, AnswerError> {
         Positive.check("the work of a step", work)?;
         if let Some(model) = &mut self.model {
-            model.step_work = Some(work);
+            model.step_work = work;
         }
         Ok(self)
     }
@@ -57,16 +80,33 @@ impl<'a> Subject<'a> {
         &self.assumptions
     }
 
-    pub(crate) fn running(model: Runnable<'a>, run: Run) -> Result<Self, AnswerError> {
-        let assumptions = model.operator.assumptions(model.start.view())?;
-        Ok(Self {
-            units: Units::new(model.update, &assumptions.norm),
+    fn of_constants(assumptions: Assumptions, update: Update, run: Run) -> Self {
+        Self {
+            units: Units::new(update, &assumptions.norm),
             assumptions,
             run,
-            model: Some(model),
+            model: None,
             values: None,
             episodes: None,
             audit: None,
+        }
+    }
+
+    pub(crate) fn running(
+        (operator, start, update): (Box<dyn Operator + 'a>, Array1<f64>, Update),
+        outcomes_per_pair: f64,
+        run: Run,
+    ) -> Result<Self, AnswerError> {
+        let assumptions = operator.assumptions(start.view())?;
+        let has_reward_noise = assumptions.noise.heavy_tail.is_some();
+        let model = Some(Runnable {
+            step_work: step_work(update, start.len(), outcomes_per_pair, has_reward_noise),
+            operator,
+            start,
+        });
+        Ok(Self {
+            model,
+            ..Self::of_constants(assumptions, update, run)
         })
     }
 
@@ -74,30 +114,24 @@ impl<'a> Subject<'a> {
         watch.stage("deriving the constants")?;
         let (run, values) = (problem.run(), problem.value_reader());
         let Some(mdp) = problem.mdp() else {
-            let (assumptions, units) = problem.assumptions_with_units()?;
-            return Ok(Self {
-                assumptions,
-                units,
+            return Ok(Self::of_constants(
+                problem.assumptions()?,
+                Update::Whole,
                 run,
-                model: None,
-                values,
-                episodes: None,
-                audit: None,
-            });
+            ));
         };
         let outcomes_per_pair = mdp.outcome_count() as f64 / mdp.pair_count() as f64;
-        let (operator, start, update) = problem.operator_with_update()?;
-        let model = Runnable::new(operator, start, update, outcomes_per_pair);
-        Ok(Self {
-            values,
-            ..Self::running(model, run)?
-        })
+        let subject = Self::running(problem.operator_with_update()?, outcomes_per_pair, run)?;
+        Ok(Self { values, ..subject })
     }
 
-    /// Whether a model envelope would take too long at this effort.
-    pub(crate) fn is_too_large_for_model_envelope(&self, effort: f64) -> bool {
-        let entries = self.model.as_ref().map_or(0, |model| model.start.len());
-        entries as f64 > MOST_ENTRIES as f64 * effort.max(1.0)
+    /// What a model envelope is made from. It is a copy of the model, so the size is checked first.
+    pub(crate) fn table(&self, effort: f64) -> Result<Tabular, NoModelEnvelope> {
+        let (operator, start) = (self.operator_and_start()).ok_or(NoModelEnvelope::NotTabular)?;
+        if start.len() as f64 > MOST_ENTRIES as f64 * effort.max(1.0) {
+            return Err(NoModelEnvelope::TooLarge);
+        }
+        operator.tabular(start).ok_or(NoModelEnvelope::NotTabular)
     }
 
     pub(crate) fn operator_and_start(&self) -> Option<(&dyn Operator, ArrayView1<'_, f64>)> {
@@ -132,18 +166,35 @@ impl<'a> Subject<'a> {
     }
 
     pub(crate) fn stall(&self, stepsize: &Stepsize, steps: u64) -> Option<Stall> {
-        Stall::find(
-            &self.assumptions,
-            self.operator_and_start(),
-            stepsize,
-            steps,
-        )
+        let model = self.operator_and_start();
+        Stall::find(&self.assumptions, model, stepsize, steps)
     }
 
     /// From the problem's norm to plain values. It is 1 where there are none: with constants, and for RVI.
     pub(crate) fn plain_factor(&self) -> f64 {
         let factor = self.model.as_ref().and(self.units.to_plain_values());
         factor.unwrap_or(1.0)
+    }
+
+    /// What a plan's `ε` and the best bound are errors in.
+    pub(crate) fn errors_in(&self) -> EpsilonIn {
+        let factor = self.model.as_ref().and(self.units.to_plain_values());
+        factor.map_or(EpsilonIn::Norm, |_| EpsilonIn::PlainValues)
+    }
+
+    /// An error in the problem's norm, in those terms.
+    pub(crate) fn as_epsilon(&self, error: f64) -> f64 {
+        error * self.plain_factor()
+    }
+
+    /// The error in the problem's norm that keeps within `epsilon`.
+    pub(crate) fn in_norm(&self, epsilon: f64) -> f64 {
+        let error = epsilon / self.plain_factor();
+        if self.as_epsilon(error) > epsilon {
+            error.next_down()
+        } else {
+            error
+        }
     }
 
     /// Whether the entries are Q-values in a weighted max norm, as at discount 1.

@@ -23,8 +23,8 @@ fn operator(loaded: Loaded) -> Built {
     let (mdp, discount) = (loaded.mdp, loaded.criterion.discount());
     let (rule, update) = match (&loaded.along, &loaded.method) {
         (Some(along), _) => (
-            DoubleQLearning::along(mdp, discount, &along.exploration())?,
-            along.update(),
+            DoubleQLearning::along(mdp, discount, along)?,
+            Update::along(along),
         ),
         (None, Method::OnePair(sampling)) => (
             DoubleQLearning::one_pair(mdp, discount, sampling.as_deref())?,

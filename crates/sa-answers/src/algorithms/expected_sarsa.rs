@@ -27,8 +27,8 @@ fn operator(loaded: Loaded) -> Built {
     let (mdp, discount) = (loaded.mdp, loaded.criterion.discount());
     if let Some(along) = &loaded.along {
         loaded.given.refuse(When::OnPolicy)?;
-        let rule = ExpectedSarsa::new(mdp, discount, &along.exploration())?;
-        return Ok((Box::new(Stateful(rule)), along.update()));
+        let rule = ExpectedSarsa::new(mdp, discount, along)?;
+        return Ok((Box::new(Stateful(rule)), Update::along(along)));
     }
     let shares = (loaded.policy).map_or_else(|| mdp.uniform_policy(), |it| it.1);
     let fixed = QLearning::expected_sarsa(mdp, discount, &shares)?;

@@ -3,13 +3,13 @@
 use sa_core::Operator;
 use sa_mdp::Mdp;
 use sa_operators::{
-    AdaptiveQLearning, AsyncQLearning, ParetoQLearning, QLearning, TrajectoryQLearning,
+    AdaptiveQLearning, AsyncQLearning, Exploration, ParetoQLearning, QLearning, TrajectoryQLearning,
 };
 
 use super::Built;
 use crate::{
-    AnswerError, RewardNoise, Ties, Update,
-    problem::{Along, Loaded, Method},
+    AnswerError, RewardNoise, Update,
+    problem::{Loaded, Method},
 };
 
 pub(super) fn operator(loaded: Loaded) -> Built {
@@ -40,16 +40,15 @@ pub(super) fn with_noise(
     })
 }
 
-fn along_a_trajectory(mdp: Mdp, discount: f64, along: &Along) -> Built {
+fn along_a_trajectory(mdp: Mdp, discount: f64, along: &Exploration) -> Built {
     let (behaviour, start) = (along.behaviour.as_deref(), along.start.as_deref());
     let fixed = TrajectoryQLearning::new(mdp, discount, behaviour, start)?;
     if along.epsilon.is_none() && along.visit_power.is_none() {
         return Ok((Box::new(fixed), Update::OneEntry));
     }
-    let adaptive = AdaptiveQLearning::new(fixed, along.epsilon, along.visit_power)?;
-    let adaptive = match along.ties {
-        Ties::First => adaptive.taking_the_first_of_ties(),
-        Ties::Random => adaptive,
-    };
-    Ok((Box::new(adaptive), along.update()))
+    let mut adaptive = AdaptiveQLearning::new(fixed, along.epsilon, along.visit_power)?;
+    if along.first_of_ties {
+        adaptive = adaptive.taking_the_first_of_ties();
+    }
+    Ok((Box::new(adaptive), Update::along(along)))
 }

@@ -3,7 +3,7 @@
 use sa_operators::{Sarsa, Stateful};
 
 use super::{Built, Row, Task};
-use crate::problem::Loaded;
+use crate::{Update, problem::Loaded};
 
 pub(super) const ROW: Row = Row {
     task: Task::Control,
@@ -25,10 +25,6 @@ pub(super) fn converges_to(loaded: &Loaded) -> String {
 
 fn operator(loaded: Loaded) -> Built {
     let along = loaded.along.unwrap_or_default();
-    let sarsa = Sarsa::new(
-        loaded.mdp,
-        loaded.criterion.discount(),
-        &along.exploration(),
-    )?;
-    Ok((Box::new(Stateful(sarsa)), along.update()))
+    let sarsa = Sarsa::new(loaded.mdp, loaded.criterion.discount(), &along)?;
+    Ok((Box::new(Stateful(sarsa)), Update::along(&along)))
 }

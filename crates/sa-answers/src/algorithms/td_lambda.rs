@@ -36,7 +36,7 @@ fn operator(loaded: Loaded) -> Built {
     let start = along.start.as_deref();
     let Method::Linear(features, _) = &loaded.method else {
         let td = TdLambda::tabular(loaded.mdp, discount, trace, start, along.visit_power)?;
-        let update = along.visit_power.map_or(Update::Traces, |_| along.update());
+        let update = (along.visit_power).map_or(Update::Traces, |power| Update::ByVisits { power });
         return Ok((Box::new(Stateful(td)), update));
     };
     loaded.given.refuse(When::Features)?;

@@ -1,6 +1,6 @@
 //! The least of the bounds that hold at all steps, under one δ. It is claim N3 of the manual's page on the band.
 
-use std::ops::RangeInclusive;
+use std::{fmt::Display, ops::RangeInclusive};
 
 use sa_core::{Stepsize, norms::largest};
 use sa_theory::{
@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::{BoundCurve, BoundRequest, starts_at_the_fixed_point};
 use crate::{
-    AnswerError, BandEffort, EpsilonIn, OptionKey, Real, Subject, Watch,
+    AnswerError, BandEffort, EpsilonIn, Real, Subject, Watch,
     measure::{Band, NoBand},
-    subject::MOST_ENTRIES,
+    subject::NoModelEnvelope,
 };
 
 /// Beyond the band, a bound this many times the band's own trend has not taken over from it.
@@ -59,22 +59,6 @@ pub enum BestFrom {
     MeasuredBand,
 }
 
-/// Why there is no model envelope.
-#[derive(Debug, thiserror::Error)]
-enum NoModelEnvelope {
-    #[error(
-        "needs tabular Q-learning or TD(0), with independent draws of the model's own outcomes"
-    )]
-    NotTabular,
-    #[error(
-        "would take minutes: it is worked out for at most {MOST_ENTRIES} entries for each unit of {}",
-        OptionKey("effort")
-    )]
-    TooLarge,
-    #[error(transparent)]
-    Theory(TheoryError),
-}
-
 /// The all-time bounds of one stepsize, each at its share of δ.
 pub(super) struct Joint<'a> {
     subject: &'a Subject<'a>,
@@ -119,23 +103,16 @@ impl<'a> Joint<'a> {
     ) -> Result<Self, AnswerError> {
         let subject = request.problem;
         let (assumptions, last) = (&subject.assumptions, request.last());
-        let table = (subject.model.as_ref()).and_then(|it| it.operator.tabular(it.start.view()));
-        let (table, why_none) = match table {
-            Some(_) if subject.is_too_large_for_model_envelope(request.effort) => {
-                (None, NoModelEnvelope::TooLarge)
-            }
-            table => (table, NoModelEnvelope::NotTabular),
-        };
-        let mut simulation = (subject.model.as_ref())
-            .filter(|_| !request.worst_case)
-            .map(|model| model.simulation(assumptions, (request.seed, request.polyak), watch));
+        let table = subject.table(request.effort);
+        let mut simulation = (subject.simulation(request.seed, request.polyak, watch))
+            .filter(|_| !request.worst_case);
         if let Some(simulation) = &mut simulation {
             simulation.without_weights = subject.has_weighted_entries();
         }
 
         // The shares depend on the request alone, and not on what any simulation shows.
         let left = 1.0 - simulation.as_ref().map_or(0.0, |_| Band::SHARE);
-        let envelopes = if table.is_some() { 2.0 } else { 1.0 };
+        let envelopes = if table.is_ok() { 2.0 } else { 1.0 };
         let share = FailureProbability::new(request.delta.get() * left / envelopes)?;
         let of_iterates = Envelope::all_time(assumptions, stepsize, share, last).ok();
         let mut joint = Self {
@@ -148,24 +125,22 @@ impl<'a> Joint<'a> {
                 Some(it) => Band::measure(it, stepsize, request.delta, (last, request.effort))?,
                 None => Err(NoBand::NotWanted),
             },
-            from_model: Err(why_none),
+            from_model: Err(NoModelEnvelope::NotTabular),
             effort_needed: None,
             limiting_deviation: None,
         };
 
         watch.stage("working out the model's covariance")?;
-        let model = table
-            .map(|table| Ok(KnownModel::new(table, &watch.cancel)?.averaged_after(request.polyak)));
-        if let (Some(Ok(model)), Some(_)) = (&model, request.polyak) {
-            joint.limiting_deviation = KnownModel::limiting_deviation(model);
+        let model = table.and_then(|table| {
+            Ok(KnownModel::new(table, &watch.cancel)?.averaged_after(request.polyak))
+        });
+        if let (Ok(model), Some(_)) = (&model, request.polyak) {
+            joint.limiting_deviation = model.limiting_deviation();
         }
-        let recipe = model.as_ref().map(|model| {
-            let model = model.as_ref().map_err(TheoryError::clone)?;
+        let recipe = model.as_ref().map_err(Clone::clone).and_then(|model| {
             let step = model.first_step(stepsize)?;
-            let error = of_iterates
-                .as_ref()
-                .map_or(f64::INFINITY, |it| it.error(step))
-                * subject.plain_factor();
+            let in_norm = (of_iterates.as_ref()).map_or(f64::INFINITY, |it| it.error(step));
+            let error = subject.as_epsilon(in_norm);
             Ok(Recipe {
                 model,
                 stepsize,
@@ -173,16 +148,11 @@ impl<'a> Joint<'a> {
                 beginning: Some(Restart { step, error }).filter(|_| step > 0),
             })
         });
-        if let Some(recipe) = &recipe {
-            let envelope = (recipe.as_ref().map_err(TheoryError::clone))
-                .and_then(|recipe| recipe.envelope(joint.band_until(request.polyak), last));
-            joint.from_model = envelope.map_err(NoModelEnvelope::Theory);
-        }
+        joint.from_model = (recipe.as_ref().map_err(Clone::clone))
+            .and_then(|recipe| Ok(recipe.envelope(joint.band_until(request.polyak), last)?));
         if let Some(simulation) = &simulation {
             // The band of a mean tells nothing of the iterate, from which an envelope restarts.
-            let recipe = recipe
-                .and_then(Result::ok)
-                .filter(|_| request.polyak.is_none());
+            let recipe = recipe.ok().filter(|_| request.polyak.is_none());
             // No effort lengthens a band beyond the simulator's reach, or one that ends where its runs diverge.
             let affordable = Band::affordable_steps(simulation, request.delta, request.effort);
             let longest = match &joint.band {
@@ -217,13 +187,10 @@ impl<'a> Joint<'a> {
 
     /// The least bound at a step, in plain values.
     pub fn least(&self, step: u64) -> Option<(BestFrom, f64)> {
-        let sure = self.subject.assumptions.sure_range;
+        let sure = self.subject.assumptions.sure_range.unwrap_or(f64::INFINITY);
         let by_model = self.from_model.as_ref().map(|it| it.largest.error(step));
         let all = [
-            (
-                BestFrom::SureRange,
-                sure.unwrap_or(f64::INFINITY) * self.subject.plain_factor(),
-            ),
+            (BestFrom::SureRange, self.subject.as_epsilon(sure)),
             (BestFrom::AllTimeEnvelope, self.by_constants(step)),
             (BestFrom::ModelEnvelope, by_model.unwrap_or(f64::INFINITY)),
             (BestFrom::MeasuredBand, self.by_band(step)),
@@ -298,15 +265,9 @@ impl<'a> Joint<'a> {
         let envelope = self.from_model.as_ref().ok();
         let entries = envelope.iter().flat_map(|it| &it.entries);
         let at_the_last = self.error(self.last);
-        let is_plain =
-            self.subject.model.is_some() && self.subject.units.to_plain_values().is_some();
         Best {
             error: at.iter().map(|&step| Real(self.error(step))).collect(),
-            error_in: if is_plain {
-                EpsilonIn::PlainValues
-            } else {
-                EpsilonIn::Norm
-            },
+            error_in: self.subject.errors_in(),
             sources: at.iter().map(|&step| Some(self.least(step)?.0)).collect(),
             simulation: self.band.as_ref().ok().map(|band| band.effort),
             effort_needed: self.effort_needed,
@@ -322,8 +283,8 @@ impl<'a> Joint<'a> {
             return Vec::new();
         }
         let unit = self.subject.measured_unit();
-        let curve = |name: BestFrom, bound: Result<&dyn Bound, String>| {
-            let mut curve = BoundCurve::of(name.to_string(), false, bound, at);
+        let curve = |name: BestFrom, bound: Result<&dyn Bound, &dyn Display>| {
+            let mut curve = BoundCurve::new(name.to_string(), false, bound, at);
             if self.subject.units.plain_factor().is_some() {
                 curve.add_plain_error(unit.to_plain);
             }
@@ -334,11 +295,8 @@ impl<'a> Joint<'a> {
         let band = self.band.as_ref().map(|it| it as &dyn Bound);
         let envelope = self.from_model.as_ref().map(|it| &it.largest as &dyn Bound);
         vec![
-            curve(BestFrom::MeasuredBand, band.map_err(ToString::to_string)),
-            curve(
-                BestFrom::ModelEnvelope,
-                envelope.map_err(ToString::to_string),
-            ),
+            curve(BestFrom::MeasuredBand, band.map_err(|why| why as _)),
+            curve(BestFrom::ModelEnvelope, envelope.map_err(|why| why as _)),
         ]
     }
 }

@@ -1,7 +1,7 @@
 //! One bound at some steps.
 
 use sa_core::{Assumptions, Stepsize};
-use sa_theory::{Bound, BoundName, FailureProbability, Guarantee, Split, TheoryError};
+use sa_theory::{Bound, BoundName, FailureProbability, Guarantee, Split};
 use serde::{Serialize, Serializer};
 
 use crate::{AnswerError, BestFrom, Real};
@@ -73,19 +73,10 @@ impl BoundCurve {
     pub fn new(
         name: String,
         from_paper: bool,
-        bound: Result<&dyn Bound, &TheoryError>,
+        bound: Result<&dyn Bound, impl ToString>,
         at: &[u64],
     ) -> Self {
-        Self::of(name, from_paper, bound.map_err(ToString::to_string), at)
-    }
-
-    pub(super) fn of(
-        name: String,
-        from_paper: bool,
-        bound: Result<&dyn Bound, String>,
-        at: &[u64],
-    ) -> Self {
-        let (reason, bound) = (bound.as_ref().err().cloned(), bound.ok());
+        let (reason, bound) = (bound.as_ref().err().map(ToString::to_string), bound.ok());
         let delta = match bound.map(|bound| bound.guarantee()) {
             Some(Guarantee::AllTime(delta)) => Some(delta.get()),
             _ => None,

@@ -105,17 +105,7 @@ impl BoundRequest {
 impl<'a> BoundRequest<&'a Subject<'a>> {
     /// Asks about an operator, with the default stepsize, δ and effort, and the seed 0.
     pub fn on(subject: &'a Subject<'a>, at: Vec<u64>) -> Self {
-        Self {
-            problem: subject,
-            stepsize: StepsizeChoice::default(),
-            polyak: None,
-            delta: FailureProbability::default(),
-            restart: false,
-            at,
-            worst_case: false,
-            effort: 1.0,
-            seed: 0,
-        }
+        Self::new(Resolved::by_default(subject), at)
     }
 
     /// Works out the bounds. That none applies is an answer too: see [`require_a_bound`].
@@ -162,12 +152,7 @@ impl<'a> BoundRequest<&'a Subject<'a>> {
     }
 
     fn exact_errors(&self, stepsize: &Stepsize, at: &[u64]) -> Vec<Option<f64>> {
-        let Some(model) = self
-            .problem
-            .model
-            .as_ref()
-            .filter(|_| self.polyak.is_none())
-        else {
+        let (Some(model), None) = (&self.problem.model, self.polyak) else {
             return Vec::new();
         };
         let mut steps = at.to_vec();

@@ -15,7 +15,7 @@ pub(crate) use pilot::constant_rate;
 use pilot::{Care, Pilot, extrapolate, first_to_stay_within};
 use trial::{RUN_SHARE, SIMULATOR_SHARE, Trial};
 use work::Draws;
-pub(crate) use work::{Runnable, Simulation};
+pub(crate) use work::{Runnable, Simulation, step_work};
 
 /// The most work for finding and testing a plan, at an effort of 1, in samples of synchronous Q-learning.
 const PLAN_WORK: f64 = 5e9;

@@ -2,17 +2,22 @@
 //! plan on every machine.
 
 use sa_core::{
-    Assumptions, Limit, Operator, Replicates, Score, Stepsize, Summary,
+    Limit, Operator, Replicates, Score, Stepsize, Summary,
     ndarray::{Array1, ArrayView1},
     rand::RngCore,
     stream,
 };
 
-use crate::{AnswerError, Update, Watch};
+use crate::{AnswerError, Subject, Update, Watch};
 
 /// The work of one step of one run. The unit is one pair's sample in synchronous Q-learning with up to
 /// three outcomes a pair. The formulas follow the rates of `cargo xtask bench`.
-fn step_work(update: Update, dim: usize, outcomes_per_pair: f64, has_reward_noise: bool) -> f64 {
+pub(crate) fn step_work(
+    update: Update,
+    dim: usize,
+    outcomes_per_pair: f64,
+    has_reward_noise: bool,
+) -> f64 {
     /// Following the error.
     const OVERHEAD: f64 = 2.0;
     /// Drawing one pair and its outcome, which vectors help little with.
@@ -32,54 +37,36 @@ fn step_work(update: Update, dim: usize, outcomes_per_pair: f64, has_reward_nois
         }
 }
 
-/// An operator, its start, and what the work of a step depends on.
+/// An operator, its start, and the work of one step.
 pub(crate) struct Runnable<'o> {
     pub operator: Box<dyn Operator + 'o>,
     pub start: Array1<f64>,
-    pub update: Update,
-    outcomes_per_pair: f64,
-    /// The work of a step, if the operator's author has stated it.
-    pub step_work: Option<f64>,
+    pub step_work: f64,
 }
 
-impl<'o> Runnable<'o> {
-    pub fn new(
-        operator: Box<dyn Operator + 'o>,
-        start: Array1<f64>,
-        update: Update,
-        outcomes_per_pair: f64,
-    ) -> Self {
-        Self {
-            operator,
-            start,
-            update,
-            outcomes_per_pair,
-            step_work: None,
-        }
-    }
-
-    pub fn simulation<'a>(
+impl Subject<'_> {
+    /// There is none for constants alone.
+    pub(crate) fn simulation<'a>(
         &'a self,
-        assumptions: &Assumptions,
-        (seed, average_after): (u64, Option<u64>),
+        seed: u64,
+        average_after: Option<u64>,
         watch: &'a Watch<'a>,
-    ) -> Simulation<'a> {
+    ) -> Option<Simulation<'a>> {
+        let (model, assumptions) = (self.model.as_ref()?, &self.assumptions);
         // The resolution grows without limit as λ nears 1, where λ says little of a real run.
         let rounding = (assumptions.resolution()).min(1e-9 * assumptions.fixed_point_norm);
-        let (dim, has_reward_noise) = (self.start.len(), assumptions.noise.heavy_tail.is_some());
-        let by_formula = step_work(self.update, dim, self.outcomes_per_pair, has_reward_noise);
-        Simulation {
-            operator: &*self.operator,
-            start: self.start.view(),
-            step_work: self.step_work.unwrap_or(by_formula),
+        Some(Simulation {
+            operator: &*model.operator,
+            start: model.start.view(),
+            step_work: model.step_work,
             average_after,
             score: None,
-            margin: self.operator.fixed_point_error() + rounding,
+            margin: model.operator.fixed_point_error() + rounding,
             without_weights: false,
             seed,
             watch,
             spent: 0.0,
-        }
+        })
     }
 }
 

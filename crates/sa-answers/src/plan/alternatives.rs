@@ -52,7 +52,7 @@ impl Planning<'_> {
     fn alternative(&self, plan: Schedule, polyak: Option<u64>) -> Option<Alternative> {
         let epsilon = match self.target {
             Target::Error(epsilon) => epsilon,
-            Target::Budget(_) => self.scale.of_norm(plan.error),
+            Target::Budget(_) => self.subject.as_epsilon(plan.error),
         };
         let has_use = polyak == self.request.polyak || polyak < Some(plan.steps - 1);
         (has_use && epsilon.is_finite()).then(|| Alternative {

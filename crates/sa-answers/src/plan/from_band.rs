@@ -33,12 +33,10 @@ impl Planning<'_> {
         measurer: &Measurer,
         watch: &'a Watch,
     ) -> Result<Option<BandPlan<'a>>, AnswerError> {
-        let Some(runnable) = &self.subject.model else {
+        // An envelope restarts from the iterate, and no later than where a mean begins.
+        let Some(mut simulation) = self.subject.simulation(self.request.seed, None, watch) else {
             return Ok(None);
         };
-        // An envelope restarts from the iterate, and no later than where a mean begins.
-        let mut simulation =
-            runnable.simulation(self.assumptions, (self.request.seed, None), watch);
         simulation.without_weights = self.subject.has_weighted_entries();
         let delta = FailureProbability::new(measurer.delta_left())?;
         let to_beat = WORTH_MEASURING * to_beat;

@@ -1,9 +1,9 @@
-//! What a plan is for, and that in the norm which the planner works in.
+//! What a plan is for.
 
 use sa_core::Requirement::Positive;
 use sa_theory::Target;
 
-use crate::{AnswerError, Units};
+use crate::AnswerError;
 
 /// What a plan is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,36 +60,6 @@ impl Goal {
             (Self::Relative(share), Some(size)) if size > 0.0 => Ok(Target::Error(share * size)),
             (Self::Relative(_), Some(_)) => Err(no_percentage("where the values have the size 0")),
             (Self::Relative(_), None) => Err(no_percentage("with constants, which tell no value")),
-        }
-    }
-}
-
-/// What `ε` is an error in.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct ErrorScale {
-    /// From the problem's norm to plain values, unless `ε` is in that norm.
-    pub to_plain: Option<f64>,
-}
-
-impl ErrorScale {
-    pub fn new(units: &Units, has_model: bool) -> Self {
-        Self {
-            to_plain: units.to_plain_values().filter(|_| has_model),
-        }
-    }
-
-    /// An error in the problem's norm, in the terms of `ε`.
-    pub fn of_norm(self, error: f64) -> f64 {
-        error * self.to_plain.unwrap_or(1.0)
-    }
-
-    /// The error in the problem's norm that keeps within `epsilon`.
-    pub fn to_norm(self, epsilon: f64) -> f64 {
-        let error = epsilon / self.of_norm(1.0);
-        if self.of_norm(error) > epsilon {
-            error.next_down()
-        } else {
-            error
         }
     }
 }

@@ -47,7 +47,7 @@ impl Planning<'_> {
 
     /// What a run's error in the norm, or its loss, must be within.
     pub fn tested_error(&self, epsilon: f64) -> f64 {
-        (self.request.goal.loss()).unwrap_or(self.scale.to_norm(epsilon))
+        (self.request.goal.loss()).unwrap_or(self.subject.in_norm(epsilon))
     }
 
     /// The error at which the pilots of the user's constant rate levelled off, if that is too large.
@@ -59,7 +59,7 @@ impl Planning<'_> {
         let is_of_the_iterate = self.request.polyak.is_none() && self.request.goal.loss().is_none();
         let falls_by_visits = matches!(self.subject.units.update, Update::ByVisits { .. });
         (rate * steps as f64 > SETTLED && is_of_the_iterate && !falls_by_visits)
-            .then(|| sa_core::significant(self.scale.of_norm(error), 2))
+            .then(|| sa_core::significant(self.subject.as_epsilon(error), 2))
     }
 
     pub fn why_not_measured(&self, measurer: &Measurer, worst: Option<&Schedule>) -> String {

@@ -112,16 +112,7 @@ impl<P> PlanRequest<P> {
 impl<'a> PlanRequest<&'a Subject<'a>> {
     /// Asks about an operator, with the default δ and effort, and the seed 0.
     pub fn on(subject: &'a Subject<'a>, goal: Goal) -> Self {
-        Self {
-            problem: subject,
-            stepsize: StepsizeChoice::default(),
-            polyak: None,
-            goal,
-            guarantee: FailureProbability::default().into(),
-            worst_case: false,
-            effort: 1.0,
-            seed: 0,
-        }
+        Self::new(Resolved::by_default(subject), goal)
     }
 
     /// Makes the plan: a measured one if a fixed amount of simulation finds one, and otherwise a proved one.
@@ -150,7 +141,8 @@ impl<'a> PlanRequest<&'a Subject<'a>> {
         };
         watch.stage("planning")?;
         let planning = Planning::new(self, target)?;
-        let Some(model) = &subject.model else {
+        let score = (loss.as_ref()).map(|loss| (|q: &[f64]| loss.of(q), loss.work()));
+        let Some(mut simulation) = subject.simulation(self.seed, self.polyak, watch) else {
             return planning.worst_case_only();
         };
         if self.worst_case || self.stepsize == StepsizeChoice::Rule(StepsizeRule::Planned) {
@@ -160,22 +152,14 @@ impl<'a> PlanRequest<&'a Subject<'a>> {
                 .filter(|_| planning.fixed.is_none());
             return Ok(answer);
         }
-        let score = loss
-            .as_ref()
-            .map(|loss| (|q: &[f64]| loss.of(q), loss.work()));
-        let mut simulation =
-            model.simulation(&subject.assumptions, (self.seed, self.polyak), watch);
         if let Some((score, work)) = &score {
             simulation.score = Some((score, *work));
         }
-        let mut measurer = Measurer::new(
-            simulation,
-            self.delta().unwrap_or_default().get(),
-            self.effort,
-        );
+        let delta = self.delta().unwrap_or_default();
+        let mut measurer = Measurer::new(simulation, delta.get(), self.effort);
         let mut answer = planning.best(&mut measurer, watch)?;
         // Rates by visit count have no default to be compared with.
-        let has_default = !matches!(model.update, Update::ByVisits { .. });
+        let has_default = !matches!(subject.units.update, Update::ByVisits { .. });
         if has_default
             && loss.is_none()
             && let Some(default) = planning.other_default(&answer)

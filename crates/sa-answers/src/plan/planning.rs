@@ -3,9 +3,7 @@
 use sa_core::{Assumptions, Stepsize};
 use sa_theory::{FailureProbability, TheoryError};
 
-use super::{
-    Alternatives, EpsilonIn, Goal, PlanAnswer, PlanRequest, Schedule, Target, goal::ErrorScale,
-};
+use super::{Alternatives, Goal, PlanAnswer, PlanRequest, Schedule, Target};
 use crate::{
     AnswerError, OptionKey, StepsizeChoice, Subject, Watch, bound::Baseline, measure::Measurer,
     stepsize::usual_stepsize,
@@ -16,9 +14,8 @@ pub(super) struct Planning<'a> {
     pub request: &'a PlanRequest<&'a Subject<'a>>,
     pub subject: &'a Subject<'a>,
     pub assumptions: &'a Assumptions,
-    /// Its error is in the terms of `scale`.
+    /// Its error is in the terms of `ε`, as [`Subject::errors_in`] has them.
     pub target: Target,
-    pub scale: ErrorScale,
     /// The user's stepsize.
     pub fixed: Option<Stepsize>,
 }
@@ -55,7 +52,6 @@ impl<'a> Planning<'a> {
             subject,
             assumptions,
             target,
-            scale: ErrorScale::new(&subject.units, subject.model.is_some()),
             fixed: request.stepsize.is_fixed().then(stepsize).transpose()?,
         })
     }
@@ -129,7 +125,8 @@ impl<'a> Planning<'a> {
                     self.level_error(measurer).is_none() && !measurer.is_limited_by_rounding();
                 let proved =
                     proved.map_err(|error| no_plan(error, &reason, effort_helps, watch))?;
-                let does_better = |plan: &Schedule| self.scale.of_norm(plan.error) < proved.epsilon;
+                let does_better =
+                    |plan: &Schedule| self.subject.as_epsilon(plan.error) < proved.epsilon;
                 PlanAnswer {
                     not_measured: Some(reason),
                     shorter: shorter.filter(|plan| !proved.from_model || does_better(plan)),
@@ -154,8 +151,8 @@ impl<'a> Planning<'a> {
 
     pub fn recommend(&self, plan: Schedule) -> PlanAnswer {
         let (epsilon, in_norm, is_budget) = match self.target {
-            Target::Error(epsilon) => (epsilon, self.scale.to_norm(epsilon), false),
-            Target::Budget(_) => (self.scale.of_norm(plan.error), plan.error, true),
+            Target::Error(epsilon) => (epsilon, self.subject.in_norm(epsilon), false),
+            Target::Budget(_) => (self.subject.as_epsilon(plan.error), plan.error, true),
         };
         let guarantee = self.request.guarantee;
         let paper = self
@@ -171,10 +168,7 @@ impl<'a> Planning<'a> {
             steps: plan.steps,
             epsilon,
             loss: self.request.goal.loss(),
-            epsilon_in: self
-                .scale
-                .to_plain
-                .map_or(EpsilonIn::Norm, |_| EpsilonIn::PlainValues),
+            epsilon_in: self.subject.errors_in(),
             relative_epsilon: match self.request.goal {
                 Goal::Relative(share) => Some(share),
                 Goal::Error(_) | Goal::Budget(_) | Goal::Loss(_) => None,

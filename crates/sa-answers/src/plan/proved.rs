@@ -53,11 +53,11 @@ impl Planning<'_> {
         let planner = self.planner(stepsize, guarantee);
         let plan = match self.target {
             Target::Error(epsilon) => planner
-                .for_error(share * self.scale.to_norm(epsilon))
+                .for_error(share * self.subject.in_norm(epsilon))
                 .map_err(|error| match error {
                     TheoryError::OutOfReach { best, .. } => TheoryError::OutOfReach {
                         wanted: epsilon,
-                        best: self.scale.of_norm(best / share),
+                        best: self.subject.as_epsilon(best / share),
                     },
                     other => other,
                 })?,
@@ -125,7 +125,7 @@ impl Planning<'_> {
             from_model: true,
             band: found.band,
             alternatives: self.proved_alternatives(&model, &found.plan, measurer)?,
-            error: to_norm * self.scale.of_norm(found.plan.error),
+            error: to_norm * self.subject.as_epsilon(found.plan.error),
             no_worst_case: worst.as_ref().err().map(ToString::to_string),
             worst_case: worst.ok(),
             ..self.recommend(found.plan)
@@ -133,11 +133,8 @@ impl Planning<'_> {
     }
 
     fn known_model(&self, watch: &Watch) -> Option<KnownModel> {
-        if (self.subject).is_too_large_for_model_envelope(self.request.effort) {
-            return None;
-        }
-        let (operator, start) = self.subject.operator_and_start()?;
-        let model = KnownModel::new(operator.tabular(start)?, &watch.cancel).ok()?;
+        let table = self.subject.table(self.request.effort).ok()?;
+        let model = KnownModel::new(table, &watch.cancel).ok()?;
         Some(model.averaged_after(self.request.polyak))
     }
 
@@ -187,7 +184,7 @@ impl Planning<'_> {
         model.planner(self.target, FailureProbability::new(delta)?)
     }
 
-    /// Its error is the plain one over the scale.
+    /// Its error is the plain one over the [plain factor](crate::Subject::plain_factor).
     pub fn model_plan(
         &self,
         planner: &ModelPlanner,
@@ -197,7 +194,7 @@ impl Planning<'_> {
         Ok(Schedule {
             stepsize: plan.stepsize,
             steps: plan.steps,
-            error: plan.error / self.scale.of_norm(1.0),
+            error: plan.error / self.subject.plain_factor(),
         })
     }
 

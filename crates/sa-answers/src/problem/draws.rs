@@ -1,9 +1,7 @@
 //! Runs whose samples are not plain independent draws from the model.
 
-use sa_operators::Exploration;
-
 use super::{Data, OwnedInput};
-use crate::{Algorithm, AnswerError, Ties, Update};
+use crate::{Algorithm, AnswerError, Ties};
 
 /// How the actions of a trajectory are chosen.
 #[derive(Clone, Debug)]
@@ -74,31 +72,4 @@ pub struct RewardNoise {
     pub order: f64,
     /// The root of that moment.
     pub size: f64,
-}
-
-/// A [`Trajectory`] whose files have been read.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Along {
-    pub behaviour: Option<Vec<f64>>,
-    pub start: Option<Vec<f64>>,
-    pub epsilon: Option<f64>,
-    pub ties: Ties,
-    pub visit_power: Option<f64>,
-}
-
-impl Along {
-    pub fn exploration(&self) -> Exploration {
-        Exploration {
-            behaviour: self.behaviour.clone(),
-            start: self.start.clone(),
-            epsilon: self.epsilon,
-            first_of_ties: self.ties == Ties::First,
-            visit_power: self.visit_power,
-        }
-    }
-
-    /// What a step is, if it moves one entry.
-    pub fn update(&self) -> Update {
-        (self.visit_power).map_or(Update::OneEntry, |power| Update::ByVisits { power })
-    }
 }

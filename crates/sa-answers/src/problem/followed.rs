@@ -2,7 +2,7 @@
 
 use sa_mdp::{Criterion, Mdp};
 
-use super::{Data, Loaded, ModelSpec, Policy};
+use super::{Data, Loaded, ModelSpec, Policy, model::one_for_each_state};
 use crate::{Algorithm, AnswerError, Watch};
 
 /// With a horizon a given policy may depend on the step, and so it is kept apart from the model.
@@ -85,13 +85,6 @@ impl ModelSpec {
             // The end has become a state.
             weights.push(0.0);
         }
-        if weights.len() != states {
-            return Err(AnswerError::Value {
-                key: "start-states",
-                expected: "one probability for each state",
-                value: format!("{} for {states} states", weights.len()),
-            });
-        }
-        Ok((weights, whence))
+        Ok((one_for_each_state("start-states", weights, states)?, whence))
     }
 }

@@ -15,12 +15,9 @@ use sa_mdp::Criterion;
 use sa_theory::FailureProbability;
 use spec::NEEDS_A_MODEL;
 
-use crate::{
-    AnswerError, Draws, Learner, NoiseKind, Run, Settings, Units, Update, Watch, plan::Episodes,
-};
+use crate::{AnswerError, Draws, Learner, NoiseKind, Run, Settings, Update, Watch, plan::Episodes};
 
 pub use constants::{Constants, NormKind};
-pub(crate) use draws::Along;
 pub use draws::{Behaviour, RewardNoise, Trajectory};
 pub use exact::Solved;
 pub(crate) use exact::solve_within;
@@ -181,19 +178,11 @@ impl Problem {
     ///
     /// If the problem gives no contraction.
     pub fn assumptions(self) -> Result<Assumptions, AnswerError> {
-        Ok(self.assumptions_with_units()?.0)
-    }
-
-    /// As [`assumptions`](Self::assumptions), with what turns stepsizes and errors into the user's.
-    pub(crate) fn assumptions_with_units(self) -> Result<(Assumptions, Units), AnswerError> {
-        let (assumptions, update) = if let Given::Constants(constants) = &self.given {
-            (constants::assumptions(constants)?, Update::Whole)
-        } else {
-            let (operator, start, update) = self.operator_with_update()?;
-            (operator.assumptions(start.view())?, update)
-        };
-        let units = Units::new(update, &assumptions.norm);
-        Ok((assumptions, units))
+        if let Given::Constants(constants) = &self.given {
+            return constants::assumptions(constants);
+        }
+        let (operator, start) = self.operator()?;
+        Ok(operator.assumptions(start.view())?)
     }
 
     /// The exact answer.

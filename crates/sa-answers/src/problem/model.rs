@@ -7,16 +7,16 @@ use sa_mdp::{
     Criterion, Mdp, Model, Objective, problems,
     solve::{StateList, visiting_distribution},
 };
+use sa_operators::Exploration;
 
 use super::{
     Behaviour, Data, ModelSource, ModelSpec, OwnedInput, Policy, RewardNoise, StartPoint,
     Trajectory,
-    draws::Along,
     episodes::{EpisodeStart, named, only_ends},
     exact,
 };
 use crate::{
-    Algorithm, AnswerError, Draws, Run, Watch,
+    Algorithm, AnswerError, Draws, Run, Ties, Watch,
     algorithms::{Built, Task, average::Ssp},
 };
 
@@ -42,7 +42,7 @@ pub(crate) struct Loaded {
     pub trace: Option<f64>,
     /// For a policy's Q-values, if one was given: a word for it, and each pair's probability within its state.
     pub policy: Option<(&'static str, Vec<f64>)>,
-    pub along: Option<Along>,
+    pub along: Option<Exploration>,
     pub reward_noise: Option<RewardNoise>,
     pub start: StartPoint,
     /// Where the model itself says that episodes start.
@@ -372,7 +372,7 @@ impl Loader<'_> {
         mdp: &Mdp,
         evaluates_policy: bool,
         start: &EpisodeStart,
-    ) -> Result<Along, AnswerError> {
+    ) -> Result<Exploration, AnswerError> {
         if evaluates_policy {
             self.given.refuse(When::Prediction)?;
         }
@@ -399,17 +399,17 @@ impl Loader<'_> {
             self.run.ties = epsilon.map(|_| trajectory.ties);
         }
         self.run.restarts = Some(start.in_words(mdp));
-        Ok(Along {
+        Ok(Exploration {
             behaviour,
             start: start.weights().map(Into::into),
             epsilon,
-            ties: trajectory.ties,
+            first_of_ties: trajectory.ties == Ties::First,
             visit_power: trajectory.visit_power,
         })
     }
 
     /// The model without the pairs of the states that are not meant, which `along` then loses too.
-    fn leave_out_unreached(&mut self, mdp: Mdp, is_meant: &[bool], along: &mut Along) -> Mdp {
+    fn leave_out_unreached(&mut self, mdp: Mdp, is_meant: &[bool], along: &mut Exploration) -> Mdp {
         self.run.unreached = named(&mdp, |state| !is_meant[state] && !only_ends(&mdp, state));
         if let Some(states) = &self.run.unreached {
             self.watch.progress.note(&format!(
@@ -453,15 +453,24 @@ impl Loader<'_> {
         chain: &Mdp,
     ) -> Result<Vec<f64>, AnswerError> {
         let shares = self.side(data, chain, Reader::state_distribution)?;
-        if shares.len() != chain.state_count() {
-            return Err(AnswerError::Value {
-                key,
-                expected: "one probability for each state",
-                value: format!("{} for {} states", shares.len(), chain.state_count()),
-            });
-        }
-        Ok(shares)
+        one_for_each_state(key, shares, chain.state_count())
     }
+}
+
+pub(super) fn one_for_each_state(
+    key: &'static str,
+    shares: Vec<f64>,
+    states: usize,
+) -> Result<Vec<f64>, AnswerError> {
+    if shares.len() != states {
+        let found = format!("{} for {states} states", shares.len());
+        return Err(AnswerError::value(
+            key,
+            "one probability for each state",
+            found,
+        ));
+    }
+    Ok(shares)
 }
 
 /// A distribution over a chain's states as one over its pairs, which the end has none of.

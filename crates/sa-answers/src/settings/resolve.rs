@@ -35,6 +35,12 @@ pub struct Resolved<P = ProblemSpec> {
     pub steps: u64,
 }
 
+impl<P> Resolved<P> {
+    pub(crate) fn by_default(problem: P) -> Self {
+        Settings::default().resolved(problem, FailureProbability::default())
+    }
+}
+
 fn needed<T>(key: &'static str, value: Option<T>) -> Result<T, AnswerError> {
     let why = "when there is no model";
     value.ok_or(AnswerError::Missing { key, why })
@@ -78,7 +84,7 @@ impl Settings {
     pub fn resolve_with(&self, inputs: InMemory) -> Result<Resolved, AnswerError> {
         let given = self.given(&inputs)?;
         given.check()?;
-        self.resolved(self.problem(inputs, &given)?)
+        Ok(self.resolved(self.problem(inputs, &given)?, self.failure_probability()?))
     }
 
     /// As [`resolve`](Self::resolve), for an operator that stands in place of a model or constants.
@@ -93,21 +99,21 @@ impl Settings {
         let given = self.given(&InMemory::default())?;
         given.refuse(When::OwnOperator)?;
         given.check()?;
-        self.resolved(subject)
+        Ok(self.resolved(subject, self.failure_probability()?))
     }
 
-    fn resolved<P>(&self, problem: P) -> Result<Resolved<P>, AnswerError> {
+    fn resolved<P>(&self, problem: P, delta: FailureProbability) -> Resolved<P> {
         let [seed, replicates, steps] = self.counts();
-        Ok(Resolved {
+        Resolved {
             problem,
             stepsize: self.stepsize_choice(),
             polyak: self.polyak.map(|step| step.0),
-            delta: self.failure_probability()?,
+            delta,
             restart: self.restart == Some(true),
             seed,
             replicates,
             steps,
-        })
+        }
     }
 
     fn problem(&self, mut inputs: InMemory, given: &Given) -> Result<ProblemSpec, AnswerError> {
