@@ -119,6 +119,24 @@ pub trait Bound: Send + Sync {
     fn guarantee(&self) -> Guarantee;
 }
 
+/// A bound of your own: the sense in which it holds, and the error as a function of the step.
+#[derive(Clone, Copy, Debug)]
+pub struct Formula<F>(pub Guarantee, pub F);
+
+impl<F: Fn(u64) -> f64 + Send + Sync> Bound for Formula<F> {
+    fn error(&self, step: u64) -> f64 {
+        self.1(step)
+    }
+
+    fn least_error(&self, steps: RangeInclusive<u64>) -> f64 {
+        sa_core::Limit::least(&self.1, steps)
+    }
+
+    fn guarantee(&self) -> Guarantee {
+        self.0
+    }
+}
+
 macro_rules! bound_for_pointers {
     ($($pointer:ty),*) => {$(
         impl<B: Bound + ?Sized> Bound for $pointer {

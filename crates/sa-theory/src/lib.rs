@@ -12,7 +12,7 @@ mod moment;
 pub mod paper;
 mod plan;
 
-pub use bound::{Bound, FailureProbability, Guarantee, InMean, Split};
+pub use bound::{Bound, FailureProbability, Formula, Guarantee, InMean, Split};
 pub use catalogue::BoundName;
 pub use certificate::{Budget, Certificate, Certifier, Clipped, Ending, SavedRun};
 pub use envelope::Envelope;

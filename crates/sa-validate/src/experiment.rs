@@ -147,7 +147,7 @@ impl<'a> Experiment<'a> {
         }
     }
 
-    /// Tests a bound of your own. With one or more of these, the usual bounds are left out.
+    /// Tests a bound of your own, such as a [`Formula`](sa_theory::Formula). The usual bounds are then left out.
     pub fn claim(mut self, name: impl Into<String>, bound: impl Bound + 'static) -> Self {
         self.own.push((name.into(), Box::new(bound)));
         self

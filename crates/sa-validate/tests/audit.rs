@@ -9,7 +9,7 @@ use sa_validate::{
         stream,
     },
     sa_operators::{BellmanStructure, ModelSampler, problems},
-    sa_theory::{Bound, Guarantee},
+    sa_theory::{Formula, Guarantee},
 };
 
 /// f(x) = x/2 for x below 50, and steeper above. The noise is ±(1 + |x|/10).
@@ -120,29 +120,13 @@ fn a_false_fixed_point_is_refuted() {
     assert!(experiment(&rough).run().unwrap().passed());
 }
 
-struct Constant(f64);
-
-impl Bound for Constant {
-    fn error(&self, _: u64) -> f64 {
-        self.0
-    }
-
-    fn least_error(&self, _: std::ops::RangeInclusive<u64>) -> f64 {
-        self.0
-    }
-
-    fn guarantee(&self) -> Guarantee {
-        Guarantee::MeanSquare
-    }
-}
-
 #[test]
 fn a_bound_that_ends_no_better_than_the_start_is_vacuous() {
     let operator = halving(1.0, 2.0).with_noise(NoiseModel::bounded(0.1).unwrap());
     let run = |start: f64, bound: f64| -> Case {
         experiment(&operator)
             .start(&[start])
-            .claim("constant", Constant(bound))
+            .claim("constant", Formula(Guarantee::MeanSquare, move |_| bound))
             .run()
             .unwrap()
     };

@@ -5,25 +5,8 @@ use sa_validate::{
     sa_answers::Answer,
     sa_core::{Generator, Iterate, Stateful, Stepsize, UpdateRule},
     sa_operators::{QLearning, problems},
-    sa_theory::{Bound, Guarantee},
+    sa_theory::{Formula, Guarantee},
 };
-
-/// Claims the same root-mean-square error at every step.
-struct Level(f64);
-
-impl Bound for Level {
-    fn error(&self, _: u64) -> f64 {
-        self.0
-    }
-
-    fn least_error(&self, _: std::ops::RangeInclusive<u64>) -> f64 {
-        self.0
-    }
-
-    fn guarantee(&self) -> Guarantee {
-        Guarantee::MeanSquare
-    }
-}
 
 /// Halves its error at each step, and draws so many samples by then.
 struct Halving(fn(u64) -> u64);
@@ -77,11 +60,12 @@ fn only_a_bound_in_doubt_is_listed_below_the_table() {
     let operator =
         QLearning::new(problems::by_name("garnet:5,3,2", None).unwrap().mdp, 0.5).unwrap();
     let stepsize = Stepsize::harmonic(4.0, 8.0).unwrap();
-    let entrant = |name, bound| {
+    let entrant = |name, bound: f64| {
         let experiment = Experiment::new(name, &operator, stepsize.clone());
-        experiment
-            .replicates(16)
-            .claim(format!("below {bound}"), Level(bound))
+        experiment.replicates(16).claim(
+            format!("below {bound}"),
+            Formula(Guarantee::MeanSquare, move |_| bound),
+        )
     };
     let results = race("", 150, [entrant("a", 100.0), entrant("b", 1e-9)]).unwrap();
     let text = results.to_text();

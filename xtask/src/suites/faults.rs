@@ -7,7 +7,7 @@ use sa_core::{Contraction, Growth, Noise, Norm, Profile, rand::Rng};
 use sa_theory::BoundName;
 use sa_theory::{Bound, FailureProbability};
 
-use super::{certificates, tools::Curve};
+use super::certificates;
 use sa_validate::{Check, Experiment, ValidateError, audit, report::Section};
 
 pub fn run(_: u64) -> anyhow::Result<Section> {
@@ -25,7 +25,7 @@ pub fn run(_: u64) -> anyhow::Result<Section> {
             FailureProbability::default(),
             steps,
         )?;
-        let third = Curve(bound.guarantee(), move |k| bound.error(k) / 3.0);
+        let third = sa_theory::Formula(bound.guarantee(), move |k| bound.error(k) / 3.0);
         thirds = thirds.claim(name.to_string(), third);
     }
     let thirds = named(&thirds.run()?, BOTH)?.into_iter();

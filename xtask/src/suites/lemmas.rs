@@ -2,11 +2,11 @@ use sa_core::{
     Decomposition, Operator, Quantity, Stepsize, ndarray::Array1, norms::largest, rand::Rng, stream,
 };
 use sa_theory::{
-    Bound, FailureProbability, Guarantee,
+    Bound, FailureProbability, Formula, Guarantee,
     paper::{Theorem1, Theorem2_5, TheoremC18, lemmas},
 };
 
-use super::tools::{Curve, Estimate, operator};
+use super::tools::{Estimate, operator};
 use sa_validate::{Check, Experiment, ValidateError, report::Section};
 
 /// A sure inequality holds if the ratio of its sides is at most 1, give or take rounding.
@@ -51,10 +51,10 @@ pub fn run(effort: u64) -> anyhow::Result<Section> {
         };
         let experiments = [
             on(&*additive, Quantity::AveragedNoise)
-                .claim("lemma-3.10", Curve(Guarantee::MeanSquare, lemma_3_10))
+                .claim("lemma-3.10", Formula(Guarantee::MeanSquare, lemma_3_10))
                 .claim(
                     "lemma-3.15 at k = 5",
-                    Curve(at_one_step, move |k| {
+                    Formula(at_one_step, move |k| {
                         if k == 5 {
                             all_time.event_b.error(k)
                         } else {

@@ -3,8 +3,6 @@
 use std::ops::RangeInclusive;
 
 use sa_core::{Distribution, Operator, ndarray::Array1};
-use sa_theory::{Bound, Guarantee};
-
 use sa_validate::{
     CHECK_FALSE_ALARM, Case, Check, Coverage, Evidence, Problem, Real, Settings, Study,
     ValidateError, Verdict,
@@ -23,23 +21,6 @@ pub fn settings(keys: &str) -> Result<Settings, ValidateError> {
 /// The operator and the start that these keys describe.
 pub fn operator(keys: &str) -> Result<(Box<dyn Operator>, Array1<f64>), ValidateError> {
     Ok(Problem::load(&settings(keys)?)?.operator()?)
-}
-
-/// A bound from a function of the step.
-pub struct Curve<F>(pub Guarantee, pub F);
-
-impl<F: Fn(u64) -> f64 + Send + Sync> Bound for Curve<F> {
-    fn error(&self, step: u64) -> f64 {
-        self.1(step)
-    }
-
-    fn least_error(&self, steps: RangeInclusive<u64>) -> f64 {
-        sa_core::Limit::least(&self.1, steps)
-    }
-
-    fn guarantee(&self) -> Guarantee {
-        self.0
-    }
 }
 
 /// An estimate with a confidence interval.
