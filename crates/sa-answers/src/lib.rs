@@ -54,4 +54,7 @@ pub use solve::{SolveAnswer, SolveRequest};
 pub use stall::Stall;
 pub use stepsize::StepsizeChoice;
 pub use subject::Subject;
-pub use {sa_core, sa_core::ndarray, sa_experience, sa_formats, sa_mdp, sa_operators, sa_theory};
+pub use {
+    sa_core, sa_core::ndarray, sa_core::rand, sa_experience, sa_formats, sa_mdp, sa_operators,
+    sa_theory,
+};

@@ -20,4 +20,4 @@ pub use present::StateValues;
 pub use sa_mdp::{OptionKey, keyed};
 pub use sa_report::Answer;
 pub use watch::{Progress, Watch};
-pub use {sa_experience, sa_formats, sa_mdp, sa_report, sa_theory};
+pub use {sa_core, sa_experience, sa_formats, sa_mdp, sa_report, sa_theory};

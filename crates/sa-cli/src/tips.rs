@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 /// The names that are tried, our option, and how to give it.
-const USUAL_NAMES: [(&[&str], &str, &str); 3] = [
+const USUAL_NAMES: [(&[&str], &str, &str); 6] = [
     (&["--gamma"], "discount", "the discount is --discount"),
     (
         &["--confidence"],
@@ -16,6 +16,17 @@ const USUAL_NAMES: [(&[&str], &str, &str); 3] = [
         &["--alpha", "--lr", "--learning-rate"],
         "constant",
         "a constant learning rate is --constant, and --beta and --h give one that falls",
+    ),
+    (
+        &["--steps"],
+        "at",
+        "the steps to bound the error after are --at",
+    ),
+    (&["--fixed-policy"], "policy", "with a model, give --policy"),
+    (
+        &["--reward-range"],
+        "fixed-policy",
+        "a model tells its rewards, and a log goes to `sa certify`",
     ),
 ];
 

@@ -106,6 +106,9 @@ pub enum BadColumnChoice {
     /// The role is that of one column.
     #[error("the role {0} takes one column")]
     Several(Role),
+    /// It has a comma, and then another role.
+    #[error("give the option once for each role")]
+    List,
 }
 
 impl ColumnChoice {
@@ -132,10 +135,15 @@ impl FromStr for ColumnChoice {
         let Some((name, headings)) = text.split_once('=') else {
             return Err(BadColumnChoice::Form(text.into()));
         };
-        let wanted = name.trim().to_lowercase().replace('-', "_");
-        let Ok(role) = wanted.parse::<Role>() else {
-            return Err(BadColumnChoice::UnknownRole(name.into()));
-        };
+        let role = |name: &str| name.trim().to_lowercase().replace('-', "_").parse::<Role>();
+        let mut later = headings
+            .split(',')
+            .skip(1)
+            .filter_map(|it| it.split_once('='));
+        if later.any(|(name, _)| role(name).is_ok()) {
+            return Err(BadColumnChoice::List);
+        }
+        let role = role(name).map_err(|_| BadColumnChoice::UnknownRole(name.into()))?;
         if role.takes_several() {
             Self::new(role, headings.split('+').map(|h| h.trim().into()).collect())
         } else {

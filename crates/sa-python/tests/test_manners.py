@@ -116,3 +116,20 @@ def test_a_forked_process_can_work():
     here = measured(0)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(measured, [0]).get(timeout=120).to_dict() == here.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (lambda env: sa.evaluate("CartPole-v1", abs), "gymnasium.make"),
+        (lambda env: sa.evaluate("log.csv", "uniform", reward_range=(0, 1)), "certify"),
+        (lambda env: sa.evaluate(env, lambda _: (1, None), return_range=(0, 1), epsilon=0.5), "only the action"),
+        (lambda env: sa.compare(env, coin, coin), "as `fixed_policy` and `baseline`"),
+        (lambda env: sa.solve("forest", policy=coin), "cannot be a function"),
+        (lambda env: sa.bound(coin), "Operator"),
+        (lambda env: sa.bound(sa.Operator(lambda x, _: np.eye(2) @ x, start=[1, 1], fixed_point=[0, 0])), "batched"),
+    ],
+)
+def test_a_newcomers_slip_is_told_what_to_give(slip, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        slip(gym.make("FrozenLake-v1"))

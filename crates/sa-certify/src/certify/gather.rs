@@ -97,9 +97,9 @@ impl Gathered {
             }
             if request.in_order && counted.len() > counted_before && counted.len() + logs.len() > 1
             {
-                return Err(AnswerError::setting(
+                return Err(AnswerError::setting(crate::keyed(
                     "with `in-order`, only the first input may be counts, as counts cannot be continued by others",
-                ));
+                )));
             }
         }
         let exact_names =
@@ -532,10 +532,10 @@ impl Gathered {
         let logs = earlier.map(|log| (0, log)).chain(now.map(|log| (1, log)));
         match Logs(logs.collect()).overlap() {
             None => Ok(()),
-            Some(_) => Err(AnswerError::setting(
+            Some(_) => Err(AnswerError::setting(crate::keyed(
                 "`fixed-policy` is a result that was learnt from some of these same steps, so their luck is in it: \
                  give it as `policy`, whose bounds allow for that, or give only other steps",
-            )),
+            ))),
         }
     }
 

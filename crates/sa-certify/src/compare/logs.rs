@@ -144,9 +144,9 @@ impl<'a> CompareRequest<'a> {
         refuse_two_pipes(&self.files())?;
         match (&self.baseline, request.about) {
             (Baseline::Log(steps), About::Best | About::Logged) => two_logs(request, steps, watch),
-            (Baseline::Log(_), _) => Err(AnswerError::setting(
+            (Baseline::Log(_), _) => Err(AnswerError::setting(keyed(
                 "with `baseline-log`, each log's own behaviour is the policy, so no other can be given",
-            )),
+            ))),
             (Baseline::Logged, About::Logged) => Err(AnswerError::setting(keyed(
                 "the policy and the baseline are both the log's own behaviour: give `baseline-log` another log",
             ))),
@@ -204,10 +204,9 @@ fn one_log(
     let is_found = matches!(question.subject, Subject::Best | Subject::Table(_));
     let is_undecided = proved.as_ref().is_ok_and(|it| it.difference.contains(0.0));
     if is_undecided && !matches!(question.subject, Subject::FixedPolicy(_) | Subject::Logged) {
-        notes.push(
-            "a policy that was chosen without these steps (fixed-policy) is judged by far fewer"
-                .into(),
-        );
+        let note =
+            "a policy that was chosen without these steps (`fixed-policy`) is judged by far fewer";
+        notes.push(keyed(note));
     }
     let policy = sides.first().filter(|_| is_found).map(|own| {
         let named = |(state, bounds): (u32, &StateBounds)| {

@@ -60,7 +60,7 @@ impl Schedule {
             steps.any(|steps| steps[0][state] != steps[1][state])
         };
         match (0..self.states.len()).filter(changes).count() {
-            0 => "Each state has the same action at every step.".into(),
+            0 => "The actions shown are the same at every step.".into(),
             count => format!(
                 "The actions shown are the first step's. They change later in {count} of the {} states: see policy_by_step in the JSON, or the saved table.",
                 self.states.len()

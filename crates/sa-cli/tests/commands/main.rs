@@ -221,6 +221,13 @@ fn an_option_under_its_usual_name_is_pointed_to_ours() {
     desk.refuses("solve forest --gamma=0.9", &["--discount"]);
     desk.refuses("bound forest --confidence 0.95", &["--delta 0.05"]);
     desk.refuses("validate forest --alpha 0.1", &["--constant"]);
+    desk.refuses("bound forest --steps 10", &["are --at"]);
+    desk.refuses("solve forest --fixed-policy p.csv", &["give --policy"]);
+    desk.refuses("evaluate log.csv --reward-range 0,1", &["sa certify"]);
+    desk.refuses(
+        "solve forest --column state=a,reward=b",
+        &["once for each role"],
+    );
     assert!(
         !desk
             .run("solve forest --alpha 0.1")

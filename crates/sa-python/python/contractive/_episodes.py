@@ -86,8 +86,16 @@ def play(env: Any, policies: dict[str, Any], given: Any) -> _native.Answer:
 
 
 def _acting(key: str, policy: Any, env: Any, state: Any, rng: np.random.Generator) -> Act:
+    def act(observation: Any, _: Any) -> Any:
+        action = policy(observation)
+        # An environment that only asks `if action` would play some other policy.
+        if is_discrete and (action is None or type(action) is tuple):
+            raise DataError(f"`{key}` must return only the action, not {action!r}")
+        return action
+
+    is_discrete = is_a(env.action_space, "gymnasium.spaces", "Discrete")
     if callable(policy):
-        return lambda observation, _: policy(observation)
+        return act
     if _is_uniform(policy):
         space = copy.deepcopy(env.action_space)
         space.seed(int(rng.integers(_SEEDS)))

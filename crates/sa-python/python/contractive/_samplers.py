@@ -72,7 +72,12 @@ class Sampler:
         rows = np.tile(self._points[0], (_ROWS, 1))
         # The call between shows a function that remembers its last point, as momentum does.
         halfway = rows / 2 + self._points[1] / 2
-        first, _, again = (self._draw(it, np.random.default_rng(0)) for it in (rows, halfway, rows))
+        try:
+            first, _, again = (self._draw(it, np.random.default_rng(0)) for it in (rows, halfway, rows))
+        except Exception as error:
+            if self.batched and not isinstance(error, DataError):
+                error.add_note("`sample(x, rng)` gets a point for each run. For one point, give `batched=False`.")
+            raise
         is_repeatable = np.allclose(first, again, rtol=1e-6, atol=0)
         if not is_repeatable:
             self._check_order(rows)

@@ -43,6 +43,8 @@ def take(keywords: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
 def for_a_model(key: str, value: Any) -> Source:
     """An array has a row for each of the model's states, in order."""
     name = f"`{key}`"
+    if callable(value):
+        raise TypeError(f"with a model, {name} cannot be a function: give a dict, an array, a data frame or a path")
     columns = _named(key, value, None)
     if columns is not None:
         return table(name, columns)

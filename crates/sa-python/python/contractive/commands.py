@@ -23,6 +23,8 @@ def _ask(command: str, model: Any, given: Any) -> _native.Answer:
         if command not in ("bound", "plan"):
             raise TypeError(f"{command}() takes no {type(model).__name__}: only bound() and plan() do")
         return model._ask(command, keywords)
+    if isinstance(model, FunctionType | MethodType) and command in ("bound", "plan"):
+        raise TypeError(f"{command}() takes a function as Operator(sample, start=..., fixed_point=...)")
     if isinstance(keywords.get("shard"), tuple):
         keywords["shard"] = "/".join(map(str, keywords["shard"]))
     built, tables = _model.inputs(model, keywords)
@@ -96,8 +98,12 @@ def evaluate(source: Any, policy: Any = None, **keywords: Unpack[kw.Evaluate]) -
     if isinstance(source, FunctionType | MethodType):
         raise TypeError("evaluate() takes a function as Simulator(step, states=..., actions=...)")
     if callable(policy):
-        raise TypeError("with a model, `policy` is a table, an earlier result or a name, and not a function")
-    given = _episodes.checked("evaluate", given, {*_call.KEYWORDS["evaluate"], "threads", "progress"}, "a model")
+        raise TypeError(
+            "with a model, `policy` is a table, an earlier result or a name, and not a function. "
+            "An environment is given as gymnasium.make returns it, and not by its id or its class"
+        )
+    what = "a model. For a log, use certify()"
+    given = _episodes.checked("evaluate", given, {*_call.KEYWORDS["evaluate"], "threads", "progress"}, what)
     built, tables = _model.inputs(source, given := given | {"policy": policy})
     with _call.calling(given) as caller:
         return Evaluation(_native.ask("evaluate", _call.keys(given), built, tables, caller))
@@ -113,6 +119,8 @@ def compare(*logs: Any, **keywords: Unpack[kw.Compare]) -> Comparison:
     sees every batch and acts in its own lanes.
     """
     given: dict[str, Any] = {**keywords}
+    if any(isinstance(it, FunctionType | MethodType | live.Simulator | _model.Model) for it in logs):
+        raise TypeError("compare() takes logs or an environment, and the policies as `fixed_policy` and `baseline`")
     if len(logs) == 1 and _episodes.is_environment(logs[0]) and not _tracker.is_monitor(logs[0]):
         policies = {"fixed_policy": _episodes.take_policy(given), "baseline": given.pop("baseline", None)}
         if policies["baseline"] is None:

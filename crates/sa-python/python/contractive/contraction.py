@@ -146,6 +146,8 @@ class Contraction:
                 self._audit_by_start[key] = self._operator.audit_before_a_bound(draw, start)
             except NoGuaranteeError as error:
                 error.add_note("audit() gives the point that refutes it. Contraction(..., audit=False) skips this.")
+                if "sure size" in str(error):
+                    error.add_note('For noise with no sure limit, as a Gaussian has none, give noise="sub-gaussian".')
                 raise
             except Exception as error:
                 error.add_note("This is from the audit, which also tries points far away. audit=False skips it.")

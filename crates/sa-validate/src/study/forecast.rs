@@ -1,4 +1,4 @@
-//! Telling early how long a study will take, as a note: a log file shows no progress bar.
+//! Telling early how long a study will take, in words: a log file shows no progress bar.
 
 use std::{
     sync::{Mutex, PoisonError},
@@ -107,7 +107,7 @@ impl Progress for Forecaster<'_> {
         let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
         let seconds = pace.begun.map_or(0.0, |at| at.elapsed().as_secs_f64());
         if let Some(forecast) = pace.advance(steps, seconds) {
-            self.progress.note(&forecast);
+            self.progress.forecast(&forecast);
         }
     }
 
