@@ -105,7 +105,7 @@ pub fn run(chosen: &[String], full: bool, out: &Path) -> Result<Report> {
         report.sections.push(section);
     }
     ensure!(
-        false_alarm(&report) <= RUN_FALSE_ALARM,
+        report.false_alarm() <= RUN_FALSE_ALARM,
         "too many checks for a false-alarm rate of {RUN_FALSE_ALARM}"
     );
     report.save(out)?;
@@ -122,10 +122,6 @@ pub fn run(chosen: &[String], full: bool, out: &Path) -> Result<Report> {
     Ok(report)
 }
 
-pub fn false_alarm(report: &Report) -> f64 {
-    report.checks().map(|check| check.false_alarm).sum()
-}
-
 /// Prints the checks of a report that was saved in `out`.
 pub fn print(report: &Report, out: &Path) -> Result<Status> {
     for section in &report.sections {
@@ -135,7 +131,7 @@ pub fn print(report: &Report, out: &Path) -> Result<Status> {
     println!("\nreport: {}", out.join("report.html").display());
     println!(
         "false-alarm rate of the whole run: at most {}",
-        short(false_alarm(report))
+        short(report.false_alarm())
     );
     let counts = VerdictCounts::of(report.checks());
     println!(

@@ -33,9 +33,7 @@ impl Answer for Catalogue {
     }
 
     fn table(&self) -> Table {
-        let texts = |of: fn(&Entry) -> &str| {
-            Column::Text(catalogue().iter().map(|p| Some(of(p).into())).collect())
-        };
+        let texts = |of: fn(&Entry) -> &str| Column::texts(catalogue().iter().map(of));
         let discounts = catalogue().iter().map(|p| Some(p.discount)).collect();
         Table::default()
             .with("name", texts(|problem| problem.name))

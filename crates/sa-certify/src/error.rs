@@ -44,8 +44,6 @@ pub enum AnswerError {
     /// Logs, counts and side files that do not go together.
     #[error("{message}")]
     Inputs { message: String },
-    #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
 
     #[error("{} is needed {}", OptionKey(key), keyed(why))]
     Missing {
@@ -105,10 +103,7 @@ pub enum ErrorKind {
 impl AnswerError {
     /// Turns an I/O error into one that names `path`.
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |source| Self::Io {
-            path: path.into(),
-            source,
-        }
+        |source| SaveError::io(path)(source).into()
     }
 
     /// A fault in the settings.
@@ -124,8 +119,8 @@ impl AnswerError {
     }
 
     /// An option whose value is not what was `expected`.
-    pub fn value(key: &'static str, expected: &'static str, value: impl Into<String>) -> Self {
-        let value = value.into();
+    pub fn value(key: &'static str, expected: &'static str, value: impl ToString) -> Self {
+        let value = value.to_string();
         Self::Value {
             key,
             expected,
@@ -153,9 +148,7 @@ impl AnswerError {
                 Cause::Io(error) => ErrorKind::Io(error.kind()),
                 _ => ErrorKind::Data,
             },
-            Self::Io { source, .. } | Self::Save(SaveError::Io { source, .. }) => {
-                ErrorKind::Io(source.kind())
-            }
+            Self::Save(SaveError::Io { source, .. }) => ErrorKind::Io(source.kind()),
             Self::Norm(_)
             | Self::Problem(_)
             | Self::Missing { .. }

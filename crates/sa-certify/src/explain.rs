@@ -11,11 +11,15 @@ const RETURN_RANGE: OptionKey = OptionKey("return-range");
 
 /// What a user calls the states and actions that `sa-experience` numbers.
 pub trait Naming {
-    /// The id of a state.
-    fn state(&self, state: u32) -> String;
+    /// The id of a state. By default it is the number.
+    fn state(&self, state: u32) -> String {
+        state.to_string()
+    }
 
-    /// The id of one of its actions.
-    fn action(&self, state: u32, action: u32) -> String;
+    /// Likewise the id of one of its actions.
+    fn action(&self, _state: u32, action: u32) -> String {
+        action.to_string()
+    }
 
     /// Both, as a message has them.
     fn pair(&self, state: u32, action: u32) -> String {

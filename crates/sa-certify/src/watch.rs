@@ -48,14 +48,16 @@ pub struct Watch<'a> {
 impl Default for Watch<'_> {
     /// Nobody listens, and nothing cancels.
     fn default() -> Self {
-        Self {
-            progress: &(),
-            cancel: Cancel::default(),
-        }
+        Self::new(&(), Cancel::default())
     }
 }
 
-impl Watch<'_> {
+impl<'a> Watch<'a> {
+    /// From its two parts.
+    pub fn new(progress: &'a dyn Progress, cancel: Cancel) -> Self {
+        Self { progress, cancel }
+    }
+
     /// Whether to go on, in the form that observers return.
     pub fn flow(&self) -> ControlFlow<()> {
         if self.cancel.is_cancelled() {

@@ -303,15 +303,7 @@ impl Simulator for Grouped {
     }
 }
 
-impl Naming for Grouped {
-    fn state(&self, state: u32) -> String {
-        state.to_string()
-    }
-
-    fn action(&self, _: u32, action: u32) -> String {
-        action.to_string()
-    }
-}
+impl Naming for Grouped {}
 
 impl Player for Grouped {
     fn act(&mut self, _: u64, states: &[u32]) -> Result<Vec<u32>, AnswerError> {

@@ -36,15 +36,7 @@ impl Simulator for Uniform {
     }
 }
 
-impl Naming for Uniform {
-    fn state(&self, state: u32) -> String {
-        state.to_string()
-    }
-
-    fn action(&self, _: u32, action: u32) -> String {
-        action.to_string()
-    }
-}
+impl Naming for Uniform {}
 
 fn learn(fault: Fault) -> Result<LearnAnswer, AnswerError> {
     let keys = serde_json::json!({

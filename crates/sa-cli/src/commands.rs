@@ -72,14 +72,18 @@ impl Command {
 }
 
 impl Save {
-    /// Where a table goes, checked for a run that reads `inputs`.
+    /// The place to save to, if there is one, for a run that reads `inputs`.
     ///
     /// # Errors
     ///
-    /// As [`Destination::check`].
-    pub fn destination(&self, inputs: &[PathBuf]) -> Result<Option<Destination>, AnswerError> {
-        let check = |path| Destination::check(path, self.force, inputs);
-        Ok(self.out.as_deref().map(check).transpose()?)
+    /// Those of `check`, such as [`Destination::check`].
+    pub fn place<T, E: Into<AnswerError>>(
+        &self,
+        inputs: &[PathBuf],
+        check: fn(&Path, bool, &[PathBuf]) -> Result<T, E>,
+    ) -> Result<Option<T>, AnswerError> {
+        let check = |path| check(path, self.force, inputs).map_err(E::into);
+        self.out.as_deref().map(check).transpose()
     }
 }
 
@@ -87,7 +91,7 @@ impl Solve {
     fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
         let mut request = SolveRequest::new(self.settings.resolve_with(held.inputs)?)?;
         request.model.horizon = horizon(self.horizon)?;
-        let to = self.save.destination(&held.files)?;
+        let to = self.save.place(&held.files, Destination::check)?;
         let answer = request.answer(watch)?;
         Ok(Outcome {
             values: Some(answer.by_state.values.clone()),
@@ -109,8 +113,7 @@ impl Bound {
     }
 
     fn run(self, held: Held, watch: &Watch) -> Result<Outcome, ValidateError> {
-        let check = |out| CurveFiles::check(out, self.save.force, &held.files);
-        let files = self.save.out.as_deref().map(check).transpose()?;
+        let files = self.save.place(&held.files, CurveFiles::check)?;
         let opened;
         let request = match &held.subject {
             Some(subject) => self.request(self.settings.resolve_about(subject)?),
@@ -180,7 +183,7 @@ impl Learn {
             request.method = LearnMethod::Residual;
         }
         held.files.extend(self.q);
-        let to = self.save.destination(&held.files)?;
+        let to = self.save.place(&held.files, Destination::check)?;
         let answer = request.answer(watch)?;
         Ok(Outcome {
             failed: !answer.certified,
@@ -198,7 +201,7 @@ impl Evaluate {
         request.epsilon = goal(&self.epsilon)?;
         request.max_samples = self.max_samples.map(|count| count.0);
         request.max_episodes = self.max_episodes.map(|count| count.0);
-        let to = self.save.destination(&held.files)?;
+        let to = self.save.place(&held.files, Destination::check)?;
         Ok(Outcome::of_evaluation(request.answer(watch)?).saved(to))
     }
 }
@@ -215,8 +218,7 @@ impl Certify {
         accept: impl FnOnce(&CertifyAnswer) -> Result<(), AnswerError>,
         watch: &Watch,
     ) -> Result<Outcome, AnswerError> {
-        let check = |path| CertifyFolder::check(path, self.save.force, &request.files());
-        let folder = self.save.out.as_deref().map(check).transpose()?;
+        let folder = self.save.place(&request.files(), CertifyFolder::check)?;
         if let Some(folder) = &folder {
             folder.prepare(&mut request);
         }
@@ -247,8 +249,7 @@ impl Compare {
         accept: Accept,
         watch: &Watch,
     ) -> Result<Outcome, AnswerError> {
-        let check = |path| CompareFolder::check(path, self.save.force, &request.files());
-        let folder = self.save.out.as_deref().map(check).transpose()?;
+        let folder = self.save.place(&request.files(), CompareFolder::check)?;
         let answer = request.answer_if(accept, watch)?;
         let saved = folder.map(|folder| folder.save(&answer)).transpose();
         let failed = answer.withdrawn.is_some();

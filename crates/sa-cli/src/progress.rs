@@ -6,7 +6,7 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use sa_answers::{Progress, Watch, present::printable, sa_core::Cancel, short_up};
+use sa_answers::{Progress, present::printable, sa_core::Cancel, short_up};
 
 use crate::{Status, output};
 
@@ -60,11 +60,6 @@ impl Default for Bar {
 }
 
 impl Bar {
-    pub(crate) fn watch(&self, cancel: Cancel) -> Watch<'_> {
-        let progress = self;
-        Watch { progress, cancel }
-    }
-
     fn show(&self, template: &str, message: &str) {
         if let Ok(style) = ProgressStyle::with_template(template) {
             self.bar.set_style(style);

@@ -4,7 +4,7 @@ use std::io;
 
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand, parser::ValueSource, value_parser};
 use sa_answers::{
-    AnswerError, Settings,
+    AnswerError, Settings, Watch,
     sa_certify::options::Given,
     sa_core::{Cancel, InstructionSet},
 };
@@ -102,7 +102,7 @@ fn answer(command: Command, as_json: bool) -> Result<Status, CliError> {
         Command::Validate(options) if options.save.out.is_some() => interrupt(),
         _ => Cancel::default(),
     };
-    let outcome = command.run(Held::default(), &Bar::default().watch(cancel));
+    let outcome = command.run(Held::default(), &Watch::new(&Bar::default(), cancel));
     match outcome {
         Ok(outcome) => {
             if simulates {

@@ -2,13 +2,10 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use crate::ColumnChoice;
 
 /// Reads models, side files and logs, under the settings that apply to all of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reader {
     /// Whether ids are taken letter for letter, however like another id or a missing value they look.
     pub exact_names: bool,

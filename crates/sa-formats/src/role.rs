@@ -3,8 +3,6 @@
 use std::str::FromStr;
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
-use serde::{Deserialize, Serialize};
-
 /// What a column is for.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, EnumString, IntoStaticStr, VariantNames,
@@ -85,9 +83,8 @@ impl Role {
 /// The columns that have a role, written `ROLE=HEADING` or `ROLE=HEADING+HEADING`.
 ///
 /// An id in several columns is named as a tuple is: `(2, sun)`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 #[display("{role}={}", headings.join("+"))]
-#[serde(try_from = "String", into = "String")]
 pub struct ColumnChoice {
     pub(crate) role: Role,
     pub(crate) headings: Vec<String>,
@@ -149,19 +146,5 @@ impl FromStr for ColumnChoice {
         } else {
             Self::new(role, vec![headings.trim().into()])
         }
-    }
-}
-
-impl TryFrom<String> for ColumnChoice {
-    type Error = BadColumnChoice;
-
-    fn try_from(text: String) -> Result<Self, BadColumnChoice> {
-        text.parse()
-    }
-}
-
-impl From<ColumnChoice> for String {
-    fn from(choice: ColumnChoice) -> Self {
-        choice.to_string()
     }
 }

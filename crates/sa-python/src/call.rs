@@ -93,7 +93,7 @@ impl Home {
     /// Runs `errand` there. An exception cancels the call, and is what the call then raises.
     pub fn call<T: Send + 'static>(
         &self,
-        watch: &Watch,
+        cancel: &Cancel,
         errand: impl FnOnce(Python<'_>) -> PyResult<T> + Send + 'static,
     ) -> Result<T, AnswerError> {
         let (reply, replied) = mpsc::channel();
@@ -103,7 +103,7 @@ impl Home {
             Ok(())
         }));
         replied.recv().map_err(|_| {
-            watch.cancel.cancel();
+            cancel.cancel();
             AnswerError::Cancelled
         })
     }
@@ -204,8 +204,7 @@ impl Caller {
             move || {
                 // Dropping it ends the wait, after a panic too.
                 let home = Home(sender);
-                let progress = &*inbox;
-                pool.install(|| work(&Watch { progress, cancel }, &home))
+                pool.install(|| work(&Watch::new(&*inbox, cancel), &home))
             }
         })?;
         let mut wait = || {

@@ -22,7 +22,7 @@ use crate::{
     commands::ask_about,
     error::exception,
     keys::Keys,
-    sampler::{Batched, DrawnAhead, Remote},
+    sampler::{Batched, DrawnAhead, Remote, Sampling},
 };
 
 /// A Python function that the libraries call as one that cannot fail. After an exception it is not
@@ -87,9 +87,6 @@ pub struct PyOperator {
     noise: Noise,
 }
 
-/// A function from a seed to a sampler of many points, and whether the user's own takes many.
-type Sampling = (Py<PyAny>, bool);
-
 /// Answers `bound` or `plan` for a sampler of which only the fixed point is known. The norm is `ℓp`.
 #[pyfunction]
 pub fn measure(
@@ -100,13 +97,10 @@ pub fn measure(
     p: f64,
     caller: &Caller,
 ) -> PyResult<PyAnswer> {
-    let (seeded, is_batched) = sampling;
     let [start, fixed_point] = [points.0, points.1].map(|it| it.as_array().to_owned());
     ask_about(py, question, &caller.alone(py), move |watch, home| {
-        let (dim, seeded) = (start.len(), Remote::new(seeded, home, watch));
-        let sampler = Batched { dim, seeded };
-        let work = sampler.step_work(is_batched);
-        let operator = Measured::new(sampler, &fixed_point, Norm::lp(p, dim)?)?;
+        let (sampler, work) = Batched::new(start.len(), sampling, home, watch);
+        let operator = Measured::new(sampler, &fixed_point, Norm::lp(p, start.len())?)?;
         Ok(Subject::new(operator, &start)?.with_step_work(work)?)
     })
 }
@@ -211,10 +205,8 @@ impl PyOperator {
                 map.call(x, out)
             })?;
             let subject = match sampling {
-                Some((seeded, is_batched)) => {
-                    let (dim, seeded) = (start.len(), Remote::new(seeded, home, watch));
-                    let sampler = Batched { dim, seeded };
-                    let work = sampler.step_work(is_batched);
+                Some(sampling) => {
+                    let (sampler, work) = Batched::new(start.len(), sampling, home, watch);
                     Subject::unaudited(exact.sampled_by(noise, sampler)?, &start)?
                         .with_step_work(work)?
                 }
@@ -267,8 +259,7 @@ impl Answer for Audit {
     }
 
     fn table(&self) -> Table {
-        let texts =
-            |of: fn(&Check) -> String| Column::Text(self.checks().map(of).map(Some).collect());
+        let texts = |of: fn(&Check) -> String| Column::texts(self.checks().map(of));
         let numbers =
             |of: fn(&Check) -> f64| Column::Number(self.checks().map(of).map(Some).collect());
         Table::default()

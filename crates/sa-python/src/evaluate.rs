@@ -13,14 +13,14 @@ use sa_answers::{
     },
     sa_core::Cancel,
 };
-use sa_cli::{Outcome, Save};
+use sa_cli::Outcome;
 
 use crate::{
     answer::PyAnswer,
     call::{Caller, Inbox, TICK},
     error::exception,
     keys::Keys,
-    live::{Batches, destination, numbered_start},
+    live::{Batches, numbered_start},
     source::PySource,
 };
 
@@ -35,13 +35,6 @@ fn request(keys: &Keys, [policy, baseline, data]: Names) -> Result<EvaluateReque
         data,
     };
     Ok(request)
-}
-
-fn folder(keys: &mut Keys, inputs: &[PySource]) -> Result<Option<CompareFolder>, AnswerError> {
-    let save: Save = keys.take(&["out", "force"]).settings()?;
-    let files: Vec<_> = inputs.iter().flat_map(PySource::files).cloned().collect();
-    let check = |path| CompareFolder::check(path, save.force, &files);
-    save.out.as_deref().map(check).transpose()
 }
 
 /// An evaluation or a comparison, with a lane for each environment.
@@ -74,8 +67,15 @@ impl PyEvaluation {
     ) -> PyResult<Self> {
         let mut keys = Keys::parse(keys)?;
         let (to, folder) = match compares {
-            true => (None, folder(&mut keys, &inputs).map_err(exception)?),
-            false => (destination(&mut keys, &inputs).map_err(exception)?, None),
+            true => (
+                None,
+                keys.place(&inputs, CompareFolder::check)
+                    .map_err(exception)?,
+            ),
+            false => (
+                keys.place(&inputs, Destination::check).map_err(exception)?,
+                None,
+            ),
         };
         let request = request(&keys, names).map_err(exception)?;
         let evaluation = match compares {
@@ -177,8 +177,7 @@ impl PyEvaluation {
 
 /// Python's loop heeds Ctrl-C itself.
 fn watch(progress: &Inbox) -> Watch<'_> {
-    let cancel = Cancel::default();
-    Watch { progress, cancel }
+    Watch::new(progress, Cancel::default())
 }
 
 impl PyEvaluation {
@@ -215,7 +214,7 @@ pub fn play_simulator(
     let mut keys = Keys::parse(keys)?;
     let (draws, (states, seed)) = (Arc::new(draws), states_and_seed);
     caller.run_with(py, true, move |watch, home| {
-        let to = destination(&mut keys, &inputs)?;
+        let to = keys.place(&inputs, Destination::check)?;
         let start = inputs.first().ok_or(AnswerError::Missing {
             key: "start-states",
             why: "with a simulator, to know where episodes begin",
@@ -234,7 +233,7 @@ impl Player for Batches<'_> {
     fn act(&mut self, step: u64, states: &[u32]) -> Result<Vec<u32>, AnswerError> {
         let states: Vec<i64> = states.iter().copied().map(i64::from).collect();
         let draws = self.draws.clone();
-        self.home.call(self.watch, move |py| {
+        self.home.call(&self.watch.cancel, move |py| {
             let states = PyArray1::from_vec(py, states);
             let actions = draws.bind(py).call_method1("act", (states, step))?;
             let actions: PyReadonlyArray1<i64> = actions.extract()?;

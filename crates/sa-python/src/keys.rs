@@ -1,12 +1,15 @@
 //! Keywords, which arrive as one JSON object whose keys are the command line's options.
 
+use std::path::{Path, PathBuf};
+
 use pyo3::PyResult;
 use sa_answers::{AnswerError, sa_certify::options::Given};
-use sa_cli::Command;
+use sa_cli::{Command, Save};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use crate::error::{exception, keyword};
+use crate::source::PySource;
 
 #[derive(Clone, Serialize)]
 pub struct Keys(Map<String, Value>);
@@ -30,6 +33,17 @@ impl Keys {
     pub fn take(&mut self, keys: &[&str]) -> Self {
         let taken = keys.iter().filter_map(|&key| self.0.remove_entry(key));
         Self(taken.collect())
+    }
+
+    /// Takes out `out` and `force`, and gives the place that they name once it passes `check`.
+    pub fn place<'a, T, E: Into<AnswerError>>(
+        &mut self,
+        inputs: impl IntoIterator<Item = &'a PySource>,
+        check: fn(&Path, bool, &[PathBuf]) -> Result<T, E>,
+    ) -> Result<Option<T>, AnswerError> {
+        let save: Save = self.take(&["out", "force"]).settings()?;
+        let files = inputs.into_iter().flat_map(PySource::files);
+        save.place(&files.cloned().collect::<Vec<_>>(), check)
     }
 
     /// The keys as settings.

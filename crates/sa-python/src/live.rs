@@ -18,7 +18,7 @@ use sa_answers::{
     sa_experience::{ActionSets, Drawn, Environment, Moved, QTable, Request},
     sa_formats::{Reader, log::Vocabulary},
 };
-use sa_cli::{Outcome, Save};
+use sa_cli::Outcome;
 
 use crate::{
     answer::PyAnswer,
@@ -44,7 +44,7 @@ pub fn simulate(
     let mut keys = Keys::parse(keys)?;
     let draws = Arc::new(draws);
     caller.run_with(py, true, move |watch, home| {
-        let to = destination(&mut keys, q.iter().chain(&start_states))?;
+        let to = keys.place(q.iter().chain(&start_states), Destination::check)?;
         let mut request = request(&keys)?;
         if let Some(sets) = actions {
             request.declared.actions = ActionSets::ByState(sets);
@@ -57,15 +57,6 @@ pub fn simulate(
         let answer = request.learn(&mut simulator, watch)?;
         Ok(Outcome::new(answer).saved(to).into())
     })
-}
-
-pub fn destination<'a>(
-    keys: &mut Keys,
-    inputs: impl IntoIterator<Item = &'a PySource>,
-) -> Result<Option<Destination>, AnswerError> {
-    let save: Save = keys.take(&["out", "force"]).settings()?;
-    let files = inputs.into_iter().flat_map(PySource::files);
-    save.destination(&files.cloned().collect::<Vec<_>>())
 }
 
 fn request(keys: &Keys) -> Result<SimulatorRequest, AnswerError> {
@@ -144,7 +135,7 @@ impl Simulator for Batches<'_> {
 
     fn randomness_used(&mut self) -> Result<Randomness, AnswerError> {
         let draws = self.draws.clone();
-        self.home.call(self.watch, move |py| {
+        self.home.call(&self.watch.cancel, move |py| {
             let holds = |method| draws.bind(py).call_method0(method)?.is_truthy();
             Ok(if holds("used_no_numbers")? {
                 Randomness::None
@@ -162,7 +153,7 @@ impl Batches<'_> {
         let repeated = |it: &Request| std::iter::repeat_n((it.state, it.action), it.times as usize);
         let pairs: Vec<_> = requests.iter().flat_map(repeated).collect();
         let draws = self.draws.clone();
-        self.home.call(self.watch, move |py| {
+        self.home.call(&self.watch.cancel, move |py| {
             let states = PyArray1::from_iter(py, pairs.iter().map(|pair| i64::from(pair.0)));
             let actions = PyArray1::from_iter(py, pairs.iter().map(|pair| i64::from(pair.1)));
             let outcomes = draws.bind(py).call_method1(method, (states, actions))?;
@@ -183,15 +174,7 @@ impl Batches<'_> {
     }
 }
 
-impl Naming for Batches<'_> {
-    fn state(&self, state: u32) -> String {
-        state.to_string()
-    }
-
-    fn action(&self, _: u32, action: u32) -> String {
-        action.to_string()
-    }
-}
+impl Naming for Batches<'_> {}
 
 /// The attributes of Python's `_Driver`.
 #[derive(FromPyObject)]
@@ -218,13 +201,12 @@ pub fn explore<'py>(
     caller: &Caller,
 ) -> PyResult<PyAnswer> {
     let mut keys = Keys::parse(keys)?;
-    let to = destination(&mut keys, start_states.as_ref()).map_err(exception)?;
+    let to = keys
+        .place(&start_states, Destination::check)
+        .map_err(exception)?;
     let mut request = request(&keys).map_err(exception)?;
     let inbox = Inbox::default();
-    let watch = Watch {
-        progress: &inbox,
-        cancel: Cancel::default(),
-    };
+    let watch = Watch::new(&inbox, Cancel::default());
     let mut names = Vocabulary::new(true);
     for name in &driver.listed_states {
         names.states.intern(name);
@@ -382,11 +364,8 @@ impl Environment for Live<'_, '_> {
 }
 
 impl Naming for Live<'_, '_> {
-    fn state(&self, state: u32) -> String {
-        self.names.state(state)
-    }
-
-    fn action(&self, state: u32, action: u32) -> String {
-        self.names.action(state, action)
+    sa_answers::sa_core::delegate! { self => self.names;
+        fn state(state: u32) -> String;
+        fn action(state: u32, action: u32) -> String;
     }
 }

@@ -214,14 +214,8 @@ pub fn q_file(source: &PySource, mdp: &Mdp) -> Result<OwnedInput, AnswerError> {
         let actions = pairs.map(|pair| mdp.action_name(pair));
         let values = by_pair(source, array, mdp)?.into_iter().map(Some);
         table = table
-            .with(
-                "state",
-                Column::Text(states.map(|id| Some(id.into())).collect()),
-            )
-            .with(
-                "action",
-                Column::Text(actions.map(|id| Some(id.into())).collect()),
-            )
+            .with("state", Column::texts(states))
+            .with("action", Column::texts(actions))
             .with("value", Column::Number(values.collect()));
     } else if let Held::Columns(columns) = &*source.content {
         for (heading, cells) in columns {
@@ -329,9 +323,8 @@ impl<'a> Sides<'a> {
             let actions = Cells::Categories { codes, names };
             return self.policy(&self.beside_states(source, "action", actions), None);
         }
-        self.table(source, |reader, input, mdp| match horizon {
-            Some(horizon) => reader.policy_by_step(input, mdp, horizon),
-            None => reader.policy(input, mdp),
+        self.table(source, |reader, input, mdp| {
+            reader.policy_by_step(input, mdp, horizon)
         })
     }
 

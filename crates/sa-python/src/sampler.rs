@@ -47,11 +47,10 @@ impl Remote {
         errand: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T> + Send + 'static,
     ) -> Option<T> {
         let function = self.function.clone();
-        let watch = Watch {
-            progress: &(),
-            cancel: self.cancel.clone(),
-        };
-        (self.home.call(&watch, move |py| errand(function.bind(py)))).ok()
+        let called = self
+            .home
+            .call(&self.cancel, move |py| errand(function.bind(py)));
+        called.ok()
     }
 
     /// The function that this one returns for a seed.
@@ -82,16 +81,21 @@ impl Remote {
 /// Draws for all the runs of a block in one call. A block has one generator, so a seed gives the same runs
 /// only if the engine groups them alike: on one thread.
 pub struct Batched {
-    pub dim: usize,
+    dim: usize,
     /// From a seed to a function from points, end to end, to their samples.
-    pub seeded: Remote,
+    seeded: Remote,
 }
 
+/// A function from a seed to a sampler of many points, and whether the user's own takes many.
+pub type Sampling = (Py<PyAny>, bool);
+
 impl Batched {
-    /// About the work of one step of one run. A call takes some 30 µs, and a few dozen runs share it unless
+    /// With about the work of one step of one run. A call takes some 30 µs, and a few dozen runs share it unless
     /// the user's function takes one point at a time.
-    pub fn step_work(&self, is_batched: bool) -> f64 {
-        60.0 * self.dim as f64 + if is_batched { 2000.0 } else { 25_000.0 }
+    pub fn new(dim: usize, sampling: Sampling, home: &Home, watch: &Watch) -> (Self, f64) {
+        let seeded = Remote::new(sampling.0, home, watch);
+        let work = 60.0 * dim as f64 + if sampling.1 { 2000.0 } else { 25_000.0 };
+        (Self { dim, seeded }, work)
     }
 }
 

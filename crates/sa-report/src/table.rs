@@ -36,6 +36,11 @@ pub fn as_cell(text: &str) -> Cow<'_, str> {
 }
 
 impl Column {
+    /// A column with a text in every row.
+    pub fn texts(cells: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self::Text(cells.into_iter().map(|cell| Some(cell.into())).collect())
+    }
+
     fn len(&self) -> usize {
         match self {
             Self::Text(cells) => cells.len(),

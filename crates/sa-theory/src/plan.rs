@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Bound, BoundName, Envelope, Guarantee, TheoryError,
     envelope::{Route, TOLERANCE, Walk, least_of},
-    paper::{Rate, Theorem1, Theorem2_5, TheoremC16, TheoremC18},
+    paper::{Theorem1, Theorem2_5, TheoremC16, TheoremC18},
 };
 
 /// The blocks used to compare stepsizes. The winner is then worked out at the usual tolerance.
@@ -178,57 +178,36 @@ impl<'a> Planner<'a> {
     /// The best of the paper's theorems for the same guarantee, if any applies. Each is taken at the
     /// fixed stepsize, or else at the least that it allows.
     pub fn by_paper(&self, epsilon: f64) -> Option<PaperPlan> {
-        fn plan<G>(
-            (planner, epsilon): (&Planner, f64),
-            theorem: BoundName,
-            least: Result<Stepsize, TheoryError>,
-            bound: impl Fn(&Stepsize) -> Result<Rate<G>, TheoryError>,
-        ) -> Option<PaperPlan> {
-            let stepsize = planner.fixed.clone().or(least.ok())?;
+        use BoundName as Name;
+        let (theorems, delta) = match self.guarantee {
+            _ if self.average_after.is_some() => return None,
+            Guarantee::MeanSquare => ([Name::Theorem1, Name::TheoremC16], Default::default()),
+            Guarantee::AllTime(delta) => ([Name::Theorem2_5, Name::TheoremC18], delta),
+            Guarantee::Moment(_) => return None,
+        };
+        let a = self.assumptions;
+        let plan = |theorem| {
+            let least = match theorem {
+                Name::Theorem1 => Theorem1::least_stepsize(a),
+                Name::Theorem2_5 => Theorem2_5::least_stepsize(a, delta),
+                Name::TheoremC16 => TheoremC16::least_stepsize(a),
+                _ => TheoremC18::least_stepsize(a),
+            };
+            let s = self.fixed.clone().or(least.ok())?;
+            let steps = match theorem {
+                Name::Theorem1 => Theorem1::new(a, &s).ok()?.bound.steps_for(epsilon),
+                Name::Theorem2_5 => Theorem2_5::new(a, &s, delta).ok()?.bound.steps_for(epsilon),
+                Name::TheoremC16 => TheoremC16::new(a, &s).ok()?.bound.steps_for(epsilon),
+                _ => TheoremC18::new(a, &s, delta).ok()?.bound.steps_for(epsilon),
+            };
             Some(PaperPlan {
                 theorem,
-                steps: bound(&stepsize).ok()?.steps_for(epsilon).ok()?,
-                stepsize,
+                stepsize: s,
+                steps: steps.ok()?,
             })
-        }
-        let a = self.assumptions;
-        let goal = (self, epsilon);
-        let plans = match self.guarantee {
-            _ if self.average_after.is_some() => [None, None],
-            Guarantee::MeanSquare => [
-                plan(
-                    goal,
-                    BoundName::Theorem1,
-                    Theorem1::least_stepsize(a),
-                    |s| Ok(Theorem1::new(a, s)?.bound),
-                ),
-                plan(
-                    goal,
-                    BoundName::TheoremC16,
-                    TheoremC16::least_stepsize(a),
-                    |s| Ok(TheoremC16::new(a, s)?.bound),
-                ),
-            ],
-            Guarantee::Moment(_) => [None, None],
-            Guarantee::AllTime(d) => [
-                plan(
-                    goal,
-                    BoundName::Theorem2_5,
-                    Theorem2_5::least_stepsize(a, d),
-                    |s| Ok(Theorem2_5::new(a, s, d)?.bound),
-                ),
-                plan(
-                    goal,
-                    BoundName::TheoremC18,
-                    TheoremC18::least_stepsize(a),
-                    |s| Ok(TheoremC18::new(a, s, d)?.bound),
-                ),
-            ],
         };
-        plans
-            .into_iter()
-            .flatten()
-            .min_by(|a, b| a.steps.total_cmp(&b.steps))
+        let plans = theorems.into_iter().filter_map(plan);
+        plans.min_by(|a, b| a.steps.total_cmp(&b.steps))
     }
 
     /// The fixed stepsize, or for each route the one of least `cost(route, stepsize, least cost so far)`.

@@ -1,13 +1,17 @@
 //! What a validation finds.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Check, Real, Verdict};
 
 /// How many checks had each verdict. It displays as one line.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::Display,
+)]
+#[display(
+    "{passed} passed, {failed} failed, {vacuous} vacuous, {inconclusive} inconclusive{}",
+    if passed + failed == 0 { ": nothing was shown to hold" } else { "" }
+)]
 pub struct VerdictCounts {
     /// The checks that could have failed, and did not.
     pub passed: usize,
@@ -32,25 +36,6 @@ impl VerdictCounts {
             }
         }
         counts
-    }
-}
-
-impl fmt::Display for VerdictCounts {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            passed,
-            failed,
-            vacuous,
-            inconclusive,
-        } = self;
-        write!(
-            f,
-            "{passed} passed, {failed} failed, {vacuous} vacuous, {inconclusive} inconclusive"
-        )?;
-        if passed + failed == 0 {
-            f.write_str(": nothing was shown to hold")?;
-        }
-        Ok(())
     }
 }
 

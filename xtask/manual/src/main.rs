@@ -5,7 +5,7 @@ mod links;
 mod maths;
 mod page;
 
-use std::{fs, path::Path, process::ExitCode};
+use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
 use mdbook_driver::{
@@ -16,16 +16,7 @@ use mdbook_driver::{
 /// The name of the validation report, where it is made and in the site.
 const REPORT: &str = "report.html";
 
-fn main() -> ExitCode {
-    let built = build().inspect_err(|error| eprintln!("error: {error:#}"));
-    if built.is_ok() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
-}
-
-fn build() -> Result<()> {
+fn main() -> Result<()> {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
     let root = here
         .ancestors()

@@ -59,8 +59,5 @@ pub fn picture() -> anyhow::Result<String> {
             Curve::new("the averaged noise ξ", Pen::solid(1), Role::Subject, xi),
         ],
     };
-    Ok(plot
-        .svg("One run of a noisy contraction, split into z and ξ.")
-        .0
-        + "\n")
+    Ok(plot.file("One run of a noisy contraction, split into z and ξ."))
 }

@@ -44,7 +44,7 @@ pub fn update(files: Vec<File>, check: bool) -> Result<Status> {
 
 pub fn task(report: &Report, check: bool) -> Result<Status> {
     let picture = models::picture()?;
-    let svg = picture.plot().svg(&picture.caption).0 + "\n";
+    let svg = picture.plot().file(&picture.caption);
     let mut files = reference();
     files.push((format!("docs/plots/{}.svg", picture.name), svg));
     files.push(("docs/plots/noise-averaging.svg".into(), idea::picture()?));

@@ -7,7 +7,6 @@ use sa_validate::{
 };
 
 use super::{File, NOTICE};
-use crate::validate;
 
 /// The page, and the plots that it shows.
 pub fn files(report: &Report) -> Vec<File> {
@@ -31,7 +30,7 @@ fn page(report: &Report) -> String {
          Its [verdicts](validation.md) are: {}. If every claim is true, the run fails with probability at most {}.\n\n\
          ## The suites, with their numbers of checks\n\n{}\n## Rates and tails\n",
         VerdictCounts::of(report.checks()),
-        short_up(validate::false_alarm(report)),
+        short_up(report.false_alarm()),
         report.sections.iter().map(suite).collect::<String>(),
     );
     for figure in report.sections.iter().flat_map(|section| &section.figures) {

@@ -4,12 +4,13 @@ use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, ensure};
 use sa_core::{Declared, Streams, Structure, ndarray::ArrayView1, stream};
-use sa_experience::{Criterion, Declaration, Explorer, Goal, Question, StandIn, Survey};
+use sa_experience::{Criterion, Declaration, Explorer, Goal, Question, StandIn};
 use sa_operators::ModelSampler;
 use sa_theory::{Certifier, FailureProbability};
 use sa_validate::{sa_answers::Learnt, short};
 
 use super::{Subject, by_subject, rough};
+use crate::suites::experience::survey;
 
 /// Each with its `ε`, as a share of the largest value.
 const SUBJECTS: [(Subject, f64); 5] = [
@@ -48,12 +49,7 @@ pub fn table() -> Result<String> {
 
 fn by_counts(subject: Subject, epsilon: f64) -> Result<String> {
     let (model, declared) = stand_in(subject)?;
-    let goal = Goal::Absolute(epsilon);
-    let mut survey = Survey::new(declared, goal, FailureProbability::default())?;
-    let mut generator = stream(0, 0, 0);
-    while let requests @ [_, ..] = &survey.ask(u64::MAX)[..] {
-        survey.tell(&model.draw(requests, &mut generator)?)?;
-    }
+    let survey = survey(&model, declared, epsilon, 0)?;
     ensure!(survey.is_certified(), "{} was not learnt", subject.model);
     Ok(rough(survey.counts().steps() as f64))
 }

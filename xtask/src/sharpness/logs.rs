@@ -9,6 +9,7 @@ use sa_experience::{
 };
 
 use super::{Subject, by_subject, learning::stand_in, rough};
+use crate::suites::experience::world::step;
 
 /// Each with the steps of its log.
 const SUBJECTS: [(Subject, u64); 5] = [
@@ -99,13 +100,7 @@ impl<'a> Best<'a> {
                 action = generator.random_range(0..self.mdp.pairs(state as usize).len() as u32);
             }
             let moved = environment.step(action)?;
-            steps.push(Step {
-                state,
-                action,
-                reward: moved.reward,
-                next: moved.next,
-                origin,
-            });
+            steps.push(step(state, action, moved.reward, moved.next, origin));
             let Some(next) = moved.next else { break };
             (origin, state) = (Origin::After(state), next);
         }

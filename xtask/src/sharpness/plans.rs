@@ -1,7 +1,7 @@
 //! Each kind of plan beside its like: the measured one beside fresh runs, and the worst-case one beside the paper's.
 
 use anyhow::{Context, Result, ensure};
-use sa_core::Refinements;
+use sa_core::{Refinements, Replicates};
 use sa_theory::{FailureProbability, Guarantee, Planner};
 use sa_validate::{
     sa_answers::{Goal, PlanRequest, Watch},
@@ -29,7 +29,8 @@ pub fn table() -> Result<String> {
         let request = PlanRequest::new(settings(&keys)?.resolve()?, Goal::Error(epsilon));
         let plan = request.answer(&Watch::default())?;
         ensure!(plan.measured, "no plan was measured for {keys}");
-        let quantile = last_errors(&keys, &plan, RUNS)?.quantile(0.95);
+        let runs = Replicates::new(plan.stepsize, plan.steps, RUNS);
+        let quantile = last_errors(&keys, runs)?.quantile(0.95);
         Ok(vec![
             short(epsilon),
             rough(plan.steps as f64),

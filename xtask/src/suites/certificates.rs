@@ -14,12 +14,9 @@ use sa_core::{
 };
 use sa_operators::{ModelSampler, problems};
 use sa_theory::{Certificate, Certifier, Clipped, FailureProbability, Moment};
-use sa_validate::{
-    CHECK_FALSE_ALARM, Check, Coverage, Evidence, Problem, Real, ValidateError, report::Section,
-    short,
-};
+use sa_validate::{Check, Problem, ValidateError, Verdict, report::Section, short};
 
-use super::tools::{caught, operator, settings};
+use super::tools::{caught, operator, settings, share_of_runs};
 
 /// The most samples of one run.
 const BUDGET: u64 = 100_000;
@@ -134,24 +131,18 @@ impl Runs {
             .iter()
             .filter(|ratio| ratio.is_nan() || **ratio > share)
             .count() as u64;
-        let evidence = Coverage::new(wrong, runs, self.delta, CHECK_FALSE_ALARM).evidence();
         let worst = largest(self.ratios.iter().copied()) / share;
-        Check {
-            claim: "certificate, share of runs wrong".into(),
-            problem: format!("{name} delta={}", self.delta),
-            bound: Real(self.delta),
-            measured: Real(wrong as f64 / runs as f64),
-            verdict: Evidence {
-                vacuous: worst == 0.0,
-                ..evidence
-            }
-            .verdict(),
-            detail: format!(
-                "{wrong} of {runs} runs had a wrong certificate; the worst error was {} radii",
-                short(worst)
-            ),
-            false_alarm: CHECK_FALSE_ALARM,
+        let problem = format!("{name} delta={}", self.delta);
+        let claim = "certificate, share of runs wrong";
+        let mut check = share_of_runs(claim, &problem, wrong, runs, self.delta);
+        if wrong == 0 && worst == 0.0 {
+            check.verdict = Verdict::Vacuous;
         }
+        check.detail = format!(
+            "{wrong} of {runs} runs had a wrong certificate; the worst error was {} radii",
+            short(worst)
+        );
+        check
     }
 }
 

@@ -4,7 +4,7 @@ mod algorithms;
 mod average;
 mod certificates;
 mod constants;
-mod experience;
+pub mod experience;
 mod faults;
 mod horizon;
 mod lemmas;

@@ -14,7 +14,7 @@ use sa_validate::{
     Check, ValidateError,
     report::Section,
     sa_answers::{
-        AnswerError, Goal, PlanAnswer, PlanRequest, Watch,
+        AnswerError, Goal, PlanRequest, Watch,
         sa_mdp::{Transition, problems},
     },
 };
@@ -60,7 +60,7 @@ pub fn run(scale: u64) -> anyhow::Result<Section> {
             anyhow::bail!("no plan was measured for {name}");
         };
         let runs = scale * (1000.0 / delta) as u64;
-        let errors = last_errors(keys, &plan, runs)?;
+        let errors = last_errors(keys, Replicates::new(plan.stepsize, plan.steps, runs))?;
         let ratio = Estimate::exact(plan.error)
             .over(Estimate::quantile(&errors, 1.0 - delta), |ratio| ratio);
         section.checks.extend([
@@ -86,16 +86,12 @@ fn other_plans(section: &mut Section, scale: u64) -> anyhow::Result<()> {
         request.effort = effort;
         anyhow::Ok(request.answer(&Watch::default())?)
     };
-    let (operator, start) = operator(keys)?;
     let mut test = |kind: &str, stepsize: &Stepsize, steps: u64, polyak: Option<u64>| {
         let name = format!("forest at 0.95, {kind}");
         let check = |part: u64| {
-            let summary = Replicates::new(stepsize.clone(), steps / part, scale * 2000)
-                .checkpoints([])
-                .average_after(polyak.map(|step| step / part))
-                .start(&start)
-                .run(&*operator)?;
-            anyhow::Ok(misses(&name, &summary.errors()[0], epsilon, delta))
+            let runs = Replicates::new(stepsize.clone(), steps / part, scale * 2000);
+            let errors = last_errors(keys, runs.average_after(polyak.map(|it| it / part)))?;
+            anyhow::Ok(misses(&name, &errors, epsilon, delta))
         };
         let early = caught("a thirtieth of the steps", check(30)?);
         section.checks.extend([check(1)?, early]);
@@ -115,17 +111,10 @@ fn other_plans(section: &mut Section, scale: u64) -> anyhow::Result<()> {
     test("from a band", &proved.stepsize, proved.steps, None)
 }
 
-/// The last errors of fresh runs of a plan.
-pub fn last_errors(
-    keys: &str,
-    plan: &PlanAnswer,
-    runs: u64,
-) -> Result<Distribution, ValidateError> {
+/// The last errors of fresh runs on a problem.
+pub fn last_errors(keys: &str, runs: Replicates) -> Result<Distribution, ValidateError> {
     let (operator, start) = operator(keys)?;
-    let summary = Replicates::new(plan.stepsize.clone(), plan.steps, runs)
-        .checkpoints([])
-        .start(&start)
-        .run(&*operator)?;
+    let summary = runs.checkpoints([]).start(&start).run(&*operator)?;
     Ok(summary.errors()[0].clone())
 }
 

@@ -25,12 +25,9 @@ struct Seeded<'a> {
 }
 
 impl Naming for Seeded<'_> {
-    fn state(&self, state: u32) -> String {
-        self.model.mdp().state(state)
-    }
-
-    fn action(&self, state: u32, action: u32) -> String {
-        self.model.mdp().action(state, action)
+    sa_core::delegate! { self => self.model.mdp();
+        fn state(state: u32) -> String;
+        fn action(state: u32, action: u32) -> String;
     }
 }
 

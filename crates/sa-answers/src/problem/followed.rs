@@ -30,7 +30,7 @@ impl Followed {
             Data::File(file) => watch.noted(spec.reader.policy_by_step(
                 file.as_input(),
                 &loaded.mdp,
-                steps,
+                Some(steps),
             )?),
             Data::Memory(shares) => shares,
         };

@@ -103,12 +103,9 @@ impl<S: Simulator + Naming> Simulator for Watched<'_, S> {
 }
 
 impl<S: Naming> Naming for Watched<'_, S> {
-    fn state(&self, state: u32) -> String {
-        self.simulator.state(state)
-    }
-
-    fn action(&self, state: u32, action: u32) -> String {
-        self.simulator.action(state, action)
+    sa_core::delegate! { self => self.simulator;
+        fn state(state: u32) -> String;
+        fn action(state: u32, action: u32) -> String;
     }
 }
 

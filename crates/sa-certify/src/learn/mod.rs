@@ -11,6 +11,6 @@ mod source;
 pub use answer::{FromStart, LearnAnswer, LearnMethod, StateIntervals, Stopped};
 pub(crate) use fresh::Watched;
 pub use luck::{GeneratorReading, Luck, REPEATED_LUCK};
-pub use pace::{Cost, Pace};
+pub use pace::{Cost, Pace, time_in_words};
 pub use simulator::SimulatorRequest;
 pub use source::{Randomness, Simulator};

@@ -123,7 +123,7 @@ impl Pace {
         Some(format!(
             "forecast: ε needs about {} {unit}; {end} about {} more; Ctrl-C keeps the best result so far",
             rough(needed),
-            in_words(seconds)
+            time_in_words(seconds)
         ))
     }
 }
@@ -132,7 +132,8 @@ fn rough(x: f64) -> String {
     short(sa_core::significant(x, 2))
 }
 
-fn in_words(seconds: f64) -> String {
+/// Some seconds, roughly, in the unit that suits them.
+pub fn time_in_words(seconds: f64) -> String {
     const UNITS: [(f64, &str); 4] = [
         (31_557_600.0, "years"),
         (86_400.0, "days"),

@@ -51,19 +51,10 @@ impl Reader {
     /// # Errors
     /// As for that function.
     pub fn policy(&self, input: Input<'_>, mdp: &Mdp) -> Result<Noted<Vec<f64>>, ReadError> {
-        let table = self.table(
-            input,
-            expecting(&[Role::State, Role::Action], &[Role::Probability]),
-        )?;
-        table.reading(|mut table, notes| {
-            let mut ids = Lookup::select(&mut table, mdp, true, self.exact_names)?;
-            let choices = rows::policy(table, &mut ids, notes)?;
-            ids.require_all_but_the_end(choices.iter().map(|it| it.state as usize))?;
-            Ok(ids.spread(&choices))
-        })
+        self.policy_by_step(input, mdp, None)
     }
 
-    /// As [`policy`](Self::policy), for a `horizon`. If the table has a column `step`, the probabilities of each
+    /// As [`policy`](Self::policy), for any `horizon`. If the table then has a column `step`, the probabilities of each
     /// step follow those of the one before.
     ///
     /// # Errors
@@ -72,17 +63,18 @@ impl Reader {
         &self,
         input: Input<'_>,
         mdp: &Mdp,
-        horizon: u32,
+        horizon: Option<u32>,
     ) -> Result<Noted<Vec<f64>>, ReadError> {
         let other = [Role::Probability, Role::Step];
-        let table = self.table(input, expecting(&[Role::State, Role::Action], &other))?;
+        let other = &other[..1 + usize::from(horizon.is_some())];
+        let table = self.table(input, expecting(&[Role::State, Role::Action], other))?;
         table.reading(|mut table, notes| {
             let mut ids = Lookup::select(&mut table, mdp, true, self.exact_names)?;
-            let rows = rows::policy_by_step(table, &mut ids, notes)?;
+            let rows = rows::policy(table, &mut ids, horizon.is_some(), notes)?;
             let has_steps = rows.iter().any(|(step, _)| step.is_some());
             let mut rows = rows.into_iter().peekable();
             let mut shares = Vec::new();
-            for step in 0..if has_steps { horizon } else { 1 } {
+            for step in 0..horizon.filter(|_| has_steps).unwrap_or(1) {
                 let own = std::iter::from_fn(|| rows.next_if(|row| row.0.unwrap_or(0) == step));
                 let choices: Vec<_> = own.map(|(_, choice)| choice).collect();
                 match ids.require_all_but_the_end(choices.iter().map(|it| it.state as usize)) {

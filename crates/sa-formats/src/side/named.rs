@@ -46,7 +46,8 @@ impl Reader {
         self.table(input, expecting(PAIR, &[Role::Probability]))?
             .reading(|mut table, notes| {
                 let mut ids = Interner::select(&mut table, vocabulary, true)?;
-                rows::policy(table, &mut ids, notes)
+                let rows = rows::policy(table, &mut ids, false, notes)?;
+                Ok(rows.into_iter().map(|(_, choice)| choice).collect())
             })
     }
 
@@ -63,7 +64,7 @@ impl Reader {
         self.table(input, expecting(PAIR, &[Role::Probability, Role::Step]))?
             .reading(|mut table, notes| {
                 let mut ids = Interner::select(&mut table, vocabulary, true)?;
-                rows::policy_by_step(table, &mut ids, notes)
+                rows::policy(table, &mut ids, true, notes)
             })
     }
 

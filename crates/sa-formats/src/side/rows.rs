@@ -87,39 +87,16 @@ pub(super) fn optional_probabilities(table: &mut Table<'_>) -> Result<Option<Fie
     Ok(field)
 }
 
-/// The actions that a policy may take, by state.
+/// The actions that a policy may take, in order. Each has its step if it is `by_step`, and there is a column of
+/// them. Steps that count from 1 come back counted from 0.
 pub(super) fn policy(
-    table: Table<'_>,
-    ids: &mut impl Ids,
-    notes: &mut Vec<String>,
-) -> Result<Vec<PairValue>, Failure> {
-    let rows = choices(table, ids, None, notes)?;
-    Ok(rows.into_iter().map(|(_, choice)| choice).collect())
-}
-
-/// The same, each with its step if there is a column of them. Steps that count from 1 come back counted from 0.
-pub(super) fn policy_by_step(
     mut table: Table<'_>,
     ids: &mut impl Ids,
+    by_step: bool,
     notes: &mut Vec<String>,
 ) -> Result<Vec<(Option<u32>, PairValue)>, Failure> {
-    let steps = table.optional(Role::Step, Kind::Number)?;
-    let rows = choices(table, ids, steps, notes)?;
-    let first = u32::from(matches!(rows.first(), Some((1, _))));
-    if first == 1 {
-        notes.push("its steps are taken to count from 1".into());
-    }
-    let counted = |(step, choice)| (steps.map(|_| step - first), choice);
-    Ok(rows.into_iter().map(counted).collect())
-}
-
-/// A policy's rows in order, each with its number in the column of `steps`, or else 0.
-fn choices(
-    mut table: Table<'_>,
-    ids: &mut impl Ids,
-    steps: Option<Field>,
-    notes: &mut Vec<String>,
-) -> Result<Vec<(u32, PairValue)>, Failure> {
+    let steps = by_step.then(|| table.optional(Role::Step, Kind::Number));
+    let steps = steps.transpose()?.flatten();
     let field = optional_probabilities(&mut table)?;
     notes.extend(table.header.note_ignored(RESULT_COLUMNS));
     let mut policy = vec![];
@@ -164,7 +141,12 @@ fn choices(
     for (step, choice) in &mut policy {
         choice.value /= totals[&(*step, choice.state)].1;
     }
-    Ok(policy)
+    let first = u32::from(matches!(policy.first(), Some((1, _))));
+    if first == 1 {
+        notes.push("its steps are taken to count from 1".into());
+    }
+    let counted = |(step, choice)| (steps.map(|_| step - first), choice);
+    Ok(policy.into_iter().map(counted).collect())
 }
 
 fn whole_number(batch: &Batch, field: Field, row: usize) -> Result<u32, Failure> {

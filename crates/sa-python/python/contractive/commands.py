@@ -27,6 +27,10 @@ def _ask(command: str, model: Any, given: Any) -> _native.Answer:
         raise TypeError(f"{command}() takes a function as Operator(sample, start=..., fixed_point=...)")
     if isinstance(keywords.get("shard"), tuple):
         keywords["shard"] = "/".join(map(str, keywords["shard"]))
+    return _run(command, model, keywords)
+
+
+def _run(command: str, model: Any, keywords: dict[str, Any]) -> _native.Answer:
     built, tables = _model.inputs(model, keywords)
     with _call.calling(keywords) as caller:
         return _native.ask(command, _call.keys(keywords), built, tables, caller)
@@ -104,9 +108,7 @@ def evaluate(source: Any, policy: Any = None, **keywords: Unpack[kw.Evaluate]) -
         )
     what = "a model. For a log, use certify()"
     given = _episodes.checked("evaluate", given, {*_call.KEYWORDS["evaluate"], "threads", "progress"}, what)
-    built, tables = _model.inputs(source, given := given | {"policy": policy})
-    with _call.calling(given) as caller:
-        return Evaluation(_native.ask("evaluate", _call.keys(given), built, tables, caller))
+    return Evaluation(_run("evaluate", source, given | {"policy": policy}))
 
 
 def compare(*logs: Any, **keywords: Unpack[kw.Compare]) -> Comparison:
@@ -167,11 +169,9 @@ def merge(*folders: kw.Path, **keywords: Unpack[kw.Merge]) -> Validation:
     sources = [folder for some in folders for folder in (some if isinstance(some, list | tuple) else [some])]
     if not sources:
         raise SettingError("`folders` is empty")
-    with _call.calling(given) as caller:
-        return Validation(_native.ask("merge", _call.keys(given | {"sources": sources}), None, {}, caller))
+    return Validation(_run("merge", None, given | {"sources": sources}))
 
 
 def problems() -> Catalogue:
     """The built-in problems."""
-    with _call.calling({}) as caller:
-        return Catalogue(_native.ask("problems", "{}", None, {}, caller))
+    return Catalogue(_run("problems", None, {}))

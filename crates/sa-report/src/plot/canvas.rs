@@ -6,6 +6,7 @@ use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
 use super::pen::{Colour, INK, Marker, PAPER, Pen};
+use super::text::SIZE;
 
 pub(super) type Point = (f64, f64);
 
@@ -95,27 +96,16 @@ impl Canvas {
     }
 
     /// One line of text, centred on `at` vertically.
-    pub fn text(&mut self, text: &str, at: Point, size: f64, anchor: Anchor) {
-        self.write(text, at, size, anchor, None);
+    pub fn text(&mut self, text: &str, at: Point, anchor: Anchor) {
+        self.write(text, at, SIZE, anchor, false);
     }
 
-    /// One line of text that reads upwards, centred on `at`.
-    pub fn upright_text(&mut self, text: &str, at: Point, size: f64) {
-        let turn = format!("rotate(270 {} {})", fine(at.0), fine(at.1));
-        self.write(text, at, size, Anchor::Middle, Some(turn));
-    }
-
-    fn write(
-        &mut self,
-        text: &str,
-        (x, y): Point,
-        size: f64,
-        anchor: Anchor,
-        transform: Option<String>,
-    ) {
+    /// The same in any size, and perhaps reading upwards.
+    pub fn write(&mut self, text: &str, (x, y): Point, size: f64, anchor: Anchor, upwards: bool) {
+        let turn = upwards.then(|| format!("rotate(270 {} {})", fine(x), fine(y)));
         self.push(html! {
             text x=(fine(x)) y=(fine(y)) dy="0.5ex" text-anchor=(anchor) font-size=(fine(size))
-                fill=(INK.code()) transform=[transform] { (printable(text)) }
+                fill=(INK.code()) transform=[turn] { (printable(text)) }
         });
     }
 

@@ -4,11 +4,11 @@ use maud::Markup;
 
 use super::{
     WIDTH,
-    canvas::{Anchor, Canvas},
+    canvas::{Anchor, Canvas, Point},
     frame::{self, RIGHT, TOP},
     pen::Pen,
     scale::{Scale, extent, level},
-    text::{self, SIZE},
+    text,
 };
 use crate::{Axis, Bar, Interval};
 
@@ -31,12 +31,8 @@ pub(crate) fn intervals(axis: &Axis, intervals: &[Interval], title: &str) -> Mar
         .iter()
         .flat_map(|row| [row.low, row.high].into_iter().chain(row.estimate))
         .chain(axis.mark);
-    let scale = Scale::new(extent(values.map(|value| level(value, axis.log))), axis.log);
-    let mut sheet = Sheet::new(
-        axis,
-        scale,
-        shown.iter().map(|row| row.label.as_str()).collect(),
-    );
+    let span = extent(values.map(|value| level(value, axis.log)));
+    let mut sheet = Sheet::new(axis, span, shown.iter().map(|row| &row.label));
     if let Some(x) = axis.mark.and_then(|value| sheet.place(value)) {
         let line = [(x, TOP), (x, sheet.bottom)];
         sheet.canvas.line(&line, Pen::dashed(3));
@@ -47,7 +43,7 @@ pub(crate) fn intervals(axis: &Axis, intervals: &[Interval], title: &str) -> Mar
         if let (Some(low), Some(high)) = (sheet.place(row.low), sheet.place(row.high)) {
             sheet.canvas.line(&[(low, y), (high, y)], pen);
             for (value, x) in [(row.low, low), (row.high, high)] {
-                if scale.contains(level(value, axis.log)) {
+                if sheet.scale.contains(level(value, axis.log)) {
                     sheet
                         .canvas
                         .line(&[(x, y - HALF_CAP), (x, y + HALF_CAP)], pen);
@@ -72,12 +68,8 @@ pub(crate) fn bars(axis: &Axis, bars: &[Bar], title: &str) -> Markup {
             (low.min(0.0), high.max(0.0))
         }
     };
-    let scale = Scale::new(span.map(with_footing), axis.log);
-    let mut sheet = Sheet::new(
-        axis,
-        scale,
-        shown.iter().map(|bar| bar.label.as_str()).collect(),
-    );
+    let labels = shown.iter().map(|bar| &bar.label);
+    let mut sheet = Sheet::new(axis, span.map(with_footing), labels);
     for (index, bar) in shown.iter().enumerate() {
         let y = middle(index);
         if let (Some(base), Some(tip)) = (sheet.place(0.0), sheet.place(bar.value)) {
@@ -101,22 +93,17 @@ fn middle(index: usize) -> f64 {
 struct Sheet {
     canvas: Canvas,
     scale: Scale,
-    log: bool,
     left: f64,
     bottom: f64,
 }
 
 impl Sheet {
-    fn new(axis: &Axis, scale: Scale, labels: Vec<&str>) -> Self {
+    fn new<'a>(axis: &Axis, span: Option<Point>, labels: impl Iterator<Item = &'a String>) -> Self {
+        let scale = Scale::new(span, axis.log);
         let labels: Vec<_> = labels
-            .iter()
             .map(|label| text::wrap(label, WIDEST_LABEL, 1).concat())
             .collect();
-        let left = 2.0 * MARGIN
-            + labels
-                .iter()
-                .map(|label| text::width(label))
-                .fold(MARGIN, f64::max);
+        let left = 2.0 * MARGIN + text::widest(&labels).max(MARGIN);
         let bottom = TOP + ROW * labels.len().max(1) as f64;
         let mut canvas = Canvas::default();
         frame::horizontal_axis(&mut canvas, scale, &axis.label, (left, bottom));
@@ -129,17 +116,11 @@ impl Sheet {
         ];
         canvas.line(&outline, frame::EDGE_PEN);
         for (index, label) in labels.iter().enumerate() {
-            canvas.text(
-                label,
-                (left - MARGIN / 2.0, middle(index)),
-                SIZE,
-                Anchor::End,
-            );
+            canvas.text(label, (left - MARGIN / 2.0, middle(index)), Anchor::End);
         }
         Self {
             canvas,
             scale,
-            log: axis.log,
             left,
             bottom,
         }
@@ -147,7 +128,10 @@ impl Sheet {
 
     /// Where a value falls, held within the axis, unless it is not a number.
     fn place(&self, value: f64) -> Option<f64> {
-        (!value.is_nan()).then(|| self.scale.place(level(value, self.log), (self.left, RIGHT)))
+        (!value.is_nan()).then(|| {
+            self.scale
+                .place(level(value, self.scale.log), (self.left, RIGHT))
+        })
     }
 
     fn finish(mut self, title: &str, rows: usize) -> Markup {
@@ -157,7 +141,6 @@ impl Sheet {
             self.canvas.text(
                 &notice,
                 (self.left.midpoint(RIGHT), height + ROW / 2.0),
-                SIZE,
                 Anchor::Middle,
             );
             height += ROW;

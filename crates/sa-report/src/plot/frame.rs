@@ -81,7 +81,8 @@ impl Frame {
         canvas.line(&outline, EDGE_PEN);
 
         let name = text::wrap(y_label, BOTTOM + TOP, 1).concat();
-        canvas.upright_text(&name, (14.0, TOP.midpoint(BOTTOM)), SIZE);
+        let at = (14.0, TOP.midpoint(BOTTOM));
+        canvas.write(&name, at, SIZE, Anchor::Middle, true);
     }
 
     /// Says in the middle of the frame why it is empty.
@@ -89,7 +90,6 @@ impl Frame {
         canvas.text(
             notice,
             (self.left.midpoint(RIGHT), TOP + 60.0),
-            SIZE,
             Anchor::Middle,
         );
     }
@@ -186,12 +186,7 @@ pub(super) fn horizontal_axis(
         }
     }
     let name = text::wrap(name, RIGHT - left, 1).concat();
-    canvas.text(
-        &name,
-        (left.midpoint(RIGHT), bottom + 39.0),
-        SIZE,
-        Anchor::Middle,
-    );
+    canvas.text(&name, (left.midpoint(RIGHT), bottom + 39.0), Anchor::Middle);
 }
 
 fn exponent_width(tick: &Tick) -> f64 {
@@ -205,13 +200,9 @@ fn label_width(tick: &Tick) -> f64 {
 /// Writes a tick's label so that it ends at `(right, y)`.
 fn label(canvas: &mut Canvas, tick: &Tick, (right, y): Point) {
     let joint = right - exponent_width(tick);
-    canvas.text(&tick.text, (joint, y), SIZE, Anchor::End);
+    canvas.text(&tick.text, (joint, y), Anchor::End);
     if !tick.exponent.is_empty() {
-        canvas.text(
-            &tick.exponent,
-            (joint + 0.5, y - 5.0),
-            EXPONENT_SHRINK * SIZE,
-            Anchor::Start,
-        );
+        let (at, size) = ((joint + 0.5, y - 5.0), EXPONENT_SHRINK * SIZE);
+        canvas.write(&tick.exponent, at, size, Anchor::Start, false);
     }
 }

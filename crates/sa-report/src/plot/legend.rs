@@ -4,7 +4,7 @@ use super::{
     WIDTH,
     canvas::{Anchor, Canvas},
     pen::{GREY, Pen},
-    text::{self, SIZE},
+    text,
 };
 
 const MARGIN: f64 = 16.0;
@@ -23,13 +23,7 @@ pub(super) enum Sample {
 /// Draws the entries from `top` down, in two columns if all fit, and returns where they end.
 pub(super) fn draw(canvas: &mut Canvas, entries: &[(Sample, String)], top: f64) -> f64 {
     let full = WIDTH - 2.0 * MARGIN;
-    let widest = |column: &[(Sample, String)]| {
-        INDENT
-            + column
-                .iter()
-                .map(|(_, label)| text::width(label))
-                .fold(0.0, f64::max)
-    };
+    let widest = |column: &[(Sample, String)]| INDENT + text::widest(column.iter().map(|it| &it.1));
     let (first, second) = entries.split_at(entries.len().div_ceil(2));
     let (earliest, latest) = (widest(first), full - widest(second));
     let columns = if earliest <= latest {
@@ -53,7 +47,7 @@ pub(super) fn draw(canvas: &mut Canvas, entries: &[(Sample, String)], top: f64) 
                 }
             }
             for line in text::wrap(label, full - INDENT, MOST_LINES) {
-                canvas.text(&line, (left + INDENT, y), SIZE, Anchor::Start);
+                canvas.text(&line, (left + INDENT, y), Anchor::Start);
                 y += LINE;
             }
         }

@@ -102,6 +102,21 @@ pub struct Plot {
 }
 
 impl Plot {
+    /// Curves on logarithmic axes with these labels.
+    pub fn log_log(x: &str, y: &str, curves: Vec<Curve>) -> Self {
+        Self {
+            x: Axis::logarithmic(x),
+            y: Axis::logarithmic(y),
+            bands: Vec::new(),
+            curves,
+        }
+    }
+
+    /// The picture as the text of an SVG file.
+    pub fn file(&self, title: &str) -> String {
+        self.svg(title).0 + "\n"
+    }
+
     /// The picture, which is both a file of its own and an element of a page.
     pub fn svg(&self, title: &str) -> Markup {
         let steps = self

@@ -46,7 +46,7 @@ pub(super) struct Tick {
 pub(super) struct Scale {
     pub low: f64,
     pub high: f64,
-    log: bool,
+    pub log: bool,
 }
 
 impl Scale {

@@ -16,6 +16,14 @@ pub(super) fn width(text: &str) -> f64 {
     SIZE * ems.sum::<f64>()
 }
 
+/// The greatest [`width`] of some texts.
+pub(super) fn widest<'a>(texts: impl IntoIterator<Item = &'a String>) -> f64 {
+    texts
+        .into_iter()
+        .map(|text| width(text))
+        .fold(0.0, f64::max)
+}
+
 /// Breaks `text` into at most `most` lines that fit in `room`, ending in `…` if some is left out.
 pub(super) fn wrap(text: &str, room: f64, most: usize) -> Vec<String> {
     let mut lines = Vec::new();

@@ -13,8 +13,8 @@ use sa_core::{
 use std::iter::zip;
 
 use super::{
-    CHECK_FALSE_ALARM, Evidence, FURTHEST, Finding, Findings, ROUNDING, Reading, STANDARD_ERRORS,
-    directions, long_batch,
+    CHECK_FALSE_ALARM, FURTHEST, Finding, Findings, ROUNDING, Reading, STANDARD_ERRORS, directions,
+    long_batch,
 };
 
 /// The samples of a short batch, and those that stand in for `f` in the search for a direction.
@@ -197,21 +197,16 @@ impl Comparison {
     }
 
     fn reading(&self, claim: Claim) -> Reading {
-        Reading {
-            claim: match claim {
-                Claim::Contraction => "contraction",
-                Claim::Horizon => "horizon",
-                Claim::Affine => "affine",
-            },
-            bound: self.bound + self.allowance + self.chance.min(self.radius),
-            measured: self.measured,
-            evidence: Evidence {
-                refuted: self.excess().is_nan() || self.excess() > self.radius,
-                beyond: self.excess() > self.chance,
-                vacuous: false,
-            },
-            false_alarm: CHECK_FALSE_ALARM,
-        }
+        let claim = match claim {
+            Claim::Contraction => "contraction",
+            Claim::Horizon => "horizon",
+            Claim::Affine => "affine",
+        };
+        let bound = self.bound + self.allowance + self.chance.min(self.radius);
+        let refuted = self.excess().is_nan() || self.excess() > self.radius;
+        let mut reading = Reading::tested(claim, bound, self.measured, refuted);
+        reading.evidence.beyond = self.excess() > self.chance;
+        reading
     }
 }
 

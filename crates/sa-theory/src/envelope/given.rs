@@ -71,12 +71,8 @@ impl<G: Copy + Into<Guarantee>> Envelope<G> {
             stairs.push((end, most));
             splits.push((end, split(most_a, most_b)));
         }
-        Ok(Self {
-            stairs,
-            splits,
-            guarantee,
-            swollen_above: f64::INFINITY,
-        })
+        let envelope = Self::of_stairs(stairs, guarantee);
+        Ok(Self { splits, ..envelope })
     }
 }
 

@@ -104,16 +104,6 @@ impl Envelope<InMean> {
 }
 
 impl Envelope<FailureProbability> {
-    /// An all-time bound from the last step of each stretch, and the bound throughout it.
-    pub(crate) fn of_stairs(stairs: Vec<(u64, f64)>, delta: FailureProbability) -> Self {
-        Self {
-            stairs,
-            splits: Vec::new(),
-            guarantee: delta,
-            swollen_above: f64::INFINITY,
-        }
-    }
-
     /// A bound on `‖x_k − x*‖` that holds for all `k` at once with probability `1 − delta`, worked out
     /// for `k ≤ last_step`. The noise must be surely bounded or sub-Gaussian.
     ///
@@ -201,6 +191,16 @@ impl<G: Copy + Into<Guarantee>> Envelope<G> {
 }
 
 impl<G: Copy> Envelope<G> {
+    /// From the last step of each stretch, and the bound throughout it.
+    pub(crate) fn of_stairs(stairs: Vec<(u64, f64)>, guarantee: G) -> Self {
+        Self {
+            stairs,
+            splits: Vec::new(),
+            guarantee,
+            swollen_above: f64::INFINITY,
+        }
+    }
+
     /// The bound on one quantity as an envelope of its own, so that
     /// [`Replicates::measure`](sa_core::Replicates::measure) can test it. There is none for `ξ` or `z` if the
     /// envelope has no [`split`](Bound::split), or one that is by coordinate.
@@ -217,12 +217,7 @@ impl<G: Copy> Envelope<G> {
             Quantity::AuxiliaryError => of_splits(|split| split.auxiliary)?,
         };
         stairs.iter_mut().for_each(|stair| stair.1 *= ROUNDING);
-        (!stairs.is_empty()).then_some(Self {
-            stairs,
-            splits: Vec::new(),
-            guarantee: self.guarantee,
-            swollen_above: f64::INFINITY,
-        })
+        (!stairs.is_empty()).then_some(Self::of_stairs(stairs, self.guarantee))
     }
 }
 

@@ -6,7 +6,7 @@ use sa_core::{Norm, Requirement::*};
 use super::PaperDelta;
 use crate::TheoryError;
 
-fn require(
+pub(super) fn require(
     name: &'static str,
     formula: &'static str,
     given: f64,

@@ -98,15 +98,9 @@ impl Setting {
         // 2/(1 − 0.9) is 20.000000000000004: the rounding of λ is magnified by 1/λ'.
         let rounding = (8.0 * f64::EPSILON / self.gap).min(1e-6);
         if given >= needed * (1.0 - rounding) {
-            Ok(())
-        } else {
-            Err(TheoryError::Condition {
-                name,
-                formula,
-                given,
-                needed,
-            })
+            return Ok(());
         }
+        super::lemmas::require(name, formula, given, needed)
     }
 
     pub fn stepsize(&self, h: f64) -> Result<Stepsize, TheoryError> {

@@ -2,7 +2,6 @@
 
 use sa_report::plot::{Band, Curve, Pen, Plot, Role};
 
-use super::Axis;
 use crate::{BoundResult, Case, Real};
 
 /// The measured error that `bound` is set against, and its name.
@@ -40,12 +39,8 @@ pub(super) fn error(case: &Case) -> Plot {
         band("25% to 75% of runs", &q.q25, &q.q75, 0.4),
         band("5% to 95% of runs", &q.q05, &q.q95, 0.2),
     ];
-    Plot {
-        x: Axis::logarithmic("step k"),
-        y: Axis::logarithmic("error"),
-        bands,
-        curves,
-    }
+    let plot = Plot::log_log("step k", "error", curves);
+    Plot { bands, ..plot }
 }
 
 /// The slack of each bound that applies, if one does.
@@ -66,12 +61,7 @@ pub(super) fn slack(case: &Case) -> Option<Plot> {
     }
     let ones = points(case, &vec![Real(1.0); case.at.len()]);
     curves.push(Curve::new("no slack", Pen::FAINT, Role::Baseline, ones));
-    Some(Plot {
-        x: Axis::logarithmic("step k"),
-        y: Axis::logarithmic("bound / measured"),
-        bands: vec![],
-        curves,
-    })
+    Some(Plot::log_log("step k", "bound / measured", curves))
 }
 
 /// The bounds that apply. Those that do not still use up a pen, so a bound looks alike in all cases.

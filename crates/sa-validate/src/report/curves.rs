@@ -31,13 +31,9 @@ pub fn bounds_svg(answer: &BoundAnswer) -> String {
         .map(|(index, (bound, suffix))| curve(bound, suffix, Pen::hollow(index)));
     let theorems =
         (of(true).enumerate()).map(|(index, bound)| curve(bound, "", Pen::dashed(index)));
-    let plot = Plot {
-        x: Axis::logarithmic("step k"),
-        y: Axis::logarithmic(format!("error in the {} norm", answer.setup.norm)),
-        bands: Vec::new(),
-        curves: envelopes.chain(theorems).collect(),
-    };
-    plot.svg(CurveFiles::PLOT_TITLE).0 + "\n"
+    let measure = format!("error in the {} norm", answer.setup.norm);
+    let curves = envelopes.chain(theorems).collect();
+    Plot::log_log("step k", &measure, curves).file(CurveFiles::PLOT_TITLE)
 }
 
 /// The measured error of every case in one plot, if there are several.

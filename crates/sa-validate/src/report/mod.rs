@@ -67,6 +67,12 @@ impl Report {
         self.sections.iter().flat_map(Section::all_checks)
     }
 
+    /// The most probability with which any check fails, if every claim is true.
+    pub fn false_alarm(&self) -> f64 {
+        self.checks()
+            .fold(0.0, |sum, check| sum + check.false_alarm)
+    }
+
     /// Whether no check failed.
     pub fn passed(&self) -> bool {
         self.checks().all(|check| check.verdict != Verdict::Fail)

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use sa_answers::present::{aligned, printable};
 use sa_report::plot::{Curve, Pen, Plot, Role};
 
-use super::{Axis, curves::points};
+use super::curves::points;
 use crate::{Case, Check, Entrant, Race, Real, Verdict, VerdictCounts, check_table, short};
 
 impl Entrant {
@@ -107,11 +107,7 @@ impl Race {
             Curve::new(&label, Pen::contrasting(index), Role::Subject, rms)
                 .with_spread(&spread, low, high)
         };
-        Plot {
-            x: Axis::logarithmic("samples"),
-            y: Axis::logarithmic(self.measure()),
-            bands: Vec::new(),
-            curves: (self.entrants.iter().zip(cases).enumerate().map(curve)).collect(),
-        }
+        let curves = self.entrants.iter().zip(cases).enumerate().map(curve);
+        Plot::log_log("samples", &self.measure(), curves.collect())
     }
 }

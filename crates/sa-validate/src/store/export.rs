@@ -133,8 +133,7 @@ impl Results {
 
     /// The figure of a race, as the text of an SVG file: each algorithm's error against its samples.
     pub fn race_svg(&self) -> Option<String> {
-        let plot = self.race.as_ref()?.plot(&self.cases);
-        Some(plot.svg(Race::CAPTION).0 + "\n")
+        Some(self.race.as_ref()?.plot(&self.cases).file(Race::CAPTION))
     }
 
     /// The report. With several cases, it begins with one plot of them all.

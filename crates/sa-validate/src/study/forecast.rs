@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use sa_answers::{Progress, short};
+use sa_answers::{Progress, sa_certify::learn::time_in_words, short};
 
 use crate::Race;
 
@@ -82,16 +82,9 @@ impl Pace {
             "forecast: {} {} in all, and about {} more at this pace",
             short(self.total),
             self.unit,
-            in_words(left)
+            time_in_words(left)
         ))
     }
-}
-
-fn in_words(seconds: f64) -> String {
-    let units = [(86_400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
-    let unit = units.into_iter().find(|(size, _)| seconds >= 2.0 * size);
-    let (size, name) = unit.unwrap_or((1.0, "seconds"));
-    format!("{} {name}", short((seconds / size).round()))
 }
 
 impl Progress for Forecaster<'_> {
@@ -111,12 +104,9 @@ impl Progress for Forecaster<'_> {
         }
     }
 
-    fn status(&self, message: &str) {
-        self.progress.status(message);
-    }
-
-    fn note(&self, message: &str) {
-        self.progress.note(message);
+    sa_core::delegate! { self => self.progress;
+        fn status(message: &str);
+        fn note(message: &str);
     }
 }
 

@@ -177,10 +177,7 @@ impl StudyRun<'_> {
         self.check_counts(shared)?;
         let inputs = Inputs::read(shared.files())?;
         // Each case says how its inputs were read when it runs.
-        let silent = Watch {
-            progress: &(),
-            cancel: self.cancel.clone(),
-        };
+        let silent = Watch::new(&(), self.cancel.clone());
         let line_up = LineUp::new(study, shared, algorithms, in_memory, &inputs, &silent)?;
         let mut jobs = Vec::new();
         for (index, entrant) in line_up.race.entrants.iter().enumerate() {
@@ -285,18 +282,10 @@ impl StudyRun<'_> {
         let [_, replicates, steps] = settings.counts();
         if !(self.shard.count()..=MOST_REPLICATES).contains(&replicates) {
             let expected = "from 1, or the number of shards, to 1e12";
-            return Err(AnswerError::value(
-                "replicates",
-                expected,
-                replicates.to_string(),
-            ));
+            return Err(AnswerError::value("replicates", expected, replicates));
         }
         if !(1..=MOST_STEPS).contains(&steps) {
-            return Err(AnswerError::value(
-                "steps",
-                "from 1 to 1e15",
-                steps.to_string(),
-            ));
+            return Err(AnswerError::value("steps", "from 1 to 1e15", steps));
         }
         Ok(())
     }
@@ -321,10 +310,7 @@ impl StudyRun<'_> {
         if done == wanted {
             return Ok(());
         }
-        let watch = Watch {
-            progress: self.progress,
-            cancel: self.cancel.clone(),
-        };
+        let watch = Watch::new(self.progress, self.cancel.clone());
         inputs.supply(&mut settings.problem)?;
         let problem = match Problem::open(&settings.problem, settings.delta, &watch) {
             Err(error) if error.kind() == ErrorKind::Cancelled => {

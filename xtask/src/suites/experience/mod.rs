@@ -3,13 +3,14 @@
 mod beyond;
 mod episodes;
 mod faults;
-mod world;
+pub mod world;
 
 use super::tools::caught;
 use anyhow::Result;
 use sa_core::stream;
 use sa_experience::{
-    Counts, ExperienceError, Explorer, Goal, QTable, Question, Subject, Survey, certify,
+    Counts, Declaration, ExperienceError, Explorer, Goal, QTable, Question, StandIn, Subject,
+    Survey, certify,
     sa_mdp::{Mdp, Transition, problems},
     test_assumptions,
 };
@@ -155,16 +156,18 @@ fn far_states() -> Result<Mdp> {
     ])?)
 }
 
-fn surveyed(world: &World, seed: u64) -> Result<f64> {
-    let mut survey = Survey::new(
-        world.declared.clone(),
-        Goal::Absolute(0.3),
-        Default::default(),
-    )?;
+/// A survey of a model that has run to its end.
+pub fn survey(model: &StandIn, declared: Declaration, epsilon: f64, seed: u64) -> Result<Survey> {
+    let mut survey = Survey::new(declared, Goal::Absolute(epsilon), Default::default())?;
     let mut generator = stream(seed, 0, 0);
     while let requests @ [_, ..] = &survey.ask(u64::MAX)[..] {
-        survey.tell(&world.model.draw(requests, &mut generator)?)?;
+        survey.tell(&model.draw(requests, &mut generator)?)?;
     }
+    Ok(survey)
+}
+
+fn surveyed(world: &World, seed: u64) -> Result<f64> {
+    let survey = survey(&world.model, world.declared.clone(), 0.3, seed)?;
     world.judge(&survey.conclusions()?, false)
 }
 

@@ -15,6 +15,8 @@ pub(super) fn body(case: &Case, slug: &str, number: usize, gallery: &mut Gallery
         case.name
     );
     let slack = "The slack: how many times each bound exceeds the measured error.";
+    let others = case.bounds.iter().filter(|bound| !bound.applies);
+    let reasons = others.map(|it| (it.name.clone(), it.reason.clone().unwrap_or_default()));
     html! {
         @if let Some(divergence) = case.divergence {
             p.warning {
@@ -30,11 +32,8 @@ pub(super) fn body(case: &Case, slug: &str, number: usize, gallery: &mut Gallery
         }
         (bounds(case))
         (coverage(case))
-        (reasons(case))
-        @if !case.facts.is_empty() {
-            h3 { "Assumptions and constants" }
-            (facts(&case.facts))
-        }
+        (listed("Bounds that do not apply", &reasons.collect::<Vec<_>>()))
+        (listed("Assumptions and constants", &case.facts))
         (command(case.command.as_deref()))
     }
 }
@@ -111,16 +110,6 @@ fn coverage(case: &Case) -> Markup {
     }
 }
 
-fn reasons(case: &Case) -> Markup {
-    let others: Vec<_> = case.bounds.iter().filter(|bound| !bound.applies).collect();
-    html! {
-        @if !others.is_empty() {
-            h3 { "Bounds that do not apply" }
-            dl.facts {
-                @for bound in others {
-                    dt { (bound.name) } dd { (bound.reason.as_deref().unwrap_or_default()) }
-                }
-            }
-        }
-    }
+fn listed(heading: &str, items: &[(String, String)]) -> Markup {
+    html! { @if !items.is_empty() { h3 { (heading) } (facts(items)) } }
 }

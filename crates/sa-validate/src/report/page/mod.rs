@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use sa_report::{html::whole, plot::Plot};
 
 use super::{Report, Section, names::Names};
-use crate::Race;
+use crate::{Race, VerdictCounts};
 
 /// A report with no more cases than this starts with nothing folded away.
 const FEW_CASES: usize = 4;
@@ -87,7 +87,7 @@ fn contents(parts: &[NamedSection]) -> Markup {
             @for part in parts {
                 a href={ "#" (part.anchor()) } {
                     (part.section.name)
-                    @if verdicts::any_failed(part.section.all_checks()) {
+                    @if VerdictCounts::of(part.section.all_checks()).failed > 0 {
                         " " (verdicts::badge(crate::Verdict::Fail))
                     }
                 }

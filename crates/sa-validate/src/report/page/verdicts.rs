@@ -33,13 +33,6 @@ pub(super) fn badge(verdict: Verdict) -> Markup {
     html! { span.badge.(class) { (sign) " " (verdict) } }
 }
 
-/// Whether any of the checks failed.
-pub(super) fn any_failed<'a>(checks: impl IntoIterator<Item = &'a Check>) -> bool {
-    checks
-        .into_iter()
-        .any(|check| check.verdict == Verdict::Fail)
-}
-
 /// Each verdict that occurs among the checks, worst first, and how often it does.
 fn tally<'a>(checks: impl IntoIterator<Item = &'a Check>) -> Vec<(Verdict, usize)> {
     let verdicts: Vec<_> = checks.into_iter().map(|check| check.verdict).collect();
@@ -68,9 +61,6 @@ pub(super) fn summary(report: &Report, parts: &[NamedSection]) -> Markup {
         [.., (Verdict::Pass, _)] => (Verdict::Pass, format!("No failure in {total}")),
         [(worst, _), ..] => (worst, format!("No failure in {total}, but no pass either")),
     };
-    let false_alarm = report
-        .checks()
-        .fold(0.0, |sum, check| sum + check.false_alarm);
     html! {
         div.outcome.(describe(outcome).0) {
             p.headline { (describe(outcome).1) " " (headline) }
@@ -82,7 +72,7 @@ pub(super) fn summary(report: &Report, parts: &[NamedSection]) -> Markup {
                 }
                 p {
                     "If every claim is true, the chance that any check fails is at most "
-                    strong { (short_up(false_alarm.min(1.0))) }
+                    strong { (short_up(report.false_alarm().min(1.0))) }
                     ", the sum of their false-alarm rates."
                 }
             }
