@@ -96,10 +96,13 @@ class Mdp:
             if np.abs(q - old).max() <= 1e-9 * np.abs(q).max():
                 return q
 
-    def linear_fixed_point(self, phi: Array, shares: Array) -> Array:
-        """Where linear TD(0) settles on a chain, if it visits the states in these proportions."""
+    def linear_fixed_point(self, phi: Array, shares: Array, decay: float = 0) -> Array:
+        """Where linear TD settles on a chain with these visits: `Φ'D(I − decay·P)⁻¹(r + γPΦθ − Φθ) = 0`."""
         following = np.stack([self.mean(column[self.to]) for column in phi.T], 1)
         weighted = phi.T * shares
+        if decay:
+            moves = np.stack([self.mean(self.to == state) for state in range(self.d)], 1)
+            weighted = weighted @ np.linalg.inv(np.eye(self.d) - decay * moves)
         return np.linalg.solve(weighted @ (phi - self.gamma * following), weighted @ self.mean(self.reward))
 
     @cached_property
@@ -112,6 +115,10 @@ class Mdp:
         if self.gamma < 1 or self.relative:
             return None
         return 1 / np.maximum(self.solve(np.arange(self.d) < self.d - 1), 1)
+
+
+def read_features(path: str) -> Array:
+    return np.ascontiguousarray(pd.read_csv(path, index_col="state").to_numpy())
 
 
 def read_csv(path: str, gamma: float) -> Mdp:

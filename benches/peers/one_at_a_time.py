@@ -2,8 +2,7 @@
 
 import numba
 import numpy as np
-import pandas as pd
-from models import GOLDEN, Array, Mdp, Run, U, mix, pick_tables
+from models import GOLDEN, Array, Mdp, Run, U, mix, pick_tables, read_features
 
 
 def moves(mdp: Mdp) -> tuple[Array, Array, Array, Array, Array]:
@@ -81,7 +80,7 @@ def td_kernel(
 
 def linear_td(chain: Mdp, beta: float, features: str, alpha: float, delay: float) -> Run:
     """The first stepsize is 1/delay, which keeps many features stable."""
-    phi = np.ascontiguousarray(pd.read_csv(features, index_col="state").to_numpy())
+    phi = read_features(features)
     star = chain.linear_fixed_point(phi, np.ones(chain.d))
     tables = (*moves(chain), phi, star, chain.gamma, alpha, beta, delay * beta)
     return lambda steps, replicates: td_kernel(*tables, steps, replicates)

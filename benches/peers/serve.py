@@ -22,12 +22,6 @@ def load(path: str, discount: float, _version: int) -> models.Mdp:
     return models.read_csv(path, discount)
 
 
-def along_trajectory(mdp: models.Mdp, beta: float, request: dict[str, Any], lanes: int) -> models.Run:
-    if "features" in request:
-        return trajectory.linear_td(mdp, beta, request["features"], request["alpha"], request["delay"], lanes)
-    return trajectory.q_learning(mdp, beta, float(request.get("epsilon", 1)), lanes)
-
-
 def peers(request: dict[str, Any]) -> dict[str, models.Run]:
     mdp = load(request["model"], float(request["discount"]), Path(request["model"]).stat().st_mtime_ns)
     if request.get("relative"):
@@ -43,7 +37,8 @@ def peers(request: dict[str, Any]) -> dict[str, models.Run]:
         elif name == "numba-td":
             found["numba"] = linear_td(mdp, beta, request["features"], request["alpha"], request["delay"])
         elif name == "numba-trajectory":
-            found |= {f"numba, {w} in turn": along_trajectory(mdp, beta, request, w) for w in (4, 16)}
+            along = trajectory.td if "features" in request else trajectory.control
+            found |= {f"numba, {w} in turn": along(mdp, beta, request, w) for w in (4, 16)}
         elif name == "numba-algorithm":
             found |= algorithms.peer(mdp, beta, request)
         elif name == "numba-certified":
