@@ -19,6 +19,8 @@ use serde_json::Value;
 /// The share of their work that the groups `algorithms` and `bounds` do. A debug build only shows that they run.
 pub const SIZE: f64 = if cfg!(debug_assertions) { 0.02 } else { 1.0 };
 
+const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
+
 /// The seconds that some work takes, and its result.
 pub fn time<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<(f64, T)> {
     let begun = Instant::now();
@@ -30,15 +32,9 @@ pub fn time<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> R
 /// Contenders take turns within a round, so that a busy spell on the machine slows them all.
 pub fn least<const N: usize>(mut round: impl FnMut() -> Result<[f64; N]>) -> Result<[f64; N]> {
     let mut least = round()?;
-    let (begun, rounds) = (
-        Instant::now(),
-        if least.iter().sum::<f64>() < 10.0 && !cfg!(debug_assertions) {
-            6
-        } else {
-            0
-        },
-    );
-    for _ in (0..rounds).take_while(|_| begun.elapsed().as_secs() < 4) {
+    let begun = Instant::now();
+    let is_repeated = least.iter().sum::<f64>() < 10.0 && !cfg!(debug_assertions);
+    for _ in (0..6).take_while(|_| is_repeated && begun.elapsed().as_secs() < 4) {
         least
             .iter_mut()
             .zip(round()?)
@@ -72,8 +68,12 @@ fn output(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
+fn install(python: &Path, packages: &[&str]) -> Result<()> {
+    let pip = ["-m", "pip", "install", "--quiet"];
+    output(Command::new(python).args(pip).args(packages)).map(drop)
+}
+
 pub struct Harness {
-    peers: PathBuf,
     python: PathBuf,
     sa: PathBuf,
     folder: tempfile::TempDir,
@@ -84,10 +84,7 @@ pub struct Harness {
 impl Harness {
     /// Installs the peers in a virtual environment beside the build.
     pub fn new() -> Result<Self> {
-        let (peers, exe) = (
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("peers"),
-            std::env::current_exe()?,
-        );
+        let exe = std::env::current_exe()?;
         let environment = exe.with_file_name("peers-environment");
         let python = environment.join("bin/python");
         if !python.exists() {
@@ -97,19 +94,15 @@ impl Harness {
                     .arg(&environment),
             )?;
         }
-        output(
-            Command::new(&python)
-                .args(["-m", "pip", "install", "--quiet", "--requirement"])
-                .arg(peers.join("requirements.txt")),
-        )?;
+        let listed = format!("{PEERS}/requirements.txt");
+        install(&python, &["--requirement", &listed])?;
         let mut server = Command::new(&python)
-            .arg(peers.join("serve.py"))
+            .arg(format!("{PEERS}/serve.py"))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;
         let answers = BufReader::new(server.stdout.take().context("the peers have no output")?);
         Ok(Self {
-            peers,
             python,
             sa: exe.with_file_name("sa"),
             folder: tempfile::tempdir()?,
@@ -121,8 +114,7 @@ impl Harness {
     /// Builds the Python package, and installs it among the peers.
     pub fn install_package(&self) -> Result<()> {
         let package = format!("{}/..[gymnasium]", env!("CARGO_MANIFEST_DIR"));
-        let pip = ["-m", "pip", "install", "--quiet", "polars", &package];
-        output(Command::new(&self.python).args(pip)).map(drop)
+        install(&self.python, &["polars", &package])
     }
 
     pub fn path(&self, name: &str) -> String {
@@ -153,13 +145,8 @@ impl Harness {
 
     /// Has `serve.py` time some peers.
     pub fn ask(&mut self, request: &Value) -> Result<Value> {
-        writeln!(
-            self.server
-                .stdin
-                .as_mut()
-                .context("the peers have no input")?,
-            "{request}"
-        )?;
+        let input = self.server.stdin.as_mut();
+        writeln!(input.context("the peers have no input")?, "{request}")?;
         let mut line = String::new();
         self.answers.read_line(&mut line)?;
         serde_json::from_str(&line).context("the peers stopped")
@@ -168,7 +155,7 @@ impl Harness {
     pub fn script(&self, name: &str, arguments: &[&str]) -> Result<Value> {
         Ok(serde_json::from_slice(&output(
             Command::new(&self.python)
-                .arg(self.peers.join(name))
+                .arg(format!("{PEERS}/{name}"))
                 .args(arguments),
         )?)?)
     }
@@ -180,12 +167,8 @@ impl Harness {
 
     /// The peak memory of an `sa` process, in megabytes.
     pub fn sa_memory(&self, words: &str) -> Result<Value> {
-        let command: Vec<_> = self
-            .sa
-            .to_str()
-            .into_iter()
-            .chain(words.split(' '))
-            .collect();
+        let mut command = vec![self.sa.to_str().context("the path is not Unicode")?];
+        command.extend(words.split(' '));
         self.script("memory.py", &command)
     }
 }

@@ -19,15 +19,13 @@ impl Ssp {
         if spec.algorithm != Some(Algorithm::SspQLearning) {
             return Ok(None);
         }
+        let expected = "a state of the model that has actions";
         let reference = match &spec.reference {
             None => AverageQLearning::best_reference(mdp)?,
-            Some(name) => (0..mdp.state_count())
-                .find(|&state| mdp.state_name(state) == *name && !mdp.pairs(state).is_empty())
-                .ok_or_else(|| AnswerError::Value {
-                    key: "reference",
-                    expected: "a state of the model that has actions",
-                    value: name.clone(),
-                })?,
+            Some(name) => (mdp
+                .live_states()
+                .find(|&state| mdp.state_name(state) == *name))
+            .ok_or_else(|| AnswerError::value("reference", expected, name))?,
         };
         Ok(Some(Self {
             reference,

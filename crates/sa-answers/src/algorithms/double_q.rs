@@ -10,12 +10,8 @@ use crate::{
 };
 
 pub(super) const ROW: Row = Row {
-    task: Task::ControlEitherWay,
-    own_options: &[],
-    operator,
     converges_to: Some(|_| "the optimal Q-values, for the mean of the two tables".into()),
-    needs_trajectory: false,
-    epsilon: None,
+    ..Row::new(Task::ControlEitherWay, operator)
 };
 
 fn operator(loaded: Loaded) -> Built {

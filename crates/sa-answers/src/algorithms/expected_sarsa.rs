@@ -7,12 +7,9 @@ use super::{Built, Row, Task, q_learning::with_noise, sarsa};
 use crate::{Update, problem::Loaded};
 
 pub(super) const ROW: Row = Row {
-    task: Task::PolicyQValues,
-    own_options: &[],
-    operator,
     converges_to: Some(converges_to),
-    needs_trajectory: false,
     epsilon: sarsa::ROW.epsilon,
+    ..Row::new(Task::PolicyQValues, operator)
 };
 
 fn converges_to(loaded: &Loaded) -> String {

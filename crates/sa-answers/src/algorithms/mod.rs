@@ -77,6 +77,19 @@ pub(crate) struct Row {
     pub epsilon: Option<f64>,
 }
 
+impl Row {
+    const fn new(task: Task, operator: fn(Loaded) -> Built) -> Self {
+        Self {
+            task,
+            own_options: &[],
+            operator,
+            converges_to: None,
+            needs_trajectory: false,
+            epsilon: None,
+        }
+    }
+}
+
 impl Algorithm {
     /// The refusal of `average` by an algorithm that has no form for it.
     pub(crate) fn not_for_average() -> AnswerError {
@@ -85,24 +98,15 @@ impl Algorithm {
     }
 
     pub(crate) fn row(self) -> Row {
-        let row = |task, own_options, operator| Row {
-            task,
-            own_options,
-            operator,
-            converges_to: None,
-            needs_trajectory: false,
-            epsilon: None,
-        };
         match self {
-            Self::QLearning => row(Task::Control, &[], q_learning::operator),
-            Self::AsyncQLearning => row(Task::ControlByOnePair, &[], q_learning::operator),
-            Self::Td0 => row(Task::Prediction, &[], td0::operator),
-            Self::RviQLearning => row(Task::Average, &[], average::operator),
-            Self::SspQLearning => row(
-                Task::Average,
-                &["reference", "gain-ratio"],
-                average::operator,
-            ),
+            Self::QLearning => Row::new(Task::Control, q_learning::operator),
+            Self::AsyncQLearning => Row::new(Task::ControlByOnePair, q_learning::operator),
+            Self::Td0 => Row::new(Task::Prediction, td0::operator),
+            Self::RviQLearning => Row::new(Task::Average, average::operator),
+            Self::SspQLearning => Row {
+                own_options: &["reference", "gain-ratio"],
+                ..Self::RviQLearning.row()
+            },
             Self::SoftQLearning => soft::ROW,
             Self::ExpectedSarsa => expected_sarsa::ROW,
             Self::Sarsa => sarsa::ROW,

@@ -6,12 +6,10 @@ use super::{Built, Row, Task};
 use crate::{Update, problem::Loaded};
 
 pub(super) const ROW: Row = Row {
-    task: Task::Control,
-    own_options: &[],
-    operator,
     converges_to: Some(converges_to),
     needs_trajectory: true,
     epsilon: Some(0.1),
+    ..Row::new(Task::Control, operator)
 };
 
 pub(super) fn converges_to(loaded: &Loaded) -> String {

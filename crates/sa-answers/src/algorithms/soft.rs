@@ -7,12 +7,9 @@ use super::{Built, Row, Task, q_learning::with_noise};
 use crate::{Update, problem::Loaded};
 
 pub(super) const ROW: Row = Row {
-    task: Task::Control,
     own_options: &["temperature"],
-    operator,
     converges_to: Some(|it| format!("the soft Q-values at temperature {}", temperature(it))),
-    needs_trajectory: false,
-    epsilon: None,
+    ..Row::new(Task::Control, operator)
 };
 
 fn temperature(loaded: &Loaded) -> f64 {

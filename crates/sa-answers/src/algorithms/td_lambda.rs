@@ -10,12 +10,10 @@ use crate::{
 };
 
 pub(super) const ROW: Row = Row {
-    task: Task::Prediction,
     own_options: &["trace"],
-    operator,
     converges_to: Some(converges_to),
     needs_trajectory: true,
-    epsilon: None,
+    ..Row::new(Task::Prediction, operator)
 };
 
 fn trace(loaded: &Loaded) -> f64 {

@@ -47,11 +47,11 @@ impl Goal {
 
     /// `size` is that of the values, if there is a model.
     pub(super) fn target(self, size: Option<f64>) -> Result<Target, AnswerError> {
-        let no_percentage = |why| AnswerError::Settings {
-            message: format!(
-                "ε cannot be a percentage {why}: give {} a number",
-                crate::OptionKey("epsilon")
-            ),
+        let no_percentage = |why| {
+            let key = crate::OptionKey("epsilon");
+            AnswerError::setting(format!(
+                "ε cannot be a percentage {why}: give {key} a number"
+            ))
         };
         match (self, size) {
             (Self::Error(error), _) => Ok(Target::Error(error)),

@@ -72,8 +72,7 @@ impl ModelSpec {
             (None, _) if self.starts_uniformly => (vec![1.0; states], "in any state evenly".into()),
             (None, Some(weights)) => (weights.clone(), "as the model says".into()),
             (None, None) => {
-                let first = (0..states).find(|&state| !episodic.pairs(state).is_empty());
-                let first = first.unwrap_or(0);
+                let first = episodic.live_states().next().unwrap_or(0);
                 let weights = (0..states).map(|state| f64::from(u8::from(state == first)));
                 (
                     weights.collect(),

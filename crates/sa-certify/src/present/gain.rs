@@ -38,7 +38,7 @@ impl Gain {
             "\nThe values are the bias: the expected total of each step's {what} less the gain."
         )?;
         let size = largest(self.by_state.iter().copied());
-        let live = || (0..mdp.state_count()).filter(|&state| !mdp.pairs(state).is_empty());
+        let live = || mdp.live_states();
         let shown = |state: usize| match self.by_state[state] {
             gain if gain.abs() <= self.error_bound && self.error_bound < 1e-5 => "0".into(),
             gain => digits::rounded(gain, self.error_bound, size),

@@ -243,7 +243,7 @@ impl World {
     pub fn first_actions(&self) -> Result<(Policy, f64)> {
         let mdp = self.model.mdp();
         let mut shares = vec![0.0; mdp.pair_count()];
-        let acting = (0..mdp.state_count()).filter(|&state| !mdp.pairs(state).is_empty());
+        let acting = mdp.live_states();
         acting
             .clone()
             .for_each(|state| shares[mdp.pairs(state).start] = 1.0);

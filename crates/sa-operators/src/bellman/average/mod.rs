@@ -81,11 +81,6 @@ fn solved(mdp: &Mdp) -> Result<AverageSolution, OperatorError> {
 }
 
 impl AverageQLearning {
-    /// The state whose value is the reference.
-    pub fn reference(&self) -> usize {
-        self.reference
-    }
-
     /// For SSP Q-learning, the gain's stepsize over that of the Q-values.
     pub fn gain_ratio(&self) -> Option<f64> {
         match self.offset {
