@@ -1,12 +1,14 @@
 //! Bounds and plans for an operator of the user's own, with constants and without.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use sa_answers::{
     Answer, BestFrom, BoundAnswer, BoundRequest, ErrorKind, Goal, PlanRequest, Problem, Settings,
     StepsizeChoice, Subject, Watch,
-    ndarray::{Array1, ArrayView1},
+    ndarray::{Array1, ArrayView1, ArrayViewMut1},
     sa_core::{
-        Contraction, Measured, NoiseModel, Norm, Operator, Sampler, Simulator, rand::Rng,
-        rand_distr::StandardNormal,
+        Assumptions, Contraction, CoreError, Generator, Measured, Noise, NoiseModel, Norm,
+        Operator, Sampler, Simulator, Tabular, rand::Rng, rand_distr::StandardNormal,
     },
     sa_operators::{problems, solve::solve},
 };
@@ -187,4 +189,58 @@ fn no_built_in_operator_is_refuted() {
         Some(format!("{keys}: {refusal}"))
     });
     assert_eq!(refusals.collect::<Vec<_>>(), [""; 0]);
+}
+
+/// Counts the times that it is asked for a copy of itself.
+struct Copied<'a> {
+    point: Array1<f64>,
+    copies: &'a AtomicU32,
+}
+
+impl Sampler for Copied<'_> {
+    fn dim(&self) -> usize {
+        self.point.len()
+    }
+
+    fn sample(&self, x: ArrayView1<f64>, _: &mut Generator, out: ArrayViewMut1<f64>) {
+        self.apply(x, out);
+    }
+}
+
+impl Operator for Copied<'_> {
+    fn apply(&self, _: ArrayView1<f64>, mut out: ArrayViewMut1<f64>) {
+        out.assign(&self.point);
+    }
+
+    fn fixed_point(&self) -> ArrayView1<'_, f64> {
+        self.point.view()
+    }
+
+    fn assumptions(&self, _: ArrayView1<f64>) -> Result<Assumptions, CoreError> {
+        Ok(Assumptions {
+            norm: Norm::max(self.dim()).unwrap(),
+            contraction_factor: 0.5,
+            initial_error: 1.0,
+            fixed_point_norm: 1.0,
+            noise: Noise::additive(1.0),
+            sure_range: None,
+        })
+    }
+
+    fn tabular(&self, _: ArrayView1<f64>) -> Option<Tabular> {
+        self.copies.fetch_add(1, Relaxed);
+        None
+    }
+}
+
+#[test]
+fn a_model_that_is_too_large_for_its_envelope_is_not_copied() {
+    for (dim, expected) in [(250_000, 1), (250_001, 0)] {
+        let (point, copies) = (Array1::ones(dim), &AtomicU32::new(0));
+        let subject = Subject::unaudited(Copied { point, copies }, &vec![0.0; dim]).unwrap();
+        let mut request = BoundRequest::on(&subject, vec![10]);
+        request.worst_case = true;
+        request.answer(&Watch::default()).unwrap();
+        assert_eq!(copies.load(Relaxed), expected, "{dim}");
+    }
 }
