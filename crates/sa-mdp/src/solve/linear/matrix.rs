@@ -42,6 +42,8 @@ pub(in crate::solve) struct Matrix {
     pub(super) criterion: Criterion,
 }
 
+const _: () = assert!(BLOCK <= 256, "a row's place in its block is a byte");
+
 /// The rows of one block of states.
 #[derive(Clone, Default)]
 pub(super) struct Rows {
@@ -51,6 +53,8 @@ pub(super) struct Rows {
     probability: Vec<f64>,
     /// The length of every row, or 0 if they differ.
     width: usize,
+    /// If they differ: the rows from the shortest to the longest.
+    by_length: Vec<u8>,
     /// Whether any row may lead to the end.
     pub ends: bool,
 }
@@ -63,33 +67,38 @@ impl Rows {
             .map(|ends| self.between(ends[0], ends[1]))
     }
 
-    /// Calls `visit` with each of `items` and its row. Rows of one short length get their own loop.
+    /// Calls `visit` with each row and its place. Rows of one length come together, so that the processor
+    /// foresees where each ends.
     #[inline(always)]
-    pub fn for_each<T>(&self, items: impl Iterator<Item = T>, visit: impl FnMut(T, Row)) {
+    pub fn for_each(&self, mut visit: impl FnMut(usize, Row)) {
         match self.width {
-            1 => self.for_each_of_width::<1, T>(items, visit),
-            2 => self.for_each_of_width::<2, T>(items, visit),
-            3 => self.for_each_of_width::<3, T>(items, visit),
-            4 => self.for_each_of_width::<4, T>(items, visit),
-            5 => self.for_each_of_width::<5, T>(items, visit),
+            0 => {
+                for place in self.by_length.iter().map(|&place| usize::from(place)) {
+                    visit(
+                        place,
+                        self.between(self.first[place], self.first[place + 1]),
+                    );
+                }
+            }
+            1 => self.for_each_of_width::<1>(visit),
+            2 => self.for_each_of_width::<2>(visit),
+            3 => self.for_each_of_width::<3>(visit),
+            4 => self.for_each_of_width::<4>(visit),
+            5 => self.for_each_of_width::<5>(visit),
             _ => {
-                let mut visit = visit;
-                for (item, row) in items.zip(self.iter()) {
-                    visit(item, row);
+                for (place, row) in self.iter().enumerate() {
+                    visit(place, row);
                 }
             }
         }
     }
 
     #[inline(always)]
-    fn for_each_of_width<const WIDTH: usize, T>(
-        &self,
-        items: impl Iterator<Item = T>,
-        mut visit: impl FnMut(T, Row),
-    ) {
+    fn for_each_of_width<const WIDTH: usize>(&self, mut visit: impl FnMut(usize, Row)) {
         let next = self.next.as_chunks::<WIDTH>().0.iter();
-        for (item, (next, p)) in items.zip(next.zip(self.probability.as_chunks::<WIDTH>().0)) {
-            visit(item, (next, p));
+        let rows = next.zip(self.probability.as_chunks::<WIDTH>().0);
+        for (place, (next, probability)) in rows.enumerate() {
+            visit(place, (next, probability));
         }
     }
 
@@ -103,11 +112,11 @@ impl Rows {
     #[inline(never)]
     fn multiply(&self, discount: f64, x: &[f64], own: &[f64], product: &mut [f64]) {
         self.for_each(
-            product.iter_mut().zip(own),
             #[inline(always)]
-            |(entry, here), row| {
+            |place, row| {
+                let here = own[place];
                 let fall = fold_row(row, 0.0, |sum, next, p| sum + p * (here - x[next]));
-                *entry = leak(row.0, discount) * here + discount * fall;
+                product[place] = leak(row.0, discount) * here + discount * fall;
             },
         );
     }
@@ -116,9 +125,9 @@ impl Rows {
     #[inline(never)]
     fn multiply_transposed(&self, discount: f64, first: usize, x: &[f64], product: &mut [f64]) {
         self.for_each(
-            x.iter().enumerate().skip(first),
             #[inline(always)]
-            |(state, here), (next, probability)| {
+            |place, (next, probability)| {
+                let (state, here) = (first + place, x[first + place]);
                 let mut outflow = leak(next, discount) * here;
                 for (&next, p) in next.iter().zip(probability) {
                     if next as usize != state {
@@ -170,6 +179,15 @@ impl Rows {
         let width = self.first[1];
         let is_even = self.first.windows(2).all(|ends| ends[1] - ends[0] == width);
         self.width = if is_even { width as usize } else { 0 };
+        self.by_length.clear();
+        if self.width == 0 {
+            // The lengths of longer rows matter little.
+            let mut groups = [const { Vec::new() }; 8];
+            for (ends, place) in self.first.windows(2).zip(0..=u8::MAX) {
+                groups[(ends[1] - ends[0]).min(7) as usize].push(place);
+            }
+            self.by_length.extend(groups.iter().flatten());
+        }
     }
 
     fn copy(&mut self, model: &Decisions, policy: &[u32]) {

@@ -159,16 +159,16 @@ fn step_rows(
     solution: &mut [f64],
 ) -> (f64, f64) {
     let (mut depth, mut height) = EMPTY;
-    let entries = following.iter_mut().zip(solution).zip(own);
+    let (solution, own) = (&mut solution[..following.len()], &own[..following.len()]);
     rows.for_each(
-        entries,
         #[inline(always)]
-        |((following, solution), here), row| {
+        |place, row| {
             if !row.0.is_empty() {
                 let mean = fold_row(row, -centre, |sum, next, p| sum + p * term[next]);
-                *solution += here - centre;
-                *following = discount * mean;
-                (depth, height) = (larger(depth, -*following), larger(height, *following));
+                let term = discount * mean;
+                solution[place] += own[place] - centre;
+                following[place] = term;
+                (depth, height) = (larger(depth, -term), larger(height, term));
             }
         },
     );
