@@ -121,16 +121,23 @@ impl Grid {
     #[inline(never)]
     fn flags(&self, text: &[u8], column: usize, values: &mut Values) -> Option<()> {
         let out = &mut values.flags;
-        let mut memo = Memo::new();
+        // The latest spellings of false and of true.
+        let [mut no, mut yes] = [u64::MAX; 2];
         out.clear();
         out.resize(self.lines, false);
         for (line, (cell, out)) in self.cells(column).zip(out).enumerate() {
-            let cell = &text[cell];
-            if content(cell).is_empty() {
+            let word = words::short_cell(text, &cell);
+            if let Some(word) = word.filter(|&word| (word == no) | (word == yes)) {
+                *out = word == yes;
+                continue;
+            }
+            let cell = content(&text[cell]);
+            if cell.is_empty() {
                 values.empty_flags.push(line);
                 continue;
             }
-            *out = memo.get(cell, || number::flag(content(cell)).ok())?;
+            *out = number::flag(cell).ok()?;
+            *(if *out { &mut yes } else { &mut no }) = word.unwrap_or(u64::MAX);
         }
         Some(())
     }

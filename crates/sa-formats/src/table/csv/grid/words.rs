@@ -2,6 +2,8 @@
 //!
 //! Whatever is not plain is left to the general readers. What is plain gets the value that they would give.
 
+use std::ops::Range;
+
 use fearless_simd::{f64x8, mask64x8, prelude::*, u64x8};
 
 use crate::table::codes::MISSING;
@@ -23,6 +25,13 @@ const MOST_DIGITS: u64 = 18;
 pub(super) fn word_at(text: &[u8], start: usize) -> Option<u64> {
     let bytes = text.get(start..start.wrapping_add(8))?;
     Some(u64::from_le_bytes(bytes.try_into().ok()?))
+}
+
+/// A cell of one to seven bytes, with their number in the lowest byte.
+#[inline(always)]
+pub(super) fn short_cell(text: &[u8], cell: &Range<usize>) -> Option<u64> {
+    let length = Some(cell.len() as u64).filter(|length| (1..8).contains(length))?;
+    Some(word_at(text, cell.start)? << (64 - 8 * length) | length)
 }
 
 /// The 24 bytes before `end`, unless there are fewer.
