@@ -54,7 +54,11 @@ impl Folder {
         files.push((REPORT, report.html().into()));
         // With both the old and the new on record, a run that is killed leaves nothing that seems edited.
         let mut record = self.own_files()?;
-        record.extend(files.iter().map(|(_, content)| StableHash::of(content)));
+        record.extend(
+            files
+                .iter()
+                .map(|(_, content)| StableHash::of_words(content)),
+        );
         write_atomically(&self.path.join(self.record), record.join("\n") + "\n")?;
         for (name, content) in files {
             write_atomically(&self.path.join(name), content)?;
@@ -80,8 +84,11 @@ impl Folder {
             let Some(content) = self.content(name)? else {
                 continue;
             };
-            let hash = StableHash::of(&content);
-            if record.lines().any(|line| line == hash) {
+            // A record that version 0.1 wrote has hashes by the byte.
+            let mut hashes = [StableHash::of_words, StableHash::of]
+                .into_iter()
+                .map(|of| of(&content));
+            if let Some(hash) = hashes.find(|hash| record.lines().any(|line| line == hash)) {
                 own.push(hash);
             } else if !self.force {
                 return Err(self.occupied(name, "something else, or was edited"));

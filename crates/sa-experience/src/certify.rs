@@ -45,7 +45,7 @@ pub fn certify(
         Some((replay.value(policy, risk), replay))
     };
     let (proved, replayed) = crate::both(
-        counts.taped().len(),
+        counts.taped_steps(),
         || certify_scaled(counts, declared, question, 1.0),
         replayed,
     );

@@ -245,6 +245,15 @@ impl Declaration {
         Ok(())
     }
 
+    /// Whether these steps surely pass the [`check`](Self::check). It is much quicker, and says no to anything unusual.
+    pub fn plainly_allows(&self, steps: &[Step]) -> bool {
+        let is_by_pair = matches!(self.actions, ActionSets::ByState(_))
+            || !(self.masks.is_empty() && self.pair_rewards.is_empty());
+        let (range, can_end) = (self.reward_range(0, 0), self.can_end());
+        let is_plain = |step: &Step| range.contains(step.reward) & (can_end | step.next.is_some());
+        !is_by_pair && steps.iter().fold(true, |all, step| all & is_plain(step))
+    }
+
     /// Whether a state may have an action.
     #[inline]
     pub fn allows(&self, state: u32, action: u32) -> bool {

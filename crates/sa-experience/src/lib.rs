@@ -65,6 +65,16 @@ fn both<A: Send, B: Send>(
     }
 }
 
+/// Something of each pair, worked out on every core if there are many.
+fn by_pair<T: Send>(
+    model: &proof::counted::Counted,
+    of: impl Fn(usize) -> T + Send + Sync,
+) -> Vec<T> {
+    use rayon::prelude::*;
+    let pairs = (0..model.pairs.len()).into_par_iter();
+    pairs.with_min_len(LIGHT_ITEMS).map(of).collect()
+}
+
 fn heed(cancel: &Cancel) -> Result<(), ExperienceError> {
     if cancel.is_cancelled() {
         Err(ExperienceError::Cancelled)

@@ -55,7 +55,7 @@ impl Events<'_> {
         let guessed = &*self.guessed;
         let is_fitted = shown.chosen == Chosen::ByTheSteps;
         let (guesses, choices) = match shown.rule {
-            Rule::Best => Guesses::of_best(guessed, &self.counted)?,
+            Rule::Best => Guesses::of_best(guessed, &self.counted, self.is_sparse)?,
             Rule::Follow(policy) => (
                 Guesses::of_policy(guessed, policy, is_fitted),
                 self.counted.choices.clone(),
@@ -103,7 +103,7 @@ impl Events<'_> {
             .then(|| self.standard_error(shown.policy, is_logged, &guesses.values));
         Ok(Conclusions {
             states: model.states().map(state_bounds).collect(),
-            pairs: (0..model.pairs.len()).map(pair_bounds).collect(),
+            pairs: crate::by_pair(model, pair_bounds),
             untried: bracket.untried * sign,
             start_from: self.start_from,
             start_estimate,
@@ -115,7 +115,9 @@ impl Events<'_> {
             policy_loss: policy.start_loss,
             table_error: None,
             returns: model.known.returns * sign,
-            pooled: self.counts.is_ordered() && model.known.moment.is_none(),
+            pooled: self.counts.is_ordered()
+                && model.known.moment.is_none()
+                && (is_logged || !self.is_sparse),
             from_episodes: FromEpisodes {
                 floor_is_replayed: policy.is_replayed,
                 ..FromEpisodes::default()

@@ -2,6 +2,11 @@
 
 use std::{borrow::Cow, fmt::Write, io};
 
+use rayon::prelude::*;
+
+/// So many rows are written on one thread.
+const BLOCK_ROWS: usize = 1 << 14;
+
 /// Named columns of one length.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
@@ -83,17 +88,25 @@ impl Table {
     ///
     /// If the CSV writer fails.
     pub fn to_csv(&self) -> io::Result<Vec<u8>> {
-        let mut csv = csv::Writer::from_writer(Vec::new());
-        csv.write_record(self.columns.iter().map(|(heading, _)| heading))?;
-        let mut cell = String::new();
-        for row in 0..self.rows() {
-            for (_, column) in &self.columns {
-                cell.clear();
-                column.write_cell(row, &mut cell);
-                csv.write_field(&cell)?;
+        let mut header = csv::Writer::from_writer(Vec::new());
+        header.write_record(self.columns.iter().map(|(heading, _)| heading))?;
+        let bytes = |csv: csv::Writer<_>| csv.into_inner().map_err(csv::IntoInnerError::into_error);
+        let block = |first: usize| {
+            let mut csv = csv::Writer::from_writer(Vec::new());
+            let mut cell = String::new();
+            for row in first..self.rows().min(first + BLOCK_ROWS) {
+                for (_, column) in &self.columns {
+                    cell.clear();
+                    column.write_cell(row, &mut cell);
+                    csv.write_field(&cell)?;
+                }
+                csv.write_record(None::<&[u8]>)?;
             }
-            csv.write_record(None::<&[u8]>)?;
-        }
-        csv.into_inner().map_err(csv::IntoInnerError::into_error)
+            bytes(csv)
+        };
+        let firsts = (0..self.rows()).into_par_iter().step_by(BLOCK_ROWS);
+        let mut blocks = firsts.map(block).collect::<io::Result<Vec<_>>>()?;
+        blocks.insert(0, bytes(header)?);
+        Ok(blocks.concat())
     }
 }

@@ -1,6 +1,7 @@
 //! What some steps prove, or why they prove nothing.
 
 pub(super) use crate::present::is_vacuous;
+use itertools::Itertools;
 use sa_experience::{
     Conclusions, Declaration, Forecast, Goal, PairBounds, Split, StateBounds, Subject, Violation,
 };
@@ -181,10 +182,11 @@ impl ProvedBounds {
                 samples: 0,
                 share: bounds.untried_share,
             });
-        let mut sources: Vec<_> = tried.chain(untried).filter(|it| it.share > 0.0).collect();
-        sources.sort_by(|a, b| b.share.total_cmp(&a.share));
-        sources.truncate(most);
-        sources
+        let sources = tried.chain(untried).filter(|it| it.share > 0.0).enumerate();
+        let largest = sources.k_largest_by(most, |a, b| {
+            a.1.share.total_cmp(&b.1.share).then(b.0.cmp(&a.0))
+        });
+        largest.map(|(_, source)| source).collect()
     }
 }
 

@@ -176,8 +176,10 @@ impl Sink for Counter<'_> {
 
     fn steps(&mut self, batch: StepBatch<'_>) -> Result<(), Refusal> {
         // A return is checked against its own range, once the episodes are bounded.
-        let are_steps = batch.detail != Detail::Returns;
-        for (place, step) in batch.steps.iter().enumerate().filter(|_| are_steps) {
+        let is_bounded = self.declared.reward_range(0, 0).magnitude() <= MAX_REWARD;
+        let are_sound = batch.detail == Detail::Returns
+            || is_bounded && self.declared.plainly_allows(batch.steps);
+        for (place, step) in batch.steps.iter().enumerate().take_while(|_| !are_sound) {
             self.check(step).map_err(|error| Refusal {
                 error,
                 place: Some((batch.input, batch.lines[place])),

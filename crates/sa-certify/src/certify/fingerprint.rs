@@ -172,8 +172,9 @@ impl Fingerprinter {
             hash.word(self.states.place(step.state) << 32 | self.actions.place(step.action));
             hash.word(step.next.map_or(0, |next| self.states.place(next)));
             hash.word((step.reward + 0.0).to_bits());
-            self.note_outcome(step);
         }
+        // In a loop of its own, the processor can wait for the entries of many pairs together.
+        steps.iter().for_each(|step| self.note_outcome(step));
         self.now = Mark {
             steps: self.now.steps + steps.len() as u64,
             hash,

@@ -62,15 +62,17 @@ impl CertifyFolder {
     ///
     /// If a file cannot be written, or holds something that only `force` replaces.
     pub fn save(&self, answer: &CertifyAnswer) -> Result<PathBuf, AnswerError> {
-        let mut files = Vec::new();
-        if answer.certificate().is_some() || answer.counted.counts.is_ordered() {
+        let saves_counts = answer.certificate().is_some() || answer.counted.counts.is_ordered();
+        if saves_counts {
             self.spare_other_counts(&answer.counted)?;
-            files.push((COUNTS, answer.counted.to_bytes()));
         }
-        let table = answer.table().to_csv();
-        files.push((TABLE, table.map_err(AnswerError::io(&self.0.path))?));
-
-        self.0.save(files, &answer.report())
+        let (counts, (table, report)) = rayon::join(
+            || saves_counts.then(|| (COUNTS, answer.counted.to_bytes())),
+            || (answer.table().to_csv(), answer.report()),
+        );
+        let table = (TABLE, table.map_err(AnswerError::io(&self.0.path))?);
+        self.0
+            .save(counts.into_iter().chain([table]).collect(), &report)
     }
 
     /// Counts may be all that is left of their logs.

@@ -57,14 +57,11 @@ pub(super) struct Gathered {
 }
 
 /// The counts with other numbers. A previous state may have none.
-pub(super) fn renumbered(counts: &Counts, states: &[u32], actions: &[u32]) -> Counts {
-    let mut moved = Counts::new();
-    moved.merge_renumbered(
-        counts,
+pub(super) fn renumbered(counts: Counts, states: &[u32], actions: &[u32]) -> Counts {
+    counts.renumbered(
         |state| states.get(state as usize).copied().unwrap_or(NO_NUMBER),
         |action| actions[action as usize],
-    );
-    moved
+    )
 }
 
 impl Gathered {
@@ -200,7 +197,7 @@ impl Gathered {
         });
         self.parts.push(CountedInput {
             name,
-            counts: renumbered(&named.counts, &states, &actions),
+            counts: renumbered(named.counts.clone(), &states, &actions),
             objective: named.objective,
             has_actions: named.has_actions,
             excerpt: excerpt.collect(),

@@ -100,16 +100,21 @@ impl View<'_> {
         } else {
             ""
         };
+        let shown = |rows: usize| match rows > Block::MOST_ROWS {
+            true => format!(" The first {} of {rows} are shown.", Block::MOST_ROWS),
+            false => String::new(),
+        };
         let values = states.iter().map(|&(state, bounds)| {
             let label = self.answer.counted.names.state(state);
             row(&label, bounds.estimate, bounds.value)
         });
         let mut blocks = vec![Block::Intervals {
             caption: format!(
-                "Each state's true value lies in its interval. The mark is its estimate, if it has one.{order}"
+                "Each state's true value lies in its interval. The mark is its estimate, if it has one.{order}{}",
+                shown(states.len())
             ),
             axis: Axis::linear("value"),
-            rows: values.collect(),
+            rows: values.take(Block::MOST_ROWS).collect(),
         }];
         if self.answer.counted.has_actions {
             let pairs = states.iter().flat_map(|it| self.certificate.pairs_of(it.0));
@@ -118,9 +123,12 @@ impl View<'_> {
                 row(&label, pair.estimate, pair.value)
             });
             blocks.push(Block::Intervals {
-                caption: "The Q-value of each state and action that was tried.".into(),
+                caption: format!(
+                    "The Q-value of each state and action that was tried.{}",
+                    shown(self.certificate.proved.pairs.len())
+                ),
                 axis: Axis::linear("Q-value"),
-                rows: q_values.collect(),
+                rows: q_values.take(Block::MOST_ROWS).collect(),
             });
         }
         blocks

@@ -108,7 +108,7 @@ impl Posed {
         let mut counts = Counts::new();
         let mut ordered_parts = Vec::new();
         for part in gathered.parts {
-            let own = renumbered(&part.counts, &numbering.states, &numbering.actions);
+            let own = renumbered(part.counts, &numbering.states, &numbering.actions);
             if is_alone {
                 counts = own;
                 break;

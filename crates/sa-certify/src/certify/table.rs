@@ -18,15 +18,15 @@ struct Row<'a> {
 
 /// A row for each pair that was tried or that the policy takes, and for each state that has neither.
 fn rows<'a>(answer: &CertifyAnswer, certificate: &'a ProvedBounds) -> Vec<Row<'a>> {
-    let mut shares = BTreeMap::new();
-    for pair in &certificate.proved.pairs {
+    let tried = certificate.proved.pairs.iter().map(|pair| {
         let visits = certificate.proved.states[pair.state as usize].samples;
         let share = match answer.subject {
             Subject::Logged => pair.samples as f64 / visits as f64,
             _ => 0.0,
         };
-        shares.insert((pair.state, pair.action), share);
-    }
+        ((pair.state, pair.action), share)
+    });
+    let mut shares: BTreeMap<_, _> = tried.collect();
     match &answer.subject {
         Subject::Logged => {}
         Subject::Policy(policy) | Subject::FixedPolicy(policy) => {

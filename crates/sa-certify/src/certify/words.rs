@@ -325,7 +325,7 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
         ),
         Subject::FixedPolicy(_) | Subject::Logged => {}
     }
-    if !proved.pooled && declared.moment.is_none() {
+    if !posed.counted.counts.is_ordered() && declared.moment.is_none() {
         advice.push(
             "give the steps in time order, as one log or several (in-order), so that they can be pooled and replayed".into(),
         );

@@ -37,7 +37,7 @@ pub(crate) struct History {
     pub contexts: HashMap<(u32, u32), Sums>,
     /// The totals when the open epoch began, by outcome and by state.
     closed_outcomes: Vec<Sums>,
-    closed_starts: Vec<f64>,
+    pub closed_starts: Vec<f64>,
     /// The numbers of steps at which the open epoch began, and at which it will end.
     began: f64,
     pub due: f64,

@@ -26,20 +26,6 @@ struct Recording {
     unplayed_after: Option<u32>,
 }
 
-/// Counts are equal whatever their tapes hold.
-impl PartialEq for Tape {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-/// One step of a tape.
-#[derive(Clone, Copy)]
-pub(crate) struct Taped {
-    pub outcome: u32,
-    pub reward: f64,
-}
-
 impl Tape {
     /// Notes a start that was not played.
     pub fn skip_start(&mut self) {
@@ -59,15 +45,18 @@ impl Counts {
             return;
         }
         let recording = Arc::make_mut(&mut self.tape.0);
-        for (step, &outcome) in steps.iter().zip(outcomes).take(MOST_REPLAYED - held) {
+        let kept = steps.iter().zip(outcomes).take(MOST_REPLAYED - held);
+        // Whether a reward is the first of its outcome is often a toss-up, so nothing here branches on that.
+        let mut own = recording.rewards.len();
+        recording.rewards.resize(own + steps.len(), 0.0);
+        recording.steps.extend(kept.map(|(step, &outcome)| {
             let begins = step.origin == Origin::Start;
-            let mut word = outcome | if begins { BEGINS } else { 0 };
-            if step.reward != self.outcomes[outcome as usize].rewards.base {
-                word |= HAS_OWN_REWARD;
-                recording.rewards.push(step.reward);
-            }
-            recording.steps.push(word);
-        }
+            let differs = step.reward != self.outcomes[outcome as usize].rewards.base;
+            recording.rewards[own] = step.reward;
+            own += usize::from(differs);
+            outcome | (u32::from(begins) * BEGINS) | (u32::from(differs) * HAS_OWN_REWARD)
+        }));
+        recording.rewards.truncate(own);
     }
 
     /// The place and the state of each start on the tape. Those after one that was not played are no fair sample.
@@ -78,17 +67,21 @@ impl Counts {
         begun.map(|(place, word)| (place, self.outcomes[(word & OUTCOME) as usize].state))
     }
 
-    /// The steps that can be replayed.
-    pub(crate) fn taped(&self) -> impl ExactSizeIterator<Item = Taped> + '_ {
-        let mut rewards = self.tape.0.rewards.iter();
-        self.tape.0.steps.iter().map(move |&word| {
-            let outcome = word & OUTCOME;
-            let own = (word & HAS_OWN_REWARD != 0).then(|| rewards.next());
-            let usual = &self.outcomes[outcome as usize].rewards.base;
-            Taped {
-                outcome,
-                reward: *own.flatten().unwrap_or(usual),
-            }
+    /// How many steps can be replayed.
+    pub(crate) fn taped_steps(&self) -> usize {
+        self.tape.0.steps.len()
+    }
+
+    /// Those from the `first` on: each one's outcome, and its reward unless that is the outcome's first.
+    pub(crate) fn taped(&self, first: usize) -> impl Iterator<Item = (u32, Option<f64>)> + '_ {
+        let Recording { steps, rewards, .. } = &*self.tape.0;
+        let (earlier, later) = steps.split_at(first.min(steps.len()));
+        let has_own = |word: u32| word & HAS_OWN_REWARD != 0;
+        let mut place = earlier.iter().filter(|&&word| has_own(word)).count();
+        later.iter().map(move |&word| {
+            let own = rewards.get(place).copied().filter(|_| has_own(word));
+            place += usize::from(has_own(word));
+            (word & OUTCOME, own)
         })
     }
 

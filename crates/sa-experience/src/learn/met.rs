@@ -33,8 +33,8 @@ impl Met {
         states.dedup();
 
         let number = |state: u32| states.binary_search(&state).ok().map(|it| it as u32);
-        let mut renumbered = Counts::new();
-        renumbered.merge_renumbered(counts, |state| number(state).unwrap_or(0), |action| action);
+        let renumbered =
+            (counts.clone()).renumbered(|state| number(state).unwrap_or(0), |action| action);
         let weight = |&state: &u32| start.get(state as usize).copied().unwrap_or(0.0);
         let question = Question {
             subject: match &question.subject {

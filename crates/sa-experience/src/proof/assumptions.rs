@@ -144,7 +144,7 @@ impl Tests<'_> {
             let share = share / divisor(None, place);
             for (pair, has_grown) in has_grown.iter_mut().enumerate() {
                 // The same split again, with a smaller share, could only be less clear.
-                if std::mem::take(has_grown) {
+                if std::mem::take(has_grown) && model.pairs[pair].samples >= FEWEST_SAMPLES {
                     self.compare(pair, &before[model.edge_range(pair)], split, share);
                 }
             }
@@ -171,7 +171,8 @@ impl Tests<'_> {
                 sums,
             }
         });
-        let mut contexts: Vec<_> = placed.collect();
+        let is_tested = |it: &Context| self.model.pairs[it.pair as usize].samples >= FEWEST_SAMPLES;
+        let mut contexts: Vec<_> = placed.filter(is_tested).collect();
         contexts.par_sort_unstable_by_key(|it| u64::from(it.pair) << 32 | u64::from(it.previous));
 
         let mut inside = Vec::new();
@@ -270,19 +271,23 @@ impl Tests<'_> {
             return;
         }
         // How far a part's true mean can lie from its own, towards the other's.
+        let room = |sums: Sums, sign: f64| {
+            (model.pairs[pair].rewards * sign).high - sign * (edges[0].base + sums.mean())
+        };
+        // That is at least so far, as some of its outcomes may never have been drawn.
+        let least = |sums: Sums, sign| room(sums, sign) * LEAST_LEVEL / (sums.count + LEAST_LEVEL);
+        if apart.abs() <= least(first, -apart.signum()) + least(second, apart.signum()) {
+            return;
+        }
         let reach = |sums: Sums, sign: f64| {
             let mean = sign * (edges[0].base + sums.mean());
             let rounding =
                 4.0 * model.pairs[pair].rounding * all / sums.count + 1e-12 * seen.magnitude();
-            let (above, room) = (
-                (seen * sign).high - mean,
-                (model.pairs[pair].rewards * sign).high - mean,
-            );
             let variance = sums.variance() + 4.0 * rounding * seen.width();
             excess(
                 variance,
-                above,
-                room,
+                (seen * sign).high - mean,
+                room(sums, sign),
                 fixed_level(sums.count, share / 2.0) / sums.count,
             ) + rounding
                 + model.pairs[pair].bias
@@ -300,6 +305,9 @@ impl Tests<'_> {
 
 /// Every test needs more evidence than this: the logarithm of one over the false-alarm rate.
 const LEAST_LEVEL: f64 = 13.8;
+
+/// No split of fewer samples can give that much.
+const FEWEST_SAMPLES: f64 = LEAST_LEVEL;
 
 /// Claim B15 with cut-offs. The counts of a next state in two parts whose shares are nearest, if each may have so
 /// many more `hidden`. There are none if the shares can be equal.

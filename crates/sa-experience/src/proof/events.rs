@@ -18,8 +18,9 @@ use crate::{
     ActionSets, Counts, Declaration, ExperienceError, Question,
     policy::Shares,
     tuning::{
-        estimate::{Solved, best_values},
+        estimate::{Solved, first_solution},
         likeliest::improve,
+        sparse::is_too_sparse,
     },
 };
 
@@ -36,6 +37,8 @@ pub(crate) struct Events<'a> {
     pub uniform: Levels,
     pub pools: Pools,
     pub counts: &'a Counts,
+    /// Whether they are [too sparse](is_too_sparse) to be pooled.
+    pub is_sparse: bool,
     /// What the start is, and its weights as they were given or counted.
     pub start_from: StartFrom,
     pub start: Vec<f64>,
@@ -55,9 +58,10 @@ impl<'a> Events<'a> {
         focus: Focus,
         given: Option<&Shares>,
     ) -> Result<Self, ExperienceError> {
-        let can_pool = counts.is_ordered() && declared.moment.is_none();
         let budget = Budget::new(question, focus, declared, model);
         let (start_from, start) = StartFrom::new(counts, model, question)?;
+        let is_sparse = is_too_sparse(model, &start);
+        let can_pool = counts.is_ordered() && declared.moment.is_none() && !is_sparse;
         let wanted = Wanted {
             fixed: given.filter(|_| can_pool && focus == Focus::Fixed),
             learnt: given.filter(|_| focus == Focus::Learnt),
@@ -71,13 +75,15 @@ impl<'a> Events<'a> {
         let (pools, counted) = crate::both(
             model.edges.len(),
             || Pools::new(counts, model, &wanted, &question.cancel),
-            || best_values(&guessed, model.known.returns.nearest(0.0)),
+            || first_solution(&guessed, is_sparse),
         );
         let (mut pools, counted) = (pools?, counted?);
         for (choice, &best) in pools.choices.iter_mut().zip(&counted.choices) {
             *choice = choice.or(best);
         }
-        improve(&guessed, &mut pools.choices, LAST_STEPS);
+        if !is_sparse {
+            improve(&guessed, &mut pools.choices, LAST_STEPS);
+        }
         let knows_actions = declared.actions != ActionSets::Tried;
         Ok(Self {
             model,
@@ -90,6 +96,7 @@ impl<'a> Events<'a> {
             ),
             pools,
             counts,
+            is_sparse,
             start_from,
             start,
             guessed,

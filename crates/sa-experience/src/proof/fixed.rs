@@ -18,7 +18,7 @@ use super::{
     },
     start::{Start, StartFrom},
 };
-use crate::{Declaration, ExperienceError, Policy, policy::Shares};
+use crate::{Declaration, ExperienceError, Policy, policy::Shares, tuning::sparse::is_too_sparse};
 
 /// Of a fixed policy's part of `δ`, the Q-values of the actions that it does not take get this share.
 const OFF_POLICY: f64 = 0.05;
@@ -105,7 +105,8 @@ pub(crate) fn bound_logged(
     let acting = model.states().map(|state| (state as u32, 0));
     let shares = Shares::of_policy(&merged_model, &as_one, &Policy::deterministic(acting))?;
     let wanted = Wanted {
-        fixed: Some(&shares).filter(|_| declared.moment.is_none()),
+        fixed: Some(&shares)
+            .filter(|_| declared.moment.is_none() && !is_too_sparse(&merged_model, &events.start)),
         start: (events.start_from == StartFrom::Given).then_some(&events.start),
         draws_start: events.budget.start > 0.0,
         ..Wanted::default()

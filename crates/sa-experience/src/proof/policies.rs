@@ -5,10 +5,7 @@ use rayon::prelude::*;
 use super::{
     best::{Best, Bounded},
     bracket::{Bracket, Rule, Side},
-    episodes::{
-        frozen::{Choices, safest_frozen},
-        replay::Replay,
-    },
+    episodes::{frozen::Choices, replay::Replay},
     events::Events,
     pooled::{
         FREEZES, Frozen,
@@ -188,7 +185,7 @@ impl<'a> Events<'a> {
         else {
             return Ok(None);
         };
-        let safest = safest_frozen(&replay, self.counts, model, self.budget.frozen_replays)?;
+        let safest = self.safest_frozen(&replay)?;
         Ok(safest.filter(|&(_, own)| own > floor && own <= counted))
     }
 

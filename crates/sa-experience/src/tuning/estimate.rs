@@ -17,6 +17,22 @@ pub(crate) struct Solved {
     pub unknown: f64,
 }
 
+/// The solution in which what is unknown is worth nothing. A log that `is_sparse` is solved only once, so there it
+/// is worth about what the log's own behaviour earns.
+pub(crate) fn first_solution(model: &Counted, is_sparse: bool) -> Result<Solved, ExperienceError> {
+    let (mut paid, mut lost) = (0.0, f64::MIN_POSITIVE);
+    for pair in (0..model.pairs.len()).filter(|_| is_sparse) {
+        let samples = model.pairs[pair].samples;
+        let rewards = model
+            .edges_of(pair)
+            .iter()
+            .map(|edge| edge.share * edge.mean);
+        paid += samples * rewards.sum::<f64>();
+        lost += samples * (1.0 - model.known.discount * model.onward_share(pair)).max(0.0);
+    }
+    best_values(model, model.known.returns.nearest(paid / lost))
+}
+
 pub(crate) fn best_values(model: &Counted, unknown: f64) -> Result<Solved, ExperienceError> {
     let mut rows = TransitionColumns::with_capacity(model.edges.len());
     for state in model.states() {

@@ -4,7 +4,7 @@
 //! It is no estimate if it rests much on that, on a single step, or on a choice of actions that may have been luck.
 
 use super::estimate::{Solved, best_values, confined};
-use crate::{ExperienceError, Interval, policy::Shares, proof::counted::Counted};
+use crate::{ExperienceError, Interval, by_pair, policy::Shares, proof::counted::Counted};
 
 /// A value has no estimate if it comes to something never shown with a greater discounted chance than this.
 const MOST_MISSING: f64 = 0.05;
@@ -57,19 +57,25 @@ impl<'a> Guesses<'a> {
         guesses
     }
 
-    /// For the best values, from those of a `first` solution. It returns the best pairs too.
+    /// For the best values, from those of a `first` solution, which stands if the log `is_sparse`. It returns the
+    /// best pairs too.
     pub fn of_best(
         model: &'a Counted,
         first: &Solved,
+        is_sparse: bool,
     ) -> Result<(Self, Vec<Option<u32>>), ExperienceError> {
         let mut solved = first.clone();
         let mut policy = Shares::of_choices(model, &solved.choices);
         let mut missing = chance_of_missing(model, &policy);
         let shown = |state: usize| first.values[state] - missing[state] * first.unknown;
-        let unknown = typical(model, shown, &missing);
+        let unknown = match is_sparse {
+            true => first.unknown,
+            false => typical(model, shown, &missing),
+        };
         let is_blank = |state: usize| model.seen[state] && model.pairs_of(state).is_empty();
         let is_stranded = |pair| stranded(model, pair) > 0.0;
-        if model.states().any(is_blank) || (0..model.pairs.len()).any(is_stranded) {
+        let has_gaps = model.states().any(is_blank) || (0..model.pairs.len()).any(is_stranded);
+        if has_gaps && !is_sparse {
             solved = best_values(model, unknown)?;
             policy = Shares::of_choices(model, &solved.choices);
             missing = chance_of_missing(model, &policy);
@@ -112,8 +118,7 @@ impl<'a> Guesses<'a> {
     /// own. An action's weight there is its samples, times the likelihood of its being as good.
     fn luck_of(&self, policy: &Shares) -> Vec<f64> {
         let model = self.model;
-        let pairs = 0..model.pairs.len();
-        let means: Vec<_> = pairs.map(|pair| self.of_pair(pair).value).collect();
+        let means = by_pair(model, |pair| self.of_pair(pair).value);
         let errors = self.squared_errors();
         let mut spread = policy.clone();
         let mut leads = vec![0.0; model.end()];
@@ -162,7 +167,7 @@ impl<'a> Guesses<'a> {
             let mean = model.mean_target(pair, &self.values);
             model.target_variance(pair, &self.values, mean)
         };
-        let variances: Vec<_> = (0..model.pairs.len()).map(variance).collect();
+        let variances = by_pair(model, variance);
         let pairs = model.pairs.iter().map(|pair| pair.samples).zip(&variances);
         let squares: f64 = pairs.clone().map(|(samples, own)| samples * own).sum();
         let freedom: f64 = pairs.clone().map(|(samples, _)| samples - 1.0).sum();

@@ -11,6 +11,7 @@ pub(crate) mod likeliest;
 pub(crate) mod search;
 pub(crate) mod slopes;
 pub(crate) mod sources;
+pub(crate) mod sparse;
 pub(crate) mod stakes;
 mod standard_error;
 pub(crate) mod surprise;

@@ -1,6 +1,9 @@
 //! Counting, merging and saving.
 
-use sa_experience::{Counts, ExperienceError, Question, Step, Subject, certify, sa_mdp::problems};
+use sa_experience::{
+    Counts, ExperienceError, Question, Step, Subject, certify,
+    sa_mdp::{Origin, problems},
+};
 
 use crate::support::{World, assert_near, counted, declared, step};
 
@@ -53,6 +56,53 @@ fn saved_counts_go_on_as_if_they_had_never_stopped() {
     };
     assert!(ask(&moved).pooled);
     assert_near(ask(&moved).start.width(), ask(&resumed).start.width(), 1e-4);
+}
+
+#[test]
+fn renumbered_counts_go_on_as_those_of_renumbered_steps() {
+    let log = noisy_log(9_000);
+    let state = |state: u32| 4 - state;
+    let moved = |step: &Step| Step {
+        state: state(step.state),
+        action: step.action + 7,
+        next: step.next.map(state),
+        origin: match step.origin {
+            Origin::After(previous) => Origin::After(state(previous)),
+            origin => origin,
+        },
+        ..*step
+    };
+    let moved: Vec<_> = log.iter().map(moved).collect();
+    let mut counts = counted(&log[..4_321]).renumbered(state, |action| action + 7);
+    counts.add_batch(&moved[4_321..]).unwrap();
+    let stored = |counts: &Counts| serde_json::to_value(counts).unwrap();
+    assert_eq!(stored(&counts), stored(&counted(&moved)));
+}
+
+/// Each state has ten actions, each tried so many times, and each step goes on with the discount 0.9.
+#[test]
+fn only_a_large_log_of_rare_pairs_is_not_pooled() {
+    let is_pooled = |states: u32, times: u32| {
+        let step = |number: u32| Step {
+            state: number % states,
+            action: number / states % 10,
+            reward: 0.5,
+            next: Some(number.wrapping_mul(0x9e37_79b9).swap_bytes() % states),
+            origin: Origin::Unknown,
+        };
+        let log: Vec<_> = (0..states * 10 * times).map(step).collect();
+        let proved = certify(
+            &counted(&log),
+            &declared(0.9, 0.0, 1.0),
+            &Question::default(),
+        );
+        let proved = proved.unwrap();
+        assert!(proved.start.contains(5.0));
+        proved.pooled
+    };
+    assert!(!is_pooled(2_500, 9));
+    assert!(is_pooled(2_500, 10));
+    assert!(is_pooled(250, 9));
 }
 
 #[test]

@@ -32,4 +32,15 @@ impl StableHash {
         hash.bytes(bytes);
         hash.spelt()
     }
+
+    /// Another hash of them, which takes eight at a time.
+    pub fn of_words(bytes: &[u8]) -> String {
+        let (words, rest) = bytes.as_chunks();
+        let mut hash = Self::default();
+        for &word in words {
+            hash.word(u64::from_le_bytes(word));
+        }
+        hash.bytes(rest);
+        hash.spelt()
+    }
 }

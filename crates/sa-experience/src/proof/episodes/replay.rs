@@ -1,5 +1,7 @@
 //! Episodes of a fixed policy, made from the steps of any behaviour.
 
+use std::ops::Range;
+
 use foldhash::{HashMap, HashSet};
 use sa_theory::sa_core::Cancel;
 use serde::{Deserialize, Serialize};
@@ -36,7 +38,14 @@ pub(super) const NEVER_TAKEN: u32 = u32::MAX;
 pub(super) struct Move {
     pub pair: u32,
     pub reward: f64,
-    pub next: Option<u32>,
+    next: u32,
+}
+
+impl Move {
+    #[inline]
+    pub fn next(self) -> Option<u32> {
+        Some(self.next).filter(|&next| next != NO_STATE)
+    }
 }
 
 /// Where walkers begin.
@@ -55,7 +64,8 @@ pub(crate) struct Replay<'a> {
     /// Claim E4: the part of its `δ` that this kind of start has.
     part: f64,
     pairs: HashMap<(u32, u32), u32>,
-    pair_of: Vec<u32>,
+    /// By outcome: its first step.
+    firsts: Vec<Move>,
     pub(super) cancel: &'a Cancel,
 }
 
@@ -65,7 +75,7 @@ pub(super) type Walked = Result<Sample, OutOfRange>;
 impl<'a> Replay<'a> {
     /// There is none without steps in time order, a start, and a range of returns.
     pub fn new(counts: &'a Counts, declared: &Declaration, question: &'a Question) -> Option<Self> {
-        let scoring = Scoring::new(declared).filter(|_| counts.taped().len() > 0)?;
+        let scoring = Scoring::new(declared).filter(|_| counts.taped_steps() > 0)?;
         let (starts, part) = match &question.start {
             Some(weights) => (
                 Starts::Known(running_totals(weights.iter().copied().zip(0..))),
@@ -74,12 +84,16 @@ impl<'a> Replay<'a> {
             None => logged_starts(counts)?,
         };
         let mut pairs = HashMap::default();
-        let pair_of = counts.outcomes.iter().map(|outcome| {
+        let firsts = counts.outcomes.iter().map(|outcome| {
             let new = pairs.len() as u32;
-            *pairs.entry((outcome.state, outcome.action)).or_insert(new)
+            Move {
+                pair: *pairs.entry((outcome.state, outcome.action)).or_insert(new),
+                reward: outcome.rewards.base,
+                next: outcome.next,
+            }
         });
         Some(Self {
-            pair_of: pair_of.collect(),
+            firsts: firsts.collect(),
             pairs,
             counts,
             scoring,
@@ -109,12 +123,11 @@ impl<'a> Replay<'a> {
 
     /// The steps from the `first` on.
     pub(super) fn moves(&self, first: usize) -> impl Iterator<Item = Move> + '_ {
-        self.counts.taped().skip(first).map(move |step| {
-            let outcome = &self.counts.outcomes[step.outcome as usize];
+        self.counts.taped(first).map(|(outcome, reward)| {
+            let usual = self.firsts[outcome as usize];
             Move {
-                pair: self.pair_of[step.outcome as usize],
-                reward: step.reward,
-                next: Some(outcome.next).filter(|&next| next != NO_STATE),
+                reward: reward.unwrap_or(usual.reward),
+                ..usual
             }
         })
     }
@@ -283,27 +296,38 @@ pub(super) fn draw(first: u32, second: u32) -> f64 {
 /// A state's pairs are in the order in which they were first taken, so that more steps never change which of the
 /// earlier pairs a draw falls on.
 pub(super) struct Chooser {
-    totals: HashMap<(u32, u32), Vec<(f64, u32)>>,
+    /// By step and state: its only pair, or where its several are among the `totals`.
+    choices: HashMap<(u32, u32), Choice>,
+    totals: Vec<(f64, u32)>,
     /// For a second twin: the steps and states in which the first has other probabilities.
     unlike_twin: HashSet<(u32, u32)>,
     depends_on_step: bool,
 }
 
+enum Choice {
+    Only(u32),
+    Among(Range<u32>),
+}
+
 impl Chooser {
     fn new(policy: &Policy, pairs: &HashMap<(u32, u32), u32>) -> Self {
-        let mut totals: HashMap<_, Vec<_>> = HashMap::default();
-        for (step, state, action, probability) in policy.rows_by_step() {
+        let row = |(step, state, action, probability)| {
             let pair = pairs.get(&(state, action)).unwrap_or(&NEVER_TAKEN);
-            totals
-                .entry((step, state))
-                .or_default()
-                .push((probability, *pair));
-        }
-        for choices in totals.values_mut().filter(|choices| choices.len() > 1) {
-            choices.sort_by_key(|&(_, pair)| pair);
-            *choices = running_totals(choices.iter().copied());
-        }
+            ((step, state), *pair, probability)
+        };
+        let mut rows: Vec<_> = policy.rows_by_step().map(row).collect();
+        rows.sort_by_key(|&(key, pair, _)| (key, pair));
+        let mut totals = Vec::new();
+        let choices = rows.chunk_by(|a, b| a.0 == b.0).map(|rows| match *rows {
+            [(key, pair, _)] => (key, Choice::Only(pair)),
+            _ => {
+                let first = totals.len() as u32;
+                totals.extend(running_totals(rows.iter().map(|row| (row.2, row.1))));
+                (rows[0].0, Choice::Among(first..totals.len() as u32))
+            }
+        });
         Self {
+            choices: choices.collect(),
             totals,
             unlike_twin: HashSet::default(),
             depends_on_step: policy.depends_on_step(),
@@ -335,9 +359,13 @@ impl Chooser {
     /// The pair that it takes in a state after so many steps. Where it is silent, that is [`NEVER_TAKEN`].
     #[inline]
     pub fn pair(&self, steps: u32, state: u32, draw: impl FnOnce() -> f64) -> u32 {
-        let choices = self.totals.get(&self.key(steps, state));
-        choices
-            .and_then(|choices| pick(choices, draw))
-            .unwrap_or(NEVER_TAKEN)
+        match self.choices.get(&self.key(steps, state)) {
+            Some(&Choice::Only(pair)) => Some(pair),
+            Some(Choice::Among(among)) => {
+                pick(&self.totals[among.start as usize..among.end as usize], draw)
+            }
+            None => None,
+        }
+        .unwrap_or(NEVER_TAKEN)
     }
 }

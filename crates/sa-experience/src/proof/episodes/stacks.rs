@@ -2,7 +2,7 @@
 
 use super::{
     mean::Sample,
-    replay::{Chooser, Move, Replay, Starts, Walked, draw, pick},
+    replay::{Chooser, Replay, Starts, Walked, draw, pick},
     scoring::{Progress, margins},
 };
 use crate::{ExperienceError, counts::grown, heed};
@@ -17,8 +17,8 @@ pub(super) fn walk(
     first: usize,
 ) -> Result<Walked, ExperienceError> {
     let mut stacks = vec![Vec::new(); replay.pair_count()];
-    for Move { pair, reward, next } in replay.moves(first) {
-        stacks[pair as usize].push((reward, next));
+    for step in replay.moves(first) {
+        stacks[step.pair as usize].push((step.reward, step.next()));
     }
     let logged_starts = replay.starts_from(first);
     let mut stacks: Vec<_> = stacks.into_iter().map(Vec::into_iter).collect();

@@ -15,6 +15,9 @@ const SPARE_WALKERS: usize = 1024;
 /// Walker `j` retires once `γ^t` is below this over `√(j + 1)`, where the rest is far within the sampling error.
 const NEGLIGIBLE: f64 = 0.005;
 
+/// So many steps are looked up together.
+const AT_ONCE: usize = 1024;
+
 /// One episode of each of `N` policies, which is one, or two for twins.
 #[derive(Clone, Copy)]
 struct Walker<const N: usize> {
@@ -55,26 +58,32 @@ pub(super) fn walk<const N: usize>(
     };
     let mut room = SPARE_WALKERS;
     let mut starts = replay.starts_from(first).iter().peekable();
-    for (place, step) in (first..).zip(replay.moves(first)) {
-        if place % (1 << 16) == 0 {
-            heed(replay.cancel)?;
+    let (mut moves, mut places) = (replay.moves(first), first..);
+    loop {
+        heed(replay.cancel)?;
+        // Apart from the walkers' branches, the processor can wait for the outcomes of many steps together.
+        let batch: Vec<_> = moves.by_ref().take(AT_ONCE).collect();
+        if batch.is_empty() {
+            break;
         }
-        match &replay.starts {
-            Starts::Known(totals) => {
-                while walkers.unfinished() < room {
-                    let state = pick(totals, || draw(walkers.begun, u32::MAX));
-                    walkers.begin(state.unwrap_or(u32::MAX));
+        for (step, place) in batch.into_iter().zip(&mut places) {
+            match &replay.starts {
+                Starts::Known(totals) => {
+                    while walkers.unfinished() < room {
+                        let state = pick(totals, || draw(walkers.begun, u32::MAX));
+                        walkers.begin(state.unwrap_or(u32::MAX));
+                    }
+                }
+                Starts::Logged(_) => {
+                    let start = starts.next_if(|start| start.0 == place);
+                    if let Some(&(_, state)) = start.filter(|_| walkers.unfinished() < room) {
+                        walkers.begin(state);
+                    }
                 }
             }
-            Starts::Logged(_) => {
-                let start = starts.next_if(|start| start.0 == place);
-                if let Some(&(_, state)) = start.filter(|_| walkers.unfinished() < room) {
-                    walkers.begin(state);
-                }
-            }
+            walkers.serve(step);
+            room = room.max(SPARE_WALKERS + step.pair as usize);
         }
-        walkers.serve(step);
-        room = room.max(SPARE_WALKERS + step.pair as usize);
     }
     for place in 0..walkers.places.len() {
         if walkers.places[place].unfinished > 0 {
@@ -145,13 +154,13 @@ impl<const N: usize> Walkers<'_, N> {
         let walker = &mut self.places[place as usize];
         self.replay
             .scoring
-            .advance(&mut walker.legs[leg], step.reward, step.next);
+            .advance(&mut walker.legs[leg], step.reward, step.next());
         let progress = walker.legs[leg];
         if walker.are_together {
             walker.legs = [progress; N];
         }
         let goes_on = progress.weight >= walker.negligible && !progress.is_cut_off;
-        if let Some(next) = step.next.filter(|_| goes_on) {
+        if let Some(next) = step.next().filter(|_| goes_on) {
             return self.arrive(place, leg, next);
         }
         walker.unfinished -= if walker.are_together { N } else { 1 };
