@@ -30,6 +30,7 @@ Array = NDArray[Any]
 # Each outcome's state, action, next state, count and mean reward.
 Outcomes = tuple[Array, Array, Array, Array, Array]
 
+STATES = {"narrow": 100, "wide": 10_000, "huge": 1_000_000}
 ACTIONS = 4
 SUCCESSORS = 3
 TIME_LIMIT = 200
@@ -65,8 +66,8 @@ def walk(states: int, rows: int) -> tuple[Any, ...]:
 
 
 def write(shape: str, rows: int, paths: list[str]) -> None:
-    """pandas writes the `narrow` log, whose rewards are 0 or 1. polars writes the `wide` one, with episode ids."""
-    (episode, state, action, reached), (ended, cut), mean = walk({"narrow": 100, "wide": 10_000}[shape], rows)
+    """pandas writes the `narrow` log, whose rewards are 0 or 1. polars writes the others, with episode ids."""
+    (episode, state, action, reached), (ended, cut), mean = walk(STATES[shape], rows)
     noise = np.random.default_rng(0).random(rows)
     reward = (noise < mean).astype(float) if shape == "narrow" else (noise + mean) / 2
     log = {"state": state, "action": action, "reward": reward, "next_state": reached}

@@ -22,7 +22,7 @@ use harness::Harness;
 
 type Group = fn(&mut Harness) -> Result<()>;
 
-const GROUPS: [(&str, Group); 19] = [
+const GROUPS: [(&str, Group); 20] = [
     ("q-learning", replicates::q_learning),
     ("baselines", replicates::baselines),
     ("operators", replicates::operators),
@@ -40,6 +40,7 @@ const GROUPS: [(&str, Group); 19] = [
     ("file", solve::from_file),
     ("log", log::run),
     ("episodes", episodes::run),
+    ("huge-log", log::huge),
     ("commands", commands::run),
     ("python", package::run),
 ];
