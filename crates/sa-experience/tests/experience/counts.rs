@@ -136,8 +136,8 @@ fn damaged_or_newer_counts_are_refused() {
     let saved = serde_json::to_value(counted(&noisy_log(500))).unwrap();
     for (place, value, cause) in [
         ("/version", 2.into(), "format 2"),
-        ("/outcomes/0/rewards/sums/0", (-3).into(), "impossible"),
-        ("/outcomes/0/rewards/sums/1", 1e9.into(), "impossible"),
+        ("/outcomes/0/3/1/0", (-3).into(), "impossible"),
+        ("/outcomes/0/3/1/1", 1e9.into(), "impossible"),
         ("/order/epochs/0/outcomes/0/0", 999.into(), "order"),
         ("/order/contexts/0/2/0", 1e6.into(), "order"),
     ] {
