@@ -67,19 +67,25 @@ impl Rows {
             .map(|ends| self.between(ends[0], ends[1]))
     }
 
-    /// Calls `visit` with each row and its place. Rows of one length come together, so that the processor
-    /// foresees where each ends.
+    /// As [`in_order`](Self::in_order), but rows of one length come together, so that the processor foresees where
+    /// each ends.
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(usize, Row)) {
+        if self.width > 0 {
+            return self.in_order(visit);
+        }
+        for place in self.by_length.iter().map(|&place| usize::from(place)) {
+            visit(
+                place,
+                self.between(self.first[place], self.first[place + 1]),
+            );
+        }
+    }
+
+    /// Calls `visit` with each row and its place. Rows of one short length get their own loop.
+    #[inline(always)]
+    fn in_order(&self, mut visit: impl FnMut(usize, Row)) {
         match self.width {
-            0 => {
-                for place in self.by_length.iter().map(|&place| usize::from(place)) {
-                    visit(
-                        place,
-                        self.between(self.first[place], self.first[place + 1]),
-                    );
-                }
-            }
             1 => self.for_each_of_width::<1>(visit),
             2 => self.for_each_of_width::<2>(visit),
             3 => self.for_each_of_width::<3>(visit),
@@ -124,7 +130,8 @@ impl Rows {
     /// Adds to `product` what these rows, which begin at the state `first`, give to `Aᵀx`.
     #[inline(never)]
     fn multiply_transposed(&self, discount: f64, first: usize, x: &[f64], product: &mut [f64]) {
-        self.for_each(
+        // The order of these sums shows in the fingerprints of stored runs.
+        self.in_order(
             #[inline(always)]
             |place, (next, probability)| {
                 let (state, here) = (first + place, x[first + place]);
