@@ -9,7 +9,7 @@ use crate::{
     CoreError, Sampler, Streams, any_float,
     kernel::{
         TallySection,
-        share::{higher, lower},
+        share::{STRETCH, higher, lower},
     },
 };
 
@@ -203,10 +203,15 @@ impl Tally {
     pub fn restart_at(&mut self, point: &[f64]) -> Result<(), CoreError> {
         CoreError::check_length("the point", point.len(), self.norm.dim())?;
         let totals = &mut self.totals;
-        totals.point.copy_from_slice(point);
+        let own = [&mut totals.point, &mut totals.sum, &mut totals.squares];
+        let [own, sum, squares] = own.map(|vector| vector.par_chunks_mut(STRETCH));
+        let stretches = (own, sum, squares, point.par_chunks(STRETCH)).into_par_iter();
+        stretches.for_each(|(own, sum, squares, point)| {
+            own.copy_from_slice(point);
+            sum.fill(0.0);
+            squares.fill(0.0);
+        });
         totals.count = 0;
-        totals.sum.fill(0.0);
-        totals.squares.fill(0.0);
         totals.largest = 0.0;
         (totals.lowest_entry, totals.highest_entry) = (f64::INFINITY, f64::NEG_INFINITY);
         Ok(())

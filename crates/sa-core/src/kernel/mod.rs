@@ -123,8 +123,18 @@ impl<T> Word for T where
 }
 
 /// xoshiro256++, with one stream in each lane of `U`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Xoshiro<U>([U; 4]);
+
+impl<U: Copy> Copy for Xoshiro<U> {}
+
+// A derived one is not always inlined, and a kernel's streams then leave the registers.
+impl<U: Copy> Clone for Xoshiro<U> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
 
 impl<U: Word> Xoshiro<U> {
     /// The streams of `chunk` for one register of a block's replicates.

@@ -20,7 +20,10 @@ impl Tile {
         // As many streams as fit in the registers advance together.
         let together = N.min(if L::WIDTH == 8 { 4 } else { 2 });
         for first in (0..N / together).map(|turn| turn * together) {
-            let mut own: [_; N] = std::array::from_fn(|j| streams[first + j % together].clone());
+            let mut own: [_; N] = std::array::from_fn(
+                #[inline(always)]
+                |j| streams[first + j % together].clone(),
+            );
             let draws = &mut draws.as_chunks_mut().0[..self.words];
             for (index, [high, low]) in draws.iter_mut().enumerate() {
                 if first == 0 {
@@ -31,7 +34,9 @@ impl Tile {
                     [high[first + j], low[first + j]] = lane.halves(own[j].word());
                 }
             }
-            streams[first..first + together].clone_from_slice(&own[..together]);
+            for j in 0..together {
+                streams[first + j] = own[j].clone();
+            }
         }
     }
 }
