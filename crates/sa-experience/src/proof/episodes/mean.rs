@@ -12,6 +12,9 @@ const BLOCK_BITS: u32 = 6;
 const LARGEST_STAKE: f64 = 0.9;
 const STAKES: usize = 18;
 
+/// A bet whose logarithm is this far below the level is left out, which is safe.
+const NEXT_TO_NOTHING: f64 = -7.0;
+
 const BISECTIONS: usize = 32;
 
 /// The weights `p_k` are even on the stakes above this one, and in proportion to the stakes below it.
@@ -147,7 +150,17 @@ fn first_win(
     fewest: f64,
     level: f64,
 ) -> Option<f64> {
-    let mut log_wealth = stakes.map(|(_, log_weight)| log_weight - level);
+    // As `ln(1 + x) ≤ x`, a bet's logarithm never rises by more than its stake times this.
+    let (mut gain, mut most_gain) = (0.0, 0.0);
+    for block in blocks {
+        gain += block.count * (block.mean / mean - 1.0);
+        most_gain = f64::max(most_gain, gain);
+    }
+    let may_count = |&(stake, log_weight): &(f64, f64)| {
+        log_weight - level + stake * most_gain > NEXT_TO_NOTHING
+    };
+    let in_play = stakes.iter().rposition(may_count)? + 1;
+    let log_wealth = &mut stakes.map(|(_, log_weight)| log_weight - level)[..in_play];
     let mut episodes = 0.0;
     for (place, block) in blocks.iter().enumerate() {
         episodes += block.count;
@@ -158,8 +171,9 @@ fn first_win(
             }
         }
         let may_stop = episodes >= fewest || place + 1 == blocks.len();
-        // Leaving out the bets that have next to nothing is safe.
-        let worth_adding = log_wealth.iter().filter(|&&wealth| wealth > -7.0);
+        let worth_adding = log_wealth
+            .iter()
+            .filter(|&&wealth| wealth > NEXT_TO_NOTHING);
         if may_stop && worth_adding.map(|&wealth| exp(wealth)).sum::<f64>() >= 1.0 {
             return Some(episodes);
         }
