@@ -270,7 +270,7 @@ fn logged(
 ) -> Result<Conclusions, ExperienceError> {
     let events = Events::new(counts, model, declared, question, Focus::Fixed, None)?;
     let best = events.bound_best()?;
-    let values = bound_logged(&events, declared)?;
+    let (values, pooled) = bound_logged(&events, declared)?;
 
     let mut behaviour = Shares::of_choices(model, &vec![None; model.end()]);
     for state in model
@@ -292,5 +292,9 @@ fn logged(
         policy: &behaviour,
         chosen: Chosen::AsLogged,
     };
-    events.summary(&shown, &best, &judged, action)
+    let conclusions = events.summary(&shown, &best, &judged, action)?;
+    Ok(Conclusions {
+        pooled,
+        ..conclusions
+    })
 }

@@ -40,7 +40,7 @@ pub struct Conclusions {
     pub table_error: Option<TableError>,
     /// The range of returns that was declared or implied. An interval as wide as this is vacuous.
     pub returns: Interval,
-    /// Whether the steps were in time order, and had a range, so that their errors could be pooled.
+    /// Whether the steps were in time order, had a range, and were not too sparse, so that their errors could be pooled.
     pub pooled: bool,
     /// What whole episodes added to the interval for the start.
     pub from_episodes: FromEpisodes,

@@ -115,9 +115,7 @@ impl Events<'_> {
             policy_loss: policy.start_loss,
             table_error: None,
             returns: model.known.returns * sign,
-            pooled: self.counts.is_ordered()
-                && model.known.moment.is_none()
-                && (is_logged || !self.is_sparse),
+            pooled: self.counts.is_ordered() && model.known.moment.is_none() && !self.is_sparse,
             from_episodes: FromEpisodes {
                 floor_is_replayed: policy.is_replayed,
                 ..FromEpisodes::default()

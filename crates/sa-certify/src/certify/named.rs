@@ -121,7 +121,7 @@ impl Past {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<'a> {
+struct Stored<'a, C = Counts> {
     /// Marks the file, and gives its format.
     sa_counts: u32,
     objective: Objective,
@@ -130,7 +130,7 @@ struct Stored<'a> {
     states: Cow<'a, [String]>,
     actions: Cow<'a, [String]>,
     past: Past,
-    counts: Cow<'a, Counts>,
+    counts: C,
 }
 
 impl NamedCounts {
@@ -235,13 +235,14 @@ impl NamedCounts {
         let share = MOST_SAMPLED_ROWS / origins.len().max(1);
         let samples = origins.iter_mut().flat_map(|origin| &mut origin.rows);
         samples.for_each(|sample| sample.truncate(share));
-        self.stored(Past {
+        let past = Past {
             origins,
             ..self.past.clone()
-        })
+        };
+        self.stored(past, self.counts.compact())
     }
 
-    fn stored(&self, past: Past) -> Vec<u8> {
+    fn stored(&self, past: Past, counts: impl Serialize) -> Vec<u8> {
         let stored = Stored {
             sa_counts: FORMAT,
             objective: self.objective,
@@ -250,7 +251,7 @@ impl NamedCounts {
             states: self.names.states.names().into(),
             actions: self.names.actions.names().into(),
             past,
-            counts: Cow::Borrowed(&self.counts),
+            counts,
         };
         // Nothing in it can fail to serialise.
         serde_json::to_vec(&stored).unwrap_or_default()
@@ -269,7 +270,7 @@ impl NamedCounts {
         if steps > 0 {
             let mut live = prints.origin("a live run".into(), &self.counts, &self.names);
             if live.steps != steps {
-                let fingerprint = StableHash::of(&self.stored(Past::default()));
+                let fingerprint = StableHash::of(&self.stored(Past::default(), &self.counts));
                 (live.steps, live.fingerprint, live.totals) = (steps, fingerprint, None);
             }
             live.identity.clone_from(&self.past.identity);
@@ -318,7 +319,7 @@ impl NamedCounts {
         let stored: Stored =
             serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
         let mut named = Self {
-            counts: stored.counts.into_owned(),
+            counts: stored.counts,
             objective: stored.objective,
             has_actions: stored.has_actions,
             past: stored.past,

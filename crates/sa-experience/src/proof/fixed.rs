@@ -93,11 +93,12 @@ impl<'a> Fixed<'a> {
     }
 }
 
-/// Claim B1. The behaviour is the only policy of a process in which each state's actions are taken as one.
+/// Claim B1. The behaviour is the only policy of a process in which each state's actions are taken as one. It
+/// also says whether the errors were pooled.
 pub(crate) fn bound_logged(
     events: &Events,
     declared: &Declaration,
-) -> Result<Bounded, ExperienceError> {
+) -> Result<(Bounded, bool), ExperienceError> {
     let (counts, model) = (events.counts, events.model);
     let (merged, as_one) = without_actions(counts, declared);
     let merged_model = Counted::new(&merged, &as_one, model.one_step().end())?;
@@ -125,5 +126,5 @@ pub(crate) fn bound_logged(
     let mut values = fixed.bound(&events.counted.values, events.cancel)?;
     check_bracket(&merged_model, &values.bracket)?;
     values.bracket = values.bracket.on_pairs_of(model, &events.uniform);
-    Ok(values)
+    Ok((values, pools.fixed.is_some()))
 }

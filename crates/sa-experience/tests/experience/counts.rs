@@ -43,6 +43,8 @@ fn saved_counts_go_on_as_if_they_had_never_stopped() {
     let mut resumed: Counts = serde_json::from_str(&saved).unwrap();
     resumed.add_batch(&log[4_321..]).unwrap();
     assert_eq!(resumed, counted(&log));
+    let compact = serde_json::to_string(&resumed.compact()).unwrap();
+    assert_eq!(serde_json::from_str::<Counts>(&compact).unwrap(), resumed);
 
     let mut moved = Counts::new();
     moved.merge_renumbered(&resumed, |state| 4 - state, |action| action + 7);
@@ -75,7 +77,14 @@ fn renumbered_counts_go_on_as_those_of_renumbered_steps() {
     let moved: Vec<_> = log.iter().map(moved).collect();
     let mut counts = counted(&log[..4_321]).renumbered(state, |action| action + 7);
     counts.add_batch(&moved[4_321..]).unwrap();
-    let stored = |counts: &Counts| serde_json::to_value(counts).unwrap();
+    // Renumbering only adds to the allowance for rounding.
+    let stored = |counts: &Counts| {
+        let mut stored = serde_json::to_value(counts).unwrap();
+        for outcome in stored["outcomes"].as_array_mut().unwrap() {
+            outcome["rewards"]["additions"].take();
+        }
+        stored
+    };
     assert_eq!(stored(&counts), stored(&counted(&moved)));
 }
 
@@ -136,8 +145,8 @@ fn damaged_or_newer_counts_are_refused() {
     let saved = serde_json::to_value(counted(&noisy_log(500))).unwrap();
     for (place, value, cause) in [
         ("/version", 2.into(), "format 2"),
-        ("/outcomes/0/3/1/0", (-3).into(), "impossible"),
-        ("/outcomes/0/3/1/1", 1e9.into(), "impossible"),
+        ("/outcomes/0/rewards/sums/0", (-3).into(), "impossible"),
+        ("/outcomes/0/rewards/sums/1", 1e9.into(), "impossible"),
         ("/order/epochs/0/outcomes/0/0", 999.into(), "order"),
         ("/order/contexts/0/2/0", 1e6.into(), "order"),
     ] {
