@@ -1,6 +1,7 @@
 //! Progress on standard error, and Ctrl-C.
 
 use std::{
+    collections::HashSet,
     sync::{LazyLock, Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -48,6 +49,8 @@ pub struct Bar {
     bar: ProgressBar,
     /// The last radius that was printed, and when.
     printed: Mutex<(f64, Instant)>,
+    /// The notes so far. Several cases may give the same one.
+    noted: Mutex<HashSet<String>>,
 }
 
 impl Default for Bar {
@@ -55,6 +58,7 @@ impl Default for Bar {
         Self {
             bar: ProgressBar::new(1),
             printed: Mutex::new((f64::INFINITY, Instant::now())),
+            noted: Mutex::default(),
         }
     }
 }
@@ -96,7 +100,10 @@ impl Progress for Bar {
     }
 
     fn note(&self, message: &str) {
-        self.bar.suspend(|| output::note(message));
+        let mut noted = self.noted.lock().unwrap_or_else(PoisonError::into_inner);
+        if noted.insert(message.into()) {
+            self.bar.suspend(|| output::note(message));
+        }
     }
 }
 

@@ -59,6 +59,8 @@ pub enum CoreError {
     Cancelled,
     #[error("could not start {threads} threads: {reason}")]
     Threads { threads: usize, reason: String },
+    #[error(transparent)]
+    Norm(#[from] sa_norms::NormError),
 }
 
 /// What a number must be. NaN meets none of these.

@@ -74,9 +74,9 @@ pub enum Cause {
         format: &'static str,
     },
     #[error(
-        "unknown format, or a table without a header: no row names the columns {expected}. If they have other headings, give {COLUMN} ROLE=HEADING"
+        "unknown format, or a table without a header: no row names the columns {expected}, and it begins {first:?}. If they have other headings, give {COLUMN} ROLE=HEADING"
     )]
-    NoHeader { expected: String },
+    NoHeader { expected: String, first: String },
     #[error(
         "the column `{column}` is missing; the header has {}. If it is among them, give {COLUMN} {column}=HEADING",
         list(found)

@@ -148,7 +148,8 @@ fn faults_name_the_file_the_line_and_the_cause() {
         table([HEADER.as_bytes(), b"caf\xe9,0,0,1,0"].concat()),
         &["line 2", "UTF-8"],
     );
-    assert_refused(table(ROWS), &["without a header"]);
+    let first = ROWS.lines().next().unwrap();
+    assert_refused(table(ROWS), &["without a header", first]);
     assert_refused(table(" \n"), &["empty"]);
     assert_refused(table(vec![0; 300_000]), &["unknown format"]);
     assert_refused(table(b"\x80\x04N."), &["pickle"]);

@@ -2,14 +2,14 @@
 
 use sa_experience::{
     ActionSets, Conclusions, Counts, DEFAULT_STATES, Declaration, Disagreement, FALSE_ALARM,
-    Method, Moment, NotReplayed, Split, Subject, Violation,
+    Method, Moment, NotReplayed, Split, StateBounds, Subject, Violation,
 };
 use sa_mdp::{Criterion, Objective};
 use sa_report::{in_full, short};
 
 use super::{
     NamedStart,
-    answer::{is_vacuous, rests_on_counts},
+    answer::{is_policy, is_vacuous, rests_on_counts},
     gather::ASSUMED_ORDER,
     named::NO_NUMBER,
     side::Posed,
@@ -286,7 +286,15 @@ pub(super) fn advice(posed: &Posed, proved: &Conclusions, has_goal: bool) -> Vec
     }
     advice.extend(differing_gains(declared, proved));
     let untried: f64 = proved.states.iter().map(|state| state.untried_share).sum();
-    if untried >= MUCH && rests_on_counts(proved) {
+    let is_silent = |state: &&StateBounds| state.samples > 0 && state.action.is_none();
+    let silent = proved.states.iter().filter(is_silent).count();
+    let needs_pairs = rests_on_counts(proved) || proved.methods().contains(&Method::Replay);
+    let is_uncovered = untried >= MUCH && needs_pairs;
+    if is_uncovered && silent > 0 && is_policy(&posed.question.subject) {
+        advice.push(format!(
+            "give the policy an action in every state: it has none in {silent} that the log acts in"
+        ));
+    } else if is_uncovered {
         advice.push(format!(
             "gather steps where there are none: {:.0}% of the width comes from states and actions that were never tried",
             100.0 * untried

@@ -232,7 +232,7 @@ impl Evaluation {
         let (request, difference) = (&now.request, estimated(&now.means.main));
         let why_it_stopped = match now.stopped.unwrap_or(Stopped::Interrupted).shortfall() {
             Some(why) => format!("it stopped undecided: {why}"),
-            None => "it stopped undecided, as the difference is known to within `epsilon`".into(),
+            None => "it stopped undecided, as the difference is known to within ε".into(),
         };
         let is_undecided = difference.value.contains(0.0);
         Some(CompareAnswer {

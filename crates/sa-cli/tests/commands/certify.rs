@@ -367,6 +367,37 @@ fn a_folder_loses_nothing() {
     assert!(!report.contains("<b>"));
 }
 
+/// Version 0.1 hashed a file byte by byte.
+#[test]
+fn a_folder_of_version_0_1_is_still_its_own() {
+    let desk = Desk::new();
+    let words = format!("certify log.csv {DECLARED} --out o");
+    desk.write("log.csv", shop(20)).json(&words);
+    for name in ["o/certificate.csv", "o/report.html"] {
+        desk.write(name, "");
+    }
+    desk.write("o/counts.json", include_str!("../format-1/counts.json"))
+        .refuses(&words, &["edited"]);
+    desk.write("o/.sa-certify", "d29844d6818bb176\n")
+        .json(&words);
+}
+
+#[test]
+fn a_policy_that_is_silent_or_takes_an_untried_action_is_told_so() {
+    let desk = with_shop();
+    for (rows, advice) in [
+        ("home,go", "it has none in 1 that"),
+        ("home,go\nshop,haggle", "never tried"),
+    ] {
+        desk.write("policy.csv", format!("state,action\n{rows}\n"));
+        let answer = desk.json(&format!(
+            "certify log.csv {DECLARED} --fixed-policy policy.csv"
+        ));
+        let first = answer["advice"][0].as_str().unwrap();
+        assert!(first.contains(advice), "{first}");
+    }
+}
+
 /// The fixture holds the counts of `shop(20)`.
 #[test]
 fn counts_of_format_1_keep_opening() {

@@ -17,6 +17,9 @@ const TITLE_LINES: usize = 100;
 /// How many rows the guesses are made from.
 const SAMPLE_ROWS: usize = 1000;
 
+/// A message shows so much of a table without a header.
+const SHOWN_BYTES: usize = 80;
+
 /// No role has a longer heading, in bytes. Under a wrong separator, a whole line is one cell.
 const LONGEST_HEADING: usize = 256;
 
@@ -43,6 +46,8 @@ impl<'a> Dialect<'a> {
             }
             _ => DELIMITERS,
         };
+        let top = String::from_utf8_lossy(&text[..text.len().min(SHOWN_BYTES)]);
+        let first = top.lines().next().unwrap_or_default().to_owned();
         let mut best = None;
         // To name one column of five is more likely an accident than a header.
         let mut best_score = 2 * (usual.len() / 4);
@@ -67,7 +72,7 @@ impl<'a> Dialect<'a> {
             }
         }
         let expected = usual.iter().join(", ");
-        let mut dialect = best.ok_or(Cause::NoHeader { expected })?;
+        let mut dialect = best.ok_or(Cause::NoHeader { expected, first })?;
         // NumPy's `savetxt` puts `#` before the first heading.
         if dialect.syntax.delimiter == b' ' && dialect.headings[0] == "#" {
             dialect.headings.remove(0);
