@@ -34,8 +34,8 @@ impl Tile {
                     [high[first + j], low[first + j]] = lane.halves(own[j].word());
                 }
             }
-            for j in 0..together {
-                streams[first + j] = own[j].clone();
+            for (stream, own) in streams[first..first + together].iter_mut().zip(&own) {
+                *stream = own.clone();
             }
         }
     }
