@@ -20,8 +20,14 @@ pub(crate) struct Solved {
 /// The solution in which what is unknown is worth nothing. A log that `is_sparse` is solved only once, so there it
 /// is worth about what the log's own behaviour earns.
 pub(crate) fn first_solution(model: &Counted, is_sparse: bool) -> Result<Solved, ExperienceError> {
+    let unknown = if is_sparse { logged_worth(model) } else { 0.0 };
+    best_values(model, model.known.returns.nearest(unknown))
+}
+
+/// The mean reward of a step, over the share of the future that a step loses to the discount and to endings.
+fn logged_worth(model: &Counted) -> f64 {
     let (mut paid, mut lost) = (0.0, f64::MIN_POSITIVE);
-    for pair in (0..model.pairs.len()).filter(|_| is_sparse) {
+    for pair in 0..model.pairs.len() {
         let samples = model.pairs[pair].samples;
         let rewards = model
             .edges_of(pair)
@@ -30,7 +36,7 @@ pub(crate) fn first_solution(model: &Counted, is_sparse: bool) -> Result<Solved,
         paid += samples * rewards.sum::<f64>();
         lost += samples * (1.0 - model.known.discount * model.onward_share(pair)).max(0.0);
     }
-    best_values(model, model.known.returns.nearest(paid / lost))
+    paid / lost
 }
 
 pub(crate) fn best_values(model: &Counted, unknown: f64) -> Result<Solved, ExperienceError> {

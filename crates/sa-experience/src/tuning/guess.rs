@@ -74,8 +74,8 @@ impl<'a> Guesses<'a> {
         };
         let is_blank = |state: usize| model.seen[state] && model.pairs_of(state).is_empty();
         let is_stranded = |pair| stranded(model, pair) > 0.0;
-        let has_gaps = model.states().any(is_blank) || (0..model.pairs.len()).any(is_stranded);
-        if has_gaps && !is_sparse {
+        let has_gaps = || model.states().any(is_blank) || (0..model.pairs.len()).any(is_stranded);
+        if !is_sparse && has_gaps() {
             solved = best_values(model, unknown)?;
             policy = Shares::of_choices(model, &solved.choices);
             missing = chance_of_missing(model, &policy);

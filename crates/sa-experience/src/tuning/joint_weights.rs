@@ -50,7 +50,10 @@ impl Joint {
         let values = counted_values(model, policies.baseline);
         let own = counted_values(model, policies.policy);
         let differences: Vec<_> = own.iter().zip(&values).map(|(a, b)| a - b).collect();
-        let reach = [reach(model, &values), reach(&model.unpaid(), &differences)];
+        let reach = [
+            reach(model, || &values),
+            reach(&model.unpaid(), || &differences),
+        ];
 
         let [(totals, surplus), (primed_totals, primed_surplus)] = self.totals(model, start);
         let wanted = on_pairs(model, policies, vec![0.0; model.end() + 1], start);

@@ -16,26 +16,23 @@ const LEAD_TO_SWITCH: f64 = 0.25;
 const CAUTION: f64 = 1.2;
 const STEPS_FOR_REPLAY: usize = 2;
 
-/// About the widest range that a target could have, given the counted values.
-pub(crate) fn reach(model: &Counted, values: &[f64]) -> f64 {
-    let hull = next_values(model).unwrap_or_else(|| {
-        let visited = model.states().filter(|&state| model.visits_to(state) > 0.0);
-        Interval::hull_of(visited.map(|state| Interval::point(values[state])))
-    });
+/// About the widest range that a target could have. The counted `values` are asked for only if every state that
+/// there can be has steps.
+pub(crate) fn reach<V: AsRef<[f64]>>(model: &Counted, values: impl FnOnce() -> V) -> f64 {
     let known = &model.known;
-    let hull = match known.can_end {
-        true => hull.hull(Interval::point(0.0)),
-        false => hull,
-    };
-    (known.returns.width()).min(known.rewards.width() + known.discount * hull.width())
-}
-
-/// The range of a next state's value whatever the counted values are, if it may be a state without steps.
-fn next_values(model: &Counted) -> Option<Interval> {
     let visited = model.states().filter(|&state| model.visits_to(state) > 0.0);
-    let end = f64::from(u8::from(model.known.can_end));
-    let next_states = visited.count() as f64 / model.copies() as f64 + end;
-    (next_states.round() < model.known.possible).then_some(model.known.returns)
+    let end = f64::from(u8::from(known.can_end));
+    let next_states = visited.clone().count() as f64 / model.copies() as f64 + end;
+    let mut hull = if next_states.round() < known.possible {
+        known.returns
+    } else {
+        let values = values();
+        Interval::hull_of(visited.map(|state| Interval::point(values.as_ref()[state])))
+    };
+    if known.can_end {
+        hull = hull.hull(Interval::point(0.0));
+    }
+    (known.returns.width()).min(known.rewards.width() + known.discount * hull.width())
 }
 
 /// Improves the choices by at most so many steps of policy iteration, with a penalty on rare pairs.
@@ -76,10 +73,7 @@ fn improve_with(
         let policy = Shares::of_choices(model, choices);
         let mut chain = policy.chain(model);
         let mut rewards = policy.rewards(model, returns.low);
-        let reach = match next_values(model) {
-            Some(_) => reach(model, &[]),
-            None => reach(model, &chain.values(&rewards, accuracy)),
-        };
+        let reach = reach(model, || chain.values(&rewards, accuracy));
         let penalty = |pair: usize| reach * share(pair);
         for (reward, choice) in rewards.iter_mut().zip(&*choices) {
             *reward -= choice.map_or(0.0, |pair| penalty(pair as usize));

@@ -19,7 +19,7 @@ pub(crate) fn surprise(past: &Past, choices: &[Option<u32>]) -> f64 {
     let policy = Shares::of_choices(model, &past.choices);
     let rewards = policy.rewards(model, returns.middle());
     let values = policy.chain(model).values(&rewards, 1e-9 * returns.width());
-    let hottest = reach(model, &values).max(f64::MIN_POSITIVE);
+    let hottest = reach(model, || &values).max(f64::MIN_POSITIVE);
 
     let mut surprises = [0.0; TEMPERATURES as usize];
     for state in model.states().filter(|&state| model.visits_to(state) > 0.0) {

@@ -74,7 +74,7 @@ impl Pool {
             1e-9 * returns.width(),
         );
         let visits = chain.visits(start, 1e-7 * start.iter().sum::<f64>());
-        let reach = reach(model, &values);
+        let reach = reach(model, || &values);
         let (totals, surplus) = self.totals(model, start);
         let carried = chain.visits(&surplus, 1e-7 * totals.iter().sum::<f64>());
 
